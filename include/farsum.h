@@ -1,0 +1,186 @@
+/* farsum: sums of 1/r interactions by the fast multipole method.
+ *
+ *   potential(x) = sum over j of q_j / |x - x_j|,  and its gradient.
+ *
+ * A pair at exactly zero distance contributes nothing. doc/api.md is the manual.
+ * SPDX-License-Identifier: BSD-3-Clause */
+#ifndef FARSUM_H
+#define FARSUM_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FARSUM_VERSION_MAJOR 0
+#define FARSUM_VERSION_MINOR 1
+#define FARSUM_VERSION_PATCH 0
+
+/* Limits. Later releases may widen them. */
+#define FARSUM_MAX_COUNT 1000000000 /* of sources, and of targets */
+#define FARSUM_MAX_ORDER 63
+#define FARSUM_MIN_TOLERANCE 1e-12
+#define FARSUM_MAX_TOLERANCE 1e-2
+
+/* Enumerators keep their values in every release; new ones are added at the end. */
+typedef enum farsum_status {
+  FARSUM_OK = 0,
+  FARSUM_ERROR_NULL = 1,          /* a required pointer is null */
+  FARSUM_ERROR_COUNT = 2,         /* a count is negative or above FARSUM_MAX_COUNT */
+  FARSUM_ERROR_NOT_FINITE = 3,    /* a position, charge or prefactor is NaN or infinite */
+  FARSUM_ERROR_TOLERANCE = 4,     /* out of range, or too fine for a float output */
+  FARSUM_ERROR_ORDER = 5,         /* the expansion order is out of range */
+  FARSUM_ERROR_OPTION = 6,        /* any other option is out of range */
+  FARSUM_ERROR_ARRAY = 7,         /* an array's description is invalid or misaligned */
+  FARSUM_ERROR_SEQUENCE = 8,      /* the call needs another one before it */
+  FARSUM_ERROR_NO_DEVICE = 9,     /* no such GPU, or the library was built without CUDA */
+  FARSUM_ERROR_POINTER = 10,      /* an array is not in the memory that its description names */
+  FARSUM_ERROR_OUT_OF_MEMORY = 11, /* on the host or the device */
+  FARSUM_ERROR_DEVICE = 12,       /* CUDA reported a failure */
+  FARSUM_ERROR_RANGE = 13,        /* the input's dynamic range, or a result, is past the limits */
+  FARSUM_ERROR_ACCURACY = 14      /* the tolerance cannot be met on this input */
+} farsum_status;
+
+typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
+
+typedef enum farsum_backend {
+  FARSUM_BACKEND_AUTO = 0,
+  FARSUM_BACKEND_CPU = 1,
+  FARSUM_BACKEND_CUDA = 2
+} farsum_backend;
+
+typedef enum farsum_type { FARSUM_DOUBLE = 0, FARSUM_FLOAT = 1 } farsum_type;
+typedef enum farsum_memory { FARSUM_HOST = 0, FARSUM_DEVICE = 1 } farsum_memory;
+
+/* An array that the library reads. Zero is every field's default, so {xyz} describes packed doubles on the
+ * host. The library keeps no pointer into an array after the call that was given it. */
+typedef struct farsum_input {
+  const void *data; /* the first particle's value, or its x component */
+  farsum_type type;
+  farsum_memory memory;
+  int64_t stride;      /* bytes from one particle to the next; 0 means packed */
+  const void *y, *z;   /* the first particle's y and z; null if they directly follow x */
+  int64_t reserved[4]; /* must be zero */
+} farsum_input;
+
+/* An array that the library writes, described in the same way. */
+typedef struct farsum_output {
+  void *data;
+  farsum_type type;
+  farsum_memory memory;
+  int64_t stride;
+  void *y, *z;
+  int64_t add;         /* nonzero: add to what the array holds */
+  int64_t reserved[4]; /* must be zero */
+} farsum_output;
+
+/* The version of the library that is running, such as "0.1.0". */
+const char *farsum_version(void);
+
+/* What a status means, in general words. farsum_message names the particular cause. */
+const char *farsum_status_text(farsum_status status);
+
+/* How many GPUs the CUDA back end can use: 0 without a driver or in a build without CUDA. */
+int farsum_device_count(void);
+
+/* One call: potential (n) and gradient (n x 3) at n sources, from packed host arrays. Either output may be
+ * null. */
+farsum_status farsum_sum(int64_t n, const double *positions, const double *charges, double tolerance,
+                         double *potential, double *gradient);
+
+/* A plan holds options, a tree and working memory. One thread uses it at a time; plans are independent. */
+typedef struct farsum_plan farsum_plan;
+
+farsum_status farsum_plan_create(farsum_plan **plan);
+void farsum_plan_destroy(farsum_plan *plan); /* null is allowed */
+
+/* Why the plan's latest call failed; empty if it did not. Valid until the plan's next call. */
+const char *farsum_message(const farsum_plan *plan);
+
+/* Options that apply from the next evaluation on. A refused value leaves the old one in force. */
+
+/* The error to be met; default 1e-6. Ends a fixed order. */
+farsum_status farsum_set_tolerance(farsum_plan *plan, double tolerance);
+/* Degrees 0 to `order` everywhere, in arithmetic of type `precision`, with no error control. */
+farsum_status farsum_set_order(farsum_plan *plan, int order, farsum_type precision);
+/* Multiplies every output; default 1. */
+farsum_status farsum_set_prefactor(farsum_plan *plan, double prefactor);
+/* Host threads; 0, the default, takes OpenMP's. */
+farsum_status farsum_set_threads(farsum_plan *plan, int threads);
+/* The cudaStream_t on which device work is ordered; default null, CUDA's default stream. */
+farsum_status farsum_set_stream(farsum_plan *plan, void *stream);
+/* Measure the error at this many targets, and recompute a result that misses the tolerance; default 0. */
+farsum_status farsum_set_verify(farsum_plan *plan, int64_t samples);
+/* Nonzero: stop adapting to the charges, so that the result is linear in them. */
+farsum_status farsum_set_frozen(farsum_plan *plan, int frozen);
+
+/* Options that shape the tree. Changing one discards the plan's points. */
+
+farsum_status farsum_set_method(farsum_plan *plan, farsum_method method);
+farsum_status farsum_set_backend(farsum_plan *plan, farsum_backend backend);
+/* The CUDA device's number; -1, the default, takes the caller's current device. */
+farsum_status farsum_set_device(farsum_plan *plan, int device);
+/* Cells with more particles than this are split; 0, the default, leaves it to the library. */
+farsum_status farsum_set_leaf_size(farsum_plan *plan, int leaf_size);
+/* Where the CUDA back end builds its tree; default FARSUM_DEVICE. */
+farsum_status farsum_set_tree_builder(farsum_plan *plan, farsum_memory where);
+
+/* Copies the positions and builds the tree, in the memory of the previous one. With `targets` null the
+ * results are at the sources, and `n_targets` must be 0. */
+farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
+                                int64_t n_targets, const farsum_input *targets);
+
+/* Sums over the sources with these charges. Either output may be null. A failure writes no output. */
+farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, const farsum_output *potential,
+                              const farsum_output *gradient);
+
+/* Half the sum of charge times potential in the latest evaluation, which must have been at the sources. */
+farsum_status farsum_energy(farsum_plan *plan, double *energy);
+
+/* What a plan did in its latest farsum_set_points and farsum_evaluate. */
+typedef enum farsum_report_item {
+  FARSUM_REPORT_BACKEND = 0,   /* a farsum_backend: CPU or CUDA */
+  FARSUM_REPORT_METHOD = 1,    /* a farsum_method: DIRECT also where that was chosen for a small input */
+  FARSUM_REPORT_ORDER = 2,     /* the highest degree kept */
+  FARSUM_REPORT_PRECISION = 3, /* a farsum_type: that of the expansions */
+  FARSUM_REPORT_LEVELS = 4,
+  FARSUM_REPORT_LEAVES = 5,
+  FARSUM_REPORT_P2P_PAIRS = 6,   /* (target, source) pairs */
+  FARSUM_REPORT_M2L_PAIRS = 7,   /* (cell, cell) pairs */
+  FARSUM_REPORT_M2P_PAIRS = 8,   /* (target, cell) pairs */
+  FARSUM_REPORT_P2L_PAIRS = 9,   /* (cell, source) pairs */
+  FARSUM_REPORT_PASSES = 10,     /* times the sum was computed: above 1 if the error control asked for more */
+  FARSUM_REPORT_RECOMPUTED = 11, /* times that verification found a miss */
+  FARSUM_REPORT_ESTIMATED_ERROR = 12, /* the error control's own estimate; NaN if it did not run */
+  FARSUM_REPORT_POTENTIAL_ERROR = 13, /* measured by verification; NaN without it */
+  FARSUM_REPORT_GRADIENT_ERROR = 14,
+  FARSUM_REPORT_HOST_BYTES = 15,
+  FARSUM_REPORT_DEVICE_BYTES = 16,
+  FARSUM_REPORT_ALLOCATIONS = 17, /* since the plan was created */
+  FARSUM_REPORT_TREE_SECONDS = 18, /* all of farsum_set_points */
+  FARSUM_REPORT_LOAD_SECONDS = 19, /* checking and sorting the charges */
+  FARSUM_REPORT_OPERATOR_SECONDS = 20,
+  FARSUM_REPORT_P2P_SECONDS = 21,
+  FARSUM_REPORT_P2M_SECONDS = 22,
+  FARSUM_REPORT_M2M_SECONDS = 23,
+  FARSUM_REPORT_CONTROL_SECONDS = 24, /* error control */
+  FARSUM_REPORT_M2L_SECONDS = 25,
+  FARSUM_REPORT_P2L_SECONDS = 26,
+  FARSUM_REPORT_L2L_SECONDS = 27,
+  FARSUM_REPORT_L2P_SECONDS = 28,
+  FARSUM_REPORT_M2P_SECONDS = 29,
+  FARSUM_REPORT_VERIFY_SECONDS = 30,
+  FARSUM_REPORT_STORE_SECONDS = 31 /* writing the outputs */
+} farsum_report_item;
+
+/* Waits for the plan's device work if the item needs it. */
+farsum_status farsum_report(farsum_plan *plan, farsum_report_item item, double *value);
+
+/* An item's name, such as "p2p_seconds"; null past the last item. */
+const char *farsum_report_name(farsum_report_item item);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

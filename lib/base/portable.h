@@ -1,0 +1,30 @@
+/* Lets one definition serve the C compiler and both sides of nvcc. */
+#ifndef FS_PORTABLE_H
+#define FS_PORTABLE_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define FS_SHARED static __host__ __device__ __forceinline__
+#else
+#define FS_SHARED static inline
+#endif
+
+#ifdef __cplusplus
+#define FS_BEGIN_C extern "C" {
+#define FS_END_C }
+#else
+#define FS_BEGIN_C
+#define FS_END_C
+#endif
+
+#define FS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FS_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+FS_SHARED double fs_square(double x) { return x * x; }
+FS_SHARED int64_t fs_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+#endif

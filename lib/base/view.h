@@ -1,0 +1,29 @@
+/* A caller's array once its description has been checked and its defaults filled in. */
+#ifndef FS_VIEW_H
+#define FS_VIEW_H
+
+#include "base/portable.h"
+
+typedef struct {
+  char *component[3]; /* the first is null for an absent array */
+  int64_t stride;     /* bytes; may be negative */
+  int64_t count;
+  int components; /* 1 or 3 */
+  bool single, on_device, add;
+} fs_view;
+
+FS_SHARED double fs_view_read(const fs_view *view, int64_t i, int component) {
+  const char *at = view->component[component] + i * view->stride;
+  return view->single ? (double)*(const float *)at : *(const double *)at;
+}
+
+FS_SHARED void fs_view_write(const fs_view *view, int64_t i, int component, double value) {
+  char *at = view->component[component] + i * view->stride;
+  if (view->add) value += fs_view_read(view, i, component);
+  if (view->single)
+    *(float *)at = (float)value;
+  else
+    *(double *)at = value;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* The host builder, which defines what a tree and its lists are. */
+#ifndef FS_BUILD_H
+#define FS_BUILD_H
+
+#include "base/arena.h"
+#include "tree/frame.h"
+#include "tree/tree.h"
+FS_BEGIN_C
+
+/* Starts as all zeros. Its buffers belong to the arena given to fs_build_tree. */
+typedef struct {
+  fs_tree tree;
+  fs_tree_shape shape;
+  fs_buffer groups, cells, children, neighbours, piles, offsets, entries, bodies;
+} fs_host_tree;
+
+/* The points are on the host. */
+fs_extent fs_survey_points(const fs_points *points, int threads);
+
+/* `scratch` is left with nothing of value, so that the caller can use it for something else in between. */
+farsum_status fs_build_tree(fs_host_tree *built, const fs_points *points, const fs_tree_spec *spec,
+                            fs_arena *arena, fs_buffer *scratch, int threads);
+
+FS_END_C
+#endif
