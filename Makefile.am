@@ -1,0 +1,56 @@
+# The only makefile. Each directory's local.am appends to the variables that start here.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib
+if HAVE_CUDA
+AM_CPPFLAGS += -DHAVE_CUDA=1
+endif
+AM_CFLAGS = -std=c11 -fno-math-errno $(WARNING_FLAGS) $(OPENMP_CFLAGS)
+AM_CXXFLAGS = $(WARNING_FLAGS)
+# Compile each source once: the static library takes the shared one's objects.
+AM_LIBTOOLFLAGS = --tag=disable-static
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+dist_man_MANS =
+dist_doc_DATA = LICENSE
+EXTRA_DIST = build-aux/nvcc-wrapper
+CLEANFILES =
+
+TESTS =
+TEST_EXTENSIONS = .sh .py
+SH_LOG_COMPILER = $(SHELL)
+PY_LOG_COMPILER = $(PYTHON) -B
+AM_TESTS_ENVIRONMENT =
+
+include_HEADERS = include/farsum.h
+pkgconfig_DATA = farsum.pc
+
+# Every internal symbol is visible here, for the tests.
+noinst_LTLIBRARIES = libfarsum_core.la
+libfarsum_core_la_SOURCES =
+libfarsum_core_la_LIBADD = $(CUDA_LIBS)
+
+lib_LTLIBRARIES = libfarsum.la
+libfarsum_la_SOURCES =
+libfarsum_la_LIBADD = libfarsum_core.la
+libfarsum_la_LIBTOOLFLAGS =
+libfarsum_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^farsum_'
+
+include build-aux/cuda.am
+
+include lib/base/local.am
+include lib/math/local.am
+include lib/tree/local.am
+include lib/schedule/local.am
+include lib/api/local.am
+include lib/cpu/local.am
+include lib/reference/local.am
+include cuda/local.am
+include cli/local.am
+include tests/local.am
+include examples/local.am
+include doc/local.am
+include bench/local.am

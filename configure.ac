@@ -1,0 +1,42 @@
+AC_PREREQ([2.69])
+AC_INIT([farsum], [0.1.0])
+AC_CONFIG_SRCDIR([include/farsum.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar nostdinc -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: ${CFLAGS="-O2 -g"}
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+AC_PATH_PROG([PYTHON], [python3], [python3])
+
+AC_OPENMP
+AS_IF([test "$ac_cv_prog_c_openmp" = unsupported],
+  [AC_MSG_ERROR([$CC has no OpenMP; install its runtime (libomp-dev for clang) or use gcc])])
+AC_SEARCH_LIBS([sqrt], [m])
+
+# Only the command decodes text, so the library stays free of libiconv where that is separate.
+AC_CHECK_FUNC([iconv_open], [], [ICONV_LIBS=-liconv])
+AC_SUBST([ICONV_LIBS])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNING_FLAGS="-Wall -Wextra"
+AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
+AC_SUBST([WARNING_FLAGS])
+
+AM_CONDITIONAL([HAVE_X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+FARSUM_CUDA
+FARSUM_CUNIT
+
+AC_CONFIG_FILES([Makefile farsum.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([CUDA back end: $cuda_summary])
+AC_MSG_NOTICE([library tests (CUnit): $have_cunit])
