@@ -4,15 +4,10 @@
 
 #include "base/arena.h"
 #include "tree/frame.h"
-#include "tree/tree.h"
+#include "tree/storage.h"
 FS_BEGIN_C
 
-/* Starts as all zeros. Its buffers belong to the arena given to fs_build_tree. */
-typedef struct {
-  fs_tree tree;
-  fs_tree_shape shape;
-  fs_buffer groups, cells, children, neighbours, piles, offsets, entries, bodies;
-} fs_host_tree;
+typedef fs_stored_tree fs_host_tree;
 
 /* The points are on the host. */
 fs_extent fs_survey_points(const fs_points *points, int threads);

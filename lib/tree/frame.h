@@ -19,9 +19,12 @@ typedef struct {
   int64_t first_bad; /* or FS_NO_INDEX */
 } fs_extent;
 
+/* The root's side is an odd number of this many bits, times a power of two. */
+enum { FS_SIDE_BITS = 8 };
+
 typedef struct {
-  double shift[3]; /* zero unless subtracting it from every point is exact */
-  double scale;    /* a power of two that brings `side` into [1, 2) */
+  double shift[3];        /* zero unless subtracting it from every point is exact */
+  double scale;           /* a power of two that brings `side` into [1, 2) */
   double corner[3], side; /* the root cube, in the tree's coordinates */
 } fs_frame;
 
@@ -34,6 +37,33 @@ typedef struct {
 
 FS_SHARED double fs_to_frame(const fs_frame *frame, double x, int axis) {
   return (x - frame->shift[axis]) * frame->scale;
+}
+
+/* Points are numbered together: the sources, then the separate targets. */
+FS_SHARED int64_t fs_point_count(const fs_points *points) {
+  return points->sources.count + (points->separate_targets ? points->targets.count : 0);
+}
+
+typedef struct {
+  double along[3];
+} fs_position;
+
+FS_SHARED fs_position fs_read_position(const fs_view *view, int64_t i) {
+  const fs_position position = {
+      {fs_view_read(view, i, 0), fs_view_read(view, i, 1), fs_view_read(view, i, 2)}};
+  return position;
+}
+
+FS_SHARED fs_position fs_read_point(const fs_points *points, int64_t point) {
+  if (point < points->sources.count) return fs_read_position(&points->sources, point);
+  return fs_read_position(&points->targets, point - points->sources.count);
+}
+
+FS_SHARED fs_position fs_framed_point(const fs_points *points, const fs_frame *frame, int64_t point) {
+  const fs_position at = fs_read_point(points, point);
+  const fs_position framed = {{fs_to_frame(frame, at.along[0], 0), fs_to_frame(frame, at.along[1], 1),
+                               fs_to_frame(frame, at.along[2], 2)}};
+  return framed;
 }
 
 /* A root cube around `count` points, sized so that leaves hold `occupancy` each if the points fill their box

@@ -1,0 +1,215 @@
+/* A stable radix sort from the top digit down, which stops where a bucket is well within a leaf. A digit is a
+ * whole number of levels, chosen from the counts alone, so the order does not depend on the thread count. */
+#include "tree/builder.h"
+
+#include <string.h>
+
+enum {
+  TEAM_LEVELS = 4, /* in a digit that all threads sort together */
+  TEAM_BUCKETS = 1 << 3 * TEAM_LEVELS,
+  TEAM_GRAIN = 4 * TEAM_BUCKETS,
+  TEAM_CHUNKS = 64,
+  SOLO_LEVELS = 3,
+  SOLO_BUCKETS = 1 << 3 * SOLO_LEVELS,
+  UNSORTED_RUN = 8
+};
+
+/* Places whose keys agree but for their last `levels`. */
+typedef struct {
+  int32_t first, count;
+  int levels;
+  bool in_spare;
+} bucket;
+
+typedef struct {
+  int shift, buckets;
+} digit;
+
+static digit top_digit(bucket range, int levels) {
+  return (digit){FS_POINT_BITS + 3 * (range.levels - levels), 1 << 3 * levels};
+}
+
+static int digit_of(digit by, uint64_t key) { return (int)(key >> by.shift) & (by.buckets - 1); }
+
+static void count_digits(const uint64_t *keys, int64_t count, digit by, int32_t *histogram) {
+  memset(histogram, 0, (size_t)by.buckets * sizeof *histogram);
+  for (int64_t i = 0; i < count; i++) histogram[digit_of(by, keys[i])]++;
+}
+
+static void scatter(const uint64_t *keys, int64_t count, digit by, int32_t *next, uint64_t *to) {
+  for (int64_t i = 0; i < count; i++) to[next[digit_of(by, keys[i])]++] = keys[i];
+}
+
+static int32_t unsorted_run(const fs_builder *builder) {
+  return FS_MIN(builder->draft.spec.leaf_size, UNSORTED_RUN);
+}
+
+static bool needs_team(const fs_builder *builder, int32_t count) {
+  return count > FS_MAX(2 * (int64_t)TEAM_GRAIN, fs_point_count(&builder->draft.points) / 128);
+}
+
+static void sort_alone(const fs_builder *builder, bucket range) {
+  uint64_t *keys = builder->keys + range.first, *spare = builder->spare_keys + range.first;
+  const size_t bytes = (size_t)range.count * sizeof *keys;
+  const int32_t small = unsorted_run(builder);
+  if (range.count <= small || range.levels == 0) {
+    if (range.in_spare) memcpy(keys, spare, bytes);
+    return;
+  }
+  int levels = 1;
+  while (levels < FS_MIN(range.levels, SOLO_LEVELS) && 2 << 3 * levels < range.count) levels++;
+  const digit by = top_digit(range, levels);
+  if (!range.in_spare) memcpy(spare, keys, bytes);
+
+  int32_t next[SOLO_BUCKETS], largest = 0;
+  count_digits(spare, range.count, by, next);
+  for (int32_t b = 0, start = 0; b < by.buckets; b++) {
+    const int32_t count = next[b];
+    largest = FS_MAX(largest, count);
+    next[b] = start;
+    start += count;
+  }
+  scatter(spare, range.count, by, next, keys);
+  for (int32_t b = 0, start = 0; largest > small && b < by.buckets; start = next[b++])
+    if (next[b] - start > small)
+      sort_alone(builder, (bucket){range.first + start, next[b] - start, range.levels - levels, false});
+}
+
+typedef struct {
+  const fs_builder *builder;
+  bucket range;
+  int levels;
+  digit by;
+  fs_chunks chunks;
+  int32_t start[TEAM_BUCKETS + 1];
+} team_pass;
+
+static uint64_t *keys_of(const fs_builder *builder, bool spare) {
+  return spare ? builder->spare_keys : builder->keys;
+}
+
+static int32_t *histogram_of(const team_pass *pass, int64_t chunk) {
+  return pass->builder->histograms + chunk * TEAM_BUCKETS;
+}
+
+static void count_chunk(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const team_pass *pass = context;
+  count_digits(keys_of(pass->builder, pass->range.in_spare) + pass->range.first + begin, end - begin,
+               pass->by, histogram_of(pass, begin / pass->chunks.grain));
+}
+
+static void scatter_chunk(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const team_pass *pass = context;
+  int32_t *next = histogram_of(pass, begin / pass->chunks.grain);
+  for (int b = 0; b < pass->by.buckets; b++) next[b] += pass->start[b];
+  scatter(keys_of(pass->builder, pass->range.in_spare) + pass->range.first + begin, end - begin, pass->by,
+          next, keys_of(pass->builder, !pass->range.in_spare));
+}
+
+/* Sets where each bucket starts, and turns the histograms into each chunk's start within the buckets. */
+static void scan_histograms(team_pass *pass) {
+  int32_t *total = pass->start + 1;
+  const int buckets = pass->by.buckets;
+  for (int64_t chunk = 0; chunk < pass->chunks.count; chunk++) {
+    int32_t *histogram = histogram_of(pass, chunk);
+    for (int b = 0; b < buckets; b++) {
+      const int32_t count = histogram[b];
+      histogram[b] = total[b];
+      total[b] += count;
+    }
+  }
+  pass->start[0] = pass->range.first;
+  for (int b = 0; b < buckets; b++) pass->start[b + 1] += pass->start[b];
+}
+
+static bucket bucket_after(const team_pass *pass, int64_t b) {
+  return (bucket){pass->start[b], pass->start[b + 1] - pass->start[b], pass->range.levels - pass->levels,
+                  !pass->range.in_spare};
+}
+
+static bool is_for_team(const fs_builder *builder, bucket range) {
+  return range.levels > 0 && needs_team(builder, range.count);
+}
+
+static void sort_small_buckets(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const team_pass *pass = context;
+  for (int64_t b = begin; b < end; b++)
+    if (!is_for_team(pass->builder, bucket_after(pass, b))) sort_alone(pass->builder, bucket_after(pass, b));
+}
+
+static void sort_together(const fs_builder *builder, bucket range) {
+  const int levels = FS_MIN(range.levels, TEAM_LEVELS);
+  team_pass pass = {
+      builder, range, levels, top_digit(range, levels), fs_cut(range.count, TEAM_GRAIN, TEAM_CHUNKS), {0}};
+  fs_for_chunks(builder->threads, pass.chunks, count_chunk, &pass);
+  scan_histograms(&pass);
+  fs_for_chunks(builder->threads, pass.chunks, scatter_chunk, &pass);
+  fs_parallel_for(builder->threads, pass.by.buckets, 8, sort_small_buckets, &pass);
+  for (int b = 0; b < pass.by.buckets; b++)
+    if (is_for_team(builder, bucket_after(&pass, b))) sort_together(builder, bucket_after(&pass, b));
+}
+
+size_t fs_histogram_bytes(int64_t points) {
+  return (size_t)FS_MIN(TEAM_CHUNKS, fs_ceil_div(points, TEAM_GRAIN)) * TEAM_BUCKETS * sizeof(int32_t);
+}
+
+typedef struct {
+  const fs_builder *builder;
+  int32_t cell; /* or the first of a level */
+} cell_job;
+
+/* Writes to the spare keys. The root's points are still in the caller's order. */
+static void make_keys(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const cell_job *job = context;
+  const fs_draft draft = job->builder->draft;
+  const fs_grid grid = fs_cell_grid(&draft.tree, job->cell, FS_HOST_KEY_LEVELS);
+  const int32_t first = draft.tree.cell[job->cell].first_source;
+  const uint64_t *old = job->cell ? job->builder->keys + first : NULL;
+  uint64_t *keys = job->builder->spare_keys + first;
+  for (int64_t i = begin; i < end; i++) {
+    if (old && i + FS_PREFETCH_DISTANCE < end)
+      fs_prefetch_point(&draft.points, fs_appended_point(old[i + FS_PREFETCH_DISTANCE]));
+    const int64_t point = old ? fs_appended_point(old[i]) : i;
+    const uint64_t key = fs_key(&grid, fs_framed_point(&draft.points, &draft.spec.frame, point));
+    keys[i] = key << FS_POINT_BITS | (uint64_t)point;
+  }
+}
+
+static bucket bucket_of_cell(const fs_builder *builder, int32_t cell) {
+  const fs_cell range = builder->draft.tree.cell[cell];
+  return (bucket){range.first_source, range.sources, FS_HOST_KEY_LEVELS, true};
+}
+
+static void sort_small_cells(void *context, int64_t begin, int64_t end, int worker) {
+  const cell_job *level = context;
+  const fs_builder *builder = level->builder;
+  for (int64_t i = begin; i < end; i++) {
+    cell_job job = {builder, level->cell + (int32_t)i};
+    const bucket range = bucket_of_cell(builder, job.cell);
+    if (!fs_is_crowded(&builder->draft, job.cell) || is_for_team(builder, range)) continue;
+    make_keys(&job, 0, range.count, worker);
+    sort_alone(builder, range);
+  }
+}
+
+void fs_sort_level(fs_builder *builder, int level) {
+  const int32_t *start = builder->built->shape.level_start + level;
+  const int32_t first = 8 * start[0], end = 8 * start[1];
+  builder->draft.sorted.last_level = level + FS_HOST_KEY_LEVELS;
+  if (level == 0 && !fs_is_crowded(&builder->draft, 0)) {
+    for (int32_t point = 0; point < builder->draft.tree.cell[0].sources; point++)
+      builder->keys[point] = (uint64_t)point;
+    return;
+  }
+  fs_parallel_for(builder->threads, end - first, 8, sort_small_cells, &(cell_job){builder, first});
+  for (int32_t cell = first; cell < end; cell++) {
+    const bucket range = bucket_of_cell(builder, cell);
+    if (!fs_is_crowded(&builder->draft, cell) || !is_for_team(builder, range)) continue;
+    fs_parallel_for(builder->threads, range.count, FS_POINT_GRAIN, make_keys, &(cell_job){builder, cell});
+    sort_together(builder, range);
+  }
+}
