@@ -26,20 +26,20 @@ extern "C" {
 /* Enumerators keep their values in every release; new ones are added at the end. */
 typedef enum farsum_status {
   FARSUM_OK = 0,
-  FARSUM_ERROR_NULL = 1,          /* a required pointer is null */
-  FARSUM_ERROR_COUNT = 2,         /* a count is negative or above FARSUM_MAX_COUNT */
-  FARSUM_ERROR_NOT_FINITE = 3,    /* a position, charge or prefactor is NaN or infinite */
-  FARSUM_ERROR_TOLERANCE = 4,     /* out of range, or too fine for a float output */
-  FARSUM_ERROR_ORDER = 5,         /* the expansion order is out of range */
-  FARSUM_ERROR_OPTION = 6,        /* any other option is out of range */
-  FARSUM_ERROR_ARRAY = 7,         /* an array's description is invalid or misaligned */
-  FARSUM_ERROR_SEQUENCE = 8,      /* the call needs another one before it */
-  FARSUM_ERROR_NO_DEVICE = 9,     /* no such GPU, or the library was built without CUDA */
-  FARSUM_ERROR_POINTER = 10,      /* an array is not in the memory that its description names */
+  FARSUM_ERROR_NULL = 1,           /* a required pointer is null */
+  FARSUM_ERROR_COUNT = 2,          /* a count is negative or above FARSUM_MAX_COUNT */
+  FARSUM_ERROR_NOT_FINITE = 3,     /* a position, charge or prefactor is NaN or infinite */
+  FARSUM_ERROR_TOLERANCE = 4,      /* out of range, or too fine for a float output */
+  FARSUM_ERROR_ORDER = 5,          /* the expansion order is out of range */
+  FARSUM_ERROR_OPTION = 6,         /* any other option is out of range */
+  FARSUM_ERROR_ARRAY = 7,          /* an array's description is invalid or misaligned */
+  FARSUM_ERROR_SEQUENCE = 8,       /* the call needs another one before it */
+  FARSUM_ERROR_NO_DEVICE = 9,      /* no such GPU, or the library was built without CUDA */
+  FARSUM_ERROR_POINTER = 10,       /* an array is not in the memory that its description names */
   FARSUM_ERROR_OUT_OF_MEMORY = 11, /* on the host or the device */
-  FARSUM_ERROR_DEVICE = 12,       /* CUDA reported a failure */
-  FARSUM_ERROR_RANGE = 13,        /* the input's dynamic range, or a result, is past the limits */
-  FARSUM_ERROR_ACCURACY = 14      /* the tolerance cannot be met on this input */
+  FARSUM_ERROR_DEVICE = 12,        /* CUDA reported a failure */
+  FARSUM_ERROR_RANGE = 13,         /* the input's dynamic range, or a result, is past the limits */
+  FARSUM_ERROR_ACCURACY = 14       /* the tolerance cannot be met on this input */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -157,7 +157,7 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_GRADIENT_ERROR = 14,
   FARSUM_REPORT_HOST_BYTES = 15,
   FARSUM_REPORT_DEVICE_BYTES = 16,
-  FARSUM_REPORT_ALLOCATIONS = 17, /* since the plan was created */
+  FARSUM_REPORT_ALLOCATIONS = 17,  /* since the plan was created */
   FARSUM_REPORT_TREE_SECONDS = 18, /* all of farsum_set_points */
   FARSUM_REPORT_LOAD_SECONDS = 19, /* checking and sorting the charges */
   FARSUM_REPORT_OPERATOR_SECONDS = 20,

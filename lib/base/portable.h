@@ -27,4 +27,11 @@
 FS_SHARED double fs_square(double x) { return x * x; }
 FS_SHARED int64_t fs_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+FS_SHARED double fs_power(double x, int exponent) {
+  double result = 1;
+  for (; exponent; exponent >>= 1, x *= x)
+    if (exponent & 1) result *= x;
+  return result;
+}
+
 #endif

@@ -45,8 +45,8 @@ typedef struct {
 } fs_share;
 
 /* The derivative of an expansion along an axis, per unit of u, is another expansion: a local's of one degree
- * less, a multipole's of one more. Its coefficient `term` is the sum of two shares of the original's, which has
- * degrees 0 to `order`. */
+ * less, a multipole's of one more. Its coefficient `term` is the sum of two shares of the original's, which
+ * has degrees 0 to `order`. */
 void fs_local_derivative(int order, int axis, int term, fs_share shares[2]);
 void fs_multipole_derivative(int order, int axis, int term, fs_share shares[2]);
 

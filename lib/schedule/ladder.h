@@ -11,7 +11,7 @@
 #include "farsum.h"
 FS_BEGIN_C
 
-enum { FS_GRADES = 16, FS_MAX_OFFSET_SQUARE = 27, FS_MODEL_DEGREES = 2 * FARSUM_MAX_ORDER };
+enum { FS_GRADES = 16, FS_MAX_OFFSET_SQUARE = 27, FS_MODEL_DEGREES = FARSUM_MAX_ORDER + 8 };
 enum { FS_POTENTIAL, FS_GRADIENT, FS_OUTPUTS };
 enum { FS_MONOPOLE, FS_HIGHER, FS_BANDS }; /* degrees of a source whose strengths are kept apart */
 enum { FS_ADJACENT, FS_FACING, FS_CLOSE, FS_DISTANT, FS_RINGS }; /* offsets whose errors are kept apart */
@@ -39,11 +39,18 @@ typedef struct {
   double of[FS_BANDS][FS_OUTPUTS];
 } fs_variance;
 
+FS_SHARED void fs_variance_add(fs_variance *sum, double factor, const fs_variance *variance) {
+  for (int band = 0; band < FS_BANDS; band++)
+    for (int output = 0; output < FS_OUTPUTS; output++)
+      sum->of[band][output] += factor * variance->of[band][output];
+}
+
 typedef struct {
   fs_variance error[FS_GRADES][FS_RINGS]; /* per offset, averaged over the ring; rounding in float aside */
   /* Where a level's multipoles share one scale in a short format: the rms error that this adds to a cell's
    * field, for each unit of the level's largest strength. */
   double shared_scale_error;
+  uint8_t facing_order[FS_GRADES]; /* the highest degree that a grade keeps */
 } fs_ladder;
 
 /* The mean of r^(2n) over the unit cube about its centre. */
@@ -59,21 +66,27 @@ FS_SHARED double fs_term_power(const fs_spectrum *cube, int n, int output) {
   return n ? n * cube->moment[n - 1] : 0;
 }
 
-/* truncated[p]: the variance of M2L with degrees 0 to p at both ends, for p up to `order`. */
-void fs_truncation_variance(const fs_spectrum *cube, int offset_square, int order, fs_variance truncated[]);
+/* block[k]: the variance from leaving out M2L from degree n to degree k, for k up to `top`. */
+void fs_block_variances(const fs_spectrum *cube, int offset_square, int n, int top, fs_variance block[]);
+
+/* How many of a cell's offsets have each squared length. */
+void fs_count_offsets(int count[FS_MAX_OFFSET_SQUARE + 1]);
 
 /* One number by which to rank what an operator keeps. */
 FS_SHARED double fs_variance_worth(const fs_variance *variance) {
   const double monopole = 16, potential = 2; /* typical weights, next to the gradient of higher degrees */
-  return monopole * (potential * variance->of[FS_MONOPOLE][FS_POTENTIAL] + variance->of[FS_MONOPOLE][FS_GRADIENT]) +
+  return monopole *
+             (potential * variance->of[FS_MONOPOLE][FS_POTENTIAL] + variance->of[FS_MONOPOLE][FS_GRADIENT]) +
          potential * variance->of[FS_HIGHER][FS_POTENTIAL] + variance->of[FS_HIGHER][FS_GRADIENT];
 }
 
-/* The worth that all offsets of a cell together are meant to leave out at a grade. */
-double fs_grade_allowance(const fs_spectrum *cube, int order, int grade);
+/* The worth that all offsets of a cell together may leave out at grade 0, and the factor on it at another. */
+double fs_grade_allowance(const fs_spectrum *cube, int order);
+FS_SHARED double fs_grade_step(int grade) { return pow(3, grade); }
 
 /* Adds an offset's variance to its ring's mean. `count` of a cell's 189 offsets are like it. */
-void fs_ladder_add(fs_ladder *ladder, int grade, int offset_square, double count, const fs_variance *variance);
+void fs_ladder_add(fs_ladder *ladder, int grade, int offset_square, double count,
+                   const fs_variance *variance);
 
 /* A ladder for operators that differ only in their order at each distance, and cost its cube. */
 typedef struct {
@@ -82,6 +95,8 @@ typedef struct {
 } fs_order_ladder;
 
 void fs_order_ladder_init(fs_order_ladder *orders, fs_accuracy accuracy);
+/* The same where orders below `lowest` save nothing. */
+void fs_order_ladder_above(fs_order_ladder *orders, fs_accuracy accuracy, int lowest);
 
 FS_END_C
 #endif

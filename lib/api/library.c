@@ -1,0 +1,45 @@
+/* What can be asked without a plan. */
+#include <fenv.h>
+
+#include "schedule/backend.h"
+
+#define QUOTE(x) #x
+#define VERSION_TEXT(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
+
+const char *farsum_version(void) {
+  return VERSION_TEXT(FARSUM_VERSION_MAJOR, FARSUM_VERSION_MINOR, FARSUM_VERSION_PATCH);
+}
+
+const char *farsum_status_text(farsum_status status) {
+  static const char *const texts[] = {[FARSUM_OK] = "success",
+                                      [FARSUM_ERROR_NULL] = "a required pointer is null",
+                                      [FARSUM_ERROR_COUNT] = "a count is out of range",
+                                      [FARSUM_ERROR_NOT_FINITE] = "a value is NaN or infinite",
+                                      [FARSUM_ERROR_TOLERANCE] = "the tolerance is out of range",
+                                      [FARSUM_ERROR_ORDER] = "the order is out of range",
+                                      [FARSUM_ERROR_OPTION] = "an option is out of range",
+                                      [FARSUM_ERROR_ARRAY] = "an array's description is invalid",
+                                      [FARSUM_ERROR_SEQUENCE] = "a call is out of sequence",
+                                      [FARSUM_ERROR_NO_DEVICE] = "there is no such CUDA device",
+                                      [FARSUM_ERROR_POINTER] = "an array is in the wrong memory",
+                                      [FARSUM_ERROR_OUT_OF_MEMORY] = "out of memory",
+                                      [FARSUM_ERROR_DEVICE] = "CUDA reported a failure",
+                                      [FARSUM_ERROR_RANGE] = "the input's range is past the limits",
+                                      [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met"};
+  return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
+}
+
+/* The driver may compute as it starts, and the threads that it makes inherit the mode. */
+int farsum_device_count(void) {
+  fenv_t callers_mode;
+  (void)fegetenv(&callers_mode);
+  (void)fesetenv(FE_DFL_ENV);
+  const int count = fs_cuda_device_count();
+  (void)fesetenv(&callers_mode);
+  return count;
+}
+
+#ifndef HAVE_CUDA
+const fs_backend *fs_cuda_backend(void) { return NULL; }
+int fs_cuda_device_count(void) { return 0; }
+#endif

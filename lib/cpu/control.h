@@ -1,0 +1,12 @@
+/* The error control's steps (schedule/model.h), run on host threads. */
+#ifndef FS_CPU_CONTROL_H
+#define FS_CPU_CONTROL_H
+
+#include "schedule/backend.h"
+
+void fs_cpu_expose(const struct fs_model *model, int threads);
+void fs_cpu_judge(const struct fs_model *model, int threads, struct fs_outlook *outlook);
+void fs_cpu_compare(const fs_arrays *arrays, const struct fs_sample *samples, int64_t count,
+                    struct fs_misfit *misfit);
+
+#endif

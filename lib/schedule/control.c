@@ -1,0 +1,128 @@
+#include "schedule/control.h"
+
+/* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
+ * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
+#define ESTIMATE_LIMIT 0.9
+#define AIM 0.55
+#define WATCHED_LIMIT 60.0 /* times the estimate's limit */
+#define ROUNDING_SHARE 0.5
+#define FLOAT_ROUNDING 1.5e-7
+#define MOST_STRICTNESS 1e24
+
+void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
+  const int32_t groups = engine->shape->level_start[engine->shape->levels];
+  *control = (fs_control){.model = {.shape = engine->shape,
+                                    .batch = engine->backend->batch,
+                                    .treecode = engine->treecode,
+                                    .tolerance = request->tolerance,
+                                    .group_share = FS_MAX((double)engine->targets / groups, 1),
+                                    .cube = fs_cube_spectrum()},
+                          .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
+                          .strictness = 1};
+}
+
+static size_t lay_out(fs_model *model, void *memory) {
+  const size_t groups = (size_t)model->shape->level_start[model->shape->levels], cells = 8 * groups;
+  fs_layout layout = {memory, 0};
+  model->census = fs_take(&layout, cells * sizeof *model->census);
+  model->strength = fs_take(&layout, cells * sizeof *model->strength);
+  model->exposure = fs_take(&layout, cells * sizeof *model->exposure);
+  model->weight = fs_take(&layout, cells * sizeof *model->weight);
+  model->error = fs_take(&layout, cells * sizeof *model->error);
+  model->surroundings = fs_take(&layout, groups * sizeof *model->surroundings);
+  model->grade = fs_take(&layout, groups);
+  model->level_strength = fs_take(&layout, FS_MAX_LEVELS * sizeof *model->level_strength);
+  return layout.used;
+}
+
+static farsum_status bind_arrays(fs_model *model, fs_engine *engine) {
+  void *memory = NULL;
+  FS_TRY(engine->backend->arrays(engine->state, lay_out(model, NULL), &model->arrays, &memory));
+  (void)lay_out(model, memory);
+  return FARSUM_OK;
+}
+
+/* An outlook in multiples of the limits. */
+typedef struct {
+  double total, truncation, rounding, watched;
+} excess;
+
+static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
+
+static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found) {
+  fs_outlook outlook;
+  control->model.judgement = judgement;
+  control->model.allowed = AIM * control->limit / control->strictness;
+  FS_TRY(engine->backend->judge(engine->state, &control->model, &outlook));
+  const double unit = 1 / (control->limit * (double)engine->targets);
+  *found = (excess){.watched = worse(0, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit))};
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    const double truncation = unit * outlook.sum.truncation[output],
+                 rounding = unit * outlook.sum.rounding[output];
+    found->total = worse(found->total, truncation + rounding);
+    found->truncation = worse(found->truncation, truncation);
+    found->rounding = worse(found->rounding, rounding);
+  }
+  return FARSUM_OK;
+}
+
+/* Rounding is to blame if it takes its share of the rms, or could by itself be what one target suffers. */
+static bool widen_arithmetic(const excess *found, int64_t targets, fs_accuracy *accuracy) {
+  const double at_one_target = found->rounding * (double)targets / fs_square(WATCHED_LIMIT);
+  const bool to_blame = (found->total > 1 && found->rounding > ROUNDING_SHARE) ||
+                        (found->watched > 1 && at_one_target > 0.5 * found->watched);
+  if (!to_blame || accuracy->arithmetic == FS_DOUBLE) return false;
+  accuracy->arithmetic = accuracy->arithmetic == FS_SINGLE ? FS_MIXED : FS_DOUBLE;
+  return true;
+}
+
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
+                                bool complete, fs_accuracy *accuracy, fs_ruling *ruling) {
+  fs_model *model = &control->model;
+  model->order = accuracy->order;
+  model->ladder = *ladder;
+  model->rounding = accuracy->arithmetic == FS_SINGLE ? FLOAT_ROUNDING : 0;
+  FS_TRY(bind_arrays(model, engine));
+  FS_TRY(engine->backend->expose(engine->state, model));
+  excess found;
+  FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
+
+  const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
+  if (widen_arithmetic(&found, engine->targets, accuracy)) {
+    *ruling = FS_RETRY;
+  } else if (over > 1 && accuracy->order < FARSUM_MAX_ORDER) {
+    accuracy->order = fs_raised_order(accuracy->order, over);
+    *ruling = FS_RETRY;
+  } else { /* An estimate is no reason to give up: the audit will know. */
+    *ruling = over > 1 && complete ? FS_EXHAUSTED : FS_ACCEPT;
+  }
+  return FARSUM_OK;
+}
+
+static fs_ruling tighten(fs_control *control, double factor) {
+  control->strictness *= factor;
+  return control->strictness < MOST_STRICTNESS ? FS_RETRY : FS_EXHAUSTED;
+}
+
+farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
+                               double *estimate, fs_ruling *ruling) {
+  excess found;
+  FS_TRY(bind_arrays(&control->model, engine));
+  FS_TRY(judge(control, engine, FS_AUDIT, &found));
+  *estimate = sqrt(found.total * control->limit);
+  const double over = fmax(found.total, found.watched);
+  if (over <= 1) {
+    *ruling = FS_ACCEPT;
+  } else if (widen_arithmetic(&found, engine->targets, accuracy)) {
+    *ruling = FS_RETRY;
+  } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
+    const double most = control->failed_audits++ ? 1e6 : 10;
+    *ruling = tighten(control, 2 * fmin(over, most));
+  }
+  return FARSUM_OK;
+}
+
+fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {
+  accuracy->arithmetic = FS_DOUBLE;
+  return tighten(control, 4 * fmin(fs_square(miss), 1e8));
+}

@@ -1,0 +1,30 @@
+/* The error control: sets the model up, and decides from its outlook how to go on. */
+#ifndef FS_CONTROL_H
+#define FS_CONTROL_H
+
+#include "schedule/driver.h"
+#include "schedule/model.h"
+
+typedef struct {
+  fs_model model;
+  double limit;      /* on the model's mean squared relative error */
+  double strictness; /* divides the limit on truncation, after the model was found too hopeful */
+  int failed_audits;
+} fs_control;
+
+typedef enum { FS_ACCEPT, FS_RETRY, FS_EXHAUSTED } fs_ruling;
+
+void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request);
+
+/* After the upward pass: chooses the grades, or rules that `accuracy`, which it then raises, cannot do. */
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
+                                bool complete, fs_accuracy *accuracy, fs_ruling *ruling);
+
+/* After all passes: estimates the error, and rules whether to go round again. */
+farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
+                               double *estimate, fs_ruling *ruling);
+
+/* After a measured error of `miss` times the tolerance. */
+fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy);
+
+#endif

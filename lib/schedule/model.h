@@ -1,0 +1,105 @@
+/* The error control's model: from the multipoles, and from the size of each target's result, the error that
+ * every cell's M2L makes at each grade (after Dehnen 2014, Comput. Astrophys. Cosmol. 1:1, section 4).
+ *
+ * A back end runs the steps, each a function of one cell, group or batch, over its own arrays:
+ *
+ *   expose   (exposure.h)  census of each leaf, climbed to the root; strength of each cell;
+ *                          then surroundings of each group, and exposure of each cell.
+ *   judge    (verdict.h)   to choose: weight of each leaf, climbed to the root; demand of each batch, from
+ *                          which its grade; then the error of each cell.
+ *                          to audit: the error of each target, once the results are complete.
+ *
+ * A step with `lane` and `lanes` does that share of its work, and returns a part to be merged. */
+#ifndef FS_MODEL_H
+#define FS_MODEL_H
+
+#include "math/harmonics.h"
+#include "schedule/backend.h"
+
+/* Only estimates and lower bounds are in float, where underflow is harmless. */
+typedef struct {
+  float charge, dipole[3];
+  float summed, largest; /* magnitudes of the sources' charges */
+} fs_census;
+
+/* A source's squared strength, in the unit of ladder.h. */
+typedef struct {
+  double of[FS_BANDS];
+} fs_strength;
+
+/* What the sources beyond a group's parent do inside it. */
+typedef struct {
+  fs_result_double field;                         /* estimated, at its centre, without its 26 neighbours */
+  double largest[FS_OUTPUTS], summed[FS_OUTPUTS]; /* lower bounds on the magnitudes of the pair terms */
+} fs_surroundings;
+
+/* The strengths around a cell, summed by ring. */
+typedef struct {
+  fs_strength ring[FS_RINGS];
+} fs_exposure;
+
+/* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */
+typedef struct {
+  double sum[FS_OUTPUTS], largest[FS_OUTPUTS];
+} fs_weight;
+
+/* Variances of the potential and the gradient. */
+typedef struct {
+  double truncation[FS_OUTPUTS], rounding[FS_OUTPUTS];
+} fs_cell_error;
+
+/* Squared relative errors: summed over the targets, and the largest at one that a user may watch. */
+typedef struct fs_outlook {
+  fs_cell_error sum;
+  double watched;
+} fs_outlook;
+
+typedef enum {
+  FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
+  FS_CHOOSE_BY_RESULTS,  /* they hold an earlier, complete sum */
+  FS_AUDIT
+} fs_judgement;
+
+typedef struct fs_model {
+  fs_arrays arrays;
+  const fs_tree_shape *shape; /* on the host */
+  fs_judgement judgement;
+  int32_t order, batch;
+  bool treecode;
+  double tolerance;   /* of the contract */
+  double allowed;     /* squared relative error that the choice of grades may spend on a target */
+  double group_share; /* the most targets that a group is allowed it for */
+  double rounding; /* relative error of the passes' arithmetic; 0 in double, which the contract allows for */
+  fs_ladder ladder;
+  fs_spectrum cube;
+
+  /* In the back end's memory: [cell], but for the last three. */
+  fs_census *census;
+  fs_strength *strength;
+  fs_exposure *exposure;
+  fs_weight *weight;
+  fs_cell_error *error;
+  fs_surroundings *surroundings; /* [group] */
+  uint8_t *grade;                /* [batch] */
+  double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
+} fs_model;
+
+FS_SHARED int32_t fs_model_batches(const fs_model *model) {
+  return (int32_t)fs_ceil_div(model->arrays.tree.groups, model->batch);
+}
+
+FS_SHARED fs_outlook fs_no_outlook(void) {
+  const fs_outlook none = {{{0, 0}, {0, 0}}, 0};
+  return none;
+}
+
+FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.sum.truncation[output] += b.sum.truncation[output];
+    a.sum.rounding[output] += b.sum.rounding[output];
+  }
+  a.watched = FS_MAX(a.watched, b.watched);
+  return a;
+}
+
+#endif

@@ -1,0 +1,63 @@
+#include "schedule/policy.h"
+
+#include "math/harmonics.h"
+
+/* Orders whose terms nearly fill a multiple of 32, and the finest tolerance that each usually meets on
+ * charges of one sign and of both. These are only where the error control starts. */
+static const struct {
+  int order;
+  double one_sign, both_signs;
+} rungs[] = {
+    {4, 5e-3, 1},       {7, 1e-4, 5e-4},    {10, 1e-5, 5e-5},        {12, 2e-6, 1e-5},  {15, 2e-7, 1e-6},
+    {18, 3e-8, 2e-7},   {21, 5e-9, 5e-8},   {26, 5e-10, 8e-9},       {31, 5e-11, 1e-9}, {39, 1e-12, 5e-11},
+    {47, 1e-13, 3e-12}, {55, 1e-14, 2e-13}, {FARSUM_MAX_ORDER, 0, 0}};
+enum { RUNGS = sizeof rungs / sizeof *rungs };
+
+static bool starts_in_float(const fs_request *request) {
+  if (request->order >= 0) return request->precision == FARSUM_FLOAT;
+  return request->tolerance >= 0.999e-6 && !request->frozen;
+}
+
+fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs) {
+  const bool adaptive = request->order < 0 && !request->frozen;
+  const fs_arithmetic arithmetic = starts_in_float(request) ? FS_SINGLE : adaptive ? FS_MIXED : FS_DOUBLE;
+  if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
+  int rung = 0;
+  while ((mixed_signs ? rungs[rung].both_signs : rungs[rung].one_sign) >
+         1.001 * request->tolerance * request->optimism)
+    rung++;
+  return (fs_accuracy){rungs[rung].order, arithmetic, true};
+}
+
+int fs_raised_order(int order, double excess) {
+  const double gain_per_degree = 2.5;
+  int rung = 0;
+  while (rung < RUNGS - 1 && rungs[rung].order <= order) rung++;
+  /* A large excess says little of how fast the error falls: go a few rungs, then look again. */
+  for (int steps = 0;
+       steps < 2 && rung < RUNGS - 1 && pow(gain_per_degree, rungs[rung].order - order) < excess; steps++)
+    rung++;
+  return rungs[rung].order;
+}
+
+bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
+                    const fs_extent *extent, fs_tree_spec *spec) {
+  const int64_t sources = points->sources.count;
+  const int64_t targets = points->separate_targets ? points->targets.count : sources;
+  const int64_t all = sources + (points->separate_targets ? targets : 0);
+  const int order = fs_first_accuracy(request, true).order;
+  const double digits = request->order >= 0 ? FS_MIN(1 + 0.3 * order, 13) : -log10(request->tolerance);
+  fs_tuning tuning = backend->tuning(digits, starts_in_float(request));
+
+  if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 1};
+  if (request->method == FARSUM_DIRECT || FS_MIN(sources, targets) < tuning.direct_below)
+    tuning = (fs_tuning){(double)all + 1, (int32_t)all + 1, 0};
+
+  /* A term of an expansion costs about half a pair. A forced leaf size forces expansions in proportion. */
+  const int32_t expansion_cost =
+      request->leaf_size ? request->leaf_size / 2 : FS_MAX(fs_terms(order) / 2, 64);
+  *spec = (fs_tree_spec){.leaf_size = tuning.leaf_size,
+                         .expansion_cost = expansion_cost,
+                         .treecode = request->method == FARSUM_TREECODE};
+  return fs_choose_frame(extent, all, tuning.occupancy, &spec->frame);
+}

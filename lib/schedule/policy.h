@@ -1,0 +1,28 @@
+/* First guesses, and next steps when they fall short: tree shape, order and arithmetic. */
+#ifndef FS_POLICY_H
+#define FS_POLICY_H
+
+#include "schedule/backend.h"
+
+/* What the caller asked for. */
+typedef struct {
+  farsum_method method;
+  double tolerance;
+  int order; /* -1: by tolerance */
+  farsum_type precision;
+  int leaf_size; /* 0: by tolerance */
+  bool frozen;
+  int64_t samples;
+  double optimism; /* for tests: the error control accepts this many times the tolerance */
+} fs_request;
+
+/* False if the points' box is too large or too small. */
+bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
+                    const fs_extent *extent, fs_tree_spec *spec);
+
+fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs);
+
+/* The next order that should cut the error variance by `excess`; at least one step up, unless at the top. */
+int fs_raised_order(int order, double excess);
+
+#endif
