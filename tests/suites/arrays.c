@@ -1,0 +1,168 @@
+/* Every way to describe an array, and what is done to outputs on the way into it. */
+#include "support/judge.h"
+#include "support/memory.h"
+
+#include <string.h>
+
+enum { SOURCES, TARGETS, CHARGES, POTENTIAL, GRADIENT, ARRAYS, FILLER = 0x5a };
+typedef enum { PACKED, IN_STRUCTS, SEPARATE_AXES, REVERSED, LAYOUTS } layout;
+
+/* Values laid out in a block whose other bytes are FILLER. */
+typedef struct {
+  farsum_output view;
+  char *block;
+  int64_t bytes, count, offset[3], stride;
+  int components;
+} array;
+
+static char *element(const array *a, char *block, int64_t i) {
+  return block + a->offset[i % a->components] + i / a->components * a->stride;
+}
+
+static array lay_out(const double *values, int64_t count, int components, layout how, farsum_type type,
+                     farsum_memory memory) {
+  const int64_t size = type == FARSUM_FLOAT ? sizeof(float) : sizeof(double);
+  const int64_t strides[LAYOUTS] = {components * size, 5 * size, size, -components * size};
+  array a = {
+      .bytes = (5 * count + 2) * size, .count = count, .stride = strides[how], .components = components};
+  for (int k = 0; k < 3; k++)
+    a.offset[k] =
+        size * (1 + (how == SEPARATE_AXES ? (2 - k) * count : k) + (how == REVERSED ? 3 * count : 0));
+  char *image = memset(scratch(a.bytes), FILLER, a.bytes);
+  for (int64_t i = 0; i < count * components; i++)
+    if (type == FARSUM_FLOAT)
+      *(float *)element(&a, image, i) = (float)values[i];
+    else
+      *(double *)element(&a, image, i) = values[i];
+  a.block = copy_to(memory, image, a.bytes);
+  a.view = (farsum_output){.data = a.block + a.offset[0],
+                           .type = type,
+                           .memory = memory,
+                           .stride = how == IN_STRUCTS || how == REVERSED ? a.stride : 0};
+  if (how == SEPARATE_AXES && components == 3) {
+    a.view.y = a.block + a.offset[1];
+    a.view.z = a.block + a.offset[2];
+  }
+  return a;
+}
+
+static farsum_input as_input(const array *a) {
+  const farsum_output *v = &a->view;
+  return (farsum_input){
+      .data = v->data, .type = v->type, .memory = v->memory, .stride = v->stride, .y = v->y, .z = v->z};
+}
+
+/* The values match to the rounding of their type, and no byte between them has changed. */
+static void check_holds(const array *a, const double *before, const double *sum, double prefactor) {
+  const bool single = a->view.type == FARSUM_FLOAT;
+  char *image = copy_from(a->view.memory, a->block, a->bytes);
+  int64_t wrong = 0, overwritten = 0;
+  for (int64_t i = 0; i < a->count * a->components; i++) {
+    char *at = element(a, image, i);
+    const double kept = a->view.add ? before[i] : 0, added = prefactor * sum[i];
+    const double error = fabs((single ? *(float *)at : *(double *)at) - (kept + added));
+    wrong += !(error <= (single ? 2e-7 : 1e-15) * (fabs(kept) + fabs(added)));
+    memset(at, FILLER, single ? sizeof(float) : sizeof(double));
+  }
+  for (int64_t i = 0; i < a->bytes; i++) overwritten += image[i] != FILLER;
+  CHECK_THAT(!wrong && !overwritten, "%lld wrong values, %lld bytes overwritten", (long long)wrong,
+             (long long)overwritten);
+}
+
+static void round_to_float(int64_t count, double *values) {
+  for (int64_t i = 0; i < count; i++) values[i] = (float)values[i];
+}
+
+/* Draws a layout, a type and a memory for each array. None may change the result. */
+static void check_random_layouts(generator *random, farsum_plan *plan, const problem *p,
+                                 const result *plain) {
+  const double *before = new_problem(CUBE, SIGNED, 3 * p->targets, 9).charge;
+  const double *values[ARRAYS] = {*p->source, *p->target, p->charge, before, before};
+  array a[ARRAYS];
+  for (int i = 0; i < ARRAYS; i++) {
+    const layout how = random_below(random, LAYOUTS);
+    const farsum_type type = random_below(random, 2);
+    a[i] = lay_out(values[i], i == SOURCES || i == CHARGES ? p->sources : p->targets,
+                   i == CHARGES || i == POTENTIAL ? 1 : 3, how, type,
+                   random_below(random, 2) * backend_memory());
+    a[i].view.add = random_below(random, 2);
+  }
+  const double prefactor = random_below(random, 2) ? 1 : -332.06;
+  const farsum_input sources = as_input(&a[SOURCES]), targets = as_input(&a[TARGETS]),
+                     charges = as_input(&a[CHARGES]);
+  const bool separate = has_separate_targets(p);
+  CHECK_OK(plan, farsum_set_prefactor(plan, prefactor));
+  CHECK_OK(plan, farsum_set_points(plan, p->sources, &sources, separate ? p->targets : 0,
+                                   separate ? &targets : NULL));
+  CHECK_OK(plan, farsum_evaluate(plan, &charges, &a[POTENTIAL].view, &a[GRADIENT].view));
+  check_holds(&a[POTENTIAL], before, plain->potential, prefactor);
+  check_holds(&a[GRADIENT], before, *plain->gradient, prefactor);
+}
+
+static void layouts_do_not_change_the_result(void) {
+  generator random = {1};
+  problem p = small_problem();
+  round_to_float(3 * p.sources, *p.source);
+  round_to_float(p.sources, p.charge);
+  for (int round = 0; round < 4; round++) {
+    if (round == 2) add_targets(&p, CUBE, 211, 2);
+    round_to_float(3 * p.targets, *p.target);
+    const options o = {.tolerance = 1e-3, .leaf_size = 16, .host_tree = round % 2};
+    const result plain = solved_afresh(o, &p);
+    farsum_plan *plan = new_plan(o);
+    for (int draw = 0; draw < 12; draw++) {
+      describe("round %d, draw %d", round, draw);
+      check_random_layouts(&random, plan, &p, &plain);
+    }
+  }
+}
+
+static void either_output_may_be_left_out(void) {
+  const problem p = small_problem();
+  const truth t = find_truth(&p);
+  const result r = blank_result(p.targets);
+  const farsum_input charges = {.data = p.charge};
+  farsum_plan *plan = new_plan(small_options());
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK_OK(plan, farsum_evaluate(plan, &charges, &(farsum_output){.data = r.potential}, NULL));
+  CHECK_OK(plan, farsum_evaluate(plan, &charges, NULL, &(farsum_output){.data = r.gradient}));
+  check_contract(&t, &r, small_options().tolerance);
+}
+
+static void positions_are_copied(void) {
+  const problem p = small_problem(), spoiled = small_problem();
+  farsum_plan *plan = new_plan(small_options());
+  CHECK_OK(plan, set_points(plan, &spoiled));
+  move_points(spoiled.sources, spoiled.source, NAN, 0);
+  const result r = evaluated(plan, &p), expected = solved_afresh(small_options(), &p);
+  CHECK(same_bits(&r, &expected));
+}
+
+static void energy_is_half_of_charge_times_potential(void) {
+  const double prefactor = -3;
+  const problem p = new_problem(DUPLICATES, SIGNED, 400, 1);
+  const truth t = find_truth(&p);
+  for (int i = 0; i < 6; i++) {
+    const options o = {.tolerance = i % 2 ? 1e-8 : 1e-3, .method = i / 2, .leaf_size = 16};
+    describe("method %d, tolerance %g", o.method, o.tolerance);
+    double expected = 0, allowed = 0, energy = NAN;
+    for (int64_t j = 0; j < p.sources; j++) {
+      expected += 0.5 * p.charge[j] * t.exact[j].potential;
+      allowed += 0.5 * o.tolerance * fabs(p.charge[j]) * contract_scale(&t.exact[j], 0, o.tolerance);
+    }
+    farsum_plan *plan = new_plan(o);
+    CHECK_OK(plan, farsum_set_prefactor(plan, prefactor));
+    CHECK_OK(plan, set_points(plan, &p));
+    CHECK_OK(plan, farsum_evaluate(plan, &(farsum_input){.data = p.charge}, NULL, NULL));
+    CHECK_OK(plan, farsum_energy(plan, &energy));
+    CHECK_AT_MOST(fabs(energy / prefactor - expected), allowed);
+  }
+}
+
+const test arrays_tests[] = {
+    TEST(layouts_do_not_change_the_result, QUICK),
+    TEST(either_output_may_be_left_out, QUICK),
+    TEST(positions_are_copied, 0),
+    TEST(energy_is_half_of_charge_times_potential, QUICK),
+    {0},
+};

@@ -1,0 +1,117 @@
+/* The error contract on problems drawn at random. Case i has seed --seed + i, and depends on nothing else but
+ * --size, so a failure's own description replays it. */
+#include "support/judge.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_PARTS = 3 };
+
+typedef struct {
+  generator random;
+  char recipe[900];
+} draw;
+
+__attribute__((format(printf, 2, 3))) static void record(draw *d, const char *format, ...) {
+  const size_t used = strlen(d->recipe);
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(d->recipe + used, sizeof d->recipe - used, format, arguments);
+  va_end(arguments);
+}
+
+static bool one_in(draw *d, int count) { return random_below(&d->random, count) == 0; }
+
+/* 1 half of the time; otherwise within so many decades of it. */
+static double draw_scale(draw *d, double decades) {
+  return one_in(d, 2) ? 1 : pow(10, uniform(&d->random, -decades, decades));
+}
+
+static int64_t draw_count(draw *d) {
+  const double most = (double)settings.size;
+  return (int64_t)ceil(log_uniform(&d->random, one_in(d, 5) ? 0.5 : most / 10, most));
+}
+
+static void draw_part(draw *d, int64_t count, double (*points)[3]) {
+  const geometry shape = random_below(&d->random, GEOMETRIES);
+  const double size = draw_scale(d, 3), distance = one_in(d, 2) ? 0 : draw_scale(d, 3);
+  const double squeeze = one_in(d, 5) ? log_uniform(&d->random, 1e-4, 1) : 1;
+  const int axis = random_below(&d->random, 3);
+  draw_points(&d->random, shape, count, points);
+  for (int64_t i = 0; i < count; i++) points[i][axis] *= squeeze;
+  move_points(count, points, size, distance);
+  record(d, " %" PRId64 " %s, size %.2g, squeezed %.2g, at %.2g", count, geometry_name(shape), size, squeeze,
+         distance);
+}
+
+static problem draw_sources(draw *d) {
+  const int parts = 1 + random_below(&d->random, MOST_PARTS);
+  int64_t first[MOST_PARTS + 1] = {0};
+  for (int i = 0; i < parts; i++) first[i + 1] = first[i] + draw_count(d);
+  const problem p = blank_problem(first[parts]);
+  for (int i = 0; i < parts; i++) {
+    const int64_t count = first[i + 1] - first[i];
+    const charge_law law = random_below(&d->random, CHARGE_LAWS);
+    const double sign = one_in(d, 3) ? -1 : 1, factor = sign * draw_scale(d, 6);
+    draw_part(d, count, p.source + first[i]);
+    draw_charges(&d->random, law, count, p.charge + first[i]);
+    scale_values(count, p.charge + first[i], factor);
+    record(d, ", %s charges x %.2g;", charge_law_name(law), factor);
+  }
+  return p;
+}
+
+static void draw_targets(draw *d, problem *p) {
+  p->targets = draw_count(d);
+  p->target = blank_problem(p->targets).source;
+  record(d, " targets:");
+  draw_part(d, p->targets, p->target);
+  const bool overlap = one_in(d, 3);
+  if (overlap) memcpy(p->target, p->source, FS_MIN(p->sources, p->targets) / 2 * sizeof *p->source);
+  record(d, overlap ? ", some on sources;" : ";");
+}
+
+static void draw_units(draw *d, const problem *p) {
+  const double length = draw_scale(d, 30), charge = draw_scale(d, 45);
+  const double shift = one_in(d, 5) ? length * log_uniform(&d->random, 1, 1e9) : 0;
+  move_points(p->sources, p->source, length, shift);
+  if (has_separate_targets(p)) move_points(p->targets, p->target, length, shift);
+  scale_values(p->sources, p->charge, charge);
+  record(d, " lengths x %.2g + %.2g, charges x %.2g;", length, shift, charge);
+}
+
+/* Small leaves at a high order would only make the case slow. */
+static options draw_options(draw *d) {
+  options o = {.tolerance = log_uniform(&d->random, FARSUM_MIN_TOLERANCE, FARSUM_MAX_TOLERANCE)};
+  const double smallest_leaf = 0.5 * fs_square(log10(o.tolerance));
+  o.method = one_in(d, 20) ? FARSUM_DIRECT : one_in(d, 5) ? FARSUM_TREECODE : FARSUM_FMM;
+  o.leaf_size = one_in(d, 5) ? 0 : (int)log_uniform(&d->random, smallest_leaf, 200);
+  o.kernel_downgrade = one_in(d, 4) ? random_below(&d->random, kernel_variants()) : 0;
+  o.host_tree = one_in(d, 4);
+  record(d, " method %d, leaf size %d, variant %d, host tree %d", o.method, o.leaf_size, o.kernel_downgrade,
+         o.host_tree);
+  return o;
+}
+
+static void random_problems_meet_their_tolerance(void) {
+  for (int64_t i = 0; i < settings.cases; i++) {
+    const int mark = ownership_mark();
+    draw d = {.random = {settings.seed + i}};
+    record(&d, "--seed %" PRIu64 " --cases 1 --size %" PRId64 ":", d.random.state, settings.size);
+    problem p = draw_sources(&d);
+    if (one_in(&d, 3)) draw_targets(&d, &p);
+    draw_units(&d, &p);
+    const options o = draw_options(&d);
+    describe("%s", d.recipe);
+    const truth t = find_truth(&p);
+    check_solution(o, &p, &t);
+    release_since(mark);
+  }
+}
+
+const test property_tests[] = {
+    TEST(random_problems_meet_their_tolerance, 0),
+    {0},
+};

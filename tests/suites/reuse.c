@@ -1,0 +1,36 @@
+/* A plan in a steady loop allocates nothing. */
+#include "support/allocations.h"
+#include "support/judge.h"
+
+static void check_steady_steps(bool moving) {
+  const options o = {.tolerance = 1e-4, .leaf_size = 32};
+  const problem start = new_problem(PLUMMER, SIGNED, 3000, 1);
+  farsum_plan *plan = new_plan(o);
+  solved(plan, &start);
+  const double allocations = reported(plan, FARSUM_REPORT_ALLOCATIONS);
+  CHECK(allocations > 0);
+  generator random = {2};
+  for (int step = 0; step < 4; step++) {
+    describe("step %d", step);
+    const problem p = with_new_charges(&start, SIGNED, 10 + step);
+    for (int64_t i = 0; moving && i < p.sources; i++) p.source[i][step % 3] += uniform(&random, -0.01, 0.01);
+    const result r = blank_result(p.targets);
+    watch_allocations(0);
+    const farsum_status placed = moving ? set_points(plan, &p) : FARSUM_OK, summed = evaluate(plan, &p, &r);
+    CHECK(stop_watching_allocations().attempts == 0);
+    CHECK(placed == FARSUM_OK && summed == FARSUM_OK);
+    CHECK(reported(plan, FARSUM_REPORT_ALLOCATIONS) == allocations);
+    const truth t = find_truth(&p);
+    check_contract(&t, &r, o.tolerance);
+  }
+}
+
+static void new_charges_allocate_nothing(void) { check_steady_steps(false); }
+
+static void new_positions_allocate_nothing(void) { check_steady_steps(true); }
+
+const test reuse_tests[] = {
+    TEST(new_charges_allocate_nothing, 0),
+    TEST(new_positions_allocate_nothing, 0),
+    {0},
+};

@@ -1,0 +1,61 @@
+/* The error contract on shapes that defeat a table from tolerance to order. */
+#include "support/judge.h"
+
+static const struct {
+  geometry shape;
+  charge_law law;
+  double length, shift, charge;
+} hard[] = {
+    {CUBE, EQUAL, 1, 0, 1},          {CUBE, SIGNED, 1, 0, 1},          {CUBE, FEW_HEAVY, 1, 0, 1},
+    {CUBE, SIGNED, 1, 1e8, 1},       {CUBE, SIGNED, 1e-8, 0, 1.6e-19}, /* ions in SI units */
+    {PLUMMER, EQUAL, 3e22, 0, 1e40},                                   /* a galaxy in cgs units */
+    {SPHERE, SIGNED, 1, 0, 1},       {LINE, EQUAL, 1, 0, 1},           {SHEET, SIGNED, 1, 0, 1},
+    {LATTICE, EQUAL, 1, 0, 1},       {LATTICE, ALTERNATING, 1, 0, 1},  {DISC, FIRST_HEAVY, 1, 0, 1},
+    {HELIX, ALTERNATING, 1, 0, 1},   {BINARIES, EQUAL, 1, 0, 1},       {NESTED, EQUAL, 1, 0, 1},
+    {CLUMPS, EQUAL, 1, 0, 1},        {FAR_CLUSTERS, EQUAL, 1, 0, 1},   {DUPLICATES, SIGNED, 1, 0, 1},
+    {HALO, FIRST_TENTH, 1, 0, 1},
+};
+
+static void check_hard_shapes(options o, int64_t count) {
+  for (int i = 0; i < COUNT(hard); i++) {
+    const int mark = ownership_mark();
+    describe("%s, %s charges, length %g, shift %g", geometry_name(hard[i].shape),
+             charge_law_name(hard[i].law), hard[i].length, hard[i].shift);
+    const problem p = new_problem(hard[i].shape, hard[i].law, count, i);
+    move_points(count, p.source, hard[i].length, hard[i].shift);
+    scale_values(count, p.charge, hard[i].charge);
+    const truth t = find_truth(&p);
+    check_solution(o, &p, &t);
+    release_since(mark);
+  }
+}
+
+/* The counts are cubes, which fill the lattices. */
+
+static void three_digits_with_the_default_leaves(void) {
+  check_hard_shapes((options){.tolerance = 1e-3}, 15625);
+}
+
+static void six_digits(void) { check_hard_shapes((options){.tolerance = 1e-6, .leaf_size = 40}, 4913); }
+
+static void nine_digits(void) { check_hard_shapes((options){.tolerance = 1e-9, .leaf_size = 32}, 729); }
+
+static void twelve_digits(void) { check_hard_shapes((options){.tolerance = 1e-12, .leaf_size = 48}, 729); }
+
+static void five_digits_in_a_treecode(void) {
+  check_hard_shapes((options){.tolerance = 1e-5, .method = FARSUM_TREECODE, .leaf_size = 24}, 2197);
+}
+
+static void twelve_digits_summed_directly(void) {
+  check_hard_shapes((options){.tolerance = 1e-12, .method = FARSUM_DIRECT}, 729);
+}
+
+const test shapes_tests[] = {
+    TEST(three_digits_with_the_default_leaves, 0),
+    TEST(six_digits, 0),
+    TEST(nine_digits, 0),
+    TEST(twelve_digits, 0),
+    TEST(five_digits_in_a_treecode, 0),
+    TEST(twelve_digits_summed_directly, 0),
+    {0},
+};

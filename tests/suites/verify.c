@@ -1,0 +1,74 @@
+/* Verification measures what the contract names, and lets no miss through. */
+#include "api/plan.h"
+#include "support/judge.h"
+
+static const options demanding = {.tolerance = 1e-6, .leaf_size = 16};
+static const double optimism = 300;
+
+static void check_measurement(options o, const problem *p, int64_t samples, double factor) {
+  describe("tolerance %g, %lld samples", o.tolerance, (long long)samples);
+  farsum_plan *plan = new_plan(o);
+  CHECK_OK(plan, farsum_set_verify(plan, samples));
+  const result r = solved(plan, p);
+  const truth t = find_truth(p);
+  const errors e = measure(&t, &r, o.tolerance > 0 ? o.tolerance : FARSUM_MAX_TOLERANCE);
+  CHECK_AT_MOST(fabs(log(reported(plan, FARSUM_REPORT_POTENTIAL_ERROR) / e.potential)), log(factor));
+  CHECK_AT_MOST(fabs(log(reported(plan, FARSUM_REPORT_GRADIENT_ERROR) / e.gradient)), log(factor));
+  CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
+
+  CHECK_OK(plan, farsum_set_verify(plan, 0));
+  const result unverified = evaluated(plan, p);
+  CHECK(same_bits(&r, &unverified));
+  CHECK(isnan(reported(plan, FARSUM_REPORT_POTENTIAL_ERROR)) &&
+        isnan(reported(plan, FARSUM_REPORT_GRADIENT_ERROR)));
+}
+
+static void measured_errors_are_the_true_ones(void) {
+  problem p = new_problem(DUPLICATES, SIGNED, 600, 1);
+  check_measurement(small_options(), &p, 1000000, 1.02);
+  check_measurement(demanding, &p, p.targets, 1.02);
+  check_measurement((options){.order = 3, .leaf_size = 16}, &p, 300, 2);
+  add_targets(&p, SPHERE, 250, 2);
+  check_measurement(small_options(), &p, p.targets, 1.02);
+}
+
+/* A plan whose latest evaluation missed its tolerance. */
+static farsum_plan *careless_plan(const problem *p, const truth *t) {
+  farsum_plan *plan = new_plan(demanding);
+  fs_plan_set_optimism(plan, optimism);
+  const result r = solved(plan, p);
+  if (worst_error(t, &r) < 2 * demanding.tolerance) abandon("optimism provoked no miss");
+  return plan;
+}
+
+static void a_miss_is_recomputed_and_reported(void) {
+  const problem p = new_problem(CUBE, SIGNED, 1000, 1);
+  const truth t = find_truth(&p);
+  farsum_plan *plan = careless_plan(&p, &t);
+  CHECK_OK(plan, farsum_set_verify(plan, p.targets));
+  const result r = evaluated(plan, &p);
+  check_contract(&t, &r, demanding.tolerance);
+  CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) >= 1);
+  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_GRADIENT_ERROR), demanding.tolerance);
+}
+
+static void a_frozen_miss_is_refused(void) {
+  const problem p = new_problem(CUBE, SIGNED, 1000, 1);
+  const truth t = find_truth(&p);
+  farsum_plan *plan = careless_plan(&p, &t);
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  CHECK_OK(plan, farsum_set_verify(plan, p.targets));
+  const result refused = blank_result(p.targets);
+  CHECK_STATUS(plan, evaluate(plan, &p, &refused), FARSUM_ERROR_ACCURACY);
+  CHECK(*farsum_message(plan) && is_blank(&refused));
+  CHECK_OK(plan, farsum_set_frozen(plan, 0));
+  const result r = evaluated(plan, &p);
+  check_contract(&t, &r, demanding.tolerance);
+}
+
+const test verify_tests[] = {
+    TEST(measured_errors_are_the_true_ones, QUICK),
+    TEST(a_miss_is_recomputed_and_reported, QUICK),
+    TEST(a_frozen_miss_is_refused, 0),
+    {0},
+};
