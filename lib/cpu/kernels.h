@@ -1,0 +1,53 @@
+/* The seam between the CPU back end and its kernels, whose one source (kernels/) is compiled for each
+ * precision and instruction set (variants/). */
+#ifndef FS_CPU_KERNELS_H
+#define FS_CPU_KERNELS_H
+
+#include "base/parallel.h"
+#include "cpu/operators.h"
+#include "tree/tree.h"
+
+enum {
+  FS_CPU_BATCH = 32,     /* groups whose translations are pooled to fill the lanes */
+  FS_WIDEST_VECTOR = 64, /* bytes */
+  FS_PAIRED_VECTORS = 2  /* that a translation works on at once */
+};
+
+/* The context of every kernel. Results and expansions are in the kernel's precision. */
+typedef struct {
+  const fs_tree *tree;
+  const double *charge;
+  void *results, *multipoles, *locals;
+  int order;
+  const fs_operators *operators;
+  const fs_order_ladder *orders;
+  const uint8_t *grades;
+  char *scratch;       /* fs_scratch_bytes for each worker */
+  int32_t first_group; /* of the level that M2M or L2L is at */
+  double tolerance;    /* of P2P in float */
+  bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
+} fs_job;
+
+static inline size_t fs_scratch_bytes(int order) {
+  const size_t in_flight =
+      (size_t)(fs_padded_terms(order) + order + 1) * FS_PAIRED_VECTORS * FS_WIDEST_VECTOR;
+  return in_flight + fs_padded_terms(order) * sizeof(double);
+}
+
+typedef struct {
+  fs_chunk_function *p2p, *direct, *l2p, *m2p; /* over targets */
+  fs_chunk_function *p2m;                      /* over sources */
+  fs_chunk_function *m2m, *l2l;                /* over a level's groups */
+  fs_chunk_function *m2l;                      /* over groups, a batch at a time */
+  fs_chunk_function *p2l;                      /* over cells */
+} fs_kernels;
+
+extern const fs_kernels fs_baseline_float, fs_baseline_double;
+#ifdef __x86_64__
+extern const fs_kernels fs_avx2_float, fs_avx2_double, fs_avx512_float, fs_avx512_double;
+#endif
+
+/* The best that this machine runs, or those `downgrade` steps plainer. */
+const fs_kernels *fs_choose_kernels(bool single, int downgrade);
+
+#endif

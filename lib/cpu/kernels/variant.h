@@ -1,0 +1,45 @@
+/* Compiles all kernels as the table FS_VARIANT, in float if FS_FLOAT, for vectors of FS_VECTOR_BYTES. */
+#include "cpu/kernels.h"
+#include "schedule/backend.h"
+
+#include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#if FS_VECTOR_BYTES == 16 || defined(__x86_64__)
+
+#define FS_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define FS_TARGET(features)                                                                                  \
+  FS_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#else
+#define FS_TARGET(features) FS_PRAGMA(GCC target(features))
+#endif
+
+#if FS_VECTOR_BYTES == 64
+FS_TARGET("avx512f,avx512dq,avx512vl,avx2,fma")
+#elif FS_VECTOR_BYTES == 32
+FS_TARGET("avx2,fma")
+#endif
+
+#include "cpu/kernels/evaluate.h"
+#include "cpu/kernels/expand.h"
+#include "cpu/kernels/p2p.h"
+#include "cpu/kernels/sweeps.h"
+
+#if FS_VECTOR_BYTES > 16 && defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const fs_kernels FS_VARIANT = {.p2p = p2p,
+                               .direct = direct,
+                               .l2p = l2p,
+                               .m2p = m2p,
+                               .p2m = p2m,
+                               .m2m = m2m,
+                               .l2l = l2l,
+                               .m2l = m2l,
+                               .p2l = p2l};
+
+#endif
