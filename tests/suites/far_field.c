@@ -31,7 +31,7 @@ static void check_path(const problem *p, farsum_method method, farsum_report_ite
 }
 
 static void m2l_l2l_and_l2p_alone(void) {
-  const problem p = opposite_clusters(150, 150);
+  const problem p = opposite_clusters(900, 900);
   check_path(&p, FARSUM_FMM, FARSUM_REPORT_M2L_PAIRS);
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AFFORDABLE_PAIRS = 30000000, FEWEST_SAMPLES = 1000 };
+enum { AFFORDABLE_PAIRS = 10000000, FEWEST_SAMPLES = 1000 };
 
 static double distance(const double a[3], const double b[3]) {
   return hypot(hypot(a[0] - b[0], a[1] - b[1]), a[2] - b[2]);
