@@ -1,0 +1,29 @@
+/* The fields of a line, and the numbers in them. */
+#ifndef CLI_IO_FIELDS_H
+#define CLI_IO_FIELDS_H
+
+#include "io/lines.h"
+
+#define BLANKS " \t\f\v"
+#define DIGITS "0123456789"
+
+enum { MOST_FIELDS = 2048 }; /* later ones are dropped */
+
+typedef struct {
+  int count;
+  int filled; /* the count without empty fields at the end */
+  const char *field[MOST_FIELDS];
+  char storage[LINE_SIZE + MOST_FIELDS];
+} fields;
+
+/* Splits at any of `separators`; if a space is among them, a run of them is one. Fields lose their quotes and
+ * outer blanks, and a comment at the end is dropped. */
+void split_fields(const char *text, const char *separators, fields *result);
+
+/* Reads all of `text`: C's and Fortran's spellings, with a decimal point or comma. */
+bool parse_number(const char *text, double *value);
+
+/* Whether the comma of a number could be grouping thousands, as in 12,345. */
+bool comma_may_group(const char *number);
+
+#endif

@@ -1,0 +1,33 @@
+/* The file formats. To add one, write its reader or writer and list it in formats.c. */
+#ifndef CLI_IO_FORMATS_H
+#define CLI_IO_FORMATS_H
+
+#include "rows.h"
+#include <stdio.h>
+
+typedef struct {
+  const char *path;           /* "-" is standard input */
+  const char *format;         /* null: from the extension or the first byte */
+  const char *columns;        /* null: from the header, or in the usual order */
+  const char *columns_option; /* the option that sets `columns`, for messages */
+  int needed;                 /* 4 columns for sources, 3 for targets */
+  int widest_unnamed;         /* a wider table needs a header or `columns` */
+  bool decimal_comma;         /* 1,234 is known to be a fraction */
+} read_request;
+
+/* These say why they fail. The caller frees `particles` either way. */
+bool read_particles(const read_request *request, rows *particles);
+bool read_npy(FILE *file, const read_request *request, rows *particles);
+bool read_table(FILE *file, const read_request *request, rows *particles);
+bool read_pqr(FILE *file, const read_request *request, rows *particles);
+
+/* Whether write_results can be expected to work; asked before a long computation. */
+bool check_results_path(const char *path);
+bool write_results(const char *path, const rows *results);
+/* An output_writer whose content is a `rows`. */
+bool write_npy(FILE *file, const void *content);
+
+/* What follows the last dot of the file's name; empty without one. */
+const char *path_extension(const char *path);
+
+#endif

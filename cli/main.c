@@ -1,0 +1,65 @@
+#include "commands.h"
+#include "console.h"
+#include "io/formats.h"
+#include "io/output.h"
+#include "study.h"
+#include "workload.h"
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2 };
+
+static bool spares_inputs(const options *given, const char *output) {
+  if (!same_regular_file(output, given->input) && !same_regular_file(output, given->targets)) return true;
+  return FAIL("%s is also an input; give the output another name", output);
+}
+
+static bool check_outputs(const options *given) {
+  if (!spares_inputs(given, given->output) || !spares_inputs(given, given->plot)) return false;
+  if (given->command != EVAL) return study_check_outputs(given);
+  return !given->output || check_results_path(given->output);
+}
+
+static bool load_sources(const options *given, rows *sources) {
+  if (!given->input) {
+    progress_stage("generating particles");
+    return generate_workload((workload)given->workload, given->count, (uint32_t)given->seed, sources);
+  }
+  read_request request = {.path = given->input,
+                          .format = given->format,
+                          .columns = given->columns,
+                          .columns_option = "--columns",
+                          .needed = ROW_WIDTH,
+                          .widest_unnamed = ROW_WIDTH,
+                          .decimal_comma = given->decimal_comma};
+  return read_particles(&request, sources);
+}
+
+static bool run_command(const options *given) {
+  static bool (*const commands[])(const options *, solver *,
+                                  rows *) = {[EVAL] = run_eval, [SWEEP] = run_sweep, [BENCH] = run_bench};
+  solver fast;
+  rows sources = {0};
+  if (!given->quiet) progress_enable();
+  bool ok = solver_open(&fast, given) && check_outputs(given) && load_sources(given, &sources) &&
+            commands[given->command](given, &fast, &sources);
+  progress_clear();
+  solver_close(&fast);
+  rows_free(&sources);
+  return ok;
+}
+
+int main(int argc, char **argv) {
+  options given;
+  argv[0] = "farsum"; /* for getopt's messages */
+  if (!parse_options(argc, argv, &given)) {
+    fputs("Try 'farsum --help'.\n", stderr);
+    return EXIT_USAGE;
+  }
+  if (given.help)
+    print_help();
+  else if (given.version)
+    printf("farsum %s\n", farsum_version());
+  else if (!run_command(&given))
+    return EXIT_FAILURE;
+  return fflush(stdout) == 0 || FAIL("cannot write standard output") ? EXIT_SUCCESS : EXIT_FAILURE;
+}

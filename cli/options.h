@@ -1,0 +1,37 @@
+/* The command line. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { NOT_GIVEN = -1, DEFAULT_COUNT = 100000, DEFAULT_SAMPLES = 1000, LONGEST_LIST = 64 };
+#define DEFAULT_TOLERANCE 1e-6
+
+typedef enum { EVAL, SWEEP, BENCH } command;
+
+/* The words for the library's enumerations, in their order and ending in null. */
+extern const char *const method_names[], *const backend_names[], *const precision_names[];
+
+typedef struct {
+  int count;
+  int64_t value[LONGEST_LIST]; /* increasing */
+} integer_list;
+
+/* Strings are null, and integers NOT_GIVEN, where an option is absent and has no default. */
+typedef struct {
+  command command;
+  const char *input, *format, *columns, *targets, *target_columns, *output, *plot;
+  int64_t workload, count, seed;
+  double tolerance, prefactor;
+  int64_t order, precision, method, backend, device, threads, leaf_size, samples, repeats;
+  integer_list orders, sizes;
+  bool decimal_comma, verify, report, csv, quiet, help, version;
+} options;
+
+/* Says why it fails. With `help` or `version` set, the rest is not checked. */
+bool parse_options(int argc, char **argv, options *given);
+
+void print_help(void);
+
+#endif

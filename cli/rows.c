@@ -1,0 +1,32 @@
+#include "rows.h"
+
+#include "console.h"
+#include <farsum.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool rows_resize(rows *all, int64_t count) {
+  if (count > FARSUM_MAX_COUNT) return FAIL("more than %d particles", FARSUM_MAX_COUNT);
+  if (!all->row || count > all->capacity) {
+    int64_t capacity = count + all->capacity / 2 + 1;
+    bool addressable = (uint64_t)capacity <= SIZE_MAX / sizeof *all->row;
+    void *grown = addressable ? realloc(all->row, (size_t)capacity * sizeof *all->row) : NULL;
+    if (!grown) return FAIL("out of memory for %" PRId64 " particles", count);
+    all->row = grown;
+    all->capacity = capacity;
+  }
+  all->count = count;
+  return true;
+}
+
+bool rows_append(rows *all, const double row[ROW_WIDTH]) {
+  if (!rows_resize(all, all->count + 1)) return false;
+  memcpy(all->row[all->count - 1], row, sizeof *all->row);
+  return true;
+}
+
+void rows_free(rows *all) {
+  free(all->row);
+  *all = (rows){0};
+}

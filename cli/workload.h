@@ -1,0 +1,15 @@
+/* Generated particles, and random order. */
+#ifndef CLI_WORKLOAD_H
+#define CLI_WORKLOAD_H
+
+#include "rows.h"
+
+typedef enum { CUBE, NEUTRAL, PLUMMER, SPHERE } workload;
+extern const char *const workload_names[]; /* ends in null */
+
+bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *particles);
+
+/* Afterwards the first n rows are a fair sample, for any n. */
+void shuffle_rows(rows *particles, uint32_t seed);
+
+#endif
