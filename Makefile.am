@@ -16,7 +16,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA = LICENSE
-EXTRA_DIST = build-aux/nvcc-wrapper
+EXTRA_DIST = quickstart build-aux/install-packages build-aux/nvcc-wrapper
 CLEANFILES =
 
 TESTS =

@@ -14,7 +14,13 @@ AM_PROG_AR
 LT_INIT
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
-AC_PATH_PROG([PYTHON], [python3], [python3])
+
+# The command's tests need NumPy, which the first python3 on the path may lack.
+AC_ARG_VAR([PYTHON], [a Python 3 with NumPy, for the tests])
+AS_IF([test -z "$PYTHON"], [
+  PYTHON=python3
+  $PYTHON -c 'import numpy' 2>/dev/null || PYTHON=/usr/bin/python3
+])
 
 AC_OPENMP
 AS_IF([test "$ac_cv_prog_c_openmp" = unsupported],

@@ -1,0 +1,62 @@
+"""Runs the farsum command, named by $FARSUM, in a scratch folder."""
+
+import io
+import os
+import shlex
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+FARSUM = shlex.split(os.environ.get("FARSUM", "farsum"))
+BODIES = np.array([[1.5, -2.25, 3.0, 0.5], [-4.0, 0.125, 1000.0, -1.0], [7.75, 8.5, -9.0, 2.0]])
+
+
+def pair_terms(bodies, points):
+    """For each point and source, its term of the potential and of the gradient."""
+    towards = bodies[None, :, :3] - points[:, None, :3]
+    distance = np.linalg.norm(towards, axis=2, keepdims=True)
+    distance[distance == 0] = np.inf
+    potential = bodies[None, :, 3:] / distance
+    return np.concatenate([potential, potential * towards / distance**2], axis=2)
+
+
+def parse_csv(text):
+    return np.loadtxt(io.BytesIO(text), delimiter=",", skiprows=1, ndmin=2)
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        np.save(self.folder / "bodies.npy", BODIES)
+
+    def farsum(self, *arguments, status=0, **options):
+        options.setdefault("stdout", subprocess.PIPE)
+        done = subprocess.run([*FARSUM, *arguments], cwd=self.folder, stderr=subprocess.PIPE, **options)
+        self.assertEqual(done.returncode, status, done.stderr.decode(errors="replace"))
+        return done
+
+    def write(self, name, content):
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def assert_sums(self, result, bodies=BODIES, points=None):
+        terms = pair_terms(bodies, bodies if points is None else points)
+        self.assertEqual(result.shape, (len(terms), 4))
+        np.testing.assert_allclose(result, terms.sum(axis=1), rtol=1e-11)
+
+    def assert_reads(self, name, content, *options, bodies=BODIES):
+        done = self.farsum("eval", self.write(name, content), "-o", "-", "--tol", "1e-12", *options)
+        self.assert_sums(parse_csv(done.stdout), bodies)
+
+    def assert_fails(self, message, *arguments, status=1, **options):
+        done = self.farsum(*arguments, status=status, **options)
+        self.assertRegex(done.stderr.decode(errors="replace"), message)
+
+    def assert_refuses(self, name, content, message, *options):
+        self.assert_fails(message, "eval", self.write(name, content), "-o", "out.npy", *options)
+        self.assertFalse((self.folder / "out.npy").exists())
