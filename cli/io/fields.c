@@ -6,6 +6,13 @@
 
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
 
+bool starts_comment(const char *text) {
+  if (*text != '#') return false;
+  size_t length = strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+  bool is_error = length > 0 && (text[1 + length] == '!' || text[1 + length] == '?');
+  return !is_error && strncmp(text, "#N/A", 4) != 0;
+}
+
 /* Copies what stands between quotes, where "" is one quote, and returns what follows them. */
 static const char *copy_quoted(const char *in, char **out) {
   for (in++; *in; in++) {
@@ -43,7 +50,7 @@ void split_fields(const char *text, const char *separators, fields *result) {
   result->count = result->filled = 0;
   while (result->count < MOST_FIELDS) {
     if (merge) text += strspn(text, separators);
-    if (merge && (*text == '\0' || *text == '#')) return;
+    if (merge && (*text == '\0' || starts_comment(text))) return;
     text = copy_field(text, separators, out);
     result->field[result->count++] = out;
     if (*out) result->filled = result->count;

@@ -16,6 +16,9 @@ typedef struct {
   char storage[LINE_SIZE + MOST_FIELDS];
 } fields;
 
+/* A # does, except in a spreadsheet's error value such as #N/A. */
+bool starts_comment(const char *text);
+
 /* Splits at any of `separators`; if a space is among them, a run of them is one. Fields lose their quotes and
  * outer blanks, and a comment at the end is dropped. */
 void split_fields(const char *text, const char *separators, fields *result);

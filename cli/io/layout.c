@@ -8,7 +8,8 @@
 #define COMMENT_MARKS "#%"
 
 bool is_comment(const text_line *line) {
-  return strspn(line->text + strspn(line->text, BLANKS), COMMENT_MARKS);
+  const char *text = line->text + strspn(line->text, BLANKS);
+  return *text == '%' || starts_comment(text);
 }
 
 static const char *without_comment_marks(const text_line *line) {

@@ -3,6 +3,7 @@
 #include "io/layout.h"
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 /* Where each kind of decimal mark was first seen; 0 if it was not. */
 typedef struct {
@@ -47,6 +48,13 @@ static bool read_value(table_reader *table, const text_line *line, const fields 
   return note_decimal_mark(&table->marks, line, text);
 }
 
+/* A spreadsheet's row of totals would pass for a particle. */
+static bool is_total(const fields *row) {
+  for (int i = 0; i < row->filled; i++)
+    if (strncasecmp(row->field[i], "total", 5) == 0 || strcasecmp(row->field[i], "sum") == 0) return true;
+  return false;
+}
+
 static bool read_row(table_reader *table, const text_line *line) {
   const table_layout *layout = &table->layout;
   fields row;
@@ -57,6 +65,8 @@ static bool read_row(table_reader *table, const text_line *line) {
                    "%d field%s, but line %lld has %d; mend the row if it is cut short or separated "
                    "differently, or start it with # if it is no particle",
                    row.filled, row.filled == 1 ? "" : "s", layout->first_line, layout->filled);
+  if (is_total(&row))
+    return FAIL_AT(line, "this looks like a row of totals; remove it, or relabel the particle");
   double values[ROW_WIDTH] = {0};
   for (int quantity = 0; quantity < table->request->needed; quantity++)
     if (!read_value(table, line, &row, quantity, &values[quantity])) return false;
