@@ -6,12 +6,12 @@
 
 static const char drawing[] =
     "set logscale x\nset format x '%g'\nset xlabel 'particles'\nset ylabel 'seconds'\n"
-    "set offsets graph 0.03, graph 0.03, 0, 0\n"
+    "set key bottom right\n"
     "plot $data using 'n':'seconds' title 'farsum, tree included' pt 7, "
     "$data using 'n':'direct_seconds' title 'direct sum (hollow: scaled up)' pt 4 lc 2, "
     "$data using 'n':(column('direct_targets') == column('n') ? column('direct_seconds') : NaN) "
     "with points notitle pt 5 lc 2\n"
-    "set ylabel 'seconds in each phase'\nset key outside right\n"
+    "set ylabel 'seconds in each phase'\nset key outside top right\n"
     "plot for [phase in 'tree p2p p2m m2m control m2l p2l l2l l2p m2p'] "
     "$data using 'n':(column(phase . '_seconds')) title phase\n";
 
