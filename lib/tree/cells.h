@@ -71,7 +71,8 @@ FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
   const double side = fs_cell_side(tree, cell), reach = side * (double)((int64_t)1 << (51 - FS_SIDE_BITS));
   for (int k = 0; k < 3; k++)
     if (fabs(fs_cell_centre(tree, cell, k)) + side > reach) return FS_LEAF;
-  return tree->group[cell >> 3].level + 1 < FS_MAX_LEVELS ? FS_SPLIT : FS_LEAF;
+  if (tree->group[cell >> 3].level + 1 == FS_MAX_LEVELS) return FS_LEAF;
+  return FS_SPLIT;
 }
 
 /* FS_LEAF, FS_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the

@@ -14,7 +14,13 @@ typedef struct {
 
 static void mark_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  for (int64_t group = begin; group < end; group++) fs_mark_leaf_neighbours(context, (int32_t)group);
+  const fs_tree *tree = context;
+  for (int32_t group = (int32_t)begin; group < end; group++) {
+    uint32_t leaves = 0;
+    for (int direction = 0; direction < FS_NEIGHBOURS; direction++)
+      leaves |= (uint32_t)fs_is_leaf_neighbour(tree, group, direction) << direction;
+    tree->group[group].leaf_neighbours = leaves;
+  }
 }
 
 static fs_cursors walk_cells(const listing *job, int32_t begin, int32_t end, fs_cursors lists) {

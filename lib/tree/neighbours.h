@@ -55,11 +55,4 @@ FS_SHARED bool fs_is_leaf_neighbour(const fs_tree *tree, int32_t group, int dire
   return cell != FS_NO_CELL && fs_is_leaf(tree, cell) && tree->cell[cell].sources;
 }
 
-FS_SHARED void fs_mark_leaf_neighbours(const fs_tree *tree, int32_t group) {
-  uint32_t leaves = 0;
-  for (int direction = 0; direction < FS_NEIGHBOURS; direction++)
-    leaves |= (uint32_t)fs_is_leaf_neighbour(tree, group, direction) << direction;
-  tree->group[group].leaf_neighbours = leaves;
-}
-
 #endif

@@ -1,0 +1,73 @@
+// Puts the sorted points into the device's tree.
+#include "tree_builder.cuh"
+
+namespace {
+
+__global__ void flag_sources(fs_draft draft, int64_t *flags) {
+  const int64_t place = fs_thread_item(), points = fs_point_count(&draft.points);
+  if (place <= points)
+    flags[place] = place < points && fs_point_at(&draft.sorted, place) < draft.tree.sources;
+}
+
+__global__ void separate_cells(fs_tree tree, const int64_t *sources_before) {
+  const int64_t cell = fs_thread_item();
+  if (cell >= 8 * tree.groups) return;
+  const fs_cell range = tree.cell[cell];
+  tree.cell[cell] = fs_separate_cell(range, (int32_t)sources_before[range.first_source],
+                                     (int32_t)sources_before[range.first_source + range.sources]);
+}
+
+__global__ void settle_points(fs_draft draft, const int64_t *sources_before) {
+  const int64_t place = fs_thread_item();
+  if (place >= fs_point_count(&draft.points)) return;
+  fs_settle_point(&draft, (int32_t)place,
+                  (int32_t)(draft.tree.separate_targets ? sources_before[place] : place));
+}
+
+__global__ void flag_piles(fs_tree tree, int64_t *flags) {
+  const int64_t cell = fs_thread_item();
+  if (cell < 8 * tree.groups) flags[cell] = tree.child[cell] == FS_PILE;
+}
+
+__global__ void list_piles(fs_tree tree, const int64_t *piles_before) {
+  const int64_t cell = fs_thread_item();
+  if (cell < 8 * tree.groups && tree.child[cell] == FS_PILE) tree.pile[piles_before[cell]] = (int32_t)cell;
+}
+
+// A row of blocks shares each pile.
+__global__ void redirect_piles(fs_draft draft) {
+  for (int32_t i = blockIdx.y; i < draft.tree.piles; i += gridDim.y) {
+    const int32_t pile = draft.tree.pile[i];
+    const fs_cell range = fs_joint_range(&draft.tree, pile);
+    for (int64_t k = fs_thread_item(); k < range.sources; k += gridDim.x * blockDim.x)
+      fs_redirect_to_pile(&draft, pile, range.first_source + (int32_t)k);
+  }
+}
+
+farsum_status settle_piles(fs_device_builder *builder) {
+  fs_device *device = builder->device;
+  const fs_tree &tree = builder->draft.tree;
+  const int32_t cells = 8 * tree.groups;
+  int64_t *piles_before = tree.p2p.offset; // not yet in use
+  FS_TRY(fs_launch_each(device, cells, flag_piles, tree, piles_before));
+  FS_TRY(fs_scan(builder, piles_before, cells));
+  FS_TRY(fs_launch_each(device, cells, list_piles, tree, piles_before));
+  redirect_piles<<<dim3(32, FS_MIN(tree.piles, 256)), 256, 0, device->stream>>>(builder->draft);
+  return fs_launched(device, "redirect_piles");
+}
+
+} // namespace
+
+farsum_status fs_settle_points(fs_device_builder *builder) {
+  fs_device *device = builder->device;
+  const fs_draft &draft = builder->draft;
+  const int64_t points = fs_point_count(&draft.points);
+  int64_t *sources_before = (int64_t *)builder->keys[0];
+  if (draft.tree.separate_targets) {
+    FS_TRY(fs_launch_each(device, points + 1, flag_sources, draft, sources_before));
+    FS_TRY(fs_scan(builder, sources_before, points + 1));
+    FS_TRY(fs_launch_each(device, 8 * draft.tree.groups, separate_cells, draft.tree, sources_before));
+  }
+  FS_TRY(fs_launch_each(device, points, settle_points, draft, sources_before));
+  return draft.tree.piles ? settle_piles(builder) : FARSUM_OK;
+}
