@@ -93,8 +93,8 @@ static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
 
 /* Larger chunks share more of their pairs, and smaller ones balance the threads. */
 static int64_t near_grain(int32_t targets) {
-  const int64_t least_chunks = 48, shared = (int64_t)(16 * sqrt(targets));
-  return FS_MAX(256, FS_MIN(shared, fs_ceil_div(targets, least_chunks)));
+  const int64_t chunks = 16 * FS_MAX(2, lround(sqrt(targets) / 450));
+  return FS_MAX(256, fs_ceil_div(targets, chunks));
 }
 
 static farsum_status p2p(void *state, bool single, double tolerance) {
@@ -180,6 +180,7 @@ static farsum_status m2l(void *state, const uint8_t *grades) {
   if (cpu->treecode) return FARSUM_OK;
   fs_job job = far_job(cpu);
   job.grades = grades;
+  job.graded = cpu->accuracy.graded;
   return run_job(cpu, job, far_kernels(cpu)->m2l, cpu->built.tree.groups, FS_CPU_BATCH);
 }
 

@@ -22,6 +22,7 @@ typedef struct {
   const fs_operators *operators;
   const fs_order_ladder *orders;
   const uint8_t *grades;
+  bool graded;
   char *scratch;       /* fs_scratch_bytes for each worker */
   int32_t first_group; /* of the level that M2M or L2L is at */
   double tolerance;    /* of P2P in float */

@@ -11,10 +11,12 @@
 #include "schedule/backend.h"
 
 enum {
-  TILE = REGISTERS == 32 ? 3 : 2, /* targets in registers */
+  TILE = 2, /* targets in registers */
   TARGET_BLOCK = 240,
   STAGE_VECTORS = 3072 / FS_VECTOR_BYTES, /* the stage stays in the first-level cache */
   STAGE_SLOTS = STAGE_VECTORS * LANES,
+  MASKS_IN_A_WORD = sizeof(uint64_t) / sizeof(lane_bits),
+  ENTRIES_AT_ONCE = 64,
   CHARGE = 3
 };
 
@@ -23,7 +25,7 @@ typedef struct {
   vec source[4][STAGE_VECTORS + 1];
   vec reaction[STAGE_VECTORS][FIELDS];
   int32_t index[STAGE_SLOTS + LANES];
-  lane_bits kept[STAGE_VECTORS][TILE];
+  lane_bits kept[STAGE_VECTORS * TILE + MASKS_IN_A_WORD]; /* [vector][target of the tile] */
   int count, reacting;
 } source_stage;
 
@@ -38,8 +40,10 @@ typedef struct {
   const fs_job *job;
 } near_field;
 
+/* The scale is a power of two, so only the difference is rounded. */
 INLINE vec load_position(const double *from, const local_frame *frame, int axis) {
-  return load_relative(from, FS_FLOAT ? frame->origin[axis] : 0, frame->scale);
+  const double origin = FS_FLOAT ? frame->origin[axis] * frame->scale : 0;
+  return __builtin_convertvector(*(const unaligned_doubles *)from * frame->scale - origin, vec);
 }
 
 static void add_exact_pair(const near_field *near, int32_t target, int32_t source, bool reacting) {
@@ -55,15 +59,39 @@ static void add_exact_pair(const near_field *near, int32_t target, int32_t sourc
   if (reacting) results[source] += field * (quad){-1, -1, -1, 1} * (real)job->charge[target];
 }
 
-static void add_close_pairs(const near_field *near, int first, int tile) {
+/* Spares the search below each target's pair with itself, if that is in the range staged last. */
+INLINE void pass_over_self(near_field *near, int first, int tile) {
+  source_stage *stage = &near->stage;
+  const int last = stage->count - 1;
+  UNROLLED for (int t = 0; t < tile; t++) {
+    const int32_t target = near->targets.begin + first + t;
+    const unsigned slot = last - (stage->index[last] - target);
+    if (slot <= (unsigned)last && stage->index[slot] == target)
+      stage->kept[slot / LANES * tile + t] |= 1U << slot % LANES;
+  }
+}
+
+static void add_close_lanes(const near_field *near, int first, int tile, int begin, int end) {
   const source_stage *stage = &near->stage;
-  for (int v = 0; v < whole_vectors(stage->count); v++)
-    for (int t = 0; t < tile; t++)
-      for (unsigned close = stage->kept[v][t] ^ ALL_LANES; close; close &= close - 1) {
-        const int slot = v * LANES + __builtin_ctz(close);
-        if (slot < stage->count)
-          add_exact_pair(near, near->targets.begin + first + t, stage->index[slot], slot < stage->reacting);
-      }
+  for (int i = begin; i < end; i++)
+    for (unsigned close = stage->kept[i] ^ ALL_LANES; close; close &= close - 1) {
+      const int slot = i / tile * LANES + __builtin_ctz(close);
+      if (slot < stage->count)
+        add_exact_pair(near, near->targets.begin + first + i % tile, stage->index[slot],
+                       slot < stage->reacting);
+    }
+}
+
+INLINE void add_close_pairs(near_field *near, int first, int tile) {
+  const uint64_t all_kept = UINT64_MAX / (lane_bits)-1 * ALL_LANES;
+  const int count = whole_vectors(near->stage.count) * tile;
+  memcpy(near->stage.kept + count, &all_kept, sizeof all_kept);
+  if (!near->job->tree->separate_targets) pass_over_self(near, first, tile);
+  for (int i = 0; i < count; i += MASKS_IN_A_WORD) {
+    uint64_t word;
+    memcpy(&word, near->stage.kept + i, sizeof word);
+    if (word != all_kept) add_close_lanes(near, first, tile, i, i + MASKS_IN_A_WORD);
+  }
 }
 
 /* The pair law. `d` points from the target to the source; `along` is +1 for the target, -1 for the source. */
@@ -74,29 +102,67 @@ INLINE void add_pair(vec sum[FIELDS], vec charge, const vec d[3], vec inverse, v
   sum[POTENTIAL] += charge * inverse;
 }
 
-INLINE void meet_vector(near_field *near, int v, int first, int tile, bool reacting, vec sum[][FIELDS]) {
+/* From each target of a tile to a vector of sources. */
+typedef struct {
+  vec d[TILE][3], square[TILE], estimate[TILE];
+} separations;
+
+INLINE real target_value(const near_field *near, int component, int target) {
+  return ((const real *)near->target[component])[target];
+}
+
+INLINE void separate(near_field *near, int v, int first, int tile, separations *to) {
   source_stage *stage = &near->stage;
-  vec source[4], reaction[FIELDS];
-  UNROLLED for (int k = 0; k < 4; k++) source[k] = stage->source[k][v];
+  vec source[3];
+  UNROLLED for (int k = 0; k < 3; k++) source[k] = stage->source[k][v];
+  UNROLLED for (int t = 0; t < tile; t++) {
+    UNROLLED for (int k = 0; k < 3; k++) to->d[t][k] = source[k] - target_value(near, k, first + t);
+    to->square[t] = dot(to->d[t], to->d[t]);
+    to->estimate[t] = estimate_root(to->square[t], near->least_square, &stage->kept[v * tile + t]);
+  }
+}
+
+INLINE void interact(near_field *near, int v, int first, int tile, bool reacting, const separations *by,
+                     vec sum[][FIELDS]) {
+  source_stage *stage = &near->stage;
+  vec reaction[FIELDS];
   UNROLLED for (int k = 0; k < FIELDS; k++) reaction[k] = reacting ? stage->reaction[v][k] : splat(0);
   UNROLLED for (int t = 0; t < tile; t++) {
-    vec d[3];
-    UNROLLED for (int k = 0; k < 3; k++) d[k] = source[k] - ((const real *)near->target[k])[first + t];
-    const vec inverse = inverse_root(dot(d, d), near->least_square, &stage->kept[v][t]);
-    const vec cube = inverse * inverse * inverse;
-    add_pair(sum[t], source[CHARGE], d, inverse, cube, 1);
+    const vec inverse = refine_root(by->square[t], by->estimate[t]), cube = inverse * inverse * inverse;
+    add_pair(sum[t], stage->source[CHARGE][v], by->d[t], inverse, cube, 1);
     if (reacting)
-      add_pair(reaction, splat(((const real *)near->target[CHARGE])[first + t]), d, inverse, cube, -1);
+      add_pair(reaction, splat(target_value(near, CHARGE, first + t)), by->d[t], inverse, cube, -1);
   }
   if (reacting) UNROLLED for (int k = 0; k < FIELDS; k++) stage->reaction[v][k] = reaction[k];
 }
 
+/* A pair is one long chain of dependent operations, so each vector is begun a step before it is finished. */
+INLINE void meet_vectors(near_field *near, span vectors, int first, int tile, bool reacting, separations *now,
+                         vec sum[][FIELDS]) {
+  for (int v = vectors.begin; v < vectors.end; v++) {
+    separations next;
+    separate(near, v + 1, first, tile, &next);
+    interact(near, v, first, tile, reacting, now, sum);
+    UNROLLED for (int t = 0; t < tile; t++) {
+      UNROLLED for (int k = 0; k < 3; k++) now->d[t][k] = next.d[t][k];
+      now->square[t] = next.square[t];
+      now->estimate[t] = next.estimate[t];
+    }
+  }
+}
+
 INLINE void meet_tile(near_field *near, int first, int tile) {
-  const int reacting = whole_vectors(near->stage.reacting), vectors = whole_vectors(near->stage.count);
+  const int reacting = whole_vectors(near->stage.reacting), last = whole_vectors(near->stage.count) - 1;
   vec sum[TILE][FIELDS];
   UNROLLED for (int i = 0; i < tile * FIELDS; i++) sum[i / FIELDS][i % FIELDS] = splat(0);
-  for (int v = 0; v < reacting; v++) meet_vector(near, v, first, tile, true, sum);
-  for (int v = reacting; v < vectors; v++) meet_vector(near, v, first, tile, false, sum);
+  separations now;
+  separate(near, 0, first, tile, &now);
+  meet_vectors(near, (span){0, FS_MIN(reacting, last)}, first, tile, true, &now, sum);
+  meet_vectors(near, (span){reacting, last}, first, tile, false, &now, sum);
+  if (last < reacting)
+    interact(near, last, first, tile, true, &now, sum);
+  else
+    interact(near, last, first, tile, false, &now, sum);
 
   quad *results = (quad *)near->job->results + near->targets.begin + first;
   UNROLLED for (int t = 0; t < tile; t++) {
@@ -111,12 +177,23 @@ INLINE void meet_tile(near_field *near, int first, int tile) {
 }
 
 static void add_reactions(near_field *near) {
-  source_stage *stage = &near->stage;
+  const source_stage *stage = &near->stage;
   quad *results = near->job->results;
   const quad unit = near->unit;
-  for (int v = 0; v < whole_vectors(stage->reacting); v++) make_quads(stage->reaction[v]);
-  for (int slot = 0; slot < stage->reacting; slot++)
-    results[stage->index[slot]] += *lane_quad(stage->reaction[slot / LANES], slot % LANES) * unit;
+  for (int v = 0, left = stage->reacting; left > 0; v++, left -= LANES) {
+    vec fields[FIELDS];
+    UNROLLED for (int k = 0; k < FIELDS; k++) fields[k] = stage->reaction[v][k] * unit[k];
+    make_quads(fields);
+    const int32_t *index = stage->index + v * LANES;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+      if (lane < left) results[index[lane]] += *lane_quad(fields, lane);
+    }
+  }
+}
+
+INLINE void set_staged(source_stage *stage, int count, bool reacting) {
+  stage->count = count;
+  if (reacting) stage->reacting = count;
 }
 
 /* Applies the staged sources to all targets, and empties the stage. */
@@ -135,22 +212,29 @@ static void drain_stage(near_field *near) {
   stage->count = stage->reacting = 0;
 }
 
-INLINE void stage_sources(near_field *near, span sources, bool reacting) {
+static void stage_spans(near_field *near, const span spans[], int count, bool reacting) {
   source_stage *stage = &near->stage;
-  const fs_job *job = near->job;
-  for (int32_t i = sources.begin; i < sources.end;) {
-    const int slot = stage->count, taken = FS_MIN(FS_MIN(LANES, sources.end - i), STAGE_SLOTS - slot);
-    UNROLLED for (int k = 0; k < 3; k++) {
-      *(unaligned_vec *)((real *)stage->source[k] + slot) =
-          load_position(job->tree->source[k] + i, &near->frame, k);
+  const local_frame frame = near->frame;
+  const fs_tree *tree = near->job->tree;
+  const double *const from[4] = {tree->source[0], tree->source[1], tree->source[2], near->job->charge};
+  ptrdiff_t slot = stage->count;
+  for (const span *sources = spans; sources < spans + count; sources++)
+    for (ptrdiff_t i = sources->begin, end = sources->end; i < end;) {
+      UNROLLED for (int k = 0; k < 4; k++) {
+        *(unaligned_vec *)((real *)stage->source[k] + slot) =
+            k == CHARGE ? load_doubles(from[k] + i) : load_position(from[k] + i, &frame, k);
+      }
+      *(unaligned_ints *)(stage->index + slot) = (unaligned_ints){EACH_LANE(COUNTED, 0)} + (int32_t)i;
+      const ptrdiff_t taken = FS_MIN(LANES, end - i);
+      i += taken;
+      slot += taken;
+      if (slot < STAGE_SLOTS) continue;
+      i -= slot - STAGE_SLOTS;
+      set_staged(stage, STAGE_SLOTS, reacting);
+      drain_stage(near);
+      slot = 0;
     }
-    *(unaligned_vec *)((real *)stage->source[CHARGE] + slot) = load_doubles(job->charge + i);
-    *(unaligned_ints *)(stage->index + slot) = (unaligned_ints){EACH_LANE(COUNTED, 0)} + i;
-    i += taken;
-    stage->count = slot + taken;
-    if (reacting) stage->reacting = slot + taken;
-    if (slot + taken == STAGE_SLOTS) drain_stage(near);
-  }
+  set_staged(stage, slot, reacting);
 }
 
 /* Lengths are scaled exactly, by a power of two, such that no staged distance or its cube leaves the range of
@@ -183,21 +267,37 @@ static void stage_targets(near_field *near, span targets, bool with_charges) {
   memset(near->carry, 0, (targets.end - targets.begin) * sizeof(quad));
 }
 
+INLINE void keep_span(span spans[], int *count, span sources, bool wanted) {
+  spans[*count] = sources;
+  *count += wanted & (sources.begin < sources.end);
+}
+
 /* Sources in `shared` are also targets of this chunk. Of two leaves the later one takes such pairs: it is
  * no larger, so its frame suits them. A listed cell that is not a leaf holds only later ones. */
-static void stage_list(near_field *near, int32_t leaf, span shared) {
+INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reacting) {
   const fs_tree *tree = near->job->tree;
-  const int32_t *first = tree->p2p.source + tree->p2p.offset[leaf];
-  const int32_t *last = tree->p2p.source + tree->p2p.offset[leaf + 1];
-  for (const int32_t *cell = first; cell < last; cell++)
-    if (*cell < leaf && fs_is_leaf(tree, *cell))
-      stage_sources(near, overlap(sources_of(fs_acting(tree, *cell)), shared), true);
-  for (const int32_t *cell = first; cell < last; cell++) {
-    const span sources = sources_of(fs_acting(tree, *cell));
-    const span skipped = *cell == leaf ? (span){0, 0} : shared;
-    stage_sources(near, overlap(sources, (span){0, skipped.begin}), false);
-    stage_sources(near, overlap(sources, (span){skipped.end, INT32_MAX}), false);
+  const int64_t end = tree->p2p.offset[leaf + 1];
+  for (int64_t first = tree->p2p.offset[leaf]; first < end; first += ENTRIES_AT_ONCE) {
+    span spans[2 * ENTRIES_AT_ONCE];
+    int count = 0;
+    for (int64_t entry = first; entry < FS_MIN(end, first + ENTRIES_AT_ONCE); entry++) {
+      const int32_t cell = tree->p2p.source[entry];
+      const span sources = sources_of(fs_acting(tree, cell)), skipped = cell == leaf ? (span){0, 0} : shared;
+      if (reacting) {
+        keep_span(spans, &count, overlap(sources, shared), (cell < leaf) & fs_is_leaf(tree, cell));
+      } else {
+        keep_span(spans, &count, (span){sources.begin, FS_MIN(sources.end, skipped.begin)}, true);
+        keep_span(spans, &count, (span){FS_MAX(sources.begin, skipped.end), sources.end}, true);
+      }
+    }
+    stage_spans(near, spans, count, reacting);
   }
+}
+
+static void stage_list(near_field *near, int32_t leaf, span chunk) {
+  const bool symmetric = near->job->symmetric;
+  if (symmetric) stage_entries(near, leaf, chunk, true);
+  stage_entries(near, leaf, symmetric ? chunk : (span){0, 0}, false);
 }
 
 static void sum_leaf(near_field *near, int32_t leaf, span chunk, bool all_sources) {
@@ -208,9 +308,9 @@ static void sum_leaf(near_field *near, int32_t leaf, span chunk, bool all_source
   for (int32_t first = targets.begin; first < targets.end; first += TARGET_BLOCK) {
     stage_targets(near, (span){first, FS_MIN(first + TARGET_BLOCK, targets.end)}, job->symmetric);
     if (all_sources)
-      stage_sources(near, sources_of(ranges), false);
+      stage_spans(near, (span[]){sources_of(ranges)}, 1, false);
     else
-      stage_list(near, leaf, job->symmetric ? chunk : (span){0, 0});
+      stage_list(near, leaf, chunk);
     if (near->stage.count) drain_stage(near);
   }
 }

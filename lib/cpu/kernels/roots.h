@@ -32,8 +32,9 @@ INLINE vec square_root(vec x) {
 /* A Newton step in float is an operation shorter without its factor of one half. */
 enum { ROOT_GAIN = FS_FLOAT && FS_VECTOR_BYTES > 16 ? 2 : 1 };
 
-/* With e = 1 - x y^2, the root is y (1 - e)^(-1/2). The estimate has 14 bits with AVX-512, and else 12. */
+/* ROOT_GAIN / sqrt(x) from an estimate y, as y (1 - e)^(-1/2) with e = 1 - x y^2. Zero stays zero. */
 INLINE vec refine_root(vec x, vec y) {
+  if (FS_VECTOR_BYTES == 16) return y;
   if (FS_FLOAT) return y * (3 - x * y * y);
   const vec e = 1 - x * y * y;
   vec tail = splat((real)0.3125);
@@ -41,17 +42,18 @@ INLINE vec refine_root(vec x, vec y) {
   return y + y * e * ((real)0.5 + e * ((real)0.375 + e * tail));
 }
 
-/* ROOT_GAIN / sqrt(x) in the lanes where x >= least, which are noted in `kept`, and zero in the others.
- * `least` and the kept values must be within the range of float. */
-INLINE vec inverse_root(vec x, vec least, lane_bits *kept) {
+/* 1 / sqrt(x) in the lanes where x >= least, which are noted in `kept`, and zero in the others. It has 14
+ * bits with AVX-512, 12 with AVX2, and otherwise all. `least` and the kept values must be within the range of
+ * float. */
+INLINE vec estimate_root(vec x, vec least, lane_bits *kept) {
 #if FS_VECTOR_BYTES == 64 && FS_FLOAT
   const __mmask16 mask = _mm512_cmp_ps_mask(x, least, _CMP_GE_OQ);
   *kept = mask;
-  return refine_root(x, _mm512_maskz_rsqrt14_ps(mask, x));
+  return _mm512_maskz_rsqrt14_ps(mask, x);
 #elif FS_VECTOR_BYTES == 64
   const __mmask8 mask = _mm512_cmp_pd_mask(x, least, _CMP_GE_OQ);
   *kept = mask;
-  return refine_root(x, _mm512_maskz_rsqrt14_pd(mask, x));
+  return _mm512_maskz_rsqrt14_pd(mask, x);
 #elif FS_VECTOR_BYTES == 32
   const lane_indices mask = x >= least;
   *kept = TYPED(_mm256_movemask)((vec)mask);
@@ -60,7 +62,7 @@ INLINE vec inverse_root(vec x, vec least, lane_bits *kept) {
 #else
   const vec estimate = _mm256_cvtps_pd(_mm_rsqrt_ps(_mm256_cvtpd_ps(x)));
 #endif
-  return refine_root(x, (vec)((lane_indices)estimate & mask));
+  return (vec)((lane_indices)estimate & mask);
 #else
   const lane_indices mask = x >= least;
   int bits = 0;

@@ -77,6 +77,10 @@ INLINE int groups_together(int order) {
   return bytes <= 256 ? FS_CPU_BATCH : bytes <= 1024 ? 8 : 1;
 }
 
+/* About the line between two cells, order m of a pair's potential falls at least as fast as degree 2m does.
+ * Orders above this one are therefore far below the error of the degrees left out. */
+INLINE int axial_order(int order) { return FS_MIN(order, order / 2 + 1); }
+
 static void m2l(void *context, int64_t begin, int64_t end, int worker) {
   const fs_job *job = context;
   neighbourhood around;
@@ -89,6 +93,7 @@ static void m2l(void *context, int64_t begin, int64_t end, int worker) {
   for (int i = 0; i < FS_M2L_SHIFTS; i++) {
     run.shift = &job->operators->shift[i];
     run.order = orders[run.shift->offset_square];
+    run.axial_order = job->graded ? axial_order(run.order) : run.order;
     const int together = groups_together(run.order);
     for (int g = 0; g < end - begin; g += together)
       board_links(&run, job, &around, UINT32_MAX >> (32 - together) << g);

@@ -18,6 +18,7 @@ typedef struct {
   const real *from[SEATS];
   real *to[SEATS];
   int count, order;
+  int axial_order; /* the highest m that is shifted */
   const fs_shift *shift;
   coefficient *terms, *spare;
 } translator;
@@ -57,53 +58,65 @@ INLINE void multiply_panel(const real *matrix, ptrdiff_t stride, int rows, int c
 #define PANEL_CASES(CASE)                                                                                    \
   CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10) CASE(11) CASE(12)
 
-static void multiply_large(const real *matrix, ptrdiff_t stride, int size, strand terms, coefficient *spare) {
-  strand copied = terms;
-  for (int j = 0; j < size; j++) spare[j] = *advance(&copied);
-  for (int panels = (size + PANEL_ROWS - 1) / PANEL_ROWS, left = size; panels; panels--) {
-    const int rows = (left + panels - 1) / panels;
-#define LARGE_CASE(n)                                                                                        \
+/* Part of a matrix that is stored by columns. */
+typedef struct {
+  const real *entries;
+  int stride, rows, columns;
+} block;
+
+static void multiply_tall(const block *matrix, strand *terms, coefficient *spare) {
+  strand in = *terms, out = *terms;
+  const real *entries = matrix->entries;
+  const int stride = matrix->stride, columns = matrix->columns;
+  for (int j = 0; j < columns; j++) spare[j] = *advance(&in);
+  for (int left = matrix->rows; left;) {
+    const int rows = left >= 2 * PANEL_ROWS ? PANEL_ROWS : left > PANEL_ROWS ? left / 2 : left;
+#define TALL_CASE(n)                                                                                         \
   case n:                                                                                                    \
     if ((n) <= PANEL_ROWS && 2 * (n) >= PANEL_ROWS)                                                          \
-      multiply_panel(matrix, stride, n, size, (strand){spare, 1, 0}, &terms);                                \
+      multiply_panel(entries, stride, n, columns, (strand){spare, 1, 0}, &out);                              \
     break;
-    switch (rows) { PANEL_CASES(LARGE_CASE) }
-    matrix += rows;
+    switch (rows) { PANEL_CASES(TALL_CASE) }
+    entries += rows;
     left -= rows;
   }
 }
 
-/* Multiplies a strand, in place, by a square matrix stored by columns. */
-INLINE void multiply(const real *matrix, ptrdiff_t stride, int size, strand terms, coefficient *spare) {
-#define SMALL_CASE(n)                                                                                        \
+/* Replaces the start of a strand by its product with a matrix. */
+INLINE void multiply(block matrix, strand terms, coefficient *spare) {
+#define SHORT_CASE(n)                                                                                        \
   case n:                                                                                                    \
-    if ((n) <= PANEL_ROWS) multiply_panel(matrix, stride, n, n, terms, &terms);                              \
+    if ((n) <= PANEL_ROWS) multiply_panel(matrix.entries, matrix.stride, n, matrix.columns, terms, &terms);  \
     break;
-  if (size > PANEL_ROWS)
-    multiply_large(matrix, stride, size, terms, spare);
+  if (matrix.rows > PANEL_ROWS)
+    multiply_tall(&(block){matrix.entries, matrix.stride, matrix.rows, matrix.columns},
+                  &(strand){terms.at, terms.step, terms.growth}, spare);
   else
-    switch (size) { PANEL_CASES(SMALL_CASE) }
+    switch (matrix.rows) { PANEL_CASES(SHORT_CASE) }
 }
 
-/* Exchanges the z axis with the shift's direction in the xz plane. This is its own inverse. */
-static void tilt(const translator *run) {
+/* Exchanges the z axis with the shift's direction in the xz plane, which is its own inverse. Reads and writes
+ * orders m up to the given ones. */
+static void tilt(const translator *run, int read, int written) {
   const real *matrix = run->shift->tilt;
-  for (int n = 1; n <= run->order; n++)
-    for (int sine = 0; sine < 2; sine++) {
-      const int size = n + 1 - sine;
-      const strand terms = {run->terms + fs_term(n, -sine), sine ? -1 : 1, 0};
-      multiply(matrix, size, size, terms, run->spare);
-      matrix += size * size;
-    }
+  coefficient *middle = run->terms, *spare = run->spare;
+  for (int n = 1, order = run->order; n <= order; n++) {
+    const int rows = FS_MIN(n, written), columns = FS_MIN(n, read);
+    middle += 2 * n;
+    multiply((block){matrix, n + 1, rows + 1, columns + 1}, (strand){middle, 1, 0}, spare);
+    matrix += (n + 1) * (n + 1);
+    multiply((block){matrix, n, rows, columns}, (strand){middle - 1, -1, 0}, spare);
+    matrix += n * n;
+  }
 }
 
 static void shift_along_z(const translator *run) {
   const real *matrix = run->shift->axial;
-  for (int m = 0; m <= run->order; m++) {
-    const int stride = run->shift->order + 1 - m;
+  for (int m = 0; m <= run->axial_order; m++) {
+    const int stride = run->shift->order + 1 - m, size = run->order + 1 - m;
     for (int sine = 0; sine <= (m > 0); sine++) {
       const strand terms = {run->terms + fs_term(m, sine ? -m : m), 2 * m + 2, 2};
-      multiply(matrix, stride, run->order + 1 - m, terms, run->spare);
+      multiply((block){matrix, stride, size, size}, terms, run->spare);
     }
     matrix += stride * stride;
   }
@@ -177,9 +190,9 @@ static void depart(translator *run) {
   }
   load_seats(run);
   spin(run, -1);
-  tilt(run);
+  tilt(run, run->order, run->axial_order);
   shift_along_z(run);
-  tilt(run);
+  tilt(run, run->axial_order, run->order);
   spin(run, 1);
   add_seats(run);
   run->count = 0;
@@ -199,8 +212,11 @@ INLINE void board(translator *run, const real *from, real *to, const fs_heading 
 static translator new_translator(const fs_job *job, int worker, const fs_shift *shift) {
   flush_denormals();
   coefficient *terms = scratch_of(job, worker);
-  return (translator){
-      .order = job->order, .shift = shift, .terms = terms, .spare = terms + fs_padded_terms(job->order)};
+  return (translator){.order = job->order,
+                      .axial_order = job->order,
+                      .shift = shift,
+                      .terms = terms,
+                      .spare = terms + fs_padded_terms(job->order)};
 }
 
 #endif
