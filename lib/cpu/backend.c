@@ -10,7 +10,6 @@ enum { PARTICLE_GRAIN = 1024, GROUP_GRAIN = 16, CELL_GRAIN = 64 };
 
 typedef struct {
   fs_context *context;
-  fs_arena arena;
   fs_host_tree built;
   bool treecode, single_results, has_ladder;
   fs_accuracy accuracy;
@@ -26,28 +25,21 @@ static fs_tuning tuning(double digits, bool single) {
 
 static int threads_of(const cpu_state *cpu) { return cpu->context->threads; }
 
+static farsum_status reserve(const cpu_state *cpu, fs_buffer *buffer, size_t bytes) {
+  return fs_reserve(&cpu->context->host, buffer, bytes);
+}
+
 static farsum_status create(fs_context *context, void **state) {
   cpu_state *cpu = context->host.allocator->allocate(sizeof *cpu);
   if (!cpu)
     return fs_fail(&context->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of host memory for the CPU back end");
-  *cpu = (cpu_state){.context = context,
-                     .arena = {.allocator = context->host.allocator, .error = &context->error}};
+  *cpu = (cpu_state){.context = context};
   *state = cpu;
   return FARSUM_OK;
 }
 
-static void destroy(void *state) {
-  cpu_state *cpu = state;
-  fs_arena_clear(&cpu->arena);
-  cpu->arena.allocator->release(cpu);
-}
-
-static void usage(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations) {
-  const cpu_state *cpu = state;
-  *host_bytes = sizeof *cpu + cpu->arena.bytes;
-  *device_bytes = 0;
-  *allocations = 1 + cpu->arena.allocations;
-}
+/* Its buffers are in the context's arena, which must have been cleared. */
+static void destroy(void *state) { ((cpu_state *)state)->context->host.allocator->release(state); }
 
 static farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
   *extent = fs_survey_points(points, threads_of(state));
@@ -59,7 +51,7 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
   cpu_state *cpu = state;
   cpu->treecode = spec->treecode;
   *shape = &cpu->built.shape;
-  return fs_build_tree(&cpu->built, points, spec, &cpu->arena, &cpu->locals, threads_of(cpu));
+  return fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->locals, threads_of(cpu));
 }
 
 static farsum_status inspect_charges(void *state, const fs_view *charges, fs_charge_summary *summary) {
@@ -69,7 +61,7 @@ static farsum_status inspect_charges(void *state, const fs_view *charges, fs_cha
 
 static farsum_status load_charges(void *state, const fs_view *charges, double scale) {
   cpu_state *cpu = state;
-  FS_TRY(fs_reserve(&cpu->arena, &cpu->charge, cpu->built.tree.sources * sizeof(double)));
+  FS_TRY(reserve(cpu, &cpu->charge, cpu->built.tree.sources * sizeof(double)));
   fs_cpu_sort_charges(&cpu->built.tree, charges, scale, cpu->charge.data, threads_of(cpu));
   return FARSUM_OK;
 }
@@ -85,7 +77,7 @@ static const fs_kernels *far_kernels(const cpu_state *cpu) { return kernels_in(c
 static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
   const fs_tree *tree = &cpu->built.tree;
   const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
-  FS_TRY(fs_reserve(&cpu->arena, &cpu->results, tree->targets * size));
+  FS_TRY(reserve(cpu, &cpu->results, tree->targets * size));
   cpu->single_results = single;
   *job = (fs_job){.tree = tree, .charge = cpu->charge.data, .results = cpu->results.data};
   return FARSUM_OK;
@@ -129,10 +121,10 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
   const bool single = single_expansions(cpu);
   const size_t cells = 8 * (size_t)cpu->built.tree.groups;
   const size_t bytes = cells * fs_padded_terms(accuracy.order) * (single ? sizeof(float) : sizeof(double));
-  FS_TRY(fs_reserve(&cpu->arena, &cpu->multipoles, bytes));
-  if (!cpu->treecode) FS_TRY(fs_reserve(&cpu->arena, &cpu->locals, bytes));
-  return fs_prepare_operators(&cpu->operators[single], accuracy.order, &cpu->orders, single, &cpu->arena,
-                              threads_of(cpu));
+  FS_TRY(reserve(cpu, &cpu->multipoles, bytes));
+  if (!cpu->treecode) FS_TRY(reserve(cpu, &cpu->locals, bytes));
+  return fs_prepare_operators(&cpu->operators[single], accuracy.order, &cpu->orders, single,
+                              &cpu->context->host, threads_of(cpu));
 }
 
 static fs_job far_job(const cpu_state *cpu) {
@@ -149,7 +141,7 @@ static fs_job far_job(const cpu_state *cpu) {
 static farsum_status run_job(cpu_state *cpu, fs_job job, fs_chunk_function *kernel, int64_t count,
                              int64_t grain) {
   const int threads = threads_of(cpu);
-  FS_TRY(fs_reserve(&cpu->arena, &cpu->scratch, threads * fs_scratch_bytes(job.order)));
+  FS_TRY(reserve(cpu, &cpu->scratch, threads * fs_scratch_bytes(job.order)));
   job.scratch = cpu->scratch.data;
   fs_parallel_for(threads, count, grain, kernel, &job);
   return FARSUM_OK;
@@ -226,7 +218,7 @@ static farsum_status host_arrays(void *state, fs_arrays *arrays) {
 
 static farsum_status lend_arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory) {
   cpu_state *cpu = state;
-  FS_TRY(fs_reserve(&cpu->arena, &cpu->lent, bytes));
+  FS_TRY(reserve(cpu, &cpu->lent, bytes));
   *memory = cpu->lent.data;
   return host_arrays(state, arrays);
 }
@@ -300,7 +292,6 @@ const fs_backend *fs_cpu_backend(void) {
                                      .charge_times_potential = charge_times_potential,
                                      .host_arrays = host_arrays,
                                      .compare = compare,
-                                     .count_pairs = count_pairs,
-                                     .usage = usage};
+                                     .count_pairs = count_pairs};
   return &backend;
 }
