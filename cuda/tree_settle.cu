@@ -3,6 +3,8 @@
 
 namespace {
 
+constexpr int THREADS = 256, WINDOW_TARGETS = 1 << 22, MOST_WINDOWS = 8;
+
 __global__ void flag_sources(fs_draft draft, int64_t *flags) {
   const int64_t place = fs_thread_item(), points = fs_point_count(&draft.points);
   if (place <= points)
@@ -24,6 +26,24 @@ __global__ void settle_points(fs_draft draft, const int64_t *sources_before) {
                   (int32_t)(draft.tree.separate_targets ? sources_before[place] : place));
 }
 
+// The builder's one scatter. Each row of blocks writes one window of the ranks, small enough that its lines
+// fill up in the L2 cache before they go to memory.
+__global__ void rank_targets(fs_draft draft, const int64_t *sources_before, int32_t window) {
+  const int64_t place = fs_thread_item();
+  if (place >= fs_point_count(&draft.points) || fs_target_at(&draft, place) / window != (int32_t)blockIdx.y)
+    return;
+  fs_rank_target(&draft, (int32_t)place,
+                 (int32_t)(draft.tree.separate_targets ? place - sources_before[place] : place));
+}
+
+farsum_status launch_ranking(fs_device *device, const fs_draft &draft, const int64_t *sources_before) {
+  const int32_t window =
+      draft.tree.targets <= MOST_WINDOWS * WINDOW_TARGETS ? WINDOW_TARGETS : draft.tree.targets;
+  const dim3 blocks(fs_blocks(fs_point_count(&draft.points), THREADS), fs_blocks(draft.tree.targets, window));
+  rank_targets<<<blocks, THREADS, 0, device->stream>>>(draft, sources_before, window);
+  return fs_launched(device, "rank_targets");
+}
+
 __global__ void flag_piles(fs_tree tree, int64_t *flags) {
   const int64_t cell = fs_thread_item();
   if (cell < 8 * tree.groups) flags[cell] = tree.child[cell] == FS_PILE;
@@ -40,7 +60,7 @@ __global__ void redirect_piles(fs_draft draft) {
     const int32_t pile = draft.tree.pile[i];
     const fs_cell range = fs_joint_range(&draft.tree, pile);
     for (int64_t k = fs_thread_item(); k < range.sources; k += gridDim.x * blockDim.x)
-      fs_redirect_to_pile(&draft, pile, range.first_source + (int32_t)k);
+      fs_rank_target(&draft, range.first_source + (int32_t)k, draft.tree.cell[pile].first_target);
   }
 }
 
@@ -52,7 +72,7 @@ farsum_status settle_piles(fs_device_builder *builder) {
   FS_TRY(fs_launch_each(device, cells, flag_piles, tree, piles_before));
   FS_TRY(fs_scan(builder, piles_before, cells));
   FS_TRY(fs_launch_each(device, cells, list_piles, tree, piles_before));
-  redirect_piles<<<dim3(32, FS_MIN(tree.piles, 256)), 256, 0, device->stream>>>(builder->draft);
+  redirect_piles<<<dim3(32, FS_MIN(tree.piles, 256)), THREADS, 0, device->stream>>>(builder->draft);
   return fs_launched(device, "redirect_piles");
 }
 
@@ -69,5 +89,6 @@ farsum_status fs_settle_points(fs_device_builder *builder) {
     FS_TRY(fs_launch_each(device, 8 * draft.tree.groups, separate_cells, draft.tree, sources_before));
   }
   FS_TRY(fs_launch_each(device, points, settle_points, draft, sources_before));
+  FS_TRY(launch_ranking(device, draft, sources_before));
   return draft.tree.piles ? settle_piles(builder) : FARSUM_OK;
 }

@@ -75,12 +75,14 @@ static void leaves_have_the_occupancy_asked_for(void) {
   const layout kinds[] = {UNIFORM, SHEET, LINE};
   for (int i = 0; i < 3; i++)
     for (int count = 20000; count < 100000; count = count * 3 / 2) {
-      const tree_case input = make_case((recipe){kinds[i], count, -1, 60, 0, false, 1});
+      tree_case input = make_case((recipe){kinds[i], count, -1, 600, 0, false, 1});
+      input.spec.leaf_size = 360; /* between a leaf's share and, on a line, its parent's */
       build(&first, &input, 1);
-      /* Leaves of 24, but the side is rounded up, and each end of an axis may cut a layer of them. */
-      const double dimensions = 3 - i, wanted = pow(count / 24.0, 1 / dimensions);
-      const double across = pow((double)first.built.shape.leaves, 1 / dimensions);
-      CU_ASSERT(across > wanted * 128 / 130 && across < wanted + 2);
+      /* Leaves of 240 across an extent of 2, but the side is rounded up by at most 2 in 128. */
+      const fs_tree *tree = &first.built.tree;
+      const double wanted = pow(count / 240.0, 1.0 / (3 - i));
+      const double across = 2 * input.spec.frame.scale / tree->group[tree->groups - 1].side;
+      CU_ASSERT(across > wanted * 128 / 130 && across < wanted * 1.001);
       free(input.xyz);
     }
 }

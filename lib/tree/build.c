@@ -2,7 +2,8 @@
 
 static void arrange_scratch(fs_builder *builder, fs_layout *layout) {
   const int64_t points = fs_point_count(&builder->draft.points);
-  builder->keys = fs_take(layout, (size_t)points * sizeof(uint64_t));
+  builder->sorted.key = fs_take(layout, (size_t)points * sizeof(uint64_t));
+  builder->sorted.point = fs_take(layout, (size_t)points * sizeof(int32_t));
   builder->histograms = fs_take(layout, fs_histogram_bytes(points));
 }
 
@@ -12,8 +13,9 @@ static farsum_status reserve_scratch(fs_builder *builder, fs_buffer *scratch) {
   FS_TRY(fs_reserve(builder->arena, scratch, layout.used));
   layout = (fs_layout){scratch->data, 0};
   arrange_scratch(builder, &layout);
-  builder->spare_keys = builder->built->bodies.data;
-  builder->draft.sorted.keys = builder->keys;
+  uint64_t *bodies = builder->built->bodies.data;
+  builder->spare = (fs_keyed_points){bodies, (int32_t *)(bodies + fs_point_count(&builder->draft.points))};
+  builder->draft.sorted = (fs_sorted){.keys = builder->sorted.key, .point = builder->sorted.point};
   return FARSUM_OK;
 }
 

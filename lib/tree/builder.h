@@ -6,17 +6,19 @@
 #include "tree/cells.h"
 #include "tree/chunks.h"
 
-enum {
-  FS_HOST_KEY_LEVELS = (64 - FS_POINT_BITS) / 3,
-  FS_PREFETCH_DISTANCE = 16 /* places */
-};
+enum { FS_PREFETCH_DISTANCE = 16 }; /* places */
+
+typedef struct {
+  uint64_t *key;
+  int32_t *point;
+} fs_keyed_points;
 
 typedef struct {
   fs_draft draft; /* its tree is a copy of the stored one */
   fs_host_tree *built;
   fs_arena *arena;
   int threads;
-  uint64_t *keys, *spare_keys; /* [place], with the points' numbers appended */
+  fs_keyed_points sorted, spare; /* [place] */
   int32_t *histograms;
 } fs_builder;
 
@@ -34,7 +36,8 @@ void fs_settle_points(fs_builder *builder);
 /* Makes the lists and completes the shape. */
 farsum_status fs_make_lists(fs_builder *builder);
 
-static inline void fs_prefetch_point(const fs_points *points, int64_t point) {
+/* Unless it is inlined first, GCC drops a call to this as having no effect. */
+__attribute__((always_inline)) static inline void fs_prefetch_point(const fs_points *points, int64_t point) {
   const bool source = point < points->sources.count;
   const fs_view *view = source ? &points->sources : &points->targets;
   const int64_t offset = (source ? point : point - points->sources.count) * view->stride;

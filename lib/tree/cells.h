@@ -116,21 +116,22 @@ FS_SHARED void fs_settle_point(const fs_draft *draft, int32_t place, int32_t sou
     tree->source[1][sources_before] = at.along[1];
     tree->source[2][sources_before] = at.along[2];
     tree->source_index[sources_before] = point;
-    if (!tree->separate_targets) tree->target_rank[point] = place;
   } else {
     const int32_t rank = place - sources_before;
     tree->target[0][rank] = at.along[0];
     tree->target[1][rank] = at.along[1];
     tree->target[2][rank] = at.along[2];
-    tree->target_rank[point - tree->sources] = rank;
   }
 }
 
-/* If the point at a place in a pile is a target, sends it to the pile's first. */
-FS_SHARED void fs_redirect_to_pile(const fs_draft *draft, int32_t pile, int32_t place) {
-  const fs_tree *tree = &draft->tree;
-  const int32_t target = fs_point_at(&draft->sorted, place) - (tree->separate_targets ? tree->sources : 0);
-  if (target >= 0) tree->target_rank[target] = tree->cell[pile].first_target;
+/* The caller's index of the target at a place; negative for a point that is only a source. */
+FS_SHARED int32_t fs_target_at(const fs_draft *draft, int64_t place) {
+  return fs_point_at(&draft->sorted, place) - (draft->tree.separate_targets ? draft->tree.sources : 0);
+}
+
+FS_SHARED void fs_rank_target(const fs_draft *draft, int32_t place, int32_t rank) {
+  const int32_t target = fs_target_at(draft, place);
+  if (target >= 0) draft->tree.target_rank[target] = rank;
 }
 
 FS_SHARED bool fs_is_empty(const fs_tree *tree, int32_t cell) {

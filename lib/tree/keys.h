@@ -63,26 +63,19 @@ FS_SHARED uint64_t fs_key(const fs_grid *grid, fs_position at) {
          fs_spread_bits(fs_grid_index(grid, at.along[2], 2)) << 2;
 }
 
-enum { FS_POINT_BITS = 31 };
-
 /* All points, sorted at least so far that the children of a crowded cell are ranges. */
 typedef struct {
   const void *keys;     /* [place]: uint32_t if `narrow`, else uint64_t */
-  const int32_t *point; /* [place]; null if each key has its point's number appended, in FS_POINT_BITS bits */
+  const int32_t *point; /* [place] */
   int32_t last_level;   /* of the octant that ends a key */
   bool narrow;
 } fs_sorted;
 
-FS_SHARED int32_t fs_appended_point(uint64_t key) { return (int32_t)(key & ((1U << FS_POINT_BITS) - 1)); }
-
 FS_SHARED uint64_t fs_key_at(const fs_sorted *sorted, int64_t place) {
-  if (sorted->narrow) return ((const uint32_t *)sorted->keys)[place];
-  return ((const uint64_t *)sorted->keys)[place] >> (sorted->point ? 0 : FS_POINT_BITS);
+  return sorted->narrow ? ((const uint32_t *)sorted->keys)[place] : ((const uint64_t *)sorted->keys)[place];
 }
 
-FS_SHARED int32_t fs_point_at(const fs_sorted *sorted, int64_t place) {
-  return sorted->point ? sorted->point[place] : fs_appended_point(((const uint64_t *)sorted->keys)[place]);
-}
+FS_SHARED int32_t fs_point_at(const fs_sorted *sorted, int64_t place) { return sorted->point[place]; }
 
 /* The octant of the cell at `level` that holds a point. */
 FS_SHARED int fs_octant_at(const fs_sorted *sorted, int64_t place, int level) {

@@ -24,17 +24,18 @@ static void settle_chunk(void *context, int64_t begin, int64_t end, int worker) 
   (void)worker;
   const settling *job = context;
   const fs_draft draft = job->builder->draft;
-  uint64_t *keys = job->builder->keys;
+  uint64_t *keys = job->builder->sorted.key;
   const bool separate = draft.tree.separate_targets;
   int32_t sources = (int32_t)(separate ? job->sources[begin / job->chunks.grain] : begin);
   for (int32_t place = (int32_t)begin; place < end; place++) {
     if (place + FS_PREFETCH_DISTANCE < end) {
-      const int32_t coming = fs_appended_point(keys[place + FS_PREFETCH_DISTANCE]);
+      const int32_t coming = fs_point_at(&draft.sorted, place + FS_PREFETCH_DISTANCE);
       fs_prefetch_point(&draft.points, coming);
       if (!separate) __builtin_prefetch(draft.tree.target_rank + coming, 1);
     }
     fs_settle_point(&draft, place, sources);
-    if (separate) keys[place] = (uint64_t)sources << FS_POINT_BITS | (uint64_t)fs_appended_point(keys[place]);
+    fs_rank_target(&draft, place, separate ? place - sources : place);
+    if (separate) keys[place] = (uint64_t)sources;
     sources += is_source(&draft, place);
   }
 }
@@ -58,7 +59,8 @@ static void redirect_piles(void *context, int64_t begin, int64_t end, int worker
   for (int64_t i = begin; i < end; i++) {
     const int32_t pile = draft->tree.pile[i];
     const fs_cell range = fs_joint_range(&draft->tree, pile);
-    for (int32_t k = 0; k < range.sources; k++) fs_redirect_to_pile(draft, pile, range.first_source + k);
+    for (int32_t k = 0; k < range.sources; k++)
+      fs_rank_target(draft, range.first_source + k, draft->tree.cell[pile].first_target);
   }
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 } digit;
 
 static digit top_digit(bucket range, int levels) {
-  return (digit){FS_POINT_BITS + 3 * (range.levels - levels), 1 << 3 * levels};
+  return (digit){3 * (range.levels - levels), 1 << 3 * levels};
 }
 
 static int digit_of(digit by, uint64_t key) { return (int)(key >> by.shift) & (by.buckets - 1); }
@@ -36,8 +36,22 @@ static void count_digits(const uint64_t *keys, int64_t count, digit by, int32_t 
   for (int64_t i = 0; i < count; i++) histogram[digit_of(by, keys[i])]++;
 }
 
-static void scatter(const uint64_t *keys, int64_t count, digit by, int32_t *next, uint64_t *to) {
-  for (int64_t i = 0; i < count; i++) to[next[digit_of(by, keys[i])]++] = keys[i];
+static void scatter(fs_keyed_points from, int64_t count, digit by, int32_t *next, fs_keyed_points to) {
+  for (int64_t i = 0; i < count; i++) {
+    const int32_t place = next[digit_of(by, from.key[i])]++;
+    to.key[place] = from.key[i];
+    to.point[place] = from.point[i];
+  }
+}
+
+static void copy(fs_keyed_points from, int32_t count, fs_keyed_points to) {
+  memcpy(to.key, from.key, (size_t)count * sizeof *to.key);
+  memcpy(to.point, from.point, (size_t)count * sizeof *to.point);
+}
+
+static fs_keyed_points places_from(const fs_builder *builder, bool spare, int64_t first) {
+  const fs_keyed_points all = spare ? builder->spare : builder->sorted;
+  return (fs_keyed_points){all.key + first, all.point + first};
 }
 
 static int32_t unsorted_run(const fs_builder *builder) {
@@ -49,27 +63,27 @@ static bool needs_team(const fs_builder *builder, int32_t count) {
 }
 
 static void sort_alone(const fs_builder *builder, bucket range) {
-  uint64_t *keys = builder->keys + range.first, *spare = builder->spare_keys + range.first;
-  const size_t bytes = (size_t)range.count * sizeof *keys;
+  const fs_keyed_points sorted = places_from(builder, false, range.first);
+  const fs_keyed_points spare = places_from(builder, true, range.first);
   const int32_t small = unsorted_run(builder);
   if (range.count <= small || range.levels == 0) {
-    if (range.in_spare) memcpy(keys, spare, bytes);
+    if (range.in_spare) copy(spare, range.count, sorted);
     return;
   }
   int levels = 1;
   while (levels < FS_MIN(range.levels, SOLO_LEVELS) && 2 << 3 * levels < range.count) levels++;
   const digit by = top_digit(range, levels);
-  if (!range.in_spare) memcpy(spare, keys, bytes);
+  if (!range.in_spare) copy(sorted, range.count, spare);
 
   int32_t next[SOLO_BUCKETS], largest = 0;
-  count_digits(spare, range.count, by, next);
+  count_digits(spare.key, range.count, by, next);
   for (int32_t b = 0, start = 0; b < by.buckets; b++) {
     const int32_t count = next[b];
     largest = FS_MAX(largest, count);
     next[b] = start;
     start += count;
   }
-  scatter(spare, range.count, by, next, keys);
+  scatter(spare, range.count, by, next, sorted);
   for (int32_t b = 0, start = 0; largest > small && b < by.buckets; start = next[b++])
     if (next[b] - start > small)
       sort_alone(builder, (bucket){range.first + start, next[b] - start, range.levels - levels, false});
@@ -84,10 +98,6 @@ typedef struct {
   int32_t start[TEAM_BUCKETS + 1];
 } team_pass;
 
-static uint64_t *keys_of(const fs_builder *builder, bool spare) {
-  return spare ? builder->spare_keys : builder->keys;
-}
-
 static int32_t *histogram_of(const team_pass *pass, int64_t chunk) {
   return pass->builder->histograms + chunk * TEAM_BUCKETS;
 }
@@ -95,7 +105,7 @@ static int32_t *histogram_of(const team_pass *pass, int64_t chunk) {
 static void count_chunk(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const team_pass *pass = context;
-  count_digits(keys_of(pass->builder, pass->range.in_spare) + pass->range.first + begin, end - begin,
+  count_digits(places_from(pass->builder, pass->range.in_spare, pass->range.first + begin).key, end - begin,
                pass->by, histogram_of(pass, begin / pass->chunks.grain));
 }
 
@@ -104,8 +114,8 @@ static void scatter_chunk(void *context, int64_t begin, int64_t end, int worker)
   const team_pass *pass = context;
   int32_t *next = histogram_of(pass, begin / pass->chunks.grain);
   for (int b = 0; b < pass->by.buckets; b++) next[b] += pass->start[b];
-  scatter(keys_of(pass->builder, pass->range.in_spare) + pass->range.first + begin, end - begin, pass->by,
-          next, keys_of(pass->builder, !pass->range.in_spare));
+  scatter(places_from(pass->builder, pass->range.in_spare, pass->range.first + begin), end - begin, pass->by,
+          next, places_from(pass->builder, !pass->range.in_spare, 0));
 }
 
 /* Sets where each bucket starts, and turns the histograms into each chunk's start within the buckets. */
@@ -166,22 +176,22 @@ static void make_keys(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const cell_job *job = context;
   const fs_draft draft = job->builder->draft;
-  const fs_grid grid = fs_cell_grid(&draft.tree, job->cell, FS_HOST_KEY_LEVELS);
+  const fs_grid grid = fs_cell_grid(&draft.tree, job->cell, FS_MAX_KEY_LEVELS);
   const int32_t first = draft.tree.cell[job->cell].first_source;
-  const uint64_t *old = job->cell ? job->builder->keys + first : NULL;
-  uint64_t *keys = job->builder->spare_keys + first;
+  const int32_t *old = job->cell ? job->builder->sorted.point + first : NULL;
+  const fs_keyed_points made = places_from(job->builder, true, first);
   for (int64_t i = begin; i < end; i++) {
     if (old && i + FS_PREFETCH_DISTANCE < end)
-      fs_prefetch_point(&draft.points, fs_appended_point(old[i + FS_PREFETCH_DISTANCE]));
-    const int64_t point = old ? fs_appended_point(old[i]) : i;
-    const uint64_t key = fs_key(&grid, fs_framed_point(&draft.points, &draft.spec.frame, point));
-    keys[i] = key << FS_POINT_BITS | (uint64_t)point;
+      fs_prefetch_point(&draft.points, old[i + FS_PREFETCH_DISTANCE]);
+    const int32_t point = old ? old[i] : (int32_t)i;
+    made.key[i] = fs_key(&grid, fs_framed_point(&draft.points, &draft.spec.frame, point));
+    made.point[i] = point;
   }
 }
 
 static bucket bucket_of_cell(const fs_builder *builder, int32_t cell) {
   const fs_cell range = builder->draft.tree.cell[cell];
-  return (bucket){range.first_source, range.sources, FS_HOST_KEY_LEVELS, true};
+  return (bucket){range.first_source, range.sources, FS_MAX_KEY_LEVELS, true};
 }
 
 static void sort_small_cells(void *context, int64_t begin, int64_t end, int worker) {
@@ -199,10 +209,10 @@ static void sort_small_cells(void *context, int64_t begin, int64_t end, int work
 void fs_sort_level(fs_builder *builder, int level) {
   const int32_t *start = builder->built->shape.level_start + level;
   const int32_t first = 8 * start[0], end = 8 * start[1];
-  builder->draft.sorted.last_level = level + FS_HOST_KEY_LEVELS;
+  builder->draft.sorted.last_level = level + FS_MAX_KEY_LEVELS;
   if (level == 0 && !fs_is_crowded(&builder->draft, 0)) {
     for (int32_t point = 0; point < builder->draft.tree.cell[0].sources; point++)
-      builder->keys[point] = (uint64_t)point;
+      builder->sorted.point[point] = point;
     return;
   }
   fs_parallel_for(builder->threads, end - first, 8, sort_small_cells, &(cell_job){builder, first});
