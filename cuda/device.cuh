@@ -34,7 +34,8 @@ inline unsigned fs_blocks(int64_t items, int per_block) {
 // Waits for the stream, and copies one small value from the device.
 template <class T> farsum_status fs_fetch(fs_device *device, T *value, const void *on_device) {
   static_assert(sizeof(T) <= FS_MAILBOX_BYTES);
-  FS_CUDA(device, cudaMemcpyAsync(device->mailbox, on_device, sizeof(T), cudaMemcpyDeviceToHost, device->stream));
+  FS_CUDA(device,
+          cudaMemcpyAsync(device->mailbox, on_device, sizeof(T), cudaMemcpyDeviceToHost, device->stream));
   FS_CUDA(device, cudaStreamSynchronize(device->stream));
   *value = *static_cast<const T *>(device->mailbox);
   return FARSUM_OK;

@@ -54,7 +54,7 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, fs_target *targ
     const double square = fs_distance_square(target->position, centre), inverse = 1 / square;
     const fs_strength strength = model->strength[cell];
     const double ratio = fs_power(fs_square(fs_cell_side(tree, cell)) * inverse, n);
-    const double truncation = strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt(n);
+    const double truncation = strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
     const double rounding =
         fs_square(model->rounding) * (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
     target->m2p.truncation[FS_POTENTIAL] += truncation;

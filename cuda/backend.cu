@@ -1,0 +1,89 @@
+// The CUDA back end's table, and its choice of tree builder.
+#include "state.cuh"
+
+namespace {
+
+fs_tuning tuning(double digits, bool single) {
+  const double occupancy = single ? 20 + 3.5 * fmax(digits - 3, 0) : 30 * pow(1.3, digits - 6);
+  return {occupancy, int32_t(2.4 * occupancy), int32_t(single ? 12000 + 2000 * digits : 6000 * digits)};
+}
+
+farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_view *const views[2] = {&gpu->points.sources, &gpu->points.targets};
+  gpu->points = *points;
+  if (!gpu->context->host_tree) {
+    for (int i = 0; i < 2; i++) FS_TRY(fs_view_to_device(gpu, views[i], &gpu->staged[i]));
+    return fs_device_survey(&gpu->device, &gpu->points, extent);
+  }
+  const int64_t moved[2] = {views[0]->on_device ? views[0]->count : 0,
+                            views[1]->on_device ? views[1]->count : 0};
+  FS_TRY(fs_reserve(&gpu->host, &gpu->host_copy, 3 * (moved[0] + moved[1]) * sizeof(double)));
+  for (int i = 0; i < 2; i++)
+    FS_TRY(
+        fs_view_to_host(gpu, views[i], &gpu->staged[0], fs_data<double>(gpu->host_copy) + 3 * i * moved[0]));
+  *extent = fs_survey_points(&gpu->points, gpu->context->threads);
+  return FARSUM_OK;
+}
+
+farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, const fs_tree_shape **shape) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  if (gpu->context->host_tree) {
+    FS_TRY(fs_build_tree(&gpu->host_built, &gpu->points, spec, &gpu->host, &gpu->host_scratch,
+                         gpu->context->threads));
+    FS_TRY(fs_device_upload(&gpu->device, &gpu->built, &gpu->host_built));
+  } else {
+    FS_TRY(fs_device_build(&gpu->device, &gpu->built, &gpu->points, spec));
+  }
+  gpu->treecode = spec->treecode;
+  *shape = &gpu->built.shape;
+  return fs_make_tasks(gpu);
+}
+
+farsum_status arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->model, bytes));
+  *memory = gpu->model.data;
+  *arrays = {gpu->built.tree,   fs_data<double>(gpu->charge),       gpu->multipoles,
+             gpu->results.data, gpu->operators && fs_in_float(gpu), gpu->single_results};
+  return FARSUM_OK;
+}
+
+const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
+                          .batch = FS_GPU_BATCH,
+                          .tuning = tuning,
+                          .create = fs_gpu_create,
+                          .destroy = fs_gpu_destroy,
+                          .survey = survey,
+                          .build = build,
+                          .inspect_charges = fs_gpu_inspect_charges,
+                          .load_charges = fs_gpu_load_charges,
+                          .p2p = fs_gpu_p2p,
+                          .direct = fs_gpu_direct,
+                          .prepare = fs_gpu_prepare,
+                          .p2m = fs_gpu_p2m,
+                          .m2m = fs_gpu_m2m,
+                          .m2l = fs_gpu_m2l,
+                          .p2l = fs_gpu_p2l,
+                          .l2l = fs_gpu_l2l,
+                          .l2p = fs_gpu_l2p,
+                          .m2p = fs_gpu_m2p,
+                          .arrays = arrays,
+                          .expose = fs_gpu_expose,
+                          .judge = fs_gpu_judge,
+                          .largest_results = fs_gpu_largest_results,
+                          .store = fs_gpu_store,
+                          .charge_times_potential = fs_gpu_charge_times_potential,
+                          .host_arrays = fs_gpu_host_arrays,
+                          .compare = fs_gpu_compare,
+                          .count_pairs = fs_gpu_count_pairs,
+                          .enter = fs_gpu_enter,
+                          .leave = fs_gpu_leave,
+                          .check_view = fs_gpu_check_view,
+                          .mark = fs_gpu_mark,
+                          .phase_seconds = fs_gpu_phase_seconds,
+                          .usage = fs_gpu_usage};
+
+} // namespace
+
+const fs_backend *fs_cuda_backend(void) { return &table; }

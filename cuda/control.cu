@@ -1,0 +1,168 @@
+// The error control's steps (schedule/model.h), run on the device.
+#include <cub/block/block_reduce.cuh>
+#include <cub/warp/warp_reduce.cuh>
+
+#include "schedule/exposure.h"
+#include "schedule/verdict.h"
+#include "state.cuh"
+
+namespace {
+
+constexpr int THREADS = 128, LANES = 8; // lanes to a leaf
+constexpr int BATCH_THREADS = 4 * FS_GPU_BATCH;
+
+#define MODEL const __grid_constant__ fs_model model
+
+template <int WIDTH, class T, class Merge> __device__ T reduce_lanes(T value, Merge merge) {
+  using reduction = cub::WarpReduce<T, WIDTH>;
+  __shared__ typename reduction::TempStorage room[THREADS / WIDTH];
+  return reduction(room[threadIdx.x / WIDTH]).Reduce(value, merge);
+}
+
+template <int BLOCK, class T, class Merge> __device__ T reduce_block(T value, Merge merge) {
+  using reduction = cub::BlockReduce<T, BLOCK>;
+  __shared__ typename reduction::TempStorage room;
+  return reduction(room).Reduce(value, merge);
+}
+
+template <int BLOCK> __device__ void leave_outlook(fs_outlook mine, fs_outlook *parts) {
+  const fs_outlook all =
+      reduce_block<BLOCK>(mine, [](fs_outlook a, fs_outlook b) { return fs_merge_outlooks(a, b); });
+  if (threadIdx.x == 0) parts[blockIdx.x] = all;
+}
+
+template <int WIDTH> __device__ int64_t item() {
+  return (blockIdx.x * (int64_t)blockDim.x + threadIdx.x) / WIDTH;
+}
+
+// Called for each finished leaf. The last of eight siblings to arrive finishes their parent, and so on up.
+template <class Step>
+__device__ void climb(const fs_tree &tree, unsigned *arrivals, int32_t cell, Step finish_parent) {
+  for (; cell >= 8; cell = tree.group[cell >> 3].parent) {
+    __threadfence();
+    if (atomicInc(&arrivals[cell >> 3], 7) != 7) return;
+    __threadfence();
+    finish_parent(cell >> 3);
+  }
+}
+
+__global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arrivals) {
+  constexpr int WIDTH = 4; // so that a warp takes a group
+  const fs_tree &tree = model.arrays.tree;
+  const int32_t cell = item<WIDTH>();
+  if (cell >= 8 * tree.groups) return;
+  const auto larger = [](double a, double b) { return fmax(a, b); };
+  const double higher =
+      reduce_lanes<WIDTH>(fs_higher_strength(&model, cell, threadIdx.x % WIDTH, WIDTH), larger);
+  const bool leader = threadIdx.x % WIDTH == 0;
+  if (leader) fs_set_strength(&model, cell, higher);
+  const double strongest =
+      reduce_lanes<32>(leader ? fmax(higher, model.strength[cell].of[FS_MONOPOLE]) : 0, larger);
+  double *level = &model.level_strength[tree.group[cell >> 3].level];
+  if (threadIdx.x % 32 == 0 && strongest > __ldcg(level))
+    atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
+  if (!leader || !fs_is_leaf(&tree, cell)) return;
+  fs_count_leaf(&model, cell);
+  climb(tree, arrivals, cell, [&](int32_t group) { fs_count_parent(&model, group); });
+}
+
+__global__ void __launch_bounds__(THREADS) look_around(MODEL) {
+  const int32_t group = item<32>();
+  if (group >= model.arrays.tree.groups) return;
+  const fs_surroundings around =
+      reduce_lanes<32>(fs_look_around(&model, group, threadIdx.x % 32, 32),
+                       [](fs_surroundings a, fs_surroundings b) { return fs_merge_surroundings(a, b); });
+  if (threadIdx.x % 32 == 0) model.surroundings[group] = around;
+}
+
+__global__ void __launch_bounds__(THREADS) expose_cells(MODEL) {
+  if (item<1>() < 8 * model.arrays.tree.groups) fs_expose_cell(&model, item<1>());
+}
+
+__device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
+  return cell < 8 * tree.groups && fs_is_leaf(&tree, cell);
+}
+
+__global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_outlook *parts) {
+  const int32_t cell = item<LANES>();
+  const bool leaf = is_leaf(model.arrays.tree, cell);
+  const fs_leaf_weight mine =
+      leaf ? fs_weigh_leaf(&model, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
+  const fs_weight weight =
+      reduce_lanes<LANES>(mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
+  if (parts) leave_outlook<THREADS>(mine.m2p, parts);
+  if (!leaf || threadIdx.x % LANES) return;
+  model.weight[cell] = weight;
+  climb(model.arrays.tree, arrivals, cell, [&](int32_t group) { fs_weigh_parent(&model, group); });
+}
+
+__global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook *parts) {
+  __shared__ uint8_t grade;
+  const int32_t first = 8 * FS_GPU_BATCH * blockIdx.x,
+                end = min(first + 8 * FS_GPU_BATCH, 8 * model.arrays.tree.groups);
+  fs_demand demand = {{}, 0, FS_GRADES - 1};
+  for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
+    demand = fs_merge_demands(demand, fs_cell_demand(&model, cell));
+  demand =
+      reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
+  if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, &demand);
+  __syncthreads();
+  fs_outlook outlook = fs_no_outlook();
+  for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
+    outlook = fs_merge_outlooks(outlook, fs_settle_cell(&model, cell, grade));
+  leave_outlook<BATCH_THREADS>(outlook, parts);
+}
+
+__global__ void __launch_bounds__(THREADS) audit_leaves(MODEL, fs_outlook *parts) {
+  const int32_t cell = item<LANES>();
+  leave_outlook<THREADS>(is_leaf(model.arrays.tree, cell)
+                             ? fs_audit_leaf(&model, cell, threadIdx.x % LANES, LANES)
+                             : fs_no_outlook(),
+                         parts);
+}
+
+__global__ void __launch_bounds__(1024)
+    merge_parts(const fs_outlook *parts, unsigned count, fs_outlook *total) {
+  fs_outlook outlook = fs_no_outlook();
+#pragma unroll 4
+  for (unsigned i = threadIdx.x; i < count; i += 1024) outlook = fs_merge_outlooks(outlook, parts[i]);
+  leave_outlook<1024>(outlook, total);
+}
+
+} // namespace
+
+farsum_status fs_gpu_expose(void *state, const fs_model *model) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_device *device = &gpu->device;
+  const int64_t groups = model->arrays.tree.groups;
+  FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
+  measure_sources<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(
+      *model, fs_data<unsigned>(gpu->arrivals));
+  look_around<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
+  expose_cells<<<fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
+  return fs_launched(device, "expose");
+}
+
+farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlook) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_device *device = &gpu->device;
+  const unsigned leaf_blocks = fs_blocks(8 * LANES * (int64_t)model->arrays.tree.groups, THREADS),
+                 batches = fs_model_batches(model);
+  FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_outlook)));
+  fs_outlook *parts = fs_data<fs_outlook>(device->small);
+  unsigned count = leaf_blocks;
+  if (model->judgement == FS_AUDIT) {
+    audit_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
+  } else {
+    const bool any_m2p = model->shape->m2p_entries > 0;
+    weigh_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, fs_data<unsigned>(gpu->arrivals),
+                                                              any_m2p ? parts + batches : nullptr);
+    grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
+    count = batches + (any_m2p ? leaf_blocks : 0);
+  }
+  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, static_cast<fs_outlook *>(device->mailbox));
+  FS_TRY(fs_launched(device, "judge"));
+  FS_CUDA(device, cudaStreamSynchronize(device->stream));
+  *outlook = *static_cast<fs_outlook *>(device->mailbox);
+  return FARSUM_OK;
+}

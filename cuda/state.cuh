@@ -1,0 +1,101 @@
+// The CUDA back end's state, and the functions that its files offer each other.
+#ifndef FS_STATE_CUH
+#define FS_STATE_CUH
+
+#include <initializer_list>
+
+#include "device.cuh"
+#include "operators.cuh"
+#include "schedule/backend.h"
+#include "tree.cuh"
+#include "tree/build.h"
+
+enum { FS_GPU_BATCH = 64, FS_TASK_TARGETS = 32, FS_OPERATOR_SETS = 8, FS_MARKS = 96 };
+
+// A warp's share of a leaf's targets.
+struct alignas(16) fs_task {
+  int32_t leaf, first_target, targets;
+};
+
+// Events at the starts of phases. The first two bracket the tree.
+struct fs_timeline {
+  cudaEvent_t event[FS_MARKS];
+  int phase[FS_MARKS];
+  int count;
+  bool building;
+};
+
+struct fs_gpu {
+  fs_context *context;
+  fs_device device;
+  int callers_device;
+  int code_capability; // that the running kernels were compiled for
+  cudaEvent_t last_call, chunk_done[2];
+  fs_timeline timeline;
+  fs_arena host, pinned;
+
+  fs_device_tree built;
+  fs_host_tree host_built;
+  bool treecode;
+  int32_t tasks;
+  fs_buffer task, redo; // redo: a count, then the tasks that float could not do
+  fs_buffer arrivals;   // [group]: zero between the kernels that climb the tree
+
+  fs_points points; // the latest surveyed, and
+  fs_view charges;  // the latest inspected, where the builder or the device can read them
+  fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;
+
+  fs_buffer charge, results, model;
+  bool single_results;
+
+  fs_operators sets[FS_OPERATOR_SETS], *operators;
+  int next_set;
+  fs_listing listing;
+  void *multipoles, *locals, *planes; // in the device's scratch
+  float *level_largest;
+};
+
+inline fs_gpu *fs_gpu_of(void *state) { return static_cast<fs_gpu *>(state); }
+inline bool fs_in_float(const fs_gpu *gpu) { return gpu->operators->tiling.accuracy.arithmetic == FS_SINGLE; }
+
+template <class T> T *fs_data(const fs_buffer &buffer) { return static_cast<T *>(buffer.data); }
+
+// device.cu
+farsum_status fs_gpu_create(fs_context *context, void **state);
+void fs_gpu_destroy(void *state);
+farsum_status fs_gpu_enter(void *state);
+void fs_gpu_leave(void *state);
+void fs_gpu_usage(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations);
+
+// timeline.cu
+void fs_gpu_mark(void *state, int phase);
+farsum_status fs_gpu_phase_seconds(void *state, int phase, double *seconds);
+
+// transfer.cu. A view that is moved becomes packed doubles.
+farsum_status fs_gpu_check_view(void *state, const fs_view *view, const char *name);
+farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room);
+farsum_status fs_view_to_host(fs_gpu *gpu, fs_view *view, fs_buffer *device_room, double *room);
+farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
+farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays);
+
+// reductions.cu
+farsum_status fs_gpu_inspect_charges(void *state, const fs_view *charges, fs_charge_summary *summary);
+farsum_status fs_gpu_largest_results(void *state, double largest[FS_OUTPUTS]);
+farsum_status fs_gpu_charge_times_potential(void *state, double *sum);
+farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit);
+farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts);
+
+// charges.cu, tasks.cu, operators.cu, control.cu
+farsum_status fs_gpu_load_charges(void *state, const fs_view *charges, double scale);
+farsum_status fs_make_tasks(fs_gpu *gpu);
+farsum_status fs_gpu_prepare(void *state, fs_accuracy accuracy, const fs_ladder **ladder);
+farsum_status fs_make_slices(fs_gpu *gpu);
+farsum_status fs_gpu_expose(void *state, const fs_model *model);
+farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlook);
+
+// The passes.
+farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
+farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
+fs_pass fs_gpu_direct, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
+
+#endif

@@ -1,0 +1,83 @@
+/* M2L as a block-sparse product. Each offset's operator is cut into tiles of 32 x 32 terms, and at each grade
+ * a tile is, by its size, dropped, or multiplied in fp16, in split fp16 (high and low parts) or in fp64. This
+ * is the host's part: those choices, and the programs that walk the tiles. */
+#ifndef FS_TILES_H
+#define FS_TILES_H
+
+#include "base/arena.h"
+#include "schedule/ladder.h"
+FS_BEGIN_C
+
+enum { FS_TILE = 32 };
+enum { FS_SHORT, FS_LONG, FS_FORMATS }; /* fp16 and fp64 */
+
+/* The operands come in planes of 64 bytes a cell: 32 terms' high parts, their low parts, or 8 doubles. */
+enum { FS_PLANE_BYTES = 64, FS_SHORT_PLANES = 2, FS_LONG_PLANES = 4 /* to a tile */ };
+
+/* One multiplication: a slice (32 rows by one plane) times that plane of one source of each target. */
+typedef struct __attribute__((aligned(8))) {
+  uint32_t slice;
+  uint16_t slab; /* 8 plane + the source's octant */
+  uint16_t direction;
+} fs_step;
+
+/* [grade][row of tiles][target octant]. Steps from `leading` on are the large products of split tiles. */
+typedef struct __attribute__((aligned(16))) {
+  int32_t first, leading, end;
+} fs_program;
+
+typedef struct {
+  int16_t offset; /* 49 (z + 3) + 7 (y + 3) + x + 3 */
+  int16_t row, column;
+  uint8_t order; /* higher degrees are left out */
+  bool low;
+} fs_slice;
+
+/* Operators map multipoles divided by `source_size` to locals times `target_size`, per degree, so that an
+ * entry is as large as its effect. */
+FS_SHARED double fs_source_size(const fs_spectrum *cube, int n) {
+  return sqrt(fs_term_power(cube, n, FS_POTENTIAL));
+}
+
+FS_SHARED double fs_target_size(const fs_spectrum *cube, int n) {
+  return sqrt(2 * fs_term_power(cube, n, FS_POTENTIAL) + fs_term_power(cube, n, FS_GRADIENT));
+}
+
+typedef struct {
+  fs_accuracy accuracy;
+  fs_order_ladder orders; /* its ladder includes what the tiles add */
+  int grades, side;       /* an operator is side x side tiles */
+  double short_scale;     /* brings the fp16 tiles to the top of that format's range */
+  fs_buffer tiers;        /* [grade][squared offset][row][column] */
+} fs_tiling;
+
+/* `scratch` is on the host, like `arena`. */
+farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena *arena, fs_buffer *scratch);
+
+typedef struct {
+  fs_buffer programs, steps, slices;
+  size_t program_count, step_count, slice_count;
+  int planes; /* how many are read */
+} fs_listing;
+
+farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing *listing, fs_arena *arena,
+                                fs_buffer *scratch);
+
+/* Between the two files that implement this one. */
+
+typedef enum { FS_DROPPED, FS_HALF, FS_SPLIT, FS_FULL, FS_TIERS } fs_tier;
+
+static inline uint8_t *fs_tiers_at(const fs_tiling *tiling, int grade, int offset_square) {
+  const size_t tiles = (size_t)tiling->side * (size_t)tiling->side;
+  return (uint8_t *)tiling->tiers.data + (size_t)(grade * (FS_MAX_OFFSET_SQUARE + 1) + offset_square) * tiles;
+}
+
+/* At the nearest offsets a high degree's terms largely cancel, so part of a degree is worse than none of it.
+ * Elsewhere a tile keeps all that it has room for. */
+static inline int fs_kept_order(const fs_tiling *tiling, int grade, int offset_square) {
+  const int order = tiling->orders.order[grade][offset_square];
+  return offset_square <= 5 && order >= 7 ? order : tiling->accuracy.order;
+}
+
+FS_END_C
+#endif
