@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 WORKLOADS = ("cube", "plummer", "sphere")
 PHASES = ("tree", "load", "p2p", "p2m", "m2m", "control", "m2l", "p2l", "l2l", "l2p", "m2p", "store")
+REPORTED = ("order", "passes", "host_bytes", *(f"{phase}_seconds" for phase in PHASES))
 BACKEND_CPU = 1
 
 
@@ -52,15 +53,11 @@ class Plan:
         self.call("set_points", ctypes.c_int64(len(charges)), points, ctypes.c_int64(0), None)
         self.call("evaluate", *values)
 
-    def report(self) -> dict[str, float]:
-        items = {}
+    def report(self, name: str) -> float:
+        names = itertools.takewhile(bool, map(self.library.farsum_report_name, itertools.count()))
         value = ctypes.c_double()
-        for item, name in enumerate(
-            itertools.takewhile(bool, map(self.library.farsum_report_name, range(999)))
-        ):
-            self.call("report", item, ctypes.byref(value))
-            items[name.decode()] = value.value
-        return items
+        self.call("report", list(names).index(name.encode()), ctypes.byref(value))
+        return value.value
 
     def close(self) -> None:
         self.library.farsum_plan_destroy(self.handle)
@@ -119,7 +116,8 @@ def time_farsum(plan: Plan, positions: Array, charges: Array, judge: Judge, repe
     out = Field(np.ones_like(charges), np.ones_like(positions))
 
     def run() -> tuple[float, dict[str, float]]:
-        return seconds(lambda: plan.solve(positions, charges, out)), plan.report()
+        elapsed = seconds(lambda: plan.solve(positions, charges, out))
+        return elapsed, {name: plan.report(name) for name in REPORTED}
 
     cold, _ = run()
     warm, report = min((run() for _ in range(repeats)), key=lambda timed: timed[0])

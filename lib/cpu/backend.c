@@ -18,8 +18,10 @@ typedef struct {
   fs_buffer charge, results, multipoles, locals, scratch, lent;
 } cpu_state;
 
+/* P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion. This is where they
+ * balance, as measured. */
 static fs_tuning tuning(double digits, bool single) {
-  const double occupancy = FS_MAX(16, (single ? 1.2 : 1) * pow(digits, 2.1));
+  const double occupancy = FS_MAX(24, (single ? 9 : 6.5) * pow(digits, single ? 1.1 : 1.25));
   return (fs_tuning){.occupancy = occupancy, .leaf_size = 2.5 * occupancy, .direct_below = 30 * occupancy};
 }
 

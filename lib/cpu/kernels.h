@@ -29,10 +29,14 @@ typedef struct {
   bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
 } fs_job;
 
+/* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from
+ * FS_ZEROS_BLOCK on are for M2L abreast, which stops paying once they outgrow the cache. */
+enum { FS_TERMS_BLOCK, FS_SPARE_BLOCK, FS_ZEROS_BLOCK, FS_SOURCE_BLOCK, FS_SUMS_BLOCK };
+enum { FS_HIGHEST_ORDER_ABREAST = 21 };
+
 static inline size_t fs_scratch_bytes(int order) {
-  const size_t in_flight =
-      (size_t)(fs_padded_terms(order) + order + 1) * FS_PAIRED_VECTORS * FS_WIDEST_VECTOR;
-  return in_flight + fs_padded_terms(order) * sizeof(double);
+  const size_t blocks = order <= FS_HIGHEST_ORDER_ABREAST ? FS_SUMS_BLOCK + 8 : FS_ZEROS_BLOCK;
+  return blocks * fs_padded_terms(order) * FS_PAIRED_VECTORS * FS_WIDEST_VECTOR;
 }
 
 typedef struct {

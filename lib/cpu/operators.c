@@ -40,14 +40,19 @@ static void plan_shifts(fs_operators *operators) {
 }
 
 static void fill_links(fs_operators *operators) {
-  fs_link *next[FS_MAX_OFFSET_SQUARE + 1][REACH + 1];
-  for (const fs_shift *shift = operators->shift; shift < operators->shift + FS_M2L_SHIFTS; shift++)
-    next[shift->offset_square][shift->height] = operators->link + shift->first_link;
+  int shift_at[FS_MAX_OFFSET_SQUARE + 1][REACH + 1] = {{0}}, filled[FS_M2L_SHIFTS] = {0};
+  for (int i = 0; i < FS_M2L_SHIFTS; i++)
+    shift_at[operators->shift[i].offset_square][operators->shift[i].height] = i;
   for (int i = 0; i < STENCIL; i++) {
     fs_offset offset;
     fs_link link = stencil_link(i, &offset);
+    int16_t *place = &operators->link_at[link.direction][link.source_octant][link.target_octant];
+    *place = FS_NO_LINK;
+    if (!fs_offset_is_far(offset)) continue;
     link.heading = heading_of(offset);
-    if (fs_offset_is_far(offset)) *next[fs_offset_square(offset)][abs(offset.along[2])]++ = link;
+    link.shift = shift_at[fs_offset_square(offset)][abs(offset.along[2])];
+    *place = operators->shift[link.shift].first_link + filled[link.shift]++;
+    operators->link[*place] = link;
   }
   for (int octant = 0; octant < 8; octant++)
     operators->to_child[octant] =
@@ -73,6 +78,7 @@ static size_t lay_out(fs_operators *operators, void *base, bool single) {
   const size_t terms = fs_padded_terms(operators->shift[FS_M2M_SHIFT].order);
   fs_layout layout = {.base = base};
   operators->link = fs_take(&layout, FS_LINKS * sizeof(fs_link));
+  operators->link_at = fs_take(&layout, STENCIL * sizeof(int16_t));
   operators->recurrence = fs_take(&layout, terms * real);
   for (int w = 0; w < FS_WEIGHTS; w++) operators->weight[w] = fs_take(&layout, terms * real);
   for (fs_shift *shift = operators->shift; shift < operators->shift + FS_SHIFTS; shift++) {

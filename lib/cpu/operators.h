@@ -8,6 +8,7 @@
 
 /* Offsets with the same x^2 + y^2 and |z| share a shift. */
 enum { FS_M2L_SHIFTS = 34, FS_M2M_SHIFT = FS_M2L_SHIFTS, FS_L2L_SHIFT, FS_SHIFTS, FS_LINKS = 8 * 189 };
+enum { FS_NO_LINK = -1 };
 
 /* Factors on a term, which turn it into the coefficient of a monic polynomial p (math/harmonics.h) in the
  * expansion, and in its derivatives by z and by x^2 + y^2: of p_{n,m}, p_{n-1,m} and p_{n-1,m+1}. */
@@ -21,7 +22,7 @@ typedef struct {
 /* A pair of cells in the M2L stencil. */
 typedef struct {
   fs_heading heading;
-  uint8_t target_octant, direction, source_octant;
+  uint8_t target_octant, direction, source_octant, shift;
 } fs_link;
 
 /* A translation in the xz plane. Matrices are square, stored by columns, and follow each other. */
@@ -37,7 +38,8 @@ typedef struct {
 typedef struct {
   fs_shift shift[FS_SHIFTS]; /* the longest first, so that sums start with their small terms */
   fs_heading to_child[8];
-  fs_link *link;
+  fs_link *link;            /* sorted by shift */
+  int16_t (*link_at)[8][8]; /* [direction][source octant][target octant]; FS_NO_LINK where they touch */
   void *weight[FS_WEIGHTS], *recurrence; /* [term] */
   bool ready;
   fs_buffer buffer;

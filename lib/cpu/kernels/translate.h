@@ -15,11 +15,9 @@ typedef struct {
 
 typedef struct {
   coefficient cosine, sine, odd_sign; /* of each seat's fs_heading */
-  const real *from[SEATS];
-  real *to[SEATS];
-  int count, order;
-  int axial_order; /* the highest m that is shifted */
   const fs_shift *shift;
+  int order;
+  int axial_order; /* the highest m that is shifted */
   coefficient *terms, *spare;
 } translator;
 
@@ -122,18 +120,24 @@ static void shift_along_z(const translator *run) {
   }
 }
 
+/* a b, added to *sum if `add`. */
+INLINE vec product_onto(const vec *sum, bool add, vec a, vec b) {
+  if (add) return *sum + a * b;
+  return a * b;
+}
+
 /* Turns each seat about z by `sense` times its azimuth, and inverts it if its heading says so. */
-static void spin(const translator *run, real sense) {
+INLINE void spin(const translator *run, const coefficient *from, coefficient *to, real sense, bool add) {
   const ptrdiff_t order = run->order;
-  coefficient *terms = run->terms;
   const coefficient sign = run->odd_sign;
   complex_vec step[PAIR], turn[PAIR];
   UNROLLED for (int h = 0; h < PAIR; h++) {
     step[h] = (complex_vec){run->cosine.half[h] * sign.half[h], sense * run->sine.half[h] * sign.half[h]};
     turn[h] = step[h];
+    vec factor = splat(1);
+    for (ptrdiff_t n = 0, middle = 0; n <= order; n++, middle += 2 * n, factor *= sign.half[h])
+      to[middle].half[h] = product_onto(&to[middle].half[h], add, from[middle].half[h], factor);
   }
-  for (ptrdiff_t n = 1; n <= order; n += 2)
-    UNROLLED for (int h = 0; h < PAIR; h++) terms[n * (n + 1)].half[h] *= sign.half[h];
   for (ptrdiff_t m = 1; m <= order; m++) {
     complex_vec now[PAIR], next[PAIR]; /* for degrees of the parity of m, and of the other */
     UNROLLED for (int h = 0; h < PAIR; h++) {
@@ -141,82 +145,99 @@ static void spin(const translator *run, real sense) {
       next[h] = (complex_vec){turn[h].re * sign.half[h], turn[h].im * sign.half[h]};
       turn[h] = complex_product(turn[h], step[h]);
     }
-    coefficient *middle = terms + m * (m + 1);
-    for (ptrdiff_t n = m; n <= order; n++, middle += 2 * n) {
+    for (ptrdiff_t n = m, middle = m * (m + 1); n <= order; n++, middle += 2 * n) {
       UNROLLED for (int h = 0; h < PAIR; h++) {
-        const complex_vec used = now[h];
-        const complex_vec turned =
-            complex_product((complex_vec){middle[m].half[h], middle[-m].half[h]}, used);
-        middle[m].half[h] = turned.re;
-        middle[-m].half[h] = turned.im;
+        const complex_vec by = now[h], term = {from[middle + m].half[h], from[middle - m].half[h]};
+        vec *re = &to[middle + m].half[h], *im = &to[middle - m].half[h];
+        *re = product_onto(re, add, term.re, by.re) - term.im * by.im;
+        *im = product_onto(im, add, term.re, by.im) + term.im * by.re;
         now[h] = next[h];
-        next[h] = used;
+        next[h] = by;
       }
     }
   }
 }
 
-static void load_seats(const translator *run) {
-  const int vectors = whole_vectors(fs_terms(run->order));
-  coefficient *terms = run->terms;
+/* Adds the translation of `from` to `sum`, or without one leaves it in the translator's terms. */
+static void translate(const translator *run, const coefficient *from, coefficient *sum) {
+  spin(run, from, run->terms, -1, false);
+  tilt(run, run->order, run->axial_order);
+  shift_along_z(run);
+  tilt(run, run->axial_order, run->order);
+  if (sum)
+    spin(run, run->terms, sum, 1, true);
+  else
+    spin(run, run->terms, run->terms, 1, false);
+}
+
+static void load_seats(const real *const from[SEATS], coefficient *terms, int order) {
+  const int vectors = whole_vectors(fs_terms(order));
   for (int h = 0; h < PAIR; h++)
     for (int v = 0; v < vectors; v++) {
       vec rows[LANES];
-      UNROLLED for (int i = 0; i < LANES; i++) rows[i] = ((const vec *)run->from[h * LANES + i])[v];
+      UNROLLED for (int i = 0; i < LANES; i++) rows[i] = ((const vec *)from[h * LANES + i])[v];
       transpose(rows, LANES);
       UNROLLED for (int i = 0; i < LANES; i++) terms[v * LANES + i].half[h] = rows[i];
     }
 }
 
-static void add_seats(const translator *run) {
-  const int count = fs_terms(run->order), vectors = whole_vectors(count);
-  coefficient *terms = run->terms;
+static void add_seats(coefficient *terms, real *const to[SEATS], int order) {
+  const int count = fs_terms(order), vectors = whole_vectors(count);
   for (int i = count; i < vectors * LANES; i++) terms[i] = (coefficient){0};
-  for (int h = 0; h < whole_vectors(run->count); h++)
+  for (int h = 0; h < PAIR; h++)
     for (int v = 0; v < vectors; v++) {
       vec rows[LANES];
       UNROLLED for (int i = 0; i < LANES; i++) rows[i] = terms[v * LANES + i].half[h];
       transpose(rows, LANES);
-      UNROLLED for (int i = 0; i < LANES; i++)((vec *)run->to[h * LANES + i])[v] += rows[i];
+      UNROLLED for (int i = 0; i < LANES; i++)((vec *)to[h * LANES + i])[v] += rows[i];
     }
 }
 
-/* Translates what is seated. Empty seats repeat the first source, and add it where it does no harm. */
-static void depart(translator *run) {
-  if (!run->count) return;
-  for (int seat = run->count; seat < SEATS; seat++) {
-    run->from[seat] = run->from[0];
-    run->to[seat] = (real *)run->spare;
-  }
-  load_seats(run);
-  spin(run, -1);
-  tilt(run, run->order, run->axial_order);
-  shift_along_z(run);
-  tilt(run, run->axial_order, run->order);
-  spin(run, 1);
-  add_seats(run);
-  run->count = 0;
-}
-
-/* Adds the translation of `from` to `to`, at the latest in the next depart. */
-INLINE void board(translator *run, const real *from, real *to, const fs_heading *heading) {
-  const int seat = run->count++;
-  run->from[seat] = from;
-  run->to[seat] = to;
-  ((real *)&run->cosine)[seat] = heading->cosine;
-  ((real *)&run->sine)[seat] = heading->sine;
-  ((real *)&run->odd_sign)[seat] = heading->odd_sign;
-  if (seat == SEATS - 1) depart(run);
+INLINE coefficient *scratch_block(const fs_job *job, int worker, int index) {
+  return (coefficient *)scratch_of(job, worker) + index * fs_padded_terms(job->order);
 }
 
 static translator new_translator(const fs_job *job, int worker, const fs_shift *shift) {
   flush_denormals();
-  coefficient *terms = scratch_of(job, worker);
-  return (translator){.order = job->order,
+  return (translator){.shift = shift,
+                      .order = job->order,
                       .axial_order = job->order,
-                      .shift = shift,
-                      .terms = terms,
-                      .spare = terms + fs_padded_terms(job->order)};
+                      .terms = scratch_block(job, worker, FS_TERMS_BLOCK),
+                      .spare = scratch_block(job, worker, FS_SPARE_BLOCK)};
+}
+
+/* Collects any pairs of cells that share a shift, until the seats are full. */
+typedef struct {
+  translator run;
+  const real *from[SEATS];
+  real *to[SEATS];
+  int count;
+} convoy;
+
+/* Translates what has boarded. Empty seats repeat the first source, and add it where it does no harm. */
+static void depart(convoy *pairs) {
+  const translator *run = &pairs->run;
+  if (!pairs->count) return;
+  for (int seat = pairs->count; seat < SEATS; seat++) {
+    pairs->from[seat] = pairs->from[0];
+    pairs->to[seat] = (real *)run->spare;
+  }
+  load_seats(pairs->from, run->terms, run->order);
+  translate(run, run->terms, NULL);
+  add_seats(run->terms, pairs->to, run->order);
+  pairs->count = 0;
+}
+
+/* Adds the translation of `from` to `to`, at the latest in the next depart. */
+INLINE void board(convoy *pairs, const real *from, real *to, fs_heading heading) {
+  const int seat = pairs->count;
+  pairs->from[seat] = from;
+  pairs->to[seat] = to;
+  ((real *)&pairs->run.cosine)[seat] = heading.cosine;
+  ((real *)&pairs->run.sine)[seat] = heading.sine;
+  ((real *)&pairs->run.odd_sign)[seat] = heading.odd_sign;
+  pairs->count = seat + 1;
+  if (seat == SEATS - 1) depart(pairs);
 }
 
 #endif

@@ -25,6 +25,7 @@ FS_TARGET("avx2,fma")
 
 #include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/expand.h"
+#include "cpu/kernels/m2l.h"
 #include "cpu/kernels/p2p.h"
 #include "cpu/kernels/sweeps.h"
 
