@@ -18,11 +18,12 @@ typedef struct {
   fs_buffer charge, results, multipoles, locals, scratch, lent;
 } cpu_state;
 
-/* P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion. This is where they
- * balance, as measured. */
+/* Measured. P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion; this is where
+ * they balance. A small tree must also pay for its operators. */
 static fs_tuning tuning(double digits, bool single) {
-  const double occupancy = FS_MAX(24, (single ? 9 : 6.5) * pow(digits, single ? 1.1 : 1.25));
-  return (fs_tuning){.occupancy = occupancy, .leaf_size = 2.5 * occupancy, .direct_below = 30 * occupancy};
+  const double occupancy = FS_MAX(24, single ? 9 * pow(digits, 1.1) : 6.5 * pow(digits, 1.25));
+  return (fs_tuning){
+      .occupancy = occupancy, .leaf_size = 2.2 * occupancy, .direct_below = 1100 + occupancy * occupancy / 2};
 }
 
 static int threads_of(const cpu_state *cpu) { return cpu->context->threads; }

@@ -55,7 +55,7 @@ static void fill_tilt_entry(fs_reals matrices, int order, double cosine, int m, 
 }
 
 void fs_fill_tilt(fs_reals matrices, int order, double cosine) {
-  binomials table;
+  binomials table = {{0}};
   double half_cosine[2 * DEGREES], half_sine[2 * DEGREES];
   fill_binomials(&table, 2 * order);
   fill_powers(half_cosine, 2 * order, sqrt((1 + cosine) / 2));
@@ -87,8 +87,8 @@ static double axial_entry(translation kind, const binomials *table, const double
 }
 
 static void fill_axial(fs_reals matrices, int order, translation kind, double base) {
-  binomials table;
-  double power[2 * DEGREES];
+  binomials table = {{0}};
+  double power[2 * DEGREES] = {0};
   fill_binomials(&table, 2 * order);
   fill_powers(power, 2 * order + 1, base);
   size_t i = 0;
