@@ -20,6 +20,14 @@ static bool is_record(const char *text, const char *name) {
   return strncasecmp(text, name, length) == 0 && !isalpha((unsigned char)text[length]);
 }
 
+static bool is_atom(const char *text) { return is_record(text, "ATOM") || is_record(text, "HETATM"); }
+
+/* As after a quote, a line's number or an invisible character. A # comments a record out. */
+static bool hides_atom(const char *text) {
+  while (*text && *text != '#' && !isalpha((unsigned char)*text)) text++;
+  return is_atom(text);
+}
+
 /* Whether a number starts at `at` with no blank before it: -100.123-200.456, or 999.0001000.000 in %8.3f. */
 static bool starts_fused_number(const char *text, const char *at) {
   if (at == text || !isdigit((unsigned char)at[-1])) return false;
@@ -65,11 +73,15 @@ static bool read_atom(const text_line *line, rows *particles) {
   return rows_append(particles, values);
 }
 
+/* Other lines are skipped, so an escape code that hid a record's name would lose the atom unnoticed. */
 static bool read_record(const text_line *line, void *state) {
   pqr_reader *pqr = state;
+  if (strchr(line->text, '\033'))
+    return FAIL_AT(line,
+                   "a terminal's escape code; write the file without colours, as by grep --color=never");
   const char *text = line->text + strspn(line->text, BLANKS);
   if (is_record(text, "ENDMDL") || is_record(text, "MODEL")) pqr->model_ended = pqr->particles->count > 0;
-  if (!is_record(text, "ATOM") && !is_record(text, "HETATM")) return true;
+  if (!is_atom(text)) return !hides_atom(text) || FAIL_AT(line, "stray characters before the record's name");
   if (pqr->model_ended) return FAIL_AT(line, "a second MODEL starts; keep one model in the file");
   return read_atom(line, pqr->particles);
 }

@@ -31,6 +31,14 @@ class Pqr(CommandTest):
         for record in ("ATOM", "ATOM 5 H DC5 1 1.0 2.0 3.0 0.5", "ATOM 5 H ALA 1 1.0 2.0 3.0 0.5 1.0 7.0"):
             self.assert_refuses("in.pqr", PQR + record, "in.pqr:8: .*x, y, z, charge and radius")
 
+    def test_a_disguised_record_is_not_skipped(self):
+        atom = "ATOM 5 H ALA 1 1.0 2.0 3.0 0.5 1.0"
+        for record in (f"\x1b[31m{atom}\x1b[0m", atom.replace("TO", "\x1b[01;31m\x1b[KTO\x1b[m\x1b[K")):
+            self.assert_refuses("in.pqr", PQR + record, "in.pqr:8: .*escape code")
+        for record in (f'"{atom}"', f"12:{atom}", f"\u200b{atom}"):
+            self.assert_refuses("in.pqr", PQR + record, "in.pqr:8: stray characters")
+        self.assert_reads("in.pqr", f"# {atom}\nREMARK {atom}\n{PQR}", bodies=ATOMS)
+
     def test_bad_files_are_explained(self):
         self.assert_refuses("in.pqr", "REMARK\n", "no ATOM or HETATM")
         self.assert_refuses("in.pqr", PQR.replace("40.250", "******"), "in.pqr:2: .*not a finite number")
