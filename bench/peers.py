@@ -21,10 +21,10 @@ Solver = tuple[Step, Callable[[Any], Array]]  # and what makes rows of potential
 Setting = tuple[str, Callable[[Array, Array], Solver]]
 
 
-def on_device(precision: str, *arrays: Array) -> list[Any]:
+def on_device(precision: str, *arrays: Array, long_integers: bool = False) -> list[Any]:
     import jax
 
-    jax.config.update("jax_enable_x64", precision == "float64")
+    jax.config.update("jax_enable_x64", long_integers or precision == "float64")
     return [jax.device_put(array.astype(precision)) for array in arrays]
 
 
@@ -51,7 +51,7 @@ def from_jaxfmm(field: Any) -> Array:
 
 
 def kifmm_solver(order: int, precision: str, positions: Array, charges: Array) -> Solver:
-    points, values = on_device(precision, positions, charges)
+    points, values = on_device(precision, positions, charges, long_integers=True)  # for its Morton keys
     from jaxfmm import kifmm
 
     solve = kifmm.compile_fulljit(kifmm.fulljit_setup(points, p=order, batch_size=16384), field=True)
