@@ -3,7 +3,7 @@
  *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf size[,fmm|treecode|direct[,host]]]
  *
  * Prints a CSV row for each case: the first call, the medians of warm steps with and without the tree, the
- * error measured at 2000 targets, and the plan's report. Times are in milliseconds. */
+ * error measured at up to 2000 targets, and the plan's report. Times are in milliseconds. */
 #include <farsum.h>
 #include <math.h>
 #include <omp.h>
@@ -96,7 +96,10 @@ static void measure(const workload *w) {
   const double first = step(w, true), reused = median_step(w, false);
   printf(",%.4g,%.4g,%.4g", first, median_step(w, true), reused);
   for (int item = 0; farsum_report_name(item); item++) print_item(w->plan, item);
-  require(!farsum_set_verify(w->plan, w->n > 20000000 ? SAMPLES / 10 : SAMPLES), "verify");
+  require(!farsum_set_verify(w->plan, w->n > 20000000  ? SAMPLES / 20
+                                      : w->n > 2000000 ? SAMPLES / 4
+                                                       : SAMPLES),
+          "verify");
   (void)step(w, false);
   print_item(w->plan, FARSUM_REPORT_POTENTIAL_ERROR);
   print_item(w->plan, FARSUM_REPORT_GRADIENT_ERROR);

@@ -44,8 +44,8 @@ farsum_status arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory
   fs_gpu *gpu = fs_gpu_of(state);
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->model, bytes));
   *memory = gpu->model.data;
-  *arrays = {gpu->built.tree,   fs_data<double>(gpu->charge),       gpu->multipoles,
-             gpu->results.data, gpu->operators && fs_in_float(gpu), gpu->single_results};
+  *arrays = {gpu->built.tree,     fs_data<double>(gpu->charge),       gpu->multipoles,
+             gpu->results().data, gpu->operators && fs_in_float(gpu), gpu->single_results};
   return FARSUM_OK;
 }
 
@@ -59,6 +59,7 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .inspect_charges = fs_gpu_inspect_charges,
                           .load_charges = fs_gpu_load_charges,
                           .p2p = fs_gpu_p2p,
+                          .widen = fs_gpu_widen,
                           .direct = fs_gpu_direct,
                           .prepare = fs_gpu_prepare,
                           .p2m = fs_gpu_p2m,

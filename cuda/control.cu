@@ -1,15 +1,16 @@
 // The error control's steps (schedule/model.h), run on the device.
 #include <cub/block/block_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
+#include <cuda/atomic>
 
+#include "schedule/audit.h"
 #include "schedule/exposure.h"
-#include "schedule/verdict.h"
 #include "state.cuh"
 
 namespace {
 
-constexpr int THREADS = 128, LANES = 8; // lanes to a leaf
-constexpr int BATCH_THREADS = 4 * FS_GPU_BATCH;
+constexpr int THREADS = 128, LANES = 4; // lanes to a cell, so that a warp takes a group
+constexpr int VIEW_LANES = 16, BATCH_THREADS = 4 * FS_GPU_BATCH;
 
 #define MODEL const __grid_constant__ fs_model model
 
@@ -35,44 +36,50 @@ template <int WIDTH> __device__ int64_t item() {
   return (blockIdx.x * (int64_t)blockDim.x + threadIdx.x) / WIDTH;
 }
 
-// Called for each finished leaf. The last of eight siblings to arrive finishes their parent, and so on up.
+// Called by a warp that has finished the leaves of a group. A group waits for that, and for each of its other
+// cells; whoever comes last finishes its parent, and so on up.
 template <class Step>
-__device__ void climb(const fs_tree &tree, unsigned *arrivals, int32_t cell, Step finish_parent) {
-  for (; cell >= 8; cell = tree.group[cell >> 3].parent) {
-    __threadfence();
-    if (atomicInc(&arrivals[cell >> 3], 7) != 7) return;
-    __threadfence();
-    finish_parent(cell >> 3);
+__device__ void climb(const fs_tree &tree, unsigned *arrivals, int32_t group, Step finish_parent) {
+  __syncwarp();
+  for (; group > 0 && threadIdx.x % 32 == 0; group = tree.group[group].parent >> 3) {
+    unsigned others = 0;
+#pragma unroll
+    for (int octant = 0; octant < 8; octant++) others += !fs_is_leaf(&tree, 8 * group + octant);
+    if (others) {
+      cuda::atomic_ref<unsigned, cuda::thread_scope_device> arrived(arrivals[group]);
+      if (arrived.fetch_add(1, cuda::memory_order_release) != others) return;
+      cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
+      arrived.store(0, cuda::memory_order_relaxed);
+    }
+    finish_parent(group);
   }
 }
 
 __global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arrivals) {
-  constexpr int WIDTH = 4; // so that a warp takes a group
+
   const fs_tree &tree = model.arrays.tree;
-  const int32_t cell = item<WIDTH>();
+  const int32_t cell = item<LANES>();
   if (cell >= 8 * tree.groups) return;
   const auto larger = [](double a, double b) { return fmax(a, b); };
   const double higher =
-      reduce_lanes<WIDTH>(fs_higher_strength(&model, cell, threadIdx.x % WIDTH, WIDTH), larger);
-  const bool leader = threadIdx.x % WIDTH == 0;
+      reduce_lanes<LANES>(fs_higher_strength(&model, cell, threadIdx.x % LANES, LANES), larger);
+  const bool leader = threadIdx.x % LANES == 0;
   if (leader) fs_set_strength(&model, cell, higher);
   const double strongest =
       reduce_lanes<32>(leader ? fmax(higher, model.strength[cell].of[FS_MONOPOLE]) : 0, larger);
   double *level = &model.level_strength[tree.group[cell >> 3].level];
   if (threadIdx.x % 32 == 0 && strongest > __ldcg(level))
     atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
-  if (!leader || !fs_is_leaf(&tree, cell)) return;
-  fs_count_leaf(&model, cell);
-  climb(tree, arrivals, cell, [&](int32_t group) { fs_count_parent(&model, group); });
+  if (leader && fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
+  climb(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
 }
 
 __global__ void __launch_bounds__(THREADS) look_around(MODEL) {
-  const int32_t group = item<32>();
-  if (group >= model.arrays.tree.groups) return;
-  const fs_surroundings around =
-      reduce_lanes<32>(fs_look_around(&model, group, threadIdx.x % 32, 32),
-                       [](fs_surroundings a, fs_surroundings b) { return fs_merge_surroundings(a, b); });
-  if (threadIdx.x % 32 == 0) model.surroundings[group] = around;
+  const int32_t group = FS_MIN(item<VIEW_LANES>(), model.arrays.tree.groups - 1);
+  const fs_surroundings around = reduce_lanes<VIEW_LANES>(
+      fs_look_around(&model, group, threadIdx.x % VIEW_LANES, VIEW_LANES),
+      [](fs_surroundings a, fs_surroundings b) { return fs_merge_surroundings(a, b); });
+  if (threadIdx.x % VIEW_LANES == 0 && group == item<VIEW_LANES>()) model.surroundings[group] = around;
 }
 
 __global__ void __launch_bounds__(THREADS) expose_cells(MODEL) {
@@ -91,9 +98,9 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
   const fs_weight weight =
       reduce_lanes<LANES>(mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
   if (parts) leave_outlook<THREADS>(mine.m2p, parts);
-  if (!leaf || threadIdx.x % LANES) return;
-  model.weight[cell] = weight;
-  climb(model.arrays.tree, arrivals, cell, [&](int32_t group) { fs_weigh_parent(&model, group); });
+  if (leaf && threadIdx.x % LANES == 0) model.weight[cell] = weight;
+  if (cell < 8 * model.arrays.tree.groups)
+    climb(model.arrays.tree, arrivals, cell >> 3, [&](int32_t group) { fs_weigh_parent(&model, group); });
 }
 
 __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook *parts) {
@@ -102,7 +109,7 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
                 end = min(first + 8 * FS_GPU_BATCH, 8 * model.arrays.tree.groups);
   fs_demand demand = {{}, 0, FS_GRADES - 1};
   for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
-    demand = fs_merge_demands(demand, fs_cell_demand(&model, cell));
+    demand = fs_merge_demands(demand, fs_cell_demand(&model, cell, demand.coarsest));
   demand =
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
   if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, &demand);
@@ -138,7 +145,7 @@ farsum_status fs_gpu_expose(void *state, const fs_model *model) {
   FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
   measure_sources<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(
       *model, fs_data<unsigned>(gpu->arrivals));
-  look_around<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
+  look_around<<<fs_blocks(VIEW_LANES * groups, THREADS), THREADS, 0, device->stream>>>(*model);
   expose_cells<<<fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
   return fs_launched(device, "expose");
 }

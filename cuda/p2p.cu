@@ -114,14 +114,20 @@ __global__ void __launch_bounds__(32 * DIRECT_WARPS)
   results[4 * (size_t)(first_target + i) + lane / FS_TEAM] = total;
 }
 
+__global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32_t count) {
+  const int64_t i = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
+  if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
+}
+
 farsum_status begin(fs_gpu *gpu, bool single, near_job *job) {
   const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results, gpu->built.tree.targets * size));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[single], gpu->built.tree.targets * size));
+  gpu->single_results = single;
   // No task covers the rest of a pile.
   if (gpu->built.tree.piles)
     FS_CUDA(&gpu->device,
-            cudaMemsetAsync(gpu->results.data, 0, gpu->built.tree.targets * size, gpu->device.stream));
-  gpu->single_results = single;
+            cudaMemsetAsync(gpu->results().data, 0, gpu->built.tree.targets * size, gpu->device.stream));
+
   *job = {gpu->built.tree, fs_data<double>(gpu->charge), fs_data<fs_task>(gpu->task),
           gpu->tasks,      fs_data<int32_t>(gpu->redo),  0};
   return FARSUM_OK;
@@ -138,13 +144,24 @@ farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
   if (single) {
     job.variance = float(fmin(tolerance * tolerance, 1));
     FS_CUDA(device, cudaMemsetAsync(job.redo, 0, sizeof(int32_t), device->stream));
-    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<float>(gpu->results));
+    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<float>(gpu->results()));
     redo_in_double<<<16 * device->multiprocessors, 32, 0, device->stream>>>(job,
-                                                                            fs_data<float>(gpu->results));
+                                                                            fs_data<float>(gpu->results()));
   } else {
-    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results));
+    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results()));
   }
   return fs_launched(device, "p2p");
+}
+
+farsum_status fs_gpu_widen(void *state) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  const int32_t targets = gpu->built.tree.targets;
+  const auto *narrow = fs_data<fs_quad<float>>(gpu->results());
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[false], targets * sizeof(fs_result_double)));
+  gpu->single_results = false;
+  widen<<<fs_blocks(targets, 256), 256, 0, gpu->device.stream>>>(
+      narrow, fs_data<fs_quad<double>>(gpu->results()), targets);
+  return fs_launched(&gpu->device, "widen");
 }
 
 farsum_status fs_gpu_direct(void *state) {
@@ -154,8 +171,9 @@ farsum_status fs_gpu_direct(void *state) {
   FS_TRY(begin(gpu, false, &job));
   if (!job.tree.targets) return FARSUM_OK;
   const bool fills_the_chip = job.tree.targets >= 2 * FS_TASK_TARGETS * device->multiprocessors;
-  (fills_the_chip ? direct<MOST_K>
-                  : direct<1>)<<<fs_blocks(job.tree.targets, fills_the_chip ? FS_TASK_TARGETS : FS_TEAM),
-                                 32 * DIRECT_WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results));
+  (fills_the_chip
+       ? direct<MOST_K>
+       : direct<1>)<<<fs_blocks(job.tree.targets, fills_the_chip ? FS_TASK_TARGETS : FS_TEAM),
+                      32 * DIRECT_WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results()));
   return fs_launched(device, "direct");
 }

@@ -113,15 +113,15 @@ farsum_status fs_gpu_inspect_charges(void *state, const fs_view *charges, fs_cha
 farsum_status fs_gpu_largest_results(void *state, double largest[FS_OUTPUTS]) {
   fs_gpu *gpu = fs_gpu_of(state);
   result_range::Value range;
-  FS_TRY(
-      reduce(gpu, result_range{gpu->results.data, gpu->single_results}, gpu->built.tree.targets, {}, &range));
+  FS_TRY(reduce(gpu, result_range{gpu->results().data, gpu->single_results}, gpu->built.tree.targets, {},
+                &range));
   for (int output = 0; output < FS_OUTPUTS; output++) largest[output] = range.largest[output];
   return FARSUM_OK;
 }
 
 farsum_status fs_gpu_charge_times_potential(void *state, double *sum) {
   fs_gpu *gpu = fs_gpu_of(state);
-  return reduce(gpu, energy_sum{fs_data<double>(gpu->charge), gpu->results.data, gpu->single_results},
+  return reduce(gpu, energy_sum{fs_data<double>(gpu->charge), gpu->results().data, gpu->single_results},
                 gpu->built.tree.sources, 0, sum);
 }
 
@@ -131,7 +131,7 @@ farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t coun
   FS_TRY(fs_reserve(&device->arena, &gpu->staged[1], count * sizeof *samples));
   FS_CUDA(device, cudaMemcpyAsync(gpu->staged[1].data, samples, count * sizeof *samples,
                                   cudaMemcpyHostToDevice, device->stream));
-  return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), gpu->results.data, gpu->single_results},
+  return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), gpu->results().data, gpu->single_results},
                 count, {}, misfit);
 }
 

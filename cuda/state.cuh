@@ -45,8 +45,9 @@ struct fs_gpu {
   fs_view charges;  // the latest inspected, where the builder or the device can read them
   fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;
 
-  fs_buffer charge, results, model;
+  fs_buffer charge, model, results_in[2]; // double, float
   bool single_results;
+  const fs_buffer &results() const { return results_in[single_results]; }
 
   fs_operators sets[FS_OPERATOR_SETS], *operators;
   int next_set;
@@ -96,6 +97,6 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
 // The passes.
 farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
 farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
-fs_pass fs_gpu_direct, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
+fs_pass fs_gpu_widen, fs_gpu_direct, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
 
 #endif

@@ -76,9 +76,9 @@ template <class T> __global__ void gather_results(store_job job, const fs_quad<T
 farsum_status gather(fs_gpu *gpu, const store_job &job) {
   const unsigned blocks = fs_blocks(job.count, 256);
   if (gpu->single_results)
-    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<float>>(gpu->results));
+    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<float>>(gpu->results()));
   else
-    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<double>>(gpu->results));
+    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<double>>(gpu->results()));
   return fs_launched(&gpu->device, "gather_results");
 }
 

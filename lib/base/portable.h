@@ -13,6 +13,14 @@
 #define FS_SHARED static inline
 #endif
 
+#if defined(__CUDA_ARCH__)
+#define FS_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define FS_UNROLL
+#else
+#define FS_UNROLL _Pragma("GCC unroll 32")
+#endif
+
 #ifdef __cplusplus
 #define FS_BEGIN_C extern "C" {
 #define FS_END_C }

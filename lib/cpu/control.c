@@ -1,12 +1,12 @@
 #include "cpu/control.h"
 
 #include "base/parallel.h"
+#include "schedule/audit.h"
 #include "schedule/exposure.h"
 #include "schedule/misfit.h"
-#include "schedule/verdict.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
-enum { PARTS = 512, LEAST_PART = 16 };
+enum { PARTS = 512, LEAST_PART = 4 };
 
 typedef fs_outlook step_function(const fs_model *model, int32_t item);
 
@@ -86,9 +86,9 @@ static fs_outlook weigh_group(const fs_model *model, int32_t group) {
 static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
   const int32_t first = 8 * batch * model->batch;
   const int32_t end = FS_MIN(first + 8 * model->batch, 8 * model->arrays.tree.groups);
-  fs_demand demand = fs_cell_demand(model, first);
+  fs_demand demand = fs_cell_demand(model, first, FS_GRADES - 1);
   for (int32_t cell = first + 1; cell < end; cell++)
-    demand = fs_merge_demands(demand, fs_cell_demand(model, cell));
+    demand = fs_merge_demands(demand, fs_cell_demand(model, cell, demand.coarsest));
   model->grade[batch] = fs_choose_grade(model, &demand);
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = first; cell < end; cell++)

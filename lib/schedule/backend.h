@@ -8,7 +8,7 @@
 #include "tree/tree.h"
 FS_BEGIN_C
 
-/* A target's result, in the tree's units. Which type a back end's results have is set by its latest P2P. */
+/* A target's result, in the tree's units. Its type is that of the latest P2P, unless widened since. */
 typedef struct {
   float gradient[3], potential;
 } fs_result_float;
@@ -96,6 +96,8 @@ typedef struct {
   /* Sets the results to the near field, in float if `single`. Even then, targets whose rms relative error
    * would pass `tolerance` (which may be infinite) are summed more accurately, judged by positions alone. */
   farsum_status (*p2p)(void *state, bool single, double tolerance);
+  /* Turns results in float into doubles. */
+  fs_pass *widen;
   /* Sets the results to the sum over all sources, whatever the tree, in double. */
   fs_pass *direct;
 

@@ -1,12 +1,19 @@
 #include "schedule/control.h"
 
+#include "schedule/scales.h"
+#ifdef FS_DEBUG
+#include <stdio.h>
+#endif
+
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
  * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
 #define ESTIMATE_LIMIT 0.9
 #define AIM 0.55
 #define WATCHED_LIMIT 60.0 /* times the estimate's limit */
+/* An error that does not average out is one draw from its distribution, and counts this many times more. */
+#define DOMINANT_MARGIN 10.0
 #define ROUNDING_SHARE 0.5
-#define FLOAT_ROUNDING 1.5e-7
+
 #define MOST_STRICTNESS 1e24
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
@@ -14,7 +21,8 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
   *control = (fs_control){.model = {.shape = engine->shape,
                                     .batch = engine->backend->batch,
                                     .treecode = engine->treecode,
-                                    .tolerance = request->tolerance,
+                                    .single_near = fs_near_field_starts_in_float(request),
+                                    .floor = FS_ROUNDING_FLOOR / request->tolerance,
                                     .group_share = FS_MAX((double)engine->targets / groups, 1),
                                     .cube = fs_cube_spectrum()},
                           .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
@@ -63,16 +71,33 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
     found->truncation = worse(found->truncation, truncation);
     found->rounding = worse(found->rounding, rounding);
   }
+  if (judgement != FS_AUDIT) control->dominant = 0;
+  control->dominant = worse(control->dominant, unit * outlook.dominant);
+  found->total += DOMINANT_MARGIN * control->dominant;
+#ifdef FS_DEBUG
+  fprintf(stderr, "  j%d P%d r%g strict %.2g: trunc %.2g %.2g round %.2g %.2g dom %.2g watched %.2g\n",
+          judgement, control->model.order,
+          (double)(control->model.single_near + control->model.arrays.single_multipoles), control->strictness,
+          unit * outlook.sum.truncation[0], unit * outlook.sum.truncation[1], unit * outlook.sum.rounding[0],
+          unit * outlook.sum.rounding[1], control->dominant, found->watched);
+#endif
   return FARSUM_OK;
 }
 
 /* Rounding is to blame if it takes its share of the rms, or could by itself be what one target suffers. */
-static bool widen_arithmetic(const excess *found, int64_t targets, fs_accuracy *accuracy) {
+static bool widen_arithmetic(fs_control *control, const excess *found, int64_t targets,
+                             fs_accuracy *accuracy) {
   const double at_one_target = found->rounding * (double)targets / fs_square(WATCHED_LIMIT);
-  const bool to_blame = (found->total > 1 && found->rounding > ROUNDING_SHARE) ||
-                        (found->watched > 1 && at_one_target > 0.5 * found->watched);
+  const bool to_blame =
+      (found->total > 1 && (found->rounding > ROUNDING_SHARE || found->rounding > found->truncation)) ||
+      (found->watched > 1 && at_one_target > 0.5 * found->watched);
   if (!to_blame || accuracy->arithmetic == FS_DOUBLE) return false;
-  accuracy->arithmetic = accuracy->arithmetic == FS_SINGLE ? FS_MIXED : FS_DOUBLE;
+  if (accuracy->arithmetic == FS_SINGLE)
+    accuracy->arithmetic = FS_MIXED;
+  else if (control->model.single_near)
+    control->model.single_near = false;
+  else
+    accuracy->arithmetic = FS_DOUBLE;
   return true;
 }
 
@@ -81,14 +106,15 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs
   fs_model *model = &control->model;
   model->order = accuracy->order;
   model->ladder = *ladder;
-  model->rounding = accuracy->arithmetic == FS_SINGLE ? FLOAT_ROUNDING : 0;
+  model->sampling = engine->targets >= 50000 && accuracy->order <= 21;
+
   FS_TRY(bind_arrays(model, engine));
   FS_TRY(engine->backend->expose(engine->state, model));
   excess found;
   FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
 
   const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
-  if (widen_arithmetic(&found, engine->targets, accuracy)) {
+  if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
     *ruling = FS_RETRY;
   } else if (over > 1 && accuracy->order < FARSUM_MAX_ORDER) {
     accuracy->order = fs_raised_order(accuracy->order, over);
@@ -113,7 +139,7 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
     *ruling = FS_ACCEPT;
-  } else if (widen_arithmetic(&found, engine->targets, accuracy)) {
+  } else if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
     const double most = control->failed_audits++ ? 1e6 : 10;
@@ -124,5 +150,6 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {
   accuracy->arithmetic = FS_DOUBLE;
+  control->model.single_near = false;
   return tighten(control, 4 * fmin(fs_square(miss), 1e8));
 }

@@ -9,6 +9,7 @@ typedef struct {
   fs_model model;
   double limit;      /* on the model's mean squared relative error */
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
+  double dominant;   /* since the latest choice, as a share of the limit */
   int failed_audits;
 } fs_control;
 

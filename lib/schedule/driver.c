@@ -107,7 +107,8 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
  */
 static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, bool complete,
                              fs_accuracy *accuracy, fs_ruling *ruling) {
-  const bool began_single = accuracy->arithmetic == FS_SINGLE;
+  if (!engine->backend->widen && accuracy->arithmetic != FS_SINGLE) control->model.single_near = false;
+  const bool began_single = control->model.single_near;
   if (!complete) FS_TRY(near_field(engine, request, began_single));
   do {
     const fs_ladder *ladder = NULL;
@@ -116,8 +117,11 @@ static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_co
     FS_TRY(fs_control_choose(control, engine, ladder, complete, accuracy, ruling));
   } while (*ruling == FS_RETRY);
   if (*ruling == FS_EXHAUSTED) return FARSUM_OK;
-  const bool single = accuracy->arithmetic == FS_SINGLE;
+  if (!engine->backend->widen && accuracy->arithmetic != FS_SINGLE) control->model.single_near = false;
+  const bool single = control->model.single_near;
   if (complete || single != began_single) FS_TRY(near_field(engine, request, single));
+  if (single && accuracy->arithmetic != FS_SINGLE)
+    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
   return downward(engine, control->model.grade);
 }
 
@@ -132,7 +136,8 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
     outcome->passes++;
     FS_TRY(find_largest(engine, outcome, &finite));
     if (!finite) {
-      if (accuracy->arithmetic != FS_SINGLE) return overflowed(engine);
+      if (!control.model.single_near) return overflowed(engine);
+      control.model.single_near = false;
       accuracy->arithmetic = FS_MIXED;
       ruling = FS_RETRY;
       continue;
@@ -151,7 +156,7 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
 farsum_status fs_solve(fs_engine *engine, const fs_request *request, const fs_charge_summary *charges,
                        int kept_order, fs_outcome *outcome) {
   const bool mixed_signs = request->frozen || (charges->positive && charges->negative);
-  *outcome = (fs_outcome){.accuracy = fs_first_accuracy(request, mixed_signs),
+  *outcome = (fs_outcome){.accuracy = fs_first_accuracy(request, mixed_signs, engine->sources),
                           .estimated_error = NAN,
                           .measured_error = {NAN, NAN}};
   if (engine->shape->levels <= 1) return solve_directly(engine, request, outcome);

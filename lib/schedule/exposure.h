@@ -6,25 +6,29 @@
 
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
-  double summed = 0, largest = 0;
+  double summed = 0, largest = 0, residue = 0;
   for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {
     const double size = fabs(model->arrays.charge[j]);
     summed += size;
+    residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
     largest = FS_MAX(largest, size);
   }
   model->census[leaf].summed = (float)summed;
+  model->census[leaf].residue = (float)residue;
   model->census[leaf].largest =
       (float)(cell.sources ? largest * cell.sources / model->arrays.tree.cell[leaf].sources : 0);
 }
 
 FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
-  float summed = 0, largest = 0;
+  float summed = 0, largest = 0, residue = 0;
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     summed += model->census[cell].summed;
+    residue += model->census[cell].residue;
     largest = FS_MAX(largest, model->census[cell].largest);
   }
   fs_census *parent = &model->census[model->arrays.tree.group[group].parent];
   parent->summed = summed;
+  parent->residue = residue;
   parent->largest = largest;
 }
 
@@ -39,8 +43,10 @@ FS_SHARED double fs_higher_strength(const fs_model *model, int32_t cell, int lan
   double strongest = 0;
   if (!model->arrays.tree.cell[cell].sources) return 0;
   for (int n = 1 + lane; n <= model->order; n += lanes) {
-    double power = 0;
-    for (int term = n * n; term < fs_terms(n); term++) power += fs_square(fs_multipole_at(model, cell, term));
+    double power = fs_square(fs_multipole_at(model, cell, fs_term(n, 0)));
+    for (int m = 1; m <= n; m++)
+      power += fs_square(fs_multipole_at(model, cell, fs_term(n, m))) +
+               fs_square(fs_multipole_at(model, cell, fs_term(n, -m)));
     if (power > strongest * model->cube.moment[n]) strongest = power / model->cube.moment[n];
   }
   return strongest;
@@ -57,6 +63,12 @@ FS_SHARED void fs_set_strength(const fs_model *model, int32_t cell, double highe
     model->census[cell].dipole[k] = present ? (float)fs_multipole_at(model, cell, dipole_term[k]) : 0;
 }
 
+/* What a direction seen from octant 0 is when seen from another. */
+FS_SHARED int fs_mirrored_direction(int direction, int octant) {
+  return direction + (octant & 1) * (2 - direction % 3 * 2) + (octant & 2) * (3 - direction / 3 % 3 * 3) +
+         (octant >> 2) * (18 - direction / 9 * 18);
+}
+
 /* Surroundings from one level, with lengths in its cells' sides. */
 typedef struct {
   float gradient[3], potential, largest[FS_OUTPUTS], summed[FS_OUTPUTS];
@@ -70,22 +82,25 @@ FS_SHARED float fs_inverse_root(float x) {
 #endif
 }
 
-/* Adds a cell that is at -`apart`, none of whose sources is more than `reach` further from any target. */
-FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const float apart[3], float reach,
-                            bool with_field) {
+/* Adds a cell of side `side` that is at -`apart` from the middle of targets that lie within `radius` of it.
+ */
+FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const float apart[3], float side,
+                            float radius, float share) {
   const float square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
   const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
-  const float least = fs_inverse_root(square + reach * (reach + 2 * square * inverse));
+  /* A tangent of 1 / (1 + x), which lies below it, bounds the inverse distance of any pair. */
+  const float least = inverse * (0.8F - 0.31F * (0.867F * side + radius) * inverse);
   view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->largest * least);
   view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->largest * least * least);
-  if (!with_field) return;
   view->summed[FS_POTENTIAL] += cell->summed * least;
   view->summed[FS_GRADIENT] += cell->summed * least * least;
-  const float along =
-      (cell->dipole[0] * apart[0] + cell->dipole[1] * apart[1] + cell->dipole[2] * apart[2]) * inverse_square;
-  view->potential += (cell->charge + along) * inverse;
+  const float along = side *
+                      (cell->dipole[0] * apart[0] + cell->dipole[1] * apart[1] + cell->dipole[2] * apart[2]) *
+                      inverse_square;
+  view->potential += share * (cell->charge + along) * inverse;
   for (int k = 0; k < 3; k++)
-    view->gradient[k] += (cell->dipole[k] - (cell->charge + 3 * along) * apart[k]) * inverse * inverse_square;
+    view->gradient[k] +=
+        (side * cell->dipole[k] - (cell->charge + 3 * along) * apart[k]) * (share * inverse * inverse_square);
 }
 
 FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundings b) {
@@ -99,29 +114,45 @@ FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundin
 }
 
 /* What the stencil of `ancestor`, which is the group's parent or above it, adds to the group's surroundings.
- */
+ * Of the 6 x 6 x 6 cells, those in the 4 x 4 x 4 nearest are taken singly, and the rest eight at a time. */
 FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *group, int32_t ancestor,
                                         int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
   const double unit = 1 / fs_cell_side(tree, ancestor);
-  const float reach = 0.867F * (1 + (float)(2 * group->side * unit));
-  const bool lowest = ancestor == group->parent;
-  float inside[3];
-  for (int k = 0; k < 3; k++)
+  const float radius = 1.733F * (float)(group->side * unit);
+  const float overlap = 0.7F; /* the parent's own neighbours are partly in the near field */
+  float inside[3], outward[3];
+  for (int k = 0; k < 3; k++) {
     inside[k] = (float)((group->centre[k] - fs_cell_centre(tree, ancestor, k)) * unit);
+    outward[k] = ancestor >> k & 1 ? -1.0F : 1.0F;
+  }
 
+  /* Directions and octants are those that a cell in octant 0 would see. */
   fs_level_view view = {{0, 0, 0}, 0, {0, 0}, {0, 0}};
+  for (int i = lane; i < 64; i += lanes) {
+    const int direction = (i >> 3 & 1) + 3 * (i >> 4 & 1) + 9 * (i >> 5), octant = i & 7;
+    const int along[3] = {2 - (i >> 2 & 2) - (i & 1), 2 - (i >> 3 & 2) - (i >> 1 & 1),
+                          2 - (i >> 4 & 2) - (i >> 2 & 1)};
+    const bool far = along[0] == 2 || along[1] == 2 || along[2] == 2;
+    if (!far && (ancestor != group->parent || i == 56)) continue;
+    const int32_t beside =
+        fs_neighbour_group(tree, ancestor >> 3, fs_mirrored_direction(direction, ancestor & 7));
+    const float apart[3] = {inside[0] + outward[0] * (float)along[0],
+                            inside[1] + outward[1] * (float)along[1],
+                            inside[2] + outward[2] * (float)along[2]};
+    if (beside)
+      fs_view_cell(&view, &model->census[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
+                   far ? 1 : overlap);
+  }
   for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
-    const int32_t beside = fs_neighbour_group(tree, ancestor >> 3, direction);
-    for (int octant = 0; beside && octant < 8; octant++) {
-      const fs_offset offset = fs_stencil_offset(ancestor & 7, direction, octant);
-      const fs_census *cell = &model->census[8 * beside + octant];
-      const bool far = fs_offset_is_far(offset);
-      if (cell->summed == 0 || !(far || (lowest && fs_offset_square(offset)))) continue;
-      float apart[3];
-      for (int k = 0; k < 3; k++) apart[k] = (float)offset.along[k] + inside[k];
-      fs_view_cell(&view, cell, apart, reach, far);
-    }
+    const int step[3] = {direction % 3, direction / 3 % 3, direction / 9};
+    if (step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
+    const int32_t whole = tree->neighbour[(int64_t)(ancestor >> 3) * FS_NEIGHBOURS +
+                                          fs_mirrored_direction(direction, ancestor & 7)];
+    if (whole == FS_NO_CELL || fs_is_leaf(tree, whole)) continue;
+    float apart[3];
+    for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
+    fs_view_cell(&view, &model->census[whole], apart, 2, radius, 1);
   }
   const double area = unit * unit;
   const fs_surroundings scaled = {
@@ -144,17 +175,25 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
   return around;
 }
 
+/* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}, {{0, 0}}}};
-  for (int direction = 0; tree->cell[cell].targets && direction < FS_NEIGHBOURS; direction++) {
-    const int32_t beside = fs_neighbour_group(tree, cell >> 3, direction);
-    for (int octant = 0; beside && octant < 8; octant++) {
-      const int ring = fs_ring(fs_offset_square(fs_stencil_offset(cell & 7, direction, octant)));
-      const fs_strength strength = model->strength[8 * beside + octant];
-      for (int r = 0; r < FS_RINGS; r++) /* a fixed index keeps the sums in registers */
-        for (int band = 0; r == ring && band < FS_BANDS; band++)
-          exposure.ring[r].of[band] += strength.of[band];
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0};
+  const bool wanted = tree->cell[cell].targets > 0;
+  FS_UNROLL for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
+    const int32_t beside =
+        wanted ? fs_neighbour_group(tree, cell >> 3, fs_mirrored_direction(direction, cell & 7)) : 0;
+    if (!beside || direction == FS_OWN_DIRECTION) continue;
+    const fs_census *census = &model->census[tree->group[beside].parent];
+    exposure.squares += (double)census->summed * census->largest;
+    exposure.residue += census->residue;
+    if (model->treecode) continue;
+    FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+      const int ring = fs_ring(fs_offset_square(fs_stencil_offset(0, direction, octant)));
+      if (ring == FS_ADJACENT) continue;
+      const fs_strength strength = model->strength[8 * beside + (octant ^ (cell & 7))];
+      exposure.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
+      exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
     }
   }
   model->exposure[cell] = exposure;

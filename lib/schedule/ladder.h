@@ -14,7 +14,13 @@ FS_BEGIN_C
 enum { FS_GRADES = 16, FS_MAX_OFFSET_SQUARE = 27, FS_MODEL_DEGREES = FARSUM_MAX_ORDER + 8 };
 enum { FS_POTENTIAL, FS_GRADIENT, FS_OUTPUTS };
 enum { FS_MONOPOLE, FS_HIGHER, FS_BANDS }; /* degrees of a source whose strengths are kept apart */
-enum { FS_ADJACENT, FS_FACING, FS_CLOSE, FS_DISTANT, FS_RINGS }; /* offsets whose errors are kept apart */
+enum {
+  FS_ADJACENT = -1,
+  FS_FACING,
+  FS_CLOSE,
+  FS_DISTANT,
+  FS_RINGS
+}; /* offsets whose errors are kept apart */
 
 FS_SHARED int fs_ring(int offset_square) {
   return offset_square < 4    ? FS_ADJACENT

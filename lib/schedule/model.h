@@ -7,7 +7,7 @@
  *                          then surroundings of each group, and exposure of each cell.
  *   judge    (verdict.h)   to choose: weight of each leaf, climbed to the root; demand of each batch, from
  *                          which its grade; then the error of each cell.
- *                          to audit: the error of each target, once the results are complete.
+ *                          to audit (audit.h): the error of each target, once the results are complete.
  *
  * A step with `lane` and `lanes` does that share of its work, and returns a part to be merged. */
 #ifndef FS_MODEL_H
@@ -17,25 +17,28 @@
 #include "schedule/backend.h"
 
 /* Only estimates and lower bounds are in float, where underflow is harmless. */
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   float charge, dipole[3];
   float summed, largest; /* magnitudes of the sources' charges */
+  float residue;         /* what they lose together when rounded to float */
 } fs_census;
 
 /* A source's squared strength, in the unit of ladder.h. */
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   double of[FS_BANDS];
 } fs_strength;
 
 /* What the sources beyond a group's parent do inside it. */
 typedef struct {
-  fs_result_double field;                         /* estimated, at its centre, without its 26 neighbours */
+  fs_result_double field;                         /* estimated, at its centre */
   double largest[FS_OUTPUTS], summed[FS_OUTPUTS]; /* lower bounds on the magnitudes of the pair terms */
 } fs_surroundings;
 
 /* The strengths around a cell, summed by ring. */
 typedef struct {
   fs_strength ring[FS_RINGS];
+  double squares,
+      residue; /* of the charges in the 26 groups around: summed squares, or above; and as in fs_census */
 } fs_exposure;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */
@@ -48,10 +51,11 @@ typedef struct {
   double truncation[FS_OUTPUTS], rounding[FS_OUTPUTS];
 } fs_cell_error;
 
-/* Squared relative errors: summed over the targets, and the largest at one that a user may watch. */
+/* Squared relative errors: summed over the targets; the largest at one that a user may watch; and the largest
+ * part of the sum that comes from one cell or target, and so does not average out. */
 typedef struct fs_outlook {
   fs_cell_error sum;
-  double watched;
+  double watched, dominant;
 } fs_outlook;
 
 typedef enum {
@@ -66,10 +70,11 @@ typedef struct fs_model {
   fs_judgement judgement;
   int32_t order, batch;
   bool treecode;
-  double tolerance;   /* of the contract */
+  bool sampling;      /* there are enough targets, and their errors even enough, for some to stand for all */
+  double floor;       /* a scale's least share of the summed terms */
   double allowed;     /* squared relative error that the choice of grades may spend on a target */
   double group_share; /* the most targets that a group is allowed it for */
-  double rounding; /* relative error of the passes' arithmetic; 0 in double, which the contract allows for */
+  bool single_near;   /* P2P was in float. Rounding in double is not modelled: the contract allows for it. */
   fs_ladder ladder;
   fs_spectrum cube;
 
@@ -84,12 +89,19 @@ typedef struct fs_model {
   double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
 } fs_model;
 
+/* The relative rounding error of a term that goes through the passes in float, as measured. */
+#define FS_FLOAT_ROUNDING 1.2e-7
+
+FS_SHARED double fs_far_rounding(const fs_model *model) {
+  return model->arrays.single_multipoles ? FS_FLOAT_ROUNDING : 0;
+}
+
 FS_SHARED int32_t fs_model_batches(const fs_model *model) {
   return (int32_t)fs_ceil_div(model->arrays.tree.groups, model->batch);
 }
 
 FS_SHARED fs_outlook fs_no_outlook(void) {
-  const fs_outlook none = {{{0, 0}, {0, 0}}, 0};
+  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0};
   return none;
 }
 
@@ -99,6 +111,7 @@ FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
     a.sum.rounding[output] += b.sum.rounding[output];
   }
   a.watched = FS_MAX(a.watched, b.watched);
+  a.dominant = FS_MAX(a.dominant, b.dominant);
   return a;
 }
 

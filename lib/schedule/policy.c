@@ -8,19 +8,24 @@ static const struct {
   int order;
   double one_sign, both_signs;
 } rungs[] = {
-    {4, 5e-3, 1},       {7, 1e-4, 5e-4},    {10, 1e-5, 5e-5},        {12, 2e-6, 1e-5},  {15, 2e-7, 1e-6},
-    {18, 3e-8, 2e-7},   {21, 5e-9, 5e-8},   {26, 5e-10, 8e-9},       {31, 5e-11, 1e-9}, {39, 1e-12, 5e-11},
-    {47, 1e-13, 3e-12}, {55, 1e-14, 2e-13}, {FARSUM_MAX_ORDER, 0, 0}};
+    {4, 5e-3, 1},       {7, 2e-4, 7e-4},    {10, 2e-5, 7e-5},        {12, 5e-6, 1.5e-5}, {15, 7e-7, 2.2e-6},
+    {18, 1.5e-7, 6e-7}, {21, 4e-8, 1.8e-7}, {26, 4e-9, 2e-8},        {31, 5e-10, 3e-9},  {39, 2e-11, 1.5e-10},
+    {47, 1e-12, 8e-12}, {55, 5e-14, 5e-13}, {FARSUM_MAX_ORDER, 0, 0}};
 enum { RUNGS = sizeof rungs / sizeof *rungs };
 
-static bool starts_in_float(const fs_request *request) {
+bool fs_near_field_starts_in_float(const fs_request *request) {
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
   return request->tolerance >= 0.999e-6 && !request->frozen;
 }
 
-fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs) {
+fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {
   const bool adaptive = request->order < 0 && !request->frozen;
-  const fs_arithmetic arithmetic = starts_in_float(request) ? FS_SINGLE : adaptive ? FS_MIXED : FS_DOUBLE;
+  /* Where signed charges' potential passes through zero, its far field is N^(1/6) times its scale. */
+  const bool cancels = adaptive && mixed_signs &&
+                       request->tolerance * request->optimism < 5e-7 * pow((double)sources, 1.0 / 12);
+  const fs_arithmetic arithmetic = fs_near_field_starts_in_float(request) && !cancels ? FS_SINGLE
+                                   : adaptive                                         ? FS_MIXED
+                                                                                      : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   int rung = 0;
   while ((mixed_signs ? rungs[rung].both_signs : rungs[rung].one_sign) >
@@ -45,9 +50,9 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const 
   const int64_t sources = points->sources.count;
   const int64_t targets = points->separate_targets ? points->targets.count : sources;
   const int64_t all = sources + (points->separate_targets ? targets : 0);
-  const int order = fs_first_accuracy(request, true).order;
+  const int order = fs_first_accuracy(request, true, sources).order;
   const double digits = request->order >= 0 ? FS_MIN(1 + 0.3 * order, 13) : -log10(request->tolerance);
-  fs_tuning tuning = backend->tuning(digits, starts_in_float(request));
+  fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
 
   if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 1};
   if (request->method == FARSUM_DIRECT || FS_MIN(sources, targets) < tuning.direct_below)

@@ -20,7 +20,9 @@ typedef struct {
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
                     const fs_extent *extent, fs_tree_spec *spec);
 
-fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs);
+fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources);
+
+bool fs_near_field_starts_in_float(const fs_request *request);
 
 /* The next order that should cut the error variance by `excess`; at least one step up, unless at the top. */
 int fs_raised_order(int order, double excess);

@@ -7,9 +7,17 @@
 
 /* Below this multiple of its summed terms, the contract does not ask for a result. */
 #define FS_ROUNDING_FLOOR 1e-15
+#define FS_LEAST_SQUARED_SCALE 1e-290 /* keeps the weights finite */
+
+/* What all targets of a leaf share. */
+typedef struct {
+  int32_t leaf;
+  bool any_m2p;
+  fs_result_double missing; /* from the results, by estimate */
+  double least[FS_OUTPUTS]; /* of s^2 */
+} fs_leaf_scales;
 
 typedef struct {
-  double position[3];
   double weight[FS_OUTPUTS]; /* 1 / s^2, or above it */
   fs_cell_error m2p;
 } fs_target;
@@ -32,8 +40,9 @@ FS_SHARED void fs_note_term(double scale[FS_OUTPUTS], double charge, double squa
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. */
 FS_SHARED void fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t target,
-                                    const double position[3], double scale[FS_OUTPUTS]) {
+                                    double scale[FS_OUTPUTS]) {
   const fs_tree *tree = &model->arrays.tree;
+  const double position[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++) {
@@ -43,20 +52,22 @@ FS_SHARED void fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t
 }
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
-FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, fs_target *target,
+FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, fs_target *target,
                             fs_result_double *estimate, double scale[FS_OUTPUTS]) {
   const fs_tree *tree = &model->arrays.tree;
+  const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   const int n = model->order + 1;
   for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++) {
     const int32_t cell = tree->m2p.source[entry];
     const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
                               fs_cell_centre(tree, cell, 2)};
-    const double square = fs_distance_square(target->position, centre), inverse = 1 / square;
+    const double square = fs_distance_square(position, centre), inverse = 1 / square;
     const fs_strength strength = model->strength[cell];
     const double ratio = fs_power(fs_square(fs_cell_side(tree, cell)) * inverse, n);
-    const double truncation = strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
-    const double rounding =
-        fs_square(model->rounding) * (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
+    const double truncation =
+        strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
+    const double rounding = fs_square(fs_far_rounding(model)) *
+                            (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
     target->m2p.truncation[FS_POTENTIAL] += truncation;
     target->m2p.truncation[FS_GRADIENT] += truncation * inverse * (n + 1) * (n + 1);
     target->m2p.rounding[FS_POTENTIAL] += rounding;
@@ -65,34 +76,38 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, fs_target *targ
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
     const double potential = model->census[cell].charge * sqrt(inverse);
     estimate->potential += potential;
-    for (int k = 0; k < 3; k++)
-      estimate->gradient[k] -= potential * inverse * (target->position[k] - centre[k]);
+    for (int k = 0; k < 3; k++) estimate->gradient[k] -= potential * inverse * (position[k] - centre[k]);
   }
 }
 
-FS_SHARED fs_target fs_judge_target(const fs_model *model, int32_t leaf, int32_t place) {
-  const fs_tree *tree = &model->arrays.tree;
+FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, int32_t leaf) {
+  const fs_list *m2p = &model->arrays.tree.m2p;
   const fs_surroundings *around = &model->surroundings[leaf >> 3];
-  fs_target target = {
-      {tree->target[0][place], tree->target[1][place], tree->target[2][place]}, {0, 0}, {{0, 0}, {0, 0}}};
-  fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
-  if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) {
-    value.potential += around->field.potential;
-    for (int k = 0; k < 3; k++) value.gradient[k] += around->field.gradient[k];
-  }
-  const double floor = FS_ROUNDING_FLOOR / model->tolerance;
-  double scale[FS_OUTPUTS];
+  fs_leaf_scales scales = {leaf, m2p->offset[leaf] < m2p->offset[leaf + 1], {{0, 0, 0}, 0}, {0, 0}};
+  if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++)
-    scale[output] = fs_square(FS_MAX(around->largest[output], floor * around->summed[output]));
-  fs_judge_m2p(model, leaf, &target, &value, scale);
+    scales.least[output] =
+        FS_MAX(fs_square(FS_MAX(around->largest[output], model->floor * around->summed[output])),
+               FS_LEAST_SQUARED_SCALE);
+  return scales;
+}
 
-  /* A single term matters only where the sum cancels, and so is not far above the distant terms. */
+/* Without `carefully`, it looks for large single terms only where the sum seems to cancel. */
+FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
+                                    bool carefully) {
+  fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
+  fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
+  value.potential += scales->missing.potential;
+  for (int k = 0; k < 3; k++) value.gradient[k] += scales->missing.gradient[k];
+  double scale[FS_OUTPUTS] = {scales->least[FS_POTENTIAL], scales->least[FS_GRADIENT]};
+  if (scales->any_m2p) fs_judge_m2p(model, scales->leaf, place, &target, &value, scale);
+
   const double size[FS_OUTPUTS] = {fs_square(value.potential), fs_gradient_square(&value)};
-  if (size[FS_POTENTIAL] < 1e4 * scale[FS_POTENTIAL] || size[FS_GRADIENT] < 1e5 * scale[FS_GRADIENT] ||
-      size[FS_POTENTIAL] * size[FS_GRADIENT] * scale[FS_POTENTIAL] == 0)
-    fs_note_nearby_terms(model, leaf, place, target.position, scale);
+  if (carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
+      size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT])
+    fs_note_nearby_terms(model, scales->leaf, place, scale);
   for (int output = 0; output < FS_OUTPUTS; output++)
-    target.weight[output] = 1 / FS_MAX(FS_MAX(size[output], scale[output]), 1e-290);
+    target.weight[output] = 1 / FS_MAX(size[output], scale[output]);
   return target;
 }
 

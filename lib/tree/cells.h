@@ -51,7 +51,7 @@ FS_SHARED int32_t fs_octant_start(const fs_sorted *sorted, int32_t begin, int32_
   return begin;
 }
 
-/* A pile has more points than this. A cell with no more is split only if that parts them. */
+/* A pile has more points than this. A cell with no more ends a chain of splits that part nothing. */
 FS_SHARED int64_t fs_throng_size(const fs_tree_spec *spec) { return 8 * (int64_t)spec->leaf_size; }
 
 FS_SHARED bool fs_is_crowded(const fs_draft *draft, int32_t cell) {
@@ -75,6 +75,12 @@ FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
   return FS_SPLIT;
 }
 
+/* Whether the last two splits parted nothing. One alone is common at the corners of the points' box. */
+FS_SHARED bool fs_ends_a_chain(const fs_tree *tree, int32_t cell, int level) {
+  return level >= 2 && tree->cell[tree->group[tree->group[cell >> 3].parent >> 3].parent].sources ==
+                           tree->cell[cell].sources;
+}
+
 /* FS_LEAF, FS_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
@@ -83,7 +89,9 @@ FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) 
   const fs_cell range = draft->tree.cell[cell];
   const int32_t first = range.first_source, last = first + range.sources - 1;
   if (range.sources <= fs_throng_size(&draft->spec)) {
-    if (fs_octant_at(sorted, first, level + 1) == fs_octant_at(sorted, last, level + 1)) return FS_LEAF;
+    if (fs_ends_a_chain(&draft->tree, cell, level) &&
+        fs_octant_at(sorted, first, level + 1) == fs_octant_at(sorted, last, level + 1))
+      return FS_LEAF;
   } else if (fs_key_at(sorted, first) == fs_key_at(sorted, last) && fs_places_coincide(draft, first, last)) {
     return FS_PILE;
   }

@@ -1,0 +1,87 @@
+/* The model's step that audits a finished sum, in which every target's scale is known. */
+#ifndef FS_AUDIT_H
+#define FS_AUDIT_H
+
+#include "schedule/verdict.h"
+
+/* A cell's truncation error is far from even: it rises as r^p towards the corners. This is the error of a
+ * leaf and its ancestors where a target really is, and in `typical` its mean over their volumes. */
+FS_SHARED fs_cell_error fs_error_at(const fs_model *model, int32_t leaf, int32_t place,
+                                    fs_cell_error *typical) {
+  const fs_tree *tree = &model->arrays.tree;
+  const float even = 0.3F; /* the share that comes from the multipole's end */
+  const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
+  fs_cell_error here = {{0, 0}, {0, 0}};
+  double unit = 1 / fs_square(fs_cell_side(tree, leaf));
+  *typical = here;
+  for (int32_t cell = leaf; cell > 0; cell = tree->group[cell >> 3].parent, unit /= 4) {
+    const fs_cell_error error = model->error[cell];
+    const int p = model->ladder.facing_order[model->grade[(cell >> 3) / model->batch]];
+    const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
+                              fs_cell_centre(tree, cell, 2)};
+    const float rise =
+        (float)fs_power(fs_distance_square(position, centre) * unit, p) / (float)model->cube.moment[p];
+    for (int output = 0; output < FS_OUTPUTS; output++) {
+      here.truncation[output] += (even + (1 - even) * rise) * error.truncation[output];
+      typical->truncation[output] += error.truncation[output];
+      here.rounding[output] = typical->rounding[output] += error.rounding[output];
+    }
+  }
+  return here;
+}
+
+FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.truncation[output] += b->truncation[output];
+    a.rounding[output] += b->rounding[output];
+  }
+  return a;
+}
+
+/* The charge from which a source is the heaviest, and stands out. */
+FS_SHARED double fs_heavy_charge(const fs_model *model) {
+  const fs_tree *tree = &model->arrays.tree;
+  const fs_census *all = &model->census[0];
+  return tree->separate_targets ? INFINITY : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
+}
+
+FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
+  const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
+  fs_outlook outlook = fs_no_outlook();
+  if (lane >= cell.targets) return outlook;
+  const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
+  const double copies = fs_multiplicity(&model->arrays.tree, leaf), heavy = fs_heavy_charge(model);
+  const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
+  const bool one_by_one = !model->sampling || scales.any_m2p || model->census[leaf].largest >= heavy;
+
+  /* Targets of no special weight take their place in the cells from one of them. */
+  fs_cell_error typical;
+  const int32_t sample =
+      (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)(lane * cell.targets / lanes)) % cell.targets;
+  const fs_cell_error sampled = fs_error_at(model, leaf, cell.first_target + sample, &typical);
+  fs_weight ordinary = {{0, 0}, {0, 0}};
+  for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
+    if (!one_by_one) {
+      const fs_weight weight = fs_weight_of(fs_judge_target(model, &scales, place, false), copies);
+      if (weight.sum[0] * typical.truncation[0] + weight.sum[1] * typical.truncation[1] < notable) {
+        ordinary = fs_merge_weights(ordinary, weight);
+        continue;
+      }
+    }
+    const fs_target target = fs_judge_target(model, &scales, place, true);
+    const fs_weight weight = fs_weight_of(target, copies);
+    /* Some particle is always in a corner. Only the heaviest is held to its error there. */
+    const fs_cell_error here = fs_add_errors(fs_error_at(model, leaf, place, &typical), &target.m2p);
+    const fs_cell_error anywhere = fs_add_errors(typical, &target.m2p);
+    fs_expect(&outlook, &here, weight.sum, none);
+    fs_expect(&outlook, heavy < INFINITY && fabs(model->arrays.charge[place]) >= heavy ? &here : &anywhere,
+              none, weight.largest);
+  }
+  const double dominant = outlook.dominant;
+  fs_expect(&outlook, &sampled, ordinary.sum, none);
+  fs_expect(&outlook, &typical, none, ordinary.largest);
+  outlook.dominant = dominant; /* a sample in a corner is no sign that the rest are */
+  return outlook;
+}
+
+#endif
