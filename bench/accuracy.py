@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import Executor
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -55,7 +56,8 @@ def measure_shape(
     """For each tolerance, a row and the sampled particles' errors. Errors are multiples of the tolerance."""
     positions, charges = generate(name, int(options.n), options.seed)
     samples = min(options.samples, len(charges))
-    judge, targets, measured = None, list(range(samples)), []
+    judge, targets = None, list(range(samples))
+    measured: list[tuple[Row, Array]] = []
     for tolerance, plan in plans.items():
         row = {"shape": name, "n": str(len(charges)), "tol": f"{tolerance:.0e}"}
         try:
@@ -67,7 +69,7 @@ def measure_shape(
             targets += watched_particles(positions, charges, field)
             judge = Judge(workers, positions[targets], positions, charges)
         sampled, watched = np.split(judge.errors(field[targets], tolerance) / tolerance, [samples])
-        figures = dict(zip(OUTPUTS, rms(sampled), strict=True))
+        figures: dict[str, Any] = dict(zip(OUTPUTS, rms(sampled), strict=True))
         figures |= {"worst": sampled.max(), "watched": watched.max()}
         figures["estimate"] = plan.report()["estimated_error"] / tolerance
         row |= {key: f"{value:.3g}" for key, value in figures.items()} | choices(plan)

@@ -2,11 +2,12 @@
 
 import ctypes
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 BACKENDS = ("auto", "cpu", "cuda")  # in the order of farsum_backend
 
 

@@ -22,11 +22,11 @@ def start_workers() -> Executor:
 def sum_block(targets: Array, sources: Array, charges: Array) -> tuple[NDArray[np.longdouble], Array, Array]:
     """Each target's potential and gradient, and the largest and the summed magnitudes of their terms."""
     field = np.empty((len(targets), 4), np.longdouble)
-    largest, summed = np.empty((2, len(targets), 2))
+    largest, summed = np.empty((len(targets), 2)), np.empty((len(targets), 2))
     columns = np.ascontiguousarray(sources.T)
     terms, sizes = np.empty((4, len(charges))), np.empty((2, len(charges)))
-    for i, target in enumerate(targets):
-        apart = columns - target[:, None]
+    for i in range(len(targets)):
+        apart = columns - targets[i, :, None]
         square = np.einsum("kj,kj->j", apart, apart)
         square[square == 0] = np.inf
         np.divide(charges, np.sqrt(square), out=terms[0])

@@ -1,6 +1,8 @@
 """Times one GPU peer for gpu.py, which runs this in a process of its own: peers.py PEER PARTICLES SAMPLES
 
 Prints a line of JSON for each setting, with the results at the first particles in farsum's convention.
+Written for: pip install 'jzfmm[cuda13]==1.0.1' jztree==1.1.0 jztree-cu13==1.1.0 jaxfmm==0.6.0
+(jzfmm 1.0.1 cannot hash the configuration of jztree 1.2.)
 """
 
 import json
@@ -34,15 +36,14 @@ def jzfmm_solver(order: int, angle: float, precision: str, positions: Array, cha
 
     points, masses = on_device(precision, positions, charges)
     particles = jztree.data.PosMass(pos=points, mass=masses)
-    solve = partial(jzfmm.fmm.fast_multipole_method.jit, particles)
+    solve = jzfmm.fmm.fast_multipole_method.jit
     config = jzfmm.FMMConfig(
         p=order,
         opening=jzfmm.OpeningByAngle(theta=angle),
         kernel=jzfmm.PlummerKernel(softening=1e-10),  # too small to matter, yet its cube fits a float
-        alloc_fac_ilist=96 * (0.8 / angle) ** 3,
+        alloc_fac_ilist=128 * (0.8 / angle) ** 3,
     )
-    _, config = jztree.run_with_fixes(lambda tried: solve(cfg_fmm=tried), config, max_tries=4, verbose=False)
-    return lambda: solve(cfg_fmm=config).values, np.negative  # its kernel is -1/r
+    return lambda: solve(particles, cfg_fmm=config).values, np.negative  # its kernel is -1/r
 
 
 def from_jaxfmm(field: Any) -> Array:
@@ -73,8 +74,8 @@ def jzfmm_settings() -> Iterator[Setting]:
         (5, 0.8, "float32"),
         (4, 0.8, "float32"),
         (6, 0.6, "float32"),
-        (7, 0.45, "float32"),
-        (5, 0.3, "float64"),
+        (7, 0.5, "float32"),
+        (7, 0.4, "float64"),
     ):
         yield f"p={order} theta={angle} {precision}", partial(jzfmm_solver, order, angle, precision)
 
