@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 CORES = len(os.sched_getaffinity(0))
 LARGEST_BLOCK = 8192  # sources whose terms stay in the cache
+RUN = 64  # terms added in double before the sum goes on in long double, which is slow
 DOUBLE_FLOOR = 1e-15
 
 
@@ -25,15 +26,16 @@ def sum_block(targets: Array, sources: Array, charges: Array) -> tuple[NDArray[n
     largest, summed = np.empty((len(targets), 2)), np.empty((len(targets), 2))
     columns = np.ascontiguousarray(sources.T)
     terms, sizes = np.empty((4, len(charges))), np.empty((2, len(charges)))
+    apart, runs = terms[1:], np.arange(0, len(charges), RUN)
     for i in range(len(targets)):
-        apart = columns - targets[i, :, None]
+        np.subtract(columns, targets[i, :, None], out=apart)
         square = np.einsum("kj,kj->j", apart, apart)
         square[square == 0] = np.inf
         np.divide(charges, np.sqrt(square), out=terms[0])
-        np.multiply(apart, terms[0] / square, out=terms[1:])
+        apart *= terms[0] / square
         np.abs(terms[0], out=sizes[0])
         np.divide(np.abs(charges), square, out=sizes[1])
-        field[i] = terms.sum(axis=1, dtype=np.longdouble)
+        field[i] = np.add.reduceat(terms, runs, axis=1).sum(axis=1, dtype=np.longdouble)
         largest[i], summed[i] = sizes.max(axis=1), sizes.sum(axis=1)
     return field, largest, summed
 
