@@ -4,8 +4,10 @@
 namespace {
 
 fs_tuning tuning(double digits, bool single) {
-  const double occupancy = single ? 20 + 3.5 * fmax(digits - 3, 0) : 30 * pow(1.3, digits - 6);
-  return {occupancy, int32_t(2.4 * occupancy), int32_t(single ? 12000 + 2000 * digits : 6000 * digits)};
+  const double occupancy = single ? 17 + 6 * fmax(digits - 3, 0) : 32 * pow(1.3, digits - 6);
+  const double term_cost = single ? 1.5 : 0.8;
+  return {occupancy, int32_t((single ? 2.6 : 2.2) * occupancy), term_cost,
+          int32_t(single ? 14000 + 2000 * digits : 5500 * digits)};
 }
 
 farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {

@@ -22,6 +22,8 @@ typedef struct {
   int planes_per_tile, grade, row;
   const stencil_entry *stencil;
   made_slice *made; /* [offset][plane] */
+  uint32_t squares[(FARSUM_MAX_ORDER + 1) * (FARSUM_MAX_ORDER + 1) / FS_TILE]
+                  [FS_TIERS]; /* [column]: bits of the squared offsets at a tier */
 } writer;
 
 /* Ordered so that the eight siblings, which run side by side, want the same operator at the same time. */
@@ -58,8 +60,9 @@ static uint32_t slice_for(const writer *w, const stencil_entry *entry, int colum
 /* A step for each offset whose tile in this column has the tier. */
 static void append(const writer *w, int column, fs_tier tier, int operator_part, int source_part) {
   const int plane = column * w->planes_per_tile + source_part;
-  for (const stencil_entry *entry = w->stencil; entry < w->stencil + STENCIL; entry++) {
-    if (fs_tiers_at(w->tiling, w->grade, entry->square)[w->row * w->tiling->side + column] != tier) continue;
+  const uint32_t squares = w->squares[column][tier];
+  for (const stencil_entry *entry = w->stencil; squares && entry < w->stencil + STENCIL; entry++) {
+    if (!(squares >> entry->square & 1)) continue;
     ((fs_step *)w->listing->steps.data)[w->listing->step_count++] =
         (fs_step){slice_for(w, entry, column, operator_part), (uint16_t)(8 * plane + entry->octant),
                   (uint16_t)entry->direction};
@@ -84,6 +87,14 @@ static fs_program write_program(const writer *w, int format) {
     append(w, column, FS_SPLIT, HIGH, HIGH);
   program.end = (int32_t)w->listing->step_count;
   return program;
+}
+
+static void index_tiers(writer *w) {
+  memset(w->squares, 0, sizeof w->squares);
+  for (int square = 4; square <= FS_MAX_OFFSET_SQUARE; square++)
+    for (int column = 0; column < w->tiling->side; column++)
+      w->squares[column][fs_tiers_at(w->tiling, w->grade, square)[w->row * w->tiling->side + column]] |=
+          1U << square;
 }
 
 static farsum_status make_room(fs_arena *arena, fs_buffer *buffer, size_t size, size_t count, size_t more) {
@@ -112,6 +123,7 @@ farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing 
     for (w.grade = 0; w.grade < tiling->grades; w.grade++) {
       FS_TRY(make_room(arena, &listing->steps, sizeof(fs_step), listing->step_count, row_steps));
       FS_TRY(make_room(arena, &listing->slices, sizeof(fs_slice), listing->slice_count, row_slices));
+      index_tiers(&w);
       for (int octant = 0; octant < 8; octant++) {
         w.stencil = stencils[octant];
         programs[(w.grade * tiling->side + w.row) * 8 + octant] = write_program(&w, format);

@@ -1,11 +1,11 @@
 // M2M and L2L. The eight children's matrices are one matrix up to signs that go by the terms' parities, so a
-// Hadamard transform over the octants turns their eight products into one. A block takes four groups.
+// Hadamard transform over the octants turns their eight products into one. A block takes several groups,
+// which share its reading of the matrix.
 #include "state.cuh"
-#include "warp.cuh"
 
 namespace {
 
-constexpr int GROUPS = 4, MOST_THREADS = 128, COLUMNS = 64;
+constexpr int MOST_THREADS = 128, COLUMNS = 32;
 constexpr int MOST_OF_A_PARITY = (FARSUM_MAX_ORDER / 2 + 1) * (FARSUM_MAX_ORDER / 2 + 2) / 2;
 
 // out[p] = sum over i of in[i], negated once for each bit that is set in both p and i.
@@ -20,11 +20,15 @@ template <class T> __device__ void hadamard(T (&value)[8]) {
       }
 }
 
-template <class T> __device__ void add_times(T (&sum)[GROUPS], T factor, const fs_quad<T> &four) {
-  sum[0] += factor * four.x, sum[1] += factor * four.y, sum[2] += factor * four.z, sum[3] += factor * four.w;
+template <class T, int GROUPS> struct alignas(16) per_group { T of[GROUPS]; };
+
+template <class T, int GROUPS>
+__device__ void add_times(T (&sum)[GROUPS], T factor, const per_group<T, GROUPS> value) {
+#pragma unroll
+  for (int g = 0; g < GROUPS; g++) sum[g] += factor * value.of[g];
 }
 
-template <class T> struct level_job {
+template <class T, int GROUPS> struct level_job {
   fs_tree tree;
   fs_shift<T> shift;
   T *expansions;
@@ -37,9 +41,11 @@ template <class T> struct level_job {
   }
 };
 
-template <class T>
-__global__ void __launch_bounds__(MOST_THREADS) m2m(const __grid_constant__ level_job<T> job) {
-  __shared__ fs_quad<T> folded[COLUMNS][8 + 1]; // [column][the row's parity], a group to a component
+template <class T, int GROUPS>
+__global__ void __launch_bounds__(MOST_THREADS) m2m(const __grid_constant__ level_job<T, GROUPS> job) {
+  constexpr int RUN = 16 / sizeof(T), RUNS = GROUPS / RUN;
+  // [column][run of groups][the row's parity]: the eight parities that a warp reads lie in different banks.
+  __shared__ per_group<T, RUN> folded[COLUMNS][RUNS][8 + 1];
   const int row = blockIdx.y * blockDim.x + threadIdx.x, parity = fs_term_parity(row);
   const int block_columns = job.terms_up_to_degree_of((blockIdx.y + 1) * blockDim.x - 1);
   const int warp_columns = row < job.shift.stride ? job.terms_up_to_degree_of(row | 31) : 0;
@@ -48,7 +54,7 @@ __global__ void __launch_bounds__(MOST_THREADS) m2m(const __grid_constant__ leve
   for (int octant = 0; octant < 8 && job.group(g) < job.end; octant++)
     present |= (job.tree.cell[8 * job.group(g) + octant].sources > 0) << octant;
 
-  T sum[GROUPS] = {};
+  T sum[RUNS][RUN] = {};
   for (int base = (block_columns - 1) / COLUMNS * COLUMNS; base >= 0; base -= COLUMNS) {
     __syncthreads();
     for (int i = threadIdx.x / GROUPS; i < min(COLUMNS, block_columns - base); i += blockDim.x / GROUPS) {
@@ -59,23 +65,26 @@ __global__ void __launch_bounds__(MOST_THREADS) m2m(const __grid_constant__ leve
       hadamard(child);
       const int column_parity = fs_term_parity(base + i);
 #pragma unroll
-      for (int p = 0; p < 8; p++) (&folded[i][p ^ column_parity].x)[g] = child[p];
+      for (int p = 0; p < 8; p++) folded[i][g / RUN][p ^ column_parity].of[g % RUN] = child[p];
     }
     __syncthreads();
     const T *entry = job.shift.by_column + (size_t)base * job.shift.stride + row;
 #pragma unroll 8
-    for (int i = min(COLUMNS, warp_columns - base) - 1; i >= 0; i--)
-      add_times(sum, __ldg(entry + i * job.shift.stride), folded[i][parity]);
+    for (int i = min(COLUMNS, warp_columns - base) - 1; i >= 0; i--) {
+      const T factor = __ldg(entry + i * job.shift.stride);
+#pragma unroll
+      for (int run = 0; run < RUNS; run++) add_times(sum[run], factor, folded[i][run][parity]);
+    }
   }
 #pragma unroll
   for (int k = 0; k < GROUPS; k++)
     if (job.group(k) < job.end && row < job.shift.stride)
-      job.of(job.tree.group[job.group(k)].parent)[row] = sum[k];
+      job.of(job.tree.group[job.group(k)].parent)[row] = sum[k / RUN][k % RUN];
 }
 
-template <class T>
-__global__ void __launch_bounds__(MOST_THREADS) l2l(const __grid_constant__ level_job<T> job) {
-  __shared__ fs_quad<T> parent[MOST_OF_A_PARITY];
+template <class T, int GROUPS>
+__global__ void __launch_bounds__(MOST_THREADS) l2l(const __grid_constant__ level_job<T, GROUPS> job) {
+  __shared__ per_group<T, GROUPS> parent[MOST_OF_A_PARITY];
   const int column = blockIdx.y * blockDim.x + threadIdx.x, g = threadIdx.x % GROUPS,
             degrees = job.shift.order + 2;
   const int block_degree = fs_term_degree(blockIdx.y * blockDim.x),
@@ -90,10 +99,10 @@ __global__ void __launch_bounds__(MOST_THREADS) l2l(const __grid_constant__ leve
     const int first = first_row[block_degree], end = first_row[degrees - 1];
     __syncthreads();
     for (int i = first + threadIdx.x / GROUPS; i < end; i += blockDim.x / GROUPS)
-      (&parent[i - first].x)[g] = wanted ? job.of(above)[job.shift.sorted_row[i]] : 0;
+      parent[i - first].of[g] = wanted ? job.of(above)[job.shift.sorted_row[i]] : 0;
     __syncthreads();
     const int lowest = column < job.shift.stride ? first_row[warp_degree] : end;
-#pragma unroll 4
+#pragma unroll 8
     for (int i = end - 1; i >= lowest; i--)
       add_times(sum[parity], __ldg(&job.shift.by_parity[i * job.shift.stride + column]), parent[i - first]);
   }
@@ -113,17 +122,28 @@ __global__ void __launch_bounds__(MOST_THREADS) l2l(const __grid_constant__ leve
   }
 }
 
+template <bool UPWARD, class T, int GROUPS> void shift_level(const fs_gpu *gpu, int level) {
+  const int32_t *start = gpu->built.shape.level_start;
+  const level_job<T, GROUPS> job = {gpu->built.tree, gpu->operators->shift_as<T>(),
+                                    static_cast<T *>(UPWARD ? gpu->multipoles : gpu->locals), start[level],
+                                    start[level + 1]};
+  const int threads = FS_MIN(job.shift.stride, MOST_THREADS);
+  const dim3 grid(fs_blocks(job.end - job.first, GROUPS), fs_blocks(job.shift.stride, threads));
+  if constexpr (UPWARD)
+    m2m<<<grid, threads, 0, gpu->device.stream>>>(job);
+  else
+    l2l<<<grid, threads, 0, gpu->device.stream>>>(job);
+}
+
 template <class T> farsum_status sweep(fs_gpu *gpu, bool upward) {
   const fs_tree_shape &shape = gpu->built.shape;
-  level_job<T> job = {gpu->built.tree, gpu->operators->shift_as<T>(),
-                      static_cast<T *>(upward ? gpu->multipoles : gpu->locals), 0, 0};
-  const int threads = FS_MIN(job.shift.stride, MOST_THREADS), top = upward ? 1 : 2;
-  for (int step = 0; step < shape.levels - top; step++) {
-    const int level = upward ? shape.levels - 1 - step : top + step;
-    job.first = shape.level_start[level], job.end = shape.level_start[level + 1];
-    const dim3 grid(fs_blocks(job.end - job.first, GROUPS), fs_blocks(job.shift.stride, threads));
-    (upward ? m2m<T> : l2l<T>)<<<grid, threads, 0, gpu->device.stream>>>(job);
-  }
+  for (int level = shape.levels - 1; upward && level > 0; level--)
+    if (shape.level_start[level + 1] - shape.level_start[level] > 4 * gpu->device.multiprocessors)
+      shift_level<true, T, 8>(gpu, level);
+    else
+      shift_level<true, T, 4>(gpu, level);
+  // Level 1 has no far field.
+  for (int level = 3; !upward && level < shape.levels; level++) shift_level<false, T, 4>(gpu, level);
   return fs_launched(&gpu->device, upward ? "m2m" : "l2l");
 }
 

@@ -15,15 +15,18 @@ typedef struct {
   fs_accuracy accuracy;
   fs_order_ladder orders;
   fs_operators operators[2]; /* in double, and in float */
-  fs_buffer charge, results, multipoles, locals, scratch, lent;
+  fs_buffer charge, multipoles, locals, scratch, lent;
+  fs_buffer results[2]; /* in double, and in float */
 } cpu_state;
 
 /* Measured. P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion; this is where
  * they balance. A small tree must also pay for its operators. */
 static fs_tuning tuning(double digits, bool single) {
   const double occupancy = FS_MAX(24, single ? 9 * pow(digits, 1.1) : 6.5 * pow(digits, 1.25));
-  return (fs_tuning){
-      .occupancy = occupancy, .leaf_size = 2.2 * occupancy, .direct_below = 1100 + occupancy * occupancy / 2};
+  return (fs_tuning){.occupancy = occupancy,
+                     .leaf_size = 2.2 * occupancy,
+                     .term_cost = 0.5,
+                     .direct_below = 1100 + occupancy * occupancy / 2};
 }
 
 static int threads_of(const cpu_state *cpu) { return cpu->context->threads; }
@@ -80,9 +83,10 @@ static const fs_kernels *far_kernels(const cpu_state *cpu) { return kernels_in(c
 static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
   const fs_tree *tree = &cpu->built.tree;
   const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
-  FS_TRY(reserve(cpu, &cpu->results, tree->targets * size));
+  FS_TRY(reserve(cpu, &cpu->results[single], tree->targets * size));
   cpu->single_results = single;
-  *job = (fs_job){.tree = tree, .charge = cpu->charge.data, .results = cpu->results.data};
+  *job =
+      (fs_job){.tree = tree, .charge = cpu->charge.data, .results = cpu->results[cpu->single_results].data};
   return FARSUM_OK;
 }
 
@@ -100,6 +104,14 @@ static farsum_status p2p(void *state, bool single, double tolerance) {
   job.symmetric = !job.tree->separate_targets && !cpu->treecode;
   const int32_t targets = job.tree->targets;
   fs_parallel_for(threads_of(cpu), targets, near_grain(targets), kernels_in(cpu, single)->p2p, &job);
+  return FARSUM_OK;
+}
+
+static farsum_status widen(void *state) {
+  cpu_state *cpu = state;
+  fs_job job;
+  FS_TRY(near_job(cpu, false, &job));
+  fs_cpu_widen(cpu->results[true].data, job.results, job.tree->targets, threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -133,7 +145,7 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
 static fs_job far_job(const cpu_state *cpu) {
   return (fs_job){.tree = &cpu->built.tree,
                   .charge = cpu->charge.data,
-                  .results = cpu->results.data,
+                  .results = cpu->results[cpu->single_results].data,
                   .multipoles = cpu->multipoles.data,
                   .locals = cpu->locals.data,
                   .order = cpu->accuracy.order,
@@ -209,7 +221,7 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
   return (fs_arrays){.tree = cpu->built.tree,
                      .charge = cpu->charge.data,
                      .multipoles = cpu->multipoles.data,
-                     .results = cpu->results.data,
+                     .results = cpu->results[cpu->single_results].data,
                      .single_multipoles = single_expansions(cpu),
                      .single_results = cpu->single_results};
 }
@@ -278,6 +290,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .inspect_charges = inspect_charges,
                                      .load_charges = load_charges,
                                      .p2p = p2p,
+                                     .widen = widen,
                                      .direct = direct,
                                      .prepare = prepare,
                                      .p2m = p2m,

@@ -165,6 +165,21 @@ void fs_cpu_store(const fs_arrays *arrays, const fs_view outputs[FS_OUTPUTS], co
   fs_parallel_for(threads, arrays->tree.targets, GRAIN, store_part, &(storing){arrays, outputs, factor});
 }
 
+typedef struct {
+  const fs_result_float *narrow;
+  fs_result_double *wide;
+} widening;
+
+static void widen_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const widening *job = context;
+  for (int64_t i = begin; i < end; i++) job->wide[i] = fs_result_at(job->narrow, true, i);
+}
+
+void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads) {
+  fs_parallel_for(threads, count, GRAIN, widen_part, &(widening){narrow, wide});
+}
+
 static void sum_products(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   result_scan *job = context;

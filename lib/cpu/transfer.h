@@ -10,6 +10,8 @@ fs_charge_summary fs_cpu_inspect(const fs_view *charges, int threads);
 void fs_cpu_sort_charges(const fs_tree *tree, const fs_view *charges, double scale, double *sorted,
                          int threads);
 
+void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads);
+
 void fs_cpu_largest(const fs_arrays *arrays, double largest[FS_OUTPUTS], int threads);
 void fs_cpu_store(const fs_arrays *arrays, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS],
                   int threads);

@@ -56,7 +56,8 @@ typedef struct {
 typedef struct {
   double occupancy;     /* the best number of particles in a leaf, when all are alike */
   int32_t leaf_size;    /* the number above which splitting a cell pays */
-  int32_t direct_below; /* sources or targets below which no tree pays */
+  double term_cost;     /* of M2P or P2L, in pairs */
+  int32_t direct_below; /* particles below which no tree pays */
 } fs_tuning;
 
 /* P2P in float takes positions relative to the target's leaf, which costs a close pair digits. This is the

@@ -107,7 +107,7 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
  */
 static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, bool complete,
                              fs_accuracy *accuracy, fs_ruling *ruling) {
-  if (!engine->backend->widen && accuracy->arithmetic != FS_SINGLE) control->model.single_near = false;
+
   const bool began_single = control->model.single_near;
   if (!complete) FS_TRY(near_field(engine, request, began_single));
   do {
@@ -117,7 +117,7 @@ static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_co
     FS_TRY(fs_control_choose(control, engine, ladder, complete, accuracy, ruling));
   } while (*ruling == FS_RETRY);
   if (*ruling == FS_EXHAUSTED) return FARSUM_OK;
-  if (!engine->backend->widen && accuracy->arithmetic != FS_SINGLE) control->model.single_near = false;
+
   const bool single = control->model.single_near;
   if (complete || single != began_single) FS_TRY(near_field(engine, request, single));
   if (single && accuracy->arithmetic != FS_SINGLE)

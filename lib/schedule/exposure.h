@@ -178,16 +178,20 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0};
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0};
   const bool wanted = tree->cell[cell].targets > 0;
+  const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
   FS_UNROLL for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-    const int32_t beside =
-        wanted ? fs_neighbour_group(tree, cell >> 3, fs_mirrored_direction(direction, cell & 7)) : 0;
-    if (!beside || direction == FS_OWN_DIRECTION) continue;
-    const fs_census *census = &model->census[tree->group[beside].parent];
-    exposure.squares += (double)census->summed * census->largest;
+    const int32_t around = wanted ? neighbour[fs_mirrored_direction(direction, cell & 7)] : FS_NO_CELL;
+    /* A target does not act on itself, and may outweigh all else in its group. */
+    if (around == FS_NO_CELL || (direction == FS_OWN_DIRECTION && !tree->separate_targets)) continue;
+    const fs_census *census = &model->census[around];
+    const double squares = (double)census->summed * census->largest;
+    exposure.squares += squares;
+    exposure.prevailing += FS_MAX(fs_square(census->charge) - 3 * squares, 0);
     exposure.residue += census->residue;
-    if (model->treecode) continue;
+    const int32_t beside = tree->child[around];
+    if (beside <= FS_LEAF || model->treecode) continue;
     FS_UNROLL for (int octant = 0; octant < 8; octant++) {
       const int ring = fs_ring(fs_offset_square(fs_stencil_offset(0, direction, octant)));
       if (ring == FS_ADJACENT) continue;

@@ -37,8 +37,9 @@ typedef struct {
 /* The strengths around a cell, summed by ring. */
 typedef struct {
   fs_strength ring[FS_RINGS];
-  double squares,
-      residue; /* of the charges in the 26 groups around: summed squares, or above; and as in fs_census */
+  /* Of the charges in the groups around: their summed squares, or above; the squared sums of those groups in
+   * which one sign prevails; and the residue of fs_census. */
+  double squares, prevailing, residue;
 } fs_exposure;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */

@@ -54,13 +54,16 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const 
   const double digits = request->order >= 0 ? FS_MIN(1 + 0.3 * order, 13) : -log10(request->tolerance);
   fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
 
-  if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 1};
-  if (request->method == FARSUM_DIRECT || FS_MIN(sources, targets) < tuning.direct_below)
-    tuning = (fs_tuning){(double)all + 1, (int32_t)all + 1, 0};
+  if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
+  const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
+                     FS_MIN(sources, targets) < tuning.direct_below / 10;
+  if (request->method == FARSUM_DIRECT || small)
+    tuning = (fs_tuning){(double)all + 1, (int32_t)all + 1, 0, 0};
 
-  /* A term of an expansion costs about half a pair. A forced leaf size forces expansions in proportion. */
-  const int32_t expansion_cost =
-      request->leaf_size ? request->leaf_size / 2 : FS_MAX(fs_terms(order) / 2, 64);
+  /* A forced leaf size forces expansions in proportion. */
+  const int32_t expansion_cost = request->leaf_size
+                                     ? request->leaf_size / 2
+                                     : (int32_t)(tuning.term_cost * FS_MAX(fs_terms(order), 128));
   *spec = (fs_tree_spec){.leaf_size = tuning.leaf_size,
                          .expansion_cost = expansion_cost,
                          .treecode = request->method == FARSUM_TREECODE};

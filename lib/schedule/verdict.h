@@ -185,6 +185,8 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   const double in_ring[FS_OUTPUTS][FS_RINGS] = {{0.25, 0.18, 0.085}, {0.06, 0.03, 0.008}};
   const double far_square[FS_OUTPUTS] = {0.08, 0.012}, near_square[FS_OUTPUTS] = {0.1, 0.1};
   const double far_field[FS_OUTPUTS] = {0.4, 0.05}, near_field[FS_OUTPUTS] = {0.12, 0.02};
+  /* Charges of one sign build up large partial sums, each of which is rounded. */
+  const double far_partial[FS_OUTPUTS] = {0.4, 0.008}, near_partial[FS_OUTPUTS] = {0.4, 0.03};
   const double smallest_float = 0x1p-120;
   const fs_tree *tree = &model->arrays.tree;
   const fs_exposure *exposure = &model->exposure[cell];
@@ -194,10 +196,12 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
     higher += exposure->ring[ring].of[FS_HIGHER];
   }
   if (model->arrays.single_multipoles)
-    variance += fs_square(FS_FLOAT_ROUNDING) * (monopoles + far_square[output] * exposure->squares) +
+    variance += fs_square(FS_FLOAT_ROUNDING) * (monopoles + far_square[output] * exposure->squares +
+                                                far_partial[output] * exposure->prevailing) +
                 fs_square(far_field[output] * exposure->residue);
   if (model->single_near && fs_is_leaf(tree, cell))
-    variance += fs_square(FS_FLOAT_ROUNDING) * near_square[output] * exposure->squares +
+    variance += fs_square(FS_FLOAT_ROUNDING) *
+                    (near_square[output] * exposure->squares + near_partial[output] * exposure->prevailing) +
                 fs_square(near_field[output] * exposure->residue);
   if (model->single_near) variance += fs_square(smallest_float);
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)

@@ -35,6 +35,22 @@ static void round_side(double side, fs_frame *frame) {
   frame->scale = ldexp(1, 1 - exponent);
 }
 
+/* The room to leave below the points. A third is 0.0101... in binary, which keeps a sheet or a line away from
+ * the faces at every level. Whole leaves are added where the box would end in a sliver of a large cell: that
+ * cell would stay a leaf, with very long lists. */
+static double room_below(double side, double edge, double leaf) {
+  const double slack = side - edge, large = 4 * leaf, thick_enough = 1.6 * leaf;
+  double best = slack / 3, thickest = 0;
+  for (int tried = 0; tried < 5 && edge > 2 * large; tried++) {
+    const int leaves = tried % 2 ? (tried + 1) / 2 : -tried / 2;
+    const double below = slack / 3 + leaves * leaf;
+    const double thickness = fmin(thick_enough, fmin(large - fmod(below, large), fmod(below + edge, large)));
+    if (below > slack / 16 && below < slack * 15 / 16 && thickness > thickest)
+      best = below, thickest = thickness;
+  }
+  return best;
+}
+
 bool fs_choose_frame(const fs_extent *extent, int64_t count, double occupancy, fs_frame *frame) {
   const fs_extent origin = {{0, 0, 0}, {0, 0, 0}, FS_NO_INDEX};
   const fs_extent *box = count > 0 ? extent : &origin;
@@ -46,13 +62,13 @@ bool fs_choose_frame(const fs_extent *extent, int64_t count, double occupancy, f
 
   const double relative[3] = {edge[0] / size, edge[1] / size, edge[2] / size};
   const double share = occupancy > 0 && occupancy < (double)count ? occupancy / (double)count : 1;
-  round_side(size * covering_side(side_holding(share, relative)), frame);
+  const double leaf = side_holding(share, relative), cover = covering_side(leaf);
+  round_side(size * cover, frame);
 
-  /* A third is 0.0101... in binary, which keeps a sheet or a line away from the faces at every level. */
   for (int k = 0; k < 3; k++) {
     frame->shift[k] = exact_shift(box->low[k], box->high[k]);
-    const double slack = frame->side - edge[k] * frame->scale;
-    const double corner = fs_to_frame(frame, box->low[k], k) - slack / 3;
+    const double below = room_below(frame->side, edge[k] * frame->scale, frame->side * leaf / cover);
+    const double corner = fs_to_frame(frame, box->low[k], k) - below;
     frame->corner[k] = ldexp(round(ldexp(corner, CORNER_BITS)), -CORNER_BITS);
   }
   return true;

@@ -7,22 +7,29 @@ static void check_steady_steps(bool moving) {
   const problem start = new_problem(PLUMMER, SIGNED, 3000, 1);
   farsum_plan *plan = new_plan(o);
   solved(plan, &start);
-  const double allocations = reported(plan, FARSUM_REPORT_ALLOCATIONS);
+  double allocations = reported(plan, FARSUM_REPORT_ALLOCATIONS), order = reported(plan, FARSUM_REPORT_ORDER);
+  int steady_steps = 0;
   CHECK(allocations > 0);
   generator random = {2};
-  for (int step = 0; step < 4; step++) {
+  for (int step = 0; step < 6; step++) {
     describe("step %d", step);
     const problem p = with_new_charges(&start, SIGNED, 10 + step);
     for (int64_t i = 0; moving && i < p.sources; i++) p.source[i][step % 3] += uniform(&random, -0.01, 0.01);
     const result r = blank_result(p.targets);
     watch_allocations(0);
     const farsum_status placed = moving ? set_points(plan, &p) : FARSUM_OK, summed = evaluate(plan, &p, &r);
-    CHECK(stop_watching_allocations().attempts == 0);
+    const bool allocated = stop_watching_allocations().attempts > 0;
     CHECK(placed == FARSUM_OK && summed == FARSUM_OK);
-    CHECK(reported(plan, FARSUM_REPORT_ALLOCATIONS) == allocations);
+    /* Charges that need a higher order than any before need its operators, and longer expansions. */
+    const bool steady = reported(plan, FARSUM_REPORT_ORDER) <= order;
+    CHECK(!steady || (!allocated && reported(plan, FARSUM_REPORT_ALLOCATIONS) == allocations));
+    steady_steps += steady;
+    order = fmax(order, reported(plan, FARSUM_REPORT_ORDER));
+    allocations = reported(plan, FARSUM_REPORT_ALLOCATIONS);
     const truth t = find_truth(&p);
     check_contract(&t, &r, o.tolerance);
   }
+  CHECK(steady_steps >= 4);
 }
 
 static void new_charges_allocate_nothing(void) { check_steady_steps(false); }
