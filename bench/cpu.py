@@ -103,7 +103,8 @@ class Judge:
     def errors(self, field: Field) -> Array:
         potential = field.potential[: self.samples] - self.exact[:, 0]
         gradient = np.linalg.norm(field.gradient[: self.samples] - self.exact[:, 1:], axis=1)
-        return np.sqrt(np.mean((np.column_stack((potential, gradient)) / self.scale) ** 2, axis=0))
+        relative = np.column_stack((potential, gradient)) / self.scale
+        return np.asarray(np.sqrt(np.mean(relative**2, axis=0)), dtype=np.float64)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -174,7 +175,7 @@ def main() -> None:
             plan.close()
             if not options.no_fmm3d:
                 row |= time_fmm3d(tolerance, positions, charges, judge)
-            for line in [row.values()] if headed else [row.keys(), row.values()]:
+            for line in [[*row.values()]] if headed else [[*row], [*row.values()]]:
                 print(" ".join(f"{cell:>8}" for cell in line), flush=True)
             headed = True
 

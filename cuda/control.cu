@@ -153,7 +153,7 @@ farsum_status fs_gpu_expose(void *state, const fs_model *model) {
 farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlook) {
   fs_gpu *gpu = fs_gpu_of(state);
   fs_device *device = &gpu->device;
-  FS_TRY(fs_join(gpu));
+
   const unsigned leaf_blocks = fs_blocks(8 * LANES * (int64_t)model->arrays.tree.groups, THREADS),
                  batches = fs_model_batches(model);
   FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_outlook)));

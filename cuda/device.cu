@@ -63,11 +63,8 @@ farsum_status start(fs_gpu *gpu) {
   gpu->code_capability = attributes.ptxVersion;
   FS_TRY(fs_reserve(&gpu->pinned, &gpu->mailbox, FS_MAILBOX_BYTES));
   device->mailbox = gpu->mailbox.data;
-  for (cudaEvent_t *event : {&gpu->last_call, &gpu->crossing, &gpu->chunk_done[0], &gpu->chunk_done[1]})
+  for (cudaEvent_t *event : {&gpu->last_call, &gpu->chunk_done[0], &gpu->chunk_done[1]})
     FS_CUDA(device, cudaEventCreateWithFlags(event, cudaEventDisableTiming));
-  int least_urgent, most_urgent;
-  FS_CUDA(device, cudaDeviceGetStreamPriorityRange(&least_urgent, &most_urgent));
-  FS_CUDA(device, cudaStreamCreateWithPriority(&gpu->side_stream, cudaStreamNonBlocking, most_urgent));
   for (cudaEvent_t &event : gpu->timeline.event) FS_CUDA(device, cudaEventCreate(&event));
   return FARSUM_OK;
 }
@@ -122,11 +119,10 @@ void fs_gpu_destroy(void *state) {
   const bool taken = take_device(gpu) == FARSUM_OK;
   if (gpu->last_call) (void)cudaEventSynchronize(gpu->last_call);
   for (fs_arena *arena : {&gpu->device.arena, &gpu->pinned, &gpu->host}) fs_arena_clear(arena);
-  for (cudaEvent_t event : {gpu->last_call, gpu->crossing, gpu->chunk_done[0], gpu->chunk_done[1]})
+  for (cudaEvent_t event : {gpu->last_call, gpu->chunk_done[0], gpu->chunk_done[1]})
     if (event) (void)cudaEventDestroy(event);
   for (cudaEvent_t event : gpu->timeline.event)
     if (event) (void)cudaEventDestroy(event);
-  if (gpu->side_stream) (void)cudaStreamDestroy(gpu->side_stream);
   if (taken) return_device(gpu);
   free(gpu);
 }
@@ -145,35 +141,8 @@ farsum_status fs_gpu_enter(void *state) {
   return status;
 }
 
-farsum_status fs_mark_fork(fs_gpu *gpu) {
-  FS_TRY(fs_join(gpu));
-  FS_CUDA(&gpu->device, cudaEventRecord(gpu->crossing, gpu->device.stream));
-  return FARSUM_OK;
-}
-
-// The running phase ends on one stream and goes on on the other.
-static farsum_status cross_to(fs_gpu *gpu, bool side) {
-  const fs_timeline *line = &gpu->timeline;
-  const int phase = line->count && !side ? line->phase[line->count - 1] : -1;
-  fs_gpu_mark(gpu, -1);
-  gpu->on_side = side;
-  gpu->device.stream = side ? gpu->side_stream : static_cast<cudaStream_t>(gpu->context->stream);
-  FS_CUDA(&gpu->device, cudaStreamWaitEvent(gpu->device.stream, gpu->crossing));
-  fs_gpu_mark(gpu, phase);
-  return FARSUM_OK;
-}
-
-farsum_status fs_fork(fs_gpu *gpu) { return cross_to(gpu, true); }
-
-farsum_status fs_join(fs_gpu *gpu) {
-  if (!gpu->on_side) return FARSUM_OK;
-  (void)cudaEventRecord(gpu->crossing, gpu->side_stream);
-  return cross_to(gpu, false);
-}
-
 void fs_gpu_leave(void *state) {
   fs_gpu *gpu = fs_gpu_of(state);
-  (void)fs_join(gpu);
   (void)cudaEventRecord(gpu->last_call, gpu->device.stream);
   return_device(gpu);
 }

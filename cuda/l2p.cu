@@ -142,7 +142,6 @@ template <bool LOCAL, class T> farsum_status launch(fs_gpu *gpu) {
 }
 
 template <bool LOCAL> farsum_status launch(fs_gpu *gpu) {
-  FS_TRY(fs_join(gpu));
   return fs_in_float(gpu) ? launch<LOCAL, float>(gpu) : launch<LOCAL, double>(gpu);
 }
 

@@ -120,7 +120,6 @@ __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32
 }
 
 farsum_status begin(fs_gpu *gpu, bool single, near_job *job) {
-  FS_TRY(fs_mark_fork(gpu));
   const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[single], gpu->built.tree.targets * size));
   gpu->single_results = single;
@@ -151,14 +150,12 @@ farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
   } else {
     p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results()));
   }
-  FS_TRY(fs_launched(device, "p2p"));
-  return fs_fork(gpu);
+  return fs_launched(device, "p2p");
 }
 
 farsum_status fs_gpu_widen(void *state) {
   fs_gpu *gpu = fs_gpu_of(state);
   const int32_t targets = gpu->built.tree.targets;
-  FS_TRY(fs_join(gpu));
   const auto *narrow = fs_data<fs_quad<float>>(gpu->results());
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[false], targets * sizeof(fs_result_double)));
   gpu->single_results = false;

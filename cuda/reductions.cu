@@ -22,7 +22,6 @@ farsum_status reduce(fs_gpu *gpu, Job job, int32_t count, typename Job::Value no
   fs_device *device = &gpu->device;
   auto *out = static_cast<typename Job::Value *>(device->mailbox);
   size_t bytes = 0;
-  FS_TRY(fs_join(gpu));
   auto run = [&](void *room) {
     return cub::DeviceReduce::TransformReduce(room, bytes, thrust::counting_iterator<int32_t>(0), out, count,
                                               merger<Job>{}, job, none, device->stream);

@@ -30,9 +30,7 @@ struct fs_gpu {
   fs_device device;
   int callers_device;
   int code_capability; // that the running kernels were compiled for
-  cudaEvent_t last_call, chunk_done[2], crossing;
-  cudaStream_t side_stream; // the device's stream while P2P runs on the caller's
-  bool on_side;
+  cudaEvent_t last_call, chunk_done[2];
   fs_timeline timeline;
   fs_arena host, pinned;
 
@@ -68,11 +66,6 @@ farsum_status fs_gpu_create(fs_context *context, void **state);
 void fs_gpu_destroy(void *state);
 farsum_status fs_gpu_enter(void *state);
 void fs_gpu_leave(void *state);
-// The upward pass is many small launches that need nothing from P2P, so it goes beside it, on an urgent
-// stream.
-farsum_status fs_mark_fork(fs_gpu *gpu); // before P2P is launched
-farsum_status fs_fork(fs_gpu *gpu);      // after
-farsum_status fs_join(fs_gpu *gpu);      // before anything touches the results
 void fs_gpu_usage(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations);
 
 // timeline.cu

@@ -18,7 +18,6 @@ void fs_gpu_mark(void *state, int phase) {
   } else {
     if (phase == FARSUM_REPORT_LOAD_SECONDS) line->count = FIRST_MARK;
     if (line->count > FIRST_MARK && line->phase[line->count - 1] == phase) return;
-    if (line->count < FIRST_MARK) return;
     if (line->count == FS_MARKS) line->count--; // what follows counts as the phase before
     slot = line->count++;
     line->phase[slot] = phase;

@@ -10,8 +10,9 @@
 
 #define COMMON_SUITES(X)                                                                                     \
   X(reference)                                                                                               \
-  X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse) X(shapes) X(targets) X(property) X(frozen)  \
-      X(verify) X(bad_options) X(bad_arrays) X(range) X(faults) X(repeatable) X(environment)
+  X(passes)                                                                                                  \
+  X(far_field) X(orders) X(methods) X(arrays) X(reuse) X(shapes) X(targets) X(property) X(frozen) X(verify)  \
+      X(bad_options) X(bad_arrays) X(range) X(faults) X(repeatable) X(environment)
 
 #ifdef HAVE_CUDA
 #define SUITES(X) COMMON_SUITES(X) X(device)

@@ -51,7 +51,11 @@ static bool check_verdict(const tree_case *input, const fs_tree *tree, int32_t c
   const int64_t points = points_in(tree, cell), leaf_size = input->spec.leaf_size;
   const bool throng = points > 8 * leaf_size;
   REQUIRE((tree->child[cell] == FS_PILE) == (throng && all_coincide(tree, cell)), cell);
-  const bool worth_splitting = points > leaf_size && (throng || !all_in_one_octant(tree, cell));
+  int chain = 0; /* of splits above that parted nothing */
+  for (int32_t above = tree->group[cell / 8].parent; above != FS_NO_CELL && points_in(tree, above) == points;
+       above = tree->group[above / 8].parent)
+    chain++;
+  const bool worth_splitting = points > leaf_size && (throng || chain < 2 || !all_in_one_octant(tree, cell));
   if (tree->child[cell] == FS_LEAF) REQUIRE(!worth_splitting || near_the_limit_of_depth(tree, cell), cell);
   if (tree->child[cell] > 0) REQUIRE(worth_splitting && tree->group[tree->child[cell]].parent == cell, cell);
   return true;

@@ -74,8 +74,12 @@ static farsum_status refuse(farsum_plan *plan, const char *option, long long val
   return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: %lld is not %s", option, value, allowed);
 }
 
+void fs_discard_points(farsum_plan *plan) {
+  plan->has_points = plan->has_outcome = plan->has_results = false;
+}
+
 static void discard_points_if(farsum_plan *plan, bool changed) {
-  if (changed) plan->has_points = plan->has_outcome = plan->has_results = false;
+  if (changed) fs_discard_points(plan);
 }
 
 farsum_status farsum_set_tolerance(farsum_plan *plan, double tolerance) {
@@ -180,7 +184,7 @@ farsum_status farsum_set_device(farsum_plan *plan, int device) {
     return fs_fail(&plan->context.error, FARSUM_ERROR_NO_DEVICE, "device: %d does not exist", device);
   if (device >= 0) FS_TRY(fs_require_device(plan, device));
   if (device == plan->context.device) return FARSUM_OK;
-  discard_points_if(plan, true);
+  fs_discard_points(plan);
   drop_cuda_state(plan);
   plan->context.device = device;
   return FARSUM_OK;

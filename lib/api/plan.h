@@ -42,6 +42,8 @@ farsum_status fs_end_call(fs_call *call, farsum_status status);
 /* Starts a call that only sets or reads the plan. False if there is no plan. */
 bool fs_touch(farsum_plan *plan);
 
+void fs_discard_points(farsum_plan *plan);
+
 /* Refuses a device that the CUDA back end could not use; -1 is the current one. */
 farsum_status fs_require_device(farsum_plan *plan, int device);
 

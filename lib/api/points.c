@@ -72,7 +72,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   FS_TRY(examine(plan, points, &engine, &spec));
 
-  plan->has_points = plan->has_outcome = plan->has_results = false;
+  fs_discard_points(plan);
   FS_TRY(engine.backend->build(engine.state, points, &spec, &engine.shape));
   fs_begin_phase(&engine, FS_NO_PHASE);
   if (engine.shape->largest_leaf > FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec.leaf_size))
@@ -93,5 +93,8 @@ farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const fars
   if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
   FS_TRY(describe(&plan->context.error, n_sources, sources, n_targets, targets, &points));
   fs_begin_call(plan, &call);
-  return fs_end_call(&call, set_points(plan, &call, &points));
+  const farsum_status status = set_points(plan, &call, &points);
+  /* Wherever memory ran out, the caller is left in one and the same state. */
+  if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
+  return fs_end_call(&call, status);
 }

@@ -52,17 +52,24 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane
   const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
   const double copies = fs_multiplicity(&model->arrays.tree, leaf), heavy = fs_heavy_charge(model);
   const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
-  const bool one_by_one = !model->sampling || scales.any_m2p || model->census[leaf].largest >= heavy;
+  const bool one_by_one = !model->sampling || model->treecode || model->census[leaf].largest >= heavy;
 
   /* Targets of no special weight take their place in the cells from one of them. */
   fs_cell_error typical;
   const int32_t sample =
       (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)(lane * cell.targets / lanes)) % cell.targets;
   const fs_cell_error sampled = fs_error_at(model, leaf, cell.first_target + sample, &typical);
+  fs_leaf_scales plain = scales;
+  plain.any_m2p = false;
+  if (scales.any_m2p && !one_by_one) {
+    const fs_target target = fs_judge_target(model, &scales, cell.first_target + sample, true);
+    const fs_weight weight = fs_weight_of(target, copies * cell.targets / FS_MIN(lanes, cell.targets));
+    fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
+  }
   fs_weight ordinary = {{0, 0}, {0, 0}};
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
     if (!one_by_one) {
-      const fs_weight weight = fs_weight_of(fs_judge_target(model, &scales, place, false), copies);
+      const fs_weight weight = fs_weight_of(fs_judge_target(model, &plain, place, false), copies);
       if (weight.sum[0] * typical.truncation[0] + weight.sum[1] * typical.truncation[1] < notable) {
         ordinary = fs_merge_weights(ordinary, weight);
         continue;

@@ -1,9 +1,6 @@
 #include "schedule/control.h"
 
 #include "schedule/scales.h"
-#ifdef FS_DEBUG
-#include <stdio.h>
-#endif
 
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
  * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
@@ -74,13 +71,6 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
   if (judgement != FS_AUDIT) control->dominant = 0;
   control->dominant = worse(control->dominant, unit * outlook.dominant);
   found->total += DOMINANT_MARGIN * control->dominant;
-#ifdef FS_DEBUG
-  fprintf(stderr, "  j%d P%d r%g strict %.2g: trunc %.2g %.2g round %.2g %.2g dom %.2g watched %.2g\n",
-          judgement, control->model.order,
-          (double)(control->model.single_near + control->model.arrays.single_multipoles), control->strictness,
-          unit * outlook.sum.truncation[0], unit * outlook.sum.truncation[1], unit * outlook.sum.rounding[0],
-          unit * outlook.sum.rounding[1], control->dominant, found->watched);
-#endif
   return FARSUM_OK;
 }
 
@@ -115,6 +105,9 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs
 
   const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
   if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
+    /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
+    if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)
+      accuracy->order = fs_raised_order(accuracy->order, 1);
     *ruling = FS_RETRY;
   } else if (over > 1 && accuracy->order < FARSUM_MAX_ORDER) {
     accuracy->order = fs_raised_order(accuracy->order, over);

@@ -178,7 +178,8 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0};
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0};
+  double net_squares = 0;
   const bool wanted = tree->cell[cell].targets > 0;
   const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
   FS_UNROLL for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
@@ -189,6 +190,8 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     const double squares = (double)census->summed * census->largest;
     exposure.squares += squares;
     exposure.prevailing += FS_MAX(fs_square(census->charge) - 3 * squares, 0);
+    exposure.ordered += census->summed;
+    net_squares += fs_square(census->charge);
     exposure.residue += census->residue;
     const int32_t beside = tree->child[around];
     if (beside <= FS_LEAF || model->treecode) continue;
@@ -200,6 +203,11 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
       exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
     }
   }
+  const double by_chance = 0.15 * exposure.squares; /* random signs rarely give less */
+  const double order = net_squares < by_chance ? 1 - net_squares / by_chance : 0;
+  exposure.ordered *= order;
+  /* In a crystal the cells are alike, so their errors add up and do not average over directions. */
+  for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= 1 + 3 * order;
   model->exposure[cell] = exposure;
 }
 

@@ -37,9 +37,11 @@ typedef struct {
 /* The strengths around a cell, summed by ring. */
 typedef struct {
   fs_strength ring[FS_RINGS];
-  /* Of the charges in the groups around: their summed squares, or above; the squared sums of those groups in
-   * which one sign prevails; and the residue of fs_census. */
-  double squares, prevailing, residue;
+  /* Of the charges in the groups around: */
+  double squares;    /* their summed squares, or above */
+  double prevailing; /* the squared sums of the groups in which one sign prevails */
+  double ordered;    /* their summed magnitudes, as far as they cancel better than by chance */
+  double residue;    /* as in fs_census */
 } fs_exposure;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */

@@ -187,6 +187,8 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   const double far_field[FS_OUTPUTS] = {0.4, 0.05}, near_field[FS_OUTPUTS] = {0.12, 0.02};
   /* Charges of one sign build up large partial sums, each of which is rounded. */
   const double far_partial[FS_OUTPUTS] = {0.4, 0.008}, near_partial[FS_OUTPUTS] = {0.4, 0.03};
+  /* So do those of a crystal, where every lane may meet one sign only. */
+  const double near_ordered[FS_OUTPUTS] = {0.02, 0.002};
   const double smallest_float = 0x1p-120;
   const fs_tree *tree = &model->arrays.tree;
   const fs_exposure *exposure = &model->exposure[cell];
@@ -201,7 +203,8 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
                 fs_square(far_field[output] * exposure->residue);
   if (model->single_near && fs_is_leaf(tree, cell))
     variance += fs_square(FS_FLOAT_ROUNDING) *
-                    (near_square[output] * exposure->squares + near_partial[output] * exposure->prevailing) +
+                    (near_square[output] * exposure->squares + near_partial[output] * exposure->prevailing +
+                     fs_square(near_ordered[output] * exposure->ordered)) +
                 fs_square(near_field[output] * exposure->residue);
   if (model->single_near) variance += fs_square(smallest_float);
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)

@@ -1,12 +1,13 @@
-/* An adaptive octree and its interaction lists, as flat arrays. Geometry only: nothing here depends on charges.
+/* An adaptive octree and its interaction lists, as flat arrays. Geometry only: nothing here depends on
+ * charges.
  *
  * - Cells come in groups of eight siblings: cell = 8 group + octant, with bit k of the octant set on the high
  *   side of axis k. A cell may be empty. Group 0 holds just the root, as cell 0, at level 0.
  * - Groups are stored level by level, and within a level in the order of their parent cells (Morton order).
  * - Sources and targets are each sorted so that every cell owns one range of them. When the targets are the
  *   sources, both sets of arrays and ranges are the same.
- * - Positions are in the tree's frame (frame.h). Every particle lies within its cells, and every cell's centre
- *   and faces are exact doubles.
+ * - Positions are in the tree's frame (frame.h). Every particle lies within its cells, and every cell's
+ * centre and faces are exact doubles.
  * - Each (target, source) pair is covered exactly once: by M2L between their ancestors, which is implicit in
  *   `neighbour`, or by an entry of one of the three lists. */
 #ifndef FS_TREE_H
@@ -28,10 +29,10 @@ typedef struct {
 } fs_cell;
 
 typedef struct {
-  double centre[3]; /* of the parent cell, where the eight meet */
-  double side;      /* of each of the eight */
-  int32_t parent;   /* a cell; FS_NO_CELL for group 0 */
-  int32_t level;    /* of the eight */
+  double centre[3];         /* of the parent cell, where the eight meet */
+  double side;              /* of each of the eight */
+  int32_t parent;           /* a cell; FS_NO_CELL for group 0 */
+  int32_t level;            /* of the eight */
   uint32_t leaf_neighbours; /* bit d: neighbour d is a leaf or a pile, and has sources */
 } fs_group;
 
@@ -47,8 +48,9 @@ typedef struct {
   bool separate_targets;
   fs_group *group;
   fs_cell *cell;
-  int32_t *child;     /* [cell]: its children's group, FS_LEAF or FS_PILE */
-  int32_t *neighbour; /* [group][27]: the cells of the parent's level around it, FS_NO_CELL if absent or empty */
+  int32_t *child; /* [cell]: its children's group, FS_LEAF or FS_PILE */
+  int32_t
+      *neighbour; /* [group][27]: the cells of the parent's level around it, FS_NO_CELL if absent or empty */
   /* The cells marked FS_PILE, ascending: leaves of many particles at one point. A pile acts as one particle.
    * Its first source carries the charge of all, and `target_rank` sends all its targets to its first. */
   int32_t *pile;
@@ -100,7 +102,8 @@ FS_SHARED int32_t fs_neighbour_group(const fs_tree *tree, int32_t group, int dir
 }
 
 /* The M2L stencil. A cell sees the eight cells of each of its group's 27 neighbour groups, and takes the
- * multipoles of those that it does not touch. An offset is the target's centre minus the source's, in cells. */
+ * multipoles of those that it does not touch. An offset is the target's centre minus the source's, in cells.
+ */
 typedef struct {
   int along[3]; /* each -3 to 3 */
 } fs_offset;

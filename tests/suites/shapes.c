@@ -50,9 +50,24 @@ static void twelve_digits_summed_directly(void) {
   check_hard_shapes((options){.tolerance = 1e-12, .method = FARSUM_DIRECT}, 729);
 }
 
+/* In float, a crystal's lanes each add up one sign, and charges of a few kinds all round the same way. */
+static void ordered_charges_at_the_edge_of_float(void) {
+  const double kinds[] = {0.1, 0.2, -0.3};
+  for (int three_kinds = 0; three_kinds < 2; three_kinds++) {
+    const problem p = new_problem(LATTICE, ALTERNATING, 15625, 0);
+    for (int64_t i = 0; three_kinds && i < p.sources; i++) p.charge[i] = kinds[i % 3];
+    const truth t = find_truth(&p);
+    for (int multiple = 1; multiple <= 4; multiple *= 2) {
+      describe("%d kinds, tolerance %de-6", 2 + three_kinds, multiple);
+      check_solution((options){.tolerance = multiple * 1e-6, .leaf_size = 160}, &p, &t);
+    }
+  }
+}
+
 const test shapes_tests[] = {
     TEST(three_digits_with_the_default_leaves, 0),
     TEST(six_digits, 0),
+    TEST(ordered_charges_at_the_edge_of_float, 0),
     TEST(nine_digits, 0),
     TEST(twelve_digits, 0),
     TEST(five_digits_in_a_treecode, 0),
