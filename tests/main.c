@@ -8,11 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COMMON_SUITES(X)                                                                                     \
-  X(reference)                                                                                               \
-  X(passes)                                                                                                  \
-  X(far_field) X(orders) X(methods) X(arrays) X(reuse) X(shapes) X(targets) X(property) X(frozen) X(verify)  \
-      X(bad_options) X(bad_arrays) X(range) X(faults) X(repeatable) X(environment)
+#define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
+#define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(frozen) X(verify)
+#define SAFETY_SUITES(X) X(bad_options) X(bad_arrays) X(range) X(faults) X(repeatable) X(environment)
+#define COMMON_SUITES(X) KERNEL_SUITES(X) ACCURACY_SUITES(X) SAFETY_SUITES(X)
 
 #ifdef HAVE_CUDA
 #define SUITES(X) COMMON_SUITES(X) X(device)

@@ -178,7 +178,7 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0};
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0};
   double net_squares = 0;
   const bool wanted = tree->cell[cell].targets > 0;
   const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
@@ -203,6 +203,7 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
       exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
     }
   }
+  exposure.one_signed = net_squares > 0 ? exposure.prevailing / net_squares : 0;
   const double by_chance = 0.15 * exposure.squares; /* random signs rarely give less */
   const double order = net_squares < by_chance ? 1 - net_squares / by_chance : 0;
   exposure.ordered *= order;

@@ -42,6 +42,7 @@ typedef struct {
   double prevailing; /* the squared sums of the groups in which one sign prevails */
   double ordered;    /* their summed magnitudes, as far as they cancel better than by chance */
   double residue;    /* as in fs_census */
+  double one_signed; /* from 0 to 1, as `prevailing` makes up their squared sums */
 } fs_exposure;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */

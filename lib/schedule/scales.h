@@ -7,6 +7,9 @@
 
 /* Below this multiple of its summed terms, the contract does not ask for a result. */
 #define FS_ROUNDING_FLOOR 1e-15
+/* Cells of one sign err alike in the potential, which raises the variance of their sum by up to this factor.
+ */
+#define FS_IN_PHASE 30.0
 #define FS_LEAST_SQUARED_SCALE 1e-290 /* keeps the weights finite */
 
 /* What all targets of a leaf share. */
@@ -68,7 +71,8 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, 
         strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
     const double rounding = fs_square(fs_far_rounding(model)) *
                             (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
-    target->m2p.truncation[FS_POTENTIAL] += truncation;
+    const bool one_signed = strength.of[FS_MONOPOLE] > 4 * strength.of[FS_HIGHER];
+    target->m2p.truncation[FS_POTENTIAL] += one_signed ? FS_IN_PHASE * truncation : truncation;
     target->m2p.truncation[FS_GRADIENT] += truncation * inverse * (n + 1) * (n + 1);
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * inverse;

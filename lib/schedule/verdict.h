@@ -84,6 +84,12 @@ FS_SHARED double fs_variance_unit(const fs_tree *tree, int32_t cell, int output)
   return output == FS_POTENTIAL ? inverse_area : inverse_area * inverse_area;
 }
 
+/* The same for the errors of M2L, which the ladder takes to be independent. */
+FS_SHARED double fs_m2l_unit(const fs_model *model, int32_t cell, int output) {
+  const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->exposure[cell].one_signed : 0;
+  return (1 + in_phase) * fs_variance_unit(&model->arrays.tree, cell, output);
+}
+
 FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_exposure *exposure, int grade, int output) {
   double variance = 0;
   for (int ring = 0; ring < FS_RINGS; ring++)
@@ -127,7 +133,7 @@ FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t 
   const fs_weight weight = model->weight[cell];
   fs_demand demand = {{exposure, exposure}, 0, coarsest};
   for (int output = 0; output < FS_OUTPUTS; output++) {
-    const double unit = fs_variance_unit(tree, cell, output);
+    const double unit = fs_m2l_unit(model, cell, output);
     for (int ring = 0; ring < FS_RINGS; ring++)
       for (int band = 0; band < FS_BANDS; band++)
         demand.weighted[output].ring[ring].of[band] =
@@ -223,7 +229,8 @@ FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int gra
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double unit = fs_variance_unit(&model->arrays.tree, cell, output);
     error.truncation[output] =
-        unit * (error.truncation[output] + fs_m2l_variance(model, &model->exposure[cell], grade, output));
+        unit * error.truncation[output] +
+        fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->exposure[cell], grade, output);
     error.rounding[output] = unit * (error.rounding[output] + fs_rounding_variance(model, cell, output));
   }
   model->error[cell] = error;

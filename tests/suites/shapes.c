@@ -64,10 +64,24 @@ static void ordered_charges_at_the_edge_of_float(void) {
   }
 }
 
+/* Every gradient is that of a close partner, so the potential alone sets the grades. */
+static void masses_that_are_all_in_pairs(void) {
+  const problem p = new_problem(CUBE, EQUAL, 15625, 0);
+  for (int64_t i = 1; i < p.sources; i += 2)
+    for (int k = 0; k < 3; k++) p.source[i][k] = p.source[i - 1][k] + 3e-5;
+  for (int k = 0; k < 3; k++) p.source[p.sources - 1][k] = p.source[0][k] - 3e-5;
+  const truth t = find_truth(&p);
+  for (int digits = 4; digits <= 7; digits++) {
+    describe("%d digits", digits);
+    check_solution((options){.tolerance = pow(10, -digits), .leaf_size = 32}, &p, &t);
+  }
+}
+
 const test shapes_tests[] = {
     TEST(three_digits_with_the_default_leaves, 0),
     TEST(six_digits, 0),
     TEST(ordered_charges_at_the_edge_of_float, 0),
+    TEST(masses_that_are_all_in_pairs, 0),
     TEST(nine_digits, 0),
     TEST(twelve_digits, 0),
     TEST(five_digits_in_a_treecode, 0),
