@@ -30,7 +30,7 @@ farsum_status fs_view_input(fs_error *error, const char *name, const farsum_inpu
                 packed = input->y ? size : components * size;
   const void *const split[3] = {input->data, input->y, input->z};
   view->stride = input->stride ? input->stride : packed;
-  for (int k = 0; k < components; k++) {
+  for (int k = 0; k < FS_MIN(components, 3); k++) {
     view->component[k] = input->y ? (char *)split[k] : (char *)input->data + k * size;
     if ((uintptr_t)view->component[k] % (uintptr_t)size || view->stride % size)
       return fs_fail(error, FARSUM_ERROR_ARRAY, "%s: a pointer or the stride is not a multiple of %d bytes",

@@ -5,7 +5,7 @@
 /* Points from which a GPU gains on host arrays, their way there and back included. */
 enum { GPU_GAINS_FROM = 20000 };
 /* Points in a cell that cannot be split, from which their quadratic cost is refused. */
-enum { MOST_UNSPLIT = 1 << 17 };
+enum { MOST_UNSPLIT = 1 << 16 };
 
 static farsum_status check_count(fs_error *error, const char *name, int64_t count) {
   if (count >= 0 && count <= FARSUM_MAX_COUNT) return FARSUM_OK;
@@ -76,9 +76,10 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
   FS_TRY(engine.backend->build(engine.state, points, &spec, &engine.shape));
   fs_begin_phase(&engine, FS_NO_PHASE);
   if (engine.shape->largest_leaf > FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec.leaf_size))
-    return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                   "sources: %d distinct positions are too close together for the tree to tell apart",
-                   engine.shape->largest_leaf);
+    return fs_fail(
+        &plan->context.error, FARSUM_ERROR_RANGE,
+        "sources: %d points, not all at one place, are too close together for the tree to tell apart",
+        engine.shape->largest_leaf);
   plan->engine = engine;
   plan->separate_targets = points->separate_targets;
   plan->length_scale = spec.frame.scale;

@@ -135,7 +135,10 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   } else if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
-    const double most = control->failed_audits++ ? 1e6 : 10;
+    const double most = control->failed_audits ? 1e6 : 10;
+    /* A single target's error comes from large cells, whose grade is the finest already. */
+    if (control->failed_audits++ || found.truncation < 1)
+      accuracy->order = fs_raised_order(accuracy->order, 1);
     *ruling = tighten(control, 2 * fmin(over, most));
   }
   return FARSUM_OK;

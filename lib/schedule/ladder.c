@@ -97,6 +97,7 @@ void fs_ladder_add(fs_ladder *ladder, int grade, int offset_square, double count
                    const fs_variance *variance) {
   static const double ring_size[FS_RINGS] = {6, 48, 135};
   const int ring = fs_ring(offset_square);
+  if (ring == FS_ADJACENT) return;
   fs_variance_add(&ladder->error[grade][ring], count / ring_size[ring], variance);
 }
 

@@ -10,6 +10,9 @@
 /* Cells of one sign err alike in the potential, which raises the variance of their sum by up to this factor.
  */
 #define FS_IN_PHASE 30.0
+/* A lattice along the axes puts whole rows of sites into facing corners, and rounds every pair alike. Its
+ * errors count this many times more. */
+#define FS_LATTICE_CAUTION 12.0
 #define FS_LEAST_SQUARED_SCALE 1e-290 /* keeps the weights finite */
 
 /* What all targets of a leaf share. */
@@ -41,17 +44,28 @@ FS_SHARED void fs_note_term(double scale[FS_OUTPUTS], double charge, double squa
   scale[FS_GRADIENT] = FS_MAX(scale[FS_GRADIENT], potential * inverse);
 }
 
-/* Tries a few sources that are likely to be near: those beside the target in the sorted order. */
-FS_SHARED void fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t target,
+FS_SHARED bool fs_along_an_axis(const double a[3], const double b[3], double square) {
+  const double longest =
+      FS_MAX(FS_MAX(fs_square(a[0] - b[0]), fs_square(a[1] - b[1])), fs_square(a[2] - b[2]));
+  return longest > 0.999 * square;
+}
+
+/* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
+ * whether one is along an axis from it, as in a lattice. */
+FS_SHARED bool fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t target,
                                     double scale[FS_OUTPUTS]) {
   const fs_tree *tree = &model->arrays.tree;
   const double position[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
+  bool aligned = false;
   for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++) {
     const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
-    fs_note_term(scale, model->arrays.charge[j], fs_distance_square(position, source));
+    const double square = fs_distance_square(position, source);
+    fs_note_term(scale, model->arrays.charge[j], square);
+    aligned |= fs_along_an_axis(position, source, square);
   }
+  return aligned;
 }
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
@@ -107,11 +121,12 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
   if (scales->any_m2p) fs_judge_m2p(model, scales->leaf, place, &target, &value, scale);
 
   const double size[FS_OUTPUTS] = {fs_square(value.potential), fs_gradient_square(&value)};
-  if (carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
-      size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT])
-    fs_note_nearby_terms(model, scales->leaf, place, scale);
+  const bool look = carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
+                    size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT];
+  const double caution =
+      look && fs_note_nearby_terms(model, scales->leaf, place, scale) ? FS_LATTICE_CAUTION : 1;
   for (int output = 0; output < FS_OUTPUTS; output++)
-    target.weight[output] = 1 / FS_MAX(size[output], scale[output]);
+    target.weight[output] = caution / FS_MAX(size[output], scale[output]);
   return target;
 }
 

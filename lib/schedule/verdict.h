@@ -194,7 +194,7 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   /* Charges of one sign build up large partial sums, each of which is rounded. */
   const double far_partial[FS_OUTPUTS] = {0.4, 0.008}, near_partial[FS_OUTPUTS] = {0.4, 0.03};
   /* So do those of a crystal, where every lane may meet one sign only. */
-  const double near_ordered[FS_OUTPUTS] = {0.02, 0.002};
+  const double near_ordered[FS_OUTPUTS] = {0.04, 0.002};
   const double smallest_float = 0x1p-120;
   const fs_tree *tree = &model->arrays.tree;
   const fs_exposure *exposure = &model->exposure[cell];

@@ -35,7 +35,7 @@ static void reference_repeats_at_any_thread_count(void) {
   for (int i = 0; i < TARGETS; i++) one[i].position[0] = five[i].position[0] = 0.1 * i;
   fs_reference_sum(SOURCES, axes, values, TARGETS, one, 1);
   fs_reference_sum(SOURCES, axes, values, TARGETS, five, 5);
-  CHECK(one[TARGETS - 1].summed[0] > 0 && !memcmp(one, five, bytes));
+  CHECK(one[TARGETS - 1].summed[0] > 0 && !memcmp((const void *)one, (const void *)five, bytes));
 }
 
 static void judge_measures_a_planted_error(void) {

@@ -64,6 +64,30 @@ static void ordered_charges_at_the_edge_of_float(void) {
   }
 }
 
+/* Rows of sites meet the cells' corners, and a few targets make up most of the error. */
+static void layered_crystals_and_rods(void) {
+  const struct {
+    int side[3], alternating_axes;
+    double tolerance;
+  } crystals[] = {
+      {{27, 27, 27}, 2, 3e-7}, {{27, 27, 27}, 1, 3e-7}, {{22, 22, 22}, 1, 6e-7}, {{100, 10, 10}, 3, 1e-6}};
+  for (int c = 0; c < COUNT(crystals); c++) {
+    const int *side = crystals[c].side;
+    const problem p = new_problem(CUBE, EQUAL, (int64_t)side[0] * side[1] * side[2], 0);
+    for (int i = 0; i < p.sources; i++) {
+      const int site[3] = {i / side[2] / side[1], i / side[2] % side[1], i % side[2]};
+      p.charge[i] = 1;
+      for (int k = 0; k < 3; k++) {
+        p.source[i][k] = site[k];
+        if (k < crystals[c].alternating_axes && site[k] % 2) p.charge[i] = -p.charge[i];
+      }
+    }
+    describe("crystal %d", c);
+    const truth t = find_truth(&p);
+    check_solution((options){.tolerance = crystals[c].tolerance}, &p, &t);
+  }
+}
+
 /* Every gradient is that of a close partner, so the potential alone sets the grades. */
 static void masses_that_are_all_in_pairs(void) {
   const problem p = new_problem(CUBE, EQUAL, 15625, 0);
@@ -82,6 +106,7 @@ const test shapes_tests[] = {
     TEST(six_digits, 0),
     TEST(ordered_charges_at_the_edge_of_float, 0),
     TEST(masses_that_are_all_in_pairs, 0),
+    TEST(layered_crystals_and_rods, 0),
     TEST(nine_digits, 0),
     TEST(twelve_digits, 0),
     TEST(five_digits_in_a_treecode, 0),
