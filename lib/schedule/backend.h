@@ -79,7 +79,8 @@ typedef struct {
   int32_t batch; /* consecutive groups that share a grade */
   fs_tuning (*tuning)(double digits, bool single);
 
-  /* `context` outlives the state. On failure nothing is left to destroy. */
+  /* `context` outlives the state. On failure nothing is left to destroy. The context's arena is cleared
+   * before `destroy`, since its buffers may live in the state. */
   farsum_status (*create)(fs_context *context, void **state);
   void (*destroy)(void *state);
 

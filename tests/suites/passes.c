@@ -22,8 +22,8 @@ static void require(const rig *r, farsum_status status) {
 static void dismantle(void *thing) {
   rig *r = thing;
   if (r->backend->leave) r->backend->leave(r->state);
-  r->backend->destroy(r->state);
   fs_arena_clear(&r->context.host);
+  r->backend->destroy(r->state);
 }
 
 static fs_view packed_view(void *data, int64_t count, int components) {
