@@ -38,13 +38,6 @@ FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
   return a;
 }
 
-/* The charge from which a source is the heaviest, and stands out. */
-FS_SHARED double fs_heavy_charge(const fs_model *model) {
-  const fs_tree *tree = &model->arrays.tree;
-  const fs_census *all = &model->census[0];
-  return tree->separate_targets ? INFINITY : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
-}
-
 FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_outlook outlook = fs_no_outlook();

@@ -146,13 +146,16 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
   }
   for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
     const int step[3] = {direction % 3, direction / 3 % 3, direction / 9};
-    if (step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
+
     const int32_t whole = tree->neighbour[(int64_t)(ancestor >> 3) * FS_NEIGHBOURS +
                                           fs_mirrored_direction(direction, ancestor & 7)];
-    if (whole == FS_NO_CELL || fs_is_leaf(tree, whole)) continue;
+    if (whole == FS_NO_CELL) continue;
+    /* A larger leaf acts through P2P or P2L, and here only bounds the terms. */
+    const bool leaf = fs_is_leaf(tree, whole);
+    if (!leaf && step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
     float apart[3];
     for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
-    fs_view_cell(&view, &model->census[whole], apart, 2, radius, 1);
+    fs_view_cell(&view, &model->census[whole], apart, 2, radius, leaf ? 0 : 1);
   }
   const double area = unit * unit;
   const fs_surroundings scaled = {

@@ -8,6 +8,7 @@
 #define FS_SINGLE_TARGET_MARGIN 15.0
 /* Nor does one cell spend more than this share of all that is allowed. */
 #define FS_SINGLE_CELL_SHARE 0.02
+#define FS_HEAVIEST_CAUTION 10.0
 
 typedef struct {
   fs_weight weight;
@@ -45,6 +46,13 @@ FS_SHARED double fs_multiplicity(const fs_tree *tree, int32_t leaf) {
   return tree->child[leaf] == FS_PILE ? tree->cell[leaf].targets : 1;
 }
 
+/* The charge from which a source is the heaviest, and stands out. */
+FS_SHARED double fs_heavy_charge(const fs_model *model) {
+  const fs_tree *tree = &model->arrays.tree;
+  const fs_census *all = &model->census[0];
+  return tree->separate_targets ? INFINITY : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
+}
+
 /* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
 FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cell cell) {
   const int samples = 4;
@@ -61,10 +69,14 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, int32_t leaf, int 
   if (lane >= cell.targets) return total;
   const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
   const int32_t stride = fs_weighing_stride(model, leaf, cell);
+  const double heavy = fs_heavy_charge(model);
   for (int32_t i = lane * stride; i < cell.targets; i += lanes * stride) {
     const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, true);
     const double copies = fs_multiplicity(&model->arrays.tree, leaf) * FS_MIN(stride, cell.targets - i);
-    const fs_weight one = fs_weight_of(target, copies);
+    fs_weight one = fs_weight_of(target, copies);
+    /* The audit holds the heaviest to its error where it really is, which may be a corner. */
+    if (fabs(heavy < INFINITY ? model->arrays.charge[cell.first_target + i] : 0) >= heavy)
+      for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_HEAVIEST_CAUTION;
     total.weight = fs_merge_weights(total.weight, one);
     if (scales.any_m2p) fs_expect(&total.m2p, &target.m2p, one.sum, one.largest);
   }
