@@ -1,6 +1,6 @@
 /* farsum: sums of 1/r interactions by the fast multipole method.
  *
- *   potential(x) = sum over j of q_j / |x - x_j|,  and its gradient.
+ *   potential(x) = sum over j of q_j / |x - x_j| + d_j . (x - x_j) / |x - x_j|^3,  and its derivatives.
  *
  * A pair at exactly zero distance contributes nothing. doc/api.md is the manual.
  * SPDX-License-Identifier: BSD-3-Clause */
@@ -28,7 +28,7 @@ typedef enum farsum_status {
   FARSUM_OK = 0,
   FARSUM_ERROR_NULL = 1,           /* a required pointer is null */
   FARSUM_ERROR_COUNT = 2,          /* a count is negative or above FARSUM_MAX_COUNT */
-  FARSUM_ERROR_NOT_FINITE = 3,     /* a position, charge or prefactor is NaN or infinite */
+  FARSUM_ERROR_NOT_FINITE = 3,     /* an input is NaN or infinite */
   FARSUM_ERROR_TOLERANCE = 4,      /* out of range, or too fine for a float output */
   FARSUM_ERROR_ORDER = 5,          /* the expansion order is out of range */
   FARSUM_ERROR_OPTION = 6,         /* any other option is out of range */
@@ -39,7 +39,8 @@ typedef enum farsum_status {
   FARSUM_ERROR_OUT_OF_MEMORY = 11, /* on the host or the device */
   FARSUM_ERROR_DEVICE = 12,        /* CUDA reported a failure */
   FARSUM_ERROR_RANGE = 13,         /* the input's dynamic range, or a result, is past the limits */
-  FARSUM_ERROR_ACCURACY = 14       /* the tolerance cannot be met on this input */
+  FARSUM_ERROR_ACCURACY = 14,      /* the tolerance cannot be met on this input */
+  FARSUM_ERROR_VALUE = 15          /* a softening length is negative, or an index names no particle */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -50,8 +51,21 @@ typedef enum farsum_backend {
   FARSUM_BACKEND_CUDA = 2
 } farsum_backend;
 
-typedef enum farsum_type { FARSUM_DOUBLE = 0, FARSUM_FLOAT = 1 } farsum_type;
+/* The integers are for indices only. */
+typedef enum farsum_type {
+  FARSUM_DOUBLE = 0,
+  FARSUM_FLOAT = 1,
+  FARSUM_INT64 = 2,
+  FARSUM_INT32 = 3
+} farsum_type;
+
 typedef enum farsum_memory { FARSUM_HOST = 0, FARSUM_DEVICE = 1 } farsum_memory;
+
+/* With a length e, both give a potential of 1 / e at zero distance. */
+typedef enum farsum_softening {
+  FARSUM_SPLINE = 0, /* GADGET's cubic spline: exactly 1 / r beyond 2.8 e */
+  FARSUM_PLUMMER = 1 /* 1 / sqrt(r^2 + e^2) */
+} farsum_softening;
 
 /* An array that the library reads. Zero is every field's default, so {xyz} describes packed doubles on the
  * host. The library keeps no pointer into an array after the call that was given it. */
@@ -59,9 +73,11 @@ typedef struct farsum_input {
   const void *data; /* the first particle's value, or its x component */
   farsum_type type;
   farsum_memory memory;
-  int64_t stride;      /* bytes from one particle to the next; 0 means packed */
-  const void *y, *z;   /* the first particle's y and z; null if they directly follow x */
-  int64_t reserved[4]; /* must be zero */
+  int64_t stride;           /* bytes from one particle to the next; 0 means packed */
+  const void *y, *z;        /* the first particle's y and z, if they are arrays of their own; else null */
+  int64_t component_stride; /* without y and z: bytes from one component to the next; 0 means packed */
+  int64_t vector_stride; /* bytes from one charge vector to the next; 0 means right after its last particle */
+  int64_t reserved[4];   /* must be zero */
 } farsum_input;
 
 /* An array that the library writes, described in the same way. */
@@ -71,7 +87,8 @@ typedef struct farsum_output {
   farsum_memory memory;
   int64_t stride;
   void *y, *z;
-  int64_t add;         /* nonzero: add to what the array holds */
+  int64_t add; /* nonzero: add to what the array holds */
+  int64_t component_stride, vector_stride;
   int64_t reserved[4]; /* must be zero */
 } farsum_output;
 
@@ -115,6 +132,9 @@ farsum_status farsum_set_verify(farsum_plan *plan, int64_t samples);
 /* Nonzero: stop adapting to the charges, so that the result is linear in them. */
 farsum_status farsum_set_frozen(farsum_plan *plan, int frozen);
 
+/* Nonzero: the tolerance also bounds each output's relative L2 error. */
+farsum_status farsum_set_l2_bound(farsum_plan *plan, int bounded);
+
 /* Options that shape the tree. Changing one discards the plan's points. */
 
 farsum_status farsum_set_method(farsum_plan *plan, farsum_method method);
@@ -126,19 +146,51 @@ farsum_status farsum_set_leaf_size(farsum_plan *plan, int leaf_size);
 /* Where the CUDA back end builds its tree; default FARSUM_DEVICE. */
 farsum_status farsum_set_tree_builder(farsum_plan *plan, farsum_memory where);
 
+/* The softening's kernel, and the length of every particle that is not given its own; default spline and 0.
+ */
+farsum_status farsum_set_softening(farsum_plan *plan, farsum_softening kernel, double length);
+/* How many charge vectors the tree is tuned for; default 1. Any number may still be summed. */
+farsum_status farsum_set_expected_vectors(farsum_plan *plan, int64_t vectors);
+
 /* Copies the positions and builds the tree, in the memory of the previous one. With `targets` null the
  * results are at the sources, and `n_targets` must be 0. */
 farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
                                 int64_t n_targets, const farsum_input *targets);
 
+/* The same, with a softening length for each source and each separate target; null gives them the plan's. A
+ * pair uses the larger of its two. With any length above zero a particle skips only itself, by index. */
+farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
+                                         const farsum_input *source_lengths, int64_t n_targets,
+                                         const farsum_input *targets, const farsum_input *target_lengths);
+
 /* Sums over the sources with these charges. Either output may be null. A failure writes no output. */
 farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, const farsum_output *potential,
                               const farsum_output *gradient);
 
-/* Half the sum of charge times potential in the latest evaluation, which must have been at the sources. */
+/* All that one evaluation can read and write. Zero is every field's default, and a null array is absent. */
+typedef struct farsum_job {
+  const farsum_input *charges, *dipoles; /* at least one of them */
+  int64_t vectors; /* independent sets of charges and dipoles, each with its own outputs; 0 means 1 */
+  const farsum_input
+      *active; /* indices of the targets wanted, in any order; the outputs have a row for each */
+  int64_t n_active;
+  const farsum_output *potential, *gradient;
+  const farsum_output *hessian;        /* six components: xx, yy, zz, xy, xz, yz */
+  const farsum_output *hessian_matrix; /* the same as nine, row by row */
+  double *energies;                    /* [vectors], on the host: what farsum_energy gives for each */
+  int64_t reserved[16];                /* must be zero */
+} farsum_job;
+
+/* The general form of farsum_evaluate. Bad input writes no output. A sum that fails (FARSUM_ERROR_RANGE and
+ * FARSUM_ERROR_ACCURACY), or a lack of memory, leaves the vectors before it written. */
+farsum_status farsum_run(farsum_plan *plan, const farsum_job *job);
+
+/* Half the sum of charge times potential and of dipole times gradient, for the latest vector summed. That
+ * must have been at all the sources. */
 farsum_status farsum_energy(farsum_plan *plan, double *energy);
 
-/* What a plan did in its latest farsum_set_points and farsum_evaluate. */
+/* What a plan did in its latest farsum_set_points and evaluation. Of several vectors, times add up, pairs are
+ * those of one, and the rest is the largest. */
 typedef enum farsum_report_item {
   FARSUM_REPORT_BACKEND = 0,   /* a farsum_backend: CPU or CUDA */
   FARSUM_REPORT_METHOD = 1,    /* a farsum_method: DIRECT also where that was chosen for a small input */
@@ -171,7 +223,10 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_L2P_SECONDS = 28,
   FARSUM_REPORT_M2P_SECONDS = 29,
   FARSUM_REPORT_VERIFY_SECONDS = 30,
-  FARSUM_REPORT_STORE_SECONDS = 31 /* writing the outputs */
+  FARSUM_REPORT_STORE_SECONDS = 31,     /* writing the outputs */
+  FARSUM_REPORT_SOFTENING_SECONDS = 32, /* softening pairs beyond the near field */
+  FARSUM_REPORT_SOFTENING_PAIRS = 33,   /* (target, source or cell) pairs in that phase */
+  FARSUM_REPORT_HESSIAN_ERROR = 34      /* measured by verification; NaN without it, or without a Hessian */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

@@ -9,12 +9,18 @@ typedef struct {
   int64_t stride;     /* bytes; may be negative */
   int64_t count;
   int components; /* 1 or 3 */
-  bool single, on_device, add;
+  bool single;    /* floats; for indices, 32 bits */
+  bool on_device, add;
 } fs_view;
 
 FS_SHARED double fs_view_read(const fs_view *view, int64_t i, int component) {
   const char *at = view->component[component] + i * view->stride;
   return view->single ? (double)*(const float *)at : *(const double *)at;
+}
+
+FS_SHARED int64_t fs_view_index(const fs_view *view, int64_t i) {
+  const char *at = view->component[0] + i * view->stride;
+  return view->single ? *(const int32_t *)at : *(const int64_t *)at;
 }
 
 FS_SHARED void fs_view_write(const fs_view *view, int64_t i, int component, double value) {

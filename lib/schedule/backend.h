@@ -3,6 +3,7 @@
 #define FS_BACKEND_H
 
 #include "base/arena.h"
+#include "math/laws.h"
 #include "schedule/ladder.h"
 #include "tree/frame.h"
 #include "tree/tree.h"
@@ -24,14 +25,47 @@ FS_SHARED fs_result_double fs_result_at(const void *results, bool single, int64_
   return wide;
 }
 
-/* A back end's arrays, in its own memory, as the error control reads them. */
+enum { FS_MOST_VECTORS = 8 }; /* that a back end holds at once */
+
+/* What a sum takes and gives. One with dipoles or a Hessian has one vector, and is never asked for in float.
+ */
+typedef struct {
+  int vectors;
+  bool dipoles, hessian;
+} fs_form;
+
+/* Lengths are Plummer-equivalent, in the tree's units and order. Without softening both arrays are null. */
+typedef struct {
+  farsum_softening kernel;
+  const double *source, *target; /* one array, unless the targets are separate */
+  double shortest, longest;      /* bounds on the length of any pair */
+} fs_softening;
+
+/* The rows of the caller's outputs. */
+typedef struct {
+  int32_t count;
+  const int32_t *place;  /* [row]: its target in the tree */
+  const int32_t *copies; /* [target]: the rows that take it; null if the rows are all the targets */
+} fs_rows;
+
+/* A back end's arrays for the selected vector, in its own memory. */
 typedef struct {
   fs_tree tree;
-  const double *charge;   /* sorted and scaled */
-  const void *multipoles; /* [cell][fs_padded_terms]; unset for a cell without sources */
-  const void *results;    /* [target] */
+  fs_rows rows;
+  fs_softening softening;
+  const double *charge;    /* sorted and scaled */
+  const double *dipole[3]; /* likewise; null without dipoles */
+  const void *multipoles;  /* [cell][fs_padded_terms]; unset for a cell without sources */
+  void *results;           /* [target]; finite, but meaningless, at one that no row takes */
+  fs_hessian *hessians;    /* likewise; null without a Hessian */
   bool single_multipoles, single_results;
 } fs_arrays;
+
+/* Over the targets that rows take: the largest magnitude of a component, infinite if any is NaN, and the
+ * summed squared magnitudes. */
+typedef struct {
+  double largest[FS_DERIVATIVES], squares[FS_DERIVATIVES];
+} fs_result_sizes;
 
 /* Owned by the plan, and up to date at every call of a back end. */
 typedef struct {
@@ -47,10 +81,9 @@ typedef struct {
 } fs_context;
 
 typedef struct {
-  double largest; /* magnitude */
-  bool positive, negative;
-  int64_t first_bad; /* or FS_NO_INDEX */
-} fs_charge_summary;
+  double least, most; /* of all components; infinite if there are none */
+  int64_t first_bad;  /* not finite; or FS_NO_INDEX */
+} fs_value_range;
 
 /* How a back end likes its tree, by the digits of accuracy wanted. */
 typedef struct {
@@ -90,14 +123,31 @@ typedef struct {
   farsum_status (*build)(void *state, const fs_points *points, const fs_tree_spec *spec,
                          const fs_tree_shape **shape);
 
-  /* Leaves the latest results as they are. */
-  farsum_status (*inspect_charges)(void *state, const fs_view *charges, fs_charge_summary *summary);
-  /* Follows an inspection of the same charges. Sorts them, multiplies them by `scale` and merges piles. */
-  farsum_status (*load_charges)(void *state, const fs_view *charges, double scale);
+  /* Follows every build. Sorts the lengths and multiplies them by `scale`; an absent view gives every
+   * particle `common`. `wanted` has the kernel and the bounds; if its `longest` is 0 there is no softening.
+   */
+  farsum_status (*load_lengths)(void *state, const fs_softening *wanted, const fs_view *sources,
+                                const fs_view *targets, double common, double scale);
+
+  /* Of one or three components. Changes nothing else, and moves no array that is on the host. */
+  farsum_status (*inspect)(void *state, const fs_view *values, fs_value_range *range);
+  /* Finds the first of the indices that is not that of a target, or FS_NO_INDEX. Changes nothing else. */
+  farsum_status (*inspect_indices)(void *state, const fs_view *indices, int64_t *first_bad);
+
+  /* Starts a sum at the targets that `active` names, or at all if it is null, and selects vector 0. From here
+   * on a cell with no target that a row takes has no `targets`, and kernels may skip any such target. */
+  farsum_status (*begin)(void *state, fs_form form, const fs_view *active);
+  /* All that follows is about the selected vector. Its results are as `p2p_of_all` left them. */
+  void (*select)(void *state, int vector);
+  /* Sorts, multiplies by the scales and merges piles. Absent charges are zero. */
+  farsum_status (*load)(void *state, const fs_view *charges, double charge_scale, const fs_view *dipoles,
+                        double dipole_scale);
 
   /* Sets the results to the near field, in float if `single`. Even then, targets whose rms relative error
    * would pass `tolerance` (which may be infinite) are summed more accurately, judged by positions alone. */
   farsum_status (*p2p)(void *state, bool single, double tolerance);
+  /* The same for every vector at once, sharing the distances. Never asked of softened points. */
+  farsum_status (*p2p_of_all)(void *state, bool single, double tolerance);
   /* Turns results in float into doubles. */
   fs_pass *widen;
   /* Sets the results to the sum over all sources, whatever the tree, in double. */
@@ -112,20 +162,26 @@ typedef struct {
   fs_pass *p2l, *l2l;
   fs_pass *l2p, *m2p; /* add to the results, whose type is that of the expansions */
 
+  /* P2P and the direct sum are softened, and expansions are not. This adds the difference for the pairs that
+   * those covered, to an rms relative error of `tolerance`. If `linear`, no choice depends on the charges. */
+  farsum_status (*soften)(void *state, double tolerance, bool linear, int64_t *pairs);
+
   /* The error control (model.h). `arrays` describes the present arrays and lends `bytes` of the back end's
    * memory, which keep their contents until more are asked for or a tree is built. */
   farsum_status (*arrays)(void *state, size_t bytes, fs_arrays *arrays, void **memory);
   farsum_status (*expose)(void *state, const struct fs_model *model);
   farsum_status (*judge)(void *state, const struct fs_model *model, struct fs_outlook *outlook);
 
-  /* The largest magnitudes among the potentials and the gradients' components; infinite if any is NaN. */
-  farsum_status (*largest_results)(void *state, double largest[FS_OUTPUTS]);
+  farsum_status (*measure_results)(void *state, fs_result_sizes *sizes);
   /* Writes factor times the results to those of the caller's arrays that are present. */
   farsum_status (*store)(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
-  /* The sum of charge times potential. */
-  farsum_status (*charge_times_potential)(void *state, double *sum);
+  /* Writes factor times three of the Hessian's entries, as the components of `output`. */
+  farsum_status (*store_hessian)(void *state, const fs_view *output, const int entries[3], double factor);
+  /* The sum of charge times potential and of dipole times gradient. */
+  farsum_status (*twice_energy)(void *state, double *sum);
 
-  /* Verification. `host_arrays` sets, on the host, the counts, positions, `target_rank` and charges. */
+  /* Verification. `host_arrays` sets, on the host, the counts, positions, rows' places, lengths, charges and
+   * dipoles. */
   farsum_status (*host_arrays)(void *state, fs_arrays *arrays);
   farsum_status (*compare)(void *state, const struct fs_sample *samples, int64_t count,
                            struct fs_misfit *misfit);

@@ -12,7 +12,8 @@
 FS_BEGIN_C
 
 enum { FS_GRADES = 16, FS_MAX_OFFSET_SQUARE = 27, FS_MODEL_DEGREES = FARSUM_MAX_ORDER + 8 };
-enum { FS_POTENTIAL, FS_GRADIENT, FS_OUTPUTS };
+/* Every sum has the first FS_OUTPUTS derivatives, and some the Hessian too. */
+enum { FS_POTENTIAL, FS_GRADIENT, FS_HESSIAN, FS_DERIVATIVES, FS_OUTPUTS = FS_HESSIAN };
 enum { FS_MONOPOLE, FS_HIGHER, FS_BANDS }; /* degrees of a source whose strengths are kept apart */
 enum {
   FS_ADJACENT = -1,

@@ -84,7 +84,8 @@ FS_SHARED bool fs_ends_a_chain(const fs_tree *tree, int32_t cell, int level) {
 /* FS_LEAF, FS_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
-  if (!fs_is_crowded(draft, cell)) return FS_LEAF;
+  if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)
+    return FS_LEAF;
   const fs_sorted *sorted = &draft->sorted;
   const fs_cell range = draft->tree.cell[cell];
   const int32_t first = range.first_source, last = first + range.sources - 1;
@@ -93,7 +94,7 @@ FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) 
         fs_octant_at(sorted, first, level + 1) == fs_octant_at(sorted, last, level + 1))
       return FS_LEAF;
   } else if (fs_key_at(sorted, first) == fs_key_at(sorted, last) && fs_places_coincide(draft, first, last)) {
-    return FS_PILE;
+    return draft->spec.no_piles ? FS_LEAF : FS_PILE;
   }
   return fs_split_if_possible(&draft->tree, cell);
 }

@@ -33,6 +33,8 @@ typedef struct {
   int32_t leaf_size;      /* a cell with more points (sources plus separate targets) is split */
   int32_t expansion_cost; /* M2P and P2L replace P2P only for a cell with more particles than this */
   bool treecode;          /* M2P in place of M2L and P2L */
+  bool no_piles;          /* points that coincide stay apart, in an ordinary leaf */
+  double least_side;      /* no smaller cell is made */
 } fs_tree_spec;
 
 FS_SHARED double fs_to_frame(const fs_frame *frame, double x, int axis) {
