@@ -3,6 +3,8 @@
 
 #include "cpu/control.h"
 #include "cpu/kernels.h"
+#include "cpu/results.h"
+#include "cpu/subset.h"
 #include "cpu/transfer.h"
 #include "tree/build.h"
 
@@ -11,11 +13,17 @@ enum { PARTICLE_GRAIN = 1024, GROUP_GRAIN = 16, CELL_GRAIN = 64 };
 typedef struct {
   fs_context *context;
   fs_host_tree built;
+  fs_cpu_subset subset;
+  fs_softening softening;
+  fs_form form;
+  int vector;
+  int held[2]; /* vectors whose near fields wait in each of `results` */
   bool treecode, single_results, has_ladder;
   fs_accuracy accuracy;
   fs_order_ladder orders;
   fs_operators operators[2]; /* in double, and in float */
-  fs_buffer charge, multipoles, locals, scratch, lent;
+  fs_buffer strengths;       /* [vector][source] of charges, then [axis][source] of dipoles */
+  fs_buffer lengths, hessians, multipoles, locals, scratch, lent;
   fs_buffer results[2]; /* in double, and in float */
 } cpu_state;
 
@@ -57,18 +65,74 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
   cpu_state *cpu = state;
   cpu->treecode = spec->treecode;
   *shape = &cpu->built.shape;
-  return fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->locals, threads_of(cpu));
+  FS_TRY(fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->locals, threads_of(cpu)));
+  return fs_cpu_take_targets(&cpu->subset, &cpu->built.tree, NULL, &cpu->context->host, threads_of(cpu));
 }
 
-static farsum_status inspect_charges(void *state, const fs_view *charges, fs_charge_summary *summary) {
-  *summary = fs_cpu_inspect(charges, threads_of(state));
+static farsum_status load_lengths(void *state, const fs_softening *wanted, const fs_view *sources,
+                                  const fs_view *targets, double common, double scale) {
+  cpu_state *cpu = state;
+  const fs_tree *tree = &cpu->built.tree;
+  cpu->softening = (fs_softening){.kernel = wanted->kernel};
+  if (wanted->longest == 0) return FARSUM_OK;
+  const size_t first_target = tree->separate_targets ? tree->sources : 0;
+  FS_TRY(reserve(cpu, &cpu->lengths, (first_target + tree->targets) * sizeof(double)));
+  double *lengths = cpu->lengths.data;
+  fs_cpu_sort_sources(tree, (fs_column){sources, 0, common, scale}, lengths, threads_of(cpu));
+  if (tree->separate_targets)
+    fs_cpu_sort_targets(tree, (fs_column){targets, 0, common, scale}, lengths + first_target,
+                        threads_of(cpu));
+  cpu->softening = *wanted;
+  cpu->softening.source = lengths;
+  cpu->softening.target = lengths + first_target;
   return FARSUM_OK;
 }
 
-static farsum_status load_charges(void *state, const fs_view *charges, double scale) {
+static farsum_status inspect(void *state, const fs_view *values, fs_value_range *range) {
+  *range = fs_cpu_inspect(values, threads_of(state));
+  return FARSUM_OK;
+}
+
+static farsum_status inspect_indices(void *state, const fs_view *indices, int64_t *first_bad) {
+  *first_bad = fs_cpu_first_bad_index(indices, ((const cpu_state *)state)->built.tree.targets);
+  return FARSUM_OK;
+}
+
+static void select_vector(void *state, int vector) {
   cpu_state *cpu = state;
-  FS_TRY(reserve(cpu, &cpu->charge, cpu->built.tree.sources * sizeof(double)));
-  fs_cpu_sort_charges(&cpu->built.tree, charges, scale, cpu->charge.data, threads_of(cpu));
+  cpu->vector = vector;
+  if (cpu->held[false] || cpu->held[true]) cpu->single_results = cpu->held[true];
+}
+
+static farsum_status begin(void *state, fs_form form, const fs_view *active) {
+  cpu_state *cpu = state;
+  const fs_tree *tree = &cpu->built.tree;
+  const size_t columns = form.vectors + 3 * form.dipoles;
+  FS_TRY(reserve(cpu, &cpu->strengths, columns * tree->sources * sizeof(double)));
+  if (form.hessian) FS_TRY(reserve(cpu, &cpu->hessians, tree->targets * sizeof(fs_hessian)));
+  cpu->form = form;
+  cpu->vector = cpu->held[false] = cpu->held[true] = 0;
+  return fs_cpu_take_targets(&cpu->subset, tree, active, &cpu->context->host, threads_of(cpu));
+}
+
+static double *strengths_of(const cpu_state *cpu, int column) {
+  double *first = cpu->strengths.data;
+  return first ? first + (size_t)column * cpu->built.tree.sources : NULL;
+}
+
+static double *dipoles_of(const cpu_state *cpu, int axis) {
+  return cpu->form.dipoles ? strengths_of(cpu, cpu->form.vectors + axis) : NULL;
+}
+
+static farsum_status load(void *state, const fs_view *charges, double charge_scale, const fs_view *dipoles,
+                          double dipole_scale) {
+  const cpu_state *cpu = state;
+  const fs_tree *tree = &cpu->built.tree;
+  fs_cpu_sort_sources(tree, (fs_column){charges, 0, 0, charge_scale}, strengths_of(cpu, cpu->vector),
+                      threads_of(cpu));
+  for (int axis = 0; cpu->form.dipoles && axis < 3; axis++)
+    fs_cpu_sort_sources(tree, (fs_column){dipoles, axis, 0, dipole_scale}, dipoles_of(cpu, axis),
+                        threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -80,13 +144,35 @@ static const fs_kernels *kernels_in(const cpu_state *cpu, bool single) {
 
 static const fs_kernels *far_kernels(const cpu_state *cpu) { return kernels_in(cpu, single_expansions(cpu)); }
 
-static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
-  const fs_tree *tree = &cpu->built.tree;
-  const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
-  FS_TRY(reserve(cpu, &cpu->results[single], tree->targets * size));
+static size_t result_bytes(const cpu_state *cpu, bool single) {
+  return cpu->built.tree.targets * (single ? sizeof(fs_result_float) : sizeof(fs_result_double));
+}
+
+/* Vectors take turns in a buffer that does not hold them all. */
+static void *results_in(const cpu_state *cpu, bool single) {
+  char *first = cpu->results[single].data;
+  return cpu->held[single] ? first + cpu->vector * result_bytes(cpu, single) : first;
+}
+
+static farsum_status reserve_results(cpu_state *cpu, bool single, int vectors) {
+  FS_TRY(reserve(cpu, &cpu->results[single], vectors * result_bytes(cpu, single)));
   cpu->single_results = single;
-  *job =
-      (fs_job){.tree = tree, .charge = cpu->charge.data, .results = cpu->results[cpu->single_results].data};
+  return FARSUM_OK;
+}
+
+static fs_hessian *hessians_of(const cpu_state *cpu) { return cpu->form.hessian ? cpu->hessians.data : NULL; }
+
+static fs_job job_of(const cpu_state *cpu) {
+  return (fs_job){.tree = &cpu->subset.tree,
+                  .charge = strengths_of(cpu, cpu->vector),
+                  .dipole = {dipoles_of(cpu, 0), dipoles_of(cpu, 1), dipoles_of(cpu, 2)},
+                  .results = results_in(cpu, cpu->single_results),
+                  .hessians = hessians_of(cpu)};
+}
+
+static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
+  FS_TRY(reserve_results(cpu, single, 1));
+  *job = job_of(cpu);
   return FARSUM_OK;
 }
 
@@ -101,7 +187,7 @@ static farsum_status p2p(void *state, bool single, double tolerance) {
   fs_job job;
   FS_TRY(near_job(cpu, single, &job));
   job.tolerance = tolerance;
-  job.symmetric = !job.tree->separate_targets && !cpu->treecode;
+  job.symmetric = !job.tree->separate_targets && !cpu->subset.taken && !cpu->treecode;
   const int32_t targets = job.tree->targets;
   fs_parallel_for(threads_of(cpu), targets, near_grain(targets), kernels_in(cpu, single)->p2p, &job);
   return FARSUM_OK;
@@ -111,7 +197,7 @@ static farsum_status widen(void *state) {
   cpu_state *cpu = state;
   fs_job job;
   FS_TRY(near_job(cpu, false, &job));
-  fs_cpu_widen(cpu->results[true].data, job.results, job.tree->targets, threads_of(cpu));
+  fs_cpu_widen(results_in(cpu, true), job.results, job.tree->targets, threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -143,14 +229,13 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
 }
 
 static fs_job far_job(const cpu_state *cpu) {
-  return (fs_job){.tree = &cpu->built.tree,
-                  .charge = cpu->charge.data,
-                  .results = cpu->results[cpu->single_results].data,
-                  .multipoles = cpu->multipoles.data,
-                  .locals = cpu->locals.data,
-                  .order = cpu->accuracy.order,
-                  .operators = &cpu->operators[single_expansions(cpu)],
-                  .orders = &cpu->orders};
+  fs_job job = job_of(cpu);
+  job.multipoles = cpu->multipoles.data;
+  job.locals = cpu->locals.data;
+  job.order = cpu->accuracy.order;
+  job.operators = &cpu->operators[single_expansions(cpu)];
+  job.orders = &cpu->orders;
+  return job;
 }
 
 static farsum_status run_job(cpu_state *cpu, fs_job job, fs_chunk_function *kernel, int64_t count,
@@ -218,10 +303,14 @@ static farsum_status m2p(void *state) {
 }
 
 static fs_arrays arrays_of(const cpu_state *cpu) {
-  return (fs_arrays){.tree = cpu->built.tree,
-                     .charge = cpu->charge.data,
+  return (fs_arrays){.tree = cpu->subset.tree,
+                     .rows = cpu->subset.rows,
+                     .softening = cpu->softening,
+                     .charge = strengths_of(cpu, cpu->vector),
+                     .dipole = {dipoles_of(cpu, 0), dipoles_of(cpu, 1), dipoles_of(cpu, 2)},
                      .multipoles = cpu->multipoles.data,
-                     .results = cpu->results[cpu->single_results].data,
+                     .results = results_in(cpu, cpu->single_results),
+                     .hessians = hessians_of(cpu),
                      .single_multipoles = single_expansions(cpu),
                      .single_results = cpu->single_results};
 }
@@ -248,9 +337,9 @@ static farsum_status judge(void *state, const struct fs_model *model, struct fs_
   return FARSUM_OK;
 }
 
-static farsum_status largest_results(void *state, double largest[FS_OUTPUTS]) {
+static farsum_status measure_results(void *state, fs_result_sizes *sizes) {
   const fs_arrays arrays = arrays_of(state);
-  fs_cpu_largest(&arrays, largest, threads_of(state));
+  *sizes = fs_cpu_measure(&arrays, threads_of(state));
   return FARSUM_OK;
 }
 
@@ -260,9 +349,15 @@ static farsum_status store(void *state, const fs_view outputs[FS_OUTPUTS], const
   return FARSUM_OK;
 }
 
-static farsum_status charge_times_potential(void *state, double *sum) {
+static farsum_status store_hessian(void *state, const fs_view *output, const int entries[3], double factor) {
   const fs_arrays arrays = arrays_of(state);
-  *sum = fs_cpu_charge_times_potential(&arrays, threads_of(state));
+  fs_cpu_store_hessian(&arrays, output, entries, factor, threads_of(state));
+  return FARSUM_OK;
+}
+
+static farsum_status twice_energy(void *state, double *sum) {
+  const fs_arrays arrays = arrays_of(state);
+  *sum = fs_cpu_twice_energy(&arrays, threads_of(state));
   return FARSUM_OK;
 }
 
@@ -275,7 +370,7 @@ static farsum_status compare(void *state, const struct fs_sample *samples, int64
 
 static farsum_status count_pairs(void *state, fs_pair_counts *counts) {
   const cpu_state *cpu = state;
-  *counts = fs_cpu_count_pairs(&cpu->built.tree, cpu->treecode, threads_of(cpu));
+  *counts = fs_cpu_count_pairs(&cpu->subset.tree, cpu->treecode, threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -287,8 +382,12 @@ const fs_backend *fs_cpu_backend(void) {
                                      .destroy = destroy,
                                      .survey = survey,
                                      .build = build,
-                                     .inspect_charges = inspect_charges,
-                                     .load_charges = load_charges,
+                                     .load_lengths = load_lengths,
+                                     .inspect = inspect,
+                                     .inspect_indices = inspect_indices,
+                                     .begin = begin,
+                                     .select = select_vector,
+                                     .load = load,
                                      .p2p = p2p,
                                      .widen = widen,
                                      .direct = direct,
@@ -303,9 +402,10 @@ const fs_backend *fs_cpu_backend(void) {
                                      .arrays = lend_arrays,
                                      .expose = expose,
                                      .judge = judge,
-                                     .largest_results = largest_results,
+                                     .measure_results = measure_results,
                                      .store = store,
-                                     .charge_times_potential = charge_times_potential,
+                                     .store_hessian = store_hessian,
+                                     .twice_energy = twice_energy,
                                      .host_arrays = host_arrays,
                                      .compare = compare,
                                      .count_pairs = count_pairs};

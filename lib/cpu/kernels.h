@@ -5,7 +5,7 @@
 
 #include "base/parallel.h"
 #include "cpu/operators.h"
-#include "tree/tree.h"
+#include "schedule/backend.h"
 
 enum {
   FS_CPU_BATCH = 32,     /* groups whose translations are pooled to fill the lanes */
@@ -16,7 +16,8 @@ enum {
 /* The context of every kernel. Results and expansions are in the kernel's precision. */
 typedef struct {
   const fs_tree *tree;
-  const double *charge;
+  const double *charge, *dipole[3];
+  fs_hessian *hessians;
   void *results, *multipoles, *locals;
   int order;
   const fs_operators *operators;

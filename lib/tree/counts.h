@@ -28,7 +28,7 @@ FS_SHARED fs_pair_counts fs_cell_pair_counts(const fs_tree *tree, int32_t cell, 
   const fs_pair_counts counts = {targets * fs_listed_sources(tree, &tree->p2p, cell),
                                  targets && !treecode ? fs_m2l_source_cells(tree, cell) : 0,
                                  targets * (tree->m2p.offset[cell + 1] - tree->m2p.offset[cell]),
-                                 fs_listed_sources(tree, &tree->p2l, cell)};
+                                 targets ? fs_listed_sources(tree, &tree->p2l, cell) : 0};
   return counts;
 }
 

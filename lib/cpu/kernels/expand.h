@@ -109,7 +109,7 @@ static void p2l(void *context, int64_t begin, int64_t end, int worker) {
   if (list->offset[begin] == list->offset[end]) return;
   expander from = new_expander(job, worker, true);
   for (int32_t cell = begin; cell < end; cell++) {
-    if (list->offset[cell] == list->offset[cell + 1]) continue;
+    if (list->offset[cell] == list->offset[cell + 1] || !job->tree->cell[cell].targets) continue;
     from.frame = frame_of(job->tree, cell);
     for (int64_t entry = list->offset[cell]; entry < list->offset[cell + 1]; entry++)
       expand_sources(&from, sources_of(fs_acting(job->tree, list->source[entry])));

@@ -1,0 +1,186 @@
+#include "cpu/results.h"
+
+#include <string.h>
+
+#include "cpu/parts.h"
+#include "tree/counts.h"
+
+enum { PREFETCH_AHEAD = 24 };
+
+typedef struct {
+  const fs_arrays *arrays;
+  fs_result_sizes part[FS_PARTS];
+} measuring;
+
+/* Magnitudes are ordered as their bits are, with NaN above infinity. */
+static uint64_t larger_magnitude(uint64_t bits, double value) {
+  uint64_t own;
+  memcpy(&own, &value, sizeof own);
+  return FS_MAX(bits, own & INT64_MAX);
+}
+
+static void measure_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  measuring *job = context;
+  const fs_arrays *arrays = job->arrays;
+  uint64_t bits[FS_DERIVATIVES] = {0};
+  double squares[FS_DERIVATIVES] = {0};
+  for (int64_t i = begin; i < end; i++) {
+    const int32_t copies = arrays->rows.copies ? arrays->rows.copies[i] : 1;
+    if (!copies) continue;
+    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, i);
+    const double *gradient = result.gradient;
+    const uint64_t across = larger_magnitude(larger_magnitude(0, gradient[0]), gradient[1]);
+    bits[FS_GRADIENT] = FS_MAX(bits[FS_GRADIENT], larger_magnitude(across, gradient[2]));
+    bits[FS_POTENTIAL] = larger_magnitude(bits[FS_POTENTIAL], result.potential);
+    squares[FS_POTENTIAL] += copies * fs_square(result.potential);
+    squares[FS_GRADIENT] +=
+        copies * (fs_square(gradient[0]) + fs_square(gradient[1]) + fs_square(gradient[2]));
+    if (!arrays->hessians) continue;
+    for (int k = 0; k < 6; k++)
+      bits[FS_HESSIAN] = larger_magnitude(bits[FS_HESSIAN], arrays->hessians[i].entry[k]);
+    squares[FS_HESSIAN] += copies * fs_hessian_square(&arrays->hessians[i]);
+  }
+  fs_result_sizes *part = &job->part[begin / fs_part_size(arrays->tree.targets)];
+  memcpy(part->largest, bits, sizeof bits);
+  memcpy(part->squares, squares, sizeof squares);
+}
+
+fs_result_sizes fs_cpu_measure(const fs_arrays *arrays, int threads) {
+  const int64_t targets = arrays->tree.targets;
+  measuring job;
+  job.arrays = arrays;
+  fs_parallel_for(threads, targets, fs_part_size(targets), measure_part, &job);
+  fs_result_sizes sizes = {{0}, {0}};
+  for (const fs_result_sizes *part = job.part; part < job.part + fs_part_count(targets); part++)
+    for (int k = 0; k < FS_DERIVATIVES; k++) {
+      sizes.largest[k] = isnan(part->largest[k]) ? INFINITY : fmax(sizes.largest[k], part->largest[k]);
+      sizes.squares[k] += part->squares[k];
+    }
+  return sizes;
+}
+
+typedef struct {
+  const fs_arrays *arrays;
+  const fs_view *outputs;
+  const double *factor;
+} storing;
+
+static void store_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const storing *job = context;
+  const fs_view potential = job->outputs[FS_POTENTIAL], gradient = job->outputs[FS_GRADIENT];
+  const double potential_factor = job->factor[FS_POTENTIAL], gradient_factor = job->factor[FS_GRADIENT];
+  const int32_t *place = job->arrays->rows.place;
+  const char *results = job->arrays->results;
+  const bool single = job->arrays->single_results;
+  const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
+  for (int64_t i = begin; i < end; i++) {
+    __builtin_prefetch(results + place[FS_MIN(i + PREFETCH_AHEAD, end - 1)] * size);
+    const fs_result_double result = fs_result_at(results, single, place[i]);
+    if (potential.component[0]) fs_view_write(&potential, i, 0, potential_factor * result.potential);
+    if (!gradient.component[0]) continue;
+    fs_view_write(&gradient, i, 0, gradient_factor * result.gradient[0]);
+    fs_view_write(&gradient, i, 1, gradient_factor * result.gradient[1]);
+    fs_view_write(&gradient, i, 2, gradient_factor * result.gradient[2]);
+  }
+}
+
+void fs_cpu_store(const fs_arrays *arrays, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS],
+                  int threads) {
+  fs_parallel_for(threads, arrays->rows.count, FS_STREAM_GRAIN, store_part,
+                  &(storing){arrays, outputs, factor});
+}
+
+typedef struct {
+  const fs_arrays *arrays;
+  const fs_view *output;
+  const int *entries;
+  double factor;
+} hessian_storing;
+
+static void store_hessian_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const hessian_storing *job = context;
+  for (int64_t i = begin; i < end; i++) {
+    const fs_hessian *hessian = &job->arrays->hessians[job->arrays->rows.place[i]];
+    for (int k = 0; k < 3; k++)
+      fs_view_write(job->output, i, k, job->factor * hessian->entry[job->entries[k]]);
+  }
+}
+
+void fs_cpu_store_hessian(const fs_arrays *arrays, const fs_view *output, const int entries[3], double factor,
+                          int threads) {
+  fs_parallel_for(threads, arrays->rows.count, FS_STREAM_GRAIN, store_hessian_part,
+                  &(hessian_storing){arrays, output, entries, factor});
+}
+
+typedef struct {
+  const fs_result_float *narrow;
+  fs_result_double *wide;
+} widening;
+
+static void widen_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const widening *job = context;
+  for (int64_t i = begin; i < end; i++) job->wide[i] = fs_result_at(job->narrow, true, i);
+}
+
+void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads) {
+  fs_parallel_for(threads, count, FS_STREAM_GRAIN, widen_part, &(widening){narrow, wide});
+}
+
+typedef struct {
+  const fs_arrays *arrays;
+  double part[FS_PARTS];
+} energy_sum;
+
+static void sum_products(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  energy_sum *job = context;
+  const fs_arrays *arrays = job->arrays;
+  fs_long_sum total = {0, 0};
+  for (int64_t i = begin; i < end; i++) {
+    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, i);
+    fs_add_to(&total, arrays->charge[i] * result.potential);
+    for (int k = 0; arrays->dipole[0] && k < 3; k++)
+      fs_add_to(&total, arrays->dipole[k][i] * result.gradient[k]);
+  }
+  job->part[begin / fs_part_size(arrays->tree.targets)] = total.sum + total.lost;
+}
+
+double fs_cpu_twice_energy(const fs_arrays *arrays, int threads) {
+  const int64_t targets = arrays->tree.targets;
+  energy_sum job;
+  job.arrays = arrays;
+  fs_parallel_for(threads, targets, fs_part_size(targets), sum_products, &job);
+  fs_long_sum total = {0, 0};
+  for (int64_t i = 0; i < fs_part_count(targets); i++) fs_add_to(&total, job.part[i]);
+  return total.sum + total.lost;
+}
+
+typedef struct {
+  const fs_tree *tree;
+  bool treecode;
+  fs_pair_counts part[FS_PARTS];
+} counting;
+
+static int64_t cell_count(const fs_tree *tree) { return 8 * (int64_t)tree->groups; }
+
+static void count_part(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  counting *job = context;
+  fs_pair_counts sum = {0};
+  for (int64_t cell = begin; cell < end; cell++)
+    sum = fs_add_pair_counts(sum, fs_cell_pair_counts(job->tree, (int32_t)cell, job->treecode));
+  job->part[begin / fs_part_size(cell_count(job->tree))] = sum;
+}
+
+fs_pair_counts fs_cpu_count_pairs(const fs_tree *tree, bool treecode, int threads) {
+  counting job = {.tree = tree, .treecode = treecode};
+  const int64_t cells = cell_count(tree);
+  fs_parallel_for(threads, cells, fs_part_size(cells), count_part, &job);
+  fs_pair_counts sum = {0};
+  for (int64_t i = 0; i < fs_part_count(cells); i++) sum = fs_add_pair_counts(sum, job.part[i]);
+  return sum;
+}
