@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SOURCES, TARGETS, CHARGES, POTENTIAL, GRADIENT, ARRAYS, FILLER = 0x5a };
+enum { SOURCES, TARGETS, CHARGES, POTENTIALS, GRADIENTS, ARRAYS, FILLER = 0x5a };
 typedef enum { PACKED, IN_STRUCTS, SEPARATE_AXES, REVERSED, LAYOUTS } layout;
 
 /* Values laid out in a block whose other bytes are FILLER. */
@@ -83,7 +83,7 @@ static void check_random_layouts(generator *random, farsum_plan *plan, const pro
     const layout how = random_below(random, LAYOUTS);
     const farsum_type type = random_below(random, 2);
     a[i] = lay_out(values[i], i == SOURCES || i == CHARGES ? p->sources : p->targets,
-                   i == CHARGES || i == POTENTIAL ? 1 : 3, how, type,
+                   i == CHARGES || i == POTENTIALS ? 1 : 3, how, type,
                    random_below(random, 2) * backend_memory());
     a[i].view.add = random_below(random, 2);
   }
@@ -94,9 +94,9 @@ static void check_random_layouts(generator *random, farsum_plan *plan, const pro
   CHECK_OK(plan, farsum_set_prefactor(plan, prefactor));
   CHECK_OK(plan, farsum_set_points(plan, p->sources, &sources, separate ? p->targets : 0,
                                    separate ? &targets : NULL));
-  CHECK_OK(plan, farsum_evaluate(plan, &charges, &a[POTENTIAL].view, &a[GRADIENT].view));
-  check_holds(&a[POTENTIAL], before, plain->potential, prefactor);
-  check_holds(&a[GRADIENT], before, *plain->gradient, prefactor);
+  CHECK_OK(plan, farsum_evaluate(plan, &charges, &a[POTENTIALS].view, &a[GRADIENTS].view));
+  check_holds(&a[POTENTIALS], before, plain->potential, prefactor);
+  check_holds(&a[GRADIENTS], before, *plain->gradient, prefactor);
 }
 
 static void layouts_do_not_change_the_result(void) {

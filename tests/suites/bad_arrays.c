@@ -64,7 +64,7 @@ static void null_arrays(void) {
 /* Invalid descriptions of three-component data, as initialisers for either kind of array. */
 #define INVALID_DESCRIPTIONS(at)                                                                             \
   {                                                                                                          \
-    {.data = (at), .type = 2}, {.data = (at), .memory = 2}, {.data = (at), .stride = 28},                    \
+    {.data = (at), .type = FARSUM_INT64}, {.data = (at), .memory = 2}, {.data = (at), .stride = 28},         \
         {.data = (at) + 4}, {.data = (at), .y = (at) + 8}, {.data = (at), .y = (at) + 8, .z = (at) + 17},    \
         {.data = (at), .reserved[3] = 1}, {                                                                  \
       .data = (at), .stride = INT64_MIN                                                                      \

@@ -112,7 +112,7 @@ static void one_call(void) {
 }
 
 static void every_report_item_has_a_name_and_a_value(void) {
-  const problem p = small_problem();
+  const problem p = with_features(small_problem(), WITH_HESSIAN);
   farsum_plan *plan = new_plan(small_options());
   CHECK_OK(plan, farsum_set_verify(plan, 10));
   solved(plan, &p);
@@ -121,7 +121,7 @@ static void every_report_item_has_a_name_and_a_value(void) {
     const double value = reported(plan, item);
     CHECK_THAT(isfinite(value) && value >= 0, "%s is %g", farsum_report_name(item), value);
   }
-  CHECK(item > FARSUM_REPORT_STORE_SECONDS);
+  CHECK(item > FARSUM_REPORT_HESSIAN_ERROR);
   CHECK(!strcmp(farsum_report_name(FARSUM_REPORT_P2P_SECONDS), "p2p_seconds"));
   CHECK((reported(plan, FARSUM_REPORT_DEVICE_BYTES) > 0) == on_gpu());
 }

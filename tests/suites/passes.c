@@ -52,10 +52,10 @@ static rig *new_rig(const problem *p, int kernel_downgrade) {
   CHECK(fs_choose_frame(&extent, p->sources, 16, &spec.frame));
   require(r, r->backend->build(r->state, &points, &spec, &shape));
 
-  const fs_view charges = packed_view(p->charge, p->sources, 1);
-  fs_charge_summary summary;
-  require(r, r->backend->inspect_charges(r->state, &charges, &summary));
-  require(r, r->backend->load_charges(r->state, &charges, 1));
+  const fs_view charges = packed_view(p->charge, p->sources, 1), absent = {0};
+  require(r, r->backend->load_lengths(r->state, &(fs_softening){0}, &absent, &absent, 0, 1));
+  require(r, r->backend->begin(r->state, (fs_form){.vectors = 1}, NULL));
+  require(r, r->backend->load(r->state, &charges, 1, &absent, 1));
   return r;
 }
 

@@ -4,12 +4,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LONGEST_TEXT = 1024, MOST_OWNED = 4096 };
 
 test_settings settings = {.backend = FARSUM_BACKEND_CPU, .seed = 1, .cases = 40, .size = 3000};
 
 static char description[LONGEST_TEXT];
+static size_t unqualified_length;
 
 static struct {
   void *thing;
@@ -25,7 +27,17 @@ static int owned_count;
     va_end(arguments);                                                                                       \
   } while (0)
 
-void describe(const char *format, ...) { FORMAT_INTO(description, format); }
+void describe(const char *format, ...) {
+  FORMAT_INTO(description, format);
+  unqualified_length = strlen(description);
+}
+
+void qualify(const char *format, ...) {
+  char text[LONGEST_TEXT / 4];
+  FORMAT_INTO(text, format);
+  (void)snprintf(description + unqualified_length, sizeof description - unqualified_length, "%s%s",
+                 *text && unqualified_length ? ", " : "", text);
+}
 
 void note(const char *format, ...) {
   if (!settings.verbose) return;
@@ -80,5 +92,5 @@ void *scratch(size_t bytes) { return own(calloc(FS_MAX(bytes, 1), 1), free); }
 
 void end_test(void) {
   release_since(0);
-  description[0] = '\0';
+  describe("%s", "");
 }

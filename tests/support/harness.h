@@ -33,6 +33,9 @@ typedef struct {
 /* Names the case in hand, for the messages of the checks that follow. */
 void describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Adds to that name, in place of the previous addition. */
+void qualify(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* With --verbose, prints a line about the case in hand. */
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -14,10 +14,14 @@ static double distance(const double a[3], const double b[3]) {
 
 static const double origin[3];
 
+static double strength(const problem *p, int64_t i) {
+  return p->charge ? fabs(p->charge[i]) : distance(p->dipole[i], origin);
+}
+
 static int64_t heaviest(const problem *p) {
   int64_t best = 0;
   for (int64_t i = 0; i < p->sources; i++)
-    if (fabs(p->charge[i]) > fabs(p->charge[best])) best = i;
+    if (strength(p, i) > strength(p, best)) best = i;
   return best;
 }
 
@@ -59,29 +63,54 @@ static int64_t one_of_closest_pair(const problem *p) {
   return best;
 }
 
-static void sum_exactly(const problem *p, const truth *t) {
-  double *axes[3];
+static const double *column(int64_t count, double (*rows)[3], int k) {
+  double *values = scratch(count * sizeof *values);
+  for (int64_t i = 0; i < count; i++) values[i] = rows[i][k];
+  return values;
+}
+
+static double length_of(const problem *p, const double *own_lengths, int64_t i) {
+  return own_lengths ? own_lengths[i] : p->length;
+}
+
+static fs_reference_sources reference_sources(const problem *p) {
+  fs_reference_sources s = {.count = p->sources, .kernel = p->kernel};
+  s.charge = p->charge ? p->charge : scratch(p->sources * sizeof(double));
   for (int k = 0; k < 3; k++) {
-    axes[k] = scratch(p->sources * sizeof(double));
-    for (int64_t i = 0; i < p->sources; i++) axes[k][i] = p->source[i][k];
+    s.position[k] = column(p->sources, p->source, k);
+    if (p->dipole) s.dipole[k] = column(p->sources, p->dipole, k);
   }
-  for (int64_t i = 0; i < t->samples + t->watched; i++)
-    memcpy(t->exact[i].position, p->target[t->index[i]], sizeof(double[3]));
-  fs_reference_sum(p->sources, axes, p->charge, t->samples + t->watched, t->exact, fs_default_threads());
+  if (p->length == 0 && !p->source_length && !p->target_length) return s;
+  double *lengths = scratch(p->sources * sizeof *lengths);
+  for (int64_t i = 0; i < p->sources; i++) lengths[i] = length_of(p, p->source_length, i);
+  s.length = lengths;
+  return s;
+}
+
+static void sum_exactly(const problem *p, const truth *t) {
+  const fs_reference_sources sources = reference_sources(p);
+  const bool separate = has_separate_targets(p);
+  for (int64_t i = 0; i < t->samples + t->watched; i++) {
+    const int64_t target = target_of(p, t->index[i]);
+    memcpy(t->exact[i].position, p->target[target], sizeof(double[3]));
+    t->exact[i].length = length_of(p, separate ? p->target_length : p->source_length, target);
+    t->exact[i].self = separate ? -1 : target;
+  }
+  fs_reference_sum(&sources, p->hessian, t->samples + t->watched, t->exact, fs_default_threads());
 }
 
 truth find_truth(const problem *p) {
   const int64_t affordable = FS_MAX(AFFORDABLE_PAIRS / (p->sources + 1), FEWEST_SAMPLES);
-  truth t = {.samples = FS_MIN(p->targets, affordable)};
+  truth t = {.samples = FS_MIN(rows_of(p), affordable)};
   t.index = scratch((t.samples + WATCHED) * sizeof *t.index);
   t.exact = scratch((t.samples + WATCHED) * sizeof *t.exact);
   const int mark = ownership_mark();
   generator random = {0};
   for (int64_t i = 0; i < t.samples; i++) {
-    const int64_t first = i * p->targets / t.samples, next = (i + 1) * p->targets / t.samples;
+    const int64_t first = i * rows_of(p) / t.samples, next = (i + 1) * rows_of(p) / t.samples;
     t.index[i] = first + random_below(&random, (int)(next - first));
   }
-  if (p->sources && !has_separate_targets(p)) {
+  if (p->sources && !has_separate_targets(p) && !p->active) {
     const int64_t watched[WATCHED] = {heaviest(p), outermost(p), one_of_closest_pair(p)};
     memcpy(t.index + t.samples, watched, sizeof watched);
     t.watched = WATCHED;
@@ -91,52 +120,113 @@ truth find_truth(const problem *p) {
   return t;
 }
 
+static const double *exact_values(const fs_exact *exact, int output) {
+  return output == POTENTIAL ? &exact->potential : output == GRADIENT ? exact->gradient : exact->hessian;
+}
+
+result exact_result(const problem *p) {
+  const truth t = find_truth(p);
+  const result r = blank_result_for(p);
+  for (int output = 0; output < OUTPUTS && row_of(&r, output, 0); output++)
+    for (int64_t i = 0; i < t.samples; i++)
+      memcpy(row_of(&r, output, t.index[i]), exact_values(&t.exact[i], output),
+             components_of(output) * sizeof(double));
+  return r;
+}
+
+/* Of a - b, or of a if b is null. A Hessian holds each entry off its diagonal twice. */
+static double magnitude(int output, const double *a, const double *b) {
+  double size = 0;
+  for (int k = 0; k < components_of(output); k++)
+    size = hypot(size, (k < 3 ? 1 : sqrt(2)) * (a[k] - (b ? b[k] : 0)));
+  return size;
+}
+
 double contract_scale(const fs_exact *exact, int output, double tolerance) {
-  const double size = output ? distance(exact->gradient, origin) : fabs(exact->potential);
+  const double size = magnitude(output, exact_values(exact, output), NULL);
   return fmax(fmax(size, exact->largest[output]), 1e-15 / tolerance * exact->summed[output]);
 }
 
+static double absolute_error(const truth *t, const result *r, int64_t sample, int output) {
+  return magnitude(output, row_of(r, output, t->index[sample]), exact_values(&t->exact[sample], output));
+}
+
 static double relative_error(const truth *t, const result *r, int64_t sample, int output, double tolerance) {
-  const fs_exact *exact = &t->exact[sample];
-  const int64_t i = t->index[sample];
-  const double error =
-      output ? distance(r->gradient[i], exact->gradient) : fabs(r->potential[i] - exact->potential);
-  return error / fmax(contract_scale(exact, output, tolerance), DBL_MIN);
+  return absolute_error(t, r, sample, output) /
+         fmax(contract_scale(&t->exact[sample], output, tolerance), DBL_MIN);
 }
 
 static bool is_finite(const result *r) {
-  for (int64_t i = 0; i < r->count; i++)
-    if (!isfinite(r->potential[i]) || !isfinite(distance(r->gradient[i], origin))) return false;
+  for (int output = 0; output < OUTPUTS; output++) {
+    const double *values = row_of(r, output, 0);
+    for (int64_t i = 0; values && i < r->count * components_of(output); i++)
+      if (!isfinite(values[i])) return false;
+  }
   return true;
 }
 
 errors measure(const truth *t, const result *r, double tolerance) {
-  if (!is_finite(r)) return (errors){INFINITY, INFINITY, INFINITY};
-  double mean_square[2] = {0}, watched = 0;
-  for (int output = 0; output < 2; output++) {
+  if (!is_finite(r)) return (errors){INFINITY, INFINITY, INFINITY, INFINITY};
+  double mean_square[OUTPUTS] = {0}, watched = 0;
+  for (int output = 0; output < OUTPUTS; output++) {
+    if (!row_of(r, output, 0)) continue;
     for (int64_t i = 0; i < t->samples; i++)
       mean_square[output] += fs_square(relative_error(t, r, i, output, tolerance)) / (double)t->samples;
     for (int64_t i = 0; i < t->watched; i++)
       watched = fmax(watched, relative_error(t, r, t->samples + i, output, tolerance));
   }
-  return (errors){sqrt(mean_square[0]), sqrt(mean_square[1]), watched};
+  return (errors){sqrt(mean_square[POTENTIAL]), sqrt(mean_square[GRADIENT]), sqrt(mean_square[HESSIAN]),
+                  watched};
+}
+
+/* Unlike fmax, it lets no NaN pass. */
+static double largest_rms(errors e) {
+  return isnan(e.potential + e.gradient + e.hessian) ? INFINITY
+                                                     : fmax(fmax(e.potential, e.gradient), e.hessian);
 }
 
 double worst_error(const truth *t, const result *r) {
-  const errors e = measure(t, r, FARSUM_MAX_TOLERANCE);
-  return e.potential <= e.gradient ? e.gradient : e.potential;
+  return largest_rms(measure(t, r, FARSUM_MAX_TOLERANCE));
 }
 
 double check_contract(const truth *t, const result *r, double tolerance) {
   const errors e = measure(t, r, tolerance);
-  CHECK_THAT(e.potential <= tolerance && e.gradient <= tolerance && e.watched <= 100 * tolerance,
-             "error / tolerance at %.2g: potential %.3g, gradient %.3g, watched %.3g", tolerance,
-             e.potential / tolerance, e.gradient / tolerance, e.watched / tolerance);
-  return fmax(fmax(e.potential, e.gradient), e.watched / 100) / tolerance;
+  const double used = fmax(largest_rms(e), e.watched / 100) / tolerance;
+  CHECK_THAT(used <= 1,
+             "error / tolerance at %.2g: potential %.3g, gradient %.3g, Hessian %.3g, watched %.3g",
+             tolerance, e.potential / tolerance, e.gradient / tolerance, e.hessian / tolerance,
+             e.watched / tolerance);
+  return used;
 }
 
-void check_solution(options o, const problem *p, const truth *t) {
-  const int mark = ownership_mark();
+double l2_error(const truth *t, const result *r, int output) {
+  double error = 0, size = 0;
+  for (int64_t i = 0; i < t->samples; i++) {
+    error = hypot(error, absolute_error(t, r, i, output));
+    size = hypot(size, magnitude(output, exact_values(&t->exact[i], output), NULL));
+  }
+  return error / size;
+}
+
+void check_energy(const problem *p, const truth *t, double energy, double tolerance) {
+  if (t->samples != p->sources) abandon("the energy needs the truth at every source");
+  long double exact = 0;
+  double scale = 0;
+  for (int64_t i = 0; i < p->sources; i++) {
+    const fs_exact *at = &t->exact[i];
+    const double charge = p->charge ? p->charge[i] : 0, *dipole = p->dipole ? p->dipole[i] : origin;
+    exact += 0.5 * (charge * at->potential + dipole[0] * at->gradient[0] + dipole[1] * at->gradient[1] +
+                    dipole[2] * at->gradient[2]);
+    scale += 0.5 * (fabs(charge) * contract_scale(at, POTENTIAL, tolerance) +
+                    distance(dipole, origin) * contract_scale(at, GRADIENT, tolerance));
+  }
+  const double error = fabs(energy - (double)exact);
+  CHECK_THAT(error <= tolerance * scale, "the energy's error / tolerance at %.2g: %.3g", tolerance,
+             error / (tolerance * scale));
+}
+
+/* Returns the plan, which the test owns. */
+static farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
   farsum_plan *plan = new_plan(o);
   const double start = fs_seconds();
   const result r = solved(plan, p);
@@ -146,5 +236,25 @@ void check_solution(options o, const problem *p, const truth *t) {
          reported(plan, FARSUM_REPORT_ORDER),
          reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_FLOAT ? "float" : "double",
          reported(plan, FARSUM_REPORT_PASSES), seconds);
+  return plan;
+}
+
+void check_solution(options o, const problem *p, const truth *t) {
+  const int mark = ownership_mark();
+  checked_plan(o, p, t);
+  release_since(mark);
+}
+
+void check_each_method(const problem *p, double tolerance) {
+  const int mark = ownership_mark(), leaf_size = (int)(-3 * log10(tolerance));
+  const truth t = find_truth(p);
+  for (farsum_method method = FARSUM_FMM; method <= FARSUM_DIRECT; method++) {
+    qualify("method %d, leaf size %d", method, leaf_size);
+    farsum_plan *plan =
+        checked_plan((options){.tolerance = tolerance, .method = method, .leaf_size = leaf_size}, p, &t);
+    if (method != FARSUM_DIRECT)
+      CHECK(reported(plan, method == FARSUM_FMM ? FARSUM_REPORT_M2L_PAIRS : FARSUM_REPORT_M2P_PAIRS) > 0);
+  }
+  qualify("%s", "");
   release_since(mark);
 }

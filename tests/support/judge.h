@@ -8,7 +8,8 @@
 /* The heaviest particle, the outermost, and one of the closest pair. */
 enum { WATCHED = 3 };
 
-/* Exact values at every target, or at an even sample of a large problem's; then at the watched ones. */
+/* Exact values in every row of the result, or in an even sample of a large one's; then at the watched ones.
+ */
 typedef struct {
   int64_t samples, watched;
   int64_t *index;
@@ -17,24 +18,35 @@ typedef struct {
 
 truth find_truth(const problem *p);
 
-/* The scale of the contract, for the potential (output 0) or the gradient (1). */
+/* The exact values as a result, for a problem small enough that every row is a sample. */
+result exact_result(const problem *p);
+
 double contract_scale(const fs_exact *exact, int output, double tolerance);
 
 typedef struct {
-  double potential, gradient; /* rms of the relative error; infinite if any value is not finite */
-  double watched;             /* the largest at a watched particle */
+  double potential, gradient, hessian; /* rms of the relative error; infinite if any value is not finite */
+  double watched;                      /* the largest at a watched particle */
 } errors;
 
 /* `tolerance` only sets the floor that doubles put under the scale. */
 errors measure(const truth *t, const result *r, double tolerance);
 
-/* The larger rms error, for a result that had no tolerance. */
+/* The largest rms error, for a result that had no tolerance. */
 double worst_error(const truth *t, const result *r);
 
 /* Returns the largest share of the tolerance that was used. */
 double check_contract(const truth *t, const result *r, double tolerance);
 
+/* An output's error in the L2 norm, relative to its own. */
+double l2_error(const truth *t, const result *r, int output);
+
+/* The contract for the energy. The truth must cover every source. */
+void check_energy(const problem *p, const truth *t, double energy, double tolerance);
+
 /* Solves in a plan of its own, and checks the contract for o.tolerance. */
 void check_solution(options o, const problem *p, const truth *t);
+
+/* The same in FMM, treecode and direct sum, with leaves so small that the first two need their expansions. */
+void check_each_method(const problem *p, double tolerance);
 
 #endif

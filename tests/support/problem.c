@@ -6,7 +6,11 @@
 
 problem blank_problem(int64_t sources) {
   double(*points)[3] = scratch(sources * sizeof *points);
-  return (problem){sources, sources, points, points, scratch(sources * sizeof(double))};
+  return (problem){.sources = sources,
+                   .targets = sources,
+                   .source = points,
+                   .target = points,
+                   .charge = scratch(sources * sizeof(double))};
 }
 
 problem new_problem(geometry shape, charge_law law, int64_t sources, uint64_t seed) {
@@ -28,25 +32,73 @@ problem with_new_charges(const problem *p, charge_law law, uint64_t seed) {
   return changed;
 }
 
+double *draw_lengths(int64_t count, double low, double high, uint64_t seed) {
+  generator random = {seed};
+  double *lengths = scratch(count * sizeof *lengths);
+  for (int64_t i = 0; i < count; i++) lengths[i] = log_uniform(&random, low, high);
+  return lengths;
+}
+
+problem with_features(problem p, int features) {
+  generator random = {features};
+  if (features & (WITH_DIPOLES | DIPOLES_ALONE)) {
+    p.dipole = scratch(p.sources * sizeof *p.dipole);
+    draw_dipoles(&random, SCATTERED, p.sources, p.source, p.dipole);
+    for (int64_t i = 0; i < p.sources; i++) scale_values(3, p.dipole[i], 0.2 * p.charge[i]);
+  }
+  if (features & DIPOLES_ALONE) p.charge = NULL;
+  p.hessian = features & WITH_HESSIAN;
+  p.kernel = features & WITH_PLUMMER ? FARSUM_PLUMMER : FARSUM_SPLINE;
+  if (features & (WITH_SPLINE | WITH_PLUMMER)) p.length = 0.05;
+  if (features & OWN_LENGTHS) {
+    p.source_length = draw_lengths(p.sources, 3e-4, 0.3, 1);
+    if (has_separate_targets(&p)) p.target_length = draw_lengths(p.targets, 3e-4, 0.3, 2);
+  }
+  if (features & WITH_SUBSET) {
+    p.n_active = fs_ceil_div(p.targets, 5);
+    p.active = scratch(p.n_active * sizeof *p.active);
+    for (int64_t i = 0; i < p.n_active; i++) p.active[i] = random_below(&random, (int)p.targets);
+  }
+  return p;
+}
+
 problem small_problem(void) { return new_problem(PLUMMER, SIGNED, 300, 1); }
 
 options small_options(void) { return (options){.tolerance = 1e-4, .leaf_size = 8}; }
 
+double *row_of(const result *r, int output, int64_t row) {
+  double *const first[OUTPUTS] = {r->potential, (double *)r->gradient, (double *)r->hessian};
+  return first[output] ? first[output] + row * components_of(output) : NULL;
+}
+
+static void *blank_values(int64_t count) {
+  double *values = scratch(count * sizeof *values);
+  for (int64_t i = 0; i < count; i++) values[i] = NAN;
+  return values;
+}
+
 result blank_result(int64_t count) {
-  const result r = {count, scratch(count * sizeof(double)), scratch(count * sizeof(double[3]))};
-  for (int64_t i = 0; i < count; i++)
-    r.potential[i] = r.gradient[i][0] = r.gradient[i][1] = r.gradient[i][2] = NAN;
+  return (result){count, blank_values(count), blank_values(3 * count), NULL};
+}
+
+result blank_result_for(const problem *p) {
+  result r = blank_result(rows_of(p));
+  if (p->hessian) r.hessian = blank_values(6 * r.count);
   return r;
 }
 
 bool is_blank(const result *r) {
-  const result blank = blank_result(r->count);
+  const result blank = blank_result_for(&(problem){.targets = r->count, .hessian = r->hessian});
   return same_bits(r, &blank);
 }
 
 bool same_bits(const result *a, const result *b) {
-  return a->count == b->count && !memcmp(a->potential, b->potential, a->count * sizeof(double)) &&
-         !memcmp(a->gradient, b->gradient, a->count * sizeof(double[3]));
+  bool same = a->count == b->count && !a->hessian == !b->hessian;
+  for (int output = 0; same && output < OUTPUTS; output++) {
+    const double *first = row_of(a, output, 0), *second = row_of(b, output, 0);
+    if (first && second) same = !memcmp(first, second, a->count * components_of(output) * sizeof(double));
+  }
+  return same;
 }
 
 farsum_status configure(farsum_plan *plan, options o) {
@@ -56,19 +108,41 @@ farsum_status configure(farsum_plan *plan, options o) {
   FS_TRY(farsum_set_leaf_size(plan, o.leaf_size));
   FS_TRY(farsum_set_threads(plan, o.threads));
   FS_TRY(farsum_set_tree_builder(plan, o.host_tree ? FARSUM_HOST : FARSUM_DEVICE));
+  FS_TRY(farsum_set_l2_bound(plan, o.l2_bound));
   return o.tolerance > 0 ? farsum_set_tolerance(plan, o.tolerance)
                          : farsum_set_order(plan, o.order, o.precision);
 }
 
 farsum_status set_points(farsum_plan *plan, const problem *p) {
-  const farsum_input sources = {.data = p->source}, targets = {.data = p->target};
-  if (has_separate_targets(p)) return farsum_set_points(plan, p->sources, &sources, p->targets, &targets);
-  return farsum_set_points(plan, p->sources, &sources, 0, NULL);
+  const farsum_input sources = {.data = p->source}, separate = {.data = p->target};
+  const farsum_input source_lengths = {.data = p->source_length}, target_lengths = {.data = p->target_length};
+  const farsum_input *targets = has_separate_targets(p) ? &separate : NULL;
+  const int64_t n_targets = targets ? p->targets : 0;
+  FS_TRY(farsum_set_softening(plan, p->kernel, p->length));
+  if (!p->source_length && !p->target_length)
+    return farsum_set_points(plan, p->sources, &sources, n_targets, targets);
+  return farsum_set_softened_points(plan, p->sources, &sources, p->source_length ? &source_lengths : NULL,
+                                    n_targets, targets, p->target_length ? &target_lengths : NULL);
+}
+
+farsum_job job_for(const problem *p, const result *r, job_arrays *arrays) {
+  *arrays =
+      (job_arrays){{.data = p->charge},    {.data = p->dipole},   {.data = p->active, .type = FARSUM_INT64},
+                   {.data = r->potential}, {.data = r->gradient}, {.data = r->hessian}};
+  return (farsum_job){.charges = p->charge ? &arrays->charges : NULL,
+                      .dipoles = p->dipole ? &arrays->dipoles : NULL,
+                      .active = p->active ? &arrays->active : NULL,
+                      .n_active = p->n_active,
+                      .potential = r->potential ? &arrays->potential : NULL,
+                      .gradient = r->gradient ? &arrays->gradient : NULL,
+                      .hessian = r->hessian ? &arrays->hessian : NULL};
 }
 
 farsum_status evaluate(farsum_plan *plan, const problem *p, const result *r) {
-  return farsum_evaluate(plan, &(farsum_input){.data = p->charge}, &(farsum_output){.data = r->potential},
-                         &(farsum_output){.data = r->gradient});
+  job_arrays arrays;
+  const farsum_job job = job_for(p, r, &arrays);
+  if (job.dipoles || job.active || job.hessian) return farsum_run(plan, &job);
+  return farsum_evaluate(plan, job.charges, job.potential, job.gradient);
 }
 
 farsum_status solve_in_own_plan(options o, const problem *p, const result *r) {
@@ -92,17 +166,17 @@ farsum_plan *new_plan(options o) {
 }
 
 result evaluated(farsum_plan *plan, const problem *p) {
-  const result r = blank_result(p->targets);
+  const result r = blank_result_for(p);
   CHECK_OK(plan, evaluate(plan, p, &r));
   return r;
 }
 
 result solved(farsum_plan *plan, const problem *p) {
-  return CHECK_OK(plan, set_points(plan, p)) ? evaluated(plan, p) : blank_result(p->targets);
+  return CHECK_OK(plan, set_points(plan, p)) ? evaluated(plan, p) : blank_result_for(p);
 }
 
 result solved_afresh(options o, const problem *p) {
-  const result r = blank_result(p->targets);
+  const result r = blank_result_for(p);
   CHECK_OK(NULL, solve_in_own_plan(o, p, &r));
   return r;
 }

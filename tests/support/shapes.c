@@ -135,6 +135,11 @@ const char *charge_law_name(charge_law law) {
   return names[law];
 }
 
+const char *dipole_law_name(dipole_law law) {
+  static const char *const names[DIPOLE_LAWS] = {"scattered", "aligned", "staggered", "outward"};
+  return names[law];
+}
+
 void draw_points(generator *random, geometry shape, int64_t count, double (*points)[3]) {
   for (int64_t i = 0; i < count; i++) geometries[shape].place((slot){random, i, count, points, points[i]});
 }
@@ -158,6 +163,17 @@ static double draw_charge(generator *random, charge_law law, int64_t index, int6
 
 void draw_charges(generator *random, charge_law law, int64_t count, double *charges) {
   for (int64_t i = 0; i < count; i++) charges[i] = draw_charge(random, law, i, count);
+}
+
+void draw_dipoles(generator *random, dipole_law law, int64_t count, double (*points)[3],
+                  double (*dipoles)[3]) {
+  if (law == SCATTERED) draw_points(random, SPHERE, count, dipoles);
+  for (int64_t i = 0; law != SCATTERED && i < count; i++) {
+    const double *x = points[i], radius = hypot(hypot(x[0], x[1]), x[2]),
+                 up = law == STAGGERED && i % 2 ? -1 : 1;
+    for (int k = 0; k < 3; k++)
+      dipoles[i][k] = law == OUTWARD && radius > 0 ? x[k] / radius : k == 2 ? up : 0;
+  }
 }
 
 void move_points(int64_t count, double (*points)[3], double scale, double distance) {

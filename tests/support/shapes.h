@@ -25,12 +25,24 @@ typedef enum {
 
 typedef enum { EQUAL, SIGNED, ALTERNATING, FIRST_HEAVY, FEW_HEAVY, FIRST_TENTH, CHARGE_LAWS } charge_law;
 
+typedef enum {
+  SCATTERED,
+  ALIGNED,   /* with z */
+  STAGGERED, /* with z and against it, in turn */
+  OUTWARD,   /* from the origin: a double layer on a sphere */
+  DIPOLE_LAWS
+} dipole_law;
+
 const char *geometry_name(geometry shape);
 const char *charge_law_name(charge_law law);
+const char *dipole_law_name(dipole_law law);
 
 /* The bulk of each geometry is of about unit size. */
 void draw_points(generator *random, geometry shape, int64_t count, double (*points)[3]);
 void draw_charges(generator *random, charge_law law, int64_t count, double *charges);
+/* Of unit length. */
+void draw_dipoles(generator *random, dipole_law law, int64_t count, double (*points)[3],
+                  double (*dipoles)[3]);
 
 /* Scales about the origin, then shifts by `distance` along (1, 0.9, 0.8). */
 void move_points(int64_t count, double (*points)[3], double scale, double distance);
