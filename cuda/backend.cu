@@ -38,16 +38,36 @@ farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, co
     FS_TRY(fs_device_build(&gpu->device, &gpu->built, &gpu->points, spec));
   }
   gpu->treecode = spec->treecode;
+  gpu->softening = {};
+  gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
   *shape = &gpu->built.shape;
   return fs_make_tasks(gpu);
+}
+
+farsum_status begin(void *state, fs_form form, const fs_view *active) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_arena *arena = &gpu->device.arena;
+  const fs_tree &tree = gpu->built.tree;
+  FS_TRY(
+      fs_reserve(arena, &gpu->strengths, (form.vectors + 3 * form.dipoles) * sizeof(double) * tree.sources));
+  if (form.hessian) FS_TRY(fs_reserve(arena, &gpu->hessians, tree.targets * sizeof(fs_hessian)));
+  gpu->form = form;
+  gpu->vector = 0;
+  gpu->of_all[false] = gpu->of_all[true] = false;
+  return fs_take_rows(gpu, active);
+}
+
+void select_vector(void *state, int vector) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  gpu->vector = vector;
+  if (gpu->of_all[false] || gpu->of_all[true]) gpu->single_results = gpu->of_all[true];
 }
 
 farsum_status arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory) {
   fs_gpu *gpu = fs_gpu_of(state);
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->model, bytes));
   *memory = gpu->model.data;
-  *arrays = {gpu->built.tree,     fs_data<double>(gpu->charge),       gpu->multipoles,
-             gpu->results().data, gpu->operators && fs_in_float(gpu), gpu->single_results};
+  *arrays = fs_gpu_arrays(gpu);
   return FARSUM_OK;
 }
 
@@ -58,9 +78,14 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .destroy = fs_gpu_destroy,
                           .survey = survey,
                           .build = build,
-                          .inspect_charges = fs_gpu_inspect_charges,
-                          .load_charges = fs_gpu_load_charges,
+                          .load_lengths = fs_gpu_load_lengths,
+                          .inspect = fs_gpu_inspect,
+                          .inspect_indices = fs_gpu_inspect_indices,
+                          .begin = begin,
+                          .select = select_vector,
+                          .load = fs_gpu_load,
                           .p2p = fs_gpu_p2p,
+                          .p2p_of_all = fs_gpu_p2p_of_all,
                           .widen = fs_gpu_widen,
                           .direct = fs_gpu_direct,
                           .prepare = fs_gpu_prepare,
@@ -71,12 +96,15 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .l2l = fs_gpu_l2l,
                           .l2p = fs_gpu_l2p,
                           .m2p = fs_gpu_m2p,
+                          .soften = nullptr,
                           .arrays = arrays,
                           .expose = fs_gpu_expose,
                           .judge = fs_gpu_judge,
-                          .largest_results = fs_gpu_largest_results,
+                          .mend = fs_gpu_mend,
+                          .measure_results = fs_gpu_measure_results,
                           .store = fs_gpu_store,
-                          .charge_times_potential = fs_gpu_charge_times_potential,
+                          .store_hessian = fs_gpu_store_hessian,
+                          .twice_energy = fs_gpu_twice_energy,
                           .host_arrays = fs_gpu_host_arrays,
                           .compare = fs_gpu_compare,
                           .count_pairs = fs_gpu_count_pairs,
@@ -88,5 +116,21 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .usage = fs_gpu_usage};
 
 } // namespace
+
+fs_arrays fs_gpu_arrays(const fs_gpu *gpu) {
+  fs_arrays arrays = {};
+  arrays.tree = gpu->built.tree;
+  arrays.rows = gpu->rows;
+  arrays.softening = gpu->softening;
+  arrays.charge = gpu->strength(gpu->vector);
+  for (int axis = 0; gpu->form.dipoles && axis < 3; axis++)
+    arrays.dipole[axis] = gpu->strength(gpu->form.vectors + axis);
+  arrays.multipoles = gpu->multipoles;
+  arrays.results = gpu->results();
+  arrays.hessians = gpu->form.hessian ? fs_data<fs_hessian>(gpu->hessians) : nullptr;
+  arrays.single_multipoles = gpu->operators && fs_in_float(gpu);
+  arrays.single_results = gpu->single_results;
+  return arrays;
+}
 
 const fs_backend *fs_cuda_backend(void) { return &table; }

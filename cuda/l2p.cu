@@ -136,7 +136,7 @@ template <bool LOCAL, class T> farsum_status launch(fs_gpu *gpu) {
                                  gpu->tasks,
                                  gpu->operators->walk_as<T>(),
                                  static_cast<T *>(LOCAL ? gpu->locals : gpu->multipoles),
-                                 fs_data<fs_quad<T>>(gpu->results())};
+                                 gpu->results<fs_quad<T>>()};
   to_targets<LOCAL><<<fs_blocks(job.tasks, WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, LOCAL ? "l2p" : "m2p");
 }

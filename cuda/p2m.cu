@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(32 * WARPS) p2l(const __grid_constant__ expans
 }
 
 template <class T> farsum_status launch(fs_gpu *gpu, bool local) {
-  const expansion_job<T> job = {gpu->built.tree, fs_data<double>(gpu->charge), gpu->operators->walk_as<T>(),
+  const expansion_job<T> job = {gpu->built.tree, gpu->strength(gpu->vector), gpu->operators->walk_as<T>(),
                                 static_cast<T *>(local ? gpu->locals : gpu->multipoles)};
   (local ? p2l<T> : p2m<T>)<<<job.tree.groups *(8 / WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "p2l" : "p2m");

@@ -123,13 +123,13 @@ farsum_status begin(fs_gpu *gpu, bool single, near_job *job) {
   const size_t size = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[single], gpu->built.tree.targets * size));
   gpu->single_results = single;
-  // No task covers the rest of a pile.
-  if (gpu->built.tree.piles)
+  // No task covers the rest of a pile, or the leaves that no row takes.
+  if (gpu->built.tree.piles || gpu->rows.copies)
     FS_CUDA(&gpu->device,
-            cudaMemsetAsync(gpu->results().data, 0, gpu->built.tree.targets * size, gpu->device.stream));
+            cudaMemsetAsync(gpu->results(), 0, gpu->built.tree.targets * size, gpu->device.stream));
 
-  *job = {gpu->built.tree, fs_data<double>(gpu->charge), fs_data<fs_task>(gpu->task),
-          gpu->tasks,      fs_data<int32_t>(gpu->redo),  0};
+  *job = {gpu->built.tree, gpu->strength(gpu->vector),  fs_data<fs_task>(gpu->task),
+          gpu->tasks,      fs_data<int32_t>(gpu->redo), 0};
   return FARSUM_OK;
 }
 
@@ -144,11 +144,10 @@ farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
   if (single) {
     job.variance = float(fmin(tolerance * tolerance, 1));
     FS_CUDA(device, cudaMemsetAsync(job.redo, 0, sizeof(int32_t), device->stream));
-    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<float>(gpu->results()));
-    redo_in_double<<<16 * device->multiprocessors, 32, 0, device->stream>>>(job,
-                                                                            fs_data<float>(gpu->results()));
+    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, gpu->results<float>());
+    redo_in_double<<<16 * device->multiprocessors, 32, 0, device->stream>>>(job, gpu->results<float>());
   } else {
-    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results()));
+    p2p<<<blocks, 32 * WARPS, 0, device->stream>>>(job, gpu->results<double>());
   }
   return fs_launched(device, "p2p");
 }
@@ -156,11 +155,11 @@ farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
 farsum_status fs_gpu_widen(void *state) {
   fs_gpu *gpu = fs_gpu_of(state);
   const int32_t targets = gpu->built.tree.targets;
-  const auto *narrow = fs_data<fs_quad<float>>(gpu->results());
+  const auto *narrow = gpu->results<fs_quad<float>>();
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[false], targets * sizeof(fs_result_double)));
   gpu->single_results = false;
-  widen<<<fs_blocks(targets, 256), 256, 0, gpu->device.stream>>>(
-      narrow, fs_data<fs_quad<double>>(gpu->results()), targets);
+  widen<<<fs_blocks(targets, 256), 256, 0, gpu->device.stream>>>(narrow, gpu->results<fs_quad<double>>(),
+                                                                 targets);
   return fs_launched(&gpu->device, "widen");
 }
 
@@ -171,9 +170,20 @@ farsum_status fs_gpu_direct(void *state) {
   FS_TRY(begin(gpu, false, &job));
   if (!job.tree.targets) return FARSUM_OK;
   const bool fills_the_chip = job.tree.targets >= 2 * FS_TASK_TARGETS * device->multiprocessors;
-  (fills_the_chip
-       ? direct<MOST_K>
-       : direct<1>)<<<fs_blocks(job.tree.targets, fills_the_chip ? FS_TASK_TARGETS : FS_TEAM),
-                      32 * DIRECT_WARPS, 0, device->stream>>>(job, fs_data<double>(gpu->results()));
+  (fills_the_chip ? direct<MOST_K>
+                  : direct<1>)<<<fs_blocks(job.tree.targets, fills_the_chip ? FS_TASK_TARGETS : FS_TEAM),
+                                 32 * DIRECT_WARPS, 0, device->stream>>>(job, gpu->results<double>());
   return fs_launched(device, "direct");
+}
+
+farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  const int selected = gpu->vector;
+  gpu->single_results = single;
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->results_in[single], gpu->form.vectors * gpu->result_bytes()));
+  gpu->of_all[single] = true, gpu->of_all[!single] = false;
+  for (gpu->vector = 0; gpu->vector < gpu->form.vectors; gpu->vector++)
+    FS_TRY(fs_gpu_p2p(gpu, single, tolerance));
+  gpu->vector = selected;
+  return FARSUM_OK;
 }

@@ -34,45 +34,63 @@ farsum_status reduce(fs_gpu *gpu, Job job, int32_t count, typename Job::Value no
   return FARSUM_OK;
 }
 
-struct charge_range {
-  struct Value {
-    double least, most;
-    int64_t first_bad;
-  };
-  fs_view charges;
-  __device__ Value operator()(int32_t i) const {
-    const double charge = fs_view_read(&charges, i, 0);
-    return {charge, charge, isfinite(charge) ? FS_NO_INDEX : i};
-  }
-  static __device__ Value merge(Value a, Value b) {
-    return {fmin(a.least, b.least), fmax(a.most, b.most), FS_MIN(a.first_bad, b.first_bad)};
-  }
+struct value_range {
+  using Value = fs_value_range;
+  fs_view values;
+  __device__ Value operator()(int32_t i) const { return fs_range_of_item(&values, i); }
+  static __device__ Value merge(Value a, Value b) { return fs_merge_ranges(a, b); }
 };
 
-struct result_range {
-  struct Value {
-    double largest[FS_OUTPUTS];
-  };
+struct bad_index {
+  using Value = int64_t;
+  fs_view indices;
+  int32_t targets;
+  __host__ __device__ Value operator()(int32_t i) const {
+    const int64_t index = fs_view_index(&indices, i);
+    return index < 0 || index >= targets ? i : FS_NO_INDEX;
+  }
+  static __device__ Value merge(Value a, Value b) { return FS_MIN(a, b); }
+};
+
+struct result_sizes {
+  using Value = fs_result_sizes;
+  const int32_t *place; // null where the targets, in their own order, are the rows
   const void *results;
+  const fs_hessian *hessians;
   bool single;
-  __device__ Value operator()(int32_t i) const {
+
+  template <int COUNT> static __device__ double largest(const double (&components)[COUNT]) {
+    double most = 0;
+    for (double x : components) most = fmax(most, isnan(x) ? INFINITY : fabs(x));
+    return most;
+  }
+  __device__ Value operator()(int32_t row) const {
+    const int32_t i = place ? place[row] : row;
     const fs_result_double result = fs_result_at(results, single, i);
-    auto size = [](double x) { return isnan(x) ? INFINITY : fabs(x); };
-    return {{size(result.potential),
-             fmax(fmax(size(result.gradient[0]), size(result.gradient[1])), size(result.gradient[2]))}};
+    Value sizes = {{largest({result.potential}), largest(result.gradient)},
+                   {fs_square(result.potential), fs_dot(result.gradient, result.gradient)}};
+    if (hessians) {
+      sizes.largest[FS_HESSIAN] = largest(hessians[i].entry);
+      sizes.squares[FS_HESSIAN] = fs_hessian_square(&hessians[i]);
+    }
+    return sizes;
   }
   static __device__ Value merge(Value a, Value b) {
-    return {{fmax(a.largest[0], b.largest[0]), fmax(a.largest[1], b.largest[1])}};
+    for (int k = 0; k < FS_DERIVATIVES; k++)
+      a.largest[k] = fmax(a.largest[k], b.largest[k]), a.squares[k] += b.squares[k];
+    return a;
   }
 };
 
 struct energy_sum {
   using Value = double;
-  const double *charge;
-  const void *results;
-  bool single;
+  fs_arrays arrays;
   __device__ double operator()(int32_t i) const {
-    return charge[i] * fs_result_at(results, single, i).potential;
+    const fs_result_double result = fs_result_at(arrays.results, arrays.single_results, i);
+    double sum = arrays.charge[i] * result.potential;
+    for (int axis = 0; axis < 3; axis++)
+      if (arrays.dipole[0]) sum += arrays.dipole[axis][i] * result.gradient[axis];
+    return sum;
   }
   static __device__ double merge(double a, double b) { return a + b; }
 };
@@ -80,9 +98,10 @@ struct energy_sum {
 struct misfit_sum {
   using Value = fs_misfit;
   const fs_sample *samples;
-  const void *results;
-  bool single;
-  __device__ fs_misfit operator()(int32_t i) const { return fs_sample_misfit(&samples[i], results, single); }
+  fs_arrays arrays;
+  __device__ fs_misfit operator()(int32_t i) const {
+    return fs_sample_misfit(&samples[i], arrays.results, arrays.single_results, arrays.hessians);
+  }
   static __device__ fs_misfit merge(fs_misfit a, fs_misfit b) { return fs_merge_misfits(a, b); }
 };
 
@@ -93,36 +112,38 @@ struct pair_count {
   __device__ __noinline__ Value operator()(int32_t cell) const {
     return fs_cell_pair_counts(&tree, cell, treecode);
   }
-  static __device__ Value merge(Value a, Value b) {
-    return {a.p2p + b.p2p, a.m2l + b.m2l, a.m2p + b.m2p, a.p2l + b.p2l};
-  }
+  static __device__ Value merge(Value a, Value b) { return fs_add_pair_counts(a, b); }
 };
 
 } // namespace
 
-farsum_status fs_gpu_inspect_charges(void *state, const fs_view *charges, fs_charge_summary *summary) {
+farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range *range) {
   fs_gpu *gpu = fs_gpu_of(state);
-  charge_range::Value range;
-  gpu->charges = *charges;
-  FS_TRY(fs_view_to_device(gpu, &gpu->charges, &gpu->staged[0]));
-  FS_TRY(reduce(gpu, charge_range{gpu->charges}, charges->count, {0, 0, FS_NO_INDEX}, &range));
-  *summary = {fmax(range.most, -range.least), range.most > 0, range.least < 0, range.first_bad};
+  if (values->on_device) return reduce(gpu, value_range{*values}, values->count, fs_no_values(), range);
+  *range = fs_inspect_values(values, gpu->context->threads);
   return FARSUM_OK;
 }
 
-farsum_status fs_gpu_largest_results(void *state, double largest[FS_OUTPUTS]) {
+farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t *first_bad) {
   fs_gpu *gpu = fs_gpu_of(state);
-  result_range::Value range;
-  FS_TRY(reduce(gpu, result_range{gpu->results().data, gpu->single_results}, gpu->built.tree.targets, {},
-                &range));
-  for (int output = 0; output < FS_OUTPUTS; output++) largest[output] = range.largest[output];
+  const bad_index if_bad = {*indices, gpu->built.tree.targets};
+  if (indices->on_device) return reduce(gpu, if_bad, indices->count, FS_NO_INDEX, first_bad);
+  *first_bad = FS_NO_INDEX;
+  for (int32_t i = 0; i < indices->count && *first_bad == FS_NO_INDEX; i++) *first_bad = if_bad(i);
   return FARSUM_OK;
 }
 
-farsum_status fs_gpu_charge_times_potential(void *state, double *sum) {
+farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes) {
   fs_gpu *gpu = fs_gpu_of(state);
-  return reduce(gpu, energy_sum{fs_data<double>(gpu->charge), gpu->results().data, gpu->single_results},
-                gpu->built.tree.sources, 0, sum);
+  const fs_arrays arrays = fs_gpu_arrays(gpu);
+  const int32_t *place = arrays.rows.copies || arrays.tree.piles ? arrays.rows.place : nullptr;
+  return reduce(gpu, result_sizes{place, arrays.results, arrays.hessians, arrays.single_results},
+                arrays.rows.count, {}, sizes);
+}
+
+farsum_status fs_gpu_twice_energy(void *state, double *sum) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  return reduce(gpu, energy_sum{fs_gpu_arrays(gpu)}, gpu->built.tree.sources, 0, sum);
 }
 
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit) {
@@ -131,8 +152,7 @@ farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t coun
   FS_TRY(fs_reserve(&device->arena, &gpu->staged[1], count * sizeof *samples));
   FS_CUDA(device, cudaMemcpyAsync(gpu->staged[1].data, samples, count * sizeof *samples,
                                   cudaMemcpyHostToDevice, device->stream));
-  return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), gpu->results().data, gpu->single_results},
-                count, {}, misfit);
+  return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), fs_gpu_arrays(gpu)}, count, {}, misfit);
 }
 
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts) {

@@ -10,7 +10,7 @@
 #include "tree.cuh"
 #include "tree/build.h"
 
-enum { FS_GPU_BATCH = 64, FS_TASK_TARGETS = 32, FS_OPERATOR_SETS = 8, FS_MARKS = 96 };
+enum { FS_GPU_BATCH = 64, FS_TASK_TARGETS = 32, FS_OPERATOR_SETS = 8, FS_MARKS = 96, FS_PHASES = 64 };
 
 // A warp's share of a leaf's targets.
 struct alignas(16) fs_task {
@@ -23,6 +23,7 @@ struct fs_timeline {
   int phase[FS_MARKS];
   int count;
   bool building;
+  double earlier[FS_PHASES]; // seconds between events that have since been used again
 };
 
 struct fs_gpu {
@@ -41,13 +42,31 @@ struct fs_gpu {
   fs_buffer task, redo; // redo: a count, then the tasks that float could not do
   fs_buffer arrivals;   // [group]: zero between the kernels that climb the tree
 
-  fs_points points; // the latest surveyed, and
-  fs_view charges;  // the latest inspected, where the builder or the device can read them
+  fs_points points; // the latest surveyed, where the builder can read them
   fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;
 
-  fs_buffer charge, model, results_in[2]; // double, float
-  bool single_results;
-  const fs_buffer &results() const { return results_in[single_results]; }
+  fs_softening softening;
+  fs_buffer lengths, softening_room[4]; // the latter are soften.cu's
+
+  fs_form form;
+  int vector; // the selected one
+  fs_rows rows;
+  fs_buffer subset;    // the rows' arrays, and the masked cells that then stand in `built.tree`
+  fs_buffer strengths; // [vector][source], then the dipoles' [axis][source]
+  fs_buffer model, hessians;
+  fs_buffer results_in[2];        // double, float
+  bool single_results, of_all[2]; // of_all: that buffer is [vector][target], and not one vector's
+
+  double *strength(int row) const {
+    return static_cast<double *>(strengths.data) + (size_t)row * built.tree.sources;
+  }
+  size_t result_bytes() const {
+    return built.tree.targets * (single_results ? sizeof(fs_result_float) : sizeof(fs_result_double));
+  }
+  template <class T = void> T *results() const {
+    char *start = static_cast<char *>(results_in[single_results].data);
+    return reinterpret_cast<T *>(start + (of_all[single_results] ? vector * result_bytes() : 0));
+  }
 
   fs_operators sets[FS_OPERATOR_SETS], *operators;
   int next_set;
@@ -60,6 +79,9 @@ inline fs_gpu *fs_gpu_of(void *state) { return static_cast<fs_gpu *>(state); }
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->operators->tiling.accuracy.arithmetic == FS_SINGLE; }
 
 template <class T> T *fs_data(const fs_buffer &buffer) { return static_cast<T *>(buffer.data); }
+
+// backend.cu
+fs_arrays fs_gpu_arrays(const fs_gpu *gpu);
 
 // device.cu
 farsum_status fs_gpu_create(fs_context *context, void **state);
@@ -77,25 +99,36 @@ farsum_status fs_gpu_check_view(void *state, const fs_view *view, const char *na
 farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room);
 farsum_status fs_view_to_host(fs_gpu *gpu, fs_view *view, fs_buffer *device_room, double *room);
 farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
+farsum_status fs_gpu_store_hessian(void *state, const fs_view *output, const int entries[3], double factor);
 farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays);
 
 // reductions.cu
-farsum_status fs_gpu_inspect_charges(void *state, const fs_view *charges, fs_charge_summary *summary);
-farsum_status fs_gpu_largest_results(void *state, double largest[FS_OUTPUTS]);
-farsum_status fs_gpu_charge_times_potential(void *state, double *sum);
+farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range *range);
+farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t *first_bad);
+farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes);
+farsum_status fs_gpu_twice_energy(void *state, double *sum);
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit);
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts);
 
-// charges.cu, tasks.cu, operators.cu, control.cu
-farsum_status fs_gpu_load_charges(void *state, const fs_view *charges, double scale);
+// load.cu
+farsum_status fs_gpu_load(void *state, const fs_view *charges, double charge_scale, const fs_view *dipoles,
+                          double dipole_scale);
+farsum_status fs_gpu_load_lengths(void *state, const fs_softening *wanted, const fs_view *sources,
+                                  const fs_view *targets, double common, double scale);
+
+// rows.cu, tasks.cu, operators.cu, control.cu
+farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active);
 farsum_status fs_make_tasks(fs_gpu *gpu);
 farsum_status fs_gpu_prepare(void *state, fs_accuracy accuracy, const fs_ladder **ladder);
 farsum_status fs_make_slices(fs_gpu *gpu);
 farsum_status fs_gpu_expose(void *state, const fs_model *model);
 farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlook);
+farsum_status fs_gpu_mend(void *state, const fs_model *model, int32_t outliers);
 
 // The passes.
 farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
+farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance);
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t *pairs);
 farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
 fs_pass fs_gpu_widen, fs_gpu_direct, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
 

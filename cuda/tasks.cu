@@ -56,8 +56,7 @@ farsum_status fs_make_tasks(fs_gpu *gpu) {
   fs_device *device = &gpu->device;
   const fs_tree &tree = gpu->built.tree;
   gpu->tasks = 0;
-  if (gpu->built.shape.levels <= 1 && !tree.piles && tree.targets > 1 << 14)
-    return FARSUM_OK; // only summed directly
+  if (gpu->built.shape.levels <= 1 && !tree.piles) return FARSUM_OK; // only summed directly
   const size_t most = gpu->built.shape.leaves + tree.targets / FS_TASK_TARGETS + 1;
   FS_TRY(fs_reserve(&device->arena, &gpu->task, most * sizeof(fs_task)));
   FS_TRY(fs_reserve(&device->arena, &gpu->redo, (most + 1) * sizeof(int32_t)));

@@ -1,24 +1,53 @@
-// Phases are timed by events, which are read only when a report asks.
+// Phases are timed by events, which are read only when a report asks, or when they run out.
+#include <utility>
+
 #include "state.cuh"
 
 namespace {
+
 enum { TREE_START, TREE_END, FIRST_MARK };
+
+cudaError_t add_interval(const fs_timeline *line, int slot, double *seconds) {
+  float milliseconds = 0;
+  cudaError_t error = cudaEventSynchronize(line->event[slot + 1]);
+  if (!error) error = cudaEventElapsedTime(&milliseconds, line->event[slot], line->event[slot + 1]);
+  *seconds += 1e-3 * milliseconds;
+  return error;
 }
+
+void forget_sum(fs_timeline *line) {
+  line->count = FIRST_MARK;
+  for (double &seconds : line->earlier) seconds = 0;
+}
+
+// Leaves only the running phase's event in use.
+void free_events(fs_timeline *line) {
+  const int last = line->count - 1;
+  for (int slot = FIRST_MARK; slot < last; slot++)
+    if (line->phase[slot] >= 0) (void)add_interval(line, slot, &line->earlier[line->phase[slot]]);
+  std::swap(line->event[FIRST_MARK], line->event[last]);
+  line->phase[FIRST_MARK] = line->phase[last];
+  line->count = FIRST_MARK + 1;
+}
+
+} // namespace
 
 void fs_gpu_mark(void *state, int phase) {
   fs_gpu *gpu = fs_gpu_of(state);
   fs_timeline *line = &gpu->timeline;
-  const bool ends_tree = line->building && phase < 0;
+  if (phase == FS_NEW_SUM) return forget_sum(line);
+  const bool ends_tree = line->building && phase == FS_NO_PHASE;
   int slot;
   line->building = phase == FARSUM_REPORT_TREE_SECONDS;
   if (line->building || ends_tree) {
     slot = ends_tree ? TREE_END : TREE_START;
-    line->phase[TREE_START] = ends_tree ? FARSUM_REPORT_TREE_SECONDS : -1;
-    if (ends_tree) line->count = FIRST_MARK;
+    line->phase[TREE_START] = ends_tree ? FARSUM_REPORT_TREE_SECONDS : int(FS_NO_PHASE);
+    line->phase[TREE_END] = FS_NO_PHASE;
+    if (ends_tree) forget_sum(line);
   } else {
-    if (phase == FARSUM_REPORT_LOAD_SECONDS) line->count = FIRST_MARK;
+    if (line->count < FIRST_MARK) forget_sum(line);
     if (line->count > FIRST_MARK && line->phase[line->count - 1] == phase) return;
-    if (line->count == FS_MARKS) line->count--; // what follows counts as the phase before
+    if (line->count == FS_MARKS) free_events(line);
     slot = line->count++;
     line->phase[slot] = phase;
   }
@@ -28,13 +57,8 @@ void fs_gpu_mark(void *state, int phase) {
 farsum_status fs_gpu_phase_seconds(void *state, int phase, double *seconds) {
   fs_gpu *gpu = fs_gpu_of(state);
   const fs_timeline *line = &gpu->timeline;
-  *seconds = 0;
-  for (int slot = 0; slot + 1 < line->count; slot++) {
-    if (line->phase[slot] != phase) continue;
-    float milliseconds;
-    FS_CUDA(&gpu->device, cudaEventSynchronize(line->event[slot + 1]));
-    FS_CUDA(&gpu->device, cudaEventElapsedTime(&milliseconds, line->event[slot], line->event[slot + 1]));
-    *seconds += 1e-3 * milliseconds;
-  }
+  *seconds = line->earlier[phase];
+  for (int slot = 0; slot + 1 < line->count; slot++)
+    if (line->phase[slot] == phase) FS_CUDA(&gpu->device, add_interval(line, slot, seconds));
   return FARSUM_OK;
 }

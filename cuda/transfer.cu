@@ -57,6 +57,8 @@ struct store_job {
   double factor[FS_OUTPUTS];
   const int32_t *rank;
   int64_t count;
+  const fs_hessian *hessians; // if not null, three of their entries stand in for the gradient
+  int entries[3];
 };
 
 // A gather: several times faster than scattering from the sorted order.
@@ -73,12 +75,23 @@ template <class T> __global__ void gather_results(store_job job, const fs_quad<T
       fs_view_write(&job.output[FS_GRADIENT], i, k, job.factor[FS_GRADIENT] * gradient[k]);
 }
 
+__global__ void gather_hessians(store_job job) {
+  const int64_t i = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
+  if (i >= job.count) return;
+  const fs_hessian *hessian = &job.hessians[job.rank[i]];
+#pragma unroll
+  for (int k = 0; k < 3; k++)
+    fs_view_write(&job.output[FS_GRADIENT], i, k, job.factor[FS_GRADIENT] * hessian->entry[job.entries[k]]);
+}
+
 farsum_status gather(fs_gpu *gpu, const store_job &job) {
   const unsigned blocks = fs_blocks(job.count, 256);
-  if (gpu->single_results)
-    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<float>>(gpu->results()));
+  if (job.hessians)
+    gather_hessians<<<blocks, 256, 0, gpu->device.stream>>>(job);
+  else if (gpu->single_results)
+    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, gpu->results<fs_quad<float>>());
   else
-    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, fs_data<fs_quad<double>>(gpu->results()));
+    gather_results<<<blocks, 256, 0, gpu->device.stream>>>(job, gpu->results<fs_quad<double>>());
   return fs_launched(&gpu->device, "gather_results");
 }
 
@@ -179,7 +192,7 @@ farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const
     if (!outputs[k].component[0]) continue;
     store_job &mine = job[outputs[k].on_device];
     mine.output[k] = outputs[k], mine.factor[k] = factor[k];
-    mine.rank = gpu->built.tree.target_rank, mine.count = gpu->built.tree.targets;
+    mine.rank = gpu->rows.place, mine.count = gpu->rows.count;
     any[outputs[k].on_device] = true;
   }
   if (any[0]) FS_TRY(reserve_chunks(gpu, job[0].count));
@@ -187,27 +200,48 @@ farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const
   return any[0] ? store_on_host(gpu, job[0]) : FARSUM_OK;
 }
 
+farsum_status fs_gpu_store_hessian(void *state, const fs_view *output, const int entries[3], double factor) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  const store_job job = {{{}, *output},
+                         {0, factor},
+                         gpu->rows.place,
+                         gpu->rows.count,
+                         fs_data<fs_hessian>(gpu->hessians),
+                         {entries[0], entries[1], entries[2]}};
+  if (output->on_device) return gather(gpu, job);
+  FS_TRY(reserve_chunks(gpu, job.count));
+  return store_on_host(gpu, job);
+}
+
 farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays) {
   fs_gpu *gpu = fs_gpu_of(state);
-  const fs_tree &tree = gpu->built.tree;
-  const size_t sources = tree.sources, targets = tree.targets, separate = tree.separate_targets ? targets : 0;
+  *arrays = fs_gpu_arrays(gpu);
+  fs_tree &tree = arrays->tree;
+  fs_softening &softening = arrays->softening;
+  const size_t per_point = 3 + (softening.source != nullptr), sources = tree.sources,
+               separate = tree.separate_targets ? tree.targets : 0;
+  const size_t doubles = (per_point + 1 + 3 * gpu->form.dipoles) * sources + per_point * separate;
   FS_TRY(fs_reserve(&gpu->host, &gpu->host_copy,
-                    (4 * sources + 3 * separate) * sizeof(double) + targets * sizeof(int32_t)));
+                    doubles * sizeof(double) + arrays->rows.count * sizeof(int32_t)));
   char *room = fs_data<char>(gpu->host_copy);
   auto bring = [&](auto **pointer, size_t count) {
     const void *from = *pointer;
+    if (!from) return FARSUM_OK;
     *pointer = reinterpret_cast<decltype(+*pointer)>(room);
     room += count * sizeof **pointer;
     return download(gpu, room - count * sizeof **pointer, from, count * sizeof **pointer);
   };
-  *arrays = {tree, fs_data<double>(gpu->charge), nullptr, nullptr, false, false};
+  auto bring_both = [&](auto **of_sources, auto **of_targets) {
+    FS_TRY(bring(of_sources, sources));
+    if (tree.separate_targets) return bring(of_targets, separate);
+    *of_targets = *of_sources;
+    return FARSUM_OK;
+  };
   FS_TRY(bring(&arrays->charge, sources));
+  FS_TRY(bring_both(&softening.source, &softening.target));
   for (int k = 0; k < 3; k++) {
-    FS_TRY(bring(&arrays->tree.source[k], sources));
-    if (separate)
-      FS_TRY(bring(&arrays->tree.target[k], separate));
-    else
-      arrays->tree.target[k] = arrays->tree.source[k];
+    FS_TRY(bring(&arrays->dipole[k], sources));
+    FS_TRY(bring_both(&tree.source[k], &tree.target[k]));
   }
-  return bring(&arrays->tree.target_rank, targets);
+  return bring(&arrays->rows.place, arrays->rows.count);
 }

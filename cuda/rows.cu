@@ -1,0 +1,75 @@
+// Chooses the targets of a sum. For a subset, masked cells (tree/subset.h) replace the tree's own.
+#include "state.cuh"
+#include "tree/subset.h"
+
+namespace {
+
+constexpr int THREADS = 256;
+
+struct subset {
+  fs_cell *masked;
+  int32_t *place, *copies;
+};
+
+size_t lay_out(subset *arrays, void *base, const fs_tree &tree, int64_t rows) {
+  fs_layout layout = {static_cast<char *>(base), 0};
+  arrays->masked = static_cast<fs_cell *>(fs_take(&layout, 8 * sizeof(fs_cell) * tree.groups));
+  arrays->place = static_cast<int32_t *>(fs_take(&layout, rows * sizeof(int32_t)));
+  arrays->copies = static_cast<int32_t *>(fs_take(&layout, tree.targets * sizeof(int32_t)));
+  return layout.used;
+}
+
+__global__ void mask_cells(fs_tree tree, fs_cell *masked) {
+  const int64_t cell = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  if (cell < 8 * tree.groups) masked[cell] = fs_masked_cell(&tree, cell);
+}
+
+__global__ void place_rows(fs_tree tree, fs_view active, subset arrays) {
+  const int64_t row = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  if (row >= active.count) return;
+  const int32_t place = arrays.place[row] = fs_row_place(&tree, &active, row);
+  if (atomicAdd(&arrays.copies[place], 1) == 0) fs_unmask_owners(&tree, place, arrays.masked);
+}
+
+farsum_status indices_to_device(fs_gpu *gpu, fs_view *indices) {
+  if (indices->on_device || !indices->count) return FARSUM_OK;
+  const size_t bytes = indices->count * sizeof(int32_t);
+  FS_TRY(fs_reserve(&gpu->host, &gpu->host_scratch, bytes));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged[0], bytes));
+  int32_t *packed = fs_data<int32_t>(gpu->host_scratch);
+  for (int64_t i = 0; i < indices->count; i++) packed[i] = int32_t(fs_view_index(indices, i));
+  *indices = {{fs_data<char>(gpu->staged[0])}, sizeof(int32_t), indices->count, 1, true, true, false};
+  // From pageable memory the call returns once the source has been read.
+  FS_CUDA(&gpu->device,
+          cudaMemcpyAsync(gpu->staged[0].data, packed, bytes, cudaMemcpyHostToDevice, gpu->device.stream));
+  return FARSUM_OK;
+}
+
+farsum_status take_subset(fs_gpu *gpu, fs_view active) {
+  fs_device *device = &gpu->device;
+  fs_tree &tree = gpu->built.tree;
+  subset arrays;
+  FS_TRY(indices_to_device(gpu, &active));
+  FS_TRY(fs_reserve(&device->arena, &gpu->subset, lay_out(&arrays, nullptr, tree, active.count)));
+  lay_out(&arrays, gpu->subset.data, tree, active.count);
+  FS_CUDA(device, cudaMemsetAsync(arrays.copies, 0, tree.targets * sizeof(int32_t), device->stream));
+  mask_cells<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree,
+                                                                                           arrays.masked);
+  place_rows<<<fs_blocks(active.count, THREADS), THREADS, 0, device->stream>>>(tree, active, arrays);
+  tree.cell = arrays.masked;
+  gpu->rows = {int32_t(active.count), arrays.place, arrays.copies};
+  return fs_launched(device, "place_rows");
+}
+
+} // namespace
+
+// `rows.copies` stays set until the tasks are again those of all targets, even through a failure.
+farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active) {
+  fs_tree &tree = gpu->built.tree;
+  if (!active && !gpu->rows.copies) return FARSUM_OK;
+  tree.cell = fs_data<fs_cell>(gpu->built.cells);
+  if (active) FS_TRY(take_subset(gpu, *active));
+  FS_TRY(fs_make_tasks(gpu));
+  if (!active) gpu->rows = {tree.targets, tree.target_rank, nullptr};
+  return FARSUM_OK;
+}
