@@ -5,6 +5,7 @@
 
 #include "schedule/audit.h"
 #include "schedule/exposure.h"
+#include "schedule/mend.h"
 #include "state.cuh"
 
 namespace {
@@ -112,7 +113,7 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
     demand = fs_merge_demands(demand, fs_cell_demand(&model, cell, demand.coarsest));
   demand =
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
-  if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, &demand);
+  if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, blockIdx.x, &demand);
   __syncthreads();
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
@@ -136,7 +137,34 @@ __global__ void __launch_bounds__(1024)
   leave_outlook<1024>(outlook, total);
 }
 
+__device__ fs_field add_lanes(fs_field mine) {
+  return reduce_lanes<32>(mine, [](fs_field a, fs_field b) { return fs_add_fields(a, b); });
+}
+
+// A warp to a slot. Those that run together share a part, and so its way through the caches.
+__global__ void __launch_bounds__(THREADS) fill_slots(MODEL, int32_t outliers, int32_t parts) {
+  const int32_t outlier = item<32>() % outliers, part = item<32>() / outliers;
+  if (part >= parts) return;
+  const fs_field sum = add_lanes(fs_sum_slot(&model, outlier, part, parts, threadIdx.x % 32, 32));
+  if (threadIdx.x % 32 == 0) model.slot[outlier * parts + part] = sum;
+}
+
+__global__ void __launch_bounds__(THREADS) replace_results(MODEL, int32_t parts) {
+  const fs_field sum = reduce_block<THREADS>(fs_gather_slots(&model, blockIdx.x, parts, threadIdx.x, THREADS),
+                                             [](fs_field a, fs_field b) { return fs_add_fields(a, b); });
+  if (threadIdx.x == 0) fs_replace_result(&model, blockIdx.x, &sum);
+}
+
 } // namespace
+
+farsum_status fs_gpu_mend(void *state, const fs_model *model, int32_t outliers) {
+  fs_device *device = &fs_gpu_of(state)->device;
+  const int32_t parts = fs_mending_parts(model, outliers, 2048);
+  fill_slots<<<fs_blocks(32 * outliers * parts, THREADS), THREADS, 0, device->stream>>>(*model, outliers,
+                                                                                        parts);
+  replace_results<<<outliers, THREADS, 0, device->stream>>>(*model, parts);
+  return fs_launched(device, "mend");
+}
 
 farsum_status fs_gpu_expose(void *state, const fs_model *model) {
   fs_gpu *gpu = fs_gpu_of(state);
@@ -160,6 +188,7 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
   fs_outlook *parts = fs_data<fs_outlook>(device->small);
   unsigned count = leaf_blocks;
   if (model->judgement == FS_AUDIT) {
+    FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
     audit_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
   } else {
     const bool any_m2p = model->shape->m2p_entries > 0;

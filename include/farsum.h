@@ -76,8 +76,8 @@ typedef struct farsum_input {
   int64_t stride;           /* bytes from one particle to the next; 0 means packed */
   const void *y, *z;        /* the first particle's y and z, if they are arrays of their own; else null */
   int64_t component_stride; /* without y and z: bytes from one component to the next; 0 means packed */
-  int64_t vector_stride; /* bytes from one charge vector to the next; 0 means right after its last particle */
-  int64_t reserved[4];   /* must be zero */
+  int64_t vector_stride;    /* bytes from one charge vector to the next; 0 means packed */
+  int64_t reserved[4];      /* must be zero */
 } farsum_input;
 
 /* An array that the library writes, described in the same way. */

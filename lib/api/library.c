@@ -25,7 +25,8 @@ const char *farsum_status_text(farsum_status status) {
                                       [FARSUM_ERROR_OUT_OF_MEMORY] = "out of memory",
                                       [FARSUM_ERROR_DEVICE] = "CUDA reported a failure",
                                       [FARSUM_ERROR_RANGE] = "the input's range is past the limits",
-                                      [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met"};
+                                      [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met",
+                                      [FARSUM_ERROR_VALUE] = "a value in an array is out of range"};
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }
 

@@ -13,7 +13,7 @@ farsum_status farsum_plan_create(farsum_plan **plan) {
   if (!made) return FARSUM_ERROR_OUT_OF_MEMORY;
   made->context.host = fs_host_arena(&made->context.error);
   made->context.device = -1;
-  made->request = (fs_request){.tolerance = 1e-6, .order = -1, .optimism = 1};
+  made->request = (fs_request){.tolerance = 1e-6, .order = -1, .optimism = 1, .expected_vectors = 1};
   made->prefactor = 1;
   return FARSUM_OK;
 }
@@ -102,7 +102,7 @@ farsum_status farsum_set_order(farsum_plan *plan, int order, farsum_type precisi
     return fs_fail(&plan->context.error, FARSUM_ERROR_ORDER, "order: %d is not from 0 to %d", order,
                    FARSUM_MAX_ORDER);
   if (precision != FARSUM_DOUBLE && precision != FARSUM_FLOAT)
-    return refuse(plan, "precision", (int)precision, "a farsum_type");
+    return refuse(plan, "precision", (int)precision, "FARSUM_DOUBLE or FARSUM_FLOAT");
   plan->request.order = order;
   plan->request.precision = precision;
   return FARSUM_OK;
@@ -144,6 +144,12 @@ farsum_status farsum_set_verify(farsum_plan *plan, int64_t samples) {
 farsum_status farsum_set_frozen(farsum_plan *plan, int frozen) {
   if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
   plan->request.frozen = frozen != 0;
+  return FARSUM_OK;
+}
+
+farsum_status farsum_set_l2_bound(farsum_plan *plan, int bounded) {
+  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
+  plan->request.l2_bound = bounded != 0;
   return FARSUM_OK;
 }
 
@@ -205,5 +211,36 @@ farsum_status farsum_set_tree_builder(farsum_plan *plan, farsum_memory where) {
     return refuse(plan, "tree builder: where", (int)where, "a farsum_memory");
   discard_points_if(plan, (where == FARSUM_HOST) != plan->context.host_tree);
   plan->context.host_tree = where == FARSUM_HOST;
+  return FARSUM_OK;
+}
+
+static farsum_status set_softening(farsum_plan *plan, farsum_softening kernel, double length) {
+  if (kernel != FARSUM_SPLINE && kernel != FARSUM_PLUMMER)
+    return refuse(plan, "softening kernel", (int)kernel, "a farsum_softening");
+  if (!isfinite(length))
+    return fs_fail(&plan->context.error, FARSUM_ERROR_NOT_FINITE, "softening: the length is not finite");
+  if (length < 0)
+    return fs_fail(&plan->context.error, FARSUM_ERROR_VALUE, "softening: the length, %g, is negative",
+                   length);
+  discard_points_if(plan, kernel != plan->kernel || length != plan->common_length);
+  plan->kernel = kernel;
+  plan->common_length = length;
+  return FARSUM_OK;
+}
+
+farsum_status farsum_set_softening(farsum_plan *plan, farsum_softening kernel, double length) {
+  fs_call call;
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_begin_call(plan, &call);
+  return fs_end_call(&call, set_softening(plan, kernel, length));
+}
+
+farsum_status farsum_set_expected_vectors(farsum_plan *plan, int64_t vectors) {
+  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
+  if (vectors < 1 || vectors > FARSUM_MAX_COUNT)
+    return fs_fail(&plan->context.error, FARSUM_ERROR_COUNT, "expected vectors: %lld is not from 1 to %d",
+                   (long long)vectors, FARSUM_MAX_COUNT);
+  discard_points_if(plan, vectors != plan->request.expected_vectors);
+  plan->request.expected_vectors = vectors;
   return FARSUM_OK;
 }

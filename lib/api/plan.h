@@ -12,10 +12,12 @@ struct farsum_plan {
   farsum_backend wanted_backend;
   int wanted_threads;
   double prefactor;
+  farsum_softening kernel;
+  double common_length; /* of the softening */
 
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */
   void *cpu_state, *cuda_state;
-  fs_buffer samples;
+  fs_buffer samples, ranges;
 
   bool has_points, separate_targets;
   fs_engine engine;

@@ -7,19 +7,29 @@ enum { GPU_GAINS_FROM = 20000 };
 /* Points in a cell that cannot be split, from which their quadratic cost is refused. */
 enum { MOST_UNSPLIT = 1 << 16 };
 
-static farsum_status check_count(fs_error *error, const char *name, int64_t count) {
-  if (count >= 0 && count <= FARSUM_MAX_COUNT) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_COUNT, "%s: %lld is not from 0 to %d", name, (long long)count,
-                 FARSUM_MAX_COUNT);
-}
+/* A softening length, in widths of the points' box, from which it is refused. */
+#define MOST_SOFTENING 1e50
+
+enum { SOURCES, TARGETS };
+static const char *const lengths_name[2] = {"source_lengths", "target_lengths"};
 
 static farsum_status describe(fs_error *error, int64_t n_sources, const farsum_input *sources,
                               int64_t n_targets, const farsum_input *targets, fs_points *points) {
-  FS_TRY(check_count(error, "n_sources", n_sources));
-  FS_TRY(check_count(error, "n_targets", n_targets));
+  FS_TRY(fs_check_count(error, "n_sources", n_sources));
+  FS_TRY(fs_check_count(error, "n_targets", n_targets));
   points->separate_targets = targets != NULL;
   FS_TRY(fs_view_input(error, "sources", sources, n_sources, 3, &points->sources));
   return fs_view_input(error, "targets", targets, n_targets, 3, &points->targets);
+}
+
+static farsum_status describe_lengths(fs_error *error, const fs_points *points,
+                                      const farsum_input *const given[2], fs_view lengths[2]) {
+  const int64_t count[2] = {points->sources.count, points->targets.count};
+  if (given[TARGETS] && !points->separate_targets)
+    return fs_fail(error, FARSUM_ERROR_NULL, "target_lengths: given without targets");
+  for (int k = 0; k < 2; k++)
+    FS_TRY(fs_view_input(error, lengths_name[k], given[k], given[k] ? count[k] : 0, 1, &lengths[k]));
+  return FARSUM_OK;
 }
 
 static farsum_status pick_backend(farsum_plan *plan, const fs_points *points, fs_engine *engine) {
@@ -59,7 +69,39 @@ static farsum_status examine(farsum_plan *plan, const fs_points *points, fs_engi
                  points->separate_targets ? "sources and targets" : "sources");
 }
 
-static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_points *points) {
+static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine, const char *name,
+                                     const fs_view *lengths, fs_value_range *range) {
+  fs_error *error = &plan->context.error;
+  *range = (fs_value_range){plan->common_length, plan->common_length, FS_NO_INDEX};
+  if (!lengths->count) return FARSUM_OK;
+  FS_TRY(fs_check_reach(error, name, lengths, engine->backend, engine->state));
+  FS_TRY(engine->backend->inspect(engine->state, lengths, range));
+  if (range->first_bad != FS_NO_INDEX)
+    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the softening length at index %lld is not finite",
+                   name, (long long)range->first_bad);
+  if (range->least < 0)
+    return fs_fail(error, FARSUM_ERROR_VALUE, "%s: a softening length, %g, is negative", name, range->least);
+  return FARSUM_OK;
+}
+
+/* Refuses bad lengths, and suits the tree to the rest. */
+static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points, const fs_view lengths[2],
+                                     const fs_engine *engine, fs_tree_spec *spec, fs_softening *softening) {
+  *softening = (fs_softening){.kernel = plan->kernel};
+  for (int k = 0; k < (points->separate_targets ? 2 : 1); k++) {
+    fs_value_range range;
+    FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], &range));
+    softening->shortest = fmax(softening->shortest, range.least * spec->frame.scale);
+    softening->longest = fmax(softening->longest, range.most * spec->frame.scale);
+  }
+  fs_suit_softening(softening, spec);
+  if (softening->longest <= MOST_SOFTENING) return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
+                 "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);
+}
+
+static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_points *points,
+                                const fs_view lengths[2]) {
   fs_engine engine = {.context = &plan->context,
                       .sources = points->sources.count,
                       .targets = points->separate_targets ? points->targets.count : points->sources.count,
@@ -67,19 +109,25 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
                       .samples = &plan->samples,
                       .phase = FS_NO_PHASE};
   fs_tree_spec spec;
+  fs_softening softening;
   FS_TRY(pick_backend(plan, points, &engine));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   FS_TRY(examine(plan, points, &engine, &spec));
+  FS_TRY(examine_lengths(plan, points, lengths, &engine, &spec, &softening));
 
   fs_discard_points(plan);
   FS_TRY(engine.backend->build(engine.state, points, &spec, &engine.shape));
+  FS_TRY(engine.backend->load_lengths(engine.state, &softening, &lengths[SOURCES], &lengths[TARGETS],
+                                      plan->common_length, spec.frame.scale));
   fs_begin_phase(&engine, FS_NO_PHASE);
-  if (engine.shape->largest_leaf > FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec.leaf_size))
-    return fs_fail(
-        &plan->context.error, FARSUM_ERROR_RANGE,
-        "sources: %d points, not all at one place, are too close together for the tree to tell apart",
-        engine.shape->largest_leaf);
+  engine.rows = engine.targets;
+  engine.longest_softening = softening.longest;
+  /* Within a softening length, a quadratic cost is what the caller asked for. */
+  if (spec.least_side == 0 && engine.shape->largest_leaf > FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec.leaf_size))
+    return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
+                   "sources: %d points%s are too close together for the tree to tell apart",
+                   engine.shape->largest_leaf, spec.no_piles ? "" : ", not all at one place,");
   plan->engine = engine;
   plan->separate_targets = points->separate_targets;
   plan->length_scale = spec.frame.scale;
@@ -87,15 +135,24 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
   return FARSUM_OK;
 }
 
-farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
-                                int64_t n_targets, const farsum_input *targets) {
+farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
+                                         const farsum_input *source_lengths, int64_t n_targets,
+                                         const farsum_input *targets, const farsum_input *target_lengths) {
+  const farsum_input *const given_lengths[2] = {source_lengths, target_lengths};
   fs_points points;
+  fs_view lengths[2];
   fs_call call;
   if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
   FS_TRY(describe(&plan->context.error, n_sources, sources, n_targets, targets, &points));
+  FS_TRY(describe_lengths(&plan->context.error, &points, given_lengths, lengths));
   fs_begin_call(plan, &call);
-  const farsum_status status = set_points(plan, &call, &points);
+  const farsum_status status = set_points(plan, &call, &points, lengths);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
   return fs_end_call(&call, status);
+}
+
+farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
+                                int64_t n_targets, const farsum_input *targets) {
+  return farsum_set_softened_points(plan, n_sources, sources, NULL, n_targets, targets, NULL);
 }

@@ -2,14 +2,18 @@
 #include "api/plan.h"
 
 const char *farsum_report_name(farsum_report_item item) {
-  static const char *const names[] = {
-      "backend",          "method",       "order",           "precision",       "levels",
-      "leaves",           "p2p_pairs",    "m2l_pairs",       "m2p_pairs",       "p2l_pairs",
-      "passes",           "recomputed",   "estimated_error", "potential_error", "gradient_error",
-      "host_bytes",       "device_bytes", "allocations",     "tree_seconds",    "load_seconds",
-      "operator_seconds", "p2p_seconds",  "p2m_seconds",     "m2m_seconds",     "control_seconds",
-      "m2l_seconds",      "p2l_seconds",  "l2l_seconds",     "l2p_seconds",     "m2p_seconds",
-      "verify_seconds",   "store_seconds"};
+  static const char *const names[] = {"backend",         "method",          "order",
+                                      "precision",       "levels",          "leaves",
+                                      "p2p_pairs",       "m2l_pairs",       "m2p_pairs",
+                                      "p2l_pairs",       "passes",          "recomputed",
+                                      "estimated_error", "potential_error", "gradient_error",
+                                      "host_bytes",      "device_bytes",    "allocations",
+                                      "tree_seconds",    "load_seconds",    "operator_seconds",
+                                      "p2p_seconds",     "p2m_seconds",     "m2m_seconds",
+                                      "control_seconds", "m2l_seconds",     "p2l_seconds",
+                                      "l2l_seconds",     "l2p_seconds",     "m2p_seconds",
+                                      "verify_seconds",  "store_seconds",   "softening_seconds",
+                                      "softening_pairs", "hessian_error"};
   return (unsigned)item < sizeof names / sizeof *names ? names[item] : NULL;
 }
 
@@ -24,7 +28,7 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
 
 static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
-  fs_pair_counts pairs = {engine->sources * engine->targets, 0, 0, 0};
+  fs_pair_counts pairs = {engine->sources * engine->rows, 0, 0, 0};
   if (!plan->has_outcome || !plan->outcome.direct)
     FS_TRY(engine->backend->count_pairs(engine->state, &pairs));
   const int64_t in_order[] = {pairs.p2p, pairs.m2l, pairs.m2p, pairs.p2l};
@@ -44,7 +48,9 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
                            [FARSUM_REPORT_RECOMPUTED] = outcome->recomputed,
                            [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
                            [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
-                           [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT]};
+                           [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
+                           [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->softening_pairs,
+                           [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
   *value = values[item];
   return FARSUM_OK;
 }
@@ -57,7 +63,7 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
   if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
     return pairs_item(plan, item, value);
-  if (item >= FARSUM_REPORT_TREE_SECONDS) {
+  if (item >= FARSUM_REPORT_TREE_SECONDS && (int)item < FS_PHASE_END) {
     if (engine->backend->phase_seconds) return engine->backend->phase_seconds(engine->state, item, value);
     *value = engine->seconds[item];
   } else if (item == FARSUM_REPORT_BACKEND) {

@@ -35,6 +35,22 @@
 FS_SHARED double fs_square(double x) { return x * x; }
 FS_SHARED int64_t fs_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+FS_SHARED double fs_dot(const double a[3], const double b[3]) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+FS_SHARED double fs_distance_square(const double a[3], const double b[3]) {
+  return fs_square(a[0] - b[0]) + fs_square(a[1] - b[1]) + fs_square(a[2] - b[2]);
+}
+
+FS_SHARED double fs_inverse_sqrt(double x) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(x);
+#else
+  return 1 / sqrt(x);
+#endif
+}
+
 FS_SHARED double fs_power(double x, int exponent) {
   double result = 1;
   for (; exponent; exponent >>= 1, x *= x)

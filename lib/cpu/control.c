@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "schedule/audit.h"
 #include "schedule/exposure.h"
+#include "schedule/mend.h"
 #include "schedule/misfit.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
@@ -89,7 +90,7 @@ static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
   fs_demand demand = fs_cell_demand(model, first, FS_GRADES - 1);
   for (int32_t cell = first + 1; cell < end; cell++)
     demand = fs_merge_demands(demand, fs_cell_demand(model, cell, demand.coarsest));
-  model->grade[batch] = fs_choose_grade(model, &demand);
+  model->grade[batch] = fs_choose_grade(model, batch, &demand);
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = first; cell < end; cell++)
     outlook = fs_merge_outlooks(outlook, fs_settle_cell(model, cell, model->grade[batch]));
@@ -106,6 +107,7 @@ static fs_outlook audit_group(const fs_model *model, int32_t group) {
 
 void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
   if (model->judgement == FS_AUDIT) {
+    *model->outliers = 0;
     *outlook = run_on_groups(model, threads, audit_group);
     return;
   }
@@ -113,9 +115,33 @@ void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
   *outlook = fs_merge_outlooks(m2p, run(model, threads, grade_batch, 0, fs_model_batches(model)));
 }
 
+typedef struct {
+  const fs_model *model;
+  int32_t outliers, parts;
+} mending;
+
+/* A part's sources stay in the cache for one outlier after another. */
+static void fill_slots(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const mending *job = context;
+  for (int32_t part = (int32_t)begin; part < end; part++)
+    for (int32_t outlier = 0; outlier < job->outliers; outlier++)
+      job->model->slot[outlier * job->parts + part] =
+          fs_sum_slot(job->model, outlier, part, job->parts, 0, 1);
+}
+
+void fs_cpu_mend(const fs_model *model, int32_t outliers, int threads) {
+  mending job = {model, outliers, fs_mending_parts(model, outliers, 4096)};
+  fs_parallel_for(threads, job.parts, 1, fill_slots, &job);
+  for (int32_t outlier = 0; outlier < outliers; outlier++) {
+    const fs_field field = fs_gather_slots(model, outlier, job.parts, 0, 1);
+    fs_replace_result(model, outlier, &field);
+  }
+}
+
 void fs_cpu_compare(const fs_arrays *arrays, const fs_sample *samples, int64_t count, fs_misfit *misfit) {
-  *misfit = (fs_misfit){{0, 0}, 0};
+  *misfit = (fs_misfit){{0, 0, 0}, 0};
   for (int64_t i = 0; i < count; i++)
-    *misfit =
-        fs_merge_misfits(*misfit, fs_sample_misfit(&samples[i], arrays->results, arrays->single_results));
+    *misfit = fs_merge_misfits(
+        *misfit, fs_sample_misfit(&samples[i], arrays->results, arrays->single_results, arrays->hessians));
 }

@@ -74,7 +74,7 @@ FS_SHARED fs_radial fs_radial_at(farsum_softening kernel, double square, double 
     square += length * length;
   else if (square < support * support)
     return fs_spline_radial(sqrt(square), support);
-  return fs_newton_radial(square > 0 ? 1 / sqrt(square) : 0);
+  return fs_newton_radial(square > 0 ? fs_inverse_sqrt(square) : 0);
 }
 
 /* Of a charge and a dipole, at `apart` from them. */
@@ -82,7 +82,7 @@ FS_SHARED fs_field fs_source_field(fs_radial law, const double apart[3], double 
                                    const double dipole[3]) {
   const double unit = law.inverse, w[3] = {apart[0] * unit, apart[1] * unit, apart[2] * unit};
   const double d[3] = {dipole[0] * unit, dipole[1] * unit, dipole[2] * unit};
-  const double along = d[0] * w[0] + d[1] * w[1] + d[2] * w[2];
+  const double along = fs_dot(d, w);
   const double first = charge * law.c[1] - along * law.c[2], second = charge * law.c[2] - along * law.c[3];
   fs_field field;
   field.potential = (charge * law.c[0] - along * law.c[1]) * unit;

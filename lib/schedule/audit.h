@@ -38,44 +38,73 @@ FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
   return a;
 }
 
+FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
+#ifdef __CUDA_ARCH__
+  const int32_t at = atomicAdd(model->outliers, 1);
+#else
+  const int32_t at = __atomic_fetch_add(model->outliers, 1, __ATOMIC_RELAXED);
+#endif
+  if (at < FS_MOST_OUTLIERS) model->outlier[at] = place;
+}
+
+FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
+                                     double copies) {
+  const double none[FS_OUTPUTS] = {0, 0}, heavy = fs_heavy_charge(model);
+  const fs_target target = fs_judge_target(model, scales, place, true);
+  const fs_weight weight = fs_weight_of(target, copies);
+  fs_cell_error typical;
+  /* Some particle is always in a corner. Only the heaviest is held to its error there. */
+  const fs_cell_error here = fs_add_errors(fs_error_at(model, scales->leaf, place, &typical), &target.m2p);
+  const fs_cell_error anywhere = fs_add_errors(typical, &target.m2p);
+  fs_outlook outlook = fs_no_outlook();
+  fs_expect(&outlook, &here, weight.sum, none);
+  const double share = outlook.dominant;
+  fs_expect(&outlook, heavy < INFINITY && fabs(model->arrays.charge[place]) >= heavy ? &here : &anywhere,
+            none, weight.largest);
+  if (!(outlook.watched > model->outlying || share > model->dominating)) return outlook;
+  fs_list_outlier(model, place);
+  outlook = fs_no_outlook();
+  outlook.outliers = 1;
+  return outlook;
+}
+
 FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_outlook outlook = fs_no_outlook();
   if (lane >= cell.targets) return outlook;
   const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
-  const double copies = fs_multiplicity(&model->arrays.tree, leaf), heavy = fs_heavy_charge(model);
   const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
-  const bool one_by_one = !model->sampling || model->treecode || model->census[leaf].largest >= heavy;
+  const bool one_by_one =
+      !model->sampling || model->treecode || model->census[leaf].largest >= fs_heavy_charge(model);
 
   /* Targets of no special weight take their place in the cells from one of them. */
   fs_cell_error typical;
   const int32_t sample =
+      cell.first_target +
       (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)(lane * cell.targets / lanes)) % cell.targets;
-  const fs_cell_error sampled = fs_error_at(model, leaf, cell.first_target + sample, &typical);
+  const fs_cell_error sampled = fs_error_at(model, leaf, sample, &typical);
   fs_leaf_scales plain = scales;
   plain.any_m2p = false;
   if (scales.any_m2p && !one_by_one) {
-    const fs_target target = fs_judge_target(model, &scales, cell.first_target + sample, true);
-    const fs_weight weight = fs_weight_of(target, copies * cell.targets / FS_MIN(lanes, cell.targets));
+    const fs_target target = fs_judge_target(model, &scales, sample, true);
+    const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, leaf, sample) * cell.targets /
+                                                      FS_MIN(lanes, cell.targets));
     fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
   }
   fs_weight ordinary = {{0, 0}, {0, 0}};
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
+    const double copies = fs_multiplicity(model, leaf, place);
+    if (copies == 0) continue;
     if (!one_by_one) {
       const fs_weight weight = fs_weight_of(fs_judge_target(model, &plain, place, false), copies);
-      if (weight.sum[0] * typical.truncation[0] + weight.sum[1] * typical.truncation[1] < notable) {
+      if (weight.sum[0] * (typical.truncation[0] + typical.rounding[0]) +
+              weight.sum[1] * (typical.truncation[1] + typical.rounding[1]) <
+          notable) {
         ordinary = fs_merge_weights(ordinary, weight);
         continue;
       }
     }
-    const fs_target target = fs_judge_target(model, &scales, place, true);
-    const fs_weight weight = fs_weight_of(target, copies);
-    /* Some particle is always in a corner. Only the heaviest is held to its error there. */
-    const fs_cell_error here = fs_add_errors(fs_error_at(model, leaf, place, &typical), &target.m2p);
-    const fs_cell_error anywhere = fs_add_errors(typical, &target.m2p);
-    fs_expect(&outlook, &here, weight.sum, none);
-    fs_expect(&outlook, heavy < INFINITY && fabs(model->arrays.charge[place]) >= heavy ? &here : &anywhere,
-              none, weight.largest);
+    outlook = fs_merge_outlooks(outlook, fs_audit_target(model, &scales, place, copies));
   }
   const double dominant = outlook.dominant;
   fs_expect(&outlook, &sampled, ordinary.sum, none);

@@ -41,6 +41,10 @@ typedef struct {
   double shortest, longest;      /* bounds on the length of any pair */
 } fs_softening;
 
+FS_SHARED double fs_pair_length(const fs_softening *softening, int32_t target, int32_t source) {
+  return softening->source ? FS_MAX(softening->target[target], softening->source[source]) : 0;
+}
+
 /* The rows of the caller's outputs. */
 typedef struct {
   int32_t count;
@@ -80,11 +84,6 @@ typedef struct {
   int kernel_downgrade;
 } fs_context;
 
-typedef struct {
-  double least, most; /* of all components; infinite if there are none */
-  int64_t first_bad;  /* not finite; or FS_NO_INDEX */
-} fs_value_range;
-
 /* How a back end likes its tree, by the digits of accuracy wanted. */
 typedef struct {
   double occupancy;     /* the best number of particles in a leaf, when all are alike */
@@ -99,6 +98,8 @@ FS_SHARED float fs_single_p2p_variance(float inverse_nearest, float terms_in_a_s
   const float position = 2.3e-8F * inverse_nearest, addition = 2e-8F;
   return position * position + addition * addition * terms_in_a_sum;
 }
+
+enum { FS_NO_PHASE = -1, FS_NEW_SUM = -2 };
 
 struct fs_model;
 struct fs_outlook;
@@ -171,6 +172,7 @@ typedef struct {
   farsum_status (*arrays)(void *state, size_t bytes, fs_arrays *arrays, void **memory);
   farsum_status (*expose)(void *state, const struct fs_model *model);
   farsum_status (*judge)(void *state, const struct fs_model *model, struct fs_outlook *outlook);
+  farsum_status (*mend)(void *state, const struct fs_model *model, int32_t outliers);
 
   farsum_status (*measure_results)(void *state, fs_result_sizes *sizes);
   /* Writes factor times the results to those of the caller's arrays that are present. */
@@ -195,9 +197,10 @@ typedef struct {
   void (*leave)(void *state);
   /* Refuses an array that is not where its description says. */
   farsum_status (*check_view)(void *state, const fs_view *view, const char *name);
-  /* Ends the running phase and starts one, named by its report item; -1 starts none. */
+  /* Ends the running phase and starts one, named by its report item. FS_NO_PHASE starts none, and FS_NEW_SUM
+   * also forgets the times of the sum before. */
   void (*mark)(void *state, int phase);
-  /* Adds up the time in a phase since the latest FARSUM_REPORT_LOAD_SECONDS began. */
+  /* Adds up the time in a phase since the latest FS_NEW_SUM. */
   farsum_status (*phase_seconds)(void *state, int phase, double *seconds);
   void (*usage)(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations);
 } fs_backend;

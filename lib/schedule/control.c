@@ -1,6 +1,6 @@
 #include "schedule/control.h"
 
-#include "schedule/scales.h"
+#include "schedule/misfit.h"
 
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
  * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
@@ -11,65 +11,110 @@
 #define DOMINANT_MARGIN 10.0
 #define ROUNDING_SHARE 0.5
 
+/* A target is an outlier if it alone takes this share of the limit on the sum. */
+#define OUTLIER_SHARE 0.01
+/* Outliers that may be mended for each degree of the expansions, at about a fifth of the cost of a sum. */
+enum { OUTLIERS_A_DEGREE = FS_MOST_OUTLIERS / (FARSUM_MAX_ORDER + 1) };
+
 #define MOST_STRICTNESS 1e24
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
   const int32_t groups = engine->shape->level_start[engine->shape->levels];
-  *control = (fs_control){.model = {.shape = engine->shape,
-                                    .batch = engine->backend->batch,
-                                    .treecode = engine->treecode,
-                                    .single_near = fs_near_field_starts_in_float(request),
-                                    .floor = FS_ROUNDING_FLOOR / request->tolerance,
-                                    .group_share = FS_MAX((double)engine->targets / groups, 1),
-                                    .cube = fs_cube_spectrum()},
+  const double share = (double)engine->rows / groups;
+  *control = (fs_control){.model[0] = {.shape = engine->shape,
+                                       .batch = engine->backend->batch,
+                                       .treecode = engine->treecode,
+                                       .floor = FS_ROUNDING_FLOOR / request->tolerance,
+                                       .ceiling = {INFINITY, INFINITY},
+                                       .group_share = engine->subset ? share : FS_MAX(share, 1),
+                                       .cube = fs_cube_spectrum()},
+                          .models = request->form.hessian ? 2 : 1,
+                          .single_near = fs_near_field_starts_in_float(request),
                           .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
                           .strictness = 1};
+  if (!request->form.hessian) return;
+  control->model[1] = control->model[0];
+  control->model[0].graded = control->model[1].hessian = true;
 }
 
-static size_t lay_out(fs_model *model, void *memory) {
-  const size_t groups = (size_t)model->shape->level_start[model->shape->levels], cells = 8 * groups;
+static size_t lay_out(fs_control *control, void *memory) {
+  const fs_tree_shape *shape = control->model->shape;
+  const size_t groups = (size_t)shape->level_start[shape->levels], cells = 8 * groups;
   fs_layout layout = {memory, 0};
-  model->census = fs_take(&layout, cells * sizeof *model->census);
-  model->strength = fs_take(&layout, cells * sizeof *model->strength);
-  model->exposure = fs_take(&layout, cells * sizeof *model->exposure);
-  model->weight = fs_take(&layout, cells * sizeof *model->weight);
-  model->error = fs_take(&layout, cells * sizeof *model->error);
-  model->surroundings = fs_take(&layout, groups * sizeof *model->surroundings);
-  model->grade = fs_take(&layout, groups);
-  model->level_strength = fs_take(&layout, FS_MAX_LEVELS * sizeof *model->level_strength);
+  uint8_t *grade = fs_take(&layout, groups);
+  fs_field *slot = fs_take(&layout, FS_MENDING_SLOTS * sizeof *slot);
+  for (fs_model *model = control->model; model < control->model + control->models; model++) {
+    model->census = fs_take(&layout, cells * sizeof *model->census);
+    model->strength = fs_take(&layout, cells * sizeof *model->strength);
+    model->exposure = fs_take(&layout, cells * sizeof *model->exposure);
+    model->weight = fs_take(&layout, cells * sizeof *model->weight);
+    model->error = fs_take(&layout, cells * sizeof *model->error);
+    model->surroundings = fs_take(&layout, groups * sizeof *model->surroundings);
+    model->level_strength = fs_take(&layout, FS_MAX_LEVELS * sizeof *model->level_strength);
+    model->outliers = fs_take(&layout, sizeof *model->outliers);
+    model->outlier = fs_take(&layout, FS_MOST_OUTLIERS * sizeof *model->outlier);
+    model->grade = grade;
+    model->slot = slot;
+  }
   return layout.used;
 }
 
-static farsum_status bind_arrays(fs_model *model, fs_engine *engine) {
+static farsum_status bind_arrays(fs_control *control, fs_engine *engine) {
   void *memory = NULL;
-  FS_TRY(engine->backend->arrays(engine->state, lay_out(model, NULL), &model->arrays, &memory));
-  (void)lay_out(model, memory);
+  FS_TRY(engine->backend->arrays(engine->state, lay_out(control, NULL), &control->model[0].arrays, &memory));
+  control->model[1].arrays = control->model[0].arrays;
+  (void)lay_out(control, memory);
   return FARSUM_OK;
+}
+
+static void set_ladder(fs_model *model, const fs_ladder *ladder) {
+  model->ladder = *ladder;
+  for (int grade = 0; model->hessian && grade < FS_GRADES; grade++)
+    for (int ring = 0; ring < FS_RINGS; ring++)
+      for (int band = 0; band < FS_BANDS; band++)
+        model->ladder.error[grade][ring].of[band][FS_GRADIENT] =
+            ladder->error[grade][ring].of[band][FS_HESSIAN];
 }
 
 /* An outlook in multiples of the limits. */
 typedef struct {
   double total, truncation, rounding, watched;
+  int32_t outliers[2]; /* that each model has left out */
 } excess;
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
+/* Outliers are left out, unless they are too many to mend. */
+static farsum_status consult(const fs_control *control, fs_engine *engine, fs_model *model,
+                             fs_outlook *outlook) {
+  model->outlying = fs_square(WATCHED_LIMIT) * control->limit;
+  model->dominating = OUTLIER_SHARE * (double)engine->rows * control->limit;
+  FS_TRY(engine->backend->judge(engine->state, model, outlook));
+  if (outlook->outliers <= (int64_t)OUTLIERS_A_DEGREE * (model->order + 1)) return FARSUM_OK;
+  model->outlying = model->dominating = INFINITY;
+  return engine->backend->judge(engine->state, model, outlook);
+}
+
 static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found) {
-  fs_outlook outlook;
-  control->model.judgement = judgement;
-  control->model.allowed = AIM * control->limit / control->strictness;
-  FS_TRY(engine->backend->judge(engine->state, &control->model, &outlook));
-  const double unit = 1 / (control->limit * (double)engine->targets);
-  *found = (excess){.watched = worse(0, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit))};
-  for (int output = 0; output < FS_OUTPUTS; output++) {
-    const double truncation = unit * outlook.sum.truncation[output],
-                 rounding = unit * outlook.sum.rounding[output];
-    found->total = worse(found->total, truncation + rounding);
-    found->truncation = worse(found->truncation, truncation);
-    found->rounding = worse(found->rounding, rounding);
-  }
+  const double unit = 1 / (control->limit * (double)engine->rows);
+  *found = (excess){0};
   if (judgement != FS_AUDIT) control->dominant = 0;
-  control->dominant = worse(control->dominant, unit * outlook.dominant);
+  for (int i = control->models - 1; i >= 0; i--) {
+    fs_outlook outlook;
+    control->model[i].judgement = judgement;
+    control->model[i].allowed = AIM * control->limit / control->strictness;
+    FS_TRY(consult(control, engine, &control->model[i], &outlook));
+    for (int output = 0; output < FS_OUTPUTS; output++) {
+      const double truncation = unit * outlook.sum.truncation[output],
+                   rounding = unit * outlook.sum.rounding[output];
+      found->total = worse(found->total, truncation + rounding);
+      found->truncation = worse(found->truncation, truncation);
+      found->rounding = worse(found->rounding, rounding);
+    }
+    found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
+    found->outliers[i] = (int32_t)outlook.outliers;
+    control->dominant = worse(control->dominant, unit * outlook.dominant);
+  }
   found->total += DOMINANT_MARGIN * control->dominant;
   return FARSUM_OK;
 }
@@ -84,8 +129,8 @@ static bool widen_arithmetic(fs_control *control, const excess *found, int64_t t
   if (!to_blame || accuracy->arithmetic == FS_DOUBLE) return false;
   if (accuracy->arithmetic == FS_SINGLE)
     accuracy->arithmetic = FS_MIXED;
-  else if (control->model.single_near)
-    control->model.single_near = false;
+  else if (control->single_near)
+    control->single_near = false;
   else
     accuracy->arithmetic = FS_DOUBLE;
   return true;
@@ -93,18 +138,19 @@ static bool widen_arithmetic(fs_control *control, const excess *found, int64_t t
 
 farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
                                 bool complete, fs_accuracy *accuracy, fs_ruling *ruling) {
-  fs_model *model = &control->model;
-  model->order = accuracy->order;
-  model->ladder = *ladder;
-  model->sampling = engine->targets >= 50000 && accuracy->order <= 21;
-
-  FS_TRY(bind_arrays(model, engine));
-  FS_TRY(engine->backend->expose(engine->state, model));
+  FS_TRY(bind_arrays(control, engine));
+  for (fs_model *model = control->model; model < control->model + control->models; model++) {
+    model->order = accuracy->order;
+    model->single_near = control->single_near;
+    model->sampling = !engine->subset && engine->targets >= 50000 && accuracy->order <= 21;
+    set_ladder(model, ladder);
+    FS_TRY(engine->backend->expose(engine->state, model));
+  }
   excess found;
   FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
 
   const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
-  if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
+  if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
     if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)
       accuracy->order = fs_raised_order(accuracy->order, 1);
@@ -123,16 +169,25 @@ static fs_ruling tighten(fs_control *control, double factor) {
   return control->strictness < MOST_STRICTNESS ? FS_RETRY : FS_EXHAUSTED;
 }
 
+void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int64_t rows) {
+  for (fs_model *model = control->model; model < control->model + control->models; model++)
+    for (int output = 0; output < FS_OUTPUTS; output++)
+      model->ceiling[output] = sizes->squares[fs_derivative(model, output)] / (double)rows;
+}
+
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling) {
   excess found;
-  FS_TRY(bind_arrays(&control->model, engine));
+  FS_TRY(bind_arrays(control, engine));
   FS_TRY(judge(control, engine, FS_AUDIT, &found));
   *estimate = sqrt(found.total * control->limit);
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
     *ruling = FS_ACCEPT;
-  } else if (widen_arithmetic(control, &found, engine->targets, accuracy)) {
+    for (int i = 0; i < control->models; i++)
+      if (found.outliers[i])
+        FS_TRY(engine->backend->mend(engine->state, &control->model[i], found.outliers[i]));
+  } else if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
     const double most = control->failed_audits ? 1e6 : 10;
@@ -146,6 +201,6 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {
   accuracy->arithmetic = FS_DOUBLE;
-  control->model.single_near = false;
+  control->single_near = false;
   return tighten(control, 4 * fmin(fs_square(miss), 1e8));
 }

@@ -6,7 +6,9 @@
 #include "schedule/model.h"
 
 typedef struct {
-  fs_model model;
+  fs_model model[2]; /* for the gradient, and for the Hessian */
+  int models;
+  bool single_near;
   double limit;      /* on the model's mean squared relative error */
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
   double dominant;   /* since the latest choice, as a share of the limit */
@@ -21,7 +23,10 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
 farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
                                 bool complete, fs_accuracy *accuracy, fs_ruling *ruling);
 
-/* After all passes: estimates the error, and rules whether to go round again. */
+/* Makes the audit hold for the relative L2 errors of results of these sizes too. */
+void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int64_t rows);
+
+/* After all passes: estimates the error, mends outliers, and rules whether to go round again. */
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling);
 

@@ -1,5 +1,7 @@
 #include "schedule/driver.h"
 
+#include <string.h>
+
 #include "base/parallel.h"
 #include "schedule/control.h"
 #include "schedule/verify.h"
@@ -13,6 +15,12 @@ void fs_begin_phase(fs_engine *engine, int phase) {
     engine->backend->mark(engine->state, phase);
     return;
   }
+  if (phase == FS_NEW_SUM) {
+    memset(&engine->seconds[FARSUM_REPORT_LOAD_SECONDS], 0,
+           (FS_PHASE_END - FARSUM_REPORT_LOAD_SECONDS) * sizeof(double));
+    engine->phase = FS_NO_PHASE;
+    return;
+  }
   const double now = fs_seconds();
   if (engine->phase != FS_NO_PHASE) engine->seconds[engine->phase] += now - engine->phase_start;
   engine->phase = phase;
@@ -24,10 +32,26 @@ static farsum_status run(fs_engine *engine, int phase, fs_pass *pass) {
   return pass(engine->state);
 }
 
+/* A few close pairs rule an L2 norm, so there float may cost them less. */
+static double near_tolerance(const fs_request *request) {
+  return request->order >= 0 ? 1e-6 : (request->l2_bound ? 0.15 : 0.6) * request->tolerance;
+}
+
 static farsum_status near_field(fs_engine *engine, const fs_request *request, bool single) {
-  const double tolerance = request->order < 0 ? 0.6 * request->tolerance : 1e-6;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return engine->backend->p2p(engine->state, single, tolerance);
+  return engine->backend->p2p(engine->state, single, near_tolerance(request));
+}
+
+farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) {
+  if (request->form.vectors == 1) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  return engine->backend->p2p_of_all(engine->state, fs_near_field_starts_in_float(request),
+                                     near_tolerance(request));
+}
+
+static farsum_status first_near_field(fs_engine *engine, const fs_request *request) {
+  return request->form.vectors == 1 ? near_field(engine, request, fs_near_field_starts_in_float(request))
+                                    : FARSUM_OK;
 }
 
 static farsum_status upward(fs_engine *engine, fs_accuracy accuracy, const fs_ladder **ladder) {
@@ -49,10 +73,20 @@ static farsum_status downward(fs_engine *engine, const uint8_t *grades) {
   return engine->shape->m2p_entries ? run(engine, FARSUM_REPORT_M2P_SECONDS, backend->m2p) : FARSUM_OK;
 }
 
+/* The error control leaves this share of the tolerance unspent. */
+static farsum_status soften(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  if (engine->longest_softening == 0) return FARSUM_OK;
+  const double share = request->l2_bound ? 0.15 : 0.4;
+  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
+  return engine->backend->soften(engine->state, share * fs_nominal_tolerance(request),
+                                 request->frozen || request->order >= 0, &outcome->softening_pairs);
+}
+
 static farsum_status find_largest(fs_engine *engine, fs_outcome *outcome, bool *finite) {
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(engine->backend->largest_results(engine->state, outcome->largest));
-  *finite = isfinite(outcome->largest[FS_POTENTIAL]) && isfinite(outcome->largest[FS_GRADIENT]);
+  FS_TRY(engine->backend->measure_results(engine->state, &outcome->sizes));
+  *finite = true;
+  for (int k = 0; k < FS_DERIVATIVES; k++) *finite &= isfinite(outcome->sizes.largest[k]) != 0;
   return FARSUM_OK;
 }
 
@@ -79,6 +113,7 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   outcome->direct = true;
   outcome->accuracy = (fs_accuracy){0, FS_DOUBLE, false};
   outcome->estimated_error = NAN;
+  outcome->softening_pairs = 0;
   const bool one_pile = engine->shape->levels == 1 && engine->shape->largest_leaf == 0;
   FS_TRY(one_pile ? near_field(engine, request, false)
                   : run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->direct));
@@ -87,15 +122,18 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
 
 static farsum_status solve_as_told(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   const fs_ladder *ladder = NULL;
-  FS_TRY(near_field(engine, request, outcome->accuracy.arithmetic == FS_SINGLE));
+  /* Even where there is nothing to sum, the expansions must be of the near field's type. */
+  if (fs_near_field_starts_in_float(request)) outcome->accuracy.arithmetic = FS_SINGLE;
+  FS_TRY(first_near_field(engine, request));
   FS_TRY(upward(engine, outcome->accuracy, &ladder));
   FS_TRY(downward(engine, NULL));
+  FS_TRY(soften(engine, request, outcome));
   return conclude(engine, request, outcome);
 }
 
 static farsum_status last_resort(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   const double affordable = engine->backend->kind == FARSUM_BACKEND_CPU ? LAST_RESORT_CPU : LAST_RESORT_CUDA;
-  if ((double)engine->sources * (double)engine->targets <= affordable)
+  if ((double)engine->sources * (double)engine->rows <= affordable)
     return solve_directly(engine, request, outcome);
   return fs_fail(
       &engine->context->error, FARSUM_ERROR_ACCURACY,
@@ -103,46 +141,53 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
       request->tolerance, FARSUM_MAX_ORDER);
 }
 
-/* One sum at the accuracy that the control settles on. `complete`: the results hold an earlier, finite one.
- */
-static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, bool complete,
-                             fs_accuracy *accuracy, fs_ruling *ruling) {
+/* What the results hold. */
+typedef enum { NEAR_FIELD, EARLIER_SUM, OVERFLOWED } contents;
 
-  const bool began_single = control->model.single_near;
-  if (!complete) FS_TRY(near_field(engine, request, began_single));
+/* One sum at the accuracy that the control settles on. */
+static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, contents held,
+                             fs_outcome *outcome, fs_ruling *ruling) {
+  fs_accuracy *accuracy = &outcome->accuracy;
+  const bool began_single = control->single_near;
+  if (held == OVERFLOWED) FS_TRY(near_field(engine, request, began_single));
   do {
     const fs_ladder *ladder = NULL;
     FS_TRY(upward(engine, *accuracy, &ladder));
     fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-    FS_TRY(fs_control_choose(control, engine, ladder, complete, accuracy, ruling));
+    FS_TRY(fs_control_choose(control, engine, ladder, held == EARLIER_SUM, accuracy, ruling));
   } while (*ruling == FS_RETRY);
   if (*ruling == FS_EXHAUSTED) return FARSUM_OK;
 
-  const bool single = control->model.single_near;
-  if (complete || single != began_single) FS_TRY(near_field(engine, request, single));
+  const bool single = control->single_near;
+  if (held == EARLIER_SUM || single != began_single) FS_TRY(near_field(engine, request, single));
   if (single && accuracy->arithmetic != FS_SINGLE)
     FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
-  return downward(engine, control->model.grade);
+  FS_TRY(downward(engine, control->model->grade));
+  return soften(engine, request, outcome);
 }
 
 static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   fs_accuracy *accuracy = &outcome->accuracy;
   fs_control control;
   fs_control_init(&control, engine, request);
+  FS_TRY(first_near_field(engine, request));
   fs_ruling ruling = FS_RETRY;
-  for (bool finite = false; ruling == FS_RETRY;) {
-    FS_TRY(attempt(engine, request, &control, finite, accuracy, &ruling));
+  for (contents held = NEAR_FIELD; ruling == FS_RETRY;) {
+    FS_TRY(attempt(engine, request, &control, held, outcome, &ruling));
     if (ruling == FS_EXHAUSTED) break;
     outcome->passes++;
+    bool finite = false;
     FS_TRY(find_largest(engine, outcome, &finite));
+    held = finite ? EARLIER_SUM : OVERFLOWED;
     if (!finite) {
-      if (!control.model.single_near) return overflowed(engine);
-      control.model.single_near = false;
+      if (!control.single_near) return overflowed(engine);
+      control.single_near = false;
       accuracy->arithmetic = FS_MIXED;
       ruling = FS_RETRY;
       continue;
     }
     double miss = 0;
+    if (request->l2_bound) fs_control_bound_l2(&control, &outcome->sizes, engine->rows);
     FS_TRY(fs_control_audit(&control, engine, accuracy, &outcome->estimated_error, &ruling));
     if (ruling == FS_ACCEPT) FS_TRY(fs_verify(engine, request, outcome->measured_error, &miss));
     if (miss > 1) {
@@ -153,16 +198,30 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
   return ruling == FS_ACCEPT ? FARSUM_OK : last_resort(engine, request, outcome);
 }
 
-farsum_status fs_solve(fs_engine *engine, const fs_request *request, const fs_charge_summary *charges,
-                       int kept_order, fs_outcome *outcome) {
-  const bool mixed_signs = request->frozen || (charges->positive && charges->negative);
-  *outcome = (fs_outcome){.accuracy = fs_first_accuracy(request, mixed_signs, engine->sources),
-                          .estimated_error = NAN,
-                          .measured_error = {NAN, NAN}};
-  if (engine->shape->levels <= 1) return solve_directly(engine, request, outcome);
+farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
+                       fs_outcome *outcome) {
+  *outcome = (fs_outcome){
+      .accuracy = fs_first_accuracy(request, request->frozen || sources.mixed_signs, engine->sources),
+      .estimated_error = NAN,
+      .measured_error = {NAN, NAN, NAN}};
+  if (engine->shape->levels <= 1 || engine->rows == 0) return solve_directly(engine, request, outcome);
   if (request->order < 0 && request->frozen)
     outcome->accuracy.order = FS_MAX(outcome->accuracy.order, kept_order);
-  if (request->order >= 0 || request->frozen || charges->largest == 0)
+  if (request->order >= 0 || request->frozen || sources.all_zero)
     return solve_as_told(engine, request, outcome);
   return solve_to_tolerance(engine, request, outcome);
+}
+
+fs_outcome fs_worse_outcome(const fs_outcome *a, const fs_outcome *b) {
+  fs_outcome worse = *a;
+  worse.accuracy.order = FS_MAX(a->accuracy.order, b->accuracy.order);
+  worse.accuracy.arithmetic = FS_MAX(a->accuracy.arithmetic, b->accuracy.arithmetic);
+  worse.direct |= b->direct;
+  worse.passes = FS_MAX(a->passes, b->passes);
+  worse.recomputed = FS_MAX(a->recomputed, b->recomputed);
+  worse.softening_pairs = FS_MAX(a->softening_pairs, b->softening_pairs);
+  worse.estimated_error = fmax(a->estimated_error, b->estimated_error);
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    worse.measured_error[k] = fmax(a->measured_error[k], b->measured_error[k]);
+  return worse;
 }

@@ -4,7 +4,7 @@
 
 #include "schedule/policy.h"
 
-enum { FS_NO_PHASE = -1, FS_PHASE_END = FARSUM_REPORT_STORE_SECONDS + 1 };
+enum { FS_PHASE_END = FARSUM_REPORT_SOFTENING_SECONDS + 1 };
 
 /* A back end, and the tree that it holds. */
 typedef struct {
@@ -13,9 +13,11 @@ typedef struct {
   void *state;
   const fs_tree_shape *shape;
   int64_t sources, targets;
-  bool treecode;
-  fs_buffer *samples; /* room for verification, in the host arena */
-  int phase;          /* a report item, timed here for a back end without a clock of its own */
+  int64_t rows; /* of the outputs */
+  bool treecode, subset;
+  double longest_softening; /* in the tree's units */
+  fs_buffer *samples;       /* room for verification, in the host arena */
+  int phase;                /* a report item, timed here for a back end without a clock of its own */
   double phase_start, seconds[FS_PHASE_END];
 } fs_engine;
 
@@ -26,13 +28,24 @@ typedef struct {
   fs_accuracy accuracy;
   bool direct;
   int passes, recomputed;
-  double estimated_error, measured_error[FS_OUTPUTS];
-  double largest[FS_OUTPUTS];
+  int64_t softening_pairs;
+  double estimated_error, measured_error[FS_DERIVATIVES];
+  fs_result_sizes sizes;
 } fs_outcome;
 
-/* Leaves the sum over the loaded charges in the back end's results. A frozen request uses `kept_order` if
+/* What two sums came to, for the report. */
+fs_outcome fs_worse_outcome(const fs_outcome *a, const fs_outcome *b);
+
+typedef struct {
+  bool all_zero, mixed_signs;
+} fs_source_kind;
+
+/* Follows the loading of the request's vectors. If they are several, sums all their near fields. */
+farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request);
+
+/* Leaves the sum for the selected vector in the back end's results. A frozen request uses `kept_order` if
  * that is above its own. */
-farsum_status fs_solve(fs_engine *engine, const fs_request *request, const fs_charge_summary *charges,
-                       int kept_order, fs_outcome *outcome);
+farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
+                       fs_outcome *outcome);
 
 #endif

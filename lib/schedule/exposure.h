@@ -157,11 +157,16 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
     for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
     fs_view_cell(&view, &model->census[whole], apart, 2, radius, leaf ? 0 : 1);
   }
-  const double area = unit * unit;
+  /* At these distances a Hessian is about 0.7 of its gradient by the side, and a term's at least 0.3. */
+  const double steeper = model->hessian ? unit * unit * unit : unit * unit;
+  const double estimate = model->hessian ? 0.7 * steeper : steeper,
+               bound = model->hessian ? 0.3 * steeper : steeper;
+  const double valid = fs_unsoftened_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
   const fs_surroundings scaled = {
-      {{view.gradient[0] * area, view.gradient[1] * area, view.gradient[2] * area}, view.potential * unit},
-      {view.largest[FS_POTENTIAL] * unit, view.largest[FS_GRADIENT] * area},
-      {view.summed[FS_POTENTIAL] * unit, view.summed[FS_GRADIENT] * area}};
+      {{view.gradient[0] * estimate, view.gradient[1] * estimate, view.gradient[2] * estimate},
+       view.potential * unit},
+      {valid * view.largest[FS_POTENTIAL] * unit, valid * view.largest[FS_GRADIENT] * bound},
+      {valid * view.summed[FS_POTENTIAL] * unit, valid * view.summed[FS_GRADIENT] * bound}};
   return scaled;
 }
 

@@ -28,7 +28,7 @@ void fs_block_variances(const fs_spectrum *cube, int offset_square, int n, int t
   double norm = fs_term_power(cube, n, FS_POTENTIAL) * fs_power(1.0 / offset_square, n + 1);
   memset(block, 0, (size_t)(top + 1) * sizeof *block);
   for (int k = 0; k <= top; k++) {
-    for (int output = 0; output < FS_OUTPUTS; output++)
+    for (int output = 0; output < FS_DERIVATIVES; output++)
       block[k].of[n ? FS_HIGHER : FS_MONOPOLE][output] = norm * fs_term_power(cube, k, output);
     norm *= (2.0 * (n + k) + 1) * (2 * (n + k) + 2) / ((2.0 * k + 1) * (2 * k + 2) * offset_square);
   }
@@ -68,7 +68,7 @@ static void truncation_variance(const fs_spectrum *cube, int offset_square, int 
   for (int p = top; p >= 0; p--) {
     if (p <= order) {
       truncated[p] = beyond;
-      for (int output = 0; output < FS_OUTPUTS; output++)
+      for (int output = 0; output < FS_DERIVATIVES; output++)
         truncated[p].of[FS_HIGHER][output] /= corner_relief(offset_square, p);
     }
     fs_variance_add(&beyond, 1, &shell[p]);

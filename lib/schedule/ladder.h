@@ -43,12 +43,12 @@ typedef struct {
 } fs_accuracy;
 
 typedef struct {
-  double of[FS_BANDS][FS_OUTPUTS];
+  double of[FS_BANDS][FS_DERIVATIVES];
 } fs_variance;
 
 FS_SHARED void fs_variance_add(fs_variance *sum, double factor, const fs_variance *variance) {
   for (int band = 0; band < FS_BANDS; band++)
-    for (int output = 0; output < FS_OUTPUTS; output++)
+    for (int output = 0; output < FS_DERIVATIVES; output++)
       sum->of[band][output] += factor * variance->of[band][output];
 }
 
@@ -67,10 +67,11 @@ typedef struct {
 
 fs_spectrum fs_cube_spectrum(void);
 
-/* Mean squares over the cube of one term of degree n, and of its gradient. */
+/* Mean squares over the cube of one term of degree n, of its gradient and of its Hessian. */
 FS_SHARED double fs_term_power(const fs_spectrum *cube, int n, int output) {
   if (output == FS_POTENTIAL) return cube->moment[n] / (2 * n + 1);
-  return n ? n * cube->moment[n - 1] : 0;
+  if (n < output) return 0;
+  return n * cube->moment[n - output] * (output == FS_HESSIAN ? (n - 1) * (2 * n - 1) : 1);
 }
 
 /* block[k]: the variance from leaving out M2L from degree n to degree k, for k up to `top`. */

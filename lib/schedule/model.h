@@ -9,6 +9,10 @@
  *                          which its grade; then the error of each cell.
  *                          to audit (audit.h): the error of each target, once the results are complete.
  *
+ *   mend     (mend.h)      each slot's share of an outlier's direct sum; then each outlier's result.
+ *
+ * A model judges two outputs: the potential, and the gradient or else the Hessian.
+ *
  * A step with `lane` and `lanes` does that share of its work, and returns a part to be merged. */
 #ifndef FS_MODEL_H
 #define FS_MODEL_H
@@ -60,7 +64,10 @@ typedef struct {
 typedef struct fs_outlook {
   fs_cell_error sum;
   double watched, dominant;
+  int64_t outliers; /* left out of the rest, to be mended */
 } fs_outlook;
+
+enum { FS_MOST_OUTLIERS = 1024, FS_MENDING_SLOTS = 16 * FS_MOST_OUTLIERS };
 
 typedef enum {
   FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
@@ -74,15 +81,20 @@ typedef struct fs_model {
   fs_judgement judgement;
   int32_t order, batch;
   bool treecode;
-  bool sampling;      /* there are enough targets, and their errors even enough, for some to stand for all */
-  double floor;       /* a scale's least share of the summed terms */
-  double allowed;     /* squared relative error that the choice of grades may spend on a target */
-  double group_share; /* the most targets that a group is allowed it for */
-  bool single_near;   /* P2P was in float. Rounding in double is not modelled: the contract allows for it. */
+  bool hessian;      /* takes the place of the gradient, in the ladder too */
+  bool graded;       /* already, for the Hessian: grades may only become finer */
+  bool sampling;     /* there are enough targets, and their errors even enough, for some to stand for all */
+  double floor;      /* a scale's least share of the summed terms */
+  double allowed;    /* squared relative error that the choice of grades may spend on a target */
+  double outlying;   /* squared relative error from which a target is an outlier */
+  double dominating; /* the same for its part in the sum */
+  double ceiling[FS_OUTPUTS]; /* on the squared scales, which bounds the L2 error too; or infinite */
+  double group_share;         /* the most targets that a group is allowed it for */
+  bool single_near; /* P2P was in float. Rounding in double is not modelled: the contract allows for it. */
   fs_ladder ladder;
   fs_spectrum cube;
 
-  /* In the back end's memory: [cell], but for the last three. */
+  /* In the back end's memory: [cell], unless stated. */
   fs_census *census;
   fs_strength *strength;
   fs_exposure *exposure;
@@ -91,6 +103,9 @@ typedef struct fs_model {
   fs_surroundings *surroundings; /* [group] */
   uint8_t *grade;                /* [batch] */
   double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
+  int32_t *outliers;             /* their count, which a back end clears before an audit */
+  int32_t *outlier;              /* [FS_MOST_OUTLIERS]: their places, in no fixed order */
+  fs_field *slot;                /* [FS_MENDING_SLOTS] */
 } fs_model;
 
 /* The relative rounding error of a term that goes through the passes in float, as measured. */
@@ -100,12 +115,21 @@ FS_SHARED double fs_far_rounding(const fs_model *model) {
   return model->arrays.single_multipoles ? FS_FLOAT_ROUNDING : 0;
 }
 
+FS_SHARED int fs_derivative(const fs_model *model, int output) {
+  return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
+}
+
+/* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
+FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
+  return distance > 3 * model->arrays.softening.longest;
+}
+
 FS_SHARED int32_t fs_model_batches(const fs_model *model) {
   return (int32_t)fs_ceil_div(model->arrays.tree.groups, model->batch);
 }
 
 FS_SHARED fs_outlook fs_no_outlook(void) {
-  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0};
+  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0};
   return none;
 }
 
@@ -116,6 +140,7 @@ FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
   }
   a.watched = FS_MAX(a.watched, b.watched);
   a.dominant = FS_MAX(a.dominant, b.dominant);
+  a.outliers += b.outliers;
   return a;
 }
 

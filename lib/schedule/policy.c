@@ -14,6 +14,7 @@ static const struct {
 enum { RUNGS = sizeof rungs / sizeof *rungs };
 
 bool fs_near_field_starts_in_float(const fs_request *request) {
+  if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
   return request->tolerance >= 0.999e-6 && !request->frozen;
 }
@@ -27,8 +28,10 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                    : adaptive                                         ? FS_MIXED
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
+  /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin. */
+  const double harder = fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian);
   int rung = 0;
-  while ((mixed_signs ? rungs[rung].both_signs : rungs[rung].one_sign) >
+  while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
     rung++;
   return (fs_accuracy){rungs[rung].order, arithmetic, true};
@@ -45,15 +48,34 @@ int fs_raised_order(int order, double excess) {
   return rungs[rung].order;
 }
 
+double fs_nominal_tolerance(const fs_request *request) {
+  return request->order >= 0 ? pow(10, -FS_MIN(1 + 0.3 * request->order, 13)) : request->tolerance;
+}
+
+/* Vectors share the distances of P2P but no part of M2L, so several want larger leaves. */
+static void suit_vectors(int64_t vectors, fs_tuning *tuning) {
+  const double growth = pow((double)FS_MIN(vectors, FS_MOST_VECTORS), 0.2);
+  tuning->occupancy *= growth;
+  tuning->leaf_size = (int32_t)(tuning->leaf_size * growth);
+  tuning->term_cost *= growth * growth;
+}
+
+/* Cells much smaller than the softening would only add terms that have to be taken away again. */
+void fs_suit_softening(const fs_softening *softening, fs_tree_spec *spec) {
+  spec->no_piles = softening->longest > 0;
+  spec->least_side = 0.5 * FS_SPLINE_SUPPORT * softening->shortest;
+}
+
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
                     const fs_extent *extent, fs_tree_spec *spec) {
   const int64_t sources = points->sources.count;
   const int64_t targets = points->separate_targets ? points->targets.count : sources;
   const int64_t all = sources + (points->separate_targets ? targets : 0);
   const int order = fs_first_accuracy(request, true, sources).order;
-  const double digits = request->order >= 0 ? FS_MIN(1 + 0.3 * order, 13) : -log10(request->tolerance);
+  const double digits = -log10(fs_nominal_tolerance(request));
   fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
 
+  suit_vectors(request->expected_vectors, &tuning);
   if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
   const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;

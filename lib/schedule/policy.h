@@ -11,7 +11,10 @@ typedef struct {
   int order; /* -1: by tolerance */
   farsum_type precision;
   int leaf_size; /* 0: by tolerance */
-  bool frozen;
+  bool frozen, l2_bound;
+  int64_t expected_vectors;
+  fs_form form;      /* of the present sum */
+  bool needs_double; /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;
@@ -19,6 +22,11 @@ typedef struct {
 /* False if the points' box is too large or too small. */
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
                     const fs_extent *extent, fs_tree_spec *spec);
+
+void fs_suit_softening(const fs_softening *softening, fs_tree_spec *spec);
+
+/* The tolerance, or the one that a fixed order is good for. */
+double fs_nominal_tolerance(const fs_request *request);
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources);
 

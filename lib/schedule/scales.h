@@ -5,8 +5,6 @@
 
 #include "schedule/model.h"
 
-/* Below this multiple of its summed terms, the contract does not ask for a result. */
-#define FS_ROUNDING_FLOOR 1e-15
 /* Cells of one sign err alike in the potential, which raises the variance of their sum by up to this factor.
  */
 #define FS_IN_PHASE 30.0
@@ -19,8 +17,8 @@
 typedef struct {
   int32_t leaf;
   bool any_m2p;
-  fs_result_double missing; /* from the results, by estimate */
-  double least[FS_OUTPUTS]; /* of s^2 */
+  fs_result_double missing;                   /* from the results, by estimate */
+  double least[FS_OUTPUTS], most[FS_OUTPUTS]; /* of s^2; the latter prevails */
 } fs_leaf_scales;
 
 typedef struct {
@@ -28,26 +26,38 @@ typedef struct {
   fs_cell_error m2p;
 } fs_target;
 
-FS_SHARED double fs_distance_square(const double a[3], const double b[3]) {
-  return fs_square(a[0] - b[0]) + fs_square(a[1] - b[1]) + fs_square(a[2] - b[2]);
+/* Raises the squared scales to a source's terms. Its dipole has the part `along` the line to the target, and
+ * the squared part `across` it, both divided by the distance. */
+FS_SHARED void fs_note_term(const fs_model *model, double scale[FS_OUTPUTS], double inverse_square,
+                            double charge, double along, double across) {
+  const double gradient = fs_square(charge + 2 * along) + across,
+               hessian = (6 * fs_square(charge + 3 * along) + 18 * across) * inverse_square;
+  scale[FS_POTENTIAL] = FS_MAX(scale[FS_POTENTIAL], fs_square(charge + along) * inverse_square);
+  scale[FS_GRADIENT] =
+      FS_MAX(scale[FS_GRADIENT], (model->hessian ? hessian : gradient) * inverse_square * inverse_square);
 }
 
-FS_SHARED double fs_gradient_square(const fs_result_double *result) {
-  return fs_square(result->gradient[0]) + fs_square(result->gradient[1]) + fs_square(result->gradient[2]);
-}
-
-/* Raises the squared scales to the terms of a charge at a squared distance. */
-FS_SHARED void fs_note_term(double scale[FS_OUTPUTS], double charge, double square) {
+FS_SHARED void fs_note_source(const fs_model *model, double scale[FS_OUTPUTS], int32_t target, int32_t source,
+                              const double apart[3]) {
+  const fs_arrays *arrays = &model->arrays;
+  const double square = fs_dot(apart, apart), length = fs_pair_length(&arrays->softening, target, source);
   if (square == 0) return;
-  const double inverse = 1 / square, potential = charge * charge * inverse;
-  scale[FS_POTENTIAL] = FS_MAX(scale[FS_POTENTIAL], potential);
-  scale[FS_GRADIENT] = FS_MAX(scale[FS_GRADIENT], potential * inverse);
+  const double inverse_square = 1 / (square + length * length);
+  /* Under either softening the terms are at least this share of those at the longer distance. */
+  const double share = length > 0 ? 0.5 * square * inverse_square : 1;
+  double along = 0, across = 0;
+  if (arrays->dipole[0]) {
+    const double dipole[3] = {arrays->dipole[0][source], arrays->dipole[1][source],
+                              arrays->dipole[2][source]};
+    along = share * fs_dot(dipole, apart) * inverse_square;
+    across = share * share * fs_dot(dipole, dipole) * inverse_square - along * along;
+  }
+  fs_note_term(model, scale, inverse_square, share * arrays->charge[source], along, across);
 }
 
-FS_SHARED bool fs_along_an_axis(const double a[3], const double b[3], double square) {
-  const double longest =
-      FS_MAX(FS_MAX(fs_square(a[0] - b[0]), fs_square(a[1] - b[1])), fs_square(a[2] - b[2]));
-  return longest > 0.999 * square;
+FS_SHARED bool fs_along_an_axis(const double apart[3]) {
+  return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) >
+         0.999 * fs_dot(apart, apart);
 }
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
@@ -60,10 +70,10 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   bool aligned = false;
   for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++) {
-    const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
-    const double square = fs_distance_square(position, source);
-    fs_note_term(scale, model->arrays.charge[j], square);
-    aligned |= fs_along_an_axis(position, source, square);
+    const double apart[3] = {position[0] - tree->source[0][j], position[1] - tree->source[1][j],
+                             position[2] - tree->source[2][j]};
+    fs_note_source(model, scale, target, j, apart);
+    aligned |= fs_along_an_axis(apart);
   }
   return aligned;
 }
@@ -85,28 +95,34 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, 
         strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
     const double rounding = fs_square(fs_far_rounding(model)) *
                             (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
+    /* What a derivative does to the square of a term of degree n, and of degree 0. */
+    const double steep = inverse * (n + 1) * (n + 1) * (model->hessian ? 2 * inverse * (n + 2) * (n + 2) : 1);
+    const double gentle = inverse * (model->hessian ? 6 * inverse : 1);
     const bool one_signed = strength.of[FS_MONOPOLE] > 4 * strength.of[FS_HIGHER];
     target->m2p.truncation[FS_POTENTIAL] += one_signed ? FS_IN_PHASE * truncation : truncation;
-    target->m2p.truncation[FS_GRADIENT] += truncation * inverse * (n + 1) * (n + 1);
+    target->m2p.truncation[FS_GRADIENT] += truncation * steep;
     target->m2p.rounding[FS_POTENTIAL] += rounding;
-    target->m2p.rounding[FS_GRADIENT] += rounding * inverse;
-    fs_note_term(scale, model->census[cell].largest, 2.5 * square);
+    target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
+    if (fs_unsoftened_at(model, fs_cell_side(tree, cell)))
+      fs_note_term(model, scale, 0.4 * inverse, model->census[cell].largest, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
     const double potential = model->census[cell].charge * sqrt(inverse);
     estimate->potential += potential;
-    for (int k = 0; k < 3; k++) estimate->gradient[k] -= potential * inverse * (position[k] - centre[k]);
+    const double pull = potential * inverse * (model->hessian ? sqrt(inverse) : 1);
+    for (int k = 0; k < 3; k++) estimate->gradient[k] -= pull * (position[k] - centre[k]);
   }
 }
 
 FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, int32_t leaf) {
   const fs_list *m2p = &model->arrays.tree.m2p;
   const fs_surroundings *around = &model->surroundings[leaf >> 3];
-  fs_leaf_scales scales = {leaf, m2p->offset[leaf] < m2p->offset[leaf + 1], {{0, 0, 0}, 0}, {0, 0}};
+  fs_leaf_scales scales = {leaf, m2p->offset[leaf] < m2p->offset[leaf + 1], {{0, 0, 0}, 0}, {0, 0}, {0, 0}};
   if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
-  for (int output = 0; output < FS_OUTPUTS; output++)
-    scales.least[output] =
-        FS_MAX(fs_square(FS_MAX(around->largest[output], model->floor * around->summed[output])),
-               FS_LEAST_SQUARED_SCALE);
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    const double floor = FS_MAX(fs_square(model->floor * around->summed[output]), FS_LEAST_SQUARED_SCALE);
+    scales.least[output] = FS_MAX(fs_square(around->largest[output]), floor);
+    scales.most[output] = FS_MAX(model->ceiling[output], floor);
+  }
   return scales;
 }
 
@@ -115,18 +131,22 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
                                     bool carefully) {
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
+  /* The estimate of a Hessian's far part is only a size, kept as a vector. */
+  const double near_hessian = model->hessian ? fs_hessian_square(&model->arrays.hessians[place]) : 0;
+  for (int k = 0; k < 3; k++) value.gradient[k] = model->hessian ? 0 : value.gradient[k];
   value.potential += scales->missing.potential;
   for (int k = 0; k < 3; k++) value.gradient[k] += scales->missing.gradient[k];
   double scale[FS_OUTPUTS] = {scales->least[FS_POTENTIAL], scales->least[FS_GRADIENT]};
   if (scales->any_m2p) fs_judge_m2p(model, scales->leaf, place, &target, &value, scale);
 
-  const double size[FS_OUTPUTS] = {fs_square(value.potential), fs_gradient_square(&value)};
+  const double size[FS_OUTPUTS] = {fs_square(value.potential),
+                                   near_hessian + fs_dot(value.gradient, value.gradient)};
   const bool look = carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
                     size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT];
   const double caution =
       look && fs_note_nearby_terms(model, scales->leaf, place, scale) ? FS_LATTICE_CAUTION : 1;
   for (int output = 0; output < FS_OUTPUTS; output++)
-    target.weight[output] = caution / FS_MAX(size[output], scale[output]);
+    target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), scales->most[output]);
   return target;
 }
 

@@ -35,14 +35,32 @@ FS_SHARED void fs_expect(fs_outlook *outlook, const fs_cell_error *error, const 
   }
 }
 
+/* The same when choosing, when the target of the largest weight may be left to be mended. */
+FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_outlook *outlook, const fs_cell_error *error,
+                                     fs_weight weight) {
+  bool outlier = false;
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    if (!(weight.largest[output] * (error->truncation[output] + error->rounding[output]) >
+          FS_MIN(model->outlying, model->dominating)))
+      continue;
+    outlier = true;
+    weight.sum[output] = FS_MAX(weight.sum[output] - weight.largest[output], 0);
+    weight.largest[output] = 0;
+  }
+  outlook->outliers += outlier;
+  fs_expect(outlook, error, weight.sum, weight.largest);
+}
+
 FS_SHARED fs_weight fs_weight_of(fs_target target, double copies) {
   const fs_weight weight = {{copies * target.weight[0], copies * target.weight[1]},
                             {target.weight[0], target.weight[1]}};
   return weight;
 }
 
-/* How many targets each acting one stands for. */
-FS_SHARED double fs_multiplicity(const fs_tree *tree, int32_t leaf) {
+/* How many rows of the output an acting target stands for. */
+FS_SHARED double fs_multiplicity(const fs_model *model, int32_t leaf, int32_t place) {
+  const fs_tree *tree = &model->arrays.tree;
+  if (model->arrays.rows.copies) return model->arrays.rows.copies[place];
   return tree->child[leaf] == FS_PILE ? tree->cell[leaf].targets : 1;
 }
 
@@ -71,14 +89,16 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, int32_t leaf, int 
   const int32_t stride = fs_weighing_stride(model, leaf, cell);
   const double heavy = fs_heavy_charge(model);
   for (int32_t i = lane * stride; i < cell.targets; i += lanes * stride) {
+    const double copies =
+        fs_multiplicity(model, leaf, cell.first_target + i) * FS_MIN(stride, cell.targets - i);
+    if (copies == 0) continue;
     const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, true);
-    const double copies = fs_multiplicity(&model->arrays.tree, leaf) * FS_MIN(stride, cell.targets - i);
     fs_weight one = fs_weight_of(target, copies);
     /* The audit holds the heaviest to its error where it really is, which may be a corner. */
     if (fabs(heavy < INFINITY ? model->arrays.charge[cell.first_target + i] : 0) >= heavy)
       for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_HEAVIEST_CAUTION;
     total.weight = fs_merge_weights(total.weight, one);
-    if (scales.any_m2p) fs_expect(&total.m2p, &target.m2p, one.sum, one.largest);
+    if (scales.any_m2p) fs_expect_but_outlier(model, &total.m2p, &target.m2p, one);
   }
   return total;
 }
@@ -91,15 +111,16 @@ FS_SHARED void fs_weigh_parent(const fs_model *model, int32_t group) {
 }
 
 /* From a variance in a cell of unit side to one in this cell. */
-FS_SHARED double fs_variance_unit(const fs_tree *tree, int32_t cell, int output) {
-  const double inverse_area = 1 / fs_square(fs_cell_side(tree, cell));
-  return output == FS_POTENTIAL ? inverse_area : inverse_area * inverse_area;
+FS_SHARED double fs_variance_unit(const fs_model *model, int32_t cell, int output) {
+  const double inverse_area = 1 / fs_square(fs_cell_side(&model->arrays.tree, cell));
+  return output == FS_POTENTIAL ? inverse_area
+                                : inverse_area * inverse_area * (model->hessian ? inverse_area : 1);
 }
 
 /* The same for the errors of M2L, which the ladder takes to be independent. */
 FS_SHARED double fs_m2l_unit(const fs_model *model, int32_t cell, int output) {
   const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->exposure[cell].one_signed : 0;
-  return (1 + in_phase) * fs_variance_unit(&model->arrays.tree, cell, output);
+  return (1 + in_phase) * fs_variance_unit(model, cell, output);
 }
 
 FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_exposure *exposure, int grade, int output) {
@@ -152,7 +173,7 @@ FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t 
             exposure.ring[ring].of[band] * unit * weight.sum[output];
     const double strictest =
         FS_MAX(weight.largest[output] * (1 / (FS_SINGLE_TARGET_MARGIN * FS_SINGLE_TARGET_MARGIN)),
-               weight.sum[output] / (FS_SINGLE_CELL_SHARE * tree->targets));
+               weight.sum[output] / (FS_SINGLE_CELL_SHARE * model->arrays.rows.count));
     const double limit = model->allowed / FS_MAX(unit * strictest, 1e-300);
     demand.coarsest = fs_coarsest_grade(model, &exposure, output, limit, demand.coarsest);
   }
@@ -162,8 +183,8 @@ FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t 
   return demand;
 }
 
-FS_SHARED uint8_t fs_choose_grade(const fs_model *model, const fs_demand *demand) {
-  int32_t grade = demand->coarsest;
+FS_SHARED uint8_t fs_choose_grade(const fs_model *model, int32_t batch, const fs_demand *demand) {
+  int32_t grade = model->graded ? FS_MIN(demand->coarsest, model->grade[batch]) : demand->coarsest;
   for (int output = 0; output < FS_OUTPUTS; output++)
     grade =
         fs_coarsest_grade(model, &demand->weighted[output], output, model->allowed * demand->targets, grade);
@@ -185,13 +206,17 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
       const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
       const double inverse = side / sqrt(fs_distance_square(source, centre)),
                    charge = fabs(model->arrays.charge[j]);
-      left_out += charge * fs_power(inverse, n + 1);
+      double dipole = 0;
+      for (int k = 0; model->arrays.dipole[0] && k < 3; k++) dipole += fs_square(model->arrays.dipole[k][j]);
+      left_out +=
+          (charge + (dipole > 0 ? sqrt(dipole) * (n + 1) * inverse / side : 0)) * fs_power(inverse, n + 1);
       error.rounding[FS_POTENTIAL] += fs_square(fs_far_rounding(model) * charge * inverse);
       error.rounding[FS_GRADIENT] += fs_square(fs_far_rounding(model) * charge * inverse * inverse);
     }
   }
   for (int output = 0; output < FS_OUTPUTS; output++)
-    error.truncation[output] = fs_square(left_out) * fs_term_power(&model->cube, n, output);
+    error.truncation[output] =
+        fs_square(left_out) * fs_term_power(&model->cube, n, fs_derivative(model, output));
   return error;
 }
 
@@ -226,8 +251,9 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
                 fs_square(near_field[output] * exposure->residue);
   if (model->single_near) variance += fs_square(smallest_float);
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)
-    variance +=
-        fs_square(model->ladder.shared_scale_error) * model->level_strength[tree->group[cell >> 3].level];
+    variance += fs_square(model->ladder.shared_scale_error *
+                          (fs_derivative(model, output) == FS_HESSIAN ? model->order : 1)) *
+                model->level_strength[tree->group[cell >> 3].level];
   return variance;
 }
 
@@ -239,14 +265,14 @@ FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int gra
   fs_cell_error error = {{0, 0}, {0, 0}};
   if (p2l->offset[cell] < p2l->offset[cell + 1]) error = fs_p2l_error(model, cell);
   for (int output = 0; output < FS_OUTPUTS; output++) {
-    const double unit = fs_variance_unit(&model->arrays.tree, cell, output);
+    const double unit = fs_variance_unit(model, cell, output);
     error.truncation[output] =
         unit * error.truncation[output] +
         fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->exposure[cell], grade, output);
     error.rounding[output] = unit * (error.rounding[output] + fs_rounding_variance(model, cell, output));
   }
   model->error[cell] = error;
-  fs_expect(&outlook, &error, model->weight[cell].sum, model->weight[cell].largest);
+  fs_expect_but_outlier(model, &outlook, &error, model->weight[cell]);
   return outlook;
 }
 

@@ -3,15 +3,13 @@
 #define FS_FRAME_H
 
 #include "base/portable.h"
-#include "base/view.h"
+#include "base/values.h"
 FS_BEGIN_C
 
 typedef struct {
   fs_view sources, targets; /* `targets` is unused unless they are separate */
   bool separate_targets;
 } fs_points;
-
-#define FS_NO_INDEX INT64_MAX
 
 /* The box around all points, and the first that is not finite (sources are numbered before targets). */
 typedef struct {

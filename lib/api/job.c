@@ -1,0 +1,105 @@
+#include "api/job.h"
+
+#define FINEST_FOR_FLOAT 0.999e-6
+
+static const char *const input_name[FS_INPUTS] = {"charges", "dipoles"};
+
+const char *fs_output_name(int derivative) {
+  static const char *const names[FS_DERIVATIVES] = {"potential", "gradient", "hessian"};
+  return names[derivative];
+}
+
+static farsum_status check_reach(farsum_plan *plan, const char *name, const fs_vectors *array,
+                                 int64_t vectors) {
+  const fs_view last = fs_vector_at(array, vectors - 1);
+  fs_error *error = &plan->context.error;
+  FS_TRY(fs_check_reach(error, name, &array->first, plan->engine.backend, plan->engine.state));
+  return vectors > 1 ? fs_check_reach(error, name, &last, plan->engine.backend, plan->engine.state)
+                     : FARSUM_OK;
+}
+
+static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  const farsum_input *const given[FS_INPUTS] = {job->charges, job->dipoles};
+  for (int k = 0; k < FS_INPUTS; k++) {
+    const bool needed = given[k] || (k == FS_CHARGES && !job->dipoles);
+    FS_TRY(fs_view_vectors(&plan->context.error, input_name[k], given[k], needed ? plan->engine.sources : 0,
+                           k == FS_DIPOLES ? 3 : 1, checked->vectors, &checked->input[k]));
+    FS_TRY(check_reach(plan, input_name[k], &checked->input[k], checked->vectors));
+  }
+  checked->form.dipoles = fs_is_present(&checked->input[FS_DIPOLES]);
+  return FARSUM_OK;
+}
+
+static farsum_status describe_output(farsum_plan *plan, const char *name, const farsum_output *given,
+                                     int components, const fs_checked_job *checked, fs_vectors parts[]) {
+  fs_error *error = &plan->context.error;
+  FS_TRY(fs_view_output(error, name, given, checked->rows, components, checked->vectors, parts));
+  for (int part = 0; 3 * part < components; part++)
+    FS_TRY(check_reach(plan, name, &parts[part], checked->vectors));
+  if (!parts->first.single || plan->request.order >= 0 || plan->request.tolerance >= FINEST_FOR_FLOAT)
+    return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_TOLERANCE,
+                 "%s: a float array cannot hold a tolerance of %g; 1e-6 is its finest", name,
+                 plan->request.tolerance);
+}
+
+static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  FS_TRY(describe_output(plan, "potential", job->potential, 1, checked, &checked->output[FS_POTENTIAL]));
+  FS_TRY(describe_output(plan, "gradient", job->gradient, 3, checked, &checked->output[FS_GRADIENT]));
+  FS_TRY(describe_output(plan, "hessian", job->hessian, 6, checked, &checked->hessian[0]));
+  FS_TRY(describe_output(plan, "hessian_matrix", job->hessian_matrix, 9, checked, &checked->hessian[2]));
+  checked->form.hessian = job->hessian || job->hessian_matrix;
+  checked->energies = job->energies;
+  if (!job->energies || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION,
+                 "energies: they need results at all the sources, so no %s",
+                 checked->subset ? "active subset" : "separate targets");
+}
+
+static farsum_status check_active(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  fs_error *error = &plan->context.error;
+  const fs_engine *engine = &plan->engine;
+  int64_t first_bad = FS_NO_INDEX;
+  checked->subset = job->active != NULL;
+  checked->rows = checked->subset ? job->n_active : engine->targets;
+  FS_TRY(fs_check_count(error, "n_active", job->n_active));
+  FS_TRY(fs_view_indices(error, "active", job->active, job->n_active, &checked->active));
+  FS_TRY(fs_check_reach(error, "active", &checked->active, engine->backend, engine->state));
+  if (job->n_active) FS_TRY(engine->backend->inspect_indices(engine->state, &checked->active, &first_bad));
+  if (first_bad == FS_NO_INDEX) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_VALUE, "active: the value at index %lld is not from 0 to %lld",
+                 (long long)first_bad, (long long)engine->targets - 1);
+}
+
+static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) {
+  fs_error *error = &plan->context.error;
+  FS_TRY(fs_reserve(&plan->context.host, &plan->ranges, (size_t)checked->vectors * sizeof *checked->range));
+  fs_value_range *range = plan->ranges.data;
+  checked->range = plan->ranges.data;
+  for (int64_t vector = 0; vector < checked->vectors; vector++)
+    for (int k = 0; k < FS_INPUTS; k++, range++) {
+      const fs_view values = fs_vector_at(&checked->input[k], vector);
+      *range = fs_no_values();
+      if (values.count) FS_TRY(plan->engine.backend->inspect(plan->engine.state, &values, range));
+      if (range->first_bad == FS_NO_INDEX) continue;
+      if (checked->vectors == 1)
+        return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite",
+                       input_name[k], (long long)range->first_bad);
+      return fs_fail(error, FARSUM_ERROR_NOT_FINITE,
+                     "%s: the value at index %lld of vector %lld is not finite", input_name[k],
+                     (long long)range->first_bad, (long long)vector);
+    }
+  return FARSUM_OK;
+}
+
+farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  fs_error *error = &plan->context.error;
+  for (size_t i = 0; i < sizeof job->reserved / sizeof *job->reserved; i++)
+    if (job->reserved[i]) return fs_fail(error, FARSUM_ERROR_OPTION, "job: the reserved fields must be zero");
+  FS_TRY(fs_check_count(error, "vectors", job->vectors));
+  *checked = (fs_checked_job){.vectors = FS_MAX(job->vectors, 1), .form.vectors = 1};
+  FS_TRY(describe_inputs(plan, job, checked));
+  FS_TRY(check_active(plan, job, checked));
+  FS_TRY(describe_outputs(plan, job, checked));
+  return inspect_inputs(plan, checked);
+}

@@ -1,0 +1,26 @@
+/* A caller's job, checked and turned into views. */
+#ifndef FS_JOB_H
+#define FS_JOB_H
+
+#include "api/arrays.h"
+#include "api/plan.h"
+
+enum { FS_CHARGES, FS_DIPOLES, FS_INPUTS };
+enum { FS_HESSIAN_PARTS = 5 }; /* three components each: two parts of `hessian`, three of `hessian_matrix` */
+
+typedef struct {
+  int64_t vectors, rows;
+  bool subset;
+  fs_view active;
+  fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS];
+  fs_form form;
+  const fs_value_range (*range)[FS_INPUTS]; /* [vector], in the plan's memory */
+  double *energies;
+} fs_checked_job;
+
+/* Does all that can refuse the job while the plan still has its earlier results. */
+farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked);
+
+const char *fs_output_name(int derivative);
+
+#endif

@@ -1,0 +1,97 @@
+/* The model's steps that mend: the few targets whose errors stand out are summed again, directly. That is far
+ * cheaper than a finer sum at all of them. */
+#ifndef FS_MEND_H
+#define FS_MEND_H
+
+#include "schedule/model.h"
+
+/* The sources are cut into parts, and each (outlier, part) has a slot. */
+FS_SHARED int32_t fs_mending_parts(const fs_model *model, int32_t outliers, int32_t shortest_part) {
+  return (int32_t)FS_MIN(FS_MENDING_SLOTS / outliers, fs_ceil_div(model->arrays.tree.sources, shortest_part));
+}
+
+FS_SHARED fs_field fs_no_field(void) {
+  const fs_field none = {0, {0, 0, 0}, {{0, 0, 0, 0, 0, 0}}};
+  return none;
+}
+
+FS_SHARED fs_field fs_add_fields(fs_field a, fs_field b) {
+  a.potential += b.potential;
+  for (int k = 0; k < 3; k++) a.gradient[k] += b.gradient[k];
+  for (int k = 0; k < 6; k++) a.hessian.entry[k] += b.hessian.entry[k];
+  return a;
+}
+
+FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
+                                  int step) {
+  const fs_tree *tree = &arrays->tree;
+  const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
+  double potential = 0, gx = 0, gy = 0, gz = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 4
+#elif !defined(__CUDACC__)
+#pragma omp simd reduction(+ : potential, gx, gy, gz)
+#endif
+  for (int32_t j = first; j < end; j += step) {
+    const double x = tree->source[0][j] - at[0], y = tree->source[1][j] - at[1],
+                 z = tree->source[2][j] - at[2];
+    const double square = x * x + y * y + z * z, coincident = square == 0 ? 1.0 : 0.0;
+    const double inverse = (1 - coincident) * fs_inverse_sqrt(square + coincident);
+    const double term = arrays->charge[j] * inverse, pull = term * inverse * inverse;
+    potential += term, gx += pull * x, gy += pull * y, gz += pull * z;
+  }
+  const fs_field field = {potential, {gx, gy, gz}, {{0, 0, 0, 0, 0, 0}}};
+  return field;
+}
+
+FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
+                                      int step) {
+  const fs_tree *tree = &arrays->tree;
+  fs_field sum = fs_no_field();
+  for (int32_t j = first; j < end; j += step) {
+    if (j == place && !tree->separate_targets) continue;
+    double apart[3], dipole[3];
+    for (int k = 0; k < 3; k++) {
+      apart[k] = tree->target[k][place] - tree->source[k][j];
+      dipole[k] = arrays->dipole[0] ? arrays->dipole[k][j] : 0;
+    }
+    const fs_radial law = fs_radial_at(arrays->softening.kernel, fs_dot(apart, apart),
+                                       fs_pair_length(&arrays->softening, place, j));
+    sum = fs_add_fields(sum, fs_source_field(law, apart, arrays->charge[j], dipole));
+  }
+  return sum;
+}
+
+FS_SHARED fs_field fs_sum_slot(const fs_model *model, int32_t outlier, int32_t part, int32_t parts, int lane,
+                               int lanes) {
+  const fs_arrays *arrays = &model->arrays;
+  const int64_t sources = arrays->tree.sources;
+  const int32_t first = (int32_t)(sources * part / parts) + lane,
+                end = (int32_t)(sources * (part + 1) / parts);
+  if (arrays->dipole[0] || arrays->hessians || arrays->softening.source)
+    return fs_sum_any_sources(arrays, model->outlier[outlier], first, end, lanes);
+  return fs_sum_charges(arrays, model->outlier[outlier], first, end, lanes);
+}
+
+FS_SHARED fs_field fs_gather_slots(const fs_model *model, int32_t outlier, int32_t parts, int lane,
+                                   int lanes) {
+  fs_field sum = fs_no_field();
+  for (int32_t part = lane; part < parts; part += lanes)
+    sum = fs_add_fields(sum, model->slot[outlier * parts + part]);
+  return sum;
+}
+
+FS_SHARED void fs_replace_result(const fs_model *model, int32_t outlier, const fs_field *field) {
+  const fs_arrays *arrays = &model->arrays;
+  const int32_t place = model->outlier[outlier];
+  const double *g = field->gradient;
+  const fs_result_double wide = {{g[0], g[1], g[2]}, field->potential};
+  const fs_result_float narrow = {{(float)g[0], (float)g[1], (float)g[2]}, (float)field->potential};
+  if (arrays->single_results)
+    ((fs_result_float *)arrays->results)[place] = narrow;
+  else
+    ((fs_result_double *)arrays->results)[place] = wide;
+  if (arrays->hessians) arrays->hessians[place] = field->hessian;
+}
+
+#endif
