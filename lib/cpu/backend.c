@@ -332,6 +332,11 @@ static farsum_status expose(void *state, const struct fs_model *model) {
   return FARSUM_OK;
 }
 
+static farsum_status mend(void *state, const struct fs_model *model, int32_t outliers) {
+  fs_cpu_mend(model, outliers, threads_of(state));
+  return FARSUM_OK;
+}
+
 static farsum_status judge(void *state, const struct fs_model *model, struct fs_outlook *outlook) {
   fs_cpu_judge(model, threads_of(state), outlook);
   return FARSUM_OK;
@@ -402,6 +407,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .arrays = lend_arrays,
                                      .expose = expose,
                                      .judge = judge,
+                                     .mend = mend,
                                      .measure_results = measure_results,
                                      .store = store,
                                      .store_hessian = store_hessian,
