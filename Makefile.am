@@ -50,6 +50,7 @@ include lib/cpu/local.am
 include lib/reference/local.am
 include cuda/local.am
 include cli/local.am
+include bindings/python/local.am
 include tests/local.am
 include examples/local.am
 include doc/local.am

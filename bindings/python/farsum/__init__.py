@@ -1,0 +1,14 @@
+"""Sums of 1/r interactions by the fast multipole method, on CPUs and NVIDIA GPUs.
+
+    potential(x) = sum over j of q_j / |x - x_j| + d_j . (x - x_j) / |x - x_j|^3
+
+There is no 4 pi and no sign, and a pair at exactly zero distance contributes nothing. `evaluate` does
+one sum; a `Plan` keeps its tree and memory for many.
+"""
+
+from ._library import Error, device_count, version
+from ._plan import Plan, evaluate
+from ._result import Report, Result
+
+__all__ = ["Error", "Plan", "Report", "Result", "device_count", "evaluate"]
+__version__ = version()

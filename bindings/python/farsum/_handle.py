@@ -1,0 +1,129 @@
+"""A farsum_plan's life: its lock, its failures as exceptions, and the report that it still owes."""
+
+import ctypes
+import itertools
+import os
+import re
+import threading
+import weakref
+
+from . import _fork
+from ._library import Error, Status, library
+from ._result import Report
+
+_ITEMS = [
+    name.decode() for name in itertools.takewhile(bool, map(library.farsum_report_name, itertools.count()))
+]
+_PYTHON_NAMES = {
+    "sources": "positions",
+    "n_sources": "positions",
+    "n_targets": "targets",
+    "source_lengths": "softening",
+    "target_lengths": "target_softening",
+    "length": "softening",
+    "tolerance": "tol",
+    "samples": "verify",
+    "vectors": "expected_vectors",
+    "hessian_matrix": "hessian",
+    "energies": "energy",
+}
+_FORK_ADVICE = "CUDA does not survive a fork: start workers with the method 'spawn'"
+
+
+class Handle:
+    """Hold `lock` around every use of it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._pointer = ctypes.c_void_p()
+        self._why_gone = "the plan is closed"
+        self._owed: weakref.ref[Report] | None = None
+        if library.farsum_plan_create(ctypes.byref(self._pointer)):
+            raise MemoryError("no memory for a plan")
+        _handles.add(self)
+
+    def call(self, function: str, *arguments: object) -> None:
+        if not self._pointer:
+            raise ValueError(self._why_gone)
+        status = getattr(library, f"farsum_{function}")(self._pointer, *arguments)
+        if status:
+            raise self._failure(status)
+
+    def _failure(self, status: int) -> Exception:
+        message = library.farsum_message(self._pointer).decode()
+        message = re.sub(r"^\w+", lambda word: _PYTHON_NAMES.get(word[0], word[0]), message)
+        if status == Status.OUT_OF_MEMORY:
+            return MemoryError(message)
+        if status == Status.SEQUENCE:
+            return Error("the plan has no points since a move failed; move it again")
+        if status in (Status.NO_DEVICE, Status.DEVICE):
+            return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
+        return Error(message) if status == Status.ACCURACY else ValueError(message)
+
+    def item(self, name: str) -> float:
+        value = ctypes.c_double()
+        self.call("report", _ITEMS.index(name), value)
+        return value.value
+
+    def promise_report(self) -> Report:
+        """Reading a report waits for the GPU, so that is put off until it is wanted or would be lost."""
+        report = Report(self.settle_report)
+        self._owed = weakref.ref(report)
+        return report
+
+    def settle_report(self) -> None:
+        """Fills in the latest report, if anybody holds it. This must precede whatever changes the plan."""
+        with self.lock:
+            report = self._owed() if self._owed else None
+            if report is not None:
+                report._fill(self._read_items())
+            self._owed = None
+
+    def _read_items(self) -> dict[str, float]:
+        items, value = {}, ctypes.c_double()
+        for item, name in enumerate(_ITEMS):
+            status = library.farsum_report(self._pointer, item, value)
+            if not status:
+                items[name] = value.value
+            elif status != Status.NULL:  # the collector closed the plan meanwhile, and settled the report
+                raise self._failure(status)
+        return items
+
+    def close(self) -> None:
+        with self.lock:
+            try:
+                self.settle_report()
+            finally:
+                library.farsum_plan_destroy(self._pointer)
+                self._pointer.value = None
+
+    def check_inheritance(self) -> None:
+        """In a forked child, abandons a plan that can be neither used nor freed there."""
+        if not self.lock.acquire(blocking=False):
+            self.lock = threading.RLock()
+            self._abandon("another thread was using the plan when this process was forked")
+            return
+        self.lock.release()
+        if self._pointer and self.item("device_bytes"):
+            self._abandon(f"the plan is on the parent process's GPU; {_FORK_ADVICE}")
+
+    def _abandon(self, reason: str) -> None:
+        self._pointer.value, self._why_gone = None, reason
+
+
+_handles: weakref.WeakSet[Handle] = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    for handle in list(_handles):
+        handle.settle_report()
+    _fork.end_threads()  # last, since settling may start them
+
+
+def _in_child() -> None:
+    _fork.note_losses()
+    for handle in list(_handles):
+        handle.check_inheritance()
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_in_child)

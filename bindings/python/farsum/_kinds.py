@@ -1,0 +1,172 @@
+"""The array libraries, behind one interface. None is imported unless the caller has done so already."""
+
+import contextlib
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """An array library and a device. This one is NumPy; the others say how they differ."""
+
+    module: Any = np
+    gpu: int | None = None  # CUDA's number for the device
+    device: Any = None  # the library's own name for it
+
+    mutable = True
+    shares_stream = True  # if not, the library cannot see farsum's work, and the call must wait for it
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__} on GPU {self.gpu}"
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        """The other methods are called inside this."""
+        return contextlib.nullcontext()
+
+    def stream(self) -> tuple[int, object]:
+        """The current cudaStream_t, and the object that keeps it alive."""
+        return 0, None
+
+    def dtype(self, array: Any) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = array.dtype
+        return dtype
+
+    def locate(self, array: Any) -> tuple[int, Shape]:
+        """The first element's address, and the strides in bytes."""
+        return array.ctypes.data, array.strides
+
+    def writable(self, array: Any) -> bool:
+        return bool(array.flags.writeable)
+
+    def packed_copy(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype, order="C")
+
+    def empty(self, shape: Shape) -> Any:
+        return self.module.empty(shape)
+
+    def indices(self, mask: Any) -> Any:
+        return self.module.flatnonzero(mask)
+
+    def to_numpy(self, array: Any) -> Any:
+        return np.asarray(array)
+
+    def from_numpy(self, array: Any) -> Any:
+        return self.module.asarray(array)
+
+
+class CuPy(Kind):
+    def scope(self) -> Any:
+        return self.module.cuda.Device(self.gpu)
+
+    def stream(self) -> tuple[int, object]:
+        stream = self.module.cuda.get_current_stream()
+        return stream.ptr, stream
+
+    def locate(self, array: Any) -> tuple[int, Shape]:
+        return array.data.ptr, array.strides
+
+    def writable(self, array: Any) -> bool:
+        return True
+
+    def to_numpy(self, array: Any) -> Any:
+        return array.get()
+
+
+class PyTorch(Kind):
+    def stream(self) -> tuple[int, object]:
+        stream = self.module.cuda.current_stream(self.gpu)
+        return stream.cuda_stream, stream
+
+    def dtype(self, array: Any) -> np.dtype[Any]:
+        name = str(array.dtype).removeprefix("torch.")
+        # Of the types that NumPy lacks, it only matters whether they are real.
+        return np.dtype(name if name in np.sctypeDict else "complex64" if array.is_complex() else "float16")
+
+    def locate(self, array: Any) -> tuple[int, Shape]:
+        size = array.element_size()
+        return array.data_ptr(), tuple(size * stride for stride in array.stride())
+
+    def writable(self, array: Any) -> bool:
+        return True
+
+    def packed_copy(self, array: Any, dtype: str) -> Any:
+        return array.to(getattr(self.module, dtype), copy=True, memory_format=self.module.contiguous_format)
+
+    def empty(self, shape: Shape) -> Any:
+        return self.module.empty(shape, dtype=self.module.float64, device=self.device)
+
+    def indices(self, mask: Any) -> Any:
+        return mask.nonzero()[:, 0]
+
+    def to_numpy(self, array: Any) -> Any:
+        return array.numpy(force=True)
+
+    def from_numpy(self, array: Any) -> Any:
+        return self.module.from_numpy(array.copy()).to(self.device)
+
+
+class JAX(Kind):
+    """Python's `float` and `int` name JAX's widest types, which have 32 bits without jax_enable_x64.
+
+    farsum writes only to arrays fresh from `empty`, before anything else has seen them.
+    """
+
+    mutable = False
+    shares_stream = False
+
+    def locate(self, array: Any) -> tuple[int, Shape]:
+        array.block_until_ready()
+        if self.gpu is None:
+            return super().locate(np.from_dlpack(array))
+        interface = array.__cuda_array_interface__
+        return interface["data"][0], interface["strides"]
+
+    def packed_copy(self, array: Any, dtype: str) -> Any:
+        return array.astype(float if dtype == "float64" else int)
+
+    def empty(self, shape: Shape) -> Any:
+        return self.module.empty(shape, float, device=self.device)
+
+    def from_numpy(self, array: Any) -> Any:
+        return sys.modules["jax"].device_put(array, self.device)
+
+
+NUMPY = Kind()
+
+
+def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError("the tensor requires grad, but farsum takes no part in autograd; detach it")
+    if tensor.layout != torch.strided or not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError("a tensor must be dense, and on the CPU or a CUDA device")
+    return PyTorch(
+        torch, tensor.device.index if tensor.is_cuda else None, tensor.device
+    ), tensor.resolve_neg()
+
+
+def _adopt_jax_array(jax: Any, array: Any) -> tuple[Kind, Any]:
+    if isinstance(array, jax.core.Tracer):
+        raise ValueError("JAX cannot trace farsum; call it outside jit and grad, or by jax.pure_callback")
+    device, *others = array.devices()
+    if others or device.platform not in ("cpu", "gpu"):
+        raise ValueError("a JAX array must be whole on one CPU or GPU")
+    return JAX(jax.numpy, device.local_hardware_id if device.platform == "gpu" else None, device), array
+
+
+def adopt(value: object) -> tuple[Kind, Any]:
+    """`value` as an array of its own library, or else of NumPy."""
+    if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
+        return CuPy(cupy, value.device.id), value
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return _adopt_tensor(torch, value)
+    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+        return _adopt_jax_array(jax, value)
+    if (masked := sys.modules.get("numpy.ma")) and isinstance(value, masked.MaskedArray):
+        raise ValueError("the mask of a masked array would be ignored; fill or compress the array")
+    array = np.asarray(value)
+    return NUMPY, array.astype(float) if array.dtype == object else array

@@ -1,0 +1,121 @@
+"""libfarsum as ctypes sees it: a transcript of farsum.h. ctypes releases the GIL around every call."""
+
+import ctypes
+import enum
+import os
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
+from pathlib import Path
+from typing import Any
+
+BUNDLE = Path(__file__).parent / "_native"  # where a wheel keeps bin/ and lib/
+
+# Each in the order of its enumeration.
+METHODS = ("fmm", "treecode", "direct")
+BACKENDS = ("auto", "cpu", "cuda")
+TYPES = ("float64", "float32", "int64", "int32")
+PRECISIONS = ("double", "single")
+SOFTENING_KERNELS = ("spline", "plummer")
+
+
+class Status(enum.IntEnum):
+    """The statuses that are not simply a wrong value."""
+
+    NULL = 1
+    SEQUENCE = 8
+    NO_DEVICE = 9
+    OUT_OF_MEMORY = 11
+    DEVICE = 12
+    ACCURACY = 14
+
+
+class Error(RuntimeError):
+    """A failure that is no argument's fault: no usable GPU, a CUDA error, or a tolerance out of reach."""
+
+    __module__ = "farsum"
+
+
+_ARRAY_START: list[Any] = [
+    ("data", c_void_p),
+    ("type", c_int),
+    ("memory", c_int),
+    ("stride", c_int64),
+    ("y", c_void_p),
+    ("z", c_void_p),
+]
+_ARRAY_END: list[Any] = [("component_stride", c_int64), ("vector_stride", c_int64), ("reserved", c_int64 * 4)]
+
+
+class Input(ctypes.Structure):
+    _fields_ = [*_ARRAY_START, *_ARRAY_END]
+
+
+class Output(ctypes.Structure):
+    _fields_ = [*_ARRAY_START, ("add", c_int64), *_ARRAY_END]
+
+
+class Job(ctypes.Structure):
+    _fields_ = [
+        ("charges", POINTER(Input)),
+        ("dipoles", POINTER(Input)),
+        ("vectors", c_int64),
+        ("active", POINTER(Input)),
+        ("n_active", c_int64),
+        ("potential", POINTER(Output)),
+        ("gradient", POINTER(Output)),
+        ("hessian", POINTER(Output)),
+        ("hessian_matrix", POINTER(Output)),
+        ("energies", POINTER(c_double)),
+        ("reserved", c_int64 * 16),
+    ]
+
+
+_POINTS: list[type] = [c_int64, POINTER(Input), POINTER(Input)]
+# What follows the plan among each function's arguments.
+_PLAN_FUNCTIONS: dict[str, list[type]] = {
+    "plan_destroy": [],
+    "message": [],
+    "set_tolerance": [c_double],
+    "set_order": [c_int, c_int],
+    "set_prefactor": [c_double],
+    "set_threads": [c_int],
+    "set_stream": [c_void_p],
+    "set_verify": [c_int64],
+    "set_frozen": [c_int],
+    "set_l2_bound": [c_int],
+    "set_method": [c_int],
+    "set_backend": [c_int],
+    "set_device": [c_int],
+    "set_leaf_size": [c_int],
+    "set_softening": [c_int, c_double],
+    "set_expected_vectors": [c_int64],
+    "set_softened_points": [*_POINTS, *_POINTS],
+    "run": [POINTER(Job)],
+    "report": [c_int, POINTER(c_double)],
+}
+
+
+def _load() -> ctypes.CDLL:
+    bundled = BUNDLE / "lib" / "libfarsum.so.0"
+    path = os.environ.get("FARSUM_LIBRARY") or (str(bundled) if bundled.exists() else bundled.name)
+    try:
+        loaded = ctypes.CDLL(path)
+        for name, arguments in _PLAN_FUNCTIONS.items():
+            getattr(loaded, f"farsum_{name}").argtypes = [c_void_p, *arguments]
+    except (OSError, AttributeError) as error:
+        raise ImportError(f"{error}; install farsum with pip, or name libfarsum in FARSUM_LIBRARY") from None
+    for function in loaded.farsum_message, loaded.farsum_version, loaded.farsum_report_name:
+        function.restype = c_char_p
+    loaded.farsum_plan_destroy.restype = None
+    return loaded
+
+
+library = _load()
+
+
+def version() -> str:
+    return str(library.farsum_version().decode())
+
+
+def device_count() -> int:
+    """How many GPUs farsum can use: 0 without a driver, or if it was built without CUDA."""
+    return int(library.farsum_device_count())

@@ -1,0 +1,203 @@
+"""The two ways to sum."""
+
+from __future__ import annotations
+
+import enum
+import weakref
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from . import _fork
+from ._evaluation import Evaluation, output_names
+from ._handle import Handle
+from ._kinds import NUMPY, Kind
+from ._library import BACKENDS, SOFTENING_KERNELS
+from ._options import Options, choice, configure, given_options
+from ._points import Points
+from ._result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+DEFAULT_OUTPUTS = ("potential", "gradient")
+
+
+class _Default(enum.Enum):
+    KEPT = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<the plan's>"
+
+
+KEPT = _Default.KEPT
+
+
+class Plan:
+    """A tree over `positions` (N, 3), with its memory, for many sums.
+
+    Arrays may be anything that NumPy takes, or belong to CuPy, PyTorch or JAX; those on a GPU stay there.
+    Threads that share a plan take turns. `close`, or the end of a `with` block, frees the memory at once.
+
+    Keyword Args:
+        tol: The rms of each point's relative error, from 1e-12 to 1e-2; default 1e-6.
+        order: In place of `tol`, a fixed expansion order with no error control.
+        precision: With `order`, "double" (default) or "single".
+        l2_bound: If true, `tol` also bounds each output's relative L2 error.
+        verify: Measure the error at this many points (True: 1000), and recompute a result that misses.
+        prefactor: Multiplies every output; default 1.
+        method: "fmm" (default), "treecode" or "direct".
+        backend: "auto" (default), "cpu" or "cuda".
+        device: The GPU's number; by default that of the arrays, or else the current one.
+        threads: Host threads; by default OpenMP's number.
+        leaf_size: Cells with more particles are split; by default the library chooses.
+        expected_vectors: How many charge vectors the tree is tuned for; default 1.
+        targets: (M, 3) points to evaluate at, in place of the sources.
+        softening: A Plummer-equivalent length, or (N,) of them. A pair uses the larger of its two.
+        target_softening: A length or (M,) of them for `targets`; by default a single `softening`, or 0.
+        softening_kernel: "spline" (default) or "plummer".
+        active, outputs, out: Defaults for the method `evaluate`.
+
+    Raises:
+        ValueError: An argument has a wrong shape or value; the message names it.
+        MemoryError: On the host or the GPU.
+        farsum.Error: There is no such GPU, CUDA failed, or the tolerance cannot be met.
+    """
+
+    def __init__(self, positions: Any, **options: Unpack[Options]) -> None:
+        self._given = given = given_options(options)
+        given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
+        self._kernel = choice("softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS)
+        self._counts: tuple[int, int | None] = 0, None  # of sources, and of separate targets
+        self._kind = NUMPY  # of the points
+        self._stream_owner: object = None
+        self._handle = Handle()
+        # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
+        weakref.finalize(self, self._handle.close).atexit = False
+        configure(self._handle, given)
+        self.move(positions)
+
+    def _or_kept(self, name: str, value: Any) -> Any:
+        return self._given.get(name) if value is KEPT else value
+
+    def _begin(self, kind: Kind) -> None:
+        self._handle.settle_report()
+        stream, owner = kind.stream() if kind.gpu is not None else (0, None)
+        self._handle.call("set_stream", stream)
+        self._stream_owner = owner  # a report is read on that stream later
+        if _fork.threads_are_lost:
+            self._handle.call("set_threads", 1)
+
+    def _wait_if_unordered(self, kind: Kind, last_phase: str) -> None:
+        if kind.gpu is not None and not kind.shares_stream:
+            self._handle.item(f"{last_phase}_seconds")
+
+    def _choose_processor(self, kind: Kind) -> None:
+        if kind.gpu is not None and "device" not in self._given:
+            self._handle.call("set_device", kind.gpu)
+        if _fork.cuda_is_lost and self._given.get("backend", "auto") == "auto":
+            self._handle.call("set_backend", BACKENDS.index("cpu"))
+
+    def move(
+        self, positions: Any, *, targets: Any = KEPT, softening: Any = KEPT, target_softening: Any = KEPT
+    ) -> None:
+        """Builds a new tree in the same memory. N may change.
+
+        A keyword that is left out keeps its latest argument, and an array is then read again as it is now.
+        None removes it. `target_softening` goes when the targets go.
+        """
+        with self._handle.lock:
+            if targets is None and target_softening is KEPT:
+                target_softening = None
+            keywords = {"targets": targets, "softening": softening, "target_softening": target_softening}
+            keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
+            points = Points(positions, **keywords)
+            with points.kind.scope():
+                arguments = points.arguments()
+                self._begin(points.kind)
+                self._choose_processor(points.kind)
+                self._handle.call("set_softening", self._kernel, points.common_length)
+                self._handle.call("set_softened_points", *arguments)
+                self._wait_if_unordered(points.kind, "tree")
+            self._given.update(keywords)
+            self._counts, self._kind = (points.n_sources, points.n_targets), points.kind
+
+    def evaluate(
+        self,
+        charges: Any = None,
+        dipoles: Any = None,
+        *,
+        active: Any = KEPT,
+        outputs: str | Iterable[str] | None = None,
+        out: Any = KEPT,
+    ) -> Result:
+        """Sums over the plan's points. The keywords replace the plan's for this call only.
+
+        Args:
+            charges: (N,), or (K, N) for K sums in one pass. May be None if there are dipoles.
+            dipoles: (N, 3), or (K, N, 3).
+            active: Indices (not negative) or a boolean mask of the points to evaluate at; None for all.
+            outputs: Names among "potential", "gradient", "hessian", "force" and "energy"; by default the
+                first two. "force" is refused with targets, and "energy" with targets or `active`.
+            out: Arrays of float64 or float32 to write to, which overlap no other argument: a dict by
+                output name, an earlier `Result`, or arrays in the order of `outputs`.
+
+        Returns:
+            Float64 arrays of the arguments' library, on their device and ordered on its current stream.
+            JAX without jax_enable_x64 gets float32, and so no `tol` below 1e-6.
+        """
+        names = self._given["outputs"] if outputs is None else output_names(outputs)
+        active, out = self._or_kept("active", active), self._or_kept("out", out)
+        return self._run(Evaluation(charges, dipoles, active, names, out))
+
+    def _run(self, evaluation: Evaluation) -> Result:
+        with self._handle.lock:
+            kind = evaluation.kind(self._kind)
+            with kind.scope():
+                job = evaluation.job(*self._counts, kind)
+                if "tol" in self._given:
+                    evaluation.check_floats_hold(self._given["tol"])
+                self._begin(kind)
+                self._handle.call("run", job)
+                self._wait_if_unordered(kind, "store")
+                return Result(self._handle.promise_report(), **evaluation.outputs(kind))
+
+    def freeze(self, frozen: bool = True) -> None:
+        """Stops adapting to the charges, so that results are linear in them, as iterative solvers need.
+
+        The plan keeps the choices of its latest evaluation, so evaluate typical charges first.
+        """
+        with self._handle.lock:
+            self._handle.call("set_frozen", bool(frozen))
+
+    def close(self) -> None:
+        """Frees the plan's memory. Its results stay valid."""
+        self._handle.close()
+
+    def __enter__(self) -> Plan:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Plan cannot be pickled or copied; make one in each process")
+
+
+def evaluate(positions: Any, charges: Any = None, dipoles: Any = None, **options: Unpack[Options]) -> Result:
+    """One sum over `positions` (N, 3), with `charges` (N,) or (K, N), `dipoles` (N, 3) or (K, N, 3), or both.
+
+    `Plan` and `Plan.evaluate` explain the keywords. For many sums a `Plan` is faster.
+
+    >>> evaluate([[0, 0, 0], [2, 0, 0]], [1, 3]).potential
+    array([1.5, 0.5])
+    """
+    given = given_options(options)
+    names = given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
+    evaluation = Evaluation(charges, dipoles, given.get("active"), names, given.get("out"))
+    if len(evaluation.vectors) == 1:
+        given.setdefault("expected_vectors", max(evaluation.vectors[0], 1))
+    gpu = evaluation.kind(NUMPY).gpu
+    if gpu is not None and given.get("backend", "auto") == "auto":
+        given = {"device": gpu, **given, "backend": "cuda"}
+    with Plan(positions, **given) as plan:
+        return plan._run(evaluation)

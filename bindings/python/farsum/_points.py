@@ -1,0 +1,51 @@
+"""The arguments of farsum_set_softened_points."""
+
+import numpy as np
+
+from ._arrays import Array, leading_kind
+
+
+def _count(points: Array, letter: str) -> int:
+    if len(points.shape) != 2 or points.shape[1] != 3:
+        raise points.wrong_shape(f"({letter}, 3)")
+    return points.shape[0]
+
+
+def _per_point(lengths: Array | None, count: int) -> Array | None:
+    if lengths and not lengths.shape:
+        return Array.of(lengths.name, np.full(count, float(lengths.data)))
+    if lengths and lengths.shape != (count,):
+        raise lengths.wrong_shape(f"({count},) or one length")
+    return lengths
+
+
+class Points:
+    def __init__(
+        self, positions: object, targets: object, softening: object, target_softening: object
+    ) -> None:
+        self.sources = Array.of("positions", positions)
+        self.targets = Array.optional("targets", targets)
+        self.n_sources = _count(self.sources, "N")
+        self.n_targets = _count(self.targets, "M") if self.targets else None
+        if target_softening is not None and not self.targets:
+            raise ValueError("target_softening: there are no targets; the sources' lengths are `softening`")
+
+        lengths = Array.optional("softening", softening)
+        self.common_length = 0.0
+        if lengths and not lengths.shape:
+            self.common_length, lengths = float(lengths.data), None
+        self.source_lengths = _per_point(lengths, self.n_sources)
+        self.target_lengths = _per_point(
+            Array.optional("target_softening", target_softening), self.n_targets or 0
+        )
+        self.kind = leading_kind([self.sources, self.targets, self.source_lengths, self.target_lengths])
+
+    def arguments(self) -> tuple[object, ...]:
+        return (
+            self.n_sources,
+            self.sources.as_input(1),
+            self.source_lengths and self.source_lengths.as_input(),
+            self.n_targets or 0,
+            self.targets and self.targets.as_input(1),
+            self.target_lengths and self.target_lengths.as_input(),
+        )

@@ -1,0 +1,80 @@
+"""What an evaluation returns."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ._library import BACKENDS, METHODS, PRECISIONS
+
+_ENUMERATIONS = {"backend": BACKENDS, "method": METHODS, "precision": PRECISIONS}
+
+
+def _typed(name: str, value: float) -> str | int | float:
+    if name in _ENUMERATIONS:
+        return _ENUMERATIONS[name][int(value)]
+    return value if name.endswith(("_seconds", "_error")) else int(value)
+
+
+class Report(Mapping[str, Any]):
+    """What the plan did for one evaluation, as `report["order"]` or `report.order`.
+
+    It has the back end, method, order and precision; counts of levels, leaves and pairs; estimated and
+    measured errors; bytes of memory; and the seconds of each phase. `dict(report)` lists them all. It
+    stays the same when the plan moves on or closes.
+    """
+
+    def __init__(self, settle: Callable[[], None]) -> None:
+        self._settle: Callable[[], None] | None = settle  # calls _fill
+        self._items: dict[str, float] = {}
+
+    def _fill(self, items: dict[str, float]) -> None:
+        self._items.update(items)
+        self._settle = None
+
+    def _settled(self) -> dict[str, float]:
+        if settle := self._settle:
+            settle()
+        return self._items
+
+    def __getitem__(self, name: str) -> Any:
+        return _typed(name, self._settled()[name])
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self:
+            raise AttributeError(f"a report has no item {name!r}")
+        return self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settled())
+
+    def __len__(self) -> int:
+        return len(self._settled())
+
+    def __repr__(self) -> str:
+        return f"Report({dict(self)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_settle": None, "_items": self._settled()}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outputs at M points, times the prefactor. One that was not asked for is None.
+
+    With K charge vectors, each gains a leading axis of that length.
+
+    Attributes:
+        report: What the plan did.
+        potential: (M,).
+        gradient: (M, 3), of the potential.
+        hessian: (M, 3, 3), of the potential.
+        force: (M, 3): -q gradient - hessian . dipole.
+        energy: A float: half the sum of q potential + dipole . gradient.
+    """
+
+    report: Report
+    potential: Any = None
+    gradient: Any = None
+    hessian: Any = None
+    force: Any = None
+    energy: Any = None

@@ -1,0 +1,66 @@
+"""Lets pip call the Autotools build. $FARSUM_CONFIGURE holds any options for configure."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+NO_AUTOTOOLS = """Building farsum from a git checkout needs Autotools and pkg-config. On Debian or Ubuntu:
+    sudo apt-get install build-essential autoconf automake libtool pkg-config
+An sdist or a wheel does not need them."""
+
+
+class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self.scratch = tempfile.TemporaryDirectory(prefix="farsum-")
+        self.work = Path(self.scratch.name, "build")
+        self.work.mkdir()
+        if self.target_name == "sdist":
+            self.configure("--without-cuda")
+            self.make("distdir", "distdir=dist")
+            build_data["force_include"][str(self.work / "dist")] = ""
+            return
+        # An editable install imports the package from the checkout, so its binaries go there.
+        package = Path(self.root, "bindings/python/farsum") if version == "editable" else self.work
+        self.install_into(package / "_native")
+        if version != "editable":
+            build_data["force_include"][str(package / "_native")] = "farsum/_native"
+        platform = sysconfig.get_platform().replace("-", "_")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.scratch.cleanup()
+
+    def configure(self, *options: str) -> None:
+        source = self.work.parent / "source"
+        source.symlink_to(self.root)  # Automake refuses a path with spaces
+        if not ((source / "configure").exists() and (source / "Makefile.in").exists()):
+            if not all(map(shutil.which, ("autoreconf", "automake", "libtoolize", "pkg-config"))):
+                raise SystemExit(NO_AUTOTOOLS)
+            subprocess.run(["autoreconf", "--install"], cwd=source, check=True)
+        command = ["sh", "../source/configure", "--disable-dependency-tracking", *options]
+        subprocess.run(command, cwd=self.work, env={"CFLAGS": "-O2", **os.environ}, check=True)
+
+    def make(self, *arguments: str) -> None:
+        if Path(self.root, "PKG-INFO").exists():  # an sdist is up to date, whatever its files' times say
+            arguments += ("ACLOCAL=:", "AUTOCONF=:", "AUTOMAKE=:")
+        jobs = f"-j{len(os.sched_getaffinity(0))}"
+        subprocess.run(["make", *arguments], cwd=self.work, env={"MAKEFLAGS": jobs, **os.environ}, check=True)
+
+    def install_into(self, bundle: Path) -> None:
+        options = shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))
+        # For the system's own folders libtool records no search path in the binaries.
+        self.configure(*options, "--enable-shared", "--disable-static", "--prefix=/usr", "--libdir=/usr/lib")
+        self.make("install-exec", f"DESTDIR={self.work}")
+        staged = self.work / "usr"
+        shutil.rmtree(bundle, ignore_errors=True)
+        # A wheel cannot hold links, so each library goes in once, under its soname.
+        for file in staged / "bin/farsum", *staged.glob("lib/*.so.[0-9]"):
+            (bundle / file.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, bundle / file.parent.name)
