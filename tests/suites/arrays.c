@@ -69,10 +69,6 @@ static void check_holds(const array *a, const double *before, const double *sum,
              (long long)overwritten);
 }
 
-static void round_to_float(int64_t count, double *values) {
-  for (int64_t i = 0; i < count; i++) values[i] = (float)values[i];
-}
-
 /* Draws a layout, a type and a memory for each array. None may change the result. */
 static void check_random_layouts(generator *random, farsum_plan *plan, const problem *p,
                                  const result *plain) {
@@ -138,31 +134,9 @@ static void positions_are_copied(void) {
   CHECK(same_bits(&r, &expected));
 }
 
-static void energy_is_half_of_charge_times_potential(void) {
-  const double prefactor = -3;
-  const problem p = new_problem(DUPLICATES, SIGNED, 400, 1);
-  const truth t = find_truth(&p);
-  for (int i = 0; i < 6; i++) {
-    const options o = {.tolerance = i % 2 ? 1e-8 : 1e-3, .method = i / 2, .leaf_size = 16};
-    describe("method %d, tolerance %g", o.method, o.tolerance);
-    double expected = 0, allowed = 0, energy = NAN;
-    for (int64_t j = 0; j < p.sources; j++) {
-      expected += 0.5 * p.charge[j] * t.exact[j].potential;
-      allowed += 0.5 * o.tolerance * fabs(p.charge[j]) * contract_scale(&t.exact[j], 0, o.tolerance);
-    }
-    farsum_plan *plan = new_plan(o);
-    CHECK_OK(plan, farsum_set_prefactor(plan, prefactor));
-    CHECK_OK(plan, set_points(plan, &p));
-    CHECK_OK(plan, farsum_evaluate(plan, &(farsum_input){.data = p.charge}, NULL, NULL));
-    CHECK_OK(plan, farsum_energy(plan, &energy));
-    CHECK_AT_MOST(fabs(energy / prefactor - expected), allowed);
-  }
-}
-
 const test arrays_tests[] = {
     TEST(layouts_do_not_change_the_result, QUICK),
     TEST(either_output_may_be_left_out, QUICK),
     TEST(positions_are_copied, 0),
-    TEST(energy_is_half_of_charge_times_potential, QUICK),
     {0},
 };

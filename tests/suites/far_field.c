@@ -9,18 +9,20 @@ static problem opposite_clusters(int64_t sources, int64_t targets) {
   return p;
 }
 
-static void check_path(const problem *p, farsum_method method, farsum_report_item path) {
-  const truth t = find_truth(p);
-  for (int i = 0; i < 2 * kernel_variants(); i++) {
-    const int mark = ownership_mark(), variant = i / 2, single = i % 2;
-    describe("variant %d, single %d", variant, single);
+static void check_path(const problem *plain, farsum_method method, farsum_report_item path) {
+  enum { PLAIN, SINGLE, RICH, FORMS };
+  const problem rich = with_features(*plain, WITH_DIPOLES | WITH_HESSIAN);
+  const truth of_plain = find_truth(plain), of_rich = find_truth(&rich);
+  for (int i = 0; i < FORMS * kernel_variants(); i++) {
+    const int mark = ownership_mark(), variant = i / FORMS, form = i % FORMS, single = form == SINGLE;
+    describe("variant %d, form %d", variant, form);
     farsum_plan *plan = new_plan((options){.order = single ? 14 : 26,
                                            .precision = single ? FARSUM_FLOAT : FARSUM_DOUBLE,
                                            .method = method,
                                            .leaf_size = 100,
                                            .kernel_downgrade = variant});
-    const result r = solved(plan, p);
-    CHECK_AT_MOST(worst_error(&t, &r), single ? 2e-5 : 1e-10);
+    const result r = solved(plan, form == RICH ? &rich : plain);
+    CHECK_AT_MOST(worst_error(form == RICH ? &of_rich : &of_plain, &r), single ? 2e-5 : 1e-10);
     for (farsum_report_item item = FARSUM_REPORT_P2P_PAIRS; item <= FARSUM_REPORT_P2L_PAIRS; item++) {
       const double pairs = reported(plan, item);
       CHECK_THAT((pairs > 0) == (item == path), "%s is %g", farsum_report_name(item), pairs);

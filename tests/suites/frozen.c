@@ -1,37 +1,41 @@
 /* A frozen plan is a linear operator. */
 #include "support/judge.h"
 
-/* The worst departure of `sum` from first + second, relative to the summed magnitudes of a target's terms. */
-static double nonlinearity(const result *first, const result *second, const result *sum, const truth *sizes) {
+/* The worst departure of the third result from the sum of the others, relative to the summed magnitudes of a
+ * target's terms. */
+static double nonlinearity(const result r[3], const truth *first, const truth *second) {
   double worst = 0;
-  for (int64_t i = 0; i < sum->count; i++) {
-    const double *summed = sizes->exact[i].summed;
-    double off = fabs(sum->potential[i] - first->potential[i] - second->potential[i]) / summed[0];
-    for (int k = 0; k < 3; k++)
-      off += fabs(sum->gradient[i][k] - first->gradient[i][k] - second->gradient[i][k]) / summed[1];
-    worst = isnan(off) ? INFINITY : fmax(worst, off);
-  }
+  for (int output = 0; output < outputs_of(r); output++)
+    for (int64_t i = 0; i < r->count; i++) {
+      const double *a = row_of(&r[0], output, i), *b = row_of(&r[1], output, i),
+                   *sum = row_of(&r[2], output, i);
+      double off = 0;
+      for (int k = 0; k < components_of(output); k++) off += fabs(sum[k] - a[k] - b[k]);
+      off /= first->exact[i].summed[output] + second->exact[i].summed[output];
+      worst = isnan(off) ? INFINITY : fmax(worst, off);
+    }
   return worst;
 }
 
-static void check_linear(options o, bool evaluate_first) {
-  describe("method %d, tolerance %g, evaluated before freezing %d", o.method, o.tolerance, evaluate_first);
-  const problem first = new_problem(BINARIES, SIGNED, 600, 1),
-                second = with_new_charges(&first, FEW_HEAVY, 2);
-  const problem sum = with_new_charges(&first, EQUAL, 0), magnitudes = with_new_charges(&first, EQUAL, 0);
-  scale_values(second.sources, second.charge, 1e-6);
+static void check_linear(options o, int features, bool evaluate_first) {
+  describe("method %d, tolerance %g, features %d, evaluated before freezing %d", o.method, o.tolerance,
+           features, evaluate_first);
+  const problem plain = new_problem(BINARIES, SIGNED, 600, 1), first = with_features(plain, features);
+  const problem sum = with_features(with_new_charges(&plain, EQUAL, 0), features);
+  problem second = with_features(with_new_charges(&plain, FEW_HEAVY, 2), features);
+  change_units(&second, 1, 1e-6);
   for (int64_t i = 0; i < sum.sources; i++) {
-    sum.charge[i] = first.charge[i] + second.charge[i];
-    magnitudes.charge[i] = fabs(first.charge[i]) + fabs(second.charge[i]);
+    if (sum.charge) sum.charge[i] = first.charge[i] + second.charge[i];
+    for (int k = 0; sum.dipole && k < 3; k++) sum.dipole[i][k] = first.dipole[i][k] + second.dipole[i][k];
   }
   farsum_plan *plan = new_plan(o);
   CHECK_OK(plan, set_points(plan, &first));
   if (evaluate_first) evaluated(plan, &first);
   CHECK_OK(plan, farsum_set_frozen(plan, 1));
-  const result a = evaluated(plan, &first), b = evaluated(plan, &second), both = evaluated(plan, &sum);
-  const truth t = find_truth(&first), sizes = find_truth(&magnitudes);
-  CHECK_AT_MOST(nonlinearity(&a, &b, &both, &sizes), 1e-13);
-  check_contract(&t, &a, o.tolerance);
+  const result r[3] = {evaluated(plan, &first), evaluated(plan, &second), evaluated(plan, &sum)};
+  const truth of_first = find_truth(&first), of_second = find_truth(&second);
+  CHECK_AT_MOST(nonlinearity(r, &of_first, &of_second), 1e-13);
+  check_contract(&of_first, &r[0], o.tolerance);
 
   CHECK_OK(plan, farsum_set_frozen(plan, 0));
   const result thawed = evaluated(plan, &second), fresh = solved_afresh(o, &second);
@@ -39,15 +43,25 @@ static void check_linear(options o, bool evaluate_first) {
 }
 
 static void frozen_plan_is_linear(void) {
-  check_linear((options){.tolerance = 1e-3, .leaf_size = 16}, true);
-  check_linear((options){.tolerance = 1e-7, .leaf_size = 32}, true);
-  check_linear((options){.tolerance = 1e-3, .leaf_size = 16, .method = FARSUM_TREECODE}, true);
+  check_linear((options){.tolerance = 1e-3, .leaf_size = 16}, 0, true);
+  check_linear((options){.tolerance = 1e-7, .leaf_size = 32}, 0, true);
+  check_linear((options){.tolerance = 1e-3, .leaf_size = 16, .method = FARSUM_TREECODE}, 0, true);
 }
 
-static void plan_frozen_before_its_first_evaluation_is_linear(void) { check_linear(small_options(), false); }
+static void plan_frozen_before_its_first_evaluation_is_linear(void) {
+  check_linear(small_options(), 0, false);
+}
+
+static void frozen_plan_is_linear_with_every_feature(void) {
+  static const int features[] = {DIPOLES_ALONE, WITH_HESSIAN | WITH_DIPOLES, WITH_SUBSET, WITH_PLUMMER,
+                                 WITH_SPLINE | OWN_LENGTHS};
+  for (int i = 0; i < 2 * COUNT(features); i++)
+    check_linear((options){.tolerance = 1e-4, .leaf_size = 16}, features[i / 2], i % 2);
+}
 
 const test frozen_tests[] = {
     TEST(frozen_plan_is_linear, QUICK),
     TEST(plan_frozen_before_its_first_evaluation_is_linear, 0),
+    TEST(frozen_plan_is_linear_with_every_feature, 0),
     {0},
 };

@@ -11,7 +11,8 @@ enum { MOST_PARTS = 3 };
 
 typedef struct {
   generator random;
-  char recipe[900];
+  double most; /* particles in a part */
+  char recipe[950];
 } draw;
 
 __attribute__((format(printf, 2, 3))) static void record(draw *d, const char *format, ...) {
@@ -30,8 +31,7 @@ static double draw_scale(draw *d, double decades) {
 }
 
 static int64_t draw_count(draw *d) {
-  const double most = (double)settings.size;
-  return (int64_t)ceil(log_uniform(&d->random, one_in(d, 5) ? 0.5 : most / 10, most));
+  return (int64_t)ceil(log_uniform(&d->random, one_in(d, 5) ? 0.5 : d->most / 10, d->most));
 }
 
 static void draw_part(draw *d, int64_t count, double (*points)[3]) {
@@ -73,13 +73,26 @@ static void draw_targets(draw *d, problem *p) {
   record(d, overlap ? ", some on sources;" : ";");
 }
 
-static void draw_units(draw *d, const problem *p) {
+static void draw_units(draw *d, problem *p) {
   const double length = draw_scale(d, 30), charge = draw_scale(d, 45);
   const double shift = one_in(d, 5) ? length * log_uniform(&d->random, 1, 1e9) : 0;
-  move_points(p->sources, p->source, length, shift);
-  if (has_separate_targets(p)) move_points(p->targets, p->target, length, shift);
-  scale_values(p->sources, p->charge, charge);
+  change_units(p, length, charge);
+  move_points(p->sources, p->source, 1, shift);
+  if (has_separate_targets(p)) move_points(p->targets, p->target, 1, shift);
   record(d, " lengths x %.2g + %.2g, charges x %.2g;", length, shift, charge);
+}
+
+static void draw_features(draw *d, problem *p) {
+  int features = one_in(d, 2) ? 0 : one_in(d, 2) ? WITH_DIPOLES : DIPOLES_ALONE;
+  if (one_in(d, 3)) features |= WITH_HESSIAN;
+  if (one_in(d, 4)) features |= WITH_SUBSET;
+  if (one_in(d, 2)) features |= one_in(d, 2) ? WITH_SPLINE : WITH_PLUMMER;
+  if (features & (WITH_SPLINE | WITH_PLUMMER) && one_in(d, 2)) features |= OWN_LENGTHS;
+  *p = with_features(*p, features);
+  const double moment = draw_scale(d, 4), length = draw_scale(d, 3);
+  if (p->dipole) scale_values(3 * p->sources, *p->dipole, moment);
+  p->length *= length;
+  record(d, " features %d, dipoles x %.2g, common length x %.2g;", features, moment, length);
 }
 
 /* Small leaves at a high order would only make the case slow. */
@@ -95,23 +108,37 @@ static options draw_options(draw *d) {
   return o;
 }
 
-static void random_problems_meet_their_tolerance(void) {
+static void check_random_problems(const char *name, bool jobs) {
   for (int64_t i = 0; i < settings.cases; i++) {
     const int mark = ownership_mark();
     draw d = {.random = {settings.seed + i}};
-    record(&d, "--seed %" PRIu64 " --cases 1 --size %" PRId64 ":", d.random.state, settings.size);
+    record(&d, "%s --seed %" PRIu64 " --cases 1 --size %" PRId64 ":", name, d.random.state, settings.size);
+    d.most = (double)settings.size / (jobs ? 3 : 1);
     problem p = draw_sources(&d);
     if (one_in(&d, 3)) draw_targets(&d, &p);
+    if (jobs) draw_features(&d, &p);
     draw_units(&d, &p);
-    const options o = draw_options(&d);
-    describe("%s", d.recipe);
-    const truth t = find_truth(&p);
-    check_solution(o, &p, &t);
+    options o = draw_options(&d);
+    o.l2_bound = jobs && one_in(&d, 8);
+    if (jobs && one_in(&d, 5)) p = with_vectors(p, 2 + random_below(&d.random, 3));
+    describe("%s, L2 bound %d", d.recipe, o.l2_bound);
+    if (p.vectors) {
+      const result r = solved_afresh(o, &p);
+      check_each_vector(&p, &r, o.tolerance);
+    } else {
+      const truth t = find_truth(&p);
+      check_solution(o, &p, &t);
+    }
     release_since(mark);
   }
 }
 
+static void random_problems_meet_their_tolerance(void) { check_random_problems(__func__, false); }
+
+static void random_jobs_meet_their_tolerance(void) { check_random_problems(__func__, true); }
+
 const test property_tests[] = {
     TEST(random_problems_meet_their_tolerance, 0),
+    TEST(random_jobs_meet_their_tolerance, 0),
     {0},
 };

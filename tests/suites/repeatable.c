@@ -28,6 +28,41 @@ static void any_thread_count(void) {
   }
 }
 
+static const int features[] = {WITH_DIPOLES | WITH_HESSIAN,
+                               WITH_SUBSET,
+                               WITH_PLUMMER,
+                               0,
+                               DIPOLES_ALONE | WITH_SUBSET,
+                               WITH_SPLINE | OWN_LENGTHS | WITH_HESSIAN,
+                               0};
+
+static void any_thread_count_with_every_feature(void) {
+  for (int i = 0; i < COUNT(features) - 1; i++) {
+    describe("features %d", features[i]);
+    const problem p =
+        with_vectors(with_features(new_problem(BINARIES, SIGNED, 2500, 1), features[i]), features[i] ? 1 : 3);
+    const result one = solved_afresh((options){.tolerance = 1e-3, .leaf_size = 32, .threads = 1}, &p);
+    const result five = solved_afresh((options){.tolerance = 1e-3, .leaf_size = 32, .threads = 5}, &p);
+    CHECK(same_bits(&one, &five));
+  }
+}
+
+static void any_history_of_features(void) {
+  farsum_plan *veteran = new_plan(small_options());
+  for (int step = 0; step < 3 * COUNT(features); step++) {
+    describe("step %d", step);
+    const problem plain = new_problem(DUPLICATES, SIGNED, 150 + 60 * (step % 4), step);
+    const problem p = with_vectors(with_features(plain, features[step % COUNT(features)]), 1 + step % 3);
+    problem bare = p;
+    bare.charge = plain.charge, bare.dipole = NULL, bare.active = NULL;
+    bare.vectors = bare.n_active = 0, bare.hessian = false;
+    const result r = solved(veteran, &p), fresh = solved_afresh(small_options(), &p);
+    const result next = evaluated(veteran, &bare), fresh_next = solved_afresh(small_options(), &bare);
+    CHECK(same_bits(&r, &fresh));
+    CHECK(same_bits(&next, &fresh_next));
+  }
+}
+
 static void any_history(void) {
   static const struct {
     geometry shape;
@@ -110,6 +145,8 @@ static void plans_inside_a_parallel_region(void) {
 const test repeatable_tests[] = {
     TEST(any_thread_count, 0),
     TEST(any_history, 0),
+    TEST(any_thread_count_with_every_feature, 0),
+    TEST(any_history_of_features, 0),
     TEST(plans_in_several_threads, 0),
     TEST(plans_inside_a_parallel_region, 0),
     {0},

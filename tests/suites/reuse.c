@@ -36,8 +36,35 @@ static void new_charges_allocate_nothing(void) { check_steady_steps(false); }
 
 static void new_positions_allocate_nothing(void) { check_steady_steps(true); }
 
+/* Block time steps: after one round of them, the next allocates nothing. */
+static void check_steady_rounds(const problem *p) {
+  const problem some = with_features(*p, WITH_SUBSET);
+  problem subset = *p;
+  subset.active = some.active, subset.n_active = some.n_active;
+  const result all = blank_result_for(p), part = blank_result_for(&subset);
+  farsum_plan *plan = new_plan(small_options());
+  CHECK_OK(plan, farsum_set_verify(plan, 10));
+  for (int round = 0; round < 2; round++) {
+    watch_allocations(0);
+    CHECK_OK(plan, set_points(plan, p));
+    CHECK_OK(plan, evaluate(plan, p, &all));
+    CHECK_OK(plan, evaluate(plan, &subset, &part));
+    CHECK((stop_watching_allocations().attempts == 0) == round);
+  }
+}
+
+static void steady_jobs_allocate_nothing(void) {
+  static const int features[] = {0, WITH_DIPOLES | WITH_HESSIAN, WITH_SPLINE, WITH_PLUMMER | OWN_LENGTHS};
+  for (int i = 0; i < COUNT(features); i++) {
+    describe("features %d", features[i]);
+    const problem p = with_vectors(with_features(small_problem(), features[i]), i ? 2 : 10);
+    check_steady_rounds(&p);
+  }
+}
+
 const test reuse_tests[] = {
     TEST(new_charges_allocate_nothing, 0),
     TEST(new_positions_allocate_nothing, 0),
+    TEST(steady_jobs_allocate_nothing, 0),
     {0},
 };

@@ -6,7 +6,7 @@ static const options demanding = {.tolerance = 1e-6, .leaf_size = 16};
 static const double optimism = 300;
 
 static void check_measurement(options o, const problem *p, int64_t samples, double factor) {
-  describe("tolerance %g, %lld samples", o.tolerance, (long long)samples);
+  qualify("tolerance %g, %lld samples", o.tolerance, (long long)samples);
   farsum_plan *plan = new_plan(o);
   CHECK_OK(plan, farsum_set_verify(plan, samples));
   const result r = solved(plan, p);
@@ -14,6 +14,8 @@ static void check_measurement(options o, const problem *p, int64_t samples, doub
   const errors e = measure(&t, &r, o.tolerance > 0 ? o.tolerance : FARSUM_MAX_TOLERANCE);
   CHECK_AT_MOST(fabs(log(reported(plan, FARSUM_REPORT_POTENTIAL_ERROR) / e.potential)), log(factor));
   CHECK_AT_MOST(fabs(log(reported(plan, FARSUM_REPORT_GRADIENT_ERROR) / e.gradient)), log(factor));
+  const double hessian_error = reported(plan, FARSUM_REPORT_HESSIAN_ERROR);
+  CHECK(p->hessian ? fabs(log(hessian_error / e.hessian)) <= log(factor) : isnan(hessian_error));
   CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
 
   CHECK_OK(plan, farsum_set_verify(plan, 0));
@@ -30,6 +32,18 @@ static void measured_errors_are_the_true_ones(void) {
   check_measurement((options){.order = 3, .leaf_size = 16}, &p, 300, 2);
   add_targets(&p, SPHERE, 250, 2);
   check_measurement(small_options(), &p, p.targets, 1.02);
+}
+
+static void measured_errors_are_the_true_ones_with_every_feature(void) {
+  static const int features[] = {DIPOLES_ALONE, WITH_HESSIAN | WITH_DIPOLES, WITH_SUBSET, WITH_SPLINE,
+                                 WITH_PLUMMER | OWN_LENGTHS | WITH_HESSIAN | WITH_SUBSET};
+  for (int i = 0; i < 2 * COUNT(features); i++) {
+    describe("features %d, separate targets %d", features[i / 2], i % 2);
+    problem p = new_problem(DUPLICATES, SIGNED, 400, 1);
+    if (i % 2) add_targets(&p, DUPLICATES, 250, 1);
+    p = with_features(p, features[i / 2]);
+    check_measurement(small_options(), &p, p.targets, 1.02);
+  }
 }
 
 /* A plan whose latest evaluation missed its tolerance. */
@@ -52,6 +66,20 @@ static void a_miss_is_recomputed_and_reported(void) {
   CHECK_AT_MOST(reported(plan, FARSUM_REPORT_GRADIENT_ERROR), demanding.tolerance);
 }
 
+static void a_miss_is_recomputed_with_every_feature(void) {
+  static const int features[] = {0, DIPOLES_ALONE, WITH_HESSIAN, WITH_SUBSET | WITH_SPLINE};
+  for (int i = 0; i < COUNT(features); i++) {
+    describe("features %d", features[i]);
+    const problem p = with_vectors(with_features(new_problem(CUBE, SIGNED, 500, 1), features[i]), 3);
+    farsum_plan *plan = new_plan(demanding);
+    fs_plan_set_optimism(plan, 100 * optimism);
+    CHECK_OK(plan, farsum_set_verify(plan, p.targets));
+    const result r = solved(plan, &p);
+    check_each_vector(&p, &r, demanding.tolerance);
+    CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) >= 1);
+  }
+}
+
 static void a_frozen_miss_is_refused(void) {
   const problem p = new_problem(CUBE, SIGNED, 1000, 1);
   const truth t = find_truth(&p);
@@ -70,5 +98,7 @@ const test verify_tests[] = {
     TEST(measured_errors_are_the_true_ones, QUICK),
     TEST(a_miss_is_recomputed_and_reported, QUICK),
     TEST(a_frozen_miss_is_refused, 0),
+    TEST(measured_errors_are_the_true_ones_with_every_feature, QUICK),
+    TEST(a_miss_is_recomputed_with_every_feature, 0),
     {0},
 };

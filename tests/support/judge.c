@@ -127,7 +127,7 @@ static const double *exact_values(const fs_exact *exact, int output) {
 result exact_result(const problem *p) {
   const truth t = find_truth(p);
   const result r = blank_result_for(p);
-  for (int output = 0; output < OUTPUTS && row_of(&r, output, 0); output++)
+  for (int output = 0; output < outputs_of(&r); output++)
     for (int64_t i = 0; i < t.samples; i++)
       memcpy(row_of(&r, output, t.index[i]), exact_values(&t.exact[i], output),
              components_of(output) * sizeof(double));
@@ -197,6 +197,19 @@ double check_contract(const truth *t, const result *r, double tolerance) {
              tolerance, e.potential / tolerance, e.gradient / tolerance, e.hessian / tolerance,
              e.watched / tolerance);
   return used;
+}
+
+void check_each_vector(const problem *p, const result *r, double tolerance) {
+  for (int v = 0; v < FS_MAX(p->vectors, 1); v++) {
+    const int mark = ownership_mark();
+    const problem one = vector_of(p, v);
+    const result its = result_of_vector(p, r, v);
+    const truth t = find_truth(&one);
+    qualify("vector %d", v);
+    check_contract(&t, &its, tolerance);
+    release_since(mark);
+  }
+  qualify("%s", "");
 }
 
 double l2_error(const truth *t, const result *r, int output) {

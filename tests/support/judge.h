@@ -37,6 +37,9 @@ double worst_error(const truth *t, const result *r);
 /* Returns the largest share of the tolerance that was used. */
 double check_contract(const truth *t, const result *r, double tolerance);
 
+/* The contract for each of a problem's vectors. */
+void check_each_vector(const problem *p, const result *r, double tolerance);
+
 /* An output's error in the L2 norm, relative to its own. */
 double l2_error(const truth *t, const result *r, int output);
 

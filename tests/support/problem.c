@@ -39,13 +39,15 @@ double *draw_lengths(int64_t count, double low, double high, uint64_t seed) {
   return lengths;
 }
 
+static void add_dipoles(generator *random, problem *p, int64_t count) {
+  p->dipole = scratch(count * sizeof *p->dipole);
+  draw_dipoles(random, SCATTERED, count, NULL, p->dipole);
+  for (int64_t i = 0; i < count; i++) scale_values(3, p->dipole[i], 0.2 * p->charge[i]);
+}
+
 problem with_features(problem p, int features) {
   generator random = {features};
-  if (features & (WITH_DIPOLES | DIPOLES_ALONE)) {
-    p.dipole = scratch(p.sources * sizeof *p.dipole);
-    draw_dipoles(&random, SCATTERED, p.sources, p.source, p.dipole);
-    for (int64_t i = 0; i < p.sources; i++) scale_values(3, p.dipole[i], 0.2 * p.charge[i]);
-  }
+  if (features & (WITH_DIPOLES | DIPOLES_ALONE)) add_dipoles(&random, &p, p.sources);
   if (features & DIPOLES_ALONE) p.charge = NULL;
   p.hessian = features & WITH_HESSIAN;
   p.kernel = features & WITH_PLUMMER ? FARSUM_PLUMMER : FARSUM_SPLINE;
@@ -60,6 +62,42 @@ problem with_features(problem p, int features) {
     for (int64_t i = 0; i < p.n_active; i++) p.active[i] = random_below(&random, (int)p.targets);
   }
   return p;
+}
+
+problem with_vectors(problem p, int64_t vectors) {
+  generator random = {vectors};
+  const bool charged = p.charge;
+  p.vectors = vectors;
+  p.charge = scratch(vectors * p.sources * sizeof *p.charge);
+  for (int64_t v = 0; v < vectors; v++)
+    draw_charges(&random, v % CHARGE_LAWS, p.sources, p.charge + v * p.sources);
+  if (p.dipole) add_dipoles(&random, &p, vectors * p.sources);
+  if (!charged) p.charge = NULL;
+  return p;
+}
+
+problem vector_of(const problem *p, int64_t vector) {
+  problem one = *p;
+  one.vectors = 0;
+  if (p->charge) one.charge += vector * p->sources;
+  if (p->dipole) one.dipole += vector * p->sources;
+  return one;
+}
+
+result result_of_vector(const problem *p, const result *r, int64_t vector) {
+  const int64_t first = vector * rows_of(p);
+  return (result){rows_of(p), r->potential + first, r->gradient + first,
+                  r->hessian ? r->hessian + first : NULL};
+}
+
+void change_units(problem *p, double length, double charge) {
+  scale_values(3 * p->sources, *p->source, length);
+  if (has_separate_targets(p)) scale_values(3 * p->targets, *p->target, length);
+  if (p->charge) scale_values(p->sources, p->charge, charge);
+  if (p->dipole) scale_values(3 * p->sources, *p->dipole, charge * length);
+  if (p->source_length) scale_values(p->sources, p->source_length, length);
+  if (p->target_length) scale_values(p->targets, p->target_length, length);
+  p->length *= length;
 }
 
 problem small_problem(void) { return new_problem(PLUMMER, SIGNED, 300, 1); }
@@ -82,7 +120,7 @@ result blank_result(int64_t count) {
 }
 
 result blank_result_for(const problem *p) {
-  result r = blank_result(rows_of(p));
+  result r = blank_result(FS_MAX(p->vectors, 1) * rows_of(p));
   if (p->hessian) r.hessian = blank_values(6 * r.count);
   return r;
 }
@@ -133,6 +171,7 @@ farsum_job job_for(const problem *p, const result *r, job_arrays *arrays) {
                       .dipoles = p->dipole ? &arrays->dipoles : NULL,
                       .active = p->active ? &arrays->active : NULL,
                       .n_active = p->n_active,
+                      .vectors = p->vectors,
                       .potential = r->potential ? &arrays->potential : NULL,
                       .gradient = r->gradient ? &arrays->gradient : NULL,
                       .hessian = r->hessian ? &arrays->hessian : NULL};
@@ -141,7 +180,7 @@ farsum_job job_for(const problem *p, const result *r, job_arrays *arrays) {
 farsum_status evaluate(farsum_plan *plan, const problem *p, const result *r) {
   job_arrays arrays;
   const farsum_job job = job_for(p, r, &arrays);
-  if (job.dipoles || job.active || job.hessian) return farsum_run(plan, &job);
+  if (job.dipoles || job.vectors || job.active || job.hessian) return farsum_run(plan, &job);
   return farsum_evaluate(plan, job.charges, job.potential, job.gradient);
 }
 

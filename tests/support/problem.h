@@ -14,7 +14,8 @@ typedef struct {
   farsum_softening kernel;
   double length, *source_length, *target_length; /* the first is for particles without their own */
   int64_t *active, n_active;
-  bool hessian; /* is wanted */
+  int64_t vectors; /* of charges and dipoles, end to end, as their results are too */
+  bool hessian;    /* is wanted */
 } problem;
 
 typedef struct {
@@ -27,6 +28,7 @@ enum { POTENTIAL, GRADIENT, HESSIAN, OUTPUTS };
 
 /* An output's values in one row; null if the result has no such output. */
 double *row_of(const result *r, int output, int64_t row);
+static inline int outputs_of(const result *r) { return r->hessian ? OUTPUTS : HESSIAN; }
 static inline int components_of(int output) { return output ? 3 * output : 1; }
 
 /* Zero is every field's default. */
@@ -65,6 +67,14 @@ enum {
 
 /* Add any separate targets first. */
 problem with_features(problem p, int features);
+
+/* New charges and dipoles, by each law in turn. Add the features first. */
+problem with_vectors(problem p, int64_t vectors);
+problem vector_of(const problem *p, int64_t vector);
+result result_of_vector(const problem *p, const result *r, int64_t vector);
+
+/* Scales, in place, all that has these units. For one vector. */
+void change_units(problem *p, double length, double charge);
 
 /* Owned values, spread evenly over the decades from `low` to `high`. */
 double *draw_lengths(int64_t count, double low, double high, uint64_t seed);

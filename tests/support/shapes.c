@@ -184,3 +184,7 @@ void move_points(int64_t count, double (*points)[3], double scale, double distan
 void scale_values(int64_t count, double *values, double factor) {
   for (int64_t i = 0; i < count; i++) values[i] *= factor;
 }
+
+void round_to_float(int64_t count, double *values) {
+  for (int64_t i = 0; i < count; i++) values[i] = (float)values[i];
+}

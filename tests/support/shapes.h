@@ -47,5 +47,6 @@ void draw_dipoles(generator *random, dipole_law law, int64_t count, double (*poi
 /* Scales about the origin, then shifts by `distance` along (1, 0.9, 0.8). */
 void move_points(int64_t count, double (*points)[3], double scale, double distance);
 void scale_values(int64_t count, double *values, double factor);
+void round_to_float(int64_t count, double *values);
 
 #endif

@@ -1,0 +1,70 @@
+/* Dipole sources, alone and with charges. */
+#include "support/battery.h"
+
+static void dipoles_in_every_kernel(void) {
+  check_kernels_with(WITH_DIPOLES);
+  check_kernels_with(DIPOLES_ALONE);
+}
+
+static void dipoles_in_every_shape(void) {
+  check_shapes_with(WITH_DIPOLES);
+  check_shapes_with(DIPOLES_ALONE);
+}
+
+static void dipoles_at_every_tolerance(void) { check_tolerances_with(WITH_DIPOLES); }
+
+static void dipoles_at_separate_targets(void) { check_separate_targets_with(DIPOLES_ALONE); }
+
+static void dipoles_in_extreme_units(void) {
+  check_extreme_units_with(WITH_DIPOLES);
+  check_extreme_units_with(DIPOLES_ALONE);
+}
+
+static void dipoles_at_fixed_orders(void) { check_fixed_orders_with(DIPOLES_ALONE); }
+
+static void dipoles_far_stronger_or_weaker_than_the_charges(void) {
+  static const double factors[] = {0, 1e-200, 1e-6, 1e6, 1e200};
+  for (int i = 0; i < COUNT(factors); i++) {
+    describe("dipoles x %g", factors[i]);
+    const problem p = with_features(small_problem(), WITH_DIPOLES);
+    scale_values(3 * p.sources, *p.dipole, factors[i]);
+    check_each_method(&p, 1e-4);
+  }
+}
+
+static void ordered_dipoles(void) {
+  for (dipole_law law = ALIGNED; law < DIPOLE_LAWS; law++) {
+    describe("%s", dipole_law_name(law));
+    const problem p =
+        with_features(new_problem(law == OUTWARD ? EVEN_SHELL : LATTICE, EQUAL, 729, 1), DIPOLES_ALONE);
+    draw_dipoles(NULL, law, p.sources, p.source, p.dipole);
+    check_each_method(&p, 1e-3);
+    check_each_method(&p, 1e-6);
+  }
+}
+
+/* Gauss's integral, which owes nothing to the reference: -4 pi inside, and 0 outside. */
+static void a_double_layer_measures_the_solid_angle(void) {
+  problem p = new_problem(EVEN_SHELL, EQUAL, 3000, 1);
+  add_targets(&p, SPHERE, 100, 2);
+  move_points(50, p.target, 0.5, 0);
+  move_points(50, p.target + 50, 2, 0);
+  p = with_features(p, DIPOLES_ALONE);
+  draw_dipoles(NULL, OUTWARD, p.sources, p.source, p.dipole);
+  scale_values(3 * p.sources, *p.dipole, 4 * PI / (double)p.sources);
+  const result r = solved_afresh((options){.tolerance = 1e-5, .leaf_size = 20}, &p);
+  for (int64_t i = 0; i < p.targets; i++) CHECK_AT_MOST(fabs(r.potential[i] + (i < 50 ? 4 * PI : 0)), 2e-3);
+}
+
+const test dipoles_tests[] = {
+    TEST(dipoles_in_every_kernel, QUICK),
+    TEST(dipoles_in_every_shape, 0),
+    TEST(dipoles_at_every_tolerance, 0),
+    TEST(dipoles_at_separate_targets, 0),
+    TEST(dipoles_in_extreme_units, 0),
+    TEST(dipoles_at_fixed_orders, 0),
+    TEST(dipoles_far_stronger_or_weaker_than_the_charges, 0),
+    TEST(ordered_dipoles, 0),
+    TEST(a_double_layer_measures_the_solid_angle, 0),
+    {0},
+};
