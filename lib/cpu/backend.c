@@ -17,7 +17,7 @@ typedef struct {
   fs_softening softening;
   fs_form form;
   int vector;
-  int held[2]; /* vectors whose near fields wait in each of `results` */
+  bool held[2]; /* whether each of `results` has a place for every vector */
   bool treecode, single_results, has_ladder;
   fs_accuracy accuracy;
   fs_order_ladder orders;
@@ -111,7 +111,8 @@ static farsum_status begin(void *state, fs_form form, const fs_view *active) {
   FS_TRY(reserve(cpu, &cpu->strengths, columns * tree->sources * sizeof(double)));
   if (form.hessian) FS_TRY(reserve(cpu, &cpu->hessians, tree->targets * sizeof(fs_hessian)));
   cpu->form = form;
-  cpu->vector = cpu->held[false] = cpu->held[true] = 0;
+  cpu->vector = 0;
+  cpu->held[false] = cpu->held[true] = false;
   return fs_cpu_take_targets(&cpu->subset, tree, active, &cpu->context->host, threads_of(cpu));
 }
 
@@ -164,16 +165,21 @@ static fs_hessian *hessians_of(const cpu_state *cpu) { return cpu->form.hessian 
 
 static fs_job job_of(const cpu_state *cpu) {
   return (fs_job){.tree = &cpu->subset.tree,
+                  .copies = cpu->subset.rows.copies,
+                  .taken = cpu->subset.taken,
+                  .softening = cpu->softening,
+                  .vectors = 1,
                   .charge = strengths_of(cpu, cpu->vector),
                   .dipole = {dipoles_of(cpu, 0), dipoles_of(cpu, 1), dipoles_of(cpu, 2)},
                   .results = results_in(cpu, cpu->single_results),
                   .hessians = hessians_of(cpu)};
 }
 
-static farsum_status near_job(cpu_state *cpu, bool single, fs_job *job) {
-  FS_TRY(reserve_results(cpu, single, 1));
-  *job = job_of(cpu);
-  return FARSUM_OK;
+static bool is_general(const cpu_state *cpu) { return cpu->form.dipoles || cpu->form.hessian; }
+
+static fs_chunk_function *near_kernel(const cpu_state *cpu, const fs_job *job) {
+  const fs_kernels *kernels = kernels_in(cpu, cpu->single_results);
+  return job->vectors > 1 ? kernels->p2p_vectors : is_general(cpu) ? kernels->p2p_general : kernels->p2p;
 }
 
 /* Larger chunks share more of their pairs, and smaller ones balance the threads. */
@@ -182,31 +188,56 @@ static int64_t near_grain(int32_t targets) {
   return FS_MAX(256, fs_ceil_div(targets, chunks));
 }
 
+/* A symmetric sum is at all the targets, and costs each about 60% of a one-sided one. */
+static void sum_near(const cpu_state *cpu, fs_job job, double tolerance) {
+  const fs_tree *built = &cpu->built.tree;
+  job.tolerance = tolerance;
+  job.symmetric = !built->separate_targets && !cpu->treecode && !is_general(cpu) &&
+                  cpu->subset.taken_count >= 0.6 * built->targets;
+  if (job.symmetric) {
+    job.tree = built;
+    job.copies = job.taken = NULL;
+  }
+  const int32_t targets = job.taken ? cpu->subset.taken_count : built->targets;
+  fs_parallel_for(threads_of(cpu), targets, near_grain(targets), near_kernel(cpu, &job), &job);
+}
+
 static farsum_status p2p(void *state, bool single, double tolerance) {
   cpu_state *cpu = state;
-  fs_job job;
-  FS_TRY(near_job(cpu, single, &job));
-  job.tolerance = tolerance;
-  job.symmetric = !job.tree->separate_targets && !cpu->subset.taken && !cpu->treecode;
-  const int32_t targets = job.tree->targets;
-  fs_parallel_for(threads_of(cpu), targets, near_grain(targets), kernels_in(cpu, single)->p2p, &job);
+  FS_TRY(reserve_results(cpu, single, 1));
+  sum_near(cpu, job_of(cpu), tolerance);
+  return FARSUM_OK;
+}
+
+static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
+  cpu_state *cpu = state;
+  cpu->held[false] = cpu->held[true] = false;
+  FS_TRY(reserve(cpu, &cpu->scratch, threads_of(cpu) * (size_t)FS_VECTORS_SCRATCH));
+  FS_TRY(reserve_results(cpu, single, cpu->form.vectors));
+  cpu->held[single] = true;
+  fs_job job = job_of(cpu);
+  job.vectors = cpu->form.vectors;
+  job.charge = strengths_of(cpu, 0);
+  job.results = cpu->results[single].data;
+  job.scratch = cpu->scratch.data;
+  sum_near(cpu, job, tolerance);
   return FARSUM_OK;
 }
 
 static farsum_status widen(void *state) {
   cpu_state *cpu = state;
-  fs_job job;
-  FS_TRY(near_job(cpu, false, &job));
-  fs_cpu_widen(results_in(cpu, true), job.results, job.tree->targets, threads_of(cpu));
+  FS_TRY(reserve_results(cpu, false, 1));
+  fs_cpu_widen(results_in(cpu, true), results_in(cpu, false), cpu->built.tree.targets, threads_of(cpu));
   return FARSUM_OK;
 }
 
 static farsum_status direct(void *state) {
   cpu_state *cpu = state;
-  fs_job job;
-  FS_TRY(near_job(cpu, false, &job));
+  FS_TRY(reserve_results(cpu, false, 1));
+  fs_job job = job_of(cpu);
+  job.direct = true;
   const int64_t least_pairs = 1 << 16, grain = FS_MAX(96, least_pairs / (job.tree->sources + 16));
-  fs_parallel_for(threads_of(cpu), job.tree->targets, grain, kernels_in(cpu, false)->direct, &job);
+  fs_parallel_for(threads_of(cpu), cpu->subset.taken_count, grain, near_kernel(cpu, &job), &job);
   return FARSUM_OK;
 }
 
@@ -224,6 +255,8 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
   const size_t bytes = cells * fs_padded_terms(accuracy.order) * (single ? sizeof(float) : sizeof(double));
   FS_TRY(reserve(cpu, &cpu->multipoles, bytes));
   if (!cpu->treecode) FS_TRY(reserve(cpu, &cpu->locals, bytes));
+  if (is_general(cpu))
+    FS_TRY(fs_prepare_derivatives(&cpu->operators[single], accuracy.order, &cpu->context->host));
   return fs_prepare_operators(&cpu->operators[single], accuracy.order, &cpu->orders, single,
                               &cpu->context->host, threads_of(cpu));
 }
@@ -394,6 +427,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .select = select_vector,
                                      .load = load,
                                      .p2p = p2p,
+                                     .p2p_of_all = p2p_of_all,
                                      .widen = widen,
                                      .direct = direct,
                                      .prepare = prepare,

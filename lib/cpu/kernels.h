@@ -16,6 +16,9 @@ enum {
 /* The context of every kernel. Results and expansions are in the kernel's precision. */
 typedef struct {
   const fs_tree *tree;
+  const int32_t *copies, *taken; /* as in cpu/subset.h; P2P's chunks are of those taken */
+  fs_softening softening;
+  int vectors; /* whose charges, and results, follow each other */
   const double *charge, *dipole[3];
   fs_hessian *hessians;
   void *results, *multipoles, *locals;
@@ -24,16 +27,17 @@ typedef struct {
   const fs_order_ladder *orders;
   const uint8_t *grades;
   bool graded;
-  char *scratch;       /* fs_scratch_bytes for each worker */
+  char *scratch;       /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
   int32_t first_group; /* of the level that M2M or L2L is at */
   double tolerance;    /* of P2P in float */
   bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
+  bool direct;         /* P2P takes all sources, in place of the lists */
 } fs_job;
 
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from
  * FS_ZEROS_BLOCK on are for M2L abreast, which stops paying once they outgrow the cache. */
 enum { FS_TERMS_BLOCK, FS_SPARE_BLOCK, FS_ZEROS_BLOCK, FS_SOURCE_BLOCK, FS_SUMS_BLOCK };
-enum { FS_HIGHEST_ORDER_ABREAST = 21 };
+enum { FS_HIGHEST_ORDER_ABREAST = 21, FS_VECTORS_SCRATCH = 224 << 10 };
 
 static inline size_t fs_scratch_bytes(int order) {
   const size_t blocks = order <= FS_HIGHEST_ORDER_ABREAST ? FS_SUMS_BLOCK + 8 : FS_ZEROS_BLOCK;
@@ -41,11 +45,12 @@ static inline size_t fs_scratch_bytes(int order) {
 }
 
 typedef struct {
-  fs_chunk_function *p2p, *direct, *l2p, *m2p; /* over targets */
-  fs_chunk_function *p2m;                      /* over sources */
-  fs_chunk_function *m2m, *l2l;                /* over a level's groups */
-  fs_chunk_function *m2l;                      /* over groups, a batch at a time */
-  fs_chunk_function *p2l;                      /* over cells */
+  fs_chunk_function *p2p, *p2p_vectors, *l2p, *m2p; /* over targets */
+  fs_chunk_function *p2p_general; /* likewise, with dipoles or Hessians: in double, and never symmetric */
+  fs_chunk_function *p2m;         /* over sources */
+  fs_chunk_function *m2m, *l2l;   /* over a level's groups */
+  fs_chunk_function *m2l;         /* over groups, a batch at a time */
+  fs_chunk_function *p2l;         /* over cells */
 } fs_kernels;
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;

@@ -75,7 +75,7 @@ static bool raise_orders(fs_operators *operators, int order, const fs_order_ladd
 
 static size_t lay_out(fs_operators *operators, void *base, bool single) {
   const size_t real = single ? sizeof(float) : sizeof(double);
-  const size_t terms = fs_padded_terms(operators->shift[FS_M2M_SHIFT].order);
+  const size_t terms = fs_padded_terms(operators->shift[FS_M2M_SHIFT].order + 1);
   fs_layout layout = {.base = base};
   operators->link = fs_take(&layout, FS_LINKS * sizeof(fs_link));
   operators->link_at = fs_take(&layout, STENCIL * sizeof(int16_t));
@@ -89,7 +89,7 @@ static size_t lay_out(fs_operators *operators, void *base, bool single) {
 }
 
 static void fill_weights(const fs_operators *operators, bool single) {
-  const int order = operators->shift[FS_M2M_SHIFT].order;
+  const int order = operators->shift[FS_M2M_SHIFT].order + 1;
   for (int term = 0; term < fs_padded_terms(order); term++) {
     const int n = fs_term_degree(term), m = abs(term - fs_term(n, 0));
     const double scale = n <= order ? fs_monic_scale(n, m) : 0, slope = scale * (n - m) / (2 * n - 1);
@@ -134,5 +134,21 @@ farsum_status fs_prepare_operators(fs_operators *operators, int order, const fs_
   fill_weights(operators, single);
   fs_parallel_for(threads, FS_SHIFTS, 1, fill_shifts, &(filling){operators, single});
   operators->ready = true;
+  return FARSUM_OK;
+}
+
+farsum_status fs_prepare_derivatives(fs_operators *operators, int order, fs_arena *arena) {
+  const int terms = fs_terms(order + 1);
+  if (terms <= operators->derivative_terms) return FARSUM_OK;
+  operators->derivative_terms = 0;
+  FS_TRY(fs_reserve(arena, &operators->derivatives, sizeof(fs_share[2][3][2]) * terms));
+  fs_share *shares = operators->derivatives.data;
+  for (int multipole = 0; multipole < 2; multipole++)
+    for (int axis = 0; axis < 3; axis++) {
+      operators->derivative[multipole][axis] = shares;
+      for (int term = 0; term < terms; term++, shares += 2)
+        (multipole ? fs_multipole_derivative : fs_local_derivative)(order + 1, axis, term, shares);
+    }
+  operators->derivative_terms = terms;
   return FARSUM_OK;
 }

@@ -40,13 +40,18 @@ typedef struct {
   fs_heading to_child[8];
   fs_link *link;            /* sorted by shift */
   int16_t (*link_at)[8][8]; /* [direction][source octant][target octant]; FS_NO_LINK where they touch */
-  void *weight[FS_WEIGHTS], *recurrence; /* [term] */
+  void *weight[FS_WEIGHTS], *recurrence; /* [term], to one degree above the order */
+  fs_share *derivative[2][3];            /* [of a multipole][axis][term][2] */
+  int derivative_terms;
   bool ready;
-  fs_buffer buffer;
+  fs_buffer buffer, derivatives;
 } fs_operators;
 
 /* Extends the tables, where they fall short, to `order` and to the orders of all grades. */
 farsum_status fs_prepare_operators(fs_operators *operators, int order, const fs_order_ladder *orders,
                                    bool single, fs_arena *arena, int threads);
+
+/* Extends `derivative` to results of one degree above `order`. */
+farsum_status fs_prepare_derivatives(fs_operators *operators, int order, fs_arena *arena);
 
 #endif

@@ -55,6 +55,15 @@ INLINE void *scratch_of(const fs_job *job, int worker) {
   return job->scratch + worker * fs_scratch_bytes(job->order);
 }
 
+/* Adds `factor` times the derivative of an expansion, in the degrees up to `order`. */
+INLINE void add_derivative(const fs_job *job, bool multipole, int axis, const real *from, real factor,
+                           int order, real *to) {
+  const fs_share *shares = job->operators->derivative[multipole][axis];
+  for (int term = 0; term < fs_terms(order); term++, shares += 2)
+    to[term] +=
+        factor * (real)(shares[0].weight * from[shares[0].term] + shares[1].weight * from[shares[1].term]);
+}
+
 /* Coordinates (x - origin) * scale. */
 typedef struct {
   double origin[3], scale;

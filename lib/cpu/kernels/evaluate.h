@@ -2,7 +2,8 @@
  *
  * With w = x + i y an expansion is the sum over m of Re(conj(A_m) w^m), where A_m is a sum of monic
  * polynomials in z and |w|^2. Their derivatives are again monic polynomials (operators.h), so one recurrence
- * serves the potential and the gradient. */
+ * serves the potential and the gradient. A row of the Hessian is the gradient of an expansion's derivative.
+ */
 #ifndef FS_KERNELS_EVALUATE_H
 #define FS_KERNELS_EVALUATE_H
 
@@ -11,6 +12,7 @@
 enum {
   TARGET_VECTORS = REGISTERS / 16,
   BLOCK_VECTORS = 256 / LANES,
+  NO_AXIS = -1,
   EXPANSIONS_IN_A_SUM = 32 /* more would pile up rounding */
 };
 
@@ -19,6 +21,8 @@ typedef struct {
   span targets;
   local_frame frame;
   real *weighted[FS_WEIGHTS]; /* the present expansion, times each weight */
+  real *derivative;
+  int order; /* of the present expansion */
   const fs_job *job;
 } evaluator;
 
@@ -40,7 +44,7 @@ INLINE void add_real_product(vec *sum, complex_vec a, complex_vec b) {
 /* Adds all terms of order m. `tesseral` is m > 0. */
 INLINE void add_column(const evaluator *with, probe at[], int vectors, ptrdiff_t m, bool tesseral) {
   const real *recurrence = with->job->operators->recurrence;
-  const ptrdiff_t order = with->job->order;
+  const ptrdiff_t order = with->order;
   monic p[TARGET_VECTORS];
   complex_vec value[TARGET_VECTORS], axial[TARGET_VECTORS], radial[TARGET_VECTORS];
   UNROLLED for (int v = 0; v < vectors; v++) {
@@ -98,7 +102,7 @@ INLINE void evaluate_vectors(evaluator *with, int first, int vectors, bool inver
     at[v].radial = splat(0);
   }
   add_column(with, at, vectors, 0, false);
-  for (int m = 1; m <= job->order; m++) add_column(with, at, vectors, m, true);
+  for (int m = 1; m <= with->order; m++) add_column(with, at, vectors, m, true);
 
   const real scale = with->frame.scale;
   UNROLLED for (int v = 0; v < vectors; v++) {
@@ -109,16 +113,26 @@ INLINE void evaluate_vectors(evaluator *with, int first, int vectors, bool inver
   }
 }
 
-static void evaluate_cell(evaluator *with, int32_t cell, bool multipole) {
+/* Per unit of the tree's length. */
+static const real *differentiate(evaluator *with, const real *expansion, bool multipole, int axis) {
+  with->order = multipole ? with->order + 1 : with->order - 1;
+  memset(with->derivative, 0, fs_padded_terms(with->order) * sizeof(real));
+  add_derivative(with->job, multipole, axis, expansion, with->frame.scale, with->order, with->derivative);
+  return with->derivative;
+}
+
+static void evaluate_cell(evaluator *with, int32_t cell, bool multipole, int axis) {
   const fs_job *job = with->job;
-  const vec *expansion = (const vec *)expansion_of(job, multipole ? job->multipoles : job->locals, cell);
-  const int terms = whole_vectors(fs_terms(job->order));
+  with->frame = frame_of(job->tree, cell);
+  with->order = job->order;
+  const real *expansion = expansion_of(job, multipole ? job->multipoles : job->locals, cell);
+  if (!FS_FLOAT && axis != NO_AXIS) expansion = differentiate(with, expansion, multipole, axis);
+  const int terms = whole_vectors(fs_terms(with->order));
   for (int w = 0; w < FS_WEIGHTS; w++) {
     const vec *weight = job->operators->weight[w];
     vec *weighted = (vec *)with->weighted[w];
-    for (int v = 0; v < terms; v++) weighted[v] = expansion[v] * weight[v];
+    for (int v = 0; v < terms; v++) weighted[v] = ((const vec *)expansion)[v] * weight[v];
   }
-  with->frame = frame_of(job->tree, cell);
   const int vectors = whole_vectors(with->targets.end - with->targets.begin);
   int first = 0;
   for (; first + TARGET_VECTORS <= vectors; first += TARGET_VECTORS)
@@ -126,13 +140,38 @@ static void evaluate_cell(evaluator *with, int32_t cell, bool multipole) {
   if (TARGET_VECTORS > 1 && first < vectors) evaluate_vectors(with, first, 1, multipole);
 }
 
-static void add_fields(evaluator *with, const int32_t *cells, int count, bool multipoles) {
-  const int targets = with->targets.end - with->targets.begin, vectors = whole_vectors(targets);
+/* The field of the cells' expansions, or of their derivatives along an axis, for target_field. */
+static void sum_cells(evaluator *with, const int32_t *cells, int count, bool multipoles, int axis) {
+  const int vectors = whole_vectors(with->targets.end - with->targets.begin);
   memset(with->sums, 0, vectors * sizeof with->sums[0]);
-  for (int i = 0; i < count; i++) evaluate_cell(with, cells[i], multipoles);
+  for (int i = 0; i < count; i++) evaluate_cell(with, cells[i], multipoles, axis);
   for (int v = 0; v < vectors; v++) make_quads(with->sums[v]);
+}
+
+INLINE const quad *target_field(const evaluator *with, int i) {
+  return lane_quad(with->sums[i / LANES], i % LANES);
+}
+
+/* Two rows give the third, since the trace is zero. */
+static void add_hessians(evaluator *with, const int32_t *cells, int count, bool multipoles) {
+  if (!multipoles && with->job->order < 2) return;
+  fs_hessian *hessians = with->job->hessians + with->targets.begin;
+  for (int row = 0; row < 2; row++) {
+    sum_cells(with, cells, count, multipoles, row);
+    for (int i = 0; i < with->targets.end - with->targets.begin; i++) {
+      const quad slope = *target_field(with, i);
+      for (int k = row; k < 3; k++) hessians[i].entry[fs_hessian_entry(row, k)] += slope[k];
+      hessians[i].entry[fs_hessian_entry(2, 2)] -= slope[row];
+    }
+  }
+}
+
+static void add_fields(evaluator *with, const int32_t *cells, int count, bool multipoles) {
+  sum_cells(with, cells, count, multipoles, NO_AXIS);
+  const int targets = with->targets.end - with->targets.begin;
   quad *results = (quad *)with->job->results + with->targets.begin;
-  for (int i = 0; i < targets; i++) results[i] += *lane_quad(with->sums[i / LANES], i % LANES);
+  for (int i = 0; i < targets; i++) results[i] += *target_field(with, i);
+  if (!FS_FLOAT && with->job->hessians) add_hessians(with, cells, count, multipoles);
 }
 
 static void evaluate_chunk(const fs_job *job, span chunk, int worker, bool multipoles) {
@@ -140,7 +179,10 @@ static void evaluate_chunk(const fs_job *job, span chunk, int worker, bool multi
   const fs_tree *tree = job->tree;
   evaluator with;
   with.job = job;
-  for (int w = 0; w < FS_WEIGHTS; w++) with.weighted[w] = expansion_of(job, scratch_of(job, worker), w);
+  real *scratch = scratch_of(job, worker);
+  const ptrdiff_t terms = fs_padded_terms(job->order + 1);
+  for (int w = 0; w < FS_WEIGHTS; w++) with.weighted[w] = scratch + w * terms;
+  with.derivative = scratch + FS_WEIGHTS * terms;
   leaf_walk walk = {.tree = tree, .wanted = chunk};
   for (int32_t leaf; next_leaf(&walk, &leaf);) {
     const int32_t *cells = multipoles ? tree->m2p.source + tree->m2p.offset[leaf] : &leaf;

@@ -1,4 +1,6 @@
-/* From particles to expansions: P2M, and P2L, which is P2M at inverted points. Lanes run across sources. */
+/* From particles to expansions: P2M, and P2L, which is P2M at inverted points. Lanes run across sources.
+ *
+ * A dipole's component expands as a charge would, differentiated against its axis. */
 #ifndef FS_KERNELS_EXPAND_H
 #define FS_KERNELS_EXPAND_H
 
@@ -8,7 +10,8 @@ enum { SOURCE_VECTORS = REGISTERS / 8, SOURCE_SLOTS = SOURCE_VECTORS * LANES };
 
 typedef struct {
   vec source[4][SOURCE_VECTORS + 1]; /* position and charge; a spare vector takes stores that overshoot */
-  int count;
+  const double *strength;            /* [source]: what acts as the charge */
+  int count, order;
   bool inverted;
   local_frame frame;
   vec *sums; /* [term], before the monic scale; zero between expansions */
@@ -16,7 +19,7 @@ typedef struct {
 } expander;
 
 INLINE void expand_vectors(const expander *from, int vectors) {
-  const int order = from->job->order;
+  const int order = from->order;
   const real *recurrence = from->job->operators->recurrence;
   vec u[SOURCE_VECTORS][3], square[SOURCE_VECTORS];
   complex_vec power[SOURCE_VECTORS];
@@ -64,7 +67,7 @@ static void expand_sources(expander *from, span sources) {
       *(unaligned_vec *)((real *)from->source[k] + slot) =
           load_relative(job->tree->source[k] + i, from->frame.origin[k], from->frame.scale);
     }
-    *(unaligned_vec *)((real *)from->source[3] + slot) = load_doubles(job->charge + i);
+    *(unaligned_vec *)((real *)from->source[3] + slot) = load_doubles(from->strength + i);
     i += taken;
     from->count = slot + taken;
     if (from->count == SOURCE_SLOTS) expand_staged(from);
@@ -74,7 +77,7 @@ static void expand_sources(expander *from, span sources) {
 static void add_expansion(expander *from, real *expansion) {
   if (from->count) expand_staged(from);
   const vec *scale = from->job->operators->weight[FS_VALUE];
-  for (int v = 0; v < whole_vectors(fs_terms(from->job->order)); v++) {
+  for (int v = 0; v < whole_vectors(fs_terms(from->order)); v++) {
     vec rows[LANES], *sums = from->sums + v * LANES;
     UNROLLED for (int i = 0; i < LANES; i++) rows[i] = sums[i], sums[i] = splat(0);
     ((vec *)expansion)[v] += transposed_sum(rows, LANES) * scale[v];
@@ -84,8 +87,31 @@ static void add_expansion(expander *from, real *expansion) {
 static expander new_expander(const fs_job *job, int worker, bool inverted) {
   flush_denormals();
   const expander from = {.inverted = inverted, .sums = scratch_of(job, worker), .job = job};
-  memset(from.sums, 0, fs_padded_terms(job->order) * sizeof(vec));
+  memset(from.sums, 0, fs_padded_terms(job->order + (job->dipole[0] != NULL)) * sizeof(vec));
   return from;
+}
+
+static void add_cells(expander *from, const int32_t *cells, int64_t count, const double *strength, int order,
+                      real *expansion) {
+  from->strength = strength;
+  from->order = order;
+  for (int64_t i = 0; i < count; i++) expand_sources(from, sources_of(fs_acting(from->job->tree, cells[i])));
+  add_expansion(from, expansion);
+}
+
+/* Adds the sources of some cells to an expansion about the centre of `cell`. */
+static void expand_cells(expander *from, const int32_t *cells, int64_t count, int32_t cell, real *expansion) {
+  const fs_job *job = from->job;
+  from->frame = frame_of(job->tree, cell);
+  add_cells(from, cells, count, job->charge, job->order, expansion);
+  if (FS_FLOAT || !job->dipole[0]) return;
+  const int order = from->inverted ? job->order + 1 : FS_MAX(job->order - 1, 0);
+  real *as_charges = (real *)(from->sums + fs_padded_terms(job->order + 1));
+  for (int axis = 0; axis < 3; axis++) {
+    memset(as_charges, 0, fs_padded_terms(order) * sizeof(real));
+    add_cells(from, cells, count, job->dipole[axis], order, as_charges);
+    add_derivative(job, !from->inverted, axis, as_charges, -from->frame.scale, job->order, expansion);
+  }
 }
 
 /* A leaf belongs to the chunk that has its first source. */
@@ -94,12 +120,9 @@ static void p2m(void *context, int64_t begin, int64_t end, int worker) {
   expander from = new_expander(job, worker, false);
   leaf_walk walk = {.tree = job->tree, .wanted = {begin, end}, .by_sources = true};
   for (int32_t leaf; next_leaf(&walk, &leaf);) {
-    const span sources = sources_of(fs_acting(job->tree, leaf));
-    if (sources.begin < begin) continue;
-    from.frame = frame_of(job->tree, leaf);
-    expand_sources(&from, sources);
+    if (job->tree->cell[leaf].first_source < begin) continue;
     clear_expansion(job, job->multipoles, leaf);
-    add_expansion(&from, expansion_of(job, job->multipoles, leaf));
+    expand_cells(&from, &leaf, 1, leaf, expansion_of(job, job->multipoles, leaf));
   }
 }
 
@@ -109,11 +132,9 @@ static void p2l(void *context, int64_t begin, int64_t end, int worker) {
   if (list->offset[begin] == list->offset[end]) return;
   expander from = new_expander(job, worker, true);
   for (int32_t cell = begin; cell < end; cell++) {
-    if (list->offset[cell] == list->offset[cell + 1] || !job->tree->cell[cell].targets) continue;
-    from.frame = frame_of(job->tree, cell);
-    for (int64_t entry = list->offset[cell]; entry < list->offset[cell + 1]; entry++)
-      expand_sources(&from, sources_of(fs_acting(job->tree, list->source[entry])));
-    add_expansion(&from, expansion_of(job, job->locals, cell));
+    const int64_t first = list->offset[cell], count = list->offset[cell + 1] - first;
+    if (count && job->tree->cell[cell].targets)
+      expand_cells(&from, list->source + first, count, cell, expansion_of(job, job->locals, cell));
   }
 }
 

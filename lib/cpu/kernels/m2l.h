@@ -17,15 +17,18 @@ typedef struct {
   int groups;
 } neighbourhood;
 
-static void survey_group(neighbourhood *around, const fs_job *job, int32_t group, int g) {
+/* Returns whether the group has targets. */
+static bool survey_group(neighbourhood *around, const fs_job *job, int32_t group, int g) {
   const fs_tree *tree = job->tree;
   around->locals[g] = expansion_of(job, job->locals, 8 * group);
+  bool wanted = false;
   for (int octant = 0; octant < 8; octant++) {
     if (!tree->cell[8 * group + octant].targets) continue;
+    wanted = true;
     around->has_targets[octant] |= 1U << g;
     clear_expansion(job, job->locals, 8 * group + octant);
   }
-  for (int direction = 0; group && direction < FS_NEIGHBOURS; direction++) {
+  for (int direction = 0; group && wanted && direction < FS_NEIGHBOURS; direction++) {
     const int32_t other = fs_neighbour_group(tree, group, direction);
     if (!other) continue;
     around->multipoles[direction][g] = expansion_of(job, job->multipoles, 8 * other);
@@ -33,6 +36,7 @@ static void survey_group(neighbourhood *around, const fs_job *job, int32_t group
       around->has_sources[direction][octant] |= (uint32_t)(tree->cell[8 * other + octant].sources > 0) << g;
     }
   }
+  return wanted;
 }
 
 /* `count` groups from `first` on. */
@@ -176,7 +180,9 @@ static void m2l(void *context, int64_t begin, int64_t end, int worker) {
   const fs_job *job = context;
   neighbourhood around = {.orders = job->orders->order[job->grades ? job->grades[begin / FS_CPU_BATCH] : 0],
                           .groups = end - begin};
-  for (int g = 0; g < around.groups; g++) survey_group(&around, job, begin + g, g);
+  bool wanted = false;
+  for (int g = 0; g < around.groups; g++) wanted |= survey_group(&around, job, begin + g, g);
+  if (!wanted) return;
   for (int g = 0; job->order <= FS_HIGHEST_ORDER_ABREAST && g < around.groups; g += SEATS)
     go_abreast(&(rank){new_translator(job, worker, NULL), &around, job, worker, g, false});
   go_in_convoys(job, &around, worker);

@@ -27,6 +27,8 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/expand.h"
 #include "cpu/kernels/m2l.h"
 #include "cpu/kernels/p2p.h"
+#include "cpu/kernels/p2p_general.h"
+#include "cpu/kernels/p2p_vectors.h"
 #include "cpu/kernels/sweeps.h"
 
 #if FS_VECTOR_BYTES > 16 && defined(__clang__)
@@ -34,7 +36,10 @@ FS_TARGET("avx2,fma")
 #endif
 
 const fs_kernels FS_VARIANT = {.p2p = p2p,
-                               .direct = direct,
+                               .p2p_vectors = p2p_vectors,
+#if !FS_FLOAT
+                               .p2p_general = p2p_general,
+#endif
                                .l2p = l2p,
                                .m2p = m2p,
                                .p2m = p2m,

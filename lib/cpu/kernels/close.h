@@ -1,0 +1,85 @@
+/* A pair too close for a kernel's vector arithmetic is left out of the stage's `kept`, and summed here from
+ * the original doubles. */
+#ifndef FS_KERNELS_CLOSE_H
+#define FS_KERNELS_CLOSE_H
+
+#include "cpu/kernels/stage.h"
+
+enum { NONE_CLOSE = -1 };
+
+/* A pair whose distance and length underflow gets an infinite law, which the driver reports. */
+INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, const double apart[3]) {
+  const fs_softening *soft = &job->softening;
+  const double length = soft->source ? FS_MAX(soft->source[source], soft->target[target]) : 0;
+  const double square = fs_square(apart[0]) + fs_square(apart[1]) + fs_square(apart[2]);
+  const fs_radial law = fs_radial_at(soft->kernel, square, length);
+  const bool acts = length > 0 || apart[0] != 0 || apart[1] != 0 || apart[2] != 0;
+  return law.inverse == 0 && acts ? fs_newton_radial(INFINITY) : law;
+}
+
+static void add_exact_pair(const fs_job *job, int32_t target, int32_t source, bool reacting) {
+  double apart[3], dipole[3] = {0, 0, 0};
+  for (int k = 0; k < 3; k++) apart[k] = job->tree->target[k][target] - job->tree->source[k][source];
+  const fs_radial law = exact_law(job, target, source, apart);
+  if (law.inverse == 0) return;
+  if (!FS_FLOAT && (job->dipole[0] || job->hessians)) {
+    for (int k = 0; job->dipole[0] && k < 3; k++) dipole[k] = job->dipole[k][source];
+    const fs_field field = fs_source_field(law, apart, job->charge[source], dipole);
+    results_of(job, 0)[target] +=
+        (quad){field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
+    for (int k = 0; job->hessians && k < 6; k++) job->hessians[target].entry[k] += field.hessian.entry[k];
+    return;
+  }
+  const fs_field field = fs_source_field(law, apart, 1, dipole);
+  const quad unit = {field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
+  for (int k = 0; k < job->vectors; k++) {
+    quad *results = results_of(job, k);
+    results[target] += unit * (real)charges_of(job, k)[source];
+    if (reacting) results[source] += unit * (quad){-1, -1, -1, 1} * (real)charges_of(job, k)[target];
+  }
+}
+
+/* Where a target is staged as a source, or -1. Its own leaf is listed last, so that is in the last range. */
+INLINE int own_slot(const near_field *near, int target) {
+  const source_stage *stage = &near->stage;
+  if (near->job->tree->separate_targets || target >= near->targets) return -1;
+  const int last = stage->count - 1;
+  const unsigned slot = last - (stage->index[last] - near->target_index[target]);
+  return slot <= (unsigned)last && stage->index[slot] == near->target_index[target] ? (int)slot : -1;
+}
+
+/* Of the stage's `kept` for a tile, once each target's pair with itself has been passed over: the first word
+ * of masks that leaves out a pair, or NONE_CLOSE. */
+INLINE int first_close_word(near_field *near, int first, int tile) {
+  source_stage *stage = &near->stage;
+  const uint64_t all_kept = UINT64_MAX / (lane_bits)-1 * ALL_LANES;
+  const int count = whole_vectors(stage->count) * tile;
+  memcpy(stage->kept + count, &all_kept, sizeof all_kept);
+  UNROLLED for (int t = 0; t < tile; t++) {
+    const int slot = own_slot(near, first + t);
+    if (slot >= 0) stage->kept[slot / LANES * tile + t] |= 1U << slot % LANES;
+  }
+  for (int i = 0; i < count; i += MASKS_IN_A_WORD) {
+    uint64_t word;
+    memcpy(&word, stage->kept + i, sizeof word);
+    if (word != all_kept) return i;
+  }
+  return NONE_CLOSE;
+}
+
+static void add_close_lanes(const near_field *near, int first, int tile, int first_mask) {
+  const source_stage *stage = &near->stage;
+  for (int i = first_mask; i < whole_vectors(stage->count) * tile; i++)
+    for (unsigned close = stage->kept[i] ^ ALL_LANES; close; close &= close - 1) {
+      const int slot = i / tile * LANES + __builtin_ctz(close), target = first + i % tile;
+      if (slot < stage->count && target < near->targets)
+        add_exact_pair(near->job, near->target_index[target], stage->index[slot], slot < stage->reacting);
+    }
+}
+
+INLINE void add_close_pairs(near_field *near, int first, int tile) {
+  const int first_mask = first_close_word(near, first, tile);
+  if (first_mask != NONE_CLOSE) add_close_lanes(near, first, tile, first_mask);
+}
+
+#endif

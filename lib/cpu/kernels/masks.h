@@ -1,0 +1,77 @@
+/* Choices among lanes, which each instruction set makes in its own way. */
+#ifndef FS_KERNELS_MASKS_H
+#define FS_KERNELS_MASKS_H
+
+#include "cpu/kernels/simd.h"
+
+#if FS_FLOAT
+#define TYPED(name) name##_ps
+#else
+#define TYPED(name) name##_pd
+#endif
+
+/* A bit for each lane. */
+#if LANES > 8
+typedef uint16_t lane_bits;
+#else
+typedef uint8_t lane_bits;
+#endif
+enum { ALL_LANES = (1 << LANES) - 1 };
+
+#if FS_VECTOR_BYTES == 64
+
+typedef lane_bits lane_mask;
+
+INLINE lane_mask at_least(vec x, vec least) {
+#if FS_FLOAT
+  return _mm512_cmp_ps_mask(x, least, _CMP_GE_OQ);
+#else
+  return _mm512_cmp_pd_mask(x, least, _CMP_GE_OQ);
+#endif
+}
+
+INLINE lane_bits bits_of(lane_mask mask) { return mask; }
+INLINE lane_mask mask_of(lane_bits bits) { return bits; }
+INLINE vec either(lane_mask mask, vec chosen, vec other) {
+  return TYPED(_mm512_mask_blend)(mask, other, chosen);
+}
+
+#else
+
+typedef lane_indices lane_mask;
+
+INLINE lane_mask at_least(vec x, vec least) { return x >= least; }
+
+INLINE lane_bits bits_of(lane_mask mask) {
+#if FS_VECTOR_BYTES == 32
+  return TYPED(_mm256_movemask)((vec)mask);
+#else
+  int bits = 0;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) bits |= (int)mask[lane] & 1 << lane;
+  return bits;
+#endif
+}
+
+#define LANE_BIT(i, s) (1 << (i))
+INLINE lane_mask mask_of(lane_bits bits) { return ((lane_indices){EACH_LANE(LANE_BIT, 0)} & bits) != 0; }
+
+INLINE vec either(lane_mask mask, vec chosen, vec other) {
+  return (vec)(((lane_indices)chosen & mask) | ((lane_indices)other & ~mask));
+}
+
+#endif
+
+/* Zero in the other lanes, whatever they held. */
+INLINE vec only(lane_mask mask, vec x) { return either(mask, x, splat(0)); }
+
+INLINE vec larger(vec a, vec b) {
+#if FS_VECTOR_BYTES == 64
+  return TYPED(_mm512_max)(a, b);
+#elif FS_VECTOR_BYTES == 32
+  return TYPED(_mm256_max)(a, b);
+#else
+  return either(at_least(a, b), a, b);
+#endif
+}
+
+#endif

@@ -1,0 +1,304 @@
+/* What all near-field kernels share. A leaf's sources are staged end to end, so that lanes run across them
+ * and stay full however small the leaves are, while a few targets at a time are broadcast.
+ *
+ * In a symmetric job a pair within one chunk is computed once for both particles, by the smaller leaf; chunks
+ * therefore write only their own results. */
+#ifndef FS_KERNELS_STAGE_H
+#define FS_KERNELS_STAGE_H
+
+#include "cpu/kernels/cells.h"
+
+enum {
+  TARGET_BLOCK = 240,
+  STAGE_VECTORS = 3072 / FS_VECTOR_BYTES, /* the stage stays in the first-level cache */
+  MASKS_IN_A_WORD = sizeof(uint64_t) / sizeof(lane_bits),
+  ENTRIES_AT_ONCE = 64
+};
+
+/* A particle's columns, after its position. REACH is the square of Plummer's length, or of the spline's
+ * support. Several vectors have just their charges. */
+enum { CHARGE = 3, REACH, DIPOLE, COLUMNS = CHARGE + FS_MOST_VECTORS };
+
+typedef enum { PLAIN, SPLINE, PLUMMER } pair_law;
+
+/* Sources that take reactions come first. Arrays have a spare vector, for stores that overshoot. */
+typedef struct {
+  vec source[COLUMNS][STAGE_VECTORS + 1];
+  int32_t index[(STAGE_VECTORS + 1) * LANES];
+  lane_bits kept[2 * STAGE_VECTORS + MASKS_IN_A_WORD]; /* [vector][target of the tile] */
+  int count, reacting;
+} source_stage;
+
+/* The first member of each kernel's own state. */
+typedef struct near_field {
+  source_stage stage;
+  vec target[COLUMNS][TARGET_BLOCK / LANES + 1];
+  int32_t target_index[TARGET_BLOCK + LANES];
+  quad unit;        /* of sums that have ROOT_GAIN in them */
+  vec least_square; /* of a distance, for the vector arithmetic */
+  local_frame frame;
+  double largest_scale;
+  const double *source_column[COLUMNS], *target_column[COLUMNS]; /* null where unused */
+  double column_scale[COLUMNS];                                  /* from REACH on */
+  int columns, targets;
+  pair_law law;
+  const fs_job *job;
+
+  void (*meet)(struct near_field *near); /* applies the staged sources to all staged targets */
+  int capacity;                          /* of the stage: whole vectors */
+  void *carries;                         /* [target], of its compensated sums over stages */
+  size_t carry_bytes;
+} near_field;
+
+INLINE void use_kernel(near_field *near, void (*meet)(near_field *), int stage_vectors, void *carries,
+                       size_t carry_bytes) {
+  near->meet = meet;
+  near->capacity = stage_vectors * LANES;
+  near->carries = carries;
+  near->carry_bytes = carry_bytes;
+}
+
+INLINE quad *results_of(const fs_job *job, int vector) {
+  return (quad *)job->results + (size_t)vector * job->tree->targets;
+}
+
+INLINE const double *charges_of(const fs_job *job, int vector) {
+  return job->charge + (size_t)vector * job->tree->sources;
+}
+
+INLINE real target_value(const near_field *near, int column, int target) {
+  return ((const real *)near->target[column])[target];
+}
+
+INLINE unaligned_vec *from_slot(vec column[], ptrdiff_t slot) {
+  return (unaligned_vec *)((real *)column + slot);
+}
+
+/* Kahan's sum. A macro, so that it serves scalars too. */
+#define ADD_CARRYING(type, sum, carry, term)                                                                 \
+  do {                                                                                                       \
+    const type corrected = (term) - (carry), total = (sum) + corrected;                                      \
+    (carry) = total - (sum)-corrected;                                                                       \
+    (sum) = total;                                                                                           \
+  } while (0)
+
+/* Adds a vector of staged sources' reactions to their results. */
+INLINE void add_reactions(const near_field *near, int v, const vec reaction[FIELDS], quad *results) {
+  vec fields[FIELDS];
+  UNROLLED for (int k = 0; k < FIELDS; k++) fields[k] = reaction[k] * near->unit[k];
+  make_quads(fields);
+  const int32_t *index = near->stage.index + v * LANES;
+  const int left = near->stage.reacting - v * LANES;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) {
+    if (lane < left) results[index[lane]] += *lane_quad(fields, lane);
+  }
+}
+
+/* The scale is a power of two, so only the difference is rounded. */
+INLINE vec load_position(const double *from, const local_frame *frame, int axis) {
+  const double origin = FS_FLOAT ? frame->origin[axis] * frame->scale : 0;
+  return __builtin_convertvector(*(const unaligned_doubles *)from * frame->scale - origin, vec);
+}
+
+INLINE void set_staged(source_stage *stage, int count, bool reacting) {
+  stage->count = count;
+  if (reacting) stage->reacting = count;
+}
+
+static void drain_stage(near_field *near) {
+  source_stage *stage = &near->stage;
+  const real elsewhere = -1000;
+  for (int k = 0; k < near->columns; k++)
+    *from_slot(stage->source[k], stage->count) = splat(k < 3 ? elsewhere : 0);
+  for (int v = 0; near->law != PLAIN && v < whole_vectors(stage->count); v++)
+    stage->source[REACH][v] *= stage->source[REACH][v];
+  near->meet(near);
+  stage->count = stage->reacting = 0;
+}
+
+INLINE void stage_columns(near_field *near, const span spans[], int count, bool reacting, int columns) {
+  source_stage *stage = &near->stage;
+  const local_frame frame = near->frame;
+  const double *const *column = near->source_column;
+  const double *const from[4] = {column[0], column[1], column[2], column[CHARGE]};
+  const ptrdiff_t capacity = near->capacity;
+  ptrdiff_t slot = stage->count;
+  for (const span *sources = spans; sources < spans + count; sources++)
+    for (ptrdiff_t i = sources->begin, end = sources->end; i < end;) {
+      UNROLLED for (int k = 0; k < 4; k++) {
+        *from_slot(stage->source[k], slot) =
+            k == CHARGE ? load_doubles(from[k] + i) : load_position(from[k] + i, &frame, k);
+      }
+      for (int k = REACH; k < columns; k++)
+        if (column[k])
+          *from_slot(stage->source[k], slot) = load_relative(column[k] + i, 0, near->column_scale[k]);
+      *(unaligned_ints *)(stage->index + slot) = (unaligned_ints){EACH_LANE(COUNTED, 0)} + (int32_t)i;
+      const ptrdiff_t taken = FS_MIN(LANES, end - i);
+      i += taken;
+      slot += taken;
+      if (slot < capacity) continue;
+      i -= slot - capacity;
+      set_staged(stage, capacity, reacting);
+      drain_stage(near);
+      slot = 0;
+    }
+  set_staged(stage, slot, reacting);
+}
+
+static void stage_spans(near_field *near, const span spans[], int count, bool reacting) {
+  if (near->columns == REACH)
+    stage_columns(near, spans, count, reacting, REACH);
+  else
+    stage_columns(near, spans, count, reacting, near->columns);
+}
+
+/* Lengths are scaled exactly, by a power of two, such that no staged distance or its cube leaves the range of
+ * the arithmetic. In float, no pair kept for it loses more than the tolerance to its rounded positions. */
+static void enter_leaf(near_field *near, int32_t leaf) {
+  const fs_tree *tree = near->job->tree;
+  const int level = tree->group[leaf >> 3].level, deepest_scaled = FS_FLOAT ? 38 : 58;
+  const double scale = FS_MIN((double)((int64_t)1 << FS_MIN(level, deepest_scaled)), near->largest_scale);
+  near->frame = frame_of(tree, leaf);
+  near->frame.scale = scale;
+  const real potential = scale / ROOT_GAIN, gradient = potential * potential / ROOT_GAIN;
+  near->unit = (quad){gradient, gradient, gradient, potential};
+  for (int k = REACH; k < near->columns; k++) near->column_scale[k] = near->job->vectors > 1 ? 1 : scale;
+  if (near->law == SPLINE) near->column_scale[REACH] *= FS_SPLINE_SUPPORT;
+
+  double least = 1e-18;
+  if (FS_FLOAT) {
+    const double sides = sqrtf(fs_single_p2p_variance(1, 0)) / near->job->tolerance;
+    least = FS_MAX(1e-11, FS_MIN(0.25, FS_MAX(1e-5, sides)) * fs_cell_side(tree, leaf) * scale);
+  }
+  near->least_square = splat(least * least);
+}
+
+INLINE void stage_target_run(near_field *near, span run) {
+  for (int32_t i = run.begin, slot = near->targets; i < run.end; i += LANES, slot += LANES) {
+    const double *const *column = near->target_column;
+    for (int k = 0; k < 3; k++)
+      *from_slot(near->target[k], slot) = load_position(column[k] + i, &near->frame, k);
+    for (int k = CHARGE; k < near->columns; k++)
+      if (column[k])
+        *from_slot(near->target[k], slot) = load_relative(column[k] + i, 0, near->column_scale[k]);
+    *(unaligned_ints *)(near->target_index + slot) = (unaligned_ints){EACH_LANE(COUNTED, 0)} + i;
+  }
+  near->targets += run.end - run.begin;
+}
+
+/* The first run of up to `most` consecutive targets that rows take. */
+INLINE span first_run(const int32_t *copies, span targets, int most) {
+  while (copies && targets.begin < targets.end && !copies[targets.begin]) targets.begin++;
+  const int32_t limit = targets.begin + FS_MIN(targets.end - targets.begin, most);
+  span run = {targets.begin, copies ? targets.begin : limit};
+  while (run.end < limit && copies[run.end]) run.end++;
+  return run;
+}
+
+/* Takes a block from the front of `left`. A spline's target reaches at least as far as `least_square`. */
+static void stage_targets(near_field *near, span *left) {
+  for (near->targets = 0; left->begin < left->end && near->targets < TARGET_BLOCK;) {
+    const span run = first_run(near->job->copies, *left, TARGET_BLOCK - near->targets);
+    stage_target_run(near, run);
+    left->begin = run.end;
+  }
+  const real elsewhere = 1000;
+  for (int k = 0; k < near->columns; k++)
+    *from_slot(near->target[k], near->targets) = splat(k < 3 ? elsewhere : 0);
+  for (int v = 0; near->law != PLAIN && v < whole_vectors(near->targets); v++) {
+    vec *reach = &near->target[REACH][v];
+    *reach = larger(*reach * *reach, near->law == SPLINE ? near->least_square : splat(0));
+  }
+  memset(near->carries, 0, near->targets * near->carry_bytes);
+}
+
+INLINE void keep_span(span spans[], int *count, span sources, bool wanted) {
+  spans[*count] = sources;
+  *count += wanted & (sources.begin < sources.end);
+}
+
+/* Sources in `shared` are also targets of this chunk. Of two leaves the later one takes such pairs: it is
+ * no larger, so its frame suits them. A listed cell that is not a leaf holds only later ones. */
+INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reacting) {
+  const fs_tree *tree = near->job->tree;
+  const int64_t end = tree->p2p.offset[leaf + 1];
+  for (int64_t first = tree->p2p.offset[leaf]; first < end; first += ENTRIES_AT_ONCE) {
+    span spans[2 * ENTRIES_AT_ONCE];
+    int count = 0;
+    for (int64_t entry = first; entry < FS_MIN(end, first + ENTRIES_AT_ONCE); entry++) {
+      const int32_t cell = tree->p2p.source[entry];
+      const span sources = sources_of(fs_acting(tree, cell)), skipped = cell == leaf ? (span){0, 0} : shared;
+      if (reacting) {
+        keep_span(spans, &count, overlap(sources, shared), (cell < leaf) & fs_is_leaf(tree, cell));
+      } else {
+        keep_span(spans, &count, (span){sources.begin, FS_MIN(sources.end, skipped.begin)}, true);
+        keep_span(spans, &count, (span){FS_MAX(sources.begin, skipped.end), sources.end}, true);
+      }
+    }
+    stage_spans(near, spans, count, reacting);
+  }
+}
+
+static void stage_list(near_field *near, int32_t leaf, span chunk) {
+  const bool symmetric = near->job->symmetric;
+  if (symmetric) stage_entries(near, leaf, chunk, true);
+  stage_entries(near, leaf, symmetric ? chunk : (span){0, 0}, false);
+}
+
+static void sum_leaf(near_field *near, int32_t leaf, span chunk) {
+  const fs_cell ranges = fs_acting(near->job->tree, leaf);
+  enter_leaf(near, leaf);
+  for (span left = overlap(targets_of(ranges), chunk); left.begin < left.end;) {
+    stage_targets(near, &left);
+    if (!near->targets) return;
+    if (near->job->direct)
+      stage_spans(near, (span[]){sources_of(ranges)}, 1, false);
+    else
+      stage_list(near, leaf, chunk);
+    if (near->stage.count) drain_stage(near);
+  }
+}
+
+/* An even number of charge vectors is staged, the last one twice if need be. */
+static void choose_columns(near_field *near) {
+  const fs_job *job = near->job;
+  const double **source = near->source_column, **target = near->target_column;
+  for (int k = 0; k < COLUMNS; k++) {
+    source[k] = k < 3 ? job->tree->source[k] : NULL;
+    target[k] = k < 3 ? job->tree->target[k] : NULL;
+  }
+  source[REACH] = job->softening.source;
+  target[REACH] = job->softening.target;
+  for (int k = 0; k < 3; k++) source[DIPOLE + k] = job->dipole[k];
+  const int charges = job->vectors == 1 ? 1 : (job->vectors + 1) / 2 * 2;
+  for (int k = 0; k < charges; k++) {
+    source[CHARGE + k] = charges_of(job, FS_MIN(k, job->vectors - 1));
+    target[CHARGE + k] = job->symmetric ? source[CHARGE + k] : NULL;
+  }
+  near->column_scale[CHARGE] = 1;
+  near->columns = source[DIPOLE] && charges == 1 ? DIPOLE + 3 : CHARGE + charges + (near->law != PLAIN);
+}
+
+/* Sets the results of a chunk of the job's targets, with the kernel that `near` names. */
+static void sum_chunk(near_field *near, const fs_job *job, int64_t begin, int64_t end) {
+  const span chunk = job->taken ? (span){begin ? job->taken[begin] : 0, job->taken[end]} : (span){begin, end};
+  const size_t targets = chunk.end - chunk.begin;
+  for (int k = 0; k < job->vectors; k++) memset(results_of(job, k) + chunk.begin, 0, targets * sizeof(quad));
+  if (job->hessians) memset(job->hessians + chunk.begin, 0, targets * sizeof(fs_hessian));
+  if (FS_FLOAT) flush_denormals();
+
+  near->job = job;
+  near->stage.count = near->stage.reacting = 0;
+  near->law = !job->softening.source ? PLAIN : job->softening.kernel == FARSUM_SPLINE ? SPLINE : PLUMMER;
+  near->largest_scale =
+      near->law == PLAIN ? INFINITY : ldexp(1, (FS_FLOAT ? 24 : 56) - ilogb(job->softening.longest));
+  choose_columns(near);
+  if (job->direct) {
+    sum_leaf(near, 0, chunk);
+    return;
+  }
+  leaf_walk walk = {.tree = job->tree, .wanted = chunk};
+  for (int32_t leaf; next_leaf(&walk, &leaf);) sum_leaf(near, leaf, chunk);
+}
+
+#endif
