@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
-#define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(frozen) X(verify)
+#define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(energy) X(l2_bound)
 #define SAFETY_SUITES(X)                                                                                     \
@@ -40,22 +40,27 @@ static const char usage[] =
     "  --verbose   print each case's error, order, precision, passes and time\n"
     "  --seed S    the property test's first seed\n"
     "  --cases N   how many cases it draws\n"
-    "  --size N    the most particles in a part of one\n";
+    "  --size N    the most particles in a part of one, and the size of the structures\n"
+    "  --tol T     the only tolerance for the structures\n";
 
 static bool list_only;
 static double test_start;
 
 static bool parse_options(int argc, char **argv) {
-  static const struct option known[] = {
-      {"list", no_argument, NULL, 'l'},       {"verbose", no_argument, NULL, 'v'},
-      {"seed", required_argument, NULL, 's'}, {"cases", required_argument, NULL, 'c'},
-      {"size", required_argument, NULL, 'n'}, {0}};
+  static const struct option known[] = {{"list", no_argument, NULL, 'l'},
+                                        {"verbose", no_argument, NULL, 'v'},
+                                        {"seed", required_argument, NULL, 's'},
+                                        {"cases", required_argument, NULL, 'c'},
+                                        {"size", required_argument, NULL, 'n'},
+                                        {"tol", required_argument, NULL, 't'},
+                                        {0}};
   for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
     if (option == '?') return false;
     if (option == 'l') list_only = true;
     if (option == 'v') settings.verbose = true;
     if (option == 's') settings.seed = strtoull(optarg, NULL, 10);
     if (option == 'c') settings.cases = strtoll(optarg, NULL, 10);
+    if (option == 't') settings.tolerance = strtod(optarg, NULL);
     if (option == 'n') settings.size = strtoll(optarg, NULL, 10);
   }
   return settings.cases > 0 && settings.size > 0;

@@ -79,11 +79,15 @@ static void a_subset_has_no_energy(void) {
   CHECK(energy == 7);
 }
 
-static void negative_and_non_finite_lengths(void) {
+static void lengths_that_are_refused(void) {
   static const double bad[] = {-1, -1e-300, NAN, INFINITY};
   const trial t = new_trial();
   const problem other = with_features(new_problem(CUBE, EQUAL, 200, 2), OWN_LENGTHS);
   const farsum_input points = {.data = other.source};
+  CHECK_REFUSED(&t, farsum_set_softened_points(t.plan, 200, &points, NULL, 0, NULL, &t.charges),
+                FARSUM_ERROR_NULL, "target_lengths");
+  other.source_length[137] = 1e60;
+  CHECK_REFUSED(&t, set_points(t.plan, &other), FARSUM_ERROR_RANGE, "softening");
   for (int i = 0; i < COUNT(bad); i++) {
     describe("%g", bad[i]);
     const farsum_status status = bad[i] < 0 ? FARSUM_ERROR_VALUE : FARSUM_ERROR_NOT_FINITE;
@@ -103,7 +107,7 @@ static void negative_and_non_finite_lengths(void) {
 static void options_of_jobs_out_of_range(void) {
   const trial t = new_trial();
   CHECK_REFUSED(&t, farsum_set_softening(t.plan, 2, 0.1), FARSUM_ERROR_OPTION, "kernel");
-  CHECK_REFUSED(&t, farsum_set_expected_vectors(t.plan, -1), FARSUM_ERROR_OPTION, "vectors");
+  CHECK_REFUSED(&t, farsum_set_expected_vectors(t.plan, -1), FARSUM_ERROR_COUNT, "vectors");
   CHECK_OK(t.plan, farsum_set_softening(t.plan, FARSUM_SPLINE, 0.1));
   CHECK_STATUS(t.plan, evaluate(t.plan, &t.p, &t.out), FARSUM_ERROR_SEQUENCE);
 }
@@ -113,7 +117,7 @@ const test bad_jobs_tests[] = {
     TEST(indices_that_name_no_target, QUICK),
     TEST(malformed_jobs, 0),
     TEST(a_subset_has_no_energy, 0),
-    TEST(negative_and_non_finite_lengths, 0),
+    TEST(lengths_that_are_refused, 0),
     TEST(options_of_jobs_out_of_range, 0),
     {0},
 };

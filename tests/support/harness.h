@@ -12,6 +12,7 @@ typedef struct {
   bool verbose;
   uint64_t seed; /* these three are the property test's */
   int64_t cases, size;
+  double tolerance; /* of the structures; 0 takes their own */
 } test_settings;
 
 extern test_settings settings;

@@ -244,11 +244,14 @@ static farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
   const double start = fs_seconds();
   const result r = solved(plan, p);
   const double seconds = fs_seconds() - start, used = check_contract(t, &r, o.tolerance);
-  if (isfinite(used))
-    note("error/tol %8.2g  tol %7.1e  order %2.0f  %-6s  passes %.0f  %6.3f s", used, o.tolerance,
+  if (settings.verbose && isfinite(used)) {
+    const errors e = measure(t, &r, o.tolerance);
+    note("error/tol %7.2g (%7.2g %7.2g %7.2g)  tol %7.1e  order %2.0f  %-6s  passes %.0f  %6.3f s", used,
+         e.potential / o.tolerance, e.gradient / o.tolerance, e.hessian / o.tolerance, o.tolerance,
          reported(plan, FARSUM_REPORT_ORDER),
          reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_FLOAT ? "float" : "double",
          reported(plan, FARSUM_REPORT_PASSES), seconds);
+  }
   return plan;
 }
 
