@@ -140,6 +140,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given) {
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(fs_check_job(plan, given, &job));
   plan->has_outcome = plan->has_results = false;
+  plan->has_pairs &= !job.subset && !plan->engine.subset;
   plan->engine.rows = job.rows;
   plan->engine.subset = job.subset;
   const int64_t batches = batch_count(plan, &job);

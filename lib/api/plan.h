@@ -23,6 +23,9 @@ struct farsum_plan {
   fs_engine engine;
   double length_scale; /* the tree's unit of length is the caller's divided by this */
 
+  bool has_pairs; /* counted for a report, since the tree or the subset last changed */
+  fs_pair_counts pairs;
+
   bool has_outcome, has_results;
   fs_outcome outcome;
   int kept_order;      /* of the latest sum that adapted to the present tolerance */

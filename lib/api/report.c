@@ -29,8 +29,11 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
 static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
   fs_pair_counts pairs = {engine->sources * engine->rows, 0, 0, 0};
-  if (!plan->has_outcome || !plan->outcome.direct)
-    FS_TRY(engine->backend->count_pairs(engine->state, &pairs));
+  if (!plan->has_outcome || !plan->outcome.direct) {
+    if (!plan->has_pairs) FS_TRY(engine->backend->count_pairs(engine->state, &plan->pairs));
+    plan->has_pairs = true;
+    pairs = plan->pairs;
+  }
   const int64_t in_order[] = {pairs.p2p, pairs.m2l, pairs.m2p, pairs.p2l};
   *value = (double)in_order[item - FARSUM_REPORT_P2P_PAIRS];
   return FARSUM_OK;
