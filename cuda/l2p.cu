@@ -1,22 +1,37 @@
-// L2P and M2P. A warp takes a task, a target to a lane. It stages the expansion's coefficients in the order
-// of the walk, 32 harmonics at a time, with those of its two derivatives beside them.
+// L2P and M2P. A warp's lanes take the targets. It stages the expansion's coefficients in the order of the
+// walk, 32 harmonics at a time, with those of its two derivatives beside them.
 #include "walk.cuh"
 
 namespace {
 
 constexpr int WARPS = 4;
 
-template <class T> struct alignas(16) coefficients {
-  T value[2], along[2], across[2], recurrence; // cosine and sine
+using with_hessian = fs_jet<2>; // the slopes are along x and y; Laplace's equation gives the rest
+
+template <class V> struct series {
+  V value[2], along[2], across[2]; // cosine and sine
+};
+
+template <class T> struct alignas(16) coefficients : series<T> { T recurrence; };
+
+// An odd multiple of 16 bytes, so that lanes write to different banks.
+template <class T> struct staged {
+  coefficients<T> of;
+  char padding[16];
 };
 
 template <class T> struct evaluation_job {
-  fs_tree tree;
+  fs_arrays arrays;
   const fs_task *task;
   int32_t tasks;
   fs_walk<T> walk;
   const T *expansions;
-  fs_quad<T> *results;
+  bool shared; // M2P: a block's warps split one task's list
+
+  __device__ const T *of(int32_t cell) const { return expansions + (size_t)cell * walk.stride; }
+  __device__ fs_quad<T> &result(int32_t target) const {
+    return static_cast<fs_quad<T> *>(arrays.results)[target];
+  }
 };
 
 template <class T> __device__ coefficients<T> fetch(const fs_walk<T> &walk, int entry, const T *expansion) {
@@ -35,19 +50,19 @@ template <class T> __device__ coefficients<T> fetch(const fs_walk<T> &walk, int 
   return found;
 }
 
-// The gradient and the value of the sum of coefficient times R at u.
-template <class T>
-__device__ __forceinline__ fs_quad<T> evaluate(const fs_walk<T> &walk, const T *expansion, const T (&u)[3],
-                                               coefficients<T> *stage) {
-  const int lane = threadIdx.x % 32;
-  fs_walker<T> at;
-  at.start(u, 1);
-  fs_quad<T> field = {0, 0, 0, 0};
-  T radial = 0, re_before = 0, im_before = 0;
-  coefficients<T> sum = {};
-  fs_walk_place place = {0, walk.order + 1};
-  auto visit = [&](int i) {
-    const coefficients<T> c = stage[i];
+// The gradient and the value of the sum of coefficient times R, at one point.
+template <class V> struct evaluation {
+  using T = typename fs_number<V>::Stored;
+  fs_walker<V> at;
+  series<V> sum;
+  fs_quad<V> total;
+  V radial, re_before, im_before;
+
+  __device__ void start(const typename fs_number<V>::Wide (&u)[3]) {
+    *this = {};
+    at.start({V(u[0]), V(u[1]), V(u[2])}, 1);
+  }
+  __device__ void visit(const coefficients<T> &c) {
 #pragma unroll
     for (int sine = 0; sine < 2; sine++) {
       sum.value[sine] += c.value[sine] * at.current;
@@ -55,97 +70,182 @@ __device__ __forceinline__ fs_quad<T> evaluate(const fs_walk<T> &walk, const T *
       sum.across[sine] += c.across[sine] * at.current;
     }
     at.next_degree(c.recurrence);
-  };
-  auto end_column = [&] {
-    field.w += sum.value[0] * at.re + sum.value[1] * at.im;
-    field.z += sum.along[0] * at.re + sum.along[1] * at.im;
-    field.x += T(place.m) * (sum.value[0] * re_before + sum.value[1] * im_before);
-    field.y += T(place.m) * (sum.value[1] * re_before - sum.value[0] * im_before);
-    radial += sum.across[0] * re_before + sum.across[1] * im_before;
+  }
+  __device__ void end_column(T m) {
+    total.w = total.w + sum.value[0] * at.re + sum.value[1] * at.im;
+    total.z = total.z + sum.along[0] * at.re + sum.along[1] * at.im;
+    total.x += m * (sum.value[0] * re_before + sum.value[1] * im_before);
+    total.y += m * (sum.value[1] * re_before - sum.value[0] * im_before);
+    radial = radial + sum.across[0] * re_before + sum.across[1] * im_before;
     re_before = at.re, im_before = at.im;
     at.next_column();
     sum = {};
-  };
-  for (int base = 0; base < walk.entries; base += 32) {
-    __syncwarp();
-    if (base + lane < walk.entries) stage[lane] = fetch(walk, base + lane, expansion);
-    __syncwarp();
-    fs_walk_on(place, walk.order, min(32, walk.entries - base), visit, end_column);
   }
-  field.x += radial * at.x, field.y += radial * at.y;
-  return field;
+  __device__ fs_quad<V> field() const {
+    return {total.x + radial * at.x, total.y + radial * at.y, total.z, total.w};
+  }
+};
+
+template <class V, int K, class T>
+__device__ __forceinline__ void evaluate(const fs_walk<T> &walk, const T *expansion, staged<T> *stage,
+                                         evaluation<V> (&point)[K]) {
+  const int lane = threadIdx.x % 32;
+  for (int base = 0, m = 0, left = walk.order + 1; base < walk.entries; base += 32) { // left: of column m
+    const int count = min(32, walk.entries - base);
+    __syncwarp();
+    if (lane < count) stage[lane].of = fetch(walk, base + lane, expansion);
+    __syncwarp();
+    for (int i = 0; i < count;) {
+      const int end = min(i + left, count);
+      left -= end - i;
+#pragma unroll 2
+      for (; i < end; i++) {
+        const coefficients<T> c = stage[i].of;
+#pragma unroll
+        for (evaluation<V> &one : point) one.visit(c);
+      }
+      if (left) break;
+#pragma unroll
+      for (evaluation<V> &one : point) one.end_column(T(m));
+      left = walk.order - m++;
+    }
+  }
 }
 
-// Adds a field in a cell's units to one in the tree's.
-template <class T> __device__ void add_field(fs_quad<T> &total, const fs_quad<T> &field, T inverse_side) {
-  total.x += field.x * inverse_side * inverse_side, total.y += field.y * inverse_side * inverse_side;
-  total.z += field.z * inverse_side * inverse_side, total.w += field.w * inverse_side;
+template <class Wide>
+__device__ void locate_target(const fs_tree &tree, const fs_cell_frame &frame, int32_t target, Wide (&u)[3]) {
+  frame.locate(tree.target, target, u);
+  if constexpr (fs_number<Wide>::IS_JET) u[0].slope[0] = u[1].slope[1] = frame.inverse_side;
+}
+
+// Takes a field in a cell's units to the tree's.
+template <class V> __device__ fs_quad<V> rescaled(const fs_quad<V> &field, V inverse_side) {
+  return {field.x * inverse_side * inverse_side, field.y * inverse_side * inverse_side,
+          field.z * inverse_side * inverse_side, field.w * inverse_side};
+}
+
+template <class Sum, class V> __device__ void add_to(fs_quad<Sum> &sum, const fs_quad<V> &field) {
+  sum = {Sum(sum.x + field.x), Sum(sum.y + field.y), Sum(sum.z + field.z), Sum(sum.w + field.w)};
+}
+
+template <class T, class V>
+__device__ void add_result(const evaluation_job<T> &job, int32_t target, fs_quad<T> near,
+                           const fs_quad<V> &field) {
+  if constexpr (fs_number<V>::IS_JET) {
+    const double xx = field.x.slope[0], yy = field.y.slope[1];
+    const fs_hessian far = {{xx, yy, -xx - yy, field.x.slope[1], field.z.slope[0], field.z.slope[1]}};
+    for (int i = 0; i < 6; i++) job.arrays.hessians[target].entry[i] += far.entry[i];
+    add_to(near, fs_quad<double>{field.x.value, field.y.value, field.z.value, field.w.value});
+  } else {
+    add_to(near, field);
+  }
+  job.result(target) = near;
+}
+
+template <class V, int K, class T>
+__device__ __forceinline__ void add_local(const evaluation_job<T> &job, int32_t leaf, int32_t first,
+                                          int32_t count, staged<T> *stage) {
+  if constexpr (K > 1)
+    if (count <= 32 * (K - 1)) return add_local<V, K - 1>(job, leaf, first, count, stage);
+  const int lane = threadIdx.x % 32;
+  const fs_cell_frame frame(job.arrays.tree, leaf);
+  evaluation<V> point[K];
+  fs_quad<T> near[K];
+#pragma unroll
+  for (int k = 0; k < K; k++) {
+    const int32_t target = first + min(32 * k + lane, count - 1);
+    typename fs_number<V>::Wide u[3];
+    near[k] = job.result(target);
+    locate_target(job.arrays.tree, frame, target, u);
+    point[k].start(u);
+  }
+  evaluate(job.walk, job.of(leaf), stage, point);
+#pragma unroll
+  for (int k = 0; k < K; k++)
+    if (32 * k + lane < count)
+      add_result(job, first + 32 * k + lane, near[k], rescaled(point[k].field(), V(frame.inverse_side)));
+}
+
+// Reading the coefficients costs as much as using them once, so a leaf is cut anew, into runs of two targets
+// a lane. A run goes to the task in which it starts.
+template <class V, class T>
+__global__ void __launch_bounds__(32 * WARPS, sizeof(V) == sizeof(float)    ? 7
+                                              : sizeof(V) == sizeof(double) ? 4
+                                                                            : 3)
+    l2p(const __grid_constant__ evaluation_job<T> job) {
+  constexpr int K = fs_number<V>::IS_JET ? 1 : 2, RUN = 32 * K;
+  __shared__ staged<T> stage[WARPS][32];
+  const int warp = fs_warp_index();
+  if (blockIdx.x * WARPS + warp >= job.tasks) return;
+  const fs_task task = job.task[blockIdx.x * WARPS + warp];
+  const fs_cell leaf = fs_acting(&job.arrays.tree, task.leaf);
+  const int32_t before = task.first_target - leaf.first_target, start = (before + RUN - 1) / RUN * RUN;
+  if (start < before + task.targets)
+    add_local<V, K>(job, task.leaf, leaf.first_target + start, leaf.targets - start, stage[warp]);
 }
 
 // The multipole's potential is f(v) / |u| at the inverted point v; the chain rule gives its gradient.
-template <class T>
-__device__ void add_multipole(const evaluation_job<T> &job, int32_t cell, int32_t target,
-                              coefficients<T> *stage, fs_quad<T> &total) {
-  const fs_cell_frame frame(job.tree, cell);
-  double u[3];
-  T v[3];
-  frame.locate(job.tree.target, target, u);
-  const T inverse = fs_invert(u, v);
-  const fs_quad<T> f = evaluate(job.walk, job.expansions + (size_t)cell * job.walk.stride, v, stage);
-  const T way[3] = {T(u[0] * inverse), T(u[1] * inverse), T(u[2] * inverse)};
-  const T inward = f.w + 2 * (v[0] * f.x + v[1] * f.y + v[2] * f.z);
-  const fs_quad<T> field = {inverse * f.x - inward * way[0], inverse * f.y - inward * way[1],
-                            inverse * f.z - inward * way[2], f.w};
-  add_field(total, field, T(inverse * frame.inverse_side));
+template <class V, class T>
+__device__ fs_quad<V> multipole_field(const evaluation_job<T> &job, int32_t cell, int32_t target,
+                                      staged<T> *stage) {
+  using Wide = typename fs_number<V>::Wide;
+  const fs_cell_frame frame(job.arrays.tree, cell);
+  Wide u[3];
+  locate_target(job.arrays.tree, frame, target, u);
+  Wide v[3] = {u[0], u[1], u[2]};
+  const Wide closeness = fs_invert(v);
+  const V inverse = V(closeness), way[3] = {V(u[0] * closeness), V(u[1] * closeness), V(u[2] * closeness)};
+  evaluation<V> point[1];
+  point[0].start(v);
+  evaluate(job.walk, job.of(cell), stage, point);
+  const fs_quad<V> f = point[0].field();
+  const V inward = f.w + T(2) * (point[0].at.x * f.x + point[0].at.y * f.y + point[0].at.z * f.z);
+  return rescaled<V>({inverse * f.x - inward * way[0], inverse * f.y - inward * way[1],
+                      inverse * f.z - inward * way[2], f.w},
+                     V(frame.inverse_side * closeness));
 }
 
-template <bool LOCAL, class T>
-__global__ void __launch_bounds__(32 * WARPS) to_targets(const __grid_constant__ evaluation_job<T> job) {
-  __shared__ coefficients<T> stage[WARPS][32];
-  const int lane = threadIdx.x % 32, warp = fs_warp_index();
-  if (blockIdx.x * WARPS + warp >= job.tasks) return;
-  const fs_task task = job.task[blockIdx.x * WARPS + warp];
+template <class V, class T>
+__global__ void __launch_bounds__(32 * WARPS) m2p(const __grid_constant__ evaluation_job<T> job) {
+  __shared__ staged<T> stage[WARPS][32];
+  const int lane = threadIdx.x % 32, warp = fs_warp_index(), parts = job.shared ? WARPS : 1,
+            part = job.shared ? warp : 0;
+  const int32_t number = job.shared ? blockIdx.x : blockIdx.x * WARPS + warp;
+  if (number >= job.tasks) return;
+  const fs_task task = job.task[number];
+  const fs_list &list = job.arrays.tree.m2p;
+  const int64_t first = list.offset[task.leaf], end = list.offset[task.leaf + 1];
   const int32_t target = task.first_target + min(lane, task.targets - 1);
-  fs_quad<T> total = {0, 0, 0, 0};
-  if constexpr (LOCAL) {
-    const fs_cell_frame frame(job.tree, task.leaf);
-    T u[3];
-    total = job.results[target];
-    frame.locate(job.tree.target, target, u);
-    add_field(total, evaluate(job.walk, job.expansions + (size_t)task.leaf * job.walk.stride, u, stage[warp]),
-              T(frame.inverse_side));
-  } else {
-    const int64_t first = job.tree.m2p.offset[task.leaf], end = job.tree.m2p.offset[task.leaf + 1];
-    if (first == end) return;
-    // A treecode's list is long, so the running sum is kept in double.
-    const fs_quad<T> near = job.results[target];
-    fs_quad<double> wide = {near.x, near.y, near.z, near.w};
-    for (int64_t entry = first; entry < end; entry++) {
-      fs_quad<T> one = {0, 0, 0, 0};
-      add_multipole(job, job.tree.m2p.source[entry], target, stage[warp], one);
-      wide.x += one.x, wide.y += one.y, wide.z += one.z, wide.w += one.w;
-    }
-    total = {T(wide.x), T(wide.y), T(wide.z), T(wide.w)};
+  fs_quad<typename fs_number<V>::Wide> total = {}; // a treecode's list is long
+  for (int64_t entry = first + part; entry < end; entry += parts)
+    add_to(total, multipole_field<V>(job, list.source[entry], target, stage[warp]));
+  for (int turn = 0; turn < parts && first + turn < end; turn++) {
+    if (turn) __syncthreads();
+    if (turn == part && lane < task.targets) add_result(job, target, job.result(target), total);
   }
-  if (lane < task.targets) job.results[target] = total;
 }
 
-template <bool LOCAL, class T> farsum_status launch(fs_gpu *gpu) {
-  const evaluation_job<T> job = {gpu->built.tree,
+template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
+  using T = typename fs_number<V>::Stored;
+  // Unless there are very many tasks, the few with long lists would finish well after the rest.
+  const bool shared = !local && gpu->tasks < 1000 * gpu->device.multiprocessors;
+  const evaluation_job<T> job = {fs_gpu_arrays(gpu),
                                  fs_data<fs_task>(gpu->task),
                                  gpu->tasks,
                                  gpu->operators->walk_as<T>(),
-                                 static_cast<T *>(LOCAL ? gpu->locals : gpu->multipoles),
-                                 gpu->results<fs_quad<T>>()};
-  to_targets<LOCAL><<<fs_blocks(job.tasks, WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
-  return fs_launched(&gpu->device, LOCAL ? "l2p" : "m2p");
+                                 static_cast<T *>(local ? gpu->locals : gpu->multipoles),
+                                 shared};
+  (local ? l2p<V, T>
+         : m2p<V, T>)<<<fs_blocks(job.tasks, shared ? 1 : WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
+  return fs_launched(&gpu->device, local ? "l2p" : "m2p");
 }
 
-template <bool LOCAL> farsum_status launch(fs_gpu *gpu) {
-  return fs_in_float(gpu) ? launch<LOCAL, float>(gpu) : launch<LOCAL, double>(gpu);
+farsum_status launch(fs_gpu *gpu, bool local) {
+  if (gpu->form.hessian) return launch<with_hessian>(gpu, local);
+  return fs_in_float(gpu) ? launch<float>(gpu, local) : launch<double>(gpu, local);
 }
 
 } // namespace
 
-farsum_status fs_gpu_l2p(void *state) { return launch<true>(fs_gpu_of(state)); }
-farsum_status fs_gpu_m2p(void *state) { return launch<false>(fs_gpu_of(state)); }
+farsum_status fs_gpu_l2p(void *state) { return launch(fs_gpu_of(state), true); }
+farsum_status fs_gpu_m2p(void *state) { return launch(fs_gpu_of(state), false); }

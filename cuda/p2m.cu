@@ -1,123 +1,135 @@
-// P2M and P2L. A warp takes a cell, and its lanes the sources. They write their terms side by side into
-// shared memory, 16 harmonics at a time, and then each lane adds up one term.
+// P2M and P2L. Each team of eight lanes holds the same sources, K a lane, and walks its own columns of
+// harmonics. After every four degrees it adds up its lanes, which leaves each of them with one term.
 #include "walk.cuh"
 
 namespace {
 
-constexpr int WARPS = 4, BATCH = 16;
+constexpr int WARPS = 4, DEGREES = FS_TEAM / 2;
 
-template <class T> struct term_room {
-  alignas(16) T term[2 * BATCH][32 + 16 / sizeof(T)];
-  T recurrence[BATCH];
-};
+using with_dipoles = fs_jet<1>; // the slope is along a source's dipole
+
+template <class V>
+constexpr int MOST_A_LANE = sizeof(V) == sizeof(float)    ? 6
+                            : sizeof(V) == sizeof(double) ? 5
+                                                          : 2;
 
 template <class T> struct expansion_job {
-  fs_tree tree;
-  const double *charge;
+  fs_arrays arrays;
   fs_walk<T> walk;
   T *expansions;
+  int warps; // that share a cell: a power of two
 };
 
-template <class T> __device__ T add_up(const T *row) {
-  T total[2] = {0, 0};
-#pragma unroll
-  for (int i = 0; i < 8; i++) {
-    const fs_quad<T> four = reinterpret_cast<const fs_quad<T> *>(row)[i];
-    total[i % 2] += (four.x + four.y) + (four.z + four.w);
+template <class T> __device__ T term_of(T sum) { return sum; }
+__device__ double term_of(with_dipoles sum) { return sum.slope[0]; }
+
+template <bool LOCAL, class V>
+__device__ void start_source(fs_walker<V> &at, const fs_arrays &arrays, const fs_cell_frame &frame, int32_t j,
+                             bool counts) {
+  typename fs_number<V>::Wide u[3], weight = counts ? arrays.charge[j] : 0;
+  frame.locate(arrays.tree.source, j, u);
+  if constexpr (fs_number<V>::IS_JET) { // the slope of weight times R is then q R + d . grad R
+    weight.slope[0] = weight.value, weight.value = counts;
+    for (int axis = 0; axis < 3; axis++) u[axis].slope[0] = arrays.dipole[axis][j] * frame.inverse_side;
   }
-  return total[0] + total[1];
+  if constexpr (LOCAL) weight = weight * fs_invert(u);
+  at.start({V(u[0]), V(u[1]), V(u[2])}, V(weight));
 }
 
-// Adds up to 32 K sources to the cell's expansion.
-template <bool LOCAL, int K, class T>
-__device__ void add_sources(const expansion_job<T> &job, int32_t cell, int32_t first, int32_t count, bool add,
-                            term_room<T> &room) {
-  const int lane = threadIdx.x % 32;
-  const fs_cell_frame frame(job.tree, cell);
-  fs_walker<T> source[K];
+// Walks column m, for as many degrees as the warp's longest column has.
+template <class V, int K, class T>
+__device__ void add_column(const fs_walk<T> &walk, fs_walker<V> (&source)[K], int m, int longest, bool add,
+                           T *expansion) {
+  const int held = min(m, walk.order), last = walk.order - held;
+  const fs_walk_entry<T> *entry = walk.entry + held * (2 * walk.order + 3 - held) / 2;
+  const bool is_sine = threadIdx.x % 2;
+  for (int base = 0; base < longest; base += DEGREES) {
+    const int mine = base + threadIdx.x / 2 % DEGREES;
+    const bool exists = m + mine <= walk.order && (m || !is_sine);
+    T *term = expansion + fs_term(m + mine, is_sine ? -m : m);
+    const T before = add && exists ? *term : 0, scale = __ldg(&entry[min(mine, last)].scale);
+    T degree[DEGREES];
+#pragma unroll
+    for (int i = 0; i < DEGREES; i++) {
+      const T recurrence = __ldg(&entry[min(base + i, last)].recurrence);
+      V cosine = source[0].current * source[0].re, sine = source[0].current * source[0].im;
+#pragma unroll
+      for (int k = 1; k < K; k++)
+        cosine += source[k].current * source[k].re, sine += source[k].current * source[k].im;
+#pragma unroll
+      for (fs_walker<V> &at : source) at.next_degree(recurrence);
+      degree[i] = fs_fold(term_of(cosine), term_of(sine), 1);
+    }
+    const T total = fs_fold(fs_fold(degree[0], degree[1], 2), fs_fold(degree[2], degree[3], 2), 4);
+    if (exists) *term = before + scale * total;
+  }
+}
+
+// Adds the first 8 K of `count` sources to the expansion.
+template <bool LOCAL, class V, int K, class T>
+__device__ __forceinline__ void add_some(const expansion_job<T> &job, const fs_cell_frame &frame,
+                                         int32_t first, int32_t count, bool add, T *expansion) {
+  if constexpr (K > 1)
+    if (count <= FS_TEAM * (K - 1))
+      return add_some<LOCAL, V, K - 1>(job, frame, first, count, add, expansion);
+  const int stride = FS_TEAMS * (LOCAL ? job.warps : 1), column = threadIdx.x / FS_TEAM & (stride - 1);
+  fs_walker<V> source[K];
 #pragma unroll
   for (int k = 0; k < K; k++) {
-    const int32_t j = first + min(32 * k + lane, count - 1);
-    T u[3], charge = 32 * k + lane < count ? T(job.charge[j]) : 0;
-    if constexpr (LOCAL) {
-      double outside[3];
-      frame.locate(job.tree.source, j, outside);
-      charge *= fs_invert(outside, u);
-    } else {
-      frame.locate(job.tree.source, j, u);
-    }
-    source[k].start(u, charge);
+    const int32_t i = k * FS_TEAM + threadIdx.x % FS_TEAM;
+    start_source<LOCAL>(source[k], job.arrays, frame, first + min(i, count - 1), i < count);
   }
-
-  T *expansion = job.expansions + (size_t)cell * job.walk.stride;
-  fs_walk_place place = {0, job.walk.order + 1};
-  for (int base = 0; base < job.walk.entries; base += BATCH) {
-    const int entries = min(BATCH, job.walk.entries - base);
-    const fs_walk_entry<T> mine = job.walk.entry[base + min(lane % BATCH, entries - 1)];
-    if (lane < BATCH) room.recurrence[lane] = mine.recurrence;
-    __syncwarp();
-    auto visit = [&](int i) {
-      T cosine = 0, sine = 0;
+  for (int bit = 1; bit < stride; bit *= 2)
 #pragma unroll
-      for (fs_walker<T> &at : source) {
-        cosine += at.current * at.re, sine += at.current * at.im;
-        at.next_degree(room.recurrence[i]);
-      }
-      room.term[i][lane] = cosine, room.term[BATCH + i][lane] = sine;
-    };
-    fs_walk_on(place, job.walk.order, entries, visit, [&] {
-#pragma unroll
-      for (fs_walker<T> &at : source) at.next_column();
-    });
-    __syncwarp();
-    if (lane % BATCH < entries && (lane < BATCH || mine.m)) {
-      T *term = &expansion[fs_term(mine.n, lane < BATCH ? mine.m : -mine.m)];
-      *term = (add ? *term : 0) + mine.scale * add_up(room.term[lane]);
+    for (fs_walker<V> &at : source) {
+      if (column & bit) at.next_column();
+      at.double_stride();
     }
+  for (int lowest = __shfl_sync(FS_ALL_LANES, column, 0); lowest <= job.walk.order; lowest += stride) {
+    add_column(job.walk, source, lowest + column % FS_TEAMS, job.walk.order + 1 - lowest, add, expansion);
+#pragma unroll
+    for (fs_walker<V> &at : source) at.next_column();
   }
-  __syncwarp();
 }
 
-template <class T>
+template <bool LOCAL, class V, class T>
+__device__ __forceinline__ void add_sources(const expansion_job<T> &job, int32_t cell, fs_cell from) {
+  const fs_cell_frame frame(job.arrays.tree, cell);
+  for (int32_t done = 0; done < from.sources; done += FS_TEAM * MOST_A_LANE<V>)
+    add_some<LOCAL, V, MOST_A_LANE<V>>(job, frame, from.first_source + done, from.sources - done,
+                                       LOCAL || done > 0, job.expansions + (size_t)cell * job.walk.stride);
+}
+
+template <class V, class T>
 __global__ void __launch_bounds__(32 * WARPS) p2m(const __grid_constant__ expansion_job<T> job) {
-  __shared__ term_room<T> room[WARPS];
-  const int warp = fs_warp_index();
-  const int32_t leaf = blockIdx.x * WARPS + warp;
-  if (!fs_is_leaf(&job.tree, leaf)) return;
-  const fs_cell cell = fs_acting(&job.tree, leaf);
-  constexpr int MOST = sizeof(T) == sizeof(float) ? 2 : 3;
-  for (int32_t done = 0; done < cell.sources; done += 32 * MOST) {
-    const int32_t count = min(cell.sources - done, 32 * MOST);
-    if (count <= 32)
-      add_sources<false, 1>(job, leaf, cell.first_source + done, count, done > 0, room[warp]);
-    else if (count <= 64)
-      add_sources<false, 2>(job, leaf, cell.first_source + done, count, done > 0, room[warp]);
-    else
-      add_sources<false, MOST>(job, leaf, cell.first_source + done, count, done > 0, room[warp]);
-  }
+  const fs_tree &tree = job.arrays.tree;
+  const int32_t cell = blockIdx.x * WARPS + fs_warp_index();
+  if (fs_is_leaf(&tree, cell)) add_sources<false, V>(job, cell, fs_acting(&tree, cell));
 }
 
-template <class T>
+template <class V, class T>
 __global__ void __launch_bounds__(32 * WARPS) p2l(const __grid_constant__ expansion_job<T> job) {
-  __shared__ term_room<T> room[WARPS];
-  const int warp = fs_warp_index();
-  const int32_t cell = blockIdx.x * WARPS + warp;
-  for (int64_t entry = job.tree.p2l.offset[cell]; entry < job.tree.p2l.offset[cell + 1]; entry++) {
-    const fs_cell from = fs_acting(&job.tree, job.tree.p2l.source[entry]);
-    for (int32_t done = 0; done < from.sources; done += 32)
-      add_sources<true, 1>(job, cell, from.first_source + done, min(from.sources - done, 32), true,
-                           room[warp]);
-  }
+  const fs_tree &tree = job.arrays.tree;
+  const int32_t cell = (blockIdx.x * WARPS + fs_warp_index()) >> (__ffs(job.warps) - 1);
+  const int64_t first = tree.p2l.offset[cell], end = tree.p2l.offset[cell + 1];
+  if (!tree.cell[cell].targets) return;
+  for (int64_t entry = first; entry < end; entry++)
+    add_sources<true, V>(job, cell, fs_acting(&tree, tree.p2l.source[entry]));
 }
 
-template <class T> farsum_status launch(fs_gpu *gpu, bool local) {
-  const expansion_job<T> job = {gpu->built.tree, gpu->strength(gpu->vector), gpu->operators->walk_as<T>(),
-                                static_cast<T *>(local ? gpu->locals : gpu->multipoles)};
-  (local ? p2l<T> : p2m<T>)<<<job.tree.groups *(8 / WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
+template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
+  using T = typename fs_number<V>::Stored;
+  // A few cells have most of the P2L, so warps share one if each is left enough columns.
+  const int order = gpu->operators->order(), warps = !local || order < 12 ? 1 : order < 24 ? 2 : WARPS;
+  const expansion_job<T> job = {fs_gpu_arrays(gpu), gpu->operators->walk_as<T>(),
+                                static_cast<T *>(local ? gpu->locals : gpu->multipoles), warps};
+  const unsigned blocks = job.arrays.tree.groups * (8 * warps / WARPS);
+  (local ? p2l<V, T> : p2m<V, T>)<<<blocks, 32 * WARPS, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "p2l" : "p2m");
 }
 
 farsum_status launch(fs_gpu *gpu, bool local) {
+  if (gpu->form.dipoles) return launch<with_dipoles>(gpu, local);
   return fs_in_float(gpu) ? launch<float>(gpu, local) : launch<double>(gpu, local);
 }
 

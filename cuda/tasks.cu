@@ -1,8 +1,8 @@
 // Cuts the leaves' targets into tasks, sorted by the targets that a lane takes. Each such number is its own
 // stretch of P2P code, and warps that run together must share one, or the instruction cache thrashes.
 // The order within a size varies from run to run; no result depends on it.
-#include "pairs.cuh"
 #include "state.cuh"
+#include "warp.cuh"
 
 namespace {
 

@@ -1,0 +1,144 @@
+// The potential and gradient of one vector of charges, under each pair law.
+#ifndef FS_CHARGE_SUMS_CUH
+#define FS_CHARGE_SUMS_CUH
+
+#include <type_traits>
+
+#include "near.cuh"
+
+enum fs_law { FS_NEWTON, FS_PLUMMER, FS_SPLINE };
+
+template <class T> __device__ void fs_add_pull(fs_quad<T> &sum, const fs_separation<T> &apart, T pull) {
+  sum.x += pull * apart.x, sum.y += pull * apart.y, sum.z += pull * apart.z;
+}
+
+__device__ __forceinline__ void fs_add_newton(fs_quad<float> &sum, const fs_separation<float> &apart,
+                                              float charge) {
+  const float inverse = apart.inverse(), potential = charge * inverse;
+  fs_add_pull(sum, apart, potential * (inverse * inverse));
+  sum.w += potential;
+}
+
+// Correcting the guess's cube, and taking the potential from that, saves one operation in eighteen.
+__device__ __forceinline__ void fs_add_newton(fs_quad<double> &sum, const fs_separation<double> &apart,
+                                              double charge) {
+  const double guess = apart.guess(), second = guess * guess, defect = fma(-apart.square, second, 1.0);
+  const double pull = charge * guess * second * fma(fma(1.875, defect, 1.5), defect, 1.0);
+  fs_add_pull(sum, apart, pull);
+  sum.w += pull * apart.square;
+}
+
+// Within the support, whose square is `reach`.
+template <class T>
+__device__ void fs_add_spline(fs_quad<T> &sum, const fs_separation<T> &apart, T charge, T reach) {
+  const T inverse = fs_pair_inverse(reach), share = apart.square * inverse * inverse;
+  const T v = fs_pair_inverse(FS_MAX(share, T(1e-37))), u = share * v, w = 1 - u;
+  const bool core = u < T(0.5);
+  const T potential = charge * inverse;
+  sum.w += potential * (core ? FS_SPLINE_CORE_0(T, u) : FS_SPLINE_SHELL_0(T, w, v));
+  fs_add_pull(sum, apart,
+              -potential * (inverse * inverse) *
+                  (core ? FS_SPLINE_CORE_1(T, u) : FS_SPLINE_SHELL_1(T, w, v)));
+}
+
+// A particle's reach is the square of its Plummer length, or of its spline's support.
+template <fs_law LAW, class T> struct fs_charge_room {
+  fs_quad<T> source[128];
+  T reach[LAW == FS_NEWTON ? 1 : 128];
+};
+
+template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pair_targets<T, K> {
+  using Fewer = fs_charge_sums<LAW, T, K - 1>;
+  using InDouble = fs_charge_sums<LAW, double, K>;
+  using Room = fs_charge_room<LAW, T>;
+  using Apart = fs_separation<T>;
+  static constexpr bool SOFTENED = LAW != FS_NEWTON;
+  static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = LAW == FS_SPLINE ? 1 : 2;
+  static constexpr int BLOCKS = SOFTENED ? 10 : 12;
+  fs_quad<T> sum[K]; // gradient and potential
+  T reach[K];
+  int widest; // the leading bits of the largest of those
+
+  // They order numbers that are not negative as the numbers themselves do.
+  static __device__ int leading_bits(float x) { return __float_as_int(x); }
+  static __device__ int leading_bits(double x) { return __double2hiint(x); }
+
+  __device__ T reach_of(const double *length, int32_t i) const {
+    const T scaled = T(__ldg(&length[i])) * (T(LAW == FS_SPLINE ? FS_SPLINE_SUPPORT : 1) * this->unit(1));
+    return scaled * scaled;
+  }
+
+  __device__ void start(const fs_near_job &job, int32_t first, int32_t count) {
+    this->take_targets(job.arrays.tree, first, count);
+    widest = 0;
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+      sum[k] = {0, 0, 0, 0};
+      reach[k] = SOFTENED ? reach_of(job.arrays.softening.target, this->index(k, first, count)) : 0;
+      widest = max(widest, leading_bits(reach[k]));
+    }
+  }
+
+  __device__ void stage(const fs_arrays &arrays, Room &room, int slot, bool present, int32_t j) const {
+    room.source[slot] =
+        present ? this->source_at(arrays.tree, j, T(__ldg(&arrays.charge[j]))) : this->no_source();
+    if constexpr (SOFTENED) room.reach[slot] = present ? reach_of(arrays.softening.source, j) : 0;
+  }
+
+  template <bool GUARDED, bool MAY_BE_WITHIN>
+  __device__ void add(Apart apart, T charge, T source_reach, int k, int self) {
+    const T both = FS_MAX(source_reach, reach[k]);
+    if constexpr (GUARDED && SOFTENED && sizeof(T) == sizeof(double))
+      apart.skipped = this->is_self(k, self) || (apart.skipped && leading_bits(both) == 0);
+    if constexpr (LAW == FS_PLUMMER) apart.square += both;
+    if (MAY_BE_WITHIN && apart.square < both && !apart.skipped)
+      fs_add_spline(sum[k], apart, charge, both);
+    else
+      fs_add_newton(sum[k], apart, charge);
+  }
+
+  template <bool GUARDED> __device__ void add_two(const Room &room, int slot, int self) {
+    const fs_quad<T> source[2] = {room.source[slot], room.source[slot + FS_TEAMS]};
+    const T source_reach[2] = {SOFTENED ? room.reach[slot] : 0, SOFTENED ? room.reach[slot + FS_TEAMS] : 0};
+    Apart apart[K][2];
+    int least = INT32_MAX;
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+      for (int s = 0; s < 2; s++)
+        apart[k][s] = this->template separate<GUARDED>(source[s], k, self + s * FS_TEAMS);
+      this->note_distances(k, apart[k][0], apart[k][1]);
+      least = __vimin3_s32(least, leading_bits(apart[k][0].square), leading_bits(apart[k][1].square));
+    }
+    auto add_all = [&](auto may_be_within) {
+#pragma unroll
+      for (int k = 0; k < K; k++)
+#pragma unroll
+        for (int s = 0; s < 2; s++)
+          add<GUARDED, decltype(may_be_within)::value>(apart[k][s], source[s].w, source_reach[s], k,
+                                                       self + s * FS_TEAMS);
+    };
+    if constexpr (LAW == FS_SPLINE)
+      if (GUARDED || __any_sync(FS_ALL_LANES, least <= __vimax3_s32(widest, leading_bits(source_reach[0]),
+                                                                    leading_bits(source_reach[1]))))
+        return add_all(std::true_type{});
+    add_all(std::false_type{});
+  }
+
+  __device__ fs_lane_share<T, 1> share(int k) const {
+    return {this->component(sum[k]) * this->unit(this->team() == 3 ? 1 : 2)};
+  }
+  __device__ void store(const fs_arrays &arrays, int32_t target, fs_lane_share<T, 1> mine) const {
+    fs_store_component(arrays, target, this->team(), mine.value[0]);
+  }
+};
+
+template <fs_law LAW> void fs_sum_charges(const fs_device &device, const fs_near_job &job) {
+  if (!job.direct) return fs_launch_p2p<fs_charge_sums<LAW, float>>(device, job);
+  const bool fills_the_chip = job.arrays.rows.count >= 2 * FS_TASK_TARGETS * device.multiprocessors;
+  if (fills_the_chip)
+    fs_launch_direct<fs_charge_sums<LAW, double>>(device, job);
+  else
+    fs_launch_direct<fs_charge_sums<LAW, double, 1>>(device, job);
+}
+
+#endif

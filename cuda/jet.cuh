@@ -1,0 +1,53 @@
+// A number with its derivatives in N directions. Run on these, the code for charges gives dipoles, and the
+// code for gradients gives Hessians, with exactly the same degrees kept.
+#ifndef FS_JET_CUH
+#define FS_JET_CUH
+
+#include <cuda_runtime.h>
+
+template <int N> struct fs_jet {
+  double value, slope[N];
+
+  fs_jet() = default;
+  __device__ fs_jet(double constant) : value(constant), slope{} {}
+
+  friend __device__ fs_jet operator+(fs_jet a, const fs_jet &b) {
+    a.value += b.value;
+    for (int i = 0; i < N; i++) a.slope[i] += b.slope[i];
+    return a;
+  }
+  friend __device__ fs_jet operator*(double factor, fs_jet a) {
+    a.value *= factor;
+    for (int i = 0; i < N; i++) a.slope[i] *= factor;
+    return a;
+  }
+  friend __device__ fs_jet operator*(fs_jet a, const fs_jet &b) {
+    for (int i = 0; i < N; i++) a.slope[i] = a.slope[i] * b.value + a.value * b.slope[i];
+    a.value *= b.value;
+    return a;
+  }
+  friend __device__ fs_jet operator-(const fs_jet &a, const fs_jet &b) { return a + -1.0 * b; }
+  __device__ void operator+=(const fs_jet &b) { *this = *this + b; }
+
+  friend __device__ fs_jet rsqrt(fs_jet a) {
+    const double inverse = rsqrt(a.value);
+    a = (-0.5 * inverse * inverse) * a;
+    a.value = 1;
+    return inverse * a;
+  }
+};
+
+// What a kernel that works in V stores, and what it takes for the steps that need double.
+template <class V> struct fs_number {
+  using Stored = V;
+  using Wide = double;
+  static constexpr bool IS_JET = false;
+};
+
+template <int N> struct fs_number<fs_jet<N>> {
+  using Stored = double;
+  using Wide = fs_jet<N>;
+  static constexpr bool IS_JET = true;
+};
+
+#endif

@@ -1,0 +1,162 @@
+// The kernels of P2P and of the direct sum, for any of the classes that pairs.cuh describes.
+#ifndef FS_NEAR_CUH
+#define FS_NEAR_CUH
+
+#include "pairs.cuh"
+#include "state.cuh"
+
+constexpr int FS_NEAR_WARPS = 2, FS_DIRECT_WARPS = 8, FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
+constexpr int32_t FS_NO_SELF = 1 << 30;
+
+struct fs_near_job {
+  fs_arrays arrays;
+  int vectors; // from the selected one on
+  bool direct;
+  const fs_task *task;
+  int32_t tasks;
+  int32_t *redo;
+  int deepest;    // level at which float still has the range
+  float variance; // the most that float may cost a task
+};
+
+// Each of these files compiles the kernels for some classes.
+void fs_sum_softened(const fs_device &device, const fs_near_job &job);
+void fs_sum_fields(const fs_device &device, const fs_near_job &job);
+void fs_sum_vectors(const fs_device &device, const fs_near_job &job);
+
+template <class Sums>
+__device__ bool fs_float_sufficed(const Sums &sums, fs_task task, float side, int sources, float limit) {
+  float variance = 0;
+#pragma unroll
+  for (int k = 0; k < Sums::ROWS; k++) {
+    int nearest = min(sums.nearest[k], __shfl_xor_sync(FS_ALL_LANES, sums.nearest[k], Sums::TEAM_STEP));
+    nearest = min(nearest, __shfl_xor_sync(FS_ALL_LANES, nearest, 2 * Sums::TEAM_STEP));
+    if (k * FS_TEAM + sums.row() < task.targets)
+      variance +=
+          fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, sources / FS_TEAMS);
+  }
+  constexpr int ROW_STEP = Sums::TEAM_STEP == 1 ? FS_TEAMS : 1;
+  for (int apart = ROW_STEP; apart < FS_TEAM * ROW_STEP; apart *= 2)
+    variance += __shfl_xor_sync(FS_ALL_LANES, variance, apart);
+  return variance <= limit * task.targets;
+}
+
+// Returns false if the task must be done again in double.
+template <class Sums, class Room>
+__device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task, Room &room) {
+  if constexpr (Sums::ROWS > 1)
+    if (task.targets <= FS_TEAM * (Sums::ROWS - 1)) return fs_run_task<typename Sums::Fewer>(job, task, room);
+  const fs_tree &tree = job.arrays.tree;
+  const int lane = threadIdx.x % 32;
+  Sums sums;
+  if constexpr (Sums::SINGLE) {
+    const int level = tree.group[task.leaf >> 3].level;
+    if (level > job.deepest) return false;
+    sums.scale = 1 << level;
+    for (int axis = 0; axis < 3; axis++)
+      sums.origin[axis] = fs_cell_centre(&tree, task.leaf, axis) * sums.scale;
+  }
+  sums.start(job, task.first_target, task.targets);
+
+  const fs_cell own = fs_acting(&tree, task.leaf);
+  const int32_t self = tree.separate_targets ? FS_NO_SELF : task.first_target - own.first_source;
+  const int64_t end = tree.p2p.offset[task.leaf + 1];
+  int sources = 0;
+  for (int64_t entry = tree.p2p.offset[task.leaf]; entry < end; entry += 32) {
+    const fs_cell from = entry + lane < end ? fs_acting(&tree, tree.p2p.source[entry + lane]) : fs_cell{};
+    const bool last = entry + 32 >= end;
+    sources += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, last ? own.sources : 0,
+                             last ? self : FS_NO_SELF);
+  }
+
+#pragma unroll
+  for (int k = 0; k < Sums::ROWS; k++) {
+    const int i = k * FS_TEAM + sums.row();
+    const auto share = sums.share(k);
+    if (i < task.targets) sums.store(job.arrays, task.first_target + i, share);
+  }
+  if constexpr (Sums::SINGLE)
+    return fs_float_sufficed(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, sources, job.variance);
+  return true;
+}
+
+template <class Sums>
+__global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
+    fs_p2p_in_float(const __grid_constant__ fs_near_job job) {
+  __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
+  const int warp = fs_warp_index(), task = blockIdx.x * FS_NEAR_WARPS + warp;
+  if (task >= job.tasks) return;
+  if (!fs_run_task<Sums>(job, job.task[task], room[warp]) && threadIdx.x % 32 == 0)
+    job.redo[1 + atomicAdd(job.redo, 1)] = task;
+}
+
+// Of all tasks or, if the results are floats, of those that float could not do.
+template <class Sums>
+__global__ void __launch_bounds__(32 * FS_NEAR_WARPS, 8)
+    fs_p2p_in_double(const __grid_constant__ fs_near_job job) {
+  __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
+  constexpr int PARTS = FS_TASK_ROWS / Sums::ROWS, MOST = Sums::ROWS * FS_TEAM;
+  const bool again = job.arrays.single_results;
+  const int warp = fs_warp_index(), first = blockIdx.y * MOST;
+  for (int32_t i = blockIdx.x * FS_NEAR_WARPS + warp; i < (again ? job.redo[0] : job.tasks);
+       i += gridDim.x * FS_NEAR_WARPS) {
+    fs_task task = job.task[again ? job.redo[1 + i] : i];
+    if constexpr (PARTS > 1) task = {task.leaf, task.first_target + first, min(task.targets - first, MOST)};
+    if (task.targets > 0) fs_run_task<Sums>(job, task, room[warp]);
+  }
+}
+
+// The warps of a block share their targets and split the sources.
+template <class Sums>
+__global__ void __launch_bounds__(32 * FS_DIRECT_WARPS, 2)
+    fs_direct(const __grid_constant__ fs_near_job job) {
+  using Share = decltype(Sums().share(0));
+  __shared__ union {
+    fs_pair_room<Sums> room[FS_DIRECT_WARPS];
+    Share part[FS_DIRECT_WARPS][Sums::ROWS][32];
+  } shared;
+  const fs_tree &tree = job.arrays.tree;
+  const int lane = threadIdx.x % 32, warp = fs_warp_index();
+  const int32_t first_target = blockIdx.x * Sums::ROWS * FS_TEAM,
+                targets = min(Sums::ROWS * FS_TEAM, tree.targets - first_target);
+  const int32_t *copies = job.arrays.rows.copies;
+  if (copies && !__any_sync(FS_ALL_LANES, lane < targets && copies[first_target + lane])) return;
+
+  const int32_t each = fs_ceil_div(tree.sources, FS_DIRECT_WARPS), first = min(warp * each, tree.sources);
+  const int32_t count = min(each, tree.sources - first);
+  Sums sums;
+  sums.start(job, first_target, targets);
+  fs_add_ranges(sums, job.arrays, shared.room[warp], first, lane ? 0 : count, count,
+                tree.separate_targets ? FS_NO_SELF : first_target - first);
+  __syncthreads();
+#pragma unroll
+  for (int k = 0; k < Sums::ROWS; k++) shared.part[warp][k][lane] = sums.share(k);
+  __syncthreads();
+  const int i = warp * FS_TEAM + sums.row();
+  if (i >= targets) return;
+  Share total = {};
+  for (int from = 0; from < FS_DIRECT_WARPS; from++)
+#pragma unroll
+    for (size_t v = 0; v < sizeof total / sizeof(double); v++)
+      total.value[v] += shared.part[from][warp][lane].value[v];
+  sums.store(job.arrays, first_target + i, total);
+}
+
+// In float only if `Sums` is, and the results are.
+template <class Sums> void fs_launch_p2p(const fs_device &device, const fs_near_job &job) {
+  dim3 blocks(fs_blocks(job.tasks, FS_NEAR_WARPS), FS_TASK_ROWS / Sums::ROWS);
+  if constexpr (Sums::SINGLE)
+    if (job.arrays.single_results) {
+      fs_p2p_in_float<Sums><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+      blocks.x = 8 * device.multiprocessors;
+    }
+  fs_p2p_in_double<typename Sums::InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+}
+
+template <class Sums> void fs_launch_direct(const fs_device &device, const fs_near_job &job) {
+  fs_direct<Sums>
+      <<<fs_blocks(job.arrays.tree.targets, Sums::ROWS * FS_TEAM), 32 * FS_DIRECT_WARPS, 0, device.stream>>>(
+          job);
+}
+
+#endif
