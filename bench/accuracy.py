@@ -14,9 +14,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+import farsum
 import matplotlib
 import numpy as np
-from binding import BACKENDS, Array, FarsumError, Plan
+from binding import Array
 from judge import Judge, rms, start_workers
 from matplotlib.figure import Figure
 from results import Row, print_heading, print_line, print_row, save_plot, write_csv
@@ -26,21 +27,15 @@ OUTPUTS = ("potential", "gradient")
 WATCHED_EACH = 8
 WATCHED_LIMIT = 100  # times the tolerance
 WARM_STEPS = 3
+REFUSALS = (ValueError, MemoryError, farsum.Error)
 
 
-def choices(plan: Plan) -> Row:
-    report = plan.report()
+def choices(report: farsum.Report) -> Row:
     return {
-        "order": "direct" if report["method"] == 2 else f"{report['order']:.0f}",
-        "precision": "single" if report["precision"] else "double",
-        "passes": f"{report['passes']:.0f}",
+        "order": "direct" if report.method == "direct" else str(report.order),
+        "precision": report.precision,
+        "passes": str(report.passes),
     }
-
-
-def solve(plan: Plan, positions: Array, charges: Array) -> Array:
-    potential, gradient = np.empty_like(charges), np.empty_like(positions)
-    plan.step(positions, charges, potential, gradient)
-    return np.column_stack((potential, gradient))
 
 
 def watched_particles(positions: Array, charges: Array, field: Array) -> list[int]:
@@ -51,7 +46,7 @@ def watched_particles(positions: Array, charges: Array, field: Array) -> list[in
 
 
 def measure_shape(
-    name: str, plans: dict[float, Plan], workers: Executor, options: argparse.Namespace
+    name: str, plans: dict[float, farsum.Plan], workers: Executor, options: argparse.Namespace
 ) -> list[tuple[Row, Array]]:
     """For each tolerance, a row and the sampled particles' errors. Errors are multiples of the tolerance."""
     positions, charges = generate(name, int(options.n), options.seed)
@@ -61,18 +56,20 @@ def measure_shape(
     for tolerance, plan in plans.items():
         row = {"shape": name, "n": str(len(charges)), "tol": f"{tolerance:.0e}"}
         try:
-            field = solve(plan, positions, charges)
-        except FarsumError as error:
+            plan.move(positions)
+            result = plan.evaluate(charges)
+        except REFUSALS as error:
             measured.append((row | {"failure": str(error)}, np.empty(0)))
             continue
+        field = np.column_stack((result.potential, result.gradient))
         if judge is None:
             targets += watched_particles(positions, charges, field)
             judge = Judge(workers, positions[targets], positions, charges)
         sampled, watched = np.split(judge.errors(field[targets], tolerance) / tolerance, [samples])
         figures: dict[str, Any] = dict(zip(OUTPUTS, rms(sampled), strict=True))
         figures |= {"worst": sampled.max(), "watched": watched.max()}
-        figures["estimate"] = plan.report()["estimated_error"] / tolerance
-        row |= {key: f"{value:.3g}" for key, value in figures.items()} | choices(plan)
+        figures["estimate"] = result.report.estimated_error / tolerance
+        row |= {key: f"{value:.3g}" for key, value in figures.items()} | choices(result.report)
         if not (rms(sampled).max() <= 1 and watched.max() <= WATCHED_LIMIT):
             row["failure"] = "missed the tolerance"
         measured.append((row, sampled.max(axis=1)))
@@ -122,7 +119,7 @@ def plot_tail(errors: dict[str, list[Array]]) -> Figure:
     return figure
 
 
-def measure_errors(plans: dict[float, Plan], options: argparse.Namespace) -> list[Row]:
+def measure_errors(plans: dict[float, farsum.Plan], options: argparse.Namespace) -> list[Row]:
     rows, errors = [], defaultdict(list)
     print("The rms error over tol, for the worse of potential and gradient:")
     print_heading(["shape", *(f"{tolerance:.0e}" for tolerance in plans)])
@@ -140,20 +137,21 @@ def measure_errors(plans: dict[float, Plan], options: argparse.Namespace) -> lis
     return rows
 
 
-def time_steps(plan: Plan, positions: Array, charges: Array) -> tuple[float, float]:
-    """The medians over warm steps of the time in the plan's phases, and of that by the caller's clock."""
-    potential, gradient = np.empty_like(charges), np.empty_like(positions)
+def time_steps(plan: farsum.Plan, positions: Array, charges: Array) -> tuple[float, float, farsum.Report]:
+    """The medians over warm steps of the time in the plan's phases, and by the caller's clock; a report."""
+    out = np.empty_like(charges), np.empty_like(positions)
     phases, whole = [], []
     for _ in range(1 + WARM_STEPS):
         start = time.perf_counter()
-        plan.step(positions, charges, potential, gradient)
+        plan.move(positions)
+        report = plan.evaluate(charges, out=out).report
         whole.append(time.perf_counter() - start)
-        seconds = {name: value for name, value in plan.report().items() if name.endswith("_seconds")}
+        seconds = {name: value for name, value in report.items() if name.endswith("_seconds")}
         phases.append(sum(seconds.values()) - seconds["load_seconds"] - seconds["store_seconds"])
-    return statistics.median(phases[1:]), statistics.median(whole[1:])
+    return statistics.median(phases[1:]), statistics.median(whole[1:]), report
 
 
-def measure_times(plans: dict[float, Plan], options: argparse.Namespace) -> list[Row]:
+def measure_times(plans: dict[float, farsum.Plan], options: argparse.Namespace) -> list[Row]:
     columns = (
         "shape",
         "tol",
@@ -175,12 +173,13 @@ def measure_times(plans: dict[float, Plan], options: argparse.Namespace) -> list
         for tolerance, plan in plans.items():
             row = {"shape": name, "n": str(len(charges)), "tol": f"{tolerance:.0e}"}
             try:
-                for kind, seconds in zip(("work", "step"), time_steps(plan, positions, charges), strict=True):
+                work, step, report = time_steps(plan, positions, charges)
+                for kind, seconds in ("work", work), ("step", step):
                     each = seconds / len(charges)
                     row[f"{kind}_ms"] = f"{1e3 * seconds:.2f}"
                     row[f"{kind}_ratio"] = f"{each / cube.setdefault((tolerance, kind), each):.2f}"
-                row |= choices(plan)
-            except FarsumError as error:
+                row |= choices(report)
+            except REFUSALS as error:
                 row["failure"] = str(error)
             rows.append(row)
             print_row(row, columns)
@@ -190,8 +189,7 @@ def measure_times(plans: dict[float, Plan], options: argparse.Namespace) -> list
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--library", default="build/.libs/libfarsum.so", help="default: %(default)s")
-    parser.add_argument("--backend", choices=BACKENDS, default="auto")
+    parser.add_argument("--backend", choices=("auto", "cpu", "cuda"), default="auto")
     parser.add_argument("-n", type=float, default=1e5, help="particles (default: 1e5)")
     parser.add_argument("--time", type=float, metavar="N", help="time steps of N particles instead")
     parser.add_argument(
@@ -210,8 +208,8 @@ def main() -> int:
     tolerances = [float(f"1e-{decade}") for decade in decades]
     try:
         options.out.mkdir(parents=True, exist_ok=True)
-        plans = {tolerance: Plan(options.library, options.backend, tolerance) for tolerance in tolerances}
-    except (OSError, FarsumError) as error:
+        plans = {tol: farsum.Plan(np.empty((0, 3)), backend=options.backend, tol=tol) for tol in tolerances}
+    except (OSError, *REFUSALS) as error:
         sys.exit(f"accuracy.py: {error}")
     rows = (measure_times if options.time else measure_errors)(plans, options)
     for plan in plans.values():

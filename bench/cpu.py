@@ -2,71 +2,23 @@
 """Time the CPU back end beside FMM3D: potential and gradient, tree included, with errors and phases."""
 
 import argparse
-import ctypes
-import itertools
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
+import farsum
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 WORKLOADS = ("cube", "plummer", "sphere")
 PHASES = ("tree", "load", "p2p", "p2m", "m2m", "control", "m2l", "p2l", "l2l", "l2p", "m2p", "store")
-REPORTED = ("order", "passes", "host_bytes", *(f"{phase}_seconds" for phase in PHASES))
-BACKEND_CPU = 1
 
 
 @dataclass
 class Field:
     potential: Array
     gradient: Array
-
-
-class Description(ctypes.Structure):
-    """A farsum_input or farsum_output of packed doubles on the host, in which all but `data` is zero."""
-
-    _fields_ = (("data", ctypes.c_void_p), ("defaults", ctypes.c_int64 * 9))
-
-
-class Plan:
-    def __init__(self, library: ctypes.CDLL, tolerance: float, threads: int) -> None:
-        self.library = library
-        self.handle = ctypes.c_void_p()
-        if library.farsum_plan_create(ctypes.byref(self.handle)):
-            raise MemoryError
-        self.call("set_backend", BACKEND_CPU)
-        self.call("set_tolerance", ctypes.c_double(tolerance))
-        self.call("set_threads", threads)
-
-    def call(self, name: str, *arguments: object) -> None:
-        if getattr(self.library, f"farsum_{name}")(self.handle, *arguments):
-            raise RuntimeError(self.library.farsum_message(self.handle).decode())
-
-    def solve(self, positions: Array, charges: Array, out: Field) -> None:
-        points, *values = (
-            ctypes.byref(Description(array.ctypes.data))
-            for array in (positions, charges, out.potential, out.gradient)
-        )
-        self.call("set_points", ctypes.c_int64(len(charges)), points, ctypes.c_int64(0), None)
-        self.call("evaluate", *values)
-
-    def report(self, name: str) -> float:
-        names = itertools.takewhile(bool, map(self.library.farsum_report_name, itertools.count()))
-        value = ctypes.c_double()
-        self.call("report", list(names).index(name.encode()), ctypes.byref(value))
-        return value.value
-
-    def close(self) -> None:
-        self.library.farsum_plan_destroy(self.handle)
-
-
-def load_library(path: str) -> ctypes.CDLL:
-    library = ctypes.CDLL(path)
-    library.farsum_message.restype = library.farsum_report_name.restype = ctypes.c_char_p
-    return library
 
 
 def generate(workload: str, n: int) -> tuple[Array, Array]:
@@ -107,21 +59,20 @@ class Judge:
         return np.asarray(np.sqrt(np.mean(relative**2, axis=0)), dtype=np.float64)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def time_farsum(plan: Plan, positions: Array, charges: Array, judge: Judge, repeats: int) -> dict[str, str]:
+def time_farsum(
+    tolerance: float, positions: Array, charges: Array, judge: Judge, options: argparse.Namespace
+) -> dict[str, str]:
     out = Field(np.ones_like(charges), np.ones_like(positions))
+    plan = farsum.Plan(positions[:0], tol=tolerance, backend="cpu", threads=options.threads, out=vars(out))
 
     def run() -> tuple[float, dict[str, float]]:
-        elapsed = seconds(lambda: plan.solve(positions, charges, out))
-        return elapsed, {name: plan.report(name) for name in REPORTED}
+        start = time.perf_counter()
+        plan.move(positions)
+        result = plan.evaluate(charges)
+        return time.perf_counter() - start, dict(result.report)
 
     cold, _ = run()
-    warm, report = min((run() for _ in range(repeats)), key=lambda timed: timed[0])
+    warm, report = min((run() for _ in range(options.repeats)), key=lambda timed: timed[0])
     errors = judge.errors(out)
     return {
         "seconds": f"{warm:.3f}",
@@ -149,7 +100,6 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument("library", help="path of libfarsum.so, such as BUILD/.libs/libfarsum.so")
     parser.add_argument("-n", type=float, default=1e6, help="particles")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="what to sum")
     parser.add_argument("--tol", nargs="+", type=float, default=(1e-3, 1e-6, 1e-9, 1e-12), help="tolerances")
@@ -163,16 +113,13 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     os.environ["OMP_NUM_THREADS"] = str(options.threads)
-    library = load_library(options.library)
     headed = False
     for workload in options.workloads:
         positions, charges = generate(workload, int(options.n))
         judge = Judge(positions, charges, options.samples)
         for tolerance in options.tol:
-            plan = Plan(library, tolerance, options.threads)
             row = {"workload": workload, "tol": f"{tolerance:.0e}"}
-            row |= time_farsum(plan, positions, charges, judge, options.repeats)
-            plan.close()
+            row |= time_farsum(tolerance, positions, charges, judge, options)
             if not options.no_fmm3d:
                 row |= time_fmm3d(tolerance, positions, charges, judge)
             for line in [[*row.values()]] if headed else [[*row], [*row.values()]]:
