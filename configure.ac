@@ -38,6 +38,7 @@ AC_SUBST([WARNING_FLAGS])
 
 AM_CONDITIONAL([HAVE_X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+AM_CONDITIONAL([TEST_PYTHON_PACKAGE], [test "$cross_compiling,$enable_shared" = no,yes])
 FARSUM_CUDA
 FARSUM_CUNIT
 

@@ -23,7 +23,7 @@ _PYTHON_NAMES = {
     "length": "softening",
     "tolerance": "tol",
     "samples": "verify",
-    "vectors": "expected_vectors",
+    "expected vectors": "expected_vectors",
     "hessian_matrix": "hessian",
     "energies": "energy",
 }
@@ -51,7 +51,7 @@ class Handle:
 
     def _failure(self, status: int) -> Exception:
         message = library.farsum_message(self._pointer).decode()
-        message = re.sub(r"^\w+", lambda word: _PYTHON_NAMES.get(word[0], word[0]), message)
+        message = re.sub(r"^[^:]+", lambda word: _PYTHON_NAMES.get(word[0], word[0]), message)
         if status == Status.OUT_OF_MEMORY:
             return MemoryError(message)
         if status == Status.SEQUENCE:
