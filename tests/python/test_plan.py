@@ -5,6 +5,7 @@ import gc
 import pickle
 import unittest
 import weakref
+from unittest import mock
 
 import farsum
 import numpy as np
@@ -43,6 +44,21 @@ class Plans(SumTest):
     def test_kept_lengths_must_still_fit(self):
         with self.assertRaisesRegex(ValueError, "^softening"):
             farsum.Plan(POSITIONS, softening=abs(Q)).move(POSITIONS[1:])
+
+    def test_an_interrupted_move_leaves_no_stale_count(self):
+        plan = farsum.Plan(POSITIONS[:5])
+        call = plan._handle.call
+
+        def interrupt_after_the_tree(function, *arguments):
+            call(function, *arguments)
+            if function == "set_softened_points":
+                raise KeyboardInterrupt
+
+        with mock.patch.object(plan._handle, "call", interrupt_after_the_tree):
+            self.assertRaises(KeyboardInterrupt, plan.move, POSITIONS)
+        self.assertRaisesRegex(farsum.Error, "move it again", plan.evaluate, Q[:5])
+        plan.move(POSITIONS)
+        self.assert_fields(plan.evaluate(Q), direct())
 
     def test_keywords_of_evaluate_last_one_call(self):
         plan = farsum.Plan(POSITIONS, active=[4, 2], outputs=iter(["potential"]))

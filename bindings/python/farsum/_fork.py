@@ -16,12 +16,12 @@ cuda_is_lost = False  # an ancestor may have started CUDA, which does not surviv
 threads_are_lost = False  # OpenMP would wait for ever for an ancestor's threads
 
 
-def end_threads() -> None:
+def _end_threads() -> None:
     if _can_pause:
         _openmp.omp_pause_resource_all(_SOFT_PAUSE)
 
 
-def note_losses() -> None:
+def _note_losses() -> None:
     global cuda_is_lost, threads_are_lost
     threads_are_lost = not _can_pause
     try:
@@ -29,3 +29,7 @@ def note_losses() -> None:
     except OSError:
         return
     cuda_is_lost = True
+
+
+# Hooks that are registered later run before the first of these, and after the second.
+os.register_at_fork(before=_end_threads, after_in_child=_note_losses)

@@ -27,6 +27,7 @@ _PYTHON_NAMES = {
     "hessian_matrix": "hessian",
     "energies": "energy",
 }
+NO_POINTS = "the plan has no points since a move failed; move it again"
 _FORK_ADVICE = "CUDA does not survive a fork: start workers with the method 'spawn'"
 
 
@@ -38,6 +39,7 @@ class Handle:
         self._pointer = ctypes.c_void_p()
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
+        self._stream_owner: object = None
         if library.farsum_plan_create(ctypes.byref(self._pointer)):
             raise MemoryError("no memory for a plan")
         _handles.add(self)
@@ -55,10 +57,18 @@ class Handle:
         if status == Status.OUT_OF_MEMORY:
             return MemoryError(message)
         if status == Status.SEQUENCE:
-            return Error("the plan has no points since a move failed; move it again")
+            return Error(NO_POINTS)
         if status in (Status.NO_DEVICE, Status.DEVICE):
             return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
         return Error(message) if status == Status.ACCURACY else ValueError(message)
+
+    def begin(self, stream: int, stream_owner: object) -> None:
+        """Precedes new points or a new sum."""
+        self.settle_report()
+        self.call("set_stream", stream)
+        self._stream_owner = stream_owner  # a report is read on that stream later
+        if _fork.threads_are_lost:
+            self.call("set_threads", 1)
 
     def item(self, name: str) -> float:
         value = ctypes.c_double()
@@ -72,7 +82,7 @@ class Handle:
         return report
 
     def settle_report(self) -> None:
-        """Fills in the latest report, if anybody holds it. This must precede whatever changes the plan."""
+        """Fills in the latest report, if anybody holds it."""
         with self.lock:
             report = self._owed() if self._owed else None
             if report is not None:
@@ -117,11 +127,9 @@ _handles: weakref.WeakSet[Handle] = weakref.WeakSet()
 def _before_fork() -> None:
     for handle in list(_handles):
         handle.settle_report()
-    _fork.end_threads()  # last, since settling may start them
 
 
 def _in_child() -> None:
-    _fork.note_losses()
     for handle in list(_handles):
         handle.check_inheritance()
 

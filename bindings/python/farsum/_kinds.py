@@ -79,6 +79,8 @@ class CuPy(Kind):
 
 class PyTorch(Kind):
     def stream(self) -> tuple[int, object]:
+        if self.gpu is None:
+            return super().stream()
         stream = self.module.cuda.current_stream(self.gpu)
         return stream.cuda_stream, stream
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _fork
 from ._evaluation import Evaluation, output_names
-from ._handle import Handle
+from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Kind
-from ._library import BACKENDS, SOFTENING_KERNELS
+from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._options import Options, choice, configure, given_options
 from ._points import Points
 from ._result import Result
@@ -67,9 +67,8 @@ class Plan:
         self._given = given = given_options(options)
         given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
         self._kernel = choice("softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS)
-        self._counts: tuple[int, int | None] = 0, None  # of sources, and of separate targets
+        self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
         self._kind = NUMPY  # of the points
-        self._stream_owner: object = None
         self._handle = Handle()
         # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
         weakref.finalize(self, self._handle.close).atexit = False
@@ -78,14 +77,6 @@ class Plan:
 
     def _or_kept(self, name: str, value: Any) -> Any:
         return self._given.get(name) if value is KEPT else value
-
-    def _begin(self, kind: Kind) -> None:
-        self._handle.settle_report()
-        stream, owner = kind.stream() if kind.gpu is not None else (0, None)
-        self._handle.call("set_stream", stream)
-        self._stream_owner = owner  # a report is read on that stream later
-        if _fork.threads_are_lost:
-            self._handle.call("set_threads", 1)
 
     def _wait_if_unordered(self, kind: Kind, last_phase: str) -> None:
         if kind.gpu is not None and not kind.shares_stream:
@@ -112,14 +103,23 @@ class Plan:
             keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
             points = Points(positions, **keywords)
             with points.kind.scope():
-                arguments = points.arguments()
-                self._begin(points.kind)
-                self._choose_processor(points.kind)
-                self._handle.call("set_softening", self._kernel, points.common_length)
-                self._handle.call("set_softened_points", *arguments)
-                self._wait_if_unordered(points.kind, "tree")
+                self._set_points(points)
             self._given.update(keywords)
-            self._counts, self._kind = (points.n_sources, points.n_targets), points.kind
+
+    def _set_points(self, points: Points) -> None:
+        arguments = points.arguments()
+        self._handle.begin(*points.kind.stream())
+        self._choose_processor(points.kind)
+        self._handle.call("set_softening", self._kernel, points.common_length)
+        # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
+        earlier, self._counts = self._counts, None
+        try:
+            self._handle.call("set_softened_points", *arguments)
+        except ValueError:
+            self._counts = earlier
+            raise
+        self._wait_if_unordered(points.kind, "tree")
+        self._kind, self._counts = points.kind, (points.n_sources, points.n_targets)
 
     def evaluate(
         self,
@@ -151,12 +151,14 @@ class Plan:
 
     def _run(self, evaluation: Evaluation) -> Result:
         with self._handle.lock:
+            if self._counts is None:
+                raise Error(NO_POINTS)
             kind = evaluation.kind(self._kind)
             with kind.scope():
                 job = evaluation.job(*self._counts, kind)
                 if "tol" in self._given:
                     evaluation.check_floats_hold(self._given["tol"])
-                self._begin(kind)
+                self._handle.begin(*kind.stream())
                 self._handle.call("run", job)
                 self._wait_if_unordered(kind, "store")
                 return Result(self._handle.promise_report(), **evaluation.outputs(kind))
