@@ -41,9 +41,11 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 AM_CONDITIONAL([TEST_PYTHON_PACKAGE], [test "$cross_compiling,$enable_shared" = no,yes])
 FARSUM_CUDA
 FARSUM_CUNIT
+FARSUM_HDF5
 
 AC_CONFIG_FILES([Makefile farsum.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])
+AC_MSG_NOTICE([HDF5 snapshots: $have_hdf5])
 AC_MSG_NOTICE([library tests (CUnit): $have_cunit])

@@ -12,7 +12,7 @@ static const char drawing[] =
     "$data using 'n':(column('direct_targets') == column('n') ? column('direct_seconds') : NaN) "
     "with points notitle pt 5 lc 2\n"
     "set ylabel 'seconds in each phase'\nset key outside top right\n"
-    "plot for [phase in 'tree p2p p2m m2m control m2l p2l l2l l2p m2p'] "
+    "plot for [phase in 'tree p2p p2m m2m control m2l p2l l2l l2p m2p softening'] "
     "$data using 'n':(column(phase . '_seconds')) title phase\n";
 
 typedef struct {
@@ -25,7 +25,9 @@ typedef struct {
   bool wins; /* with expansions: for a small input the library sums directly too */
 } comparison;
 
-static rows first_rows(const rows *all, int64_t count) { return (rows){.row = all->row, .count = count}; }
+static rows first_rows(const rows *all, int64_t count) {
+  return (rows){.row = all->row, .count = count, .length = all->length};
+}
 
 /* 100, 300, 1000, ... and then `largest`. */
 static integer_list default_sizes(int64_t largest) {

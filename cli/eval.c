@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "console.h"
 #include "io/formats.h"
+#include "softening.h"
 #include <math.h>
 
 static bool load_targets(const options *given, rows *targets) {
@@ -11,8 +12,10 @@ static bool load_targets(const options *given, rows *targets) {
                           .columns_option = "--target-columns",
                           .needed = 3,
                           .widest_unnamed = given->columns ? 3 : ROW_WIDTH,
-                          .decimal_comma = given->decimal_comma};
-  return read_particles(&request, targets);
+                          .decimal_comma = given->decimal_comma,
+                          .output = given->output};
+  return read_particles(&request, targets) &&
+         (!targets->labels.types || soften_by_type(&given->softening, given->targets, targets));
 }
 
 static void print_summary(const run_record *run, int64_t sources, int64_t targets) {
@@ -47,7 +50,8 @@ static bool evaluate(const options *given, solver *fast, const rows *sources, co
   run_record run;
   progress_stage("summing over %lld particles", (long long)sources->count);
   if (!solver_run(fast, sources, targets, given->verify ? given->samples : 0, &run)) return false;
-  if (given->output && !write_results(given->output, &fast->results)) return false;
+  results all = {.field = &fast->results, .points = targets ? targets : sources, .given = given};
+  if (given->output && !write_results(given->output, &all)) return false;
   progress_clear();
   if (!given->quiet) print_summary(&run, sources->count, fast->results.count);
   if (given->verify) print_errors(&run);

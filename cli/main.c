@@ -2,6 +2,7 @@
 #include "console.h"
 #include "io/formats.h"
 #include "io/output.h"
+#include "softening.h"
 #include "study.h"
 #include "workload.h"
 #include <stdlib.h>
@@ -9,8 +10,7 @@
 enum { EXIT_USAGE = 2 };
 
 static bool spares_inputs(const options *given, const char *output) {
-  if (!same_regular_file(output, given->input) && !same_regular_file(output, given->targets)) return true;
-  return FAIL("%s is also an input; give the output another name", output);
+  return output_spares(output, given->input) && output_spares(output, given->targets);
 }
 
 static bool check_outputs(const options *given) {
@@ -19,7 +19,7 @@ static bool check_outputs(const options *given) {
   return !given->output || check_results_path(given->output);
 }
 
-static bool load_sources(const options *given, rows *sources) {
+static bool read_or_generate(const options *given, rows *sources) {
   if (!given->input) {
     progress_stage("generating particles");
     return generate_workload((workload)given->workload, given->count, (uint32_t)given->seed, sources);
@@ -30,8 +30,20 @@ static bool load_sources(const options *given, rows *sources) {
                           .columns_option = "--columns",
                           .needed = ROW_WIDTH,
                           .widest_unnamed = ROW_WIDTH,
-                          .decimal_comma = given->decimal_comma};
+                          .decimal_comma = given->decimal_comma,
+                          .output = given->output,
+                          .plot = given->plot};
   return read_particles(&request, sources);
+}
+
+static bool load_sources(const options *given, rows *sources) {
+  const char *name = given->input ? given->input : "a generated workload";
+  if (!read_or_generate(given, sources) || !soften_by_type(&given->softening, name, sources)) return false;
+  double box_size = sources->labels.box_size.value[0];
+  if (box_size > 0)
+    console_message("%s has a BoxSize of %g, but is summed with open boundaries: no periodic images", name,
+                    box_size);
+  return true;
 }
 
 static bool run_command(const options *given) {

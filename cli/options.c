@@ -14,6 +14,7 @@
 const char *const method_names[] = {"fmm", "treecode", "direct", NULL};
 const char *const backend_names[] = {"auto", "cpu", "cuda", NULL};
 const char *const precision_names[] = {"double", "single", NULL};
+const char *const kernel_names[] = {"spline", "plummer", NULL};
 static const char *const command_names[] = {"eval", "sweep", "bench", NULL};
 
 enum {
@@ -26,7 +27,7 @@ enum {
 typedef struct {
   const char *name, *argument, *help;
   int commands;
-  enum { FLAG, TEXT, REAL, INTEGER, LIST, CHOICE } kind;
+  enum { FLAG, TEXT, REAL, INTEGER, LIST, LENGTHS, CHOICE } kind;
   size_t offset;
   int64_t least, most;
   const char *const *choices;
@@ -37,9 +38,9 @@ typedef struct {
 #define FROM(low, high) .least = (low), .most = (high)
 
 static const option_rule rules[] = {
-    {"output", "FILE", "where results go: .npy, .csv, or - for standard output", IN_ALL, SETS(output, TEXT),
-     .letter = 'o'},
-    {"format", "NAME", "IN is npy, text or pqr, whatever its name", IN_ALL, SETS(format, TEXT)},
+    {"output", "FILE", "where results go: .npy, .csv, .hdf5, or - for standard output", IN_ALL,
+     SETS(output, TEXT), .letter = 'o'},
+    {"format", "NAME", "IN is npy, text, pqr or hdf5, whatever its name", IN_ALL, SETS(format, TEXT)},
     {"columns", "LIST", "IN's columns in order (id,m,x,y,z), or the numbers of x,y,z,q", IN_ALL,
      SETS(columns, TEXT)},
     {"decimal-comma", NULL, "1,234 in a text file is a fraction", IN_ALL, SETS(decimal_comma, FLAG)},
@@ -48,6 +49,10 @@ static const option_rule rules[] = {
     {"count", "N", "particles to generate (default 100000)", IN_ALL, SETS(count, INTEGER),
      FROM(0, FARSUM_MAX_COUNT), .letter = 'n'},
     {"seed", "N", "of the generator (default 1)", IN_ALL, SETS(seed, INTEGER), FROM(0, UINT32_MAX)},
+    {"softening", "LENGTH", "Plummer-equivalent; or a list, one for each particle type", IN_ALL,
+     SETS(softening, LENGTHS)},
+    {"softening-kernel", "NAME", "spline (default) or plummer", IN_ALL, SETS(softening_kernel, CHOICE),
+     .choices = kernel_names},
     {"method", "NAME", "fmm (default), treecode or direct", IN_ALL, SETS(method, CHOICE),
      .choices = method_names},
     {"backend", "NAME", "auto (default), cpu or cuda", IN_ALL, SETS(backend, CHOICE),
@@ -94,14 +99,15 @@ void print_help(void) {
        "       farsum sweep [IN] [OPTION]...      error and time against expansion order\n"
        "       farsum bench [IN] [OPTION]...      time against N, beside the direct sum\n\n"
        "Sums q / r over particles by the fast multipole method. IN has x, y, z, q in each\n"
-       "row: a .npy file, text or CSV, PQR, or - for standard input. OUT gets the\n"
-       "potential and its x, y and z derivatives in each row.");
+       "row: a .npy file, text or CSV, PQR, a GADGET or SWIFT snapshot in HDF5, or - for\n"
+       "standard input. OUT gets the potential and its x, y and z derivatives in each\n"
+       "row. In HDF5 it gets gravity's Potential and Acceleration, with G = --prefactor.");
   for (const option_rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
     char usage[32];
     if (rule == rules || rule->commands != rule[-1].commands) print_heading(rule->commands);
     snprintf(usage, sizeof usage, "--%s %s", rule->name, rule->argument ? rule->argument : "");
     printf(rule->letter ? "  -%c, " : "      ", rule->letter);
-    printf("%-22s %s\n", usage, rule->help);
+    printf("%-23s %s\n", usage, rule->help);
   }
   puts("\nExample: farsum eval protein.pqr -o field.csv --tol 1e-9 --verify");
 }
@@ -147,6 +153,19 @@ static bool parse_list(const option_rule *rule, const char *text, integer_list *
   return FAIL("--%s takes at most %d numbers", rule->name, LONGEST_LIST);
 }
 
+static bool parse_lengths(const option_rule *rule, const char *text, length_list *list) {
+  for (list->count = 0; list->count < LONGEST_LIST; text++) {
+    char *end;
+    double value = list->value[list->count++] = strtod(text, &end);
+    size_t length = strcspn(text, ",");
+    if (!length || end != text + length || !isfinite(value) || value < 0)
+      return FAIL("--%s takes finite lengths of 0 or more, not '%.*s'", rule->name, (int)length, text);
+    text = end;
+    if (!*text) return true;
+  }
+  return FAIL("--%s takes at most %d numbers", rule->name, LONGEST_LIST);
+}
+
 static bool apply(const option_rule *rule, const char *text, options *given) {
   void *field = (char *)given + rule->offset;
   switch (rule->kind) {
@@ -161,6 +180,8 @@ static bool apply(const option_rule *rule, const char *text, options *given) {
     return parse_integer(rule, text, strlen(text), field);
   case LIST:
     return parse_list(rule, text, field);
+  case LENGTHS:
+    return parse_lengths(rule, text, field);
   default:
     return parse_choice(rule->name, rule->choices, text, field);
   }
@@ -209,6 +230,8 @@ static bool check_combinations(const options *given) {
     return FAIL("%s measures --method fmm or treecode against the direct sum", command_names[given->command]);
   if (given->command == EVAL && !given->output && !given->verify && !given->report)
     return FAIL("eval needs -o FILE, or -o - for standard output");
+  if (given->softening_kernel != NOT_GIVEN && !given->softening.count)
+    return FAIL("--softening-kernel needs --softening");
   return check_input(given);
 }
 
@@ -221,6 +244,7 @@ bool parse_options(int argc, char **argv, options *given) {
                      .order = NOT_GIVEN,
                      .precision = NOT_GIVEN,
                      .device = NOT_GIVEN,
+                     .softening_kernel = NOT_GIVEN,
                      .samples = DEFAULT_SAMPLES,
                      .repeats = 3};
   bool seen[LENGTH(rules)] = {false};
@@ -240,6 +264,7 @@ bool parse_options(int argc, char **argv, options *given) {
 
   if (isnan(given->tolerance)) given->tolerance = DEFAULT_TOLERANCE;
   if (given->precision == NOT_GIVEN) given->precision = FARSUM_DOUBLE;
+  if (given->softening_kernel == NOT_GIVEN) given->softening_kernel = FARSUM_SPLINE;
   if (given->workload == NOT_GIVEN) given->workload = CUBE;
   if (given->count == NOT_GIVEN)
     given->count = given->sizes.count ? given->sizes.value[given->sizes.count - 1] : DEFAULT_COUNT;

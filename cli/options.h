@@ -11,12 +11,18 @@ enum { NOT_GIVEN = -1, DEFAULT_COUNT = 100000, DEFAULT_SAMPLES = 1000, LONGEST_L
 typedef enum { EVAL, SWEEP, BENCH } command;
 
 /* The words for the library's enumerations, in their order and ending in null. */
-extern const char *const method_names[], *const backend_names[], *const precision_names[];
+extern const char *const method_names[], *const backend_names[], *const precision_names[],
+                                                                     *const kernel_names[];
 
 typedef struct {
   int count;
   int64_t value[LONGEST_LIST]; /* increasing */
 } integer_list;
+
+typedef struct {
+  int count;
+  double value[LONGEST_LIST];
+} length_list;
 
 /* Strings are null, and integers NOT_GIVEN, where an option is absent and has no default. */
 typedef struct {
@@ -26,6 +32,8 @@ typedef struct {
   double tolerance, prefactor;
   int64_t order, precision, method, backend, device, threads, leaf_size, samples, repeats;
   integer_list orders, sizes;
+  length_list softening; /* one for all particles, or one for each type */
+  int64_t softening_kernel;
   bool decimal_comma, verify, report, csv, quiet, help, version;
 } options;
 

@@ -28,5 +28,7 @@ bool rows_append(rows *all, const double row[ROW_WIDTH]) {
 
 void rows_free(rows *all) {
   free(all->row);
+  free(all->length);
+  free(all->labels.id);
   *all = (rows){0};
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_ROWS_H
 #define CLI_ROWS_H
 
+#include "snapshot.h"
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,6 +11,8 @@ enum { CHARGE = 3, ROW_WIDTH = 4 };
 typedef struct {
   double (*row)[ROW_WIDTH];
   int64_t count, capacity;
+  double *length; /* each particle's softening, or null; set once the rows are complete */
+  snapshot labels;
 } rows;
 
 /* Keeps the rows that remain; new ones are not initialised. */

@@ -16,10 +16,13 @@ bool solver_set_order(solver *self, int64_t order, int64_t precision) {
 
 bool solver_open(solver *self, const options *given) {
   *self = (solver){0};
+  double common_length = given->softening.count == 1 ? given->softening.value[0] : 0;
   return succeeded(self, farsum_plan_create(&self->plan)) &&
          succeeded(self, farsum_set_tolerance(self->plan, given->tolerance)) &&
          (given->order == NOT_GIVEN || solver_set_order(self, given->order, given->precision)) &&
          succeeded(self, farsum_set_prefactor(self->plan, given->prefactor)) &&
+         succeeded(self, farsum_set_softening(self->plan, (farsum_softening)given->softening_kernel,
+                                              common_length)) &&
          succeeded(self, farsum_set_threads(self->plan, (int)given->threads)) &&
          succeeded(self, farsum_set_method(self->plan, (farsum_method)given->method)) &&
          succeeded(self, farsum_set_backend(self->plan, (farsum_backend)given->backend)) &&
@@ -40,17 +43,24 @@ static farsum_output output_column(rows *all, int column) {
   return (farsum_output){.data = &all->row[0][column], .stride = sizeof *all->row};
 }
 
+static farsum_status set_points(farsum_plan *plan, const rows *sources, const rows *targets) {
+  const rows *points = targets ? targets : sources;
+  farsum_input from = input_column(sources, 0), from_lengths = {.data = sources->length};
+  farsum_input at = input_column(points, 0), at_lengths = {.data = points->length};
+  return farsum_set_softened_points(plan, sources->count, &from, sources->length ? &from_lengths : NULL,
+                                    targets ? targets->count : 0, targets ? &at : NULL,
+                                    targets && targets->length ? &at_lengths : NULL);
+}
+
 bool solver_run(solver *self, const rows *sources, const rows *targets, int64_t samples, run_record *run) {
   const rows *points = targets ? targets : sources;
   if (!rows_resize(&self->results, points->count) || !succeeded(self, farsum_set_verify(self->plan, samples)))
     return false;
-  farsum_input from = input_column(sources, 0), charges = input_column(sources, CHARGE);
-  farsum_input at = input_column(points, 0);
+  farsum_input charges = input_column(sources, CHARGE);
   farsum_output potential = output_column(&self->results, 0), gradient = output_column(&self->results, 1);
 
   double start = clock_seconds();
-  bool ok = succeeded(self, farsum_set_points(self->plan, sources->count, &from, targets ? targets->count : 0,
-                                              targets ? &at : NULL)) &&
+  bool ok = succeeded(self, set_points(self->plan, sources, targets)) &&
             succeeded(self, farsum_evaluate(self->plan, &charges, &potential, &gradient));
   run->seconds = clock_seconds() - start;
 

@@ -12,7 +12,7 @@ typedef struct {
 } solver;
 
 /* One run: its wall-clock time, tree included, and the plan's report by farsum_report_item. */
-enum { REPORT_ITEMS = FARSUM_REPORT_STORE_SECONDS + 1 };
+enum { REPORT_ITEMS = FARSUM_REPORT_SOFTENING_PAIRS + 1 };
 typedef struct {
   double seconds;
   double report[REPORT_ITEMS];

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 const char *const workload_names[] = {"cube", "neutral", "plummer", "sphere", NULL};
 
@@ -52,12 +51,18 @@ bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *parti
   return true;
 }
 
+static void swap(double *a, double *b) {
+  double held = *a;
+  *a = *b;
+  *b = held;
+}
+
 void shuffle_rows(rows *particles, uint32_t seed) {
   generator random = seeded(~seed); /* not the draws that placed generated particles */
   for (int64_t i = particles->count - 1; i > 0; i--) {
-    double held[ROW_WIDTH], *other = particles->row[(int64_t)uniform(&random, 0, (double)i + 1)];
-    memcpy(held, other, sizeof held);
-    memmove(other, particles->row[i], sizeof held);
-    memcpy(particles->row[i], held, sizeof held);
+    int64_t other = (int64_t)uniform(&random, 0, (double)i + 1);
+    for (int column = 0; column < ROW_WIDTH; column++)
+      swap(&particles->row[i][column], &particles->row[other][column]);
+    if (particles->length) swap(&particles->length[i], &particles->length[other]);
   }
 }

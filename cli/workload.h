@@ -9,7 +9,7 @@ extern const char *const workload_names[]; /* ends in null */
 
 bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *particles);
 
-/* Afterwards the first n rows are a fair sample, for any n. */
+/* Afterwards the first n rows are a fair sample, for any n, and a snapshot's labels no longer apply. */
 void shuffle_rows(rows *particles, uint32_t seed);
 
 #endif

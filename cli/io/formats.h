@@ -2,7 +2,9 @@
 #ifndef CLI_IO_FORMATS_H
 #define CLI_IO_FORMATS_H
 
+#include "options.h"
 #include "rows.h"
+#include <farsum.h>
 #include <stdio.h>
 
 typedef struct {
@@ -13,19 +15,30 @@ typedef struct {
   int needed;                 /* 4 columns for sources, 3 for targets */
   int widest_unnamed;         /* a wider table needs a header or `columns` */
   bool decimal_comma;         /* 1,234 is known to be a fraction */
+  const char *output, *plot;  /* what will be written, and so must not be a piece of a snapshot; or null */
 } read_request;
+
+typedef struct {
+  const rows *field, *points; /* the potential and gradient, and where */
+  const options *given;
+} results;
 
 /* These say why they fail. The caller frees `particles` either way. */
 bool read_particles(const read_request *request, rows *particles);
 bool read_npy(FILE *file, const read_request *request, rows *particles);
 bool read_table(FILE *file, const read_request *request, rows *particles);
 bool read_pqr(FILE *file, const read_request *request, rows *particles);
+bool read_hdf5(FILE *file, const read_request *request, rows *particles);
 
-/* Whether write_results can be expected to work; asked before a long computation. */
+/* Whether write_results can be expected to work; this must be asked first, before a long computation. */
 bool check_results_path(const char *path);
-bool write_results(const char *path, const rows *results);
-/* An output_writer whose content is a `rows`. */
+bool write_results(const char *path, const results *all);
+/* Each is an output_writer whose content is a `results`. */
 bool write_npy(FILE *file, const void *content);
+bool write_hdf5(FILE *file, const void *content);
+
+/* Whether the name asks for an output that is not CSV. */
+bool names_binary_format(const char *path);
 
 /* What follows the last dot of the file's name; empty without one. */
 const char *path_extension(const char *path);

@@ -154,11 +154,11 @@ bool read_npy(FILE *file, const read_request *request, rows *particles) {
 
 bool write_npy(FILE *file, const void *content) {
   enum { HEADER_SIZE = 128 - MAGIC_SIZE - 4 }; /* the data starts on a multiple of 64 bytes */
-  const rows *results = content;
+  const rows *field = ((const results *)content)->field;
   char header[HEADER_SIZE];
   snprintf(header, sizeof header, "{'descr': '%cf8', 'fortran_order': False, 'shape': (%lld, %d), }",
-           NATIVE_ORDER, (long long)results->count, ROW_WIDTH);
+           NATIVE_ORDER, (long long)field->count, ROW_WIDTH);
   fprintf(file, MAGIC "%c%c%c%c%-*s\n", 1, 0, HEADER_SIZE, 0, HEADER_SIZE - 1, header);
-  fwrite(results->row, sizeof *results->row, (size_t)results->count, file);
+  fwrite(field->row, sizeof *field->row, (size_t)field->count, file);
   return true;
 }

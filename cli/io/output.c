@@ -2,7 +2,6 @@
 
 #include "console.h"
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +17,15 @@ static bool same_file(const struct stat *a, const struct stat *b) {
   return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool same_regular_file(const char *a, const char *b) {
+static bool same_regular_file(const char *a, const char *b) {
   struct stat first, second;
   return a && b && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
          same_file(&first, &second);
+}
+
+bool output_spares(const char *output, const char *input) {
+  return !same_regular_file(output, input) ||
+         FAIL("%s is also an input; give the output another name", output);
 }
 
 /* Replacing the file behind /dev/stdout would lose what the shell appends to it. */
@@ -36,8 +40,7 @@ static bool is_special(const char *path) {
   return !stat(path, &status) && !S_ISREG(status.st_mode);
 }
 
-/* The path of `name` as seen from the folder that holds `path`. `result` may be `path`. */
-static bool beside(const char *path, const char *name, char result[PATH_MAX]) {
+bool path_beside(const char *path, const char *name, char result[PATH_MAX]) {
   const char *slash = strrchr(path, '/');
   size_t folder = slash && name[0] != '/' ? (size_t)(slash + 1 - path) : 0, size = strlen(name) + 1;
   if (folder + size > PATH_MAX) {
@@ -52,11 +55,11 @@ static bool beside(const char *path, const char *name, char result[PATH_MAX]) {
 /* Unlike realpath, this reaches a file that does not exist yet. */
 static bool follow_links(const char *path, char target[PATH_MAX]) {
   enum { MOST_LINKS = 40 };
-  if (!beside("", path, target)) return false;
+  if (!path_beside("", path, target)) return false;
   for (int links = 0; links < MOST_LINKS; links++) {
     char link[PATH_MAX] = "";
     if (readlink(target, link, sizeof link - 1) < 0) return errno == EINVAL || errno == ENOENT;
-    if (!beside(target, link, target)) return false;
+    if (!path_beside(target, link, target)) return false;
   }
   errno = ELOOP;
   return false;
@@ -71,7 +74,7 @@ bool output_check(const char *path) {
     if (!S_ISREG(status.st_mode)) return true;
   }
   char folder[PATH_MAX];
-  return (follow_links(path, folder) && beside(folder, ".", folder) && access(folder, W_OK) == 0) ||
+  return (follow_links(path, folder) && path_beside(folder, ".", folder) && access(folder, W_OK) == 0) ||
          cannot_write(path);
 }
 
@@ -112,7 +115,8 @@ static bool write_to(const char *destination, const char *path, output_writer *w
 
 static bool write_and_rename(const char *path, output_writer *write, const void *content) {
   char target[PATH_MAX];
-  if (!follow_links(path, target) || !beside(target, ".farsum-XXXXXX", temporary)) return cannot_write(path);
+  if (!follow_links(path, target) || !path_beside(target, ".farsum-XXXXXX", temporary))
+    return cannot_write(path);
   remove_temporary_on_signals();
   int descriptor = mkstemp(temporary);
   if (descriptor < 0) return cannot_write(path);

@@ -2,6 +2,7 @@
 #ifndef CLI_IO_OUTPUT_H
 #define CLI_IO_OUTPUT_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -12,7 +13,10 @@ typedef bool output_writer(FILE *file, const void *content);
 bool output_check(const char *path);
 bool output_write(const char *path, output_writer *write, const void *content);
 
-/* Whether both paths name one regular file. Either may be null. */
-bool same_regular_file(const char *a, const char *b);
+/* Fails if both paths name one regular file. Either may be null. */
+bool output_spares(const char *output, const char *input);
+
+/* The path of `name` as seen from the folder that holds `path`. `result` may be `path`. */
+bool path_beside(const char *path, const char *name, char result[PATH_MAX]);
 
 #endif

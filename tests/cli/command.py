@@ -23,6 +23,40 @@ def pair_terms(bodies, points):
     return np.concatenate([potential, potential * towards / distance**2], axis=2)
 
 
+def spline_law(r, length):
+    """The potential and the force over r, of GADGET's cubic spline."""
+    h = np.maximum(2.8 * length, 1e-30)
+    u = np.minimum(r / h, 1)
+    v = np.maximum(u, 0.5)
+    potential = np.where(
+        u < 0.5,
+        14 / 5 - 16 / 3 * u**2 + 48 / 5 * u**4 - 32 / 5 * u**5,
+        16 / 5 - 1 / (15 * v) - 32 / 3 * v**2 + 16 * v**3 - 48 / 5 * v**4 + 32 / 15 * v**5,
+    )
+    force = np.where(
+        u < 0.5,
+        32 / 3 - 192 / 5 * u**2 + 32 * u**3,
+        64 / 3 - 1 / (15 * v**3) - 48 * v + 192 / 5 * v**2 - 32 / 3 * v**3,
+    )
+    far = np.maximum(r, h)
+    return np.where(r < h, potential / h, 1 / far), np.where(r < h, force / h**3, 1 / far**3)
+
+
+def softened_sums(bodies, lengths, points=None, point_lengths=None, kernel="spline"):
+    """At the bodies, each of which skips itself, or else at the points."""
+    at, at_lengths = (bodies, lengths) if points is None else (points, point_lengths)
+    towards = bodies[None, :, :3] - at[:, None, :3]
+    r = np.linalg.norm(towards, axis=2)
+    if points is None:
+        np.fill_diagonal(r, np.inf)
+    length = np.maximum(np.reshape(at_lengths, (-1, 1)), lengths)
+    plummer = kernel == "plummer"
+    potential, force = (np.hypot(r, length) ** -n for n in (1, 3)) if plummer else spline_law(r, length)
+    return np.column_stack(
+        [potential @ bodies[:, 3], np.einsum("ij,j,ijk->ik", force, bodies[:, 3], towards)]
+    )
+
+
 def parse_csv(text):
     return np.loadtxt(io.BytesIO(text), delimiter=",", skiprows=1, ndmin=2)
 
@@ -48,6 +82,9 @@ class CommandTest(unittest.TestCase):
         terms = pair_terms(bodies, bodies if points is None else points)
         self.assertEqual(result.shape, (len(terms), 4))
         np.testing.assert_allclose(result, terms.sum(axis=1), rtol=1e-11)
+
+    def assert_close(self, result, expected):
+        np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11 * np.abs(expected).max())
 
     def assert_reads(self, name, content, *options, bodies=BODIES):
         done = self.farsum("eval", self.write(name, content), "-o", "-", "--tol", "1e-12", *options)
