@@ -45,6 +45,7 @@ include lib/base/local.am
 include lib/math/local.am
 include lib/tree/local.am
 include lib/schedule/local.am
+include lib/soft/local.am
 include lib/api/local.am
 include lib/cpu/local.am
 include lib/reference/local.am

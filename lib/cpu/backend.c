@@ -4,6 +4,7 @@
 #include "cpu/control.h"
 #include "cpu/kernels.h"
 #include "cpu/results.h"
+#include "cpu/soften.h"
 #include "cpu/subset.h"
 #include "cpu/transfer.h"
 #include "tree/build.h"
@@ -23,7 +24,7 @@ typedef struct {
   fs_order_ladder orders;
   fs_operators operators[2]; /* in double, and in float */
   fs_buffer strengths;       /* [vector][source] of charges, then [axis][source] of dipoles */
-  fs_buffer lengths, hessians, multipoles, locals, scratch, lent;
+  fs_buffer lengths, hessians, multipoles, locals, scratch, lent, softening_room;
   fs_buffer results[2]; /* in double, and in float */
 } cpu_state;
 
@@ -348,6 +349,13 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
                      .single_results = cpu->single_results};
 }
 
+static farsum_status soften(void *state, double tolerance, bool linear, int64_t *pairs) {
+  cpu_state *cpu = state;
+  const fs_arrays arrays = arrays_of(cpu);
+  return fs_cpu_soften(cpu->context, &cpu->softening_room,
+                       fs_soft_pass(&arrays, tolerance, linear, cpu->treecode), &cpu->built.shape, pairs);
+}
+
 static farsum_status host_arrays(void *state, fs_arrays *arrays) {
   *arrays = arrays_of(state);
   return FARSUM_OK;
@@ -438,6 +446,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .l2l = l2l,
                                      .l2p = l2p,
                                      .m2p = m2p,
+                                     .soften = soften,
                                      .arrays = lend_arrays,
                                      .expose = expose,
                                      .judge = judge,

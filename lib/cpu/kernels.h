@@ -51,6 +51,7 @@ typedef struct {
   fs_chunk_function *m2m, *l2l;   /* over a level's groups */
   fs_chunk_function *m2l;         /* over groups, a batch at a time */
   fs_chunk_function *p2l;         /* over cells */
+  fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
 } fs_kernels;
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;

@@ -29,6 +29,7 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/p2p.h"
 #include "cpu/kernels/p2p_general.h"
 #include "cpu/kernels/p2p_vectors.h"
+#include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
 
 #if FS_VECTOR_BYTES > 16 && defined(__clang__)
@@ -46,6 +47,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .m2m = m2m,
                                .l2l = l2l,
                                .m2l = m2l,
-                               .p2l = p2l};
+                               .p2l = p2l,
+                               .soften = soften};
 
 #endif

@@ -1,0 +1,272 @@
+/* The softening pass's tasks (soft/pass.h), with targets across the lanes. */
+#ifndef FS_KERNELS_SOFTEN_H
+#define FS_KERNELS_SOFTEN_H
+
+#include "cpu/kernels/cells.h"
+#include "cpu/soften.h"
+#include "soft/verdict.h"
+
+INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
+  const lane_indices less = a < b;
+  return (vec)(((lane_indices)then & less) | ((lane_indices)otherwise & ~less));
+}
+
+/* Unlike estimate_root, these two take the whole range of a double. */
+INLINE vec reciprocal_root(vec x) {
+#if FS_VECTOR_BYTES == 64
+  return refine_root(x, TYPED(_mm512_rsqrt14)(x)) * (real)(1.0 / ROOT_GAIN);
+#elif FS_VECTOR_BYTES == 32 && FS_FLOAT
+  return refine_root(x, _mm256_rsqrt_ps(x)) * (real)(1.0 / ROOT_GAIN);
+#else
+  return 1 / square_root(x);
+#endif
+}
+
+INLINE vec reciprocal(vec x) { return 1 / x; }
+
+#include "soft/terms.h"
+
+#include "soft/offers.h"
+
+enum { SOFT_TARGETS = 96, SOFT_VECTORS = SOFT_TARGETS / LANES, SOFT_QUEUE = 96, SOFT_STACK = 2048 };
+
+/* Sources wait here until enough have gathered to be worth a sweep over the targets. */
+typedef struct {
+  soft_source source[SOFT_QUEUE];
+  int count;
+} soft_queue;
+
+typedef struct {
+  const fs_soft *soft;
+  fs_soft_task task;
+  int32_t first_target, targets;
+  soft_targets target[SOFT_VECTORS];
+  fs_squared_sizes nearby[SOFT_TARGETS];
+  unaligned_doubles sum[SOFT_VECTORS][10]; /* in the order of soft_sums */
+  soft_queue particles, cells;
+  soft_tolls tolls;
+  int32_t cells_taken, pending[SOFT_STACK], depth; /* pending: cells with sources, still to be judged */
+  int64_t pairs;
+} soft_walk;
+
+INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
+  for (int v = 0; v < whole_vectors(walk->targets); v++) {
+    const soft_targets targets = walk->target[v];
+    soft_sums sums = {0};
+    for (int i = 0; i < queue->count; i++) add_difference(form, &queue->source[i], &targets, &sums);
+    unaligned_doubles *sum = walk->sum[v];
+    sum[0] += __builtin_convertvector(sums.potential, unaligned_doubles);
+    UNROLLED for (int i = 0; i < 3; i++) sum[1 + i] +=
+        __builtin_convertvector(sums.gradient[i], unaligned_doubles);
+    UNROLLED for (int i = 0; i < 6 * form.hessian; i++) sum[4 + i] +=
+        __builtin_convertvector(sums.hessian[i], unaligned_doubles);
+  }
+  walk->pairs += (int64_t)queue->count * walk->targets;
+  queue->count = 0;
+}
+
+static void sweep_particles(soft_walk *walk) {
+  const bool plummer = FS_FLOAT || walk->soft->plummer, full = !FS_FLOAT && fs_soft_is_full(walk->soft);
+  if (plummer && full) sweep_in_form(walk, &walk->particles, (soft_form){true, true, 1});
+  if (plummer && !full) sweep_in_form(walk, &walk->particles, (soft_form){true, false, 0});
+  if (!plummer && full) sweep_in_form(walk, &walk->particles, (soft_form){false, true, 1});
+  if (!plummer && !full) sweep_in_form(walk, &walk->particles, (soft_form){false, false, 0});
+}
+
+static void sweep_cells(soft_walk *walk) {
+  if (!FS_FLOAT && walk->soft->arrays.hessians)
+    sweep_in_form(walk, &walk->cells, (soft_form){true, true, 2});
+  else
+    sweep_in_form(walk, &walk->cells, (soft_form){true, false, 2});
+}
+
+static void queue_particles(soft_walk *walk, int32_t cell) {
+  const span sources = sources_of(walk->soft->arrays.tree.cell[cell]);
+  const bool full = !FS_FLOAT && fs_soft_is_full(walk->soft);
+  for (int32_t i = sources.begin; i < sources.end; i++) {
+    stage_particle(walk->soft, &walk->task, i, full, &walk->particles.source[walk->particles.count++]);
+    if (walk->particles.count == SOFT_QUEUE) sweep_particles(walk);
+  }
+}
+
+INLINE void queue_cell(soft_walk *walk, int32_t cell) {
+  const fs_cell_lengths lengths = fs_lengths_of(walk->soft, cell);
+  for (int guise = 0; guise < fs_guises(walk->soft); guise++) {
+    if (!fs_sees_guise(&walk->task, &lengths, guise)) continue;
+    stage_cell(walk->soft, &walk->task, cell, &lengths, guise, &walk->cells.source[walk->cells.count++]);
+    if (walk->cells.count == SOFT_QUEUE) sweep_cells(walk);
+  }
+  walk->cells_taken++;
+}
+
+INLINE float lane_total(vec x) {
+  real total = 0;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) total += x[lane];
+  return (float)total;
+}
+
+INLINE float spent_so_far(const soft_walk *walk) {
+  return lane_total(walk->tolls.variance + walk->tolls.bias);
+}
+
+INLINE vec judge_by_offers(soft_walk *walk, const int32_t *cells, int count, vec closer) {
+  const fs_soft *soft = walk->soft;
+  soft_offers offers = {0};
+  vec sources = {0};
+  for (int guise = 0; guise < fs_guises(soft); guise++) {
+    vec seen[SEEN_FIELDS] = {0};
+    for (int lane = 0; lane < count; lane++) {
+      see_cell(soft, &walk->task, cells[lane], guise, (real *)seen + lane, LANES);
+      sources[lane] = (real)soft->arrays.tree.cell[cells[lane]].sources;
+    }
+    add_offers(soft, &walk->task, seen, &offers);
+  }
+  const float allowance = fs_allowance(soft, spent_so_far(walk), walk->cells_taken);
+  return accept_offers(&offers, sources, closer, allowance, &walk->tolls);
+}
+
+INLINE void push_source(soft_walk *walk, int32_t cell) {
+  walk->pending[walk->depth] = cell;
+  walk->depth += fs_has_sources(&walk->soft->arrays.tree, cell);
+}
+
+static void take_pending(soft_walk *walk) {
+  const fs_soft *soft = walk->soft;
+  const fs_tree *tree = &soft->arrays.tree;
+  const int count = FS_MIN(walk->depth, LANES);
+  int32_t cells[LANES];
+  vec action = splat(FS_PASS_OVER);
+  for (int lane = 0; lane < count; lane++) {
+    cells[lane] = walk->pending[--walk->depth];
+    if (soft->plummer || fs_spline_reaches(soft, cells[lane], &walk->task.box, walk->task.squares.most))
+      action[lane] = (real)fs_closer_look(tree, cells[lane], walk->depth + 9 * LANES < SOFT_STACK);
+  }
+  if (soft->plummer) action = judge_by_offers(walk, cells, count, action);
+  for (int lane = 0; lane < count; lane++) {
+    const fs_action chosen = (fs_action)action[lane];
+    if (chosen == FS_SUM_MOMENTS) queue_cell(walk, cells[lane]);
+    if (chosen == FS_SUM_PAIRS) queue_particles(walk, cells[lane]);
+    for (int octant = 0; chosen == FS_OPEN && octant < 8; octant++)
+      push_source(walk, 8 * tree->child[cells[lane]] + octant);
+  }
+}
+
+static fs_toll walk_covers(soft_walk *walk) {
+  memset(walk->sum, 0, whole_vectors(walk->targets) * sizeof *walk->sum);
+  walk->tolls = (soft_tolls){0};
+  walk->cells_taken = walk->depth = 0;
+  fs_cover cover = fs_cover_of(walk->soft, walk->task.leaf);
+  for (bool more = true; more;) {
+    for (int32_t slot = 0; slot < cover.slots; slot++) {
+      push_source(walk, fs_covering_cell(&walk->soft->arrays.tree, cover, slot));
+      while (walk->depth >= LANES) take_pending(walk);
+    }
+    float passed_over = 0;
+    more =
+        fs_next_cover(walk->soft, &walk->task, spent_so_far(walk), walk->cells_taken, &cover, &passed_over);
+    walk->tolls.bias[0] += passed_over;
+  }
+  while (walk->depth) take_pending(walk);
+  sweep_particles(walk);
+  sweep_cells(walk);
+  const soft_tolls *tolls = &walk->tolls;
+  return (fs_toll){lane_total(tolls->variance),
+                   lane_total(tolls->bias),
+                   {lane_total(tolls->drift[0]), lane_total(tolls->drift[1]), lane_total(tolls->drift[2])},
+                   lane_total(tolls->rounding)};
+}
+
+/* Spare lanes repeat the last target. */
+static void gather_soft_targets(soft_walk *walk, int32_t leaf) {
+  const fs_soft *soft = walk->soft;
+  fs_soft_task *task = &walk->task;
+  fs_place_task(soft, leaf, task);
+  task->box = fs_no_box();
+  task->squares = task->inner = fs_no_interval();
+  for (int i = 0; i < whole_vectors(walk->targets) * LANES; i++) {
+    const int32_t target = walk->first_target + FS_MIN(i, walk->targets - 1);
+    const double square = fs_target_square(soft, target);
+    task->squares = fs_widened(task->squares, square, square);
+    walk->target[i / LANES].square[i % LANES] = soft_square(task, square);
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
+      const double x = soft->arrays.tree.target[axis][target];
+      fs_enclose(&task->box, axis, x, x);
+      walk->target[i / LANES].at[axis][i % LANES] = soft_coordinate(task, x, axis);
+    }
+  }
+  for (int i = 0; i < walk->targets && fs_soft_weighs(soft); i++)
+    walk->nearby[i] = fs_nearby_terms(soft, leaf, walk->first_target + i);
+  for (int i = 0; i < walk->targets && soft->varied; i++)
+    task->inner =
+        fs_with_inner_square(task->inner, task->squares, fs_target_square(soft, walk->first_target + i));
+}
+
+INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
+  fs_field sum = fs_no_field();
+  if (summed) {
+    const unaligned_doubles *parts = walk->sum[i / LANES];
+    sum.potential = parts[0][i % LANES];
+    UNROLLED for (int k = 0; k < 3; k++) sum.gradient[k] = parts[1 + k][i % LANES];
+    UNROLLED for (int k = 0; k < 6; k++) sum.hessian.entry[k] = parts[4 + k][i % LANES];
+  }
+  return fs_corrected(walk->soft, walk->first_target + i, fs_unscaled(&walk->task, sum));
+}
+
+static void sense_targets(const soft_walk *walk, bool summed, double sensitivity[FS_DERIVATIVES]) {
+  fs_squared_sizes sum = {{0, 0, 0}};
+  int wanted = 0;
+  for (int i = 0; i < walk->targets; i++) {
+    if (!fs_is_wanted(walk->soft, walk->first_target + i)) continue;
+    const fs_field result = softened_result(walk, i, summed);
+    const fs_squared_sizes inverse = fs_inverse_scales(walk->soft, &result, walk->nearby[i]);
+    UNROLLED for (int k = 0; k < FS_DERIVATIVES; k++) sum.of[k] += inverse.of[k];
+    wanted++;
+  }
+  for (int k = 0; k < FS_DERIVATIVES; k++) sensitivity[k] = fs_sensitivity(walk->soft, sum.of[k], wanted);
+}
+
+/* False if the task needs double. */
+static bool soften_task(soft_walk *walk, int32_t leaf) {
+  const bool weighs = fs_soft_weighs(walk->soft);
+  gather_soft_targets(walk, leaf);
+  if (weighs) sense_targets(walk, false, walk->task.sensitivity);
+  fs_review review = FS_WALK_AGAIN;
+  for (int attempt = 1; review == FS_WALK_AGAIN; attempt++) {
+    const fs_toll toll = walk_covers(walk);
+    if (!weighs) break;
+    double sensitivity[FS_DERIVATIVES];
+    sense_targets(walk, true, sensitivity);
+    review = fs_review_walk(&walk->task, &toll, sensitivity, FS_FLOAT, attempt);
+  }
+  if (review == FS_NEEDS_DOUBLE) return false;
+  for (int i = 0; i < walk->targets; i++) {
+    const fs_field result = softened_result(walk, i, true);
+    fs_set_result(walk->soft, walk->first_target + i, &result);
+  }
+  return true;
+}
+
+/* A chunk has the tasks that begin in it. */
+static void soften(void *context, int64_t begin, int64_t end, int worker) {
+  const fs_soft_job *job = context;
+  const fs_tree *tree = &job->soft.arrays.tree;
+  if (FS_FLOAT) flush_denormals();
+  soft_walk walk;
+  walk.soft = &job->soft;
+  walk.pairs = walk.particles.count = walk.cells.count = 0;
+  memset(&walk.task, 0, sizeof walk.task);
+  leaf_walk leaves = {tree, {(int32_t)begin, (int32_t)end}, false, 0};
+  for (int32_t leaf; next_leaf(&leaves, &leaf);) {
+    if (!fs_leaf_needs_softening(walk.soft, leaf)) continue;
+    const span targets = targets_of(tree->cell[leaf]);
+    for (int32_t first = targets.begin; first < FS_MIN(targets.end, end); first += SOFT_TARGETS) {
+      if (first < begin || (job->after_float && !job->left[first])) continue;
+      walk.first_target = first;
+      walk.targets = FS_MIN(targets.end - first, SOFT_TARGETS);
+      job->left[first] = !soften_task(&walk, leaf);
+    }
+  }
+  job->pairs[worker] += walk.pairs;
+}
+
+#endif

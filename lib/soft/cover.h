@@ -1,0 +1,153 @@
+/* The source cells that expansions brought to a leaf: the rings of itself and its ancestors, and its M2P
+ * list. A cell's ring is its M2L stencil and its P2L list. */
+#ifndef FS_SOFT_COVER_H
+#define FS_SOFT_COVER_H
+
+#include "soft/clusters.h"
+
+/* The stencil's 189 cells are 37 children of the parent's neighbours that the cell touches, and all children
+ * of the 19 others, which stand for them. */
+enum { FS_STENCIL_CHILDREN = 4 * 4 * 4 - 3 * 3 * 3, FS_STENCIL_SLOTS = 4 * 4 * 4 - 2 * 2 * 2 };
+
+/* A cell's ring, and then any M2P list, as numbered slots. */
+typedef struct {
+  int32_t cell, stencil_end, p2l_end, slots;
+} fs_cover;
+
+FS_SHARED int32_t fs_list_length(const fs_list *list, int32_t cell) {
+  return (int32_t)(list->offset[cell + 1] - list->offset[cell]);
+}
+
+FS_SHARED fs_cover fs_cover_of(const fs_soft *soft, int32_t cell) {
+  const fs_tree *tree = &soft->arrays.tree;
+  const int32_t stencil = soft->treecode ? 0 : FS_STENCIL_SLOTS;
+  const int32_t p2l_end = stencil + fs_list_length(&tree->p2l, cell);
+  const fs_cover cover = {cell, stencil, p2l_end, p2l_end + fs_list_length(&tree->m2p, cell)};
+  return cover;
+}
+
+/* Coordinates of one of the points of a cube of n^3 that are not in the cube of (n - 1)^3 at its origin. */
+FS_SHARED void fs_shell_point(unsigned n, unsigned number, unsigned point[3]) {
+  const unsigned last = n - 1, second = number - n * n, third = second - n * last;
+  const int face = number < n * n ? 0 : (second < n * last ? 1 : 2);
+  point[0] = face == 0 ? last : (face == 1 ? second : third) % last;
+  point[1] = face == 0 ? number % n : (face == 1 ? last : third / last);
+  point[2] = face == 0 ? number / n : (face == 1 ? second / last : last);
+}
+
+FS_SHARED int32_t fs_stencil_cell(const fs_tree *tree, int32_t cell, int slot) {
+  const bool child = slot < FS_STENCIL_CHILDREN;
+  unsigned point[3]; /* counted from the cell's parent, towards the side that the cell is on */
+  if (child)
+    fs_shell_point(4, (unsigned)slot, point);
+  else
+    fs_shell_point(3, (unsigned)(slot - FS_STENCIL_CHILDREN), point);
+  int direction = 0, octant = 0;
+  FS_UNROLL for (int axis = 2; axis >= 0; axis--) {
+    const int high = cell >> axis & 1, at = (int)point[axis], step = child ? at >> 1 : (at == 2 ? -1 : at);
+    direction = 3 * direction + 1 + (2 * high - 1) * step;
+    octant = 2 * octant + ((at & 1) == high);
+  }
+  const int32_t group = fs_neighbour_group(tree, cell >> 3, direction);
+  if (!group) return FS_NO_CELL;
+  return child ? 8 * group + octant : tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS + direction];
+}
+
+/* May be FS_NO_CELL, or have no sources. */
+FS_SHARED int32_t fs_covering_cell(const fs_tree *tree, fs_cover cover, int32_t slot) {
+  if (slot < cover.stencil_end) return fs_stencil_cell(tree, cover.cell, slot);
+  if (slot < cover.p2l_end) return tree->p2l.source[tree->p2l.offset[cover.cell] + slot - cover.stencil_end];
+  return tree->m2p.source[tree->m2p.offset[cover.cell] + slot - cover.p2l_end];
+}
+
+FS_SHARED bool fs_has_sources(const fs_tree *tree, int32_t cell) {
+  return cell != FS_NO_CELL && tree->cell[cell].sources;
+}
+
+/* Per weight and square, the k-th derivative of Plummer's difference is at most this over r^(3 + k). */
+#define FS_CEILING(k) ((k) == 0 ? 0.5 : ((k) == 1 ? 1.5 : 6.4))
+
+FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t cell, fs_rings *rings) {
+  const fs_tree *tree = &soft->arrays.tree;
+  const fs_cover cover = fs_cover_of(soft, cell);
+  const fs_box box = fs_cell_box(tree, cell);
+  for (int32_t slot = fs_team_member(); slot < cover.slots; slot += FS_SOFT_TEAM) {
+    const int32_t source = fs_covering_cell(tree, cover, slot);
+    if (!fs_has_sources(tree, source)) continue;
+    const fs_box sources = fs_cluster_box(&soft->cluster[FS_BY_TARGET][source]);
+    const double inverse_gap = fs_inverse_root(fs_squared_gap(&box, &sources));
+    const double sides = soft->arrays.dipole[0] ? fs_cell_side(tree, source) * inverse_gap : 1;
+    FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
+      const double weight = guise < fs_guises(soft) ? soft->cluster[guise][source].weight : 0;
+      FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rings->ceiling[guise][k] +=
+          weight * FS_MAX(sides, 1) * FS_CEILING(k) * fs_power(inverse_gap, 3 + k);
+    }
+  }
+  FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++)
+      fs_team_add(rings->ceiling[guise], FS_DERIVATIVES);
+}
+
+FS_SHARED double fs_larger_square(const fs_soft *soft, double square, int32_t cell) {
+  if (!fs_has_sources(&soft->arrays.tree, cell)) return square;
+  const double most = fs_lengths_of(soft, cell).squares.most;
+  return FS_MAX(square, most);
+}
+
+FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group, fs_rings *rings) {
+  const fs_tree *tree = &soft->arrays.tree;
+  for (int direction = fs_team_member(); direction < FS_NEIGHBOURS; direction += FS_SOFT_TEAM)
+    if (fs_neighbour_group(tree, group, direction))
+      rings->most =
+          fs_larger_square(soft, rings->most, tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction]);
+  const int64_t *offset = &tree->p2l.offset[8 * (int64_t)group];
+  for (int64_t entry = offset[0] + fs_team_member(); entry < offset[8]; entry += FS_SOFT_TEAM)
+    rings->most = fs_larger_square(soft, rings->most, tree->p2l.source[entry]);
+  rings->most = fs_team_most(rings->most);
+}
+
+FS_SHARED void fs_survey_rings(const fs_soft *soft, int32_t group) {
+  fs_rings rings = {{{0}}, 0};
+  const int32_t parent = soft->arrays.tree.group[group].parent;
+  if (group == 0 || !soft->arrays.tree.cell[parent].targets) return;
+  if (soft->plummer)
+    fs_survey_plummer(soft, parent, &rings);
+  else
+    fs_survey_spline(soft, group, &rings);
+  soft->rings[group] = rings;
+}
+
+FS_SHARED bool fs_spline_spans(double square, double squared_gap) {
+  return FS_SPLINE_SUPPORT * FS_SPLINE_SUPPORT * square > squared_gap;
+}
+
+/* Whether a spline may join a source cell to targets in a box, whose squares are at most `most`. */
+FS_SHARED bool fs_spline_reaches(const fs_soft *soft, int32_t source, const fs_box *targets, double most) {
+  const fs_box sources = fs_cell_box(&soft->arrays.tree, source);
+  return fs_spline_spans(fs_larger_square(soft, most, source), fs_squared_gap(targets, &sources));
+}
+
+/* The same for a cell's ring, which is at least a side away. */
+FS_SHARED bool fs_spline_reaches_ring(const fs_soft *soft, int32_t cell, double most) {
+  return fs_spline_spans(FS_MAX(most, soft->rings[cell >> 3].most),
+                         fs_square(fs_cell_side(&soft->arrays.tree, cell)));
+}
+
+/* False if the pass has nothing to add in a leaf, as with short splines in most. */
+FS_SHARED bool fs_leaf_needs_softening(const fs_soft *soft, int32_t leaf) {
+  if (soft->plummer) return true;
+  const fs_tree *tree = &soft->arrays.tree;
+  const fs_cell ranges = tree->cell[leaf];
+  double most = 0;
+  for (int32_t i = 0; i < (soft->varied ? ranges.targets : 1); i++) {
+    const double square = fs_target_square(soft, ranges.first_target + i);
+    most = FS_MAX(most, square);
+  }
+  for (int32_t cell = leaf; cell > 0 && !soft->treecode; cell = tree->group[cell >> 3].parent)
+    if (fs_spline_reaches_ring(soft, cell, most)) return true;
+  const fs_box box = fs_cell_box(tree, leaf);
+  for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++)
+    if (fs_spline_reaches(soft, tree->m2p.source[entry], &box, most)) return true;
+  return false;
+}
+
+#endif

@@ -1,0 +1,166 @@
+/* The softening pass (doc/softening.md). Expansions are Newtonian, so this adds the softened term less the
+ * Newtonian one for every pair that they covered.
+ *
+ * A back end runs the steps over its own arrays:
+ *
+ *   summarise  (clusters.h)  each cell's sources, from the leaves to the root;
+ *   survey     (cover.h)     each group's rings, so that whole ones can be passed over;
+ *   correct                  each task (task.h), which is some targets of one leaf. It walks the cells that
+ *                            cover it, does with each as verdict.h and offers.h say, and sums the terms of
+ * terms.h. If budget.h then finds the error too large, it walks again.
+ *
+ * A "square" is a squared softening length. */
+#ifndef FS_SOFT_PASS_H
+#define FS_SOFT_PASS_H
+
+#include "schedule/backend.h"
+#include "tree/lists.h"
+
+/* A pair takes the larger of two lengths, so a cell has two guises. To targets with longer lengths it is its
+ * charges, softened by the target. To the others it is its charges times their squares, to which the
+ * difference is nearly proportional. */
+enum { FS_BY_TARGET, FS_BY_SOURCE, FS_GUISES };
+
+typedef struct {
+  double least, most;
+} fs_interval;
+
+typedef struct __attribute__((aligned(16))) {
+  fs_interval squares;
+  double mean;     /* by weight: targets with smaller squares see FS_BY_SOURCE */
+  double stand_in; /* the square that softens FS_BY_SOURCE */
+} fs_cell_lengths;
+
+/* Sums of charge times powers of the offset from a cluster's centre, and of weight times those of its length.
+ * A source's weight is the magnitude of its charge, with a share for its dipole. */
+typedef struct __attribute__((aligned(16))) {
+  double charge, first[3], second[6]; /* as in fs_hessian */
+  double third[10];
+  double weight, weight_second, weight_fourth;
+} fs_moments;
+
+/* What decisions read of a guise. All floats are lengths, to keep within their range. */
+typedef struct __attribute__((aligned(16))) {
+  double centre[3], weight;
+  float low[3], high[3]; /* the sources' box, from the centre */
+  float third, fourth;   /* roots of the moments' norms per weight */
+} fs_cluster;
+
+typedef struct {
+  /* Plummer: bounds on the difference that the ring of the group's parent makes; by target, per square. */
+  double ceiling[FS_GUISES][FS_DERIVATIVES];
+  double most; /* spline: the largest square in the rings of the group's cells */
+} fs_rings;
+
+typedef struct {
+  fs_arrays arrays;
+  double tolerance;
+  bool linear, treecode;
+  bool plummer, varied; /* varied: not all pairs have one length */
+
+  /* In the back end's memory: [cell], but for the last. */
+  fs_cell_lengths *lengths;       /* if varied */
+  fs_cluster *cluster[FS_GUISES]; /* with Plummer's law; the second if varied */
+  fs_moments *moments[FS_GUISES]; /* likewise */
+  fs_rings *rings;                /* [group] */
+} fs_soft;
+
+static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
+  const fs_softening *softening = &arrays->softening;
+  const bool plummer = softening->kernel == FARSUM_PLUMMER, varied = softening->shortest < softening->longest;
+  const fs_soft soft = {*arrays, tolerance, linear, treecode, plummer, varied, NULL, {NULL}, {NULL}, NULL};
+  return soft;
+}
+
+FS_SHARED int fs_guises(const fs_soft *soft) { return soft->plummer ? 1 + soft->varied : 0; }
+
+static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
+  const size_t groups = (size_t)soft->arrays.tree.groups, cells = 8 * groups;
+  if (soft->varied) soft->lengths = (fs_cell_lengths *)fs_take(layout, cells * sizeof(fs_cell_lengths));
+  for (int guise = 0; guise < fs_guises(soft); guise++) {
+    soft->cluster[guise] = (fs_cluster *)fs_take(layout, cells * sizeof(fs_cluster));
+    soft->moments[guise] = (fs_moments *)fs_take(layout, cells * sizeof(fs_moments));
+  }
+  soft->rings = (fs_rings *)fs_take(layout, groups * sizeof(fs_rings));
+}
+
+/* Expansions span a gap of at least one side, and the root's is at least 1. */
+static inline bool fs_soft_is_idle(const fs_soft *soft, const fs_tree_shape *shape) {
+  const double longest = soft->arrays.softening.longest;
+  return longest == 0 || (!soft->plummer && FS_SPLINE_SUPPORT * longest <= ldexp(1, 1 - shape->levels));
+}
+
+static inline bool fs_soft_summarises(const fs_soft *soft) { return soft->plummer || soft->varied; }
+
+FS_SHARED bool fs_soft_is_full(const fs_soft *soft) {
+  return soft->arrays.dipole[0] || soft->arrays.hessians;
+}
+
+/* Whether tasks try float first. Those whose rounding turns out too large are redone in double. */
+static inline bool fs_soft_tries_float(const fs_soft *soft) {
+  return soft->plummer && !soft->linear && !fs_soft_is_full(soft) && soft->tolerance > 1e-8;
+}
+
+FS_SHARED double fs_square_of(const fs_soft *soft, const double *lengths, int32_t particle) {
+  const double shortest = soft->arrays.softening.shortest;
+  return fs_square(soft->varied ? FS_MAX(lengths[particle], shortest) : shortest);
+}
+
+FS_SHARED double fs_source_square(const fs_soft *soft, int32_t source) {
+  return fs_square_of(soft, soft->arrays.softening.source, source);
+}
+
+FS_SHARED double fs_target_square(const fs_soft *soft, int32_t target) {
+  return fs_square_of(soft, soft->arrays.softening.target, target);
+}
+
+FS_SHARED fs_cell_lengths fs_lengths_of(const fs_soft *soft, int32_t cell) {
+  if (soft->varied) return soft->lengths[cell];
+  const double square = fs_square(soft->arrays.softening.shortest);
+  const fs_cell_lengths alike = {{square, square}, square, square};
+  return alike;
+}
+
+FS_SHARED fs_interval fs_no_interval(void) {
+  const fs_interval none = {INFINITY, -INFINITY};
+  return none;
+}
+
+FS_SHARED fs_interval fs_widened(fs_interval interval, double least, double most) {
+  const fs_interval wider = {FS_MIN(interval.least, least), FS_MAX(interval.most, most)};
+  return wider;
+}
+
+FS_SHARED double fs_clamped(double x, fs_interval interval) {
+  const double raised = FS_MAX(x, interval.least);
+  return FS_MIN(raised, interval.most);
+}
+
+FS_SHARED fs_box fs_no_box(void) {
+  const fs_box none = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+  return none;
+}
+
+FS_SHARED void fs_enclose(fs_box *box, int axis, double low, double high) {
+  box->low[axis] = FS_MIN(box->low[axis], low);
+  box->high[axis] = FS_MAX(box->high[axis], high);
+}
+
+FS_SHARED double fs_squared_gap(const fs_box *a, const fs_box *b) {
+  double square = 0;
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
+    const double gap = fs_gap_along(a, b, axis);
+    square += fs_square(gap + fabs(gap));
+  }
+  return 0.25 * square;
+}
+
+FS_SHARED double fs_inverse_root(double x) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(x);
+#else
+  return 1 / sqrt(x);
+#endif
+}
+
+#endif
