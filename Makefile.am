@@ -51,6 +51,8 @@ include lib/cpu/local.am
 include lib/reference/local.am
 include cuda/local.am
 include cli/local.am
+include bindings/fmm3d/local.am
+include bindings/fortran/local.am
 include bindings/python/local.am
 include tests/local.am
 include examples/local.am

@@ -10,6 +10,8 @@ AM_SILENT_RULES([yes])
 : ${CFLAGS="-O2 -g"}
 AC_PROG_CC
 AC_PROG_CXX
+FARSUM_FORTRAN_OPTION
+AC_PROG_FC
 AM_PROG_AR
 LT_INIT
 PKG_PROG_PKG_CONFIG
@@ -42,10 +44,12 @@ AM_CONDITIONAL([TEST_PYTHON_PACKAGE], [test "$cross_compiling,$enable_shared" = 
 FARSUM_CUDA
 FARSUM_CUNIT
 FARSUM_HDF5
+FARSUM_FORTRAN
 
-AC_CONFIG_FILES([Makefile farsum.pc])
+AC_CONFIG_FILES([Makefile farsum.pc bindings/fmm3d/farsum-fmm3d.pc bindings/fortran/farsum-fortran.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])
 AC_MSG_NOTICE([HDF5 snapshots: $have_hdf5])
+AC_MSG_NOTICE([compiled Fortran module: $have_fortran])
 AC_MSG_NOTICE([library tests (CUnit): $have_cunit])

@@ -44,7 +44,7 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
             if not all(map(shutil.which, ("autoreconf", "automake", "libtoolize", "pkg-config"))):
                 raise SystemExit(NO_AUTOTOOLS)
             subprocess.run(["autoreconf", "--install"], cwd=source, check=True)
-        command = ["sh", "../source/configure", "--disable-dependency-tracking", *options]
+        command = ["sh", "../source/configure", "--disable-dependency-tracking", "--disable-fortran", *options]
         subprocess.run(command, cwd=self.work, env={"CFLAGS": "-O2", **os.environ}, check=True)
 
     def make(self, *arguments: str) -> None:
