@@ -111,6 +111,8 @@ static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
+  request.ignores_potential = job->form.dipoles && !fs_is_present(&job->input[FS_CHARGES]) &&
+                              !fs_is_present(&job->output[FS_POTENTIAL]);
   request.needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
   fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(engine->backend->begin(engine->state, request.form, job->subset ? &job->active : NULL));

@@ -24,6 +24,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
   *control = (fs_control){.model[0] = {.shape = engine->shape,
                                        .batch = engine->backend->batch,
                                        .treecode = engine->treecode,
+                                       .ignores_potential = request->ignores_potential,
                                        .floor = FS_ROUNDING_FLOOR / request->tolerance,
                                        .ceiling = {INFINITY, INFINITY},
                                        .group_share = engine->subset ? share : FS_MAX(share, 1),
@@ -34,7 +35,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                           .strictness = 1};
   if (!request->form.hessian) return;
   control->model[1] = control->model[0];
-  control->model[0].graded = control->model[1].hessian = true;
+  control->model[0].graded = control->model[1].hessian = control->model[1].ignores_potential = true;
 }
 
 static size_t lay_out(fs_control *control, void *memory) {

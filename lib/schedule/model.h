@@ -81,7 +81,8 @@ typedef struct fs_model {
   fs_judgement judgement;
   int32_t order, batch;
   bool treecode;
-  bool hessian;      /* takes the place of the gradient, in the ladder too */
+  bool hessian; /* takes the place of the gradient, in the ladder too */
+  bool ignores_potential;
   bool graded;       /* already, for the Hessian: grades may only become finer */
   bool sampling;     /* there are enough targets, and their errors even enough, for some to stand for all */
   double floor;      /* a scale's least share of the summed terms */

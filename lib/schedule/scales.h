@@ -37,11 +37,14 @@ FS_SHARED void fs_note_term(const fs_model *model, double scale[FS_OUTPUTS], dou
       FS_MAX(scale[FS_GRADIENT], (model->hessian ? hessian : gradient) * inverse_square * inverse_square);
 }
 
-FS_SHARED void fs_note_source(const fs_model *model, double scale[FS_OUTPUTS], int32_t target, int32_t source,
-                              const double apart[3]) {
+/* Returns whether the source is along an axis from the target, as in a lattice. */
+FS_SHARED bool fs_note_source(const fs_model *model, double scale[FS_OUTPUTS], int32_t target,
+                              int32_t source) {
   const fs_arrays *arrays = &model->arrays;
+  double apart[3];
+  for (int k = 0; k < 3; k++) apart[k] = arrays->tree.target[k][target] - arrays->tree.source[k][source];
   const double square = fs_dot(apart, apart), length = fs_pair_length(&arrays->softening, target, source);
-  if (square == 0) return;
+  if (square == 0) return false;
   const double inverse_square = 1 / (square + length * length);
   /* Under either softening the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
@@ -53,11 +56,7 @@ FS_SHARED void fs_note_source(const fs_model *model, double scale[FS_OUTPUTS], i
     across = share * share * fs_dot(dipole, dipole) * inverse_square - along * along;
   }
   fs_note_term(model, scale, inverse_square, share * arrays->charge[source], along, across);
-}
-
-FS_SHARED bool fs_along_an_axis(const double apart[3]) {
-  return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) >
-         0.999 * fs_dot(apart, apart);
+  return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) > 0.999 * square;
 }
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
@@ -65,17 +64,28 @@ FS_SHARED bool fs_along_an_axis(const double apart[3]) {
 FS_SHARED bool fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t target,
                                     double scale[FS_OUTPUTS]) {
   const fs_tree *tree = &model->arrays.tree;
-  const double position[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
+
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   bool aligned = false;
-  for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++) {
-    const double apart[3] = {position[0] - tree->source[0][j], position[1] - tree->source[1][j],
-                             position[2] - tree->source[2][j]};
-    fs_note_source(model, scale, target, j, apart);
-    aligned |= fs_along_an_axis(apart);
-  }
+  for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++)
+    aligned |= fs_note_source(model, scale, target, j);
   return aligned;
+}
+
+/* A dipole's potential vanishes across its axis, so in a lattice a few neighbours may show no term at all.
+ * This tries the near field, nearest cells first, until it finds one of at least the squared size `enough`.
+ */
+FS_SHARED void fs_seek_potential_term(const fs_model *model, int32_t leaf, int32_t target, double enough,
+                                      double scale[FS_OUTPUTS]) {
+  const fs_tree *tree = &model->arrays.tree;
+  for (int64_t entry = tree->p2p.offset[leaf + 1] - 1; entry >= tree->p2p.offset[leaf]; entry--) {
+    const fs_cell from = fs_acting(tree, tree->p2p.source[entry]);
+    for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
+      if (scale[FS_POTENTIAL] >= enough) return;
+      (void)fs_note_source(model, scale, target, j);
+    }
+  }
 }
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
@@ -145,7 +155,12 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
                     size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT];
   const double caution =
       look && fs_note_nearby_terms(model, scales->leaf, place, scale) ? FS_LATTICE_CAUTION : 1;
-  for (int output = 0; output < FS_OUTPUTS; output++)
+  if (carefully && model->arrays.dipole[0] && !model->ignores_potential) {
+    const double enough =
+        1e-3 * scale[FS_GRADIENT] * fs_square(fs_cell_side(&model->arrays.tree, scales->leaf));
+    if (size[FS_POTENTIAL] < enough) fs_seek_potential_term(model, scales->leaf, place, enough, scale);
+  }
+  for (int output = model->ignores_potential; output < FS_OUTPUTS; output++)
     target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), scales->most[output]);
   return target;
 }

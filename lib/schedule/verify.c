@@ -57,7 +57,10 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
       arrays.charge,           {arrays.dipole[0], arrays.dipole[1], arrays.dipole[2]},
       arrays.softening.source, arrays.softening.kernel};
   fs_reference_sum(&sources, request->form.hessian, all, exact, context->threads);
-  for (int64_t i = 0; i < all; i++) samples[i].exact = exact[i];
+  for (int64_t i = 0; i < all; i++) {
+    if (request->ignores_potential) exact[i].largest[FS_POTENTIAL] = INFINITY;
+    samples[i].exact = exact[i];
+  }
 
   fs_misfit misfit;
   FS_TRY(engine->backend->compare(engine->state, samples, all, &misfit));
