@@ -207,6 +207,12 @@ class JaxOnCPU(AnyLibrary, SumTest):
             ValueError, "^tol.*jax_enable_x64", farsum.evaluate, positions, charges, tol=1e-9
         )
 
+    def test_column_major(self):
+        layouts, positions = require("jax.experimental.layout"), self.put(POSITIONS)
+        positions = self.jax.device_put(positions, layouts.Format(layouts.Layout((1, 0)), positions.sharding))
+        self.assertEqual(positions.format.layout.major_to_minor, (1, 0))
+        self.assert_close(self.get(farsum.evaluate(positions, Q).gradient), direct()["gradient"])
+
     def test_refusals(self):
         with self.assertRaisesRegex(ValueError, "^out.*JAX"):
             farsum.evaluate(POSITIONS, Q, out={"potential": self.put(0 * Q)})

@@ -1,6 +1,7 @@
 """The array libraries, behind one interface. None is imported unless the caller has done so already."""
 
 import contextlib
+import functools
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -123,22 +124,30 @@ class JAX(Kind):
 
     def locate(self, array: Any) -> tuple[int, Shape]:
         array.block_until_ready()
-        if self.gpu is None:
-            return super().locate(np.from_dlpack(array))
-        interface = array.__cuda_array_interface__
-        return interface["data"][0], interface["strides"]
+        strides, step = [0] * array.ndim, array.dtype.itemsize
+        for axis in reversed(array.format.layout.major_to_minor):
+            strides[axis], step = step, step * array.shape[axis]
+        return array.unsafe_buffer_pointer(), tuple(strides)
 
     def packed_copy(self, array: Any, dtype: str) -> Any:
         return array.astype(float if dtype == "float64" else int)
 
     def empty(self, shape: Shape) -> Any:
-        return self.module.empty(shape, float, device=self.device)
+        return _jax_allocator(self.device)(shape)
 
     def from_numpy(self, array: Any) -> Any:
         return sys.modules["jax"].device_put(array, self.device)
 
 
 NUMPY = Kind()
+
+
+@functools.cache
+def _jax_allocator(device: Any) -> Any:
+    """Compiled, since JAX otherwise spends hundreds of microseconds on each new array."""
+    jax = sys.modules["jax"]
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    return jax.jit(lambda shape: jax.numpy.empty(shape, float), static_argnums=0, out_shardings=sharding)
 
 
 def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:
