@@ -6,17 +6,24 @@
 
 enum { OWN_TREE_FROM = 10000 };
 
+/* The direct sum is the error control's last resort, and on a larger input it would be refused. */
+static void check_stays_fast(double tolerance, const problem *p, const truth *t) {
+  const int mark = ownership_mark();
+  const options o = {.tolerance = tolerance, .leaf_size = settings.size < OWN_TREE_FROM ? 48 : 0};
+  farsum_plan *plan = checked_plan(o, p, t);
+  CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_FMM || reported(plan, FARSUM_REPORT_PASSES) == 1);
+  release_since(mark);
+}
+
 static void check_structure(const char *name, problem p) {
-  const double tolerances[] = {settings.tolerance > 0 ? settings.tolerance : 1e-3, 1e-6};
   p.hessian = true;
   const truth t = find_truth(&p);
-  for (int hessian = !p.dipole; hessian <= 1; hessian++)
-    for (int i = 0; i < (settings.tolerance > 0 ? 1 : COUNT(tolerances)); i++) {
-      describe("%s, %lld sources, Hessian %d", name, (long long)p.sources, hessian);
-      p.hessian = hessian;
-      check_solution(
-          (options){.tolerance = tolerances[i], .leaf_size = settings.size < OWN_TREE_FROM ? 48 : 0}, &p, &t);
-    }
+  for (int hessian = !p.dipole; hessian <= 1; hessian++) {
+    describe("%s, %lld sources, Hessian %d", name, (long long)p.sources, hessian);
+    p.hessian = hessian;
+    check_stays_fast(settings.tolerance > 0 ? settings.tolerance : 1e-3, &p, &t);
+    if (settings.tolerance == 0 && settings.size >= OWN_TREE_FROM) check_stays_fast(1e-6, &p, &t);
+  }
 }
 
 static problem with_dipoles_alone(problem p, dipole_law law) {

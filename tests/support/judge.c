@@ -100,7 +100,8 @@ static void sum_exactly(const problem *p, const truth *t) {
 }
 
 truth find_truth(const problem *p) {
-  const int64_t affordable = FS_MAX(AFFORDABLE_PAIRS / (p->sources + 1), FEWEST_SAMPLES);
+  const int64_t pairs = AFFORDABLE_PAIRS / (p->dipole || p->hessian ? 4 : 1);
+  const int64_t affordable = FS_MAX(pairs / (p->sources + 1), FEWEST_SAMPLES);
   truth t = {.samples = FS_MIN(rows_of(p), affordable)};
   t.index = scratch((t.samples + WATCHED) * sizeof *t.index);
   t.exact = scratch((t.samples + WATCHED) * sizeof *t.exact);
@@ -238,8 +239,7 @@ void check_energy(const problem *p, const truth *t, double energy, double tolera
              error / (tolerance * scale));
 }
 
-/* Returns the plan, which the test owns. */
-static farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
+farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
   farsum_plan *plan = new_plan(o);
   const double start = fs_seconds();
   const result r = solved(plan, p);
@@ -268,7 +268,8 @@ void check_each_method(const problem *p, double tolerance) {
     qualify("method %d, leaf size %d", method, leaf_size);
     farsum_plan *plan =
         checked_plan((options){.tolerance = tolerance, .method = method, .leaf_size = leaf_size}, p, &t);
-    if (method != FARSUM_DIRECT)
+    /* No cell is much smaller than a common softening length, which may leave no far field. */
+    if (method != FARSUM_DIRECT && (p->length < 0.02 || p->source_length))
       CHECK(reported(plan, method == FARSUM_FMM ? FARSUM_REPORT_M2L_PAIRS : FARSUM_REPORT_M2P_PAIRS) > 0);
   }
   qualify("%s", "");

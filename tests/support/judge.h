@@ -49,6 +49,9 @@ void check_energy(const problem *p, const truth *t, double energy, double tolera
 /* Solves in a plan of its own, and checks the contract for o.tolerance. */
 void check_solution(options o, const problem *p, const truth *t);
 
+/* The same, and the test owns the plan. */
+farsum_plan *checked_plan(options o, const problem *p, const truth *t);
+
 /* The same in FMM, treecode and direct sum, with leaves so small that the first two need their expansions. */
 void check_each_method(const problem *p, double tolerance);
 
