@@ -1,93 +1,15 @@
-// M2L: runs the programs of tiles.h. A block owns 32 rows of the locals of consecutive groups, a warp for
-// each octant. Both operands go from global memory straight into registers; siblings share them through the
-// L1 cache.
+// M2L: runs the programs of tiles.h. A block owns one or two rows of tiles of the locals of consecutive
+// groups, a warp for each octant. Both operands go from global memory straight into registers; siblings share
+// them through the L1 cache.
 #include "mma.cuh"
-#include "state.cuh"
+#include "planes.cuh"
 #include "warp.cuh"
 
 namespace {
 
-constexpr int PLANE_WORDS = FS_PLANE_BYTES / sizeof(uint4), SLICE_WORDS = FS_TILE * PLANE_WORDS;
+constexpr int THREADS = 256, SLICE_WORDS = FS_TILE * FS_PLANE_WORDS, QUEUED_STEPS = 128, READ_AHEAD = 2;
 
-// Brings a level's largest term to the top of fp16's range.
-__device__ int level_exponent(const float *level_largest, int level) {
-  return 14 - FS_MAX(ilogbf(level_largest[level]), -100);
-}
-
-template <class T> struct packing {
-  fs_tree tree;
-  const T *multipoles;
-  const double *source_factor;
-  float *level_largest;
-  uint4 *planes; // [plane][octant][group]; zero in group 0, which stands for every absent one
-  int terms, stride, used_terms;
-
-  __device__ bool is_source(int32_t cell) const { return cell >= 8 && tree.cell[cell].sources; }
-  __device__ uint4 *place(int plane, int32_t cell) const {
-    return planes + ((size_t)(8 * plane + cell % 8) * tree.groups + cell / 8) * PLANE_WORDS;
-  }
-  template <int COUNT> __device__ void read(int32_t cell, int first, T (&value)[COUNT]) const {
-    struct alignas(16) run {
-      T term[COUNT];
-    } stored = {};
-    if (is_source(cell)) stored = *reinterpret_cast<const run *>(multipoles + (size_t)cell * stride + first);
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-      value[i] = first + i < terms ? stored.term[i] * T(source_factor[first + i]) : 0;
-  }
-};
-
-// In these three a warp takes a group, and four lanes a cell.
-__device__ int32_t packed_cell() { return (blockIdx.x * blockDim.x + threadIdx.x) / 4; }
-
-template <class T> __global__ void find_level_largest(packing<T> job) {
-  const int32_t cell = packed_cell();
-  if (cell >= 8 * job.tree.groups) return;
-  float largest = 0;
-  for (int first = threadIdx.x % 4 * 8; first < job.used_terms; first += FS_TILE) {
-    T value[8];
-    job.read(cell, first, value);
-    for (T term : value) largest = fmaxf(largest, fabsf(float(term)));
-  }
-  for (int apart = 1; apart < 32; apart *= 2)
-    largest = fmaxf(largest, __shfl_xor_sync(FS_ALL_LANES, largest, apart));
-  float *level = &job.level_largest[job.tree.group[cell / 8].level];
-  if (threadIdx.x % 32 == 0 && largest > __ldcg(level))
-    atomicMax(reinterpret_cast<int *>(level), __float_as_int(largest));
-}
-
-template <class T> __global__ void pack_short(packing<T> job) {
-  const int32_t cell = packed_cell();
-  if (cell >= 8 * job.tree.groups) return;
-  const T scale = ldexpf(1, level_exponent(job.level_largest, job.tree.group[cell / 8].level));
-  for (int first = threadIdx.x % 4 * 8; first < job.used_terms; first += FS_TILE) {
-    T value[8];
-    alignas(16) __half part[FS_SHORT_PLANES][8];
-    job.read(cell, first, value);
-#pragma unroll
-    for (int i = 0; i < 8; i++) {
-      const float scaled = value[i] * scale;
-      part[0][i] = __float2half(scaled);
-      part[1][i] = __float2half(scaled - __half2float(part[0][i]));
-    }
-#pragma unroll
-    for (int i = 0; i < FS_SHORT_PLANES; i++)
-      job.place(first / FS_TILE * FS_SHORT_PLANES + i, cell)[threadIdx.x % 4] =
-          *reinterpret_cast<uint4 *>(part[i]);
-  }
-}
-
-__global__ void pack_long(packing<double> job) {
-  const int32_t cell = packed_cell();
-  if (cell >= 8 * job.tree.groups) return;
-  for (int first = threadIdx.x % 4 * 2; first < job.used_terms; first += 8) {
-    alignas(16) double value[2];
-    job.read(cell, first, value);
-    job.place(first / 8, cell)[threadIdx.x % 4] = *reinterpret_cast<uint4 *>(value);
-  }
-}
-
-template <class T> struct product {
+struct product {
   fs_tree tree;
   const uint8_t *grades;
   const fs_program *programs;
@@ -96,181 +18,272 @@ template <class T> struct product {
   const double *target_factor;
   const float *level_largest; // null in fp64, which needs no scales
   double unscale;
-  T *locals;
-  int stride;
-  bool add;
+  void *locals;
+  int stride, pairs;
+  bool single, add;
 };
 
-// One warp's 32 rows of 8 COLUMNS targets.
-template <class Format, bool TENSOR, int COLUMNS> struct accumulator {
+// A warp takes ROWS rows of tiles for 8 COLUMNS targets, and a multiprocessor holds BLOCKS blocks.
+template <class FORMAT, int ROWS_, int COLUMNS_, int BLOCKS_, bool TENSOR_ = true> struct shape {
+  using Format = FORMAT;
   using Sum = typename Format::Sum;
-  struct alignas(4 * FS_MIN(COLUMNS, 4)) sources {
-    unsigned word[COLUMNS];
-  };
-  struct operands {
-    uint4 a[2][2], b[COLUMNS];
-  };
+  static constexpr int ROWS = ROWS_, COLUMNS = COLUMNS_, GROUPS = 8 * COLUMNS, BLOCKS = BLOCKS_;
+  static constexpr bool TENSOR = TENSOR_;
+};
 
-  Sum sum[2][COLUMNS][4] = {};
-  const sources (*table)[8]; // [direction][lane / 4]: where each target's neighbour group starts in a slab
-  const uint4 *slices, *planes;
-  size_t slab_words;
+template <int COLUMNS> struct alignas(4 * FS_MIN(COLUMNS, 4)) sources { unsigned word[COLUMNS]; };
 
-  __device__ void load(fs_step step, operands &to) const {
-    const uint4 *slice = slices + (size_t)step.slice * SLICE_WORDS, *slab = planes + step.slab * slab_words;
-    const sources at = table[step.direction][threadIdx.x % 32 / 4];
+template <class Shape> struct block_room {
+  sources<Shape::COLUMNS> table[FS_NEIGHBOURS]
+                               [8];            // [direction][lane / 4]: where a neighbour starts in a slab
+  fs_step queue[8][QUEUED_STEPS + READ_AHEAD]; // [warp]
+  float group_unscale[Shape::GROUPS];
+  unsigned directions; // in which some group has a neighbour
+};
+
+// Keeps the compiler from folding a base into each index, which takes several instructions for every load.
+__device__ const uint4 *settled(const uint4 *base) {
+  asm("" : "+l"(base));
+  return base;
+}
+
+template <class Shape> struct accumulator {
+  using Sum = typename Shape::Sum;
+  static constexpr int COLUMNS = Shape::COLUMNS;
+
+  const product &job;
+  block_room<Shape> &room;
+  const uint4 *slices, *planes; // this lane's first words
+  Sum sum[2 * Shape::ROWS][COLUMNS][4] = {};
+
+  template <int HALVES> __device__ void load_operator(fs_step step, int row, uint4 (&a)[HALVES][2]) const {
+    const uint4 *slice = slices + step.slice * (unsigned)SLICE_WORDS;
 #pragma unroll
-    for (int i = 0; i < 4; i++) to.a[i / 2][i % 2] = __ldg(slice + 32 * i);
-#pragma unroll
-    for (int n = 0; n < COLUMNS; n++) to.b[n] = __ldg(slab + at.word[n]);
+    for (int i = 0; i < 2 * HALVES; i++) a[i / 2][i % 2] = __ldg(slice + row * SLICE_WORDS + 32 * i);
+  }
+  __device__ const uint4 *slab(fs_step step) const {
+    return settled(planes + (size_t)step.slab * (unsigned)(job.tree.groups * FS_PLANE_WORDS));
+  }
+  __device__ sources<COLUMNS> places(fs_step step) const {
+    return room.table[step.direction][threadIdx.x % 32 / 4];
   }
 
   // Tensor cores truncate as they add, so a chain of large terms would shrink: those start from zero instead.
-  template <bool LEADING> __device__ void multiply(const operands &with) {
+  template <bool LEADING, int ROW, int HALVES>
+  __device__ void multiply(const uint4 (&a)[HALVES][2], uint4 b, int n) {
 #pragma unroll
-    for (int n = 0; n < COLUMNS; n++)
+    for (int m = 0; m < HALVES; m++) {
+      Sum part[4] = {};
+      fs_mma<typename Shape::Format, Shape::TENSOR>(LEADING ? part : sum[2 * ROW + m][n], a[m], b);
 #pragma unroll
-      for (int m = 0; m < 2; m++) {
-        Sum part[4] = {};
-        fs_mma<Format, TENSOR>(LEADING ? part : sum[m][n], with.a[m][0], with.b[n].x, with.b[n].y);
-        fs_mma<Format, TENSOR>(LEADING ? part : sum[m][n], with.a[m][1], with.b[n].z, with.b[n].w);
-#pragma unroll
-        for (int i = 0; LEADING && i < 4; i++) sum[m][n][i] += part[i];
-      }
+      for (int i = 0; LEADING && i < 4; i++) sum[2 * ROW + m][n][i] += part[i];
+    }
   }
 
-  template <bool LEADING> __device__ void run(const fs_step *steps, int first, int end, unsigned directions) {
-    fs_step step = steps[first];
-    operands with;
-    if (__popc(directions) < 20) { // a line or a sheet
-#pragma unroll 1
-      for (int i = first; i < end; i++) {
-        const fs_step next = steps[i + 1];
-        if (directions >> step.direction & 1) load(step, with), multiply<LEADING>(with);
-        step = next;
+  // A step's operands are loaded during the step before.
+  template <bool LEADING, int ROW, int ROWS> __device__ void take_steps(const fs_step *queue, int count) {
+    uint4 a[2 * ROWS][2], b[COLUMNS];
+    fs_step step = queue[0];
+    load_operator(step, ROW, a);
+    const sources<COLUMNS> first = places(step);
+#pragma unroll
+    for (int n = 0; n < COLUMNS; n++) b[n] = __ldg(slab(step) + first.word[n]);
+    step = queue[1];
+#pragma unroll(Shape::TENSOR ? 2 : 1)
+    for (int i = 0; i < count; i++) {
+      const sources<COLUMNS> at = places(step);
+      const uint4 *from = slab(step);
+      uint4 next[2 * ROWS][2];
+      load_operator(step, ROW, next);
+      step = queue[i + 2];
+#pragma unroll
+      for (int n = 0; n < COLUMNS; n++) {
+        multiply<LEADING, ROW>(a, b[n], n);
+        b[n] = __ldg(from + at.word[n]);
       }
-      return;
+#pragma unroll
+      for (int k = 0; k < 4 * ROWS; k++) a[k / 2][k % 2] = next[k / 2][k % 2];
     }
-#pragma unroll(TENSOR ? 16 / COLUMNS : 1)
-    for (int i = first; i < end; i++) {
-      const fs_step next = steps[i + 1];
-      load(step, with), multiply<LEADING>(with);
-      step = next;
+  }
+
+  // Copies the steps that have a source for some target, and returns their number. A line or a sheet has few.
+  __device__ int enqueue(fs_step *queue, int first, int end) const {
+    const int lane = threadIdx.x % 32;
+    int count = 0;
+    __syncwarp();
+#pragma unroll
+    for (int batch = 0; batch < QUEUED_STEPS / 32; batch++) {
+      const int i = first + 32 * batch + lane;
+      const fs_step step = job.steps[min(i, end - 1)];
+      const bool wanted = i < end && room.directions >> step.direction & 1;
+      const unsigned all = __ballot_sync(FS_ALL_LANES, wanted);
+      if (wanted) queue[count + __popc(all & ((1U << lane) - 1))] = step;
+      count += __popc(all);
+    }
+    if (lane < READ_AHEAD) queue[count + lane] = {};
+    __syncwarp();
+    return count;
+  }
+
+  template <bool LEADING, int ROW, int ROWS> __device__ void run(const int32_t *part) {
+    fs_step *queue = room.queue[fs_warp_index()];
+    for (int first = part[0]; first < part[1]; first += QUEUED_STEPS)
+      take_steps<LEADING, ROW, ROWS>(queue, enqueue(queue, first, part[1]));
+  }
+
+  // `row` is the block's first, within its pair.
+  __device__ void run(const fs_program *program, int row) {
+    constexpr bool SPLITS = sizeof(Sum) == sizeof(float);
+    if constexpr (Shape::ROWS == 2) {
+      run<false, 0, 2>(program->start + FS_BOTH_ROWS);
+      run<false, 0, 1>(program->start + FS_ONE_ROW);
+      run<false, 1, 1>(program->start + FS_ONE_ROW + 1);
+      run<true, 0, 1>(program->start + FS_LEADING);
+      run<true, 1, 1>(program->start + FS_LEADING + 1);
+    } else {
+#pragma unroll 1
+      for (int part = FS_BOTH_ROWS; part <= FS_ONE_ROW + row; part += 1 + row)
+        run<false, 0, 1>(program->start + part);
+      if constexpr (SPLITS) run<true, 0, 1>(program->start + FS_LEADING + row);
+    }
+  }
+
+  template <class T> __device__ void store(int first_row, int first_group, int octant) const {
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int row = 0; row < Shape::ROWS; row++) {
+      const int term = (first_row + row) * FS_TILE + lane / 4 * 4;
+      if (term >= job.stride) return;
+      T term_unscale[4];
+#pragma unroll
+      for (int i = 0; i < 4; i++) term_unscale[i] = job.unscale * job.target_factor[term + i];
+#pragma unroll
+      for (int j = 0; j < 2 * COLUMNS; j++) {
+        const int column = j / 2 * 8 + lane % 4 * 2 + j % 2;
+        if (first_group + column >= job.tree.groups) continue;
+        auto *local = reinterpret_cast<fs_quad<T> *>(
+            static_cast<T *>(job.locals) + (size_t)(8 * (first_group + column) + octant) * job.stride + term);
+        const fs_quad<T> old = sizeof(Sum) == sizeof(double) && job.add ? *local : fs_quad<T>{};
+        const T unscale = room.group_unscale[column];
+        auto value = [&](int i) -> T {
+          return sum[2 * row + i / 2][j / 2][i % 2 * 2 + j % 2] * term_unscale[i] * unscale;
+        };
+        *local = {old.x + value(0), old.y + value(1), old.z + value(2), old.w + value(3)};
+      }
     }
   }
 };
 
-template <class Format, bool TENSOR, int COLUMNS, class T>
-__global__ void __launch_bounds__(256, COLUMNS * sizeof(typename Format::Sum) > 32 ? 1 : 2)
-    m2l(const __grid_constant__ product<T> job) {
-  using warp_sums = accumulator<Format, TENSOR, COLUMNS>;
-  constexpr int GROUPS = 8 * COLUMNS;
-  __shared__ typename warp_sums::sources table[FS_NEIGHBOURS][8];
-  __shared__ T group_unscale[GROUPS];
-  __shared__ unsigned directions;
-  const int lane = threadIdx.x % 32, octant = threadIdx.x / 32, first_group = blockIdx.x * GROUPS;
-  const int grade = job.grades ? job.grades[first_group / FS_GPU_BATCH] : 0;
-  const fs_program program = job.programs[(grade * gridDim.y + blockIdx.y) * 8 + octant];
-  const bool idle = program.first == program.end; // the same in all octants
-  if (idle && job.add) return;
-
-  if (threadIdx.x == 0) directions = 0;
-  __syncthreads();
+template <class Shape>
+__device__ void find_sources(const product &job, int first_group, block_room<Shape> &room) {
   unsigned found = 0;
-  for (int i = threadIdx.x; !idle && i < GROUPS * FS_NEIGHBOURS; i += 256) {
+#pragma unroll
+  for (int first = 0; first < Shape::GROUPS * FS_NEIGHBOURS; first += THREADS) {
+    const int i = min(first + (int)threadIdx.x, Shape::GROUPS * FS_NEIGHBOURS - 1);
     const int column = i / FS_NEIGHBOURS, direction = i % FS_NEIGHBOURS;
-    const int32_t beside = first_group + column < job.tree.groups
-                               ? fs_neighbour_group(&job.tree, first_group + column, direction)
-                               : 0;
-    table[direction][column % 8].word[column / 8] = beside * PLANE_WORDS;
+    const int32_t group = first_group + column < job.tree.groups ? first_group + column : 0;
+    const int32_t beside = fs_neighbour_group(&job.tree, group, direction);
+    if (first + threadIdx.x == i)
+      room.table[direction][column % 8].word[column / 8] = beside * FS_PLANE_WORDS;
     found |= (beside > 0) << direction;
   }
   found = fs_warp_or(found);
-  if (lane == 0) atomicOr(&directions, found);
-  if (threadIdx.x < GROUPS && first_group + threadIdx.x < job.tree.groups) {
+  if (threadIdx.x % 32 == 0) atomicOr(&room.directions, found);
+}
+
+template <class Shape>
+__global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_constant__ product job) {
+  __shared__ block_room<Shape> room;
+  const int lane = threadIdx.x % 32, octant = fs_warp_index();
+  const int first_group = blockIdx.x * Shape::GROUPS, first_row = blockIdx.y * Shape::ROWS;
+  const int grade = job.grades ? job.grades[first_group / FS_GPU_BATCH] : 0;
+  const fs_program *program = &job.programs[(grade * job.pairs + first_row / 2) * 8 + octant];
+  const bool idle = program->start[0] == program->start[FS_PARTS]; // the same in all octants
+  if (idle && job.add) return;
+
+  if (threadIdx.x == 0) room.directions = 0;
+  __syncthreads();
+  if (!idle) find_sources(job, first_group, room);
+  if (threadIdx.x < Shape::GROUPS && first_group + threadIdx.x < job.tree.groups) {
     const int level = job.tree.group[first_group + threadIdx.x].level;
-    group_unscale[threadIdx.x] = job.level_largest ? ldexpf(1, -level_exponent(job.level_largest, level)) : 1;
+    room.group_unscale[threadIdx.x] =
+        job.level_largest ? ldexpf(1, -fs_level_exponent(job.level_largest, level)) : 1;
   }
   bool wanted = false;
-  for (int group = first_group + lane; group < FS_MIN(first_group + GROUPS, job.tree.groups); group += 32)
+  for (int group = first_group + lane; group < FS_MIN(first_group + Shape::GROUPS, job.tree.groups);
+       group += 32)
     wanted |= job.tree.cell[8 * group + octant].targets > 0;
   __syncthreads();
   if (!__any_sync(FS_ALL_LANES, wanted)) return;
 
-  warp_sums sums;
-  sums.table = table;
-  sums.slices = job.slices + lane;
-  sums.planes = job.planes + lane % 4;
-  sums.slab_words = (size_t)job.tree.groups * PLANE_WORDS;
-  sums.template run<false>(job.steps, program.first, program.leading, directions);
-  if constexpr (sizeof(typename Format::Sum) == sizeof(float))
-    sums.template run<true>(job.steps, program.leading, program.end, directions);
-
-#pragma unroll
-  for (int i = 0; i < 4; i++) {
-    const int row = blockIdx.y * FS_TILE + 8 * i + lane / 4;
-    const T row_unscale = job.unscale * job.target_factor[row];
-#pragma unroll
-    for (int j = 0; j < 2 * COLUMNS; j++) {
-      const int column = j / 2 * 8 + lane % 4 * 2 + j % 2;
-      if (first_group + column >= job.tree.groups) continue;
-      T *local = job.locals + (size_t)(8 * (first_group + column) + octant) * job.stride + row;
-      const T value = sums.sum[i / 2][j / 2][i % 2 * 2 + j % 2] * row_unscale * group_unscale[column];
-      *local = job.add ? *local + value : value;
-    }
-  }
-}
-
-template <class Format, bool TENSOR, int COLUMNS, class T>
-void launch(const fs_gpu *gpu, const product<T> &job) {
-  const dim3 grid(fs_blocks(job.tree.groups, 8 * COLUMNS), job.stride / FS_TILE);
-  m2l<Format, TENSOR, COLUMNS><<<grid, 256, 0, gpu->device.stream>>>(job);
-}
-
-template <class Format, class T> farsum_status run_pass(fs_gpu *gpu, const uint8_t *grades, bool add) {
-  constexpr bool SHORT = sizeof(typename Format::Sum) == sizeof(float);
-  fs_device *device = &gpu->device;
-  const fs_tree &tree = gpu->built.tree;
-  const fs_operators *set = gpu->operators;
-  const fs_m2l_pass &pass = set->pass[SHORT ? FS_SHORT : FS_LONG];
-  const int used_terms = pass.planes * FS_TILE / (SHORT ? FS_SHORT_PLANES : FS_LONG_PLANES);
-  const packing<T> pack = {tree,
-                           static_cast<T *>(gpu->multipoles),
-                           set->source_factor,
-                           gpu->level_largest,
-                           static_cast<uint4 *>(gpu->planes),
-                           fs_terms(set->order()),
-                           set->stride(),
-                           used_terms};
-  const unsigned blocks = fs_blocks(tree.groups, 8);
-  if constexpr (SHORT) {
-    FS_CUDA(device, cudaMemsetAsync(gpu->level_largest, 0, FS_MAX_LEVELS * sizeof(float), device->stream));
-    find_level_largest<<<blocks, 256, 0, device->stream>>>(pack);
-    pack_short<<<blocks, 256, 0, device->stream>>>(pack);
-  } else {
-    pack_long<<<blocks, 256, 0, device->stream>>>(pack);
-  }
-  const product<T> job = {tree,
-                          grades,
-                          fs_data<fs_program>(pass.programs),
-                          fs_data<fs_step>(pass.steps),
-                          fs_data<uint4>(pass.slices),
-                          pack.planes,
-                          set->target_factor,
-                          SHORT ? gpu->level_largest : nullptr,
-                          SHORT ? 1 / set->tiling.short_scale : 1,
-                          static_cast<T *>(gpu->locals),
-                          set->stride(),
-                          add};
-  // Narrow blocks do less for each load, but spread a small tree over the chip.
-  const bool wide = fs_blocks(tree.groups, FS_GPU_BATCH) >= (unsigned)device->multiprocessors;
-  if (gpu->code_capability < Format::TENSOR_FROM || gpu->context->kernel_downgrade)
-    launch<Format, false, 2>(gpu, job);
-  else if (wide)
-    launch<Format, true, FS_GPU_BATCH / 8>(gpu, job);
+  accumulator<Shape> sums = {job, room, settled(job.slices + first_row % 2 * SLICE_WORDS + lane),
+                             settled(job.planes + lane % 4)};
+  sums.run(program, first_row % 2);
+  if (sizeof(typename Shape::Sum) == sizeof(float) && job.single)
+    sums.template store<float>(first_row, first_group, octant);
   else
-    launch<Format, true, 2>(gpu, job);
-  return fs_launched(device, "m2l");
+    sums.template store<double>(first_row, first_group, octant);
+}
+
+template <class Shape> dim3 grid_for(const product &job) {
+  return {fs_blocks(job.tree.groups, Shape::GROUPS), fs_blocks(job.stride / FS_TILE, Shape::ROWS)};
+}
+
+template <class Shape> void launch(const fs_gpu *gpu, const product &job) {
+  m2l<Shape><<<grid_for<Shape>(job), THREADS, 0, gpu->device.stream>>>(job);
+}
+
+template <class Shape> bool fills_chip(const fs_gpu *gpu, const product &job, unsigned times) {
+  const dim3 grid = grid_for<Shape>(job);
+  return grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
+}
+
+template <class Format> bool has_tensor_cores(const fs_gpu *gpu) {
+  return gpu->code_capability >= Format::TENSOR_FROM && !gpu->context->kernel_downgrade;
+}
+
+// Narrower blocks do less for each load, but spread a small tree over the chip. The sums are the same.
+void launch_short(const fs_gpu *gpu, const product &job) {
+  using wide = shape<fs_short_format, 2, FS_GPU_BATCH / 8, 1>;
+  using middling = shape<fs_short_format, 1, 4, 2>;
+  if (!has_tensor_cores<fs_short_format>(gpu))
+    launch<shape<fs_short_format, 1, 2, 2, false>>(gpu, job);
+  else if (fills_chip<wide>(gpu, job, 5))
+    launch<wide>(gpu, job);
+  else if (fills_chip<middling>(gpu, job, 1))
+    launch<middling>(gpu, job);
+  else
+    launch<shape<fs_short_format, 1, 2, 3>>(gpu, job);
+}
+
+// Products in fp64 are slow enough to hide the loads of narrow blocks.
+void launch_long(const fs_gpu *gpu, const product &job) {
+  if (has_tensor_cores<fs_long_format>(gpu))
+    launch<shape<fs_long_format, 1, 2, 2>>(gpu, job);
+  else
+    launch<shape<fs_long_format, 1, 2, 2, false>>(gpu, job);
+}
+
+farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add) {
+  const fs_operators *set = gpu->operators;
+  const fs_m2l_pass &pass = set->pass[format];
+  FS_TRY(fs_pack_planes(gpu, format));
+  const product job = {gpu->built.tree,
+                       grades,
+                       fs_data<fs_program>(pass.programs),
+                       fs_data<fs_step>(pass.steps),
+                       fs_data<uint4>(pass.slices),
+                       static_cast<uint4 *>(gpu->planes),
+                       set->target_factor,
+                       format == FS_SHORT ? gpu->level_largest : nullptr,
+                       format == FS_SHORT ? 1 / set->tiling.short_scale : 1,
+                       gpu->locals,
+                       set->stride(),
+                       fs_row_pairs(&set->tiling),
+                       fs_in_float(gpu),
+                       add};
+  format == FS_SHORT ? launch_short(gpu, job) : launch_long(gpu, job);
+  return fs_launched(&gpu->device, "m2l");
 }
 
 } // namespace
@@ -279,9 +292,11 @@ farsum_status fs_gpu_m2l(void *state, const uint8_t *grades) {
   fs_gpu *gpu = fs_gpu_of(state);
   if (gpu->treecode) return FARSUM_OK;
   FS_TRY(fs_make_slices(gpu));
-  if (fs_in_float(gpu)) return run_pass<fs_short_format, float>(gpu, grades, false);
-  const bool any_short = gpu->operators->pass[FS_SHORT].planes > 0;
-  if (any_short) FS_TRY((run_pass<fs_short_format, double>(gpu, grades, false)));
-  if (!gpu->operators->pass[FS_LONG].planes) return FARSUM_OK;
-  return run_pass<fs_long_format, double>(gpu, grades, any_short);
+  bool add = false;
+  for (int format : {FS_SHORT, FS_LONG}) {
+    if (!fs_planes(&gpu->operators->tiling, format)) continue;
+    FS_TRY(run_pass(gpu, format, grades, add));
+    add = true;
+  }
+  return FARSUM_OK;
 }

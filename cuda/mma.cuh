@@ -1,5 +1,6 @@
-// A 16 x 8 product of a warp, in the register layout of mma.sync, for the two formats of tiles.h. A lane's 16
-// bytes of a plane feed two of them. Without the tensor instruction, lanes fetch their operands by shuffles.
+// A 16 x 8 product of a warp, in the register layout of mma.sync, for the two formats of tiles.h. It takes
+// one plane: a lane's 16 bytes of b, and twice that of a. Without the tensor instruction, lanes fetch their
+// operands by shuffles.
 #ifndef FS_MMA_CUH
 #define FS_MMA_CUH
 
@@ -19,7 +20,10 @@ struct fs_short_format {
   static __device__ float upper(uint4 a, unsigned b0, unsigned b1) { return dot(a.x, a.z, b0, b1); }
   static __device__ float lower(uint4 a, unsigned b0, unsigned b1) { return dot(a.y, a.w, b0, b1); }
 
-  static __device__ void tensor(float (&c)[4], uint4 a, unsigned b0, unsigned b1) {
+  static __device__ void tensor(float (&c)[4], const uint4 (&a)[2], uint4 b) {
+    half_plane(c, a[0], b.x, b.y), half_plane(c, a[1], b.z, b.w);
+  }
+  static __device__ void half_plane(float (&c)[4], uint4 a, unsigned b0, unsigned b1) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
         "{%0,%1,%2,%3};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
@@ -35,10 +39,12 @@ struct fs_long_format {
   static __device__ double upper(uint4 a, unsigned b0, unsigned b1) { return join(a.x, a.y) * join(b0, b1); }
   static __device__ double lower(uint4 a, unsigned b0, unsigned b1) { return join(a.z, a.w) * join(b0, b1); }
 
-  static __device__ void tensor(double (&c)[4], uint4 a, unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+  static __device__ void tensor(double (&c)[4], const uint4 (&a)[2], uint4 b) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
         : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
-        : "d"(join(a.x, a.y)), "d"(join(a.z, a.w)), "d"(join(b0, b1)));
+        : "d"(join(a[0].x, a[0].y)), "d"(join(a[0].z, a[0].w)), "d"(join(a[1].x, a[1].y)),
+          "d"(join(a[1].z, a[1].w)), "d"(join(b.x, b.y)), "d"(join(b.z, b.w)));
   }
 };
 
@@ -48,26 +54,32 @@ constexpr int FS_COMPILED_FOR = __CUDA_ARCH__ / 10;
 constexpr int FS_COMPILED_FOR = 0;
 #endif
 
+template <class Format>
+__device__ void fs_multiply_by_shuffles(typename Format::Sum (&c)[4], uint4 a, unsigned b0, unsigned b1) {
+  const int lane = threadIdx.x % 32;
+#pragma unroll 1
+  for (int part = 0; part < 4; part++) {
+    auto from_row = [&](unsigned word) { return __shfl_sync(FS_ALL_LANES, word, part, 4); };
+    const uint4 row = {from_row(a.x), from_row(a.y), from_row(a.z), from_row(a.w)};
+#pragma unroll
+    for (int j = 0; j < 2; j++) {
+      const int holder = 4 * (2 * (lane % 4) + j) + part;
+      const unsigned first = __shfl_sync(FS_ALL_LANES, b0, holder),
+                     second = __shfl_sync(FS_ALL_LANES, b1, holder);
+      c[j] += Format::upper(row, first, second);
+      c[j + 2] += Format::lower(row, first, second);
+    }
+  }
+}
+
 // Lane 4 g + t has rows g and g + 8 of a and c, column g of b, and columns 2 t and 2 t + 1 of c.
 template <class Format, bool TENSOR>
-__device__ __forceinline__ void fs_mma(typename Format::Sum (&c)[4], uint4 a, unsigned b0, unsigned b1) {
+__device__ __forceinline__ void fs_mma(typename Format::Sum (&c)[4], const uint4 (&a)[2], uint4 b) {
   if constexpr (TENSOR && FS_COMPILED_FOR >= Format::TENSOR_FROM) {
-    Format::tensor(c, a, b0, b1);
+    Format::tensor(c, a, b);
   } else {
-    const int lane = threadIdx.x % 32;
-#pragma unroll 1
-    for (int part = 0; part < 4; part++) {
-      auto from_row = [&](unsigned word) { return __shfl_sync(FS_ALL_LANES, word, part, 4); };
-      const uint4 row = {from_row(a.x), from_row(a.y), from_row(a.z), from_row(a.w)};
-#pragma unroll
-      for (int j = 0; j < 2; j++) {
-        const int holder = 4 * (2 * (lane % 4) + j) + part;
-        const unsigned first = __shfl_sync(FS_ALL_LANES, b0, holder),
-                       second = __shfl_sync(FS_ALL_LANES, b1, holder);
-        c[j] += Format::upper(row, first, second);
-        c[j + 2] += Format::lower(row, first, second);
-      }
-    }
+    fs_multiply_by_shuffles<Format>(c, a[0], b.x, b.y);
+    fs_multiply_by_shuffles<Format>(c, a[1], b.z, b.w);
   }
 }
 

@@ -107,7 +107,8 @@ size_t lay_out_expansions(fs_gpu *gpu, void *base) {
   fs_layout layout = {static_cast<char *>(base), 0};
   gpu->multipoles = fs_take(&layout, bytes);
   gpu->locals = fs_take(&layout, gpu->treecode ? 0 : bytes);
-  gpu->planes = fs_take(&layout, gpu->treecode ? 0 : bytes); // never more than the multipoles themselves
+  const int planes = FS_MAX(fs_planes(&set->tiling, FS_SHORT), fs_planes(&set->tiling, FS_LONG));
+  gpu->planes = fs_take(&layout, gpu->treecode ? 0 : cells * planes * FS_PLANE_BYTES);
   gpu->level_largest = static_cast<float *>(fs_take(&layout, FS_MAX_LEVELS * sizeof(float)));
   return layout.used;
 }
@@ -119,7 +120,8 @@ __global__ void fill_offset_harmonics(fs_complex *tables, int order) {
     fs_fill_harmonics(tables + (size_t)offset * fs_table_size(order), order, threadIdx.x, point, false);
 }
 
-// A slice is stored as the lanes of mma.sync read it: [16 rows][instruction][lane][16 bytes].
+// A slice is stored as the lanes of mma.sync read it: [16 rows][instruction][lane][16 bytes]. Its rows are
+// dealt out so that a lane's four are consecutive terms.
 template <class Element>
 __global__ void fill_slices(const fs_slice *slices, const fs_complex *tables, int table_size,
                             const double *schmidt, const double *source_factor, const double *target_factor,
@@ -129,7 +131,7 @@ __global__ void fill_slices(const fs_slice *slices, const fs_complex *tables, in
   const int lane = threadIdx.x % 32, instruction = threadIdx.x / 32 % 2, upper = threadIdx.x / 64;
   for (int e = 0; e < PER_LANE; e++) {
     const int operand = e / PER_OPERAND;
-    const int row = slice.row + 16 * upper + lane / 4 + 8 * (operand % 2);
+    const int row = slice.row + lane / 4 * 4 + 2 * upper + operand % 2;
     const int column = slice.column + lane % 4 * PER_LANE + instruction * PER_LANE / 2 +
                        operand / 2 * PER_OPERAND + e % PER_OPERAND;
     double value = 0;
@@ -146,10 +148,8 @@ template <class Element> farsum_status make_pass(fs_gpu *gpu, int format, double
   fs_operators *set = gpu->operators;
   fs_m2l_pass *pass = &set->pass[format];
   fs_listing *listing = &gpu->listing;
-  pass->planes = 0;
-  if (set->tiling.accuracy.arithmetic == (format == FS_SHORT ? FS_DOUBLE : FS_SINGLE)) return FARSUM_OK;
+  if (!fs_planes(&set->tiling, format)) return FARSUM_OK;
   FS_TRY(fs_write_programs(&set->tiling, format, listing, &gpu->host, &gpu->host_scratch));
-  if (!listing->slice_count) return FARSUM_OK;
 
   const int top = 2 * set->order(), table_size = fs_table_size(top);
   const size_t table_bytes = 343 * sizeof(fs_complex) * table_size,
@@ -168,7 +168,6 @@ template <class Element> farsum_status make_pass(fs_gpu *gpu, int format, double
   fill_slices<<<listing->slice_count, 128, 0, device->stream>>>(slices, tables, table_size, set->schmidt,
                                                                 set->source_factor, set->target_factor, scale,
                                                                 fs_data<Element>(pass->slices));
-  pass->planes = listing->planes;
   return fs_launched(device, "fill_slices");
 }
 

@@ -32,7 +32,6 @@ template <class T> struct fs_shift {
 
 struct fs_m2l_pass {
   fs_buffer programs, steps, slices;
-  int planes;
 };
 
 struct fs_operators {

@@ -1,17 +1,23 @@
-/* Writes out, for each grade, row of tiles and target octant, the steps that the M2L kernel takes. */
+/* Writes out, for each grade, pair of rows of tiles and target octant, the steps that the M2L kernel takes.
+ */
 #include <string.h>
 
 #include "math/harmonics.h"
 #include "tiles.h"
 #include "tree/tree.h"
 
-enum { OFFSETS = 343, STENCIL = 189, READ_AHEAD = 2 };
+enum {
+  OFFSETS = 343,
+  STENCIL = 189,
+  MOST_TILES = (FARSUM_MAX_ORDER + 1) * (FARSUM_MAX_ORDER + 1) / FS_TILE + 1
+};
+enum { HIGH, LOW };
 
 typedef struct {
   int offset, square, direction, octant;
 } stencil_entry;
 
-/* The slice last made for a place in the present row of tiles. Grades share it while they keep the same. */
+/* The slices last made for a place in the present pair of rows. Grades share it while they keep the same. */
 typedef struct {
   int32_t slice, order;
 } made_slice;
@@ -19,11 +25,10 @@ typedef struct {
 typedef struct {
   const fs_tiling *tiling;
   fs_listing *listing;
-  int planes_per_tile, grade, row;
+  int format, grade, pair;
   const stencil_entry *stencil;
-  made_slice *made; /* [offset][plane] */
-  uint32_t squares[(FARSUM_MAX_ORDER + 1) * (FARSUM_MAX_ORDER + 1) / FS_TILE]
-                  [FS_TIERS]; /* [column]: bits of the squared offsets at a tier */
+  made_slice *made;                          /* [plane][offset] */
+  uint32_t squares[2][MOST_TILES][FS_TIERS]; /* [row][column]: bits of the squared offsets at a tier */
 } writer;
 
 /* Ordered so that the eight siblings, which run side by side, want the same operator at the same time. */
@@ -42,59 +47,75 @@ static void list_stencil(int target, stencil_entry stencil[STENCIL]) {
   }
 }
 
-static uint32_t slice_for(const writer *w, const stencil_entry *entry, int column, int part) {
-  const int top = fs_term_degree((FS_MAX(w->row, column) + 1) * FS_TILE - 1);
+static int plane_of(const writer *w, int column, int part) {
+  if (w->format == FS_LONG) return column * FS_LONG_PLANES + part;
+  return part == LOW ? column : fs_low_planes(w->tiling) + column;
+}
+
+static uint32_t slices_for(const writer *w, const stencil_entry *entry, int column, int part) {
+  const int top = fs_term_degree((FS_MAX(2 * w->pair + 1, column) + 1) * FS_TILE - 1);
   const int order = FS_MIN(top, fs_kept_order(w->tiling, w->grade, entry->square));
-  const bool doubles = w->planes_per_tile == FS_LONG_PLANES;
-  made_slice *made = &w->made[(entry->offset * w->tiling->side + column) * w->planes_per_tile + part];
-  if (made->order != order) {
-    const int first = column * FS_TILE + (doubles ? part * FS_TILE / FS_LONG_PLANES : 0);
-    *made = (made_slice){(int32_t)w->listing->slice_count++, order};
-    ((fs_slice *)w->listing->slices.data)[made->slice] =
-        (fs_slice){(int16_t)entry->offset, (int16_t)(w->row * FS_TILE), (int16_t)first, (uint8_t)order,
-                   !doubles && part};
-  }
+  const bool doubles = w->format == FS_LONG;
+  made_slice *made = &w->made[plane_of(w, column, part) * OFFSETS + entry->offset];
+  if (made->order == order) return (uint32_t)made->slice;
+  const int first = column * FS_TILE + (doubles ? part * FS_TILE / FS_LONG_PLANES : 0);
+  *made = (made_slice){(int32_t)w->listing->slice_count, order};
+  for (int row = 2 * w->pair; row < 2 * w->pair + 2; row++)
+    ((fs_slice *)w->listing->slices.data)[w->listing->slice_count++] = (fs_slice){
+        (int16_t)entry->offset, (int16_t)(row * FS_TILE), (int16_t)first, (uint8_t)order, !doubles && part};
   return (uint32_t)made->slice;
 }
 
-/* A step for each offset whose tile in this column has the tier. */
-static void append(const writer *w, int column, fs_tier tier, int operator_part, int source_part) {
-  const int plane = column * w->planes_per_tile + source_part;
-  const uint32_t squares = w->squares[column][tier];
-  for (const stencil_entry *entry = w->stencil; squares && entry < w->stencil + STENCIL; entry++) {
-    if (!(squares >> entry->square & 1)) continue;
-    ((fs_step *)w->listing->steps.data)[w->listing->step_count++] =
-        (fs_step){slice_for(w, entry, column, operator_part), (uint16_t)(8 * plane + entry->octant),
-                  (uint16_t)entry->direction};
-    w->listing->planes = FS_MAX(w->listing->planes, (column + 1) * w->planes_per_tile);
+/* A step for each offset with one of these squares. */
+static void append(const writer *w, uint32_t squares, int column, int operator_part, int source_part) {
+  const int plane = plane_of(w, column, source_part);
+  for (const stencil_entry *entry = w->stencil; squares && entry < w->stencil + STENCIL; entry++)
+    if (squares >> entry->square & 1)
+      ((fs_step *)w->listing->steps.data)[w->listing->step_count++] =
+          (fs_step){slices_for(w, entry, column, operator_part), (uint16_t)(8 * plane + entry->octant),
+                    (uint16_t)entry->direction};
+}
+
+/* The squared offsets whose tiles in a column have the tier, and belong in a part of the program. */
+static uint32_t squares_in(const writer *w, int part, int column, fs_tier tier) {
+  if (part >= FS_LEADING) return w->squares[part - FS_LEADING][column][tier];
+  const uint32_t both = w->squares[0][column][tier] & w->squares[1][column][tier];
+  return part == FS_BOTH_ROWS ? both : w->squares[part - FS_ONE_ROW][column][tier] & ~both;
+}
+
+static void append_column(const writer *w, int part, int column) {
+  const uint32_t split = squares_in(w, part, column, FS_HALVES);
+  if (w->format == FS_LONG) {
+    for (int plane = FS_LONG_PLANES - 1; part < FS_LEADING && plane >= 0; plane--)
+      append(w, squares_in(w, part, column, FS_FULL), column, plane, plane);
+  } else if (part >= FS_LEADING) {
+    append(w, split, column, HIGH, HIGH);
+  } else {
+    append(w, split, column, HIGH, LOW);
+    append(w, split, column, LOW, HIGH);
+    append(w, squares_in(w, part, column, FS_HALF), column, HIGH, HIGH);
   }
 }
 
 /* Small terms come first. */
-static fs_program write_program(const writer *w, int format) {
-  enum { HIGH, LOW };
-  fs_program program = {.first = (int32_t)w->listing->step_count};
-  for (int column = w->tiling->side - 1; column >= 0; column--) {
-    for (int part = FS_LONG_PLANES - 1; format == FS_LONG && part >= 0; part--)
-      append(w, column, FS_FULL, part, part);
-    if (format == FS_LONG) continue;
-    append(w, column, FS_SPLIT, HIGH, LOW);
-    append(w, column, FS_SPLIT, LOW, HIGH);
-    append(w, column, FS_HALF, HIGH, HIGH);
+static fs_program write_program(const writer *w) {
+  fs_program program = {{(int32_t)w->listing->step_count}};
+  for (int part = 0; part < FS_PARTS; part++) {
+    for (int column = w->tiling->side - 1; column >= 0; column--) append_column(w, part, column);
+    program.start[part + 1] = (int32_t)w->listing->step_count;
   }
-  program.leading = (int32_t)w->listing->step_count;
-  for (int column = w->tiling->side - 1; format == FS_SHORT && column >= 0; column--)
-    append(w, column, FS_SPLIT, HIGH, HIGH);
-  program.end = (int32_t)w->listing->step_count;
   return program;
 }
 
 static void index_tiers(writer *w) {
+  const int side = w->tiling->side;
   memset(w->squares, 0, sizeof w->squares);
-  for (int square = 4; square <= FS_MAX_OFFSET_SQUARE; square++)
-    for (int column = 0; column < w->tiling->side; column++)
-      w->squares[column][fs_tiers_at(w->tiling, w->grade, square)[w->row * w->tiling->side + column]] |=
-          1U << square;
+  for (int square = 4; square <= FS_MAX_OFFSET_SQUARE; square++) {
+    const uint8_t *tiers = fs_tiers_at(w->tiling, w->grade, square);
+    for (int row = 2 * w->pair; row < FS_MIN(2 * w->pair + 2, side); row++)
+      for (int column = 0; column < side; column++)
+        w->squares[row % 2][column][tiers[row * side + column]] |= 1U << square;
+  }
 }
 
 static farsum_status make_room(fs_arena *arena, fs_buffer *buffer, size_t size, size_t count, size_t more) {
@@ -105,32 +126,28 @@ farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing 
                                 fs_buffer *scratch) {
   stencil_entry stencils[8][STENCIL];
   for (int octant = 0; octant < 8; octant++) list_stencil(octant, stencils[octant]);
-  writer w = {.tiling = tiling,
-              .listing = listing,
-              .planes_per_tile = format == FS_LONG ? FS_LONG_PLANES : FS_SHORT_PLANES};
-  const size_t row_slices = (size_t)OFFSETS * (size_t)(tiling->side * w.planes_per_tile);
-  const size_t row_steps = (size_t)8 * STENCIL * FS_LONG_PLANES * (size_t)tiling->side + READ_AHEAD;
-  listing->program_count = (size_t)8 * (size_t)(tiling->grades * tiling->side);
+  writer w = {.tiling = tiling, .listing = listing, .format = format};
+  const int pairs = fs_row_pairs(tiling);
+  const size_t places = (size_t)OFFSETS * (size_t)fs_planes(tiling, format);
+  const size_t pair_steps = (size_t)2 * 8 * STENCIL * FS_LONG_PLANES * (size_t)tiling->side;
+  listing->program_count = (size_t)8 * (size_t)(tiling->grades * pairs);
   listing->step_count = listing->slice_count = 0;
-  listing->planes = 0;
   FS_TRY(fs_reserve(arena, &listing->programs, listing->program_count * sizeof(fs_program)));
-  FS_TRY(fs_reserve(arena, scratch, row_slices * sizeof *w.made));
+  FS_TRY(fs_reserve(arena, scratch, places * sizeof *w.made));
   w.made = scratch->data;
 
   fs_program *programs = listing->programs.data;
-  for (w.row = 0; w.row < tiling->side; w.row++) {
-    memset(w.made, -1, row_slices * sizeof *w.made);
+  for (w.pair = 0; w.pair < pairs; w.pair++) {
+    memset(w.made, -1, places * sizeof *w.made);
     for (w.grade = 0; w.grade < tiling->grades; w.grade++) {
-      FS_TRY(make_room(arena, &listing->steps, sizeof(fs_step), listing->step_count, row_steps));
-      FS_TRY(make_room(arena, &listing->slices, sizeof(fs_slice), listing->slice_count, row_slices));
+      FS_TRY(make_room(arena, &listing->steps, sizeof(fs_step), listing->step_count, pair_steps));
+      FS_TRY(make_room(arena, &listing->slices, sizeof(fs_slice), listing->slice_count, 2 * places));
       index_tiers(&w);
       for (int octant = 0; octant < 8; octant++) {
         w.stencil = stencils[octant];
-        programs[(w.grade * tiling->side + w.row) * 8 + octant] = write_program(&w, format);
+        programs[(w.grade * pairs + w.pair) * 8 + octant] = write_program(&w);
       }
     }
   }
-  memset((fs_step *)listing->steps.data + listing->step_count, 0, READ_AHEAD * sizeof(fs_step));
-  listing->step_count += READ_AHEAD;
   return FARSUM_OK;
 }

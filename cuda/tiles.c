@@ -86,7 +86,8 @@ static double account(const tile_table *table, fs_tiling *tiling, int grade) {
         const fs_variance *variance = &tiles_of(table, tiling, square)[i];
         const fs_tier tier = fs_tiers_at(tiling, grade, square)[i];
         fs_ladder_add(ladder, grade, square, table->count[square] * table->lost[tier], variance);
-        if (tier != FS_HALF && tier != FS_SPLIT) continue;
+        tiling->columns[tier] = (uint8_t)FS_MAX(tiling->columns[tier], i - row * tiling->side + 1);
+        if (tier != FS_HALF && tier != FS_HALVES) continue;
         largest = fmax(largest, fs_variance_worth(variance));
         all_short += table->count[square] * fs_variance_worth(variance);
       }
@@ -102,6 +103,7 @@ farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena 
   tiling->accuracy = accuracy;
   tiling->grades = accuracy.graded ? FS_GRADES : 1;
   tiling->side = fs_padded_terms(order) / FS_TILE;
+  memset(tiling->columns, 0, sizeof tiling->columns);
   fs_order_ladder_above(&tiling->orders, accuracy, 4);
 
   /* In float the split product's rounding is the arithmetic's own, which the error control counts itself. */

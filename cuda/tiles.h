@@ -11,19 +11,26 @@ FS_BEGIN_C
 enum { FS_TILE = 32 };
 enum { FS_SHORT, FS_LONG, FS_FORMATS }; /* fp16 and fp64 */
 
-/* The operands come in planes of 64 bytes a cell: 32 terms' high parts, their low parts, or 8 doubles. */
-enum { FS_PLANE_BYTES = 64, FS_SHORT_PLANES = 2, FS_LONG_PLANES = 4 /* to a tile */ };
+typedef enum { FS_DROPPED, FS_HALF, FS_HALVES, FS_FULL, FS_TIERS } fs_tier;
 
-/* One multiplication: a slice (32 rows by one plane) times that plane of one source of each target. */
+/* The operands come in planes of 64 bytes a cell: 32 terms' high parts, their low parts, or 8 doubles. */
+enum { FS_PLANE_BYTES = 64, FS_LONG_PLANES = 4 /* to a tile */ };
+
+/* One multiplication: a slice (32 rows by one plane) times that plane of one source of each target. Rows of
+ * tiles go in pairs, and so do their slices. */
 typedef struct __attribute__((aligned(8))) {
-  uint32_t slice;
-  uint16_t slab; /* 8 plane + the source's octant */
+  uint32_t slice; /* of the pair's first row */
+  uint16_t slab;  /* 8 plane + the source's octant */
   uint16_t direction;
 } fs_step;
 
-/* [grade][row of tiles][target octant]. Steps from `leading` on are the large products of split tiles. */
-typedef struct __attribute__((aligned(16))) {
-  int32_t first, leading, end;
+/* The parts of a program: steps for both rows of the pair, for the first or the second alone, and then each
+ * row's large products of split tiles. */
+enum { FS_BOTH_ROWS, FS_ONE_ROW, FS_LEADING = FS_ONE_ROW + 2, FS_PARTS = FS_LEADING + 2 };
+
+/* [grade][pair of rows][target octant] */
+typedef struct {
+  int32_t start[FS_PARTS + 1];
 } fs_program;
 
 typedef struct {
@@ -45,11 +52,22 @@ FS_SHARED double fs_target_size(const fs_spectrum *cube, int n) {
 
 typedef struct {
   fs_accuracy accuracy;
-  fs_order_ladder orders; /* its ladder includes what the tiles add */
-  int grades, side;       /* an operator is side x side tiles */
-  double short_scale;     /* brings the fp16 tiles to the top of that format's range */
-  fs_buffer tiers;        /* [grade][squared offset][row][column] */
+  uint8_t columns[FS_TIERS]; /* of tiles, up to the last that has the tier at some grade */
+  fs_order_ladder orders;    /* its ladder includes what the tiles add */
+  int grades, side;          /* an operator is side x side tiles */
+  double short_scale;        /* brings the fp16 tiles to the top of that format's range */
+  fs_buffer tiers;           /* [grade][squared offset][row][column] */
 } fs_tiling;
+
+static inline int fs_row_pairs(const fs_tiling *tiling) { return (tiling->side + 1) / 2; }
+
+/* In fp16 the planes of low parts come first, then those of high parts. */
+static inline int fs_low_planes(const fs_tiling *tiling) { return tiling->columns[FS_HALVES]; }
+
+static inline int fs_planes(const fs_tiling *tiling, int format) {
+  if (format == FS_LONG) return FS_LONG_PLANES * tiling->columns[FS_FULL];
+  return fs_low_planes(tiling) + FS_MAX(fs_low_planes(tiling), tiling->columns[FS_HALF]);
+}
 
 /* `scratch` is on the host, like `arena`. */
 farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena *arena, fs_buffer *scratch);
@@ -57,15 +75,12 @@ farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena 
 typedef struct {
   fs_buffer programs, steps, slices;
   size_t program_count, step_count, slice_count;
-  int planes; /* how many are read */
 } fs_listing;
 
 farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing *listing, fs_arena *arena,
                                 fs_buffer *scratch);
 
 /* Between the two files that implement this one. */
-
-typedef enum { FS_DROPPED, FS_HALF, FS_SPLIT, FS_FULL, FS_TIERS } fs_tier;
 
 static inline uint8_t *fs_tiers_at(const fs_tiling *tiling, int grade, int offset_square) {
   const size_t tiles = (size_t)tiling->side * (size_t)tiling->side;
