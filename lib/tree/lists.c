@@ -27,7 +27,7 @@ static fs_cursors walk_cells(const listing *job, int32_t begin, int32_t end, fs_
   const fs_tree tree = job->tree;
   const fs_tree_spec spec = job->spec;
   for (int32_t cell = begin; cell < end; cell++) {
-    fs_list_cell(&tree, &spec, cell, &lists);
+    fs_list_parts(&tree, &spec, cell, FS_ALL_PARTS, &lists);
     tree.p2p.offset[cell + 1] = lists.p2p.next;
     tree.m2p.offset[cell + 1] = lists.m2p.next;
     tree.p2l.offset[cell + 1] = lists.p2l.next;

@@ -116,6 +116,11 @@ FS_SHARED void fs_descend(const fs_tree *tree, const fs_tree_spec *spec, int32_t
   }
 }
 
+/* In the order of the lists. */
+FS_SHARED uint32_t fs_directions_of_kind(int kind) {
+  return kind == 0 ? FS_CORNERS : (kind == 1 ? FS_EDGES : FS_FACES);
+}
+
 /* Constant directions save the host a third of its time on lists; the device would inline 26 descents. */
 #ifdef __cplusplus
 #define FS_UNROLL_ON_HOST
@@ -123,12 +128,12 @@ FS_SHARED void fs_descend(const fs_tree *tree, const fs_tree_spec *spec, int32_t
 #define FS_UNROLL_ON_HOST _Pragma("GCC unroll 12")
 #endif
 
-FS_SHARED void fs_list_adjacent(const fs_tree *tree, const fs_tree_spec *spec, int32_t leaf,
+FS_SHARED void fs_list_adjacent(const fs_tree *tree, const fs_tree_spec *spec, int32_t leaf, uint32_t among,
                                 fs_cursors *lists) {
   FS_UNROLL_ON_HOST
   for (int kind = 0; kind < 3; kind++) {
     FS_UNROLL_ON_HOST
-    for (uint32_t left = kind == 0 ? FS_CORNERS : (kind == 1 ? FS_EDGES : FS_FACES); left;) {
+    for (uint32_t left = among & fs_directions_of_kind(kind); left;) {
       const int32_t cell = fs_adjacent_cell(tree, leaf, (unsigned)fs_pop_direction(&left));
       if (cell == FS_NO_CELL || !tree->cell[cell].sources) continue;
       if (fs_is_leaf(tree, cell))
@@ -139,18 +144,22 @@ FS_SHARED void fs_list_adjacent(const fs_tree *tree, const fs_tree_spec *spec, i
   }
 }
 
-/* Appends all of a target cell's entries. */
-FS_SHARED void fs_list_cell(const fs_tree *tree, const fs_tree_spec *spec, int32_t cell, fs_cursors *lists) {
+/* A cell's entries can be made in parts: what does not touch it, and then one for each direction. */
+enum { FS_DISTANT_PART = 1 << FS_NEIGHBOURS, FS_ALL_PARTS = FS_DISTANT_PART | FS_ALL_DIRECTIONS };
+
+FS_SHARED void fs_list_parts(const fs_tree *tree, const fs_tree_spec *spec, int32_t cell, uint32_t parts,
+                             fs_cursors *lists) {
+  const bool distant = parts & FS_DISTANT_PART;
   if (!tree->cell[cell].targets) return;
-  if (!spec->treecode && fs_deserves_p2l(tree, spec, cell)) fs_list_p2l(tree, cell, &lists->p2l);
+  if (distant && !spec->treecode && fs_deserves_p2l(tree, spec, cell)) fs_list_p2l(tree, cell, &lists->p2l);
   if (!fs_is_leaf(tree, cell)) return;
-  if (spec->treecode) {
+  if (!spec->treecode) {
+    if (distant) fs_list_larger_leaves(tree, spec, cell, &lists->p2p);
+    fs_list_adjacent(tree, spec, cell, parts, lists);
+  } else if (distant) {
     fs_descend(tree, spec, cell, 0, lists);
-  } else {
-    fs_list_larger_leaves(tree, spec, cell, &lists->p2p);
-    fs_list_adjacent(tree, spec, cell, lists);
   }
-  if (tree->cell[cell].sources) fs_append(&lists->p2p, cell);
+  if (parts >> FS_OWN_DIRECTION & 1 && tree->cell[cell].sources) fs_append(&lists->p2p, cell);
 }
 
 #endif
