@@ -1,28 +1,32 @@
 #!/usr/bin/env python3
 """Time whole steps on the GPU, tree included, beside the peers that are installed (jzfmm, jaxfmm).
 
-Prints Markdown tables, and writes gpu.csv and gpu.svg. Exits with status 1 if a step of farsum's fails.
+Prints Markdown tables, and writes gpu.csv and gpu.svg. Exits with status 1 if a step of farsum's fails. A
+peer's setting that fails or runs out of time is named and left out.
 """
 
 import argparse
 import csv
 import importlib.util
-import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from binding import Array
+from contest import Entrant
 from judge import Judge, rms, start_workers
 from matplotlib.figure import Figure
 from peers import PEERS
 from results import Row, print_table, read_csv, save_plot, write_csv
 from shapes import SHAPES, generate
 
-CODES = {"farsum": "farsum", "jzfmm": "jz-fmm", "jaxfmm": "jaxFMM (gradient only)"}
+CODES = {"farsum": "farsum", "jzfmm": "jz-fmm", "jaxfmm": "jaxFMM (gradient only, tree reused)"}
 PEER_WORKLOADS = ("cube", "plummer")  # equal masses, which is what the peers are made for
 PHASES = ("tree", "load", "p2p", "p2m", "m2m", "control", "m2l", "p2l", "l2l", "l2p", "m2p", "store")
 ERRORS = ("measured_potential", "measured_gradient")
@@ -42,43 +46,64 @@ def output_of(command: list[str], limit: float, directory: Path) -> list[str]:
         return [line for line in output if line.endswith("\n")]
 
 
-def time_farsum(path: Path, n: int, options: argparse.Namespace) -> Iterator[Row]:
-    cases = [f"{path.name},{n},{tolerance:.0e}" for tolerance in options.tol]
+@dataclass(frozen=True)
+class Input:
+    workload: str
+    n: int
+    path: Path  # positions, then charges
+
+    def label(self, row: Row) -> Row:
+        return row | {"workload": self.workload, "n": str(self.n)}
+
+
+def write_input(workload: str, n: float, directory: Path) -> Input:
+    positions, charges = generate(workload, int(n))
+    path = directory / f"{workload}_{len(charges)}"
+    # Rounded, so that a peer that takes floats solves the very same problem.
+    np.concatenate((positions.astype(np.float32).ravel(), charges)).tofile(path)
+    return Input(workload, len(charges), path)
+
+
+def time_farsum(given: Input, options: argparse.Namespace) -> Iterator[Row]:
+    tolerances = [f"{tolerance:.0e}" for tolerance in options.tol]
+    cases = [f"{given.path.name},{given.n},{tolerance}" for tolerance in tolerances]
     command = [str(options.steps.resolve()), options.backend, *cases]
-    rows = {row["tol"]: row for row in csv.DictReader(output_of(command, options.limit, path.parent))}
-    for tolerance in (f"{tolerance:.0e}" for tolerance in options.tol):
-        yield {"code": "farsum", "setting": f"tol={tolerance}", "tol": tolerance} | rows.get(tolerance, {})
+    rows = {row["tol"]: row for row in csv.DictReader(output_of(command, options.limit, given.path.parent))}
+    for tolerance in tolerances:
+        row = {"code": "farsum", "setting": f"tol={tolerance}", "tol": tolerance}
+        yield given.label(row | rows.get(tolerance, {}))
 
 
-def time_peers(path: Path, positions: Array, charges: Array, options: argparse.Namespace) -> Iterator[Row]:
+def make_judges(inputs: list[Input], samples: int) -> Iterator[Judge]:
     with start_workers() as workers:
-        judge = Judge(workers, positions[: options.samples], positions, charges)
-    script = Path(__file__).resolve().with_name("peers.py")
-    for peer in options.peers:
-        command = [sys.executable, str(script), peer, path.name, str(options.samples)]
-        for line in output_of(command, options.limit, path.parent):
-            if line.startswith('{"setting"'):
-                measured = json.loads(line)
-                errors = rms(judge.errors(np.array(measured["field"])))
+        for given in inputs:
+            coordinates, charges = np.split(np.fromfile(given.path), [3 * given.n])
+            positions = coordinates.reshape(-1, 3)
+            yield Judge(workers, positions[:samples], positions, charges)
+
+
+def time_peers(inputs: list[Input], options: argparse.Namespace) -> Iterator[Row]:
+    deadline = time.monotonic() + options.compile_limit
+    with ExitStack() as stack:
+        entrants = [
+            (given, stack.enter_context(Entrant(peer, setting, given.path, options.samples)))
+            for given in inputs
+            for peer in options.peers
+            for setting in PEERS[peer]
+        ]
+        judges = dict(zip(inputs, make_judges(inputs, options.samples), strict=True))
+        ready = [(given, entrant) for given, entrant in entrants if entrant.next_line(deadline)]
+        for given, entrant in ready:
+            if measured := entrant.measure(options.limit):
+                errors = rms(judges[given].errors(np.array(measured["field"])))
                 row = {
-                    "code": peer,
-                    "setting": measured["setting"],
+                    "code": entrant.peer,
+                    "setting": entrant.setting,
                     "step": f"{1e3 * measured['seconds']:.4g}",
                 }
-                yield row | {name: f"{error:.3g}" for name, error in zip(ERRORS, errors, strict=True)}
-
-
-def time_workload(workload: str, n: int, options: argparse.Namespace) -> list[Row]:
-    positions, charges = generate(workload, n)
-    # So that a peer that takes floats solves the very same problem.
-    positions = positions.astype(np.float32).astype(np.float64)
-    with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory, "particles")
-        np.concatenate((positions.ravel(), charges)).tofile(path)
-        rows = list(time_farsum(path, len(charges), options))
-        if options.peers and workload in PEER_WORKLOADS:
-            rows += time_peers(path, positions, charges, options)
-    return [row | {"workload": workload, "n": str(len(charges))} for row in rows]
+                yield given.label(
+                    row | {name: f"{error:.3g}" for name, error in zip(ERRORS, errors, strict=True)}
+                )
 
 
 def title(row: Row) -> str:
@@ -89,6 +114,16 @@ def error_of(row: Row) -> float:
     """The worse of the two, where the potential may be missing."""
     potential, gradient = (float(row[name]) for name in ERRORS)
     return gradient if np.isnan(potential) else float(np.maximum(potential, gradient))
+
+
+def beside_farsum(peer: Row, own: list[Row]) -> Row:
+    """Adds farsum's fastest step on the same input whose measured error is no larger."""
+    matches = [row for row in own if title(row) == title(peer) and error_of(row) <= error_of(peer)]
+    if not matches:
+        return peer
+    best = min(matches, key=lambda row: float(row["step"]))
+    ratio = float(peer["step"]) / float(best["step"])
+    return peer | {"farsum": f"{best['step']} ({best['error']})", "ratio": f"{ratio:.1f}"}
 
 
 def print_tables(rows: list[Row]) -> None:
@@ -104,8 +139,9 @@ def print_tables(rows: list[Row]) -> None:
     print("\nMilliseconds for a plan's first step, a step that reuses the tree, and each phase:")
     print_table(own, ("case", "tol", "order", "passes", "first", "step", "reused", *PHASES))
     if len(own) < len(rows):
-        print("\nThe peers, in milliseconds for a warm step with its tree:")
-        print_table((row for row in rows if row not in own), ("case", "code", "setting", "step", "error"))
+        print("\nMilliseconds for a peer's warm step, and for farsum's at no larger a measured error:")
+        peers = (beside_farsum(row, own) | {"code": CODES[row["code"]]} for row in rows if row not in own)
+        print_table(peers, ("case", "code", "setting", "step", "error", "farsum", "ratio"))
 
 
 def plot(rows: list[Row]) -> Figure:
@@ -123,7 +159,7 @@ def plot(rows: list[Row]) -> Figure:
                 errors, times = zip(*sorted((error_of(row), float(row["step"])) for row in own), strict=True)
                 style = "o-" if code == "farsum" else "s"
                 (key[label],) = panel.loglog(errors, times, style, color=f"C{colour}")
-        panel.set(title=f"{name} particles", xlabel="measured rms relative error", ylabel="ms, tree included")
+        panel.set(title=f"{name} particles", xlabel="measured rms relative error", ylabel="ms for a step")
         panel.invert_xaxis()
     figure.legend(key.values(), key.keys(), loc="outside upper center", ncols=len(key))
     return figure
@@ -139,7 +175,8 @@ def parse_options() -> argparse.Namespace:
     add("--workloads", nargs="+", choices=SHAPES, default=(*PEER_WORKLOADS, "signed_cube"), metavar="SHAPE")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="name none to time farsum alone")
     add("--limit", type=float, default=300, help="seconds for one code on one input (default: %(default)s)")
-    add("--samples", type=int, default=500, help="targets at which a peer is judged (default: %(default)s)")
+    add("--compile-limit", type=float, default=60, help="seconds for all peers (default: %(default)s)")
+    add("--samples", type=int, default=250, help="targets at which a peer is judged (default: %(default)s)")
     add("--replot", type=Path, nargs="+", metavar="CSV", help="time nothing: join and show earlier results")
     add("--out", type=Path, default=Path(), metavar="DIR", help="where the files go")
     return parser.parse_args()
@@ -152,10 +189,20 @@ def measure(options: argparse.Namespace) -> list[Row]:
         print(f"{peer} is not installed, and is left out", file=sys.stderr)
         options.peers.remove(peer)
     rows: list[Row] = []
-    for n in options.n:
-        for workload in options.workloads:
-            rows += time_workload(workload, int(n), options)
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor() as threads:
+        pending = [
+            threads.submit(write_input, workload, n, Path(directory))
+            for n in options.n
+            for workload in options.workloads
+        ]
+        inputs = [future.result() for future in pending]
+        for given in inputs:
+            rows += time_farsum(given, options)
             write_csv(options.out / "gpu.csv", rows)  # an interrupted run keeps what it has
+        shared = [given for given in inputs if given.workload in PEER_WORKLOADS]
+        for row in time_peers(shared, options) if options.peers else ():
+            rows.append(row)
+            write_csv(options.out / "gpu.csv", rows)
     return rows
 
 

@@ -1,26 +1,28 @@
-"""Times one GPU peer for gpu.py, which runs this in a process of its own: peers.py PEER PARTICLES SAMPLES
+"""Times one setting of a GPU peer for gpu.py: peers.py PEER SETTING PARTICLES SAMPLES
 
-Prints a line of JSON for each setting, with the results at the first particles in farsum's convention.
+Compiling takes far longer than the steps, so many of these run side by side. Each prints a line when it is
+ready and waits for one on its input. Then it prints a line of JSON, with its time and the results at the
+first particles in farsum's convention.
+
 Written for: pip install 'jzfmm[cuda13]==1.0.1' jztree==1.1.0 jztree-cu13==1.1.0 jaxfmm==0.6.0
 (jzfmm 1.0.1 cannot hash the configuration of jztree 1.2.)
 """
 
+import contextlib
 import json
 import statistics
 import sys
 import time
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from binding import Array
 
-WARM_STEPS = 3
-Step = Callable[[], Any]  # builds the tree and sums, from arrays on the device
-Solver = tuple[Step, Callable[[Any], Array]]  # and what makes rows of potential and gradient of its result
-Setting = tuple[str, Callable[[Array, Array], Solver]]
+MOST_STEPS, ENOUGH_SECONDS = 5, 0.3
+Step = Callable[[], Any]  # from arrays on the device
+Solver = tuple[Step, Callable[[Array], Array]]  # and what makes rows of potential and gradient of its result
 
 
 def on_device(precision: str, *arrays: Array, long_integers: bool = False) -> list[Any]:
@@ -30,88 +32,77 @@ def on_device(precision: str, *arrays: Array, long_integers: bool = False) -> li
     return [jax.device_put(array.astype(precision)) for array in arrays]
 
 
-def jzfmm_solver(order: int, angle: float, precision: str, positions: Array, charges: Array) -> Solver:
+def jzfmm_solver(order: int, angle: float, positions: Array, charges: Array) -> Solver:
+    """The step builds the tree."""
     import jzfmm
     import jztree
 
-    points, masses = on_device(precision, positions, charges)
+    points, masses = on_device("float32", positions, charges)
     particles = jztree.data.PosMass(pos=points, mass=masses)
-    solve = jzfmm.fmm.fast_multipole_method.jit
+    # Each particle's own term, mass over softening, passes through its potential and rounds the rest away
+    # unless it is about 1. That length is still far too small to change a force.
     config = jzfmm.FMMConfig(
         p=order,
         opening=jzfmm.OpeningByAngle(theta=angle),
-        kernel=jzfmm.PlummerKernel(softening=1e-10),  # too small to matter, yet its cube fits a float
+        kernel=jzfmm.PlummerKernel(softening=float(charges.max())),
         alloc_fac_ilist=128 * (0.8 / angle) ** 3,
     )
-    return lambda: solve(particles, cfg_fmm=config).values, np.negative  # its kernel is -1/r
+    solve = jzfmm.fmm.fast_multipole_method.jit.lower(particles, cfg_fmm=config).compile()
+    return lambda: solve(particles).values, np.negative  # its kernel is -1/r
 
 
-def from_jaxfmm(field: Any) -> Array:
+def from_jaxfmm(field: Array) -> Array:
     """It gives the field of 1/(4 pi r), and would need a second sum for the potential."""
-    return np.column_stack((np.full(len(field), np.nan), -4 * np.pi * np.asarray(field, np.float64)))
+    return np.column_stack((np.full(len(field), np.nan), -4 * np.pi * field))
 
 
-def kifmm_solver(order: int, precision: str, positions: Array, charges: Array) -> Solver:
+def jaxfmm_solver(engine: str, order: int, precision: str, positions: Array, charges: Array) -> Solver:
+    """The step reuses the tree, which is the way that jaxFMM is tuned for."""
     points, values = on_device(precision, positions, charges, long_integers=True)  # for its Morton keys
-    from jaxfmm import kifmm
+    import jaxfmm
 
-    solve = kifmm.compile_fulljit(kifmm.fulljit_setup(points, p=order, batch_size=16384), field=True)
-    return partial(solve, points, values), from_jaxfmm
-
-
-def flex_solver(order: int, angle: float, precision: str, positions: Array, charges: Array) -> Solver:
-    points, values = on_device(precision, positions, charges)
-    from jaxfmm import flex
-
-    def step() -> Any:
-        return flex.evaluate_setup(flex.setup(points, p=order, theta=angle), values, field=True)
-
+    module = getattr(jaxfmm, engine)
+    step = partial(module.compile_evaluator(module.setup(points, p=order), field=True), values)
+    step().block_until_ready()
     return step, from_jaxfmm
 
 
-def jzfmm_settings() -> Iterator[Setting]:
-    for order, angle, precision in (
-        (5, 0.8, "float32"),
-        (4, 0.8, "float32"),
-        (6, 0.6, "float32"),
-        (7, 0.5, "float32"),
-        (7, 0.4, "float64"),
-    ):
-        yield f"p={order} theta={angle} {precision}", partial(jzfmm_solver, order, angle, precision)
-
-
-def jaxfmm_settings() -> Iterator[Setting]:
-    yield "flex p=4 theta=0.77 float32", partial(flex_solver, 4, 0.77, "float32")
-    yield "kifmm p=4 float32", partial(kifmm_solver, 4, "float32")
-    yield "kifmm p=7 float64", partial(kifmm_solver, 7, "float64")
-    yield "flex p=7 theta=0.6 float64", partial(flex_solver, 7, 0.6, "float64")
-
-
-PEERS = {"jzfmm": jzfmm_settings, "jaxfmm": jaxfmm_settings}
+PEERS: dict[str, dict[str, Callable[[Array, Array], Solver]]] = {
+    "jzfmm": {
+        f"p={order} theta={angle} float32": partial(jzfmm_solver, order, angle)
+        for order, angle in ((4, 0.8), (6, 0.6), (7, 0.5))
+    },
+    "jaxfmm": {
+        f"{engine} p={order} {precision}": partial(jaxfmm_solver, engine, order, precision)
+        for engine, order, precision in (
+            ("flex", 4, "float32"),
+            ("kifmm", 4, "float32"),
+            ("kifmm", 7, "float64"),
+        )
+    },
+}
 
 
 def measure(solver: Solver, samples: int) -> dict[str, object]:
     step, convert = solver
-    seconds = []
-    for _ in range(1 + WARM_STEPS):
+    result = step().block_until_ready()
+    seconds: list[float] = []
+    while len(seconds) < MOST_STEPS and sum(seconds) < ENOUGH_SECONDS:
         start = time.perf_counter()
         result = step().block_until_ready()
         seconds.append(time.perf_counter() - start)
-    return {
-        "seconds": statistics.median(seconds[1:]),
-        "field": convert(np.asarray(result)[:samples]).tolist(),
-    }
+    field = convert(np.asarray(result)[:samples].astype(np.float64))
+    return {"seconds": statistics.median(seconds), "field": field.tolist()}
 
 
-def main(peer: str, path: str, samples: str) -> None:
+def main(peer: str, setting: str, path: str, samples: str) -> None:
     data = np.fromfile(path)
     positions, charges = np.split(data, [len(data) // 4 * 3])
-    for name, prepare in PEERS[peer]():
-        try:
-            measured = measure(prepare(positions.reshape(-1, 3), charges), int(samples))
-            print(json.dumps({"setting": name, **measured}), flush=True)
-        except Exception:  # a setting that does not fit in memory need not cost the others
-            print(f"{peer} {name}: {traceback.format_exc(limit=-2)[-1000:]}", file=sys.stderr, flush=True)
+    with contextlib.redirect_stdout(sys.stderr):
+        solver = PEERS[peer][setting](positions.reshape(-1, 3), charges)
+    print("ready", flush=True)
+    if sys.stdin.readline():
+        print(json.dumps(measure(solver, int(samples))), flush=True)
 
 
 if __name__ == "__main__":

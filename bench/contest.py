@@ -1,0 +1,53 @@
+"""Runs the processes of peers.py: all get ready at once, and then each has the GPU to itself."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+
+class Entrant:
+    """One setting of one peer on one input. Leaving its context ends its process."""
+
+    def __init__(self, peer: str, setting: str, path: Path, samples: int) -> None:
+        self.peer, self.setting, self.path = peer, setting, path
+        script = Path(__file__).resolve().with_name("peers.py")
+        self.process = subprocess.Popen(
+            [sys.executable, script, peer, setting, path, str(samples)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+        )
+
+    def __enter__(self) -> "Entrant":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def next_line(self, deadline: float) -> str:
+        """Empty if the process failed or missed the deadline; it has then ended."""
+        assert self.process.stdout
+        waiting = select.select([self.process.stdout], [], [], max(deadline - time.monotonic(), 0))[0]
+        line: str = self.process.stdout.readline() if waiting else ""
+        if not line:
+            trouble = "failed" if waiting else "ran out of time"
+            print(f"{self.peer} {self.setting} on {self.path.name} {trouble}", file=sys.stderr)
+            self.stop()
+        return line
+
+    def measure(self, limit: float) -> Any:
+        """What peers.py found, or None."""
+        print("go", file=self.process.stdin, flush=True)
+        line = self.next_line(time.monotonic() + limit)
+        self.stop()
+        return json.loads(line) if line else None
