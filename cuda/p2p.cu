@@ -46,6 +46,7 @@ farsum_status sum_pairs(fs_gpu *gpu, bool direct, int vectors, bool single, doub
                            float(fmin(tolerance * tolerance, 1))};
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));
+  if (!direct && !job.tasks) return FARSUM_OK;
   if (single) FS_CUDA(device, cudaMemsetAsync(job.redo, 0, sizeof(int32_t), device->stream));
   if (vectors > 1)
     fs_sum_vectors(*device, job);
