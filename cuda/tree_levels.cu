@@ -81,7 +81,7 @@ __device__ void count_splits(const fs_tree &tree, span cells, int32_t *block_spl
   int32_t splits = 0;
   for (int32_t tile = cells.begin; tile < cells.end; tile += THREADS) {
     const int32_t cell = tile + threadIdx.x;
-    splits += __syncthreads_count(cell < cells.end && tree.child[cell] == FS_SPLIT);
+    splits += __syncthreads_count(cell < cells.end && tree.child[cell] == FS_TO_SPLIT);
   }
   if (threadIdx.x == 0) block_splits[blockIdx.x] = splits;
 }
@@ -101,8 +101,8 @@ __device__ void add_groups(const fs_tree &tree, span cells, int32_t next_group, 
     const int32_t cell = tile + threadIdx.x;
     const int32_t verdict = cell < cells.end ? tree.child[cell] : (int32_t)FS_LEAF;
     int32_t before = 0, splits = 0;
-    block_scan(storage).ExclusiveSum((int32_t)(verdict == FS_SPLIT), before, splits);
-    if (verdict == FS_SPLIT) fs_add_group(&tree, cell, next_group + before);
+    block_scan(storage).ExclusiveSum((int32_t)(verdict == FS_TO_SPLIT), before, splits);
+    if (verdict == FS_TO_SPLIT) fs_add_group(&tree, cell, next_group + before);
     if (verdict == FS_PILE) atomicAdd(&state->piles, 1);
     next_group += splits;
     __syncthreads();

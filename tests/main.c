@@ -11,7 +11,7 @@
 #define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
 #define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
 #define JOB_SUITES(X)                                                                                        \
-  X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(energy) X(l2_bound)
+  X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(repeatable) X(environment)
 #define COMMON_SUITES(X) KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) SAFETY_SUITES(X)

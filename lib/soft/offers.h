@@ -6,6 +6,8 @@
 #ifndef FS_SOFT_OFFERS_H
 #define FS_SOFT_OFFERS_H
 
+#define FS_MOST_CROWDING 2.5 /* at which a cell is still taken as a whole */
+
 /* What is read of a cell in one guise, in the task's coordinates. */
 enum {
   SEEN_CENTRE,
@@ -68,7 +70,6 @@ INLINE void see_cell(const fs_soft *soft, const fs_soft_task *task, int32_t cell
     seen[SEEN_SIDE * stride] = (real)(fs_cell_side(&soft->arrays.tree, cell) * task->inverse_side);
 }
 
-INLINE vec lane_most(vec a, vec b) { return if_less(b, a, a, b); }
 INLINE vec lane_within(vec x, real least, real most) {
   return if_less(x, splat(least), splat(least), if_less(splat(most), x, splat(most), x));
 }
@@ -122,7 +123,8 @@ INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], con
   if (soft->linear && soft->arrays.dipole[0]) third += 3 * size * reach;
   const vec random =
       worst_effect(sight, a, 2 * third + fourth, 15 * third + 8 * fourth, 125 * third + 80 * fourth);
-  tolls->variance += if_less(sight->crowding, splat((real)2.5), random * random, splat((real)INFINITY));
+  tolls->variance +=
+      if_less(sight->crowding, splat((real)FS_MOST_CROWDING), random * random, splat((real)INFINITY));
   tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, zero, 20 * fourth);
   const vec drift = sight->effect[FS_GRADIENT] * (real)3.5 * fourth * a * a;
   FS_UNROLL for (int axis = 0; axis < 3; axis++) tolls->drift[axis] += drift * sight->toward[axis];
@@ -142,7 +144,9 @@ INLINE void add_offers(const fs_soft *soft, const fs_soft_task *task, const vec 
   soft_sight sight;
   measure_distance(task, seen, &sight);
   measure_effect(soft, task, seen, &sight);
-  const vec b = sight.inverse_gap, zero = splat(0);
+  /* The gap is that of the nearest pair. Where the centre is not far behind, most are well beyond it. */
+  const vec zero = splat(0), between = (real)0.5 * (sight.inverse + sight.inverse_gap);
+  const vec b = if_less(sight.crowding, splat((real)FS_MOST_CROWDING), between, sight.inverse_gap);
   const vec cube = b * b * b * lane_most(seen[SEEN_SIDE] * b, splat(1));
   const vec unit = worst_effect(&sight, b, (real)FS_CEILING(0) * cube, (real)FS_CEILING(1) * cube,
                                 (real)FS_CEILING(2) * cube);
@@ -164,7 +168,7 @@ INLINE vec accept_offers(const soft_offers *offers, vec sources, vec closer, flo
   const vec zero = splat(0), pass = splat(FS_PASS_OVER), by_moments = splat(FS_SUM_MOMENTS);
   vec action = if_less(moments->variance + moments->bias, splat(allowance), by_moments, closer);
   action = if_less(sources, splat(FS_PAIRS_IN_A_CELL), closer, action);
-  action = if_less(offers->passed_over, splat((real)0.25 * allowance), pass, action);
+  action = if_less(offers->passed_over, splat(allowance), pass, action);
   sum->bias += if_less(action, by_moments, offers->passed_over, zero);
   add_tolls_if_less((action - by_moments) * (action - by_moments), splat(1), moments, sum);
   sum->rounding +=

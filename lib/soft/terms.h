@@ -28,6 +28,9 @@ typedef struct {
   int degree; /* of the sources: 0 for charges, 1 with dipoles, 2 for cells */
 } soft_form;
 
+/* If either is not a number, the second. */
+INLINE vec lane_most(vec a, vec b) { return if_less(b, a, a, b); }
+
 INLINE real soft_square(const fs_soft_task *task, double square) {
   return (real)(square * fs_square(task->inverse_side));
 }
@@ -148,29 +151,41 @@ INLINE void add_soft_hessian(const soft_source *source, const soft_contraction *
   }
 }
 
+/* What a source's terms need of the law. */
+typedef struct {
+  vec n[3], inverse, c[5]; /* n: the direction to the targets */
+} soft_radial;
+
 /* Expansions never cover a pair at zero distance. */
-INLINE void add_difference(soft_form form, const soft_source *source, const soft_targets *targets,
-                           soft_sums *sums) {
-  vec n[3], c[5];
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) n[axis] = targets->at[axis] - source->at[axis];
-  const vec squared_distance = n[0] * n[0] + n[1] * n[1] + n[2] * n[2], zero = splat(0);
+INLINE void find_difference(soft_form form, const soft_source *source, const soft_targets *targets,
+                            soft_radial *radial) {
+  vec x[3];
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
+  const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
   const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
-  const vec own = targets->square, square = if_less(own, splat(source->square), splat(source->square), own);
+  const vec square = lane_most(splat(source->square), targets->square);
+  vec c[5];
   if (form.plummer)
     plummer_difference(distance, squared_distance, square, c);
   else
     spline_difference(distance, inverse, square, c);
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) n[axis] *= inverse;
-  const soft_contraction with = contract_source(source, n, inverse, form.degree);
+  FS_UNROLL for (int k = 0; k <= 1 + form.hessian + form.degree; k++) radial->c[k] = c[k];
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
+  radial->inverse = inverse;
+}
 
+INLINE void add_difference(soft_form form, const soft_source *source, const soft_targets *targets,
+                           const soft_radial *radial, soft_sums *sums) {
+  const vec *n = radial->n, *c = radial->c, inverse = radial->inverse, own = targets->square, zero = splat(0);
+  const soft_contraction with = contract_source(source, n, inverse, form.degree);
   vec factor = inverse;
   if (form.degree > 1)
     factor = if_less(own, splat(source->from), zero, if_less(own, splat(source->below), factor, zero));
   sums->potential += factor * radial_part(source, &with, c, form.degree);
   factor *= inverse;
-  const vec radial = factor * radial_part(source, &with, c + 1, form.degree);
+  const vec outwards = factor * radial_part(source, &with, c + 1, form.degree);
   FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    sums->gradient[axis] += radial * n[axis];
+    sums->gradient[axis] += outwards * n[axis];
     if (form.degree > 0) sums->gradient[axis] += factor * oblique_part(&with, c + 1, axis, form.degree);
   }
   if (form.hessian)

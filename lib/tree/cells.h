@@ -5,7 +5,7 @@
 
 #include "tree/keys.h"
 
-enum { FS_SPLIT = 1 }; /* in `child`, until the children's group has its number */
+enum { FS_TO_SPLIT = 1 }; /* in `child`, until the children's group has its number */
 
 typedef struct {
   fs_tree tree;
@@ -72,7 +72,7 @@ FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
   for (int k = 0; k < 3; k++)
     if (fabs(fs_cell_centre(tree, cell, k)) + side > reach) return FS_LEAF;
   if (tree->group[cell >> 3].level + 1 == FS_MAX_LEVELS) return FS_LEAF;
-  return FS_SPLIT;
+  return FS_TO_SPLIT;
 }
 
 /* Whether the last two splits parted nothing. One alone is common at the corners of the points' box. */
@@ -81,7 +81,7 @@ FS_SHARED bool fs_ends_a_chain(const fs_tree *tree, int32_t cell, int level) {
                            tree->cell[cell].sources;
 }
 
-/* FS_LEAF, FS_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
+/* FS_LEAF, FS_TO_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
   if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)

@@ -27,7 +27,7 @@ static void judge_cells(void *context, int64_t begin, int64_t end, int worker) {
     const int32_t cell = job->first_cell + (int32_t)i;
     const int32_t verdict = confirmed_verdict(job->draft, cell, job->level);
     job->draft->tree.child[cell] = verdict;
-    splits += verdict == FS_SPLIT;
+    splits += verdict == FS_TO_SPLIT;
     piles += verdict == FS_PILE;
   }
   job->splits[begin / job->chunks.grain] = splits;
@@ -60,7 +60,7 @@ static void split_cells(void *context, int64_t begin, int64_t end, int worker) {
   int32_t group = job->next_group + (int32_t)job->splits[begin / job->chunks.grain];
   for (int64_t i = begin; i < end; i++) {
     const int32_t cell = job->first_cell + (int32_t)i;
-    if (tree->child[cell] != FS_SPLIT) continue;
+    if (tree->child[cell] != FS_TO_SPLIT) continue;
     fs_add_group(tree, cell, group);
     share_out_points(job->draft, group);
     link_group(tree, group++);

@@ -28,7 +28,13 @@ INLINE vec reciprocal(vec x) { return 1 / x; }
 
 #include "soft/offers.h"
 
-enum { SOFT_TARGETS = 96, SOFT_VECTORS = SOFT_TARGETS / LANES, SOFT_QUEUE = 96, SOFT_STACK = 2048 };
+enum {
+  SOFT_TARGETS = 96,
+  SOFT_VECTORS = SOFT_TARGETS / LANES,
+  SOFT_QUEUE = 96,
+  SOFT_STRIDE = 16,
+  SOFT_STACK = 2048
+};
 
 /* Sources wait here until enough have gathered to be worth a sweep over the targets. */
 typedef struct {
@@ -53,7 +59,14 @@ INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
   for (int v = 0; v < whole_vectors(walk->targets); v++) {
     const soft_targets targets = walk->target[v];
     soft_sums sums = {0};
-    for (int i = 0; i < queue->count; i++) add_difference(form, &queue->source[i], &targets, &sums);
+    /* In two loops, more of the long chains through the roots are under way at once. */
+    for (int first = 0; first < queue->count; first += SOFT_STRIDE) {
+      const soft_source *source = &queue->source[first];
+      const int count = FS_MIN(queue->count - first, SOFT_STRIDE);
+      soft_radial radial[SOFT_STRIDE];
+      for (int i = 0; i < count; i++) find_difference(form, &source[i], &targets, &radial[i]);
+      for (int i = 0; i < count; i++) add_difference(form, &source[i], &targets, &radial[i], &sums);
+    }
     unaligned_doubles *sum = walk->sum[v];
     sum[0] += __builtin_convertvector(sums.potential, unaligned_doubles);
     UNROLLED for (int i = 0; i < 3; i++) sum[1 + i] +=
@@ -126,8 +139,13 @@ INLINE vec judge_by_offers(soft_walk *walk, const int32_t *cells, int count, vec
 }
 
 INLINE void push_source(soft_walk *walk, int32_t cell) {
-  walk->pending[walk->depth] = cell;
-  walk->depth += fs_has_sources(&walk->soft->arrays.tree, cell);
+  if (!fs_has_sources(&walk->soft->arrays.tree, cell)) return;
+  walk->pending[walk->depth++] = cell;
+  if (!walk->soft->plummer) return;
+  const fs_moments *moments = &walk->soft->moments[FS_BY_TARGET][cell];
+  __builtin_prefetch(&walk->soft->cluster[FS_BY_TARGET][cell]);
+  __builtin_prefetch(&moments->charge);
+  __builtin_prefetch(&moments->second[5]);
 }
 
 static void take_pending(soft_walk *walk) {

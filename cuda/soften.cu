@@ -1,0 +1,357 @@
+// The softening pass (soft/pass.h). A warp takes a task. Each lane judges a cell, and stages it or its
+// sources in shared memory; then each sums the staged terms for a target.
+#include "soft/verdict.h"
+#include "state.cuh"
+#include "warp.cuh"
+
+namespace {
+
+constexpr int WARPS = 4, THREADS = 32 * WARPS, STACK = 256;
+
+#define SOFT const __grid_constant__ fs_soft soft
+#define INLINE static __device__ __forceinline__
+
+template <class T> struct terms {
+  using real = T;
+  using vec = T;
+  INLINE T splat(T x) { return x; }
+  INLINE T if_less(T a, T b, T then, T otherwise) { return a < b ? then : otherwise; }
+  INLINE double reciprocal_root(double x) { return rsqrt(x); }
+  INLINE double reciprocal(double x) { return __drcp_rn(x); }
+  INLINE float reciprocal_root(float x) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  INLINE float reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+#include "soft/terms.h"
+
+#include "soft/offers.h"
+};
+
+// The tasks that the kernel in double has to do, in no order that matters.
+struct agenda {
+  unsigned long long pairs;
+  int32_t count, task[1];
+
+  __device__ void add(int32_t number) { task[atomicAdd(&count, 1)] = number; }
+};
+
+// Over lanes that are a multiple of `apart` apart. Every lane gets the same bits.
+template <class T, class Merge> __device__ T across_lanes(T x, Merge merge, int apart = 1) {
+  for (; apart < 32; apart *= 2) x = merge(x, __shfl_xor_sync(FS_ALL_LANES, x, apart));
+  return x;
+}
+
+template <class T> __device__ T warp_sum(T x, int apart = 1) {
+  return across_lanes(
+      x, [](T a, T b) { return a + b; }, apart);
+}
+
+__device__ fs_interval warp_interval(fs_interval own) {
+  return {across_lanes(own.least, [](double a, double b) { return FS_MIN(a, b); }),
+          across_lanes(own.most, [](double a, double b) { return FS_MAX(a, b); })};
+}
+
+template <class T> struct warp_room {
+  typename terms<T>::soft_source staged[32];
+  fs_soft_task task;
+  int32_t opened[STACK]; // groups still to be judged
+};
+
+// A task of few targets has each in several lanes, which share out the staged sources.
+template <class T, bool FULL> struct walker : terms<T> {
+  using base = terms<T>;
+  using form = typename base::soft_form;
+  static constexpr bool SINGLE = sizeof(T) == sizeof(float);
+
+  const fs_soft &soft;
+  warp_room<T> &room;
+  int lane, width, target;
+  bool owner; // of the target, among its lanes
+  typename base::soft_targets own;
+  fs_field sum;
+  typename base::soft_tolls tolls; // of the cells that this lane judged
+  float spent;
+  int32_t cells, depth;
+  int64_t swept;
+
+  __device__ walker(const fs_soft &soft, warp_room<T> &room, fs_task mine)
+      : soft(soft), room(room), lane(threadIdx.x % 32), swept(0) {
+    width = mine.targets <= 8 ? 8 : (mine.targets <= 16 ? 16 : 32);
+    target = mine.first_target + min(lane % width, mine.targets - 1);
+    owner = lane < mine.targets;
+    fs_soft_task task = {};
+    fs_place_task(&soft, mine.leaf, &task);
+    const double square = fs_target_square(&soft, target);
+    own.square = base::soft_square(&task, square);
+    task.squares = {square, square};
+    task.inner = fs_no_interval();
+    if (soft.varied) {
+      task.squares = warp_interval(task.squares);
+      task.inner = warp_interval(fs_with_inner_square(task.inner, task.squares, square));
+    }
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+      const double x = soft.arrays.tree.target[axis][target];
+      const fs_interval extent = warp_interval({x, x});
+      task.box.low[axis] = extent.least, task.box.high[axis] = extent.most;
+      own.at[axis] = base::soft_coordinate(&task, x, axis);
+    }
+    if (lane == 0) room.task = task;
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ void sweep(form in_form, int count) {
+    typename base::soft_sums part = {};
+    __syncwarp();
+#pragma unroll 2
+    for (int i = lane / width; i < count; i += 32 / width) {
+      const typename base::soft_source source = room.staged[i];
+      typename base::soft_radial radial;
+      base::find_difference(in_form, &source, &own, &radial);
+      base::add_difference(in_form, &source, &own, &radial, &part);
+    }
+    __syncwarp();
+    swept += count;
+    sum.potential += part.potential;
+    for (int i = 0; i < 3; i++) sum.gradient[i] += part.gradient[i];
+    for (int i = 0; FULL && i < 6; i++) sum.hessian.entry[i] += part.hessian[i];
+  }
+
+  __device__ int place_among(unsigned lanes) const { return __popc(lanes & ((1U << lane) - 1)); }
+
+  __device__ __forceinline__ void sum_moments(bool chosen, int32_t cell) {
+    const fs_cell_lengths lengths = chosen ? fs_lengths_of(&soft, cell) : fs_cell_lengths{};
+#pragma unroll 1
+    for (int guise = 0; guise < fs_guises(&soft); guise++) {
+      const bool seen = chosen && fs_sees_guise(&room.task, &lengths, guise);
+      const unsigned lanes = __ballot_sync(FS_ALL_LANES, seen);
+      if (seen) base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.staged[place_among(lanes)]);
+      sweep({true, FULL, 2}, __popc(lanes));
+    }
+  }
+
+  // The lanes' ranges of sources are staged end to end.
+  __device__ __forceinline__ void sum_pairs(bool chosen, int32_t cell) {
+    const fs_cell ranges = chosen ? soft.arrays.tree.cell[cell] : fs_cell{};
+    int32_t end = ranges.sources;
+    for (int apart = 1; apart < 32; apart *= 2) {
+      const int32_t before = __shfl_up_sync(FS_ALL_LANES, end, apart);
+      if (lane >= apart) end += before;
+    }
+    const int32_t total = __shfl_sync(FS_ALL_LANES, end, 31),
+                  shift = ranges.first_source + ranges.sources - end;
+    for (int32_t done = 0; done < total; done += 32) {
+      const int32_t place = min(done + lane, total - 1);
+      int holder = 0;
+      for (int step = 16; step; step /= 2)
+        holder += __shfl_sync(FS_ALL_LANES, end, holder + step - 1) <= place ? step : 0;
+      const int32_t source = place + __shfl_sync(FS_ALL_LANES, shift, holder);
+      base::stage_particle(&soft, &room.task, source, FULL, &room.staged[lane]);
+      if (SINGLE || soft.plummer)
+        sweep({true, FULL, FULL}, min(total - done, 32));
+      else
+        sweep({false, FULL, FULL}, min(total - done, 32));
+    }
+  }
+
+  __device__ __forceinline__ fs_action judge(int32_t cell) {
+    const fs_tree &tree = soft.arrays.tree;
+    if (!fs_has_sources(&tree, cell)) return FS_PASS_OVER;
+    const fs_action closer = fs_closer_look(&tree, cell, depth + 32 <= STACK);
+    if (!SINGLE && !soft.plummer)
+      return fs_spline_reaches(&soft, cell, &room.task.box, room.task.squares.most) ? closer : FS_PASS_OVER;
+    typename base::soft_offers offers = {};
+#pragma unroll 1
+    for (int guise = 0; guise <= soft.varied; guise++) {
+      T seen[base::SEEN_FIELDS] = {};
+      base::see_cell(&soft, &room.task, cell, guise, seen, 1);
+      base::add_offers(&soft, &room.task, seen, &offers);
+    }
+    const float allowance = fs_allowance(&soft, spent, cells);
+    return fs_action(int(base::accept_offers(&offers, tree.cell[cell].sources, closer, allowance, &tolls)));
+  }
+
+  __device__ __forceinline__ void take(int32_t cell) {
+    const fs_action action = judge(cell);
+    const unsigned opening = __ballot_sync(FS_ALL_LANES, action == FS_OPEN);
+    if (action == FS_OPEN) room.opened[depth + place_among(opening)] = soft.arrays.tree.child[cell];
+    depth += __popc(opening);
+    spent = warp_sum(float(tolls.variance + tolls.bias));
+    const unsigned by_moments = __ballot_sync(FS_ALL_LANES, action == FS_SUM_MOMENTS);
+    cells += __popc(by_moments);
+    if (by_moments) sum_moments(action == FS_SUM_MOMENTS, cell);
+    if (__any_sync(FS_ALL_LANES, action == FS_SUM_PAIRS)) sum_pairs(action == FS_SUM_PAIRS, cell);
+    __syncwarp();
+  }
+
+  __device__ int32_t pop_children() {
+    const int32_t entry = depth - 1 - lane / 8,
+                  cell = entry < 0 ? FS_NO_CELL : 8 * room.opened[entry] + lane % 8;
+    depth = max(depth - 4, 0);
+    __syncwarp();
+    return cell;
+  }
+
+  __device__ __forceinline__ fs_toll walk() {
+    sum = fs_no_field(), tolls = {};
+    spent = 0, cells = 0, depth = 0;
+    fs_cover cover = fs_cover_of(&soft, room.task.leaf);
+    int32_t slot = 0;
+    for (bool more = true; more || depth > 0;) {
+      const bool popping = depth >= 4 || !more;
+      int32_t cell = FS_NO_CELL;
+      if (popping)
+        cell = pop_children();
+      else if (slot + lane < cover.slots)
+        cell = fs_covering_cell(&soft.arrays.tree, cover, slot + lane);
+      take(cell);
+      if (popping || (slot += 32) < cover.slots) continue;
+      float passed_over = 0;
+      more = fs_next_cover(&soft, &room.task, spent, cells, &cover, &passed_over);
+      slot = 0, spent += passed_over;
+      if (lane == 0) tolls.bias += passed_over;
+    }
+    return gather_lanes();
+  }
+
+  __device__ fs_toll gather_lanes() {
+    sum.potential = warp_sum(sum.potential, width);
+    for (int i = 0; i < 3; i++) sum.gradient[i] = warp_sum(sum.gradient[i], width);
+    for (int i = 0; FULL && i < 6; i++) sum.hessian.entry[i] = warp_sum(sum.hessian.entry[i], width);
+    const auto total = [](T own) { return warp_sum(float(own)); };
+    return {total(tolls.variance),
+            total(tolls.bias),
+            {total(tolls.drift[0]), total(tolls.drift[1]), total(tolls.drift[2])},
+            total(tolls.rounding)};
+  }
+
+  __device__ fs_field result() const { return fs_corrected(&soft, target, fs_unscaled(&room.task, sum)); }
+
+  __device__ void sense(fs_squared_sizes nearby, double sensitivity[FS_DERIVATIVES]) const {
+    const bool wanted = owner && fs_is_wanted(&soft, target);
+    const int count = __popc(__ballot_sync(FS_ALL_LANES, wanted));
+    const fs_field field = result();
+    const fs_squared_sizes inverse = fs_inverse_scales(&soft, &field, nearby);
+#pragma unroll
+    for (int k = 0; k < FS_DERIVATIVES; k++)
+      sensitivity[k] = k < 2 || FULL ? fs_sensitivity(&soft, warp_sum(wanted ? inverse.of[k] : 0), count) : 0;
+  }
+
+  // False if the task needs double.
+  __device__ __forceinline__ bool correct() {
+    const bool weighs = fs_soft_weighs(&soft);
+    const fs_squared_sizes nearby =
+        weighs ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squared_sizes{};
+    double sensitivity[FS_DERIVATIVES];
+    sum = fs_no_field();
+    if (weighs) sense(nearby, sensitivity);
+    for (int k = 0; weighs && lane == 0 && k < FS_DERIVATIVES; k++) room.task.sensitivity[k] = sensitivity[k];
+    int review = FS_WALK_AGAIN;
+    for (int attempt = 1; review == FS_WALK_AGAIN; attempt++) {
+      __syncwarp();
+      const fs_toll toll = walk();
+      if (!weighs) break;
+      sense(nearby, sensitivity);
+      if (lane == 0) review = fs_review_walk(&room.task, &toll, sensitivity, SINGLE, attempt);
+      review = __shfl_sync(FS_ALL_LANES, review, 0);
+    }
+    if (review == FS_NEEDS_DOUBLE) return false;
+    const fs_field field = result();
+    __syncwarp();
+    if (owner) fs_set_result(&soft, target, &field);
+    return true;
+  }
+};
+
+// In float this tries every task, and in double it does those on the agenda.
+template <class T, bool FULL, int BLOCKS>
+__global__ void __launch_bounds__(THREADS, BLOCKS)
+    correct(SOFT, const fs_task *task, int32_t tasks, agenda *left) {
+  __shared__ warp_room<T> rooms[WARPS];
+  constexpr bool SINGLE = walker<T, FULL>::SINGLE;
+  const int32_t turn = blockIdx.x * WARPS + fs_warp_index();
+  if (turn >= (SINGLE ? tasks : left->count)) return;
+  const fs_task mine = task[SINGLE ? turn : left->task[turn]];
+  walker<T, FULL> warp(soft, rooms[fs_warp_index()], mine);
+  const bool done = warp.correct();
+  if (warp.lane) return;
+  if (!done) left->add(turn);
+  atomicAdd(&left->pairs, (unsigned long long)(warp.swept * mine.targets));
+}
+
+template <int LANES> __device__ int64_t item() {
+  return (blockIdx.x * (int64_t)THREADS + threadIdx.x) / LANES;
+}
+
+__global__ void __launch_bounds__(THREADS)
+    screen_tasks(SOFT, const fs_task *task, int32_t tasks, agenda *left) {
+  if (item<1>() < tasks && fs_leaf_needs_softening(&soft, task[item<1>()].leaf)) left->add(item<1>());
+}
+
+__global__ void __launch_bounds__(THREADS) summarise_leaves(SOFT) {
+  const int64_t cell = item<FS_SOFT_TEAM>();
+  if (cell < 8 * soft.arrays.tree.groups && fs_is_leaf(&soft.arrays.tree, cell))
+    fs_summarise_leaf(&soft, cell);
+}
+
+__global__ void __launch_bounds__(THREADS) summarise_parents(SOFT, int32_t first, int32_t end) {
+  if (first + item<FS_SOFT_TEAM>() < end) fs_summarise_parent(&soft, first + item<FS_SOFT_TEAM>());
+}
+
+__global__ void __launch_bounds__(THREADS) survey_rings(SOFT) {
+  if (item<FS_SOFT_TEAM>() < soft.arrays.tree.groups) fs_survey_rings(&soft, item<FS_SOFT_TEAM>());
+}
+
+unsigned team_blocks(int64_t items) { return fs_blocks(items * FS_SOFT_TEAM, THREADS); }
+
+void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t stream) {
+  summarise_leaves<<<team_blocks(8 * (int64_t)soft.arrays.tree.groups), THREADS, 0, stream>>>(soft);
+  for (int level = shape.levels - 1; level > 1; level--) {
+    const int32_t first = shape.level_start[level], end = shape.level_start[level + 1];
+    summarise_parents<<<team_blocks(end - first), THREADS, 0, stream>>>(soft, first, end);
+  }
+}
+
+void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agenda *left) {
+  const fs_task *task = fs_data<fs_task>(gpu->task);
+  const unsigned blocks = fs_blocks(gpu->tasks, WARPS);
+  cudaStream_t stream = gpu->device.stream;
+  if (fs_soft_tries_float(&soft))
+    correct<float, false, 5><<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
+  else
+    screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
+  const auto in_double = fs_soft_is_full(&soft) ? correct<double, true, 2> : correct<double, false, 3>;
+  in_double<<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
+}
+
+size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
+  fs_layout layout = {static_cast<char *>(memory), 0};
+  fs_soft_lay_out(soft, &layout);
+  *left = static_cast<agenda *>(fs_take(&layout, sizeof(agenda) + tasks * sizeof(int32_t)));
+  return layout.used;
+}
+
+} // namespace
+
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t *pairs) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_device *device = &gpu->device;
+  const fs_arrays arrays = fs_gpu_arrays(gpu);
+  fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
+  *pairs = 0;
+  if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
+  agenda *left;
+  FS_TRY(fs_reserve(&device->arena, gpu->softening_room, lay_out(&soft, gpu->tasks, nullptr, &left)));
+  lay_out(&soft, gpu->tasks, gpu->softening_room->data, &left);
+  FS_CUDA(device, cudaMemsetAsync(left, 0, sizeof(agenda), device->stream));
+
+  if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);
+  if (!soft.treecode) survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft);
+  correct_tasks(gpu, soft, left);
+  FS_TRY(fs_launched(device, "soften"));
+  return fs_fetch(device, pairs, &left->pairs);
+}
