@@ -9,7 +9,7 @@
 typedef struct {
   const double *sources, *targets;
   int64_t n_sources, n_targets;
-  double *copy; /* holds both once a point has moved; the caller frees it */
+  double *copy; /* holds both if a point has moved; the caller frees it */
 } fs_fmm3d_points;
 
 /* Moves each point that is that close to an earlier source onto it. False if memory ran out. */

@@ -101,6 +101,23 @@ static void pairs_within_rounding_are_dropped(void) {
   }
 }
 
+/* Enough points for threads, most of them in a pile, and one pair that only the targets bring. */
+static void one_close_pair_among_many(void) {
+  enum { N = 12000, SPREAD = 2000 };
+  static double source[N][3], charge[N];
+  generator random = {7};
+  for (int i = 0; i < N; i++) {
+    charge[i] = 1;
+    for (int k = 0; k < 3 && i < SPREAD; k++) source[i][k] = uniform(&random, 0, 1);
+  }
+  const double *last = source[SPREAD - 1], targ[3] = {nextafter(last[0], 1), last[1], last[2]};
+  double found = 0, wanted = 0;
+  int64_t ier = -1;
+  lfmm3d_t_c_p_(REAL(1e-9), COUNT(N), *source, charge, COUNT(1), targ, &found, &ier);
+  l3ddirectcp_(COUNT(1), *source, charge, COUNT(N), targ, COUNT(1), &wanted, REAL(0x1p-51));
+  CU_ASSERT(ier == 0 && wanted < N && fabs(found - wanted) <= 1e-9 * wanted);
+}
+
 int main(void) {
   if (CU_initialize_registry() != CUE_SUCCESS) return 1;
   CU_pSuite suite = CU_add_suite("fmm3d", NULL, NULL);
@@ -109,6 +126,7 @@ int main(void) {
   CU_ADD_TEST(suite, failures);
   CU_ADD_TEST(suite, thresh_drops_only_closer_pairs);
   CU_ADD_TEST(suite, pairs_within_rounding_are_dropped);
+  CU_ADD_TEST(suite, one_close_pair_among_many);
   const bool passed = CU_basic_run_tests() == CUE_SUCCESS && CU_get_number_of_failures() == 0;
   CU_cleanup_registry();
   return !passed;

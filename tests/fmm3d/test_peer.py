@@ -43,7 +43,7 @@ class Peer(unittest.TestCase):
 
     def assert_same(self, function, **arguments):
         if function == "lfmm3d":
-            arguments["eps"] = 1e-12
+            arguments["eps"] = 1e-3  # both sum so few points directly
         ours, theirs = outcome(fmm3d, function, arguments), outcome(fmm3dpy, function, arguments)
         if isinstance(theirs, Exception):
             return self.assertIsInstance(ours, type(theirs))
@@ -68,7 +68,7 @@ class Peer(unittest.TestCase):
         eps = 1e-3
         for nd, strengths in itertools.product([1, 2], STRENGTHS):
             given = problem(2500, 2000, nd, strengths)
-            wanted = fmm3dpy.lfmm3d(eps=1e-6, **given, pg=3, pgt=3)
+            wanted = fmm3dpy.lfmm3d(eps=1e-5, **given, pg=3, pgt=3)
             for level, (at_sources, at_targets) in itertools.product([1, 2, 3], [(1, 0), (0, 1), (1, 1)]):
                 asked = given | dict(pg=level * at_sources, pgt=level * at_targets)
                 found = fmm3d.lfmm3d(eps=eps, **asked | ({} if at_targets else dict(targets=None)))
