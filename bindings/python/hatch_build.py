@@ -56,7 +56,8 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
     def install_into(self, bundle: Path) -> None:
         options = shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))
         # For the system's own folders libtool records no search path in the binaries.
-        self.configure(*options, "--enable-shared", "--disable-static", "--prefix=/usr", "--libdir=/usr/lib")
+        folders = "--prefix=/usr", "--libdir=/usr/lib"
+        self.configure(*options, *folders, "--enable-shared", "--disable-static", "--disable-fortran")
         self.make("install-exec", f"DESTDIR={self.work}")
         staged = self.work / "usr"
         shutil.rmtree(bundle, ignore_errors=True)

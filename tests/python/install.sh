@@ -24,4 +24,5 @@ sed -n '/^```python$/,/^```$/{/^```/!p;}' "$root/README.md" >readme.py
 grep -q farsum.evaluate readme.py
 python readme.py
 env/bin/farsum eval --generate cube -n 2000 --tol 1e-3 --verify
+python -c 'import farsum; farsum.fmm3d.lfmm3d(eps=1e-3, sources=[[0], [0], [0]], charges=[1], pg=1)'
 python -c 'import farsum, importlib.resources as r; assert (r.files(farsum) / "py.typed").is_file()'
