@@ -80,11 +80,11 @@ template <class T, bool FULL> struct walker : terms<T> {
 
   __device__ walker(const fs_soft &soft, warp_room<T> &room, fs_task mine)
       : soft(soft), room(room), lane(threadIdx.x % 32), swept(0) {
-    width = mine.targets <= 8 ? 8 : (mine.targets <= 16 ? 16 : 32);
+    width = 1 << (32 - __clz(mine.targets - 1));
     target = mine.first_target + min(lane % width, mine.targets - 1);
     owner = lane < mine.targets;
     fs_soft_task task = {};
-    fs_place_task(&soft, mine.leaf, &task);
+    fs_place_task(&soft, mine.leaf, mine.first_target, mine.targets, &task);
     const double square = fs_target_square(&soft, target);
     own.square = base::soft_square(&task, square);
     task.squares = {square, square};
@@ -162,8 +162,7 @@ template <class T, bool FULL> struct walker : terms<T> {
     const fs_tree &tree = soft.arrays.tree;
     if (!fs_has_sources(&tree, cell)) return FS_PASS_OVER;
     const fs_action closer = fs_closer_look(&tree, cell, depth + 32 <= STACK);
-    if (!SINGLE && !soft.plummer)
-      return fs_spline_reaches(&soft, cell, &room.task.box, room.task.squares.most) ? closer : FS_PASS_OVER;
+    if (!SINGLE && !soft.plummer) return fs_spline_reaches(&soft, &room.task, cell) ? closer : FS_PASS_OVER;
     typename base::soft_offers offers = {};
 #pragma unroll 1
     for (int guise = 0; guise <= soft.varied; guise++) {
@@ -210,6 +209,7 @@ template <class T, bool FULL> struct walker : terms<T> {
         cell = fs_covering_cell(&soft.arrays.tree, cover, slot + lane);
       take(cell);
       if (popping || (slot += 32) < cover.slots) continue;
+      if (SINGLE && warp_sum(tolls.rounding) > FS_MOST_ROUNDING) return {0, 0, {}, INFINITY};
       float passed_over = 0;
       more = fs_next_cover(&soft, &room.task, spent, cells, &cover, &passed_over);
       slot = 0, spent += passed_over;
@@ -302,15 +302,15 @@ __global__ void __launch_bounds__(THREADS) summarise_parents(SOFT, int32_t first
   if (first + item<FS_SOFT_TEAM>() < end) fs_summarise_parent(&soft, first + item<FS_SOFT_TEAM>());
 }
 
-__global__ void __launch_bounds__(THREADS) survey_rings(SOFT) {
-  if (item<FS_SOFT_TEAM>() < soft.arrays.tree.groups) fs_survey_rings(&soft, item<FS_SOFT_TEAM>());
+__global__ void __launch_bounds__(THREADS) survey_rings(SOFT, int round) {
+  if (item<FS_SOFT_TEAM>() < soft.arrays.tree.groups) fs_survey_rings(&soft, item<FS_SOFT_TEAM>(), round);
 }
 
 unsigned team_blocks(int64_t items) { return fs_blocks(items * FS_SOFT_TEAM, THREADS); }
 
 void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t stream) {
   summarise_leaves<<<team_blocks(8 * (int64_t)soft.arrays.tree.groups), THREADS, 0, stream>>>(soft);
-  for (int level = shape.levels - 1; level > 1; level--) {
+  for (int level = shape.levels - 1; level > 0; level--) {
     const int32_t first = shape.level_start[level], end = shape.level_start[level + 1];
     summarise_parents<<<team_blocks(end - first), THREADS, 0, stream>>>(soft, first, end);
   }
@@ -350,7 +350,8 @@ farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t 
   FS_CUDA(device, cudaMemsetAsync(left, 0, sizeof(agenda), device->stream));
 
   if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);
-  if (!soft.treecode) survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft);
+  for (int round = 0; round < fs_survey_rounds(&soft); round++)
+    survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
   correct_tasks(gpu, soft, left);
   FS_TRY(fs_launched(device, "soften"));
   return fs_fetch(device, pairs, &left->pairs);

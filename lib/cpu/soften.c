@@ -1,7 +1,7 @@
 #include "cpu/soften.h"
 
 #include "cpu/kernels.h"
-#include "soft/cover.h"
+#include "soft/verdict.h"
 
 #include <string.h>
 
@@ -22,10 +22,15 @@ static void summarise_groups(void *context, int64_t begin, int64_t end, int work
   }
 }
 
+typedef struct {
+  const fs_soft *soft;
+  int round;
+} survey_job;
+
 static void survey_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const fs_soft *soft = context;
-  for (int64_t group = begin; group < end; group++) fs_survey_rings(soft, (int32_t)group);
+  const survey_job *job = context;
+  for (int64_t group = begin; group < end; group++) fs_survey_rings(job->soft, (int32_t)group, job->round);
 }
 
 static size_t lay_out(fs_soft_job *job, int threads, void *memory) {
@@ -56,8 +61,8 @@ farsum_status fs_cpu_soften(fs_context *context, fs_buffer *room, fs_soft soft, 
     fs_parallel_for(threads, shape->level_start[level + 1] - groups.first_group, GROUP_GRAIN,
                     summarise_groups, &groups);
   }
-  if (!soft.treecode)
-    fs_parallel_for(threads, soft.arrays.tree.groups, GROUP_GRAIN, survey_groups, &job.soft);
+  for (survey_job survey = {&job.soft, 0}; survey.round < fs_survey_rounds(&soft); survey.round++)
+    fs_parallel_for(threads, soft.arrays.tree.groups, GROUP_GRAIN, survey_groups, &survey);
   if (fs_soft_tries_float(&soft)) {
     correct(context, &job, true);
     job.after_float = true;

@@ -21,6 +21,9 @@ FS_SHARED float fs_allowance(const fs_soft *soft, float spent, int32_t cells) {
   return (0.7F - spent) / (FS_JUDGED_AT_ONCE + 0.5F * (float)cells);
 }
 
+/* A walk in float may be given up as soon as its rounding passes this. */
+#define FS_MOST_ROUNDING 0.5F
+
 typedef enum { FS_KEEP_SUM, FS_WALK_AGAIN, FS_NEEDS_DOUBLE } fs_review;
 
 /* Whether a float holds the terms that matter, in the task's coordinates. */
@@ -41,7 +44,8 @@ FS_SHARED fs_review fs_review_walk(fs_soft_task *task, const fs_toll *toll,
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) {
     if (sensitivity[k] == 0) continue;
     met = met && (error == 0 || error * sensitivity[k] <= task->sensitivity[k]);
-    rounds_well = rounds_well && (!single || rounding * sensitivity[k] <= 0.5 * task->sensitivity[k]);
+    rounds_well =
+        rounds_well && (!single || rounding * sensitivity[k] <= FS_MOST_ROUNDING * task->sensitivity[k]);
   }
   if (!rounds_well) return FS_NEEDS_DOUBLE;
   if (met || attempt == FS_SOFT_ATTEMPTS) return FS_KEEP_SUM;

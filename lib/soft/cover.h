@@ -67,8 +67,10 @@ FS_SHARED bool fs_has_sources(const fs_tree *tree, int32_t cell) {
 /* Per weight and square, the k-th derivative of Plummer's difference is at most this over r^(3 + k). */
 #define FS_CEILING(k) ((k) == 0 ? 0.5 : ((k) == 1 ? 1.5 : 6.4))
 
-FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t cell, fs_rings *rings) {
+FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
   const fs_tree *tree = &soft->arrays.tree;
+  const int32_t cell = tree->group[group].parent;
+  double ceiling[FS_GUISES][FS_DERIVATIVES] = {{0}};
   const fs_cover cover = fs_cover_of(soft, cell);
   const fs_box box = fs_cell_box(tree, cell);
   for (int32_t slot = fs_team_member(); slot < cover.slots; slot += FS_SOFT_TEAM) {
@@ -79,75 +81,15 @@ FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t cell, fs_rings *ri
     const double sides = soft->arrays.dipole[0] ? fs_cell_side(tree, source) * inverse_gap : 1;
     FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
       const double weight = guise < fs_guises(soft) ? soft->cluster[guise][source].weight : 0;
-      FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rings->ceiling[guise][k] +=
+      FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) ceiling[guise][k] +=
           weight * FS_MAX(sides, 1) * FS_CEILING(k) * fs_power(inverse_gap, 3 + k);
     }
   }
-  FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++)
-      fs_team_add(rings->ceiling[guise], FS_DERIVATIVES);
-}
-
-FS_SHARED double fs_larger_square(const fs_soft *soft, double square, int32_t cell) {
-  if (!fs_has_sources(&soft->arrays.tree, cell)) return square;
-  const double most = fs_lengths_of(soft, cell).squares.most;
-  return FS_MAX(square, most);
-}
-
-FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group, fs_rings *rings) {
-  const fs_tree *tree = &soft->arrays.tree;
-  for (int direction = fs_team_member(); direction < FS_NEIGHBOURS; direction += FS_SOFT_TEAM)
-    if (fs_neighbour_group(tree, group, direction))
-      rings->most =
-          fs_larger_square(soft, rings->most, tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction]);
-  const int64_t *offset = &tree->p2l.offset[8 * (int64_t)group];
-  for (int64_t entry = offset[0] + fs_team_member(); entry < offset[8]; entry += FS_SOFT_TEAM)
-    rings->most = fs_larger_square(soft, rings->most, tree->p2l.source[entry]);
-  rings->most = fs_team_most(rings->most);
-}
-
-FS_SHARED void fs_survey_rings(const fs_soft *soft, int32_t group) {
-  fs_rings rings = {{{0}}, 0};
-  const int32_t parent = soft->arrays.tree.group[group].parent;
-  if (group == 0 || !soft->arrays.tree.cell[parent].targets) return;
-  if (soft->plummer)
-    fs_survey_plummer(soft, parent, &rings);
-  else
-    fs_survey_spline(soft, group, &rings);
-  soft->rings[group] = rings;
-}
-
-FS_SHARED bool fs_spline_spans(double square, double squared_gap) {
-  return FS_SPLINE_SUPPORT * FS_SPLINE_SUPPORT * square > squared_gap;
-}
-
-/* Whether a spline may join a source cell to targets in a box, whose squares are at most `most`. */
-FS_SHARED bool fs_spline_reaches(const fs_soft *soft, int32_t source, const fs_box *targets, double most) {
-  const fs_box sources = fs_cell_box(&soft->arrays.tree, source);
-  return fs_spline_spans(fs_larger_square(soft, most, source), fs_squared_gap(targets, &sources));
-}
-
-/* The same for a cell's ring, which is at least a side away. */
-FS_SHARED bool fs_spline_reaches_ring(const fs_soft *soft, int32_t cell, double most) {
-  return fs_spline_spans(FS_MAX(most, soft->rings[cell >> 3].most),
-                         fs_square(fs_cell_side(&soft->arrays.tree, cell)));
-}
-
-/* False if the pass has nothing to add in a leaf, as with short splines in most. */
-FS_SHARED bool fs_leaf_needs_softening(const fs_soft *soft, int32_t leaf) {
-  if (soft->plummer) return true;
-  const fs_tree *tree = &soft->arrays.tree;
-  const fs_cell ranges = tree->cell[leaf];
-  double most = 0;
-  for (int32_t i = 0; i < (soft->varied ? ranges.targets : 1); i++) {
-    const double square = fs_target_square(soft, ranges.first_target + i);
-    most = FS_MAX(most, square);
+  FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
+    fs_team_add(ceiling[guise], FS_DERIVATIVES);
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) soft->rings[group].ceiling[guise][k] =
+        ceiling[guise][k];
   }
-  for (int32_t cell = leaf; cell > 0 && !soft->treecode; cell = tree->group[cell >> 3].parent)
-    if (fs_spline_reaches_ring(soft, cell, most)) return true;
-  const fs_box box = fs_cell_box(tree, leaf);
-  for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++)
-    if (fs_spline_reaches(soft, tree->m2p.source[entry], &box, most)) return true;
-  return false;
 }
 
 #endif

@@ -113,10 +113,11 @@ INLINE vec worst_effect(const soft_sight *sight, vec inverse, vec potential, vec
 }
 
 /* The factors are the rms over directions of the third term and the fourth, and then the mean of the fourth.
- * Higher terms grow as the gap closes. */
+ * Higher terms grow as the gap closes. A fifth of the gradient's mean counts as bias, so that the allowance
+ * feels it, and few walks fail their review. */
 INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], const soft_sight *sight,
                            soft_tolls *tolls) {
-  const vec a = sight->inverse, zero = splat(0), size = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] * a * a * a;
+  const vec a = sight->inverse, size = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] * a * a * a;
   const vec skew = seen[SEEN_THIRD] * a, reach = (seen[SEEN_FOURTH] * a) * (seen[SEEN_FOURTH] * a);
   const vec fourth = size * reach * reach * sight->crowding;
   vec third = size * (skew * skew * skew + seen[SEEN_SPREAD] * a * a);
@@ -125,8 +126,8 @@ INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], con
       worst_effect(sight, a, 2 * third + fourth, 15 * third + 8 * fourth, 125 * third + 80 * fourth);
   tolls->variance +=
       if_less(sight->crowding, splat((real)FS_MOST_CROWDING), random * random, splat((real)INFINITY));
-  tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, zero, 20 * fourth);
-  const vec drift = sight->effect[FS_GRADIENT] * (real)3.5 * fourth * a * a;
+  tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, (real)0.7 * fourth, 20 * fourth);
+  const vec drift = sight->effect[FS_GRADIENT] * (real)2.8 * fourth * a * a;
   FS_UNROLL for (int axis = 0; axis < 3; axis++) tolls->drift[axis] += drift * sight->toward[axis];
 }
 
@@ -151,8 +152,10 @@ INLINE void add_offers(const fs_soft *soft, const fs_soft_task *task, const vec 
   const vec unit = worst_effect(&sight, b, (real)FS_CEILING(0) * cube, (real)FS_CEILING(1) * cube,
                                 (real)FS_CEILING(2) * cube);
   const vec strength = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] + seen[SEEN_MISSED], whole = unit * strength;
-  /* A float holds positions to a share of the leaf's side, which may be far wider than the gap. */
-  soft_tolls tolls = {zero, unit * seen[SEEN_MISSED], {zero, zero, zero}, (real)6e-8 * whole * (1 + b)};
+  /* A float holds positions to a share of the leaf's side, which may be far wider than the gap. Within a
+   * length, the difference grows only as the Newtonian term does. */
+  const vec rounding = (real)6e-8 * whole * (1 + b) * reciprocal(1 + (real)0.5 * seen[SEEN_SQUARE] * b * b);
+  soft_tolls tolls = {zero, unit * seen[SEEN_MISSED], {zero, zero, zero}, rounding};
   add_truncation(soft, seen, &sight, &tolls);
   const vec absent =
       if_less(strength, splat((real)(sizeof(real) == sizeof(float) ? FLT_MIN : DBL_MIN)), splat(1), zero);

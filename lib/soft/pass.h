@@ -4,7 +4,7 @@
  * A back end runs the steps over its own arrays:
  *
  *   summarise  (clusters.h)  each cell's sources, from the leaves to the root;
- *   survey     (cover.h)     each group's rings, so that whole ones can be passed over;
+ *   survey     (verdict.h)   each group's rings, so that whole ones can be passed over;
  *   correct                  each task (task.h), which is some targets of one leaf. It walks the cells that
  *                            cover it, does with each as verdict.h and offers.h say, and sums the terms of
  * terms.h. If budget.h then finds the error too large, it walks again.
@@ -49,7 +49,9 @@ typedef struct __attribute__((aligned(16))) {
 typedef struct {
   /* Plummer: bounds on the difference that the ring of the group's parent makes; by target, per square. */
   double ceiling[FS_GUISES][FS_DERIVATIVES];
-  double most; /* spline: the largest square in the rings of the group's cells */
+  /* Spline: whether sources' own lengths may reach the group from the rings of its cells, from that of its
+   * parent, and from that of any ancestor. */
+  bool near, parents, ancestors;
 } fs_rings;
 
 typedef struct {
@@ -90,7 +92,13 @@ static inline bool fs_soft_is_idle(const fs_soft *soft, const fs_tree_shape *sha
   return longest == 0 || (!soft->plummer && FS_SPLINE_SUPPORT * longest <= ldexp(1, 1 - shape->levels));
 }
 
-static inline bool fs_soft_summarises(const fs_soft *soft) { return soft->plummer || soft->varied; }
+FS_SHARED bool fs_soft_summarises(const fs_soft *soft) { return soft->plummer || soft->varied; }
+FS_SHARED bool fs_soft_surveys(const fs_soft *soft) { return fs_soft_summarises(soft) && !soft->treecode; }
+
+/* A spline's survey has a second round, for the ancestors. */
+static inline int fs_survey_rounds(const fs_soft *soft) {
+  return fs_soft_surveys(soft) ? 2 - soft->plummer : 0;
+}
 
 FS_SHARED bool fs_soft_is_full(const fs_soft *soft) {
   return soft->arrays.dipole[0] || soft->arrays.hessians;

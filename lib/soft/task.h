@@ -7,7 +7,7 @@
 enum { FS_SAMPLED_SOURCES = 6 };
 
 typedef struct {
-  int32_t leaf;
+  int32_t leaf, first_target, targets;
   fs_box box;
   fs_interval squares, inner; /* inner: those of the squares that are neither the least nor the most */
   /* An error times this is its share of the tolerance: the rms of 1 / (tolerance s) over the targets. */
@@ -24,8 +24,11 @@ FS_SHARED bool fs_is_wanted(const fs_soft *soft, int32_t target) {
   return !soft->arrays.rows.copies || soft->arrays.rows.copies[target];
 }
 
-FS_SHARED void fs_place_task(const fs_soft *soft, int32_t leaf, fs_soft_task *task) {
+FS_SHARED void fs_place_task(const fs_soft *soft, int32_t leaf, int32_t first_target, int32_t targets,
+                             fs_soft_task *task) {
   task->leaf = leaf;
+  task->first_target = first_target;
+  task->targets = targets;
   task->inverse_side = 1 / fs_cell_side(&soft->arrays.tree, leaf);
   FS_UNROLL for (int axis = 0; axis < 3; axis++) task->origin[axis] =
       fs_cell_centre(&soft->arrays.tree, leaf, axis);

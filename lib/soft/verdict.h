@@ -4,7 +4,7 @@
 #define FS_SOFT_VERDICT_H
 
 #include "soft/budget.h"
-#include "soft/cover.h"
+#include "soft/reach.h"
 
 #include <float.h>
 
@@ -40,12 +40,22 @@ FS_SHARED double fs_straddle(const fs_soft_task *task, const fs_cell_lengths *le
   return FS_MAX(FS_MAX(low, high), between);
 }
 
+/* Sets a group's entry in `rings`. */
+FS_SHARED void fs_survey_rings(const fs_soft *soft, int32_t group, int round) {
+  if (group == 0 || !soft->arrays.tree.cell[soft->arrays.tree.group[group].parent].targets) return;
+  if (soft->plummer)
+    fs_survey_plummer(soft, group);
+  else if (round == 0)
+    fs_survey_spline(soft, group);
+  else
+    fs_survey_ancestors(soft, group);
+}
+
 /* Whether a task may pass over the ring of a group's parent, and if so at what cost. */
 FS_SHARED bool fs_passes_over_ring(const fs_soft *soft, const fs_soft_task *task, int32_t group,
                                    float allowance, float *cost) {
   *cost = 0;
-  if (!soft->plummer)
-    return !fs_spline_reaches_ring(soft, soft->arrays.tree.group[group].parent, task->squares.most);
+  if (!soft->plummer) return !fs_spline_reaches_ring(soft, task, group);
   if (soft->linear) return false;
   const fs_rings *rings = &soft->rings[group];
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) {

@@ -33,7 +33,8 @@ enum {
   SOFT_VECTORS = SOFT_TARGETS / LANES,
   SOFT_QUEUE = 96,
   SOFT_STRIDE = 16,
-  SOFT_STACK = 2048
+  SOFT_STACK = 2048,
+  SOFT_STENCILS = 8
 };
 
 /* Sources wait here until enough have gathered to be worth a sweep over the targets. */
@@ -42,21 +43,26 @@ typedef struct {
   int count;
 } soft_queue;
 
+/* The cells with sources in a stencil. One is kept for each of several levels, as tasks share ancestors. */
+typedef struct {
+  int32_t of, count, cell[FS_STENCIL_SLOTS];
+} soft_stencil;
+
 typedef struct {
   const fs_soft *soft;
   fs_soft_task task;
-  int32_t first_target, targets;
   soft_targets target[SOFT_VECTORS];
   fs_squared_sizes nearby[SOFT_TARGETS];
   unaligned_doubles sum[SOFT_VECTORS][10]; /* in the order of soft_sums */
   soft_queue particles, cells;
+  soft_stencil stencil[SOFT_STENCILS];
   soft_tolls tolls;
   int32_t cells_taken, pending[SOFT_STACK], depth; /* pending: cells with sources, still to be judged */
   int64_t pairs;
 } soft_walk;
 
 INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
-  for (int v = 0; v < whole_vectors(walk->targets); v++) {
+  for (int v = 0; v < whole_vectors(walk->task.targets); v++) {
     const soft_targets targets = walk->target[v];
     soft_sums sums = {0};
     /* In two loops, more of the long chains through the roots are under way at once. */
@@ -74,7 +80,7 @@ INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
     UNROLLED for (int i = 0; i < 6 * form.hessian; i++) sum[4 + i] +=
         __builtin_convertvector(sums.hessian[i], unaligned_doubles);
   }
-  walk->pairs += (int64_t)queue->count * walk->targets;
+  walk->pairs += (int64_t)queue->count * walk->task.targets;
   queue->count = 0;
 }
 
@@ -127,7 +133,8 @@ INLINE vec judge_by_offers(soft_walk *walk, const int32_t *cells, int count, vec
   soft_offers offers = {0};
   vec sources = {0};
   for (int guise = 0; guise < fs_guises(soft); guise++) {
-    vec seen[SEEN_FIELDS] = {0};
+    vec seen[SEEN_FIELDS];
+    UNROLLED for (int field = 0; field < SEEN_FIELDS; field++) seen[field] = splat(0);
     for (int lane = 0; lane < count; lane++) {
       see_cell(soft, &walk->task, cells[lane], guise, (real *)seen + lane, LANES);
       sources[lane] = (real)soft->arrays.tree.cell[cells[lane]].sources;
@@ -139,13 +146,24 @@ INLINE vec judge_by_offers(soft_walk *walk, const int32_t *cells, int count, vec
 }
 
 INLINE void push_source(soft_walk *walk, int32_t cell) {
-  if (!fs_has_sources(&walk->soft->arrays.tree, cell)) return;
-  walk->pending[walk->depth++] = cell;
-  if (!walk->soft->plummer) return;
-  const fs_moments *moments = &walk->soft->moments[FS_BY_TARGET][cell];
-  __builtin_prefetch(&walk->soft->cluster[FS_BY_TARGET][cell]);
-  __builtin_prefetch(&moments->charge);
-  __builtin_prefetch(&moments->second[5]);
+  walk->pending[walk->depth] = cell;
+  walk->depth += fs_has_sources(&walk->soft->arrays.tree, cell);
+}
+
+static void push_stencil(soft_walk *walk, int32_t of) {
+  const fs_tree *tree = &walk->soft->arrays.tree;
+  soft_stencil *stencil = &walk->stencil[tree->group[of >> 3].level % SOFT_STENCILS];
+  if (stencil->of != of) {
+    int count = 0;
+    for (int slot = 0; slot < FS_STENCIL_SLOTS; slot++) {
+      stencil->cell[count] = fs_stencil_cell(tree, of, slot);
+      count += fs_has_sources(tree, stencil->cell[count]);
+    }
+    stencil->of = of;
+    stencil->count = count;
+  }
+  memcpy(&walk->pending[walk->depth], stencil->cell, sizeof stencil->cell);
+  walk->depth += stencil->count;
 }
 
 static void take_pending(soft_walk *walk) {
@@ -156,7 +174,7 @@ static void take_pending(soft_walk *walk) {
   vec action = splat(FS_PASS_OVER);
   for (int lane = 0; lane < count; lane++) {
     cells[lane] = walk->pending[--walk->depth];
-    if (soft->plummer || fs_spline_reaches(soft, cells[lane], &walk->task.box, walk->task.squares.most))
+    if (soft->plummer || fs_spline_reaches(soft, &walk->task, cells[lane]))
       action[lane] = (real)fs_closer_look(tree, cells[lane], walk->depth + 9 * LANES < SOFT_STACK);
   }
   if (soft->plummer) action = judge_by_offers(walk, cells, count, action);
@@ -170,19 +188,24 @@ static void take_pending(soft_walk *walk) {
 }
 
 static fs_toll walk_covers(soft_walk *walk) {
-  memset(walk->sum, 0, whole_vectors(walk->targets) * sizeof *walk->sum);
+  memset(walk->sum, 0, whole_vectors(walk->task.targets) * sizeof *walk->sum);
   walk->tolls = (soft_tolls){0};
   walk->cells_taken = walk->depth = 0;
   fs_cover cover = fs_cover_of(walk->soft, walk->task.leaf);
   for (bool more = true; more;) {
-    for (int32_t slot = 0; slot < cover.slots; slot++) {
-      push_source(walk, fs_covering_cell(&walk->soft->arrays.tree, cover, slot));
+    if (cover.stencil_end) push_stencil(walk, cover.cell);
+    for (int32_t slot = cover.stencil_end; slot <= cover.slots; slot++) {
       while (walk->depth >= LANES) take_pending(walk);
+      if (slot < cover.slots) push_source(walk, fs_covering_cell(&walk->soft->arrays.tree, cover, slot));
     }
     float passed_over = 0;
     more =
         fs_next_cover(walk->soft, &walk->task, spent_so_far(walk), walk->cells_taken, &cover, &passed_over);
     walk->tolls.bias[0] += passed_over;
+    if (FS_FLOAT && lane_total(walk->tolls.rounding) > FS_MOST_ROUNDING) {
+      walk->particles.count = walk->cells.count = 0;
+      return (fs_toll){.rounding = INFINITY};
+    }
   }
   while (walk->depth) take_pending(walk);
   sweep_particles(walk);
@@ -195,14 +218,13 @@ static fs_toll walk_covers(soft_walk *walk) {
 }
 
 /* Spare lanes repeat the last target. */
-static void gather_soft_targets(soft_walk *walk, int32_t leaf) {
+static void gather_soft_targets(soft_walk *walk) {
   const fs_soft *soft = walk->soft;
   fs_soft_task *task = &walk->task;
-  fs_place_task(soft, leaf, task);
   task->box = fs_no_box();
   task->squares = task->inner = fs_no_interval();
-  for (int i = 0; i < whole_vectors(walk->targets) * LANES; i++) {
-    const int32_t target = walk->first_target + FS_MIN(i, walk->targets - 1);
+  for (int i = 0; i < whole_vectors(walk->task.targets) * LANES; i++) {
+    const int32_t target = walk->task.first_target + FS_MIN(i, walk->task.targets - 1);
     const double square = fs_target_square(soft, target);
     task->squares = fs_widened(task->squares, square, square);
     walk->target[i / LANES].square[i % LANES] = soft_square(task, square);
@@ -212,11 +234,11 @@ static void gather_soft_targets(soft_walk *walk, int32_t leaf) {
       walk->target[i / LANES].at[axis][i % LANES] = soft_coordinate(task, x, axis);
     }
   }
-  for (int i = 0; i < walk->targets && fs_soft_weighs(soft); i++)
-    walk->nearby[i] = fs_nearby_terms(soft, leaf, walk->first_target + i);
-  for (int i = 0; i < walk->targets && soft->varied; i++)
+  for (int i = 0; i < walk->task.targets && fs_soft_weighs(soft); i++)
+    walk->nearby[i] = fs_nearby_terms(soft, task->leaf, walk->task.first_target + i);
+  for (int i = 0; i < walk->task.targets && soft->varied; i++)
     task->inner =
-        fs_with_inner_square(task->inner, task->squares, fs_target_square(soft, walk->first_target + i));
+        fs_with_inner_square(task->inner, task->squares, fs_target_square(soft, walk->task.first_target + i));
 }
 
 INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
@@ -227,14 +249,14 @@ INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
     UNROLLED for (int k = 0; k < 3; k++) sum.gradient[k] = parts[1 + k][i % LANES];
     UNROLLED for (int k = 0; k < 6; k++) sum.hessian.entry[k] = parts[4 + k][i % LANES];
   }
-  return fs_corrected(walk->soft, walk->first_target + i, fs_unscaled(&walk->task, sum));
+  return fs_corrected(walk->soft, walk->task.first_target + i, fs_unscaled(&walk->task, sum));
 }
 
 static void sense_targets(const soft_walk *walk, bool summed, double sensitivity[FS_DERIVATIVES]) {
   fs_squared_sizes sum = {{0, 0, 0}};
   int wanted = 0;
-  for (int i = 0; i < walk->targets; i++) {
-    if (!fs_is_wanted(walk->soft, walk->first_target + i)) continue;
+  for (int i = 0; i < walk->task.targets; i++) {
+    if (!fs_is_wanted(walk->soft, walk->task.first_target + i)) continue;
     const fs_field result = softened_result(walk, i, summed);
     const fs_squared_sizes inverse = fs_inverse_scales(walk->soft, &result, walk->nearby[i]);
     UNROLLED for (int k = 0; k < FS_DERIVATIVES; k++) sum.of[k] += inverse.of[k];
@@ -244,9 +266,9 @@ static void sense_targets(const soft_walk *walk, bool summed, double sensitivity
 }
 
 /* False if the task needs double. */
-static bool soften_task(soft_walk *walk, int32_t leaf) {
+static bool soften_task(soft_walk *walk) {
   const bool weighs = fs_soft_weighs(walk->soft);
-  gather_soft_targets(walk, leaf);
+  gather_soft_targets(walk);
   if (weighs) sense_targets(walk, false, walk->task.sensitivity);
   fs_review review = FS_WALK_AGAIN;
   for (int attempt = 1; review == FS_WALK_AGAIN; attempt++) {
@@ -257,9 +279,9 @@ static bool soften_task(soft_walk *walk, int32_t leaf) {
     review = fs_review_walk(&walk->task, &toll, sensitivity, FS_FLOAT, attempt);
   }
   if (review == FS_NEEDS_DOUBLE) return false;
-  for (int i = 0; i < walk->targets; i++) {
+  for (int i = 0; i < walk->task.targets; i++) {
     const fs_field result = softened_result(walk, i, true);
-    fs_set_result(walk->soft, walk->first_target + i, &result);
+    fs_set_result(walk->soft, walk->task.first_target + i, &result);
   }
   return true;
 }
@@ -273,15 +295,15 @@ static void soften(void *context, int64_t begin, int64_t end, int worker) {
   walk.soft = &job->soft;
   walk.pairs = walk.particles.count = walk.cells.count = 0;
   memset(&walk.task, 0, sizeof walk.task);
+  memset(walk.stencil, 0, sizeof walk.stencil); /* as is the root's */
   leaf_walk leaves = {tree, {(int32_t)begin, (int32_t)end}, false, 0};
   for (int32_t leaf; next_leaf(&leaves, &leaf);) {
     if (!fs_leaf_needs_softening(walk.soft, leaf)) continue;
     const span targets = targets_of(tree->cell[leaf]);
     for (int32_t first = targets.begin; first < FS_MIN(targets.end, end); first += SOFT_TARGETS) {
       if (first < begin || (job->after_float && !job->left[first])) continue;
-      walk.first_target = first;
-      walk.targets = FS_MIN(targets.end - first, SOFT_TARGETS);
-      job->left[first] = !soften_task(&walk, leaf);
+      fs_place_task(walk.soft, leaf, first, FS_MIN(targets.end - first, SOFT_TARGETS), &walk.task);
+      job->left[first] = !soften_task(&walk);
     }
   }
   job->pairs[worker] += walk.pairs;
