@@ -94,7 +94,7 @@ static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points,
     softening->shortest = fmax(softening->shortest, range.least * spec->frame.scale);
     softening->longest = fmax(softening->longest, range.most * spec->frame.scale);
   }
-  fs_suit_softening(softening, spec);
+  fs_suit_softening(&plan->request, softening, spec);
   if (softening->longest <= MOST_SOFTENING) return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                  "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);

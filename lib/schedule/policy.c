@@ -61,9 +61,12 @@ static void suit_vectors(int64_t vectors, fs_tuning *tuning) {
 }
 
 /* Cells much smaller than the softening would only add terms that have to be taken away again. */
-void fs_suit_softening(const fs_softening *softening, fs_tree_spec *spec) {
+void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
   spec->least_side = 0.5 * FS_SPLINE_SUPPORT * softening->shortest;
+  /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
+  if (spec->no_piles && softening->kernel == FARSUM_PLUMMER && !request->leaf_size)
+    spec->leaf_size = (int32_t)(1.6 * spec->leaf_size);
 }
 
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,

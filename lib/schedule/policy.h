@@ -24,7 +24,7 @@ typedef struct {
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
                     const fs_extent *extent, fs_tree_spec *spec);
 
-void fs_suit_softening(const fs_softening *softening, fs_tree_spec *spec);
+void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
 
 /* The tolerance, or the one that a fixed order is good for. */
 double fs_nominal_tolerance(const fs_request *request);

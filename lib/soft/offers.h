@@ -113,8 +113,7 @@ INLINE vec worst_effect(const soft_sight *sight, vec inverse, vec potential, vec
 }
 
 /* The factors are the rms over directions of the third term and the fourth, and then the mean of the fourth.
- * Higher terms grow as the gap closes. A fifth of the gradient's mean counts as bias, so that the allowance
- * feels it, and few walks fail their review. */
+ * Higher terms grow as the gap closes. */
 INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], const soft_sight *sight,
                            soft_tolls *tolls) {
   const vec a = sight->inverse, size = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] * a * a * a;
@@ -126,8 +125,12 @@ INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], con
       worst_effect(sight, a, 2 * third + fourth, 15 * third + 8 * fourth, 125 * third + 80 * fourth);
   tolls->variance +=
       if_less(sight->crowding, splat((real)FS_MOST_CROWDING), random * random, splat((real)INFINITY));
-  tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, (real)0.7 * fourth, 20 * fourth);
-  const vec drift = sight->effect[FS_GRADIENT] * (real)2.8 * fourth * a * a;
+  /* With thousands of cells the drift would fail most reviews, unless the allowance felt some of it as bias.
+   */
+  const real biased = (real)(soft->tolerance < 1e-7 ? 0.2 : 0);
+  const vec mean = (real)3.5 * fourth;
+  tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, biased * mean, 20 * fourth);
+  const vec drift = sight->effect[FS_GRADIENT] * (1 - biased) * mean * a * a;
   FS_UNROLL for (int axis = 0; axis < 3; axis++) tolls->drift[axis] += drift * sight->toward[axis];
 }
 
