@@ -4,7 +4,14 @@
 
 namespace {
 
-constexpr int WARPS = 4;
+constexpr int WARPS = 4; // in M2P
+
+// In L2P many warps find nothing to do, and would hold their registers until their block ends.
+template <class V> constexpr int LOCAL_WARPS = sizeof(V) == sizeof(float) ? 2 : 1;
+template <class V>
+constexpr int LOCAL_BLOCKS = sizeof(V) == sizeof(float)    ? 14
+                             : sizeof(V) == sizeof(double) ? 16
+                                                           : 12;
 
 using with_hessian = fs_jet<2>; // the slopes are along x and y; Laplace's equation gives the rest
 
@@ -169,15 +176,13 @@ __device__ __forceinline__ void add_local(const evaluation_job<T> &job, int32_t 
 // Reading the coefficients costs as much as using them once, so a leaf is cut anew, into runs of two targets
 // a lane. A run goes to the task in which it starts.
 template <class V, class T>
-__global__ void __launch_bounds__(32 * WARPS, sizeof(V) == sizeof(float)    ? 7
-                                              : sizeof(V) == sizeof(double) ? 4
-                                                                            : 3)
+__global__ void __launch_bounds__(32 * LOCAL_WARPS<V>, LOCAL_BLOCKS<V>)
     l2p(const __grid_constant__ evaluation_job<T> job) {
   constexpr int K = fs_number<V>::IS_JET ? 1 : 2, RUN = 32 * K;
-  __shared__ staged<T> stage[WARPS][32];
-  const int warp = fs_warp_index();
-  if (blockIdx.x * WARPS + warp >= job.tasks) return;
-  const fs_task task = job.task[blockIdx.x * WARPS + warp];
+  __shared__ staged<T> stage[LOCAL_WARPS<V>][32];
+  const int warp = fs_warp_index(), number = blockIdx.x * LOCAL_WARPS<V> + warp;
+  if (number >= job.tasks) return;
+  const fs_task task = job.task[number];
   const fs_cell leaf = fs_acting(&job.arrays.tree, task.leaf);
   const int32_t before = task.first_target - leaf.first_target, start = (before + RUN - 1) / RUN * RUN;
   if (start < before + task.targets)
@@ -235,8 +240,9 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
                                  gpu->operators->walk_as<T>(),
                                  static_cast<T *>(local ? gpu->locals : gpu->multipoles),
                                  shared};
+  const int warps = local ? LOCAL_WARPS<V> : WARPS;
   (local ? l2p<V, T>
-         : m2p<V, T>)<<<fs_blocks(job.tasks, shared ? 1 : WARPS), 32 * WARPS, 0, gpu->device.stream>>>(job);
+         : m2p<V, T>)<<<fs_blocks(job.tasks, shared ? 1 : warps), 32 * warps, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "l2p" : "m2p");
 }
 

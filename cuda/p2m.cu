@@ -36,28 +36,31 @@ __device__ void start_source(fs_walker<V> &at, const fs_arrays &arrays, const fs
   at.start({V(u[0]), V(u[1]), V(u[2])}, V(weight));
 }
 
-// Walks column m, for as many degrees as the warp's longest column has.
+// Walks column m. The teams keep to one degree, from the lowest column's on, so that they write side by side.
 template <class V, int K, class T>
-__device__ void add_column(const fs_walk<T> &walk, fs_walker<V> (&source)[K], int m, int longest, bool add,
+__device__ void add_column(const fs_walk<T> &walk, fs_walker<V> (&source)[K], int lowest, int m, bool add,
                            T *expansion) {
-  const int held = min(m, walk.order), last = walk.order - held;
-  const fs_walk_entry<T> *entry = walk.entry + held * (2 * walk.order + 3 - held) / 2;
+  const int held = min(m, walk.order);
+  const fs_walk_entry<T> *by_degree = walk.entry + held * (2 * walk.order + 1 - held) / 2;
   const bool is_sine = threadIdx.x % 2;
-  for (int base = 0; base < longest; base += DEGREES) {
-    const int mine = base + threadIdx.x / 2 % DEGREES;
-    const bool exists = m + mine <= walk.order && (m || !is_sine);
-    T *term = expansion + fs_term(m + mine, is_sine ? -m : m);
-    const T before = add && exists ? *term : 0, scale = __ldg(&entry[min(mine, last)].scale);
+#pragma unroll
+  for (fs_walker<V> &at : source) at.current = m == lowest;
+  for (int base = lowest; base <= walk.order; base += DEGREES) {
+    const int n = base + threadIdx.x / 2 % DEGREES;
+    const bool exists = m <= n && n <= walk.order && (m || !is_sine);
+    T *term = expansion + fs_term(n, is_sine ? -m : m);
+    const T before = add && exists ? *term : 0, scale = __ldg(&by_degree[min(n, walk.order)].scale);
     T degree[DEGREES];
 #pragma unroll
     for (int i = 0; i < DEGREES; i++) {
-      const T recurrence = __ldg(&entry[min(base + i, last)].recurrence);
+      const T recurrence = __ldg(&by_degree[min(base + i, walk.order)].recurrence);
+      const T seed = i + 1 < FS_TEAMS && base + i + 1 == m;
       V cosine = source[0].current * source[0].re, sine = source[0].current * source[0].im;
 #pragma unroll
       for (int k = 1; k < K; k++)
         cosine += source[k].current * source[k].re, sine += source[k].current * source[k].im;
 #pragma unroll
-      for (fs_walker<V> &at : source) at.next_degree(recurrence);
+      for (fs_walker<V> &at : source) at.next_degree(recurrence, seed);
       degree[i] = fs_fold(term_of(cosine), term_of(sine), 1);
     }
     const T total = fs_fold(fs_fold(degree[0], degree[1], 2), fs_fold(degree[2], degree[3], 2), 4);
@@ -86,7 +89,7 @@ __device__ __forceinline__ void add_some(const expansion_job<T> &job, const fs_c
       at.double_stride();
     }
   for (int lowest = __shfl_sync(FS_ALL_LANES, column, 0); lowest <= job.walk.order; lowest += stride) {
-    add_column(job.walk, source, lowest + column % FS_TEAMS, job.walk.order + 1 - lowest, add, expansion);
+    add_column(job.walk, source, lowest, lowest + column % FS_TEAMS, add, expansion);
 #pragma unroll
     for (fs_walker<V> &at : source) at.next_column();
   }
@@ -107,14 +110,20 @@ __global__ void __launch_bounds__(32 * WARPS) p2m(const __grid_constant__ expans
   if (fs_is_leaf(&tree, cell)) add_sources<false, V>(job, cell, fs_acting(&tree, cell));
 }
 
+// Few cells have a list, so a warp looks at eight. They are far apart, since those that do come in runs.
 template <class V, class T>
 __global__ void __launch_bounds__(32 * WARPS) p2l(const __grid_constant__ expansion_job<T> job) {
   const fs_tree &tree = job.arrays.tree;
-  const int32_t cell = (blockIdx.x * WARPS + fs_warp_index()) >> (__ffs(job.warps) - 1);
-  const int64_t first = tree.p2l.offset[cell], end = tree.p2l.offset[cell + 1];
-  if (!tree.cell[cell].targets) return;
-  for (int64_t entry = first; entry < end; entry++)
-    add_sources<true, V>(job, cell, fs_acting(&tree, tree.p2l.source[entry]));
+  const int32_t first = (blockIdx.x * WARPS + fs_warp_index()) / job.warps, lane = threadIdx.x % 32;
+  if (first >= tree.groups) return;
+  const int32_t mine = first + lane % 8 * tree.groups;
+  const bool wanted =
+      lane < 8 && tree.p2l.offset[mine] < tree.p2l.offset[mine + 1] && tree.cell[mine].targets;
+  for (unsigned left = __ballot_sync(FS_ALL_LANES, wanted); left; left &= left - 1) {
+    const int32_t cell = first + (__ffs(left) - 1) * tree.groups;
+    for (int64_t entry = tree.p2l.offset[cell]; entry < tree.p2l.offset[cell + 1]; entry++)
+      add_sources<true, V>(job, cell, fs_acting(&tree, tree.p2l.source[entry]));
+  }
 }
 
 template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
@@ -123,7 +132,7 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
   const int order = gpu->operators->order(), warps = !local || order < 12 ? 1 : order < 24 ? 2 : WARPS;
   const expansion_job<T> job = {fs_gpu_arrays(gpu), gpu->operators->walk_as<T>(),
                                 static_cast<T *>(local ? gpu->locals : gpu->multipoles), warps};
-  const unsigned blocks = job.arrays.tree.groups * (8 * warps / WARPS);
+  const unsigned blocks = fs_blocks(job.arrays.tree.groups * int64_t(local ? warps : 8), WARPS);
   (local ? p2l<V, T> : p2m<V, T>)<<<blocks, 32 * WARPS, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "p2l" : "p2m");
 }
