@@ -201,18 +201,18 @@ __global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_const
   const bool idle = program->start[0] == program->start[FS_PARTS]; // the same in all octants
   if (idle && job.add) return;
 
+  bool wanted = false;
+  for (int group = first_group + lane; group < FS_MIN(first_group + Shape::GROUPS, job.tree.groups);
+       group += 32)
+    wanted |= job.tree.cell[8 * group + octant].targets > 0;
   if (threadIdx.x == 0) room.directions = 0;
-  __syncthreads();
+  if (!__syncthreads_or(wanted)) return;
   if (!idle) find_sources(job, first_group, room);
   if (threadIdx.x < Shape::GROUPS && first_group + threadIdx.x < job.tree.groups) {
     const int level = job.tree.group[first_group + threadIdx.x].level;
     room.group_unscale[threadIdx.x] =
         job.level_largest ? ldexpf(1, -fs_level_exponent(job.level_largest, level)) : 1;
   }
-  bool wanted = false;
-  for (int group = first_group + lane; group < FS_MIN(first_group + Shape::GROUPS, job.tree.groups);
-       group += 32)
-    wanted |= job.tree.cell[8 * group + octant].targets > 0;
   __syncthreads();
   if (!__any_sync(FS_ALL_LANES, wanted)) return;
 

@@ -59,6 +59,7 @@ __global__ void __launch_bounds__(MOST_THREADS) l2l(const __grid_constant__ fs_l
   const int block_degree = fs_term_degree(blockIdx.y * blockDim.x),
             warp_degree = min(fs_term_degree(column & ~31), degrees - 1);
   const T *above = job.wanted_parent(g);
+  if (!__any_sync(FS_ALL_LANES, above != nullptr)) return; // every warp sees all the groups
 
   T sum[8][GROUPS] = {};
 #pragma unroll

@@ -122,8 +122,13 @@ __global__ void __launch_bounds__(THREADS, 2) l2l(const __grid_constant__ fs_lev
   const int lowest = first_rows(job.shift, warp)[fs_term_degree(first_column)],
             end = first_rows(job.shift, warp)[job.shift.order + 1];
   const T *parent[WIDTH];
+  bool any_wanted = false;
 #pragma unroll
-  for (int n = 0; n < WIDTH; n++) parent[n] = job.wanted_parent(8 * n + lane / 4);
+  for (int n = 0; n < WIDTH; n++) {
+    parent[n] = job.wanted_parent(8 * n + lane / 4);
+    any_wanted |= parent[n] != nullptr;
+  }
+  if (!__any_sync(FS_ALL_LANES, any_wanted)) return; // every warp sees all the groups
 
   double sum[TILES][WIDTH][4] = {};
 #pragma unroll(TILES == 2 ? 4 : 1)
