@@ -65,6 +65,22 @@ static void check_sparse_lengths(int features) {
 
 static void a_pair_takes_the_larger_length(void) { for_both_kernels(check_sparse_lengths, 0); }
 
+/* As when coarse particles stray into a zoom simulation's core: their unsoftened field is huge. */
+static void check_strays(int features) {
+  describe("features %d", features);
+  problem p = with_features(new_problem(PLUMMER, EQUAL, 600, 1), features);
+  move_points(300, p.source, 1e-5, 0);
+  p.source_length = draw_lengths(p.sources, 1e-7, 2e-7, 1);
+  for (int64_t i = 0; i < p.sources; i++)
+    if (i >= 300 || i % 100 == 7) p.source_length[i] = 0.1;
+  check_each_method(&p, 1e-4);
+}
+
+static void long_lengths_inside_a_dense_core(void) {
+  for_both_kernels(check_strays, 0);
+  for_both_kernels(check_strays, WITH_HESSIAN);
+}
+
 static void zero_lengths_are_the_plain_kernel(void) {
   for (int i = 0; i < 8; i++) {
     const options o = {.tolerance = 1e-4, .method = i & 4 ? FARSUM_DIRECT : FARSUM_FMM, .leaf_size = 12};
@@ -164,6 +180,7 @@ const test softening_tests[] = {
     TEST(softening_at_fixed_orders, 0),
     TEST(lengths_from_tiny_to_far_beyond_the_system, 0),
     TEST(a_pair_takes_the_larger_length, 0),
+    TEST(long_lengths_inside_a_dense_core, 0),
     TEST(zero_lengths_are_the_plain_kernel, 0),
     TEST(coincident_particles_feel_each_other, QUICK),
     TEST(a_particle_never_feels_itself, 0),

@@ -15,7 +15,7 @@ static double distance(const double a[3], const double b[3]) {
 static const double origin[3];
 
 static double strength(const problem *p, int64_t i) {
-  return p->charge ? fabs(p->charge[i]) : distance(p->dipole[i], origin);
+  return p->charge ? fabs(p->charge[i]) : distance(p->dipole ? p->dipole[i] : origin, origin);
 }
 
 static int64_t heaviest(const problem *p) {
