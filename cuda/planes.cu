@@ -14,8 +14,19 @@ template <class T> struct packing {
   float *level_largest;
   uint4 *planes;
   int terms, stride, used_terms, low_planes;
+  bool few_targets; // some of the sources, so that every cell with targets is in the table of neighbours
 
   __device__ int32_t cell() const { return (blockIdx.x * (int64_t)THREADS + threadIdx.x) / 4; }
+  // Whether any target reads the warp's group. What others read reaches only locals that nobody wants.
+  __device__ bool is_read() const {
+    const int32_t group = cell() / 8, direction = threadIdx.x % 32;
+    if (group >= tree.groups) return false;
+    if (!few_targets || group == 0) return true;
+    const int32_t beside = direction < FS_NEIGHBOURS
+                               ? tree.neighbour[(int64_t)group * FS_NEIGHBOURS + direction]
+                               : int(FS_NO_CELL);
+    return __any_sync(FS_ALL_LANES, beside != FS_NO_CELL && tree.cell[beside].targets);
+  }
   __device__ bool is_source() const { return cell() >= 8 && tree.cell[cell()].sources; }
   __device__ void write(int plane, const void *word) const {
     planes[((size_t)(8 * plane + cell() % 8) * tree.groups + cell() / 8) * FS_PLANE_WORDS + threadIdx.x % 4] =
@@ -33,7 +44,7 @@ template <class T> struct packing {
 };
 
 template <class T> __global__ void find_level_largest(packing<T> job) {
-  if (job.cell() >= 8 * job.tree.groups) return;
+  if (!job.is_read()) return;
   const bool present = job.is_source();
   float largest = 0;
 #pragma unroll 4
@@ -50,7 +61,7 @@ template <class T> __global__ void find_level_largest(packing<T> job) {
 }
 
 template <class T> __global__ void pack_short(packing<T> job) {
-  if (job.cell() >= 8 * job.tree.groups) return;
+  if (!job.is_read()) return;
   const bool present = job.is_source();
   const T scale = ldexpf(1, fs_level_exponent(job.level_largest, job.tree.group[job.cell() / 8].level));
   for (int column = blockIdx.y; column * FS_TILE < job.used_terms; column += gridDim.y) {
@@ -69,7 +80,7 @@ template <class T> __global__ void pack_short(packing<T> job) {
 }
 
 __global__ void pack_long(packing<double> job) {
-  if (job.cell() >= 8 * job.tree.groups) return;
+  if (!job.is_read()) return;
   const bool present = job.is_source();
   for (int plane = blockIdx.y; plane * 8 < job.used_terms; plane += gridDim.y) {
     alignas(16) double value[2];
@@ -91,7 +102,8 @@ template <class T> farsum_status pack(fs_gpu *gpu, int format) {
                           fs_terms(set->order()),
                           set->stride(),
                           columns * FS_TILE,
-                          low_planes};
+                          low_planes,
+                          gpu->rows.copies && !gpu->built.tree.separate_targets};
   const dim3 grid(fs_blocks(job.tree.groups, THREADS / 32), fs_blocks(columns, 4));
   if (format == FS_SHORT) {
     FS_CUDA(device, cudaMemsetAsync(gpu->level_largest, 0, FS_MAX_LEVELS * sizeof(float), device->stream));
