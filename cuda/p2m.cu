@@ -36,31 +36,28 @@ __device__ void start_source(fs_walker<V> &at, const fs_arrays &arrays, const fs
   at.start({V(u[0]), V(u[1]), V(u[2])}, V(weight));
 }
 
-// Walks column m. The teams keep to one degree, from the lowest column's on, so that they write side by side.
+// Walks column m, for as many degrees as the warp's longest column has.
 template <class V, int K, class T>
-__device__ void add_column(const fs_walk<T> &walk, fs_walker<V> (&source)[K], int lowest, int m, bool add,
+__device__ void add_column(const fs_walk<T> &walk, fs_walker<V> (&source)[K], int m, int longest, bool add,
                            T *expansion) {
-  const int held = min(m, walk.order);
-  const fs_walk_entry<T> *by_degree = walk.entry + held * (2 * walk.order + 1 - held) / 2;
+  const int held = min(m, walk.order), last = walk.order - held;
+  const fs_walk_entry<T> *entry = walk.entry + held * (2 * walk.order + 3 - held) / 2;
   const bool is_sine = threadIdx.x % 2;
-#pragma unroll
-  for (fs_walker<V> &at : source) at.current = m == lowest;
-  for (int base = lowest; base <= walk.order; base += DEGREES) {
-    const int n = base + threadIdx.x / 2 % DEGREES;
-    const bool exists = m <= n && n <= walk.order && (m || !is_sine);
-    T *term = expansion + fs_term(n, is_sine ? -m : m);
-    const T before = add && exists ? *term : 0, scale = __ldg(&by_degree[min(n, walk.order)].scale);
+  for (int base = 0; base < longest; base += DEGREES) {
+    const int mine = base + threadIdx.x / 2 % DEGREES;
+    const bool exists = m + mine <= walk.order && (m || !is_sine);
+    T *term = expansion + fs_term(m + mine, is_sine ? -m : m);
+    const T before = add && exists ? *term : 0, scale = __ldg(&entry[min(mine, last)].scale);
     T degree[DEGREES];
 #pragma unroll
     for (int i = 0; i < DEGREES; i++) {
-      const T recurrence = __ldg(&by_degree[min(base + i, walk.order)].recurrence);
-      const T seed = i + 1 < FS_TEAMS && base + i + 1 == m;
+      const T recurrence = __ldg(&entry[min(base + i, last)].recurrence);
       V cosine = source[0].current * source[0].re, sine = source[0].current * source[0].im;
 #pragma unroll
       for (int k = 1; k < K; k++)
         cosine += source[k].current * source[k].re, sine += source[k].current * source[k].im;
 #pragma unroll
-      for (fs_walker<V> &at : source) at.next_degree(recurrence, seed);
+      for (fs_walker<V> &at : source) at.next_degree(recurrence);
       degree[i] = fs_fold(term_of(cosine), term_of(sine), 1);
     }
     const T total = fs_fold(fs_fold(degree[0], degree[1], 2), fs_fold(degree[2], degree[3], 2), 4);
@@ -89,7 +86,7 @@ __device__ __forceinline__ void add_some(const expansion_job<T> &job, const fs_c
       at.double_stride();
     }
   for (int lowest = __shfl_sync(FS_ALL_LANES, column, 0); lowest <= job.walk.order; lowest += stride) {
-    add_column(job.walk, source, lowest, lowest + column % FS_TEAMS, add, expansion);
+    add_column(job.walk, source, lowest + column % FS_TEAMS, job.walk.order + 1 - lowest, add, expansion);
 #pragma unroll
     for (fs_walker<V> &at : source) at.next_column();
   }

@@ -15,9 +15,8 @@ template <class V> struct fs_walker {
     x = u[0], y = u[1], z = u[2], square = x * x + y * y + z * z;
     re = weight, im = 0, current = 1, previous = 0;
   }
-  // A walk that has been held at zero begins its column with a `seed` of 1.
-  __device__ void next_degree(typename fs_number<V>::Stored recurrence, V seed = 0) {
-    const V next = z * current + (seed - (recurrence * square) * previous);
+  __device__ void next_degree(typename fs_number<V>::Stored recurrence) {
+    const V next = z * current - (recurrence * square) * previous;
     previous = current, current = next;
   }
   __device__ void next_column() {
