@@ -71,7 +71,7 @@ template <class T, int K = FS_TASK_ROWS> struct vector_sums : fs_pair_targets<T,
   using InDouble = vector_sums<double, K>;
   using Room = vector_room<T>;
   using Share = fs_lane_share<fs_quad<T>, 2>; // a team has two of the vectors
-  static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = 1, BLOCKS = 8;
+  static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = 1;
   T xy[K][4], zw[K][4];
   int vectors;
 

@@ -4,7 +4,6 @@
 //
 // What is summed is up to a class derived from fs_pair_targets, which has:
 //   Room, STAGE     shared memory for STAGE sources
-//   BLOCKS          in float: how many of P2P's should fit on a multiprocessor
 //   start           takes the targets, and clears the sums
 //   stage           puts a source into the room, or if there is none one that does nothing
 //   add_two         adds the sources in a slot and FS_TEAMS slots on; UNROLL calls make one turn of the loop
@@ -65,7 +64,8 @@ template <class T, int COUNT> struct fs_lane_share { T value[COUNT]; };
 template <class T, int K, int ROW_STEP = 1> struct fs_pair_targets {
   static constexpr bool SINGLE = sizeof(T) == sizeof(float);
   static constexpr int ROWS = K, TEAM_STEP = ROW_STEP == 1 ? FS_TEAM : 1;
-  double origin[3], scale; // origin: already scaled
+  static constexpr int BLOCKS = 8; // of P2P in float, on a multiprocessor; a lighter class asks for more
+  double origin[3], scale;         // origin: already scaled
   T target[K][3];
   int nearest[K]; // in float: the bits of the least squared distance
 
