@@ -12,7 +12,8 @@ typedef struct {
   int32_t first_group;
 } level_job;
 
-static void summarise_groups(void *context, int64_t begin, int64_t end, int worker) {
+/* Flattened, so that the many moments that are zero for a particle fold away. */
+__attribute__((flatten)) static void summarise_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const level_job *job = context;
   for (int32_t group = job->first_group + (int32_t)begin; group < job->first_group + end; group++) {

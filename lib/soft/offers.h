@@ -125,8 +125,7 @@ INLINE void add_truncation(const fs_soft *soft, const vec seen[SEEN_FIELDS], con
       worst_effect(sight, a, 2 * third + fourth, 15 * third + 8 * fourth, 125 * third + 80 * fourth);
   tolls->variance +=
       if_less(sight->crowding, splat((real)FS_MOST_CROWDING), random * random, splat((real)INFINITY));
-  /* With thousands of cells the drift would fail most reviews, unless the allowance felt some of it as bias.
-   */
+  /* With thousands of cells the drift would fail most reviews, unless some of it counted as bias. */
   const real biased = (real)(soft->tolerance < 1e-7 ? 0.2 : 0);
   const vec mean = (real)3.5 * fourth;
   tolls->bias += worst_effect(sight, a, (real)0.5 * fourth, biased * mean, 20 * fourth);
