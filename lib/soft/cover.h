@@ -77,7 +77,7 @@ FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
     const int32_t source = fs_covering_cell(tree, cover, slot);
     if (!fs_has_sources(tree, source)) continue;
     const fs_box sources = fs_cluster_box(&soft->cluster[FS_BY_TARGET][source]);
-    const double inverse_gap = fs_inverse_root(fs_squared_gap(&box, &sources));
+    const double inverse_gap = fs_inverse_sqrt(fs_squared_gap(&box, &sources));
     const double sides = soft->arrays.dipole[0] ? fs_cell_side(tree, source) * inverse_gap : 1;
     FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
       const double weight = guise < fs_guises(soft) ? soft->cluster[guise][source].weight : 0;

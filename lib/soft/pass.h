@@ -163,12 +163,4 @@ FS_SHARED double fs_squared_gap(const fs_box *a, const fs_box *b) {
   return 0.25 * square;
 }
 
-FS_SHARED double fs_inverse_root(double x) {
-#ifdef __CUDA_ARCH__
-  return rsqrt(x);
-#else
-  return 1 / sqrt(x);
-#endif
-}
-
 #endif
