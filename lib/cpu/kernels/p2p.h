@@ -24,16 +24,16 @@ INLINE void add_pair(vec sum[FIELDS], vec charge, const vec d[3], vec inverse, v
 /* From each target of a tile to a vector of sources. */
 typedef struct {
   vec d[TILE][3], square[TILE], estimate[TILE];
-  lane_bits kept[TILE];
 } separations;
 
 INLINE void separate(near_field *near, int v, int first, int tile, pair_law law, separations *to) {
+  lane_mask kept[TILE];
+  UNROLLED for (int t = 0; t < tile; t++) kept[t] =
+      measure_pairs(near, v, first + t, law, to->d[t], &to->square[t]);
   UNROLLED for (int t = 0; t < tile; t++) {
-    const lane_mask kept = measure_pairs(near, v, first + t, law, to->d[t], &to->square[t]);
-    to->estimate[t] = estimate_root(to->square[t], kept);
-    to->kept[t] = bits_of(kept);
+    to->estimate[t] = estimate_root(to->square[t], kept[t]);
+    near->stage.kept[v * tile + t] = bits_of(kept[t]);
   }
-  UNROLLED for (int t = 0; t < tile; t++) near->stage.kept[v * tile + t] = to->kept[t];
 }
 
 INLINE void interact(charge_field *with, int v, int first, int tile, bool reacting, const separations *by,
@@ -50,11 +50,19 @@ INLINE void interact(charge_field *with, int v, int first, int tile, bool reacti
   if (reacting) UNROLLED for (int k = 0; k < FIELDS; k++) with->reaction[v][k] = reaction[k];
 }
 
-/* A pair is one long chain of dependent operations, so each vector is begun a step before it is finished. */
+/* A pair is one long chain of dependent operations, so each vector is begun a step before it is finished. Two
+ * steps at a time spare the copying from `next` to `now`. */
 INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, pair_law law, bool reacting,
                          separations *now, vec sum[][FIELDS]) {
-  for (int v = vectors.begin; v < vectors.end; v++) {
-    separations next;
+  int v = vectors.begin;
+  separations next;
+  for (; REGISTERS > 16 && tile == TILE && v + 1 < vectors.end; v += 2) {
+    separate(&with->near, v + 1, first, tile, law, &next);
+    interact(with, v, first, tile, reacting, now, sum);
+    separate(&with->near, v + 2, first, tile, law, now);
+    interact(with, v + 1, first, tile, reacting, &next, sum);
+  }
+  for (; v < vectors.end; v++) {
     separate(&with->near, v + 1, first, tile, law, &next);
     interact(with, v, first, tile, reacting, now, sum);
     UNROLLED for (int t = 0; t < tile; t++) {

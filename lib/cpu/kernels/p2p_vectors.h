@@ -17,6 +17,7 @@ typedef struct {
   near_field near;
   vec unit_field[SHORT_STAGE][WIDE_TILE][FIELDS]; /* at the targets */
   vec reaction[SHORT_STAGE][FS_MOST_VECTORS][FIELDS];
+  vec units[2]; /* the near field's `unit`, repeated */
   quad carry[TARGET_BLOCK][FS_MOST_VECTORS];
 } vectors_field;
 
@@ -56,10 +57,25 @@ INLINE void react(vectors_field *with, int v, int first, int charge_vectors) {
   }
 }
 
+/* The totals are in the results' units. */
+INLINE void add_totals(vectors_field *with, int first, int c, const quad totals[PRODUCT_TARGETS][2]) {
+  const near_field *near = &with->near;
+  quad *const results[2] = {results_of(near->job, c), results_of(near->job, c + 1)};
+  const bool both = c + 1 < near->job->vectors;
+  const int targets = near->targets - first;
+  UNROLLED for (int t = 0; t < PRODUCT_TARGETS; t++) {
+    if (t >= targets) break;
+    const int32_t index = near->target_index[first + t];
+    quad *carry = &with->carry[first + t][c];
+    ADD_CARRYING(quad, results[0][index], carry[0], totals[t][0]);
+    if (both) ADD_CARRYING(quad, results[1][index], carry[1], totals[t][1]);
+  }
+}
+
 /* Applies charge vectors c and c + 1 to the tile's targets from `row` on. */
 INLINE void act(vectors_field *with, int first, int row, int c) {
   const near_field *near = &with->near;
-  enum { PARTS = 2 * PRODUCT_TARGETS, SUMS = PARTS * FIELDS };
+  enum { SUMS = PRODUCT_TARGETS * 2 * FIELDS };
   vec sum[SUMS]; /* [target][charge vector][field] */
   UNROLLED for (int i = 0; i < SUMS; i++) sum[i] = splat(0);
   for (ptrdiff_t v = 0, vectors = whole_vectors(near->stage.count); v < vectors; v++) {
@@ -71,19 +87,16 @@ INLINE void act(vectors_field *with, int first, int row, int c) {
     }
   }
   vec totals[SUMS / LANES];
-  UNROLLED for (int i = 0; i < SUMS / LANES; i++) totals[i] = transposed_sum(sum + i * LANES, LANES);
-  UNROLLED for (int part = 0; part < PARTS; part++) {
-    const int target = first + row + part / 2, vector = c + part % 2;
-    if (target < near->targets && vector < near->job->vectors)
-      ADD_CARRYING(quad, results_of(near->job, vector)[near->target_index[target]],
-                   with->carry[target][vector], ((const quad *)totals)[part] * near->unit);
-  }
+  UNROLLED for (int i = 0; i < SUMS / LANES; i++) totals[i] =
+      transposed_sum(sum + i * LANES, LANES) * with->units[i % 2];
+  add_totals(with, first + row, c, (const quad(*)[2])totals);
 }
 
 static void meet_charge_vectors(near_field *near) {
   vectors_field *with = (vectors_field *)near;
   const int vectors = whole_vectors(near->stage.count), reacting = whole_vectors(near->stage.reacting);
   const int charge_vectors = near->job->vectors;
+  for (int i = 0; i < 2 * LANES; i++) with->units[i / LANES][i % LANES] = near->unit[i % FIELDS];
   memset(with->reaction, 0, reacting * sizeof with->reaction[0]);
   for (int first = 0; first < near->targets; first += WIDE_TILE) {
     /* Each vector's long chain of dependent operations runs beside the reactions of the one before. */

@@ -77,8 +77,8 @@ INLINE unaligned_vec *from_slot(vec column[], ptrdiff_t slot) {
 /* Kahan's sum. A macro, so that it serves scalars too. */
 #define ADD_CARRYING(type, sum, carry, term)                                                                 \
   do {                                                                                                       \
-    const type corrected = (term) - (carry), total = (sum) + corrected;                                      \
-    (carry) = total - (sum)-corrected;                                                                       \
+    const type before = (sum), corrected = (term) - (carry), total = before + corrected;                     \
+    (carry) = total - before - corrected;                                                                    \
     (sum) = total;                                                                                           \
   } while (0)
 
