@@ -54,6 +54,7 @@ include cli/local.am
 include bindings/fmm3d/local.am
 include bindings/fortran/local.am
 include bindings/python/local.am
+include bindings/rebound/local.am
 include tests/local.am
 include examples/local.am
 include doc/local.am
