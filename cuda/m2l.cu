@@ -34,8 +34,8 @@ template <class FORMAT, int ROWS_, int COLUMNS_, int BLOCKS_, bool TENSOR_ = tru
 template <int COLUMNS> struct alignas(4 * FS_MIN(COLUMNS, 4)) sources { unsigned word[COLUMNS]; };
 
 template <class Shape> struct block_room {
-  sources<Shape::COLUMNS> table[FS_NEIGHBOURS]
-                               [8];            // [direction][lane / 4]: where a neighbour starts in a slab
+  // [direction][lane / 4]: where a neighbour starts in a slab
+  sources<Shape::COLUMNS> table[FS_NEIGHBOURS][8];
   fs_step queue[8][QUEUED_STEPS + READ_AHEAD]; // [warp]
   float group_unscale[Shape::GROUPS];
   unsigned directions; // in which some group has a neighbour
@@ -191,8 +191,7 @@ __device__ void find_sources(const product &job, int first_group, block_room<Sha
   if (threadIdx.x % 32 == 0) atomicOr(&room.directions, found);
 }
 
-template <class Shape>
-__global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_constant__ product job) {
+template <class Shape> __device__ void translate(const product &job) {
   __shared__ block_room<Shape> room;
   const int lane = threadIdx.x % 32, octant = fs_warp_index();
   const int first_group = blockIdx.x * Shape::GROUPS, first_row = blockIdx.y * Shape::ROWS;
@@ -223,6 +222,12 @@ __global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_const
     sums.template store<float>(first_row, first_group, octant);
   else
     sums.template store<double>(first_row, first_group, octant);
+}
+
+// A shape that this architecture never runs is left empty, which saves most of the time to compile.
+template <class Shape>
+__global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_constant__ product job) {
+  if constexpr (!Shape::TENSOR || FS_COMPILED_FOR >= Shape::Format::TENSOR_FROM) translate<Shape>(job);
 }
 
 template <class Shape> dim3 grid_for(const product &job) {

@@ -103,6 +103,14 @@ static void small_inputs_are_summed_directly_unless_a_leaf_size_is_set(void) {
   }
 }
 
+/* A GPU has other kernels for a tree that fills it. */
+static void trees_of_thousands_of_groups(void) {
+  const problem p = new_problem(CUBE, SIGNED, 80000, 1);
+  const truth t = find_truth(&p);
+  for (int i = 1; i < COUNT(tolerances); i++)
+    check_solution((options){.tolerance = tolerances[i], .leaf_size = 8}, &p, &t);
+}
+
 static void one_call(void) {
   const problem p = new_problem(CUBE, SIGNED, 20000, 1);
   const truth t = find_truth(&p);
@@ -135,6 +143,7 @@ const test methods_tests[] = {
     TEST(leaves_of_any_size, 0),
     TEST(both_tree_builders, QUICK | GPU_ONLY),
     TEST(small_inputs_are_summed_directly_unless_a_leaf_size_is_set, 0),
+    TEST(trees_of_thousands_of_groups, GPU_ONLY),
     TEST(one_call, 0),
     TEST(every_report_item_has_a_name_and_a_value, QUICK),
     {0},
