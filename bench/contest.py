@@ -9,6 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+JAX_SETTINGS = {
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "XLA_FLAGS": "--xla_gpu_enable_triton_gemm=false",  # cuBLAS's products need no compiling
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+}
+
 
 class Entrant:
     """One setting of one peer on one input. Leaving its context ends its process."""
@@ -21,7 +27,7 @@ class Entrant:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+            env=JAX_SETTINGS | dict(os.environ),
         )
 
     def __enter__(self) -> "Entrant":

@@ -2,7 +2,8 @@
 """Time whole steps on the GPU, tree included, beside the peers that are installed (jzfmm, jaxfmm).
 
 Prints Markdown tables, and writes gpu.csv and gpu.svg. Exits with status 1 if a step of farsum's fails. A
-peer's setting that fails or runs out of time is named and left out.
+peer's setting that fails or runs out of time is named and left out. Most of the peers' time goes into
+compiling, which JAX_COMPILATION_CACHE_DIR saves from one run to the next.
 """
 
 import argparse
@@ -75,7 +76,8 @@ def time_farsum(given: Input, options: argparse.Namespace) -> Iterator[Row]:
 
 
 def make_judges(inputs: list[Input], samples: int) -> Iterator[Judge]:
-    with start_workers() as workers:
+    """On the cores that the peers' compilers leave idle."""
+    with start_workers(niceness=19) as workers:
         for given in inputs:
             coordinates, charges = np.split(np.fromfile(given.path), [3 * given.n])
             positions = coordinates.reshape(-1, 3)
@@ -100,6 +102,7 @@ def time_peers(inputs: list[Input], options: argparse.Namespace) -> Iterator[Row
                     "code": entrant.peer,
                     "setting": entrant.setting,
                     "step": f"{1e3 * measured['seconds']:.4g}",
+                    "first": f"{1e3 * measured['preparation']:.0f}",
                 }
                 yield given.label(
                     row | {name: f"{error:.3g}" for name, error in zip(ERRORS, errors, strict=True)}
@@ -175,7 +178,7 @@ def parse_options() -> argparse.Namespace:
     add("--workloads", nargs="+", choices=SHAPES, default=(*PEER_WORKLOADS, "signed_cube"), metavar="SHAPE")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="name none to time farsum alone")
     add("--limit", type=float, default=300, help="seconds for one code on one input (default: %(default)s)")
-    add("--compile-limit", type=float, default=60, help="seconds for all peers (default: %(default)s)")
+    add("--compile-limit", type=float, default=600, help="seconds for all peers (default: %(default)s)")
     add("--samples", type=int, default=250, help="targets at which a peer is judged (default: %(default)s)")
     add("--replot", type=Path, nargs="+", metavar="CSV", help="time nothing: join and show earlier results")
     add("--out", type=Path, default=Path(), metavar="DIR", help="where the files go")

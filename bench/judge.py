@@ -15,9 +15,9 @@ RUN = 64  # terms added in double before the sum goes on in long double, which i
 DOUBLE_FLOOR = 1e-15
 
 
-def start_workers() -> Executor:
+def start_workers(niceness: int = 0) -> Executor:
     """Not forked, because the parent may hold OpenMP's threads or a GPU."""
-    return ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"))
+    return ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), os.nice, (niceness,))
 
 
 def sum_block(targets: Array, sources: Array, charges: Array) -> tuple[NDArray[np.longdouble], Array, Array]:

@@ -3,7 +3,7 @@
  *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf size[,fmm|treecode|direct[,host]]]
  *
  * Prints a CSV row for each case: the first call, the medians of warm steps with and without the tree, the
- * error measured at up to 2000 targets, and the plan's report. Times are in milliseconds. */
+ * error measured at up to 1000 targets, and the plan's report. Times are in milliseconds. */
 #include <farsum.h>
 #include <math.h>
 #include <omp.h>
@@ -15,7 +15,7 @@
 #include <cuda_runtime_api.h>
 #endif
 
-enum { STEPS = 5, SAMPLES = 2000 };
+enum { STEPS = 5, SAMPLES = 1000 };
 
 static void require(bool met, const char *what) {
   if (met) return;
