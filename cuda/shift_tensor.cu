@@ -40,8 +40,7 @@ __device__ int columns_of(const fs_level_job<T, GROUPS> &job, int first, int top
   return top_row < first ? 0 : job.terms_up_to_degree_of(job.shift.sorted_row[top_row]);
 }
 
-template <class T, int TILES, int WIDTH>
-__global__ void __launch_bounds__(THREADS, 2) m2m(const __grid_constant__ fs_level_job<T, 8 * WIDTH> job) {
+template <class T, int TILES, int WIDTH> __device__ void m2m(const fs_level_job<T, 8 * WIDTH> &job) {
   __shared__ alignas(16) double folded[8][8 * WIDTH][CHUNK + DEPTH]; // [the rows' parity][group][column]
   const int lane = threadIdx.x % 32, warp = fs_warp_index();
   const row_range<T, TILES> rows(job.shift, warp), any(job.shift, lane % 8);
@@ -115,8 +114,7 @@ __global__ void __launch_bounds__(THREADS, 2) m2m(const __grid_constant__ fs_lev
 }
 
 // Here a tile's 16 terms are columns of the matrix, dealt out so that a lane's two are consecutive.
-template <class T, int TILES, int WIDTH>
-__global__ void __launch_bounds__(THREADS, 2) l2l(const __grid_constant__ fs_level_job<T, 8 * WIDTH> job) {
+template <class T, int TILES, int WIDTH> __device__ void l2l(const fs_level_job<T, 8 * WIDTH> &job) {
   __shared__ alignas(16) double by_parity[8][8 * WIDTH][CHUNK + 4]; // [the rows' parity][group][column]
   const int lane = threadIdx.x % 32, warp = fs_warp_index(), first_column = 16 * TILES * blockIdx.y;
   const int lowest = first_rows(job.shift, warp)[fs_term_degree(first_column)],
@@ -176,6 +174,17 @@ __global__ void __launch_bounds__(THREADS, 2) l2l(const __grid_constant__ fs_lev
   }
 }
 
+// Empty on an architecture that never runs it.
+template <bool UPWARD, class T, int TILES, int WIDTH>
+__global__ void __launch_bounds__(THREADS, 2) shift(const __grid_constant__ fs_level_job<T, 8 * WIDTH> job) {
+  if constexpr (FS_COMPILED_FOR >= fs_long_format::TENSOR_FROM) {
+    if constexpr (UPWARD)
+      m2m<T, TILES, WIDTH>(job);
+    else
+      l2l<T, TILES, WIDTH>(job);
+  }
+}
+
 template <int TILES, int WIDTH> dim3 grid_for(const fs_gpu *gpu, bool upward, int level) {
   const int order = gpu->operators->order();
   return {fs_blocks(fs_level_groups(gpu, level), 8 * WIDTH),
@@ -185,10 +194,7 @@ template <int TILES, int WIDTH> dim3 grid_for(const fs_gpu *gpu, bool upward, in
 template <bool UPWARD, class T, int TILES, int WIDTH> void launch(const fs_gpu *gpu, int level) {
   const auto job = fs_level_job<T, 8 * WIDTH>::make(gpu, UPWARD, level);
   const dim3 grid = grid_for<TILES, WIDTH>(gpu, UPWARD, level);
-  if constexpr (UPWARD)
-    m2m<T, TILES, WIDTH><<<grid, THREADS, 0, gpu->device.stream>>>(job);
-  else
-    l2l<T, TILES, WIDTH><<<grid, THREADS, 0, gpu->device.stream>>>(job);
+  shift<UPWARD, T, TILES, WIDTH><<<grid, THREADS, 0, gpu->device.stream>>>(job);
 }
 
 // Large blocks read the matrix less often, but a small level needs many short ones.
