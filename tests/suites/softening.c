@@ -74,11 +74,27 @@ static void check_strays(int features) {
   for (int64_t i = 0; i < p.sources; i++)
     if (i >= 300 || i % 100 == 7) p.source_length[i] = 0.1;
   check_each_method(&p, 1e-4);
+
+  const truth t = find_truth(&p);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-4, .leaf_size = 24});
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  const result frozen = solved(plan, &p), fixed = solved_afresh((options){.order = 15, .leaf_size = 24}, &p);
+  check_contract(&t, &frozen, 1e-4);
+  CHECK_AT_MOST(worst_error(&t, &fixed), 1e-4);
 }
 
 static void long_lengths_inside_a_dense_core(void) {
   for_both_kernels(check_strays, 0);
   for_both_kernels(check_strays, WITH_HESSIAN);
+}
+
+/* Most targets are in cells far smaller than their lengths, where even doubles round the far field too much.
+ */
+static void lengths_far_longer_than_their_cells(void) {
+  const problem p = with_features(new_problem(NESTED, EQUAL, 1500, 1),
+                                  DIPOLES_ALONE | WITH_HESSIAN | WITH_SPLINE | OWN_LENGTHS);
+  const truth t = find_truth(&p);
+  check_solution((options){.tolerance = 1e-9, .leaf_size = 64}, &p, &t);
 }
 
 static void zero_lengths_are_the_plain_kernel(void) {
@@ -181,6 +197,7 @@ const test softening_tests[] = {
     TEST(lengths_from_tiny_to_far_beyond_the_system, 0),
     TEST(a_pair_takes_the_larger_length, 0),
     TEST(long_lengths_inside_a_dense_core, 0),
+    TEST(lengths_far_longer_than_their_cells, 0),
     TEST(zero_lengths_are_the_plain_kernel, 0),
     TEST(coincident_particles_feel_each_other, QUICK),
     TEST(a_particle_never_feels_itself, 0),
