@@ -44,7 +44,7 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
             if not all(map(shutil.which, ("autoreconf", "automake", "libtoolize", "pkg-config"))):
                 raise SystemExit(NO_AUTOTOOLS)
             subprocess.run(["autoreconf", "--install"], cwd=source, check=True)
-        command = ["sh", "../source/configure", "--disable-dependency-tracking", "--disable-fortran", *options]
+        command = ["sh", "../source/configure", "--disable-dependency-tracking", *options]
         subprocess.run(command, cwd=self.work, env={"CFLAGS": "-O2", **os.environ}, check=True)
 
     def make(self, *arguments: str) -> None:
@@ -54,7 +54,7 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         subprocess.run(["make", *arguments], cwd=self.work, env={"MAKEFLAGS": jobs, **os.environ}, check=True)
 
     def install_into(self, bundle: Path) -> None:
-        options = shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))
+        options = [*shlex.split(os.environ.get("FARSUM_CONFIGURE", "")), "--disable-fortran"]
         # For the system's own folders libtool records no search path in the binaries.
         folders = "--prefix=/usr", "--libdir=/usr/lib"
         self.configure(*options, *folders, "--enable-shared", "--disable-static", "--disable-fortran")

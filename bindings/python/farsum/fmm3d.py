@@ -78,7 +78,8 @@ def _allocate(out: Output, suffix: str, fields: int, nd: int, count: int) -> lis
     return list(arrays.values())
 
 
-def _call(name: str, *arguments: _Array | ctypes.c_int64 | ctypes.c_double) -> None:
+def _call(name: str, *arguments: Any) -> None:
+    """Passes arrays and ctypes numbers, all by reference."""
     function = getattr(_native, name)
     function.restype = None
     function(*(a.ctypes if isinstance(a, np.ndarray) else ctypes.byref(a) for a in arguments))
