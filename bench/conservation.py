@@ -46,6 +46,7 @@ def energy(sim: Any) -> float:
 def run(solver: str, given: argparse.Namespace) -> None:
     sim = plummer_sphere(given.count)
     sim.integrator, sim.softening, sim.dt = "leapfrog", given.softening, CROSSING_TIME / given.steps
+    gravity = None
     if solver == "farsum":
         from farsum.rebound import attach
 
@@ -57,7 +58,7 @@ def run(solver: str, given: argparse.Namespace) -> None:
         seconds += time.process_time() - start
         changes.append(energy(sim) / initial - 1)
         print(f"{solver}: ΔE/E = {changes[-1]:+.2e} after {len(changes)} crossing times", file=sys.stderr)
-    share = gravity.report.p2p_pairs / sim.N**2 if solver == "farsum" else 1
+    share = gravity.report.p2p_pairs / sim.N**2 if gravity and gravity.report else 1
     print(f"| {solver} | {max(map(abs, changes)):.2e} | {changes[-1]:+.2e} | {share:.0%} | {seconds:.0f} |")
 
 

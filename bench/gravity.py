@@ -71,11 +71,12 @@ def with_rebound(positions: Array, masses: Array, theta: float) -> tuple[Array, 
     return np.array([(p.ax, p.ay, p.az) for p in sim.particles]), seconds
 
 
-def peers() -> list[tuple[str, str, Solver]]:
-    listed: list[tuple[str, str, Solver]] = [
-        ("rebound", f"θ = {theta}", functools.partial(with_rebound, theta=theta)) for theta in (0.7, 0.5)
-    ]
-    for theta, quadrupole in (0.7, False), (0.7, True), (0.4, True):
+def peers(more: bool) -> list[tuple[str, str, Solver]]:
+    """Each at its default opening angle, and with `more` at other settings too."""
+    listed: list[tuple[str, str, Solver]] = []
+    for theta in (0.7, 0.5, 0.3) if more else (0.5,):
+        listed.append(("rebound", f"θ = {theta}", functools.partial(with_rebound, theta=theta)))
+    for theta, quadrupole in ((0.7, False), (0.7, True), (0.4, True))[: 3 if more else 1]:
         solver = functools.partial(with_pytreegrav, theta=theta, quadrupole=quadrupole)
         listed.append(("pytreegrav", f"θ = {theta}{', quadrupoles' * quadrupole}", solver))
     return listed
@@ -108,13 +109,14 @@ class Problem:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-n", "--count", type=float, default=1e6)
-    parser.add_argument("--samples", type=int, default=1000, help="particles at which errors are measured")
+    parser.add_argument("--samples", type=int, default=500, help="particles at which errors are measured")
+    parser.add_argument("--more", action="store_true", help="further settings of the peers; slow")
     given = parser.parse_args()
     problem = Problem(int(given.count), given.samples)
     print(f"N = {int(given.count)}; rms relative error of {len(problem.sample)} accelerations; one thread.\n")
     print("| Code | Setting | Error | Seconds | farsum's `tol` | Error | Seconds | Speed-up |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
-    for name, setting, solver in peers():
+    for name, setting, solver in peers(given.more):
         theirs = problem.run(solver)
         tol, ours = problem.match(theirs.error)
         print(
