@@ -19,7 +19,10 @@ arguments = parser.parse_args()
 
 random = np.random.default_rng(1)
 positions, charges = random.random((arguments.n, 3)), random.uniform(-1, 1, arguments.n)
-exact = farsum.evaluate(positions, charges, targets=positions[:SAMPLES], method="direct", tol=1e-12).gradient
+exact = np.empty((SAMPLES, 3))
+for i in range(SAMPLES):
+    towards = np.delete(positions, i, axis=0) - positions[i]
+    exact[i] = np.delete(charges, i) / np.linalg.norm(towards, axis=1) ** 3 @ towards
 
 
 def measure(**options: Any) -> tuple[float, float]:
