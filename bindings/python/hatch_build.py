@@ -54,7 +54,7 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         subprocess.run(["make", *arguments], cwd=self.work, env={"MAKEFLAGS": jobs, **os.environ}, check=True)
 
     def install_into(self, bundle: Path) -> None:
-        options = [*shlex.split(os.environ.get("FARSUM_CONFIGURE", "")), "--disable-fortran"]
+        options = shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))
         # For the system's own folders libtool records no search path in the binaries.
         folders = "--prefix=/usr", "--libdir=/usr/lib"
         self.configure(*options, *folders, "--enable-shared", "--disable-static", "--disable-fortran")
