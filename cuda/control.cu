@@ -187,7 +187,7 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
   FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_outlook)));
   fs_outlook *parts = fs_data<fs_outlook>(device->small);
   unsigned count = leaf_blocks;
-  if (model->judgement == FS_AUDIT) {
+  if (model->judgement >= FS_AUDIT) {
     FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
     audit_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
   } else {

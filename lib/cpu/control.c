@@ -106,7 +106,7 @@ static fs_outlook audit_group(const fs_model *model, int32_t group) {
 }
 
 void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
-  if (model->judgement == FS_AUDIT) {
+  if (model->judgement >= FS_AUDIT) {
     *model->outliers = 0;
     *outlook = run_on_groups(model, threads, audit_group);
     return;

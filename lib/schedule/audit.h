@@ -68,10 +68,26 @@ FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales
   return outlook;
 }
 
+/* Where a target's length is above any that its leaf was made for, expansions bring it terms far larger than
+ * its result. */
+FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lane, int lanes) {
+  const fs_cell cell = model->arrays.tree.cell[leaf];
+  fs_outlook outlook = fs_no_outlook();
+  for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
+    if (fs_least_side(model->arrays.softening.target[place]) <= fs_cell_side(&model->arrays.tree, leaf) ||
+        fs_multiplicity(model, leaf, place) == 0)
+      continue;
+    fs_list_outlier(model, place);
+    outlook.outliers++;
+  }
+  return outlook;
+}
+
 FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_outlook outlook = fs_no_outlook();
   if (lane >= cell.targets) return outlook;
+  if (model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
   const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
   const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
   const bool one_by_one =

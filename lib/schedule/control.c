@@ -200,6 +200,19 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   return FARSUM_OK;
 }
 
+farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended) {
+  fs_control control;
+  fs_outlook outlook;
+  fs_control_init(&control, engine, request);
+  FS_TRY(bind_arrays(&control, engine));
+  control.model->judgement = FS_FIND_BURIED;
+  FS_TRY(engine->backend->judge(engine->state, control.model, &outlook));
+  *mended = outlook.outliers <= FS_MOST_OUTLIERS;
+  return *mended && outlook.outliers
+             ? engine->backend->mend(engine->state, control.model, (int32_t)outlook.outliers)
+             : FARSUM_OK;
+}
+
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {
   accuracy->arithmetic = FS_DOUBLE;
   control->single_near = false;

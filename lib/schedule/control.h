@@ -30,6 +30,10 @@ void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int6
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling);
 
+/* For a sum that may not adapt: mends the targets that are buried in their softening, unless they are too
+ * many. */
+farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended);
+
 /* After a measured error of `miss` times the tolerance. */
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy);
 

@@ -120,6 +120,15 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   return conclude(engine, request, outcome);
 }
 
+static farsum_status last_resort(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  const double affordable = engine->backend->kind == FARSUM_BACKEND_CPU ? LAST_RESORT_CPU : LAST_RESORT_CUDA;
+  if ((double)engine->sources * (double)engine->rows <= affordable)
+    return solve_directly(engine, request, outcome);
+  return fs_fail(&engine->context->error, FARSUM_ERROR_ACCURACY,
+                 "tolerance: %g is out of the expansions' reach on this input; %s, or use the direct method",
+                 request->tolerance, request->frozen ? "unfreeze the plan" : "loosen it");
+}
+
 static farsum_status solve_as_told(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   const fs_ladder *ladder = NULL;
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
@@ -128,17 +137,10 @@ static farsum_status solve_as_told(fs_engine *engine, const fs_request *request,
   FS_TRY(upward(engine, outcome->accuracy, &ladder));
   FS_TRY(downward(engine, NULL));
   FS_TRY(soften(engine, request, outcome));
-  return conclude(engine, request, outcome);
-}
-
-static farsum_status last_resort(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
-  const double affordable = engine->backend->kind == FARSUM_BACKEND_CPU ? LAST_RESORT_CPU : LAST_RESORT_CUDA;
-  if ((double)engine->sources * (double)engine->rows <= affordable)
-    return solve_directly(engine, request, outcome);
-  return fs_fail(
-      &engine->context->error, FARSUM_ERROR_ACCURACY,
-      "tolerance: %g is out of reach of order %d on this input; loosen it, or use the direct method",
-      request->tolerance, FARSUM_MAX_ORDER);
+  bool mended = true;
+  if (request->order < 0 && request->frozen && engine->longest_softening > 0)
+    FS_TRY(fs_mend_buried(engine, request, &mended));
+  return (mended ? conclude : last_resort)(engine, request, outcome);
 }
 
 /* What the results hold. */

@@ -72,7 +72,8 @@ enum { FS_MOST_OUTLIERS = 1024, FS_MENDING_SLOTS = 16 * FS_MOST_OUTLIERS };
 typedef enum {
   FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
   FS_CHOOSE_BY_RESULTS,  /* they hold an earlier, complete sum */
-  FS_AUDIT
+  FS_AUDIT,
+  FS_FIND_BURIED /* like an audit, but it only lists the targets that are buried in their softening */
 } fs_judgement;
 
 typedef struct fs_model {
@@ -91,7 +92,7 @@ typedef struct fs_model {
   double dominating; /* the same for its part in the sum */
   double ceiling[FS_OUTPUTS]; /* on the squared scales, which bounds the L2 error too; or infinite */
   double group_share;         /* the most targets that a group is allowed it for */
-  bool single_near; /* P2P was in float. Rounding in double is not modelled: the contract allows for it. */
+  bool single_near;           /* P2P was in float */
   fs_ladder ladder;
   fs_spectrum cube;
 
@@ -112,17 +113,22 @@ typedef struct fs_model {
 /* The relative rounding error of a term that goes through the passes in float, as measured. */
 #define FS_FLOAT_ROUNDING 1.2e-7
 
-FS_SHARED double fs_far_rounding(const fs_model *model) {
-  return model->arrays.single_multipoles ? FS_FLOAT_ROUNDING : 0;
-}
-
 FS_SHARED int fs_derivative(const fs_model *model, int output) {
   return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
 }
 
+/* Cells much smaller than a softening length would only add terms that have to be taken away again. */
+FS_SHARED double fs_least_side(double length) { return 0.5 * FS_SPLINE_SUPPORT * length; }
+
 /* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
 FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
   return distance > 3 * model->arrays.softening.longest;
+}
+
+/* The floor of the contract allows for rounding in double, unless softening takes the terms away again. */
+FS_SHARED double fs_far_rounding(const fs_model *model, double side) {
+  if (model->arrays.single_multipoles) return FS_FLOAT_ROUNDING;
+  return fs_unsoftened_at(model, side) ? 0 : FS_FLOAT_ROUNDING * 0x1p-28;
 }
 
 FS_SHARED int32_t fs_model_batches(const fs_model *model) {

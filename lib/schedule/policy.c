@@ -1,6 +1,6 @@
 #include "schedule/policy.h"
 
-#include "math/harmonics.h"
+#include "schedule/model.h"
 
 /* Orders whose terms nearly fill a multiple of 32, and the finest tolerance that each usually meets on
  * charges of one sign and of both. These are only where the error control starts. */
@@ -60,10 +60,9 @@ static void suit_vectors(int64_t vectors, fs_tuning *tuning) {
   tuning->term_cost *= growth * growth;
 }
 
-/* Cells much smaller than the softening would only add terms that have to be taken away again. */
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
-  spec->least_side = 0.5 * FS_SPLINE_SUPPORT * softening->shortest;
+  spec->least_side = fs_least_side(softening->shortest);
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
   if (spec->no_piles && softening->kernel == FARSUM_PLUMMER && !request->leaf_size)
     spec->leaf_size = (int32_t)(1.6 * spec->leaf_size);

@@ -103,7 +103,7 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, 
     const double ratio = fs_power(fs_square(fs_cell_side(tree, cell)) * inverse, n);
     const double truncation =
         strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
-    const double rounding = fs_square(fs_far_rounding(model)) *
+    const double rounding = fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
                             (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
     /* What a derivative does to the square of a term of degree n, and of degree 0. */
     const double steep = inverse * (n + 1) * (n + 1) * (model->hessian ? 2 * inverse * (n + 2) * (n + 2) : 1);

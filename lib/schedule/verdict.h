@@ -197,21 +197,21 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
   const int n = model->order + 1;
   const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
                             fs_cell_centre(tree, cell, 2)};
-  const double side = fs_cell_side(tree, cell);
+  const double side = fs_cell_side(tree, cell), rounding = fs_far_rounding(model, side);
   fs_cell_error error = {{0, 0}, {0, 0}};
   double left_out = 0;
   for (int64_t entry = tree->p2l.offset[cell]; entry < tree->p2l.offset[cell + 1]; entry++) {
     const fs_cell from = fs_acting(tree, tree->p2l.source[entry]);
     for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
       const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
-      const double inverse = side / sqrt(fs_distance_square(source, centre)),
-                   charge = fabs(model->arrays.charge[j]);
+      const double inverse = side / sqrt(fs_distance_square(source, centre));
       double dipole = 0;
       for (int k = 0; model->arrays.dipole[0] && k < 3; k++) dipole += fs_square(model->arrays.dipole[k][j]);
-      left_out +=
-          (charge + (dipole > 0 ? sqrt(dipole) * (n + 1) * inverse / side : 0)) * fs_power(inverse, n + 1);
-      error.rounding[FS_POTENTIAL] += fs_square(fs_far_rounding(model) * charge * inverse);
-      error.rounding[FS_GRADIENT] += fs_square(fs_far_rounding(model) * charge * inverse * inverse);
+      const double charge =
+          fabs(model->arrays.charge[j]) + (dipole > 0 ? sqrt(dipole) * (n + 1) * inverse / side : 0);
+      left_out += charge * fs_power(inverse, n + 1);
+      error.rounding[FS_POTENTIAL] += fs_square(rounding * charge * inverse);
+      error.rounding[FS_GRADIENT] += fs_square(rounding * charge * inverse * inverse);
     }
   }
   for (int output = 0; output < FS_OUTPUTS; output++)
@@ -244,6 +244,9 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
     variance += fs_square(FS_FLOAT_ROUNDING) * (monopoles + far_square[output] * exposure->squares +
                                                 far_partial[output] * exposure->prevailing) +
                 fs_square(far_field[output] * exposure->residue);
+  else
+    variance += fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
+                (monopoles + higher + far_partial[output] * exposure->prevailing);
   if (model->single_near && fs_is_leaf(tree, cell))
     variance += fs_square(FS_FLOAT_ROUNDING) *
                     (near_square[output] * exposure->squares + near_partial[output] * exposure->prevailing +
