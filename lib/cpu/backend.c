@@ -2,14 +2,15 @@
 #include "schedule/backend.h"
 
 #include "cpu/control.h"
-#include "cpu/kernels.h"
+#include "cpu/expansions.h"
 #include "cpu/results.h"
 #include "cpu/soften.h"
 #include "cpu/subset.h"
 #include "cpu/transfer.h"
+#include "schedule/model.h"
 #include "tree/build.h"
 
-enum { PARTICLE_GRAIN = 1024, GROUP_GRAIN = 16, CELL_GRAIN = 64 };
+enum { PARTICLE_GRAIN = 1024 };
 
 typedef struct {
   fs_context *context;
@@ -24,8 +25,10 @@ typedef struct {
   fs_order_ladder orders;
   fs_operators operators[2]; /* in double, and in float */
   fs_buffer strengths;       /* [vector][source] of charges, then [axis][source] of dipoles */
-  fs_buffer lengths, hessians, multipoles, locals, scratch, lent, softening_room;
+  fs_buffer lengths, hessians, scratch, lent, softening_room;
   fs_buffer results[2]; /* in double, and in float */
+  fs_expansions expansions;
+  fs_stopwatch watch;
 } cpu_state;
 
 /* Measured. P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion; this is where
@@ -48,7 +51,7 @@ static farsum_status create(fs_context *context, void **state) {
   cpu_state *cpu = context->host.allocator->allocate(sizeof *cpu);
   if (!cpu)
     return fs_fail(&context->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of host memory for the CPU back end");
-  *cpu = (cpu_state){.context = context};
+  *cpu = (cpu_state){.context = context, .watch.phase = FS_NO_PHASE};
   *state = cpu;
   return FARSUM_OK;
 }
@@ -66,7 +69,8 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
   cpu_state *cpu = state;
   cpu->treecode = spec->treecode;
   *shape = &cpu->built.shape;
-  FS_TRY(fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->locals, threads_of(cpu)));
+  FS_TRY(fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->expansions.multipoles,
+                       threads_of(cpu)));
   return fs_cpu_take_targets(&cpu->subset, &cpu->built.tree, NULL, &cpu->context->host, threads_of(cpu));
 }
 
@@ -150,14 +154,20 @@ static size_t result_bytes(const cpu_state *cpu, bool single) {
   return cpu->built.tree.targets * (single ? sizeof(fs_result_float) : sizeof(fs_result_double));
 }
 
+/* A lone vector in float takes the start of the buffer for doubles, and is widened there. */
+static bool in_float_buffer(const cpu_state *cpu, bool single) {
+  return single && (cpu->held[false] || cpu->held[true]);
+}
+
 /* Vectors take turns in a buffer that does not hold them all. */
 static void *results_in(const cpu_state *cpu, bool single) {
-  char *first = cpu->results[single].data;
+  char *first = cpu->results[in_float_buffer(cpu, single)].data;
   return cpu->held[single] ? first + cpu->vector * result_bytes(cpu, single) : first;
 }
 
-static farsum_status reserve_results(cpu_state *cpu, bool single, int vectors) {
-  FS_TRY(reserve(cpu, &cpu->results[single], vectors * result_bytes(cpu, single)));
+static farsum_status reserve_turn(cpu_state *cpu, bool single) {
+  const bool apart = in_float_buffer(cpu, single);
+  FS_TRY(reserve(cpu, &cpu->results[apart], result_bytes(cpu, apart)));
   cpu->single_results = single;
   return FARSUM_OK;
 }
@@ -205,7 +215,7 @@ static void sum_near(const cpu_state *cpu, fs_job job, double tolerance) {
 
 static farsum_status p2p(void *state, bool single, double tolerance) {
   cpu_state *cpu = state;
-  FS_TRY(reserve_results(cpu, single, 1));
+  FS_TRY(reserve_turn(cpu, single));
   sum_near(cpu, job_of(cpu), tolerance);
   return FARSUM_OK;
 }
@@ -214,7 +224,8 @@ static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
   cpu_state *cpu = state;
   cpu->held[false] = cpu->held[true] = false;
   FS_TRY(reserve(cpu, &cpu->scratch, threads_of(cpu) * (size_t)FS_VECTORS_SCRATCH));
-  FS_TRY(reserve_results(cpu, single, cpu->form.vectors));
+  FS_TRY(reserve(cpu, &cpu->results[single], cpu->form.vectors * result_bytes(cpu, single)));
+  cpu->single_results = single;
   cpu->held[single] = true;
   fs_job job = job_of(cpu);
   job.vectors = cpu->form.vectors;
@@ -227,14 +238,14 @@ static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
 
 static farsum_status widen(void *state) {
   cpu_state *cpu = state;
-  FS_TRY(reserve_results(cpu, false, 1));
+  FS_TRY(reserve_turn(cpu, false));
   fs_cpu_widen(results_in(cpu, true), results_in(cpu, false), cpu->built.tree.targets, threads_of(cpu));
   return FARSUM_OK;
 }
 
 static farsum_status direct(void *state) {
   cpu_state *cpu = state;
-  FS_TRY(reserve_results(cpu, false, 1));
+  FS_TRY(reserve_turn(cpu, false));
   fs_job job = job_of(cpu);
   job.direct = true;
   const int64_t least_pairs = 1 << 16, grain = FS_MAX(96, least_pairs / (job.tree->sources + 16));
@@ -252,10 +263,9 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
   *ladder = &cpu->orders.ladder;
 
   const bool single = single_expansions(cpu);
-  const size_t cells = 8 * (size_t)cpu->built.tree.groups;
-  const size_t bytes = cells * fs_padded_terms(accuracy.order) * (single ? sizeof(float) : sizeof(double));
-  FS_TRY(reserve(cpu, &cpu->multipoles, bytes));
-  if (!cpu->treecode) FS_TRY(reserve(cpu, &cpu->locals, bytes));
+  const size_t each = fs_padded_terms(accuracy.order) * (single ? sizeof(float) : sizeof(double));
+  FS_TRY(fs_reserve_expansions(&cpu->expansions, &cpu->built.tree, each, !cpu->treecode, cpu->context));
+  FS_TRY(reserve(cpu, &cpu->scratch, threads_of(cpu) * fs_scratch_bytes(accuracy.order)));
   if (is_general(cpu))
     FS_TRY(fs_prepare_derivatives(&cpu->operators[single], accuracy.order, &cpu->context->host));
   return fs_prepare_operators(&cpu->operators[single], accuracy.order, &cpu->orders, single,
@@ -264,76 +274,56 @@ static farsum_status prepare(void *state, fs_accuracy accuracy, const fs_ladder 
 
 static fs_job far_job(const cpu_state *cpu) {
   fs_job job = job_of(cpu);
-  job.multipoles = cpu->multipoles.data;
-  job.locals = cpu->locals.data;
+  job.row = cpu->expansions.rows.data;
+  job.multipoles = cpu->expansions.multipoles.data;
+  job.scratch = cpu->scratch.data;
   job.order = cpu->accuracy.order;
   job.operators = &cpu->operators[single_expansions(cpu)];
   job.orders = &cpu->orders;
   return job;
 }
 
-static farsum_status run_job(cpu_state *cpu, fs_job job, fs_chunk_function *kernel, int64_t count,
-                             int64_t grain) {
-  const int threads = threads_of(cpu);
-  FS_TRY(reserve(cpu, &cpu->scratch, threads * fs_scratch_bytes(job.order)));
-  job.scratch = cpu->scratch.data;
-  fs_parallel_for(threads, count, grain, kernel, &job);
-  return FARSUM_OK;
-}
-
-static farsum_status run_level(cpu_state *cpu, int level, fs_chunk_function *kernel) {
-  const int32_t *start = cpu->built.shape.level_start;
+static farsum_status run_on_particles(const cpu_state *cpu, fs_chunk_function *kernel, int32_t count) {
   fs_job job = far_job(cpu);
-  job.first_group = start[level];
-  return run_job(cpu, job, kernel, start[level + 1] - start[level], GROUP_GRAIN);
+  fs_parallel_for(threads_of(cpu), count, PARTICLE_GRAIN, kernel, &job);
+  return FARSUM_OK;
 }
 
 static farsum_status p2m(void *state) {
-  cpu_state *cpu = state;
-  return run_job(cpu, far_job(cpu), far_kernels(cpu)->p2m, cpu->built.tree.sources, PARTICLE_GRAIN);
+  const cpu_state *cpu = state;
+  return run_on_particles(cpu, far_kernels(cpu)->p2m, cpu->built.tree.sources);
+}
+
+static fs_sweep sweep_of(cpu_state *cpu) {
+  return (fs_sweep){far_job(cpu), far_kernels(cpu), &cpu->built.shape, &cpu->watch, threads_of(cpu)};
 }
 
 static farsum_status m2m(void *state) {
-  cpu_state *cpu = state;
-  for (int level = cpu->built.shape.levels - 1; level > 0; level--)
-    FS_TRY(run_level(cpu, level, far_kernels(cpu)->m2m));
+  fs_sweep sweep = sweep_of(state);
+  fs_sweep_up(&sweep);
   return FARSUM_OK;
 }
 
-/* A treecode's locals would all be zero, so it has none. */
+/* Locals do not last, so this also does P2L, L2L and L2P. A treecode's would all be zero, and it has none. */
 static farsum_status m2l(void *state, const uint8_t *grades) {
   cpu_state *cpu = state;
   if (cpu->treecode) return FARSUM_OK;
-  fs_job job = far_job(cpu);
-  job.grades = grades;
-  job.graded = cpu->accuracy.graded;
-  return run_job(cpu, job, far_kernels(cpu)->m2l, cpu->built.tree.groups, FS_CPU_BATCH);
-}
-
-static farsum_status p2l(void *state) {
-  cpu_state *cpu = state;
-  if (!cpu->built.shape.p2l_entries) return FARSUM_OK;
-  return run_job(cpu, far_job(cpu), far_kernels(cpu)->p2l, 8 * (int64_t)cpu->built.tree.groups, CELL_GRAIN);
-}
-
-static farsum_status l2l(void *state) {
-  cpu_state *cpu = state;
-  if (cpu->treecode) return FARSUM_OK;
-  for (int level = 1; level < cpu->built.shape.levels; level++)
-    FS_TRY(run_level(cpu, level, far_kernels(cpu)->l2l));
+  fs_sweep sweep = sweep_of(cpu);
+  sweep.job.grades = grades;
+  sweep.job.graded = cpu->accuracy.graded;
+  fs_sweep_down(&sweep, &cpu->expansions);
   return FARSUM_OK;
 }
 
-static farsum_status l2p(void *state) {
-  cpu_state *cpu = state;
-  if (cpu->treecode) return FARSUM_OK;
-  return run_job(cpu, far_job(cpu), far_kernels(cpu)->l2p, cpu->built.tree.targets, PARTICLE_GRAIN);
+static farsum_status done_with_m2l(void *state) {
+  (void)state;
+  return FARSUM_OK;
 }
 
 static farsum_status m2p(void *state) {
-  cpu_state *cpu = state;
+  const cpu_state *cpu = state;
   if (!cpu->built.shape.m2p_entries) return FARSUM_OK;
-  return run_job(cpu, far_job(cpu), far_kernels(cpu)->m2p, cpu->built.tree.targets, PARTICLE_GRAIN);
+  return run_on_particles(cpu, far_kernels(cpu)->m2p, cpu->built.tree.targets);
 }
 
 static fs_arrays arrays_of(const cpu_state *cpu) {
@@ -342,7 +332,7 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
                      .softening = cpu->softening,
                      .charge = strengths_of(cpu, cpu->vector),
                      .dipole = {dipoles_of(cpu, 0), dipoles_of(cpu, 1), dipoles_of(cpu, 2)},
-                     .multipoles = cpu->multipoles.data,
+                     .multipoles = cpu->expansions.multipoles.data,
                      .results = results_in(cpu, cpu->single_results),
                      .hessians = hessians_of(cpu),
                      .single_multipoles = single_expansions(cpu),
@@ -369,7 +359,10 @@ static farsum_status lend_arrays(void *state, size_t bytes, fs_arrays *arrays, v
 }
 
 static farsum_status expose(void *state, const struct fs_model *model) {
-  fs_cpu_expose(model, threads_of(state));
+  const cpu_state *cpu = state;
+  fs_model indexed = *model;
+  indexed.multipole_row = cpu->expansions.rows.data;
+  fs_cpu_expose(&indexed, threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -420,6 +413,13 @@ static farsum_status count_pairs(void *state, fs_pair_counts *counts) {
   return FARSUM_OK;
 }
 
+static void mark(void *state, int phase) { fs_mark_phase(&((cpu_state *)state)->watch, phase); }
+
+static farsum_status phase_seconds(void *state, int phase, double *seconds) {
+  *seconds = ((const cpu_state *)state)->watch.seconds[phase];
+  return FARSUM_OK;
+}
+
 const fs_backend *fs_cpu_backend(void) {
   static const fs_backend backend = {.kind = FARSUM_BACKEND_CPU,
                                      .batch = FS_CPU_BATCH,
@@ -442,9 +442,9 @@ const fs_backend *fs_cpu_backend(void) {
                                      .p2m = p2m,
                                      .m2m = m2m,
                                      .m2l = m2l,
-                                     .p2l = p2l,
-                                     .l2l = l2l,
-                                     .l2p = l2p,
+                                     .p2l = done_with_m2l,
+                                     .l2l = done_with_m2l,
+                                     .l2p = done_with_m2l,
                                      .m2p = m2p,
                                      .soften = soften,
                                      .arrays = lend_arrays,
@@ -457,6 +457,8 @@ const fs_backend *fs_cpu_backend(void) {
                                      .twice_energy = twice_energy,
                                      .host_arrays = host_arrays,
                                      .compare = compare,
-                                     .count_pairs = count_pairs};
+                                     .count_pairs = count_pairs,
+                                     .mark = mark,
+                                     .phase_seconds = phase_seconds};
   return &backend;
 }

@@ -21,14 +21,19 @@ typedef struct {
   int vectors; /* whose charges, and results, follow each other */
   const double *charge, *dipole[3];
   fs_hessian *hessians;
-  void *results, *multipoles, *locals;
+  void *results;
+  const int32_t *row; /* as in cpu/expansions.h */
+  void *multipoles;   /* [row] */
+  void *locals;       /* [row - first_row] */
+  void *parents;      /* [group]: the local of its parent */
+  int32_t first_row;
   int order;
   const fs_operators *operators;
   const fs_order_ladder *orders;
   const uint8_t *grades;
   bool graded;
   char *scratch;       /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
-  int32_t first_group; /* of the level that M2M or L2L is at */
+  int32_t first_group; /* from which a kernel over groups counts */
   double tolerance;    /* of P2P in float */
   bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
   bool direct;         /* P2P takes all sources, in place of the lists */
@@ -45,12 +50,12 @@ static inline size_t fs_scratch_bytes(int order) {
 }
 
 typedef struct {
-  fs_chunk_function *p2p, *p2p_vectors, *l2p, *m2p; /* over targets */
+  fs_chunk_function *p2p, *p2p_vectors, *m2p; /* over targets */
   fs_chunk_function *p2p_general; /* likewise, with dipoles or Hessians: in double, and never symmetric */
   fs_chunk_function *p2m;         /* over sources */
   fs_chunk_function *m2m, *l2l;   /* over a level's groups */
   fs_chunk_function *m2l;         /* over groups, a batch at a time */
-  fs_chunk_function *p2l;         /* over cells */
+  fs_chunk_function *p2l, *l2p;   /* over groups */
   fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
 } fs_kernels;
 

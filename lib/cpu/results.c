@@ -127,7 +127,15 @@ static void widen_part(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads) {
-  fs_parallel_for(threads, count, FS_STREAM_GRAIN, widen_part, &(widening){narrow, wide});
+  if (!count) return;
+  /* In place, the upper half of what is left moves clear of it all. */
+  for (int64_t end = count, half; end > 1; end = half) {
+    half = fs_ceil_div(end, 2);
+    fs_parallel_for(threads, end - half, FS_STREAM_GRAIN, widen_part,
+                    &(widening){narrow + half, wide + half});
+  }
+  const fs_result_double first = fs_result_at(narrow, true, 0);
+  memcpy(wide, &first, sizeof first);
 }
 
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "schedule/backend.h"
 
+/* The arrays may start at the same place. */
 void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads);
 
 /* A target's square counts once for each of its `copies`. */

@@ -97,6 +97,7 @@ typedef struct fs_model {
   fs_spectrum cube;
 
   /* In the back end's memory: [cell], unless stated. */
+  const int32_t *multipole_row; /* where `expose` finds a cell's multipole; null if at the cell's own index */
   fs_census *census;
   fs_strength *strength;
   fs_exposure *exposure;

@@ -158,6 +158,14 @@ static double solid_harmonic(int n, int signed_m, const double u[3]) {
   return norm * pow(radius, n) * legendre * (signed_m < 0 ? sin(angle) : cos(angle));
 }
 
+/* The CPU keeps nothing for an empty cell. */
+static int64_t multipole_row(const fs_tree *tree, int32_t cell) {
+  int64_t row = 0;
+  for (int32_t before = 0; before < cell; before++)
+    row += on_gpu() || tree->cell[before].sources || tree->cell[before].targets;
+  return row;
+}
+
 /* Relative to the largest that the term could be with these charges. */
 static double multipole_error(const fs_arrays *a, int32_t cell, int term) {
   const fs_cell range = a->tree.cell[cell];
@@ -170,7 +178,7 @@ static double multipole_error(const fs_arrays *a, int32_t cell, int term) {
     expected += a->charge[j] * solid_harmonic(n, term - fs_term(n, 0), u);
     bound += fabs(a->charge[j]) * pow(0.75, 0.5 * n);
   }
-  const int64_t at = (int64_t)cell * fs_padded_terms(ORDER) + term;
+  const int64_t at = multipole_row(&a->tree, cell) * fs_padded_terms(ORDER) + term;
   const double got =
       a->single_multipoles ? ((const float *)a->multipoles)[at] : ((const double *)a->multipoles)[at];
   return fabs(got - expected) / bound;
@@ -180,7 +188,7 @@ static double multipole_error(const fs_arrays *a, int32_t cell, int term) {
 static void check_multipoles(const rig *r, bool leaves) {
   fs_arrays a = fetch_arrays(r);
   const size_t each = fs_padded_terms(ORDER) * (a.single_multipoles ? sizeof(float) : sizeof(double));
-  a.multipoles = copy_from(backend_memory(), a.multipoles, each * 8 * a.tree.groups);
+  a.multipoles = copy_from(backend_memory(), a.multipoles, each * multipole_row(&a.tree, 8 * a.tree.groups));
   int checked = 0;
   for (int32_t cell = 0; cell < 8 * a.tree.groups; cell++) {
     if (fs_is_leaf(&a.tree, cell) != leaves || !a.tree.cell[cell].sources || a.tree.group[cell / 8].level < 2)

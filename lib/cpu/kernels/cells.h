@@ -43,12 +43,25 @@ static bool next_leaf(leaf_walk *walk, int32_t *leaf) {
   return false;
 }
 
-INLINE real *expansion_of(const fs_job *job, void *expansions, int32_t cell) {
-  return (real *)expansions + (size_t)cell * fs_padded_terms(job->order);
+INLINE real *expansion_in(const fs_job *job, void *expansions, int32_t row) {
+  return (real *)expansions + (size_t)row * fs_padded_terms(job->order);
 }
 
-INLINE void clear_expansion(const fs_job *job, void *expansions, int32_t cell) {
-  memset(expansion_of(job, expansions, cell), 0, fs_padded_terms(job->order) * sizeof(real));
+INLINE real *multipole_of(const fs_job *job, int32_t cell) {
+  return expansion_in(job, job->multipoles, job->row[cell]);
+}
+
+INLINE real *local_of(const fs_job *job, int32_t cell) {
+  return expansion_in(job, job->locals, job->row[cell] - job->first_row);
+}
+
+INLINE void clear_expansion(const fs_job *job, real *expansion) {
+  memset(expansion, 0, fs_padded_terms(job->order) * sizeof(real));
+}
+
+/* The cells of a chunk of groups. */
+INLINE span cells_of(const fs_job *job, int64_t begin, int64_t end) {
+  return (span){8 * (job->first_group + begin), 8 * (job->first_group + end)};
 }
 
 INLINE void *scratch_of(const fs_job *job, int worker) {

@@ -125,7 +125,7 @@ static void evaluate_cell(evaluator *with, int32_t cell, bool multipole, int axi
   const fs_job *job = with->job;
   with->frame = frame_of(job->tree, cell);
   with->order = job->order;
-  const real *expansion = expansion_of(job, multipole ? job->multipoles : job->locals, cell);
+  const real *expansion = multipole ? multipole_of(job, cell) : local_of(job, cell);
   if (!FS_FLOAT && axis != NO_AXIS) expansion = differentiate(with, expansion, multipole, axis);
   const int terms = whole_vectors(fs_terms(with->order));
   for (int w = 0; w < FS_WEIGHTS; w++) {
@@ -174,34 +174,42 @@ static void add_fields(evaluator *with, const int32_t *cells, int count, bool mu
   if (!FS_FLOAT && with->job->hessians) add_hessians(with, cells, count, multipoles);
 }
 
-static void evaluate_chunk(const fs_job *job, span chunk, int worker, bool multipoles) {
+static void start_evaluator(evaluator *with, const fs_job *job, int worker) {
   flush_denormals();
-  const fs_tree *tree = job->tree;
-  evaluator with;
-  with.job = job;
+  with->job = job;
   real *scratch = scratch_of(job, worker);
   const ptrdiff_t terms = fs_padded_terms(job->order + 1);
-  for (int w = 0; w < FS_WEIGHTS; w++) with.weighted[w] = scratch + w * terms;
-  with.derivative = scratch + FS_WEIGHTS * terms;
-  leaf_walk walk = {.tree = tree, .wanted = chunk};
-  for (int32_t leaf; next_leaf(&walk, &leaf);) {
-    const int32_t *cells = multipoles ? tree->m2p.source + tree->m2p.offset[leaf] : &leaf;
-    const int64_t count = multipoles ? tree->m2p.offset[leaf + 1] - tree->m2p.offset[leaf] : 1;
-    const span targets = overlap(targets_of(fs_acting(tree, leaf)), chunk);
-    for (int32_t first = targets.begin; first < targets.end; first += BLOCK_VECTORS * LANES) {
-      with.targets = (span){first, FS_MIN(first + BLOCK_VECTORS * LANES, targets.end)};
-      for (int64_t i = 0; i < count; i += EXPANSIONS_IN_A_SUM)
-        add_fields(&with, cells + i, FS_MIN(count - i, EXPANSIONS_IN_A_SUM), multipoles);
-    }
+  for (int w = 0; w < FS_WEIGHTS; w++) with->weighted[w] = scratch + w * terms;
+  with->derivative = scratch + FS_WEIGHTS * terms;
+}
+
+static void evaluate_at(evaluator *with, span targets, const int32_t *cells, int64_t count, bool multipoles) {
+  for (int32_t first = targets.begin; first < targets.end; first += BLOCK_VECTORS * LANES) {
+    with->targets = (span){first, FS_MIN(first + BLOCK_VECTORS * LANES, targets.end)};
+    for (int64_t i = 0; i < count; i += EXPANSIONS_IN_A_SUM)
+      add_fields(with, cells + i, FS_MIN(count - i, EXPANSIONS_IN_A_SUM), multipoles);
   }
 }
 
 static void l2p(void *context, int64_t begin, int64_t end, int worker) {
-  evaluate_chunk(context, (span){begin, end}, worker, false);
+  const fs_job *job = context;
+  evaluator with;
+  start_evaluator(&with, job, worker);
+  const span cells = cells_of(job, begin, end);
+  for (int32_t cell = cells.begin; cell < cells.end; cell++)
+    if (fs_is_leaf(job->tree, cell))
+      evaluate_at(&with, targets_of(fs_acting(job->tree, cell)), &cell, 1, false);
 }
 
 static void m2p(void *context, int64_t begin, int64_t end, int worker) {
-  evaluate_chunk(context, (span){begin, end}, worker, true);
+  const fs_job *job = context;
+  const fs_list *list = &job->tree->m2p;
+  evaluator with;
+  start_evaluator(&with, job, worker);
+  leaf_walk walk = {.tree = job->tree, .wanted = {begin, end}};
+  for (int32_t leaf; next_leaf(&walk, &leaf);)
+    evaluate_at(&with, overlap(targets_of(fs_acting(job->tree, leaf)), walk.wanted),
+                list->source + list->offset[leaf], list->offset[leaf + 1] - list->offset[leaf], true);
 }
 
 #endif

@@ -121,20 +121,21 @@ static void p2m(void *context, int64_t begin, int64_t end, int worker) {
   leaf_walk walk = {.tree = job->tree, .wanted = {begin, end}, .by_sources = true};
   for (int32_t leaf; next_leaf(&walk, &leaf);) {
     if (job->tree->cell[leaf].first_source < begin) continue;
-    clear_expansion(job, job->multipoles, leaf);
-    expand_cells(&from, &leaf, 1, leaf, expansion_of(job, job->multipoles, leaf));
+    clear_expansion(job, multipole_of(job, leaf));
+    expand_cells(&from, &leaf, 1, leaf, multipole_of(job, leaf));
   }
 }
 
 static void p2l(void *context, int64_t begin, int64_t end, int worker) {
   const fs_job *job = context;
   const fs_list *list = &job->tree->p2l;
-  if (list->offset[begin] == list->offset[end]) return;
+  const span cells = cells_of(job, begin, end);
+  if (list->offset[cells.begin] == list->offset[cells.end]) return;
   expander from = new_expander(job, worker, true);
-  for (int32_t cell = begin; cell < end; cell++) {
+  for (int32_t cell = cells.begin; cell < cells.end; cell++) {
     const int64_t first = list->offset[cell], count = list->offset[cell + 1] - first;
     if (count && job->tree->cell[cell].targets)
-      expand_cells(&from, list->source + first, count, cell, expansion_of(job, job->locals, cell));
+      expand_cells(&from, list->source + first, count, cell, local_of(job, cell));
   }
 }
 

@@ -11,8 +11,8 @@ enum { LEAST_PERCENT_ABREAST = 78 }; /* of the seats taken */
 /* What a batch of groups sees. Bit g of a mask is about the batch's group g. */
 typedef struct {
   uint32_t has_targets[8], has_sources[FS_NEIGHBOURS][8];
-  const real *multipoles[FS_NEIGHBOURS][FS_CPU_BATCH]; /* of a group's first cell */
-  real *locals[FS_CPU_BATCH];
+  const int32_t *rows[FS_NEIGHBOURS][FS_CPU_BATCH]; /* [octant] */
+  real *locals[8][FS_CPU_BATCH];
   const uint8_t *orders; /* [offset squared] */
   int groups;
 } neighbourhood;
@@ -20,18 +20,18 @@ typedef struct {
 /* Returns whether the group has targets. */
 static bool survey_group(neighbourhood *around, const fs_job *job, int32_t group, int g) {
   const fs_tree *tree = job->tree;
-  around->locals[g] = expansion_of(job, job->locals, 8 * group);
   bool wanted = false;
   for (int octant = 0; octant < 8; octant++) {
     if (!tree->cell[8 * group + octant].targets) continue;
     wanted = true;
     around->has_targets[octant] |= 1U << g;
-    clear_expansion(job, job->locals, 8 * group + octant);
+    around->locals[octant][g] = local_of(job, 8 * group + octant);
+    clear_expansion(job, around->locals[octant][g]);
   }
   for (int direction = 0; group && wanted && direction < FS_NEIGHBOURS; direction++) {
     const int32_t other = fs_neighbour_group(tree, group, direction);
     if (!other) continue;
-    around->multipoles[direction][g] = expansion_of(job, job->multipoles, 8 * other);
+    around->rows[direction][g] = job->row + 8 * other;
     UNROLLED for (int octant = 0; octant < 8; octant++) {
       around->has_sources[direction][octant] |= (uint32_t)(tree->cell[8 * other + octant].sources > 0) << g;
     }
@@ -92,7 +92,9 @@ static void load_abreast(rank *groups, int direction, int source_octant, int ord
   uint32_t *present = &around->has_sources[direction][source_octant];
   const real *from[SEATS];
   for (int seat = 0, g = groups->first; seat < SEATS; seat++, g++)
-    from[seat] = *present >> g & 1 ? around->multipoles[direction][g] + source_octant * terms : zeros;
+    from[seat] = *present >> g & 1 ? expansion_in(groups->job, groups->job->multipoles,
+                                                  around->rows[direction][g][source_octant])
+                                   : zeros;
   load_seats(from, rank_block(groups, FS_SOURCE_BLOCK), order);
   *present &= ~group_bits(groups->first, SEATS);
 }
@@ -114,8 +116,7 @@ static void add_abreast(const rank *groups, int octant) {
   const int order = groups->job->order;
   real *to[SEATS];
   for (int seat = 0, g = groups->first; seat < SEATS; seat++, g++)
-    to[seat] = around->has_targets[octant] >> g & 1 ? around->locals[g] + octant * fs_padded_terms(order)
-                                                    : (real *)groups->run.spare;
+    to[seat] = around->has_targets[octant] >> g & 1 ? around->locals[octant][g] : (real *)groups->run.spare;
   add_seats(rank_block(groups, FS_SUMS_BLOCK + octant), to, order);
 }
 
@@ -143,18 +144,20 @@ static void go_abreast(rank *groups) {
 
 static void board_links(convoy *pairs, const fs_job *job, const neighbourhood *around, uint32_t groups) {
   const ptrdiff_t terms = fs_padded_terms(job->order);
+  const real *multipoles = job->multipoles;
   const fs_shift *shift = pairs->run.shift;
   const fs_link *first = job->operators->link + shift->first_link, *last = first + shift->links;
   for (const fs_link *link = first; link < last; link++) {
     uint32_t left = groups & around->has_targets[link->target_octant] &
                     around->has_sources[link->direction][link->source_octant];
     if (!left) continue;
-    const real *const *multipoles = around->multipoles[link->direction];
-    const ptrdiff_t from = link->source_octant * terms, to = link->target_octant * terms;
+    const int32_t *const *rows = around->rows[link->direction];
+    real *const *locals = around->locals[link->target_octant];
+    const int from = link->source_octant;
     const fs_heading heading = link->heading;
     for (; left; left &= left - 1) {
       const int g = __builtin_ctz(left);
-      board(pairs, multipoles[g] + from, around->locals[g] + to, heading);
+      board(pairs, multipoles + rows[g][from] * terms, locals[g], heading);
     }
   }
 }
@@ -178,10 +181,11 @@ static void go_in_convoys(const fs_job *job, const neighbourhood *around, int wo
 
 static void m2l(void *context, int64_t begin, int64_t end, int worker) {
   const fs_job *job = context;
-  neighbourhood around = {.orders = job->orders->order[job->grades ? job->grades[begin / FS_CPU_BATCH] : 0],
+  const int32_t first = job->first_group + begin;
+  neighbourhood around = {.orders = job->orders->order[job->grades ? job->grades[first / FS_CPU_BATCH] : 0],
                           .groups = end - begin};
   bool wanted = false;
-  for (int g = 0; g < around.groups; g++) wanted |= survey_group(&around, job, begin + g, g);
+  for (int g = 0; g < around.groups; g++) wanted |= survey_group(&around, job, first + g, g);
   if (!wanted) return;
   for (int g = 0; job->order <= FS_HIGHEST_ORDER_ABREAST && g < around.groups; g += SEATS)
     go_abreast(&(rank){new_translator(job, worker, NULL), &around, job, worker, g, false});
