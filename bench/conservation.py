@@ -22,8 +22,8 @@ def plummer_sphere(count: int) -> Any:
     radius = (random.uniform(0, 0.999, count) ** (-2 / 3) - 1) ** -0.5
     # The squared speed over the squared escape speed has a beta distribution.
     speed = np.sqrt(2 * random.beta(1.5, 4.5, count) / (SCALE_RADIUS * np.hypot(1, radius)))
-    positions = SCALE_RADIUS * radius[:, None] * directions(random, count)
-    velocities = speed[:, None] * directions(random, count)
+    positions: Any = SCALE_RADIUS * radius[:, None] * directions(random, count)
+    velocities: Any = speed[:, None] * directions(random, count)
     sim = rebound.Simulation()
     for (x, y, z), (vx, vy, vz) in zip(positions, velocities, strict=True):
         sim.add(m=1 / count, x=x, y=y, z=z, vx=vx, vy=vy, vz=vz)
