@@ -134,6 +134,11 @@ class Reports(SumTest):
         self.assert_same(twin, result)
         self.assertEqual((twin.energy, repr(twin.report)), (result.energy, repr(result.report)))
 
+    def test_the_package_shows_only_its_public_names(self):
+        names = {name for name in vars(farsum) if not name.startswith("_")}
+        self.assertEqual(names - {"fmm3d", "rebound"}, set(farsum.__all__))
+        self.assertRegex(farsum.__version__, r"^\d+\.\d+\.\d+$")
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -6,19 +6,20 @@ There is no 4 pi and no sign, and a pair at exactly zero distance contributes no
 one sum; a `Plan` keeps its tree and memory for many.
 """
 
-import importlib
-from types import ModuleType
+import importlib as _importlib
+import types as _types
 
-from ._library import Error, device_count, version
+from ._library import Error, device_count
+from ._library import version as _version
 from ._plan import Plan, evaluate
 from ._result import Report, Result
 
 __all__ = ["Error", "Plan", "Report", "Result", "device_count", "evaluate"]
-__version__ = version()
+__version__ = _version()
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> _types.ModuleType:
     """The adapters are imported on first use, as each needs another library."""
     if name not in ("fmm3d", "rebound"):
         raise AttributeError(f"module 'farsum' has no attribute {name!r}")
-    return importlib.import_module(f"farsum.{name}")
+    return _importlib.import_module(f"farsum.{name}")
