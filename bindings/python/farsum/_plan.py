@@ -133,7 +133,7 @@ class Plan:
         """Sums over the plan's points. The keywords replace the plan's for this call only.
 
         Args:
-            charges: (N,), or (K, N) for K sums in one pass. May be None if there are dipoles.
+            charges: (N,), or (K, N) for K sums in one call. May be None if there are dipoles.
             dipoles: (N, 3), or (K, N, 3).
             active: Indices (not negative) or a boolean mask of the points to evaluate at; None for all.
             outputs: Names among "potential", "gradient", "hessian", "force" and "energy"; by default the
