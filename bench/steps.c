@@ -86,10 +86,12 @@ static double median_step(const workload *w, bool new_tree) {
   return time[STEPS / 2];
 }
 
+static bool is_time(farsum_report_item item) { return strstr(farsum_report_name(item), "_seconds") != NULL; }
+
 static void print_item(farsum_plan *plan, farsum_report_item item) {
   double value = 0;
   require(!farsum_report(plan, item, &value), farsum_message(plan));
-  printf(",%.4g", item >= FARSUM_REPORT_TREE_SECONDS ? 1e3 * value : value);
+  printf(",%.4g", is_time(item) ? 1e3 * value : value);
 }
 
 static void measure(const workload *w) {
@@ -149,7 +151,7 @@ int main(int argc, char **argv) {
   printf("workload,n,tol,leaf_size,arrays,first,step,reused");
   for (int item = 0; farsum_report_name(item); item++) {
     const char *name = farsum_report_name(item);
-    printf(",%.*s", (int)(item >= FARSUM_REPORT_TREE_SECONDS ? strcspn(name, "_") : strlen(name)), name);
+    printf(",%.*s", (int)(is_time(item) ? strcspn(name, "_") : strlen(name)), name);
   }
   printf(",measured_potential,measured_gradient,misses\n");
   for (int i = 2; i < argc; i++)

@@ -4,7 +4,7 @@
 namespace {
 
 fs_tuning tuning(double digits, bool single) {
-  const double occupancy = single ? 20 + 5 * fmax(digits - 3, 0) : 32 * pow(1.3, digits - 6);
+  const double occupancy = single ? 20 + 8 * fmax(digits - 3, 0) : 32 * pow(1.3, digits - 6);
   const double term_cost = single ? 1.5 : 0.8;
   return {occupancy, int32_t((single ? 2.4 : 2.2) * occupancy), term_cost,
           int32_t(single ? 14000 + 2000 * digits : 5500 * digits)};

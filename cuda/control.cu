@@ -15,6 +15,17 @@ constexpr int VIEW_LANES = 16, BATCH_THREADS = 4 * FS_GPU_BATCH;
 
 #define MODEL const __grid_constant__ fs_model model
 
+// The commonest sum has kernels of its own, without the registers that the rest would cost it.
+__host__ __device__ __forceinline__ bool is_plain(const fs_model &model) {
+  const fs_arrays &arrays = model.arrays;
+  return !model.hessian & !model.ignores_potential & !arrays.dipole[0] & !arrays.softening.source &
+         !arrays.rows.copies & (model.judgement != FS_FIND_BURIED);
+}
+
+template <bool PLAIN> __device__ __forceinline__ void specialise(const fs_model &model) {
+  if (PLAIN && !is_plain(model)) __builtin_unreachable();
+}
+
 template <int WIDTH, class T, class Merge> __device__ T reduce_lanes(T value, Merge merge) {
   using reduction = cub::WarpReduce<T, WIDTH>;
   __shared__ typename reduction::TempStorage room[THREADS / WIDTH];
@@ -91,7 +102,9 @@ __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
   return cell < 8 * tree.groups && fs_is_leaf(&tree, cell);
 }
 
+template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_outlook *parts) {
+  specialise<PLAIN>(model);
   const int32_t cell = item<LANES>();
   const bool leaf = is_leaf(model.arrays.tree, cell);
   const fs_leaf_weight mine =
@@ -121,7 +134,9 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
   leave_outlook<BATCH_THREADS>(outlook, parts);
 }
 
-__global__ void __launch_bounds__(THREADS, 6) audit_leaves(MODEL, fs_outlook *parts) {
+template <bool PLAIN>
+__global__ void __launch_bounds__(THREADS, PLAIN ? 6 : 4) audit_leaves(MODEL, fs_outlook *parts) {
+  specialise<PLAIN>(model);
   const int32_t cell = item<LANES>();
   leave_outlook<THREADS>(is_leaf(model.arrays.tree, cell)
                              ? fs_audit_leaf(&model, cell, threadIdx.x % LANES, LANES)
@@ -189,11 +204,13 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
   unsigned count = leaf_blocks;
   if (model->judgement >= FS_AUDIT) {
     FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
-    audit_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
+    (is_plain(*model) ? audit_leaves<true>
+                      : audit_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
   } else {
     const bool any_m2p = model->shape->m2p_entries > 0;
-    weigh_leaves<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, fs_data<unsigned>(gpu->arrivals),
-                                                              any_m2p ? parts + batches : nullptr);
+    (is_plain(*model) ? weigh_leaves<true>
+                      : weigh_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(
+        *model, fs_data<unsigned>(gpu->arrivals), any_m2p ? parts + batches : nullptr);
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);
   }

@@ -1,6 +1,5 @@
 // The near field with dipoles or a Hessian, in double. A pair costs so much that one target a lane is enough.
 #include "near.cuh"
-#include "schedule/mend.h"
 
 namespace {
 

@@ -345,8 +345,8 @@ farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t 
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
   agenda *left;
-  FS_TRY(fs_reserve(&device->arena, gpu->softening_room, lay_out(&soft, gpu->tasks, nullptr, &left)));
-  lay_out(&soft, gpu->tasks, gpu->softening_room->data, &left);
+  FS_TRY(fs_reserve(&device->arena, &gpu->softening_room, lay_out(&soft, gpu->tasks, nullptr, &left)));
+  lay_out(&soft, gpu->tasks, gpu->softening_room.data, &left);
   FS_CUDA(device, cudaMemsetAsync(left, 0, sizeof(agenda), device->stream));
 
   if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);

@@ -46,7 +46,7 @@ struct fs_gpu {
   fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;
 
   fs_softening softening;
-  fs_buffer lengths, softening_room[4]; // the latter are soften.cu's
+  fs_buffer lengths, softening_room;
 
   fs_form form;
   int vector; // the selected one

@@ -113,6 +113,7 @@ static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int
   request.form.vectors = count;
   request.ignores_potential = job->form.dipoles && !fs_is_present(&job->input[FS_CHARGES]) &&
                               !fs_is_present(&job->output[FS_POTENTIAL]);
+  request.softened = engine->longest_softening > 0;
   request.needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
   fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(engine->backend->begin(engine->state, request.form, job->subset ? &job->active : NULL));

@@ -39,6 +39,18 @@ typedef struct {
   fs_hessian hessian;
 } fs_field;
 
+FS_SHARED fs_field fs_no_field(void) {
+  const fs_field none = {0, {0, 0, 0}, {{0, 0, 0, 0, 0, 0}}};
+  return none;
+}
+
+FS_SHARED fs_field fs_add_fields(fs_field a, fs_field b) {
+  a.potential += b.potential;
+  for (int k = 0; k < 3; k++) a.gradient[k] += b.gradient[k];
+  for (int k = 0; k < 6; k++) a.hessian.entry[k] += b.hessian.entry[k];
+  return a;
+}
+
 FS_SHARED int fs_hessian_entry(int row, int column) { return row == column ? row : row + column + 2; }
 
 /* The squared Frobenius norm. */

@@ -138,9 +138,8 @@ static farsum_status solve_as_told(fs_engine *engine, const fs_request *request,
   FS_TRY(downward(engine, NULL));
   FS_TRY(soften(engine, request, outcome));
   bool mended = true;
-  if (request->order < 0 && request->frozen && engine->longest_softening > 0)
-    FS_TRY(fs_mend_buried(engine, request, &mended));
-  return (mended ? conclude : last_resort)(engine, request, outcome);
+  if (request->softened) FS_TRY(fs_mend_buried(engine, request, &mended));
+  return (mended || request->order >= 0 ? conclude : last_resort)(engine, request, outcome);
 }
 
 /* What the results hold. */

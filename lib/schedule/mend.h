@@ -10,18 +10,6 @@ FS_SHARED int32_t fs_mending_parts(const fs_model *model, int32_t outliers, int3
   return (int32_t)FS_MIN(FS_MENDING_SLOTS / outliers, fs_ceil_div(model->arrays.tree.sources, shortest_part));
 }
 
-FS_SHARED fs_field fs_no_field(void) {
-  const fs_field none = {0, {0, 0, 0}, {{0, 0, 0, 0, 0, 0}}};
-  return none;
-}
-
-FS_SHARED fs_field fs_add_fields(fs_field a, fs_field b) {
-  a.potential += b.potential;
-  for (int k = 0; k < 3; k++) a.gradient[k] += b.gradient[k];
-  for (int k = 0; k < 6; k++) a.hessian.entry[k] += b.hessian.entry[k];
-  return a;
-}
-
 FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
                                   int step) {
   const fs_tree *tree = &arrays->tree;

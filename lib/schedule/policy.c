@@ -28,8 +28,10 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                    : adaptive                                         ? FS_MIXED
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
-  /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin. */
-  const double harder = fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian);
+  /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
+   * as does softening, which shrinks the scales. */
+  const double harder = fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
+                        (!adaptive && request->softened ? 16 : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
@@ -52,12 +54,14 @@ double fs_nominal_tolerance(const fs_request *request) {
   return request->order >= 0 ? pow(10, -FS_MIN(1 + 0.3 * request->order, 13)) : request->tolerance;
 }
 
-/* Vectors share the distances of P2P but no part of M2L, so several want larger leaves. */
-static void suit_vectors(int64_t vectors, fs_tuning *tuning) {
-  const double growth = pow((double)FS_MIN(vectors, FS_MOST_VECTORS), 0.2);
+/* Vectors share the distances of P2P but no part of M2L, so several want larger leaves. So do very many
+ * points, whose expansions would otherwise fill a GPU. */
+static void grow_leaves(int64_t vectors, int64_t points, fs_tuning *tuning) {
+  const double for_vectors = pow((double)FS_MIN(vectors, FS_MOST_VECTORS), 0.2);
+  const double growth = fmax(for_vectors, fmin(sqrt((double)points / 1e8), 2));
   tuning->occupancy *= growth;
   tuning->leaf_size = (int32_t)(tuning->leaf_size * growth);
-  tuning->term_cost *= growth * growth;
+  tuning->term_cost *= for_vectors * for_vectors;
 }
 
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec) {
@@ -77,7 +81,7 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const 
   const double digits = -log10(fs_nominal_tolerance(request));
   fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
 
-  suit_vectors(request->expected_vectors, &tuning);
+  grow_leaves(request->expected_vectors, all, &tuning);
   if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
   const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;

@@ -15,7 +15,8 @@ typedef struct {
   int64_t expected_vectors;
   fs_form form;           /* of the present sum */
   bool ignores_potential; /* neither an output nor the energy takes it */
-  bool needs_double;      /* its numbers are past a float's range */
+  bool softened;
+  bool needs_double; /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;

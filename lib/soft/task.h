@@ -67,11 +67,6 @@ FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, in
   return terms;
 }
 
-FS_SHARED fs_field fs_no_field(void) {
-  const fs_field none = {0, {0}, {{0}}};
-  return none;
-}
-
 /* A target's result plus a correction. */
 FS_SHARED fs_field fs_corrected(const fs_soft *soft, int32_t target, fs_field sum) {
   const fs_arrays *arrays = &soft->arrays;
