@@ -15,17 +15,6 @@ constexpr int VIEW_LANES = 16, BATCH_THREADS = 4 * FS_GPU_BATCH;
 
 #define MODEL const __grid_constant__ fs_model model
 
-// The commonest sum has kernels of its own, without the registers that the rest would cost it.
-__host__ __device__ __forceinline__ bool is_plain(const fs_model &model) {
-  const fs_arrays &arrays = model.arrays;
-  return !model.hessian & !model.ignores_potential & !arrays.dipole[0] & !arrays.softening.source &
-         !arrays.rows.copies & (model.judgement != FS_FIND_BURIED);
-}
-
-template <bool PLAIN> __device__ __forceinline__ void specialise(const fs_model &model) {
-  if (PLAIN && !is_plain(model)) __builtin_unreachable();
-}
-
 template <int WIDTH, class T, class Merge> __device__ T reduce_lanes(T value, Merge merge) {
   using reduction = cub::WarpReduce<T, WIDTH>;
   __shared__ typename reduction::TempStorage room[THREADS / WIDTH];
@@ -104,11 +93,11 @@ __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
 
 template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_outlook *parts) {
-  specialise<PLAIN>(model);
+
   const int32_t cell = item<LANES>();
   const bool leaf = is_leaf(model.arrays.tree, cell);
   const fs_leaf_weight mine =
-      leaf ? fs_weigh_leaf(&model, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
+      leaf ? fs_weigh_leaf(&model, PLAIN, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
   const fs_weight weight =
       reduce_lanes<LANES>(mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
   if (parts) leave_outlook<THREADS>(mine.m2p, parts);
@@ -135,11 +124,10 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
 }
 
 template <bool PLAIN>
-__global__ void __launch_bounds__(THREADS, PLAIN ? 6 : 4) audit_leaves(MODEL, fs_outlook *parts) {
-  specialise<PLAIN>(model);
-  const int32_t cell = item<LANES>();
+__global__ void __launch_bounds__(THREADS, PLAIN ? 6 : 4) audit_leaves(MODEL, int lanes, fs_outlook *parts) {
+  const int32_t cell = blockIdx.x * (THREADS / lanes) + threadIdx.x / lanes;
   leave_outlook<THREADS>(is_leaf(model.arrays.tree, cell)
-                             ? fs_audit_leaf(&model, cell, threadIdx.x % LANES, LANES)
+                             ? fs_audit_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
                              : fs_no_outlook(),
                          parts);
 }
@@ -167,7 +155,7 @@ __global__ void __launch_bounds__(THREADS) fill_slots(MODEL, int32_t outliers, i
 __global__ void __launch_bounds__(THREADS) replace_results(MODEL, int32_t parts) {
   const fs_field sum = reduce_block<THREADS>(fs_gather_slots(&model, blockIdx.x, parts, threadIdx.x, THREADS),
                                              [](fs_field a, fs_field b) { return fs_add_fields(a, b); });
-  if (threadIdx.x == 0) fs_replace_result(&model, blockIdx.x, &sum);
+  if (threadIdx.x == 0) fs_set_result(&model.arrays, model.outlier[blockIdx.x], &sum);
 }
 
 } // namespace
@@ -197,19 +185,22 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
   fs_gpu *gpu = fs_gpu_of(state);
   fs_device *device = &gpu->device;
 
-  const unsigned leaf_blocks = fs_blocks(8 * LANES * (int64_t)model->arrays.tree.groups, THREADS),
+  // An audit of every target has work enough for more lanes.
+  const int lanes = model->judgement >= FS_AUDIT && !model->sampling ? 4 * LANES : LANES;
+  const unsigned leaf_blocks = fs_blocks(8 * lanes * (int64_t)model->arrays.tree.groups, THREADS),
                  batches = fs_model_batches(model);
   FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_outlook)));
   fs_outlook *parts = fs_data<fs_outlook>(device->small);
   unsigned count = leaf_blocks;
   if (model->judgement >= FS_AUDIT) {
     FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
-    (is_plain(*model) ? audit_leaves<true>
-                      : audit_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, parts);
+    (fs_is_plain(model)
+         ? audit_leaves<true>
+         : audit_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, lanes, parts);
   } else {
     const bool any_m2p = model->shape->m2p_entries > 0;
-    (is_plain(*model) ? weigh_leaves<true>
-                      : weigh_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(
+    (fs_is_plain(model) ? weigh_leaves<true>
+                        : weigh_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(
         *model, fs_data<unsigned>(gpu->arrivals), any_m2p ? parts + batches : nullptr);
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);

@@ -262,7 +262,7 @@ template <class T, bool FULL> struct walker : terms<T> {
     if (review == FS_NEEDS_DOUBLE) return false;
     const fs_field field = result();
     __syncwarp();
-    if (owner) fs_set_result(&soft, target, &field);
+    if (owner) fs_set_result(&soft.arrays, target, &field);
     return true;
   }
 };

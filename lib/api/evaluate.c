@@ -111,8 +111,10 @@ static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
-  request.ignores_potential = job->form.dipoles && !fs_is_present(&job->input[FS_CHARGES]) &&
+  request.ignores_potential = job->form.dipoles && magnitude(job->range[first][FS_CHARGES]) == 0 &&
                               !fs_is_present(&job->output[FS_POTENTIAL]);
+  request.uneven =
+      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
   request.softened = engine->longest_softening > 0;
   request.needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
   fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);

@@ -1,7 +1,5 @@
 #include "api/job.h"
 
-#define FINEST_FOR_FLOAT 0.999e-6
-
 static const char *const input_name[FS_INPUTS] = {"charges", "dipoles"};
 
 const char *fs_output_name(int derivative) {
@@ -36,7 +34,7 @@ static farsum_status describe_output(farsum_plan *plan, const char *name, const 
   FS_TRY(fs_view_output(error, name, given, checked->rows, components, checked->vectors, parts));
   for (int part = 0; 3 * part < components; part++)
     FS_TRY(check_reach(plan, name, &parts[part], checked->vectors));
-  if (!parts->first.single || plan->request.order >= 0 || plan->request.tolerance >= FINEST_FOR_FLOAT)
+  if (!parts->first.single || plan->request.order >= 0 || plan->request.tolerance >= FS_FINEST_FOR_FLOAT)
     return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_TOLERANCE,
                  "%s: a float array cannot hold a tolerance of %g; 1e-6 is its finest", name,

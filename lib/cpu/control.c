@@ -76,7 +76,7 @@ static fs_outlook weigh_group(const fs_model *model, int32_t group) {
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     if (!fs_is_leaf(&model->arrays.tree, cell)) continue;
-    const fs_leaf_weight leaf = fs_weigh_leaf(model, cell, 0, 1);
+    const fs_leaf_weight leaf = fs_weigh_leaf(model, fs_is_plain(model), cell, 0, 1);
     model->weight[cell] = leaf.weight;
     outlook = fs_merge_outlooks(outlook, leaf.m2p);
   }
@@ -101,7 +101,7 @@ static fs_outlook audit_group(const fs_model *model, int32_t group) {
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
     if (fs_is_leaf(&model->arrays.tree, cell))
-      outlook = fs_merge_outlooks(outlook, fs_audit_leaf(model, cell, 0, 1));
+      outlook = fs_merge_outlooks(outlook, fs_audit_leaf(model, fs_is_plain(model), cell, 0, 1));
   return outlook;
 }
 
@@ -135,7 +135,7 @@ void fs_cpu_mend(const fs_model *model, int32_t outliers, int threads) {
   fs_parallel_for(threads, job.parts, 1, fill_slots, &job);
   for (int32_t outlier = 0; outlier < outliers; outlier++) {
     const fs_field field = fs_gather_slots(model, outlier, job.parts, 0, 1);
-    fs_replace_result(model, outlier, &field);
+    fs_set_result(&model->arrays, model->outlier[outlier], &field);
   }
 }
 

@@ -75,7 +75,7 @@ FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lan
   fs_outlook outlook = fs_no_outlook();
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
     if (fs_least_side(model->arrays.softening.target[place]) <= fs_cell_side(&model->arrays.tree, leaf) ||
-        fs_multiplicity(model, leaf, place) == 0)
+        fs_multiplicity(model, false, leaf, place) == 0)
       continue;
     fs_list_outlier(model, place);
     outlook.outliers++;
@@ -83,12 +83,12 @@ FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lan
   return outlook;
 }
 
-FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
+FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_outlook outlook = fs_no_outlook();
   if (lane >= cell.targets) return outlook;
-  if (model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
-  const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
+  if (!plain && model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
+  const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
   const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
   const bool one_by_one =
       !model->sampling || model->treecode || model->census[leaf].largest >= fs_heavy_charge(model);
@@ -99,20 +99,20 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, int32_t leaf, int lane
       cell.first_target +
       (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)(lane * cell.targets / lanes)) % cell.targets;
   const fs_cell_error sampled = fs_error_at(model, leaf, sample, &typical);
-  fs_leaf_scales plain = scales;
-  plain.any_m2p = false;
+  fs_leaf_scales near = scales;
+  near.any_m2p = false;
   if (scales.any_m2p && !one_by_one) {
     const fs_target target = fs_judge_target(model, &scales, sample, true);
-    const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, leaf, sample) * cell.targets /
+    const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, plain, leaf, sample) * cell.targets /
                                                       FS_MIN(lanes, cell.targets));
     fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
   }
   fs_weight ordinary = {{0, 0}, {0, 0}};
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
-    const double copies = fs_multiplicity(model, leaf, place);
+    const double copies = fs_multiplicity(model, plain, leaf, place);
     if (copies == 0) continue;
     if (!one_by_one) {
-      const fs_weight weight = fs_weight_of(fs_judge_target(model, &plain, place, false), copies);
+      const fs_weight weight = fs_weight_of(fs_judge_target(model, &near, place, false), copies);
       if (weight.sum[0] * (typical.truncation[0] + typical.rounding[0]) +
               weight.sum[1] * (typical.truncation[1] + typical.rounding[1]) <
           notable) {

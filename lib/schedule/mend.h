@@ -4,6 +4,7 @@
 #define FS_MEND_H
 
 #include "schedule/model.h"
+#include "schedule/result.h"
 
 /* The sources are cut into parts, and each (outlier, part) has a slot. */
 FS_SHARED int32_t fs_mending_parts(const fs_model *model, int32_t outliers, int32_t shortest_part) {
@@ -67,19 +68,6 @@ FS_SHARED fs_field fs_gather_slots(const fs_model *model, int32_t outlier, int32
   for (int32_t part = lane; part < parts; part += lanes)
     sum = fs_add_fields(sum, model->slot[outlier * parts + part]);
   return sum;
-}
-
-FS_SHARED void fs_replace_result(const fs_model *model, int32_t outlier, const fs_field *field) {
-  const fs_arrays *arrays = &model->arrays;
-  const int32_t place = model->outlier[outlier];
-  const double *g = field->gradient;
-  const fs_result_double wide = {{g[0], g[1], g[2]}, field->potential};
-  const fs_result_float narrow = {{(float)g[0], (float)g[1], (float)g[2]}, (float)field->potential};
-  if (arrays->single_results)
-    ((fs_result_float *)arrays->results)[place] = narrow;
-  else
-    ((fs_result_double *)arrays->results)[place] = wide;
-  if (arrays->hessians) arrays->hessians[place] = field->hessian;
 }
 
 #endif

@@ -114,6 +114,12 @@ typedef struct fs_model {
 /* The relative rounding error of a term that goes through the passes in float, as measured. */
 #define FS_FLOAT_ROUNDING 1.2e-7
 
+/* The commonest sum. Steps that take `plain` are compiled for it alone where that is a constant. */
+FS_SHARED bool fs_is_plain(const fs_model *model) {
+  const fs_arrays *arrays = &model->arrays;
+  return !model->hessian && !arrays->dipole[0] && !arrays->softening.source && !arrays->rows.copies;
+}
+
 FS_SHARED int fs_derivative(const fs_model *model, int output) {
   return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
 }

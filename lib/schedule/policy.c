@@ -16,7 +16,7 @@ enum { RUNGS = sizeof rungs / sizeof *rungs };
 bool fs_near_field_starts_in_float(const fs_request *request) {
   if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
-  return request->tolerance >= 0.999e-6 && !request->frozen;
+  return request->tolerance >= FS_FINEST_FOR_FLOAT && !request->frozen;
 }
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {
@@ -30,13 +30,18 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
    * as does softening, which shrinks the scales. */
-  const double harder = fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
+  const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
+                        fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
                         (!adaptive && request->softened ? 16 : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
     rung++;
   return (fs_accuracy){rungs[rung].order, arithmetic, true};
+}
+
+bool fs_is_uneven(const fs_tree_shape *shape) {
+  return shape->levels > 3 + log2((double)shape->leaves + 1) / 3;
 }
 
 int fs_raised_order(int order, double excess) {

@@ -4,6 +4,8 @@
 
 #include "schedule/backend.h"
 
+#define FS_FINEST_FOR_FLOAT 0.999e-6
+
 /* What the caller asked for. */
 typedef struct {
   farsum_method method;
@@ -16,6 +18,7 @@ typedef struct {
   fs_form form;           /* of the present sum */
   bool ignores_potential; /* neither an output nor the energy takes it */
   bool softened;
+  bool uneven;       /* and a spare degree costs less than a second upward pass */
   bool needs_double; /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
@@ -29,6 +32,8 @@ void fs_suit_softening(const fs_request *request, const fs_softening *softening,
 
 /* The tolerance, or the one that a fixed order is good for. */
 double fs_nominal_tolerance(const fs_request *request);
+
+bool fs_is_uneven(const fs_tree_shape *shape);
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources);
 

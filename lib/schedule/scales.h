@@ -16,7 +16,7 @@
 /* What all targets of a leaf share. */
 typedef struct {
   int32_t leaf;
-  bool any_m2p;
+  bool any_m2p, plain, hessian;
   fs_result_double missing;                   /* from the results, by estimate */
   double least[FS_OUTPUTS], most[FS_OUTPUTS]; /* of s^2; the latter prevails */
 } fs_leaf_scales;
@@ -28,69 +28,73 @@ typedef struct {
 
 /* Raises the squared scales to a source's terms. Its dipole has the part `along` the line to the target, and
  * the squared part `across` it, both divided by the distance. */
-FS_SHARED void fs_note_term(const fs_model *model, double scale[FS_OUTPUTS], double inverse_square,
-                            double charge, double along, double across) {
+FS_SHARED void fs_note_term(bool of_hessian, double scale[FS_OUTPUTS], double inverse_square, double charge,
+                            double along, double across) {
   const double gradient = fs_square(charge + 2 * along) + across,
                hessian = (6 * fs_square(charge + 3 * along) + 18 * across) * inverse_square;
   scale[FS_POTENTIAL] = FS_MAX(scale[FS_POTENTIAL], fs_square(charge + along) * inverse_square);
   scale[FS_GRADIENT] =
-      FS_MAX(scale[FS_GRADIENT], (model->hessian ? hessian : gradient) * inverse_square * inverse_square);
+      FS_MAX(scale[FS_GRADIENT], (of_hessian ? hessian : gradient) * inverse_square * inverse_square);
 }
 
 /* Returns whether the source is along an axis from the target, as in a lattice. */
-FS_SHARED bool fs_note_source(const fs_model *model, double scale[FS_OUTPUTS], int32_t target,
-                              int32_t source) {
+FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scales, double scale[FS_OUTPUTS],
+                              int32_t target, int32_t source) {
   const fs_arrays *arrays = &model->arrays;
   double apart[3];
   for (int k = 0; k < 3; k++) apart[k] = arrays->tree.target[k][target] - arrays->tree.source[k][source];
-  const double square = fs_dot(apart, apart), length = fs_pair_length(&arrays->softening, target, source);
+  const double square = fs_dot(apart, apart),
+               length = scales->plain ? 0 : fs_pair_length(&arrays->softening, target, source);
   if (square == 0) return false;
   const double inverse_square = 1 / (square + length * length);
   /* Under either softening the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
   double along = 0, across = 0;
-  if (arrays->dipole[0]) {
+  if (!scales->plain && arrays->dipole[0]) {
     const double dipole[3] = {arrays->dipole[0][source], arrays->dipole[1][source],
                               arrays->dipole[2][source]};
     along = share * fs_dot(dipole, apart) * inverse_square;
     across = share * share * fs_dot(dipole, dipole) * inverse_square - along * along;
   }
-  fs_note_term(model, scale, inverse_square, share * arrays->charge[source], along, across);
+  fs_note_term(scales->hessian, scale, inverse_square, share * arrays->charge[source], along, across);
   return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) > 0.999 * square;
 }
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
  * whether one is along an axis from it, as in a lattice. */
-FS_SHARED bool fs_note_nearby_terms(const fs_model *model, int32_t leaf, int32_t target,
+FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales *scales, int32_t target,
                                     double scale[FS_OUTPUTS]) {
+  const int32_t leaf = scales->leaf;
   const fs_tree *tree = &model->arrays.tree;
 
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   bool aligned = false;
   for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++)
-    aligned |= fs_note_source(model, scale, target, j);
+    aligned |= fs_note_source(model, scales, scale, target, j);
   return aligned;
 }
 
 /* A dipole's potential vanishes across its axis, so in a lattice a few neighbours may show no term at all.
  * This tries the near field, nearest cells first, until it finds one of at least the squared size `enough`.
  */
-FS_SHARED void fs_seek_potential_term(const fs_model *model, int32_t leaf, int32_t target, double enough,
-                                      double scale[FS_OUTPUTS]) {
+FS_SHARED void fs_seek_potential_term(const fs_model *model, const fs_leaf_scales *scales, int32_t target,
+                                      double enough, double scale[FS_OUTPUTS]) {
+  const int32_t leaf = scales->leaf;
   const fs_tree *tree = &model->arrays.tree;
   for (int64_t entry = tree->p2p.offset[leaf + 1] - 1; entry >= tree->p2p.offset[leaf]; entry--) {
     const fs_cell from = fs_acting(tree, tree->p2p.source[entry]);
     for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
       if (scale[FS_POTENTIAL] >= enough) return;
-      (void)fs_note_source(model, scale, target, j);
+      (void)fs_note_source(model, scales, scale, target, j);
     }
   }
 }
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
-FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, fs_target *target,
-                            fs_result_double *estimate, double scale[FS_OUTPUTS]) {
+FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
+                            fs_target *target, fs_result_double *estimate, double scale[FS_OUTPUTS]) {
+  const int32_t leaf = scales->leaf;
   const fs_tree *tree = &model->arrays.tree;
   const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   const int n = model->order + 1;
@@ -106,27 +110,31 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, int32_t leaf, int32_t place, 
     const double rounding = fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
                             (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
     /* What a derivative does to the square of a term of degree n, and of degree 0. */
-    const double steep = inverse * (n + 1) * (n + 1) * (model->hessian ? 2 * inverse * (n + 2) * (n + 2) : 1);
-    const double gentle = inverse * (model->hessian ? 6 * inverse : 1);
+    const double steep =
+        inverse * (n + 1) * (n + 1) * (scales->hessian ? 2 * inverse * (n + 2) * (n + 2) : 1);
+    const double gentle = inverse * (scales->hessian ? 6 * inverse : 1);
     const bool one_signed = strength.of[FS_MONOPOLE] > 4 * strength.of[FS_HIGHER];
     target->m2p.truncation[FS_POTENTIAL] += one_signed ? FS_IN_PHASE * truncation : truncation;
     target->m2p.truncation[FS_GRADIENT] += truncation * steep;
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
     if (fs_unsoftened_at(model, fs_cell_side(tree, cell)))
-      fs_note_term(model, scale, 0.4 * inverse, model->census[cell].largest, 0, 0);
+      fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].largest, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
     const double potential = model->census[cell].charge * sqrt(inverse);
     estimate->potential += potential;
-    const double pull = potential * inverse * (model->hessian ? sqrt(inverse) : 1);
+    const double pull = potential * inverse * (scales->hessian ? sqrt(inverse) : 1);
     for (int k = 0; k < 3; k++) estimate->gradient[k] -= pull * (position[k] - centre[k]);
   }
 }
 
-FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, int32_t leaf) {
+FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, int32_t leaf) {
   const fs_list *m2p = &model->arrays.tree.m2p;
   const fs_surroundings *around = &model->surroundings[leaf >> 3];
-  fs_leaf_scales scales = {leaf, m2p->offset[leaf] < m2p->offset[leaf + 1], {{0, 0, 0}, 0}, {0, 0}, {0, 0}};
+  fs_leaf_scales scales = {leaf,           m2p->offset[leaf] < m2p->offset[leaf + 1],
+                           plain,          !plain && model->hessian,
+                           {{0, 0, 0}, 0}, {0, 0},
+                           {0, 0}};
   if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double floor = FS_MAX(fs_square(model->floor * around->summed[output]), FS_LEAST_SQUARED_SCALE);
@@ -142,26 +150,27 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
   /* The estimate of a Hessian's far part is only a size, kept as a vector. */
-  const double near_hessian = model->hessian ? fs_hessian_square(&model->arrays.hessians[place]) : 0;
-  for (int k = 0; k < 3; k++) value.gradient[k] = model->hessian ? 0 : value.gradient[k];
+  const double near_hessian = scales->hessian ? fs_hessian_square(&model->arrays.hessians[place]) : 0;
+  for (int k = 0; k < 3; k++) value.gradient[k] = scales->hessian ? 0 : value.gradient[k];
   value.potential += scales->missing.potential;
   for (int k = 0; k < 3; k++) value.gradient[k] += scales->missing.gradient[k];
   double scale[FS_OUTPUTS] = {scales->least[FS_POTENTIAL], scales->least[FS_GRADIENT]};
-  if (scales->any_m2p) fs_judge_m2p(model, scales->leaf, place, &target, &value, scale);
+  if (scales->any_m2p) fs_judge_m2p(model, scales, place, &target, &value, scale);
 
   const double size[FS_OUTPUTS] = {fs_square(value.potential),
                                    near_hessian + fs_dot(value.gradient, value.gradient)};
   const bool look = carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
                     size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT];
-  const double caution =
-      look && fs_note_nearby_terms(model, scales->leaf, place, scale) ? FS_LATTICE_CAUTION : 1;
-  if (carefully && model->arrays.dipole[0] && !model->ignores_potential) {
+  const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
+  const bool ignores_potential = !scales->plain && model->ignores_potential;
+  if (carefully && !scales->plain && model->arrays.dipole[0] && !ignores_potential) {
     const double enough =
         1e-3 * scale[FS_GRADIENT] * fs_square(fs_cell_side(&model->arrays.tree, scales->leaf));
-    if (size[FS_POTENTIAL] < enough) fs_seek_potential_term(model, scales->leaf, place, enough, scale);
+    if (size[FS_POTENTIAL] < enough) fs_seek_potential_term(model, scales, place, enough, scale);
   }
-  for (int output = model->ignores_potential; output < FS_OUTPUTS; output++)
+  for (int output = 0; output < FS_OUTPUTS; output++)
     target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), scales->most[output]);
+  if (ignores_potential) target.weight[FS_POTENTIAL] = 0;
   return target;
 }
 

@@ -39,6 +39,7 @@ FS_SHARED void fs_expect(fs_outlook *outlook, const fs_cell_error *error, const 
 FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_outlook *outlook, const fs_cell_error *error,
                                      fs_weight weight) {
   bool outlier = false;
+  FS_UNROLL
   for (int output = 0; output < FS_OUTPUTS; output++) {
     if (!(weight.largest[output] * (error->truncation[output] + error->rounding[output]) >
           FS_MIN(model->outlying, model->dominating)))
@@ -58,9 +59,9 @@ FS_SHARED fs_weight fs_weight_of(fs_target target, double copies) {
 }
 
 /* How many rows of the output an acting target stands for. */
-FS_SHARED double fs_multiplicity(const fs_model *model, int32_t leaf, int32_t place) {
+FS_SHARED double fs_multiplicity(const fs_model *model, bool plain, int32_t leaf, int32_t place) {
   const fs_tree *tree = &model->arrays.tree;
-  if (model->arrays.rows.copies) return model->arrays.rows.copies[place];
+  if (!plain && model->arrays.rows.copies) return model->arrays.rows.copies[place];
   return tree->child[leaf] == FS_PILE ? tree->cell[leaf].targets : 1;
 }
 
@@ -81,16 +82,16 @@ FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cel
              : 1;
 }
 
-FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, int32_t leaf, int lane, int lanes) {
+FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_leaf_weight total = {{{0, 0}, {0, 0}}, fs_no_outlook()};
   if (lane >= cell.targets) return total;
-  const fs_leaf_scales scales = fs_scales_of_leaf(model, leaf);
+  const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
   const int32_t stride = fs_weighing_stride(model, leaf, cell);
   const double heavy = fs_heavy_charge(model);
   for (int32_t i = lane * stride; i < cell.targets; i += lanes * stride) {
     const double copies =
-        fs_multiplicity(model, leaf, cell.first_target + i) * FS_MIN(stride, cell.targets - i);
+        fs_multiplicity(model, plain, leaf, cell.first_target + i) * FS_MIN(stride, cell.targets - i);
     if (copies == 0) continue;
     const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, true);
     fs_weight one = fs_weight_of(target, copies);
@@ -204,7 +205,7 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
     const fs_cell from = fs_acting(tree, tree->p2l.source[entry]);
     for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
       const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
-      const double inverse = side / sqrt(fs_distance_square(source, centre));
+      const double inverse = side * fs_inverse_sqrt(fs_distance_square(source, centre));
       double dipole = 0;
       for (int k = 0; model->arrays.dipole[0] && k < 3; k++) dipole += fs_square(model->arrays.dipole[k][j]);
       const double charge =

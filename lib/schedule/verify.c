@@ -70,5 +70,6 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
     worst = fmax(worst, error[output]);
   }
   *miss = worst / request->tolerance;
+  if (request->ignores_potential) error[FS_POTENTIAL] = NAN;
   return FARSUM_OK;
 }

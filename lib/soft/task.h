@@ -2,6 +2,7 @@
 #ifndef FS_SOFT_TASK_H
 #define FS_SOFT_TASK_H
 
+#include "schedule/result.h"
 #include "soft/pass.h"
 
 enum { FS_SAMPLED_SOURCES = 6 };
@@ -77,19 +78,6 @@ FS_SHARED fs_field fs_corrected(const fs_soft *soft, int32_t target, fs_field su
     FS_UNROLL for (int i = 0; i < 6; i++) sum.hessian.entry[i] += arrays->hessians[target].entry[i];
   }
   return sum;
-}
-
-FS_SHARED void fs_set_result(const fs_soft *soft, int32_t target, const fs_field *field) {
-  const fs_arrays *arrays = &soft->arrays;
-  const double *gradient = field->gradient;
-  const fs_result_double wide = {{gradient[0], gradient[1], gradient[2]}, field->potential};
-  const fs_result_float narrow = {{(float)gradient[0], (float)gradient[1], (float)gradient[2]},
-                                  (float)field->potential};
-  if (arrays->single_results)
-    ((fs_result_float *)arrays->results)[target] = narrow;
-  else
-    ((fs_result_double *)arrays->results)[target] = wide;
-  if (arrays->hessians) arrays->hessians[target] = field->hessian;
 }
 
 /* A sum in the task's coordinates, in the tree's. */

@@ -281,7 +281,7 @@ static bool soften_task(soft_walk *walk) {
   if (review == FS_NEEDS_DOUBLE) return false;
   for (int i = 0; i < walk->task.targets; i++) {
     const fs_field result = softened_result(walk, i, true);
-    fs_set_result(walk->soft, walk->task.first_target + i, &result);
+    fs_set_result(&walk->soft->arrays, walk->task.first_target + i, &result);
   }
   return true;
 }

@@ -1,0 +1,19 @@
+/* Writing one target's result, in whichever type the back end holds it. */
+#ifndef FS_RESULT_H
+#define FS_RESULT_H
+
+#include "schedule/backend.h"
+
+FS_SHARED void fs_set_result(const fs_arrays *arrays, int32_t target, const fs_field *field) {
+  const double *gradient = field->gradient;
+  const fs_result_double wide = {{gradient[0], gradient[1], gradient[2]}, field->potential};
+  const fs_result_float narrow = {{(float)gradient[0], (float)gradient[1], (float)gradient[2]},
+                                  (float)field->potential};
+  if (arrays->single_results)
+    ((fs_result_float *)arrays->results)[target] = narrow;
+  else
+    ((fs_result_double *)arrays->results)[target] = wide;
+  if (arrays->hessians) arrays->hessians[target] = field->hessian;
+}
+
+#endif
