@@ -11,7 +11,7 @@
 namespace {
 
 constexpr int THREADS = 128, LANES = 4; // lanes to a cell, so that a warp takes a group
-constexpr int VIEW_LANES = 16, BATCH_THREADS = 4 * FS_GPU_BATCH;
+constexpr int VIEW_LANES = 16, BATCH_THREADS = 8 * FS_GPU_BATCH;
 
 #define MODEL const __grid_constant__ fs_model model
 
@@ -108,23 +108,18 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
 
 __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook *parts) {
   __shared__ uint8_t grade;
-  const int32_t first = 8 * FS_GPU_BATCH * blockIdx.x,
-                end = min(first + 8 * FS_GPU_BATCH, 8 * model.arrays.tree.groups);
-  fs_demand demand = {{}, 0, FS_GRADES - 1};
-  for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
-    demand = fs_merge_demands(demand, fs_cell_demand(&model, cell, demand.coarsest));
+  const int32_t cell = item<1>();
+  const bool present = cell < 8 * model.arrays.tree.groups;
+  fs_demand demand = present ? fs_cell_demand(&model, cell, FS_GRADES - 1) : fs_demand{{}, 0, FS_GRADES - 1};
   demand =
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
   if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, blockIdx.x, &demand);
   __syncthreads();
-  fs_outlook outlook = fs_no_outlook();
-  for (int32_t cell = first + threadIdx.x; cell < end; cell += BATCH_THREADS)
-    outlook = fs_merge_outlooks(outlook, fs_settle_cell(&model, cell, grade));
-  leave_outlook<BATCH_THREADS>(outlook, parts);
+  leave_outlook<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade) : fs_no_outlook(), parts);
 }
 
 template <bool PLAIN>
-__global__ void __launch_bounds__(THREADS, PLAIN ? 6 : 4) audit_leaves(MODEL, int lanes, fs_outlook *parts) {
+__global__ void __launch_bounds__(THREADS, 4) audit_leaves(MODEL, int lanes, fs_outlook *parts) {
   const int32_t cell = blockIdx.x * (THREADS / lanes) + threadIdx.x / lanes;
   leave_outlook<THREADS>(is_leaf(model.arrays.tree, cell)
                              ? fs_audit_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
