@@ -32,13 +32,13 @@ typedef struct {
 } cpu_state;
 
 /* Measured. P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion; this is where
- * they balance. A small tree must also pay for its operators. */
+ * they balance. A small tree must also pay for its operators, and does so last on a Plummer sphere. */
 static fs_tuning tuning(double digits, bool single) {
   const double occupancy = FS_MAX(24, single ? 9 * pow(digits, 1.1) : 6.5 * pow(digits, 1.25));
   return (fs_tuning){.occupancy = occupancy,
-                     .leaf_size = 2.2 * occupancy,
+                     .leaf_size = 2.7 * occupancy,
                      .term_cost = 0.5,
-                     .direct_below = 1100 + occupancy * occupancy / 2};
+                     .direct_below = 1900 + 0.58 * occupancy * occupancy};
 }
 
 static int threads_of(const cpu_state *cpu) { return cpu->context->threads; }
