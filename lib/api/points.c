@@ -106,8 +106,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
                       .sources = points->sources.count,
                       .targets = points->separate_targets ? points->targets.count : points->sources.count,
                       .treecode = plan->request.method == FARSUM_TREECODE,
-                      .samples = &plan->samples,
-                      .phase = FS_NO_PHASE};
+                      .samples = &plan->samples};
   fs_tree_spec spec;
   fs_softening softening;
   FS_TRY(pick_backend(plan, points, &engine));

@@ -66,10 +66,9 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
   if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
     return pairs_item(plan, item, value);
-  if (item >= FARSUM_REPORT_TREE_SECONDS && (int)item < FS_PHASE_END) {
-    if (engine->backend->phase_seconds) return engine->backend->phase_seconds(engine->state, item, value);
-    *value = engine->seconds[item];
-  } else if (item == FARSUM_REPORT_BACKEND) {
+  if (item >= FARSUM_REPORT_TREE_SECONDS && (int)item < FS_PHASE_END)
+    return engine->backend->phase_seconds(engine->state, item, value);
+  if (item == FARSUM_REPORT_BACKEND) {
     *value = engine->backend->kind;
   } else if (item == FARSUM_REPORT_METHOD) {
     const bool direct = plan->has_outcome ? plan->outcome.direct : engine->shape->levels <= 1;

@@ -59,9 +59,10 @@ typedef struct {
   fs_softening softening;
   const double *charge;    /* sorted and scaled */
   const double *dipole[3]; /* likewise; null without dipoles */
-  const void *multipoles;  /* [cell][fs_padded_terms]; unset for a cell without sources */
-  void *results;           /* [target]; finite, but meaningless, at one that no row takes */
-  fs_hessian *hessians;    /* likewise; null without a Hessian */
+  const void *multipoles; /* [cell][fs_padded_terms], or as the model's `multipole_row` says; unset for a cell
+                             without sources */
+  void *results;          /* [target]; finite, but meaningless, at one that no row takes */
+  fs_hessian *hessians;   /* likewise; null without a Hessian */
   bool single_multipoles, single_results;
 } fs_arrays;
 
@@ -158,7 +159,8 @@ typedef struct {
   farsum_status (*prepare)(void *state, fs_accuracy accuracy, const fs_ladder **ladder);
   fs_pass *p2m, *m2m;
   /* Sets the locals of all cells with targets; to zero in a treecode. `grades` is [batch], in the back end's
-   * memory; null means grade 0 throughout. */
+   * memory; null means grade 0 throughout. A back end may do P2L, L2L and L2P here too, and nothing in their
+   * own passes. */
   farsum_status (*m2l)(void *state, const uint8_t *grades);
   fs_pass *p2l, *l2l;
   fs_pass *l2p, *m2p; /* add to the results, whose type is that of the expansions */
@@ -190,7 +192,7 @@ typedef struct {
 
   farsum_status (*count_pairs)(void *state, fs_pair_counts *counts);
 
-  /* The rest are for a back end with memory and a clock of its own, and are null otherwise. */
+  /* Of the rest, a back end on the host has only `mark` and `phase_seconds`. */
 
   /* Bracket every call into the back end. */
   fs_pass *enter;

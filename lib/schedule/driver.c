@@ -1,8 +1,5 @@
 #include "schedule/driver.h"
 
-#include <string.h>
-
-#include "base/parallel.h"
 #include "schedule/control.h"
 #include "schedule/verify.h"
 
@@ -10,22 +7,7 @@
 #define LAST_RESORT_CPU 1e11
 #define LAST_RESORT_CUDA 3e13
 
-void fs_begin_phase(fs_engine *engine, int phase) {
-  if (engine->backend->mark) {
-    engine->backend->mark(engine->state, phase);
-    return;
-  }
-  if (phase == FS_NEW_SUM) {
-    memset(&engine->seconds[FARSUM_REPORT_LOAD_SECONDS], 0,
-           (FS_PHASE_END - FARSUM_REPORT_LOAD_SECONDS) * sizeof(double));
-    engine->phase = FS_NO_PHASE;
-    return;
-  }
-  const double now = fs_seconds();
-  if (engine->phase != FS_NO_PHASE) engine->seconds[engine->phase] += now - engine->phase_start;
-  engine->phase = phase;
-  engine->phase_start = now;
-}
+void fs_begin_phase(fs_engine *engine, int phase) { engine->backend->mark(engine->state, phase); }
 
 static farsum_status run(fs_engine *engine, int phase, fs_pass *pass) {
   fs_begin_phase(engine, phase);

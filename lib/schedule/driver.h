@@ -17,8 +17,6 @@ typedef struct {
   bool treecode, subset;
   double longest_softening; /* in the tree's units */
   fs_buffer *samples;       /* room for verification, in the host arena */
-  int phase;                /* a report item, timed here for a back end without a clock of its own */
-  double phase_start, seconds[FS_PHASE_END];
 } fs_engine;
 
 void fs_begin_phase(fs_engine *engine, int phase);

@@ -49,7 +49,8 @@ static void close_pairs_within_the_limit(void) {
   }
 }
 
-/* The square of the last distance underflows, which must not pass for coincidence. */
+/* The first may still be summed, if rightly. The square of the last underflows, which must not pass for
+ * coincidence. */
 static void close_pairs_past_the_limit(void) {
   static const double distances[] = {1e-120, 1e-155, 1e-200};
   for (int i = 0; i < COUNT(distances); i++)
@@ -57,8 +58,14 @@ static void close_pairs_past_the_limit(void) {
       describe("distance %g, leaf size %d", distances[i], leaf_size);
       const problem p = with_close_pair(distances[i]);
       const result r = blank_result(p.targets);
-      CHECK_STATUS(NULL, solve_in_own_plan((options){.tolerance = 1e-3, .leaf_size = leaf_size}, &p, &r),
-                   FARSUM_ERROR_RANGE);
+      const farsum_status status =
+          solve_in_own_plan((options){.tolerance = 1e-3, .leaf_size = leaf_size}, &p, &r);
+      if (i == 0 && status == FARSUM_OK) {
+        const truth t = find_truth(&p);
+        check_contract(&t, &r, 1e-3);
+        continue;
+      }
+      CHECK_STATUS(NULL, status, FARSUM_ERROR_RANGE);
       CHECK(is_blank(&r));
     }
 }
