@@ -6,7 +6,9 @@
 
 namespace {
 
-constexpr int THREADS = 256, CHUNK = 32, DEPTH = 8; // terms that a block stages, and that a product takes
+constexpr int THREADS = 256;
+// Terms that a block stages, and that a product takes. Unused for a GPU without the instruction.
+[[maybe_unused]] constexpr int CHUNK = 32, DEPTH = 8;
 
 template <class T> struct alignas(2 * sizeof(T)) two { T first, second; };
 
@@ -14,7 +16,7 @@ template <class T> __device__ two<T> read_two(const T *from) {
   return *reinterpret_cast<const two<T> *>(from);
 }
 
-__device__ uint4 as_operand(double first, double second) {
+[[maybe_unused]] __device__ uint4 as_operand(double first, double second) {
   return {(unsigned)__double2loint(first), (unsigned)__double2hiint(first), (unsigned)__double2loint(second),
           (unsigned)__double2hiint(second)};
 }

@@ -107,7 +107,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_point
                       .targets = points->separate_targets ? points->targets.count : points->sources.count,
                       .treecode = plan->request.method == FARSUM_TREECODE,
                       .samples = &plan->samples};
-  fs_tree_spec spec;
+  fs_tree_spec spec = {0};
   fs_softening softening;
   FS_TRY(pick_backend(plan, points, &engine));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
