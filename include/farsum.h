@@ -40,7 +40,9 @@ typedef enum farsum_status {
   FARSUM_ERROR_DEVICE = 12,        /* CUDA reported a failure */
   FARSUM_ERROR_RANGE = 13,         /* the input's dynamic range, or a result, is past the limits */
   FARSUM_ERROR_ACCURACY = 14,      /* the tolerance cannot be met on this input */
-  FARSUM_ERROR_VALUE = 15          /* a softening length is negative, or an index names no particle */
+  FARSUM_ERROR_VALUE = 15,         /* a negative length, an index of no particle, or exclusions that clash */
+  FARSUM_ERROR_CELL = 16,      /* the periodic cell is singular, or does not suit the points or softening */
+  FARSUM_ERROR_NET_CHARGE = 17 /* a slab or a wire is not neutral */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -152,6 +154,16 @@ farsum_status farsum_set_softening(farsum_plan *plan, farsum_softening kernel, d
 /* How many charge vectors the tree is tuned for; default 1. Any number may still be summed. */
 farsum_status farsum_set_expected_vectors(farsum_plan *plan, int64_t vectors);
 
+/* Makes the sum periodic along the lattice vectors, the rows of `cell`, that have a nonzero flag in
+ * `periodic`; the other rows are ignored. Null flags mean all three, and a null cell, the default, open
+ * space. With three, the sum is Ewald's with tin-foil boundaries, and a uniform background neutralises a net
+ * charge. */
+farsum_status farsum_set_cell(farsum_plan *plan, const double cell[9], const int periodic[3]);
+/* Multiplies the pair of sources first[k] and second[k], on its nearest image, by scales[k], or by 0 if that
+ * is null. The arrays are on the host. The pairs replace any before, and stay while the points move. */
+farsum_status farsum_set_exclusions(farsum_plan *plan, int64_t count, const farsum_input *first,
+                                    const farsum_input *second, const farsum_input *scales);
+
 /* Copies the positions and builds the tree, in the memory of the previous one. With `targets` null the
  * results are at the sources, and `n_targets` must be 0. */
 farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
@@ -178,7 +190,8 @@ typedef struct farsum_job {
   const farsum_output *hessian;        /* six components: xx, yy, zz, xy, xz, yz */
   const farsum_output *hessian_matrix; /* the same as nine, row by row */
   double *energies;                    /* [vectors], on the host: what farsum_energy gives for each */
-  int64_t reserved[16];                /* must be zero */
+  double *virials;      /* [vectors][3][3], on the host: minus the energy's derivative by strain */
+  int64_t reserved[15]; /* must be zero */
 } farsum_job;
 
 /* The general form of farsum_evaluate. Bad input writes no output. A sum that fails (FARSUM_ERROR_RANGE and
@@ -226,7 +239,10 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_STORE_SECONDS = 31,     /* writing the outputs */
   FARSUM_REPORT_SOFTENING_SECONDS = 32, /* softening pairs beyond the near field */
   FARSUM_REPORT_SOFTENING_PAIRS = 33,   /* (target, source or cell) pairs in that phase */
-  FARSUM_REPORT_HESSIAN_ERROR = 34      /* measured by verification; NaN without it, or without a Hessian */
+  FARSUM_REPORT_HESSIAN_ERROR = 34,     /* measured by verification; NaN without it, or without a Hessian */
+  FARSUM_REPORT_IMAGES = 35,            /* sources in the tree that stand for a periodic cell's images */
+  FARSUM_REPORT_IMAGE_SECONDS = 36,     /* their charges, and the field of the images beyond them */
+  FARSUM_REPORT_EXCLUSION_SECONDS = 37
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

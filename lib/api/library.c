@@ -26,7 +26,9 @@ const char *farsum_status_text(farsum_status status) {
                                       [FARSUM_ERROR_DEVICE] = "CUDA reported a failure",
                                       [FARSUM_ERROR_RANGE] = "the input's range is past the limits",
                                       [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met",
-                                      [FARSUM_ERROR_VALUE] = "a value in an array is out of range"};
+                                      [FARSUM_ERROR_VALUE] = "a value in an array is out of range",
+                                      [FARSUM_ERROR_CELL] = "the periodic cell is unfit",
+                                      [FARSUM_ERROR_NET_CHARGE] = "a slab or a wire is not neutral"};
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }
 

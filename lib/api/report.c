@@ -2,18 +2,19 @@
 #include "api/plan.h"
 
 const char *farsum_report_name(farsum_report_item item) {
-  static const char *const names[] = {"backend",         "method",          "order",
-                                      "precision",       "levels",          "leaves",
-                                      "p2p_pairs",       "m2l_pairs",       "m2p_pairs",
-                                      "p2l_pairs",       "passes",          "recomputed",
-                                      "estimated_error", "potential_error", "gradient_error",
-                                      "host_bytes",      "device_bytes",    "allocations",
-                                      "tree_seconds",    "load_seconds",    "operator_seconds",
-                                      "p2p_seconds",     "p2m_seconds",     "m2m_seconds",
-                                      "control_seconds", "m2l_seconds",     "p2l_seconds",
-                                      "l2l_seconds",     "l2p_seconds",     "m2p_seconds",
-                                      "verify_seconds",  "store_seconds",   "softening_seconds",
-                                      "softening_pairs", "hessian_error"};
+  static const char *const names[] = {"backend",         "method",           "order",
+                                      "precision",       "levels",           "leaves",
+                                      "p2p_pairs",       "m2l_pairs",        "m2p_pairs",
+                                      "p2l_pairs",       "passes",           "recomputed",
+                                      "estimated_error", "potential_error",  "gradient_error",
+                                      "host_bytes",      "device_bytes",     "allocations",
+                                      "tree_seconds",    "load_seconds",     "operator_seconds",
+                                      "p2p_seconds",     "p2m_seconds",      "m2m_seconds",
+                                      "control_seconds", "m2l_seconds",      "p2l_seconds",
+                                      "l2l_seconds",     "l2p_seconds",      "m2p_seconds",
+                                      "verify_seconds",  "store_seconds",    "softening_seconds",
+                                      "softening_pairs", "hessian_error",    "images",
+                                      "image_seconds",   "exclusion_seconds"};
   return (unsigned)item < sizeof names / sizeof *names ? names[item] : NULL;
 }
 
