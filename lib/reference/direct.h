@@ -1,9 +1,9 @@
-/* The reference: a direct sum in double precision with compensated summation. It shares no code with the
- * kernels that it checks. */
+/* The reference: a direct sum in double precision with compensated summation, or in a periodic cell Ewald's.
+ * It shares no code with the kernels that it checks. */
 #ifndef FS_REFERENCE_DIRECT_H
 #define FS_REFERENCE_DIRECT_H
 
-#include "base/portable.h"
+#include "base/arena.h"
 #include "farsum.h"
 FS_BEGIN_C
 
@@ -13,6 +13,13 @@ typedef struct {
   const double *dipole[3]; /* or null */
   const double *length;    /* of the softening; or null */
   farsum_softening kernel;
+  const double *cell; /* three rows; null, or no flag in `periodic`, means open space */
+  int periodic[3];
+  /* Source i's pair with partner[k] is scaled by partner_scale[k], for k from partner_offset[i] up to
+   * partner_offset[i + 1], in any order. Every pair is listed from both ends. Null offsets: none. */
+  const int64_t *partner_offset;
+  const int32_t *partner;
+  const double *partner_scale;
 } fs_reference_sources;
 
 typedef struct {
@@ -22,7 +29,12 @@ typedef struct {
   double largest[3], summed[3];              /* magnitudes of the sources' terms in each of the three */
 } fs_exact;
 
-/* Without `hessian`, that and its magnitudes may be left unset. */
+/* Any sum. The cell must be regular, and its softening the spline, with a support under half its width. All
+ * working memory is in `room`. Without `hessian`, that and its magnitudes may be left unset. */
+farsum_status fs_reference_solve(const fs_reference_sources *sources, bool hessian, int64_t targets,
+                                 fs_exact *exact, fs_arena *arena, fs_buffer *room, int threads);
+
+/* The same in open space, which needs no memory. */
 void fs_reference_sum(const fs_reference_sources *sources, bool hessian, int64_t targets, fs_exact *exact,
                       int threads);
 

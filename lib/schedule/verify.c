@@ -55,7 +55,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   const fs_reference_sources sources = {
       engine->sources,         {arrays.tree.source[0], arrays.tree.source[1], arrays.tree.source[2]},
       arrays.charge,           {arrays.dipole[0], arrays.dipole[1], arrays.dipole[2]},
-      arrays.softening.source, arrays.softening.kernel};
+      arrays.softening.source, .kernel = arrays.softening.kernel};
   fs_reference_sum(&sources, request->form.hessian, all, exact, context->threads);
   for (int64_t i = 0; i < all; i++) {
     if (request->ignores_potential) exact[i].largest[FS_POTENTIAL] = INFINITY;
