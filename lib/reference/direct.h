@@ -34,7 +34,7 @@ typedef struct {
 farsum_status fs_reference_solve(const fs_reference_sources *sources, bool hessian, int64_t targets,
                                  fs_exact *exact, fs_arena *arena, fs_buffer *room, int threads);
 
-/* The same in open space, which needs no memory. */
+/* The same in open space without exclusions, which needs no memory. */
 void fs_reference_sum(const fs_reference_sources *sources, bool hessian, int64_t targets, fs_exact *exact,
                       int threads);
 

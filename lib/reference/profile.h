@@ -47,4 +47,35 @@ static inline fs_profile fs_spline_profile(double r, double support) {
                       (double)(mixed * u), (double)mixed, (double)cubic};
 }
 
+#define FS_REFERENCE_PI 3.14159265358979323846264338327950288L
+
+/* moment[n] is the integral of t^2n exp(-x^2 t^2) from 0 to 1: Boys's function (1950, Proc. R. Soc. A 200,
+ * 542). With `beyond` it is from 1 to infinity. */
+static inline void fs_gaussian_moments(double x, bool beyond, double moment[4]) {
+  const double square = x * x, gaussian = exp(-square);
+  if (beyond || x >= 1) {
+    const double edge = beyond ? gaussian : -gaussian, step = 0.5 / square;
+    moment[0] = (double)(sqrtl(FS_REFERENCE_PI) / 2) * (beyond ? erfc(x) : erf(x)) / x;
+    for (int n = 0; n < 3; n++) moment[n + 1] = ((2 * n + 1) * moment[n] + edge) * step;
+    return;
+  }
+  /* Upwards the recurrence would cancel; downwards it forgets its start. */
+  double latest = 0;
+  for (int n = x < 0.125 ? 10 : 20; n >= 0; n--) {
+    latest = (2 * square * latest + gaussian) * (1.0 / (2 * n + 1));
+    if (n < 4) moment[n] = latest;
+  }
+}
+
+/* The two parts into which Ewald splits 1 / r, in units of 1 / alpha: erfc(alpha r) / r if `screened`, and
+ * otherwise erf(alpha r) / r. */
+static inline fs_profile fs_ewald_profile(double r, double alpha, bool screened) {
+  const double x = alpha * r, factor = (double)(2 / sqrtl(FS_REFERENCE_PI));
+  double moment[4];
+  fs_gaussian_moments(x, screened, moment);
+  const double even = -2 * factor * moment[1], mixed = 4 * factor * moment[2] * x;
+  return (fs_profile){
+      alpha, factor * moment[0], even * x, even, mixed * x, mixed, -8 * factor * moment[3] * x * x * x};
+}
+
 #endif
