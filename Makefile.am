@@ -5,6 +5,9 @@ AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib
 if HAVE_CUDA
 AM_CPPFLAGS += -DHAVE_CUDA=1
 endif
+if HAVE_FFTW
+AM_CPPFLAGS += -DHAVE_FFTW=1 $(FFTW_CFLAGS)
+endif
 AM_CFLAGS = -std=c11 -fno-math-errno $(WARNING_FLAGS) $(OPENMP_CFLAGS)
 AM_CXXFLAGS = $(WARNING_FLAGS)
 # Compile each source once: the static library takes the shared one's objects.
@@ -31,7 +34,7 @@ pkgconfig_DATA = farsum.pc
 # Every internal symbol is visible here, for the tests.
 noinst_LTLIBRARIES = libfarsum_core.la
 libfarsum_core_la_SOURCES =
-libfarsum_core_la_LIBADD = $(CUDA_LIBS)
+libfarsum_core_la_LIBADD = $(CUDA_LIBS) $(FFTW_LIBS)
 
 lib_LTLIBRARIES = libfarsum.la
 libfarsum_la_SOURCES =

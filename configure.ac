@@ -43,6 +43,7 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 AM_CONDITIONAL([TEST_PYTHON_PACKAGE], [test "$cross_compiling,$enable_shared" = no,yes])
 FARSUM_CUDA
 FARSUM_CUNIT
+FARSUM_FFTW
 FARSUM_HDF5
 FARSUM_FORTRAN
 
@@ -50,6 +51,7 @@ AC_CONFIG_FILES([Makefile farsum.pc bindings/fmm3d/farsum-fmm3d.pc bindings/fort
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])
+AC_MSG_NOTICE([FFTW (GPL) in the periodic reference: $have_fftw])
 AC_MSG_NOTICE([HDF5 snapshots: $have_hdf5])
 AC_MSG_NOTICE([compiled Fortran module: $have_fortran])
 AC_MSG_NOTICE([library tests (CUnit): $have_cunit])
