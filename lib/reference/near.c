@@ -3,8 +3,6 @@
 #include "reference/system.h"
 #include "reference/terms.h"
 
-#include <string.h>
-
 /* The scales of this many sources are looked up together. */
 enum { CHUNK = 2048 };
 
@@ -97,11 +95,13 @@ static void push_pair(walk *w, int64_t j, double scale, double length) {
 /* Lanes past `count` get zeros, as do all for an array that is absent. */
 INLINED void load(double lanes[LANES], const double *values, int64_t first, int count) {
   if (values && count == LANES) {
-    memcpy(lanes, values + first, sizeof(double[LANES]));
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = values[first + lane];
     return;
   }
-  memset(lanes, 0, sizeof(double[LANES]));
-  if (values) memcpy(lanes, values + first, count * sizeof(double));
+#pragma omp simd
+  for (int lane = 0; lane < LANES; lane++) lanes[lane] = 0;
+  for (int lane = 0; values && lane < count; lane++) lanes[lane] = values[first + lane];
 }
 
 /* fs_reference_separation in lanes, and in plain doubles. */
@@ -133,9 +133,11 @@ INLINED void load_batch(const walk *w, int64_t first, int count, bool plain, bat
   load(b->length, plain ? NULL : s->length, first, count);
   for (int k = 0; k < 3; k++) {
     if (!plain) load(b->dipole[k], s->dipole[k], first, count);
-    load(b->separation[k], s->position[k], first, count);
+    const double *position = s->position[k] + first, at = w->at.high[k];
+    double padded[LANES];
+    if (count < LANES) load(padded, position, 0, count), position = padded;
 #pragma omp simd
-    for (int lane = 0; lane < LANES; lane++) b->separation[k][lane] = w->at.high[k] - b->separation[k][lane];
+    for (int lane = 0; lane < LANES; lane++) b->separation[k][lane] = at - position[lane];
   }
   for (int lane = 0; !plain && s->length && lane < LANES; lane++)
     b->length[lane] = FS_MAX(b->length[lane], w->target->length);

@@ -5,7 +5,7 @@
 enum { SAMPLES = 1024 };
 
 /* Rough costs, in nanoseconds. Waves are counted with those beyond the limit. */
-static const double PER_IMAGE = 60, PER_PHASE = 40, PER_ROW = 30, PER_SOURCE_ROW = 8, PER_WAVE = 1;
+static const double PER_IMAGE = 60, PER_PHASE = 40, PER_ROW = 60, PER_SOURCE_ROW = 8, PER_WAVE = 1;
 
 /* Distances of pairs spread over all of them, because a cluster has more within a cutoff than a fluid. */
 static void sample_distances(const fs_reference_system *system, int64_t targets, const fs_exact *exact,
@@ -37,7 +37,8 @@ static double cost_per_point(const fs_waves *waves, double per_row) {
 
 static double cost_on_mesh(const fs_waves *waves) {
 #ifdef HAVE_FFTW
-  const double planning = 1e6, per_source = 5000, per_point = 25;
+  const double planning = 1e6, per_source = 5000, per_point = 25, gigabyte_of_points = 0x1p26;
+  if ((double)fs_waves_mesh_points(waves) > gigabyte_of_points) return INFINITY;
   return planning + per_source * (double)waves->system->sources.count +
          per_point * (double)fs_waves_mesh_points(waves);
 #else

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* MOST_WAVES keeps their mesh under a gigabyte. A BLOCK of sources is summed without compensation. */
+/* A BLOCK of sources is summed without compensation. */
 enum { MOST_WAVES = 1 << 22, BLOCK = 64 };
 
 static const double TURN = (double)(2 * FS_REFERENCE_PI);
@@ -191,10 +191,11 @@ static void add_row(const fs_waves *waves, const row *r, double (*phase)[2], fs_
   for (int64_t c = r->last; c >= r->first; c--) { /* the small ones first */
     double term[2];
     multiply(r->amplitude[c], along[c], term);
-    for (int k = 0; k < 2; k++) {
-      moment[0][k] += term[k];
-      moment[1][k] += term[k] * (double)c;
-      moment[2][k] += term[k] * (double)(c * c);
+    FS_UNROLL for (int power = 0; power < 3; power++) {
+      FS_UNROLL for (int k = 0; k < 2; k++) {
+        moment[power][k] += term[k];
+        term[k] *= (double)c;
+      }
     }
   }
   row_phase(waves, r, phase, across);
