@@ -12,9 +12,11 @@
 #define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
+#define ELECTROSTATICS_SUITES(X) X(ewald)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(repeatable) X(environment)
-#define COMMON_SUITES(X) KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) SAFETY_SUITES(X)
+#define COMMON_SUITES(X)                                                                                     \
+  KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) SAFETY_SUITES(X)
 
 #ifdef HAVE_CUDA
 #define SUITES(X) COMMON_SUITES(X) X(device)

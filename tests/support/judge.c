@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AFFORDABLE_PAIRS = 10000000, FEWEST_SAMPLES = 1000 };
+enum {
+  AFFORDABLE_PAIRS = 10000000,
+  FEWEST_SAMPLES = 1000,
+  AFFORDABLE_IN_A_CELL = 250000,
+  FEWEST_IN_A_CELL = 150
+};
 
 static double distance(const double a[3], const double b[3]) {
   return hypot(hypot(a[0] - b[0], a[1] - b[1]), a[2] - b[2]);
@@ -73,8 +78,24 @@ static double length_of(const problem *p, const double *own_lengths, int64_t i) 
   return own_lengths ? own_lengths[i] : p->length;
 }
 
+static void list_partners(const problem *p, fs_reference_sources *s) {
+  int64_t *offset = scratch((p->sources + 1) * sizeof *offset);
+  int32_t *partner = scratch(2 * p->pairs * sizeof *partner);
+  double *scale = scratch(2 * p->pairs * sizeof *scale);
+  for (int64_t k = 0; k < 2 * p->pairs; k++) offset[p->pair[k / 2][k % 2]]++;
+  for (int64_t i = 0; i < p->sources; i++) offset[i + 1] += offset[i];
+  for (int64_t k = 0; k < 2 * p->pairs; k++) {
+    const int64_t place = --offset[p->pair[k / 2][k % 2]];
+    partner[place] = (int32_t)p->pair[k / 2][1 - k % 2];
+    scale[place] = p->pair_scale ? p->pair_scale[k / 2] : 0;
+  }
+  s->partner_offset = offset, s->partner = partner, s->partner_scale = scale;
+}
+
 static fs_reference_sources reference_sources(const problem *p) {
-  fs_reference_sources s = {.count = p->sources, .kernel = p->kernel};
+  fs_reference_sources s = {.count = p->sources, .kernel = p->kernel, .cell = (const double *)p->cell};
+  memcpy(s.periodic, p->periodic, sizeof s.periodic);
+  if (p->pairs) list_partners(p, &s);
   s.charge = p->charge ? p->charge : scratch(p->sources * sizeof(double));
   for (int k = 0; k < 3; k++) {
     s.position[k] = column(p->sources, p->source, k);
@@ -87,7 +108,7 @@ static fs_reference_sources reference_sources(const problem *p) {
   return s;
 }
 
-static void sum_exactly(const problem *p, const truth *t) {
+static void sum_exactly(const problem *p, const truth *t, fs_splitting splitting, int threads) {
   const fs_reference_sources sources = reference_sources(p);
   const bool separate = has_separate_targets(p);
   for (int64_t i = 0; i < t->samples + t->watched; i++) {
@@ -96,12 +117,20 @@ static void sum_exactly(const problem *p, const truth *t) {
     t->exact[i].length = length_of(p, separate ? p->target_length : p->source_length, target);
     t->exact[i].self = separate ? -1 : target;
   }
-  fs_reference_sum(&sources, p->hessian, t->samples + t->watched, t->exact, fs_default_threads());
+  fs_error error = {0};
+  fs_arena arena = fs_host_arena(&error);
+  fs_buffer room = {0};
+  const farsum_status status = fs_reference_solve_split(
+      &sources, splitting, p->hessian, t->samples + t->watched, t->exact, &arena, &room, threads);
+  fs_arena_clear(&arena);
+  if (status != FARSUM_OK) abandon(error.message);
 }
 
-truth find_truth(const problem *p) {
-  const int64_t pairs = AFFORDABLE_PAIRS / (p->dipole || p->hessian ? 4 : 1);
-  const int64_t affordable = FS_MAX(pairs / (p->sources + 1), FEWEST_SAMPLES);
+truth find_truth(const problem *p) { return truth_by(p, (fs_splitting){0}, fs_default_threads()); }
+
+truth truth_by(const problem *p, fs_splitting splitting, int threads) {
+  const int64_t pairs = p->cell ? AFFORDABLE_IN_A_CELL : AFFORDABLE_PAIRS / (p->dipole || p->hessian ? 4 : 1);
+  const int64_t affordable = FS_MAX(pairs / (p->sources + 1), p->cell ? FEWEST_IN_A_CELL : FEWEST_SAMPLES);
   truth t = {.samples = FS_MIN(rows_of(p), affordable)};
   t.index = scratch((t.samples + WATCHED) * sizeof *t.index);
   t.exact = scratch((t.samples + WATCHED) * sizeof *t.exact);
@@ -116,7 +145,7 @@ truth find_truth(const problem *p) {
     memcpy(t.index + t.samples, watched, sizeof watched);
     t.watched = WATCHED;
   }
-  sum_exactly(p, &t);
+  sum_exactly(p, &t, splitting, threads);
   release_since(mark);
   return t;
 }
@@ -125,14 +154,21 @@ static const double *exact_values(const fs_exact *exact, int output) {
   return output == POTENTIAL ? &exact->potential : output == GRADIENT ? exact->gradient : exact->hessian;
 }
 
+result result_of_truth(const problem *p, const truth *t) {
+  const result r = blank_result_for(p);
+  for (int output = 0; output < outputs_of(&r); output++) {
+    const size_t bytes = components_of(output) * sizeof(double);
+    memset(row_of(&r, output, 0), 0, r.count * bytes);
+    for (int64_t i = 0; i < t->samples + t->watched; i++)
+      memcpy(row_of(&r, output, t->index[i]), exact_values(&t->exact[i], output), bytes);
+  }
+  return r;
+}
+
 result exact_result(const problem *p) {
   const truth t = find_truth(p);
-  const result r = blank_result_for(p);
-  for (int output = 0; output < outputs_of(&r); output++)
-    for (int64_t i = 0; i < t.samples; i++)
-      memcpy(row_of(&r, output, t.index[i]), exact_values(&t.exact[i], output),
-             components_of(output) * sizeof(double));
-  return r;
+  if (t.samples != rows_of(p)) abandon("too many rows for an exact result");
+  return result_of_truth(p, &t);
 }
 
 /* Of a - b, or of a if b is null. A Hessian holds each entry off its diagonal twice. */
@@ -222,19 +258,27 @@ double l2_error(const truth *t, const result *r, int output) {
   return error / size;
 }
 
-void check_energy(const problem *p, const truth *t, double energy, double tolerance) {
+long double exact_energy(const problem *p, const truth *t) {
   if (t->samples != p->sources) abandon("the energy needs the truth at every source");
-  long double exact = 0;
-  double scale = 0;
-  for (int64_t i = 0; i < p->sources; i++) {
-    const fs_exact *at = &t->exact[i];
-    const double charge = p->charge ? p->charge[i] : 0, *dipole = p->dipole ? p->dipole[i] : origin;
-    exact += 0.5 * (charge * at->potential + dipole[0] * at->gradient[0] + dipole[1] * at->gradient[1] +
-                    dipole[2] * at->gradient[2]);
-    scale += 0.5 * (fabs(charge) * contract_scale(at, POTENTIAL, tolerance) +
-                    distance(dipole, origin) * contract_scale(at, GRADIENT, tolerance));
+  long double twice = 0;
+  for (int64_t i = 0; i < p->sources; i++)
+    twice += (p->charge ? p->charge[i] : 0) * t->exact[i].potential +
+             fs_dot(p->dipole ? p->dipole[i] : origin, t->exact[i].gradient);
+  return twice / 2;
+}
+
+double energy_scale(const problem *p, const truth *t, double tolerance) {
+  double twice = 0;
+  for (int64_t i = 0; i < t->samples; i++) {
+    if (p->charge) twice += fabs(p->charge[i]) * contract_scale(&t->exact[i], POTENTIAL, tolerance);
+    if (p->dipole)
+      twice += distance(p->dipole[i], origin) * contract_scale(&t->exact[i], GRADIENT, tolerance);
   }
-  const double error = fabs(energy - (double)exact);
+  return twice / 2;
+}
+
+void check_energy(const problem *p, const truth *t, double energy, double tolerance) {
+  const double error = fabs(energy - (double)exact_energy(p, t)), scale = energy_scale(p, t, tolerance);
   CHECK_THAT(error <= tolerance * scale, "the energy's error / tolerance at %.2g: %.3g", tolerance,
              error / (tolerance * scale));
 }

@@ -3,7 +3,7 @@
 #define TESTS_JUDGE_H
 
 #include "problem.h"
-#include "reference/direct.h"
+#include "reference/splitting.h"
 
 /* The heaviest particle, the outermost, and one of the closest pair. */
 enum { WATCHED = 3 };
@@ -18,8 +18,14 @@ typedef struct {
 
 truth find_truth(const problem *p);
 
+/* The same with these choices for the reference, whose splitting may be left zero. */
+truth truth_by(const problem *p, fs_splitting splitting, int threads);
+
 /* The exact values as a result, for a problem small enough that every row is a sample. */
 result exact_result(const problem *p);
+
+/* A truth's values in the rows that it sampled, and zeros in the rest. */
+result result_of_truth(const problem *p, const truth *t);
 
 double contract_scale(const fs_exact *exact, int output, double tolerance);
 
@@ -43,7 +49,10 @@ void check_each_vector(const problem *p, const result *r, double tolerance);
 /* An output's error in the L2 norm, relative to its own. */
 double l2_error(const truth *t, const result *r, int output);
 
-/* The contract for the energy. The truth must cover every source. */
+/* The exact energy, the scale of its error and of the virial's, and its contract. The truth must cover every
+ * source. */
+long double exact_energy(const problem *p, const truth *t);
+double energy_scale(const problem *p, const truth *t, double tolerance);
 void check_energy(const problem *p, const truth *t, double energy, double tolerance);
 
 /* Solves in a plan of its own, and checks the contract for o.tolerance. */

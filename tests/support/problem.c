@@ -97,6 +97,7 @@ void change_units(problem *p, double length, double charge) {
   if (p->dipole) scale_values(3 * p->sources, *p->dipole, charge * length);
   if (p->source_length) scale_values(p->sources, p->source_length, length);
   if (p->target_length) scale_values(p->targets, p->target_length, length);
+  if (p->cell) scale_values(9, *p->cell, length);
   p->length *= length;
 }
 

@@ -16,6 +16,10 @@ typedef struct {
   int64_t *active, n_active;
   int64_t vectors; /* of charges and dipoles, end to end, as their results are too */
   bool hessian;    /* is wanted */
+  double (*cell)[3];
+  int periodic[3];
+  int64_t pairs, (*pair)[2]; /* excluded, each given once */
+  double *pair_scale;        /* or null */
 } problem;
 
 typedef struct {
