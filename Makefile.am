@@ -49,6 +49,8 @@ include lib/math/local.am
 include lib/tree/local.am
 include lib/schedule/local.am
 include lib/soft/local.am
+include lib/periodic/local.am
+include lib/exclusions/local.am
 include lib/api/local.am
 include lib/cpu/local.am
 include lib/reference/local.am

@@ -71,6 +71,12 @@ farsum_status arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory
   return FARSUM_OK;
 }
 
+fs_arena *arena(void *state) { return &fs_gpu_of(state)->device.arena; }
+
+farsum_status bring(void *state, fs_view *view, fs_buffer *room) {
+  return fs_view_to_device(fs_gpu_of(state), view, room);
+}
+
 const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .batch = FS_GPU_BATCH,
                           .tuning = tuning,
@@ -104,7 +110,13 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .measure_results = fs_gpu_measure_results,
                           .store = fs_gpu_store,
                           .store_hessian = fs_gpu_store_hessian,
-                          .twice_energy = fs_gpu_twice_energy,
+                          .arena = arena,
+                          .to_host = fs_gpu_to_host,
+                          .from_host = fs_gpu_from_host,
+                          .bring = bring,
+                          .run_step = fs_gpu_run_step,
+                          .sort_by_key = fs_gpu_sort_by_key,
+                          .sum_moments = fs_gpu_sum_moments,
                           .host_arrays = fs_gpu_host_arrays,
                           .compare = fs_gpu_compare,
                           .count_pairs = fs_gpu_count_pairs,

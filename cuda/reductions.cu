@@ -82,19 +82,6 @@ struct result_sizes {
   }
 };
 
-struct energy_sum {
-  using Value = double;
-  fs_arrays arrays;
-  __device__ double operator()(int32_t i) const {
-    const fs_result_double result = fs_result_at(arrays.results, arrays.single_results, i);
-    double sum = arrays.charge[i] * result.potential;
-    for (int axis = 0; axis < 3; axis++)
-      if (arrays.dipole[0]) sum += arrays.dipole[axis][i] * result.gradient[axis];
-    return sum;
-  }
-  static __device__ double merge(double a, double b) { return a + b; }
-};
-
 struct misfit_sum {
   using Value = fs_misfit;
   const fs_sample *samples;
@@ -124,9 +111,10 @@ farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range 
   return FARSUM_OK;
 }
 
-farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t *first_bad) {
+farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t targets,
+                                     int64_t *first_bad) {
   fs_gpu *gpu = fs_gpu_of(state);
-  const bad_index if_bad = {*indices, gpu->built.tree.targets};
+  const bad_index if_bad = {*indices, int32_t(targets)};
   if (indices->on_device) return reduce(gpu, if_bad, indices->count, FS_NO_INDEX, first_bad);
   *first_bad = FS_NO_INDEX;
   for (int32_t i = 0; i < indices->count && *first_bad == FS_NO_INDEX; i++) *first_bad = if_bad(i);
@@ -139,11 +127,6 @@ farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes) {
   const int32_t *place = arrays.rows.copies || arrays.tree.piles ? arrays.rows.place : nullptr;
   return reduce(gpu, result_sizes{place, arrays.results, arrays.hessians, arrays.single_results},
                 arrays.rows.count, {}, sizes);
-}
-
-farsum_status fs_gpu_twice_energy(void *state, double *sum) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  return reduce(gpu, energy_sum{fs_gpu_arrays(gpu)}, gpu->built.tree.sources, 0, sum);
 }
 
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit) {

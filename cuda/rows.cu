@@ -32,17 +32,14 @@ __global__ void place_rows(fs_tree tree, fs_view active, subset arrays) {
 }
 
 farsum_status indices_to_device(fs_gpu *gpu, fs_view *indices) {
-  if (indices->on_device || !indices->count) return FARSUM_OK;
+  if (indices->on_device || !indices->component[0]) return FARSUM_OK;
   const size_t bytes = indices->count * sizeof(int32_t);
   FS_TRY(fs_reserve(&gpu->host, &gpu->host_scratch, bytes));
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged[0], bytes));
   int32_t *packed = fs_data<int32_t>(gpu->host_scratch);
   for (int64_t i = 0; i < indices->count; i++) packed[i] = int32_t(fs_view_index(indices, i));
   *indices = {{fs_data<char>(gpu->staged[0])}, sizeof(int32_t), indices->count, 1, true, true, false};
-  // From pageable memory the call returns once the source has been read.
-  FS_CUDA(&gpu->device,
-          cudaMemcpyAsync(gpu->staged[0].data, packed, bytes, cudaMemcpyHostToDevice, gpu->device.stream));
-  return FARSUM_OK;
+  return fs_gpu_from_host(gpu, gpu->staged[0].data, packed, bytes);
 }
 
 farsum_status take_subset(fs_gpu *gpu, fs_view active) {

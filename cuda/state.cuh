@@ -98,17 +98,24 @@ farsum_status fs_gpu_phase_seconds(void *state, int phase, double *seconds);
 farsum_status fs_gpu_check_view(void *state, const fs_view *view, const char *name);
 farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room);
 farsum_status fs_view_to_host(fs_gpu *gpu, fs_view *view, fs_buffer *device_room, double *room);
+farsum_status fs_gpu_to_host(void *state, void *to, const void *from, size_t bytes);
+farsum_status fs_gpu_from_host(void *state, void *to, const void *from, size_t bytes);
 farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
 farsum_status fs_gpu_store_hessian(void *state, const fs_view *output, const int entries[3], double factor);
 farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays);
 
 // reductions.cu
 farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range *range);
-farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t *first_bad);
+farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t targets,
+                                     int64_t *first_bad);
 farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes);
-farsum_status fs_gpu_twice_energy(void *state, double *sum);
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit);
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts);
+
+// steps.cu, moments.cu
+farsum_status fs_gpu_run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally);
+farsum_status fs_gpu_sort_by_key(void *state, const fs_key_sort *sort);
+farsum_status fs_gpu_sum_moments(void *state, const fs_moment_job *job);
 
 // load.cu
 farsum_status fs_gpu_load(void *state, const fs_view *charges, double charge_scale, const fs_view *dipoles,

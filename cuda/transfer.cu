@@ -123,13 +123,21 @@ farsum_status store_on_host(fs_gpu *gpu, const store_job &whole) {
   return FARSUM_OK;
 }
 
-farsum_status download(fs_gpu *gpu, void *to, const void *from, size_t bytes) {
-  FS_CUDA(&gpu->device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, gpu->device.stream));
-  FS_CUDA(&gpu->device, cudaStreamSynchronize(gpu->device.stream));
+} // namespace
+
+farsum_status fs_gpu_to_host(void *state, void *to, const void *from, size_t bytes) {
+  fs_device *device = &fs_gpu_of(state)->device;
+  FS_CUDA(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, device->stream));
+  FS_CUDA(device, cudaStreamSynchronize(device->stream));
   return FARSUM_OK;
 }
 
-} // namespace
+// From pageable memory the call returns once the source has been read.
+farsum_status fs_gpu_from_host(void *state, void *to, const void *from, size_t bytes) {
+  fs_device *device = &fs_gpu_of(state)->device;
+  FS_CUDA(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, device->stream));
+  return FARSUM_OK;
+}
 
 farsum_status fs_gpu_check_view(void *state, const fs_view *view, const char *name) {
   fs_device *device = &fs_gpu_of(state)->device;
@@ -181,7 +189,7 @@ farsum_status fs_view_to_host(fs_gpu *gpu, fs_view *view, fs_buffer *device_room
       planar(fs_data<double>(*device_room), view->count, view->components, true), *view);
   FS_TRY(fs_launched(&gpu->device, "copy_on_device"));
   *view = planar(room, view->count, view->components, false);
-  return download(gpu, room, device_room->data, bytes);
+  return fs_gpu_to_host(gpu, room, device_room->data, bytes);
 }
 
 farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]) {
@@ -229,7 +237,7 @@ farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays) {
     if (!from) return FARSUM_OK;
     *pointer = reinterpret_cast<decltype(+*pointer)>(room);
     room += count * sizeof **pointer;
-    return download(gpu, room - count * sizeof **pointer, from, count * sizeof **pointer);
+    return fs_gpu_to_host(gpu, room - count * sizeof **pointer, from, count * sizeof **pointer);
   };
   auto bring_both = [&](auto **of_sources, auto **of_targets) {
     FS_TRY(bring(of_sources, sources));

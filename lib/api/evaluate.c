@@ -1,7 +1,7 @@
 /* Charges in and results out, in the caller's units. */
-#include <float.h>
-
-#include "api/job.h"
+#include "api/build.h"
+#include "api/units.h"
+#include "schedule/virial.h"
 
 /* Sources and targets of all vectors that a back end holds at once, unless one vector has more. */
 #define MOST_HELD ((int64_t)1 << 29)
@@ -9,76 +9,63 @@
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
 #define LONGEST_IN_FLOAT 1e3
 
-/* The binary exponent from the tree's units to the caller's, for a quantity of charge^a / length^b. */
-static int unit_exponent(const farsum_plan *plan, int charges, int lengths) {
-  return lengths * ilogb(plan->length_scale) - charges * ilogb(plan->charge_scale);
-}
+/* Of the tolerance: a net charge below this share of the largest one needs no background. */
+#define NEGLIGIBLE_CHARGE 1e-4
 
-static farsum_status choose_factor(farsum_plan *plan, const fs_view *view, int output, double largest,
-                                   double *factor) {
-  *factor = 0;
-  if (!view->component[0] || largest == 0 || plan->prefactor == 0) return FARSUM_OK;
-  *factor = ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1));
-  const double size = fabs(*factor) * largest;
-  if (isnormal(*factor) && size <= (view->single ? FLT_MAX : DBL_MAX) &&
-      size >= (view->single ? FLT_MIN : DBL_MIN))
-    return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                 "%s: the results are too %s for a %s; change the units", fs_output_name(output),
-                 size < 1 ? "small" : "large", view->single ? "float" : "double");
-}
+static bool adapts(const fs_request *request) { return request->order < 0 && !request->frozen; }
 
-static double magnitude(fs_value_range range) { return fmax(fmax(range.most, -range.least), 0); }
-
-/* The power of two that brings the largest charge or dipole near to 1. */
-static farsum_status choose_charge_scale(farsum_plan *plan, const fs_value_range range[FS_INPUTS],
-                                         double *scale) {
-  const double charge = magnitude(range[FS_CHARGES]), dipole = magnitude(range[FS_DIPOLES]);
-  const double largest = fmax(charge, dipole * plan->length_scale);
-  *scale = largest > 0 ? ldexp(1, -FS_MIN(ilogb(fmax(largest, DBL_MIN)), DBL_MAX_EXP - 2)) : 1;
-  if (dipole == 0 || (isnormal(largest) && isnormal(*scale * plan->length_scale))) return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                 "dipoles: out of a double's range for the size of the whole; change the units");
+static farsum_status charge_images(farsum_plan *plan, const fs_strengths *strengths) {
+  const double negligible = adapts(&plan->request) ? NEGLIGIBLE_CHARGE * plan->request.tolerance : 0;
+  return fs_charge_images(plan->engine.images, &plan->engine, strengths, negligible);
 }
 
 static farsum_status load(farsum_plan *plan, const fs_checked_job *job, int64_t vector) {
-  const fs_view charges = fs_vector_at(&job->input[FS_CHARGES], vector),
-                dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector);
-  double scale = 1;
-  FS_TRY(choose_charge_scale(plan, job->range[vector], &scale));
-  const double dipole_scale = magnitude(job->range[vector][FS_DIPOLES]) > 0 ? scale * plan->length_scale : 1;
-  return plan->engine.backend->load(plan->engine.state, &charges, scale, &dipoles, dipole_scale);
+  fs_engine *engine = &plan->engine;
+  fs_strengths given;
+  FS_TRY(fs_scale_vector(plan, job, vector, &given));
+  if (!engine->images)
+    return engine->backend->load(engine->state, &given.charges, given.charge_scale, &given.dipoles,
+                                 given.dipole_scale);
+  fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
+  FS_TRY(engine->particles_alone ? fs_charge_particles(engine->images, engine, &given, true)
+                                 : charge_images(plan, &given));
+  fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
+  FS_TRY(fs_load_images(engine->images, engine));
+  /* As targets, the images need their charges all the same. */
+  return engine->particles_alone ? charge_images(plan, &given) : FARSUM_OK;
 }
 
 static farsum_status sum_energy(farsum_plan *plan, double *energy) {
   double sum = 0;
-  int exponent = 0;
-  FS_TRY(plan->engine.backend->twice_energy(plan->engine.state, &sum));
-  const double mantissa = frexp(plan->result_prefactor, &exponent);
-  const double value = ldexp(0.5 * mantissa * sum, exponent + unit_exponent(plan, 2, 1));
-  if (!isfinite(value))
-    return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                   "energy: too large for a double; change the units");
-  *energy = value;
+  FS_TRY(fs_twice_energy(&plan->engine, &sum));
+  return fs_convert_energy(plan, "energy", 0.5 * sum, energy);
+}
+
+static farsum_status store_virial(farsum_plan *plan, const fs_hessian *derivative, double virial[9]) {
+  double converted[6];
+  for (int i = 0; i < 6; i++) FS_TRY(fs_convert_energy(plan, "virial", -derivative->entry[i], &converted[i]));
+  for (int i = 0; i < 9; i++) virial[i] = converted[fs_hessian_entry(i / 3, i % 3)];
   return FARSUM_OK;
 }
 
+/* `by_strain` is the energy's derivative, if the job wants the virial. */
 static farsum_status store(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
-                           const double largest[FS_DERIVATIVES]) {
+                           const double largest[FS_DERIVATIVES], const fs_hessian *by_strain) {
   static const int entries[FS_HESSIAN_PARTS][3] = {{0, 1, 2}, {3, 4, 5}, {0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
   fs_engine *engine = &plan->engine;
   fs_view outputs[FS_OUTPUTS];
   double factor[FS_OUTPUTS], hessian_factor[FS_HESSIAN_PARTS];
   for (int k = 0; k < FS_OUTPUTS; k++) {
     outputs[k] = fs_vector_at(&job->output[k], vector);
-    FS_TRY(choose_factor(plan, &outputs[k], k, largest[k], &factor[k]));
+    FS_TRY(fs_output_factor(plan, &outputs[k], k, largest[k], &factor[k]));
   }
   for (int part = 0; part < FS_HESSIAN_PARTS; part++)
-    FS_TRY(choose_factor(plan, &job->hessian[part].first, FS_HESSIAN, largest[FS_HESSIAN],
-                         &hessian_factor[part]));
+    FS_TRY(fs_output_factor(plan, &job->hessian[part].first, FS_HESSIAN, largest[FS_HESSIAN],
+                            &hessian_factor[part]));
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
   if (job->energies) FS_TRY(sum_energy(plan, &job->energies[vector]));
+  if (job->virials) FS_TRY(store_virial(plan, by_strain, job->virials + 9 * vector));
   FS_TRY(engine->backend->store(engine->state, outputs, factor));
   for (int part = 0; part < FS_HESSIAN_PARTS; part++) {
     const fs_view three = fs_vector_at(&job->hessian[part], vector);
@@ -89,52 +76,120 @@ static farsum_status store(farsum_plan *plan, const fs_checked_job *job, int64_t
 }
 
 static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
-                           int64_t vector) {
-  const fs_value_range *range = job->range[vector];
+                           int64_t vector, fs_outcome *outcome) {
+  const fs_value_range *range = job->facts[vector].range;
   const fs_source_kind kind = {
-      .all_zero = magnitude(range[FS_CHARGES]) == 0 && magnitude(range[FS_DIPOLES]) == 0,
+      .all_zero = fs_magnitude(range[FS_CHARGES]) == 0 && fs_magnitude(range[FS_DIPOLES]) == 0,
       .mixed_signs = job->form.dipoles || (range[FS_CHARGES].least < 0 && range[FS_CHARGES].most > 0)};
-  fs_outcome outcome;
-  FS_TRY(choose_charge_scale(plan, range, &plan->charge_scale));
-  const farsum_status solved = fs_solve(&plan->engine, request, kind, plan->kept_order, &outcome);
+  fs_strengths strengths;
+  FS_TRY(fs_scale_vector(plan, job, vector, &strengths));
+  plan->charge_scale = strengths.charge_scale;
+  const farsum_status solved = fs_solve(&plan->engine, request, kind, plan->kept_order, outcome);
   if (solved != FARSUM_OK && solved != FARSUM_ERROR_ACCURACY) return solved;
-  plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, &outcome) : outcome;
+  plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
   plan->has_outcome = true;
-  FS_TRY(solved);
-  if (request->order < 0 && !request->frozen) plan->kept_order = plan->outcome.accuracy.order;
-  return store(plan, job, vector, outcome.sizes.largest);
+  if (solved == FARSUM_OK && adapts(request)) plan->kept_order = plan->outcome.accuracy.order;
+  return solved;
 }
 
-/* Vectors that share their near field. */
-static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
+/* Loads vectors that share their near field. With `particles_alone`, the images are targets and not sources.
+ */
+static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
+                           int64_t first, bool particles_alone) {
   fs_engine *engine = &plan->engine;
+  const fs_view particles = {.count = plan->targets};
+  const bool has_ghosts = engine->images && !plan->separate_targets && !particles_alone;
+  engine->particles_alone = particles_alone;
+  engine->rows = particles_alone ? engine->targets : job->rows;
+  fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
+  FS_TRY(engine->backend->begin(engine->state, request->form,
+                                job->subset  ? &job->active
+                                : has_ghosts ? &particles
+                                             : NULL));
+  for (int i = 0; i < request->form.vectors; i++) {
+    engine->backend->select(engine->state, i);
+    FS_TRY(load(plan, job, first + i));
+  }
+  return fs_share_near_field(engine, request);
+}
+
+/* One of the sums that a virial needs. */
+typedef struct {
+  fs_request request;
+  fs_stress stress;
+  bool done;
+} stress_sum;
+
+static farsum_status sum_stress(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
+                                bool particles_alone, stress_sum *sum, fs_outcome *outcome) {
+  FS_TRY(start(plan, job, &sum->request, vector, particles_alone));
+  FS_TRY(solve(plan, job, &sum->request, vector, outcome));
+  return fs_find_stress(&plan->engine, fs_nominal_tolerance(&plan->request), &sum->stress);
+}
+
+/* Finds whether a sum was good enough, and else how fine it must be. */
+static void judge_stress(stress_sum *sum, double allowed, bool exact) {
+  const double tolerance = sum->request.tolerance, error = tolerance * sum->stress.error;
+  sum->done = exact || !adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
+  if (!sum->done) sum->request.tolerance = fmax(0.5 * tolerance * allowed / error, FARSUM_MIN_TOLERANCE);
+}
+
+/* The sum at the particles comes last, so that its results stay. */
+static farsum_status run_with_virial(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
+                                     int64_t vector) {
+  stress_sum whole = {.request = *request}, alone = {.request = *request, .done = !plan->engine.images};
+  fs_outcome outcome = {0}, of_alone = {0};
+  alone.request.samples = 0;
+  while (!whole.done || !alone.done) {
+    if (!alone.done) FS_TRY(sum_stress(plan, job, vector, true, &alone, &of_alone));
+    FS_TRY(sum_stress(plan, job, vector, false, &whole, &outcome));
+    const double allowed = request->tolerance * whole.stress.energy_scale;
+    judge_stress(&whole, allowed, outcome.direct);
+    if (!alone.done) judge_stress(&alone, allowed, of_alone.direct);
+  }
+  for (int i = 0; i < 6; i++) whole.stress.derivative.entry[i] += alone.stress.derivative.entry[i];
+  return store(plan, job, vector, outcome.sizes.largest, &whole.stress.derivative);
+}
+
+static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
+  const fs_engine *engine = &plan->engine;
+  const fs_vector_facts *facts = &job->facts[first];
+  const double largest = fs_magnitude(facts->range[FS_CHARGES]);
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
-  request.ignores_potential = job->form.dipoles && magnitude(job->range[first][FS_CHARGES]) == 0 &&
-                              !fs_is_present(&job->output[FS_POTENTIAL]);
+  request.ignores_potential = job->form.dipoles && largest == 0 && !fs_is_present(&job->output[FS_POTENTIAL]);
   request.uneven =
       job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
   request.softened = engine->longest_softening > 0;
   request.needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
-  fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
-  FS_TRY(engine->backend->begin(engine->state, request.form, job->subset ? &job->active : NULL));
-  for (int i = 0; i < count; i++) {
-    engine->backend->select(engine->state, i);
-    FS_TRY(load(plan, job, first + i));
+  request.cancels = engine->images && adapts(&request) &&
+                    fs_background_cancels(&request, facts->net / facts->scale, largest, plan->sources);
+  return request;
+}
+
+static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
+  fs_engine *engine = &plan->engine;
+  fs_request request = request_for(plan, job, first, count);
+  if (engine->images) {
+    FS_TRY(fs_suit_images(plan, &request));
+    request = request_for(plan, job, first, count);
   }
-  FS_TRY(fs_share_near_field(engine, &request));
+  if (job->virials) return run_with_virial(plan, job, &request, first);
+  FS_TRY(start(plan, job, &request, first, false));
   for (int i = 0; i < count; i++) {
+    fs_outcome outcome;
     engine->backend->select(engine->state, i);
-    FS_TRY(solve(plan, job, &request, first + i));
+    FS_TRY(solve(plan, job, &request, first + i, &outcome));
+    FS_TRY(store(plan, job, first + i, outcome.sizes.largest, NULL));
   }
   return FARSUM_OK;
 }
 
 static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job) {
   const fs_engine *engine = &plan->engine;
-  const bool shares =
-      engine->shape->levels > 1 && !job->form.dipoles && !job->form.hessian && engine->longest_softening == 0;
+  const bool shares = engine->shape->levels > 1 && !job->form.dipoles && !job->form.hessian &&
+                      !job->virials && engine->longest_softening == 0 && !fs_sifts_terms(&engine->kin);
   const int64_t affordable = MOST_HELD / (engine->sources + engine->targets + 1);
   return fs_ceil_div(job->vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
 }
@@ -145,8 +200,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given) {
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(fs_check_job(plan, given, &job));
   plan->has_outcome = plan->has_results = false;
-  plan->has_pairs &= !job.subset && !plan->engine.subset;
-  plan->engine.rows = job.rows;
+  plan->has_pairs &= !job.subset && !plan->engine.subset && !plan->engine.images;
   plan->engine.subset = job.subset;
   const int64_t batches = batch_count(plan, &job);
   for (int64_t batch = 0; batch < batches; batch++) {

@@ -1,5 +1,12 @@
 #include "api/job.h"
 
+#include <string.h>
+
+#include "api/units.h"
+
+/* Of the summed magnitudes: files round their charges. */
+#define MOST_RESIDUE 1e-6
+
 static const char *const input_name[FS_INPUTS] = {"charges", "dipoles"};
 
 const char *fs_output_name(int derivative) {
@@ -20,7 +27,7 @@ static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, f
   const farsum_input *const given[FS_INPUTS] = {job->charges, job->dipoles};
   for (int k = 0; k < FS_INPUTS; k++) {
     const bool needed = given[k] || (k == FS_CHARGES && !job->dipoles);
-    FS_TRY(fs_view_vectors(&plan->context.error, input_name[k], given[k], needed ? plan->engine.sources : 0,
+    FS_TRY(fs_view_vectors(&plan->context.error, input_name[k], given[k], needed ? plan->sources : 0,
                            k == FS_DIPOLES ? 3 : 1, checked->vectors, &checked->input[k]));
     FS_TRY(check_reach(plan, input_name[k], &checked->input[k], checked->vectors));
   }
@@ -46,11 +53,11 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
   FS_TRY(describe_output(plan, "gradient", job->gradient, 3, checked, &checked->output[FS_GRADIENT]));
   FS_TRY(describe_output(plan, "hessian", job->hessian, 6, checked, &checked->hessian[0]));
   FS_TRY(describe_output(plan, "hessian_matrix", job->hessian_matrix, 9, checked, &checked->hessian[2]));
-  checked->form.hessian = job->hessian || job->hessian_matrix;
-  checked->energies = job->energies;
-  if (!job->energies || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
+  checked->form.hessian = job->hessian || job->hessian_matrix || (job->virials && checked->form.dipoles);
+  checked->energies = job->energies, checked->virials = job->virials;
+  if (!(job->energies || job->virials) || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION,
-                 "energies: they need results at all the sources, so no %s",
+                 "%s: they need results at all the sources, so no %s", job->energies ? "energies" : "virials",
                  checked->subset ? "active subset" : "separate targets");
 }
 
@@ -59,23 +66,24 @@ static farsum_status check_active(farsum_plan *plan, const farsum_job *job, fs_c
   const fs_engine *engine = &plan->engine;
   int64_t first_bad = FS_NO_INDEX;
   checked->subset = job->active != NULL;
-  checked->rows = checked->subset ? job->n_active : engine->targets;
+  checked->rows = checked->subset ? job->n_active : plan->targets;
   FS_TRY(fs_check_count(error, "n_active", job->n_active));
   FS_TRY(fs_view_indices(error, "active", job->active, job->n_active, &checked->active));
   FS_TRY(fs_check_reach(error, "active", &checked->active, engine->backend, engine->state));
-  if (job->n_active) FS_TRY(engine->backend->inspect_indices(engine->state, &checked->active, &first_bad));
+  if (job->n_active)
+    FS_TRY(engine->backend->inspect_indices(engine->state, &checked->active, plan->targets, &first_bad));
   if (first_bad == FS_NO_INDEX) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_VALUE, "active: the value at index %lld is not from 0 to %lld",
-                 (long long)first_bad, (long long)engine->targets - 1);
+                 (long long)first_bad, (long long)plan->targets - 1);
 }
 
 static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) {
   fs_error *error = &plan->context.error;
-  FS_TRY(fs_reserve(&plan->context.host, &plan->ranges, (size_t)checked->vectors * sizeof *checked->range));
-  fs_value_range *range = plan->ranges.data;
-  checked->range = plan->ranges.data;
+  FS_TRY(fs_reserve(&plan->context.host, &plan->facts, (size_t)checked->vectors * sizeof *checked->facts));
+  checked->facts = memset(plan->facts.data, 0, (size_t)checked->vectors * sizeof *checked->facts);
   for (int64_t vector = 0; vector < checked->vectors; vector++)
-    for (int k = 0; k < FS_INPUTS; k++, range++) {
+    for (int k = 0; k < FS_INPUTS; k++) {
+      fs_value_range *range = &checked->facts[vector].range[k];
       const fs_view values = fs_vector_at(&checked->input[k], vector);
       *range = fs_no_values();
       if (values.count) FS_TRY(plan->engine.backend->inspect(plan->engine.state, &values, range));
@@ -90,6 +98,22 @@ static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) 
   return FARSUM_OK;
 }
 
+static farsum_status total_charges(farsum_plan *plan, fs_checked_job *checked) {
+  for (int64_t vector = 0; plan->engine.images && vector < checked->vectors; vector++) {
+    fs_vector_facts *facts = &checked->facts[vector];
+    fs_strengths strengths;
+    FS_TRY(fs_scale_vector(plan, checked, vector, &strengths));
+    FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
+    facts->scale = strengths.charge_scale, facts->net = strengths.net, facts->summed = strengths.summed;
+    if (plan->lattice.periodic < 3 && fabs(facts->net) > MOST_RESIDUE * facts->summed)
+      return fs_fail(&plan->context.error, FARSUM_ERROR_NET_CHARGE,
+                     "charges: a %s must be neutral, but those of vector %lld add up to %g",
+                     plan->lattice.periodic == 2 ? "slab" : "wire", (long long)vector,
+                     facts->net / facts->scale);
+  }
+  return FARSUM_OK;
+}
+
 farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
   fs_error *error = &plan->context.error;
   for (size_t i = 0; i < sizeof job->reserved / sizeof *job->reserved; i++)
@@ -99,5 +123,6 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(describe_inputs(plan, job, checked));
   FS_TRY(check_active(plan, job, checked));
   FS_TRY(describe_outputs(plan, job, checked));
-  return inspect_inputs(plan, checked);
+  FS_TRY(inspect_inputs(plan, checked));
+  return total_charges(plan, checked);
 }

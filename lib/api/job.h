@@ -8,14 +8,21 @@
 enum { FS_CHARGES, FS_DIPOLES, FS_INPUTS };
 enum { FS_HESSIAN_PARTS = 5 }; /* three components each: two parts of `hessian`, three of `hessian_matrix` */
 
+/* What the checks found of one vector. */
+typedef struct {
+  fs_value_range range[FS_INPUTS];
+  double scale, net,
+      summed; /* in a periodic cell: the sums of the charges and of their magnitudes, at a scale */
+} fs_vector_facts;
+
 typedef struct {
   int64_t vectors, rows;
   bool subset;
   fs_view active;
   fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS];
   fs_form form;
-  const fs_value_range (*range)[FS_INPUTS]; /* [vector], in the plan's memory */
-  double *energies;
+  fs_vector_facts *facts; /* [vector], in the plan's memory */
+  double *energies, *virials;
 } fs_checked_job;
 
 /* Does all that can refuse the job while the plan still has its earlier results. */

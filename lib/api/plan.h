@@ -4,7 +4,16 @@
 
 #include <fenv.h>
 
+#include "exclusions/table.h"
+#include "periodic/images.h"
 #include "schedule/driver.h"
+
+/* What a plan keeps in a back end's memory. */
+typedef struct {
+  fs_images images;
+  fs_buffer partners; /* a copy of the exclusions' table */
+  int64_t partners_version;
+} fs_backend_room;
 
 struct farsum_plan {
   fs_context context;
@@ -14,14 +23,19 @@ struct farsum_plan {
   double prefactor;
   farsum_softening kernel;
   double common_length; /* of the softening */
+  fs_lattice lattice;
+  fs_exclusions exclusions;
 
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */
   void *cpu_state, *cuda_state;
-  fs_buffer samples, ranges;
+  fs_backend_room cpu_room, cuda_room;
+  fs_verification verification;
+  fs_buffer facts;
 
   bool has_points, separate_targets;
+  int64_t sources, targets;
   fs_engine engine;
-  double length_scale; /* the tree's unit of length is the caller's divided by this */
+  fs_softening softening_bounds; /* in the caller's units */
 
   bool has_pairs; /* counted for a report, since the tree or the subset last changed */
   fs_pair_counts pairs;
@@ -29,9 +43,13 @@ struct farsum_plan {
   bool has_outcome, has_results;
   fs_outcome outcome;
   int kept_order;      /* of the latest sum that adapted to the present tolerance */
-  double charge_scale; /* like `length_scale` */
+  double charge_scale; /* the tree's unit of charge is the caller's divided by this */
   double result_prefactor;
 };
+
+static inline fs_backend_room *fs_room_for(farsum_plan *plan, const fs_engine *engine) {
+  return engine->backend->kind == FARSUM_BACKEND_CUDA ? &plan->cuda_room : &plan->cpu_room;
+}
 
 /* A call that computes runs in the default floating-point mode, and leaves the caller's as it was. */
 typedef struct {

@@ -1,14 +1,9 @@
 /* farsum_set_points: picks the back end, checks the positions and has the tree built. */
 #include "api/arrays.h"
-#include "api/plan.h"
+#include "api/build.h"
 
 /* Points from which a GPU gains on host arrays, their way there and back included. */
 enum { GPU_GAINS_FROM = 20000 };
-/* Points in a cell that cannot be split, from which their quadratic cost is refused. */
-enum { MOST_UNSPLIT = 1 << 16 };
-
-/* A softening length, in widths of the points' box, from which it is refused. */
-#define MOST_SOFTENING 1e50
 
 enum { SOURCES, TARGETS };
 static const char *const lengths_name[2] = {"source_lengths", "target_lengths"};
@@ -49,24 +44,31 @@ static farsum_status pick_backend(farsum_plan *plan, const fs_points *points, fs
   return FARSUM_OK;
 }
 
-/* Everything that can refuse the points while the plan still has its earlier ones. */
-static farsum_status examine(farsum_plan *plan, const fs_points *points, fs_engine *engine,
-                             fs_tree_spec *spec) {
+static farsum_status check_exclusions(farsum_plan *plan, const fs_points *points) {
   fs_error *error = &plan->context.error;
-  fs_extent extent;
+  if (!plan->exclusions.count) return FARSUM_OK;
+  if (points->separate_targets)
+    return fs_fail(error, FARSUM_ERROR_OPTION,
+                   "exclusions: they are pairs of sources, so there can be no separate targets");
+  if (plan->exclusions.highest < points->sources.count) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: one has the index %d, but there are %lld sources",
+                 plan->exclusions.highest, (long long)points->sources.count);
+}
+
+/* In a cell, the points are then where the back end reads them. */
+static farsum_status survey(farsum_plan *plan, const fs_engine *engine, fs_points *points, fs_extent *extent,
+                            fs_window *window) {
+  fs_error *error = &plan->context.error;
   FS_TRY(fs_check_reach(error, "sources", &points->sources, engine->backend, engine->state));
   FS_TRY(fs_check_reach(error, "targets", &points->targets, engine->backend, engine->state));
-  FS_TRY(engine->backend->survey(engine->state, points, &extent));
-  if (extent.first_bad != FS_NO_INDEX) {
-    const bool source = extent.first_bad < points->sources.count;
-    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
-                   source ? "sources" : "targets",
-                   (long long)(extent.first_bad - (source ? 0 : points->sources.count)));
-  }
-  if (fs_choose_tree(&plan->request, engine->backend, points, &extent, spec)) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_RANGE,
-                 "%s: the box around the positions is not from 1e-300 to 1e300 wide",
-                 points->separate_targets ? "sources and targets" : "sources");
+  FS_TRY(engine->images
+             ? fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &extent->first_bad)
+             : engine->backend->survey(engine->state, points, extent));
+  if (extent->first_bad == FS_NO_INDEX) return FARSUM_OK;
+  const bool source = extent->first_bad < points->sources.count;
+  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
+                 source ? "sources" : "targets",
+                 (long long)(extent->first_bad - (source ? 0 : points->sources.count)));
 }
 
 static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine, const char *name,
@@ -84,52 +86,52 @@ static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine,
   return FARSUM_OK;
 }
 
-/* Refuses bad lengths, and suits the tree to the rest. */
+/* Refuses bad lengths, and finds the bounds of the rest in the caller's units. */
 static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points, const fs_view lengths[2],
-                                     const fs_engine *engine, fs_tree_spec *spec, fs_softening *softening) {
+                                     const fs_engine *engine, fs_softening *softening) {
+  fs_error *error = &plan->context.error;
   *softening = (fs_softening){.kernel = plan->kernel};
   for (int k = 0; k < (points->separate_targets ? 2 : 1); k++) {
     fs_value_range range;
     FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], &range));
-    softening->shortest = fmax(softening->shortest, range.least * spec->frame.scale);
-    softening->longest = fmax(softening->longest, range.most * spec->frame.scale);
+    softening->shortest = fmax(softening->shortest, range.least);
+    softening->longest = fmax(softening->longest, range.most);
   }
-  fs_suit_softening(&plan->request, softening, spec);
-  if (softening->longest <= MOST_SOFTENING) return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                 "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);
+  if (!plan->lattice.periodic || softening->longest == 0) return FARSUM_OK;
+  if (plan->kernel == FARSUM_PLUMMER)
+    return fs_fail(error, FARSUM_ERROR_CELL,
+                   "softening: Plummer's has no sum over a cell's images; use the spline");
+  const double support = FS_SPLINE_SUPPORT * softening->longest, width = fs_smallest_width(&plan->lattice);
+  if (support < width / 2) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_CELL,
+                 "softening: a support of %g is not under half the cell's smallest width, %g", support,
+                 width);
 }
 
-static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_points *points,
+static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points points,
                                 const fs_view lengths[2]) {
   fs_engine engine = {.context = &plan->context,
-                      .sources = points->sources.count,
-                      .targets = points->separate_targets ? points->targets.count : points->sources.count,
                       .treecode = plan->request.method == FARSUM_TREECODE,
-                      .samples = &plan->samples};
-  fs_tree_spec spec = {0};
+                      .verification = &plan->verification};
+  const int64_t sources = points.sources.count,
+                targets = points.separate_targets ? points.targets.count : sources;
+  fs_extent extent;
+  fs_window window;
   fs_softening softening;
-  FS_TRY(pick_backend(plan, points, &engine));
+  FS_TRY(pick_backend(plan, &points, &engine));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
-  FS_TRY(examine(plan, points, &engine, &spec));
-  FS_TRY(examine_lengths(plan, points, lengths, &engine, &spec, &softening));
-
-  fs_discard_points(plan);
-  FS_TRY(engine.backend->build(engine.state, points, &spec, &engine.shape));
-  FS_TRY(engine.backend->load_lengths(engine.state, &softening, &lengths[SOURCES], &lengths[TARGETS],
-                                      plan->common_length, spec.frame.scale));
+  if (plan->lattice.periodic && sources && targets) engine.images = &fs_room_for(plan, &engine)->images;
+  FS_TRY(check_exclusions(plan, &points));
+  FS_TRY(survey(plan, &engine, &points, &extent, &window));
+  FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
+  FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
+                       : fs_build_in_open_space(plan, &engine, &extent, &points, lengths, &softening));
   fs_begin_phase(&engine, FS_NO_PHASE);
-  engine.rows = engine.targets;
-  engine.longest_softening = softening.longest;
-  /* Within a softening length, a quadratic cost is what the caller asked for. */
-  if (spec.least_side == 0 && engine.shape->largest_leaf > FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec.leaf_size))
-    return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                   "sources: %d points%s are too close together for the tree to tell apart",
-                   engine.shape->largest_leaf, spec.no_piles ? "" : ", not all at one place,");
+  engine.rows = targets;
   plan->engine = engine;
-  plan->separate_targets = points->separate_targets;
-  plan->length_scale = spec.frame.scale;
+  plan->sources = sources, plan->targets = targets;
+  plan->separate_targets = points.separate_targets;
   plan->has_points = true;
   return FARSUM_OK;
 }
@@ -145,7 +147,7 @@ farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, c
   FS_TRY(describe(&plan->context.error, n_sources, sources, n_targets, targets, &points));
   FS_TRY(describe_lengths(&plan->context.error, &points, given_lengths, lengths));
   fs_begin_call(plan, &call);
-  const farsum_status status = set_points(plan, &call, &points, lengths);
+  const farsum_status status = set_points(plan, &call, points, lengths);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
   return fs_end_call(&call, status);

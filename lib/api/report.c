@@ -67,7 +67,8 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
   if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
     return pairs_item(plan, item, value);
-  if (item >= FARSUM_REPORT_TREE_SECONDS && (int)item < FS_PHASE_END)
+  if ((item >= FARSUM_REPORT_TREE_SECONDS && item <= FARSUM_REPORT_SOFTENING_SECONDS) ||
+      item >= FARSUM_REPORT_IMAGE_SECONDS)
     return engine->backend->phase_seconds(engine->state, item, value);
   if (item == FARSUM_REPORT_BACKEND) {
     *value = engine->backend->kind;
@@ -76,6 +77,8 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
     *value = direct ? FARSUM_DIRECT : plan->request.method;
   } else if (item == FARSUM_REPORT_LEVELS) {
     *value = engine->shape->levels;
+  } else if (item == FARSUM_REPORT_IMAGES) {
+    *value = (double)(engine->sources - plan->sources);
   } else if (item == FARSUM_REPORT_LEAVES) {
     *value = (double)engine->shape->leaves;
   } else {

@@ -1,12 +1,16 @@
 /* The CPU back end: it owns the arrays, and hands each pass to the kernels in chunks. */
 #include "schedule/backend.h"
 
+#include <string.h>
+
 #include "cpu/control.h"
 #include "cpu/expansions.h"
 #include "cpu/results.h"
 #include "cpu/soften.h"
+#include "cpu/steps.h"
 #include "cpu/subset.h"
 #include "cpu/transfer.h"
+#include "periodic/moments.h"
 #include "schedule/model.h"
 #include "tree/build.h"
 
@@ -98,8 +102,10 @@ static farsum_status inspect(void *state, const fs_view *values, fs_value_range 
   return FARSUM_OK;
 }
 
-static farsum_status inspect_indices(void *state, const fs_view *indices, int64_t *first_bad) {
-  *first_bad = fs_cpu_first_bad_index(indices, ((const cpu_state *)state)->built.tree.targets);
+static farsum_status inspect_indices(void *state, const fs_view *indices, int64_t targets,
+                                     int64_t *first_bad) {
+  (void)state;
+  *first_bad = fs_cpu_first_bad_index(indices, (int32_t)targets);
   return FARSUM_OK;
 }
 
@@ -394,9 +400,34 @@ static farsum_status store_hessian(void *state, const fs_view *output, const int
   return FARSUM_OK;
 }
 
-static farsum_status twice_energy(void *state, double *sum) {
-  const fs_arrays arrays = arrays_of(state);
-  *sum = fs_cpu_twice_energy(&arrays, threads_of(state));
+static fs_arena *arena(void *state) { return &((cpu_state *)state)->context->host; }
+
+static farsum_status copy(void *state, void *to, const void *from, size_t bytes) {
+  (void)state;
+  memcpy(to, from, bytes);
+  return FARSUM_OK;
+}
+
+static farsum_status bring(void *state, fs_view *view, fs_buffer *room) {
+  (void)state, (void)view, (void)room;
+  return FARSUM_OK;
+}
+
+static farsum_status run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
+  fs_cpu_run_step(step, job, items, tally, threads_of(state));
+  return FARSUM_OK;
+}
+
+static farsum_status sort_by_key(void *state, const fs_key_sort *sort) {
+  cpu_state *cpu = state;
+  FS_TRY(reserve(cpu, &cpu->scratch, fs_cpu_sort_bytes(sort->count, sort->keys)));
+  fs_cpu_sort_by_key(sort, cpu->scratch.data, threads_of(cpu));
+  return FARSUM_OK;
+}
+
+static farsum_status sum_moments(void *state, const fs_moment_job *job) {
+  fs_moment_job shared = *job;
+  fs_parallel_for(threads_of(state), job->portions, 8, kernels_in(state, false)->moments, &shared);
   return FARSUM_OK;
 }
 
@@ -454,7 +485,13 @@ const fs_backend *fs_cpu_backend(void) {
                                      .measure_results = measure_results,
                                      .store = store,
                                      .store_hessian = store_hessian,
-                                     .twice_energy = twice_energy,
+                                     .arena = arena,
+                                     .to_host = copy,
+                                     .from_host = copy,
+                                     .bring = bring,
+                                     .run_step = run_step,
+                                     .sort_by_key = sort_by_key,
+                                     .sum_moments = sum_moments,
                                      .host_arrays = host_arrays,
                                      .compare = compare,
                                      .count_pairs = count_pairs,

@@ -57,6 +57,7 @@ typedef struct {
   fs_chunk_function *m2l;         /* over groups, a batch at a time */
   fs_chunk_function *p2l, *l2p;   /* over groups */
   fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
+  fs_chunk_function *moments;     /* over portions, with an fs_moment_job; in double */
 } fs_kernels;
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;

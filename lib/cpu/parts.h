@@ -13,15 +13,4 @@ static inline int64_t fs_part_size(int64_t count) {
 
 static inline int64_t fs_part_count(int64_t count) { return fs_ceil_div(count, fs_part_size(count)); }
 
-/* Neumaier's compensated sum. */
-typedef struct {
-  double sum, lost;
-} fs_long_sum;
-
-static inline void fs_add_to(fs_long_sum *total, double term) {
-  const double sum = total->sum + term;
-  total->lost += fabs(total->sum) >= fabs(term) ? total->sum - sum + term : term - sum + total->sum;
-  total->sum = sum;
-}
-
 #endif

@@ -139,35 +139,6 @@ void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t
 }
 
 typedef struct {
-  const fs_arrays *arrays;
-  double part[FS_PARTS];
-} energy_sum;
-
-static void sum_products(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  energy_sum *job = context;
-  const fs_arrays *arrays = job->arrays;
-  fs_long_sum total = {0, 0};
-  for (int64_t i = begin; i < end; i++) {
-    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, i);
-    fs_add_to(&total, arrays->charge[i] * result.potential);
-    for (int k = 0; arrays->dipole[0] && k < 3; k++)
-      fs_add_to(&total, arrays->dipole[k][i] * result.gradient[k]);
-  }
-  job->part[begin / fs_part_size(arrays->tree.targets)] = total.sum + total.lost;
-}
-
-double fs_cpu_twice_energy(const fs_arrays *arrays, int threads) {
-  const int64_t targets = arrays->tree.targets;
-  energy_sum job;
-  job.arrays = arrays;
-  fs_parallel_for(threads, targets, fs_part_size(targets), sum_products, &job);
-  fs_long_sum total = {0, 0};
-  for (int64_t i = 0; i < fs_part_count(targets); i++) fs_add_to(&total, job.part[i]);
-  return total.sum + total.lost;
-}
-
-typedef struct {
   const fs_tree *tree;
   bool treecode;
   fs_pair_counts part[FS_PARTS];

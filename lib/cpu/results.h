@@ -13,7 +13,6 @@ void fs_cpu_store(const fs_arrays *arrays, const fs_view outputs[FS_OUTPUTS], co
                   int threads);
 void fs_cpu_store_hessian(const fs_arrays *arrays, const fs_view *output, const int entries[3], double factor,
                           int threads);
-double fs_cpu_twice_energy(const fs_arrays *arrays, int threads);
 fs_pair_counts fs_cpu_count_pairs(const fs_tree *tree, bool treecode, int threads);
 
 #endif

@@ -51,6 +51,13 @@ FS_SHARED fs_field fs_add_fields(fs_field a, fs_field b) {
   return a;
 }
 
+FS_SHARED fs_field fs_scale_field(fs_field field, double factor) {
+  field.potential *= factor;
+  for (int k = 0; k < 3; k++) field.gradient[k] *= factor;
+  for (int k = 0; k < 6; k++) field.hessian.entry[k] *= factor;
+  return field;
+}
+
 FS_SHARED int fs_hessian_entry(int row, int column) { return row == column ? row : row + column + 2; }
 
 /* The squared Frobenius norm. */

@@ -3,6 +3,7 @@
 #define FS_BACKEND_H
 
 #include "base/arena.h"
+#include "base/tally.h"
 #include "math/laws.h"
 #include "schedule/ladder.h"
 #include "tree/frame.h"
@@ -102,6 +103,15 @@ FS_SHARED float fs_single_p2p_variance(float inverse_nearest, float terms_in_a_s
 
 enum { FS_NO_PHASE = -1, FS_NEW_SUM = -2 };
 
+/* A stable sort of items by keys from 0 to `keys` - 1, in a back end's memory. */
+typedef struct {
+  const int32_t *key;
+  int32_t count, keys;
+  int32_t *order; /* [place]: its item */
+  int32_t *start; /* [keys + 1]: a key's first place */
+} fs_key_sort;
+
+struct fs_moment_job;
 struct fs_model;
 struct fs_outlook;
 struct fs_sample;
@@ -133,8 +143,8 @@ typedef struct {
 
   /* Of one or three components. Changes nothing else, and moves no array that is on the host. */
   farsum_status (*inspect)(void *state, const fs_view *values, fs_value_range *range);
-  /* Finds the first of the indices that is not that of a target, or FS_NO_INDEX. Changes nothing else. */
-  farsum_status (*inspect_indices)(void *state, const fs_view *indices, int64_t *first_bad);
+  /* Finds the first of the indices that is not below `targets`, or FS_NO_INDEX. Changes nothing else. */
+  farsum_status (*inspect_indices)(void *state, const fs_view *indices, int64_t targets, int64_t *first_bad);
 
   /* Starts a sum at the targets that `active` names, or at all if it is null, and selects vector 0. From here
    * on a cell with no target that a row takes has no `targets`, and kernels may skip any such target. */
@@ -181,8 +191,18 @@ typedef struct {
   farsum_status (*store)(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
   /* Writes factor times three of the Hessian's entries, as the components of `output`. */
   farsum_status (*store_hessian)(void *state, const fs_view *output, const int entries[3], double factor);
-  /* The sum of charge times potential and of dipole times gradient. */
-  farsum_status (*twice_energy)(void *state, double *sum);
+
+  /* For the work that is written once (steps.h): the back end's memory, and copies that are done, or as good
+   * as done, when they return. `bring` copies a caller's array into `room` if steps could not read it. */
+  fs_arena *(*arena)(void *state);
+  farsum_status (*to_host)(void *state, void *to, const void *from, size_t bytes);
+  farsum_status (*from_host)(void *state, void *to, const void *from, size_t bytes);
+  farsum_status (*bring)(void *state, fs_view *view, fs_buffer *room);
+  /* `tally` is null unless the step is one. */
+  farsum_status (*run_step)(void *state, int step, const void *job, int64_t items, fs_tally *tally);
+  /* Only before a build, whose scratch memory it uses. */
+  farsum_status (*sort_by_key)(void *state, const fs_key_sort *sort);
+  farsum_status (*sum_moments)(void *state, const struct fs_moment_job *job);
 
   /* Verification. `host_arrays` sets, on the host, the counts, positions, rows' places, lengths, charges and
    * dipoles. */

@@ -1,5 +1,7 @@
 #include "schedule/control.h"
 
+#include "periodic/images.h"
+#include "schedule/amend.h"
 #include "schedule/misfit.h"
 
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
@@ -20,8 +22,9 @@ enum { OUTLIERS_A_DEGREE = FS_MOST_OUTLIERS / (FARSUM_MAX_ORDER + 1) };
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
   const int32_t groups = engine->shape->level_start[engine->shape->levels];
-  const double share = (double)engine->rows / groups;
+  const double share = (double)(engine->subset ? engine->rows : engine->targets) / groups;
   *control = (fs_control){.model[0] = {.shape = engine->shape,
+                                       .kin = engine->kin,
                                        .batch = engine->backend->batch,
                                        .treecode = engine->treecode,
                                        .ignores_potential = request->ignores_potential,
@@ -31,8 +34,13 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                                        .cube = fs_cube_spectrum()},
                           .models = request->form.hessian ? 2 : 1,
                           .single_near = fs_near_field_starts_in_float(request),
+                          .tolerance = fs_nominal_tolerance(request),
                           .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
                           .strictness = 1};
+  if (engine->images) {
+    control->model->heavy = engine->images->heavy;
+    control->model->least_summed = engine->images->least_summed;
+  }
   if (!request->form.hessian) return;
   control->model[1] = control->model[0];
   control->model[0].graded = control->model[1].hessian = control->model[1].ignores_potential = true;
@@ -176,6 +184,13 @@ void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int6
       model->ceiling[output] = sizes->squares[fs_derivative(model, output)] / (double)rows;
 }
 
+static farsum_status mend(const fs_control *control, fs_engine *engine, const fs_model *model,
+                          int32_t outliers) {
+  if (!outliers) return FARSUM_OK;
+  FS_TRY(engine->backend->mend(engine->state, model, outliers));
+  return fs_amend_direct_sums(engine, control->tolerance, model->outlier, outliers);
+}
+
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling) {
   excess found;
@@ -186,8 +201,7 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   if (over <= 1) {
     *ruling = FS_ACCEPT;
     for (int i = 0; i < control->models; i++)
-      if (found.outliers[i])
-        FS_TRY(engine->backend->mend(engine->state, &control->model[i], found.outliers[i]));
+      FS_TRY(mend(control, engine, &control->model[i], found.outliers[i]));
   } else if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
@@ -208,9 +222,7 @@ farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool 
   control.model->judgement = FS_FIND_BURIED;
   FS_TRY(engine->backend->judge(engine->state, control.model, &outlook));
   *mended = outlook.outliers <= FS_MOST_OUTLIERS;
-  return *mended && outlook.outliers
-             ? engine->backend->mend(engine->state, control.model, (int32_t)outlook.outliers)
-             : FARSUM_OK;
+  return *mended ? mend(&control, engine, control.model, (int32_t)outlook.outliers) : FARSUM_OK;
 }
 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {

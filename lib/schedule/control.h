@@ -9,6 +9,7 @@ typedef struct {
   fs_model model[2]; /* for the gradient, and for the Hessian */
   int models;
   bool single_near;
+  double tolerance;
   double limit;      /* on the model's mean squared relative error */
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
   double dominant;   /* since the latest choice, as a share of the limit */

@@ -1,5 +1,6 @@
 #include "schedule/driver.h"
 
+#include "schedule/amend.h"
 #include "schedule/control.h"
 #include "schedule/verify.h"
 
@@ -21,7 +22,10 @@ static double near_tolerance(const fs_request *request) {
 
 static farsum_status near_field(fs_engine *engine, const fs_request *request, bool single) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return engine->backend->p2p(engine->state, single, near_tolerance(request));
+  FS_TRY(engine->backend->p2p(engine->state, single, near_tolerance(request)));
+  FS_TRY(fs_apply_exclusions(engine, fs_nominal_tolerance(request), (fs_fresh_results){0}));
+  if (single && request->cancels) FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
+  return fs_apply_background(engine, (fs_fresh_results){0});
 }
 
 farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) {
@@ -97,8 +101,12 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   outcome->estimated_error = NAN;
   outcome->softening_pairs = 0;
   const bool one_pile = engine->shape->levels == 1 && engine->shape->largest_leaf == 0;
-  FS_TRY(one_pile ? near_field(engine, request, false)
-                  : run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->direct));
+  if (one_pile) {
+    FS_TRY(near_field(engine, request, false));
+  } else {
+    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->direct));
+    FS_TRY(fs_amend_direct_sums(engine, fs_nominal_tolerance(request), NULL, 0));
+  }
   return conclude(engine, request, outcome);
 }
 
@@ -143,7 +151,7 @@ static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_co
 
   const bool single = control->single_near;
   if (held == EARLIER_SUM || single != began_single) FS_TRY(near_field(engine, request, single));
-  if (single && accuracy->arithmetic != FS_SINGLE)
+  if (single && accuracy->arithmetic != FS_SINGLE && !request->cancels)
     FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
   FS_TRY(downward(engine, control->model->grade));
   return soften(engine, request, outcome);

@@ -2,9 +2,15 @@
 #ifndef FS_DRIVER_H
 #define FS_DRIVER_H
 
+#include "exclusions/partners.h"
 #include "schedule/policy.h"
 
-enum { FS_PHASE_END = FARSUM_REPORT_SOFTENING_SECONDS + 1 };
+enum { FS_PHASE_END = FARSUM_REPORT_EXCLUSION_SECONDS + 1 };
+
+/* Room for verification, in the host arena. */
+typedef struct {
+  fs_buffer samples, particles, reference;
+} fs_verification;
 
 /* A back end, and the tree that it holds. */
 typedef struct {
@@ -12,12 +18,19 @@ typedef struct {
   const fs_backend *backend;
   void *state;
   const fs_tree_shape *shape;
-  int64_t sources, targets;
-  int64_t rows; /* of the outputs */
+  fs_frame frame;
+  int64_t sources, targets; /* of the tree, so with a cell's images */
+  int64_t rows;             /* of the outputs */
   bool treecode, subset;
   double longest_softening; /* in the tree's units */
-  fs_buffer *samples;       /* room for verification, in the host arena */
+  fs_kinship kin;           /* in the back end's memory */
+  fs_partners host_partners;
+  struct fs_images *images; /* null in open space */
+  bool particles_alone;     /* the images have no charges, and are targets too */
+  fs_verification *verification;
 } fs_engine;
+
+static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->backend->arena(engine->state); }
 
 void fs_begin_phase(fs_engine *engine, int phase);
 

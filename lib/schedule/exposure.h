@@ -162,7 +162,7 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
   const double steeper = model->hessian ? unit * unit * unit : unit * unit;
   const double estimate = model->hessian ? 0.7 * steeper : steeper,
                bound = model->hessian ? 0.3 * steeper : steeper;
-  const double valid = fs_unsoftened_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
+  const double valid = fs_census_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
   const fs_surroundings scaled = {
       {{view.gradient[0] * estimate, view.gradient[1] * estimate, view.gradient[2] * estimate},
        view.potential * unit},

@@ -17,6 +17,7 @@
 #ifndef FS_MODEL_H
 #define FS_MODEL_H
 
+#include "exclusions/partners.h"
 #include "math/harmonics.h"
 #include "schedule/backend.h"
 
@@ -78,6 +79,7 @@ typedef enum {
 
 typedef struct fs_model {
   fs_arrays arrays;
+  fs_kinship kin;
   const fs_tree_shape *shape; /* on the host */
   fs_judgement judgement;
   int32_t order, batch;
@@ -93,6 +95,9 @@ typedef struct fs_model {
   double ceiling[FS_OUTPUTS]; /* on the squared scales, which bounds the L2 error too; or infinite */
   double group_share;         /* the most targets that a group is allowed it for */
   bool single_near;           /* P2P was in float */
+  /* In a periodic cell, where proxies hide them from the census: */
+  double heavy;        /* the charge from which a particle is the heaviest, and stands out */
+  double least_summed; /* a lower bound on the summed terms of any potential */
   fs_ladder ladder;
   fs_spectrum cube;
 
@@ -117,7 +122,8 @@ typedef struct fs_model {
 /* The commonest sum. Steps that take `plain` are compiled for it alone where that is a constant. */
 FS_SHARED bool fs_is_plain(const fs_model *model) {
   const fs_arrays *arrays = &model->arrays;
-  return !model->hessian && !arrays->dipole[0] && !arrays->softening.source && !arrays->rows.copies;
+  return !model->hessian && !arrays->dipole[0] && !arrays->softening.source && !arrays->rows.copies &&
+         !fs_sifts_terms(&model->kin);
 }
 
 FS_SHARED int fs_derivative(const fs_model *model, int output) {
@@ -132,10 +138,15 @@ FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
   return distance > 3 * model->arrays.softening.longest;
 }
 
-/* The floor of the contract allows for rounding in double, unless softening takes the terms away again. */
+/* Whether a cell's census bounds the terms of the contract at about this distance. */
+FS_SHARED bool fs_census_bounds_at(const fs_model *model, double distance) {
+  return fs_unsoftened_at(model, distance) && !fs_sifts_terms(&model->kin);
+}
+
+/* The floor of the contract allows for rounding in double, unless the terms are taken away again. */
 FS_SHARED double fs_far_rounding(const fs_model *model, double side) {
   if (model->arrays.single_multipoles) return FS_FLOAT_ROUNDING;
-  return fs_unsoftened_at(model, side) ? 0 : FS_FLOAT_ROUNDING * 0x1p-28;
+  return fs_unsoftened_at(model, side) && !model->kin.partners.offset ? 0 : FS_FLOAT_ROUNDING * 0x1p-28;
 }
 
 FS_SHARED int32_t fs_model_batches(const fs_model *model) {

@@ -13,17 +13,22 @@ static const struct {
     {47, 1e-12, 8e-12}, {55, 5e-14, 5e-13}, {FARSUM_MAX_ORDER, 0, 0}};
 enum { RUNGS = sizeof rungs / sizeof *rungs };
 
+/* Below this, a bond's term in float outweighs the error that its atoms are allowed. */
+#define FINEST_FOR_FLOAT_EXCLUSIONS 2e-5
+
 bool fs_near_field_starts_in_float(const fs_request *request) {
   if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
-  return request->tolerance >= FS_FINEST_FOR_FLOAT && !request->frozen;
+  return request->tolerance >= (request->excludes ? FINEST_FOR_FLOAT_EXCLUSIONS : FS_FINEST_FOR_FLOAT) &&
+         !request->frozen;
 }
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {
   const bool adaptive = request->order < 0 && !request->frozen;
   /* Where signed charges' potential passes through zero, its far field is N^(1/6) times its scale. */
-  const bool cancels = adaptive && mixed_signs &&
-                       request->tolerance * request->optimism < 5e-7 * pow((double)sources, 1.0 / 12);
+  const bool cancels =
+      request->cancels || (adaptive && mixed_signs &&
+                           request->tolerance * request->optimism < 5e-7 * pow((double)sources, 1.0 / 12));
   const fs_arithmetic arithmetic = fs_near_field_starts_in_float(request) && !cancels ? FS_SINGLE
                                    : adaptive                                         ? FS_MIXED
                                                                                       : FS_DOUBLE;
@@ -77,11 +82,24 @@ void fs_suit_softening(const fs_request *request, const fs_softening *softening,
     spec->leaf_size = (int32_t)(1.6 * spec->leaf_size);
 }
 
-bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
+/* In cells, the background of the ghosts makes about 10 times the net charge, and a neighbour N^(1/3) times
+ * its own. */
+bool fs_background_cancels(const fs_request *request, double net, double largest, int64_t particles) {
+  const double rounding = fs_near_field_starts_in_float(request) ? FS_FLOAT_ROUNDING : 1e-15;
+  return 10 * fabs(net) * rounding > 0.1 * request->tolerance * largest * cbrt((double)particles);
+}
+
+fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
+  const double tolerance = fs_nominal_tolerance(request);
+  return (fs_tiling_need){.particles = particles,
+                          .error = tolerance,
+                          .derivatives = 1 + request->form.dipoles + request->form.hessian,
+                          .thin = request->cancels && tolerance < 1e-10};
+}
+
+bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
                     const fs_extent *extent, fs_tree_spec *spec) {
-  const int64_t sources = points->sources.count;
-  const int64_t targets = points->separate_targets ? points->targets.count : sources;
-  const int64_t all = sources + (points->separate_targets ? targets : 0);
+  const int64_t sources = workload.sources, targets = workload.targets, all = workload.points;
   const int order = fs_first_accuracy(request, true, sources).order;
   const double digits = -log10(fs_nominal_tolerance(request));
   fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
@@ -91,7 +109,7 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const 
   const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;
   if (request->method == FARSUM_DIRECT || small)
-    tuning = (fs_tuning){(double)all + 1, (int32_t)all + 1, 0, 0};
+    tuning = (fs_tuning){workload.filling + 1, (int32_t)all + 1, 0, 0};
 
   /* A forced leaf size forces expansions in proportion. */
   const int32_t expansion_cost = request->leaf_size
@@ -100,5 +118,5 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const 
   *spec = (fs_tree_spec){.leaf_size = tuning.leaf_size,
                          .expansion_cost = expansion_cost,
                          .treecode = request->method == FARSUM_TREECODE};
-  return fs_choose_frame(extent, all, tuning.occupancy, &spec->frame);
+  return fs_choose_frame(extent, workload.filling, tuning.occupancy, &spec->frame);
 }

@@ -2,6 +2,7 @@
 #ifndef FS_POLICY_H
 #define FS_POLICY_H
 
+#include "periodic/tiling.h"
 #include "schedule/backend.h"
 
 #define FS_FINEST_FOR_FLOAT 0.999e-6
@@ -17,18 +18,30 @@ typedef struct {
   int64_t expected_vectors;
   fs_form form;           /* of the present sum */
   bool ignores_potential; /* neither an output nor the energy takes it */
-  bool softened;
+  bool softened, excludes;
+  bool cancels;      /* a background takes away more of the sum than results in float could bear */
   bool uneven;       /* and a spare degree costs less than a second upward pass */
   bool needs_double; /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;
 
+typedef struct {
+  int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */
+  double filling; /* the points that would fill the box around all, at the density of most */
+} fs_workload;
+
 /* False if the points' box is too large or too small. */
-bool fs_choose_tree(const fs_request *request, const fs_backend *backend, const fs_points *points,
+bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
                     const fs_extent *extent, fs_tree_spec *spec);
 
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
+
+/* For `cancels`: from a cell's net charge, and the largest magnitude of one. */
+bool fs_background_cancels(const fs_request *request, double net, double largest, int64_t particles);
+
+/* All but the gap. */
+fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles);
 
 /* The tolerance, or the one that a fixed order is good for. */
 double fs_nominal_tolerance(const fs_request *request);

@@ -1,8 +1,19 @@
-/* Writing one target's result, in whichever type the back end holds it. */
+/* Reading and writing one target's result, in whichever type the back end holds it. */
 #ifndef FS_RESULT_H
 #define FS_RESULT_H
 
 #include "schedule/backend.h"
+
+FS_SHARED bool fs_is_taken(const fs_arrays *arrays, int32_t target) {
+  return !arrays->rows.copies || arrays->rows.copies[target];
+}
+
+FS_SHARED fs_field fs_field_at(const fs_arrays *arrays, int32_t target) {
+  const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, target);
+  fs_field field = {result.potential, {result.gradient[0], result.gradient[1], result.gradient[2]}, {{0}}};
+  if (arrays->hessians) field.hessian = arrays->hessians[target];
+  return field;
+}
 
 FS_SHARED void fs_set_result(const fs_arrays *arrays, int32_t target, const fs_field *field) {
   const double *gradient = field->gradient;

@@ -46,6 +46,11 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
   const double square = fs_dot(apart, apart),
                length = scales->plain ? 0 : fs_pair_length(&arrays->softening, target, source);
   if (square == 0) return false;
+  if (!scales->plain && fs_sifts_terms(&model->kin) &&
+      !fs_bounds_scale(
+          &model->kin, &arrays->tree,
+          arrays->tree.separate_targets ? -1 : fs_particle_at(&model->kin, &arrays->tree, target), source))
+    return false;
   const double inverse_square = 1 / (square + length * length);
   /* Under either softening the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
@@ -118,7 +123,7 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
     target->m2p.truncation[FS_GRADIENT] += truncation * steep;
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
-    if (fs_unsoftened_at(model, fs_cell_side(tree, cell)))
+    if (fs_census_bounds_at(model, fs_cell_side(tree, cell)))
       fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].largest, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
     const double potential = model->census[cell].charge * sqrt(inverse);
@@ -137,7 +142,9 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
                            {0, 0}};
   if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++) {
-    const double floor = FS_MAX(fs_square(model->floor * around->summed[output]), FS_LEAST_SQUARED_SCALE);
+    const double summed =
+        FS_MAX(around->summed[output], !plain && output == FS_POTENTIAL ? model->least_summed : 0);
+    const double floor = FS_MAX(fs_square(model->floor * summed), FS_LEAST_SQUARED_SCALE);
     scales.least[output] = FS_MAX(fs_square(around->largest[output]), floor);
     scales.most[output] = FS_MAX(model->ceiling[output], floor);
   }

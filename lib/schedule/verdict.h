@@ -69,7 +69,8 @@ FS_SHARED double fs_multiplicity(const fs_model *model, bool plain, int32_t leaf
 FS_SHARED double fs_heavy_charge(const fs_model *model) {
   const fs_tree *tree = &model->arrays.tree;
   const fs_census *all = &model->census[0];
-  return tree->separate_targets ? INFINITY : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
+  if (tree->separate_targets) return INFINITY;
+  return model->kin.original ? model->heavy : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
 }
 
 /* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */

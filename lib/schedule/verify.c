@@ -1,5 +1,6 @@
 #include "schedule/verify.h"
 
+#include "periodic/images.h"
 #include "schedule/misfit.h"
 
 enum { WATCHED = 2, WATCHED_TOLERANCES = 100 };
@@ -26,6 +27,61 @@ static void find_watched(const fs_arrays *arrays, int32_t watched[WATCHED]) {
   }
 }
 
+/* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
+static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_sources *sources,
+                                        const int32_t **slot) {
+  const double **columns[] = {&sources->position[0], &sources->position[1], &sources->position[2],
+                              &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
+                              &sources->dipole[2],   &sources->length};
+  const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
+  fs_buffer *room = &engine->verification->particles;
+  fs_arrays arrays;
+  void *unused = NULL;
+  FS_TRY(fs_reserve(&engine->context->host, room,
+                    count * particles * sizeof(double) + engine->sources * sizeof(int32_t)));
+  int32_t *index = (int32_t *)((double *)room->data + count * particles);
+  FS_TRY(engine->backend->arrays(engine->state, 0, &arrays, &unused));
+  FS_TRY(engine->backend->to_host(engine->state, index, arrays.tree.source_index,
+                                  engine->sources * sizeof *index));
+  for (size_t k = 0; k < count; k++) {
+    double *sorted = (double *)room->data + k * particles;
+    if (!*columns[k]) continue;
+    for (int64_t place = 0; place < engine->sources; place++)
+      if (index[place] < engine->kin.particles) sorted[index[place]] = (*columns[k])[place];
+    *columns[k] = sorted;
+  }
+  sources->count = engine->kin.particles;
+  *slot = index;
+  return FARSUM_OK;
+}
+
+/* Where the tree has images, the reference gets the particles and their cell. */
+static farsum_status solve_exactly(const fs_engine *engine, const fs_arrays *arrays, bool hessian,
+                                   int64_t count, fs_exact exact[]) {
+  fs_reference_sources sources = {
+      .count = engine->sources,
+      .position = {arrays->tree.source[0], arrays->tree.source[1], arrays->tree.source[2]},
+      .charge = arrays->charge,
+      .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
+      .length = arrays->softening.source,
+      .kernel = arrays->softening.kernel,
+      .partner_offset = engine->host_partners.offset,
+      .partner = engine->host_partners.partner,
+      .partner_scale = engine->host_partners.scale};
+  const fs_lattice lattice = engine->images ? fs_lattice_in_tree(engine->images, engine) : (fs_lattice){0};
+  double cell[9];
+  for (int i = 0; i < 9; i++)
+    cell[i] = lattice.edge[i / 3][i % 3], sources.periodic[i / 3] = i / 3 < lattice.periodic;
+  sources.cell = cell;
+  if (fs_sifts_terms(&engine->kin)) {
+    const int32_t *slot = NULL;
+    FS_TRY(sort_out_particles(engine, &sources, &slot));
+    for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
+  }
+  return fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
+                            &engine->verification->reference, engine->context->threads);
+}
+
 farsum_status fs_verify(fs_engine *engine, const fs_request *request, double error[FS_DERIVATIVES],
                         double *miss) {
   const int64_t count = FS_MIN(request->samples, engine->rows), all = count + WATCHED;
@@ -34,8 +90,9 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   if (count == 0) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
   fs_context *context = engine->context;
-  FS_TRY(fs_reserve(&context->host, engine->samples, (size_t)all * (sizeof(fs_sample) + sizeof(fs_exact))));
-  fs_sample *samples = engine->samples->data;
+  FS_TRY(fs_reserve(&context->host, &engine->verification->samples,
+                    (size_t)all * (sizeof(fs_sample) + sizeof(fs_exact))));
+  fs_sample *samples = engine->verification->samples.data;
   fs_exact *exact = (fs_exact *)(samples + all);
   fs_arrays arrays;
   FS_TRY(engine->backend->host_arrays(engine->state, &arrays));
@@ -52,11 +109,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
                           .self = arrays.tree.separate_targets ? -1 : place};
     for (int k = 0; k < 3; k++) exact[i].position[k] = arrays.tree.target[k][place];
   }
-  const fs_reference_sources sources = {
-      engine->sources,         {arrays.tree.source[0], arrays.tree.source[1], arrays.tree.source[2]},
-      arrays.charge,           {arrays.dipole[0], arrays.dipole[1], arrays.dipole[2]},
-      arrays.softening.source, .kernel = arrays.softening.kernel};
-  fs_reference_sum(&sources, request->form.hessian, all, exact, context->threads);
+  FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, all, exact));
   for (int64_t i = 0; i < all; i++) {
     if (request->ignores_potential) exact[i].largest[FS_POTENTIAL] = INFINITY;
     samples[i].exact = exact[i];

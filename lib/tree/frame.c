@@ -51,7 +51,7 @@ static double room_below(double side, double edge, double leaf) {
   return best;
 }
 
-bool fs_choose_frame(const fs_extent *extent, int64_t count, double occupancy, fs_frame *frame) {
+bool fs_choose_frame(const fs_extent *extent, double count, double occupancy, fs_frame *frame) {
   const fs_extent origin = {{0, 0, 0}, {0, 0, 0}, FS_NO_INDEX};
   const fs_extent *box = count > 0 ? extent : &origin;
   double edge[3];
@@ -61,7 +61,7 @@ bool fs_choose_frame(const fs_extent *extent, int64_t count, double occupancy, f
   if (size < 1e-300 || size > 1e300) return false;
 
   const double relative[3] = {edge[0] / size, edge[1] / size, edge[2] / size};
-  const double share = occupancy > 0 && occupancy < (double)count ? occupancy / (double)count : 1;
+  const double share = occupancy > 0 && occupancy < count ? occupancy / count : 1;
   const double leaf = side_holding(share, relative), cover = covering_side(leaf);
   round_side(size * cover, frame);
 

@@ -68,7 +68,7 @@ FS_SHARED fs_position fs_framed_point(const fs_points *points, const fs_frame *f
 
 /* A root cube around `count` points, sized so that leaves hold `occupancy` each if the points fill their box
  * evenly. False if the box's size is nonzero and outside [1e-300, 1e300]. */
-bool fs_choose_frame(const fs_extent *extent, int64_t count, double occupancy, fs_frame *frame);
+bool fs_choose_frame(const fs_extent *extent, double count, double occupancy, fs_frame *frame);
 
 FS_END_C
 #endif

@@ -13,9 +13,10 @@ FS_SHARED fs_cell fs_masked_cell(const fs_tree *tree, int32_t cell) {
   return ranges;
 }
 
-/* The target that a row takes. The caller counts it in `copies`. */
+/* The target that a row takes; with an absent view, that of its own index. The caller counts it in `copies`.
+ */
 FS_SHARED int32_t fs_row_place(const fs_tree *tree, const fs_view *active, int64_t row) {
-  return tree->target_rank[fs_view_index(active, row)];
+  return tree->target_rank[active->component[0] ? fs_view_index(active, row) : row];
 }
 
 FS_SHARED int32_t fs_end_of_targets(const fs_tree *tree, int32_t cell) {

@@ -26,6 +26,7 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/expand.h"
 #include "cpu/kernels/m2l.h"
+#include "cpu/kernels/moments.h"
 #include "cpu/kernels/p2p.h"
 #include "cpu/kernels/p2p_general.h"
 #include "cpu/kernels/p2p_vectors.h"
@@ -40,6 +41,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .p2p_vectors = p2p_vectors,
 #if !FS_FLOAT
                                .p2p_general = p2p_general,
+                               .moments = moments,
 #endif
                                .l2p = l2p,
                                .m2p = m2p,

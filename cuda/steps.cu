@@ -1,0 +1,116 @@
+// The kernels around the shared steps, and the sort by key.
+#include <cub/block/block_reduce.cuh>
+#include <cub/device/device_radix_sort.cuh>
+
+#include "schedule/steps.h"
+#include "state.cuh"
+
+namespace {
+
+constexpr int THREADS = 128, ITEMS_A_THREAD = 4;
+
+template <class Job, void STEP(const Job *, int64_t)>
+__global__ void __launch_bounds__(THREADS) run_items(const __grid_constant__ Job job, int64_t items) {
+  const int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  if (item < items) STEP(&job, item);
+}
+
+template <class Job, void STEP(const Job *, int64_t)>
+farsum_status run_step(fs_gpu *gpu, const void *job, int64_t items, fs_tally *) {
+  run_items<Job, STEP>
+      <<<fs_blocks(items, THREADS), THREADS, 0, gpu->device.stream>>>(*static_cast<const Job *>(job), items);
+  return fs_launched(&gpu->device, "run_items");
+}
+
+struct tally_merger {
+  __device__ fs_tally operator()(const fs_tally &a, const fs_tally &b) const {
+    return fs_merge_tallies(a, b);
+  }
+};
+
+template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
+__global__ void __launch_bounds__(THREADS)
+    tally_items(const __grid_constant__ Job job, int64_t items, fs_tally *part) {
+  using reduction = cub::BlockReduce<fs_tally, THREADS>;
+  __shared__ typename reduction::TempStorage room;
+  fs_tally mine = fs_no_tally();
+  for (int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x; item < items;
+       item += gridDim.x * (int64_t)THREADS)
+    STEP(&job, item, &mine);
+  mine = reduction(room).Reduce(mine, tally_merger{});
+  if (threadIdx.x == 0) part[blockIdx.x] = mine;
+}
+
+struct parts {
+  const fs_tally *part;
+};
+
+__host__ __device__ void add_part(const parts *job, int64_t item, fs_tally *tally) {
+  *tally = fs_merge_tallies(*tally, job->part[item]);
+}
+
+template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
+farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *tally) {
+  fs_device *device = &gpu->device;
+  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS * ITEMS_A_THREAD), 8U * device->multiprocessors);
+  FS_TRY(fs_reserve(&device->arena, &device->small, 8 * device->multiprocessors * sizeof(fs_tally)));
+  fs_tally *part = fs_data<fs_tally>(device->small), *total = static_cast<fs_tally *>(device->mailbox);
+  tally_items<Job, STEP><<<blocks, THREADS, 0, device->stream>>>(*static_cast<const Job *>(job), items, part);
+  tally_items<parts, add_part><<<1, THREADS, 0, device->stream>>>({part}, blocks, total);
+  FS_TRY(fs_launched(device, "tally_items"));
+  FS_CUDA(device, cudaStreamSynchronize(device->stream));
+  *tally = *total;
+  return FARSUM_OK;
+}
+
+struct sorted_keys {
+  fs_key_sort sort;
+  int32_t *key, *unsorted;
+};
+
+__host__ __device__ void number_item(const sorted_keys *job, int64_t item) {
+  job->unsorted[item] = int32_t(item);
+}
+
+__host__ __device__ void find_start(const sorted_keys *job, int64_t key) {
+  int32_t low = 0;
+  for (int32_t end = job->sort.count; low < end;) {
+    const int32_t middle = (low + end) / 2;
+    if (job->key[middle] < key)
+      low = middle + 1;
+    else
+      end = middle;
+  }
+  job->sort.start[key] = low;
+}
+
+} // namespace
+
+#define LIST_STEP(step, job_type) run_step<job_type, step>,
+#define LIST_TALLY(step, job_type) run_tally<job_type, step>,
+
+farsum_status fs_gpu_run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
+  using runner = farsum_status(fs_gpu *, const void *, int64_t, fs_tally *);
+  static runner *const runners[] = {FS_EACH_STEP(LIST_STEP) FS_EACH_TALLY(LIST_TALLY)};
+  return runners[step](fs_gpu_of(state), job, items, tally);
+}
+
+farsum_status fs_gpu_sort_by_key(void *state, const fs_key_sort *sort) {
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_device *device = &gpu->device;
+  sorted_keys job = {*sort, nullptr, nullptr};
+  int bits = 1;
+  while (sort->keys > 1 << bits) bits++;
+  size_t bytes = 0;
+  const auto run = [&](void *room) {
+    return cub::DeviceRadixSort::SortPairs(room, bytes, (const uint32_t *)sort->key, (uint32_t *)job.key,
+                                           (const int32_t *)job.unsorted, sort->order, sort->count, 0, bits,
+                                           device->stream);
+  };
+  FS_CUDA(device, run(nullptr));
+  FS_TRY(fs_reserve(&device->arena, &device->scratch, 2 * sizeof(int32_t) * sort->count + bytes));
+  job.key = fs_data<int32_t>(device->scratch), job.unsorted = job.key + sort->count;
+  FS_TRY((run_step<sorted_keys, number_item>(gpu, &job, sort->count, nullptr)));
+  FS_CUDA(device, run(job.unsorted + sort->count));
+  return run_step<sorted_keys, find_start>(gpu, &job, sort->keys + 1, nullptr);
+}

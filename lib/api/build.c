@@ -1,0 +1,131 @@
+#include "api/build.h"
+
+#include <string.h>
+
+/* Points in a cell that cannot be split, from which their quadratic cost is refused. */
+enum { MOST_UNSPLIT = 1 << 16 };
+
+/* A softening length, in widths of the points' box, from which it is refused. */
+#define MOST_SOFTENING 1e50
+
+typedef struct {
+  fs_tree_spec spec;
+  fs_softening softening; /* in the tree's units */
+} blueprint;
+
+static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const fs_points *points,
+                             const fs_extent *extent, fs_workload workload, const fs_softening *softening,
+                             blueprint *drawn) {
+  fs_error *error = &plan->context.error;
+  if (!fs_choose_tree(&plan->request, engine->backend, workload, extent, &drawn->spec))
+    return fs_fail(error, FARSUM_ERROR_RANGE,
+                   "%s: the box around the positions is not from 1e-300 to 1e300 wide",
+                   points->separate_targets ? "sources and targets" : "sources");
+  drawn->softening = *softening;
+  drawn->softening.shortest *= drawn->spec.frame.scale, drawn->softening.longest *= drawn->spec.frame.scale;
+  fs_suit_softening(&plan->request, &drawn->softening, &drawn->spec);
+  drawn->spec.no_piles |= engine->images || plan->exclusions.count;
+  if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_RANGE,
+                 "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);
+}
+
+static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                           const fs_view lengths[2], const blueprint *drawn) {
+  const fs_tree_spec *spec = &drawn->spec;
+  FS_TRY(engine->backend->build(engine->state, points, spec, &engine->shape));
+  FS_TRY(engine->backend->load_lengths(engine->state, &drawn->softening, &lengths[0], &lengths[1],
+                                       plan->common_length, spec->frame.scale));
+  engine->sources = points->sources.count;
+  engine->targets = points->separate_targets ? points->targets.count : engine->sources;
+  engine->frame = spec->frame;
+  engine->longest_softening = drawn->softening.longest;
+  /* Within a softening length, a quadratic cost is what the caller asked for. */
+  if (spec->least_side > 0 ||
+      engine->shape->largest_leaf <= FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec->leaf_size))
+    return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
+                 "sources: %d points%s are too close together for the tree to tell apart",
+                 engine->shape->largest_leaf, spec->no_piles ? "" : ", not all at one place,");
+}
+
+/* Gives the back end the exclusions, unless it has them. */
+static farsum_status share_exclusions(farsum_plan *plan, fs_engine *engine, int64_t particles) {
+  fs_exclusions *exclusions = &plan->exclusions;
+  fs_backend_room *room = fs_room_for(plan, engine);
+  engine->kin = (fs_kinship){.particles = (int32_t)particles, .first_proxy = (int32_t)particles};
+  if (!exclusions->count) return FARSUM_OK;
+  FS_TRY(fs_tabulate_exclusions(exclusions, &plan->context.host, particles));
+  const size_t bytes = fs_lay_out_partners(exclusions, exclusions->table.data, &engine->host_partners);
+  if (!room->partners.data || room->partners_version != exclusions->version) {
+    FS_TRY(fs_reserve(fs_arena_of(engine), &room->partners, bytes));
+    FS_TRY(engine->backend->from_host(engine->state, room->partners.data, exclusions->table.data, bytes));
+    room->partners_version = exclusions->version;
+  }
+  (void)fs_lay_out_partners(exclusions, room->partners.data, &engine->kin.partners);
+  return FARSUM_OK;
+}
+
+static fs_workload workload_of(const fs_points *points) {
+  const int64_t all = fs_point_count(points);
+  return (fs_workload){points->sources.count, points->separate_targets ? points->targets.count : all, all,
+                       (double)all};
+}
+
+farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,
+                                     const fs_points *points, const fs_view lengths[2],
+                                     const fs_softening *softening) {
+  blueprint drawn = {0};
+  FS_TRY(draw_up(plan, engine, points, extent, workload_of(points), softening, &drawn));
+  fs_discard_points(plan);
+  FS_TRY(share_exclusions(plan, engine, points->sources.count));
+  return build(plan, engine, points, lengths, &drawn);
+}
+
+static farsum_status choose_tiling(farsum_plan *plan, const fs_request *request, const fs_window *window,
+                                   int64_t particles, const fs_softening *softening, fs_tiling *tiling) {
+  fs_tiling_need need = fs_tiling_need_of(request, particles);
+  need.least_gap = FS_SPLINE_SUPPORT * softening->longest;
+  return fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling);
+}
+
+static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_tiling *tiling) {
+  const fs_slots *slots = &engine->images->slots;
+  fs_points points;
+  fs_view lengths[2];
+  fs_extent extent;
+  blueprint drawn = {0};
+  FS_TRY(fs_place_images(engine->images, engine, tiling, plan->softening_bounds.shortest, &points, lengths));
+  engine->kin.original = slots->original, engine->kin.first_proxy = slots->first_proxy;
+  FS_TRY(engine->backend->survey(engine->state, &points, &extent));
+  fs_workload workload = workload_of(&points);
+  if (!points.separate_targets) workload.targets = slots->particles;
+  workload.filling = slots->particles + engine->images->targets;
+  workload.filling /= fs_lattice_volume(&slots->window.lattice);
+  for (int k = 0; k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
+  FS_TRY(draw_up(plan, engine, &points, &extent, workload, &plan->softening_bounds, &drawn));
+  return build(plan, engine, &points, lengths, &drawn);
+}
+
+farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_window *window,
+                               const fs_points *points, const fs_view lengths[2],
+                               const fs_softening *softening) {
+  fs_tiling tiling;
+  FS_TRY(choose_tiling(plan, &plan->request, window, points->sources.count, softening, &tiling));
+  fs_discard_points(plan);
+  plan->softening_bounds = *softening;
+  FS_TRY(share_exclusions(plan, engine, points->sources.count));
+  FS_TRY(fs_wrap_points(engine->images, engine, window, points,
+                        lengths[0].count || lengths[1].count ? lengths : NULL, plan->common_length));
+  return build_images(plan, engine, &tiling);
+}
+
+farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {
+  const fs_slots *slots = &plan->engine.images->slots;
+  fs_tiling tiling;
+  FS_TRY(choose_tiling(plan, request, &slots->window, slots->particles, &plan->softening_bounds, &tiling));
+  if (!memcmp(&tiling, &slots->tiling, sizeof tiling)) return FARSUM_OK;
+  const farsum_status status = build_images(plan, &plan->engine, &tiling);
+  if (status != FARSUM_OK) fs_discard_points(plan);
+  return status;
+}

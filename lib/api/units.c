@@ -1,0 +1,54 @@
+#include "api/units.h"
+
+#include <float.h>
+
+farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
+                              fs_strengths *strengths) {
+  const fs_vector_facts *facts = &job->facts[vector];
+  const double charge = fs_magnitude(facts->range[FS_CHARGES]),
+               dipole = fs_magnitude(facts->range[FS_DIPOLES]);
+  const double length_scale = plan->engine.frame.scale, largest = fmax(charge, dipole * length_scale);
+  const double scale = largest > 0 ? ldexp(1, -FS_MIN(ilogb(fmax(largest, DBL_MIN)), DBL_MAX_EXP - 2)) : 1;
+  *strengths = (fs_strengths){.charges = fs_vector_at(&job->input[FS_CHARGES], vector),
+                              .dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector),
+                              .charge_scale = scale,
+                              .dipole_scale = dipole > 0 ? scale * length_scale : 1,
+                              .largest = scale * charge};
+  if (facts->summed > 0) {
+    const double rescale = scale / facts->scale;
+    strengths->net = rescale * facts->net, strengths->summed = rescale * facts->summed;
+  }
+  if (dipole == 0 || (isnormal(largest) && isnormal(scale * length_scale))) return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
+                 "dipoles: out of a double's range for the size of the whole; change the units");
+}
+
+/* The binary exponent from the tree's units to the caller's, for a quantity of charge^a / length^b. */
+static int unit_exponent(const farsum_plan *plan, int charges, int lengths) {
+  return lengths * ilogb(plan->engine.frame.scale) - charges * ilogb(plan->charge_scale);
+}
+
+farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int output, double largest,
+                               double *factor) {
+  *factor = 0;
+  if (!view->component[0] || largest == 0 || plan->prefactor == 0) return FARSUM_OK;
+  *factor = ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1));
+  const double size = fabs(*factor) * largest;
+  if (isnormal(*factor) && size <= (view->single ? FLT_MAX : DBL_MAX) &&
+      size >= (view->single ? FLT_MIN : DBL_MIN))
+    return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
+                 "%s: the results are too %s for a %s; change the units", fs_output_name(output),
+                 size < 1 ? "small" : "large", view->single ? "float" : "double");
+}
+
+farsum_status fs_convert_energy(farsum_plan *plan, const char *name, double in_tree, double *converted) {
+  int exponent = 0;
+  const double mantissa = frexp(plan->result_prefactor, &exponent);
+  const double value = ldexp(mantissa * in_tree, exponent + unit_exponent(plan, 2, 1));
+  if (!isfinite(value))
+    return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE, "%s: too large for a double; change the units",
+                   name);
+  *converted = value;
+  return FARSUM_OK;
+}

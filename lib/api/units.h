@@ -1,0 +1,20 @@
+/* Between the caller's units and the tree's, which differ by powers of two. */
+#ifndef FS_UNITS_H
+#define FS_UNITS_H
+
+#include "api/job.h"
+
+static inline double fs_magnitude(fs_value_range range) { return fmax(fmax(range.most, -range.least), 0); }
+
+/* A vector's arrays, with the scales that bring its largest charge or dipole near to 1. */
+farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
+                              fs_strengths *strengths);
+
+/* The factor from the results to an output, of which the largest component is given. */
+farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int output, double largest,
+                               double *factor);
+
+/* An energy of the latest sum. `name` is for messages. */
+farsum_status fs_convert_energy(farsum_plan *plan, const char *name, double in_tree, double *converted);
+
+#endif

@@ -1,0 +1,211 @@
+/* The step that takes the excluded pairs out of a target's result. They are subtracted where that keeps the
+ * digits that the tolerance needs. Elsewhere the target's near field is summed again without them. */
+#ifndef FS_EXCLUDE_H
+#define FS_EXCLUDE_H
+
+#include "periodic/slots.h"
+#include "schedule/mend.h"
+
+typedef struct {
+  fs_arrays arrays; /* with no piles, and no separate targets */
+  fs_kinship kin;
+  fs_slots slots;
+  fs_lattice lattice;    /* in the tree's units */
+  double surely_nearest; /* the squared distance within which an image is the nearest */
+  bool images_charged;
+  bool direct;           /* the results cover all sources, and not only the near field */
+  const int32_t *listed; /* the places to work on; null for all */
+  double tolerance;
+} fs_excluding;
+
+/* A partner's nearest image. */
+typedef struct {
+  int32_t place; /* -1 if a proxy stands for it */
+  int32_t like;  /* a place with its charge, dipole and length */
+  double apart[3];
+} fs_image;
+
+FS_SHARED fs_image fs_image_at(const fs_tree *tree, int32_t target, int32_t source) {
+  fs_image image = {source, source, {0, 0, 0}};
+  for (int k = 0; k < 3; k++) image.apart[k] = tree->target[k][target] - tree->source[k][source];
+  return image;
+}
+
+FS_SHARED fs_image fs_find_image(const fs_excluding *job, int32_t target, int32_t partner) {
+  const fs_tree *tree = &job->arrays.tree;
+  fs_image image = fs_image_at(tree, target, tree->target_rank[partner]);
+  if (!job->lattice.periodic || fs_dot(image.apart, image.apart) < job->surely_nearest) return image;
+  const fs_fraction by = fs_nearest_image(&job->lattice, image.apart),
+                    back = {{-by.along[0], -by.along[1], -by.along[2]}};
+  const int32_t slot = fs_slot_of_image(&job->slots, partner, back);
+  if (slot >= 0) return fs_image_at(tree, target, tree->target_rank[slot]);
+  fs_move(&job->lattice, by, image.apart);
+  image.place = -1;
+  return image;
+}
+
+FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
+  return !arrays->dipole[0] && !arrays->hessians && !arrays->softening.source;
+}
+
+/* With `plain` a constant, the commonest sum is compiled alone. */
+FS_SHARED fs_field fs_image_field(const fs_arrays *arrays, bool plain, int32_t target, const fs_image *image,
+                                  double factor) {
+  const double square = fs_dot(image->apart, image->apart), charge = factor * arrays->charge[image->like];
+  if (plain) {
+    const double inverse = square > 0 ? fs_inverse_sqrt(square) : 0,
+                 pull = -charge * inverse * inverse * inverse;
+    const fs_field field = {
+        charge * inverse, {pull * image->apart[0], pull * image->apart[1], pull * image->apart[2]}, {{0}}};
+    return field;
+  }
+  double dipole[3];
+  for (int k = 0; k < 3; k++) dipole[k] = arrays->dipole[0] ? factor * arrays->dipole[k][image->like] : 0;
+  const double length = fs_pair_length(&arrays->softening, target, image->like);
+  return fs_source_field(fs_radial_at(arrays->softening.kernel, square, length), image->apart, charge,
+                         dipole);
+}
+
+typedef struct {
+  double of[FS_DERIVATIVES];
+} fs_squares;
+
+FS_SHARED fs_squares fs_squares_of(const fs_arrays *arrays, bool plain, const fs_field *field) {
+  const fs_squares squares = {{fs_square(field->potential), fs_dot(field->gradient, field->gradient),
+                               !plain && arrays->hessians ? fs_hessian_square(&field->hessian) : 0}};
+  return squares;
+}
+
+FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
+  const double at[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
+  int32_t cell = 0;
+  while (!fs_is_leaf(tree, cell)) {
+    const double *centre = tree->group[tree->child[cell]].centre;
+    cell = 8 * tree->child[cell] + (at[0] >= centre[0]) + 2 * (at[1] >= centre[1]) + 4 * (at[2] >= centre[2]);
+  }
+  return cell;
+}
+
+/* Looks among the sources beside the target, in the sorted order, for terms of these squared sizes. */
+FS_SHARED bool fs_finds_terms(const fs_excluding *job, bool plain, int32_t target, int32_t particle,
+                              fs_squares wanted) {
+  const fs_arrays *arrays = &job->arrays;
+  for (int tried = 2; tried < 64; tried++) {
+    if (wanted.of[0] == 0 && wanted.of[1] == 0 && wanted.of[2] == 0) return true;
+    const int32_t source = target + (tried % 2 ? tried / 2 : -tried / 2);
+    if (source < 0 || source >= arrays->tree.sources ||
+        !fs_bounds_scale(&job->kin, &arrays->tree, particle, source))
+      continue;
+    const fs_image image = fs_image_at(&arrays->tree, target, source);
+    const fs_field term = fs_image_field(arrays, plain, target, &image, 1);
+    const fs_squares found = fs_squares_of(arrays, plain, &term);
+    for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] = found.of[k] >= wanted.of[k] ? 0 : wanted.of[k];
+  }
+  return false;
+}
+
+/* A cell's sources, with each partner's nearest image scaled. None is further than the root of `reach`. */
+FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_t particle, int32_t cell,
+                                 double reach) {
+  const fs_arrays *arrays = &job->arrays;
+  const fs_tree *tree = &arrays->tree;
+  const int32_t first = tree->cell[cell].first_source, end = first + tree->cell[cell].sources;
+  const bool plain = fs_has_only_charges(arrays);
+  double gap = 0;
+  for (int k = 0; k < 3; k++)
+    gap += fs_square(fmax(
+        fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)) - fs_cell_side(tree, cell) / 2, 0));
+  if (plain && gap > 1.01 * reach) return fs_sum_charges(arrays, target, first, end, 1);
+  fs_field sum = fs_no_field();
+  for (int32_t source = first; source < end; source++) {
+    const fs_image image = fs_image_at(tree, target, source);
+    const int32_t other =
+        fs_dot(image.apart, image.apart) <= 1.01 * reach ? fs_particle_at(&job->kin, tree, source) : -1;
+    const int64_t entry = other < 0 ? -1 : fs_find_partner(&job->kin.partners, particle, other);
+    const double scale =
+        entry >= 0 && fs_find_image(job, target, other).place == source ? job->kin.partners.scale[entry] : 1;
+    if (source != target && scale != 0)
+      sum = fs_add_fields(sum, fs_image_field(arrays, plain, target, &image, scale));
+  }
+  return sum;
+}
+
+/* What the results cover: a list of cells. */
+typedef struct {
+  const int32_t *source; /* null for the root alone */
+  int32_t count;
+} fs_cover;
+
+FS_SHARED bool fs_covers(const fs_tree *tree, fs_cover cover, int32_t place) {
+  for (int32_t i = 0; i < cover.count; i++) {
+    const fs_cell *cell = &tree->cell[cover.source ? cover.source[i] : 0];
+    if (place >= cell->first_source && place < cell->first_source + cell->sources) return true;
+  }
+  return false;
+}
+
+FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t target, int32_t particle) {
+  const fs_tree *tree = &job->arrays.tree;
+  const fs_partners *partners = &job->kin.partners;
+  fs_cover cover = {NULL, 1};
+  if (!job->direct) {
+    const int64_t *offset = &tree->p2p.offset[fs_leaf_around(tree, target)];
+    cover.source = tree->p2p.source + offset[0], cover.count = (int32_t)(offset[1] - offset[0]);
+  }
+  fs_field sum = fs_no_field();
+  double reach = 0;
+  for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
+    const fs_image image = fs_find_image(job, target, partners->partner[entry]);
+    if (fs_covers(tree, cover, image.place))
+      reach = fmax(reach, fs_dot(image.apart, image.apart));
+    else if (image.place >= 0 || job->images_charged)
+      sum =
+          fs_add_fields(sum, fs_image_field(&job->arrays, false, target, &image, partners->scale[entry] - 1));
+  }
+  for (int32_t i = 0; i < cover.count; i++)
+    sum = fs_add_fields(sum, fs_sum_scaled(job, target, particle, cover.source ? cover.source[i] : 0, reach));
+  return sum;
+}
+
+/* Returns false, and changes nothing, where the rounding of the pairs' terms could matter. */
+FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t target, int32_t particle) {
+  const fs_arrays *arrays = &job->arrays;
+  const fs_partners *partners = &job->kin.partners;
+  const bool relative_to_leaf = arrays->single_results && !job->direct;
+  const double side =
+      relative_to_leaf ? fs_cell_side(&arrays->tree, fs_leaf_around(&arrays->tree, target)) : 0;
+  const double spare = 1 / fs_square(job->tolerance);
+  fs_field sum = fs_field_at(arrays, target);
+  fs_squares wanted = {{0, 0, 0}};
+  for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
+    const fs_image image = fs_find_image(job, target, partners->partner[entry]);
+    if (image.place < 0 && !job->images_charged) continue;
+    const fs_field term = fs_image_field(arrays, plain, target, &image, 1);
+    const fs_squares size = fs_squares_of(arrays, plain, &term);
+    const double square = fs_dot(image.apart, image.apart);
+    const double variance =
+        !arrays->single_results
+            ? fs_square(6e-16)
+            : 4 * fs_single_p2p_variance(square > 0 ? (float)(side * fs_inverse_sqrt(square)) : 0, 8);
+    for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] += spare * variance * size.of[k];
+    sum = fs_add_fields(sum, fs_scale_field(term, partners->scale[entry] - 1));
+  }
+  if (!fs_finds_terms(job, plain, target, particle, wanted)) return false;
+  fs_set_result(arrays, target, &sum);
+  return true;
+}
+
+FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
+  const fs_arrays *arrays = &job->arrays;
+  const int32_t target = job->listed ? job->listed[item] : (int32_t)item;
+  if (!fs_is_taken(arrays, target)) return;
+  const int32_t particle = fs_particle_at(&job->kin, &arrays->tree, target);
+  if (particle < 0 || job->kin.partners.offset[particle] == job->kin.partners.offset[particle + 1]) return;
+  if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, target, particle)
+                                  : fs_subtract_pairs(job, false, target, particle))
+    return;
+  const fs_field field = fs_sum_again(job, target, particle);
+  fs_set_result(arrays, target, &field);
+}
+
+#endif

@@ -1,0 +1,197 @@
+#include "periodic/images.h"
+#include "schedule/steps.h"
+
+static farsum_status start_charging(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
+                                    fs_charging *job) {
+  *job = (fs_charging){.slots = images->slots,
+                       .charges = strengths->charges,
+                       .dipoles = strengths->dipoles,
+                       .charge_scale = strengths->charge_scale,
+                       .dipole_scale = strengths->dipole_scale};
+  return engine->backend->bring(engine->state, &job->charges, &images->staged[0]);
+}
+
+farsum_status fs_total_strengths(fs_images *images, const fs_engine *engine, fs_strengths *strengths) {
+  fs_charging job;
+  fs_tally found = fs_no_tally();
+  FS_TRY(start_charging(images, engine, strengths, &job));
+  if (job.charges.component[0])
+    FS_TRY(FS_RUN_TALLY(engine, fs_total_charges, &job, job.slots.particles, &found));
+  strengths->net = found.sum[FS_NET_CHARGE], strengths->summed = found.sum[FS_SUMMED_CHARGE];
+  return FARSUM_OK;
+}
+
+static size_t lay_out_strengths(fs_images *images, bool dipoles) {
+  fs_slots *slots = &images->slots;
+  fs_layout layout = {images->strengths.data, 0};
+  slots->charge = fs_take(&layout, slots->count * sizeof(double));
+  for (int k = 0; k < 3; k++)
+    slots->dipole[k] = dipoles ? fs_take(&layout, slots->count * sizeof(double)) : NULL;
+  return layout.used;
+}
+
+/* The moments of all levels, one after another, and two arrays as large to work in. */
+typedef struct {
+  double *levels, *spare[2];
+} moment_arrays;
+
+static size_t lay_out_moments(const fs_images *images, moment_arrays *arrays) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  const size_t each = fs_product(tiling->nodes) * sizeof(double),
+               boxes = fs_boxes_below(tiling, tiling->levels);
+  fs_layout layout = {images->moments.data, 0};
+  arrays->levels = fs_take(&layout, boxes * each);
+  arrays->spare[0] = fs_take(&layout, boxes * each);
+  arrays->spare[1] = fs_take(&layout, FS_MAX(boxes, (size_t)images->portions) * each);
+  return layout.used;
+}
+
+static fs_transform transform_along(const fs_tiling *tiling, int direction) {
+  const int32_t *nodes = tiling->nodes;
+  return (fs_transform){.count = nodes[direction],
+                        .inner = (direction < 1 ? nodes[1] : 1) * (direction < 2 ? nodes[2] : 1),
+                        .each = fs_product(nodes)};
+}
+
+/* Takes boxes whose sizes are 2^exponent[k] edges to those of a level, one doubling at a time. They start
+ * anywhere but in spare[1]. */
+static farsum_status coarsen(const fs_images *images, const fs_engine *engine, const moment_arrays *arrays,
+                             int level, int doublings, int exponent[3], const double *from) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  double *result = arrays->levels + (int64_t)fs_boxes_below(tiling, level) * fs_product(tiling->nodes);
+  for (int k = 0, turn = 1; k < 3; k++)
+    while (exponent[k] < fs_size_exponent(&images->slots.window.lattice, tiling, level, k)) {
+      fs_transform job = transform_along(tiling, k);
+      job.joining = exponent[k]++ < 0 ? FS_JOIN_HALVES : FS_JOIN_COPIES;
+      int32_t boxes[3];
+      for (int j = 0; j < 3; j++) boxes[j] = 1 << FS_MAX(-exponent[j], 0);
+      job.inner_boxes = (k < 1 ? boxes[1] : 1) * (k < 2 ? boxes[2] : 1);
+      job.matrix = images->tables.to_parent[k];
+      job.from = from;
+      from = job.to = --doublings ? arrays->spare[turn] : result;
+      turn = !turn;
+      FS_TRY(FS_RUN_STEP(engine, fs_transform_moment, &job, (int64_t)fs_product(boxes) * job.each));
+    }
+  return FARSUM_OK;
+}
+
+static farsum_status find_moments(const fs_images *images, const fs_engine *engine,
+                                  const moment_arrays *arrays) {
+  const fs_slots *slots = &images->slots;
+  const fs_tiling *tiling = &slots->tiling;
+  const int64_t each = fs_product(tiling->nodes);
+  const fs_moment_job job = {*slots, engine->frame.scale, images->tables.portion, images->portions,
+                             arrays->spare[1]};
+  FS_TRY(engine->backend->sum_moments(engine->state, &job));
+  int exponent[3];
+  for (int k = 0; k < 3; k++) exponent[k] = -FS_MAX(tiling->halvings[k], 0);
+  for (int level = 0; level < tiling->levels; level++) {
+    int doublings = 0;
+    for (int k = 0; k < 3; k++)
+      doublings += fs_size_exponent(&slots->window.lattice, tiling, level, k) - exponent[k];
+    double *from = level || !doublings ? arrays->levels + fs_boxes_below(tiling, FS_MAX(level - 1, 0)) * each
+                                       : arrays->spare[0];
+    const fs_gathering gathering = {job.moments, from, images->tables.first_portion, (int32_t)each};
+    if (!level) FS_TRY(FS_RUN_STEP(engine, fs_gather_moment, &gathering, fs_product(tiling->boxes) * each));
+    FS_TRY(coarsen(images, engine, arrays, level, doublings, exponent, from));
+  }
+  return FARSUM_OK;
+}
+
+/* The background is minus the supercell's first moment as that was rounded, so that nothing is left of it. */
+static farsum_status neutralise(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
+  const fs_window *window = &images->slots.window;
+  const fs_tiling *tiling = &images->slots.tiling;
+  const int64_t each = fs_product(tiling->nodes);
+  double net = 0;
+  FS_TRY(engine->backend->to_host(
+      engine->state, &net, arrays->levels + fs_boxes_below(tiling, tiling->levels - 1) * each, sizeof net));
+  for (int level = 0; level < tiling->levels; level++) {
+    const int32_t first = fs_boxes_below(tiling, level);
+    const fs_neutralising job = {arrays->levels + first * each, (int32_t)each,
+                                 ldexp(net, 3 * (level + 1 - tiling->levels))};
+    FS_TRY(FS_RUN_STEP(engine, fs_neutralise_box, &job, fs_boxes_below(tiling, level + 1) - first));
+  }
+
+  const double scale = engine->frame.scale;
+  double span[3], corner[3] = {window->corner[0], window->corner[1], window->corner[2]};
+  fs_fraction low;
+  for (int k = 0; k < 3; k++)
+    span[k] = scale * tiling->span[k] / tiling->boxes[k],
+    low.along[k] = (double)tiling->low[k] / tiling->boxes[k];
+  fs_move(&window->lattice, low, corner);
+  for (int k = 0; k < 3; k++) corner[k] = fs_to_frame(&engine->frame, corner[k], k);
+  const fs_lattice block = fs_stretch_lattice(window->lattice, span);
+  images->background = fs_make_background(
+      &block, corner, -net / (fs_lattice_volume(&images->distant.supercell) * fs_power(scale, 3)));
+  return FARSUM_OK;
+}
+
+static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
+  const fs_slots *slots = &images->slots;
+  const fs_tiling *tiling = &slots->tiling;
+  const int64_t each = fs_product(tiling->nodes), boxes = fs_boxes_below(tiling, tiling->levels),
+                on_sphere = slots->count - slots->first_on_sphere;
+  const double *at_nodes = arrays->levels;
+  for (int k = 0; k < 3; k++) {
+    fs_transform job = transform_along(tiling, k);
+    job.matrix = images->tables.to_nodes[k];
+    job.from = at_nodes;
+    at_nodes = job.to = arrays->spare[k % 2];
+    FS_TRY(FS_RUN_STEP(engine, fs_transform_moment, &job, boxes * each));
+  }
+  FS_TRY(fs_reserve(&engine->context->host, &images->host_charges, (each + 2 * on_sphere) * sizeof(double)));
+  images->at_top = images->host_charges.data;
+  images->on_sphere = images->at_top + each, images->spare_on_sphere = images->on_sphere + on_sphere;
+  FS_TRY(engine->backend->to_host(engine->state, images->at_top, at_nodes + (boxes - 1) * each,
+                                  each * sizeof(double)));
+  FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, at_nodes}),
+                     slots->count - slots->first_proxy));
+  fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere);
+  return engine->backend->from_host(engine->state, slots->charge + slots->first_on_sphere, images->on_sphere,
+                                    on_sphere * sizeof(double));
+}
+
+/* What the error model cannot learn from a tree that holds proxies. */
+static void describe_charges(fs_images *images, const fs_engine *engine, const fs_strengths *strengths) {
+  const fs_lattice *lattice = &images->slots.window.lattice;
+  const double furthest = (lattice->periodic == 3 ? 1 : 2) * fs_lattice_radius(lattice) * engine->frame.scale;
+  images->heavy = fmax(0.999 * strengths->largest, 3 * strengths->summed / images->slots.particles);
+  images->least_summed =
+      engine->kin.partners.offset ? 0 : fmax(strengths->summed - strengths->largest, 0) / furthest;
+}
+
+farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
+                                  bool alone) {
+  const fs_slots *slots = &images->slots;
+  const bool dipoles = strengths->dipoles.component[0] != NULL;
+  fs_charging job;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &images->strengths, lay_out_strengths(images, dipoles)));
+  (void)lay_out_strengths(images, dipoles);
+  FS_TRY(start_charging(images, engine, strengths, &job));
+  FS_TRY(engine->backend->bring(engine->state, &job.dipoles, &images->staged[1]));
+  job.residue = slots->window.lattice.periodic == 3 ? 0 : strengths->net / slots->particles;
+  job.alone = alone;
+  return FS_RUN_STEP(engine, fs_charge_slot, &job, alone ? slots->count : slots->first_proxy);
+}
+
+farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
+                               double negligible) {
+  moment_arrays arrays;
+  FS_TRY(fs_charge_particles(images, engine, strengths, false));
+  describe_charges(images, engine, strengths);
+  images->background.density = 0;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &images->moments, lay_out_moments(images, &arrays)));
+  (void)lay_out_moments(images, &arrays);
+  FS_TRY(find_moments(images, engine, &arrays));
+  if (images->slots.window.lattice.periodic == 3 && fabs(strengths->net) > negligible * strengths->largest)
+    FS_TRY(neutralise(images, engine, &arrays));
+  return charge_proxies(images, engine, &arrays);
+}
+
+farsum_status fs_load_images(const fs_images *images, const fs_engine *engine) {
+  const fs_slots *slots = &images->slots;
+  const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),
+                dipoles = fs_view_of_columns(engine, slots->dipole, 3, 0, slots->count);
+  return engine->backend->load(engine->state, &charges, 1, &dipoles, 1);
+}

@@ -1,0 +1,84 @@
+/* Turns a periodic system into one in open space (tiling.h), by running steps on a back end. images.c places
+ * the sources, and charges.c charges them. */
+#ifndef FS_IMAGES_H
+#define FS_IMAGES_H
+
+#include "periodic/background.h"
+#include "periodic/distant.h"
+#include "periodic/moments.h"
+#include "schedule/driver.h"
+
+/* What the host works out, and then copies to the back end in one piece. */
+typedef struct {
+  int32_t *block_start, *first_portion;
+  fs_portion *portion;
+  fs_patch *patch;
+  double *node[3], *to_nodes[3], *to_parent[3], *sphere;
+} fs_image_tables;
+
+/* One for each back end. It starts as all zeros, and must not move. */
+typedef struct fs_images {
+  fs_slots slots;
+  int32_t targets; /* that are separate */
+  int32_t portions;
+  fs_image_tables tables; /* in the back end's memory */
+  fs_distant distant;
+
+  fs_background background;   /* of the latest charges */
+  double *at_top, *on_sphere; /* likewise, on the host: at the supercell's nodes, and on the sphere */
+  double *spare_on_sphere;    /* on the host */
+  double heavy, least_summed; /* as in fs_model */
+
+  fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments; /* in the back end's arena */
+  fs_buffer host_tables, host_charges;                                  /* in the host's */
+} fs_images;
+
+/* Brings the points to the back end and chooses their window. Leaves the present images as they are.
+ * `first_bad` is as in fs_extent. */
+farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const fs_lattice *lattice,
+                             fs_points *points, fs_window *window, int64_t *first_bad);
+
+/* Follows a survey. Keeps the points, so that they can be tiled more than once. Null `lengths` mean that all
+ * have the common one; an absent view, that those points do. */
+farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const fs_window *window,
+                             const fs_points *points, const fs_view lengths[2], double common_length);
+
+/* Makes the points for the tree, and their lengths if they have their own. */
+farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const fs_tiling *tiling,
+                              double proxy_length, fs_points *points, fs_view lengths[2]);
+
+static inline fs_lattice fs_lattice_in_tree(const fs_images *images, const fs_engine *engine) {
+  const double scale = engine->frame.scale;
+  return fs_stretch_lattice(images->slots.window.lattice, (double[]){scale, scale, scale});
+}
+
+/* The supercell's, in the caller's units. */
+fs_position fs_centre_of_images(const fs_images *images);
+
+/* Of the particles, in the tree's units. */
+typedef struct {
+  fs_view charges, dipoles; /* the caller's; either may be absent */
+  double charge_scale, dipole_scale;
+  double largest, net,
+      summed; /* scaled charges: their largest magnitude, their sum, and that of magnitudes */
+} fs_strengths;
+
+/* Sets `net` and `summed`. */
+farsum_status fs_total_strengths(fs_images *images, const fs_engine *engine, fs_strengths *strengths);
+
+/* Charges all slots. A net charge up to `negligible` times the largest one gets no background. */
+farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
+                               double negligible);
+
+/* Charges the particles, and with `alone` clears all other slots, or else charges the ghosts. */
+farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
+                                  bool alone);
+
+/* Hands the slots' charges to the back end. */
+farsum_status fs_load_images(const fs_images *images, const fs_engine *engine);
+
+/* Doubles in a back end's memory; absent if the first is null. */
+fs_view fs_view_of_columns(const fs_engine *engine, double *const column[], int components, int64_t first,
+                           int64_t count);
+
+#endif

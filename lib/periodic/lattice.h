@@ -1,0 +1,101 @@
+/* A periodic cell in its most compact basis, and the window into which the points are wrapped. */
+#ifndef FS_LATTICE_H
+#define FS_LATTICE_H
+
+#include "base/error.h"
+FS_BEGIN_C
+
+/* The first `periodic` edges are lattice vectors, shortest first. The rest are at right angles to all others.
+ */
+typedef struct {
+  int periodic;
+  double edge[3][3];
+  double dual[3][3]; /* a vector's product with dual[k] is its coordinate along edge[k] */
+} fs_lattice;
+
+/* The parallelepiped that a lattice's edges span from `corner`. */
+typedef struct {
+  fs_lattice lattice;
+  double corner[3];
+  double removed[3]; /* along an open direction: the number of edges by which all points are moved */
+} fs_window;
+
+typedef struct {
+  double along[3];
+} fs_fraction;
+
+/* Refuses a cell that is singular or out of range. With a null `cell` or no flag set, `periodic` is 0. */
+farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int flags[3], fs_lattice *lattice);
+
+/* Multiplies each edge by its factor. */
+fs_lattice fs_stretch_lattice(fs_lattice lattice, const double factor[3]);
+
+/* Sets the duals from the edges. */
+void fs_find_duals(fs_lattice *lattice);
+
+double fs_lattice_volume(const fs_lattice *lattice);
+
+/* Half the longest diagonal. */
+double fs_lattice_radius(const fs_lattice *lattice);
+
+/* The least distance between opposite faces, over the periodic directions. */
+double fs_smallest_width(const fs_lattice *lattice);
+
+/* For points whose coordinates have these bounds and this mean. It moves as few of them as it can. */
+fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3],
+                           const double mean[3]);
+
+FS_SHARED double fs_length(const double vector[3]) { return sqrt(fs_dot(vector, vector)); }
+
+FS_SHARED void fs_cross(const double a[3], const double b[3], double product[3]) {
+  product[0] = a[1] * b[2] - a[2] * b[1];
+  product[1] = a[2] * b[0] - a[0] * b[2];
+  product[2] = a[0] * b[1] - a[1] * b[0];
+}
+
+/* Adds multiples of the edges. In a rectangular cell, a move towards the origin by whole edges is exact. */
+FS_SHARED void fs_move(const fs_lattice *lattice, fs_fraction by, double position[3]) {
+  for (int k = 2; k >= 0; k--)
+    for (int i = 0; i < 3; i++) position[i] = fma(by.along[k], lattice->edge[k][i], position[i]);
+}
+
+FS_SHARED fs_fraction fs_fraction_of(const fs_lattice *lattice, const double vector[3]) {
+  const fs_fraction fraction = {
+      {fs_dot(lattice->dual[0], vector), fs_dot(lattice->dual[1], vector), fs_dot(lattice->dual[2], vector)}};
+  return fraction;
+}
+
+FS_SHARED fs_fraction fs_place_in_window(const fs_window *window, const double position[3]) {
+  const double relative[3] = {position[0] - window->corner[0], position[1] - window->corner[1],
+                              position[2] - window->corner[2]};
+  return fs_fraction_of(&window->lattice, relative);
+}
+
+FS_SHARED void fs_wrap(const fs_window *window, double position[3]) {
+  fs_fraction by = fs_place_in_window(window, position);
+  for (int k = 0; k < 3; k++)
+    by.along[k] = k < window->lattice.periodic ? -floor(by.along[k]) : -window->removed[k];
+  fs_move(&window->lattice, by, position);
+}
+
+/* The whole edges that make `apart` shortest. The answer for minus `apart` is minus this, even in a tie. */
+FS_SHARED fs_fraction fs_nearest_image(const fs_lattice *lattice, const double apart[3]) {
+  const double first = apart[0] != 0 ? apart[0] : (apart[1] != 0 ? apart[1] : apart[2]);
+  const double sign = first < 0 ? -1 : 1;
+  const fs_fraction fraction = fs_fraction_of(lattice, apart);
+  fs_fraction best = {{0, 0, 0}};
+  double least = INFINITY;
+  for (int tried = 0; tried < (lattice->periodic == 3 ? 27 : (lattice->periodic == 2 ? 9 : 3)); tried++) {
+    const int step[3] = {tried % 3, tried / 3 % 3, tried / 9};
+    double moved[3] = {apart[0], apart[1], apart[2]};
+    fs_fraction by;
+    for (int k = 0; k < 3; k++)
+      by.along[k] = k < lattice->periodic ? sign * (step[k] - 1) - rint(fraction.along[k]) : 0;
+    fs_move(lattice, by, moved);
+    if (fs_dot(moved, moved) < least) least = fs_dot(moved, moved), best = by;
+  }
+  return best;
+}
+
+FS_END_C
+#endif

@@ -1,0 +1,107 @@
+/* A box's moments are the sums over its sources of P_a(u) P_b(v) P_c(w), in coordinates that run from -1 to 1
+ * along its edges. They are kept as [box][a][b][c]. These steps take them from the particles to the proxies.
+ */
+#ifndef FS_MOMENTS_H
+#define FS_MOMENTS_H
+
+#include "periodic/slots.h"
+
+/* Some consecutive particles of one box, by their places in `order`. */
+typedef struct {
+  int32_t box, first, count;
+} fs_portion;
+
+/* What a back end sums: each portion's moments. */
+typedef struct fs_moment_job {
+  fs_slots slots;
+  double length_scale; /* of the tree */
+  const fs_portion *portion;
+  int32_t portions;
+  double *moments; /* [portion] */
+} fs_moment_job;
+
+/* A particle adds a product of three series for its charge, and one for its dipole along each edge. */
+FS_SHARED int fs_moment_terms(const fs_moment_job *job) { return job->slots.dipole[0] ? 4 : 1; }
+
+/* Writes a term's series along one direction, `stride` apart. */
+FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_fraction in_box, int term,
+                                int direction, double *series, int stride) {
+  const fs_slots *slots = &job->slots;
+  double weight = direction == 0 && term == 0 ? slots->charge[particle] : 1;
+  if (direction == term - 1) {
+    const double dipole[3] = {slots->dipole[0][particle], slots->dipole[1][particle],
+                              slots->dipole[2][particle]};
+    weight = 2 * slots->tiling.boxes[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
+             job->length_scale;
+  }
+  fs_legendre(in_box.along[direction], slots->tiling.nodes[direction], direction == term - 1, weight, series,
+              stride);
+}
+
+FS_SHARED fs_fraction fs_place_in_box(const fs_slots *slots, int32_t particle, const int32_t box_at[3]) {
+  fs_fraction place = fs_place_in_grid(slots, particle);
+  for (int k = 0; k < 3; k++) place.along[k] = 2 * (place.along[k] - box_at[k]) - 1;
+  return place;
+}
+
+typedef struct {
+  const double *from; /* [portion] */
+  double *to;         /* [box] */
+  const int32_t *first_portion;
+  int32_t each; /* moments */
+} fs_gathering;
+
+/* The sum is compensated, since the background takes nearly all of a box's charge away again. */
+FS_SHARED void fs_gather_moment(const fs_gathering *job, int64_t item) {
+  const int64_t box = item / job->each;
+  fs_long_sum total = {0, 0};
+  for (int64_t portion = job->first_portion[box]; portion < job->first_portion[box + 1]; portion++)
+    fs_add_to(&total, job->from[(portion - box) * job->each + item]);
+  job->to[item] = total.sum + total.lost;
+}
+
+typedef enum {
+  FS_EACH_ALONE,  /* a box from itself */
+  FS_JOIN_HALVES, /* from the two that make it up */
+  FS_JOIN_COPIES  /* from one that is both */
+} fs_joining;
+
+/* A matrix applied along one direction. */
+typedef struct {
+  const double *from, *matrix;
+  double *to;
+  fs_joining joining;
+  int32_t count, inner; /* nodes along the direction, and the stride between them */
+  int32_t each;         /* moments in a box */
+  int32_t inner_boxes;  /* the stride between boxes along the direction */
+} fs_transform;
+
+FS_SHARED void fs_transform_moment(const fs_transform *job, int64_t item) {
+  const int32_t box = (int32_t)item / job->each, entry = (int32_t)item % job->each,
+                row = entry / job->inner % job->count;
+  const bool halves = job->joining == FS_JOIN_HALVES;
+  const int32_t lower = halves ? 2 * box - box % job->inner_boxes : box,
+                upper = lower + halves * job->inner_boxes;
+  const double *from = job->from + entry - (int64_t)row * job->inner;
+  double sum = 0;
+  for (int32_t column = job->joining == FS_EACH_ALONE ? job->count - 1 : row; column >= 0; column--) {
+    double moment = from[lower * job->each + column * job->inner];
+    if (job->joining != FS_EACH_ALONE)
+      moment += ((row + column) % 2 ? -1 : 1) * from[upper * job->each + column * job->inner];
+    sum += job->matrix[row * job->count + column] * moment;
+  }
+  job->to[item] = sum;
+}
+
+typedef struct {
+  double *moments;
+  int32_t each;
+  double charge;
+} fs_neutralising;
+
+/* A uniform charge has only the first moment. */
+FS_SHARED void fs_neutralise_box(const fs_neutralising *job, int64_t box) {
+  job->moments[box * job->each] -= job->charge;
+}
+
+#endif

@@ -1,0 +1,194 @@
+#include "periodic/tiling.h"
+
+enum { MOST_ASPECT = 4096, LEAST_NODES = 3 };
+#define MOST_BOXES 4e6 /* in the block of ghosts */
+
+int fs_size_exponent(const fs_lattice *lattice, const fs_tiling *tiling, int level, int direction) {
+  const int exponent = level - tiling->halvings[direction];
+  return direction < lattice->periodic ? exponent : FS_MIN(exponent, 0);
+}
+
+static fs_lattice box_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+  double size[3];
+  for (int k = 0; k < 3; k++) size[k] = ldexp(1, fs_size_exponent(lattice, tiling, level, k));
+  return fs_stretch_lattice(*lattice, size);
+}
+
+fs_lattice fs_supercell(const fs_lattice *lattice, const fs_tiling *tiling) {
+  return box_at(lattice, tiling, tiling->levels - 1);
+}
+
+int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction) {
+  return 1 << FS_MAX(tiling->halvings[direction] - level, 0);
+}
+
+int32_t fs_boxes_below(const fs_tiling *tiling, int level) {
+  int32_t count = 0;
+  while (level--)
+    count += fs_distinct_boxes(tiling, level, 0) * fs_distinct_boxes(tiling, level, 1) *
+             fs_distinct_boxes(tiling, level, 2);
+  return count;
+}
+
+int32_t fs_supercell_reach(const fs_lattice *supercell, double distance, int direction) {
+  return direction < supercell->periodic
+             ? (int32_t)(1.000001 * distance * fs_length(supercell->dual[direction]))
+             : 0;
+}
+
+/* With several levels, the ghosts end within the ball. */
+static bool is_ghost_supercell(const fs_tiling *tiling, const int32_t at[3]) {
+  bool inside = true;
+  for (int k = 0; k < 3; k++) {
+    const int32_t reach = tiling->levels > 1 ? 1 : -tiling->low[k] >> FS_MAX(-tiling->halvings[k], 0);
+    inside &= at[k] >= -reach && at[k] <= reach;
+  }
+  return inside;
+}
+
+bool fs_is_near_supercell(const fs_lattice *supercell, double radius, const fs_tiling *tiling,
+                          const int32_t at[3]) {
+  double apart[3] = {0, 0, 0};
+  fs_move(supercell, (fs_fraction){{at[0], at[1], at[2]}}, apart);
+  return fs_length(apart) < FS_BALL_RADIUS * radius || is_ghost_supercell(tiling, at);
+}
+
+/* A level's boxes, and those among them that touch the window. */
+typedef struct {
+  int32_t distinct[3], low[3], span[3], touching[3];
+} shell;
+
+/* A shell reaches as far as the next level's boxes that touch the window, or else covers the ball. */
+static shell shell_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+  const fs_lattice box = box_at(lattice, tiling, level);
+  const bool top = level == tiling->levels - 1;
+  const double ball = top ? FS_BALL_RADIUS * fs_lattice_radius(&box) : 0;
+  shell found;
+  for (int k = 0; k < 3; k++) {
+    const int32_t distinct = found.distinct[k] = fs_distinct_boxes(tiling, level, k);
+    const bool periodic = k < lattice->periodic;
+    found.low[k] = top ? -fs_supercell_reach(&box, ball, k) : -2 * periodic;
+    found.span[k] = (periodic && !top ? FS_MAX(distinct, 2) : distinct) - 2 * found.low[k];
+    found.touching[k] = distinct + 2 * periodic;
+  }
+  return found;
+}
+
+int32_t fs_most_patches(const fs_lattice *lattice, const fs_tiling *tiling) {
+  int32_t count = 0;
+  for (int level = 0; level < tiling->levels; level++) {
+    const shell boxes = shell_at(lattice, tiling, level);
+    if (!is_ghost_supercell(tiling, boxes.low) || level < tiling->levels - 1)
+      count += fs_product(boxes.span) - fs_product(boxes.touching);
+  }
+  return count;
+}
+
+static fs_patch *list_shell(const fs_lattice *lattice, const fs_tiling *tiling, int level,
+                            const bool occupied[], fs_patch *patch) {
+  const fs_lattice box = box_at(lattice, tiling, level);
+  const shell boxes = shell_at(lattice, tiling, level);
+  const double radius = fs_lattice_radius(&box);
+  const int32_t first_box = fs_boxes_below(tiling, level);
+  double size[3];
+  for (int k = 0; k < 3; k++) size[k] = ldexp(1, fs_size_exponent(lattice, tiling, level, k));
+  for (int32_t number = 0; number < fs_product(boxes.span); number++) {
+    int32_t at[3];
+    bool touches = true;
+    fs_find_in(boxes.span, number, at);
+    for (int k = 0; k < 3; k++) at[k] += boxes.low[k], touches &= at[k] >= -1 && at[k] <= boxes.distinct[k];
+    const int32_t repeated = first_box + fs_repeated_box(boxes.distinct, at);
+    if (touches || (occupied && !occupied[repeated])) continue;
+    if (level < tiling->levels - 1 ||
+        (!is_ghost_supercell(tiling, at) && fs_is_near_supercell(&box, radius, tiling, at)))
+      *patch++ = (fs_patch){
+          {at[0] * size[0], at[1] * size[1], at[2] * size[2]}, {size[0], size[1], size[2]}, repeated};
+  }
+  return patch;
+}
+
+int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, const bool occupied[],
+                        fs_patch patch[]) {
+  fs_patch *end = patch;
+  for (int level = 0; level < tiling->levels; level++)
+    end = list_shell(lattice, tiling, level, occupied, end);
+  return (int32_t)(end - patch);
+}
+
+/* The least count whose error, which falls by e^-rate for each and grows by the count for each derivative, is
+ * small enough. */
+static int count_for(const fs_tiling_need *need, double rate, int least, int most) {
+  int count = least;
+  while (count < most && exp(-rate * count) * fs_power(count, need->derivatives) > need->error) count++;
+  return count;
+}
+
+/* Interpolation along an edge converges as fast as the nearest target allows, by Bernstein's ellipse. */
+static void choose_nodes(const fs_lattice *lattice, const fs_tiling_need *need, double gap_in_boxes,
+                         fs_tiling *tiling) {
+  const fs_lattice box = box_at(lattice, tiling, 0);
+  for (int k = 0; k < 3; k++) {
+    double gap = INFINITY;
+    for (int j = 0; j < lattice->periodic; j++)
+      gap = fmin(gap,
+                 (j == k ? sqrt(gap_in_boxes * (gap_in_boxes + 1)) : gap_in_boxes) / fs_length(box.dual[j]));
+    tiling->nodes[k] = count_for(need, asinh(2 * gap / fs_length(box.edge[k])), LEAST_NODES, FS_MOST_NODES);
+  }
+}
+
+/* Sets the block of ghosts to `depth` boxes of level 0, and returns its size in boxes of the grid. */
+static double choose_block(const fs_lattice *lattice, const int32_t depth[3], fs_tiling *tiling) {
+  double low[3], span[3], size = 1;
+  for (int k = 0; k < 3; k++) {
+    const double cells = k < lattice->periodic ? ldexp(1, FS_MAX(-tiling->halvings[k], 0)) : 0;
+    low[k] = -depth[k] * cells;
+    span[k] = fmax(ldexp(1, FS_MAX(tiling->halvings[k], 0)), cells) - 2 * low[k];
+    size *= span[k];
+  }
+  for (int k = 0; size <= MOST_BOXES && k < 3; k++) {
+    tiling->boxes[k] = fs_distinct_boxes(tiling, 0, k);
+    tiling->low[k] = (int32_t)low[k], tiling->span[k] = (int32_t)span[k];
+  }
+  return size;
+}
+
+/* Completes a tiling, and returns its cost in sources. `all_ghosts` fills the ball with those. */
+static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bool all_ghosts,
+                       fs_tiling *tiling) {
+  const fs_lattice supercell = fs_supercell(lattice, tiling), box = box_at(lattice, tiling, 0);
+  int32_t depth[3] = {1, 1, 1};
+  for (int k = 0; all_ghosts && k < 3; k++)
+    depth[k] = fs_supercell_reach(&supercell, FS_BALL_RADIUS * fs_lattice_radius(&supercell), k);
+  const double block = choose_block(lattice, depth, tiling);
+  if (block > MOST_BOXES || fs_smallest_width(&box) < need->least_gap) return INFINITY;
+  choose_nodes(lattice, need, all_ghosts ? 2 : 1, tiling);
+  const double nodes = fs_product(tiling->nodes);
+  return block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
+         nodes * (fs_most_patches(lattice, tiling) + fs_boxes_below(tiling, tiling->levels));
+}
+
+farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const fs_tiling_need *need,
+                               fs_tiling *tiling) {
+  double longest = 0, least_cost = INFINITY;
+  for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
+  const double shortest = fs_length(lattice->edge[0]);
+  fs_tiling tried = {.degree = count_for(need, log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1) - 1};
+  /* The cost falls with the size of the boxes, and then rises. */
+  for (int levels = 0; longest <= MOST_ASPECT * shortest && levels < 24; levels++) {
+    tried.levels = FS_MAX(levels, 1);
+    for (int k = 0; k < 3; k++)
+      tried.halvings[k] = tried.levels - 1 + (int)lround(log2(fs_length(lattice->edge[k]) / shortest)) -
+                          (int)lround(log2(longest / shortest));
+    const double cost = complete(lattice, need, levels == 0, &tried);
+    if (cost < least_cost || (need->thin && tried.halvings[0] <= 1 && cost < INFINITY))
+      least_cost = cost, *tiling = tried;
+    else if (levels > 1 && least_cost < INFINITY)
+      break;
+  }
+  if (least_cost < INFINITY) return FARSUM_OK;
+  return fs_fail(
+      error, FARSUM_ERROR_CELL, "cell: %s is %.4g times its shortest lattice vector; the limit is %d",
+      longest > fs_length(lattice->edge[lattice->periodic - 1]) ? "the points' extent along an open direction"
+                                                                : "its longest",
+      longest / shortest, MOST_ASPECT);
+}

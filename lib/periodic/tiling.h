@@ -1,0 +1,91 @@
+/* How the images of a periodic cell become sources of a sum in open space. From the window outwards:
+ *
+ * - ghosts: copies of the particles, to a depth of at least one box of a grid on the window;
+ * - proxies: beyond, shells of boxes that double in size, each a box or more away from the window. A box's
+ *   particles are replaced by charges at its Gauss nodes that have the same moments (as in Fong and Darve
+ * 2009, J. Comput. Phys. 228, 8712). A box may hold many cells, so that the last ones, the supercells, are
+ * compact;
+ * - a sphere of charges for the lattice of supercells outside a ball (distant.h).
+ *
+ * At level l, a box spans 2^(l - halvings[k]) edges along direction k, but no more than one of an open one.
+ */
+#ifndef FS_TILING_H
+#define FS_TILING_H
+
+#include "periodic/lattice.h"
+#include "periodic/legendre.h"
+FS_BEGIN_C
+
+/* The ball's radius, in radii of a supercell. */
+#define FS_BALL_RADIUS 3.4
+
+typedef struct {
+  int halvings[3], levels;
+  int nodes[3];
+  int32_t boxes[3];        /* of the grid on the window: those of level 0, cut down to one cell */
+  int32_t low[3], span[3]; /* the block of ghosts, the window included, in boxes of that grid */
+  int degree;              /* of the sphere's field */
+} fs_tiling;
+
+/* A box of proxies. */
+typedef struct {
+  double corner[3], size[3]; /* in edges, from the window's corner */
+  int32_t box;               /* whose charges it repeats, among those of all levels */
+} fs_patch;
+
+/* What the tiling must serve. */
+typedef struct {
+  int64_t particles;
+  double error;     /* of one source's term, relative to itself */
+  int derivatives;  /* of 1 / r that the sum takes */
+  double least_gap; /* between the window and any proxy */
+  bool thin;        /* the ghosts' potential, which the background cancels, must stay small */
+} fs_tiling_need;
+
+/* Refuses a window that is too long or too flat. */
+farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const fs_tiling_need *need,
+                               fs_tiling *tiling);
+
+/* The binary logarithm of a box's size, in edges. */
+int fs_size_exponent(const fs_lattice *lattice, const fs_tiling *tiling, int level, int direction);
+
+/* The boxes along a direction that differ from each other. */
+int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction);
+
+/* The distinct boxes of all levels below this one. */
+int32_t fs_boxes_below(const fs_tiling *tiling, int level);
+
+fs_lattice fs_supercell(const fs_lattice *lattice, const fs_tiling *tiling);
+
+/* Whether ghosts or proxies stand for a supercell, of the given radius. */
+bool fs_is_near_supercell(const fs_lattice *supercell, double radius, const fs_tiling *tiling,
+                          const int32_t at[3]);
+
+/* How many supercells along a direction may be within a distance. */
+int32_t fs_supercell_reach(const fs_lattice *supercell, double distance, int direction);
+
+/* Returns their count, which is at most the other. Unless `occupied` is null, it says of each box of each
+ * level whether it needs any. */
+int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, const bool occupied[],
+                        fs_patch patch[]);
+int32_t fs_most_patches(const fs_lattice *lattice, const fs_tiling *tiling);
+
+FS_SHARED int32_t fs_product(const int32_t factor[3]) { return factor[0] * factor[1] * factor[2]; }
+
+/* In a block of this size, direction 2 runs fastest. */
+FS_SHARED int32_t fs_number_in(const int32_t size[3], const int32_t at[3]) {
+  return (at[0] * size[1] + at[1]) * size[2] + at[2];
+}
+
+FS_SHARED void fs_find_in(const int32_t size[3], int32_t number, int32_t at[3]) {
+  at[0] = number / size[2] / size[1], at[1] = number / size[2] % size[1], at[2] = number % size[2];
+}
+
+/* The box that one outside repeats. The counts are powers of two. */
+FS_SHARED int32_t fs_repeated_box(const int32_t boxes[3], const int32_t at[3]) {
+  const int32_t inside[3] = {at[0] & (boxes[0] - 1), at[1] & (boxes[1] - 1), at[2] & (boxes[2] - 1)};
+  return fs_number_in(boxes, inside);
+}
+
+FS_END_C
+#endif

@@ -1,0 +1,39 @@
+/* Work that is written once for all back ends. A step is a function of a job and one item, and a back end
+ * runs it on all items in any order. A tally also adds to an fs_tally, and gives the same bits each time. */
+#ifndef FS_STEPS_H
+#define FS_STEPS_H
+
+#include "periodic/moments.h"
+#include "schedule/stress.h"
+
+#define FS_EACH_STEP(X)                                                                                      \
+  X(fs_wrap_point, fs_wrapping)                                                                              \
+  X(fs_find_box, fs_slots)                                                                                   \
+  X(fs_rank_particle, fs_slots)                                                                              \
+  X(fs_place_slot, fs_placing)                                                                               \
+  X(fs_charge_slot, fs_charging)                                                                             \
+  X(fs_gather_moment, fs_gathering)                                                                          \
+  X(fs_transform_moment, fs_transform)                                                                       \
+  X(fs_neutralise_box, fs_neutralising)                                                                      \
+  X(fs_charge_proxy, fs_proxy_charging)                                                                      \
+  X(fs_add_background, fs_background_job)                                                                    \
+  X(fs_exclude_at, fs_excluding)
+
+#define FS_EACH_TALLY(X)                                                                                     \
+  X(fs_survey_in_cell, fs_cell_survey)                                                                       \
+  X(fs_total_charges, fs_charging)                                                                           \
+  X(fs_total_energy, fs_stress_job)                                                                          \
+  X(fs_total_stress, fs_stress_job)
+
+#define FS_NUMBER_STEP(step, job_type) step##_number,
+enum { FS_EACH_STEP(FS_NUMBER_STEP) FS_EACH_TALLY(FS_NUMBER_STEP) };
+
+/* The call within sizeof is never made: it checks the job's type. */
+#define FS_RUN_STEP(engine, step, job, items)                                                                \
+  ((void)sizeof(step(job, 0), 0),                                                                            \
+   (engine)->backend->run_step((engine)->state, step##_number, job, items, NULL))
+#define FS_RUN_TALLY(engine, step, job, items, tally)                                                        \
+  ((void)sizeof(step(job, 0, tally), 0),                                                                     \
+   (engine)->backend->run_step((engine)->state, step##_number, job, items, tally))
+
+#endif

@@ -1,0 +1,79 @@
+#include "schedule/virial.h"
+
+#include "periodic/images.h"
+#include "schedule/amend.h"
+#include "schedule/steps.h"
+
+/* Margins on the errors that are independent from particle to particle, and on those that follow the forces.
+ */
+#define RANDOM_MARGIN 2.0
+#define COHERENT_SHARE 0.3
+
+static farsum_status start_job(const fs_engine *engine, fs_stress_job *job) {
+  *job = (fs_stress_job){0};
+  FS_TRY(fs_describe_pairs(engine, &job->pairs));
+  const fs_slots *slots = &job->pairs.slots;
+  job->charge = engine->images ? slots->charge : job->pairs.arrays.charge;
+  for (int k = 0; k < 3; k++)
+    job->dipole[k] = engine->images ? slots->dipole[k] : job->pairs.arrays.dipole[k];
+  return FARSUM_OK;
+}
+
+farsum_status fs_twice_energy(fs_engine *engine, double *sum) {
+  fs_stress_job job;
+  fs_tally found;
+  FS_TRY(start_job(engine, &job));
+  FS_TRY(FS_RUN_TALLY(engine, fs_total_energy, &job, engine->kin.particles, &found));
+  *sum = found.sum[FS_TWICE_ENERGY];
+  return FARSUM_OK;
+}
+
+/* The sphere stays in place, and its charges change with the strain: by central differences, of second or of
+ * sixth order. `potential` is that of the particles there. */
+static void add_sphere(fs_images *images, const double potential[], double tolerance,
+                       fs_hessian *derivative) {
+  static const double weights[2][3] = {{1.0 / 2}, {3.0 / 4, -3.0 / 20, 1.0 / 60}};
+  const bool fine = tolerance < 1e-8;
+  const double step = fine ? 1e-3 : 1e-5;
+  for (int a = 0; a < 3; a++)
+    for (int b = a; b < 3; b++)
+      for (int point = 0; point < (fine ? 6 : 2); point++) {
+        const int sign = point % 2 ? -1 : 1, steps = sign * (point / 2 + 1);
+        double strain[3][3] = {{0}}, energy = 0;
+        strain[a][b] += steps * step / 2, strain[b][a] += steps * step / 2;
+        fs_sphere_charges(&images->distant, (const double(*)[3])strain, images->at_top, images->on_sphere);
+        for (int32_t i = 0; i < fs_sphere_count(images->slots.tiling.degree); i++)
+          energy += 0.5 * potential[i] * images->on_sphere[i];
+        derivative->entry[fs_hessian_entry(a, b)] += sign * weights[fine][point / 2] * energy / step;
+      }
+}
+
+farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *stress) {
+  fs_images *images = engine->images;
+  const bool alone = images && engine->particles_alone;
+  fs_stress_job job;
+  fs_tally found = fs_no_tally();
+  fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
+  FS_TRY(start_job(engine, &job));
+  if (!alone) FS_TRY(FS_RUN_TALLY(engine, fs_total_energy, &job, engine->kin.particles, &found));
+  const double magnitudes = found.sum[FS_ENERGY_MAGNITUDES];
+  for (int k = 0; k < 3; k++)
+    job.centre[k] = images           ? fs_to_frame(&engine->frame, fs_centre_of_images(images).along[k], k)
+                    : magnitudes > 0 ? found.sum[k] / magnitudes
+                                     : engine->frame.corner[k];
+  if (images && !alone) job.background = images->background;
+  if (alone) job.on_sphere = images->slots.sphere; /* whose positions have been placed */
+  FS_TRY(
+      FS_RUN_TALLY(engine, fs_total_stress, &job, alone ? engine->sources : engine->kin.particles, &found));
+
+  double largest = 0;
+  for (int i = 0; i < 6; i++)
+    stress->derivative.entry[i] = found.sum[i], largest = fmax(largest, fabs(found.sum[i]));
+  stress->error = RANDOM_MARGIN * sqrt(found.sum[FS_STRESS_SQUARES]) + COHERENT_SHARE * largest;
+  stress->energy_scale = 0.5 * magnitudes;
+  if (!alone) return FARSUM_OK;
+  FS_TRY(engine->backend->to_host(engine->state, images->spare_on_sphere, job.on_sphere,
+                                  fs_sphere_count(images->slots.tiling.degree) * sizeof(double)));
+  add_sphere(images, images->spare_on_sphere, tolerance, &stress->derivative);
+  return FARSUM_OK;
+}
