@@ -3,6 +3,8 @@
 #include "console.h"
 #include "study.h"
 #include "workload.h"
+#include <stdlib.h>
+#include <string.h>
 
 static const char drawing[] =
     "set logscale x\nset format x '%g'\nset xlabel 'particles'\nset ylabel 'seconds'\n"
@@ -26,7 +28,7 @@ typedef struct {
 } comparison;
 
 static rows first_rows(const rows *all, int64_t count) {
-  return (rows){.row = all->row, .count = count, .length = all->length};
+  return (rows){.row = all->row, .count = count, .length = all->length, .frames = all->frames};
 }
 
 /* 100, 300, 1000, ... and then `largest`. */
@@ -69,6 +71,28 @@ static bool time_direct(const options *given, const run_record *fast, const rows
   return ok;
 }
 
+static bool measure_both(const options *given, solver *fast, const rows *sample, run_record *run,
+                         direct_time *direct) {
+  progress_stage("N = %lld", (long long)sample->count);
+  if (!solver_measure(fast, sample, given, run)) return false;
+  progress_stage("N = %lld: direct sum", (long long)sample->count);
+  return time_direct(given, run, sample, direct);
+}
+
+/* A sample of a slab or a wire must be as neutral as the whole, so a copy of it is made so. */
+static bool measure_sample(const options *given, solver *fast, const rows *all, const rows *sample,
+                           run_record *run, direct_time *direct) {
+  int dimensions = cell_dimensions(&all->frames.frame->cell);
+  if (dimensions == 0 || dimensions == 3) return measure_both(given, fast, sample, run, direct);
+  rows copy = {.length = sample->length, .frames = sample->frames};
+  if (!rows_resize(&copy, sample->count)) return false;
+  memcpy(copy.row, sample->row, (size_t)copy.count * sizeof *copy.row);
+  set_mean_charge(&copy, mean_charge(all));
+  bool ok = measure_both(given, fast, &copy, run, direct);
+  free(copy.row);
+  return ok;
+}
+
 /* The crossover is where the last loss turns into a win. */
 static void describe_crossover(const comparison *all, int count, char *text, size_t size) {
   int first_win = count;
@@ -97,10 +121,7 @@ bool run_bench(const options *given, solver *fast, rows *sources) {
     rows sample = first_rows(sources, sizes.value[i]);
     run_record run;
     direct_time direct;
-    progress_stage("N = %lld, %d of %d", (long long)sample.count, i + 1, sizes.count);
-    if (!solver_measure(fast, &sample, given, &run)) return false;
-    progress_stage("N = %lld, %d of %d: direct sum", (long long)sample.count, i + 1, sizes.count);
-    if (!time_direct(given, &run, &sample, &direct)) return false;
+    if (!measure_sample(given, fast, sources, &sample, &run, &direct)) return false;
 
     double speedup = direct.seconds / run.seconds;
     bool expanded = run.report[FARSUM_REPORT_METHOD] != FARSUM_DIRECT;

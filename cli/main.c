@@ -1,3 +1,4 @@
+#include "boundaries.h"
 #include "commands.h"
 #include "console.h"
 #include "io/formats.h"
@@ -38,12 +39,9 @@ static bool read_or_generate(const options *given, rows *sources) {
 
 static bool load_sources(const options *given, rows *sources) {
   const char *name = given->input ? given->input : "a generated workload";
-  if (!read_or_generate(given, sources) || !soften_by_type(&given->softening, name, sources)) return false;
-  double box_size = sources->labels.box_size.value[0];
-  if (box_size > 0)
-    console_message("%s has a BoxSize of %g, but is summed with open boundaries: no periodic images", name,
-                    box_size);
-  return true;
+  return read_or_generate(given, sources) &&
+         (sources->frames.count || rows_add_frame(sources, &(frame){.count = sources->count})) &&
+         soften_by_type(&given->softening, name, sources) && choose_boundaries(given, name, sources);
 }
 
 static bool run_command(const options *given) {

@@ -27,7 +27,7 @@ enum {
 typedef struct {
   const char *name, *argument, *help;
   int commands;
-  enum { FLAG, TEXT, REAL, INTEGER, LIST, LENGTHS, CHOICE } kind;
+  enum { FLAG, TEXT, REAL, INTEGER, LIST, LENGTHS, CELL, AXES, CHOICE } kind;
   size_t offset;
   int64_t least, most;
   const char *const *choices;
@@ -49,6 +49,8 @@ static const option_rule rules[] = {
     {"count", "N", "particles to generate (default 100000)", IN_ALL, SETS(count, INTEGER),
      FROM(0, FARSUM_MAX_COUNT), .letter = 'n'},
     {"seed", "N", "of the generator (default 1)", IN_ALL, SETS(seed, INTEGER), FROM(0, UINT32_MAX)},
+    {"cell", "LIST", "a periodic cell: edges a,b,c, or vectors ax,ay,az,bx,...,cz", IN_ALL, SETS(cell, CELL)},
+    {"periodic", "AXES", "which vectors repeat: xyz, xy, z, ..., or none", IN_ALL, SETS(periodic, AXES)},
     {"softening", "LENGTH", "Plummer-equivalent; or a list, one for each particle type", IN_ALL,
      SETS(softening, LENGTHS)},
     {"softening-kernel", "NAME", "spline (default) or plummer", IN_ALL, SETS(softening_kernel, CHOICE),
@@ -154,16 +156,36 @@ static bool parse_list(const option_rule *rule, const char *text, integer_list *
 }
 
 static bool parse_lengths(const option_rule *rule, const char *text, length_list *list) {
+  bool is_signed = rule->kind == CELL;
   for (list->count = 0; list->count < LONGEST_LIST; text++) {
     char *end;
     double value = list->value[list->count++] = strtod(text, &end);
     size_t length = strcspn(text, ",");
-    if (!length || end != text + length || !isfinite(value) || value < 0)
-      return FAIL("--%s takes finite lengths of 0 or more, not '%.*s'", rule->name, (int)length, text);
+    if (!length || end != text + length || !isfinite(value) || (value < 0 && !is_signed))
+      return FAIL("--%s takes finite lengths%s, not '%.*s'", rule->name,
+                  is_signed ? " between commas" : " of 0 or more", (int)length, text);
     text = end;
     if (!*text) return true;
   }
   return FAIL("--%s takes at most %d numbers", rule->name, LONGEST_LIST);
+}
+
+static bool parse_cell(const option_rule *rule, const char *text, cell *box) {
+  length_list list;
+  return parse_lengths(rule, text, &list) &&
+         (cell_set_vectors(box, list.count, list.value) ||
+          FAIL("--%s takes 3 numbers (the edges a,b,c) or 9 (the vectors ax,ay,az,bx,...,cz), not %d",
+               rule->name, list.count));
+}
+
+static bool parse_axes(const option_rule *rule, const char *text, int64_t *axes) {
+  size_t found = 0;
+  *axes = 0;
+  if (strcmp(text, "none") == 0) return true;
+  for (int axis = 0; axis < 3; axis++)
+    if (strchr(text, "xyz"[axis])) *axes |= 1 << axis, found++;
+  return (found && found == strlen(text)) ||
+         FAIL("--%s takes one or more of the letters xyz, or none; not '%s'", rule->name, text);
 }
 
 static bool apply(const option_rule *rule, const char *text, options *given) {
@@ -182,6 +204,10 @@ static bool apply(const option_rule *rule, const char *text, options *given) {
     return parse_list(rule, text, field);
   case LENGTHS:
     return parse_lengths(rule, text, field);
+  case CELL:
+    return parse_cell(rule, text, field);
+  case AXES:
+    return parse_axes(rule, text, field);
   default:
     return parse_choice(rule->name, rule->choices, text, field);
   }
@@ -245,6 +271,7 @@ bool parse_options(int argc, char **argv, options *given) {
                      .precision = NOT_GIVEN,
                      .device = NOT_GIVEN,
                      .softening_kernel = NOT_GIVEN,
+                     .periodic = NOT_GIVEN,
                      .samples = DEFAULT_SAMPLES,
                      .repeats = 3};
   bool seen[LENGTH(rules)] = {false};
@@ -265,7 +292,8 @@ bool parse_options(int argc, char **argv, options *given) {
   if (isnan(given->tolerance)) given->tolerance = DEFAULT_TOLERANCE;
   if (given->precision == NOT_GIVEN) given->precision = FARSUM_DOUBLE;
   if (given->softening_kernel == NOT_GIVEN) given->softening_kernel = FARSUM_SPLINE;
-  if (given->workload == NOT_GIVEN) given->workload = CUBE;
+  bool slab_or_wire = given->periodic > 0 && given->periodic != ALL_AXES;
+  if (given->workload == NOT_GIVEN) given->workload = slab_or_wire ? NEUTRAL : CUBE;
   if (given->count == NOT_GIVEN)
     given->count = given->sizes.count ? given->sizes.value[given->sizes.count - 1] : DEFAULT_COUNT;
   return true;

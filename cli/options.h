@@ -2,11 +2,14 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "cell.h"
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { NOT_GIVEN = -1, DEFAULT_COUNT = 100000, DEFAULT_SAMPLES = 1000, LONGEST_LIST = 64 };
 #define DEFAULT_TOLERANCE 1e-6
+
+enum { ALL_AXES = 7 };
 
 typedef enum { EVAL, SWEEP, BENCH } command;
 
@@ -34,6 +37,8 @@ typedef struct {
   integer_list orders, sizes;
   length_list softening; /* one for all particles, or one for each type */
   int64_t softening_kernel;
+  cell cell;        /* only its vectors */
+  int64_t periodic; /* a bit for each lattice vector, from the lowest */
   bool decimal_comma, verify, report, csv, quiet, help, version;
 } options;
 

@@ -26,7 +26,30 @@ bool rows_append(rows *all, const double row[ROW_WIDTH]) {
   return true;
 }
 
+bool rows_add_frame(rows *all, const frame *added) {
+  frame_list *frames = &all->frames;
+  if (frames->count == frames->capacity) {
+    int64_t capacity = 2 * frames->capacity + 1;
+    frame *grown = realloc(frames->frame, (size_t)capacity * sizeof *grown);
+    if (!grown) return FAIL("out of memory for %" PRId64 " frames", capacity);
+    frames->frame = grown;
+    frames->capacity = capacity;
+  }
+  frames->frame[frames->count++] = *added;
+  return true;
+}
+
+rows rows_of_frame(const rows *all, int64_t index) {
+  frame *chosen = &all->frames.frame[index];
+  return (rows){.row = all->row + chosen->first,
+                .count = chosen->count,
+                .length = all->length ? all->length + chosen->first : NULL,
+                .frames = {.frame = chosen, .count = 1}};
+}
+
 void rows_free(rows *all) {
+  free(all->frames.frame);
+  free(all->frames.species);
   free(all->row);
   free(all->length);
   free(all->labels.id);

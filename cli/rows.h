@@ -2,6 +2,7 @@
 #ifndef CLI_ROWS_H
 #define CLI_ROWS_H
 
+#include "frames.h"
 #include "snapshot.h"
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,11 +14,15 @@ typedef struct {
   int64_t count, capacity;
   double *length; /* each particle's softening, or null; set once the rows are complete */
   snapshot labels;
+  frame_list frames;
 } rows;
 
 /* Keeps the rows that remain; new ones are not initialised. */
 bool rows_resize(rows *all, int64_t count);
 bool rows_append(rows *all, const double row[ROW_WIDTH]);
+bool rows_add_frame(rows *all, const frame *added);
+/* A frame's rows where they lie, as an input of that one frame. Not to be resized or freed. */
+rows rows_of_frame(const rows *all, int64_t index);
 void rows_free(rows *all);
 
 #endif

@@ -44,6 +44,9 @@ static farsum_output output_column(rows *all, int column) {
 }
 
 static farsum_status set_points(farsum_plan *plan, const rows *sources, const rows *targets) {
+  const cell *box = &sources->frames.frame->cell;
+  farsum_status status = farsum_set_cell(plan, cell_dimensions(box) ? box->vectors : NULL, box->periodic);
+  if (status != FARSUM_OK) return status;
   const rows *points = targets ? targets : sources;
   farsum_input from = input_column(sources, 0), from_lengths = {.data = sources->length};
   farsum_input at = input_column(points, 0), at_lengths = {.data = points->length};

@@ -23,8 +23,8 @@ bool solver_open(solver *self, const options *given);
 void solver_close(solver *self);
 bool solver_set_order(solver *self, int64_t order, int64_t precision);
 
-/* Builds the tree and evaluates, at the sources if `targets` is null. Errors are measured at `samples`
- * targets. */
+/* Builds the tree in the cell of the sources' frame and evaluates, at the sources if `targets` is null.
+ * Errors are measured at `samples` targets. */
 bool solver_run(solver *self, const rows *sources, const rows *targets, int64_t samples, run_record *run);
 
 /* The run of median time among `repeats` of them; the slower of two middle ones. */

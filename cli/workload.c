@@ -1,5 +1,6 @@
 #include "workload.h"
 
+#include "console.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,11 +30,15 @@ static double plummer_radius(generator *random) {
   return root / sqrt(1 - root * root);
 }
 
-static void neutralise(rows *particles) {
+double mean_charge(const rows *particles) {
   double total = 0;
   for (int64_t i = 0; i < particles->count; i++) total += particles->row[i][CHARGE];
-  for (int64_t i = 0; i < particles->count; i++)
-    particles->row[i][CHARGE] -= total / (double)particles->count;
+  return particles->count ? total / (double)particles->count : 0;
+}
+
+void set_mean_charge(rows *particles, double mean) {
+  double excess = mean_charge(particles) - mean;
+  for (int64_t i = 0; i < particles->count; i++) particles->row[i][CHARGE] -= excess;
 }
 
 bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *particles) {
@@ -47,7 +52,18 @@ bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *parti
       place_on_sphere(&random, shape == PLUMMER ? plummer_radius(&random) : 1, row);
     row[CHARGE] = shape == CUBE || shape == PLUMMER ? 1 / (double)count : uniform(&random, -1, 1);
   }
-  if (shape == NEUTRAL) neutralise(particles);
+  if (shape == NEUTRAL) set_mean_charge(particles, 0);
+  return true;
+}
+
+bool fill_cell(const cell *box, rows *particles) {
+  if (cell_volume(box) == 0)
+    return FAIL("generated particles fill --cell, so it needs a volume: three vectors, periodic or not");
+  const double *a = box->vectors, *b = a + 3, *c = a + 6;
+  for (int64_t i = 0; i < particles->count; i++) {
+    double *row = particles->row[i], u = row[0], v = row[1], w = row[2];
+    for (int axis = 0; axis < 3; axis++) row[axis] = u * a[axis] + v * b[axis] + w * c[axis];
+  }
   return true;
 }
 
