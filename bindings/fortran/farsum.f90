@@ -30,6 +30,8 @@ module farsum
     enumerator :: FARSUM_ERROR_RANGE = 13
     enumerator :: FARSUM_ERROR_ACCURACY = 14
     enumerator :: FARSUM_ERROR_VALUE = 15
+    enumerator :: FARSUM_ERROR_CELL = 16
+    enumerator :: FARSUM_ERROR_NET_CHARGE = 17
   end enum
 
   ! farsum_method
@@ -103,6 +105,9 @@ module farsum
     enumerator :: FARSUM_REPORT_SOFTENING_SECONDS = 32
     enumerator :: FARSUM_REPORT_SOFTENING_PAIRS = 33
     enumerator :: FARSUM_REPORT_HESSIAN_ERROR = 34
+    enumerator :: FARSUM_REPORT_IMAGES = 35
+    enumerator :: FARSUM_REPORT_IMAGE_SECONDS = 36
+    enumerator :: FARSUM_REPORT_EXCLUSION_SECONDS = 37
   end enum
 
   type, bind(c) :: farsum_input
@@ -127,8 +132,8 @@ module farsum
     type(c_ptr) :: active = c_null_ptr
     integer(c_int64_t) :: n_active = 0
     type(c_ptr) :: potential = c_null_ptr, gradient = c_null_ptr
-    type(c_ptr) :: hessian = c_null_ptr, hessian_matrix = c_null_ptr, energies = c_null_ptr
-    integer(c_int64_t) :: reserved(16) = 0
+    type(c_ptr) :: hessian = c_null_ptr, hessian_matrix = c_null_ptr, energies = c_null_ptr, virials = c_null_ptr
+    integer(c_int64_t) :: reserved(15) = 0
   end type
 
   interface
@@ -242,6 +247,21 @@ module farsum
       import
       type(c_ptr), value :: plan
       integer(c_int64_t), value :: vectors
+    end function
+
+    ! The lattice vectors are the columns: cell(:, 1) is the first.
+    integer(c_int) function farsum_set_cell(plan, cell, periodic) bind(c)
+      import
+      type(c_ptr), value :: plan
+      real(c_double), intent(in), optional :: cell(3, 3)
+      integer(c_int), intent(in), optional :: periodic(3)
+    end function
+
+    integer(c_int) function farsum_set_exclusions(plan, count, first, second, scales) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int64_t), value :: count
+      type(farsum_input), intent(in), optional :: first, second, scales
     end function
 
     integer(c_int) function farsum_set_points(plan, n_sources, sources, n_targets, targets) bind(c)
@@ -372,12 +392,12 @@ contains
   end subroutine
 
   integer(c_int) function run_fields(plan, charges, dipoles, vectors, active, n_active, potential, gradient, &
-      hessian, hessian_matrix, energies) result(status)
+      hessian, hessian_matrix, energies, virials) result(status)
     type(c_ptr), intent(in) :: plan
     type(farsum_input), intent(in), optional, target :: charges, dipoles, active
     integer(c_int64_t), intent(in), optional :: vectors, n_active
     type(farsum_output), intent(in), optional, target :: potential, gradient, hessian, hessian_matrix
-    real(c_double), intent(inout), optional, target :: energies(*)
+    real(c_double), intent(inout), optional, target :: energies(*), virials(3, 3, *)
     type(farsum_job) :: job
     if (present(charges)) job%charges = c_loc(charges)
     if (present(dipoles)) job%dipoles = c_loc(dipoles)
@@ -390,6 +410,7 @@ contains
     if (present(hessian)) job%hessian = c_loc(hessian)
     if (present(hessian_matrix)) job%hessian_matrix = c_loc(hessian_matrix)
     if (present(energies)) job%energies = c_loc(energies)
+    if (present(virials)) job%virials = c_loc(virials)
     status = farsum_run(plan, job)
   end function
 

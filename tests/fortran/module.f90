@@ -18,6 +18,8 @@ program test_module
   call fields_of_a_type()
   call vectors_in_any_order()
   call job_by_keywords()
+  call excluded_pairs()
+  call periodic_chain()
   call bad_dimensions()
   call empty_arrays()
   call farsum_plan_destroy(plan)
@@ -135,6 +137,44 @@ contains
                        hessian=farsum_out(six(6:1:-1, :)), energies=energy))
     call require(near(sum(d(:, :, 1) * gradient) / 2, energy(1)), 'energies')
     call require(all(near(nine([6, 3, 2, 9, 5, 1], :), six(:, active + 1))), 'hessian')
+  end subroutine
+
+  subroutine excluded_pairs()
+    integer(c_int32_t), target :: pairs(2, 2) = reshape([0, 1, 4, 2], [2, 2])
+    real(dp), target :: scales(2) = [0.0_dp, 0.25_dp], potential(n)
+    real(dp) :: expected(n)
+    integer :: k
+    expected = exact(0, :, 1)
+    do k = 1, size(scales)
+      associate (i => pairs(1, k) + 1, j => pairs(2, k) + 1)
+        expected([i, j]) = expected([i, j]) - (1 - scales(k)) * q([j, i], 1) / norm2(x(:, i) - x(:, j))
+      end associate
+    end do
+    call ok(farsum_set_exclusions(plan, 2_c_int64_t, farsum_in(pairs(1, :)), farsum_in(pairs(2, :)), farsum_in(scales)))
+    call ok(farsum_set_points(plan, n, farsum_in(x), 0_c_int64_t))
+    call ok(farsum_evaluate(plan, farsum_in(q(:, 1)), farsum_out(potential)))
+    call require(all(near(potential, expected)), 'exclusions')
+    call ok(farsum_set_exclusions(plan, 0_c_int64_t))
+  end subroutine
+
+  ! Alternating charges a unit apart have an energy of -2 ln 2 a pair, and a virial only along their line.
+  subroutine periodic_chain()
+    real(dp), parameter :: along(3) = [0.6_dp, 0.0_dp, 0.8_dp]
+    real(dp), target :: ions(3, 2), charges(2) = [1, -1]
+    real(dp) :: cell(3, 3), energy(1), virial(3, 3)
+    ions = reshape([0 * along, along], shape(ions))
+    cell = 0
+    cell(:, 2) = 2 * along
+    call require(farsum_set_cell(plan, cell) == FARSUM_ERROR_CELL, 'all three directions by default')
+    call ok(farsum_set_cell(plan, cell, periodic=[0, 1, 0]))
+    call ok(farsum_set_points(plan, 2_c_int64_t, farsum_in(ions), 0_c_int64_t))
+    call ok(farsum_run(plan, farsum_in(charges), energies=energy, virials=virial))
+    call require(near(energy(1), -2 * log(2.0_dp)), 'energy of a chain')
+    call require(all(near(virial, energy(1) * spread(along, 1, 3) * spread(along, 2, 3))), 'virial of a chain')
+    call ok(farsum_set_cell(plan))
+    call ok(farsum_set_points(plan, 2_c_int64_t, farsum_in(ions), 0_c_int64_t))
+    call ok(farsum_run(plan, farsum_in(charges), energies=energy))
+    call require(near(energy(1), -1.0_dp), 'open space again')
   end subroutine
 
   subroutine bad_dimensions()

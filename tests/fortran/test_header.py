@@ -53,6 +53,7 @@ def functions(code):
     found = {}
     for start, parameters in re.findall(r"^(\w[\w *]*farsum_\w+) ?\((.*?)\);", code, flags=re.S | re.M):
         ((name, result),) = declared(start)
+        parameters = re.sub(r"(\w+)\[\d*\]", r"*\1", parameters)  # an array is passed as a pointer
         found[name] = result, [declared(each) for each in parameters.split(",") if each not in ("", "void")]
     return found
 
