@@ -14,7 +14,7 @@ static const char drawing[] =
     "$data using 'n':(column('direct_targets') == column('n') ? column('direct_seconds') : NaN) "
     "with points notitle pt 5 lc 2\n"
     "set ylabel 'seconds in each phase'\nset key outside top right\n"
-    "plot for [phase in 'tree p2p p2m m2m control m2l p2l l2l l2p m2p softening'] "
+    "plot for [phase in 'tree p2p p2m m2m control m2l p2l l2l l2p m2p softening image'] "
     "$data using 'n':(column(phase . '_seconds')) title phase\n";
 
 typedef struct {

@@ -9,14 +9,15 @@ static void take_box_size(const header_values *size, cell *box) {
   if (edge[0] > 0) cell_set_vectors(box, 3, size->count == 1 ? (double[]){edge[0], edge[0], edge[0]} : edge);
 }
 
-static bool choose_cell(const options *given, const char *name, cell *box) {
+static bool choose_cell(const options *given, const char *name, bool several, cell *box) {
   if (given->cell.has_vectors) cell_set_vectors(box, 9, given->cell.vectors);
   if (given->periodic != NOT_GIVEN)
     for (int axis = 0; axis < 3; axis++) box->periodic[axis] = (int)(given->periodic >> axis & 1);
   else if (given->cell.has_vectors && !cell_dimensions(box))
     memcpy(box->periodic, (int[]){1, 1, 1}, sizeof box->periodic);
   return box->has_vectors || !cell_dimensions(box) ||
-         FAIL("%s has no cell to be periodic in; give --cell, or --periodic none for open space", name);
+         FAIL("%s%s has no cell to be periodic in; give --cell, or --periodic none for open space",
+              several ? "a frame of " : "", name);
 }
 
 bool choose_boundaries(const options *given, const char *name, rows *sources) {
@@ -26,7 +27,7 @@ bool choose_boundaries(const options *given, const char *name, rows *sources) {
   if (is_cube) cell_set_vectors(first, 3, (double[]){1, 1, 1});
   take_box_size(box_size, first);
   for (int64_t i = 0; i < sources->frames.count; i++)
-    if (!choose_cell(given, name, &sources->frames.frame[i].cell)) return false;
+    if (!choose_cell(given, name, sources->frames.count > 1, &sources->frames.frame[i].cell)) return false;
   if (box_size->value[0] > 0 && given->periodic == NOT_GIVEN && !given->cell.has_vectors)
     console_message("%s has a BoxSize of %g, but is summed with open boundaries; say which is meant with "
                     "--periodic xyz or --periodic none",

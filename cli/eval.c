@@ -4,6 +4,7 @@
 #include "io/formats.h"
 #include "softening.h"
 #include <math.h>
+#include <stdlib.h>
 
 static bool load_targets(const options *given, rows *targets) {
   /* Once the sources are in another order than x, y, z, q, four unnamed columns here may be too. */
@@ -15,13 +16,26 @@ static bool load_targets(const options *given, rows *targets) {
                           .decimal_comma = given->decimal_comma,
                           .output = given->output};
   return read_particles(&request, targets) &&
+         (targets->frames.count == 1 || FAIL("%s has %lld frames; the targets must be one", given->targets,
+                                             (long long)targets->frames.count)) &&
          (!targets->labels.types || soften_by_type(&given->softening, given->targets, targets));
 }
 
-static void print_summary(const run_record *run, int64_t sources, int64_t targets) {
+/* Of the first frame; nothing in open space. */
+static void print_boundaries(const frame_list *frames) {
+  const cell *box = &frames->frame->cell;
+  if (!cell_dimensions(box)) return;
+  fputs(frames->count > 1 ? ", the first periodic in " : ", periodic in ", stderr);
+  for (int axis = 0; axis < 3; axis++)
+    if (box->periodic[axis]) putc("xyz"[axis], stderr);
+}
+
+static void print_summary(const run_record *run, const rows *sources, int64_t targets) {
   int method = (int)run->report[FARSUM_REPORT_METHOD];
-  fprintf(stderr, "%lld sources, %lld targets: %s", (long long)sources, (long long)targets,
-          method_names[method]);
+  fprintf(stderr, "%lld sources, %lld targets", (long long)sources->count, (long long)targets);
+  if (sources->frames.count > 1) fprintf(stderr, " in %lld frames", (long long)sources->frames.count);
+  print_boundaries(&sources->frames);
+  fprintf(stderr, ": %s", method_names[method]);
   if (method != FARSUM_DIRECT) fprintf(stderr, " of order %.0f", run->report[FARSUM_REPORT_ORDER]);
   fprintf(stderr, " on %s in %.3g s (tree %.2g s)\n", backend_names[(int)run->report[FARSUM_REPORT_BACKEND]],
           run->seconds - run->report[FARSUM_REPORT_VERIFY_SECONDS], run->report[FARSUM_REPORT_TREE_SECONDS]);
@@ -46,17 +60,67 @@ static void print_report(const run_record *run) {
   }
 }
 
-static bool evaluate(const options *given, solver *fast, const rows *sources, const rows *targets) {
-  run_record run;
-  progress_stage("summing over %lld particles", (long long)sources->count);
-  if (!solver_run(fast, sources, targets, given->verify ? given->samples : 0, &run)) return false;
-  results all = {.field = &fast->results, .points = targets ? targets : sources, .given = given};
-  if (given->output && !write_results(given->output, &all)) return false;
+/* Times add up, and the rest is the largest. The method is the direct sum only if it always was. */
+static void add_run(run_record *total, const run_record *run) {
+  total->seconds += run->seconds;
+  for (int item = 0; item < REPORT_ITEMS; item++) {
+    double *value = &total->report[item], other = run->report[item];
+    *value = is_time(item) ? *value + other : (item == FARSUM_REPORT_METHOD ? fmin : fmax)(*value, other);
+  }
+}
+
+static bool sum_frame(solver *fast, const rows *sources, int64_t index, const results *all, run_record *run) {
+  const options *given = all->given;
+  const rows part = rows_of_frame(sources, index), field = results_field(all, index);
+  bool writes_energy = given->output && writer_for(given->output) == write_xyz && !given->targets;
+  sum_request request = {.sources = &part,
+                         .targets = given->targets ? all->points : NULL,
+                         .samples = given->verify ? given->samples : 0,
+                         .field = &field,
+                         .energy = given->energy || writes_energy ? &all->totals[index].energy : NULL,
+                         .virial = given->virial ? all->totals[index].virial : NULL};
+  if (all->frames->count == 1) {
+    progress_stage("summing over %lld particles", (long long)part.count);
+    return solver_sum(fast, &request, run);
+  }
+  progress_stage("frame %lld of %lld", (long long)index + 1, (long long)all->frames->count);
+  return solver_sum(fast, &request, run) ||
+         FAIL("that was in frame %lld of %s, counting from 0; nothing was written", (long long)index,
+              given->input);
+}
+
+/* Nothing is written until every frame is done. */
+static bool sum_and_write(solver *fast, const rows *sources, const results *all) {
+  const options *given = all->given;
+  run_record total, run;
+  if (!sum_frame(fast, sources, 0, all, &total)) return false;
+  for (int64_t index = 1; index < all->frames->count; index++) {
+    if (!sum_frame(fast, sources, index, all, &run)) return false;
+    add_run(&total, &run);
+  }
+  if (given->output && !write_results(given->output, all)) return false;
   progress_clear();
-  if (!given->quiet) print_summary(&run, sources->count, fast->results.count);
-  if (given->verify) print_errors(&run);
-  if (given->report) print_report(&run);
-  return true;
+  if (!given->quiet) print_summary(&total, sources, all->field->count);
+  if (given->verify) print_errors(&total);
+  if (given->report) print_report(&total);
+  return !(given->energy || given->virial) || output_write("-", write_csv_totals, all);
+}
+
+static bool evaluate(const options *given, solver *fast, const rows *sources, const rows *targets) {
+  int64_t frames = sources->frames.count;
+  if (given->output && !check_results_frames(given->output, frames)) return false;
+  rows field = {0};
+  results all = {.frames = &sources->frames,
+                 .points = targets ? targets : sources,
+                 .field = &field,
+                 .totals = calloc((size_t)frames, sizeof *all.totals),
+                 .given = given};
+  bool ok = (all.totals || FAIL("out of memory")) &&
+            rows_resize(&field, targets ? frames * targets->count : sources->count) &&
+            sum_and_write(fast, sources, &all);
+  free(all.totals);
+  rows_free(&field);
+  return ok;
 }
 
 bool run_eval(const options *given, solver *fast, rows *sources) {

@@ -8,7 +8,6 @@
 
 typedef struct {
   int64_t first, count; /* its rows */
-  int64_t number;       /* its place in the file, from 0 */
   cell cell;
   const char *species_property; /* what its species are, in the words of XYZ's Properties; null without any */
   size_t first_species;         /* an offset into the list's */

@@ -1,6 +1,7 @@
 #include "boundaries.h"
 #include "commands.h"
 #include "console.h"
+#include "exclusions.h"
 #include "io/formats.h"
 #include "io/output.h"
 #include "softening.h"
@@ -11,7 +12,8 @@
 enum { EXIT_USAGE = 2 };
 
 static bool spares_inputs(const options *given, const char *output) {
-  return output_spares(output, given->input) && output_spares(output, given->targets);
+  return output_spares(output, given->input) && output_spares(output, given->targets) &&
+         output_spares(output, given->exclusions);
 }
 
 static bool check_outputs(const options *given) {
@@ -23,7 +25,8 @@ static bool check_outputs(const options *given) {
 static bool read_or_generate(const options *given, rows *sources) {
   if (!given->input) {
     progress_stage("generating particles");
-    return generate_workload((workload)given->workload, given->count, (uint32_t)given->seed, sources);
+    return generate_workload((workload)given->workload, given->count, (uint32_t)given->seed, sources) &&
+           rows_add_frame(sources, &(frame){.count = sources->count});
   }
   read_request request = {.path = given->input,
                           .format = given->format,
@@ -37,10 +40,25 @@ static bool read_or_generate(const options *given, rows *sources) {
   return read_particles(&request, sources);
 }
 
+static bool choose_frames(const options *given, rows *sources) {
+  long long frames = sources->frames.count;
+  if (given->frame >= frames)
+    return FAIL("%s has %lld frame%s, and --frame counts from 0", given->input, frames,
+                frames == 1 ? "" : "s");
+  if (frames == 1) return true;
+  if (given->frame != NOT_GIVEN) {
+    rows_keep_frame(sources, given->frame);
+  } else if (given->command != EVAL) {
+    console_message("measuring the first of the %lld frames of %s; --frame chooses another", frames,
+                    given->input);
+    rows_keep_frame(sources, 0);
+  }
+  return true;
+}
+
 static bool load_sources(const options *given, rows *sources) {
   const char *name = given->input ? given->input : "a generated workload";
-  return read_or_generate(given, sources) &&
-         (sources->frames.count || rows_add_frame(sources, &(frame){.count = sources->count})) &&
+  return read_or_generate(given, sources) && choose_frames(given, sources) &&
          soften_by_type(&given->softening, name, sources) && choose_boundaries(given, name, sources);
 }
 
@@ -51,6 +69,7 @@ static bool run_command(const options *given) {
   rows sources = {0};
   if (!given->quiet) progress_enable();
   bool ok = solver_open(&fast, given) && check_outputs(given) && load_sources(given, &sources) &&
+            (!given->exclusions || load_exclusions(given->exclusions, &sources, &fast)) &&
             commands[given->command](given, &fast, &sources);
   progress_clear();
   solver_close(&fast);

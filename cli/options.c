@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "console.h"
+#include "io/output.h"
 #include "workload.h"
 #include <farsum.h>
 #include <getopt.h>
@@ -38,12 +39,14 @@ typedef struct {
 #define FROM(low, high) .least = (low), .most = (high)
 
 static const option_rule rules[] = {
-    {"output", "FILE", "where results go: .npy, .csv, .hdf5, or - for standard output", IN_ALL,
+    {"output", "FILE", "where results go: .npy, .csv, .xyz, .hdf5, or - for stdout", IN_ALL,
      SETS(output, TEXT), .letter = 'o'},
-    {"format", "NAME", "IN is npy, text, pqr or hdf5, whatever its name", IN_ALL, SETS(format, TEXT)},
+    {"format", "NAME", "IN is npy, text, pqr, xyz or hdf5, whatever its name", IN_ALL, SETS(format, TEXT)},
     {"columns", "LIST", "IN's columns in order (id,m,x,y,z), or the numbers of x,y,z,q", IN_ALL,
      SETS(columns, TEXT)},
     {"decimal-comma", NULL, "1,234 in a text file is a fraction", IN_ALL, SETS(decimal_comma, FLAG)},
+    {"frame", "K", "only this frame of an XYZ file, from 0", IN_ALL, SETS(frame, INTEGER),
+     FROM(0, FARSUM_MAX_COUNT)},
     {"generate", "SHAPE", "in place of IN: cube, neutral, plummer or sphere", IN_ALL, SETS(workload, CHOICE),
      .choices = workload_names},
     {"count", "N", "particles to generate (default 100000)", IN_ALL, SETS(count, INTEGER),
@@ -70,6 +73,8 @@ static const option_rule rules[] = {
     {"quiet", NULL, "no progress and no summary", IN_ALL, SETS(quiet, FLAG), .letter = 'q'},
     {"help", NULL, "print this text", IN_ALL, SETS(help, FLAG), .letter = 'h'},
     {"version", NULL, "print the version", IN_ALL, SETS(version, FLAG)},
+    {"exclusions", "FILE", "pairs to leave out or scale: rows of i j [scale], from 0", IN_EVAL | IN_SWEEP,
+     SETS(exclusions, TEXT)},
     {"tol", "T", "relative error, from 1e-12 to 1e-2 (default 1e-6)", IN_EVAL | IN_BENCH,
      SETS(tolerance, REAL)},
     {"order", "P", "a fixed expansion order, in place of --tol", IN_EVAL | IN_BENCH, SETS(order, INTEGER),
@@ -77,6 +82,8 @@ static const option_rule rules[] = {
     {"targets", "FILE", "evaluate at these points instead of the sources", IN_EVAL, SETS(targets, TEXT)},
     {"target-columns", "LIST", "like --columns, for the targets", IN_EVAL, SETS(target_columns, TEXT)},
     {"prefactor", "X", "multiplies every result (default 1)", IN_EVAL, SETS(prefactor, REAL)},
+    {"energy", NULL, "print the energy, as CSV", IN_EVAL, SETS(energy, FLAG)},
+    {"virial", NULL, "print the virial tensor, which takes longer", IN_EVAL, SETS(virial, FLAG)},
     {"verify", NULL, "measure the error, and recompute if it misses --tol", IN_EVAL, SETS(verify, FLAG)},
     {"report", NULL, "list counts, memory and the time of each phase", IN_EVAL, SETS(report, FLAG)},
     {"csv", NULL, "print CSV instead of a table", IN_SWEEP | IN_BENCH, SETS(csv, FLAG)},
@@ -101,9 +108,10 @@ void print_help(void) {
        "       farsum sweep [IN] [OPTION]...      error and time against expansion order\n"
        "       farsum bench [IN] [OPTION]...      time against N, beside the direct sum\n\n"
        "Sums q / r over particles by the fast multipole method. IN has x, y, z, q in each\n"
-       "row: a .npy file, text or CSV, PQR, a GADGET or SWIFT snapshot in HDF5, or - for\n"
-       "standard input. OUT gets the potential and its x, y and z derivatives in each\n"
-       "row. In HDF5 it gets gravity's Potential and Acceleration, with G = --prefactor.");
+       "row: a .npy file, text or CSV, PQR, extended XYZ, a GADGET or SWIFT snapshot in\n"
+       "HDF5, or - for standard input. OUT gets the potential and its x, y and z\n"
+       "derivatives in each row. In HDF5 it gets gravity's Potential and Acceleration,\n"
+       "with G = --prefactor.");
   for (const option_rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
     char usage[32];
     if (rule == rules || rule->commands != rule[-1].commands) print_heading(rule->commands);
@@ -240,9 +248,11 @@ static bool check_input(const options *given) {
     return FAIL("--generate and -n take the place of an input file; give one or the other");
   if (given->command == EVAL && !given->input && given->workload == NOT_GIVEN)
     return FAIL("eval needs an input file or --generate");
-  if (!given->input && (given->columns || given->format))
-    return FAIL("--columns and --format need an input file");
+  if (!given->input && (given->columns || given->format || given->frame != NOT_GIVEN))
+    return FAIL("--columns, --format and --frame need an input file");
   if (given->target_columns && !given->targets) return FAIL("--target-columns needs --targets");
+  if (given->targets && (given->exclusions || given->energy || given->virial))
+    return FAIL("--exclusions, --energy and --virial are about the sources, and do not go with --targets");
   if (given->sizes.count && given->count != NOT_GIVEN) return FAIL("give --sizes or -n, not both");
   return true;
 }
@@ -254,7 +264,10 @@ static bool check_combinations(const options *given) {
     return FAIL("--precision needs --order; --tol chooses its own");
   if (given->command != EVAL && given->method == FARSUM_DIRECT)
     return FAIL("%s measures --method fmm or treecode against the direct sum", command_names[given->command]);
-  if (given->command == EVAL && !given->output && !given->verify && !given->report)
+  bool prints_totals = given->energy || given->virial;
+  if (prints_totals && given->output && is_standard_output(given->output))
+    return FAIL("--energy and --virial print to standard output; give -o a file, or leave it out");
+  if (given->command == EVAL && !given->output && !prints_totals && !given->verify && !given->report)
     return FAIL("eval needs -o FILE, or -o - for standard output");
   if (given->softening_kernel != NOT_GIVEN && !given->softening.count)
     return FAIL("--softening-kernel needs --softening");
@@ -265,6 +278,7 @@ bool parse_options(int argc, char **argv, options *given) {
   *given = (options){.workload = NOT_GIVEN,
                      .count = NOT_GIVEN,
                      .seed = 1,
+                     .frame = NOT_GIVEN,
                      .tolerance = NAN,
                      .prefactor = 1,
                      .order = NOT_GIVEN,

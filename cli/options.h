@@ -30,8 +30,8 @@ typedef struct {
 /* Strings are null, and integers NOT_GIVEN, where an option is absent and has no default. */
 typedef struct {
   command command;
-  const char *input, *format, *columns, *targets, *target_columns, *output, *plot;
-  int64_t workload, count, seed;
+  const char *input, *format, *columns, *targets, *target_columns, *exclusions, *output, *plot;
+  int64_t workload, count, seed, frame;
   double tolerance, prefactor;
   int64_t order, precision, method, backend, device, threads, leaf_size, samples, repeats;
   integer_list orders, sizes;
@@ -39,7 +39,7 @@ typedef struct {
   int64_t softening_kernel;
   cell cell;        /* only its vectors */
   int64_t periodic; /* a bit for each lattice vector, from the lowest */
-  bool decimal_comma, verify, report, csv, quiet, help, version;
+  bool decimal_comma, energy, virial, verify, report, csv, quiet, help, version;
 } options;
 
 /* Says why it fails. With `help` or `version` set, the rest is not checked. */

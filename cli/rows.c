@@ -44,7 +44,16 @@ rows rows_of_frame(const rows *all, int64_t index) {
   return (rows){.row = all->row + chosen->first,
                 .count = chosen->count,
                 .length = all->length ? all->length + chosen->first : NULL,
-                .frames = {.frame = chosen, .count = 1}};
+                .frames = {.frame = chosen, .count = 1, .species = all->frames.species}};
+}
+
+void rows_keep_frame(rows *all, int64_t index) {
+  frame *kept = all->frames.frame;
+  *kept = all->frames.frame[index];
+  memmove(all->row, all->row + kept->first, (size_t)kept->count * sizeof *all->row);
+  kept->first = 0;
+  all->count = kept->count;
+  all->frames.count = 1;
 }
 
 void rows_free(rows *all) {

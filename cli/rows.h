@@ -23,6 +23,8 @@ bool rows_append(rows *all, const double row[ROW_WIDTH]);
 bool rows_add_frame(rows *all, const frame *added);
 /* A frame's rows where they lie, as an input of that one frame. Not to be resized or freed. */
 rows rows_of_frame(const rows *all, int64_t index);
+/* Drops the other frames. */
+void rows_keep_frame(rows *all, int64_t index);
 void rows_free(rows *all);
 
 #endif

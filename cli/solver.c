@@ -3,6 +3,9 @@
 #include "console.h"
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+bool is_time(int item) { return strstr(farsum_report_name((farsum_report_item)item), "_seconds"); }
 
 static bool succeeded(const solver *self, farsum_status status) {
   if (status == FARSUM_OK) return true;
@@ -39,7 +42,7 @@ static farsum_input input_column(const rows *all, int column) {
   return (farsum_input){.data = &all->row[0][column], .stride = sizeof *all->row};
 }
 
-static farsum_output output_column(rows *all, int column) {
+static farsum_output output_column(const rows *all, int column) {
   return (farsum_output){.data = &all->row[0][column], .stride = sizeof *all->row};
 }
 
@@ -55,21 +58,29 @@ static farsum_status set_points(farsum_plan *plan, const rows *sources, const ro
                                     targets && targets->length ? &at_lengths : NULL);
 }
 
-bool solver_run(solver *self, const rows *sources, const rows *targets, int64_t samples, run_record *run) {
-  const rows *points = targets ? targets : sources;
-  if (!rows_resize(&self->results, points->count) || !succeeded(self, farsum_set_verify(self->plan, samples)))
-    return false;
-  farsum_input charges = input_column(sources, CHARGE);
-  farsum_output potential = output_column(&self->results, 0), gradient = output_column(&self->results, 1);
+bool solver_sum(solver *self, const sum_request *request, run_record *run) {
+  if (!succeeded(self, farsum_set_verify(self->plan, request->samples))) return false;
+  farsum_input charges = input_column(request->sources, CHARGE);
+  farsum_output potential = output_column(request->field, 0), gradient = output_column(request->field, 1);
+  farsum_job job = {.charges = &charges,
+                    .potential = &potential,
+                    .gradient = &gradient,
+                    .energies = request->energy,
+                    .virials = request->virial};
 
   double start = clock_seconds();
-  bool ok = succeeded(self, set_points(self->plan, sources, targets)) &&
-            succeeded(self, farsum_evaluate(self->plan, &charges, &potential, &gradient));
+  bool ok = succeeded(self, set_points(self->plan, request->sources, request->targets)) &&
+            succeeded(self, farsum_run(self->plan, &job));
   run->seconds = clock_seconds() - start;
 
   for (int item = 0; ok && item < REPORT_ITEMS; item++)
     ok = succeeded(self, farsum_report(self->plan, (farsum_report_item)item, &run->report[item]));
   return ok;
+}
+
+bool solver_run(solver *self, const rows *sources, const rows *targets, int64_t samples, run_record *run) {
+  return rows_resize(&self->results, targets ? targets->count : sources->count) &&
+         solver_sum(self, &(sum_request){sources, targets, samples, .field = &self->results}, run);
 }
 
 static int by_time(const void *a, const void *b) {

@@ -8,23 +8,36 @@
 
 typedef struct {
   farsum_plan *plan;
-  rows results; /* of the latest run */
+  rows results; /* of the latest solver_run */
 } solver;
 
 /* One run: its wall-clock time, tree included, and the plan's report by farsum_report_item. */
-enum { REPORT_ITEMS = FARSUM_REPORT_SOFTENING_PAIRS + 1 };
+enum { REPORT_ITEMS = FARSUM_REPORT_EXCLUSION_SECONDS + 1 };
 typedef struct {
   double seconds;
   double report[REPORT_ITEMS];
 } run_record;
+
+/* Whether a report item is a phase's time. */
+bool is_time(int item);
+
+typedef struct {
+  const rows *sources;     /* of one frame, in whose cell they are summed */
+  const rows *targets;     /* null: at the sources */
+  int64_t samples;         /* targets at which errors are measured */
+  const rows *field;       /* gets the results, a row for each target */
+  double *energy, *virial; /* null unless wanted */
+} sum_request;
 
 /* The caller closes the solver even if this fails. */
 bool solver_open(solver *self, const options *given);
 void solver_close(solver *self);
 bool solver_set_order(solver *self, int64_t order, int64_t precision);
 
-/* Builds the tree in the cell of the sources' frame and evaluates, at the sources if `targets` is null.
- * Errors are measured at `samples` targets. */
+/* Builds the tree and evaluates. */
+bool solver_sum(solver *self, const sum_request *request, run_record *run);
+
+/* The same, for the sake of its record alone. */
 bool solver_run(solver *self, const rows *sources, const rows *targets, int64_t samples, run_record *run);
 
 /* The run of median time among `repeats` of them; the slower of two middle ones. */

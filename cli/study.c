@@ -30,8 +30,8 @@ void study_begin_row(study *self, int64_t count, const run_record *run) {
 
 void study_end_row(study *self, const run_record *run) {
   self->first_phase = self->width;
-  for (int item = FARSUM_REPORT_TREE_SECONDS; item <= FARSUM_REPORT_SOFTENING_SECONDS; item++)
-    if (item != FARSUM_REPORT_VERIFY_SECONDS)
+  for (int item = 0; item < REPORT_ITEMS; item++)
+    if (is_time(item) && item != FARSUM_REPORT_VERIFY_SECONDS)
       study_add(self, farsum_report_name((farsum_report_item)item), "%.3g", run->report[item]);
 }
 
@@ -81,7 +81,7 @@ static void make_title(const options *given, char *title, size_t size) {
 }
 
 bool study_check_outputs(const options *given) {
-  if (given->output && names_binary_format(given->output))
+  if (given->output && writer_for(given->output) != write_csv_field)
     return FAIL("%s: sweep and bench write CSV; end the name in .csv", given->output);
   return (!given->output || check_results_path(given->output)) && (!given->plot || plot_check(given->plot));
 }

@@ -10,6 +10,11 @@ const char *quantity_name(int quantity) {
   return names[quantity];
 }
 
+const char *pair_column_name(int column) {
+  static const char *const names[PAIR_SCALE + 1] = {"i", "j", "scale"};
+  return names[column];
+}
+
 /* Looks up the letters and digits of `name` that come before any of `stops`. */
 static int look_up(const char *name, const char *stops) {
   static const char *const spellings[ROW_WIDTH] = {

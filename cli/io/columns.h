@@ -14,6 +14,9 @@ typedef struct {
 /* "x", "y", "z" or "charge or mass". */
 const char *quantity_name(int quantity);
 
+/* "i", "j" or "scale". */
+const char *pair_column_name(int column);
+
 /* The quantity that a column's name stands for, or COLUMN_MISSING. */
 int quantity_named(const char *name);
 

@@ -2,8 +2,8 @@
 #ifndef CLI_IO_FORMATS_H
 #define CLI_IO_FORMATS_H
 
-#include "options.h"
-#include "rows.h"
+#include "io/output.h"
+#include "results.h"
 #include <farsum.h>
 #include <stdio.h>
 
@@ -18,27 +18,34 @@ typedef struct {
   const char *output, *plot;  /* what will be written, and so must not be a piece of a snapshot; or null */
 } read_request;
 
-typedef struct {
-  const rows *field, *points; /* the potential and gradient, and where */
-  const options *given;
-} results;
-
-/* These say why they fail. The caller frees `particles` either way. */
+/* These say why they fail. The caller frees `particles` either way. read_particles gives at least one frame.
+ */
 bool read_particles(const read_request *request, rows *particles);
 bool read_npy(FILE *file, const read_request *request, rows *particles);
 bool read_table(FILE *file, const read_request *request, rows *particles);
 bool read_pqr(FILE *file, const read_request *request, rows *particles);
 bool read_hdf5(FILE *file, const read_request *request, rows *particles);
+bool read_xyz(FILE *file, const read_request *request, rows *particles);
+
+/* Rows of i, j and a scale, which is 0 where the file has none. */
+enum { PAIR_SCALE = 2 };
+bool read_pairs(const char *path, rows *pairs);
+bool read_npy_pairs(FILE *file, const read_request *request, rows *pairs);
+bool read_text_pairs(FILE *file, const read_request *request, rows *pairs);
 
 /* Whether write_results can be expected to work; this must be asked first, before a long computation. */
 bool check_results_path(const char *path);
+bool check_results_frames(const char *path, int64_t frames);
 bool write_results(const char *path, const results *all);
 /* Each is an output_writer whose content is a `results`. */
 bool write_npy(FILE *file, const void *content);
 bool write_hdf5(FILE *file, const void *content);
+bool write_xyz(FILE *file, const void *content);
+bool write_csv_field(FILE *file, const void *content);
+bool write_csv_totals(FILE *file, const void *content);
 
-/* Whether the name asks for an output that is not CSV. */
-bool names_binary_format(const char *path);
+/* The one of those that a name asks for; null if none. */
+output_writer *writer_for(const char *path);
 
 /* What follows the last dot of the file's name; empty without one. */
 const char *path_extension(const char *path);

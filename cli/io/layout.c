@@ -17,15 +17,14 @@ static const char *without_comment_marks(const text_line *line) {
   return is_comment(line) ? text + strspn(text, COMMENT_MARKS) : line->text;
 }
 
-static int count_numbers(const fields *row) {
+int count_numbers(const fields *row) {
   int numbers = 0;
   double value;
   for (int i = 0; i < row->count; i++) numbers += parse_number(row->field[i], &value);
   return numbers;
 }
 
-/* Splits the line by the separator that yields the most numbers, and returns that. */
-static const char *split_best(const text_line *line, fields *row) {
+const char *split_best(const text_line *line, fields *row) {
   static const char *const candidates[] = {";", ",", BLANKS, "|"};
   int best = 0, most = -1;
   for (int i = 0; i < LENGTH(candidates); i++) {

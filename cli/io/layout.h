@@ -19,6 +19,11 @@ typedef struct {
 
 bool is_comment(const text_line *line);
 
+int count_numbers(const fields *row);
+
+/* Splits the line by the separator that yields the most numbers, and returns that. */
+const char *split_best(const text_line *line, fields *row);
+
 /* True if the line is a title, header or comment, which `above` then remembers; false at the first row. */
 bool preamble_takes(preamble *above, const text_line *line);
 

@@ -15,10 +15,18 @@
 enum { MAGIC_SIZE = sizeof MAGIC - 1, LONGEST_HEADER = 1 << 16 };
 
 typedef struct {
-  bool swapped, integer, fortran_order;
+  bool swapped, fortran_order;
+  char kind; /* f, i or u */
   int item_size;
   long long height, width;
 } array_description;
+
+/* Which of the array's columns go into the first `count` of a row. */
+typedef struct {
+  columns columns;
+  int count;
+  const char *(*name)(int quantity);
+} selection;
 
 static bool read_bytes(FILE *file, const char *path, void *bytes, size_t size) {
   if (fread(bytes, 1, size, file) == size) return true;
@@ -48,11 +56,11 @@ static const char *value_of(const char *header, const char *key) {
 }
 
 static bool parse_type(const char *text, array_description *array) {
-  if (strlen(text) < 4 || !strchr("<>=", text[0]) || !strchr("fi", text[1]) || !strchr("48", text[2]) ||
+  if (strlen(text) < 4 || !strchr("<>=", text[0]) || !strchr("fiu", text[1]) || !strchr("48", text[2]) ||
       !strchr("'\"", text[3]))
     return false;
   array->swapped = text[0] != '=' && text[0] != NATIVE_ORDER;
-  array->integer = text[1] == 'i';
+  array->kind = text[1];
   array->item_size = text[2] - '0';
   return true;
 }
@@ -70,20 +78,20 @@ static bool parse_shape(const char *text, array_description *array) {
   return *text == ')';
 }
 
-static bool describe(const char *header, const char *path, array_description *array) {
+static bool describe(const char *header, const char *path, const char *each, array_description *array) {
   const char *type = value_of(header, "descr"), *shape = value_of(header, "shape");
   const char *order = value_of(header, "fortran_order");
   array->fortran_order = strncmp(order, "True", 4) == 0;
   if (!*type || !*shape || (!array->fortran_order && strncmp(order, "False", 5) != 0))
     return FAIL("%s: the header lacks descr, fortran_order or shape; the file is damaged", path);
   if (!parse_type(type, array))
-    return FAIL("%s: the elements are not plain real numbers of 4 or 8 bytes; save an N x 4 array of float64",
+    return FAIL("%s: the elements are not plain real numbers of 4 or 8 bytes; save an array of float64",
                 path);
   if (!parse_shape(shape, array))
-    return FAIL("%s: the shape is %.*s); save a two-dimensional array with a row for each particle", path,
-                (int)strcspn(shape, ")}"), shape);
+    return FAIL("%s: the shape is %.*s); save a two-dimensional array with a row for each %s", path,
+                (int)strcspn(shape, ")}"), shape, each);
   if (array->height > FARSUM_MAX_COUNT || array->width > FARSUM_MAX_COUNT)
-    return FAIL("%s: the header claims %lld x %lld numbers; the limit is %d particles", path, array->height,
+    return FAIL("%s: the header claims %lld x %lld numbers; the limit is %d rows", path, array->height,
                 array->width, FARSUM_MAX_COUNT);
   return true;
 }
@@ -105,51 +113,65 @@ static double decode(const unsigned char *bytes, const array_description *array)
     double f8;
     int32_t i4;
     int64_t i8;
+    uint32_t u4;
+    uint64_t u8;
   } item = {{0}};
   for (int i = 0; i < array->item_size; i++)
     item.bytes[i] = bytes[array->swapped ? array->item_size - 1 - i : i];
-  if (array->integer) return array->item_size == 4 ? item.i4 : (double)item.i8;
+  if (array->kind == 'u') return array->item_size == 4 ? item.u4 : (double)item.u8;
+  if (array->kind == 'i') return array->item_size == 4 ? item.i4 : (double)item.i8;
   return array->item_size == 4 ? item.f4 : item.f8;
 }
 
 /* Rows grow as their data arrives, so memory follows the file and not its header. */
-static bool store(double value, long long row, long long column, const columns *chosen,
-                  const read_request *request, rows *particles) {
-  for (int quantity = 0; quantity < request->needed; quantity++) {
-    if (chosen->index[quantity] != column) continue;
+static bool store(double value, long long row, long long column, const selection *chosen, const char *path,
+                  rows *particles) {
+  for (int quantity = 0; quantity < chosen->count; quantity++) {
+    if (chosen->columns.index[quantity] != column) continue;
     if (!isfinite(value))
-      return FAIL("%s: element [%lld, %lld] (%s) is %g; mend or remove the row", request->path, row, column,
-                  quantity_name(quantity), value);
+      return FAIL("%s: element [%lld, %lld] (%s) is %g; mend or remove the row", path, row, column,
+                  chosen->name(quantity), value);
     if (row == particles->count && !rows_append(particles, (double[ROW_WIDTH]){0})) return false;
     particles->row[row][quantity] = value;
   }
   return true;
 }
 
-static bool read_data(FILE *file, const array_description *array, const columns *chosen,
-                      const read_request *request, rows *particles) {
+static bool read_data(FILE *file, const char *path, const array_description *array, const selection *chosen,
+                      rows *particles) {
   enum { BATCH = 1024 };
   unsigned char bytes[BATCH * sizeof(double)];
+  if (!check_size(file, path, array) || !rows_resize(particles, 0)) return false;
   long long total = array->height * array->width, run = array->fortran_order ? array->height : array->width;
   for (long long slow = 0, fast = 0, i = 0; i < total; i++) {
     size_t batch = total - i < BATCH ? (size_t)(total - i) : BATCH;
-    if (i % BATCH == 0 && !read_bytes(file, request->path, bytes, batch * array->item_size)) return false;
+    if (i % BATCH == 0 && !read_bytes(file, path, bytes, batch * array->item_size)) return false;
     double value = decode(bytes + i % BATCH * array->item_size, array);
     long long row = array->fortran_order ? fast : slow, column = array->fortran_order ? slow : fast;
-    if (!store(value, row, column, chosen, request, particles)) return false;
+    if (!store(value, row, column, chosen, path, particles)) return false;
     if (++fast == run) fast = 0, slow++;
   }
-  return getc(file) == EOF || FAIL("%s: data follows the array; save one array in the file", request->path);
+  return getc(file) == EOF || FAIL("%s: data follows the array; save one array in the file", path);
 }
 
 bool read_npy(FILE *file, const read_request *request, rows *particles) {
   char header[LONGEST_HEADER];
   array_description array;
-  columns chosen;
-  return read_header(file, request->path, header) && describe(header, request->path, &array) &&
-         columns_requested(request, array.width, request->path, &chosen) &&
-         check_size(file, request->path, &array) && rows_resize(particles, 0) &&
-         read_data(file, &array, &chosen, request, particles);
+  selection chosen = {.count = request->needed, .name = quantity_name};
+  return read_header(file, request->path, header) && describe(header, request->path, "particle", &array) &&
+         columns_requested(request, array.width, request->path, &chosen.columns) &&
+         read_data(file, request->path, &array, &chosen, particles);
+}
+
+bool read_npy_pairs(FILE *file, const read_request *request, rows *pairs) {
+  char header[LONGEST_HEADER];
+  array_description array;
+  if (!read_header(file, request->path, header) || !describe(header, request->path, "pair", &array))
+    return false;
+  if (array.width != PAIR_SCALE && array.width != PAIR_SCALE + 1)
+    return FAIL("%s: %lld columns; each row is a pair: i, j and perhaps a scale", request->path, array.width);
+  return read_data(file, request->path, &array, &(selection){{{0, 1, 2}}, (int)array.width, pair_column_name},
+                   pairs);
 }
 
 bool write_npy(FILE *file, const void *content) {

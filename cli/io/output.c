@@ -28,8 +28,7 @@ bool output_spares(const char *output, const char *input) {
          FAIL("%s is also an input; give the output another name", output);
 }
 
-/* Replacing the file behind /dev/stdout would lose what the shell appends to it. */
-static bool is_standard_output(const char *path) {
+bool is_standard_output(const char *path) {
   struct stat named, standard;
   if (strcmp(path, "-") == 0) return true;
   return !stat(path, &named) && !fstat(STDOUT_FILENO, &standard) && same_file(&named, &standard);
@@ -129,6 +128,7 @@ static bool write_and_rename(const char *path, output_writer *write, const void 
 }
 
 bool output_write(const char *path, output_writer *write, const void *content) {
+  /* Replacing the file behind /dev/stdout would lose what the shell appends to it. */
   if (is_standard_output(path)) return write_and_flush(stdout, "standard output", write, content);
   return is_special(path) ? write_to(path, path, write, content) : write_and_rename(path, write, content);
 }

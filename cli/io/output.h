@@ -13,6 +13,9 @@ typedef bool output_writer(FILE *file, const void *content);
 bool output_check(const char *path);
 bool output_write(const char *path, output_writer *write, const void *content);
 
+/* Under any of its names. */
+bool is_standard_output(const char *path);
+
 /* Fails if both paths name one regular file. Either may be null. */
 bool output_spares(const char *output, const char *input);
 

@@ -76,6 +76,8 @@ static bool read_row(table_reader *table, const text_line *line) {
 static bool read_line(const text_line *line, void *state) {
   table_reader *table = state;
   if (!table->layout.first_line) {
+    if (!table->request->format && strstr(line->text, "Properties=") && !is_comment(line))
+      return FAIL_AT(line, "this looks like extended XYZ; end the name in .xyz, or pass --format xyz");
     if (preamble_takes(&table->above, line)) return true;
     if (!find_layout(&table->above, line, table->request, &table->layout)) return false;
   }

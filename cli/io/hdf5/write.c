@@ -91,13 +91,15 @@ static bool put_header(hid_t file, const snapshot *labels) {
          put_reals(group, "BoxSize", labels->box_size.count, labels->box_size.value);
 }
 
-static bool put_settings(hid_t file, const options *given) {
+static bool put_settings(hid_t file, const options *given, const cell *box) {
   SCOPED_ID group = create_group(file, "Farsum");
   bool fixed_order = given->order != NOT_GIVEN;
   return succeeded(group) && put_text(group, "Version", farsum_version()) &&
          put_reals(group, "G", 1, &given->prefactor) &&
          put_reals(group, "Tolerance", !fixed_order, &given->tolerance) &&
          put_attribute(group, "Order", H5T_NATIVE_INT64, fixed_order, &given->order) &&
+         put_reals(group, "Cell", cell_dimensions(box) ? 9 : 0, box->vectors) &&
+         put_attribute(group, "Periodic", H5T_NATIVE_INT, cell_dimensions(box) ? 3 : 0, box->periodic) &&
          put_reals(group, "Softening", given->softening.count, given->softening.value) &&
          (!given->softening.count ||
           put_text(group, "SofteningKernel", kernel_names[given->softening_kernel]));
@@ -108,7 +110,7 @@ static bool put_snapshot(hid_t file, const results *all) {
   const snapshot *labels = all->points->labels.types ? &all->points->labels : &untyped;
   for (int type = 0; type < labels->types; type++)
     if (!put_type(file, type, labels, all)) return false;
-  return put_header(file, labels) && put_settings(file, all->given);
+  return put_header(file, labels) && put_settings(file, all->given, &all->frames->frame->cell);
 }
 
 static bool copy_out(hid_t file, FILE *stream) {

@@ -1,0 +1,24 @@
+/* What eval computes, for each frame of its input. */
+#ifndef CLI_RESULTS_H
+#define CLI_RESULTS_H
+
+#include "options.h"
+#include "rows.h"
+
+typedef struct {
+  double energy, virial[9];
+} totals;
+
+typedef struct {
+  const frame_list *frames; /* of the sources */
+  const rows *points;       /* the sources, or the targets that serve every frame */
+  rows *field;              /* the potential and gradient there, frame after frame */
+  totals *totals;           /* for each frame; only what was asked for is set */
+  const options *given;
+} results;
+
+/* One frame's part, where it lies. */
+rows results_points(const results *all, int64_t index);
+rows results_field(const results *all, int64_t index);
+
+#endif
