@@ -1,6 +1,8 @@
 """Runs the farsum command, named by $FARSUM, in a scratch folder."""
 
 import io
+import itertools
+import math
 import os
 import shlex
 import subprocess
@@ -21,6 +23,26 @@ def pair_terms(bodies, points):
     distance[distance == 0] = np.inf
     potential = bodies[None, :, 3:] / distance
     return np.concatenate([potential, potential * towards / distance**2], axis=2)
+
+
+def ewald_sums(bodies, cell):
+    """Potential and gradient at a few bodies, in a cell that is not far from a cube."""
+    volume, q = abs(np.linalg.det(cell)), bodies[:, 3]
+    alpha = math.sqrt(math.pi) / volume ** (1 / 3)
+    steps = np.array(list(itertools.product(range(-6, 7), repeat=3)))
+    apart = bodies[None, :, :3] - bodies[:, None, :3]
+    apart -= np.round(apart @ np.linalg.inv(cell)) @ cell
+    towards = apart[:, :, None] + steps @ cell
+    r = np.linalg.norm(towards, axis=3)
+    r[r == 0] = np.inf
+    screened = np.vectorize(math.erfc)(alpha * r) / r
+    slope = (screened + 2 * alpha / math.sqrt(math.pi) * np.exp(-((alpha * r) ** 2))) / r**2
+    waves = 2 * np.pi * steps[steps.any(axis=1)] @ np.linalg.inv(cell).T
+    squares = (waves**2).sum(axis=1)
+    weights, phases = 4 * np.pi / volume * np.exp(-squares / (4 * alpha**2)) / squares, apart @ waves.T
+    potential = (screened.sum(axis=2) + np.cos(phases) @ weights - np.pi / (volume * alpha**2)) @ q
+    gradient = (slope[..., None] * towards).sum(axis=2) + (np.sin(phases) * weights) @ waves
+    return np.column_stack([potential - 2 * alpha / math.sqrt(math.pi) * q, np.einsum("ijk,j", gradient, q)])
 
 
 def spline_law(r, length):
@@ -57,6 +79,10 @@ def softened_sums(bodies, lengths, points=None, point_lengths=None, kernel="spli
     )
 
 
+def listed(numbers, separator=","):
+    return separator.join(map(repr, np.ravel(numbers).tolist()))
+
+
 def parse_csv(text):
     return np.loadtxt(io.BytesIO(text), delimiter=",", skiprows=1, ndmin=2)
 
@@ -85,6 +111,9 @@ class CommandTest(unittest.TestCase):
 
     def assert_close(self, result, expected):
         np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11 * np.abs(expected).max())
+
+    def sums(self, *arguments):
+        return parse_csv(self.farsum("eval", *arguments, "-o-", "--tol=1e-12").stdout)
 
     def assert_reads(self, name, content, *options, bodies=BODIES):
         done = self.farsum("eval", self.write(name, content), "-o", "-", "--tol", "1e-12", *options)

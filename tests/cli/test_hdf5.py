@@ -126,6 +126,18 @@ class Snapshots(CommandTest):
     def test_a_box_is_said_to_be_open(self):
         self.assertIn("open boundaries", self.assert_snapshot(self.save(BoxSize=[1.0, 1, 1]), "--quiet"))
 
+    def test_a_box_is_periodic_on_request(self):
+        self.assertNotIn("farsum:", self.assert_snapshot(self.save(BoxSize=1.0), "--periodic=none"))
+        np.save(self.folder / "same.npy", PARTICLES)
+        for size, cell in ((1.5, "--cell=1.5,1.5,1.5"), ([1.0, 2, 1.5], "--cell=1,2,1.5")):
+            name = self.save(BoxSize=size)
+            self.assert_close(self.sums(name, "--periodic=xyz"), self.sums("same.npy", cell))
+        self.farsum("eval", name, "--cell=2,1,1", "-o", "out.hdf5")
+        with self.open("out.hdf5") as file:
+            self.assertEqual(file["Farsum"].attrs["Cell"].tolist(), [2, 0, 0, 0, 1, 0, 0, 0, 1])
+            self.assertEqual(file["Farsum"].attrs["Periodic"].tolist(), [1, 1, 1])
+        self.assert_fails("no cell", "eval", self.save(BoxSize=0.0), "--periodic=xyz", "-o-")
+
     def test_any_piece_stands_for_all(self):
         self.save_pieces()
         for piece in range(3):

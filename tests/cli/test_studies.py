@@ -32,6 +32,21 @@ class Studies(CommandTest):
             self.assertIn(row["gradient_error"], printed)
         self.assert_fails("past the 3 particles", "bench", "bodies.npy", "--sizes=4")
 
+    def test_periodic_studies_meet_their_reference(self):
+        for cell in ("--periodic=xyz", "--periodic=xy", "--cell=1,0,0,0.3,1.2,0,0,-0.2,0.9"):
+            with self.subTest(cell):
+                sweep = self.farsum("sweep", "-n400", "--orders=2,8", "--csv", cell, *QUICK).stdout.decode()
+                coarse, fine = (float(row["gradient_error"]) for row in rows_of(sweep))
+                self.assertTrue(coarse > 10 * fine > 0, (coarse, fine))
+                done = self.farsum("bench", "-n400", "--tol=1e-4", "--csv", cell, *QUICK)
+                rows = rows_of(done.stdout.decode())
+                self.assertEqual([row["n"] for row in rows], ["100", "300", "400"])
+                self.assertTrue(all(float(row["gradient_error"]) <= 1e-4 for row in rows), rows)
+                self.assertIn("images", done.stderr.decode())
+
+    def test_sampling_does_not_hide_a_charged_slab(self):
+        self.assert_fails("neutral", "bench", "--generate=cube", "--sizes=50,100", "--periodic=xy", *QUICK)
+
     @unittest.skipUnless(shutil.which("gnuplot"), "needs gnuplot")
     def test_a_file_name_stays_text_in_a_plot(self):
         name = "a_b^2 'c' \"d\" `touch ran` <&> @e \u00c5.npy"
