@@ -13,9 +13,12 @@ from ._result import Result
 
 # Outputs with a row for each point, and the shape of a row.
 ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3, 3), "force": (3,)}
-NAMES = (*ROW_SHAPES, "energy")
+# Outputs that are sums over all the sources, which the library writes on the host.
+TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3)}
+NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
 FINEST_FOR_FLOAT32 = 1e-6
 _JOB_FIELDS = {"potential": "potential", "gradient": "gradient", "hessian": "hessian_matrix"}
+_TOTAL_FIELDS = {"energy": "energies", "virial": "virials"}
 
 
 def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
@@ -69,7 +72,7 @@ class Evaluation:
             self.vectors = self.dipoles.shape[:-2]
         self.arrays = [self.charges, self.dipoles, self.active, *self.out.values()]
         self.values: dict[str, Array] = {}  # what the library writes
-        self.energies = np.empty(0)
+        self.totals: dict[str, Any] = {}
 
     def _check_sources(self, count: int) -> None:
         for array, row in (self.charges, (count,)), (self.dipoles, (count, 3)):
@@ -98,8 +101,9 @@ class Evaluation:
         return active.shape[0]
 
     def _check_outputs(self, separate_targets: bool, rows: int) -> None:
-        if "energy" in self.names and (separate_targets or self.active):
-            raise ValueError("outputs: the energy is a sum over all sources, so not with targets or active")
+        for name in TOTAL_SHAPES:
+            if name in self.names and (separate_targets or self.active):
+                raise ValueError(f"outputs: the {name} sums over all sources, so not with targets or active")
         if "force" in self.names and separate_targets:
             raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
         for name, array in self.out.items():
@@ -137,9 +141,10 @@ class Evaluation:
         for name in _JOB_FIELDS:
             if name in self.names or for_force.get(name):
                 self._add_output(job, name, kind, rows)
-        if "energy" in self.names:
-            self.energies = np.empty(job.vectors)
-            job.energies = self.energies.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
+        for name, field in _TOTAL_FIELDS.items():
+            if name in self.names:
+                total = self.totals[name] = np.empty((*self.vectors, *TOTAL_SHAPES[name]))
+                setattr(job, field, total.ctypes.data_as(ctypes.POINTER(ctypes.c_double)))
         return job
 
     def check_floats_hold(self, tol: float) -> None:
@@ -173,8 +178,8 @@ class Evaluation:
             if values[name] is not array:
                 array.data[...] = values[name].as_kind(array.kind)
         outputs = {name: array.data for name, array in (values | self.out).items()}
-        if "energy" in self.names:
-            outputs["energy"] = kind.from_numpy(self.energies) if self.vectors else float(self.energies[0])
+        for name, total in self.totals.items():
+            outputs[name] = kind.from_numpy(total) if total.shape else float(total)
         return outputs
 
     def kind(self, of_points: Kind) -> Kind:

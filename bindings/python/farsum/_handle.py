@@ -26,6 +26,10 @@ _PYTHON_NAMES = {
     "expected vectors": "expected_vectors",
     "hessian_matrix": "hessian",
     "energies": "energy",
+    "virials": "virial",
+    "first": "exclusions",
+    "second": "exclusions",
+    "scales": "exclusion_scales",
 }
 NO_POINTS = "the plan has no points since a move failed; move it again"
 _FORK_ADVICE = "CUDA does not survive a fork: start workers with the method 'spawn'"

@@ -65,9 +65,13 @@ class Job(ctypes.Structure):
         ("hessian", POINTER(Output)),
         ("hessian_matrix", POINTER(Output)),
         ("energies", POINTER(c_double)),
-        ("reserved", c_int64 * 16),
+        ("virials", POINTER(c_double)),
+        ("reserved", c_int64 * 15),
     ]
 
+
+Vectors = c_double * 9  # of a cell
+Flags = c_int * 3
 
 _POINTS: list[type] = [c_int64, POINTER(Input), POINTER(Input)]
 # What follows the plan among each function's arguments.
@@ -88,6 +92,8 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_leaf_size": [c_int],
     "set_softening": [c_int, c_double],
     "set_expected_vectors": [c_int64],
+    "set_cell": [POINTER(c_double), POINTER(c_int)],
+    "set_exclusions": [c_int64, POINTER(Input), POINTER(Input), POINTER(Input)],
     "set_softened_points": [*_POINTS, *_POINTS],
     "run": [POINTER(Job)],
     "report": [c_int, POINTER(c_double)],

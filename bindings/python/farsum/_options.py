@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from ._exclusions import set_exclusions
 from ._handle import Handle
 from ._library import BACKENDS, METHODS, PRECISIONS
 
@@ -32,6 +33,10 @@ class Options(TypedDict, total=False):
     softening: Any
     target_softening: Any
     softening_kernel: Literal["spline", "plummer"] | None
+    cell: Any
+    periodic: Any
+    exclusions: Any
+    exclusion_scales: Any
     active: Any
     outputs: str | Iterable[str] | None
     out: Any
@@ -92,3 +97,4 @@ def configure(handle: Handle, given: dict[str, Any]) -> None:
     for name in "device", "threads", "leaf_size", "expected_vectors":
         if name in given:
             handle.call(f"set_{name}", _integer(name, given[name]))
+    set_exclusions(handle, given.get("exclusions"), given.get("exclusion_scales"))

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _fork
+from ._cell import periodic_flags
 from ._evaluation import Evaluation, output_names
 from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Kind
@@ -55,6 +56,11 @@ class Plan:
         softening: A Plummer-equivalent length, or (N,) of them. A pair uses the larger of its two.
         target_softening: A length or (M,) of them for `targets`; by default a single `softening`, or 0.
         softening_kernel: "spline" (default) or "plummer".
+        cell: (3, 3) with a lattice vector in each row, or the three edges of a box. The sum is then Ewald's,
+            with tin-foil boundaries and a background that neutralises any net charge.
+        periodic: Three bools: the rows of `cell` that repeat; default all. A slab or wire must be neutral.
+        exclusions: (K, 2) indices of pairs to leave out, on their nearest images. They stay through `move`.
+        exclusion_scales: A factor, or (K,) of them, to multiply those pairs by; default 0.
         active, outputs, out: Defaults for the method `evaluate`.
 
     Raises:
@@ -67,6 +73,7 @@ class Plan:
         self._given = given = given_options(options)
         given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
         self._kernel = choice("softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS)
+        self._periodic = periodic_flags(given.get("periodic"), "cell" in given)
         self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
         self._kind = NUMPY  # of the points
         self._handle = Handle()
@@ -89,17 +96,31 @@ class Plan:
             self._handle.call("set_backend", BACKENDS.index("cpu"))
 
     def move(
-        self, positions: Any, *, targets: Any = KEPT, softening: Any = KEPT, target_softening: Any = KEPT
+        self,
+        positions: Any,
+        *,
+        targets: Any = KEPT,
+        softening: Any = KEPT,
+        target_softening: Any = KEPT,
+        cell: Any = KEPT,
     ) -> None:
         """Builds a new tree in the same memory. N may change.
 
         A keyword that is left out keeps its latest argument, and an array is then read again as it is now.
-        None removes it. `target_softening` goes when the targets go.
+        None removes it. `target_softening` goes when the targets go. `periodic` and the exclusions stay.
+
+        After a ValueError the plan still has its earlier points, unless it had taken a new cell or a new
+        single softening length before it refused the rest. It must then be moved again.
         """
         with self._handle.lock:
             if targets is None and target_softening is KEPT:
                 target_softening = None
-            keywords = {"targets": targets, "softening": softening, "target_softening": target_softening}
+            keywords = {
+                "targets": targets,
+                "softening": softening,
+                "target_softening": target_softening,
+                "cell": cell,
+            }
             keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
             points = Points(positions, **keywords)
             with points.kind.scope():
@@ -110,6 +131,7 @@ class Plan:
         arguments = points.arguments()
         self._handle.begin(*points.kind.stream())
         self._choose_processor(points.kind)
+        self._handle.call("set_cell", points.cell, self._periodic)
         self._handle.call("set_softening", self._kernel, points.common_length)
         # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
         earlier, self._counts = self._counts, None
@@ -136,8 +158,8 @@ class Plan:
             charges: (N,), or (K, N) for K sums in one call. May be None if there are dipoles.
             dipoles: (N, 3), or (K, N, 3).
             active: Indices (not negative) or a boolean mask of the points to evaluate at; None for all.
-            outputs: Names among "potential", "gradient", "hessian", "force" and "energy"; by default the
-                first two. "force" is refused with targets, and "energy" with targets or `active`.
+            outputs: Names among "potential", "gradient", "hessian", "force", "energy" and "virial"; by
+                default the first two. The last three are refused with targets, the last two with `active`.
             out: Arrays of float64 or float32 to write to, which overlap no other argument: a dict by
                 output name, an earlier `Result`, or arrays in the order of `outputs`.
 

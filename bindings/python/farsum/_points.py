@@ -1,8 +1,9 @@
-"""The arguments of farsum_set_softened_points."""
+"""The arguments of farsum_set_softened_points, and the cell that the points are in."""
 
 import numpy as np
 
 from ._arrays import Array, leading_kind
+from ._cell import lattice_vectors
 
 
 def _count(points: Array, letter: str) -> int:
@@ -21,10 +22,11 @@ def _per_point(lengths: Array | None, count: int) -> Array | None:
 
 class Points:
     def __init__(
-        self, positions: object, targets: object, softening: object, target_softening: object
+        self, positions: object, targets: object, softening: object, target_softening: object, cell: object
     ) -> None:
         self.sources = Array.of("positions", positions)
         self.targets = Array.optional("targets", targets)
+        self.cell = lattice_vectors(cell)
         self.n_sources = _count(self.sources, "N")
         self.n_targets = _count(self.targets, "M") if self.targets else None
         if target_softening is not None and not self.targets:

@@ -18,9 +18,9 @@ def _typed(name: str, value: float) -> str | int | float:
 class Report(Mapping[str, Any]):
     """What the plan did for one evaluation, as `report["order"]` or `report.order`.
 
-    It has the back end, method, order and precision; counts of levels, leaves and pairs; estimated and
-    measured errors; bytes of memory; and the seconds of each phase. `dict(report)` lists them all. It
-    stays the same when the plan moves on or closes.
+    It has the back end, method, order and precision; counts of levels, leaves, pairs and periodic images;
+    estimated and measured errors; bytes of memory; and the seconds of each phase. `dict(report)` lists them
+    all. It stays the same when the plan moves on or closes.
     """
 
     def __init__(self, settle: Callable[[], None]) -> None:
@@ -70,6 +70,7 @@ class Result:
         hessian: (M, 3, 3), of the potential.
         force: (M, 3): -q gradient - hessian . dipole.
         energy: A float: half the sum of q potential + dipole . gradient.
+        virial: (3, 3): minus the energy's derivative by strain. For plain charges its trace is the energy.
     """
 
     report: Report
@@ -78,3 +79,4 @@ class Result:
     hessian: Any = None
     force: Any = None
     energy: Any = None
+    virial: Any = None

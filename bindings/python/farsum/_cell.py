@@ -1,0 +1,28 @@
+"""The arguments of farsum_set_cell."""
+
+import numpy as np
+
+from ._arrays import Array
+from ._kinds import NUMPY
+from ._library import Flags, Vectors
+
+
+def periodic_flags(periodic: object, has_cell: bool) -> object:
+    if periodic is None:
+        return None
+    flags = Array.of("periodic", periodic).as_kind(NUMPY)
+    if flags.shape != (3,) or not np.isin(flags, (0, 1)).all():
+        raise ValueError(f"periodic: expected three bools, one for each row of the cell, not {periodic!r}")
+    if flags.any() and not has_cell:
+        raise ValueError("periodic: there is no cell to repeat")
+    return Flags(*map(int, flags))
+
+
+def lattice_vectors(cell: object) -> object:
+    if cell is None:
+        return None
+    array = Array.of("cell", cell)
+    if array.shape not in ((3, 3), (3,)):
+        raise array.wrong_shape("(3, 3), or (3,) for the edges of a box")
+    rows = array.as_kind(NUMPY)
+    return Vectors(*map(float, (rows if rows.ndim == 2 else np.diag(rows)).flat))
