@@ -200,7 +200,7 @@ def main() -> None:
         "--pme",
         type=pme_setting,
         nargs="+",
-        default=((5e-4, 0.9), (5e-5, 1.1), (1e-5, 1.3)),
+        default=((5e-4, 0.9), (7e-5, 1.1), (1e-5, 1.3)),
         metavar="TOLERANCE,CUTOFF",
         help="OpenMM's Ewald tolerances, each with its cutoff in nm",
     )

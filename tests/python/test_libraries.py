@@ -70,6 +70,19 @@ class AnyLibrary:
         exact = direct(targets=TARGETS, plummer=np.maximum(lengths, 0.1))
         self.assert_close(self.get(result.gradient), exact["gradient"])
 
+    def test_a_cell_with_exclusions(self):
+        arrays = {
+            "cell": np.eye(3) + 0.1,
+            "exclusions": np.array([[0, 1], [7, 2]]),
+            "exclusion_scales": Q[:2],
+        }
+        options = {"outputs": ("gradient", "virial"), "tol": 1e-9}
+        expected = farsum.evaluate(POSITIONS, Q, **arrays, **options)
+        arrays = {name: self.put(value) for name, value in arrays.items()}
+        result = farsum.evaluate(self.put(POSITIONS), self.put(Q), **arrays, **options)
+        for name in options["outputs"]:
+            self.assert_close(self.get(getattr(result, name)), getattr(expected, name), 1e-6)
+
     def test_results_share_no_memory(self):
         plan = farsum.Plan(self.put(POSITIONS))
         results = [plan.evaluate(self.put(charges)) for charges in CHARGES]

@@ -20,7 +20,10 @@ def _scales(exclusion_scales: object, count: int) -> Array:
     scales = Array.of("exclusion_scales", exclusion_scales)
     if scales.shape not in ((count,), ()):
         raise scales.wrong_shape(f"({count},) or one factor")
-    return Array(scales.name, NUMPY, np.broadcast_to(scales.as_kind(NUMPY), count))
+    values = scales.as_kind(NUMPY)
+    if not np.isfinite(values).all():
+        raise ValueError("exclusion_scales: a factor is not finite")
+    return Array(scales.name, NUMPY, np.broadcast_to(values, count))
 
 
 def set_exclusions(handle: Handle, exclusions: object, exclusion_scales: object) -> None:
