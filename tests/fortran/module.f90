@@ -161,7 +161,7 @@ contains
   subroutine periodic_chain()
     real(dp), parameter :: along(3) = [0.6_dp, 0.0_dp, 0.8_dp]
     real(dp), target :: ions(3, 2), charges(2) = [1, -1]
-    real(dp) :: cell(3, 3), energy(1), virial(3, 3)
+    real(dp) :: cell(3, 3), energy(1), virial(3, 3, 1)
     ions = reshape([0 * along, along], shape(ions))
     cell = 0
     cell(:, 2) = 2 * along
@@ -170,7 +170,7 @@ contains
     call ok(farsum_set_points(plan, 2_c_int64_t, farsum_in(ions), 0_c_int64_t))
     call ok(farsum_run(plan, farsum_in(charges), energies=energy, virials=virial))
     call require(near(energy(1), -2 * log(2.0_dp)), 'energy of a chain')
-    call require(all(near(virial, energy(1) * spread(along, 1, 3) * spread(along, 2, 3))), 'virial of a chain')
+    call require(all(near(virial(:, :, 1), energy(1) * spread(along, 1, 3) * spread(along, 2, 3))), 'virial of a chain')
     call ok(farsum_set_cell(plan))
     call ok(farsum_set_points(plan, 2_c_int64_t, farsum_in(ions), 0_c_int64_t))
     call ok(farsum_run(plan, farsum_in(charges), energies=energy))
