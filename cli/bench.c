@@ -58,15 +58,18 @@ static bool time_direct_with(solver *direct, const options *given, const rows *s
   }
 }
 
-/* At the same accuracy, on the back end that the fast run used. */
+/* At the same accuracy, on the back end that the fast run used, and always in open space: a periodic direct
+ * sum goes through dozens of images, which would flatter the fast method. */
 static bool time_direct(const options *given, const run_record *fast, const rows *sources,
                         direct_time *result) {
   options changed = *given;
   changed.method = FARSUM_DIRECT;
   changed.backend = (int64_t)fast->report[FARSUM_REPORT_BACKEND];
   changed.leaf_size = 0;
+  rows without_images = *sources;
+  without_images.frames.frame = &(frame){.count = sources->count};
   solver direct;
-  bool ok = solver_open(&direct, &changed) && time_direct_with(&direct, &changed, sources, result);
+  bool ok = solver_open(&direct, &changed) && time_direct_with(&direct, &changed, &without_images, result);
   solver_close(&direct);
   return ok;
 }
@@ -134,10 +137,13 @@ bool run_bench(const options *given, solver *fast, rows *sources) {
     study_end_row(&table, &run);
   }
 
-  char crossover[64], remarks[256];
+  char crossover[64], remarks[512];
   describe_crossover(comparisons, sizes.count, crossover, sizeof crossover);
-  snprintf(remarks, sizeof remarks, "\nThe crossover with the direct sum lies %s.\n%s", crossover,
-           scaled ? "Where direct_targets is below n, direct_seconds is scaled up from that many targets.\n"
-                  : "");
+  snprintf(
+      remarks, sizeof remarks, "\nThe crossover with the direct sum lies %s.\n%s%s", crossover,
+      cell_dimensions(&sources->frames.frame->cell) ? "The direct sum is timed without images, so a periodic "
+                                                      "one would take longer than direct_seconds.\n"
+                                                    : "",
+      scaled ? "Where direct_targets is below n, direct_seconds is scaled up from that many targets.\n" : "");
   return study_show(&table, given, remarks, drawing);
 }

@@ -21,8 +21,7 @@ static bool read_line(const text_line *line, void *state) {
   if (is_comment(line)) return true;
   split_best(line, &row);
   if (row.filled == 0) return true;
-  bool is_heading =
-      !pairs->count && count_numbers(&row) < 2 && !strchr(DIGITS, *row.field[0] ? *row.field[0] : ' ');
+  bool is_heading = !pairs->count && count_numbers(&row) < 2 && !strspn(row.field[0], DIGITS);
   if (is_heading) return check_heading(line);
   if (row.filled < PAIR_SCALE || row.filled > PAIR_SCALE + 1)
     return FAIL_AT(line, "%d field%s; a pair is i, j and perhaps a scale", row.filled,
