@@ -27,7 +27,7 @@ bool write_csv_totals(FILE *file, const void *content) {
   for (const totals *sums = all->totals; sums < all->totals + all->frames->count; sums++) {
     if (energy) fprintf(file, "%.17g", sums->energy);
     for (int i = 0; virial && i < LENGTH(components); i++)
-      fprintf(file, "%s%.17g", energy || i ? "," : "", sums->virial[components[i]]);
+      fprintf(file, "%s%.17g", energy || i ? "," : "", sums->virial[components[i]] + 0.0); /* not -0 */
     putc('\n', file);
   }
   return true;
