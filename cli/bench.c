@@ -139,11 +139,11 @@ bool run_bench(const options *given, solver *fast, rows *sources) {
 
   char crossover[64], remarks[512];
   describe_crossover(comparisons, sizes.count, crossover, sizeof crossover);
-  snprintf(
-      remarks, sizeof remarks, "\nThe crossover with the direct sum lies %s.\n%s%s", crossover,
-      cell_dimensions(&sources->frames.frame->cell) ? "The direct sum is timed without images, so a periodic "
-                                                      "one would take longer than direct_seconds.\n"
-                                                    : "",
-      scaled ? "Where direct_targets is below n, direct_seconds is scaled up from that many targets.\n" : "");
+  bool periodic = cell_dimensions(&sources->frames.frame->cell);
+  snprintf(remarks, sizeof remarks, "\nThe crossover with the direct sum%s lies %s.\n%s%s",
+           periodic ? " in open space" : "", crossover,
+           periodic ? "With the cell's images a direct sum takes longer, so speedup is a lower bound.\n" : "",
+           scaled ? "Where direct_targets is below n, direct_seconds is scaled up from that many targets.\n"
+                  : "");
   return study_show(&table, given, remarks, drawing);
 }

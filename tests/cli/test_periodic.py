@@ -97,6 +97,12 @@ class Totals(CommandTest):
         slopes = [(energy(*pair, -1e-5) - energy(*pair, 1e-5)) / 2e-5 for pair in zip(*SIX, strict=True)]
         np.testing.assert_allclose(values[1:], slopes, rtol=0, atol=1e-8)
 
+    def test_the_virial_of_rock_salt_meets_the_tolerance(self):
+        np.save(self.folder / "bodies.npy", [[0, 0, 0, 1], [1, 0, 0, -1]])
+        energy = -1.747564594633182  # and minus the scale of the error contract
+        _, virial = self.totals("--virial", "--cell=0,1,1,1,0,1,1,1,0")
+        np.testing.assert_allclose(virial, energy / 3 * np.eye(3)[SIX], rtol=0, atol=-1e-12 * energy)
+
     def test_refusals(self):
         self.assert_fails("standard output", "eval", "bodies.npy", "--energy", "-o-", status=2)
         self.assert_fails("--targets", "eval", "bodies.npy", "--virial", "--targets=bodies.npy", status=2)
