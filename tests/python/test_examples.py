@@ -1,4 +1,4 @@
-"""The examples, on small inputs. Each skips without the library that it draws or solves with."""
+"""The examples, on small inputs. Each skips without the library that it needs."""
 
 import contextlib
 import importlib.util
@@ -59,6 +59,15 @@ class Examples(unittest.TestCase):
         _, printed = self.run_example("capacitance.py", "--per-edge", 16)
         sphere, _, cube = map(float, re.findall(r": ([\d.]+);", printed))
         np.testing.assert_allclose([sphere, cube], [1, 0.660678], rtol=5e-4)
+
+    @needs("openmm")
+    def test_water_box(self):
+        found, _ = self.run_example("water_box.py", "--edge", 1.2, "--steps", 40, "--tol", 1e-2, 1e-5, 1e-7)
+        for tol, error in found["errors"].items():
+            self.assertLess(error, tol)
+        coarse, fine, finest = found["drifts"].values()
+        self.assertLess(abs(fine - finest), abs(coarse - finest))
+        self.assertLess(abs(finest), 1)  # kJ/mol/ps, where a molecule's kinetic energy is 7.5 kJ/mol
 
 
 if __name__ == "__main__":
