@@ -1,6 +1,7 @@
 /* Running out of memory, and giving it all back. */
 #include "support/allocations.h"
-#include "support/problem.h"
+#include "support/cells.h"
+#include "support/molecules.h"
 
 #include <string.h>
 
@@ -77,6 +78,41 @@ static void each_allocation_of_a_job_fails_in_turn(void) {
   check_each_failure(o, &rich);
 }
 
+static void each_allocation_in_a_cell_fails_in_turn(void) {
+  const options o = {.tolerance = 1e-2, .leaf_size = 16};
+  const problem water = in_cell(new_water(12, 1), TRICLINIC, "xyz");
+  const problem slab =
+      in_cell(with_features(new_problem(CUBE, SIGNED, 40, 1), WITH_DIPOLES | WITH_SUBSET), CUBIC, "xy");
+  check_each_failure(o, &water);
+  check_each_failure(o, &slab);
+}
+
+static void each_allocation_of_a_virial_fails_in_turn(void) {
+  const problem p = in_cell(new_water(12, 1), CUBIC, "xyz");
+  double expected[9] = {0};
+  bool reached = true;
+  for (int64_t doomed = 0; reached; doomed++) {
+    describe("allocation %lld", (long long)doomed);
+    const int mark = ownership_mark();
+    double virial[9] = {0};
+    const farsum_job job = {.charges = &(farsum_input){.data = p.charge},
+                            .virials = doomed ? virial : expected};
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-2, .leaf_size = 16});
+    CHECK_OK(plan, set_points(plan, &p));
+    watch_allocations(doomed);
+    const farsum_status status = farsum_run(plan, &job);
+    reached = !doomed || allocations_so_far().refused;
+    if (doomed && reached) {
+      check_out_of_memory(plan, status);
+      CHECK(virial[0] == 0);
+      CHECK_OK(plan, farsum_run(plan, &job));
+    }
+    for (int k = 0; k < 9; k++) CHECK(expected[k] != 0 && job.virials[k] == expected[k]);
+    release_since(mark);
+    CHECK(stop_watching_allocations().live == 0);
+  }
+}
+
 static void growing_fails_at_each_allocation_in_turn(void) {
   const options o = {.tolerance = 1e-2, .leaf_size = 8};
   const problem small = new_problem(CUBE, EQUAL, 40, 1), p = small_problem();
@@ -112,6 +148,8 @@ static void a_thousand_plans_leave_nothing_behind(void) {
 const test faults_tests[] = {
     TEST(each_allocation_fails_in_turn, 0),
     TEST(each_allocation_of_a_job_fails_in_turn, 0),
+    TEST(each_allocation_in_a_cell_fails_in_turn, 0),
+    TEST(each_allocation_of_a_virial_fails_in_turn, 0),
     TEST(growing_fails_at_each_allocation_in_turn, 0),
     TEST(a_thousand_plans_leave_nothing_behind, 0),
     {0},

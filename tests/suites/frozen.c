@@ -1,5 +1,7 @@
 /* A frozen plan is a linear operator. */
+#include "support/cells.h"
 #include "support/judge.h"
+#include "support/molecules.h"
 
 /* The worst departure of the third result from the sum of the others, relative to the summed magnitudes of a
  * target's terms. */
@@ -17,13 +19,16 @@ static double nonlinearity(const result r[3], const truth *first, const truth *s
   return worst;
 }
 
-static void check_linear(options o, int features, bool evaluate_first) {
+static void check_linear_for(problem plain, options o, int features, bool evaluate_first) {
   describe("method %d, tolerance %g, features %d, evaluated before freezing %d", o.method, o.tolerance,
            features, evaluate_first);
-  const problem plain = new_problem(BINARIES, SIGNED, 600, 1), first = with_features(plain, features);
+  qualify("periodic %d%d%d, %lld exclusions", plain.periodic[0], plain.periodic[1], plain.periodic[2],
+          (long long)plain.pairs);
+  const problem first = with_features(plain, features);
   const problem sum = with_features(with_new_charges(&plain, EQUAL, 0), features);
   problem second = with_features(with_new_charges(&plain, FEW_HEAVY, 2), features);
   change_units(&second, 1, 1e-6);
+  if (plain.cell && !(plain.periodic[0] && plain.periodic[1] && plain.periodic[2])) make_neutral(&second);
   for (int64_t i = 0; i < sum.sources; i++) {
     if (sum.charge) sum.charge[i] = first.charge[i] + second.charge[i];
     for (int k = 0; sum.dipole && k < 3; k++) sum.dipole[i][k] = first.dipole[i][k] + second.dipole[i][k];
@@ -40,6 +45,10 @@ static void check_linear(options o, int features, bool evaluate_first) {
   CHECK_OK(plan, farsum_set_frozen(plan, 0));
   const result thawed = evaluated(plan, &second), fresh = solved_afresh(o, &second);
   CHECK(same_bits(&thawed, &fresh));
+}
+
+static void check_linear(options o, int features, bool evaluate_first) {
+  check_linear_for(new_problem(BINARIES, SIGNED, 600, 1), o, features, evaluate_first);
 }
 
 static void frozen_plan_is_linear(void) {
@@ -59,9 +68,20 @@ static void frozen_plan_is_linear_with_every_feature(void) {
     check_linear((options){.tolerance = 1e-4, .leaf_size = 16}, features[i / 2], i % 2);
 }
 
+static void frozen_plan_is_linear_in_a_cell_and_with_exclusions(void) {
+  static const char *const directions[] = {"xyz", "xyz", "xy", "z", ""};
+  for (int i = 0; i < COUNT(directions); i++) {
+    const problem open = new_problem(DUPLICATES, SIGNED, 250, 1);
+    const problem p = in_cell(i ? with_exclusions(open, 1) : open, i == 1 ? CUBIC : TRICLINIC, directions[i]);
+    check_linear_for(p, i == 1 ? (options){.tolerance = 1e-3, .leaf_size = 24} : small_options(),
+                     i == 1 ? WITH_DIPOLES | WITH_HESSIAN : 0, i % 2);
+  }
+}
+
 const test frozen_tests[] = {
     TEST(frozen_plan_is_linear, QUICK),
     TEST(plan_frozen_before_its_first_evaluation_is_linear, 0),
     TEST(frozen_plan_is_linear_with_every_feature, 0),
+    TEST(frozen_plan_is_linear_in_a_cell_and_with_exclusions, 0),
     {0},
 };

@@ -1,6 +1,8 @@
 /* The error contract on problems drawn at random. Case i has seed --seed + i, and depends on nothing else but
  * --size, so a failure's own description replays it. */
+#include "support/cells.h"
 #include "support/judge.h"
+#include "support/molecules.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -96,8 +98,8 @@ static void draw_features(draw *d, problem *p) {
 }
 
 /* Small leaves at a high order would only make the case slow. */
-static options draw_options(draw *d) {
-  options o = {.tolerance = log_uniform(&d->random, FARSUM_MIN_TOLERANCE, FARSUM_MAX_TOLERANCE)};
+static options draw_options(draw *d, double finest) {
+  options o = {.tolerance = log_uniform(&d->random, finest, FARSUM_MAX_TOLERANCE)};
   const double smallest_leaf = 0.5 * fs_square(log10(o.tolerance));
   o.method = one_in(d, 20) ? FARSUM_DIRECT : one_in(d, 5) ? FARSUM_TREECODE : FARSUM_FMM;
   o.leaf_size = one_in(d, 5) ? 0 : (int)log_uniform(&d->random, smallest_leaf, 200);
@@ -108,37 +110,115 @@ static options draw_options(draw *d) {
   return o;
 }
 
-static void check_random_problems(const char *name, bool jobs) {
-  for (int64_t i = 0; i < settings.cases; i++) {
+/* Rows of any lengths up to 1:20, at any angles down to about 45 degrees. */
+static void draw_cell(draw *d, problem *p) {
+  const int flags = one_in(d, 2) ? 7 : 1 + random_below(&d->random, 6);
+  const double skew = one_in(d, 3) ? 0 : 0.35, longest = one_in(d, 3) ? 20 : 1.5;
+  p->cell = scratch(sizeof(double[3][3]));
+  for (int row = 0; row < 3; row++) {
+    const double length = log_uniform(&d->random, 1, longest) * (one_in(d, 4) ? -1 : 1);
+    for (int k = 0; k < 3; k++) p->cell[row][k] = length * (k == row ? 1 : uniform(&d->random, -skew, skew));
+    p->periodic[row] = flags >> row & 1;
+    record(d, " row %.2g, periodic %d;", length, p->periodic[row]);
+  }
+}
+
+/* Of the shapes, those that a slab or a wire of unit period can hold. */
+static geometry draw_compact_shape(draw *d) {
+  geometry shape = random_below(&d->random, GEOMETRIES);
+  while (shape == FAR_CLUSTERS || shape == HALO) shape = random_below(&d->random, GEOMETRIES);
+  record(d, " %s;", geometry_name(shape));
+  return shape;
+}
+
+static problem draw_periodic_problem(draw *d) {
+  const geometry shape = draw_compact_shape(d);
+  const charge_law law = random_below(&d->random, CHARGE_LAWS);
+  const int64_t count = draw_count(d);
+  problem p = new_problem(shape, law, count, random_bits(&d->random));
+  record(d, " %" PRId64 " %s charges;", count, charge_law_name(law));
+  if (one_in(d, 4)) {
+    const geometry of_targets = draw_compact_shape(d);
+    const int64_t targets = draw_count(d);
+    add_targets(&p, of_targets, targets, random_bits(&d->random));
+    record(d, " %" PRId64 " targets;", targets);
+  }
+  if (one_in(d, 2)) draw_features(d, &p);
+  draw_cell(d, &p);
+  p.kernel = FARSUM_SPLINE;
+  p.length = fmin(p.length, 0.05);
+  if (p.source_length) scale_values(p.sources, p.source_length, 0.15);
+  if (p.target_length) scale_values(p.targets, p.target_length, 0.15);
+  if (!p.periodic[0] || !p.periodic[1] || !p.periodic[2]) make_neutral(&p);
+  return p;
+}
+
+static void draw_exclusions(draw *d, problem *p) {
+  if (has_separate_targets(p)) return;
+  *p = with_exclusions(*p, random_bits(&d->random));
+  record(d, " exclusions;");
+}
+
+static draw begin_case(const char *name, int64_t number, double share_of_size) {
+  draw d = {.random = {settings.seed + number}, .most = (double)settings.size * share_of_size};
+  record(&d, "%s --seed %" PRIu64 " --cases 1 --size %" PRId64 ":", name, d.random.state, settings.size);
+  return d;
+}
+
+static void check_case(const draw *d, options o, const problem *p) {
+  describe("%s, L2 bound %d", d->recipe, o.l2_bound);
+  if (p->vectors) {
+    const result r = solved_afresh(o, p);
+    check_each_vector(p, &r, o.tolerance);
+  } else {
+    const truth t = find_truth(p);
+    check_solution(o, p, &t);
+  }
+}
+
+static void check_random_problems(const char *name, bool jobs, bool exclusions) {
+  for (int64_t i = 0; i < (exclusions ? fs_ceil_div(settings.cases, 2) : settings.cases); i++) {
     const int mark = ownership_mark();
-    draw d = {.random = {settings.seed + i}};
-    record(&d, "%s --seed %" PRIu64 " --cases 1 --size %" PRId64 ":", name, d.random.state, settings.size);
-    d.most = (double)settings.size / (jobs ? 3 : 1);
+    draw d = begin_case(name, i, jobs ? 1.0 / 3 : 1);
     problem p = draw_sources(&d);
-    if (one_in(&d, 3)) draw_targets(&d, &p);
+    if (!exclusions && one_in(&d, 3)) draw_targets(&d, &p);
+    if (exclusions) draw_exclusions(&d, &p);
     if (jobs) draw_features(&d, &p);
     draw_units(&d, &p);
-    options o = draw_options(&d);
+    options o = draw_options(&d, FARSUM_MIN_TOLERANCE);
     o.l2_bound = jobs && one_in(&d, 8);
     if (jobs && one_in(&d, 5)) p = with_vectors(p, 2 + random_below(&d.random, 3));
-    describe("%s, L2 bound %d", d.recipe, o.l2_bound);
-    if (p.vectors) {
-      const result r = solved_afresh(o, &p);
-      check_each_vector(&p, &r, o.tolerance);
-    } else {
-      const truth t = find_truth(&p);
-      check_solution(o, &p, &t);
-    }
+    check_case(&d, o, &p);
     release_since(mark);
   }
 }
 
-static void random_problems_meet_their_tolerance(void) { check_random_problems(__func__, false); }
+static void random_problems_meet_their_tolerance(void) { check_random_problems(__func__, false, false); }
 
-static void random_jobs_meet_their_tolerance(void) { check_random_problems(__func__, true); }
+static void random_jobs_meet_their_tolerance(void) { check_random_problems(__func__, true, false); }
+
+static void random_exclusions_meet_their_tolerance(void) { check_random_problems(__func__, true, true); }
+
+/* The finest tolerances take seconds in a cell, and so are drawn less often. */
+static void random_cells_meet_their_tolerance(void) {
+  for (int64_t i = 0; i < fs_ceil_div(settings.cases, 2); i++) {
+    const int mark = ownership_mark();
+    draw d = begin_case(__func__, i, 0.2);
+    problem p = draw_periodic_problem(&d);
+    if (one_in(&d, 3)) draw_exclusions(&d, &p);
+    const double length = draw_scale(&d, 30), charge = draw_scale(&d, 45);
+    change_units(&p, length, charge);
+    record(&d, " lengths x %.2g, charges x %.2g;", length, charge);
+    const options o = draw_options(&d, one_in(&d, 10) ? FARSUM_MIN_TOLERANCE : 1e-8);
+    check_case(&d, o, &p);
+    release_since(mark);
+  }
+}
 
 const test property_tests[] = {
     TEST(random_problems_meet_their_tolerance, 0),
     TEST(random_jobs_meet_their_tolerance, 0),
+    TEST(random_exclusions_meet_their_tolerance, 0),
+    TEST(random_cells_meet_their_tolerance, 0),
     {0},
 };

@@ -1,6 +1,8 @@
 /* Verification measures what the contract names, and lets no miss through. */
 #include "api/plan.h"
+#include "support/cells.h"
 #include "support/judge.h"
+#include "support/molecules.h"
 
 static const options demanding = {.tolerance = 1e-6, .leaf_size = 16};
 static const double optimism = 300;
@@ -42,6 +44,18 @@ static void measured_errors_are_the_true_ones_with_every_feature(void) {
     problem p = new_problem(DUPLICATES, SIGNED, 400, 1);
     if (i % 2) add_targets(&p, DUPLICATES, 250, 1);
     p = with_features(p, features[i / 2]);
+    check_measurement(small_options(), &p, p.targets, 1.02);
+  }
+}
+
+static void measured_errors_are_the_true_ones_in_a_cell_and_with_exclusions(void) {
+  static const char *const directions[] = {"xyz", "xyz", "yz", "x", ""};
+  static const int features[] = {WITH_SPLINE, WITH_DIPOLES | WITH_HESSIAN, WITH_SUBSET, 0, 0};
+  for (int i = 0; i < COUNT(directions); i++) {
+    describe("periodic in \"%s\", features %d", directions[i], features[i]);
+    problem p = new_problem(DUPLICATES, SIGNED, 250, 1);
+    if (i == 0) add_targets(&p, PLUMMER, 100, 2);
+    p = in_cell(with_features(i ? with_exclusions(p, 1) : p, features[i]), TRICLINIC, directions[i]);
     check_measurement(small_options(), &p, p.targets, 1.02);
   }
 }
@@ -100,5 +114,6 @@ const test verify_tests[] = {
     TEST(a_frozen_miss_is_refused, 0),
     TEST(measured_errors_are_the_true_ones_with_every_feature, QUICK),
     TEST(a_miss_is_recomputed_with_every_feature, 0),
+    TEST(measured_errors_are_the_true_ones_in_a_cell_and_with_exclusions, 0),
     {0},
 };

@@ -152,12 +152,21 @@ farsum_status configure(farsum_plan *plan, options o) {
                          : farsum_set_order(plan, o.order, o.precision);
 }
 
+farsum_status set_exclusions(farsum_plan *plan, const problem *p) {
+  const farsum_input first = {.data = p->pair[0], .type = FARSUM_INT64, .stride = sizeof *p->pair};
+  const farsum_input second = {.data = p->pair[0] + 1, .type = FARSUM_INT64, .stride = sizeof *p->pair};
+  return farsum_set_exclusions(plan, p->pairs, &first, &second,
+                               p->pair_scale ? &(farsum_input){.data = p->pair_scale} : NULL);
+}
+
 farsum_status set_points(farsum_plan *plan, const problem *p) {
   const farsum_input sources = {.data = p->source}, separate = {.data = p->target};
   const farsum_input source_lengths = {.data = p->source_length}, target_lengths = {.data = p->target_length};
   const farsum_input *targets = has_separate_targets(p) ? &separate : NULL;
   const int64_t n_targets = targets ? p->targets : 0;
   FS_TRY(farsum_set_softening(plan, p->kernel, p->length));
+  if (p->cell) FS_TRY(farsum_set_cell(plan, *p->cell, p->periodic));
+  if (p->pair) FS_TRY(set_exclusions(plan, p));
   if (!p->source_length && !p->target_length)
     return farsum_set_points(plan, p->sources, &sources, n_targets, targets);
   return farsum_set_softened_points(plan, p->sources, &sources, p->source_length ? &source_lengths : NULL,

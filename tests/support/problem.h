@@ -95,7 +95,8 @@ bool same_bits(const result *a, const result *b);
 
 /* These check nothing and own nothing, so any thread may call them. */
 farsum_status configure(farsum_plan *plan, options o);
-farsum_status set_points(farsum_plan *plan, const problem *p);
+farsum_status set_exclusions(farsum_plan *plan, const problem *p);
+farsum_status set_points(farsum_plan *plan, const problem *p); /* first any cell and exclusions */
 farsum_status evaluate(farsum_plan *plan, const problem *p, const result *r);
 farsum_status solve_in_own_plan(options o, const problem *p, const result *r);
 

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-trial new_trial(void) {
-  trial t = {.plan = new_plan(small_options()), .p = small_problem()};
+trial new_trial(void) { return trial_of(small_problem()); }
+
+trial trial_of(problem p) {
+  trial t = {.plan = new_plan(small_options()), .p = p};
   t.before = solved(t.plan, &t.p);
   t.out = blank_result(t.p.targets);
   t.sources.data = t.p.source;

@@ -14,6 +14,7 @@ typedef struct {
 } trial;
 
 trial new_trial(void);
+trial trial_of(problem p);
 
 void check_refusal_at(const char *file, int line, const char *call, const trial *t, farsum_status got,
                       farsum_status expected, const char *name, int index);

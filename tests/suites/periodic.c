@@ -1,0 +1,223 @@
+/* The error contract for charges in cells, slabs and wires. */
+#include "support/cells.h"
+#include "support/judge.h"
+
+#include <string.h>
+
+static const char *const each_rank[] = {"xyz", "xy", "z"};
+
+static void check_at_tolerance(const problem *p, double tolerance, int leaf_size) {
+  const int mark = ownership_mark();
+  const truth t = find_truth(p);
+  check_solution((options){.tolerance = tolerance, .leaf_size = leaf_size}, p, &t);
+  release_since(mark);
+}
+
+static void a_small_cell_slab_and_wire(void) {
+  for (int d = 0; d < COUNT(each_rank); d++) {
+    describe("periodic in %s", each_rank[d]);
+    const problem p = in_cell(new_problem(CUBE, SIGNED, 200, 1), d ? CUBIC : TRICLINIC, each_rank[d]);
+    check_at_tolerance(&p, 1e-3, 8);
+  }
+}
+
+/* The charges in three directions do not add up to zero. */
+static void every_cell_in_every_rank(void) {
+  static const char *const directions[3][3] = {{"xyz", "xyz", "xyz"}, {"xy", "yz", "xz"}, {"x", "y", "z"}};
+  for (cell_shape shape = 0; shape < CELL_SHAPES; shape++)
+    for (int d = 0; d < 3; d++) {
+      const char *periodic = directions[d][shape % 3];
+      describe("%s cell, periodic in %s", cell_name(shape), periodic);
+      const problem p = in_cell(new_problem(CUBE, SIGNED, 250, shape), shape, periodic);
+      const truth t = find_truth(&p);
+      check_solution((options){.tolerance = 1e-3, .leaf_size = d ? 8 : 32}, &p, &t);
+      check_solution((options){.tolerance = 1e-6, .leaf_size = d || shape == TRICLINIC ? 32 : 0}, &p, &t);
+    }
+}
+
+static void fine_tolerances_in_a_cell(void) {
+  for (int d = 0; d < COUNT(each_rank); d++) {
+    describe("periodic in %s", each_rank[d]);
+    const problem p = in_cell(new_problem(CUBE, SIGNED, 300, 1), TRICLINIC, each_rank[d]);
+    check_at_tolerance(&p, 1e-9, 64);
+  }
+  describe("equal masses");
+  const problem masses = in_cell(new_problem(CUBE, EQUAL, 200, 1), CUBIC, "xyz");
+  check_at_tolerance(&masses, 1e-12, 0);
+}
+
+static void madelung_constants_to_eleven_digits(void) {
+  for (crystal kind = 0; kind < CRYSTALS; kind++) {
+    describe("%s", crystal_name(kind));
+    const problem p = new_crystal(kind, 1);
+    const result r = solved_afresh((options){.tolerance = 1e-12}, &p);
+    CHECK_AT_MOST(madelung_error(kind, &p, &r), 2e-12);
+  }
+}
+
+/* Their ions lie on the cell's faces and corners, and feel no force. */
+static void crystals_of_many_cells(void) {
+  static const int repeats[CRYSTALS] = {6, 4, 16, 128, 8};
+  for (crystal kind = 0; kind < CRYSTALS; kind++) {
+    describe("%s", crystal_name(kind));
+    const problem p = new_crystal(kind, repeats[kind]);
+    check_at_tolerance(&p, kind % 2 ? 1e-6 : 1e-3, 32);
+  }
+}
+
+static void a_few_particles_in_a_cell(void) {
+  static const int counts[] = {0, 1, 2, 3, 9};
+  for (int d = 0; d < COUNT(each_rank); d++)
+    for (int i = 0; i < COUNT(counts); i++) {
+      describe("%d particles, periodic in %s", counts[i], each_rank[d]);
+      const problem p = in_cell(new_problem(CUBE, SIGNED, counts[i], 1), i % 2 ? CUBIC : BCC, each_rank[d]);
+      check_at_tolerance(&p, 1e-5, 0);
+    }
+}
+
+static void large_systems_in_a_cell(void) {
+  static const struct {
+    cell_shape shape;
+    const char *periodic;
+    charge_law law;
+    int64_t count;
+    double tolerance;
+  } cases[] = {{CUBIC, "xyz", EQUAL, 100000, 1e-4},
+               {TRICLINIC, "xyz", SIGNED, 20000, 1e-6},
+               {NEEDLE, "xyz", ALTERNATING, 20000, 1e-3},
+               {FCC, "xy", SIGNED, 20000, 1e-4},
+               {NEEDLE, "y", SIGNED, 20000, 1e-4}};
+  for (int i = 0; i < COUNT(cases); i++) {
+    describe("%s cell, periodic in %s", cell_name(cases[i].shape), cases[i].periodic);
+    const int mark = ownership_mark();
+    const problem p =
+        in_cell(new_problem(CUBE, cases[i].law, cases[i].count, 1), cases[i].shape, cases[i].periodic);
+    const truth t = find_truth(&p);
+    farsum_plan *plan = checked_plan((options){.tolerance = cases[i].tolerance}, &p, &t);
+    CHECK(reported(plan, FARSUM_REPORT_M2L_PAIRS) > 0);
+    release_since(mark);
+  }
+}
+
+/* Those around the origin are cut into eight by the cell's corner. */
+static void uneven_systems_in_a_cell(void) {
+  static const struct {
+    geometry shape;
+    charge_law law;
+    double size;
+  } cases[] = {{PLUMMER, EQUAL, 0.01}, {NESTED, SIGNED, 0.4},    {DISC, FIRST_HEAVY, 0.3},
+               {CLUMPS, FEW_HEAVY, 1}, {BINARIES, SIGNED, 1},    {DUPLICATES, EQUAL, 1},
+               {LINE, ALTERNATING, 1}, {CUBE, FIRST_TENTH, 1e-6}};
+  for (int i = 0; i < 2 * COUNT(cases); i++) {
+    describe("%s, %s charges, case %d", geometry_name(cases[i / 2].shape), charge_law_name(cases[i / 2].law),
+             i);
+    problem p = new_problem(cases[i / 2].shape, cases[i / 2].law, 300, 1);
+    move_points(p.sources, p.source, cases[i / 2].size, 0);
+    p = in_cell(p, i % 2 ? LEFT_HANDED : CUBIC, "xyz");
+    check_at_tolerance(&p, i % 4 == 0 || i % 4 == 3 ? 1e-3 : 1e-6, 16);
+  }
+}
+
+/* Thickness is in periods. */
+static void flat_and_thick_slabs_and_wires(void) {
+  static const double thickness[] = {0, 1e-6, 0.05, 30};
+  for (int i = 0; i < 2 * COUNT(thickness); i++) {
+    describe("%s, %g thick", i % 2 ? "wire" : "slab", thickness[i / 2]);
+    problem p = new_problem(CUBE, SIGNED, 250, 1);
+    for (int64_t j = 0; j < p.sources; j++)
+      for (int k = 2 - i % 2; k < 3; k++) p.source[j][k] = 3 + thickness[i / 2] * p.source[j][k];
+    p = in_cell(p, CUBIC, i % 2 ? "x" : "xy");
+    check_at_tolerance(&p, 1e-5, 16);
+  }
+}
+
+/* Its two plates have opposite charges, so the field between them is as large as it can be. */
+static void a_capacitor(void) {
+  problem p = new_problem(CUBE, ALTERNATING, 300, 1);
+  for (int64_t i = 0; i < p.sources; i++) p.source[i][2] = 2 * p.charge[i];
+  p = in_cell(p, TRICLINIC, "xy");
+  check_at_tolerance(&p, 1e-6, 16);
+}
+
+static void positions_outside_the_cell(void) {
+  for (int i = 0; i < 2 * COUNT(each_rank); i++) {
+    const int cells_away = i % 2 ? 1000000 : 2;
+    describe("periodic in %s, up to %d cells away", each_rank[i / 2], cells_away);
+    const problem p = in_cell(new_problem(CUBE, SIGNED, 200, 1), TRICLINIC, each_rank[i / 2]);
+    unwrap(&p, cells_away, 2);
+    check_at_tolerance(&p, 1e-6, 16);
+  }
+}
+
+/* Wrapping with rounding would change their distance by a thousandth. */
+static void a_close_pair_across_the_boundary(void) {
+  for (cell_shape shape = CUBIC; shape <= TRICLINIC; shape += TRICLINIC) {
+    describe("%s cell", cell_name(shape));
+    problem p = new_problem(CUBE, SIGNED, 200, 1);
+    memcpy(p.source, (double[2][3]){{3e-14, 0.3, 0.4}, {1 - 7e-14, 0.3, 0.4}}, sizeof(double[2][3]));
+    p = in_cell(p, shape, "xyz");
+    check_at_tolerance(&p, 1e-6, 16);
+  }
+}
+
+static void a_cell_in_any_units(void) {
+  static const double units[][2] = {{3e24, 2e43}, {1e-10, 1.6e-19}};
+  for (int i = 0; i < COUNT(units) * COUNT(each_rank); i++) {
+    describe("lengths x %g, periodic in %s", units[i % 2][0], each_rank[i / 2]);
+    problem p = in_cell(new_problem(CUBE, SIGNED, 150, 1), TRICLINIC, each_rank[i / 2]);
+    change_units(&p, units[i % 2][0], units[i % 2][1]);
+    check_at_tolerance(&p, 1e-4, 8);
+  }
+}
+
+static void rounded_charges_count_as_neutral(void) {
+  for (int d = 1; d < COUNT(each_rank); d++) {
+    describe("periodic in %s", each_rank[d]);
+    const problem p = in_cell(new_problem(CUBE, ALTERNATING, 200, 1), CUBIC, each_rank[d]);
+    p.charge[7] += 0.9e-6 * (double)p.sources;
+    check_at_tolerance(&p, 1e-8, 64);
+  }
+}
+
+static void rows_that_are_not_periodic_are_ignored(void) {
+  const problem p = in_cell(new_problem(CUBE, SIGNED, 100, 1), TRICLINIC, "xz");
+  const result with_zeros = solved_afresh(small_options(), &p);
+  p.cell[1][0] = NAN, p.cell[1][2] = 1e300;
+  const result with_rubbish = solved_afresh(small_options(), &p);
+  CHECK(same_bits(&with_zeros, &with_rubbish));
+}
+
+static void null_flags_mean_all_and_no_flags_open_space(void) {
+  const problem p = in_cell(new_problem(CUBE, SIGNED, 100, 1), TRICLINIC, "xyz");
+  problem open = p;
+  open.cell = NULL;
+  const result periodic = solved_afresh(small_options(), &p), alone = solved_afresh(small_options(), &open);
+  farsum_plan *plan = new_plan(small_options());
+  for (int i = 0; i < 4; i++) {
+    describe("call %d", i);
+    CHECK_OK(plan, farsum_set_cell(plan, i == 3 ? NULL : *p.cell, i == 1 ? (int[3]){0} : NULL));
+    const result r = solved(plan, &open);
+    CHECK(same_bits(&r, i % 2 ? &alone : &periodic));
+    CHECK((reported(plan, FARSUM_REPORT_IMAGES) > 0) == (i % 2 == 0));
+  }
+}
+
+const test periodic_tests[] = {
+    TEST(a_small_cell_slab_and_wire, QUICK),
+    TEST(every_cell_in_every_rank, 0),
+    TEST(fine_tolerances_in_a_cell, 0),
+    TEST(madelung_constants_to_eleven_digits, 0),
+    TEST(crystals_of_many_cells, 0),
+    TEST(a_few_particles_in_a_cell, 0),
+    TEST(large_systems_in_a_cell, 0),
+    TEST(uneven_systems_in_a_cell, 0),
+    TEST(flat_and_thick_slabs_and_wires, 0),
+    TEST(a_capacitor, 0),
+    TEST(positions_outside_the_cell, 0),
+    TEST(a_close_pair_across_the_boundary, 0),
+    TEST(a_cell_in_any_units, 0),
+    TEST(rounded_charges_count_as_neutral, 0),
+    TEST(rows_that_are_not_periodic_are_ignored, 0),
+    TEST(null_flags_mean_all_and_no_flags_open_space, 0),
+    {0},
+};

@@ -1,0 +1,202 @@
+/* The energy and the virial, against differences of the reference's energy under strain. */
+#include "base/parallel.h"
+#include "support/cells.h"
+#include "support/judge.h"
+#include "support/molecules.h"
+
+/* The differences are good to about 1e-10 of the energy's scale. */
+static const double STRAIN = 0x1p-18, FINEST = 1e-7;
+
+static const char *const boundaries[] = {"", "xyz", "xz", "y"};
+
+/* Keeps 33 bits of the largest value, and no finer ones of the rest, so that a strain rounds nothing. */
+static void snap(int64_t count, double *values) {
+  double largest = 1;
+  for (int64_t i = 0; i < count; i++) largest = fmax(largest, fabs(values[i]));
+  const double unit = ldexp(1, ilogb(largest) - 32);
+  for (int64_t i = 0; i < count; i++) values[i] = round(values[i] / unit) * unit;
+}
+
+static long double strained_energy(const problem *p, int a, int b, double amount) {
+  const int mark = ownership_mark();
+  double strain[3][3] = {{0}};
+  strain[a][b] += amount / 2, strain[b][a] += amount / 2;
+  const problem moved = strained(p, strain);
+  const truth t = find_truth(&moved);
+  const long double energy = exact_energy(&moved, &t);
+  release_since(mark);
+  return energy;
+}
+
+typedef struct {
+  truth t;
+  double virial[3][3];
+} expectation;
+
+static expectation expect(const problem *p) {
+  snap(3 * p->sources, *p->source);
+  if (p->cell) snap(9, *p->cell);
+  expectation e = {.t = find_truth(p)};
+  for (int a = 0; a < 3; a++)
+    for (int b = 0; b <= a; b++)
+      e.virial[a][b] = e.virial[b][a] =
+          (double)(strained_energy(p, a, b, -STRAIN) - strained_energy(p, a, b, STRAIN)) / (2 * STRAIN);
+  return e;
+}
+
+static void check_virial(const problem *p, const expectation *e, const double virial[9], double tolerance) {
+  const double allowed = tolerance * energy_scale(p, &e->t, tolerance);
+  for (int k = 0; k < 9; k++)
+    CHECK_THAT(fabs(virial[k] - e->virial[k / 3][k % 3]) <= allowed,
+               "virial %c%c is %.12g, not %.12g within %.2g", "xyz"[k / 3], "xyz"[k % 3], virial[k],
+               e -> virial[k / 3][k % 3], allowed);
+}
+
+static void sum_energies_and_virials(farsum_plan *plan, const problem *p, const result *r, double *energies,
+                                     double *virials) {
+  job_arrays arrays;
+  farsum_job job = job_for(p, r, &arrays);
+  job.energies = energies, job.virials = virials;
+  CHECK_OK(plan, set_points(plan, p));
+  CHECK_OK(plan, farsum_run(plan, &job));
+}
+
+/* The outputs beside a virial must be right too. A coarse sum asks for none. */
+static void check_with(options o, const problem *p, const expectation *e) {
+  qualify("method %d, tolerance %g", o.method, o.tolerance);
+  const result r = o.tolerance < 1e-4 ? blank_result_for(p) : (result){0};
+  double energy = NAN, virial[9] = {0};
+  const double start = fs_seconds();
+  sum_energies_and_virials(new_plan(o), p, &r, &energy, virial);
+  note("%6.3f s", fs_seconds() - start);
+  check_energy(p, &e->t, energy, o.tolerance);
+  check_virial(p, e, virial, o.tolerance);
+  if (r.count) check_contract(&e->t, &r, o.tolerance);
+}
+
+static void check_problem(const problem *p) {
+  const int mark = ownership_mark();
+  const expectation e = expect(p);
+  check_with((options){.tolerance = 1e-3, .leaf_size = p->cell ? 32 : 4}, p, &e);
+  const bool costly = p->periodic[0] && p->periodic[1] && p->periodic[2];
+  check_with((options){.tolerance = costly ? 1e-5 : FINEST, .leaf_size = costly ? 96 : 24}, p, &e);
+  release_since(mark);
+}
+
+static void virial_of_a_few_molecules(void) {
+  for (int b = 0; b < 2; b++) {
+    describe("periodic in \"%s\"", boundaries[b]);
+    const problem p =
+        in_cell(with_features(new_water(15, 1), b ? 0 : WITH_DIPOLES | WITH_SPLINE), CUBIC, boundaries[b]);
+    const expectation e = expect(&p);
+    check_with(small_options(), &p, &e);
+  }
+}
+
+static void virial_of_charges_within_every_boundary(void) {
+  for (int b = 0; b < COUNT(boundaries); b++) {
+    describe("periodic in \"%s\"", boundaries[b]);
+    const problem p = in_cell(new_problem(CUBE, SIGNED, 80, 1), TRICLINIC, boundaries[b]);
+    if (p.cell) unwrap(&p, 2, 2);
+    const expectation e = expect(&p);
+    check_with((options){.tolerance = FINEST, .leaf_size = 64}, &p, &e);
+    for (farsum_method method = FARSUM_FMM; method <= FARSUM_DIRECT; method++)
+      check_with((options){.tolerance = 1e-3, .leaf_size = p.cell ? 32 : 4, .method = method}, &p, &e);
+  }
+}
+
+static void virial_of_a_net_charge_in_its_background(void) {
+  static const cell_shape shapes[] = {LEFT_HANDED, NEEDLE, UNREDUCED};
+  for (int i = 0; i < COUNT(shapes); i++) {
+    describe("%s cell", cell_name(shapes[i]));
+    const problem p = in_cell(new_problem(CUBE, EQUAL, i ? 40 : 1, 1), shapes[i], "xyz");
+    const expectation e = expect(&p);
+    check_with((options){.tolerance = shapes[i] == NEEDLE ? 1e-3 : 1e-6, .leaf_size = 64}, &p, &e);
+  }
+}
+
+static void virial_with_every_feature(void) {
+  static const int features[] = {DIPOLES_ALONE, WITH_SPLINE, OWN_LENGTHS | WITH_DIPOLES | WITH_HESSIAN};
+  for (int i = 0; i < COUNT(features) * COUNT(boundaries); i++) {
+    describe("features %d, periodic in \"%s\"", features[i / 4], boundaries[i % 4]);
+    const problem p = in_cell(with_features(new_problem(DUPLICATES, SIGNED, 60, i), features[i / 4]),
+                              i % 4 == 1 ? CUBIC : TRICLINIC, boundaries[i % 4]);
+    check_problem(&p);
+  }
+  describe("Plummer's kernel");
+  const problem p = with_features(new_problem(PLUMMER, EQUAL, 300, 1), WITH_PLUMMER | OWN_LENGTHS);
+  check_problem(&p);
+}
+
+static void virial_with_exclusions(void) {
+  for (int b = 0; b < COUNT(boundaries); b++) {
+    describe("scaled pairs, periodic in \"%s\"", boundaries[b]);
+    const problem scaled = with_exclusions(new_problem(DUPLICATES, SIGNED, 60, 1), 1);
+    const problem p = in_cell(with_features(scaled, b % 2 ? WITH_DIPOLES : 0), TRICLINIC, boundaries[b]);
+    check_problem(&p);
+    if (b >= 2) continue;
+    describe("Drude pairs, periodic in \"%s\"", boundaries[b]);
+    const problem drude = in_cell(new_drude_pairs(40, 1e-9, 0.1, 1), CUBIC, boundaries[b]);
+    check_problem(&drude);
+  }
+}
+
+/* A sum of position times force would lose these, to long lever arms and to large forces that cancel. */
+static void virial_of_distant_clusters_and_tight_binaries(void) {
+  describe("distant clusters");
+  const problem clusters = new_problem(CUBE, SIGNED, 400, 1);
+  move_points(200, clusters.source, 1, 1e6);
+  check_problem(&clusters);
+  for (int b = 0; b < 2; b++) {
+    describe("binaries, periodic in \"%s\"", boundaries[b]);
+    problem p = new_drude_pairs(b ? 40 : 200, 1e-9, 1e-7, 1);
+    p.pair = NULL, p.pairs = 0;
+    p = in_cell(p, CUBIC, boundaries[b]);
+    check_problem(&p);
+  }
+}
+
+static void each_vector_has_its_virial_times_the_prefactor(void) {
+  enum { VECTORS = 3 };
+  for (int b = 0; b < 2; b++) {
+    const problem p = in_cell(with_vectors(new_problem(CUBE, SIGNED, 50, 1), VECTORS), CUBIC, boundaries[b]);
+    expectation e[VECTORS];
+    for (int v = 0; v < VECTORS; v++) {
+      const problem one = vector_of(&p, v);
+      e[v] = expect(&one);
+    }
+    farsum_plan *plan = new_plan(small_options());
+    double virials[9 * VECTORS + 1] = {0};
+    CHECK_OK(plan, farsum_set_prefactor(plan, -4));
+    sum_energies_and_virials(plan, &p, &(result){0}, NULL, virials);
+    CHECK(virials[9 * VECTORS] == 0);
+    scale_values(9 * VECTORS, virials, -0.25);
+    for (int v = 0; v < VECTORS; v++) {
+      describe("periodic in \"%s\", vector %d", boundaries[b], v);
+      const problem one = vector_of(&p, v);
+      check_virial(&one, &e[v], virials + 9 * v, small_options().tolerance);
+    }
+  }
+}
+
+/* By cubic symmetry each direction has a third of the energy, which the Madelung constant gives. */
+static void virial_of_a_large_crystal(void) {
+  const problem cell = new_crystal(CAESIUM_CHLORIDE, 1), p = new_crystal(CAESIUM_CHLORIDE, 22);
+  const double tolerance = 1e-5, known = 0.5 * find_truth(&cell).exact->potential * (double)p.sources;
+  double energy = NAN, virial[9] = {0};
+  sum_energies_and_virials(new_plan((options){.tolerance = tolerance}), &p, &(result){0}, &energy, virial);
+  CHECK_AT_MOST(fabs(energy / known - 1), tolerance);
+  for (int k = 0; k < 9; k++) CHECK_AT_MOST(fabs(virial[k] / known - (k % 4 ? 0 : 1.0 / 3)), tolerance);
+}
+
+const test virial_tests[] = {
+    TEST(virial_of_a_few_molecules, QUICK),
+    TEST(virial_of_charges_within_every_boundary, 0),
+    TEST(virial_of_a_net_charge_in_its_background, 0),
+    TEST(virial_with_every_feature, 0),
+    TEST(virial_with_exclusions, 0),
+    TEST(virial_of_distant_clusters_and_tight_binaries, 0),
+    TEST(each_vector_has_its_virial_times_the_prefactor, 0),
+    TEST(virial_of_a_large_crystal, 0),
+    {0},
+};
