@@ -5,6 +5,7 @@ namespace {
 
 constexpr int DEEPEST_IN_FLOAT = 20; // below it, a coarse neighbour's terms could underflow
 constexpr int TENSOR_FROM = 80;
+constexpr int32_t BY_LISTS = -1; // in place of the sources of a direct sum
 
 __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32_t count) {
   const int64_t i = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
@@ -33,17 +34,19 @@ int deepest_in_float(const fs_softening &softening) {
   return DEEPEST_IN_FLOAT - (softening.longest > 1 ? ilogb(softening.longest) + 1 : 0);
 }
 
-farsum_status sum_pairs(fs_gpu *gpu, bool direct, int vectors, bool single, double tolerance) {
+farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool single, double tolerance) {
   fs_device *device = &gpu->device;
+  const bool direct = direct_sources != BY_LISTS;
   FS_TRY(reserve_results(gpu, single, vectors));
-  const fs_near_job job = {fs_gpu_arrays(gpu),
-                           vectors,
-                           direct,
-                           fs_data<fs_task>(gpu->task),
-                           gpu->tasks,
-                           fs_data<int32_t>(gpu->redo),
-                           deepest_in_float(gpu->softening),
-                           float(fmin(tolerance * tolerance, 1))};
+  fs_near_job job = {fs_gpu_arrays(gpu),
+                     vectors,
+                     direct,
+                     fs_data<fs_task>(gpu->task),
+                     gpu->tasks,
+                     fs_data<int32_t>(gpu->redo),
+                     deepest_in_float(gpu->softening),
+                     float(fmin(tolerance * tolerance, 1))};
+  if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));
   if (!direct && !job.tasks) return FARSUM_OK;
@@ -62,10 +65,12 @@ farsum_status sum_pairs(fs_gpu *gpu, bool direct, int vectors, bool single, doub
 } // namespace
 
 farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
-  return sum_pairs(fs_gpu_of(state), false, 1, single, tolerance);
+  return sum_pairs(fs_gpu_of(state), BY_LISTS, 1, single, tolerance);
 }
 
-farsum_status fs_gpu_direct(void *state) { return sum_pairs(fs_gpu_of(state), true, 1, false, 0); }
+farsum_status fs_gpu_direct(void *state, int32_t sources) {
+  return sum_pairs(fs_gpu_of(state), sources, 1, false, 0);
+}
 
 farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance) {
   fs_gpu *gpu = fs_gpu_of(state);
@@ -75,7 +80,7 @@ farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance) {
   const bool together = vectors > 2 && gpu->code_capability >= TENSOR_FROM && !gpu->context->kernel_downgrade;
   const int at_once = together ? vectors : 1;
   for (gpu->vector = 0; gpu->vector < vectors; gpu->vector += at_once)
-    FS_TRY(sum_pairs(gpu, false, at_once, single, tolerance));
+    FS_TRY(sum_pairs(gpu, BY_LISTS, at_once, single, tolerance));
   gpu->vector = selected;
   return FARSUM_OK;
 }

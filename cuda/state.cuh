@@ -137,6 +137,7 @@ farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
 farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance);
 farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t *pairs);
 farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
-fs_pass fs_gpu_widen, fs_gpu_direct, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
+farsum_status fs_gpu_direct(void *state, int32_t sources);
+fs_pass fs_gpu_widen, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;
 
 #endif

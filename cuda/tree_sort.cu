@@ -63,7 +63,7 @@ farsum_status guess_levels(fs_device_builder *builder, int *levels) {
   fs_device *device = builder->device;
   const fs_draft &draft = builder->draft;
   const int64_t count = fs_point_count(&draft.points);
-  *levels = SPARE_LEVELS;
+  *levels = count > draft.spec.leaf_size ? SPARE_LEVELS : 0;
   if (count <= draft.spec.leaf_size) return FARSUM_OK;
 
   int samples = (int)FS_MIN(count, (int64_t)sqrt(4.0 * (double)count / draft.spec.leaf_size));
@@ -99,7 +99,7 @@ template <class Key> farsum_status sort_root_by(fs_device_builder *builder, int 
   cub::DoubleBuffer<int32_t> points(builder->points, builder->spare_points);
   FS_TRY(fs_launch_each(builder->device, count, make_root_keys<Key>, draft.points, frame,
                         fs_make_grid(frame.corner, frame.side, levels), keys.Current(), points.Current()));
-  if (count > 1) FS_TRY(sort_pairs(builder, keys, points, count, 3 * levels));
+  if (levels) FS_TRY(sort_pairs(builder, keys, points, count, 3 * levels));
   builder->points = points.Current();
   builder->spare_points = points.Alternate();
   draft.sorted = {keys.Current(), builder->points, levels, sizeof(Key) == sizeof(uint32_t)};

@@ -124,8 +124,8 @@ farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {
   const fs_slots *slots = &plan->engine.images->slots;
   fs_tiling tiling;
   FS_TRY(choose_tiling(plan, request, &slots->window, slots->particles, &plan->softening_bounds, &tiling));
-  if (!memcmp(&tiling, &slots->tiling, sizeof tiling)) return FARSUM_OK;
+  if (!plan->lacks_tree && !memcmp(&tiling, &slots->tiling, sizeof tiling)) return FARSUM_OK;
   const farsum_status status = build_images(plan, &plan->engine, &tiling);
-  if (status != FARSUM_OK) fs_discard_points(plan);
+  plan->lacks_tree = status != FARSUM_OK;
   return status;
 }

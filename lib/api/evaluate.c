@@ -12,10 +12,8 @@
 /* Of the tolerance: a net charge below this share of the largest one needs no background. */
 #define NEGLIGIBLE_CHARGE 1e-4
 
-static bool adapts(const fs_request *request) { return request->order < 0 && !request->frozen; }
-
 static farsum_status charge_images(farsum_plan *plan, const fs_strengths *strengths) {
-  const double negligible = adapts(&plan->request) ? NEGLIGIBLE_CHARGE * plan->request.tolerance : 0;
+  const double negligible = fs_adapts(&plan->request) ? NEGLIGIBLE_CHARGE * plan->request.tolerance : 0;
   return fs_charge_images(plan->engine.images, &plan->engine, strengths, negligible);
 }
 
@@ -88,7 +86,7 @@ static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const f
   if (solved != FARSUM_OK && solved != FARSUM_ERROR_ACCURACY) return solved;
   plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
   plan->has_outcome = true;
-  if (solved == FARSUM_OK && adapts(request)) plan->kept_order = plan->outcome.accuracy.order;
+  if (solved == FARSUM_OK && fs_adapts(request)) plan->kept_order = plan->outcome.accuracy.order;
   return solved;
 }
 
@@ -130,25 +128,33 @@ static farsum_status sum_stress(farsum_plan *plan, const fs_checked_job *job, in
 /* Finds whether a sum was good enough, and else how fine it must be. */
 static void judge_stress(stress_sum *sum, double allowed, bool exact) {
   const double tolerance = sum->request.tolerance, error = tolerance * sum->stress.error;
-  sum->done = exact || !adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
+  sum->done = exact || !fs_adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
   if (!sum->done) sum->request.tolerance = fmax(0.5 * tolerance * allowed / error, FARSUM_MIN_TOLERANCE);
 }
 
 /* The sum at the particles comes last, so that its results stay. */
-static farsum_status run_with_virial(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
-                                     int64_t vector) {
+static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
+                                     int64_t vector, fs_outcome *outcome, fs_hessian *by_strain) {
   stress_sum whole = {.request = *request}, alone = {.request = *request, .done = !plan->engine.images};
-  fs_outcome outcome = {0}, of_alone = {0};
+  fs_outcome of_alone = *outcome = (fs_outcome){0};
   alone.request.samples = 0;
-  while (!whole.done || !alone.done) {
+  while ((!whole.done || !alone.done) && outcome->image_excess <= 1) {
     if (!alone.done) FS_TRY(sum_stress(plan, job, vector, true, &alone, &of_alone));
-    FS_TRY(sum_stress(plan, job, vector, false, &whole, &outcome));
+    FS_TRY(sum_stress(plan, job, vector, false, &whole, outcome));
     const double allowed = request->tolerance * whole.stress.energy_scale;
-    judge_stress(&whole, allowed, outcome.direct);
+    judge_stress(&whole, allowed, outcome->direct);
     if (!alone.done) judge_stress(&alone, allowed, of_alone.direct);
   }
-  for (int i = 0; i < 6; i++) whole.stress.derivative.entry[i] += alone.stress.derivative.entry[i];
-  return store(plan, job, vector, outcome.sizes.largest, &whole.stress.derivative);
+  for (int i = 0; i < 6; i++)
+    by_strain->entry[i] = whole.stress.derivative.entry[i] + alone.stress.derivative.entry[i];
+  return FARSUM_OK;
+}
+
+static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
+  request->uneven =
+      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
+  request->softened = engine->longest_softening > 0;
+  request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
@@ -159,23 +165,35 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.form = job->form;
   request.form.vectors = count;
   request.ignores_potential = job->form.dipoles && largest == 0 && !fs_is_present(&job->output[FS_POTENTIAL]);
-  request.uneven =
-      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
-  request.softened = engine->longest_softening > 0;
-  request.needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
-  request.cancels = engine->images && adapts(&request) &&
+  fit_to_tree(engine, job, &request);
+  request.cancels = engine->images && fs_adapts(&request) &&
                     fs_background_cancels(&request, facts->net / facts->scale, largest, plan->sources);
   return request;
 }
 
+/* One vector, in a cell or with its virial. It is summed again while the images are too coarse for it. */
+static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int64_t vector) {
+  fs_engine *engine = &plan->engine;
+  fs_request request = request_for(plan, job, vector, 1);
+  fs_outcome outcome = {0};
+  fs_hessian by_strain = {{0}};
+  for (int rounds = 1;; rounds++) {
+    if (engine->images) FS_TRY(fs_suit_images(plan, &request));
+    fit_to_tree(engine, job, &request);
+    if (!job->virials) FS_TRY(start(plan, job, &request, vector, false));
+    FS_TRY(job->virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
+                        : solve(plan, job, &request, vector, &outcome));
+    plan->outcome.passes = FS_MAX(plan->outcome.passes, rounds);
+    if (outcome.image_excess <= 1) break;
+    request.image_caution = fmax(request.image_caution, 1) * 2 * outcome.image_excess;
+  }
+  return store(plan, job, vector, outcome.sizes.largest, &by_strain);
+}
+
 static farsum_status run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
-  fs_request request = request_for(plan, job, first, count);
-  if (engine->images) {
-    FS_TRY(fs_suit_images(plan, &request));
-    request = request_for(plan, job, first, count);
-  }
-  if (job->virials) return run_with_virial(plan, job, &request, first);
+  if (engine->images || job->virials) return run_alone(plan, job, first);
+  const fs_request request = request_for(plan, job, first, count);
   FS_TRY(start(plan, job, &request, first, false));
   for (int i = 0; i < count; i++) {
     fs_outcome outcome;

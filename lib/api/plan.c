@@ -75,7 +75,7 @@ static farsum_status refuse(farsum_plan *plan, const char *option, long long val
 }
 
 void fs_discard_points(farsum_plan *plan) {
-  plan->has_points = plan->has_pairs = plan->has_outcome = plan->has_results = false;
+  plan->has_points = plan->has_pairs = plan->has_outcome = plan->has_results = plan->lacks_tree = false;
 }
 
 static void discard_points_if(farsum_plan *plan, bool changed) {

@@ -64,6 +64,10 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_set_points first", farsum_report_name(item));
+  if (plan->lacks_tree)
+    return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
+                   "farsum_report: %s needs a tree, and the latest could not be built",
+                   farsum_report_name(item));
   FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
   if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
     return pairs_item(plan, item, value);

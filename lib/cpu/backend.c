@@ -205,13 +205,15 @@ static int64_t near_grain(int32_t targets) {
   return FS_MAX(256, fs_ceil_div(targets, chunks));
 }
 
-/* A symmetric sum is at all the targets, and costs each about 60% of a one-sided one. */
+/* A symmetric sum is at all targets of the leaves that have one, and costs each about 60% of a one-sided one.
+ * It also looks at all other leaves. */
 static void sum_near(const cpu_state *cpu, fs_job job, double tolerance) {
   const fs_tree *built = &cpu->built.tree;
   job.tolerance = tolerance;
   job.symmetric = !built->separate_targets && !cpu->treecode && !is_general(cpu) &&
-                  cpu->subset.taken_count >= 0.6 * built->targets;
+                  cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
   if (job.symmetric) {
+    job.wanted = job.tree->cell;
     job.tree = built;
     job.copies = job.taken = NULL;
   }
@@ -249,12 +251,13 @@ static farsum_status widen(void *state) {
   return FARSUM_OK;
 }
 
-static farsum_status direct(void *state) {
+static farsum_status direct(void *state, int32_t sources) {
   cpu_state *cpu = state;
   FS_TRY(reserve_turn(cpu, false));
   fs_job job = job_of(cpu);
   job.direct = true;
-  const int64_t least_pairs = 1 << 16, grain = FS_MAX(96, least_pairs / (job.tree->sources + 16));
+  job.direct_sources = sources;
+  const int64_t least_pairs = 1 << 16, grain = FS_MAX(96, least_pairs / (sources + 16));
   fs_parallel_for(threads_of(cpu), cpu->subset.taken_count, grain, near_kernel(cpu, &job), &job);
   return FARSUM_OK;
 }

@@ -36,7 +36,9 @@ typedef struct {
   int32_t first_group; /* from which a kernel over groups counts */
   double tolerance;    /* of P2P in float */
   bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
-  bool direct;         /* P2P takes all sources, in place of the lists */
+  bool direct;         /* P2P takes the first `direct_sources`, in place of the lists */
+  int32_t direct_sources;
+  const fs_cell *wanted; /* for a symmetric P2P: the masked cells, whose pairs alone are needed */
 } fs_job;
 
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from

@@ -14,7 +14,7 @@ typedef struct {
 } run;
 
 #define DEFINE_STEP(step, job_type)                                                                          \
-  static void run_##step(void *context, int64_t begin, int64_t end, int worker) {                            \
+  __attribute__((flatten)) static void run_##step(void *context, int64_t begin, int64_t end, int worker) {   \
     (void)worker;                                                                                            \
     const job_type job = *(const job_type *)((const run *)context)->job;                                     \
     for (int64_t item = begin; item < end; item++) step(&job, item);                                         \
@@ -22,7 +22,7 @@ typedef struct {
 FS_EACH_STEP(DEFINE_STEP)
 
 #define DEFINE_TALLY(step, job_type)                                                                         \
-  static void run_##step(void *context, int64_t begin, int64_t end, int worker) {                            \
+  __attribute__((flatten)) static void run_##step(void *context, int64_t begin, int64_t end, int worker) {   \
     (void)worker;                                                                                            \
     const run *all = context;                                                                                \
     const job_type job = *(const job_type *)all->job;                                                        \

@@ -31,14 +31,17 @@ static void place_rows(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 /* In the tree's order, one descent serves all the targets of a leaf. Returns how many are taken. */
-static int32_t list_taken(const selection *job) {
+static int32_t list_taken(const selection *job, int32_t *in_taken_leaves) {
   const fs_tree *built = job->built;
   for (int32_t cell = 0; cell < 8 * built->groups; cell++) job->masked[cell] = fs_masked_cell(built, cell);
   int32_t count = 0;
   for (int32_t place = 0, unmasked = 0; place < built->targets; place++) {
     if (!job->copies[place]) continue;
     job->taken[count++] = place;
-    if (place >= unmasked) unmasked = fs_end_of_targets(built, fs_unmask_owners(built, place, job->masked));
+    if (place < unmasked) continue;
+    const int32_t leaf = fs_unmask_owners(built, place, job->masked);
+    unmasked = fs_end_of_targets(built, leaf);
+    *in_taken_leaves += built->cell[leaf].targets;
   }
   job->taken[count] = built->targets;
   return count;
@@ -50,6 +53,7 @@ farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, c
   subset->rows = (fs_rows){built->targets, built->target_rank, NULL};
   subset->taken = NULL;
   subset->taken_count = built->targets;
+  subset->in_taken_leaves = 0;
   if (!active) return FARSUM_OK;
 
   selection job = {.built = built, .active = active};
@@ -57,7 +61,7 @@ farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, c
   lay_out(&job, subset->buffer.data);
   memset(job.copies, 0, built->targets * sizeof(int32_t));
   fs_parallel_for(threads, active->count, FS_STREAM_GRAIN, place_rows, &job);
-  subset->taken_count = list_taken(&job);
+  subset->taken_count = list_taken(&job, &subset->in_taken_leaves);
   subset->taken = job.taken;
   subset->tree.cell = job.masked;
   subset->rows = (fs_rows){(int32_t)active->count, job.place, job.copies};

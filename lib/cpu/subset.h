@@ -10,7 +10,7 @@ typedef struct {
   fs_rows rows;
   /* Ascending, and followed by the number of targets; null if the rows are all the targets. */
   int32_t *taken;
-  int32_t taken_count;
+  int32_t taken_count, in_taken_leaves;
   fs_buffer buffer;
 } fs_cpu_subset;
 

@@ -86,20 +86,29 @@ FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
   return cell;
 }
 
-/* Looks among the sources beside the target, in the sorted order, for terms of these squared sizes. */
-FS_SHARED bool fs_finds_terms(const fs_excluding *job, bool plain, int32_t target, int32_t particle,
-                              fs_squares wanted) {
+FS_SHARED bool fs_reaches(const fs_squares *sizes, const fs_squares *wanted) {
+  return sizes->of[0] >= wanted->of[0] && sizes->of[1] >= wanted->of[1] && sizes->of[2] >= wanted->of[2];
+}
+
+/* Raises a target's squared scales to the terms of the sources beside it in the sorted order, until they are
+ * as large as wanted. Returns whether they are. */
+FS_SHARED bool fs_seek_terms(const fs_excluding *job, bool plain, int32_t target, fs_squares wanted,
+                             fs_squares *scale) {
   const fs_arrays *arrays = &job->arrays;
-  for (int tried = 2; tried < 64; tried++) {
-    if (wanted.of[0] == 0 && wanted.of[1] == 0 && wanted.of[2] == 0) return true;
-    const int32_t source = target + (tried % 2 ? tried / 2 : -tried / 2);
-    if (source < 0 || source >= arrays->tree.sources ||
-        !fs_bounds_scale(&job->kin, &arrays->tree, particle, source))
+  const fs_tree *tree = &arrays->tree;
+  if (fs_reaches(scale, &wanted)) return true;
+  const int32_t particle = tree->separate_targets ? -1 : fs_particle_at(&job->kin, tree, target);
+  const int32_t middle =
+      tree->separate_targets ? tree->cell[fs_leaf_around(tree, target)].first_source : target;
+  for (int tried = 1; tried < 64; tried++) {
+    const int32_t source = middle + (tried % 2 ? tried / 2 : -tried / 2);
+    if (source < 0 || source >= tree->sources || !fs_bounds_scale(&job->kin, tree, particle, source))
       continue;
-    const fs_image image = fs_image_at(&arrays->tree, target, source);
+    const fs_image image = fs_image_at(tree, target, source);
     const fs_field term = fs_image_field(arrays, plain, target, &image, 1);
     const fs_squares found = fs_squares_of(arrays, plain, &term);
-    for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] = found.of[k] >= wanted.of[k] ? 0 : wanted.of[k];
+    for (int k = 0; k < FS_DERIVATIVES; k++) scale->of[k] = FS_MAX(scale->of[k], found.of[k]);
+    if (fs_reaches(scale, &wanted)) return true;
   }
   return false;
 }
@@ -176,7 +185,7 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
       relative_to_leaf ? fs_cell_side(&arrays->tree, fs_leaf_around(&arrays->tree, target)) : 0;
   const double spare = 1 / fs_square(job->tolerance);
   fs_field sum = fs_field_at(arrays, target);
-  fs_squares wanted = {{0, 0, 0}};
+  fs_squares wanted = {{0, 0, 0}}, scale = wanted;
   for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
     const fs_image image = fs_find_image(job, target, partners->partner[entry]);
     if (image.place < 0 && !job->images_charged) continue;
@@ -190,7 +199,7 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
     for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] += spare * variance * size.of[k];
     sum = fs_add_fields(sum, fs_scale_field(term, partners->scale[entry] - 1));
   }
-  if (!fs_finds_terms(job, plain, target, particle, wanted)) return false;
+  if (!fs_seek_terms(job, plain, target, wanted, &scale)) return false;
   fs_set_result(arrays, target, &sum);
   return true;
 }

@@ -9,6 +9,7 @@ typedef struct {
   const int64_t *offset; /* null without exclusions */
   const int32_t *partner;
   const double *scale;
+  int32_t most; /* that any particle has */
 } fs_partners;
 
 /* A slot is the tree's index of a source, as in periodic/slots.h. In open space all slots are particles. */

@@ -61,7 +61,7 @@ size_t fs_lay_out_partners(const fs_exclusions *exclusions, void *base, fs_partn
   int32_t *partner = NULL;
   double *scale = NULL;
   const size_t bytes = lay_out(exclusions->tabled, exclusions->count, base, &offset, &partner, &scale);
-  *partners = (fs_partners){offset, partner, scale};
+  *partners = (fs_partners){offset, partner, scale, exclusions->most_partners};
   return bytes;
 }
 
@@ -79,7 +79,11 @@ farsum_status fs_tabulate_exclusions(fs_exclusions *exclusions, fs_arena *host, 
   const fs_excluded_pair *pair = exclusions->pairs[exclusions->current].data;
   memset(offset, 0, (size_t)(particles + 2) * sizeof *offset);
   for (int64_t k = 0; k < exclusions->count; k++) offset[pair[k].first + 2]++, offset[pair[k].second + 2]++;
-  for (int64_t i = 2; i <= particles; i++) offset[i] += offset[i - 1];
+  exclusions->most_partners = 0;
+  for (int64_t i = 2; i < particles + 2; i++) {
+    exclusions->most_partners = (int32_t)FS_MAX(exclusions->most_partners, offset[i]);
+    offset[i] += offset[i - 1];
+  }
   for (int64_t k = 0; k < exclusions->count; k++) {
     const int64_t up = offset[pair[k].first + 1]++, down = offset[pair[k].second + 1]++;
     partner[up] = pair[k].second, partner[down] = pair[k].first;

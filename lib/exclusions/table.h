@@ -17,7 +17,8 @@ typedef struct {
   fs_buffer pairs[2]; /* new ones are checked in the other, so that refused ones lose nothing */
   int current;
   fs_buffer table;
-  int64_t tabled;  /* particles that `table` is for; 0 if it is stale */
+  int64_t tabled; /* particles that `table` is for; 0 if it is stale */
+  int32_t most_partners;
   int64_t version; /* of `table` */
 } fs_exclusions;
 

@@ -41,7 +41,7 @@ static size_t lay_out_moments(const fs_images *images, moment_arrays *arrays) {
                boxes = fs_boxes_below(tiling, tiling->levels);
   fs_layout layout = {images->moments.data, 0};
   arrays->levels = fs_take(&layout, boxes * each);
-  arrays->spare[0] = fs_take(&layout, boxes * each);
+  arrays->spare[0] = fs_take(&layout, boxes * (each + sizeof(double))); /* ends with the residues */
   arrays->spare[1] = fs_take(&layout, FS_MAX(boxes, (size_t)images->portions) * each);
   return layout.used;
 }
@@ -140,11 +140,19 @@ static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, 
     at_nodes = job.to = arrays->spare[k % 2];
     FS_TRY(FS_RUN_STEP(engine, fs_transform_moment, &job, boxes * each));
   }
-  FS_TRY(fs_reserve(&engine->context->host, &images->host_charges, (each + 2 * on_sphere) * sizeof(double)));
-  images->at_top = images->host_charges.data;
-  images->on_sphere = images->at_top + each, images->spare_on_sphere = images->on_sphere + on_sphere;
-  FS_TRY(engine->backend->to_host(engine->state, images->at_top, at_nodes + (boxes - 1) * each,
-                                  each * sizeof(double)));
+  fs_residue_job residues = {.moments = arrays->levels, .residue = arrays->spare[0] + boxes * each};
+  for (int k = 0; k < 3; k++) {
+    residues.nodes[k] = tiling->nodes[k];
+    residues.decay[k] = exp(-2 * tiling->nodes[k] * fs_convergence(&slots->window.lattice, tiling, k));
+  }
+  FS_TRY(FS_RUN_STEP(engine, fs_find_residue, &residues, boxes));
+
+  FS_TRY(fs_reserve(&engine->context->host, &images->host_charges,
+                    (each + boxes + 2 * on_sphere) * sizeof(double)));
+  images->at_top = images->host_charges.data, images->residue = images->at_top + each;
+  images->on_sphere = images->residue + boxes, images->spare_on_sphere = images->on_sphere + on_sphere;
+  FS_TRY(engine->backend->to_host(engine->state, images->at_top, residues.residue - each,
+                                  (each + boxes) * sizeof(double)));
   FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, at_nodes}),
                      slots->count - slots->first_proxy));
   fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere);

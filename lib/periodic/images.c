@@ -35,9 +35,8 @@ farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const f
       return fs_fail(&engine->context->error, FARSUM_ERROR_RANGE,
                      "%s: a position is more than %g cells from the origin",
                      points->separate_targets ? "sources and targets" : "sources", FURTHEST_IN_CELLS);
-    found.sum[k] /= (double)count;
   }
-  *window = fs_choose_window(lattice, found.least, found.most, found.sum);
+  *window = fs_choose_window(lattice, found.least, found.most);
   return FARSUM_OK;
 }
 

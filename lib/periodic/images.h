@@ -26,6 +26,7 @@ typedef struct fs_images {
 
   fs_background background;   /* of the latest charges */
   double *at_top, *on_sphere; /* likewise, on the host: at the supercell's nodes, and on the sphere */
+  double *residue;            /* on the host, as in doubt.h */
   double *spare_on_sphere;    /* on the host */
   double heavy, least_summed; /* as in fs_model */
 
@@ -73,6 +74,10 @@ farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const
 /* Charges the particles, and with `alone` clears all other slots, or else charges the ghosts. */
 farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
                                   bool alone);
+
+/* After a sum to a tolerance: the proxies' estimated error, as a multiple of their share of it. */
+farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
+                              double *excess);
 
 /* Hands the slots' charges to the back end. */
 farsum_status fs_load_images(const fs_images *images, const fs_engine *engine);

@@ -140,18 +140,25 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
   return FARSUM_OK;
 }
 
-/* The window stays near the origin, where the images of its points are rounded least. */
-fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3],
-                           const double mean[3]) {
+/* The window is near the origin, since a move towards that rounds least, and has it inside, since points
+ * there may have many more digits. Along an axis such moves are exact, so the usual boundaries, at 0 and 1,
+ * are put inside too. Other moves are avoided. */
+static double lower_face(const double edge[3], double least, double most) {
+  const bool along_axis = (edge[0] != 0) + (edge[1] != 0) + (edge[2] != 0) == 1;
+  const double middle = least / 2 + most / 2;
+  if (most - least <= (along_axis ? 0.75 : 1)) return middle - (fabs(middle) < 1 ? 0 : round(middle)) - 0.5;
+  return least < -0.25 ? -0.5 : (along_axis ? -0.25 : fmin(least, 0) - 1e-9);
+}
+
+fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3]) {
   const double shortest = fs_length(lattice->edge[0]);
   double width[3] = {1, 1, 1};
   fs_fraction corner;
   fs_window window = {0};
   for (int k = 0; k < 3; k++) {
-    double middle = least[k] / 2 + most[k] / 2;
+    const double middle = least[k] / 2 + most[k] / 2;
     if (k < lattice->periodic) {
-      if (most[k] - least[k] > 1) middle = round(2 * mean[k]) / 2;
-      corner.along[k] = middle - round(middle - 0.25) - 0.5;
+      corner.along[k] = lower_face(lattice->edge[k], least[k], most[k]);
       continue;
     }
     width[k] = fmax(most[k] - least[k], LEAST_THICKNESS * shortest);

@@ -41,9 +41,8 @@ double fs_lattice_radius(const fs_lattice *lattice);
 /* The least distance between opposite faces, over the periodic directions. */
 double fs_smallest_width(const fs_lattice *lattice);
 
-/* For points whose coordinates have these bounds and this mean. It moves as few of them as it can. */
-fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3],
-                           const double mean[3]);
+/* For points whose coordinates along the edges have these bounds. */
+fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3]);
 
 FS_SHARED double fs_length(const double vector[3]) { return sqrt(fs_dot(vector, vector)); }
 
@@ -53,10 +52,11 @@ FS_SHARED void fs_cross(const double a[3], const double b[3], double product[3])
   product[2] = a[0] * b[1] - a[1] * b[0];
 }
 
-/* Adds multiples of the edges. In a rectangular cell, a move towards the origin by whole edges is exact. */
+/* Adds multiples of the edges. */
 FS_SHARED void fs_move(const fs_lattice *lattice, fs_fraction by, double position[3]) {
-  for (int k = 2; k >= 0; k--)
-    for (int i = 0; i < 3; i++) position[i] = fma(by.along[k], lattice->edge[k][i], position[i]);
+  for (int i = 0; i < 3; i++)
+    position[i] += by.along[0] * lattice->edge[0][i] + by.along[1] * lattice->edge[1][i] +
+                   by.along[2] * lattice->edge[2][i];
 }
 
 FS_SHARED fs_fraction fs_fraction_of(const fs_lattice *lattice, const double vector[3]) {
@@ -71,11 +71,14 @@ FS_SHARED fs_fraction fs_place_in_window(const fs_window *window, const double p
   return fs_fraction_of(&window->lattice, relative);
 }
 
+/* In a rectangular cell, a move towards the origin is exact, however far. */
 FS_SHARED void fs_wrap(const fs_window *window, double position[3]) {
-  fs_fraction by = fs_place_in_window(window, position);
-  for (int k = 0; k < 3; k++)
-    by.along[k] = k < window->lattice.periodic ? -floor(by.along[k]) : -window->removed[k];
-  fs_move(&window->lattice, by, position);
+  const fs_fraction place = fs_place_in_window(window, position);
+  for (int k = 2; k >= 0; k--) {
+    const double edges = k < window->lattice.periodic ? floor(place.along[k]) : window->removed[k];
+    for (int i = 0; i < 3; i++)
+      if (edges != 0) position[i] = fma(-edges, window->lattice.edge[k][i], position[i]);
+  }
 }
 
 /* The whole edges that make `apart` shortest. The answer for minus `apart` is minus this, even in a tie. */

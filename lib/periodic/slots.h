@@ -41,7 +41,6 @@ FS_SHARED void fs_survey_in_cell(const fs_cell_survey *job, int64_t point, fs_ta
   for (int k = 0; k < 3; k++) {
     if (!isfinite(at.along[k])) fs_tally_bounds(tally, FS_FIRST_BAD, (double)point);
     fs_tally_bounds(tally, k, isnan(fraction.along[k]) ? INFINITY : fraction.along[k]);
-    tally->sum[k] += fraction.along[k];
   }
 }
 

@@ -123,17 +123,19 @@ static int count_for(const fs_tiling_need *need, double rate, int least, int mos
   return count;
 }
 
+double fs_gap_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+  const fs_lattice box = box_at(lattice, tiling, level);
+  return tiling->gap * fs_smallest_width(&box);
+}
+
 /* Interpolation along an edge converges as fast as the nearest target allows, by Bernstein's ellipse. */
-static void choose_nodes(const fs_lattice *lattice, const fs_tiling_need *need, double gap_in_boxes,
-                         fs_tiling *tiling) {
+double fs_convergence(const fs_lattice *lattice, const fs_tiling *tiling, int direction) {
   const fs_lattice box = box_at(lattice, tiling, 0);
-  for (int k = 0; k < 3; k++) {
-    double gap = INFINITY;
-    for (int j = 0; j < lattice->periodic; j++)
-      gap = fmin(gap,
-                 (j == k ? sqrt(gap_in_boxes * (gap_in_boxes + 1)) : gap_in_boxes) / fs_length(box.dual[j]));
-    tiling->nodes[k] = count_for(need, asinh(2 * gap / fs_length(box.edge[k])), LEAST_NODES, FS_MOST_NODES);
-  }
+  const double beside = tiling->gap, beyond = sqrt(beside * (beside + 1));
+  double least = INFINITY;
+  for (int k = 0; k < lattice->periodic; k++)
+    least = fmin(least, (k == direction ? beyond : beside) / fs_length(box.dual[k]));
+  return asinh(2 * least / fs_length(box.edge[direction]));
 }
 
 /* Sets the block of ghosts to `depth` boxes of level 0, and returns its size in boxes of the grid. */
@@ -155,13 +157,16 @@ static double choose_block(const fs_lattice *lattice, const int32_t depth[3], fs
 /* Completes a tiling, and returns its cost in sources. `all_ghosts` fills the ball with those. */
 static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bool all_ghosts,
                        fs_tiling *tiling) {
-  const fs_lattice supercell = fs_supercell(lattice, tiling), box = box_at(lattice, tiling, 0);
+  const fs_lattice supercell = fs_supercell(lattice, tiling);
   int32_t depth[3] = {1, 1, 1};
   for (int k = 0; all_ghosts && k < 3; k++)
     depth[k] = fs_supercell_reach(&supercell, FS_BALL_RADIUS * fs_lattice_radius(&supercell), k);
   const double block = choose_block(lattice, depth, tiling);
-  if (block > MOST_BOXES || fs_smallest_width(&box) < need->least_gap) return INFINITY;
-  choose_nodes(lattice, need, all_ghosts ? 2 : 1, tiling);
+  tiling->gap = all_ghosts ? 2 : 1;
+  if (block > MOST_BOXES || fs_gap_at(lattice, tiling, 0) < need->least_gap) return INFINITY;
+  for (int k = 0; k < 3; k++) /* where there are no proxies, more nodes cost little */
+    tiling->nodes[k] =
+        2 * all_ghosts + count_for(need, fs_convergence(lattice, tiling, k), LEAST_NODES, FS_MOST_NODES - 2);
   const double nodes = fs_product(tiling->nodes);
   return block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
          nodes * (fs_most_patches(lattice, tiling) + fs_boxes_below(tiling, tiling->levels));
@@ -172,9 +177,9 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
   double longest = 0, least_cost = INFINITY;
   for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
   const double shortest = fs_length(lattice->edge[0]);
-  fs_tiling tried = {.degree = count_for(need, log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1) - 1};
+  fs_tiling tried = {.degree = count_for(need, log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1)};
   /* The cost falls with the size of the boxes, and then rises. */
-  for (int levels = 0; longest <= MOST_ASPECT * shortest && levels < 24; levels++) {
+  for (int levels = 0; longest <= MOST_ASPECT * shortest && levels <= FS_MOST_LEVELS; levels++) {
     tried.levels = FS_MAX(levels, 1);
     for (int k = 0; k < 3; k++)
       tried.halvings[k] = tried.levels - 1 + (int)lround(log2(fs_length(lattice->edge[k]) / shortest)) -

@@ -19,8 +19,11 @@ FS_BEGIN_C
 /* The ball's radius, in radii of a supercell. */
 #define FS_BALL_RADIUS 3.4
 
+enum { FS_MOST_LEVELS = 24 };
+
 typedef struct {
   int halvings[3], levels;
+  int gap; /* between the window and the proxies, in their boxes: 1, or 2 if ghosts fill the ball */
   int nodes[3];
   int32_t boxes[3];        /* of the grid on the window: those of level 0, cut down to one cell */
   int32_t low[3], span[3]; /* the block of ghosts, the window included, in boxes of that grid */
@@ -48,6 +51,12 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
 
 /* The binary logarithm of a box's size, in edges. */
 int fs_size_exponent(const fs_lattice *lattice, const fs_tiling *tiling, int level, int direction);
+
+/* The least distance from the window to a level's proxies. */
+double fs_gap_at(const fs_lattice *lattice, const fs_tiling *tiling, int level);
+
+/* The logarithm of the factor by which each node along a direction cuts the error. */
+double fs_convergence(const fs_lattice *lattice, const fs_tiling *tiling, int direction);
 
 /* The boxes along a direction that differ from each other. */
 int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction);

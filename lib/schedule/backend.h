@@ -162,8 +162,8 @@ typedef struct {
   farsum_status (*p2p_of_all)(void *state, bool single, double tolerance);
   /* Turns results in float into doubles. */
   fs_pass *widen;
-  /* Sets the results to the sum over all sources, whatever the tree, in double. */
-  fs_pass *direct;
+  /* Sets the results to the sum over the first `sources`, whatever the tree, in double. */
+  farsum_status (*direct)(void *state, int32_t sources);
 
   /* Readies operators and room for expansions. Operators once made are kept. `ladder` is on the host. */
   farsum_status (*prepare)(void *state, fs_accuracy accuracy, const fs_ladder **ladder);

@@ -38,6 +38,8 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                           .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
                           .strictness = 1};
   if (engine->images) {
+    control->model->cell_width =
+        engine->frame.scale * fs_smallest_width(&engine->images->slots.window.lattice);
     control->model->heavy = engine->images->heavy;
     control->model->least_summed = engine->images->least_summed;
   }

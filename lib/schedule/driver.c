@@ -1,5 +1,6 @@
 #include "schedule/driver.h"
 
+#include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/control.h"
 #include "schedule/verify.h"
@@ -81,6 +82,18 @@ static farsum_status overflowed(fs_engine *engine) {
                  "positions: two distinct points are too close together for the size of the whole");
 }
 
+/* The last checks of a sum. While a cell's images can be finer, a miss is put down to them first. */
+static farsum_status check(fs_engine *engine, const fs_request *request, fs_outcome *outcome, double *miss) {
+  const bool refinable =
+      engine->images && !engine->particles_alone && engine->rows && fs_can_refine_images(request);
+  if (refinable) FS_TRY(fs_doubt_images(engine->images, engine, request, &outcome->image_excess));
+  if (outcome->image_excess > 1) return FARSUM_OK;
+  FS_TRY(fs_verify(engine, request, outcome->measured_error, miss));
+  if (refinable && *miss > 1 && request->image_caution < 1e3)
+    outcome->image_excess = 10 * *miss, outcome->recomputed++, *miss = 0;
+  return FARSUM_OK;
+}
+
 /* Finishes a sum that cannot be improved on. */
 static farsum_status conclude(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   bool finite = false;
@@ -88,7 +101,7 @@ static farsum_status conclude(fs_engine *engine, const fs_request *request, fs_o
   outcome->passes++;
   FS_TRY(find_largest(engine, outcome, &finite));
   if (!finite) return overflowed(engine);
-  FS_TRY(fs_verify(engine, request, outcome->measured_error, &miss));
+  FS_TRY(check(engine, request, outcome, &miss));
   if (miss <= 1 || request->order >= 0) return FARSUM_OK;
   return fs_fail(&engine->context->error, FARSUM_ERROR_ACCURACY,
                  "tolerance: the measured error is %.2g times %g, and %s", miss, request->tolerance,
@@ -104,7 +117,10 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   if (one_pile) {
     FS_TRY(near_field(engine, request, false));
   } else {
-    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->direct));
+    const bool particles_first = engine->particles_alone && engine->shape->levels == 1;
+    fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+    FS_TRY(engine->backend->direct(engine->state,
+                                   particles_first ? engine->kin.particles : (int32_t)engine->sources));
     FS_TRY(fs_amend_direct_sums(engine, fs_nominal_tolerance(request), NULL, 0));
   }
   return conclude(engine, request, outcome);
@@ -180,7 +196,7 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
     double miss = 0;
     if (request->l2_bound) fs_control_bound_l2(&control, &outcome->sizes, engine->rows);
     FS_TRY(fs_control_audit(&control, engine, accuracy, &outcome->estimated_error, &ruling));
-    if (ruling == FS_ACCEPT) FS_TRY(fs_verify(engine, request, outcome->measured_error, &miss));
+    if (ruling == FS_ACCEPT) FS_TRY(check(engine, request, outcome, &miss));
     if (miss > 1) {
       outcome->recomputed++;
       ruling = fs_control_missed(&control, miss, accuracy);

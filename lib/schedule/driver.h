@@ -42,6 +42,7 @@ typedef struct {
   int64_t softening_pairs;
   double estimated_error, measured_error[FS_DERIVATIVES];
   fs_result_sizes sizes;
+  double image_excess; /* above 1, the sum must be repeated with a cell's images that much finer */
 } fs_outcome;
 
 /* What two sums came to, for the report. */

@@ -4,6 +4,19 @@
 
 #include "schedule/model.h"
 
+/* Proxies make no terms, and any target's partners may be the largest of the rest. */
+FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
+  double summed = 0, largest = 0;
+  for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {
+    const double size =
+        model->arrays.tree.source_index[j] < model->kin.first_proxy ? fabs(model->arrays.charge[j]) : 0;
+    summed += size;
+    largest = FS_MAX(largest, size);
+  }
+  const int32_t most = model->kin.partners.most;
+  return (float)(most ? FS_MAX(summed - most * largest, 0) / FS_MAX(cell.sources - most, 1) : largest);
+}
+
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   double summed = 0, largest = 0, residue = 0;
@@ -17,19 +30,23 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   model->census[leaf].residue = (float)residue;
   model->census[leaf].largest =
       (float)(cell.sources ? largest * cell.sources / model->arrays.tree.cell[leaf].sources : 0);
+  model->census[leaf].bound =
+      fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : model->census[leaf].largest;
 }
 
 FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
-  float summed = 0, largest = 0, residue = 0;
+  float summed = 0, largest = 0, residue = 0, bound = 0;
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     summed += model->census[cell].summed;
     residue += model->census[cell].residue;
+    bound = FS_MAX(bound, model->census[cell].bound);
     largest = FS_MAX(largest, model->census[cell].largest);
   }
   fs_census *parent = &model->census[model->arrays.tree.group[group].parent];
   parent->summed = summed;
   parent->residue = residue;
   parent->largest = largest;
+  parent->bound = bound;
 }
 
 FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) {
@@ -91,8 +108,8 @@ FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const fl
   const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
   /* A tangent of 1 / (1 + x), which lies below it, bounds the inverse distance of any pair. */
   const float least = inverse * (0.8F - 0.31F * (0.867F * side + radius) * inverse);
-  view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->largest * least);
-  view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->largest * least * least);
+  view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->bound * least);
+  view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->bound * least * least);
   view->summed[FS_POTENTIAL] += cell->summed * least;
   view->summed[FS_GRADIENT] += cell->summed * least * least;
   const float along = side *
@@ -163,11 +180,12 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
   const double estimate = model->hessian ? 0.7 * steeper : steeper,
                bound = model->hessian ? 0.3 * steeper : steeper;
   const double valid = fs_census_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
+  const double whole = fs_sifts_terms(&model->kin) ? 0 : valid;
   const fs_surroundings scaled = {
       {{view.gradient[0] * estimate, view.gradient[1] * estimate, view.gradient[2] * estimate},
        view.potential * unit},
       {valid * view.largest[FS_POTENTIAL] * unit, valid * view.largest[FS_GRADIENT] * bound},
-      {valid * view.summed[FS_POTENTIAL] * unit, valid * view.summed[FS_GRADIENT] * bound}};
+      {whole * view.summed[FS_POTENTIAL] * unit, whole * view.summed[FS_GRADIENT] * bound}};
   return scaled;
 }
 

@@ -26,6 +26,7 @@ typedef struct __attribute__((aligned(16))) {
   float charge, dipole[3];
   float summed, largest; /* magnitudes of the sources' charges */
   float residue;         /* what they lose together when rounded to float */
+  float bound;           /* any target has a term from a charge at least this large here */
 } fs_census;
 
 /* A source's squared strength, in the unit of ladder.h. */
@@ -97,6 +98,7 @@ typedef struct fs_model {
   bool single_near;           /* P2P was in float */
   /* In a periodic cell, where proxies hide them from the census: */
   double heavy;        /* the charge from which a particle is the heaviest, and stands out */
+  double cell_width;   /* the smallest */
   double least_summed; /* a lower bound on the summed terms of any potential */
   fs_ladder ladder;
   fs_spectrum cube;
@@ -138,9 +140,9 @@ FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
   return distance > 3 * model->arrays.softening.longest;
 }
 
-/* Whether a cell's census bounds the terms of the contract at about this distance. */
-FS_SHARED bool fs_census_bounds_at(const fs_model *model, double distance) {
-  return fs_unsoftened_at(model, distance) && !fs_sifts_terms(&model->kin);
+/* A target's own image is no term of the contract, so only cells well within the window may bound those. */
+FS_SHARED bool fs_census_bounds_at(const fs_model *model, double side) {
+  return fs_unsoftened_at(model, side) && !(model->kin.original && 8 * side > model->cell_width);
 }
 
 /* The floor of the contract allows for rounding in double, unless the terms are taken away again. */

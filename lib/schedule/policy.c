@@ -13,6 +13,7 @@ static const struct {
     {47, 1e-12, 8e-12}, {55, 5e-14, 5e-13}, {FARSUM_MAX_ORDER, 0, 0}};
 enum { RUNGS = sizeof rungs / sizeof *rungs };
 
+#define FINEST_FOR_IMAGES 1e-16
 /* Below this, a bond's term in float outweighs the error that its atoms are allowed. */
 #define FINEST_FOR_FLOAT_EXCLUSIONS 2e-5
 
@@ -24,7 +25,7 @@ bool fs_near_field_starts_in_float(const fs_request *request) {
 }
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {
-  const bool adaptive = request->order < 0 && !request->frozen;
+  const bool adaptive = fs_adapts(request);
   /* Where signed charges' potential passes through zero, its far field is N^(1/6) times its scale. */
   const bool cancels =
       request->cancels || (adaptive && mixed_signs &&
@@ -34,10 +35,10 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
-   * as does softening, which shrinks the scales. */
+   * as do softening and exclusions, which shrink the scales. */
   const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
-                        (!adaptive && request->softened ? 16 : 1);
+                        (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
@@ -91,10 +92,18 @@ bool fs_background_cancels(const fs_request *request, double net, double largest
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   const double tolerance = fs_nominal_tolerance(request);
+  /* Few targets are near the window's faces, and few sources in their boxes' corners. An audit checks that.
+   */
+  const double hope = fs_adapts(request) && !request->cancels ? 4 : 1;
   return (fs_tiling_need){.particles = particles,
-                          .error = tolerance,
+                          .error =
+                              fmax(tolerance * hope / fmax(request->image_caution, 1), FINEST_FOR_IMAGES),
                           .derivatives = 1 + request->form.dipoles + request->form.hessian,
                           .thin = request->cancels && tolerance < 1e-10};
+}
+
+bool fs_can_refine_images(const fs_request *request) {
+  return fs_adapts(request) && fs_tiling_need_of(request, 0).error > FINEST_FOR_IMAGES;
 }
 
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,

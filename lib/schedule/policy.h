@@ -19,12 +19,15 @@ typedef struct {
   fs_form form;           /* of the present sum */
   bool ignores_potential; /* neither an output nor the energy takes it */
   bool softened, excludes;
-  bool cancels;      /* a background takes away more of the sum than results in float could bear */
-  bool uneven;       /* and a spare degree costs less than a second upward pass */
-  bool needs_double; /* its numbers are past a float's range */
+  bool cancels;         /* a background takes away more of the sum than results in float could bear */
+  bool uneven;          /* and a spare degree costs less than a second upward pass */
+  double image_caution; /* above 1, once the images were found too coarse */
+  bool needs_double;    /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;
+
+static inline bool fs_adapts(const fs_request *request) { return request->order < 0 && !request->frozen; }
 
 typedef struct {
   int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */
@@ -42,6 +45,8 @@ bool fs_background_cancels(const fs_request *request, double net, double largest
 
 /* All but the gap. */
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles);
+
+bool fs_can_refine_images(const fs_request *request);
 
 /* The tolerance, or the one that a fixed order is good for. */
 double fs_nominal_tolerance(const fs_request *request);

@@ -75,7 +75,9 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   bool aligned = false;
-  for (int32_t j = FS_MAX(middle - 2, 0); j < FS_MIN(middle + 3, tree->sources); j++)
+  const int32_t each_way =
+      !scales->plain && model->kin.partners.offset ? 4 : 2; /* partners are the nearest */
+  for (int32_t j = FS_MAX(middle - each_way, 0); j <= FS_MIN(middle + each_way, tree->sources - 1); j++)
     aligned |= fs_note_source(model, scales, scale, target, j);
   return aligned;
 }
@@ -124,7 +126,7 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
     if (fs_census_bounds_at(model, fs_cell_side(tree, cell)))
-      fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].largest, 0, 0);
+      fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].bound, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
     const double potential = model->census[cell].charge * sqrt(inverse);
     estimate->potential += potential;

@@ -3,6 +3,7 @@
 #ifndef FS_STEPS_H
 #define FS_STEPS_H
 
+#include "periodic/doubt.h"
 #include "periodic/moments.h"
 #include "schedule/stress.h"
 
@@ -15,6 +16,7 @@
   X(fs_gather_moment, fs_gathering)                                                                          \
   X(fs_transform_moment, fs_transform)                                                                       \
   X(fs_neutralise_box, fs_neutralising)                                                                      \
+  X(fs_find_residue, fs_residue_job)                                                                         \
   X(fs_charge_proxy, fs_proxy_charging)                                                                      \
   X(fs_add_background, fs_background_job)                                                                    \
   X(fs_exclude_at, fs_excluding)
@@ -22,6 +24,7 @@
 #define FS_EACH_TALLY(X)                                                                                     \
   X(fs_survey_in_cell, fs_cell_survey)                                                                       \
   X(fs_total_charges, fs_charging)                                                                           \
+  X(fs_doubt_target, fs_doubt_job)                                                                           \
   X(fs_total_energy, fs_stress_job)                                                                          \
   X(fs_total_stress, fs_stress_job)
 

@@ -29,15 +29,15 @@ farsum_status fs_twice_energy(fs_engine *engine, double *sum) {
 }
 
 /* The sphere stays in place, and its charges change with the strain: by central differences, of second or of
- * sixth order. `potential` is that of the particles there. */
+ * eighth order. `potential` is that of the particles there. */
 static void add_sphere(fs_images *images, const double potential[], double tolerance,
                        fs_hessian *derivative) {
-  static const double weights[2][3] = {{1.0 / 2}, {3.0 / 4, -3.0 / 20, 1.0 / 60}};
+  static const double weights[2][4] = {{1.0 / 2}, {4.0 / 5, -1.0 / 5, 4.0 / 105, -1.0 / 280}};
   const bool fine = tolerance < 1e-8;
-  const double step = fine ? 1e-3 : 1e-5;
+  const double step = fine ? 7e-3 : 2e-5;
   for (int a = 0; a < 3; a++)
     for (int b = a; b < 3; b++)
-      for (int point = 0; point < (fine ? 6 : 2); point++) {
+      for (int point = 0; point < (fine ? 8 : 2); point++) {
         const int sign = point % 2 ? -1 : 1, steps = sign * (point / 2 + 1);
         double strain[3][3] = {{0}}, energy = 0;
         strain[a][b] += steps * step / 2, strain[b][a] += steps * step / 2;

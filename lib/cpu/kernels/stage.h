@@ -217,6 +217,19 @@ INLINE void keep_span(span spans[], int *count, span sources, bool wanted) {
   *count += wanted & (sources.begin < sources.end);
 }
 
+INLINE bool is_wanted(const near_field *near, int32_t cell) {
+  return !near->job->wanted || near->job->wanted[cell].targets;
+}
+
+/* A leaf that no row takes still sums the pairs that it shares with an earlier one that is taken. */
+static bool has_work(const near_field *near, int32_t leaf) {
+  const fs_list *list = &near->job->tree->p2p;
+  bool found = is_wanted(near, leaf);
+  for (int64_t entry = list->offset[leaf]; !found && entry < list->offset[leaf + 1]; entry++)
+    found = list->source[entry] < leaf && is_wanted(near, list->source[entry]);
+  return found;
+}
+
 /* Sources in `shared` are also targets of this chunk. Of two leaves the later one takes such pairs: it is
  * no larger, so its frame suits them. A listed cell that is not a leaf holds only later ones. */
 INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reacting) {
@@ -229,7 +242,8 @@ INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reac
       const int32_t cell = tree->p2p.source[entry];
       const span sources = sources_of(fs_acting(tree, cell)), skipped = cell == leaf ? (span){0, 0} : shared;
       if (reacting) {
-        keep_span(spans, &count, overlap(sources, shared), (cell < leaf) & fs_is_leaf(tree, cell));
+        keep_span(spans, &count, overlap(sources, shared),
+                  (cell < leaf) & fs_is_leaf(tree, cell) & (is_wanted(near, leaf) || is_wanted(near, cell)));
       } else {
         keep_span(spans, &count, (span){sources.begin, FS_MIN(sources.end, skipped.begin)}, true);
         keep_span(spans, &count, (span){FS_MAX(sources.begin, skipped.end), sources.end}, true);
@@ -242,7 +256,7 @@ INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reac
 static void stage_list(near_field *near, int32_t leaf, span chunk) {
   const bool symmetric = near->job->symmetric;
   if (symmetric) stage_entries(near, leaf, chunk, true);
-  stage_entries(near, leaf, symmetric ? chunk : (span){0, 0}, false);
+  if (is_wanted(near, leaf)) stage_entries(near, leaf, symmetric ? chunk : (span){0, 0}, false);
 }
 
 static void sum_leaf(near_field *near, int32_t leaf, span chunk) {
@@ -252,7 +266,7 @@ static void sum_leaf(near_field *near, int32_t leaf, span chunk) {
     stage_targets(near, &left);
     if (!near->targets) return;
     if (near->job->direct)
-      stage_spans(near, (span[]){sources_of(ranges)}, 1, false);
+      stage_spans(near, (span[]){{0, near->job->direct_sources}}, 1, false);
     else
       stage_list(near, leaf, chunk);
     if (near->stage.count) drain_stage(near);
@@ -298,7 +312,8 @@ static void sum_chunk(near_field *near, const fs_job *job, int64_t begin, int64_
     return;
   }
   leaf_walk walk = {.tree = job->tree, .wanted = chunk};
-  for (int32_t leaf; next_leaf(&walk, &leaf);) sum_leaf(near, leaf, chunk);
+  for (int32_t leaf; next_leaf(&walk, &leaf);)
+    if (has_work(near, leaf)) sum_leaf(near, leaf, chunk);
 }
 
 #endif

@@ -1,0 +1,47 @@
+#include "periodic/images.h"
+#include "schedule/amend.h"
+#include "schedule/misfit.h"
+#include "schedule/steps.h"
+
+/* From a residue to the rms error that it makes, as measured: mostly a tenth. */
+#define ERROR_OF_RESIDUE 0.2
+/* Of the tolerance: what the error control leaves unspent, over all targets and at any one. */
+#define SHARE 0.4
+#define SHARE_AT_ONE 30.0
+
+static void describe_levels(const fs_images *images, const fs_engine *engine, double tolerance,
+                            fs_doubt_job *job) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  job->levels = tiling->levels;
+  job->nodes = FS_MIN(FS_MIN(tiling->nodes[0], tiling->nodes[1]), tiling->nodes[2]);
+  for (int level = 0, box = 0; level < tiling->levels; level++) {
+    job->gap[level] = engine->frame.scale * fs_gap_at(&images->slots.window.lattice, tiling, level);
+    for (const int end = fs_boxes_below(tiling, level + 1); box < end; box++)
+      job->residue[level] =
+          fmax(job->residue[level], images->residue[box] * fs_square(ERROR_OF_RESIDUE / tolerance));
+  }
+}
+
+farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
+                              double *excess) {
+  fs_doubt_job job = {0};
+  fs_tally found;
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  FS_TRY(fs_describe_pairs(engine, &job.pairs));
+  job.window.lattice = job.pairs.lattice;
+  for (int k = 0; k < 3; k++) {
+    job.window.corner[k] = fs_to_frame(&engine->frame, images->slots.window.corner[k], k);
+    job.width[k] = 1 / fs_length(job.window.lattice.dual[k]);
+  }
+  describe_levels(images, engine, request->tolerance, &job);
+  job.least[FS_POTENTIAL] = request->ignores_potential
+                                ? INFINITY
+                                : fs_square(FS_ROUNDING_FLOOR / request->tolerance * images->least_summed);
+  FS_TRY(FS_RUN_TALLY(engine, fs_doubt_target, &job, engine->targets, &found));
+  double worst = 0;
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    worst = fmax(worst, fmax(found.sum[k] / (double)engine->rows / fs_square(SHARE),
+                             found.most[k] / fs_square(SHARE_AT_ONE)));
+  *excess = sqrt(worst);
+  return FARSUM_OK;
+}

@@ -1,0 +1,73 @@
+/* The steps that estimate the proxies' error, once a sum is complete. A box's highest moments stand for the
+ * first ones left out. Their field falls with a target's depth in the window, as a power that is the count of
+ * nodes. */
+#ifndef FS_DOUBT_H
+#define FS_DOUBT_H
+
+#include "exclusions/exclude.h"
+#include "periodic/slots.h"
+
+typedef struct {
+  const double *moments;
+  double *residue; /* [box]: the square of a charge that would err as much at the same distance */
+  int32_t nodes[3];
+  double decay[3]; /* of the squared error along each direction, by all its nodes */
+} fs_residue_job;
+
+FS_SHARED void fs_find_residue(const fs_residue_job *job, int64_t box) {
+  double residue = 0;
+  for (int k = 0; k < 3; k++)
+    for (int i = 0; i < 8; i++) {
+      int32_t at[3] = {i & 1, i >> 1 & 1, i >> 2};
+      at[k] += job->nodes[k] - 2;
+      const double moment = job->moments[box * fs_product(job->nodes) + fs_number_in(job->nodes, at)];
+      residue += job->decay[k] * (2 * at[0] + 1) * (2 * at[1] + 1) * (2 * at[2] + 1) * moment * moment / 8;
+    }
+  job->residue[box] = residue;
+}
+
+/* In the tree's units. */
+typedef struct {
+  fs_excluding pairs;
+  fs_window window;
+  double width[3]; /* between opposite faces */
+  int levels, nodes;
+  double gap[FS_MOST_LEVELS];     /* between the window and a level's boxes */
+  double residue[FS_MOST_LEVELS]; /* the largest, divided by the squared tolerance */
+  double least[FS_DERIVATIVES]; /* of any target's squared scale; infinite for an output that is not judged */
+} fs_doubt_job;
+
+/* The sums and the upper bounds are of each output's squared error, in tolerances. */
+FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *tally) {
+  const fs_arrays *arrays = &job->pairs.arrays;
+  const int32_t target = (int32_t)item;
+  if (!fs_is_taken(arrays, target)) return;
+  const double at[3] = {arrays->tree.target[0][target], arrays->tree.target[1][target],
+                        arrays->tree.target[2][target]};
+  const fs_fraction place = fs_place_in_window(&job->window, at);
+  double depth = INFINITY, variance[FS_DERIVATIVES] = {0, 0, 0};
+  for (int k = 0; k < 3; k++)
+    if (k < job->window.lattice.periodic)
+      depth = FS_MIN(depth, (0.5 - fabs(place.along[k] - 0.5)) * job->width[k]);
+  for (int level = 0; level < job->levels; level++) {
+    const double inverse = 1 / (job->gap[level] + depth), steeper = fs_square(job->nodes * inverse);
+    const double potential =
+        job->residue[level] * fs_square(fs_power(job->gap[level] * inverse, job->nodes) * inverse);
+    variance[FS_POTENTIAL] += potential, variance[FS_GRADIENT] += potential * steeper;
+    variance[FS_HESSIAN] += arrays->hessians ? potential * steeper * steeper : 0;
+  }
+
+  const double harmless = 1e-2;
+  const fs_field result = fs_field_at(arrays, target);
+  fs_squares scale = fs_squares_of(arrays, false, &result), wanted;
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    scale.of[k] = FS_MAX(scale.of[k], job->least[k]), wanted.of[k] = variance[k] / harmless;
+  (void)fs_seek_terms(&job->pairs, false, target, wanted, &scale);
+  for (int k = 0; k < FS_DERIVATIVES; k++) {
+    const double error = variance[k] > 0 ? variance[k] / scale.of[k] : 0;
+    tally->sum[k] += error * (arrays->rows.copies ? arrays->rows.copies[target] : 1);
+    fs_tally_bounds(tally, k, error);
+  }
+}
+
+#endif
