@@ -36,7 +36,7 @@ struct fs_m2l_pass {
 
 struct fs_operators {
   bool chosen, sliced;
-  fs_tiling tiling;
+  fs_operator_tiling tiling;
   fs_buffer tables;
   void *walk, *by_column, *by_parity;
   int32_t *sorted_row, *first_row;

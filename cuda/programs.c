@@ -23,7 +23,7 @@ typedef struct {
 } made_slice;
 
 typedef struct {
-  const fs_tiling *tiling;
+  const fs_operator_tiling *tiling;
   fs_listing *listing;
   int format, grade, pair;
   const stencil_entry *stencil;
@@ -122,8 +122,8 @@ static farsum_status make_room(fs_arena *arena, fs_buffer *buffer, size_t size, 
   return fs_extend(arena, buffer, (count + more) * size, count * size);
 }
 
-farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing *listing, fs_arena *arena,
-                                fs_buffer *scratch) {
+farsum_status fs_write_programs(const fs_operator_tiling *tiling, int format, fs_listing *listing,
+                                fs_arena *arena, fs_buffer *scratch) {
   stencil_entry stencils[8][STENCIL];
   for (int octant = 0; octant < 8; octant++) list_stencil(octant, stencils[octant]);
   writer w = {.tiling = tiling, .listing = listing, .format = format};

@@ -26,11 +26,11 @@ static double share(int n, int tile) {
   return (FS_MIN(fs_terms(n), (tile + 1) * FS_TILE) - FS_MAX(n * n, tile * FS_TILE)) / (2.0 * n + 1);
 }
 
-static fs_variance *tiles_of(const tile_table *table, const fs_tiling *tiling, int square) {
+static fs_variance *tiles_of(const tile_table *table, const fs_operator_tiling *tiling, int square) {
   return table->tile + (ptrdiff_t)square * tiling->side * tiling->side;
 }
 
-static void measure_tiles(tile_table *table, const fs_tiling *tiling, int square, int order) {
+static void measure_tiles(tile_table *table, const fs_operator_tiling *tiling, int square, int order) {
   const int used = table->used[square] = fs_padded_terms(order) / FS_TILE;
   for (int row = 0; row < used; row++)
     for (int column = 0; column < used; column++) {
@@ -54,7 +54,8 @@ static fs_tier best_tier(const tile_table *table, double worth, double price) {
 }
 
 /* Sets a grade's tiers at a price, the worth that a unit of cost must save, and returns the worth lost. */
-static double assign_tiers(const tile_table *table, const fs_tiling *tiling, int grade, double price) {
+static double assign_tiers(const tile_table *table, const fs_operator_tiling *tiling, int grade,
+                           double price) {
   double lost = 0;
   for (int square = 4; square <= FS_MAX_OFFSET_SQUARE; square++)
     for (int row = 0; row < table->used[square]; row++)
@@ -67,7 +68,7 @@ static double assign_tiers(const tile_table *table, const fs_tiling *tiling, int
   return lost;
 }
 
-static void spend(const tile_table *table, const fs_tiling *tiling, int grade, double budget) {
+static void spend(const tile_table *table, const fs_operator_tiling *tiling, int grade, double budget) {
   double affordable = 1e-7 * budget, too_high = budget;
   for (int i = 0; i < 7; i++) {
     const double price = sqrt(affordable) * sqrt(too_high);
@@ -77,7 +78,7 @@ static void spend(const tile_table *table, const fs_tiling *tiling, int grade, d
 }
 
 /* Enters a grade's tiles in the ladder, and returns the largest worth among its fp16 ones. */
-static double account(const tile_table *table, fs_tiling *tiling, int grade) {
+static double account(const tile_table *table, fs_operator_tiling *tiling, int grade) {
   fs_ladder *ladder = &tiling->orders.ladder;
   double largest = 0, all_short = 0;
   for (int square = 4; square <= FS_MAX_OFFSET_SQUARE; square++)
@@ -95,7 +96,8 @@ static double account(const tile_table *table, fs_tiling *tiling, int grade) {
   return largest;
 }
 
-farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena *arena, fs_buffer *scratch) {
+farsum_status fs_choose_tiles(fs_operator_tiling *tiling, fs_accuracy accuracy, fs_arena *arena,
+                              fs_buffer *scratch) {
   const int order = accuracy.order, squares = FS_MAX_OFFSET_SQUARE + 1;
   const bool single = accuracy.arithmetic == FS_SINGLE, any_short = accuracy.arithmetic != FS_DOUBLE;
   const fs_spectrum cube = fs_cube_spectrum();

@@ -57,39 +57,40 @@ typedef struct {
   int grades, side;          /* an operator is side x side tiles */
   double short_scale;        /* brings the fp16 tiles to the top of that format's range */
   fs_buffer tiers;           /* [grade][squared offset][row][column] */
-} fs_tiling;
+} fs_operator_tiling;
 
-static inline int fs_row_pairs(const fs_tiling *tiling) { return (tiling->side + 1) / 2; }
+static inline int fs_row_pairs(const fs_operator_tiling *tiling) { return (tiling->side + 1) / 2; }
 
 /* In fp16 the planes of low parts come first, then those of high parts. */
-static inline int fs_low_planes(const fs_tiling *tiling) { return tiling->columns[FS_HALVES]; }
+static inline int fs_low_planes(const fs_operator_tiling *tiling) { return tiling->columns[FS_HALVES]; }
 
-static inline int fs_planes(const fs_tiling *tiling, int format) {
+static inline int fs_planes(const fs_operator_tiling *tiling, int format) {
   if (format == FS_LONG) return FS_LONG_PLANES * tiling->columns[FS_FULL];
   return fs_low_planes(tiling) + FS_MAX(fs_low_planes(tiling), tiling->columns[FS_HALF]);
 }
 
 /* `scratch` is on the host, like `arena`. */
-farsum_status fs_choose_tiles(fs_tiling *tiling, fs_accuracy accuracy, fs_arena *arena, fs_buffer *scratch);
+farsum_status fs_choose_tiles(fs_operator_tiling *tiling, fs_accuracy accuracy, fs_arena *arena,
+                              fs_buffer *scratch);
 
 typedef struct {
   fs_buffer programs, steps, slices;
   size_t program_count, step_count, slice_count;
 } fs_listing;
 
-farsum_status fs_write_programs(const fs_tiling *tiling, int format, fs_listing *listing, fs_arena *arena,
-                                fs_buffer *scratch);
+farsum_status fs_write_programs(const fs_operator_tiling *tiling, int format, fs_listing *listing,
+                                fs_arena *arena, fs_buffer *scratch);
 
 /* Between the two files that implement this one. */
 
-static inline uint8_t *fs_tiers_at(const fs_tiling *tiling, int grade, int offset_square) {
+static inline uint8_t *fs_tiers_at(const fs_operator_tiling *tiling, int grade, int offset_square) {
   const size_t tiles = (size_t)tiling->side * (size_t)tiling->side;
   return (uint8_t *)tiling->tiers.data + (size_t)(grade * (FS_MAX_OFFSET_SQUARE + 1) + offset_square) * tiles;
 }
 
 /* At the nearest offsets a high degree's terms largely cancel, so part of a degree is worse than none of it.
  * Elsewhere a tile keeps all that it has room for. */
-static inline int fs_kept_order(const fs_tiling *tiling, int grade, int offset_square) {
+static inline int fs_kept_order(const fs_operator_tiling *tiling, int grade, int offset_square) {
   const int order = tiling->orders.order[grade][offset_square];
   return offset_square <= 5 && order >= 7 ? order : tiling->accuracy.order;
 }

@@ -93,14 +93,14 @@ FS_SHARED bool fs_reaches(const fs_squares *sizes, const fs_squares *wanted) {
 /* Raises a target's squared scales to the terms of the sources beside it in the sorted order, until they are
  * as large as wanted. Returns whether they are. */
 FS_SHARED bool fs_seek_terms(const fs_excluding *job, bool plain, int32_t target, fs_squares wanted,
-                             fs_squares *scale) {
+                             int tries, fs_squares *scale) {
   const fs_arrays *arrays = &job->arrays;
   const fs_tree *tree = &arrays->tree;
   if (fs_reaches(scale, &wanted)) return true;
-  const int32_t particle = tree->separate_targets ? -1 : fs_particle_at(&job->kin, tree, target);
+  const int32_t particle = fs_particle_of_target(&job->kin, tree, target);
   const int32_t middle =
       tree->separate_targets ? tree->cell[fs_leaf_around(tree, target)].first_source : target;
-  for (int tried = 1; tried < 64; tried++) {
+  for (int tried = 1; tried < tries; tried++) {
     const int32_t source = middle + (tried % 2 ? tried / 2 : -tried / 2);
     if (source < 0 || source >= tree->sources || !fs_bounds_scale(&job->kin, tree, particle, source))
       continue;
@@ -123,7 +123,7 @@ FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_
   double gap = 0;
   for (int k = 0; k < 3; k++)
     gap += fs_square(fmax(
-        fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)) - fs_cell_side(tree, cell) / 2, 0));
+        fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)) - fs_cell_side(tree, cell) / 2, 0.0));
   if (plain && gap > 1.01 * reach) return fs_sum_charges(arrays, target, first, end, 1);
   fs_field sum = fs_no_field();
   for (int32_t source = first; source < end; source++) {
@@ -199,7 +199,7 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
     for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] += spare * variance * size.of[k];
     sum = fs_add_fields(sum, fs_scale_field(term, partners->scale[entry] - 1));
   }
-  if (!fs_seek_terms(job, plain, target, wanted, &scale)) return false;
+  if (!fs_seek_terms(job, plain, target, wanted, 64, &scale)) return false;
   fs_set_result(arrays, target, &sum);
   return true;
 }

@@ -28,6 +28,11 @@ FS_SHARED int32_t fs_particle_at(const fs_kinship *kin, const fs_tree *tree, int
   return slot < kin->particles ? slot : (slot < kin->first_proxy ? kin->original[slot - kin->particles] : -1);
 }
 
+/* Likewise -1 for a separate target. */
+FS_SHARED int32_t fs_particle_of_target(const fs_kinship *kin, const fs_tree *tree, int32_t place) {
+  return tree->separate_targets ? -1 : fs_particle_at(kin, tree, place);
+}
+
 /* The entry of `particle` for `other`, or -1. */
 FS_SHARED int64_t fs_find_partner(const fs_partners *partners, int32_t particle, int32_t other) {
   for (int64_t low = partners->offset[particle], end = partners->offset[particle + 1]; low < end;) {

@@ -57,12 +57,13 @@ FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *
     variance[FS_HESSIAN] += arrays->hessians ? potential * steeper * steeper : 0;
   }
 
-  const double harmless = 1e-2;
+  const double harmless = 0.1;
   const fs_field result = fs_field_at(arrays, target);
   fs_squares scale = fs_squares_of(arrays, false, &result), wanted;
   for (int k = 0; k < FS_DERIVATIVES; k++)
     scale.of[k] = FS_MAX(scale.of[k], job->least[k]), wanted.of[k] = variance[k] / harmless;
-  (void)fs_seek_terms(&job->pairs, false, target, wanted, &scale);
+  (void)(fs_has_only_charges(arrays) ? fs_seek_terms(&job->pairs, true, target, wanted, 16, &scale)
+                                     : fs_seek_terms(&job->pairs, false, target, wanted, 16, &scale));
   for (int k = 0; k < FS_DERIVATIVES; k++) {
     const double error = variance[k] > 0 ? variance[k] / scale.of[k] : 0;
     tally->sum[k] += error * (arrays->rows.copies ? arrays->rows.copies[target] : 1);

@@ -42,7 +42,7 @@ typedef struct {
   double error;     /* of one source's term, relative to itself */
   int derivatives;  /* of 1 / r that the sum takes */
   double least_gap; /* between the window and any proxy */
-  bool thin;        /* the ghosts' potential, which the background cancels, must stay small */
+  bool thin;        /* the ghosts must be few cells deep, as rounding goes by the size of their sum */
 } fs_tiling_need;
 
 /* Refuses a window that is too long or too flat. */

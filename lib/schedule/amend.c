@@ -4,7 +4,7 @@
 #include "schedule/steps.h"
 
 /* Of the tolerance, what subtracting excluded pairs may cost a target beside any one of its other terms. */
-#define SUBTRACTION_SHARE 0.3
+#define SUBTRACTION_SHARE 0.5
 
 static farsum_status find_arrays(const fs_engine *engine, fs_arrays *arrays) {
   void *unused = NULL;

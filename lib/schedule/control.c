@@ -20,9 +20,16 @@ enum { OUTLIERS_A_DEGREE = FS_MOST_OUTLIERS / (FARSUM_MAX_ORDER + 1) };
 
 #define MOST_STRICTNESS 1e24
 
+/* For a cell, an estimate: the groups in the window, those that straddle its faces, and their ancestors. */
+static double groups_with_targets(const fs_engine *engine) {
+  const double groups = engine->shape->level_start[engine->shape->levels];
+  if (engine->subset || engine->rows == engine->targets) return groups;
+  const double inside = groups * (double)engine->rows / (double)engine->targets;
+  return fmin(groups, fs_power(cbrt(inside) + 1.5, 3) + 4 * engine->shape->levels);
+}
+
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
-  const int32_t groups = engine->shape->level_start[engine->shape->levels];
-  const double share = (double)(engine->subset ? engine->rows : engine->targets) / groups;
+  const double share = (double)engine->rows / groups_with_targets(engine);
   *control = (fs_control){.model[0] = {.shape = engine->shape,
                                        .kin = engine->kin,
                                        .batch = engine->backend->batch,
@@ -101,7 +108,9 @@ static farsum_status consult(const fs_control *control, fs_engine *engine, fs_mo
   model->outlying = fs_square(WATCHED_LIMIT) * control->limit;
   model->dominating = OUTLIER_SHARE * (double)engine->rows * control->limit;
   FS_TRY(engine->backend->judge(engine->state, model, outlook));
-  if (outlook->outliers <= (int64_t)OUTLIERS_A_DEGREE * (model->order + 1)) return FARSUM_OK;
+  const double images_too = engine->images ? (double)engine->kin.particles / (double)engine->sources : 1;
+  if ((double)outlook->outliers <= OUTLIERS_A_DEGREE * (model->order + 1) * fmax(images_too, 0.3))
+    return FARSUM_OK;
   model->outlying = model->dominating = INFINITY;
   return engine->backend->judge(engine->state, model, outlook);
 }

@@ -92,14 +92,10 @@ bool fs_background_cancels(const fs_request *request, double net, double largest
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   const double tolerance = fs_nominal_tolerance(request);
-  /* Few targets are near the window's faces, and few sources in their boxes' corners. An audit checks that.
-   */
-  const double hope = fs_adapts(request) && !request->cancels ? 4 : 1;
   return (fs_tiling_need){.particles = particles,
-                          .error =
-                              fmax(tolerance * hope / fmax(request->image_caution, 1), FINEST_FOR_IMAGES),
+                          .error = fmax(tolerance / fmax(request->image_caution, 1), FINEST_FOR_IMAGES),
                           .derivatives = 1 + request->form.dipoles + request->form.hessian,
-                          .thin = request->cancels && tolerance < 1e-10};
+                          .thin = request->frozen || (request->cancels && tolerance < 1e-10)};
 }
 
 bool fs_can_refine_images(const fs_request *request) {

@@ -46,11 +46,6 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
   const double square = fs_dot(apart, apart),
                length = scales->plain ? 0 : fs_pair_length(&arrays->softening, target, source);
   if (square == 0) return false;
-  if (!scales->plain && fs_sifts_terms(&model->kin) &&
-      !fs_bounds_scale(
-          &model->kin, &arrays->tree,
-          arrays->tree.separate_targets ? -1 : fs_particle_at(&model->kin, &arrays->tree, target), source))
-    return false;
   const double inverse_square = 1 / (square + length * length);
   /* Under either softening the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
@@ -61,7 +56,13 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
     along = share * fs_dot(dipole, apart) * inverse_square;
     across = share * share * fs_dot(dipole, dipole) * inverse_square - along * along;
   }
-  fs_note_term(scales->hessian, scale, inverse_square, share * arrays->charge[source], along, across);
+  double raised[FS_OUTPUTS] = {scale[FS_POTENTIAL], scale[FS_GRADIENT]};
+  fs_note_term(scales->hessian, raised, inverse_square, share * arrays->charge[source], along, across);
+  if (scales->plain || !fs_sifts_terms(&model->kin) ||
+      ((raised[FS_POTENTIAL] > scale[FS_POTENTIAL] || raised[FS_GRADIENT] > scale[FS_GRADIENT]) &&
+       fs_bounds_scale(&model->kin, &arrays->tree, fs_particle_of_target(&model->kin, &arrays->tree, target),
+                       source)))
+    scale[FS_POTENTIAL] = raised[FS_POTENTIAL], scale[FS_GRADIENT] = raised[FS_GRADIENT];
   return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) > 0.999 * square;
 }
 

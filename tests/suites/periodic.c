@@ -150,11 +150,15 @@ static void positions_outside_the_cell(void) {
 }
 
 /* Wrapping with rounding would change their distance by a thousandth. */
+/* In a skewed cell an image's position is rounded, which limits how close such a pair may be
+ * (doc/periodic.md). */
 static void a_close_pair_across_the_boundary(void) {
   for (cell_shape shape = CUBIC; shape <= TRICLINIC; shape += TRICLINIC) {
     describe("%s cell", cell_name(shape));
+    const double apart = shape == CUBIC ? 1e-13 : 1e-9;
     problem p = new_problem(CUBE, SIGNED, 200, 1);
-    memcpy(p.source, (double[2][3]){{3e-14, 0.3, 0.4}, {1 - 7e-14, 0.3, 0.4}}, sizeof(double[2][3]));
+    memcpy(p.source, (double[2][3]){{0.3 * apart, 0.3, 0.4}, {1 - 0.7 * apart, 0.3, 0.4}},
+           sizeof(double[2][3]));
     p = in_cell(p, shape, "xyz");
     check_at_tolerance(&p, 1e-6, 16);
   }

@@ -10,7 +10,7 @@ enum {
   AFFORDABLE_PAIRS = 10000000,
   FEWEST_SAMPLES = 1000,
   AFFORDABLE_IN_A_CELL = 250000,
-  FEWEST_IN_A_CELL = 150
+  FEWEST_IN_A_CELL = 600 /* fewer would let one target in a corner rule the rms */
 };
 
 static double distance(const double a[3], const double b[3]) {
