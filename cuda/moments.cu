@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ f
   const int first = blockIdx.y * ROUNDS * THREADS + threadIdx.x, lane = threadIdx.x % 32,
             direction = threadIdx.x / 32;
   int32_t box_at[3];
-  fs_find_in(job.slots.tiling.boxes, portion.box, box_at);
+  fs_find_in(job.slots.tiling.grid, portion.box, box_at);
   double sum[ROUNDS][RUN] = {};
   for (int32_t done = 0; done < portion.count; done += PARTICLES)
     for (int term = 0; term < fs_moment_terms(&job); term++) {

@@ -76,7 +76,7 @@ farsum_status guess_levels(fs_device_builder *builder, int *levels) {
                                       FS_MIN(samples, MOST_SAMPLES), (probe_result *)progress->data));
   probe_result probed;
   FS_TRY(fs_fetch(device, &probed, progress->data));
-  int deepest = 0;
+  int deepest = FS_MAX(draft.spec.even.level + 1 - *levels, 0);
   for (const int shared : probed.shared_levels) deepest = FS_MAX(deepest, shared);
   const int passes = (int)fs_ceil_div(3 * (*levels + deepest), RADIX_BITS);
   *levels = FS_MIN(passes * RADIX_BITS / 3, (int)FS_MAX_KEY_LEVELS);

@@ -21,9 +21,12 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
     return fs_fail(error, FARSUM_ERROR_RANGE,
                    "%s: the box around the positions is not from 1e-300 to 1e300 wide",
                    points->separate_targets ? "sources and targets" : "sources");
+  if (workload.folded) fs_frame_window(engine->images, &drawn->spec);
   drawn->softening = *softening;
   drawn->softening.shortest *= drawn->spec.frame.scale, drawn->softening.longest *= drawn->spec.frame.scale;
   fs_suit_softening(&plan->request, &drawn->softening, &drawn->spec);
+  if (workload.folded)
+    fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
   drawn->spec.no_piles |= engine->images || plan->exclusions.count;
   if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_RANGE,
@@ -69,7 +72,7 @@ static farsum_status share_exclusions(farsum_plan *plan, fs_engine *engine, int6
 static fs_workload workload_of(const fs_points *points) {
   const int64_t all = fs_point_count(points);
   return (fs_workload){points->sources.count, points->separate_targets ? points->targets.count : all, all,
-                       (double)all};
+                       false, (double)all};
 }
 
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,
@@ -82,14 +85,24 @@ farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const
   return build(plan, engine, points, lengths, &drawn);
 }
 
-static farsum_status choose_tiling(farsum_plan *plan, const fs_request *request, const fs_window *window,
-                                   int64_t particles, const fs_softening *softening, fs_tiling *tiling) {
+static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, const fs_request *request,
+                                   const fs_window *window, int64_t particles, bool may_fold,
+                                   double longest_softening, fs_tiling *tiling) {
   fs_tiling_need need = fs_tiling_need_of(request, particles);
-  need.least_gap = FS_SPLINE_SUPPORT * softening->longest;
+  need.least_gap = FS_SPLINE_SUPPORT * longest_softening;
+  if (may_fold && longest_softening == 0)
+    need.folding = fs_choose_folding(request, engine->backend, particles);
   return fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling);
 }
 
-static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_tiling *tiling) {
+static farsum_status choose_tiling_again(farsum_plan *plan, const fs_engine *engine,
+                                         const fs_request *request, fs_tiling *tiling) {
+  const fs_images *images = engine->images;
+  return choose_tiling(plan, engine, request, &images->slots.window, images->slots.particles,
+                       !images->targets && !plan->too_uneven_to_fold, plan->softening_bounds.longest, tiling);
+}
+
+static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_tiling *tiling) {
   const fs_slots *slots = &engine->images->slots;
   fs_points points;
   fs_view lengths[2];
@@ -100,32 +113,45 @@ static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs
   FS_TRY(engine->backend->survey(engine->state, &points, &extent));
   fs_workload workload = workload_of(&points);
   if (!points.separate_targets) workload.targets = slots->particles;
-  workload.filling = slots->particles + engine->images->targets;
-  workload.filling /= fs_lattice_volume(&slots->window.lattice);
+  workload.folded = tiling->folded;
+  workload.filling = (slots->particles + engine->images->targets) / fs_lattice_volume(&slots->window.lattice);
   for (int k = 0; k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
   FS_TRY(draw_up(plan, engine, &points, &extent, workload, &plan->softening_bounds, &drawn));
-  return build(plan, engine, &points, lengths, &drawn);
+  FS_TRY(build(plan, engine, &points, lengths, &drawn));
+  if (!tiling->folded) return FARSUM_OK;
+  plan->too_uneven_to_fold = engine->shape->largest_leaf > fs_throng_size(&drawn.spec);
+  return fs_fold_tree(engine, &drawn.spec.even);
+}
+
+static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_request *request,
+                                  fs_tiling tiling) {
+  FS_TRY(try_tiling(plan, engine, &tiling));
+  if (!tiling.folded || !plan->too_uneven_to_fold) return FARSUM_OK;
+  FS_TRY(choose_tiling_again(plan, engine, request, &tiling));
+  return try_tiling(plan, engine, &tiling);
 }
 
 farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_window *window,
                                const fs_points *points, const fs_view lengths[2],
                                const fs_softening *softening) {
   fs_tiling tiling;
-  FS_TRY(choose_tiling(plan, &plan->request, window, points->sources.count, softening, &tiling));
+  FS_TRY(choose_tiling(plan, engine, &plan->request, window, points->sources.count, !points->separate_targets,
+                       softening->longest, &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
+  plan->too_uneven_to_fold = false;
   FS_TRY(share_exclusions(plan, engine, points->sources.count));
   FS_TRY(fs_wrap_points(engine->images, engine, window, points,
                         lengths[0].count || lengths[1].count ? lengths : NULL, plan->common_length));
-  return build_images(plan, engine, &tiling);
+  return build_images(plan, engine, &plan->request, tiling);
 }
 
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {
-  const fs_slots *slots = &plan->engine.images->slots;
   fs_tiling tiling;
-  FS_TRY(choose_tiling(plan, request, &slots->window, slots->particles, &plan->softening_bounds, &tiling));
-  if (!plan->lacks_tree && !memcmp(&tiling, &slots->tiling, sizeof tiling)) return FARSUM_OK;
-  const farsum_status status = build_images(plan, &plan->engine, &tiling);
+  FS_TRY(choose_tiling_again(plan, &plan->engine, request, &tiling));
+  if (!plan->lacks_tree && !memcmp(&tiling, &plan->engine.images->slots.tiling, sizeof tiling))
+    return FARSUM_OK;
+  const farsum_status status = build_images(plan, &plan->engine, request, tiling);
   plan->lacks_tree = status != FARSUM_OK;
   return status;
 }

@@ -164,6 +164,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
+  request.virial = job->virials != NULL;
   request.ignores_potential = job->form.dipoles && largest == 0 && !fs_is_present(&job->output[FS_POTENTIAL]);
   fit_to_tree(engine, job, &request);
   request.cancels = engine->images && fs_adapts(&request) &&

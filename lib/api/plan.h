@@ -34,6 +34,7 @@ struct farsum_plan {
 
   bool has_points, separate_targets;
   bool lacks_tree; /* building it again for other images failed, which the next sum tries again */
+  bool too_uneven_to_fold;
   int64_t sources, targets;
   fs_engine engine;
   fs_softening softening_bounds; /* in the caller's units */

@@ -77,11 +77,10 @@ FS_SHARED fs_squares fs_squares_of(const fs_arrays *arrays, bool plain, const fs
 }
 
 FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
-  const double at[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
   int32_t cell = 0;
   while (!fs_is_leaf(tree, cell)) {
-    const double *centre = tree->group[tree->child[cell]].centre;
-    cell = 8 * tree->child[cell] + (at[0] >= centre[0]) + 2 * (at[1] >= centre[1]) + 4 * (at[2] >= centre[2]);
+    cell = 8 * tree->child[cell];
+    for (int step = 4; step; step /= 2) cell += tree->cell[cell + step].first_target <= target ? step : 0;
   }
   return cell;
 }

@@ -92,7 +92,7 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
     double *from = level || !doublings ? arrays->levels + fs_boxes_below(tiling, FS_MAX(level - 1, 0)) * each
                                        : arrays->spare[0];
     const fs_gathering gathering = {job.moments, from, images->tables.first_portion, (int32_t)each};
-    if (!level) FS_TRY(FS_RUN_STEP(engine, fs_gather_moment, &gathering, fs_product(tiling->boxes) * each));
+    if (!level) FS_TRY(FS_RUN_STEP(engine, fs_gather_moment, &gathering, fs_product(tiling->grid) * each));
     FS_TRY(coarsen(images, engine, arrays, level, doublings, exponent, from));
   }
   return FARSUM_OK;
@@ -116,9 +116,10 @@ static farsum_status neutralise(fs_images *images, const fs_engine *engine, cons
   const double scale = engine->frame.scale;
   double span[3], corner[3] = {window->corner[0], window->corner[1], window->corner[2]};
   fs_fraction low;
-  for (int k = 0; k < 3; k++)
-    span[k] = scale * tiling->span[k] / tiling->boxes[k],
-    low.along[k] = (double)tiling->low[k] / tiling->boxes[k];
+  for (int k = 0; k < 3; k++) { /* a folded tree's block is the 27 cells that M2L sees */
+    low.along[k] = (double)tiling->low[k] / tiling->grid[k];
+    span[k] = scale * (tiling->folded ? 3 : (double)tiling->span[k] / tiling->grid[k]);
+  }
   fs_move(&window->lattice, low, corner);
   for (int k = 0; k < 3; k++) corner[k] = fs_to_frame(&engine->frame, corner[k], k);
   const fs_lattice block = fs_stretch_lattice(window->lattice, span);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define PI 3.14159265358979323846
-#define SPHERE_RADIUS (FS_BALL_RADIUS - 1) /* up to the nearest distant charge */
 enum { MOST_DEGREE = 80 };
 
 typedef double complex term;
@@ -193,12 +192,15 @@ static void add_tin_foil(const fs_lattice *strained, double second_moment, const
   all->local[index_of(1, 1)] += 4 * curvature * conj(all->multipole[index_of(1, 1)]);
 }
 
-static void ring_point(double height, double at[3]) {
-  at[0] = SPHERE_RADIUS * sqrt(1 - height * height), at[1] = 0, at[2] = SPHERE_RADIUS * height;
+/* Up to the nearest distant charge; or for a folded tree, past the corners of the cells around the window. */
+static double sphere_radius(const fs_tiling *tiling) { return tiling->folded ? 3.1 : FS_BALL_RADIUS - 1; }
+
+static void ring_point(double radius, double height, double at[3]) {
+  at[0] = radius * sqrt(1 - height * height), at[1] = 0, at[2] = radius * height;
 }
 
 /* A surface charge of (2n + 1) / (4 pi radius) times a field's part of degree n makes that part. */
-static void spread(int degree, const expansions *all, double charge[]) {
+static void spread(int degree, double radius, const expansions *all, double charge[]) {
   const int around = 2 * degree + 1;
   double height[FS_MOST_NODES], weight[FS_MOST_NODES];
   term turn[2 * FS_MOST_NODES];
@@ -207,8 +209,8 @@ static void spread(int degree, const expansions *all, double charge[]) {
   for (int ring = 0; ring <= degree; ring++) {
     double at[3];
     term wave[FS_MOST_NODES] = {0};
-    ring_point(height[ring], at);
-    harmonics(at, SPHERE_RADIUS * weight[ring] / (2 * around), degree, all->harmonic);
+    ring_point(radius, height[ring], at);
+    harmonics(at, radius * weight[ring] / (2 * around), degree, all->harmonic);
     for (int n = 0; n <= degree; n++)
       for (int m = 0; m <= n; m++)
         wave[m] +=
@@ -229,7 +231,7 @@ void fs_sphere_positions(const fs_distant *distant, double position[]) {
     const double cosine = cos(2 * PI * j / around), sine = sin(2 * PI * j / around);
     for (int ring = 0; ring <= degree; ring++) {
       double *at = position + (ptrdiff_t)3 * (ring * around + j);
-      ring_point(height[ring], at);
+      ring_point(sphere_radius(&distant->tiling), height[ring], at);
       at[1] = distant->radius * at[0] * sine, at[0] *= distant->radius * cosine, at[2] *= distant->radius;
     }
   }
@@ -247,7 +249,7 @@ void fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const dou
   const double second_moment = expand(distant, &strained, at_nodes, &all);
   translate(distant, &all);
   if (strained.periodic == 3) add_tin_foil(&strained, second_moment, &all);
-  spread(distant->tiling.degree, &all, charge);
+  spread(distant->tiling.degree, sphere_radius(&distant->tiling), &all, charge);
 }
 
 farsum_status fs_set_distant(fs_distant *distant, fs_arena *host, const fs_lattice *supercell,

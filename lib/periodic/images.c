@@ -73,9 +73,9 @@ fs_position fs_centre_of_images(const fs_images *images) {
   return centre;
 }
 
-/* A portion's moments take no more memory than its particles. */
-static int32_t portion_size(const fs_tiling *tiling) {
-  return FS_MAX(LEAST_PORTION, fs_product(tiling->nodes) / 2);
+/* A portion's moments take no more memory than its particles, and a box has few to gather. */
+static int32_t portion_size(const fs_slots *slots) {
+  return FS_MAX(FS_MAX(LEAST_PORTION, fs_product(slots->tiling.nodes) / 2), slots->particles / 1024);
 }
 
 /* The starts of the boxes come first, and are the one table that goes the other way. */
@@ -87,7 +87,7 @@ static size_t lay_out_tables(const fs_slots *slots, void *base, int32_t **box_st
   *box_start = fs_take(&layout, (boxes + 1) * sizeof(int32_t));
   tables->block_start = fs_take(&layout, fs_product(tiling->span) * sizeof(int32_t));
   tables->first_portion = fs_take(&layout, (boxes + 1) * sizeof(int32_t));
-  tables->portion = fs_take(&layout, (boxes + slots->particles / portion_size(tiling)) * sizeof(fs_portion));
+  tables->portion = fs_take(&layout, (boxes + slots->particles / portion_size(slots)) * sizeof(fs_portion));
   tables->patch = fs_take(&layout, fs_most_patches(&slots->window.lattice, tiling) * sizeof(fs_patch));
   for (int k = 0; k < 3; k++) {
     const size_t nodes = tiling->nodes[k];
@@ -99,9 +99,9 @@ static size_t lay_out_tables(const fs_slots *slots, void *base, int32_t **box_st
   return layout.used;
 }
 
-static int32_t list_portions(const fs_tiling *tiling, const int32_t box_start[],
+static int32_t list_portions(const fs_slots *slots, const int32_t box_start[],
                              const fs_image_tables *tables) {
-  const int32_t boxes = fs_product(tiling->boxes), size = portion_size(tiling);
+  const int32_t boxes = fs_product(slots->tiling.grid), size = portion_size(slots);
   int32_t count = 0;
   for (int32_t box = 0; box < boxes; box++) {
     tables->first_portion[box] = count;
@@ -177,7 +177,8 @@ static farsum_status count_slots(fs_images *images, fs_error *error, const int32
                    "cell: too long or too flat for this tolerance, as it needs over %g images", MOST_IMAGES);
   slots->first_proxy = (int32_t)first_proxy, slots->first_on_sphere = (int32_t)first_on_sphere,
   slots->count = (int32_t)count;
-  images->portions = list_portions(tiling, box_start, tables);
+  images->portions =
+      list_portions(slots, tiling->folded ? (int32_t[]){0, slots->particles} : box_start, tables);
   return FARSUM_OK;
 }
 
@@ -223,6 +224,9 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
                               double proxy_length, fs_points *points, fs_view lengths[2]) {
   fs_slots *slots = &images->slots;
   slots->tiling = *tiling;
+  for (int k = 0; tiling->folded && k < 3; k++)
+    slots->faces[k] =
+        fs_find_fold_faces(slots->window.corner[k], slots->window.lattice.edge[0][0], tiling->folded);
   FS_TRY(make_tables(images, engine));
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->placed, lay_out_placed(images)));
   (void)lay_out_placed(images);
@@ -232,4 +236,22 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
   lengths[0] = fs_view_of_columns(engine, &slots->length, 1, 0, slots->count);
   lengths[1] = fs_view_of_columns(engine, &slots->wrapped_length, 1, slots->particles, images->targets);
   return FS_RUN_STEP(engine, fs_place_slot, (&(fs_placing){*slots, proxy_length}), slots->count);
+}
+
+void fs_frame_window(const fs_images *images, fs_tree_spec *spec) {
+  const fs_window *window = &images->slots.window;
+  const double width = window->lattice.edge[0][0], scale = ldexp(1, -ilogb(width) - FS_WINDOW_LEVEL);
+  spec->frame = (fs_frame){.scale = scale, .side = ldexp(width * scale, FS_WINDOW_LEVEL)};
+  spec->even = (fs_even_block){.side = width * scale, .level = FS_WINDOW_LEVEL + images->slots.tiling.folded};
+  for (int k = 0; k < 3; k++) {
+    spec->frame.corner[k] = scale * fs_root_corner(window->corner[k], width);
+    spec->even.centre[k] = scale * (window->corner[k] + width / 2);
+  }
+}
+
+farsum_status fs_fold_tree(const fs_engine *engine, const fs_even_block *window) {
+  fs_arrays arrays;
+  FS_TRY(fs_find_arrays(engine, &arrays));
+  return FS_RUN_STEP(engine, fs_fold_neighbour, (&(fs_folding){arrays.tree, *window}),
+                     (int64_t)FS_NEIGHBOURS * engine->shape->level_start[window->level + 1]);
 }

@@ -48,6 +48,14 @@ farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const f
 farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const fs_tiling *tiling,
                               double proxy_length, fs_points *points, fs_view lengths[2]);
 
+/* For a folded tiling: makes the window a cell of the tree; and once that is built, folds its neighbours. */
+void fs_frame_window(const fs_images *images, fs_tree_spec *spec);
+farsum_status fs_fold_tree(const fs_engine *engine, const fs_even_block *window);
+
+static inline bool fs_is_folded(const fs_engine *engine) {
+  return engine->images && engine->images->slots.tiling.folded;
+}
+
 static inline fs_lattice fs_lattice_in_tree(const fs_images *images, const fs_engine *engine) {
   const double scale = engine->frame.scale;
   return fs_stretch_lattice(images->slots.window.lattice, (double[]){scale, scale, scale});

@@ -102,6 +102,20 @@ static void complete(fs_lattice *lattice) {
   }
 }
 
+static bool is_along_axis(const double edge[3]) {
+  return (edge[0] != 0) + (edge[1] != 0) + (edge[2] != 0) == 1;
+}
+
+static void recognise_cube(fs_lattice *lattice) {
+  const double width = fabs(lattice->edge[0][0] + lattice->edge[0][1] + lattice->edge[0][2]);
+  lattice->cubic = lattice->periodic == 3;
+  for (int k = 0; k < 3; k++) {
+    const double *edge = lattice->edge[k];
+    lattice->cubic &= is_along_axis(edge) && fabs(edge[0] + edge[1] + edge[2]) == width;
+  }
+  for (int i = 0; lattice->cubic && i < 9; i++) lattice->edge[i / 3][i % 3] = i % 4 ? 0 : width;
+}
+
 static farsum_status take_rows(fs_error *error, const double cell[9], const int flags[3],
                                fs_lattice *lattice) {
   *lattice = (fs_lattice){0};
@@ -136,6 +150,7 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
   reduce(edge, lattice->periodic);
   for (int i = 0; i < 9; i++) lattice->edge[i / 3][i % 3] = (double)edge[i / 3].along[i % 3];
   complete(lattice);
+  recognise_cube(lattice);
   fs_find_duals(lattice);
   return FARSUM_OK;
 }
@@ -144,7 +159,7 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
  * there may have many more digits. Along an axis such moves are exact, so the usual boundaries, at 0 and 1,
  * are put inside too. Other moves are avoided. */
 static double lower_face(const double edge[3], double least, double most) {
-  const bool along_axis = (edge[0] != 0) + (edge[1] != 0) + (edge[2] != 0) == 1;
+  const bool along_axis = is_along_axis(edge);
   const double middle = least / 2 + most / 2;
   if (most - least <= (along_axis ? 0.75 : 1)) return middle - (fabs(middle) < 1 ? 0 : round(middle)) - 0.5;
   return least < -0.25 ? -0.5 : (along_axis ? -0.25 : fmin(least, 0) - 1e-9);

@@ -9,6 +9,7 @@ FS_BEGIN_C
  */
 typedef struct {
   int periodic;
+  bool cubic; /* with its edges along the axes */
   double edge[3][3];
   double dual[3][3]; /* a vector's product with dual[k] is its coordinate along edge[k] */
 } fs_lattice;

@@ -31,7 +31,7 @@ FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_f
   if (direction == term - 1) {
     const double dipole[3] = {slots->dipole[0][particle], slots->dipole[1][particle],
                               slots->dipole[2][particle]};
-    weight = 2 * slots->tiling.boxes[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
+    weight = 2 * slots->tiling.grid[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
              job->length_scale;
   }
   fs_legendre(in_box.along[direction], slots->tiling.nodes[direction], direction == term - 1, weight, series,

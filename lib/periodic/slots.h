@@ -4,6 +4,7 @@
 #define FS_SLOTS_H
 
 #include "base/tally.h"
+#include "periodic/fold.h"
 #include "periodic/tiling.h"
 #include "tree/frame.h"
 
@@ -11,6 +12,7 @@
 typedef struct {
   fs_window window;
   fs_tiling tiling;
+  fs_fold_faces faces[3];
   int32_t particles, first_proxy, first_on_sphere, count;
 
   double *wrapped[3],
@@ -69,14 +71,16 @@ FS_SHARED fs_fraction fs_place_in_grid(const fs_slots *slots, int32_t particle) 
   const double position[3] = {slots->wrapped[0][particle], slots->wrapped[1][particle],
                               slots->wrapped[2][particle]};
   fs_fraction place = fs_place_in_window(&slots->window, position);
-  for (int k = 0; k < 3; k++) place.along[k] *= slots->tiling.boxes[k];
+  for (int k = 0; k < 3; k++) place.along[k] *= slots->tiling.grid[k];
   return place;
 }
 
 FS_SHARED void fs_find_box(const fs_slots *slots, int64_t particle) {
   const fs_fraction place = fs_place_in_grid(slots, (int32_t)particle);
   int32_t at[3];
-  for (int k = 0; k < 3; k++) at[k] = FS_MIN(FS_MAX((int32_t)place.along[k], 0), slots->tiling.boxes[k] - 1);
+  for (int k = 0; k < 3; k++)
+    at[k] = slots->tiling.folded ? fs_fold_strip(&slots->faces[k], slots->wrapped[k][particle])
+                                 : FS_MIN(FS_MAX((int32_t)place.along[k], 0), slots->tiling.boxes[k] - 1);
   slots->box[particle] = fs_number_in(slots->tiling.boxes, at);
 }
 
@@ -144,7 +148,10 @@ FS_SHARED void fs_place_slot(const fs_placing *job, int64_t item) {
     for (int k = 0; k < 3; k++) position[k] = slots->sphere[3 * (slot - slots->first_on_sphere) + k];
   }
   if (slot >= slots->particles) fs_move(&slots->window.lattice, by, position);
-  for (int k = 0; k < 3; k++) slots->position[k][slot] = position[k];
+  for (int k = 0; k < 3; k++)
+    slots->position[k][slot] = slots->tiling.folded && slot < slots->first_proxy
+                                   ? fs_keep_in_strip(&slots->faces[k], by.along[k], position[k])
+                                   : position[k];
   if (slots->length)
     slots->length[slot] = slot < slots->first_proxy ? slots->wrapped_length[particle] : job->proxy_length;
 }

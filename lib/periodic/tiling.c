@@ -148,7 +148,7 @@ static double choose_block(const fs_lattice *lattice, const int32_t depth[3], fs
     size *= span[k];
   }
   for (int k = 0; size <= MOST_BOXES && k < 3; k++) {
-    tiling->boxes[k] = fs_distinct_boxes(tiling, 0, k);
+    tiling->grid[k] = tiling->boxes[k] = fs_distinct_boxes(tiling, 0, k);
     tiling->low[k] = (int32_t)low[k], tiling->span[k] = (int32_t)span[k];
   }
   return size;
@@ -172,6 +172,13 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
          nodes * (fs_most_patches(lattice, tiling) + fs_boxes_below(tiling, tiling->levels));
 }
 
+static double fold(const fs_lattice *lattice, const fs_tiling_need *need, fs_tiling *tiling) {
+  *tiling = (fs_tiling){.levels = 1, .folded = need->folding, .degree = tiling->degree};
+  const double whole = complete(lattice, need, false, tiling);
+  for (int k = 0; k < 3; k++) tiling->boxes[k] = 4, tiling->span[k] = 6;
+  return whole - (27 - fs_power(1 + ldexp(2, -need->folding), 3)) * (double)need->particles;
+}
+
 farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const fs_tiling_need *need,
                                fs_tiling *tiling) {
   double longest = 0, least_cost = INFINITY;
@@ -190,6 +197,7 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
     else if (levels > 1 && least_cost < INFINITY)
       break;
   }
+  if (lattice->cubic && need->folding && fold(lattice, need, &tried) < least_cost) *tiling = tried;
   if (least_cost < INFINITY) return FARSUM_OK;
   return fs_fail(
       error, FARSUM_ERROR_CELL, "cell: %s is %.4g times its shortest lattice vector; the limit is %d",

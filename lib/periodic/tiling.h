@@ -25,8 +25,10 @@ typedef struct {
   int halvings[3], levels;
   int gap; /* between the window and the proxies, in their boxes: 1, or 2 if ghosts fill the ball */
   int nodes[3];
-  int32_t boxes[3];        /* of the grid on the window: those of level 0, cut down to one cell */
-  int32_t low[3], span[3]; /* the block of ghosts, the window included, in boxes of that grid */
+  int32_t grid[3];         /* boxes on the window: those of level 0, cut down to one cell */
+  int folded;              /* 0, or how often a cubic window is split evenly, as in fold.h */
+  int32_t boxes[3];        /* by which the particles are sorted to make ghosts: the grid, unless folded */
+  int32_t low[3], span[3]; /* the block of ghosts, the window included, in those boxes */
   int degree;              /* of the sphere's field */
 } fs_tiling;
 
@@ -43,6 +45,7 @@ typedef struct {
   int derivatives;  /* of 1 / r that the sum takes */
   double least_gap; /* between the window and any proxy */
   bool thin;        /* the ghosts must be few cells deep, as rounding goes by the size of their sum */
+  int folding;      /* the splits, if the tree may be folded; else 0 */
 } fs_tiling_need;
 
 /* Refuses a window that is too long or too flat. */

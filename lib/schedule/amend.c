@@ -6,11 +6,6 @@
 /* Of the tolerance, what subtracting excluded pairs may cost a target beside any one of its other terms. */
 #define SUBTRACTION_SHARE 0.5
 
-static farsum_status find_arrays(const fs_engine *engine, fs_arrays *arrays) {
-  void *unused = NULL;
-  return engine->backend->arrays(engine->state, 0, arrays, &unused);
-}
-
 farsum_status fs_describe_pairs(const fs_engine *engine, fs_excluding *job) {
   *job = (fs_excluding){.kin = engine->kin, .images_charged = !engine->particles_alone};
   if (engine->images) {
@@ -18,7 +13,7 @@ farsum_status fs_describe_pairs(const fs_engine *engine, fs_excluding *job) {
     job->lattice = fs_lattice_in_tree(engine->images, engine);
     job->surely_nearest = fs_square(0.499 * fs_smallest_width(&job->lattice));
   }
-  return find_arrays(engine, &job->arrays);
+  return fs_find_arrays(engine, &job->arrays);
 }
 
 farsum_status fs_apply_exclusions(fs_engine *engine, double tolerance, fs_fresh_results fresh) {
@@ -36,7 +31,7 @@ farsum_status fs_apply_background(fs_engine *engine, fs_fresh_results fresh) {
   if (!engine->images || engine->particles_alone || engine->images->background.density == 0) return FARSUM_OK;
   fs_background_job job = {.background = engine->images->background, .listed = fresh.listed};
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
-  FS_TRY(find_arrays(engine, &job.arrays));
+  FS_TRY(fs_find_arrays(engine, &job.arrays));
   return FS_RUN_STEP(engine, fs_add_background, &job, fresh.listed ? fresh.count : job.arrays.tree.targets);
 }
 

@@ -25,7 +25,8 @@ static double groups_with_targets(const fs_engine *engine) {
   const double groups = engine->shape->level_start[engine->shape->levels];
   if (engine->subset || engine->rows == engine->targets) return groups;
   const double inside = groups * (double)engine->rows / (double)engine->targets;
-  return fmin(groups, fs_power(cbrt(inside) + 1.5, 3) + 4 * engine->shape->levels);
+  return fs_is_folded(engine) ? inside
+                              : fmin(groups, fs_power(cbrt(inside) + 1.5, 3) + 4 * engine->shape->levels);
 }
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
@@ -109,8 +110,9 @@ static farsum_status consult(const fs_control *control, fs_engine *engine, fs_mo
   model->dominating = OUTLIER_SHARE * (double)engine->rows * control->limit;
   FS_TRY(engine->backend->judge(engine->state, model, outlook));
   const double images_too = engine->images ? (double)engine->kin.particles / (double)engine->sources : 1;
-  if ((double)outlook->outliers <= OUTLIERS_A_DEGREE * (model->order + 1) * fmax(images_too, 0.3))
-    return FARSUM_OK;
+  const double affordable =
+      fs_is_folded(engine) ? 0 : OUTLIERS_A_DEGREE * (model->order + 1) * fmax(images_too, 0.3);
+  if ((double)outlook->outliers <= affordable) return FARSUM_OK;
   model->outlying = model->dominating = INFINITY;
   return engine->backend->judge(engine->state, model, outlook);
 }

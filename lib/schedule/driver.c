@@ -127,6 +127,10 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
 }
 
 static farsum_status last_resort(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  if (fs_is_folded(engine)) { /* finer images are never folded */
+    outcome->image_excess = 2;
+    return FARSUM_OK;
+  }
   const double affordable = engine->backend->kind == FARSUM_BACKEND_CPU ? LAST_RESORT_CPU : LAST_RESORT_CUDA;
   if ((double)engine->sources * (double)engine->rows <= affordable)
     return solve_directly(engine, request, outcome);

@@ -32,6 +32,11 @@ typedef struct {
 
 static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->backend->arena(engine->state); }
 
+static inline farsum_status fs_find_arrays(const fs_engine *engine, fs_arrays *arrays) {
+  void *unused = NULL;
+  return engine->backend->arrays(engine->state, 0, arrays, &unused);
+}
+
 void fs_begin_phase(fs_engine *engine, int phase);
 
 /* What a sum came to. */

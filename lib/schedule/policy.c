@@ -102,18 +102,38 @@ bool fs_can_refine_images(const fs_request *request) {
   return fs_adapts(request) && fs_tiling_need_of(request, 0).error > FINEST_FOR_IMAGES;
 }
 
+static fs_tuning tuning_for(const fs_request *request, const fs_backend *backend, int64_t points) {
+  if (request->leaf_size) return (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
+  fs_tuning tuning =
+      backend->tuning(-log10(fs_nominal_tolerance(request)), fs_near_field_starts_in_float(request));
+  grow_leaves(request->expected_vectors, points, &tuning);
+  return tuning;
+}
+
+/* A centre is off by a few units of the root's last bit, and the keys end at level 21. */
+static int most_splits(const fs_request *request) { return FS_MIN(ilogb(request->tolerance / 4e-15), 17); }
+
+int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles) {
+  const int splits =
+      (int)lround(log2((double)particles / tuning_for(request, backend, particles).occupancy) / 3);
+  const bool may = fs_adapts(request) && request->method == FARSUM_FMM && !request->virial &&
+                   request->image_caution <= 1 && !fs_tiling_need_of(request, particles).thin;
+  return may && splits > 0 && splits <= most_splits(request) ? splits : 0;
+}
+
+void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec) {
+  spec->leaf_size = (int32_t)fmax(spec->leaf_size, ldexp(1.7 * (double)particles, -3 * splits));
+  spec->least_side = ldexp(spec->even.side, -most_splits(request));
+}
+
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
                     const fs_extent *extent, fs_tree_spec *spec) {
   const int64_t sources = workload.sources, targets = workload.targets, all = workload.points;
   const int order = fs_first_accuracy(request, true, sources).order;
-  const double digits = -log10(fs_nominal_tolerance(request));
-  fs_tuning tuning = backend->tuning(digits, fs_near_field_starts_in_float(request));
-
-  grow_leaves(request->expected_vectors, all, &tuning);
-  if (request->leaf_size) tuning = (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
+  fs_tuning tuning = tuning_for(request, backend, all);
   const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;
-  if (request->method == FARSUM_DIRECT || small)
+  if (request->method == FARSUM_DIRECT || (small && !workload.folded))
     tuning = (fs_tuning){workload.filling + 1, (int32_t)all + 1, 0, 0};
 
   /* A forced leaf size forces expansions in proportion. */

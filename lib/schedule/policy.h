@@ -22,7 +22,8 @@ typedef struct {
   bool cancels;         /* a background takes away more of the sum than results in float could bear */
   bool uneven;          /* and a spare degree costs less than a second upward pass */
   double image_caution; /* above 1, once the images were found too coarse */
-  bool needs_double;    /* its numbers are past a float's range */
+  bool virial;
+  bool needs_double; /* its numbers are past a float's range */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;
@@ -31,6 +32,7 @@ static inline bool fs_adapts(const fs_request *request) { return request->order 
 
 typedef struct {
   int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */
+  bool folded;                      /* so it cannot be summed directly */
   double filling; /* the points that would fill the box around all, at the density of most */
 } fs_workload;
 
@@ -39,6 +41,12 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
                     const fs_extent *extent, fs_tree_spec *spec);
 
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
+
+/* How often a cubic window of these particles is split evenly if its tree is folded; 0 if it may not be. */
+int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles);
+
+/* Suits the leaves to that, and keeps the cells so large that their rounding is harmless. */
+void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec);
 
 /* For `cancels`: from a cell's net charge, and the largest magnitude of one. */
 bool fs_background_cancels(const fs_request *request, double net, double largest, int64_t particles);

@@ -12,6 +12,7 @@
   X(fs_find_box, fs_slots)                                                                                   \
   X(fs_rank_particle, fs_slots)                                                                              \
   X(fs_place_slot, fs_placing)                                                                               \
+  X(fs_fold_neighbour, fs_folding)                                                                           \
   X(fs_charge_slot, fs_charging)                                                                             \
   X(fs_gather_moment, fs_gathering)                                                                          \
   X(fs_transform_moment, fs_transform)                                                                       \

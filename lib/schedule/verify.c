@@ -36,11 +36,10 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
   const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
   fs_buffer *room = &engine->verification->particles;
   fs_arrays arrays;
-  void *unused = NULL;
   FS_TRY(fs_reserve(&engine->context->host, room,
                     count * particles * sizeof(double) + engine->sources * sizeof(int32_t)));
   int32_t *index = (int32_t *)((double *)room->data + count * particles);
-  FS_TRY(engine->backend->arrays(engine->state, 0, &arrays, &unused));
+  FS_TRY(fs_find_arrays(engine, &arrays));
   FS_TRY(engine->backend->to_host(engine->state, index, arrays.tree.source_index,
                                   engine->sources * sizeof *index));
   for (size_t k = 0; k < count; k++) {

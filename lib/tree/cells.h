@@ -81,9 +81,19 @@ FS_SHARED bool fs_ends_a_chain(const fs_tree *tree, int32_t cell, int level) {
                            tree->cell[cell].sources;
 }
 
+FS_SHARED bool fs_must_be_split(const fs_draft *draft, int32_t cell, int level) {
+  const fs_even_block *even = &draft->spec.even;
+  bool touches = level < even->level && draft->tree.cell[cell].sources;
+  for (int k = 0; touches && k < 3; k++)
+    touches = fabs(fs_cell_centre(&draft->tree, cell, k) - even->centre[k]) <
+              0.5 * even->side + 0.51 * fs_cell_side(&draft->tree, cell);
+  return touches;
+}
+
 /* FS_LEAF, FS_TO_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
+  if (fs_must_be_split(draft, cell, level)) return FS_TO_SPLIT;
   if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)
     return FS_LEAF;
   const fs_sorted *sorted = &draft->sorted;

@@ -26,8 +26,15 @@ typedef struct {
   double corner[3], side; /* the root cube, in the tree's coordinates */
 } fs_frame;
 
+/* Every cell that touches this cube, and is not empty, is split down to `level`. */
+typedef struct {
+  double centre[3], side;
+  int32_t level; /* 0 without one */
+} fs_even_block;
+
 typedef struct {
   fs_frame frame;
+  fs_even_block even;
   int32_t leaf_size;      /* a cell with more points (sources plus separate targets) is split */
   int32_t expansion_cost; /* M2P and P2L replace P2P only for a cell with more particles than this */
   bool treecode;          /* M2P in place of M2L and P2L */

@@ -43,7 +43,7 @@ FS_SHARED uint32_t fs_grid_index(const fs_grid *grid, double x, int axis) {
       index--;
     else if (x >= fma(index + 1.0, grid->step, corner))
       index++;
-    index = FS_MIN(index, grid->steps - 1);
+    index = FS_MAX(FS_MIN(index, grid->steps - 1), 0);
   }
   return (uint32_t)index;
 }

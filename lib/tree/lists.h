@@ -88,7 +88,8 @@ FS_SHARED bool fs_take_whole(const fs_tree *tree, const fs_tree_spec *spec, cons
   const int32_t sources = fs_acting(tree, source).sources;
   if (!sources) return true;
   const bool many = sources > spec->expansion_cost;
-  if (many && fs_gap(tree, source, target) >= (spec->treecode ? 1 : 2) * fs_cell_side(tree, source)) {
+  /* Outside a treecode a gap is a whole number of sides, up to a folded tree's rounding. */
+  if (many && fs_gap(tree, source, target) >= (spec->treecode ? 1 : 1.5) * fs_cell_side(tree, source)) {
     fs_append(&lists->m2p, source);
     return true;
   }

@@ -54,8 +54,9 @@ static fs_keyed_points places_from(const fs_builder *builder, bool spare, int64_
   return (fs_keyed_points){all.key + first, all.point + first};
 }
 
-static int32_t unsorted_run(const fs_builder *builder) {
-  return FS_MIN(builder->draft.spec.leaf_size, UNSORTED_RUN);
+static int32_t unsorted_run(const fs_builder *builder, int levels_left) {
+  const fs_tree_spec *spec = &builder->draft.spec;
+  return FS_MAX_KEY_LEVELS - levels_left < spec->even.level ? 1 : FS_MIN(spec->leaf_size, UNSORTED_RUN);
 }
 
 static bool needs_team(const fs_builder *builder, int32_t count) {
@@ -65,8 +66,7 @@ static bool needs_team(const fs_builder *builder, int32_t count) {
 static void sort_alone(const fs_builder *builder, bucket range) {
   const fs_keyed_points sorted = places_from(builder, false, range.first);
   const fs_keyed_points spare = places_from(builder, true, range.first);
-  const int32_t small = unsorted_run(builder);
-  if (range.count <= small || range.levels == 0) {
+  if (range.count <= unsorted_run(builder, range.levels) || range.levels == 0) {
     if (range.in_spare) copy(spare, range.count, sorted);
     return;
   }
@@ -84,6 +84,7 @@ static void sort_alone(const fs_builder *builder, bucket range) {
     start += count;
   }
   scatter(spare, range.count, by, next, sorted);
+  const int32_t small = unsorted_run(builder, range.levels - levels);
   for (int32_t b = 0, start = 0; largest > small && b < by.buckets; start = next[b++])
     if (next[b] - start > small)
       sort_alone(builder, (bucket){range.first + start, next[b] - start, range.levels - levels, false});

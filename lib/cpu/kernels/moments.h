@@ -45,7 +45,7 @@ static void moments(void *context, int64_t begin, int64_t end, int worker) {
   for (int64_t number = begin; number < end; number++) {
     const fs_portion portion = job->portion[number];
     int32_t box_at[3];
-    fs_find_in(tiling->boxes, portion.box, box_at);
+    fs_find_in(tiling->grid, portion.box, box_at);
     for (int32_t done = 0; done < portion.count; done += MOMENT_BLOCK) {
       const int32_t *particle = job->slots.order + portion.first + done;
       const int count = FS_MIN(MOMENT_BLOCK, portion.count - done);
