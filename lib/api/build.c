@@ -90,8 +90,9 @@ static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, c
                                    double longest_softening, fs_tiling *tiling) {
   fs_tiling_need need = fs_tiling_need_of(request, particles);
   need.least_gap = FS_SPLINE_SUPPORT * longest_softening;
-  if (may_fold && longest_softening == 0)
-    need.folding = fs_choose_folding(request, engine->backend, particles);
+  if (may_fold)
+    need.folding = fs_choose_folding(request, engine->backend, particles,
+                                     need.least_gap / fs_smallest_width(&window->lattice));
   return fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling);
 }
 
@@ -120,7 +121,7 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   FS_TRY(build(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
   plan->too_uneven_to_fold = engine->shape->largest_leaf > fs_throng_size(&drawn.spec);
-  return fs_fold_tree(engine, &drawn.spec.even);
+  return fs_fold_tree(engine);
 }
 
 static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_request *request,

@@ -81,7 +81,7 @@ static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const f
       .mixed_signs = job->form.dipoles || (range[FS_CHARGES].least < 0 && range[FS_CHARGES].most > 0)};
   fs_strengths strengths;
   FS_TRY(fs_scale_vector(plan, job, vector, &strengths));
-  plan->charge_scale = strengths.charge_scale;
+  plan->charge_scale = strengths.charge_scale, plan->charge_unit = strengths.unit;
   const farsum_status solved = fs_solve(&plan->engine, request, kind, plan->kept_order, outcome);
   if (solved != FARSUM_OK && solved != FARSUM_ERROR_ACCURACY) return solved;
   plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
@@ -178,13 +178,18 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
   fs_request request = request_for(plan, job, vector, 1);
   fs_outcome outcome = {0};
   fs_hessian by_strain = {{0}};
-  for (int rounds = 1;; rounds++) {
+  const fs_outcome before = plan->outcome;
+  const bool any_before = plan->has_outcome;
+  for (int passes = 0, recomputed = 0;;) {
+    plan->outcome = before, plan->has_outcome = any_before;
     if (engine->images) FS_TRY(fs_suit_images(plan, &request));
     fit_to_tree(engine, job, &request);
     if (!job->virials) FS_TRY(start(plan, job, &request, vector, false));
     FS_TRY(job->virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
                         : solve(plan, job, &request, vector, &outcome));
-    plan->outcome.passes = FS_MAX(plan->outcome.passes, rounds);
+    passes += outcome.passes, recomputed += outcome.recomputed;
+    plan->outcome.passes = FS_MAX(plan->outcome.passes, passes);
+    plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, recomputed);
     if (outcome.image_excess <= 1) break;
     request.image_caution = fmax(request.image_caution, 1) * 2 * outcome.image_excess;
   }

@@ -104,7 +104,8 @@ static farsum_status total_charges(farsum_plan *plan, fs_checked_job *checked) {
     fs_strengths strengths;
     FS_TRY(fs_scale_vector(plan, checked, vector, &strengths));
     FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
-    facts->scale = strengths.charge_scale, facts->net = strengths.net, facts->summed = strengths.summed;
+    facts->scale = strengths.charge_scale / strengths.unit, facts->net = strengths.net,
+    facts->summed = strengths.summed;
     if (plan->lattice.periodic < 3 && fabs(facts->net) > MOST_RESIDUE * facts->summed)
       return fs_fail(&plan->context.error, FARSUM_ERROR_NET_CHARGE,
                      "charges: a %s must be neutral, but those of vector %lld add up to %g",

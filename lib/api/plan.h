@@ -44,8 +44,8 @@ struct farsum_plan {
 
   bool has_outcome, has_results;
   fs_outcome outcome;
-  int kept_order;      /* of the latest sum that adapted to the present tolerance */
-  double charge_scale; /* the tree's unit of charge is the caller's divided by this */
+  int kept_order;                   /* of the latest sum that adapted to the present tolerance */
+  double charge_scale, charge_unit; /* as in fs_strengths */
   double result_prefactor;
 };
 

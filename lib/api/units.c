@@ -13,9 +13,10 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
                               .dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector),
                               .charge_scale = scale,
                               .dipole_scale = dipole > 0 ? scale * length_scale : 1,
-                              .largest = scale * charge};
+                              .unit = plan->engine.images && scale * charge >= 1 ? scale * charge : 1};
+  strengths->largest = scale * charge / strengths->unit;
   if (facts->summed > 0) {
-    const double rescale = scale / facts->scale;
+    const double rescale = scale / strengths->unit / facts->scale;
     strengths->net = rescale * facts->net, strengths->summed = rescale * facts->summed;
   }
   if (dipole == 0 || (isnormal(largest) && isnormal(scale * length_scale))) return FARSUM_OK;
@@ -32,7 +33,7 @@ farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int outpu
                                double *factor) {
   *factor = 0;
   if (!view->component[0] || largest == 0 || plan->prefactor == 0) return FARSUM_OK;
-  *factor = ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1));
+  *factor = ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1)) * plan->charge_unit;
   const double size = fabs(*factor) * largest;
   if (isnormal(*factor) && size <= (view->single ? FLT_MAX : DBL_MAX) &&
       size >= (view->single ? FLT_MIN : DBL_MIN))
@@ -45,7 +46,8 @@ farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int outpu
 farsum_status fs_convert_energy(farsum_plan *plan, const char *name, double in_tree, double *converted) {
   int exponent = 0;
   const double mantissa = frexp(plan->result_prefactor, &exponent);
-  const double value = ldexp(mantissa * in_tree, exponent + unit_exponent(plan, 2, 1));
+  const double value =
+      ldexp(mantissa * in_tree * fs_square(plan->charge_unit), exponent + unit_exponent(plan, 2, 1));
   if (!isfinite(value))
     return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE, "%s: too large for a double; change the units",
                    name);

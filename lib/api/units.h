@@ -1,4 +1,4 @@
-/* Between the caller's units and the tree's, which differ by powers of two. */
+/* Between the caller's units and the tree's, which differ by powers of two and a unit of charge. */
 #ifndef FS_UNITS_H
 #define FS_UNITS_H
 

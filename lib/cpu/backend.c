@@ -342,6 +342,7 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
                      .charge = strengths_of(cpu, cpu->vector),
                      .dipole = {dipoles_of(cpu, 0), dipoles_of(cpu, 1), dipoles_of(cpu, 2)},
                      .multipoles = cpu->expansions.multipoles.data,
+                     .multipole_row = cpu->expansions.rows.data,
                      .results = results_in(cpu, cpu->single_results),
                      .hessians = hessians_of(cpu),
                      .single_multipoles = single_expansions(cpu),
@@ -368,10 +369,7 @@ static farsum_status lend_arrays(void *state, size_t bytes, fs_arrays *arrays, v
 }
 
 static farsum_status expose(void *state, const struct fs_model *model) {
-  const cpu_state *cpu = state;
-  fs_model indexed = *model;
-  indexed.multipole_row = cpu->expansions.rows.data;
-  fs_cpu_expose(&indexed, threads_of(cpu));
+  fs_cpu_expose(model, threads_of(state));
   return FARSUM_OK;
 }
 

@@ -77,12 +77,7 @@ FS_SHARED fs_squares fs_squares_of(const fs_arrays *arrays, bool plain, const fs
 }
 
 FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
-  int32_t cell = 0;
-  while (!fs_is_leaf(tree, cell)) {
-    cell = 8 * tree->child[cell];
-    for (int step = 4; step; step /= 2) cell += tree->cell[cell + step].first_target <= target ? step : 0;
-  }
-  return cell;
+  return fs_owner_of(tree, target, FS_MAX_LEVELS);
 }
 
 FS_SHARED bool fs_reaches(const fs_squares *sizes, const fs_squares *wanted) {

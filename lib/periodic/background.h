@@ -4,12 +4,15 @@
 #ifndef FS_BACKGROUND_H
 #define FS_BACKGROUND_H
 
+#include "periodic/fold.h"
 #include "periodic/lattice.h"
 #include "schedule/result.h"
 
 /* In the tree's units. Faces 2k and 2k + 1 are those that edge k joins. */
 typedef struct {
   double density; /* 0 without a background */
+  int depth;      /* if not 0, the corner is from the centre of the target's cell this far below the window
+                     (uniform.h) */
   double corner[3], edge[3][3], length[3];
   double normal[3][3], area[3]; /* of face 2k + 1, outwards */
   double across[3][3][3];       /* [k][j]: in that face, outwards from its side at the high end of edge j */
@@ -117,8 +120,11 @@ FS_SHARED void fs_add_background(const fs_background_job *job, int64_t item) {
   const fs_arrays *arrays = &job->arrays;
   const int32_t target = job->listed ? job->listed[item] : (int32_t)item;
   if (!fs_is_taken(arrays, target)) return;
-  const double position[3] = {arrays->tree.target[0][target], arrays->tree.target[1][target],
-                              arrays->tree.target[2][target]};
+  const int depth = job->background.depth;
+  const int32_t cell = depth ? fs_owner_of(&arrays->tree, target, FS_WINDOW_LEVEL + depth) : 0;
+  double position[3];
+  for (int k = 0; k < 3; k++)
+    position[k] = arrays->tree.target[k][target] - (depth ? fs_cell_centre(&arrays->tree, cell, k) : 0);
   fs_block_view view;
   fs_view_block(&job->background, position, &view);
   const fs_field sum =
@@ -160,7 +166,7 @@ FS_SHARED void fs_add_background_stress(const fs_background *block, const fs_blo
 /* The block with these edges from `corner`. */
 static inline fs_background fs_make_background(const fs_lattice *block, const double corner[3],
                                                double density) {
-  fs_background made = {density, {corner[0], corner[1], corner[2]}, {{0}}, {0}, {{0}}, {0}, {{{0}}}};
+  fs_background made = {density, 0, {corner[0], corner[1], corner[2]}, {{0}}, {0}, {{0}}, {0}, {{{0}}}};
   for (int k = 0; k < 3; k++) {
     const double inverse_height = fs_length(block->dual[k]);
     made.length[k] = fs_length(block->edge[k]);

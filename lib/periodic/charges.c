@@ -7,7 +7,8 @@ static farsum_status start_charging(fs_images *images, const fs_engine *engine, 
                        .charges = strengths->charges,
                        .dipoles = strengths->dipoles,
                        .charge_scale = strengths->charge_scale,
-                       .dipole_scale = strengths->dipole_scale};
+                       .dipole_scale = strengths->dipole_scale / strengths->unit,
+                       .unit = strengths->unit};
   return engine->backend->bring(engine->state, &job->charges, &images->staged[0]);
 }
 
@@ -98,9 +99,28 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
   return FARSUM_OK;
 }
 
+/* What is left of it: that of the block of ghosts, or in a folded tree that of 27 cells. */
+static farsum_status shape_background(fs_images *images, const fs_engine *engine, double in_supercell) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  const fs_lattice window = fs_lattice_in_tree(images, engine);
+  int depth = 0;
+  if (tiling->folded) FS_TRY(fs_find_full_depth(images, engine, &depth));
+  double span[3], corner[3];
+  fs_fraction low;
+  for (int k = 0; k < 3; k++) {
+    span[k] = tiling->folded ? ldexp(3, -depth) : (double)tiling->span[k] / tiling->grid[k];
+    low.along[k] = depth ? -span[k] / 2 : (double)tiling->low[k] / tiling->grid[k];
+    corner[k] = depth ? 0 : fs_to_frame(&engine->frame, images->slots.window.corner[k], k);
+  }
+  fs_move(&window, low, corner);
+  const fs_lattice block = fs_stretch_lattice(window, span), supercell = fs_supercell(&window, tiling);
+  images->background = fs_make_background(&block, corner, -in_supercell / fs_lattice_volume(&supercell));
+  images->background.depth = depth;
+  return FARSUM_OK;
+}
+
 /* The background is minus the supercell's first moment as that was rounded, so that nothing is left of it. */
 static farsum_status neutralise(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
-  const fs_window *window = &images->slots.window;
   const fs_tiling *tiling = &images->slots.tiling;
   const int64_t each = fs_product(tiling->nodes);
   double net = 0;
@@ -113,19 +133,7 @@ static farsum_status neutralise(fs_images *images, const fs_engine *engine, cons
     FS_TRY(FS_RUN_STEP(engine, fs_neutralise_box, &job, fs_boxes_below(tiling, level + 1) - first));
   }
 
-  const double scale = engine->frame.scale;
-  double span[3], corner[3] = {window->corner[0], window->corner[1], window->corner[2]};
-  fs_fraction low;
-  for (int k = 0; k < 3; k++) { /* a folded tree's block is the 27 cells that M2L sees */
-    low.along[k] = (double)tiling->low[k] / tiling->grid[k];
-    span[k] = scale * (tiling->folded ? 3 : (double)tiling->span[k] / tiling->grid[k]);
-  }
-  fs_move(&window->lattice, low, corner);
-  for (int k = 0; k < 3; k++) corner[k] = fs_to_frame(&engine->frame, corner[k], k);
-  const fs_lattice block = fs_stretch_lattice(window->lattice, span);
-  images->background = fs_make_background(
-      &block, corner, -net / (fs_lattice_volume(&images->distant.supercell) * fs_power(scale, 3)));
-  return FARSUM_OK;
+  return shape_background(images, engine, net);
 }
 
 static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
@@ -189,7 +197,7 @@ farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const
   moment_arrays arrays;
   FS_TRY(fs_charge_particles(images, engine, strengths, false));
   describe_charges(images, engine, strengths);
-  images->background.density = 0;
+  images->background = (fs_background){0};
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->moments, lay_out_moments(images, &arrays)));
   (void)lay_out_moments(images, &arrays);
   FS_TRY(find_moments(images, engine, &arrays));

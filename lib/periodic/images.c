@@ -238,7 +238,7 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
   return FS_RUN_STEP(engine, fs_place_slot, (&(fs_placing){*slots, proxy_length}), slots->count);
 }
 
-void fs_frame_window(const fs_images *images, fs_tree_spec *spec) {
+void fs_frame_window(fs_images *images, fs_tree_spec *spec) {
   const fs_window *window = &images->slots.window;
   const double width = window->lattice.edge[0][0], scale = ldexp(1, -ilogb(width) - FS_WINDOW_LEVEL);
   spec->frame = (fs_frame){.scale = scale, .side = ldexp(width * scale, FS_WINDOW_LEVEL)};
@@ -247,9 +247,11 @@ void fs_frame_window(const fs_images *images, fs_tree_spec *spec) {
     spec->frame.corner[k] = scale * fs_root_corner(window->corner[k], width);
     spec->even.centre[k] = scale * (window->corner[k] + width / 2);
   }
+  images->even = spec->even;
 }
 
-farsum_status fs_fold_tree(const fs_engine *engine, const fs_even_block *window) {
+farsum_status fs_fold_tree(const fs_engine *engine) {
+  const fs_even_block *window = &engine->images->even;
   fs_arrays arrays;
   FS_TRY(fs_find_arrays(engine, &arrays));
   return FS_RUN_STEP(engine, fs_fold_neighbour, (&(fs_folding){arrays.tree, *window}),

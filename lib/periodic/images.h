@@ -23,6 +23,7 @@ typedef struct fs_images {
   int32_t portions;
   fs_image_tables tables; /* in the back end's memory */
   fs_distant distant;
+  fs_even_block even; /* the window in a folded tree */
 
   fs_background background;   /* of the latest charges */
   double *at_top, *on_sphere; /* likewise, on the host: at the supercell's nodes, and on the sphere */
@@ -30,8 +31,8 @@ typedef struct fs_images {
   double *spare_on_sphere;    /* on the host */
   double heavy, least_summed; /* as in fs_model */
 
-  fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments; /* in the back end's arena */
-  fs_buffer host_tables, host_charges;                                  /* in the host's */
+  fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments, cube; /* in the back end's arena */
+  fs_buffer host_tables, host_charges, host_cube;                             /* in the host's */
 } fs_images;
 
 /* Brings the points to the back end and chooses their window. Leaves the present images as they are.
@@ -49,8 +50,8 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
                               double proxy_length, fs_points *points, fs_view lengths[2]);
 
 /* For a folded tiling: makes the window a cell of the tree; and once that is built, folds its neighbours. */
-void fs_frame_window(const fs_images *images, fs_tree_spec *spec);
-farsum_status fs_fold_tree(const fs_engine *engine, const fs_even_block *window);
+void fs_frame_window(fs_images *images, fs_tree_spec *spec);
+farsum_status fs_fold_tree(const fs_engine *engine);
 
 static inline bool fs_is_folded(const fs_engine *engine) {
   return engine->images && engine->images->slots.tiling.folded;
@@ -68,6 +69,7 @@ fs_position fs_centre_of_images(const fs_images *images);
 typedef struct {
   fs_view charges, dipoles; /* the caller's; either may be absent */
   double charge_scale, dipole_scale;
+  double unit; /* divides both, after those. It makes equal charges 1, whose sums are exact. */
   double largest, net,
       summed; /* scaled charges: their largest magnitude, their sum, and that of magnitudes */
 } fs_strengths;
@@ -86,6 +88,10 @@ farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, co
 /* After a sum to a tolerance: the proxies' estimated error, as a multiple of their share of it. */
 farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
                               double *excess);
+
+/* As uniform.h describes: the levels below the window without an empty cell; and the step after M2M. */
+farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engine, int *depth);
+farsum_status fs_neutralise_multipoles(fs_images *images, const fs_engine *engine, int order);
 
 /* Hands the slots' charges to the back end. */
 farsum_status fs_load_images(const fs_images *images, const fs_engine *engine);

@@ -1,30 +1,35 @@
+/* These tables are made in long double. A box's proxies have its total charge only as exactly as the tables
+ * allow, and all its images repeat what is left. */
 #include "periodic/legendre.h"
 
+/* Sets P_0 to P_count at the node of this index, and returns its weight. */
+static long double gauss_node(int count, int index, long double value[]) {
+  long double u = -cos(acos(-1) * (index + 0.75) / (count + 0.5)), step = 1;
+  for (;; u -= step) { /* Newton's method */
+    value[0] = 1, value[1] = u;
+    for (int n = 1; n < count; n++) value[n + 1] = ((2 * n + 1) * u * value[n] - n * value[n - 1]) / (n + 1);
+    const long double slope = count * (value[count - 1] - u * value[count]) / (1 - u * u);
+    if (fabsl(step) < 1e-12L) return 2 / ((1 - u * u) * slope * slope);
+    step = value[count] / slope;
+  }
+}
+
 void fs_gauss_nodes(int count, double node[], double weight[]) {
-  const double pi = acos(-1);
   for (int i = 0; i < (count + 1) / 2; i++) {
-    long double u = -cos(pi * (i + 0.75) / (count + 0.5)), slope = 1, step = 1;
-    for (bool last = false; !last;) { /* Newton's method, and once more for the slope */
-      long double value = 1, before = 0;
-      last = fabsl(step) < 1e-12L;
-      for (int n = 0; n < count; n++) {
-        const long double next = ((2 * n + 1) * u * value - n * before) / (n + 1);
-        before = value, value = next;
-      }
-      slope = count * (before - u * value) / (1 - u * u);
-      u -= step = value / slope;
-    }
-    node[count - 1 - i] = -(node[i] = (double)u);
-    weight[count - 1 - i] = weight[i] = (double)(2 / ((1 - u * u) * slope * slope));
+    long double value[FS_MOST_NODES + 1];
+    weight[count - 1 - i] = weight[i] = (double)gauss_node(count, i, value);
+    node[count - 1 - i] = -(node[i] = (double)value[1]);
   }
 }
 
 void fs_moments_to_nodes(int count, double matrix[]) {
-  double node[FS_MOST_NODES] = {0}, weight[FS_MOST_NODES] = {0};
-  fs_gauss_nodes(count, node, weight);
-  for (int i = 0; i < count; i++, matrix += count) {
-    fs_legendre(node[i], count, false, weight[i], matrix, 1);
-    for (int n = 0; n < count; n++) matrix[n] *= n + 0.5;
+  for (int i = 0; i < (count + 1) / 2; i++) {
+    long double value[FS_MOST_NODES + 1] = {0};
+    const long double weight = gauss_node(count, i, value);
+    for (int n = 0; n < count; n++) {
+      matrix[i * count + n] = (double)(weight * (n + 0.5L) * value[n]);
+      matrix[(count - 1 - i) * count + n] = (n % 2 ? -1 : 1) * matrix[i * count + n];
+    }
   }
 }
 

@@ -160,14 +160,18 @@ enum { FS_NET_CHARGE, FS_SUMMED_CHARGE };
 
 typedef struct {
   fs_slots slots;
-  fs_view charges, dipoles; /* either may be absent */
-  double charge_scale, dipole_scale;
-  double residue; /* taken from every charge, after scaling */
-  bool alone;     /* all slots but the particles get nothing */
+  fs_view charges, dipoles;                /* either may be absent */
+  double charge_scale, dipole_scale, unit; /* the last divides the charges */
+  double residue;                          /* taken from every charge, after scaling */
+  bool alone;                              /* all slots but the particles get nothing */
 } fs_charging;
 
+FS_SHARED double fs_scaled_charge(const fs_charging *job, int64_t particle) {
+  return job->charge_scale * fs_view_read(&job->charges, particle, 0) / job->unit;
+}
+
 FS_SHARED void fs_total_charges(const fs_charging *job, int64_t particle, fs_tally *tally) {
-  const double charge = job->charge_scale * fs_view_read(&job->charges, particle, 0);
+  const double charge = fs_scaled_charge(job, particle);
   tally->sum[FS_NET_CHARGE] += charge;
   tally->sum[FS_SUMMED_CHARGE] += fabs(charge);
 }
@@ -177,9 +181,8 @@ FS_SHARED void fs_charge_slot(const fs_charging *job, int64_t slot) {
   const fs_slots *slots = &job->slots;
   const bool image = slot >= slots->particles, none = image && job->alone;
   const int64_t particle = image && !none ? slots->original[slot - slots->particles] : slot;
-  slots->charge[slot] = job->charges.component[0] && !none
-                            ? job->charge_scale * fs_view_read(&job->charges, particle, 0) - job->residue
-                            : 0;
+  slots->charge[slot] =
+      job->charges.component[0] && !none ? fs_scaled_charge(job, particle) - job->residue : 0;
   for (int k = 0; k < 3; k++)
     if (slots->dipole[0])
       slots->dipole[k][slot] = none ? 0 : job->dipole_scale * fs_view_read(&job->dipoles, particle, k);

@@ -197,7 +197,8 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
     else if (levels > 1 && least_cost < INFINITY)
       break;
   }
-  if (lattice->cubic && need->folding && fold(lattice, need, &tried) < least_cost) *tiling = tried;
+  if (lattice->cubic && need->folding && (fold(lattice, need, &tried) < least_cost || need->thin))
+    *tiling = tried;
   if (least_cost < INFINITY) return FARSUM_OK;
   return fs_fail(
       error, FARSUM_ERROR_CELL, "cell: %s is %.4g times its shortest lattice vector; the limit is %d",

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/tally.h"
+#include "math/harmonics.h"
 #include "math/laws.h"
 #include "schedule/ladder.h"
 #include "tree/frame.h"
@@ -58,14 +59,18 @@ typedef struct {
   fs_tree tree;
   fs_rows rows;
   fs_softening softening;
-  const double *charge;    /* sorted and scaled */
-  const double *dipole[3]; /* likewise; null without dipoles */
-  const void *multipoles; /* [cell][fs_padded_terms], or as the model's `multipole_row` says; unset for a cell
-                             without sources */
-  void *results;          /* [target]; finite, but meaningless, at one that no row takes */
-  fs_hessian *hessians;   /* likewise; null without a Hessian */
+  const double *charge;         /* sorted and scaled */
+  const double *dipole[3];      /* likewise; null without dipoles */
+  void *multipoles;             /* [row][fs_padded_terms]; unset for a cell without sources */
+  const int32_t *multipole_row; /* [cell]; null if each has the row of its own number */
+  void *results;                /* [target]; finite, but meaningless, at one that no row takes */
+  fs_hessian *hessians;         /* likewise; null without a Hessian */
   bool single_multipoles, single_results;
 } fs_arrays;
+
+FS_SHARED int64_t fs_multipole_start(const fs_arrays *arrays, int32_t cell, int order) {
+  return (int64_t)(arrays->multipole_row ? arrays->multipole_row[cell] : cell) * fs_padded_terms(order);
+}
 
 /* Over the targets that rows take: the largest magnitude of a component, infinite if any is NaN, and the
  * summed squared magnitudes. */

@@ -48,6 +48,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
   if (engine->images) {
     control->model->cell_width =
         engine->frame.scale * fs_smallest_width(&engine->images->slots.window.lattice);
+    control->model->density = engine->images->background.depth ? engine->images->background.density : 0;
     control->model->heavy = engine->images->heavy;
     control->model->least_summed = engine->images->least_summed;
   }
@@ -171,7 +172,12 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs
   excess found;
   FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
 
-  const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
+  /* With exclusions the audit tends to find more than the choice foresaw, and a degree costs less than a
+   * round. */
+  const double foresight =
+      engine->kin.partners.offset && !complete && accuracy->order < FARSUM_MAX_ORDER ? 1.2 : 1;
+  const double over =
+      fmax(fmax(foresight * found.total, found.watched), found.truncation * control->strictness);
   if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
     if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)

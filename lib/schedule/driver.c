@@ -45,7 +45,8 @@ static farsum_status upward(fs_engine *engine, fs_accuracy accuracy, const fs_la
   fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
   FS_TRY(engine->backend->prepare(engine->state, accuracy, ladder));
   FS_TRY(run(engine, FARSUM_REPORT_P2M_SECONDS, engine->backend->p2m));
-  return run(engine, FARSUM_REPORT_M2M_SECONDS, engine->backend->m2m);
+  FS_TRY(run(engine, FARSUM_REPORT_M2M_SECONDS, engine->backend->m2m));
+  return fs_is_folded(engine) ? fs_neutralise_multipoles(engine->images, engine, accuracy.order) : FARSUM_OK;
 }
 
 static farsum_status downward(fs_engine *engine, const uint8_t *grades) {

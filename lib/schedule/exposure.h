@@ -50,8 +50,7 @@ FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
 }
 
 FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) {
-  const int64_t row = model->multipole_row ? model->multipole_row[cell] : cell;
-  const int64_t at = row * fs_padded_terms(model->order) + term;
+  const int64_t at = fs_multipole_start(&model->arrays, cell, model->order) + term;
   if (model->arrays.single_multipoles) return ((const float *)model->arrays.multipoles)[at];
   return ((const double *)model->arrays.multipoles)[at];
 }

@@ -97,14 +97,14 @@ typedef struct fs_model {
   double group_share;         /* the most targets that a group is allowed it for */
   bool single_near;           /* P2P was in float */
   /* In a periodic cell, where proxies hide them from the census: */
-  double heavy;        /* the charge from which a particle is the heaviest, and stands out */
-  double cell_width;   /* the smallest */
+  double heavy;      /* the charge from which a particle is the heaviest, and stands out */
+  double density;    /* of a background that was taken out of the multipoles, but not out of their rounding */
+  double cell_width; /* the smallest */
   double least_summed; /* a lower bound on the summed terms of any potential */
   fs_ladder ladder;
   fs_spectrum cube;
 
   /* In the back end's memory: [cell], unless stated. */
-  const int32_t *multipole_row; /* where `expose` finds a cell's multipole; null if at the cell's own index */
   fs_census *census;
   fs_strength *strength;
   fs_exposure *exposure;

@@ -35,10 +35,11 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
-   * as do softening and exclusions, which shrink the scales. */
+   * as do softening, exclusions and a background, which shrink the scales. */
   const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
-                        (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1);
+                        (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
+                        (request->cancels ? 40 : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
@@ -113,17 +114,18 @@ static fs_tuning tuning_for(const fs_request *request, const fs_backend *backend
 /* A centre is off by a few units of the root's last bit, and the keys end at level 21. */
 static int most_splits(const fs_request *request) { return FS_MIN(ilogb(request->tolerance / 4e-15), 17); }
 
-int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles) {
+int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles,
+                      double support) {
   const int splits =
       (int)lround(log2((double)particles / tuning_for(request, backend, particles).occupancy) / 3);
   const bool may = fs_adapts(request) && request->method == FARSUM_FMM && !request->virial &&
-                   request->image_caution <= 1 && !fs_tiling_need_of(request, particles).thin;
+                   request->image_caution <= 1 && ldexp(support, splits) < 0.99;
   return may && splits > 0 && splits <= most_splits(request) ? splits : 0;
 }
 
 void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec) {
   spec->leaf_size = (int32_t)fmax(spec->leaf_size, ldexp(1.7 * (double)particles, -3 * splits));
-  spec->least_side = ldexp(spec->even.side, -most_splits(request));
+  spec->least_side = fmax(spec->least_side, ldexp(spec->even.side, -most_splits(request)));
 }
 
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,

@@ -42,8 +42,10 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
 
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
 
-/* How often a cubic window of these particles is split evenly if its tree is folded; 0 if it may not be. */
-int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles);
+/* How often a cubic window of these particles is split evenly if its tree is folded; 0 if it may not be.
+ * `support` is the softening's, in edges. */
+int fs_choose_folding(const fs_request *request, const fs_backend *backend, int64_t particles,
+                      double support);
 
 /* Suits the leaves to that, and keeps the cells so large that their rounding is harmless. */
 void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec);

@@ -5,6 +5,7 @@
 
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
+#include "periodic/uniform.h"
 #include "schedule/stress.h"
 
 #define FS_EACH_STEP(X)                                                                                      \
@@ -19,6 +20,7 @@
   X(fs_neutralise_box, fs_neutralising)                                                                      \
   X(fs_find_residue, fs_residue_job)                                                                         \
   X(fs_charge_proxy, fs_proxy_charging)                                                                      \
+  X(fs_add_uniform, fs_uniform_job)                                                                          \
   X(fs_add_background, fs_background_job)                                                                    \
   X(fs_exclude_at, fs_excluding)
 
@@ -26,6 +28,7 @@
   X(fs_survey_in_cell, fs_cell_survey)                                                                       \
   X(fs_total_charges, fs_charging)                                                                           \
   X(fs_doubt_target, fs_doubt_job)                                                                           \
+  X(fs_count_occupied, fs_uniform_job)                                                                       \
   X(fs_total_energy, fs_stress_job)                                                                          \
   X(fs_total_stress, fs_stress_job)
 

@@ -237,21 +237,25 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   const double smallest_float = 0x1p-120;
   const fs_tree *tree = &model->arrays.tree;
   const fs_exposure *exposure = &model->exposure[cell];
+  const double side = fs_cell_side(tree, cell);
+  const double prevailing =
+      exposure->prevailing +
+      (side < model->cell_width ? 26 * fs_square(model->density * fs_power(2 * side, 3)) : 0);
   double variance = 0, monopoles = 0, higher = 0;
   for (int ring = 0; ring < FS_RINGS; ring++) {
     monopoles += in_ring[output][ring] * exposure->ring[ring].of[FS_MONOPOLE];
     higher += exposure->ring[ring].of[FS_HIGHER];
   }
   if (model->arrays.single_multipoles)
-    variance += fs_square(FS_FLOAT_ROUNDING) * (monopoles + far_square[output] * exposure->squares +
-                                                far_partial[output] * exposure->prevailing) +
+    variance += fs_square(FS_FLOAT_ROUNDING) *
+                    (monopoles + far_square[output] * exposure->squares + far_partial[output] * prevailing) +
                 fs_square(far_field[output] * exposure->residue);
   else
-    variance += fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
-                (monopoles + higher + far_partial[output] * exposure->prevailing);
+    variance +=
+        fs_square(fs_far_rounding(model, side)) * (monopoles + higher + far_partial[output] * prevailing);
   if (model->single_near && fs_is_leaf(tree, cell))
     variance += fs_square(FS_FLOAT_ROUNDING) *
-                    (near_square[output] * exposure->squares + near_partial[output] * exposure->prevailing +
+                    (near_square[output] * exposure->squares + near_partial[output] * prevailing +
                      fs_square(near_ordered[output] * exposure->ordered)) +
                 fs_square(near_field[output] * exposure->residue);
   if (model->single_near) variance += fs_square(smallest_float);

@@ -96,6 +96,16 @@ FS_SHARED double fs_cell_centre(const fs_tree *tree, int32_t cell, int axis) {
   return group->centre[axis] + (cell >> axis & 1 ? 0.5 : -0.5) * group->side;
 }
 
+/* The cell that owns a target at a level, or its leaf if that is larger. */
+FS_SHARED int32_t fs_owner_of(const fs_tree *tree, int32_t target, int level) {
+  int32_t cell = 0;
+  for (; level && !fs_is_leaf(tree, cell); level--) {
+    cell = 8 * tree->child[cell];
+    for (int step = 4; step; step /= 2) cell += tree->cell[cell + step].first_target <= target ? step : 0;
+  }
+  return cell;
+}
+
 /* The group in a direction from `group`, at the same level; 0 if there is none. */
 FS_SHARED int32_t fs_neighbour_group(const fs_tree *tree, int32_t group, int direction) {
   const int32_t cell = tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction];
