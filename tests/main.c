@@ -12,7 +12,8 @@
 #define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
-#define ELECTROSTATICS_SUITES(X) X(ewald) X(periodic) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
+#define ELECTROSTATICS_SUITES(X)                                                                             \
+  X(ewald) X(periodic) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(repeatable) X(environment)
 #define COMMON_SUITES(X)                                                                                     \

@@ -1,0 +1,84 @@
+/* Cubic cells, whose trees are folded (lib/periodic/fold.h). A width of many bits makes every face inexact.
+ */
+#include "api/plan.h"
+#include "support/cells.h"
+#include "support/judge.h"
+#include "support/molecules.h"
+
+#define WIDTH 0.7310585786300049
+
+static problem in_cube(problem open) {
+  problem p = in_cell(open, CUBIC, "xyz");
+  change_units(&p, WIDTH, 1);
+  return p;
+}
+
+static void check_folding(const problem *p, options o, bool folded) {
+  const int mark = ownership_mark();
+  const truth t = find_truth(p);
+  CHECK(fs_is_folded(&checked_plan(o, p, &t)->engine) == folded);
+  release_since(mark);
+}
+
+static void a_small_folded_cube(void) {
+  const problem p = in_cube(new_problem(CUBE, SIGNED, 500, 1));
+  check_folding(&p, (options){.tolerance = 1e-3, .leaf_size = 16}, true);
+}
+
+/* Voids limit the depth to which the background is taken out of the multipoles. */
+static void folded_masses_even_and_uneven(void) {
+  static const geometry shapes[] = {CUBE, SPHERE, SHEET, CLUMPS};
+  for (int i = 0; i < COUNT(shapes); i++) {
+    describe("%s", geometry_name(shapes[i]));
+    const problem p = in_cube(new_problem(shapes[i], EQUAL, 3000, 1));
+    const truth t = find_truth(&p);
+    check_solution((options){.tolerance = 1e-3, .leaf_size = 24}, &p, &t);
+    check_solution((options){.tolerance = 1e-6, .leaf_size = 100, .host_tree = true}, &p, &t);
+  }
+}
+
+static void folded_masses_at_the_finest_tolerance(void) {
+  problem p = in_cube(new_problem(CUBE, EQUAL, 10000, 1));
+  change_units(&p, 1, 0.1);
+  check_folding(&p, (options){.tolerance = 1e-12}, true);
+}
+
+/* A ghost that was rounded into the next cell would be summed twice, or not at all. */
+static void sites_on_the_faces_of_a_folded_tree(void) {
+  enum { SIDE = 8 };
+  for (int nudge = -1; nudge <= 1; nudge++) {
+    describe("nudged by %d in the last place", nudge);
+    const problem open = new_problem(CUBE, SIGNED, (int64_t)SIDE * SIDE * SIDE, 1);
+    for (int i = 0; i < open.sources; i++)
+      for (int k = 0; k < 3; k++) open.source[i][k] = (double)(i >> 3 * k & (SIDE - 1)) / SIDE;
+    const problem p = in_cube(open);
+    for (int i = 0; nudge && i < 3 * p.sources; i++)
+      p.source[i / 3][i % 3] = nextafter(p.source[i / 3][i % 3], nudge);
+    check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 3}, true);
+  }
+}
+
+static void every_feature_in_a_folded_cube(void) {
+  static const int features[] = {WITH_DIPOLES | WITH_HESSIAN, WITH_SUBSET, WITH_SPLINE, 0};
+  for (int i = 0; i < COUNT(features); i++) {
+    describe("features %d", features[i]);
+    const problem open = with_features(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, 2000, 1), features[i]);
+    const problem p = in_cube(features[i] ? open : with_exclusions(open, 1));
+    check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 64}, true);
+  }
+}
+
+static void a_deep_core_is_not_folded(void) {
+  const problem p = in_cube(new_problem(NESTED, EQUAL, 3000, 1));
+  check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 24}, false);
+}
+
+const test folded_tests[] = {
+    TEST(a_small_folded_cube, QUICK),
+    TEST(folded_masses_even_and_uneven, 0),
+    TEST(folded_masses_at_the_finest_tolerance, 0),
+    TEST(sites_on_the_faces_of_a_folded_tree, 0),
+    TEST(every_feature_in_a_folded_cube, 0),
+    TEST(a_deep_core_is_not_folded, 0),
+    {0},
+};
