@@ -6,10 +6,12 @@
 namespace {
 
 constexpr int THREADS = 128, PARTICLES = 32, RUN = 4, ROUNDS = 4; // rounds: runs that a thread keeps
-constexpr int STRIDE = PARTICLES + 1;
+constexpr int STRIDE = PARTICLES + 2; // read two at a time, without bank conflicts
+
+__device__ double2 two_at(const double *from) { return *reinterpret_cast<const double2 *>(from); }
 
 __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ fs_moment_job job) {
-  extern __shared__ double series[]; // [polynomial of any direction][STRIDE]
+  extern __shared__ __align__(16) double series[]; // [polynomial of any direction][STRIDE]
   const int32_t *nodes = job.slots.tiling.nodes;
   const fs_portion portion = job.portion[blockIdx.x];
   const int runs = (nodes[2] + RUN - 1) / RUN, all = nodes[0] * nodes[1] * runs;
@@ -22,11 +24,13 @@ __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ f
     for (int term = 0; term < fs_moment_terms(&job); term++) {
       const int count = min(PARTICLES, portion.count - done);
       __syncthreads();
+      double *column = series + ((direction > 0) * nodes[0] + (direction > 1) * nodes[1]) * STRIDE + lane;
       if (direction < 3 && lane < count) {
         const int32_t particle = job.slots.order[portion.first + done + lane];
-        const int row = (direction > 0) * nodes[0] + (direction > 1) * nodes[1];
         fs_moment_series(&job, particle, fs_place_in_box(&job.slots, particle, box_at), term, direction,
-                         series + row * STRIDE + lane, STRIDE);
+                         column, STRIDE);
+      } else if (direction < 3) {
+        for (int n = 0; n < nodes[direction]; n++) column[n * STRIDE] = 0;
       }
       __syncthreads();
 #pragma unroll
@@ -37,10 +41,15 @@ __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ f
                      *b = series + (nodes[0] + mine / runs % nodes[1]) * STRIDE,
                      *c = series + (nodes[0] + nodes[1] + mine % runs * RUN) * STRIDE;
         double some[RUN] = {};
-        for (int i = 0; i < count; i++) {
-          const double outer = a[i] * b[i];
+#pragma unroll 4
+        for (int i = 0; i < PARTICLES; i += 2) {
+          const double2 of_a = two_at(a + i), of_b = two_at(b + i),
+                        outer = {of_a.x * of_b.x, of_a.y * of_b.y};
 #pragma unroll
-          for (int k = 0; k < RUN; k++) some[k] += outer * c[k * STRIDE + i];
+          for (int k = 0; k < RUN; k++) {
+            const double2 of_c = two_at(c + k * STRIDE + i);
+            some[k] = fma(outer.x, of_c.x, fma(outer.y, of_c.y, some[k]));
+          }
         }
 #pragma unroll
         for (int k = 0; k < RUN; k++) sum[round][k] += some[k];

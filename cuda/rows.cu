@@ -24,11 +24,20 @@ __global__ void mask_cells(fs_tree tree, fs_cell *masked) {
   if (cell < 8 * tree.groups) masked[cell] = fs_masked_cell(&tree, cell);
 }
 
-__global__ void place_rows(fs_tree tree, fs_view active, subset arrays) {
+__global__ void place_rows(fs_tree tree, fs_view active, subset arrays, bool by_leaves) {
   const int64_t row = blockIdx.x * (int64_t)THREADS + threadIdx.x;
   if (row >= active.count) return;
   const int32_t place = arrays.place[row] = fs_row_place(&tree, &active, row);
-  if (atomicAdd(&arrays.copies[place], 1) == 0) fs_unmask_owners(&tree, place, arrays.masked);
+  if (atomicAdd(&arrays.copies[place], 1) == 0 && !by_leaves) fs_unmask_owners(&tree, place, arrays.masked);
+}
+
+// Where most targets are taken, one descent serves a leaf.
+__global__ void unmask_leaves(fs_tree tree, subset arrays) {
+  const int64_t leaf = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  if (leaf >= 8 * tree.groups || !fs_is_leaf(&tree, leaf)) return;
+  int32_t place = tree.cell[leaf].first_target;
+  while (place < fs_end_of_targets(&tree, leaf) && !arrays.copies[place]) place++;
+  if (place < fs_end_of_targets(&tree, leaf)) fs_unmask_owners(&tree, place, arrays.masked);
 }
 
 farsum_status indices_to_device(fs_gpu *gpu, fs_view *indices) {
@@ -46,13 +55,18 @@ farsum_status take_subset(fs_gpu *gpu, fs_view active) {
   fs_device *device = &gpu->device;
   fs_tree &tree = gpu->built.tree;
   subset arrays;
+  const bool by_leaves =
+      8 * active.count > tree.targets && gpu->built.shape.largest_leaf < 1024 && !tree.piles;
   FS_TRY(indices_to_device(gpu, &active));
   FS_TRY(fs_reserve(&device->arena, &gpu->subset, lay_out(&arrays, nullptr, tree, active.count)));
   lay_out(&arrays, gpu->subset.data, tree, active.count);
   FS_CUDA(device, cudaMemsetAsync(arrays.copies, 0, tree.targets * sizeof(int32_t), device->stream));
   mask_cells<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree,
                                                                                            arrays.masked);
-  place_rows<<<fs_blocks(active.count, THREADS), THREADS, 0, device->stream>>>(tree, active, arrays);
+  place_rows<<<fs_blocks(active.count, THREADS), THREADS, 0, device->stream>>>(tree, active, arrays,
+                                                                               by_leaves);
+  if (by_leaves)
+    unmask_leaves<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree, arrays);
   tree.cell = arrays.masked;
   gpu->rows = {int32_t(active.count), arrays.place, arrays.copies};
   return fs_launched(device, "place_rows");

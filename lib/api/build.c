@@ -93,7 +93,10 @@ static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, c
   if (may_fold)
     need.folding = fs_choose_folding(request, engine->backend, particles,
                                      need.least_gap / fs_smallest_width(&window->lattice));
-  return fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling);
+  FS_TRY(fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling));
+  /* The CPU's symmetric P2P has the ghosts' leaves take some of the pairs. */
+  tiling->confined = !request->virial && engine->backend->kind == FARSUM_BACKEND_CUDA;
+  return FARSUM_OK;
 }
 
 static farsum_status choose_tiling_again(farsum_plan *plan, const fs_engine *engine,
@@ -118,6 +121,8 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   workload.filling = (slots->particles + engine->images->targets) / fs_lattice_volume(&slots->window.lattice);
   for (int k = 0; k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
   FS_TRY(draw_up(plan, engine, &points, &extent, workload, &plan->softening_bounds, &drawn));
+  drawn.spec.confined = tiling->confined;
+  drawn.spec.wanted = fs_box_around_window(&slots->window, &drawn.spec.frame);
   FS_TRY(build(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
   plan->too_uneven_to_fold = engine->shape->largest_leaf > fs_throng_size(&drawn.spec);

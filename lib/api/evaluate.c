@@ -151,8 +151,8 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
-  request->uneven =
-      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
+  request->uneven = job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA &&
+                                    (fs_is_uneven(engine->shape) || request->excludes));
   request->softened = engine->longest_softening > 0;
   request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
 }

@@ -81,8 +81,8 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
   const int64_t each = fs_product(tiling->nodes);
-  const fs_moment_job job = {*slots, engine->frame.scale, images->tables.portion, images->portions,
-                             arrays->spare[1]};
+  const fs_moment_job job = {*slots,           engine->frame.scale, images->tables.portion,
+                             images->portions, arrays->spare[1],    fs_make_legendre_ratios()};
   FS_TRY(engine->backend->sum_moments(engine->state, &job));
   int exponent[3];
   for (int k = 0; k < 3; k++) exponent[k] = -FS_MAX(tiling->halvings[k], 0);

@@ -238,6 +238,18 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
   return FS_RUN_STEP(engine, fs_place_slot, (&(fs_placing){*slots, proxy_length}), slots->count);
 }
 
+fs_box fs_box_around_window(const fs_window *window, const fs_frame *frame) {
+  const double margin = 1e-5 * fs_lattice_radius(&window->lattice);
+  fs_box box;
+  for (int i = 0; i < 3; i++) {
+    double low = window->corner[i] - margin, high = window->corner[i] + margin;
+    for (int k = 0; k < 3; k++)
+      low += fmin(window->lattice.edge[k][i], 0), high += fmax(window->lattice.edge[k][i], 0);
+    box.low[i] = fs_to_frame(frame, low, i), box.high[i] = fs_to_frame(frame, high, i);
+  }
+  return box;
+}
+
 void fs_frame_window(fs_images *images, fs_tree_spec *spec) {
   const fs_window *window = &images->slots.window;
   const double width = window->lattice.edge[0][0], scale = ldexp(1, -ilogb(width) - FS_WINDOW_LEVEL);

@@ -49,6 +49,9 @@ farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const f
 farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const fs_tiling *tiling,
                               double proxy_length, fs_points *points, fs_view lengths[2]);
 
+/* In the tree's coordinates, with room for rounding. */
+fs_box fs_box_around_window(const fs_window *window, const fs_frame *frame);
+
 /* For a folded tiling: makes the window a cell of the tree; and once that is built, folds its neighbours. */
 void fs_frame_window(fs_images *images, fs_tree_spec *spec);
 farsum_status fs_fold_tree(const fs_engine *engine);

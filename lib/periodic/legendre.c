@@ -2,6 +2,12 @@
  * allow, and all its images repeat what is left. */
 #include "periodic/legendre.h"
 
+fs_legendre_ratios fs_make_legendre_ratios(void) {
+  fs_legendre_ratios ratios;
+  for (int n = 0; n < FS_MOST_NODES; n++) ratios.of[n] = n / (n + 1.0);
+  return ratios;
+}
+
 /* Sets P_0 to P_count at the node of this index, and returns its weight. */
 static long double gauss_node(int count, int index, long double value[]) {
   long double u = -cos(acos(-1) * (index + 0.75) / (count + 0.5)), step = 1;

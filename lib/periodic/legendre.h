@@ -7,13 +7,21 @@ FS_BEGIN_C
 
 enum { FS_MOST_NODES = 64 };
 
+/* n / (n + 1), which spares the recurrence a division. */
+typedef struct {
+  double of[FS_MOST_NODES];
+} fs_legendre_ratios;
+
+fs_legendre_ratios fs_make_legendre_ratios(void);
+
 /* Writes `weight` times the first `count` polynomials at u, or times their slopes, `stride` apart. */
-FS_SHARED void fs_legendre(double u, int count, bool slopes, double weight, double *out, int stride) {
+FS_SHARED void fs_legendre(const fs_legendre_ratios *ratio, double u, int count, bool slopes, double weight,
+                           double *out, int stride) {
   double value = weight, before = 0, slope = 0;
   for (int n = 0; n < count; n++, out += stride) {
-    const double raised = u * value, next = raised + n / (n + 1.0) * (raised - before);
+    const double raised = u * value, next = raised + ratio->of[n] * (raised - before);
     *out = slopes ? slope : value;
-    slope = u * slope + (n + 1) * value;
+    if (slopes) slope = u * slope + (n + 1) * value;
     before = value, value = next;
   }
 }

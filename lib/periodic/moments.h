@@ -18,6 +18,7 @@ typedef struct fs_moment_job {
   const fs_portion *portion;
   int32_t portions;
   double *moments; /* [portion] */
+  fs_legendre_ratios ratios;
 } fs_moment_job;
 
 /* A particle adds a product of three series for its charge, and one for its dipole along each edge. */
@@ -34,8 +35,8 @@ FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_f
     weight = 2 * slots->tiling.grid[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
              job->length_scale;
   }
-  fs_legendre(in_box.along[direction], slots->tiling.nodes[direction], direction == term - 1, weight, series,
-              stride);
+  fs_legendre(&job->ratios, in_box.along[direction], slots->tiling.nodes[direction], direction == term - 1,
+              weight, series, stride);
 }
 
 FS_SHARED fs_fraction fs_place_in_box(const fs_slots *slots, int32_t particle, const int32_t box_at[3]) {
@@ -51,12 +52,21 @@ typedef struct {
   int32_t each; /* moments */
 } fs_gathering;
 
+enum { FS_GATHERED_AT_ONCE = 16 }; /* so that a GPU waits for their loads together */
+
 /* The sum is compensated, since the background takes nearly all of a box's charge away again. */
 FS_SHARED void fs_gather_moment(const fs_gathering *job, int64_t item) {
   const int64_t box = item / job->each;
   fs_long_sum total = {0, 0};
-  for (int64_t portion = job->first_portion[box]; portion < job->first_portion[box + 1]; portion++)
-    fs_add_to(&total, job->from[(portion - box) * job->each + item]);
+  const int32_t end = job->first_portion[box + 1];
+  for (int32_t first = job->first_portion[box]; first < end; first += FS_GATHERED_AT_ONCE) {
+    double part[FS_GATHERED_AT_ONCE];
+    FS_UNROLL for (int i = 0; i < FS_GATHERED_AT_ONCE; i++) part[i] =
+        first + i < end ? job->from[(first + i - box) * job->each + item] : 0;
+    FS_UNROLL for (int width = FS_GATHERED_AT_ONCE / 2; width; width /= 2)
+        FS_UNROLL for (int i = 0; i < width; i++) part[i] += part[i + width];
+    fs_add_to(&total, part[0]);
+  }
   job->to[item] = total.sum + total.lost;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
   int32_t boxes[3];        /* by which the particles are sorted to make ghosts: the grid, unless folded */
   int32_t low[3], span[3]; /* the block of ghosts, the window included, in those boxes */
   int degree;              /* of the sphere's field */
+  int confined;            /* nonzero unless the images are targets too */
 } fs_tiling;
 
 /* A box of proxies. */

@@ -36,7 +36,7 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
    * as do softening, exclusions and a background, which shrink the scales. */
-  const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
+  const double harder = (request->uneven && (!mixed_signs || request->excludes) ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
                         (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
                         (request->cancels ? 40 : 1);

@@ -26,6 +26,10 @@ typedef struct {
   double corner[3], side; /* the root cube, in the tree's coordinates */
 } fs_frame;
 
+typedef struct {
+  double low[3], high[3];
+} fs_box;
+
 /* Every cell that touches this cube, and is not empty, is split down to `level`. */
 typedef struct {
   double centre[3], side;
@@ -35,6 +39,8 @@ typedef struct {
 typedef struct {
   fs_frame frame;
   fs_even_block even;
+  bool confined; /* results are wanted only within `wanted`, and cells outside it get no lists */
+  fs_box wanted;
   int32_t leaf_size;      /* a cell with more points (sources plus separate targets) is split */
   int32_t expansion_cost; /* M2P and P2L replace P2P only for a cell with more particles than this */
   bool treecode;          /* M2P in place of M2L and P2L */

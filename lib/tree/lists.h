@@ -59,10 +59,6 @@ FS_SHARED void fs_list_larger_leaves(const fs_tree *tree, const fs_tree_spec *sp
   }
 }
 
-typedef struct {
-  double low[3], high[3];
-} fs_box;
-
 FS_SHARED fs_box fs_cell_box(const fs_tree *tree, int32_t cell) {
   const fs_box box = {
       {fs_cell_face(tree, cell, 0, -1), fs_cell_face(tree, cell, 1, -1), fs_cell_face(tree, cell, 2, -1)},
@@ -151,7 +147,7 @@ enum { FS_DISTANT_PART = 1 << FS_NEIGHBOURS, FS_ALL_PARTS = FS_DISTANT_PART | FS
 FS_SHARED void fs_list_parts(const fs_tree *tree, const fs_tree_spec *spec, int32_t cell, uint32_t parts,
                              fs_cursors *lists) {
   const bool distant = parts & FS_DISTANT_PART;
-  if (!tree->cell[cell].targets) return;
+  if (!tree->cell[cell].targets || (spec->confined && fs_gap(tree, cell, &spec->wanted) > 0)) return;
   if (distant && !spec->treecode && fs_deserves_p2l(tree, spec, cell)) fs_list_p2l(tree, cell, &lists->p2l);
   if (!fs_is_leaf(tree, cell)) return;
   if (!spec->treecode) {
