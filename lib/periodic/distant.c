@@ -105,7 +105,8 @@ static double longest_wave(const fs_lattice *lattice) {
   for (int tried = 0; tried < 13; tried++) {
     const int step[3] = {tried % 3 - 1, tried / 3 % 3 - 1, tried / 9 - 1};
     double wave[3] = {0, 0, 0};
-    for (int i = 0; i < 3 * lattice->periodic; i++) wave[i % 3] += step[i / 3] * lattice->dual[i / 3][i % 3];
+    for (int k = 0; k < lattice->periodic; k++)
+      for (int i = 0; i < 3; i++) wave[i] += step[k] * lattice->dual[k][i];
     if (fs_length(wave) > 0) least = fmin(least, fs_length(wave));
   }
   return 1 / least;
@@ -123,7 +124,7 @@ static void sum_lattice(const fs_distant *distant, const fs_lattice *strained, c
   for (int k = 0; k < 3; k++) size[k] = 2 * fs_supercell_reach(rest, cutoff, k) + 1;
   memset(all->sums, 0, index_of(degree + 1, 0) * sizeof(term));
   for (int32_t number = 0; number < fs_product(size) / 2; number++) {
-    double resting[3] = {0, 0, 0}, point[3] = {0, 0, 0}, weight[MOST_DEGREE + 1];
+    double resting[3] = {0, 0, 0}, point[3] = {0, 0, 0}, weight[MOST_DEGREE + 1] = {0};
     fs_find_in(size, number, at);
     for (int k = 0; k < 3; k++) at[k] -= size[k] / 2;
     const fs_fraction by = {{at[0], at[1], at[2]}};

@@ -105,8 +105,9 @@ static int32_t list_portions(const fs_slots *slots, const int32_t box_start[],
   int32_t count = 0;
   for (int32_t box = 0; box < boxes; box++) {
     tables->first_portion[box] = count;
-    for (int32_t first = box_start[box]; first < box_start[box + 1]; first += size)
-      tables->portion[count++] = (fs_portion){box, first, FS_MIN(size, box_start[box + 1] - first)};
+    const int32_t end = slots->tiling.folded ? slots->particles : box_start[box + 1];
+    for (int32_t first = box_start[box]; first < end; first += size)
+      tables->portion[count++] = (fs_portion){box, first, FS_MIN(size, end - first)};
   }
   return tables->first_portion[boxes] = count;
 }
@@ -177,8 +178,7 @@ static farsum_status count_slots(fs_images *images, fs_error *error, const int32
                    "cell: too long or too flat for this tolerance, as it needs over %g images", MOST_IMAGES);
   slots->first_proxy = (int32_t)first_proxy, slots->first_on_sphere = (int32_t)first_on_sphere,
   slots->count = (int32_t)count;
-  images->portions =
-      list_portions(slots, tiling->folded ? (int32_t[]){0, slots->particles} : box_start, tables);
+  images->portions = list_portions(slots, box_start, tables);
   return FARSUM_OK;
 }
 

@@ -35,12 +35,13 @@
 #define FS_NUMBER_STEP(step, job_type) step##_number,
 enum { FS_EACH_STEP(FS_NUMBER_STEP) FS_EACH_TALLY(FS_NUMBER_STEP) };
 
-/* The call within sizeof is never made: it checks the job's type. */
-#define FS_RUN_STEP(engine, step, job, items)                                                                \
-  ((void)sizeof(step(job, 0), 0),                                                                            \
-   (engine)->backend->run_step((engine)->state, step##_number, job, items, NULL))
+#define FS_NAME_JOB(step, job_type) typedef job_type step##_job;
+FS_EACH_STEP(FS_NAME_JOB)
+FS_EACH_TALLY(FS_NAME_JOB)
+
+/* A job of another type than the step's does not compile. */
 #define FS_RUN_TALLY(engine, step, job, items, tally)                                                        \
-  ((void)sizeof(step(job, 0, tally), 0),                                                                     \
-   (engine)->backend->run_step((engine)->state, step##_number, job, items, tally))
+  (engine)->backend->run_step((engine)->state, _Generic(job, step##_job *: step##_number, const step##_job *: step##_number), job, items, tally)
+#define FS_RUN_STEP(engine, step, job, items) FS_RUN_TALLY(engine, step, job, items, NULL)
 
 #endif
