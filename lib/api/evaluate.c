@@ -9,6 +9,10 @@
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
 #define LONGEST_IN_FLOAT 1e3
 
+/* The CPU adds pairs that are close for their leaf's size one at a time, and each addition in float errs by
+ * this. A clump at the corner of eight leaves has only such pairs. */
+#define ERROR_OF_ADDITION 2.3e-8
+
 /* Of the tolerance: a net charge below this share of the largest one needs no background. */
 #define NEGLIGIBLE_CHARGE 1e-4
 
@@ -150,11 +154,17 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
   return FARSUM_OK;
 }
 
+static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
+  return engine->backend->kind == FARSUM_BACKEND_CPU && request->order < 0 && !request->softened &&
+         ERROR_OF_ADDITION * sqrt(8.0 * engine->shape->largest_leaf) > request->tolerance;
+}
+
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
   request->uneven = job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA &&
                                     (fs_is_uneven(engine->shape) || request->excludes));
   request->softened = engine->longest_softening > 0;
-  request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT;
+  request->needs_double =
+      engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request);
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {

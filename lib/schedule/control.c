@@ -12,6 +12,8 @@
 /* An error that does not average out is one draw from its distribution, and counts this many times more. */
 #define DOMINANT_MARGIN 10.0
 #define ROUNDING_SHARE 0.5
+/* Of the limit on the variance, for a treecode in a cell: a box's images err alike, and so add up. */
+#define SHARE_OF_REPEATED 0.3
 
 /* A target is an outlier if it alone takes this share of the limit on the sum. */
 #define OUTLIER_SHARE 0.01
@@ -49,6 +51,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
     control->model->cell_width =
         engine->frame.scale * fs_smallest_width(&engine->images->slots.window.lattice);
     control->model->density = engine->images->background.depth ? engine->images->background.density : 0;
+    control->limit *= engine->treecode ? SHARE_OF_REPEATED : 1;
     control->model->heavy = engine->images->heavy;
     control->model->least_summed = engine->images->least_summed;
   }

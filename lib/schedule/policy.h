@@ -23,7 +23,7 @@ typedef struct {
   bool uneven;          /* and a spare degree costs less than a second upward pass */
   double image_caution; /* above 1, once the images were found too coarse */
   bool virial;
-  bool needs_double; /* its numbers are past a float's range */
+  bool needs_double; /* its numbers are past a float's range, or its sums too long for one */
   int64_t samples;
   double optimism; /* for tests: the error control accepts this many times the tolerance */
 } fs_request;

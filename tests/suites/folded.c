@@ -73,6 +73,14 @@ static void a_deep_core_is_not_folded(void) {
   check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 24}, false);
 }
 
+/* It is at the window's centre, where it stays in eight leaves. */
+static void a_tiny_clump_in_a_cube(void) {
+  const problem p = in_cube(new_problem(CUBE, EQUAL, 4096, 1));
+  move_points(p.sources, p.source, 1e-5, 0);
+  const truth t = find_truth(&p);
+  check_solution((options){.tolerance = 1e-6}, &p, &t);
+}
+
 const test folded_tests[] = {
     TEST(a_small_folded_cube, QUICK),
     TEST(folded_masses_even_and_uneven, 0),
@@ -80,5 +88,6 @@ const test folded_tests[] = {
     TEST(sites_on_the_faces_of_a_folded_tree, 0),
     TEST(every_feature_in_a_folded_cube, 0),
     TEST(a_deep_core_is_not_folded, 0),
+    TEST(a_tiny_clump_in_a_cube, 0),
     {0},
 };

@@ -110,10 +110,12 @@ static options draw_options(draw *d, double finest) {
   return o;
 }
 
-/* Rows of any lengths up to 1:20, at any angles down to about 45 degrees. */
-static void draw_cell(draw *d, problem *p) {
+/* Rows of any lengths up to 1:20, at any angles down to about 45 degrees. Wrapping a point into a skewed cell
+ * rounds it, which the closest pairs would show. */
+static void draw_cell(draw *d, geometry shape, problem *p) {
   const int flags = one_in(d, 2) ? 7 : 1 + random_below(&d->random, 6);
-  const double skew = one_in(d, 3) ? 0 : 0.35, longest = one_in(d, 3) ? 20 : 1.5;
+  const double skew = one_in(d, 3) || shape == BINARIES ? 0 : 0.35, longest = one_in(d, 3) ? 20 : 1.5;
+  record(d, " skew %.2g;", skew);
   p->cell = scratch(sizeof(double[3][3]));
   for (int row = 0; row < 3; row++) {
     const double length = log_uniform(&d->random, 1, longest) * (one_in(d, 4) ? -1 : 1);
@@ -144,7 +146,7 @@ static problem draw_periodic_problem(draw *d) {
     record(d, " %" PRId64 " targets;", targets);
   }
   if (one_in(d, 2)) draw_features(d, &p);
-  draw_cell(d, &p);
+  draw_cell(d, shape, &p);
   p.kernel = FARSUM_SPLINE;
   p.length = fmin(p.length, 0.05);
   if (p.source_length) scale_values(p.sources, p.source_length, 0.15);
@@ -200,25 +202,30 @@ static void random_jobs_meet_their_tolerance(void) { check_random_problems(__fun
 static void random_exclusions_meet_their_tolerance(void) { check_random_problems(__func__, true, true); }
 
 /* The finest tolerances take seconds in a cell, and so are drawn less often. */
+static void check_random_cell(draw d) {
+  const int mark = ownership_mark();
+  problem p = draw_periodic_problem(&d);
+  if (one_in(&d, 3)) draw_exclusions(&d, &p);
+  const double length = draw_scale(&d, 30), charge = draw_scale(&d, 45);
+  change_units(&p, length, charge);
+  record(&d, " lengths x %.2g, charges x %.2g;", length, charge);
+  const options o = draw_options(&d, one_in(&d, 10) ? FARSUM_MIN_TOLERANCE : 1e-8);
+  check_case(&d, o, &p);
+  release_since(mark);
+}
+
 static void random_cells_meet_their_tolerance(void) {
-  for (int64_t i = 0; i < fs_ceil_div(settings.cases, 2); i++) {
-    const int mark = ownership_mark();
-    draw d = begin_case(__func__, i, 0.2);
-    problem p = draw_periodic_problem(&d);
-    if (one_in(&d, 3)) draw_exclusions(&d, &p);
-    const double length = draw_scale(&d, 30), charge = draw_scale(&d, 45);
-    change_units(&p, length, charge);
-    record(&d, " lengths x %.2g, charges x %.2g;", length, charge);
-    const options o = draw_options(&d, one_in(&d, 10) ? FARSUM_MIN_TOLERANCE : 1e-8);
-    check_case(&d, o, &p);
-    release_since(mark);
-  }
+  for (int64_t i = 0; i < fs_ceil_div(settings.cases, 2); i++)
+    check_random_cell(begin_case(__func__, i, 0.2));
+}
+
+/* A few masses and separate targets, where the errors of the images add up. */
+static void a_treecode_in_a_cell_meets_its_tolerance(void) {
+  check_random_cell((draw){.random = {1018}, .most = 600});
 }
 
 const test property_tests[] = {
-    TEST(random_problems_meet_their_tolerance, 0),
-    TEST(random_jobs_meet_their_tolerance, 0),
-    TEST(random_exclusions_meet_their_tolerance, 0),
-    TEST(random_cells_meet_their_tolerance, 0),
-    {0},
+    TEST(random_problems_meet_their_tolerance, 0),     TEST(random_jobs_meet_their_tolerance, 0),
+    TEST(random_exclusions_meet_their_tolerance, 0),   TEST(random_cells_meet_their_tolerance, 0),
+    TEST(a_treecode_in_a_cell_meets_its_tolerance, 0), {0},
 };
