@@ -30,6 +30,10 @@ int32_t fs_boxes_below(const fs_tiling *tiling, int level) {
   return count;
 }
 
+double fs_weight_of_ghosts(const fs_tiling *tiling) {
+  return fs_square(cbrt((double)fs_product(tiling->span) / fs_product(tiling->boxes)) / 3);
+}
+
 int32_t fs_supercell_reach(const fs_lattice *supercell, double distance, int direction) {
   return direction < supercell->periodic
              ? (int32_t)(1.000001 * distance * fs_length(supercell->dual[direction]))

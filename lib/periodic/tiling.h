@@ -68,6 +68,9 @@ int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction);
 /* The distinct boxes of all levels below this one. */
 int32_t fs_boxes_below(const fs_tiling *tiling, int level);
 
+/* About how many times the ghosts' potential is that of 27 cells, if they are charged. */
+double fs_weight_of_ghosts(const fs_tiling *tiling);
+
 fs_lattice fs_supercell(const fs_lattice *lattice, const fs_tiling *tiling);
 
 /* Whether ghosts or proxies stand for a supercell, of the given radius. */

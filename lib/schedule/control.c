@@ -13,7 +13,7 @@
 #define DOMINANT_MARGIN 10.0
 #define ROUNDING_SHARE 0.5
 /* Of the limit on the variance, for a treecode in a cell: a box's images err alike, and so add up. */
-#define SHARE_OF_REPEATED 0.3
+#define SHARE_OF_REPEATED 0.1
 
 /* A target is an outlier if it alone takes this share of the limit on the sum. */
 #define OUTLIER_SHARE 0.01

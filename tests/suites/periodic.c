@@ -206,6 +206,16 @@ static void null_flags_mean_all_and_no_flags_open_space(void) {
   }
 }
 
+/* So few get ghosts many cells deep, whose potential the background has to cancel. */
+static void a_few_masses_with_deep_ghosts(void) {
+  static const double rows[3][3] = {{1.27, -0.04, 0.01}, {0.92, 3.69, 0.1}, {0.03, 0.21, 1.52}};
+  for (uint64_t seed = 1; seed <= 2; seed++) {
+    problem p = in_cell(new_problem(SPHERE, FIRST_TENTH, 77, seed), CUBIC, "xyz");
+    memcpy(p.cell, rows, sizeof rows);
+    check_at_tolerance(&p, 2.4e-5, 108);
+  }
+}
+
 const test periodic_tests[] = {
     TEST(a_small_cell_slab_and_wire, QUICK),
     TEST(every_cell_in_every_rank, 0),
@@ -213,6 +223,7 @@ const test periodic_tests[] = {
     TEST(madelung_constants_to_eleven_digits, 0),
     TEST(crystals_of_many_cells, 0),
     TEST(a_few_particles_in_a_cell, 0),
+    TEST(a_few_masses_with_deep_ghosts, 0),
     TEST(large_systems_in_a_cell, 0),
     TEST(uneven_systems_in_a_cell, 0),
     TEST(flat_and_thick_slabs_and_wires, 0),
