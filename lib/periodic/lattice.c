@@ -17,7 +17,7 @@ static double determinant(const fs_lattice *lattice) {
 
 double fs_lattice_volume(const fs_lattice *lattice) { return fabs(determinant(lattice)); }
 
-void fs_find_duals(fs_lattice *lattice) {
+static void find_duals(fs_lattice *lattice) {
   const double volume = determinant(lattice);
   for (int k = 0; k < 3; k++) {
     fs_cross(lattice->edge[(k + 1) % 3], lattice->edge[(k + 2) % 3], lattice->dual[k]);
@@ -151,7 +151,7 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
   for (int i = 0; i < 9; i++) lattice->edge[i / 3][i % 3] = (double)edge[i / 3].along[i % 3];
   complete(lattice);
   recognise_cube(lattice);
-  fs_find_duals(lattice);
+  find_duals(lattice);
   return FARSUM_OK;
 }
 

@@ -31,9 +31,6 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
 /* Multiplies each edge by its factor. */
 fs_lattice fs_stretch_lattice(fs_lattice lattice, const double factor[3]);
 
-/* Sets the duals from the edges. */
-void fs_find_duals(fs_lattice *lattice);
-
 double fs_lattice_volume(const fs_lattice *lattice);
 
 /* Half the longest diagonal. */
