@@ -13,6 +13,9 @@
  * this. A clump at the corner of eight leaves has only such pairs. */
 #define ERROR_OF_ADDITION 2.3e-8
 
+/* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
+#define ROUNDING_OF_STRESS 1e-16
+
 /* Of the tolerance: a net charge below this share of the largest one needs no background. */
 #define NEGLIGIBLE_CHARGE 1e-4
 
@@ -149,6 +152,13 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
     judge_stress(&whole, allowed, outcome->direct);
     if (!alone.done) judge_stress(&alone, allowed, of_alone.direct);
   }
+  const double rounding = ROUNDING_OF_STRESS * (whole.stress.error + alone.stress.error);
+  if (fs_adapts(request) && outcome->image_excess <= 1 &&
+      rounding > request->tolerance * whole.stress.energy_scale)
+    return fs_fail(
+        &plan->context.error, FARSUM_ERROR_ACCURACY,
+        "virial: the forces' moments cancel too far for doubles; a tolerance of %.1g is the finest",
+        2 * rounding / whole.stress.energy_scale);
   for (int i = 0; i < 6; i++)
     by_strain->entry[i] = whole.stress.derivative.entry[i] + alone.stress.derivative.entry[i];
   return FARSUM_OK;

@@ -189,6 +189,19 @@ static void virial_of_a_large_crystal(void) {
   for (int k = 0; k < 9; k++) CHECK_AT_MOST(fabs(virial[k] / known - (k % 4 ? 0 : 1.0 / 3)), tolerance);
 }
 
+static void a_virial_that_rounding_would_spoil_is_refused(void) {
+  const problem p = new_problem(CUBE, SIGNED, 400, 1);
+  move_points(200, p.source, 1, 1e9);
+  const result r = blank_result_for(&p);
+  job_arrays arrays;
+  farsum_job job = job_for(&p, &r, &arrays);
+  job.virials = (double[9]){0};
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-9});
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK(farsum_run(plan, &job) == FARSUM_ERROR_ACCURACY);
+  CHECK(is_blank(&r));
+}
+
 const test virial_tests[] = {
     TEST(virial_of_a_few_molecules, QUICK),
     TEST(virial_of_charges_within_every_boundary, 0),
@@ -196,6 +209,7 @@ const test virial_tests[] = {
     TEST(virial_with_every_feature, 0),
     TEST(virial_with_exclusions, 0),
     TEST(virial_of_distant_clusters_and_tight_binaries, 0),
+    TEST(a_virial_that_rounding_would_spoil_is_refused, 0),
     TEST(each_vector_has_its_virial_times_the_prefactor, 0),
     TEST(virial_of_a_large_crystal, 0),
     {0},
