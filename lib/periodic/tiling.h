@@ -2,9 +2,8 @@
  *
  * - ghosts: copies of the particles, to a depth of at least one box of a grid on the window;
  * - proxies: beyond, shells of boxes that double in size, each a box or more away from the window. A box's
- *   particles are replaced by charges at its Gauss nodes that have the same moments (as in Fong and Darve
- * 2009, J. Comput. Phys. 228, 8712). A box may hold many cells, so that the last ones, the supercells, are
- * compact;
+ *   particles are replaced by charges at its Gauss nodes that have the same moments. A box may hold many
+ *   cells, so that the last ones, the supercells, are compact;
  * - a sphere of charges for the lattice of supercells outside a ball (distant.h).
  *
  * At level l, a box spans 2^(l - halvings[k]) edges along direction k, but no more than one of an open one.

@@ -1,0 +1,10 @@
+/* Sums some of a job's vectors: loads them, has the driver solve each as often as it needs, and stores it. */
+#ifndef FS_BATCH_H
+#define FS_BATCH_H
+
+#include "api/job.h"
+
+/* Several vectors share their near field. One in a cell, or with its virial, comes alone. */
+farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count);
+
+#endif

@@ -1,0 +1,13 @@
+/* The latest sum's results, written to the caller's arrays in the caller's units. */
+#ifndef FS_OUTPUTS_H
+#define FS_OUTPUTS_H
+
+#include "api/job.h"
+
+farsum_status fs_sum_energy(farsum_plan *plan, double *energy);
+
+/* `by_strain` is the energy's derivative, if the job wants the virial. */
+farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
+                              const double largest[FS_DERIVATIVES], const fs_hessian *by_strain);
+
+#endif
