@@ -8,10 +8,6 @@
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
 #define LONGEST_IN_FLOAT 1e3
 
-/* The CPU adds pairs that are close for their leaf's size one at a time, and each addition in float errs by
- * this. A clump at the corner of eight leaves has only such pairs. */
-#define ERROR_OF_ADDITION 2.3e-8
-
 /* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
 #define ROUNDING_OF_STRESS 1e-16
 
@@ -124,8 +120,8 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
 }
 
 static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
-  return engine->backend->kind == FARSUM_BACKEND_CPU && request->order < 0 && !request->softened &&
-         ERROR_OF_ADDITION * sqrt(8.0 * engine->shape->largest_leaf) > request->tolerance;
+  return request->order < 0 && !request->softened &&
+         engine->shape->largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {

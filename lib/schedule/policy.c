@@ -103,11 +103,21 @@ bool fs_can_refine_images(const fs_request *request) {
   return fs_adapts(request) && fs_tiling_need_of(request, 0).error > FINEST_FOR_IMAGES;
 }
 
+/* The CPU adds pairs that are close for their leaf's size one at a time, and each addition errs. A clump at
+ * the corner of eight leaves has only such pairs. */
+double fs_largest_leaf_in_float(const fs_request *request, const fs_backend *backend) {
+  const double error_of_addition = 2.3e-8;
+  return backend->kind == FARSUM_BACKEND_CPU ? fs_square(request->tolerance / error_of_addition) / 8
+                                             : INFINITY;
+}
+
 static fs_tuning tuning_for(const fs_request *request, const fs_backend *backend, int64_t points) {
   if (request->leaf_size) return (fs_tuning){FS_MAX(0.4 * request->leaf_size, 1), request->leaf_size, 0, 1};
   fs_tuning tuning =
       backend->tuning(-log10(fs_nominal_tolerance(request)), fs_near_field_starts_in_float(request));
   grow_leaves(request->expected_vectors, points, &tuning);
+  if (fs_adapts(request) && fs_near_field_starts_in_float(request))
+    tuning.leaf_size = (int32_t)fmin(tuning.leaf_size, fs_largest_leaf_in_float(request, backend));
   return tuning;
 }
 

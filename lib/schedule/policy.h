@@ -65,6 +65,9 @@ bool fs_is_uneven(const fs_tree_shape *shape);
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources);
 
+/* The most particles in a leaf whose near field float can still sum. */
+double fs_largest_leaf_in_float(const fs_request *request, const fs_backend *backend);
+
 bool fs_near_field_starts_in_float(const fs_request *request);
 
 /* The next order that should cut the error variance by `excess`; at least one step up, unless at the top. */
