@@ -51,6 +51,7 @@ include lib/schedule/local.am
 include lib/soft/local.am
 include lib/periodic/local.am
 include lib/exclusions/local.am
+include lib/mpi/local.am
 include lib/api/local.am
 include lib/cpu/local.am
 include lib/reference/local.am

@@ -18,7 +18,7 @@ extern "C" {
 #define FARSUM_VERSION_PATCH 0
 
 /* Limits. Later releases may widen them. */
-#define FARSUM_MAX_COUNT 1000000000 /* of sources, and of targets */
+#define FARSUM_MAX_COUNT 1000000000 /* of sources, and of targets; over MPI, on each rank */
 #define FARSUM_MAX_ORDER 63
 #define FARSUM_MIN_TOLERANCE 1e-12
 #define FARSUM_MAX_TOLERANCE 1e-2
@@ -41,8 +41,9 @@ typedef enum farsum_status {
   FARSUM_ERROR_RANGE = 13,         /* the input's dynamic range, or a result, is past the limits */
   FARSUM_ERROR_ACCURACY = 14,      /* the tolerance cannot be met on this input */
   FARSUM_ERROR_VALUE = 15,         /* a negative length, an index of no particle, or exclusions that clash */
-  FARSUM_ERROR_CELL = 16,      /* the periodic cell is singular, or does not suit the points or softening */
-  FARSUM_ERROR_NET_CHARGE = 17 /* a slab or a wire is not neutral */
+  FARSUM_ERROR_CELL = 16,       /* the periodic cell is singular, or does not suit the points or softening */
+  FARSUM_ERROR_NET_CHARGE = 17, /* a slab or a wire is not neutral */
+  FARSUM_ERROR_MPI = 18         /* MPI is not running, the communicator is unsuitable, or a transfer failed */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -242,7 +243,14 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_HESSIAN_ERROR = 34,     /* measured by verification; NaN without it, or without a Hessian */
   FARSUM_REPORT_IMAGES = 35,            /* sources in the tree that stand for a periodic cell's images */
   FARSUM_REPORT_IMAGE_SECONDS = 36,     /* their charges, and the field of the images beyond them */
-  FARSUM_REPORT_EXCLUSION_SECONDS = 37
+  FARSUM_REPORT_EXCLUSION_SECONDS = 37,
+  FARSUM_REPORT_DEVICE = 38, /* the CUDA device's number; -1 on the CPU, or for the caller's current one */
+  FARSUM_REPORT_OWNED_POINTS = 39,   /* sources and separate targets that this rank works on (farsum_mpi.h) */
+  FARSUM_REPORT_HALO_POINTS = 40,    /* other ranks' sources that it holds beside them */
+  FARSUM_REPORT_HALO_CELLS = 41,     /* other ranks' cells of which it holds only the multipoles */
+  FARSUM_REPORT_BYTES_RECEIVED = 42, /* from other ranks */
+  FARSUM_REPORT_HALO_BYTES = 43,     /* those among them that brought the halo */
+  FARSUM_REPORT_EXCHANGE_SECONDS = 44 /* in MPI, waiting included; a part of the phases' times */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

@@ -28,7 +28,8 @@ const char *farsum_status_text(farsum_status status) {
                                       [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met",
                                       [FARSUM_ERROR_VALUE] = "a value in an array is out of range",
                                       [FARSUM_ERROR_CELL] = "the periodic cell is unfit",
-                                      [FARSUM_ERROR_NET_CHARGE] = "a slab or a wire is not neutral"};
+                                      [FARSUM_ERROR_NET_CHARGE] = "a slab or a wire is not neutral",
+                                      [FARSUM_ERROR_MPI] = "MPI cannot be used, or failed"};
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }
 
