@@ -20,6 +20,13 @@ typedef struct {
   const int64_t *partner_offset;
   const int32_t *partner;
   const double *partner_scale;
+  /* These are a part of a system, and the parts' results add up to the whole's: `largest` by its maximum. A
+   * slab's or a wire's charges are then taken as given, and all parts' together must be neutral. A target
+   * that is a source of another part may have partners here, under a `self` of `count` or more. */
+  bool partial;
+  /* Null, or a point of the whole that every part names. There each neutralises its slab or wire, or else far
+   * targets would lose digits to the parts' net charges. */
+  const double *anchor;
 } fs_reference_sources;
 
 typedef struct {

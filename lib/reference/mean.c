@@ -99,9 +99,18 @@ double fs_reference_add_mean(const fs_reference_system *system, const double coo
     least_square = FS_MIN(least_square, square);
     add_source(system->alpha, &s, &sum);
   }
-  /* Rounding leaves the neutral charges a trace, which would be all that a far target sees. */
-  add_source(system->alpha,
-             &(source){{0, coordinate[1], coordinate[2]}, .charge = -(double)system->net_charge}, &sum);
+  /* The net charge's share must not depend on the splitting, which each part of a system picks for itself. */
+  const double common_alpha = 1 / fs_reference_norm(lattice->basis[0].high);
+  if (lattice->rank == 1)
+    sum.value -= 2 * system->net_charge * logl((long double)system->alpha / common_alpha);
+  /* Even the trace that rounding leaves to neutral charges would be all that a far target sees. */
+  if (system->anchored) {
+    source unit = {.charge = 1};
+    fs_reference_field field_of_unit = {0};
+    for (int i = lattice->rank; i < 3; i++) unit.apart[i] = (long double)coordinate[i] - system->anchor[i];
+    add_source(common_alpha, &unit, &field_of_unit);
+    add_field(&sum, -system->net_charge, &field_of_unit);
+  }
   add_field(field, (lattice->rank == 2 ? -2 * FS_REFERENCE_PI : -1) / lattice->volume, &sum);
   return sqrt(least_square);
 }

@@ -14,6 +14,8 @@ typedef struct {
   char *scratch; /* for each thread */
 } solver;
 
+static bool must_be_neutral(const solver *s) { return s->system.lattice.rank < 3 && !s->given->partial; }
+
 static void point_into(solver *s, fs_layout *layout) {
   fs_reference_system *system = &s->system;
   const size_t bytes = s->given->count * sizeof(double);
@@ -22,7 +24,7 @@ static void point_into(solver *s, fs_layout *layout) {
     system->low[k] = s->low[k] = fs_take(layout, bytes);
     system->coordinate[k] = s->coordinate[k] = fs_take(layout, bytes);
   }
-  if (system->lattice.rank < 3) system->sources.charge = s->neutral_charge = fs_take(layout, bytes);
+  if (must_be_neutral(s)) system->sources.charge = s->neutral_charge = fs_take(layout, bytes);
 }
 
 static fs_wide_vector wrapped_source(const solver *s, int64_t j) {
@@ -52,19 +54,20 @@ static long double sum_of(const double *values, int64_t count) {
   return (long double)sum.high + sum.low;
 }
 
+static void locate(const solver *s, const double position[3], double coordinate[3]) {
+  const fs_wide_vector origin = wrapped_source(s, 0), at = fs_reference_wrap(&s->system.lattice, position);
+  fs_reference_coordinates(&s->system.lattice, &at, &origin, coordinate);
+}
+
 static void balance_charges(solver *s) {
   const int64_t count = s->given->count;
   s->system.net_charge = sum_of(s->given->charge, count);
-  if (s->system.lattice.rank == 3) return;
+  s->system.anchored = !s->given->partial || s->given->anchor;
+  if (s->given->anchor) locate(s, s->given->anchor, s->system.anchor);
+  if (!must_be_neutral(s)) return;
   const double share = (double)(s->system.net_charge / count);
   for (int64_t j = 0; j < count; j++) s->neutral_charge[j] = s->given->charge[j] - share;
   s->system.net_charge = sum_of(s->neutral_charge, count);
-}
-
-static void locate_target(const solver *s, const fs_exact *target, double coordinate[3]) {
-  const fs_wide_vector origin = wrapped_source(s, 0),
-                       at = fs_reference_wrap(&s->system.lattice, target->position);
-  fs_reference_coordinates(&s->system.lattice, &at, &origin, coordinate);
 }
 
 /* Along an open direction, of the sources and of the targets that their waves reach. */
@@ -77,7 +80,7 @@ static double find_extent(const solver *s, int direction) {
   double beyond = 0;
   for (int64_t i = 0; i < s->targets; i++) {
     double coordinate[3];
-    locate_target(s, &s->exact[i], coordinate);
+    locate(s, s->exact[i].position, coordinate);
     beyond = fmax(beyond, fmax(least - coordinate[direction], coordinate[direction] - most));
   }
   return most - least + fmin(beyond, fs_waves_reach(&s->system.lattice));
@@ -121,7 +124,7 @@ static void solve_targets(void *context, int64_t begin, int64_t end, int worker)
     fs_reference_near(&s->system, target);
     if (lattice->rank == 0) continue;
     double coordinate[3];
-    locate_target(s, target, coordinate);
+    locate(s, target->position, coordinate);
     fs_reference_field smooth = {0};
     const double gap = fs_reference_add_mean(&s->system, coordinate, &smooth);
     if (s->waves.rows && gap < fs_waves_reach(lattice))

@@ -209,6 +209,114 @@ static void open_exclusions_match_the_direct_sum(void) {
   }
 }
 
+static double *column_of(double (*rows)[3], int k, int64_t first, int64_t count) {
+  double *values = scratch(count * sizeof *values);
+  for (int64_t j = 0; j < count; j++) values[j] = rows[first + j][k];
+  return values;
+}
+
+/* What the part of `count` sources from `first` calls a source: the others follow its own. */
+static int64_t name_in_part(const problem *p, int64_t first, int64_t index) {
+  return (index - first + p->sources) % p->sources;
+}
+
+static void list_partners_in_part(const problem *p, int64_t first, fs_reference_sources *part) {
+  int64_t *offset = scratch((p->sources + 1) * sizeof *offset), listed = 0;
+  int32_t *partner = scratch(2 * p->pairs * sizeof *partner);
+  double *scale = scratch(2 * p->pairs * sizeof *scale);
+  for (int64_t self = 0; self < p->sources; offset[++self] = listed)
+    for (int64_t k = 0; k < 2 * p->pairs; k++) {
+      const int64_t *pair = p->pair[k / 2], other = name_in_part(p, first, pair[1 - k % 2]);
+      if (name_in_part(p, first, pair[k % 2]) != self || other >= part->count) continue;
+      partner[listed] = (int32_t)other;
+      scale[listed++] = p->pair_scale[k / 2];
+    }
+  part->partner_offset = offset, part->partner = partner, part->partner_scale = scale;
+}
+
+static fs_reference_sources part_of(const problem *p, int64_t first, int64_t count) {
+  fs_reference_sources part = {.count = count,
+                               .charge = p->charge + first,
+                               .length = p->source_length + first,
+                               .kernel = p->kernel,
+                               .cell = (const double *)p->cell,
+                               .partial = true};
+  memcpy(part.periodic, p->periodic, sizeof part.periodic);
+  for (int k = 0; k < 3; k++) {
+    part.position[k] = column_of(p->source, k, first, count);
+    part.dipole[k] = column_of(p->dipole, k, first, count);
+  }
+  if (p->pairs) list_partners_in_part(p, first, &part);
+  return part;
+}
+
+static void add_part(const fs_reference_sources *part, fs_splitting splitting, fs_exact target,
+                     fs_exact *sum) {
+  fs_error error = {0};
+  fs_arena arena = fs_host_arena(&error);
+  fs_buffer room = {0};
+  CHECK_OK(NULL, fs_reference_solve_split(part, splitting, true, 1, &target, &arena, &room, 1));
+  fs_arena_clear(&arena);
+  sum->potential += target.potential;
+  for (int k = 0; k < 6; k++) sum->hessian[k] += target.hessian[k];
+  for (int k = 0; k < 3; k++) {
+    sum->gradient[k] += target.gradient[k];
+    sum->largest[k] = fmax(sum->largest[k], target.largest[k]);
+    sum->summed[k] += target.summed[k];
+  }
+}
+
+/* The parts have one source, none, a few and the rest, and no two split their sums alike. */
+static void check_parts_add_up(const problem *p, const double *anchor) {
+  const truth whole = find_truth(p);
+  const int64_t edges[] = {0, 1, 1, 5, p->sources}, rows = whole.samples + whole.watched;
+  const fs_splitting splittings[] = {{9, false}, {0, false}, {5, true}, {0, false}};
+  truth added = whole;
+  added.exact = scratch(rows * sizeof *added.exact);
+  for (int n = 0; n < COUNT(splittings); n++) {
+    fs_reference_sources part = part_of(p, edges[n], edges[n + 1] - edges[n]);
+    part.anchor = anchor;
+    for (int64_t i = 0; i < rows; i++) {
+      fs_exact target = whole.exact[i];
+      if (target.self >= 0) target.self = name_in_part(p, edges[n], target.self);
+      if (target.self >= part.count && !p->pairs) target.self = -1;
+      add_part(&part, splittings[n], target, &added.exact[i]);
+    }
+  }
+  const result r = result_of_truth(p, &added);
+  check_agreement(&whole, &r);
+  for (int64_t i = 0; i < rows; i++)
+    for (int output = 0; output < OUTPUTS; output++)
+      CHECK_AT_MOST(fabs(added.exact[i].summed[output] / whole.exact[i].summed[output] - 1) +
+                        fabs(added.exact[i].largest[output] / whole.exact[i].largest[output] - 1),
+                    1e-13);
+}
+
+static void parts_add_up_to_the_whole(void) {
+  static const char *const spaces[] = {"", "xyz", "xz", "y"};
+  for (int i = 0; i < 2 * COUNT(spaces); i++) {
+    describe("periodic in '%s', exclusions %d", spaces[i / 2], i % 2);
+    problem p =
+        with_features(new_problem(DUPLICATES, SIGNED, 11, i), WITH_DIPOLES | WITH_HESSIAN | OWN_LENGTHS);
+    p.charge[0] += 3; /* which stays as a net charge in three directions */
+    p = in_cell(i % 2 ? with_exclusions(p, 1) : p, TRICLINIC, spaces[i / 2]);
+    check_parts_add_up(&p, NULL);
+    check_parts_add_up(&p, p.source[7]);
+  }
+}
+
+/* There the field of a charged part is far larger than the whole's. */
+static void anchored_parts_add_up_far_from_a_slab_or_wire(void) {
+  for (int d = 1; d < COUNT(directions); d++) {
+    describe("periodic in %s", directions[d]);
+    problem p = new_problem(CUBE, SIGNED, 11, 1);
+    add_targets(&p, CUBE, 6, 2);
+    p = in_cell(with_features(p, WITH_DIPOLES | WITH_HESSIAN | OWN_LENGTHS), CUBIC, directions[d]);
+    for (int64_t i = 0; i < p.targets; i++) p.target[i][d == 1 ? 1 : 2] += pow(-3, (double)i);
+    check_parts_add_up(&p, p.source[7]);
+  }
+}
+
 typedef struct {
   const double *values;
   fs_splitting splitting;
@@ -267,6 +375,8 @@ const test ewald_tests[] = {
     TEST(ewald_skips_an_excluded_pair_however_close, 0),
     TEST(ewald_measures_terms_on_nearest_images, 0),
     TEST(open_exclusions_match_the_direct_sum, 0),
+    TEST(parts_add_up_to_the_whole, 0),
+    TEST(anchored_parts_add_up_far_from_a_slab_or_wire, 0),
     TEST(ewald_repeats_for_callers_side_by_side, 0),
     {0},
 };
