@@ -32,6 +32,7 @@ module farsum
     enumerator :: FARSUM_ERROR_VALUE = 15
     enumerator :: FARSUM_ERROR_CELL = 16
     enumerator :: FARSUM_ERROR_NET_CHARGE = 17
+    enumerator :: FARSUM_ERROR_MPI = 18
   end enum
 
   ! farsum_method
@@ -108,6 +109,13 @@ module farsum
     enumerator :: FARSUM_REPORT_IMAGES = 35
     enumerator :: FARSUM_REPORT_IMAGE_SECONDS = 36
     enumerator :: FARSUM_REPORT_EXCLUSION_SECONDS = 37
+    enumerator :: FARSUM_REPORT_DEVICE = 38
+    enumerator :: FARSUM_REPORT_OWNED_POINTS = 39
+    enumerator :: FARSUM_REPORT_HALO_POINTS = 40
+    enumerator :: FARSUM_REPORT_HALO_CELLS = 41
+    enumerator :: FARSUM_REPORT_BYTES_RECEIVED = 42
+    enumerator :: FARSUM_REPORT_HALO_BYTES = 43
+    enumerator :: FARSUM_REPORT_EXCHANGE_SECONDS = 44
   end enum
 
   type, bind(c) :: farsum_input

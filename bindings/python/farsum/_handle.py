@@ -64,7 +64,7 @@ class Handle:
             return Error(NO_POINTS)
         if status in (Status.NO_DEVICE, Status.DEVICE):
             return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
-        return Error(message) if status == Status.ACCURACY else ValueError(message)
+        return Error(message) if status in (Status.ACCURACY, Status.MPI) else ValueError(message)
 
     def begin(self, stream: int, stream_owner: object) -> None:
         """Precedes new points or a new sum."""

@@ -26,6 +26,7 @@ class Status(enum.IntEnum):
     OUT_OF_MEMORY = 11
     DEVICE = 12
     ACCURACY = 14
+    MPI = 18
 
 
 class Error(RuntimeError):
