@@ -58,6 +58,7 @@ include lib/reference/local.am
 include cuda/local.am
 include cli/local.am
 include bindings/fmm3d/local.am
+include bindings/mpi/local.am
 include bindings/fortran/local.am
 include bindings/python/local.am
 include bindings/rebound/local.am

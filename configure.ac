@@ -45,13 +45,16 @@ FARSUM_CUDA
 FARSUM_CUNIT
 FARSUM_FFTW
 FARSUM_HDF5
+FARSUM_MPI
 FARSUM_FORTRAN
 
-AC_CONFIG_FILES([Makefile farsum.pc bindings/fmm3d/farsum-fmm3d.pc bindings/fortran/farsum-fortran.pc])
+AC_CONFIG_FILES([Makefile farsum.pc bindings/fmm3d/farsum-fmm3d.pc bindings/fortran/farsum-fortran.pc
+  bindings/mpi/farsum-mpi.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])
 AC_MSG_NOTICE([FFTW (GPL) in the periodic reference: $have_fftw])
 AC_MSG_NOTICE([HDF5 snapshots: $have_hdf5])
+AC_MSG_NOTICE([libfarsum_mpi: $have_mpi])
 AC_MSG_NOTICE([compiled Fortran module: $have_fortran])
 AC_MSG_NOTICE([library tests (CUnit): $have_cunit])
