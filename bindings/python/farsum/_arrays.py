@@ -74,7 +74,6 @@ class Array:
         return description
 
     def as_input(self, component_axes: int = 0, indices: bool = False) -> Input:
-        """The description is valid while this object lives, since that holds any copy."""
         fits = self.dtype.kind == ("i" if indices else "f")
         description = self.describe(Input, component_axes) if fits else None
         if description is None:
@@ -82,6 +81,7 @@ class Array:
             self.dtype = self.kind.dtype(self.data)
             description = self.describe(Input, component_axes)
             assert description is not None
+        description.array = self.data  # so that a copy lives as long
         return description
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ._arrays import Array
-from ._handle import Handle
 from ._kinds import NUMPY
 
 
@@ -26,13 +25,11 @@ def _scales(exclusion_scales: object, count: int) -> Array:
     return Array(scales.name, NUMPY, np.broadcast_to(values, count))
 
 
-def set_exclusions(handle: Handle, exclusions: object, exclusion_scales: object) -> None:
-    if exclusions is None:
-        if exclusion_scales is not None:
-            raise ValueError("exclusion_scales: there are no exclusions to scale")
-        return
-    first, second = _columns(exclusions)
+def exclusion_arguments(exclusions: object, exclusion_scales: object) -> tuple[object, ...]:
+    """Those of farsum_set_exclusions."""
+    if exclusions is None and exclusion_scales is not None:
+        raise ValueError("exclusion_scales: there are no exclusions to scale")
+    first, second = _columns(() if exclusions is None else exclusions)
     (count,) = first.shape
     scales = None if exclusion_scales is None else _scales(exclusion_scales, count)
-    indices = first.as_input(indices=True), second.as_input(indices=True)
-    handle.call("set_exclusions", count, *indices, scales and scales.as_input())
+    return count, first.as_input(indices=True), second.as_input(indices=True), scales and scales.as_input()

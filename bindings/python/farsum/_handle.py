@@ -1,15 +1,18 @@
 """A farsum_plan's life: its lock, its failures as exceptions, and the report that it still owes."""
 
+import contextlib
 import ctypes
 import itertools
 import os
 import re
 import threading
 import weakref
+from collections.abc import Callable
 
 from . import _fork
-from ._library import Error, Status, library
+from ._library import Error, Status, library, mpi_library
 from ._result import Report
+from ._team import Team
 
 _ITEMS = [
     name.decode() for name in itertools.takewhile(bool, map(library.farsum_report_name, itertools.count()))
@@ -38,26 +41,40 @@ _FORK_ADVICE = "CUDA does not survive a fork: start workers with the method 'spa
 class Handle:
     """Hold `lock` around every use of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, team: Team) -> None:
+        self.team = team
         self.lock = threading.RLock()
         self._pointer = ctypes.c_void_p()
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
         self._stream_owner: object = None
-        if library.farsum_plan_create(ctypes.byref(self._pointer)):
-            raise MemoryError("no memory for a plan")
+        try:
+            team.create_plan(self._pointer)
+        except Exception:
+            team.disband()
+            raise
         _handles.add(self)
 
-    def call(self, function: str, *arguments: object) -> None:
+    def _check_open(self) -> None:
         if not self._pointer:
             raise ValueError(self._why_gone)
-        status = getattr(library, f"farsum_{function}")(self._pointer, *arguments)
+
+    def together(self, step: str) -> contextlib.AbstractContextManager[None]:
+        self._check_open()
+        return self.team.together(step)
+
+    def call(self, function: str, *arguments: object) -> None:
+        self._check_open()
+        owner = mpi_library() if function.startswith("mpi_") else library
+        status = getattr(owner, f"farsum_{function}")(self._pointer, *arguments)
         if status:
             raise self._failure(status)
 
     def _failure(self, status: int) -> Exception:
         message = library.farsum_message(self._pointer).decode()
-        message = re.sub(r"^[^:]+", lambda word: _PYTHON_NAMES.get(word[0], word[0]), message)
+        message = re.sub(
+            r"^(rank \d+: |)([^:]+)", lambda at: at[1] + _PYTHON_NAMES.get(at[2], at[2]), message
+        )
         if status == Status.OUT_OF_MEMORY:
             return MemoryError(message)
         if status == Status.SEQUENCE:
@@ -66,13 +83,11 @@ class Handle:
             return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
         return Error(message) if status in (Status.ACCURACY, Status.MPI) else ValueError(message)
 
-    def begin(self, stream: int, stream_owner: object) -> None:
-        """Precedes new points or a new sum."""
-        self.settle_report()
+    def begin(self, stream: int, stream_owner: object, threads: int) -> None:
+        """Precedes new points or a new sum, and follows `settle_report`."""
         self.call("set_stream", stream)
         self._stream_owner = stream_owner  # a report is read on that stream later
-        if _fork.threads_are_lost:
-            self.call("set_threads", 1)
+        self.call("set_threads", 1 if _fork.threads_are_lost else threads)
 
     def item(self, name: str) -> float:
         value = ctypes.c_double()
@@ -103,13 +118,21 @@ class Handle:
                 raise self._failure(status)
         return items
 
-    def close(self) -> None:
+    def _end(self, destroy: Callable[[ctypes.c_void_p], None]) -> None:
         with self.lock:
             try:
                 self.settle_report()
             finally:
-                library.farsum_plan_destroy(self._pointer)
-                self._pointer.value = None
+                address, self._pointer.value = self._pointer.value, None
+                if address:
+                    destroy(ctypes.c_void_p(address))
+
+    def close(self) -> None:
+        self._end(self.team.disband)
+
+    def leave(self) -> None:
+        """Closes the plan without waiting for other ranks."""
+        self._end(self.team.leave)
 
     def check_inheritance(self) -> None:
         """In a forked child, abandons a plan that can be neither used nor freed there."""
@@ -118,7 +141,9 @@ class Handle:
             self._abandon("another thread was using the plan when this process was forked")
             return
         self.lock.release()
-        if self._pointer and self.item("device_bytes"):
+        if self._pointer and self.team.distributed:
+            self._abandon("the plan belongs to the parent process's rank; MPI does not survive a fork")
+        elif self._pointer and self.item("device_bytes"):
             self._abandon(f"the plan is on the parent process's GPU; {_FORK_ADVICE}")
 
     def _abandon(self, reason: str) -> None:

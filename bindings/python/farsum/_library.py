@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import functools
 import os
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
 from pathlib import Path
@@ -30,7 +31,7 @@ class Status(enum.IntEnum):
 
 
 class Error(RuntimeError):
-    """A failure that is no argument's fault: no usable GPU, a CUDA error, or a tolerance out of reach."""
+    """A failure that is no argument's fault: no usable GPU, a CUDA or MPI error, a tolerance out of reach."""
 
     __module__ = "farsum"
 
@@ -101,11 +102,17 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
 }
 
 
+_MPI_ADVICE = (
+    "install MPI's development files (libopenmpi-dev on Debian), and then farsum again: "
+    "FARSUM_CONFIGURE=--with-mpi pip install --no-cache-dir --force-reinstall '.[mpi]'"
+)
+
+
 def _load() -> ctypes.CDLL:
     bundled = BUNDLE / "lib" / "libfarsum.so.0"
     path = os.environ.get("FARSUM_LIBRARY") or (str(bundled) if bundled.exists() else bundled.name)
     try:
-        loaded = ctypes.CDLL(path)
+        loaded = ctypes.CDLL(os.path.abspath(path) if os.path.dirname(path) else path)
         for name, arguments in _PLAN_FUNCTIONS.items():
             getattr(loaded, f"farsum_{name}").argtypes = [c_void_p, *arguments]
     except (OSError, AttributeError) as error:
@@ -117,6 +124,18 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+
+
+@functools.cache
+def mpi_library() -> ctypes.CDLL:
+    """libfarsum_mpi, which loads MPI. It must be of libfarsum's release, so it is taken from beside that."""
+    try:
+        loaded = ctypes.CDLL(os.path.join(os.path.dirname(library._name), "libfarsum_mpi.so.0"))
+    except OSError as error:
+        raise Error(f"comm: {error}; {_MPI_ADVICE}") from None
+    loaded.farsum_mpi_plan_create_fortran.argtypes = [c_int, POINTER(c_void_p)]
+    loaded.farsum_mpi_set_indices.argtypes = [c_void_p, c_int64, POINTER(Input)]
+    return loaded
 
 
 def version() -> str:

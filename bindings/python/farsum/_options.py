@@ -7,10 +7,11 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from ._exclusions import set_exclusions
-from ._handle import Handle
+from . import _fork
+from ._exclusions import exclusion_arguments
 from ._library import BACKENDS, METHODS, PRECISIONS
 
+DEFAULT_TOLERANCE = 1e-6
 VERIFY_SAMPLES = 1000
 
 
@@ -40,6 +41,8 @@ class Options(TypedDict, total=False):
     active: Any
     outputs: str | Iterable[str] | None
     out: Any
+    comm: Any
+    indices: Any
 
 
 def given_options(options: Options) -> dict[str, Any]:
@@ -71,30 +74,45 @@ def _real(name: str, value: Any) -> float:
     raise ValueError(f"{name}: expected a real number, not {value!r}")
 
 
-def _set_accuracy(handle: Handle, given: dict[str, Any]) -> None:
+def _accuracy(given: dict[str, Any]) -> tuple[str, tuple[object, ...]]:
     if "order" in given:
         if "tol" in given:
             raise ValueError("order: a fixed order has no error control, so give either it or tol")
         precision = choice("precision", given.get("precision", "double"), PRECISIONS)
-        handle.call("set_order", _integer("order", given["order"]), precision)
-    elif "precision" in given:
+        return "set_order", (_integer("order", given["order"]), precision)
+    if "precision" in given:
         raise ValueError("precision: it goes with a fixed order; with tol the library chooses it")
-    elif "tol" in given:
-        handle.call("set_tolerance", _real("tol", given["tol"]))
+    return "set_tolerance", (_real("tol", given.get("tol", DEFAULT_TOLERANCE)),)
+
+
+def settings(given: dict[str, Any]) -> dict[str, tuple[object, ...]]:
+    """The arguments of each setter that a plan calls once. Defaults are set too, as ranks must call alike."""
     verify = given.get("verify", False)
     samples = VERIFY_SAMPLES * bool(verify) if isinstance(verify, bool | np.bool_) else verify
-    handle.call("set_verify", _integer("verify", samples))
-    handle.call("set_l2_bound", bool(given.get("l2_bound")))
+    return dict(
+        [_accuracy(given)],
+        set_verify=(_integer("verify", samples),),
+        set_l2_bound=(bool(given.get("l2_bound")),),
+        set_prefactor=(_real("prefactor", given.get("prefactor", 1)),),
+        set_method=(choice("method", given.get("method", "fmm"), METHODS),),
+        set_leaf_size=(_integer("leaf_size", given.get("leaf_size", 0)),),
+        set_expected_vectors=(_integer("expected_vectors", given.get("expected_vectors", 1)),),
+        set_exclusions=exclusion_arguments(given.get("exclusions"), given.get("exclusion_scales")),
+    )
 
 
-def configure(handle: Handle, given: dict[str, Any]) -> None:
-    _set_accuracy(handle, given)
-    if "prefactor" in given:
-        handle.call("set_prefactor", _real("prefactor", given["prefactor"]))
-    for name, choices in ("method", METHODS), ("backend", BACKENDS):
-        if name in given:
-            handle.call(f"set_{name}", choice(name, given[name], choices))
-    for name in "device", "threads", "leaf_size", "expected_vectors":
-        if name in given:
-            handle.call(f"set_{name}", _integer(name, given[name]))
-    set_exclusions(handle, given.get("exclusions"), given.get("exclusion_scales"))
+class Processor:
+    """The options that are set again and again, as the arrays or a fork may change them."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.threads = _integer("threads", given.get("threads", 0))
+        self._backend = choice("backend", given.get("backend", "auto"), BACKENDS)
+        self._device = _integer("device", given.get("device", -1))
+        self._follows_points = "device" not in given
+
+    def backend_and_device(self, gpu_of_points: int | None) -> tuple[int, int]:
+        if gpu_of_points is not None and self._follows_points:
+            self._device = gpu_of_points
+        if _fork.cuda_is_lost and BACKENDS[self._backend] == "auto":
+            return BACKENDS.index("cpu"), -1 if gpu_of_points is None else self._device
+        return self._backend, self._device

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _fork
 from ._cell import periodic_flags
 from ._evaluation import Evaluation, output_names
 from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Kind
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
-from ._options import Options, choice, configure, given_options
+from ._options import Options, Processor, choice, given_options, settings
 from ._points import Points
 from ._result import Result
+from ._team import team_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -62,24 +63,35 @@ class Plan:
         exclusions: (K, 2) indices of pairs to leave out, on their nearest images. They stay through `move`.
         exclusion_scales: A factor, or (K,) of them, to multiply those pairs by; default 0.
         active, outputs, out: Defaults for the method `evaluate`.
+        comm: An mpi4py intracommunicator, whose ranks each pass their own part of one system. Every call is
+            then collective, and what one rank raises all do.
+        indices: With `comm`, the (N,) global indices by which `exclusions` name this rank's sources; by
+            default they count through rank 0's, then rank 1's, and so on.
 
     Raises:
         ValueError: An argument has a wrong shape or value; the message names it.
         MemoryError: On the host or the GPU.
-        farsum.Error: There is no such GPU, CUDA failed, or the tolerance cannot be met.
+        farsum.Error: There is no such GPU, CUDA or MPI failed, or the tolerance cannot be met.
     """
 
     def __init__(self, positions: Any, **options: Unpack[Options]) -> None:
-        self._given = given = given_options(options)
-        given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
-        self._kernel = choice("softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS)
-        self._periodic = periodic_flags(given.get("periodic"), "cell" in given)
         self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
         self._kind = NUMPY  # of the points
-        self._handle = Handle()
+        self._handle = Handle(team_of(options.get("comm")))
         # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
-        weakref.finalize(self, self._handle.close).atexit = False
-        configure(self._handle, given)
+        weakref.finalize(self, self._handle.leave).atexit = False
+        # Ranks that differ in this would call different setters.
+        with self._handle.together("Plan with tol" if options.get("order") is None else "Plan with order"):
+            self._given = given = given_options(options)
+            given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
+            self._kernel = choice(
+                "softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS
+            )
+            self._periodic = periodic_flags(given.get("periodic"), "cell" in given)
+            self._processor = Processor(given)
+            calls = settings(given)
+        for setter, arguments in calls.items():
+            self._handle.call(setter, *arguments)
         self.move(positions)
 
     def _or_kept(self, name: str, value: Any) -> Any:
@@ -89,12 +101,6 @@ class Plan:
         if kind.gpu is not None and not kind.shares_stream:
             self._handle.item(f"{last_phase}_seconds")
 
-    def _choose_processor(self, kind: Kind) -> None:
-        if kind.gpu is not None and "device" not in self._given:
-            self._handle.call("set_device", kind.gpu)
-        if _fork.cuda_is_lost and self._given.get("backend", "auto") == "auto":
-            self._handle.call("set_backend", BACKENDS.index("cpu"))
-
     def move(
         self,
         positions: Any,
@@ -103,6 +109,7 @@ class Plan:
         softening: Any = KEPT,
         target_softening: Any = KEPT,
         cell: Any = KEPT,
+        indices: Any = KEPT,
     ) -> None:
         """Builds a new tree in the same memory. N may change.
 
@@ -110,29 +117,39 @@ class Plan:
         None removes it. `target_softening` goes when the targets go. `periodic` and the exclusions stay.
 
         After a ValueError the plan still has its earlier points, unless it had taken a new cell or a new
-        single softening length before it refused the rest. It must then be moved again.
+        single softening length before it refused the rest, or has a `comm`. It must then be moved again.
         """
-        with self._handle.lock:
-            if targets is None and target_softening is KEPT:
-                target_softening = None
-            keywords = {
-                "targets": targets,
-                "softening": softening,
-                "target_softening": target_softening,
-                "cell": cell,
-            }
-            keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
-            points = Points(positions, **keywords)
-            with points.kind.scope():
-                self._set_points(points)
+        if targets is None and target_softening is KEPT:
+            target_softening = None
+        keywords = {
+            "targets": targets,
+            "softening": softening,
+            "target_softening": target_softening,
+            "cell": cell,
+            "indices": indices,
+        }
+        handle = self._handle
+        with handle.lock, contextlib.ExitStack() as scope:
+            with handle.together("move"):
+                keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
+                if keywords["indices"] is not None and not handle.team.distributed:
+                    raise ValueError("indices: they name sources across ranks, and there is no comm")
+                points = Points(positions, **keywords)
+                scope.enter_context(points.kind.scope())
+                arguments, stream = points.arguments(), points.kind.stream()
+                handle.settle_report()
+            handle.begin(*stream, self._processor.threads)
+            self._set_points(points, arguments)
             self._given.update(keywords)
 
-    def _set_points(self, points: Points) -> None:
-        arguments = points.arguments()
-        self._handle.begin(*points.kind.stream())
-        self._choose_processor(points.kind)
+    def _set_points(self, points: Points, arguments: tuple[object, ...]) -> None:
+        backend, device = self._processor.backend_and_device(points.kind.gpu)
+        self._handle.call("set_device", device)
+        self._handle.call("set_backend", backend)
         self._handle.call("set_cell", points.cell, self._periodic)
         self._handle.call("set_softening", self._kernel, points.common_length)
+        if self._handle.team.distributed:
+            self._handle.call("mpi_set_indices", points.n_sources, points.indices)
         # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
         earlier, self._counts = self._counts, None
         try:
@@ -140,7 +157,8 @@ class Plan:
         except ValueError:
             self._counts = earlier
             raise
-        self._wait_if_unordered(points.kind, "tree")
+        with self._handle.together("move"):
+            self._wait_if_unordered(points.kind, "tree")
         self._kind, self._counts = points.kind, (points.n_sources, points.n_targets)
 
     def evaluate(
@@ -167,23 +185,28 @@ class Plan:
             Float64 arrays of the arguments' library, on their device and ordered on its current stream.
             JAX without jax_enable_x64 gets float32, and so no `tol` below 1e-6.
         """
-        names = self._given["outputs"] if outputs is None else output_names(outputs)
         active, out = self._or_kept("active", active), self._or_kept("out", out)
-        return self._run(Evaluation(charges, dipoles, active, names, out))
+        names = self._given["outputs"] if outputs is None else outputs
+        return self._run(lambda: Evaluation(charges, dipoles, active, output_names(names), out))
 
-    def _run(self, evaluation: Evaluation) -> Result:
-        with self._handle.lock:
-            if self._counts is None:
-                raise Error(NO_POINTS)
-            kind = evaluation.kind(self._kind)
-            with kind.scope():
-                job = evaluation.job(*self._counts, kind)
+    def _run(self, prepare: Callable[[], Evaluation]) -> Result:
+        handle = self._handle
+        with handle.lock, contextlib.ExitStack() as scope:
+            with handle.together("evaluate"):
+                evaluation = prepare()
+                if self._counts is None:
+                    raise Error(NO_POINTS)
+                kind = evaluation.kind(self._kind)
+                scope.enter_context(kind.scope())
+                job, stream = evaluation.job(*self._counts, kind), kind.stream()
                 if "tol" in self._given:
                     evaluation.check_floats_hold(self._given["tol"])
-                self._handle.begin(*kind.stream())
-                self._handle.call("run", job)
+                handle.settle_report()
+            handle.begin(*stream, self._processor.threads)
+            handle.call("run", job)
+            with handle.together("evaluate"):
                 self._wait_if_unordered(kind, "store")
-                return Result(self._handle.promise_report(), **evaluation.outputs(kind))
+                return Result(handle.promise_report(), **evaluation.outputs(kind))
 
     def freeze(self, frozen: bool = True) -> None:
         """Stops adapting to the charges, so that results are linear in them, as iterative solvers need.
@@ -191,7 +214,9 @@ class Plan:
         The plan keeps the choices of its latest evaluation, so evaluate typical charges first.
         """
         with self._handle.lock:
-            self._handle.call("set_frozen", bool(frozen))
+            with self._handle.together("freeze"):
+                frozen = bool(frozen)
+            self._handle.call("set_frozen", frozen)
 
     def close(self) -> None:
         """Frees the plan's memory. Its results stay valid."""
@@ -200,8 +225,11 @@ class Plan:
     def __enter__(self) -> Plan:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        if kind is None:
+            self.close()
+        else:  # other ranks may not have raised, and so never come here
+            self._handle.leave()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Plan cannot be pickled or copied; make one in each process")
@@ -215,13 +243,20 @@ def evaluate(positions: Any, charges: Any = None, dipoles: Any = None, **options
     >>> evaluate([[0, 0, 0], [2, 0, 0]], [1, 3]).potential
     array([1.5, 0.5])
     """
-    given = given_options(options)
-    names = given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
-    evaluation = Evaluation(charges, dipoles, given.get("active"), names, given.get("out"))
+    team = team_of(options.get("comm"))
+    try:
+        with team.together("farsum.evaluate"):
+            given = given_options(options)
+            names = given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
+            evaluation = Evaluation(charges, dipoles, given.get("active"), names, given.get("out"))
+            gpu = evaluation.kind(NUMPY).gpu
+            automatic = choice("backend", given.get("backend", "auto"), BACKENDS) == BACKENDS.index("auto")
+        # All ranks need one back end, though some may have passed arrays on the host.
+        if team.anywhere(gpu is not None) and automatic:
+            given = {"device": gpu, **given, "backend": "cuda"}
+    finally:
+        team.disband()
     if len(evaluation.vectors) == 1:
         given.setdefault("expected_vectors", max(evaluation.vectors[0], 1))
-    gpu = evaluation.kind(NUMPY).gpu
-    if gpu is not None and given.get("backend", "auto") == "auto":
-        given = {"device": gpu, **given, "backend": "cuda"}
     with Plan(positions, **given) as plan:
-        return plan._run(evaluation)
+        return plan._run(lambda: evaluation)

@@ -1,9 +1,11 @@
-"""The arguments of farsum_set_softened_points, and the cell that the points are in."""
+"""The arguments of farsum_set_softened_points, the cell that the points are in, and their indices."""
 
 import numpy as np
 
 from ._arrays import Array, leading_kind
 from ._cell import lattice_vectors
+from ._kinds import NUMPY
+from ._library import Input
 
 
 def _count(points: Array, letter: str) -> int:
@@ -20,14 +22,32 @@ def _per_point(lengths: Array | None, count: int) -> Array | None:
     return lengths
 
 
+def _global_indices(indices: object, count: int) -> Input | None:
+    array = Array.optional("indices", indices)
+    if not array:
+        return None
+    if array.shape != (count,):
+        raise array.wrong_shape((count,))
+    if array.dtype.kind not in "iu" and count:
+        raise ValueError(f"indices: expected integers, not {array.data.dtype}")
+    return Array(array.name, NUMPY, array.as_kind(NUMPY)).as_input(indices=True)
+
+
 class Points:
     def __init__(
-        self, positions: object, targets: object, softening: object, target_softening: object, cell: object
+        self,
+        positions: object,
+        targets: object,
+        softening: object,
+        target_softening: object,
+        cell: object,
+        indices: object,
     ) -> None:
         self.sources = Array.of("positions", positions)
         self.targets = Array.optional("targets", targets)
         self.cell = lattice_vectors(cell)
         self.n_sources = _count(self.sources, "N")
+        self.indices = _global_indices(indices, self.n_sources)
         self.n_targets = _count(self.targets, "M") if self.targets else None
         if target_softening is not None and not self.targets:
             raise ValueError("target_softening: there are no targets; the sources' lengths are `softening`")
