@@ -25,4 +25,5 @@ grep -q farsum.evaluate readme.py
 python readme.py
 env/bin/farsum eval --generate cube -n 2000 --tol 1e-3 --verify
 python -c 'import farsum; farsum.fmm3d.lfmm3d(eps=1e-3, sources=[[0], [0], [0]], charges=[1], pg=1)'
+if command -v mpicc >/dev/null; then python -c 'import farsum; farsum._library.mpi_library()'; fi
 python -c 'import farsum, importlib.resources as r; assert (r.files(farsum) / "py.typed").is_file()'
