@@ -94,15 +94,15 @@ __device__ int32_t splits_before(const int32_t *block_splits, unsigned block) {
   return sum;
 }
 
-__device__ void add_groups(const fs_tree &tree, span cells, int32_t next_group, progress *state) {
+__device__ void add_groups(const fs_draft &draft, span cells, int32_t next_group, progress *state) {
   using block_scan = cub::BlockScan<int32_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ block_scan::TempStorage storage;
   for (int32_t tile = cells.begin; tile < cells.end; tile += THREADS) {
     const int32_t cell = tile + threadIdx.x;
-    const int32_t verdict = cell < cells.end ? tree.child[cell] : (int32_t)FS_LEAF;
+    const int32_t verdict = cell < cells.end ? draft.tree.child[cell] : (int32_t)FS_LEAF;
     int32_t before = 0, splits = 0;
     block_scan(storage).ExclusiveSum((int32_t)(verdict == FS_TO_SPLIT), before, splits);
-    if (verdict == FS_TO_SPLIT) fs_add_group(&tree, cell, next_group + before);
+    if (verdict == FS_TO_SPLIT) fs_add_group(&draft, cell, next_group + before);
     if (verdict == FS_PILE) atomicAdd(&state->piles, 1);
     next_group += splits;
     __syncthreads();
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(THREADS) grow(fs_draft draft, int first_level,
       if (reporter) state->wanted_groups = children.end;
       return;
     }
-    add_groups(draft.tree, cells, children.begin + splits_before(block_splits, blockIdx.x), state);
+    add_groups(draft, cells, children.begin + splits_before(block_splits, blockIdx.x), state);
     if (children.begin == children.end) return;
     groups = children;
     grid.sync();

@@ -23,19 +23,20 @@ FS_SHARED void fs_plant_root(const fs_draft *draft) {
   const fs_frame *frame = &draft->spec.frame;
   const double side = frame->side;
   const fs_group group = {
-      {frame->corner[0] + side, frame->corner[1] + side, frame->corner[2] + side}, side, FS_NO_CELL, 0, 0};
+      {frame->corner[0] + side, frame->corner[1] + side, frame->corner[2] + side}, side, FS_NO_CELL, 0, 0, draft->spec.guide ? 1 : 0};
   const int32_t count = (int32_t)fs_point_count(&draft->points);
   draft->tree.group[0] = group;
   for (int cell = 0; cell < 8; cell++) draft->tree.cell[cell] = fs_draft_cell(cell ? count : 0, count);
 }
 
-FS_SHARED void fs_add_group(const fs_tree *tree, int32_t parent, int32_t number) {
+FS_SHARED void fs_add_group(const fs_draft *draft, int32_t parent, int32_t number) {
+  const fs_tree *tree = &draft->tree;
   const fs_group group = {
       {fs_cell_centre(tree, parent, 0), fs_cell_centre(tree, parent, 1), fs_cell_centre(tree, parent, 2)},
       0.5 * fs_cell_side(tree, parent),
       parent,
       tree->group[parent >> 3].level + 1,
-      0};
+      0, fs_guidance(draft->spec.guide, tree, parent)};
   tree->group[number] = group;
   tree->child[parent] = number;
 }
@@ -55,7 +56,8 @@ FS_SHARED int32_t fs_octant_start(const fs_sorted *sorted, int32_t begin, int32_
 FS_SHARED int64_t fs_throng_size(const fs_tree_spec *spec) { return 8 * (int64_t)spec->leaf_size; }
 
 FS_SHARED bool fs_is_crowded(const fs_draft *draft, int32_t cell) {
-  return draft->tree.cell[cell].sources > draft->spec.leaf_size;
+  const int32_t guidance = fs_guidance(draft->spec.guide, &draft->tree, cell);
+  return guidance ? guidance > 0 : draft->tree.cell[cell].sources > draft->spec.leaf_size;
 }
 
 FS_SHARED bool fs_places_coincide(const fs_draft *draft, int32_t first, int32_t second) {
@@ -67,12 +69,17 @@ FS_SHARED bool fs_places_coincide(const fs_draft *draft, int32_t first, int32_t 
 
 /* The children's centres are multiples of the last bit of a quarter of the side, which must fit in a double
  * beside their first bit. */
-FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
-  const double side = fs_cell_side(tree, cell), reach = side * (double)((int64_t)1 << (51 - FS_SIDE_BITS));
+FS_SHARED bool fs_can_split(const double centre[3], double side, int level) {
+  const double reach = side * (double)((int64_t)1 << (51 - FS_SIDE_BITS));
   for (int k = 0; k < 3; k++)
-    if (fabs(fs_cell_centre(tree, cell, k)) + side > reach) return FS_LEAF;
-  if (tree->group[cell >> 3].level + 1 == FS_MAX_LEVELS) return FS_LEAF;
-  return FS_TO_SPLIT;
+    if (fabs(centre[k]) + side > reach) return false;
+  return level + 1 < FS_MAX_LEVELS;
+}
+
+FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
+  const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)};
+  if (fs_can_split(centre, fs_cell_side(tree, cell), tree->group[cell >> 3].level)) return FS_TO_SPLIT;
+  return FS_LEAF;
 }
 
 /* Whether the last two splits parted nothing. One alone is common at the corners of the points' box. */
@@ -93,7 +100,7 @@ FS_SHARED bool fs_must_be_split(const fs_draft *draft, int32_t cell, int level) 
 /* FS_LEAF, FS_TO_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
-  if (fs_must_be_split(draft, cell, level)) return FS_TO_SPLIT;
+  if (fs_must_be_split(draft, cell, level) || fs_guidance(draft->spec.guide, &draft->tree, cell) > 0) return FS_TO_SPLIT;
   if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)
     return FS_LEAF;
   const fs_sorted *sorted = &draft->sorted;

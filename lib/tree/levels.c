@@ -61,7 +61,7 @@ static void split_cells(void *context, int64_t begin, int64_t end, int worker) {
   for (int64_t i = begin; i < end; i++) {
     const int32_t cell = job->first_cell + (int32_t)i;
     if (tree->child[cell] != FS_TO_SPLIT) continue;
-    fs_add_group(tree, cell, group);
+    fs_add_group(job->draft, cell, group);
     share_out_points(job->draft, group);
     link_group(tree, group++);
   }

@@ -56,18 +56,30 @@ static fs_keyed_points places_from(const fs_builder *builder, bool spare, int64_
 
 static int32_t unsorted_run(const fs_builder *builder, int levels_left) {
   const fs_tree_spec *spec = &builder->draft.spec;
-  return FS_MAX_KEY_LEVELS - levels_left < spec->even.level ? 1 : FS_MIN(spec->leaf_size, UNSORTED_RUN);
+  return spec->guide || FS_MAX_KEY_LEVELS - levels_left < spec->even.level ? 1 : FS_MIN(spec->leaf_size, UNSORTED_RUN);
 }
 
 static bool needs_team(const fs_builder *builder, int32_t count) {
   return count > FS_MAX(2 * (int64_t)TEAM_GRAIN, fs_point_count(&builder->draft.points) / 128);
 }
 
+static void sort_by_insertion(fs_keyed_points run, int32_t count) {
+  for (int32_t i = 1; i < count; i++) {
+    const uint64_t key = run.key[i];
+    const int32_t point = run.point[i];
+    int32_t place = i;
+    for (; place && run.key[place - 1] > key; place--)
+      run.key[place] = run.key[place - 1], run.point[place] = run.point[place - 1];
+    run.key[place] = key, run.point[place] = point;
+  }
+}
+
 static void sort_alone(const fs_builder *builder, bucket range) {
   const fs_keyed_points sorted = places_from(builder, false, range.first);
   const fs_keyed_points spare = places_from(builder, true, range.first);
-  if (range.count <= unsorted_run(builder, range.levels) || range.levels == 0) {
+  if (range.count <= UNSORTED_RUN || range.levels == 0) {
     if (range.in_spare) copy(spare, range.count, sorted);
+    if (range.levels && range.count > unsorted_run(builder, range.levels)) sort_by_insertion(sorted, range.count);
     return;
   }
   int levels = 1;

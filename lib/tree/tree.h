@@ -34,6 +34,7 @@ typedef struct {
   int32_t parent;           /* a cell; FS_NO_CELL for group 0 */
   int32_t level;            /* of the eight */
   uint32_t leaf_neighbours; /* bit d: neighbour d is a leaf or a pile, and has sources */
+  int32_t guide;            /* its row of the guide that it was built by (frame.h), or 0 */
 } fs_group;
 
 /* Target cell c interacts with the source cells source[offset[c]] up to source[offset[c + 1] - 1]. */
@@ -93,6 +94,16 @@ FS_SHARED double fs_cell_side(const fs_tree *tree, int32_t cell) { return tree->
 FS_SHARED double fs_cell_centre(const fs_tree *tree, int32_t cell, int axis) {
   const fs_group *group = &tree->group[cell >> 3];
   return group->centre[axis] + (cell >> axis & 1 ? 0.5 : -0.5) * group->side;
+}
+
+/* The child that holds a point. */
+FS_SHARED int fs_octant_around(const double centre[3], double x, double y, double z) {
+  return (x >= centre[0]) | (y >= centre[1]) << 1 | (z >= centre[2]) << 2;
+}
+
+/* A cell's entry in a guide, which may be null. */
+FS_SHARED int32_t fs_guidance(const int32_t *guide, const fs_tree *tree, int32_t cell) {
+  return guide ? guide[8 * (int64_t)tree->group[cell >> 3].guide + (cell & 7)] : 0;
 }
 
 /* The cell that owns a target at a level, or its leaf if that is larger. */

@@ -1,0 +1,93 @@
+/* Columns of doubles on the host, and their ways in and out. */
+#include "cpu/steps.h"
+#include "mpi/state.h"
+#include "schedule/steps.h"
+
+farsum_status fs_reserve_columns(fs_spread *spread, fs_buffer *room, int64_t count, fs_columns *columns) {
+  const bool softened = spread->softening.longest > 0;
+  FS_TRY(fs_reserve(spread->ranks.host, room, (3 + softened) * count * sizeof(double)));
+  double *first = room->data;
+  *columns = (fs_columns){
+      {first, first + count, first + 2 * count}, softened ? first + 3 * count : NULL, (int32_t)count};
+  return FARSUM_OK;
+}
+
+fs_view fs_view_of_doubles(const double *first, int components, int64_t count, bool on_device) {
+  fs_view view = {.stride = sizeof(double), .count = first ? count : 0, .components = components, .on_device = on_device};
+  for (int k = 0; view.count && k < components; k++) view.component[k] = (char *)(first + k * count);
+  return view;
+}
+
+static size_t bytes_of(const fs_view *view) { return view->components * view->count * sizeof(double); }
+
+static void copy_on_host(const fs_engine *engine, const fs_copying *job) {
+  fs_cpu_run_step(fs_copy_value_number, job, job->to.count, NULL, engine->context->threads);
+}
+
+farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *from, size_t bytes) {
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
+  return bytes ? engine->backend->from_host(engine->state, room->data, from, bytes) : FARSUM_OK;
+}
+
+farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
+  const fs_view on_host = job.to;
+  if (!job.from.on_device || !on_host.count) {
+    copy_on_host(engine, &job);
+    return FARSUM_OK;
+  }
+  fs_buffer *room = &fs_room_of(engine)->staged;
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes_of(&on_host)));
+  job.to = fs_view_of_doubles(room->data, on_host.components, on_host.count, true);
+  FS_TRY(FS_RUN_STEP(engine, fs_copy_value, &job, on_host.count));
+  return engine->backend->to_host(engine->state, on_host.component[0], room->data, bytes_of(&on_host));
+}
+
+farsum_status fs_copy_out(const fs_engine *engine, fs_copying job) {
+  const fs_view output = job.to;
+  if (!output.component[0]) return FARSUM_OK;
+  fs_buffer *packed = &engine->spread->ranks.packed, *room = &fs_room_of(engine)->staged;
+  if (output.on_device) {
+    FS_TRY(fs_reserve(&engine->context->host, packed, bytes_of(&output)));
+    job.to = fs_view_of_doubles(packed->data, output.components, output.count, false);
+  }
+  copy_on_host(engine, &job);
+  if (!output.on_device) return FARSUM_OK;
+  FS_TRY(fs_upload(engine, room, packed->data, bytes_of(&output)));
+  job = (fs_copying){fs_view_of_doubles(room->data, output.components, output.count, true), output, .factor = 1};
+  return FS_RUN_STEP(engine, fs_copy_value, &job, output.count);
+}
+
+farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, double scale, double common,
+                              const fs_view *to) {
+  if (view->component[0]) return fs_copy_in(engine, (fs_copying){*view, *to, .factor = scale});
+  for (int64_t i = 0; i < to->components * to->count; i++) ((double *)to->component[0])[i] = scale * common;
+  return FARSUM_OK;
+}
+
+farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slots) {
+  const fs_tree *owned = &spread->owned.tree;
+  FS_TRY(fs_send_into(&spread->ranks, &spread->route[FS_SOURCES], sizeof(double), given, spread->scratch));
+  const char *arrived = spread->scratch->data;
+  for (int32_t i = 0; i < owned->sources; i++)
+    memcpy((char *)slots + owned->target_rank[i] * sizeof(double), arrived + i * sizeof(double), sizeof(double));
+  return FARSUM_OK;
+}
+
+farsum_status fs_send_to_halo(fs_spread *spread, void *slots) {
+  return fs_send(&spread->ranks, &spread->halo.points, sizeof(double), slots,
+                 (char *)slots + spread->owned.tree.sources * sizeof(double));
+}
+
+fs_arrays fs_arrays_of_slots(const fs_engine *engine) {
+  const fs_spread *spread = engine->spread;
+  const fs_columns *slots = &spread->local[FS_SOURCES];
+  fs_arrays arrays = {.tree = spread->owned.tree,
+                      .softening = spread->softening,
+                      .charge = fs_strength_column(&spread->strengths, engine->vector)};
+  arrays.softening.source = arrays.softening.target = slots->length;
+  for (int k = 0; k < 3; k++) {
+    arrays.tree.source[k] = arrays.tree.target[k] = slots->position[k];
+    arrays.dipole[k] = fs_dipole_column(spread, &spread->strengths, k);
+  }
+  return arrays;
+}

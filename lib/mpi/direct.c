@@ -1,0 +1,104 @@
+/* Direct sums over stubs. The sources stay with their owners, and the targets visit them, a few at a time. */
+#include "base/parallel.h"
+#include "mpi/spread.h"
+#include "schedule/mend.h"
+#include "schedule/steps.h"
+
+/* Targets that visit a rank at once, from all others together; and terms that are added in one run. */
+enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024 };
+
+typedef struct {
+  const fs_spread *spread;
+  fs_arrays arrays;
+  const fs_offer *sent; /* in the order of their route */
+  fs_probe *visitor;
+  fs_field *field;
+} visit;
+
+static fs_field sum_cell(const fs_arrays *arrays, bool plain, int32_t cell) {
+  const fs_cell range = arrays->tree.cell[cell];
+  fs_field sum = fs_no_field();
+  for (int32_t first = range.first_source, end = first + range.sources; first < end; first += RUN)
+    sum = fs_add_fields(sum, plain ? fs_sum_charges(arrays, 0, first, FS_MIN(first + RUN, end), 1)
+                                   : fs_sum_any_sources(arrays, 0, first, FS_MIN(first + RUN, end), 1));
+  return sum;
+}
+
+static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const visit *job = context;
+  const fs_spread *spread = job->spread;
+  fs_arrays arrays = job->arrays;
+  const bool plain = fs_has_only_charges(&arrays) && !spread->form.hessian;
+  arrays.tree.separate_targets = true;
+  for (int64_t i = begin; i < end; i++) {
+    const int64_t *start = spread->halo.stubs.sent_start + fs_sender_of(&spread->ranks, &spread->visits, i);
+    for (int k = 0; k < 3; k++) arrays.tree.target[k] = &job->visitor[i].at[k];
+    arrays.softening.target = &job->visitor[i].length;
+    job->field[i] = fs_no_field();
+    for (int64_t stub = start[0]; stub < start[1]; stub++)
+      job->field[i] = fs_add_fields(job->field[i], sum_cell(&arrays, plain, job->sent[stub].cell));
+  }
+}
+
+static farsum_status plan_visits(fs_spread *spread, const fs_probe probe[], int32_t count) {
+  const int64_t *stubs_from = spread->halo.stubs.received_start;
+  fs_clear_route(&spread->visits, false);
+  for (int owner = 0; owner < fs_rank_count(&spread->ranks); owner++)
+    for (int32_t i = 0; stubs_from[owner] < stubs_from[owner + 1] && i < count; i++)
+      if (probe[i].place >= 0) FS_TRY(fs_add_entries(&spread->ranks, &spread->visits, owner, i, 1));
+  return fs_plan_route(&spread->ranks, &spread->visits);
+}
+
+static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) {
+  fs_layout layout = {spread->scratch[1].data, 0};
+  job->sent = fs_take(&layout, spread->halo.stubs.sent * sizeof *job->sent);
+  job->visitor = fs_take(&layout, spread->visits.received * sizeof *job->visitor);
+  job->field = fs_take(&layout, spread->visits.received * sizeof *job->field);
+  *by_entry = fs_take(&layout, spread->visits.entries * sizeof **by_entry);
+  return layout.used;
+}
+
+static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
+  fs_spread *spread = engine->spread;
+  const fs_route *route = &spread->visits;
+  visit job = {spread, fs_arrays_of_slots(engine), NULL, NULL, NULL};
+  fs_field *by_entry = NULL;
+  FS_TRY(plan_visits(spread, probe, count));
+  FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
+  (void)lay_out(spread, &job, &by_entry);
+  fs_pack(&spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
+  FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
+  fs_parallel_for(engine->context->threads, route->received, 1, sum_at_visitors, &job);
+  FS_TRY(fs_send_back(&spread->ranks, route, sizeof *job.field, job.field, by_entry));
+  memset(sum, 0, count * sizeof *sum);
+  for (int32_t entry = 0; entry < route->entries; entry++)
+    sum[route->item[entry]] = fs_add_fields(sum[route->item[entry]], by_entry[entry]);
+  return FARSUM_OK;
+}
+
+farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, int32_t count) {
+  fs_spread *spread = engine->spread;
+  const fs_backend *backend = engine->backend;
+  fs_buffer *room = &fs_room_of(engine)->probes;
+  const int64_t all = listed ? count : engine->targets;
+  double most = spread->halo.stubs.received ? (double)all : 0;
+  FS_TRY(fs_max_over(&spread->ranks, &most, 1));
+  const int64_t party = FS_MAX(FS_MIN(VISITORS / fs_rank_count(&spread->ranks), (int64_t)most), LEAST_PARTY);
+  const size_t bytes = party * (sizeof(fs_probe) + sizeof(fs_field));
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, bytes));
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
+  fs_probe *probe = spread->scratch->data;
+  fs_field *sum = (fs_field *)(probe + party);
+  fs_probing job = {.listed = listed, .probe = room->data, .field = (fs_field *)((fs_probe *)room->data + party)};
+  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  for (; job.first < most; job.first += (int32_t)party) {
+    const int32_t some = (int32_t)FS_MAX(FS_MIN(party, all - job.first), 0);
+    FS_TRY(FS_RUN_STEP(engine, fs_read_probe, &job, some));
+    FS_TRY(backend->to_host(engine->state, probe, job.probe, some * sizeof *probe));
+    FS_TRY(sum_abroad(engine, probe, some, sum));
+    FS_TRY(backend->from_host(engine->state, job.field, sum, some * sizeof *sum));
+    FS_TRY(FS_RUN_STEP(engine, fs_add_probed, &job, some));
+  }
+  return FARSUM_OK;
+}

@@ -1,0 +1,141 @@
+#include "mpi/directory.h"
+
+#include <stdlib.h>
+
+#include "exclusions/table.h"
+#include "mpi/index_map.h"
+
+/* Runs of indices stay together, as bonded atoms do. */
+static int32_t keeper_of(const fs_ranks *ranks, int64_t index) {
+  return (int32_t)(fs_scramble((uint64_t)index >> 6) % (uint64_t)fs_rank_count(ranks));
+}
+
+static farsum_status start_posting(fs_directory *directory, fs_ranks *ranks, int64_t count, fs_link **link) {
+  FS_TRY(fs_route_each(ranks, &directory->route, count));
+  FS_TRY(fs_reserve(ranks->host, &directory->outgoing, count * sizeof **link));
+  *link = directory->outgoing.data;
+  return FARSUM_OK;
+}
+
+static farsum_status deliver(fs_directory *directory, fs_ranks *ranks, fs_buffer *received) {
+  FS_TRY(fs_plan_route(ranks, &directory->route));
+  return fs_send_into(ranks, &directory->route, sizeof(fs_link), directory->outgoing.data, received);
+}
+
+static farsum_status deliver_to_keepers(fs_directory *directory, fs_ranks *ranks, fs_buffer *received) {
+  const fs_link *link = directory->outgoing.data;
+  for (int32_t i = 0; i < directory->route.entries; i++)
+    directory->route.destination[i] = link[i].own < 0 ? FS_NOWHERE : keeper_of(ranks, link[i].own);
+  return deliver(directory, ranks, received);
+}
+
+static int compare_links(const void *left, const void *right) {
+  const fs_link *a = left, *b = right;
+  const int64_t order = a->own != b->own ? a->own - b->own : a->partner - b->partner;
+  return (order > 0) - (order < 0);
+}
+
+static farsum_status drop_repeats(fs_error *error, fs_link link[], int32_t *count) {
+  int32_t kept = 0;
+  qsort(link, *count, sizeof *link, compare_links);
+  for (int32_t i = 0; i < *count; i++) {
+    if (!kept || compare_links(&link[i], &link[kept - 1]))
+      link[kept++] = link[i];
+    else if (link[i].scale != link[kept - 1].scale)
+      return fs_refuse_clash(error, link[i].own, link[i].partner, link[kept - 1].scale, link[i].scale);
+  }
+  *count = kept;
+  return FARSUM_OK;
+}
+
+farsum_status fs_file_exclusions(fs_directory *directory, fs_ranks *ranks, const fs_view indices[2],
+                                 const fs_view *scales) {
+  fs_link *end = NULL;
+  double highest = -1;
+  FS_TRY(start_posting(directory, ranks, 2 * indices->count, &end));
+  for (int64_t k = 0; k < indices->count; k++) {
+    int64_t index[2];
+    double scale = 0;
+    FS_TRY(fs_read_exclusion(ranks->host->error, indices, scales, k, FS_END_OF_INDICES, index, &scale));
+    for (int side = 0; side < 2; side++) *end++ = (fs_link){index[side], index[!side], scale, 0, 0};
+    highest = fmax(highest, (double)index[1]);
+  }
+  fs_buffer *room = &directory->kept[!directory->current];
+  FS_TRY(deliver_to_keepers(directory, ranks, room));
+  int32_t ends = directory->route.received;
+  FS_TRY(drop_repeats(ranks->host->error, room->data, &ends));
+  int64_t all_ends = ends;
+  FS_TRY(fs_max_over(ranks, &highest, 1));
+  FS_TRY(fs_count_over(ranks, &all_ends));
+  directory->current = !directory->current;
+  directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = (int64_t)highest;
+  return FARSUM_OK;
+}
+
+farsum_status fs_file_indices(fs_directory *directory, fs_ranks *ranks, const fs_view *indices) {
+  fs_buffer *room = &directory->index[!directory->current_indices];
+  FS_TRY(fs_reserve(ranks->host, room, indices->count * sizeof(int64_t)));
+  int64_t *index = room->data;
+  for (int64_t i = 0; i < indices->count; i++) {
+    index[i] = fs_view_index(indices, i);
+    if (index[i] < 0 || index[i] >= FS_END_OF_INDICES)
+      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
+                     "indices: the value at index %lld is not from 0 to 2^62 - 1", (long long)i);
+  }
+  bool any = indices->count > 0;
+  FS_TRY(fs_any_over(ranks, &any, 1));
+  directory->current_indices = !directory->current_indices;
+  directory->has_indices = any, directory->indices = indices->count;
+  return FARSUM_OK;
+}
+
+/* The keepers learn where their particles are, as links that have the place as their partner's. */
+static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
+                                        int32_t owned, fs_index_map *residents) {
+  fs_link *link = NULL;
+  FS_TRY(start_posting(directory, ranks, owned, &link));
+  for (int32_t slot = 0; slot < owned; slot++)
+    link[slot] = (fs_link){fs_tags_particle(tag[slot]) ? tag[slot] / 2 : -1, 0, 0, ranks->transport.rank, slot};
+  FS_TRY(deliver_to_keepers(directory, ranks, &directory->residents));
+  FS_TRY(fs_start_map(residents, ranks->host, &directory->map, directory->route.received));
+  link = directory->residents.data;
+  for (int32_t i = 0; i < directory->route.received; i++) {
+    int32_t *known = fs_look_up(residents, link[i].own);
+    if (*known >= 0)
+      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE, "indices: two sources have the index %lld",
+                     (long long)link[i].own);
+    *known = i;
+  }
+  return FARSUM_OK;
+}
+
+farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[], int32_t owned) {
+  fs_index_map residents;
+  fs_link *link = NULL;
+  FS_TRY(register_particles(directory, ranks, tag, owned, &residents));
+  const fs_link *resident = directory->residents.data, *end = directory->kept[directory->current].data;
+
+  /* Each end tells the keeper of the other where it is. */
+  FS_TRY(start_posting(directory, ranks, directory->ends, &link));
+  for (int32_t i = 0; i < directory->ends; i++) {
+    const int32_t found = *fs_look_up(&residents, end[i].own);
+    if (found < 0)
+      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE, "exclusions: one has the index %lld, but no source has",
+                     (long long)end[i].own);
+    link[i] = (fs_link){end[i].partner, end[i].own, end[i].scale, resident[found].partner_rank,
+                        resident[found].partner_slot};
+  }
+  FS_TRY(deliver_to_keepers(directory, ranks, &directory->incoming));
+
+  /* That keeper passes it on to the owner. */
+  end = directory->incoming.data;
+  FS_TRY(start_posting(directory, ranks, directory->route.received, &link));
+  for (int32_t i = 0; i < directory->route.entries; i++) {
+    const fs_link *place = &resident[*fs_look_up(&residents, end[i].own)];
+    link[i] = end[i], link[i].own = place->partner_slot;
+    directory->route.destination[i] = place->partner_rank;
+  }
+  FS_TRY(deliver(directory, ranks, &directory->linked));
+  directory->link = directory->linked.data, directory->links = directory->route.received;
+  return FARSUM_OK;
+}

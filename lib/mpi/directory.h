@@ -1,0 +1,48 @@
+/* Exclusions by global index. Each index has a rank, chosen by a hash, that keeps its pairs and is told where its
+ * particle is. So the pairs stay put while the particles move, and no rank has them all. */
+#ifndef FS_DIRECTORY_H
+#define FS_DIRECTORY_H
+
+#include "base/view.h"
+#include "mpi/route.h"
+
+#define FS_END_OF_INDICES ((int64_t)1 << 62)
+
+/* One end of a pair. */
+typedef struct {
+  int64_t own, partner; /* global indices; but at the particle's owner, `own` is its slot */
+  double scale;
+  int32_t partner_rank, partner_slot;
+} fs_link;
+
+typedef struct {
+  int64_t pairs, highest; /* on all ranks */
+  int32_t ends;           /* kept here */
+  fs_buffer kept[2];      /* new ones are checked in the other, so that refused ones lose nothing */
+  int current;
+
+  bool has_indices; /* from the caller, on any rank */
+  int64_t indices;
+  fs_buffer index[2];
+  int current_indices;
+
+  fs_link *link; /* of the particles that this rank owns */
+  int32_t links;
+  fs_route route;
+  fs_buffer outgoing, incoming, residents, map, linked;
+} fs_directory;
+
+/* Both replace what was there on all ranks, or on none. The arrays are on the host, and may be absent. */
+farsum_status fs_file_exclusions(fs_directory *directory, fs_ranks *ranks, const fs_view indices[2],
+                                 const fs_view *scales);
+farsum_status fs_file_indices(fs_directory *directory, fs_ranks *ranks, const fs_view *indices);
+
+/* A slot's tag is twice the global index of its particle, plus 1 for a ghost; or this for a proxy. */
+enum { FS_NO_TAG = -1 };
+
+static inline bool fs_tags_particle(int64_t tag) { return tag >= 0 && tag % 2 == 0; }
+
+/* Sets `link`, from the tags of the slots that this rank owns. */
+farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[], int32_t owned);
+
+#endif

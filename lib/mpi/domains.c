@@ -1,0 +1,217 @@
+#include "mpi/domains.h"
+
+#include <string.h>
+
+#include "base/parallel.h"
+#include "mpi/index_map.h"
+#include "mpi/work.h"
+#include "tree/cells.h"
+
+/* For each rank's share: the samples that stand for it, and the leaves that it has at least. */
+enum { SAMPLES_A_SHARE = 1 << 14, LEAVES_A_SHARE = 64, POINT_GRAIN = 1 << 14 };
+
+typedef struct {
+  double at[3];
+  int32_t cell;
+  bool target;
+} sample;
+
+typedef struct {
+  fs_domains *domains;
+  fs_ranks *ranks;
+  const fs_tree_spec *spec;
+  sample *sample; /* those in cells of the latest level */
+  int64_t samples, stride;
+  double most_in_leaf;
+} divider;
+
+static fs_crowd *crowds_of(const fs_domains *domains) { return domains->counts.data; }
+
+static bool is_target(const fs_cloud *cloud, int64_t point) {
+  return point >= cloud->first_target && point < cloud->end_of_targets;
+}
+
+/* One point from each run of `stride`, scattered so as not to fall into step with a lattice or a molecule. */
+static void draw_samples(divider *job, const fs_cloud *cloud) {
+  double *const *position = cloud->columns.position;
+  for (int64_t first = 0; first < cloud->columns.count; first += job->stride) {
+    const uint64_t seed = (uint64_t)first + ((uint64_t)job->ranks->transport.rank << 32);
+    const int64_t point = first + (int64_t)(fs_scramble(seed) % (uint64_t)job->stride);
+    if (point < cloud->columns.count && cloud->route->destination[point] != FS_NOWHERE)
+      job->sample[job->samples++] =
+          (sample){{position[0][point], position[1][point], position[2][point]}, 0, is_target(cloud, point)};
+  }
+}
+
+static farsum_status add_cells(fs_domains *domains, fs_arena *host, int32_t added) {
+  const size_t kept = domains->cells, cells = kept + added;
+  FS_TRY(fs_extend(host, &domains->room, cells * sizeof(fs_domain), kept * sizeof(fs_domain)));
+  FS_TRY(fs_extend(host, &domains->counts, cells * sizeof(fs_crowd), kept * sizeof(fs_crowd)));
+  memset(crowds_of(domains) + kept, 0, added * sizeof(fs_crowd));
+  domains->cell = domains->room.data, domains->cells += added;
+  return FARSUM_OK;
+}
+
+static farsum_status count_level(const divider *job, int32_t first) {
+  const fs_domains *domains = job->domains;
+  fs_crowd *crowd = crowds_of(domains);
+  for (const sample *one = job->sample; one < job->sample + job->samples; one++) {
+    const fs_domain *cell = &domains->cell[one->cell];
+    double inside[3];
+    for (int k = 0; k < 3; k++) inside[k] = (one->at[k] - cell->centre[k]) / cell->side;
+    fs_join_crowd(&crowd[one->cell], inside, one->target, (double)job->stride);
+  }
+  return fs_sum_over(job->ranks, &crowd[first].points,
+                     (int64_t)(sizeof *crowd / sizeof(double)) * (domains->cells - first));
+}
+
+static farsum_status split_level(divider *job, int32_t first, int level) {
+  fs_domains *domains = job->domains;
+  for (int32_t number = first, end = domains->cells; number < end; number++) {
+    const fs_domain cell = domains->cell[number];
+    if (crowds_of(domains)[number].points <= job->most_in_leaf || !fs_can_split(cell.centre, cell.side, level))
+      continue;
+    const int32_t child = domains->cell[number].child = domains->cells;
+    FS_TRY(add_cells(domains, job->ranks->host, 8));
+    for (int octant = 0; octant < 8; octant++) domains->cell[child + octant] = fs_child_domain(&cell, octant);
+  }
+  int64_t kept = 0;
+  for (int64_t i = 0; i < job->samples; i++) {
+    sample one = job->sample[i];
+    const fs_domain *cell = &domains->cell[one.cell];
+    one.cell = cell->child + fs_octant_around(cell->centre, one.at[0], one.at[1], one.at[2]);
+    if (cell->child) job->sample[kept++] = one;
+  }
+  job->samples = kept;
+  return FARSUM_OK;
+}
+
+static farsum_status grow(divider *job) {
+  fs_domains *domains = job->domains;
+  domains->cells = 0;
+  FS_TRY(add_cells(domains, job->ranks->host, 1));
+  domains->cell[0] = fs_root_domain(&job->spec->frame);
+  for (int32_t first = 0, level = 0; first < domains->cells; level++) {
+    const int32_t end = domains->cells;
+    FS_TRY(count_level(job, first));
+    FS_TRY(split_level(job, first, level));
+    first = end;
+  }
+  return FARSUM_OK;
+}
+
+/* Hilbert's curve enters a cell at a corner and leaves it along an axis from there (Hamilton 2006, "Compact
+ * Hilbert indices", section 2). */
+typedef struct {
+  unsigned corner, axis;
+} heading;
+
+static unsigned gray_code(unsigned step) { return step ^ step >> 1; }
+
+static unsigned turned(unsigned bits, heading way) {
+  const unsigned by = (way.axis + 1) % 3;
+  return (bits << by | bits >> (3 - by)) & 7;
+}
+
+static heading heading_within(heading way, unsigned step) {
+  const unsigned entry = step ? gray_code((step - 1) & ~1U) : 0,
+                 axis = step ? (unsigned)__builtin_ctz(~((step - 1) | 1)) : 0;
+  return (heading){way.corner ^ turned(entry, way), (way.axis + axis + 1) % 3};
+}
+
+static double work_of(const divider *job, int32_t leaf) {
+  return fs_expected_work(&crowds_of(job->domains)[leaf], (double)job->stride, job->spec->leaf_size);
+}
+
+/* `done` is the work so far along the curve, and `share` one rank's. */
+static void deal_out(const divider *job, int32_t number, heading way, double share, double *done) {
+  fs_domain *cell = &job->domains->cell[number];
+  if (!cell->child) {
+    const double work = work_of(job, number);
+    cell->first_rank = cell->last_rank = (int32_t)fmin((*done + work / 2) / share, fs_rank_count(job->ranks) - 1);
+    *done += work;
+    return;
+  }
+  for (unsigned step = 0; step < 8; step++) {
+    const int32_t child = cell->child + (int32_t)(turned(gray_code(step), way) ^ way.corner);
+    deal_out(job, child, heading_within(way, step), share, done);
+    if (step == 0) cell->first_rank = job->domains->cell[child].first_rank;
+    cell->last_rank = job->domains->cell[child].last_rank;
+  }
+}
+
+typedef struct {
+  const fs_domain *cell;
+  const fs_cloud *cloud;
+} locating;
+
+/* A few points descend side by side, so that the processor waits for their cells together. */
+static void find_leaves(void *context, int64_t begin, int64_t end, int worker) {
+  enum { ABREAST = 8 };
+  (void)worker;
+  const locating *job = context;
+  double *const *position = job->cloud->columns.position;
+  int32_t *destination = job->cloud->route->destination;
+  for (int64_t first = begin; first < end; first += ABREAST) {
+    const int count = (int)FS_MIN(ABREAST, end - first);
+    int32_t leaf[ABREAST] = {0};
+    for (int32_t moved = 1; moved;) {
+      moved = 0;
+      for (int i = 0; i < count; i++) {
+        const fs_domain *cell = &job->cell[leaf[i]];
+        const int octant = fs_octant_around(cell->centre, position[0][first + i], position[1][first + i],
+                                            position[2][first + i]);
+        leaf[i] = FS_MAX(leaf[i], cell->child + (octant & -(cell->child != 0)));
+        moved |= cell->child;
+      }
+    }
+    for (int i = 0; i < count; i++)
+      if (destination[first + i] != FS_NOWHERE) destination[first + i] = leaf[i];
+  }
+}
+
+static void address(const fs_domains *domains, const fs_cloud *cloud, double longest[], int threads) {
+  int32_t *destination = cloud->route->destination;
+  fs_parallel_for(threads, cloud->columns.count, POINT_GRAIN, find_leaves, &(locating){domains->cell, cloud});
+  for (int32_t point = 0; point < cloud->columns.count; point++) {
+    const int32_t leaf = destination[point];
+    if (leaf == FS_NOWHERE) continue;
+    const double length = cloud->columns.length ? cloud->columns.length[point] : 0;
+    if (is_target(cloud, point)) longest[leaf] = FS_MAX(longest[leaf], length);
+    destination[point] = domains->cell[leaf].first_rank;
+  }
+}
+
+static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS], int threads) {
+  double *longest = domains->counts.data;
+  for (int32_t number = 0; number < domains->cells; number++) longest[number] = -1;
+  for (int k = 0; k < FS_CLOUDS; k++) address(domains, &cloud[k], longest, threads);
+  FS_TRY(fs_max_over(ranks, longest, domains->cells));
+  for (int32_t number = domains->cells - 1; number >= 0; number--) {
+    fs_domain *cell = &domains->cell[number];
+    cell->longest = longest[number];
+    for (int octant = 0; cell->child && octant < 8; octant++)
+      cell->longest = fmax(cell->longest, domains->cell[cell->child + octant].longest);
+  }
+  return FARSUM_OK;
+}
+
+farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
+                           const fs_tree_spec *spec, int threads) {
+  const int64_t given = (int64_t)cloud[0].columns.count + cloud[1].columns.count;
+  int64_t all = given;
+  FS_TRY(fs_count_over(ranks, &all));
+  const int64_t share = all / fs_rank_count(ranks);
+  divider job = {domains, ranks, spec, .stride = FS_MAX(share / SAMPLES_A_SHARE, 1),
+                 .most_in_leaf = fmax((double)share / LEAVES_A_SHARE, spec->leaf_size)};
+  FS_TRY(fs_reserve(ranks->host, &domains->samples, (given / job.stride + FS_CLOUDS) * sizeof(sample)));
+  job.sample = domains->samples.data;
+  for (int k = 0; k < FS_CLOUDS; k++) draw_samples(&job, &cloud[k]);
+  FS_TRY(grow(&job));
+
+  double work = 0, done = 0;
+  for (int32_t number = 0; number < domains->cells; number++)
+    work += domains->cell[number].child ? 0 : work_of(&job, number);
+  deal_out(&job, 0, (heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
+  return locate(domains, ranks, cloud, threads);
+}

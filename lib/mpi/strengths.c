@@ -1,0 +1,94 @@
+/* The start of a sum: which targets are wanted, and the charges and dipoles from their homes to the slots. */
+#include "mpi/spread.h"
+
+/* A row goes to its target's owner, and names the target by its place among all that went there from here. */
+static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
+  fs_spread *spread = engine->spread;
+  fs_ranks *ranks = &spread->ranks;
+  const fs_route *targets = &spread->route[spread->separate_targets];
+  const int64_t rows = active->count;
+  FS_TRY(fs_route_each(ranks, &spread->rows, rows));
+  FS_TRY(fs_reserve(ranks->host, spread->scratch, rows * (sizeof(double) + sizeof(int32_t))));
+  const double *index = spread->scratch->data;
+  int32_t *named = (int32_t *)(index + rows);
+  if (active->component[0])
+    FS_TRY(fs_copy_in(engine, (fs_copying){*active, fs_view_of_doubles(index, 1, rows, false), .factor = 1,
+                                           .indices = true}));
+  for (int64_t row = 0; row < rows; row++) {
+    const int64_t target = active->component[0] ? (int64_t)index[row] : row;
+    const int32_t owner = spread->rows.destination[row] = targets->destination[target];
+    named[row] = owner == FS_NOWHERE ? 0 : targets->place[target] - (int32_t)targets->sent_start[owner];
+  }
+  FS_TRY(fs_plan_route(ranks, &spread->rows));
+  FS_TRY(fs_send_into(ranks, &spread->rows, sizeof *named, named, &spread->active));
+
+  int32_t *taken = spread->active.data;
+  for (int home = 0; home < fs_rank_count(ranks); home++)
+    for (int64_t row = spread->rows.received_start[home]; row < spread->rows.received_start[home + 1]; row++) {
+      const int32_t arrival = taken[row] + (int32_t)targets->received_start[home];
+      taken[row] = spread->separate_targets ? arrival : spread->owned.tree.target_rank[arrival];
+    }
+  return FARSUM_OK;
+}
+
+static farsum_status reserve_strengths(fs_spread *spread, fs_strength_columns *columns, int64_t count) {
+  columns->count = count;
+  return fs_reserve(spread->ranks.host, &columns->room,
+                    (spread->form.vectors + 3 * spread->form.dipoles) * count * sizeof(double));
+}
+
+farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, const fs_view *active) {
+  fs_spread *spread = engine->spread;
+  const fs_halo_need need = fs_halo_need_of(spread, request, request->form);
+  if (!spread->halo.complete || need.tolerance != spread->halo.need.tolerance ||
+      need.derivatives != spread->halo.need.derivatives)
+    FS_TRY(fs_build_essential_tree(engine, need));
+  spread->form = request->form;
+  FS_TRY(reserve_strengths(spread, &spread->given_strengths, spread->given[FS_SOURCES].count));
+  FS_TRY(reserve_strengths(spread, &spread->strengths, spread->local[FS_SOURCES].count));
+  FS_TRY(send_rows(engine, active));
+  engine->rows = spread->rows.received;
+  const fs_view taken = {{spread->active.data}, sizeof(int32_t), engine->rows, 1, .single = true};
+  return engine->backend->begin(engine->state, request->form, &taken);
+}
+
+static fs_view charges_in(const fs_engine *engine, const fs_strength_columns *columns) {
+  return fs_view_of_doubles(fs_strength_column(columns, engine->vector), 1, columns->count, false);
+}
+
+static fs_view dipoles_in(const fs_engine *engine, const fs_strength_columns *columns) {
+  return fs_view_of_doubles(fs_dipole_column(engine->spread, columns, 0), 3, columns->count, false);
+}
+
+farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
+                                const fs_view *dipoles, double dipole_scale) {
+  const fs_strength_columns *given = &engine->spread->given_strengths;
+  const fs_view to[2] = {charges_in(engine, given), dipoles_in(engine, given)};
+  FS_TRY(fs_read_columns(engine, charges, charge_scale, 0, &to[0]));
+  return fs_read_columns(engine, dipoles, dipole_scale, 0, &to[1]);
+}
+
+farsum_status fs_load_slots(const fs_engine *engine) {
+  const fs_strength_columns *slots = &engine->spread->strengths;
+  const fs_view charges = charges_in(engine, slots), dipoles = dipoles_in(engine, slots);
+  return engine->backend->load(engine->state, &charges, 1, &dipoles, 1);
+}
+
+static farsum_status send_column(fs_spread *spread, int column) {
+  double *slots = fs_strength_column(&spread->strengths, column);
+  memset(slots + spread->particles, 0, (spread->strengths.count - spread->particles) * sizeof *slots);
+  FS_TRY(fs_send_to_owners(spread, fs_strength_column(&spread->given_strengths, column), slots));
+  return fs_send_to_halo(spread, slots);
+}
+
+farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
+                             const fs_view *dipoles, double dipole_scale) {
+  fs_spread *spread = engine->spread;
+  FS_TRY(fs_read_strengths(engine, charges, charge_scale, dipoles, dipole_scale));
+  FS_TRY(send_column(spread, engine->vector));
+  for (int k = 0; spread->form.dipoles && k < 3; k++) FS_TRY(send_column(spread, spread->form.vectors + k));
+  FS_TRY(fs_send_census(engine));
+  FS_TRY(fs_send_stand_in_charges(engine));
+  FS_TRY(fs_meet_far_partners(engine));
+  return fs_load_slots(engine);
+}

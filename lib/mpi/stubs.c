@@ -1,0 +1,89 @@
+/* What a stub's owner tells of it: its multipole, and its census for the error control. */
+#include "mpi/spread.h"
+#include "schedule/exposure.h"
+#include "schedule/steps.h"
+
+/* The back end has a cell for each stub that is sent, in the order of the route, and then for each received. */
+farsum_status fs_find_stubs(fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  fs_spread_room *room = fs_room_of(engine);
+  const fs_route *route = &spread->halo.stubs;
+  const size_t count = (size_t)route->sent + route->received;
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, count * sizeof(fs_stub)));
+  fs_stub *stub = spread->scratch->data;
+  fs_pack(route, sizeof *stub, spread->halo.offered_stub.data, stub);
+  memcpy(stub + route->sent, spread->halo.received_stub.data, route->received * sizeof *stub);
+  FS_TRY(fs_upload(engine, &room->stubs, stub, count * sizeof *stub));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub_cells, count * sizeof(int32_t)));
+  fs_arrays arrays;
+  FS_TRY(fs_find_arrays(engine, &arrays));
+  return FS_RUN_STEP(engine, fs_find_stub, (&(fs_stub_search){arrays.tree, room->stubs.data, room->stub_cells.data}),
+                     (int64_t)count);
+}
+
+/* A back end on the host works on the buffers that MPI does. */
+static farsum_status move_multipoles(fs_engine *engine, int order, bool inward, size_t *each) {
+  fs_halo *halo = &engine->spread->halo;
+  fs_spread_room *room = fs_room_of(engine);
+  const bool copies = engine->backend->kind != FARSUM_BACKEND_CPU;
+  const int64_t count = inward ? halo->stubs.received : halo->stubs.sent;
+  fs_multipole_move job = {.cell = (const int32_t *)room->stub_cells.data + (inward ? halo->stubs.sent : 0),
+                           .order = order,
+                           .inward = inward};
+  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  const int32_t runs = fs_term_runs(order, job.arrays.single_multipoles);
+  *each = runs * sizeof(fs_term_run);
+  const size_t bytes = count * *each;
+  fs_buffer *on_host = &halo->multipoles[inward];
+  FS_TRY(fs_reserve(&engine->context->host, on_host, bytes));
+  if (copies) FS_TRY(fs_upload(engine, &room->multipoles, on_host->data, inward ? bytes : 0));
+  if (copies) FS_TRY(fs_reserve(fs_arena_of(engine), &room->multipoles, bytes));
+  job.packed = copies ? room->multipoles.data : on_host->data;
+  FS_TRY(FS_RUN_STEP(engine, fs_move_terms, &job, count * runs));
+  return copies && !inward ? engine->backend->to_host(engine->state, on_host->data, job.packed, bytes) : FARSUM_OK;
+}
+
+farsum_status fs_post_multipoles(fs_engine *engine, int order) {
+  fs_halo *halo = &engine->spread->halo;
+  size_t each = 0;
+  FS_TRY(move_multipoles(engine, order, false, &each));
+  FS_TRY(fs_reserve(&engine->context->host, &halo->multipoles[1], halo->stubs.received * each));
+  return fs_post(&engine->spread->ranks, each, halo->multipoles[0].data, halo->stubs.sent_start,
+                 halo->multipoles[1].data, halo->stubs.received_start, true);
+}
+
+farsum_status fs_receive_multipoles(fs_engine *engine, int order) {
+  size_t each = 0;
+  FS_TRY(fs_wait(&engine->spread->ranks));
+  return move_multipoles(engine, order, true, &each);
+}
+
+const fs_census *fs_census_of_stubs(const fs_engine *engine) {
+  return (const fs_census *)fs_room_of(engine)->census.data +
+         (int64_t)engine->vector * engine->spread->halo.stubs.received;
+}
+
+static void count_owned_cells(const fs_engine *engine, fs_census census[]) {
+  fs_model model = {.arrays = fs_arrays_of_slots(engine), .kin = engine->kin, .census = census};
+  const fs_tree *tree = &model.arrays.tree;
+  if (model.kin.original) model.kin.original = engine->spread->relations.original.data;
+  memset(census, 0, 8 * (size_t)tree->groups * sizeof *census);
+  for (int32_t group = tree->groups - 1; group >= 0; group--) {
+    for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
+      if (fs_is_leaf(tree, cell)) fs_count_leaf(&model, cell);
+    if (group) fs_count_parent(&model, group);
+  }
+}
+
+farsum_status fs_send_census(fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  fs_halo *halo = &spread->halo;
+  const size_t cells = 8 * (size_t)spread->owned.tree.groups, bytes = halo->stubs.received * sizeof(fs_census);
+  FS_TRY(fs_reserve(spread->ranks.host, &halo->census, (cells + halo->offers) * sizeof(fs_census)));
+  fs_census *census = halo->census.data, *offered = census + cells;
+  count_owned_cells(engine, census);
+  for (int32_t i = 0; i < halo->offers; i++) offered[i] = census[((const fs_offer *)halo->offer.data)[i].cell];
+  FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof *offered, offered, spread->scratch));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->census, spread->form.vectors * bytes));
+  return engine->backend->from_host(engine->state, (void *)fs_census_of_stubs(engine), spread->scratch->data, bytes);
+}
