@@ -50,7 +50,7 @@ FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
 FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
                                      double copies) {
   const double none[FS_OUTPUTS] = {0, 0}, heavy = fs_heavy_charge(model);
-  const fs_target target = fs_judge_target(model, scales, place, true);
+  const fs_target target = fs_judge_target(model, scales, place, FS_EVERYWHERE);
   const fs_weight weight = fs_weight_of(target, copies);
   fs_cell_error typical;
   /* Some particle is always in a corner. Only the heaviest is held to its error there. */
@@ -83,13 +83,22 @@ FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lan
   return outlook;
 }
 
+/* Whether a target of this weight expects so little error that a sample may stand for it. */
+FS_SHARED bool fs_is_ordinary(const fs_model *model, const fs_cell_error *error, const fs_weight *weight) {
+  return weight->sum[0] * (error->truncation[0] + error->rounding[0]) +
+             weight->sum[1] * (error->truncation[1] + error->rounding[1]) <
+         30 * model->allowed;
+}
+
+enum { FS_ORDINARY_STRIDE = 4 }; /* one of so many ordinary targets is weighed */
+
 FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_outlook outlook = fs_no_outlook();
   if (lane >= cell.targets) return outlook;
   if (!plain && model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
   const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
-  const double none[FS_OUTPUTS] = {0, 0}, notable = 30 * model->allowed;
+  const double none[FS_OUTPUTS] = {0, 0};
   const bool one_by_one =
       !model->sampling || model->treecode || model->census[leaf].largest >= fs_heavy_charge(model);
 
@@ -102,20 +111,24 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
   fs_leaf_scales near = scales;
   near.any_m2p = false;
   if (scales.any_m2p && !one_by_one) {
-    const fs_target target = fs_judge_target(model, &scales, sample, true);
+    const fs_target target = fs_judge_target(model, &scales, sample, FS_EVERYWHERE);
     const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, plain, leaf, sample) * cell.targets /
                                                       FS_MIN(lanes, cell.targets));
     fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
   }
   fs_weight ordinary = {{0, 0}, {0, 0}};
+  uint32_t turn = (uint32_t)(leaf >> 3) * 0x9E3779B1U >> 16; /* a GPU's warp has one group */
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
+    const bool weighed = turn++ % FS_ORDINARY_STRIDE == 0;
     const double copies = fs_multiplicity(model, plain, leaf, place);
     if (copies == 0) continue;
     if (!one_by_one) {
-      const fs_weight weight = fs_weight_of(fs_judge_target(model, &near, place, false), copies);
-      if (weight.sum[0] * (typical.truncation[0] + typical.rounding[0]) +
-              weight.sum[1] * (typical.truncation[1] + typical.rounding[1]) <
-          notable) {
+      fs_weight weight = fs_weight_of(fs_judge_target(model, &near, place, FS_NOWHERE), copies);
+      const bool surely = fs_is_ordinary(model, &typical, &weight);
+      if (surely && !weighed) continue;
+      weight = fs_weight_of(fs_judge_target(model, &near, place, FS_WHERE_IT_CANCELS), copies);
+      if (surely || fs_is_ordinary(model, &typical, &weight)) {
+        for (int output = 0; surely && output < FS_OUTPUTS; output++) weight.sum[output] *= FS_ORDINARY_STRIDE;
         ordinary = fs_merge_weights(ordinary, weight);
         continue;
       }

@@ -201,6 +201,8 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
   return around;
 }
 
+FS_SHARED double fs_shortfall(double found, double expected) { return found < expected ? 1 - found / expected : 0; }
+
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
@@ -230,10 +232,11 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     }
   }
   exposure.one_signed = net_squares > 0 ? exposure.prevailing / net_squares : 0;
-  const double by_chance = 0.15 * exposure.squares; /* random signs rarely give less */
-  const double order = net_squares < by_chance ? 1 - net_squares / by_chance : 0;
-  exposure.ordered *= order;
+  /* Random signs rarely give less than the one, nor neutral molecules that the faces cut than the other. */
+  const double by_chance = 0.15 * exposure.squares, by_cuts = 0.03 * exposure.squares;
+  exposure.ordered *= fs_shortfall(net_squares, by_chance);
   /* In a crystal the cells are alike, so their errors add up and do not average over directions. */
+  const double order = fs_shortfall(net_squares, model->kin.partners.offset ? by_cuts : by_chance);
   for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= 1 + 3 * order;
   model->exposure[cell] = exposure;
 }

@@ -67,7 +67,7 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
 }
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
- * whether one is along an axis from it, as in a lattice. */
+ * whether a quarter of them are along an axis from it, as in a lattice. */
 FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales *scales, int32_t target,
                                     double scale[FS_OUTPUTS]) {
   const int32_t leaf = scales->leaf;
@@ -75,12 +75,12 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
 
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
-  bool aligned = false;
+  int32_t aligned = 0;
   const int32_t each_way =
       !scales->plain && model->kin.partners.offset ? 4 : 2; /* partners are the nearest */
   for (int32_t j = FS_MAX(middle - each_way, 0); j <= FS_MIN(middle + each_way, tree->sources - 1); j++)
-    aligned |= fs_note_source(model, scales, scale, target, j);
-  return aligned;
+    aligned += fs_note_source(model, scales, scale, target, j);
+  return 2 * aligned >= each_way;
 }
 
 /* A dipole's potential vanishes across its axis, so in a lattice a few neighbours may show no term at all.
@@ -154,9 +154,18 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
   return scales;
 }
 
-/* Without `carefully`, it looks for large single terms only where the sum seems to cancel. */
+/* Where to look for large single terms, which lower a target's weight. */
+typedef enum { FS_NOWHERE, FS_WHERE_IT_CANCELS, FS_EVERYWHERE } fs_search;
+
+/* Without a bound on the terms, any sum may be one that cancels. */
+FS_SHARED bool fs_seems_to_cancel(const fs_model *model, const fs_leaf_scales *scales,
+                                  const double size[FS_OUTPUTS], const double scale[FS_OUTPUTS]) {
+  return size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] || size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT] ||
+         (!scales->plain && model->surroundings[scales->leaf >> 3].largest[FS_POTENTIAL] == 0);
+}
+
 FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
-                                    bool carefully) {
+                                    fs_search search) {
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
   /* The estimate of a Hessian's far part is only a size, kept as a vector. */
@@ -169,11 +178,11 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
 
   const double size[FS_OUTPUTS] = {fs_square(value.potential),
                                    near_hessian + fs_dot(value.gradient, value.gradient)};
-  const bool look = carefully || size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] ||
-                    size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT];
+  const bool look =
+      search == FS_EVERYWHERE || (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
   const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
   const bool ignores_potential = !scales->plain && model->ignores_potential;
-  if (carefully && !scales->plain && model->arrays.dipole[0] && !ignores_potential) {
+  if (search == FS_EVERYWHERE && !scales->plain && model->arrays.dipole[0] && !ignores_potential) {
     const double enough =
         1e-3 * scale[FS_GRADIENT] * fs_square(fs_cell_side(&model->arrays.tree, scales->leaf));
     if (size[FS_POTENTIAL] < enough) fs_seek_potential_term(model, scales, place, enough, scale);

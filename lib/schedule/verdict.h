@@ -94,7 +94,7 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_
     const double copies =
         fs_multiplicity(model, plain, leaf, cell.first_target + i) * FS_MIN(stride, cell.targets - i);
     if (copies == 0) continue;
-    const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, true);
+    const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, FS_EVERYWHERE);
     fs_weight one = fs_weight_of(target, copies);
     /* The audit holds the heaviest to its error where it really is, which may be a corner. */
     if (fabs(heavy < INFINITY ? model->arrays.charge[cell.first_target + i] : 0) >= heavy)
