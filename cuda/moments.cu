@@ -12,7 +12,7 @@ __device__ double2 two_at(const double *from) { return *reinterpret_cast<const d
 
 __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ fs_moment_job job) {
   extern __shared__ __align__(16) double series[]; // [polynomial of any direction][STRIDE]
-  const int32_t *nodes = job.slots.tiling.nodes;
+  const int32_t *nodes = job.slots.tiling.nodes[0];
   const fs_portion portion = job.portion[blockIdx.x];
   const int runs = (nodes[2] + RUN - 1) / RUN, all = nodes[0] * nodes[1] * runs;
   const int first = blockIdx.y * ROUNDS * THREADS + threadIdx.x, lane = threadIdx.x % 32,
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ f
 
 farsum_status fs_gpu_sum_moments(void *state, const fs_moment_job *job) {
   fs_device *device = &fs_gpu_of(state)->device;
-  const int32_t *nodes = job->slots.tiling.nodes;
+  const int32_t *nodes = job->slots.tiling.nodes[0];
   const int runs = (nodes[2] + RUN - 1) / RUN;
   const int bytes = (nodes[0] + nodes[1] + runs * RUN) * STRIDE * sizeof(double);
   FS_CUDA(device, cudaFuncSetAttribute(sum_moments, cudaFuncAttributeMaxDynamicSharedMemorySize,

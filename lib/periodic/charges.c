@@ -36,19 +36,30 @@ typedef struct {
   double *levels, *spare[2];
 } moment_arrays;
 
+static int32_t boxes_in(const fs_tiling *tiling, int first_level, int end_level) {
+  return fs_boxes_below(tiling, end_level) - fs_boxes_below(tiling, first_level);
+}
+
+static bool has_nodes_of_level_below(const fs_tiling *tiling, int level) {
+  return fs_product(tiling->nodes[level]) == fs_product(tiling->nodes[level - 1]);
+}
+
 static size_t lay_out_moments(const fs_images *images, moment_arrays *arrays) {
   const fs_tiling *tiling = &images->slots.tiling;
-  const size_t each = fs_product(tiling->nodes) * sizeof(double),
-               boxes = fs_boxes_below(tiling, tiling->levels);
+  const size_t all = fs_nodes_below(tiling, tiling->levels), boxes = fs_boxes_below(tiling, tiling->levels);
+  size_t most = all;
+  for (int level = 1; level < tiling->levels; level++)
+    most = FS_MAX(most, boxes_in(tiling, level - 1, level) * (size_t)fs_product(tiling->nodes[level]));
   fs_layout layout = {images->moments.data, 0};
-  arrays->levels = fs_take(&layout, boxes * each);
-  arrays->spare[0] = fs_take(&layout, boxes * (each + sizeof(double))); /* ends with the residues */
-  arrays->spare[1] = fs_take(&layout, FS_MAX(boxes, (size_t)images->portions) * each);
+  arrays->levels = fs_take(&layout, all * sizeof(double));
+  arrays->spare[0] = fs_take(&layout, (most + boxes) * sizeof(double)); /* the residues follow the nodes */
+  arrays->spare[1] =
+      fs_take(&layout, FS_MAX(most, (size_t)images->portions * fs_product(tiling->nodes[0])) * sizeof(double));
   return layout.used;
 }
 
-static fs_transform transform_along(const fs_tiling *tiling, int direction) {
-  const int32_t *nodes = tiling->nodes;
+static fs_transform transform_along(const fs_tiling *tiling, int level, int direction) {
+  const int32_t *nodes = tiling->nodes[level];
   return (fs_transform){.count = nodes[direction],
                         .inner = (direction < 1 ? nodes[1] : 1) * (direction < 2 ? nodes[2] : 1),
                         .each = fs_product(nodes)};
@@ -59,15 +70,15 @@ static fs_transform transform_along(const fs_tiling *tiling, int direction) {
 static farsum_status coarsen(const fs_images *images, const fs_engine *engine, const moment_arrays *arrays,
                              int level, int doublings, int exponent[3], const double *from) {
   const fs_tiling *tiling = &images->slots.tiling;
-  double *result = arrays->levels + (int64_t)fs_boxes_below(tiling, level) * fs_product(tiling->nodes);
+  double *result = arrays->levels + fs_nodes_below(tiling, level);
   for (int k = 0, turn = 1; k < 3; k++)
     while (exponent[k] < fs_size_exponent(&images->slots.window.lattice, tiling, level, k)) {
-      fs_transform job = transform_along(tiling, k);
+      fs_transform job = transform_along(tiling, level, k);
       job.joining = exponent[k]++ < 0 ? FS_JOIN_HALVES : FS_JOIN_COPIES;
       int32_t boxes[3];
       for (int j = 0; j < 3; j++) boxes[j] = 1 << FS_MAX(-exponent[j], 0);
       job.inner_boxes = (k < 1 ? boxes[1] : 1) * (k < 2 ? boxes[2] : 1);
-      job.matrix = images->tables.to_parent[k];
+      job.matrix = images->tables.to_parent[k] + fs_matrix_start(tiling, level, k);
       job.from = from;
       from = job.to = --doublings ? arrays->spare[turn] : result;
       turn = !turn;
@@ -76,11 +87,17 @@ static farsum_status coarsen(const fs_images *images, const fs_engine *engine, c
   return FARSUM_OK;
 }
 
+/* Gives the moments of the level below as many entries as this level's have. */
+static farsum_status pad(const fs_engine *engine, const fs_tiling *tiling, int level, fs_padding job) {
+  for (int k = 0; k < 3; k++) job.fewer[k] = tiling->nodes[level - 1][k], job.more[k] = tiling->nodes[level][k];
+  return FS_RUN_STEP(engine, fs_pad_moment, &job, (int64_t)boxes_in(tiling, level - 1, level) * fs_product(job.more));
+}
+
 static farsum_status find_moments(const fs_images *images, const fs_engine *engine,
                                   const moment_arrays *arrays) {
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
-  const int64_t each = fs_product(tiling->nodes);
+  const int64_t each = fs_product(tiling->nodes[0]);
   const fs_moment_job job = {*slots,           engine->frame.scale, images->tables.portion,
                              images->portions, arrays->spare[1],    fs_make_legendre_ratios()};
   FS_TRY(engine->backend->sum_moments(engine->state, &job));
@@ -90,10 +107,14 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
     int doublings = 0;
     for (int k = 0; k < 3; k++)
       doublings += fs_size_exponent(&slots->window.lattice, tiling, level, k) - exponent[k];
-    double *from = level || !doublings ? arrays->levels + fs_boxes_below(tiling, FS_MAX(level - 1, 0)) * each
+    double *from = level || !doublings ? arrays->levels + fs_nodes_below(tiling, FS_MAX(level - 1, 0))
                                        : arrays->spare[0];
     const fs_gathering gathering = {job.moments, from, images->tables.first_portion, (int32_t)each};
     if (!level) FS_TRY(FS_RUN_STEP(engine, fs_gather_moment, &gathering, fs_product(tiling->grid) * each));
+    if (level && !has_nodes_of_level_below(tiling, level)) {
+      FS_TRY(pad(engine, tiling, level, (fs_padding){.from = from, .to = arrays->spare[0]}));
+      from = arrays->spare[0];
+    }
     FS_TRY(coarsen(images, engine, arrays, level, doublings, exponent, from));
   }
   return FARSUM_OK;
@@ -122,47 +143,56 @@ static farsum_status shape_background(fs_images *images, const fs_engine *engine
 /* The background is minus the supercell's first moment as that was rounded, so that nothing is left of it. */
 static farsum_status neutralise(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_tiling *tiling = &images->slots.tiling;
-  const int64_t each = fs_product(tiling->nodes);
   double net = 0;
   FS_TRY(engine->backend->to_host(
-      engine->state, &net, arrays->levels + fs_boxes_below(tiling, tiling->levels - 1) * each, sizeof net));
+      engine->state, &net, arrays->levels + fs_nodes_below(tiling, tiling->levels - 1), sizeof net));
   for (int level = 0; level < tiling->levels; level++) {
-    const int32_t first = fs_boxes_below(tiling, level);
-    const fs_neutralising job = {arrays->levels + first * each, (int32_t)each,
+    const fs_neutralising job = {arrays->levels + fs_nodes_below(tiling, level), fs_product(tiling->nodes[level]),
                                  ldexp(net, 3 * (level + 1 - tiling->levels))};
-    FS_TRY(FS_RUN_STEP(engine, fs_neutralise_box, &job, fs_boxes_below(tiling, level + 1) - first));
+    FS_TRY(FS_RUN_STEP(engine, fs_neutralise_box, &job, boxes_in(tiling, level, level + 1)));
   }
 
   return shape_background(images, engine, net);
 }
 
+/* For levels that have the same nodes: their charges there, which end up in spare[0], and their residues. */
+static farsum_status charge_nodes(const fs_images *images, const fs_engine *engine, const moment_arrays *arrays,
+                                  int level, int end_level, double *residue) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  const int64_t first = fs_nodes_below(tiling, level), boxes = boxes_in(tiling, level, end_level);
+  fs_residue_job residues = {.moments = arrays->levels + first};
+  residues.residue = residue + fs_boxes_below(tiling, level);
+  const double *from = residues.moments;
+  for (int k = 0; k < 3; k++) {
+    fs_transform job = transform_along(tiling, level, k);
+    job.matrix = images->tables.to_nodes[k] + fs_matrix_start(tiling, level, k);
+    job.from = from;
+    from = job.to = arrays->spare[k % 2] + first;
+    FS_TRY(FS_RUN_STEP(engine, fs_transform_moment, &job, boxes * job.each));
+    residues.nodes[k] = job.count;
+    residues.decay[k] = exp(-2 * job.count * fs_convergence(&images->slots.window.lattice, tiling, k));
+  }
+  return FS_RUN_STEP(engine, fs_find_residue, &residues, boxes);
+}
+
 static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
-  const int64_t each = fs_product(tiling->nodes), boxes = fs_boxes_below(tiling, tiling->levels),
+  const int64_t each = fs_product(tiling->nodes[tiling->levels - 1]), boxes = fs_boxes_below(tiling, tiling->levels),
                 on_sphere = slots->count - slots->first_on_sphere;
-  const double *at_nodes = arrays->levels;
-  for (int k = 0; k < 3; k++) {
-    fs_transform job = transform_along(tiling, k);
-    job.matrix = images->tables.to_nodes[k];
-    job.from = at_nodes;
-    at_nodes = job.to = arrays->spare[k % 2];
-    FS_TRY(FS_RUN_STEP(engine, fs_transform_moment, &job, boxes * each));
+  double *residue = arrays->spare[0] + fs_nodes_below(tiling, tiling->levels);
+  for (int level = 0, end = 1; level < tiling->levels; level = end++) {
+    while (end < tiling->levels && has_nodes_of_level_below(tiling, end)) end++;
+    FS_TRY(charge_nodes(images, engine, arrays, level, end, residue));
   }
-  fs_residue_job residues = {.moments = arrays->levels, .residue = arrays->spare[0] + boxes * each};
-  for (int k = 0; k < 3; k++) {
-    residues.nodes[k] = tiling->nodes[k];
-    residues.decay[k] = exp(-2 * tiling->nodes[k] * fs_convergence(&slots->window.lattice, tiling, k));
-  }
-  FS_TRY(FS_RUN_STEP(engine, fs_find_residue, &residues, boxes));
 
   FS_TRY(fs_reserve(&engine->context->host, &images->host_charges,
                     (each + boxes + 2 * on_sphere) * sizeof(double)));
   images->at_top = images->host_charges.data, images->residue = images->at_top + each;
   images->on_sphere = images->residue + boxes, images->spare_on_sphere = images->on_sphere + on_sphere;
-  FS_TRY(engine->backend->to_host(engine->state, images->at_top, residues.residue - each,
+  FS_TRY(engine->backend->to_host(engine->state, images->at_top, residue - each,
                                   (each + boxes) * sizeof(double)));
-  FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, at_nodes}),
+  FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, arrays->spare[0]}),
                      slots->count - slots->first_proxy));
   fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere);
   return engine->backend->from_host(engine->state, slots->charge + slots->first_on_sphere, images->on_sphere,

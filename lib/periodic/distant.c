@@ -147,27 +147,62 @@ static void sum_lattice(const fs_distant *distant, const fs_lattice *strained, c
   fill_negative_orders(degree, all->sums);
 }
 
+enum { AT_ONCE = 32 };
+
+/* Pairs of opposite nodes, which share their harmonics up to the sign of the odd degrees. */
+typedef struct {
+  double at[3][AT_ONCE], square[AT_ONCE];
+  double charge[2][AT_ONCE]; /* for the even and the odd degrees */
+} node_pairs;
+
+/* A harmonic is that of its order's lowest degree times a real polynomial. */
+static void add_pairs(const node_pairs *pairs, int degree, term multipole[]) {
+  double real[AT_ONCE], imaginary[AT_ONCE];
+  for (int i = 0; i < AT_ONCE; i++) real[i] = 1, imaginary[i] = 0;
+  for (int m = 0; m <= degree; m++) {
+    double now[AT_ONCE], before[AT_ONCE];
+    for (int i = 0; i < AT_ONCE; i++) now[i] = 1, before[i] = 0;
+    for (int n = m; n <= degree; n++) {
+      const double *charge = pairs->charge[n % 2];
+      const double divisor = 1.0 / ((n + 1) * (n + 1) - m * m), rising = (2 * n + 1) * divisor;
+      double real_sum = 0, imaginary_sum = 0;
+#pragma omp simd reduction(+ : real_sum, imaginary_sum)
+      for (int i = 0; i < AT_ONCE; i++) {
+        const double next = rising * pairs->at[2][i] * now[i] - divisor * pairs->square[i] * before[i];
+        real_sum += charge[i] * now[i] * real[i], imaginary_sum += charge[i] * now[i] * imaginary[i];
+        before[i] = now[i], now[i] = next;
+      }
+      if (n) multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
+    }
+    for (int i = 0; i < AT_ONCE; i++) {
+      const term raised = times(CMPLX(pairs->at[0][i], pairs->at[1][i]), CMPLX(real[i], imaginary[i])) * (0.5 / (m + 1));
+      real[i] = creal(raised), imaginary[i] = cimag(raised);
+    }
+  }
+}
+
 /* Of the charges mirrored in the centre. Returns their second moment. */
 static double expand(const fs_distant *distant, const fs_lattice *strained, const double at_nodes[],
                      const expansions *all) {
   const fs_tiling *tiling = &distant->tiling;
+  const int32_t *nodes = tiling->nodes[tiling->levels - 1], last = fs_product(nodes) - 1;
   double node[3][FS_MOST_NODES], weight[FS_MOST_NODES], second = 0;
-  for (int k = 0; k < 3; k++) fs_gauss_nodes(tiling->nodes[k], node[k], weight);
+  for (int k = 0; k < 3; k++) fs_gauss_nodes(nodes[k], node[k], weight);
   memset(all->multipole, 0, index_of(tiling->degree + 1, 0) * sizeof(term));
-  /* Opposite nodes share their harmonics, up to the sign of the odd degrees. */
-  for (int32_t number = 0, opposite = fs_product(tiling->nodes) - 1; number <= opposite;
-       number++, opposite--) {
-    int32_t at[3];
-    double position[3] = {0, 0, 0};
-    fs_find_in(tiling->nodes, number, at);
-    fs_move(strained, (fs_fraction){{node[0][at[0]] / 2, node[1][at[1]] / 2, node[2][at[2]] / 2}}, position);
-    const double other = number < opposite ? at_nodes[opposite] : 0;
-    const double charge[2] = {other + at_nodes[number], other - at_nodes[number]};
-    harmonics(position, 1, tiling->degree, all->harmonic);
-    for (int n = 1; n <= tiling->degree; n++)
-      for (int i = index_of(n, 0); i <= index_of(n, n); i++)
-        all->multipole[i] += charge[n % 2] * all->harmonic[i];
-    second += charge[0] * fs_dot(position, position);
+  for (int32_t number = 0; 2 * number <= last;) {
+    node_pairs pairs = {0};
+    for (int i = 0; i < AT_ONCE && 2 * number <= last; i++, number++) {
+      int32_t at[3];
+      double position[3] = {0, 0, 0};
+      fs_find_in(nodes, number, at);
+      fs_move(strained, (fs_fraction){{node[0][at[0]] / 2, node[1][at[1]] / 2, node[2][at[2]] / 2}}, position);
+      const double other = 2 * number < last ? at_nodes[last - number] : 0;
+      for (int k = 0; k < 3; k++) pairs.at[k][i] = position[k];
+      pairs.square[i] = fs_dot(position, position);
+      pairs.charge[0][i] = other + at_nodes[number], pairs.charge[1][i] = other - at_nodes[number];
+      second += pairs.charge[0][i] * pairs.square[i];
+    }
+    add_pairs(&pairs, tiling->degree, all->multipole);
   }
   fill_negative_orders(tiling->degree, all->multipole);
   return second;

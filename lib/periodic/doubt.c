@@ -8,13 +8,15 @@
 /* Of the tolerance: what the error control leaves unspent, over all targets and at any one. */
 #define SHARE 0.4
 #define SHARE_AT_ONE 30.0
+enum { LEAST_SAMPLES = 50000, LONGEST_STRIDE = 16 };
 
 static void describe_levels(const fs_images *images, const fs_engine *engine, double tolerance,
                             fs_doubt_job *job) {
   const fs_tiling *tiling = &images->slots.tiling;
   job->levels = tiling->levels;
-  job->nodes = FS_MIN(FS_MIN(tiling->nodes[0], tiling->nodes[1]), tiling->nodes[2]);
   for (int level = 0, box = 0; level < tiling->levels; level++) {
+    const int32_t *nodes = tiling->nodes[level];
+    job->nodes[level] = FS_MIN(FS_MIN(nodes[0], nodes[1]), nodes[2]);
     job->gap[level] = engine->frame.scale * fs_gap_at(&images->slots.window.lattice, tiling, level);
     for (const int end = fs_boxes_below(tiling, level + 1); box < end; box++)
       job->residue[level] =
@@ -34,6 +36,8 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
     job.width[k] = 1 / fs_length(job.window.lattice.dual[k]);
   }
   describe_levels(images, engine, request->tolerance, &job);
+  job.at_face = fs_doubt_at_depth(&job, 0);
+  job.stride = (int32_t)FS_MIN(FS_MAX(engine->rows / LEAST_SAMPLES, 1), LONGEST_STRIDE);
   job.least[FS_POTENTIAL] = request->ignores_potential
                                 ? INFINITY
                                 : fs_square(FS_ROUNDING_FLOOR / request->tolerance * images->least_summed);

@@ -31,42 +31,63 @@ typedef struct {
   fs_excluding pairs;
   fs_window window;
   double width[3]; /* between opposite faces */
-  int levels, nodes;
+  int levels, nodes[FS_MOST_LEVELS];
   double gap[FS_MOST_LEVELS];     /* between the window and a level's boxes */
   double residue[FS_MOST_LEVELS]; /* the largest, divided by the squared tolerance */
   double least[FS_DERIVATIVES]; /* of any target's squared scale; infinite for an output that is not judged */
+  fs_squares at_face; /* the variances there, which are the largest */
+  int32_t stride; /* one of so many ordinary targets stands for them all */
 } fs_doubt_job;
 
-/* The sums and the upper bounds are of each output's squared error, in tolerances. */
-FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *tally) {
-  const fs_arrays *arrays = &job->pairs.arrays;
-  const int32_t target = (int32_t)item;
-  if (!fs_is_taken(arrays, target)) return;
-  const double at[3] = {arrays->tree.target[0][target], arrays->tree.target[1][target],
-                        arrays->tree.target[2][target]};
+FS_SHARED fs_squares fs_doubt_at_depth(const fs_doubt_job *job, double depth) {
+  fs_squares variance = {{0, 0, 0}};
+  for (int level = 0; level < job->levels; level++) {
+    const double inverse = 1 / (job->gap[level] + depth), steeper = fs_square(job->nodes[level] * inverse);
+    const double potential =
+        job->residue[level] * fs_square(fs_power(job->gap[level] * inverse, job->nodes[level]) * inverse);
+    variance.of[FS_POTENTIAL] += potential, variance.of[FS_GRADIENT] += potential * steeper;
+    variance.of[FS_HESSIAN] += job->pairs.arrays.hessians ? potential * steeper * steeper : 0;
+  }
+  return variance;
+}
+
+FS_SHARED double fs_distance_to_face(const fs_doubt_job *job, int32_t target) {
+  const fs_tree *tree = &job->pairs.arrays.tree;
+  const double at[3] = {tree->target[0][target], tree->target[1][target], tree->target[2][target]};
   const fs_fraction place = fs_place_in_window(&job->window, at);
-  double depth = INFINITY, variance[FS_DERIVATIVES] = {0, 0, 0};
+  double depth = INFINITY;
   for (int k = 0; k < 3; k++)
     if (k < job->window.lattice.periodic)
       depth = FS_MIN(depth, (0.5 - fabs(place.along[k] - 0.5)) * job->width[k]);
-  for (int level = 0; level < job->levels; level++) {
-    const double inverse = 1 / (job->gap[level] + depth), steeper = fs_square(job->nodes * inverse);
-    const double potential =
-        job->residue[level] * fs_square(fs_power(job->gap[level] * inverse, job->nodes) * inverse);
-    variance[FS_POTENTIAL] += potential, variance[FS_GRADIENT] += potential * steeper;
-    variance[FS_HESSIAN] += arrays->hessians ? potential * steeper * steeper : 0;
-  }
+  return depth;
+}
 
-  const double harmless = 0.1;
+/* The squared scales at which these variances make this squared error. */
+FS_SHARED fs_squares fs_scales_for(fs_squares variance, double error) {
+  for (int k = 0; k < FS_DERIVATIVES; k++) variance.of[k] *= 1 / error;
+  return variance;
+}
+
+/* The sums and the upper bounds are of each output's squared error, in tolerances. A target is ordinary if
+ * that would be small even at a face. */
+FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *tally) {
+  const double ordinary = 30, harmless = 0.02;
+  const fs_arrays *arrays = &job->pairs.arrays;
+  const int32_t target = (int32_t)item;
+  if (!fs_is_taken(arrays, target)) return;
   const fs_field result = fs_field_at(arrays, target);
-  fs_squares scale = fs_squares_of(arrays, false, &result), wanted;
-  for (int k = 0; k < FS_DERIVATIVES; k++)
-    scale.of[k] = FS_MAX(scale.of[k], job->least[k]), wanted.of[k] = variance[k] / harmless;
+  fs_squares scale = fs_squares_of(arrays, false, &result), wanted = fs_scales_for(job->at_face, ordinary);
+  for (int k = 0; k < FS_DERIVATIVES; k++) scale.of[k] = FS_MAX(scale.of[k], job->least[k]);
+  const int32_t stride = fs_reaches(&scale, &wanted) ? job->stride : 1;
+  if (!fs_has_turn((uint32_t)target / 32, 0, stride)) return; /* a GPU's warp takes a run */
+
+  const fs_squares variance = fs_doubt_at_depth(job, fs_distance_to_face(job, target));
+  wanted = fs_scales_for(variance, harmless);
   (void)(fs_has_only_charges(arrays) ? fs_seek_terms(&job->pairs, true, target, wanted, 16, &scale)
                                      : fs_seek_terms(&job->pairs, false, target, wanted, 16, &scale));
   for (int k = 0; k < FS_DERIVATIVES; k++) {
-    const double error = variance[k] > 0 ? variance[k] / scale.of[k] : 0;
-    tally->sum[k] += error * (arrays->rows.copies ? arrays->rows.copies[target] : 1);
+    const double error = variance.of[k] > 0 ? variance.of[k] / scale.of[k] : 0;
+    tally->sum[k] += error * stride * (arrays->rows.copies ? arrays->rows.copies[target] : 1);
     fs_tally_bounds(tally, k, error);
   }
 }

@@ -75,7 +75,7 @@ fs_position fs_centre_of_images(const fs_images *images) {
 
 /* A portion's moments take no more memory than its particles, and a box has few to gather. */
 static int32_t portion_size(const fs_slots *slots) {
-  return FS_MAX(FS_MAX(LEAST_PORTION, fs_product(slots->tiling.nodes) / 2), slots->particles / 1024);
+  return FS_MAX(FS_MAX(LEAST_PORTION, fs_product(slots->tiling.nodes[0]) / 2), slots->particles / 1024);
 }
 
 /* The starts of the boxes come first, and are the one table that goes the other way. */
@@ -90,10 +90,10 @@ static size_t lay_out_tables(const fs_slots *slots, void *base, int32_t **box_st
   tables->portion = fs_take(&layout, (boxes + slots->particles / portion_size(slots)) * sizeof(fs_portion));
   tables->patch = fs_take(&layout, fs_most_patches(&slots->window.lattice, tiling) * sizeof(fs_patch));
   for (int k = 0; k < 3; k++) {
-    const size_t nodes = tiling->nodes[k];
-    tables->node[k] = fs_take(&layout, nodes * sizeof(double));
-    tables->to_nodes[k] = fs_take(&layout, nodes * nodes * sizeof(double));
-    tables->to_parent[k] = fs_take(&layout, nodes * nodes * sizeof(double));
+    const size_t parts = fs_table_part(tiling, tiling->levels - 1, k) + 1, most = tiling->nodes[tiling->levels - 1][k];
+    tables->node[k] = fs_take(&layout, parts * FS_MOST_NODES * sizeof(double));
+    tables->to_nodes[k] = fs_take(&layout, parts * most * most * sizeof(double));
+    tables->to_parent[k] = fs_take(&layout, parts * most * most * sizeof(double));
   }
   tables->sphere = fs_take(&layout, 3 * sizeof(double) * fs_sphere_count(tiling->degree));
   return layout.used;
@@ -146,14 +146,28 @@ static void mark_occupied(const fs_tiling *tiling, const int32_t box_start[], bo
 static void fill_matrices(const fs_images *images, const fs_image_tables *tables) {
   const fs_tiling *tiling = &images->slots.tiling;
   const fs_position centre = fs_centre_of_images(images);
-  for (int k = 0; k < 3; k++) {
-    double weight[FS_MOST_NODES];
-    fs_gauss_nodes(tiling->nodes[k], tables->node[k], weight);
-    fs_moments_to_nodes(tiling->nodes[k], tables->to_nodes[k]);
-    fs_moments_to_parent(tiling->nodes[k], tables->to_parent[k]);
-  }
+  for (int k = 0; k < 3; k++)
+    for (int level = 0; level < tiling->levels; level++) {
+      const int count = tiling->nodes[level][k];
+      double weight[FS_MOST_NODES];
+      if (level && count == tiling->nodes[level - 1][k]) continue;
+      fs_gauss_nodes(count, tables->node[k] + (ptrdiff_t)fs_table_part(tiling, level, k) * FS_MOST_NODES, weight);
+      fs_moments_to_nodes(count, tables->to_nodes[k] + fs_matrix_start(tiling, level, k));
+      fs_moments_to_parent(count, tables->to_parent[k] + fs_matrix_start(tiling, level, k));
+    }
   fs_sphere_positions(&images->distant, tables->sphere);
   for (int32_t i = 0; i < 3 * fs_sphere_count(tiling->degree); i++) tables->sphere[i] += centre.along[i % 3];
+}
+
+/* Returns the slot after the last proxy's. */
+static int64_t list_proxies(fs_slots *slots, int64_t slot, const bool occupied[], fs_patch patch[]) {
+  const fs_tiling *tiling = &slots->tiling;
+  for (int32_t level = 0, patches = 0; level < tiling->levels; level++) {
+    slots->shell[level] = (fs_shell_start){(int32_t)FS_MIN(slot, INT32_MAX), patches, fs_nodes_below(tiling, level)};
+    const int32_t listed = fs_list_patches(&slots->window.lattice, tiling, level, occupied, patch + patches);
+    patches += listed, slot += (int64_t)listed * fs_product(tiling->nodes[level]);
+  }
+  return slot;
 }
 
 /* In three dimensions even an empty box may hold some background. */
@@ -163,16 +177,13 @@ static farsum_status count_slots(fs_images *images, fs_error *error, const int32
   const fs_tiling *tiling = &slots->tiling;
   const bool sparse = slots->window.lattice.periodic < 3;
   if (sparse) mark_occupied(tiling, box_start, occupied);
-  const int64_t nodes = fs_product(tiling->nodes),
-                first_proxy = list_ghosts(slots, box_start, tables->block_start);
-  const int64_t first_on_sphere =
-      first_proxy +
-      nodes * fs_list_patches(&slots->window.lattice, tiling, sparse ? occupied : NULL, tables->patch);
+  const int64_t first_proxy = list_ghosts(slots, box_start, tables->block_start);
+  const int64_t first_on_sphere = list_proxies(slots, first_proxy, sparse ? occupied : NULL, tables->patch);
   const int64_t count = first_on_sphere + fs_sphere_count(tiling->degree);
   if (count > FARSUM_MAX_COUNT)
     return fs_fail(error, FARSUM_ERROR_COUNT, "cell: with its images there are %lld sources; the limit is %d",
                    (long long)count, FARSUM_MAX_COUNT);
-  if ((double)(count + nodes * fs_boxes_below(tiling, tiling->levels)) >
+  if ((double)(count + fs_nodes_below(tiling, tiling->levels)) >
       MOST_IMAGES + MOST_IMAGES_EACH * (double)slots->particles)
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "cell: too long or too flat for this tolerance, as it needs over %g images", MOST_IMAGES);

@@ -16,6 +16,12 @@ typedef struct {
   double *node[3], *to_nodes[3], *to_parent[3], *sphere;
 } fs_image_tables;
 
+/* Where a level's matrix starts in `to_nodes` and `to_parent`. */
+static inline size_t fs_matrix_start(const fs_tiling *tiling, int level, int direction) {
+  const size_t most = tiling->nodes[tiling->levels - 1][direction];
+  return fs_table_part(tiling, level, direction) * most * most;
+}
+
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_images {
   fs_slots slots;

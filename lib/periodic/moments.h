@@ -35,7 +35,7 @@ FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_f
     weight = 2 * slots->tiling.grid[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
              job->length_scale;
   }
-  fs_legendre(&job->ratios, in_box.along[direction], slots->tiling.nodes[direction], direction == term - 1,
+  fs_legendre(&job->ratios, in_box.along[direction], slots->tiling.nodes[0][direction], direction == term - 1,
               weight, series, stride);
 }
 
@@ -68,6 +68,20 @@ FS_SHARED void fs_gather_moment(const fs_gathering *job, int64_t item) {
     fs_add_to(&total, part[0]);
   }
   job->to[item] = total.sum + total.lost;
+}
+
+typedef struct {
+  const double *from;
+  double *to;
+  int32_t fewer[3], more[3]; /* nodes, before and after */
+} fs_padding;
+
+/* The moments that a smaller box has left out do not matter at the distance of a larger one. */
+FS_SHARED void fs_pad_moment(const fs_padding *job, int64_t item) {
+  int32_t at[3];
+  fs_find_in(job->more, (int32_t)(item % fs_product(job->more)), at);
+  const bool known = at[0] < job->fewer[0] && at[1] < job->fewer[1] && at[2] < job->fewer[2];
+  job->to[item] = known ? job->from[item / fs_product(job->more) * fs_product(job->fewer) + fs_number_in(job->fewer, at)] : 0;
 }
 
 typedef enum {

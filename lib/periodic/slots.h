@@ -8,12 +8,24 @@
 #include "periodic/tiling.h"
 #include "tree/frame.h"
 
+/* Where a level's proxies start: among the slots, the patches, and the nodes of all distinct boxes. */
+typedef struct {
+  int32_t slot, patch;
+  int64_t node;
+} fs_shell_start;
+
+/* A table of each direction holds a part for each count of nodes, from that of level 0 up. */
+FS_SHARED int32_t fs_table_part(const fs_tiling *tiling, int level, int direction) {
+  return tiling->nodes[level][direction] - tiling->nodes[0][direction];
+}
+
 /* Lengths are in the caller's units, and arrays in the back end's memory. */
 typedef struct {
   fs_window window;
   fs_tiling tiling;
   fs_fold_faces faces[3];
   int32_t particles, first_proxy, first_on_sphere, count;
+  fs_shell_start shell[FS_MOST_LEVELS];
 
   double *wrapped[3],
       *wrapped_length;   /* [point]: the particles, then separate targets; no lengths, no array */
@@ -23,7 +35,8 @@ typedef struct {
 
   int32_t *block_start; /* [box of the block]: the slot of its first ghost. Those in the window have none. */
   fs_patch *patch;
-  double *node[3], *sphere;
+  double *node[3]; /* [fs_table_part][FS_MOST_NODES] */
+  double *sphere;
 
   int32_t *original;            /* [slot - particles]: the particle that a ghost repeats */
   double *position[3], *length; /* [slot] */
@@ -121,6 +134,20 @@ FS_SHARED int32_t fs_slot_of_image(const fs_slots *slots, int32_t particle, fs_f
 }
 
 typedef struct {
+  int level;
+  const fs_patch *patch;
+  int32_t node; /* among those of its box */
+} fs_proxy;
+
+FS_SHARED fs_proxy fs_proxy_in(const fs_slots *slots, int32_t slot) {
+  int level = 0;
+  while (level + 1 < slots->tiling.levels && slots->shell[level + 1].slot <= slot) level++;
+  const int32_t nodes = fs_product(slots->tiling.nodes[level]), number = slot - slots->shell[level].slot;
+  const fs_proxy proxy = {level, &slots->patch[slots->shell[level].patch + number / nodes], number % nodes};
+  return proxy;
+}
+
+typedef struct {
   fs_slots slots;
   double proxy_length; /* of the softening, which never reaches one */
 } fs_placing;
@@ -136,13 +163,13 @@ FS_SHARED void fs_place_slot(const fs_placing *job, int64_t item) {
       particle = slots->original[slot - slots->particles] = fs_find_original(slots, slot, &by);
     for (int k = 0; k < 3; k++) position[k] = slots->wrapped[k][particle];
   } else if (slot < slots->first_on_sphere) {
-    const int32_t nodes = fs_product(slots->tiling.nodes);
-    const fs_patch *patch = &slots->patch[(slot - slots->first_proxy) / nodes];
+    const fs_proxy proxy = fs_proxy_in(slots, slot);
     int32_t at[3];
-    fs_find_in(slots->tiling.nodes, (slot - slots->first_proxy) % nodes, at);
+    fs_find_in(slots->tiling.nodes[proxy.level], proxy.node, at);
     for (int k = 0; k < 3; k++) {
       position[k] = slots->window.corner[k];
-      by.along[k] = patch->corner[k] + patch->size[k] * (0.5 + 0.5 * slots->node[k][at[k]]);
+      const double node = slots->node[k][fs_table_part(&slots->tiling, proxy.level, k) * FS_MOST_NODES + at[k]];
+      by.along[k] = proxy.patch->corner[k] + proxy.patch->size[k] * (0.5 + 0.5 * node);
     }
   } else {
     for (int k = 0; k < 3; k++) position[k] = slots->sphere[3 * (slot - slots->first_on_sphere) + k];
@@ -196,10 +223,12 @@ typedef struct {
 /* For the proxies and the sphere, which gets its charges from the host. */
 FS_SHARED void fs_charge_proxy(const fs_proxy_charging *job, int64_t item) {
   const fs_slots *slots = &job->slots;
-  const int32_t nodes = fs_product(slots->tiling.nodes), proxy = (int32_t)item,
-                slot = slots->first_proxy + proxy;
-  if (slot < slots->first_on_sphere)
-    slots->charge[slot] = job->at_nodes[(int64_t)slots->patch[proxy / nodes].box * nodes + proxy % nodes];
+  const int32_t slot = slots->first_proxy + (int32_t)item;
+  if (slot < slots->first_on_sphere) {
+    const fs_proxy proxy = fs_proxy_in(slots, slot);
+    const int64_t nodes = fs_product(slots->tiling.nodes[proxy.level]);
+    slots->charge[slot] = job->at_nodes[slots->shell[proxy.level].node + proxy.patch->box * nodes + proxy.node];
+  }
   for (int k = 0; k < 3; k++)
     if (slots->dipole[0]) slots->dipole[k][slot] = 0;
 }

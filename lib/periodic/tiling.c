@@ -22,11 +22,20 @@ int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction) {
   return 1 << FS_MAX(tiling->halvings[direction] - level, 0);
 }
 
+static int32_t boxes_at(const fs_tiling *tiling, int level) {
+  return fs_distinct_boxes(tiling, level, 0) * fs_distinct_boxes(tiling, level, 1) *
+         fs_distinct_boxes(tiling, level, 2);
+}
+
 int32_t fs_boxes_below(const fs_tiling *tiling, int level) {
   int32_t count = 0;
-  while (level--)
-    count += fs_distinct_boxes(tiling, level, 0) * fs_distinct_boxes(tiling, level, 1) *
-             fs_distinct_boxes(tiling, level, 2);
+  while (level--) count += boxes_at(tiling, level);
+  return count;
+}
+
+int64_t fs_nodes_below(const fs_tiling *tiling, int level) {
+  int64_t count = 0;
+  while (level--) count += (int64_t)boxes_at(tiling, level) * fs_product(tiling->nodes[level]);
   return count;
 }
 
@@ -78,22 +87,25 @@ static shell shell_at(const fs_lattice *lattice, const fs_tiling *tiling, int le
   return found;
 }
 
+static int32_t most_patches_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+  const shell boxes = shell_at(lattice, tiling, level);
+  if (level == tiling->levels - 1 && is_ghost_supercell(tiling, boxes.low)) return 0;
+  return fs_product(boxes.span) - fs_product(boxes.touching);
+}
+
 int32_t fs_most_patches(const fs_lattice *lattice, const fs_tiling *tiling) {
   int32_t count = 0;
-  for (int level = 0; level < tiling->levels; level++) {
-    const shell boxes = shell_at(lattice, tiling, level);
-    if (!is_ghost_supercell(tiling, boxes.low) || level < tiling->levels - 1)
-      count += fs_product(boxes.span) - fs_product(boxes.touching);
-  }
+  for (int level = 0; level < tiling->levels; level++) count += most_patches_at(lattice, tiling, level);
   return count;
 }
 
-static fs_patch *list_shell(const fs_lattice *lattice, const fs_tiling *tiling, int level,
-                            const bool occupied[], fs_patch *patch) {
+int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, int level, const bool occupied[],
+                        fs_patch patch[]) {
   const fs_lattice box = box_at(lattice, tiling, level);
   const shell boxes = shell_at(lattice, tiling, level);
   const double radius = fs_lattice_radius(&box);
   const int32_t first_box = fs_boxes_below(tiling, level);
+  int32_t count = 0;
   double size[3];
   for (int k = 0; k < 3; k++) size[k] = ldexp(1, fs_size_exponent(lattice, tiling, level, k));
   for (int32_t number = 0; number < fs_product(boxes.span); number++) {
@@ -101,30 +113,29 @@ static fs_patch *list_shell(const fs_lattice *lattice, const fs_tiling *tiling, 
     bool touches = true;
     fs_find_in(boxes.span, number, at);
     for (int k = 0; k < 3; k++) at[k] += boxes.low[k], touches &= at[k] >= -1 && at[k] <= boxes.distinct[k];
-    const int32_t repeated = first_box + fs_repeated_box(boxes.distinct, at);
-    if (touches || (occupied && !occupied[repeated])) continue;
+    const int32_t repeated = fs_repeated_box(boxes.distinct, at);
+    if (touches || (occupied && !occupied[first_box + repeated])) continue;
     if (level < tiling->levels - 1 ||
         (!is_ghost_supercell(tiling, at) && fs_is_near_supercell(&box, radius, tiling, at)))
-      *patch++ = (fs_patch){
+      patch[count++] = (fs_patch){
           {at[0] * size[0], at[1] * size[1], at[2] * size[2]}, {size[0], size[1], size[2]}, repeated};
   }
-  return patch;
-}
-
-int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, const bool occupied[],
-                        fs_patch patch[]) {
-  fs_patch *end = patch;
-  for (int level = 0; level < tiling->levels; level++)
-    end = list_shell(lattice, tiling, level, occupied, end);
-  return (int32_t)(end - patch);
+  return count;
 }
 
 /* The least count whose error, which falls by e^-rate for each and grows by the count for each derivative, is
- * small enough. */
-static int count_for(const fs_tiling_need *need, double rate, int least, int most) {
+ * small enough. It is `weight` times that of other sources. */
+static int count_for(const fs_tiling_need *need, double weight, double rate, int least, int most) {
   int count = least;
-  while (count < most && exp(-rate * count) * fs_power(count, need->derivatives) > need->error) count++;
+  while (count < most && weight * exp(-rate * count) * fs_power(count, need->derivatives) > need->error) count++;
   return count;
+}
+
+/* A box's copies of the cell err alike, where as many other particles would err at random. */
+static double weight_of_box(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+  int doublings = 0;
+  for (int k = 0; k < 3; k++) doublings += FS_MAX(fs_size_exponent(lattice, tiling, level, k), 0);
+  return sqrt(ldexp(1, doublings));
 }
 
 double fs_gap_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
@@ -168,16 +179,23 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
   const double block = choose_block(lattice, depth, tiling);
   tiling->gap = all_ghosts ? 2 : 1;
   if (block > MOST_BOXES || fs_gap_at(lattice, tiling, 0) < need->least_gap) return INFINITY;
-  for (int k = 0; k < 3; k++) /* where there are no proxies, more nodes cost little */
-    tiling->nodes[k] =
-        2 * all_ghosts + count_for(need, fs_convergence(lattice, tiling, k), LEAST_NODES, FS_MOST_NODES - 2);
-  const double nodes = fs_product(tiling->nodes);
-  return block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
-         nodes * (fs_most_patches(lattice, tiling) + fs_boxes_below(tiling, tiling->levels));
+  for (int k = 0; k < 3; k++) {
+    const double rate = fs_convergence(lattice, tiling, k);
+    for (int level = 0; level < tiling->levels; level++) /* where there are no proxies, more nodes cost little */
+      tiling->nodes[level][k] = 2 * all_ghosts + count_for(need, weight_of_box(lattice, tiling, level), rate,
+                                                           LEAST_NODES, FS_MOST_NODES - 2);
+  }
+  tiling->degree = count_for(need, weight_of_box(lattice, tiling, tiling->levels - 1), log(FS_BALL_RADIUS - 1), 4,
+                             FS_MOST_NODES - 1);
+  double cost = block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
+                (double)fs_nodes_below(tiling, tiling->levels);
+  for (int level = 0; level < tiling->levels; level++)
+    cost += (double)fs_product(tiling->nodes[level]) * most_patches_at(lattice, tiling, level);
+  return cost;
 }
 
 static double fold(const fs_lattice *lattice, const fs_tiling_need *need, fs_tiling *tiling) {
-  *tiling = (fs_tiling){.levels = 1, .folded = need->folding, .degree = tiling->degree};
+  *tiling = (fs_tiling){.levels = 1, .folded = need->folding};
   const double whole = complete(lattice, need, false, tiling);
   for (int k = 0; k < 3; k++) tiling->boxes[k] = 4, tiling->span[k] = 6;
   return whole - (27 - fs_power(1 + ldexp(2, -need->folding), 3)) * (double)need->particles;
@@ -188,7 +206,7 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
   double longest = 0, least_cost = INFINITY;
   for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
   const double shortest = fs_length(lattice->edge[0]);
-  fs_tiling tried = {.degree = count_for(need, log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1)};
+  fs_tiling tried = {0};
   /* The cost falls with the size of the boxes, and then rises. */
   for (int levels = 0; longest <= MOST_ASPECT * shortest && levels <= FS_MOST_LEVELS; levels++) {
     tried.levels = FS_MAX(levels, 1);

@@ -23,7 +23,7 @@ enum { FS_MOST_LEVELS = 24 };
 typedef struct {
   int halvings[3], levels;
   int gap; /* between the window and the proxies, in their boxes: 1, or 2 if ghosts fill the ball */
-  int nodes[3];
+  int32_t nodes[FS_MOST_LEVELS][3]; /* of a level's boxes; no fewer than the level's below */
   int32_t grid[3];         /* boxes on the window: those of level 0, cut down to one cell */
   int folded;              /* 0, or how often a cubic window is split evenly, as in fold.h */
   int32_t boxes[3];        /* by which the particles are sorted to make ghosts: the grid, unless folded */
@@ -35,7 +35,7 @@ typedef struct {
 /* A box of proxies. */
 typedef struct {
   double corner[3], size[3]; /* in edges, from the window's corner */
-  int32_t box;               /* whose charges it repeats, among those of all levels */
+  int32_t box;               /* whose charges it repeats, among those of its level */
 } fs_patch;
 
 /* What the tiling must serve. */
@@ -67,6 +67,9 @@ int32_t fs_distinct_boxes(const fs_tiling *tiling, int level, int direction);
 /* The distinct boxes of all levels below this one. */
 int32_t fs_boxes_below(const fs_tiling *tiling, int level);
 
+/* Likewise their nodes, or their moments. */
+int64_t fs_nodes_below(const fs_tiling *tiling, int level);
+
 /* About how many times the ghosts' potential is that of 27 cells, if they are charged. */
 double fs_weight_of_ghosts(const fs_tiling *tiling);
 
@@ -79,10 +82,12 @@ bool fs_is_near_supercell(const fs_lattice *supercell, double radius, const fs_t
 /* How many supercells along a direction may be within a distance. */
 int32_t fs_supercell_reach(const fs_lattice *supercell, double distance, int direction);
 
-/* Returns their count, which is at most the other. Unless `occupied` is null, it says of each box of each
- * level whether it needs any. */
-int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, const bool occupied[],
+/* Lists a level's, and returns their count. Unless `occupied` is null, it says of each box of each level
+ * whether it needs any. */
+int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, int level, const bool occupied[],
                         fs_patch patch[]);
+
+/* Of all levels together. */
 int32_t fs_most_patches(const fs_lattice *lattice, const fs_tiling *tiling);
 
 FS_SHARED int32_t fs_product(const int32_t factor[3]) { return factor[0] * factor[1] * factor[2]; }

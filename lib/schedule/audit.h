@@ -117,9 +117,9 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
     fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
   }
   fs_weight ordinary = {{0, 0}, {0, 0}};
-  uint32_t turn = (uint32_t)(leaf >> 3) * 0x9E3779B1U >> 16; /* a GPU's warp has one group */
+  uint32_t turn = 0;
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
-    const bool weighed = turn++ % FS_ORDINARY_STRIDE == 0;
+    const bool weighed = fs_has_turn((uint32_t)leaf >> 3, turn++, FS_ORDINARY_STRIDE); /* a GPU's warp has one group */
     const double copies = fs_multiplicity(model, plain, leaf, place);
     if (copies == 0) continue;
     if (!one_by_one) {

@@ -37,7 +37,7 @@ static void moments(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_moment_job *job = context;
   const fs_tiling *tiling = &job->slots.tiling;
-  const size_t each = fs_product(tiling->nodes);
+  const size_t each = fs_product(tiling->nodes[0]);
   moment_series series[MOMENT_BLOCK];
   fs_fraction in_box[MOMENT_BLOCK];
   memset(series, 0, sizeof series);
@@ -54,7 +54,7 @@ static void moments(void *context, int64_t begin, int64_t end, int worker) {
         for (int i = 0; i < count; i++)
           UNROLLED for (int k = 0; k < 3; k++)
               fs_moment_series(job, particle[i], in_box[i], term, k, series[i].of[k], 1);
-        add_moments(series, count, tiling->nodes, job->moments + number * each);
+        add_moments(series, count, tiling->nodes[0], job->moments + number * each);
       }
     }
   }
