@@ -16,7 +16,7 @@ farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
   gpu->points = *points;
   if (!gpu->context->host_tree) {
     for (int i = 0; i < 2; i++) FS_TRY(fs_view_to_device(gpu, views[i], &gpu->staged[i]));
-    return fs_device_survey(&gpu->device, &gpu->points, extent);
+    return extent ? fs_device_survey(&gpu->device, &gpu->points, extent) : FARSUM_OK;
   }
   const int64_t moved[2] = {views[0]->on_device ? views[0]->count : 0,
                             views[1]->on_device ? views[1]->count : 0};
@@ -24,7 +24,7 @@ farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
   for (int i = 0; i < 2; i++)
     FS_TRY(
         fs_view_to_host(gpu, views[i], &gpu->staged[0], fs_data<double>(gpu->host_copy) + 3 * i * moved[0]));
-  *extent = fs_survey_points(&gpu->points, gpu->context->threads);
+  if (extent) *extent = fs_survey_points(&gpu->points, gpu->context->threads);
   return FARSUM_OK;
 }
 

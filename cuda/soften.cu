@@ -232,7 +232,7 @@ template <class T, bool FULL> struct walker : terms<T> {
   __device__ fs_field result() const { return fs_corrected(&soft, target, fs_unscaled(&room.task, sum)); }
 
   __device__ void sense(fs_squared_sizes nearby, double sensitivity[FS_DERIVATIVES]) const {
-    const bool wanted = owner && fs_is_wanted(&soft, target);
+    const bool wanted = owner && fs_is_taken(&soft.arrays, target);
     const int count = __popc(__ballot_sync(FS_ALL_LANES, wanted));
     const fs_field field = result();
     const fs_squared_sizes inverse = fs_inverse_scales(&soft, &field, nearby);

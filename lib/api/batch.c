@@ -125,19 +125,11 @@ static bool has_clump_past_float(const fs_engine *engine, const fs_request *requ
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
-  request->uneven = job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA &&
-                                    (fs_is_uneven(engine->shape) || request->excludes));
+  request->uneven =
+      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
   request->softened = engine->longest_softening > 0;
   request->needs_double =
       engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request);
-}
-
-/* `weight` is as fs_weight_of_ghosts returns it. */
-static bool background_cancels(const farsum_plan *plan, const fs_vector_facts *facts,
-                               const fs_request *request, double weight) {
-  return plan->engine.images && fs_adapts(request) &&
-         fs_background_cancels(request, weight * facts->net / facts->scale,
-                               fs_magnitude(facts->range[FS_CHARGES]), plan->sources);
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
@@ -150,7 +142,8 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.virial = job->virials != NULL;
   request.ignores_potential = job->form.dipoles && largest == 0 && !fs_is_present(&job->output[FS_POTENTIAL]);
   fit_to_tree(engine, job, &request);
-  request.cancels = background_cancels(plan, facts, &request, 1);
+  if (engine->images && largest > 0)
+    request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)plan->sources);
   return request;
 }
 
@@ -166,9 +159,7 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
     plan->outcome = before, plan->has_outcome = any_before;
     if (engine->images) FS_TRY(fs_suit_images(plan, &request));
     fit_to_tree(engine, job, &request);
-    if (engine->images)
-      request.cancels |= background_cancels(plan, &job->facts[vector], &request,
-                                            fs_weight_of_ghosts(&engine->images->slots.tiling));
+    if (engine->images) request.cancels = fs_background_cancels(&request, &engine->images->slots.tiling);
     if (!job->virials) FS_TRY(start(plan, job, &request, vector, false));
     FS_TRY(job->virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
                         : solve(plan, job, &request, vector, &outcome));

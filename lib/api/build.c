@@ -44,8 +44,7 @@ static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points
   engine->frame = spec->frame;
   engine->longest_softening = drawn->softening.longest;
   /* Within a softening length, a quadratic cost is what the caller asked for. */
-  if (spec->least_side > 0 ||
-      engine->shape->largest_leaf <= FS_MAX(MOST_UNSPLIT, 8 * (int64_t)spec->leaf_size))
+  if (spec->least_side > 0 || engine->shape->largest_leaf <= FS_MAX(MOST_UNSPLIT, fs_throng_size(spec)))
     return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                  "sources: %d points%s are too close together for the tree to tell apart",
@@ -99,22 +98,27 @@ static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, c
   return FARSUM_OK;
 }
 
+static bool is_too_uneven_to_fold(const farsum_plan *plan) {
+  return plan->unfoldable_tolerance == plan->request.tolerance;
+}
+
 static farsum_status choose_tiling_again(farsum_plan *plan, const fs_engine *engine,
                                          const fs_request *request, fs_tiling *tiling) {
   const fs_images *images = engine->images;
   return choose_tiling(plan, engine, request, &images->slots.window, images->slots.particles,
-                       !images->targets && !plan->too_uneven_to_fold, plan->softening_bounds.longest, tiling);
+                       !images->targets && !is_too_uneven_to_fold(plan), plan->softening_bounds.longest,
+                       tiling);
 }
 
 static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_tiling *tiling) {
   const fs_slots *slots = &engine->images->slots;
   fs_points points;
   fs_view lengths[2];
-  fs_extent extent;
+  fs_extent extent = {0};
   blueprint drawn = {0};
   FS_TRY(fs_place_images(engine->images, engine, tiling, plan->softening_bounds.shortest, &points, lengths));
   engine->kin.original = slots->original, engine->kin.first_proxy = slots->first_proxy;
-  FS_TRY(engine->backend->survey(engine->state, &points, &extent));
+  FS_TRY(engine->backend->survey(engine->state, &points, tiling->folded ? NULL : &extent));
   fs_workload workload = workload_of(&points);
   if (!points.separate_targets) workload.targets = slots->particles;
   workload.folded = tiling->folded;
@@ -125,14 +129,15 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   drawn.spec.wanted = fs_box_around_window(&slots->window, &drawn.spec.frame);
   FS_TRY(build(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
-  plan->too_uneven_to_fold = engine->shape->largest_leaf > fs_throng_size(&drawn.spec);
+  if (engine->shape->largest_leaf > fs_throng_size(&drawn.spec))
+    plan->unfoldable_tolerance = plan->request.tolerance;
   return fs_fold_tree(engine);
 }
 
 static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_request *request,
                                   fs_tiling tiling) {
   FS_TRY(try_tiling(plan, engine, &tiling));
-  if (!tiling.folded || !plan->too_uneven_to_fold) return FARSUM_OK;
+  if (!tiling.folded || !is_too_uneven_to_fold(plan)) return FARSUM_OK;
   FS_TRY(choose_tiling_again(plan, engine, request, &tiling));
   return try_tiling(plan, engine, &tiling);
 }
@@ -145,7 +150,7 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_wi
                        softening->longest, &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
-  plan->too_uneven_to_fold = false;
+  plan->unfoldable_tolerance = 0;
   FS_TRY(share_exclusions(plan, engine, points->sources.count));
   FS_TRY(fs_wrap_points(engine->images, engine, window, points,
                         lengths[0].count || lengths[1].count ? lengths : NULL, plan->common_length));

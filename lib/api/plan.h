@@ -33,8 +33,8 @@ struct farsum_plan {
   fs_buffer facts;
 
   bool has_points, separate_targets;
-  bool lacks_tree; /* building it again for other images failed, which the next sum tries again */
-  bool too_uneven_to_fold;
+  bool lacks_tree;             /* building it again for other images failed, which the next sum tries again */
+  double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;
   fs_softening softening_bounds; /* in the caller's units */

@@ -64,7 +64,7 @@ static farsum_status create(fs_context *context, void **state) {
 static void destroy(void *state) { ((cpu_state *)state)->context->host.allocator->release(state); }
 
 static farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
-  *extent = fs_survey_points(points, threads_of(state));
+  if (extent) *extent = fs_survey_points(points, threads_of(state));
   return FARSUM_OK;
 }
 

@@ -134,7 +134,7 @@ typedef struct {
   farsum_status (*create)(fs_context *context, void **state);
   void (*destroy)(void *state);
 
-  /* Leaves the present tree as it is. */
+  /* Leaves the present tree as it is. With a null `extent` it only takes the points. */
   farsum_status (*survey)(void *state, const fs_points *points, fs_extent *extent);
   /* Follows a survey of the same points. `shape` stays valid until the next build. */
   farsum_status (*build)(void *state, const fs_points *points, const fs_tree_spec *spec,

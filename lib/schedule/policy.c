@@ -36,7 +36,7 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
    * as do softening, exclusions and a background, which shrink the scales. */
-  const double harder = (request->uneven && (!mixed_signs || request->excludes) ? 2 : 1) *
+  const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
                         (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
                         (request->cancels ? 40 : 1);
@@ -84,11 +84,15 @@ void fs_suit_softening(const fs_request *request, const fs_softening *softening,
     spec->leaf_size = (int32_t)(1.6 * spec->leaf_size);
 }
 
-/* In cells, the background of the ghosts makes about 10 times the net charge, and a neighbour N^(1/3) times
- * its own. */
-bool fs_background_cancels(const fs_request *request, double net, double largest, int64_t particles) {
+/* In cells, the background of 27 makes about 10 times the net charge, and a neighbour N^(1/3) times its own.
+ */
+static bool cancels_with(const fs_request *request, double weight) {
   const double rounding = fs_near_field_starts_in_float(request) ? FS_FLOAT_ROUNDING : 1e-15;
-  return 10 * fabs(net) * rounding > 0.1 * request->tolerance * largest * cbrt((double)particles);
+  return fs_adapts(request) && 10 * weight * request->net_charge * rounding > 0.1 * request->tolerance;
+}
+
+bool fs_background_cancels(const fs_request *request, const fs_tiling *tiling) {
+  return cancels_with(request, fmax(fs_weight_of_ghosts(tiling), 1));
 }
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
@@ -96,7 +100,7 @@ fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   return (fs_tiling_need){.particles = particles,
                           .error = fmax(tolerance / fmax(request->image_caution, 1), FINEST_FOR_IMAGES),
                           .derivatives = 1 + request->form.dipoles + request->form.hessian,
-                          .thin = request->frozen || (request->cancels && tolerance < 1e-10)};
+                          .thin = request->frozen || (tolerance < 1e-10 && cancels_with(request, 1))};
 }
 
 bool fs_can_refine_images(const fs_request *request) {
@@ -155,5 +159,5 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
   *spec = (fs_tree_spec){.leaf_size = tuning.leaf_size,
                          .expansion_cost = expansion_cost,
                          .treecode = request->method == FARSUM_TREECODE};
-  return fs_choose_frame(extent, workload.filling, tuning.occupancy, &spec->frame);
+  return workload.folded || fs_choose_frame(extent, workload.filling, tuning.occupancy, &spec->frame);
 }

@@ -21,10 +21,6 @@ typedef struct {
   double of[FS_DERIVATIVES];
 } fs_squared_sizes;
 
-FS_SHARED bool fs_is_wanted(const fs_soft *soft, int32_t target) {
-  return !soft->arrays.rows.copies || soft->arrays.rows.copies[target];
-}
-
 FS_SHARED void fs_place_task(const fs_soft *soft, int32_t leaf, int32_t first_target, int32_t targets,
                              fs_soft_task *task) {
   task->leaf = leaf;

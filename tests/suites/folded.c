@@ -73,6 +73,20 @@ static void a_deep_core_is_not_folded(void) {
   check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 24}, false);
 }
 
+/* A finer tolerance allows fewer levels, too few for this core. */
+static void folding_does_not_depend_on_an_earlier_tolerance(void) {
+  const options o = {.tolerance = 1e-4, .leaf_size = 16};
+  const problem p = in_cube(new_problem(CUBE, SIGNED, 2000, 1));
+  move_points(p.sources / 2, p.source, 1e-3, 0.3);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-12, .leaf_size = o.leaf_size});
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK(!fs_is_folded(&plan->engine));
+  CHECK_OK(plan, farsum_set_tolerance(plan, o.tolerance));
+  const result later = evaluated(plan, &p), fresh = solved_afresh(o, &p);
+  CHECK(fs_is_folded(&plan->engine));
+  CHECK(same_bits(&later, &fresh));
+}
+
 /* It is at the window's centre, where it stays in eight leaves. */
 static void a_tiny_clump_in_a_cube(void) {
   const problem p = in_cube(new_problem(CUBE, EQUAL, 4096, 1));
@@ -88,6 +102,7 @@ const test folded_tests[] = {
     TEST(sites_on_the_faces_of_a_folded_tree, 0),
     TEST(every_feature_in_a_folded_cube, 0),
     TEST(a_deep_core_is_not_folded, 0),
+    TEST(folding_does_not_depend_on_an_earlier_tolerance, 0),
     TEST(a_tiny_clump_in_a_cube, 0),
     {0},
 };

@@ -256,7 +256,7 @@ static void sense_targets(const soft_walk *walk, bool summed, double sensitivity
   fs_squared_sizes sum = {{0, 0, 0}};
   int wanted = 0;
   for (int i = 0; i < walk->task.targets; i++) {
-    if (!fs_is_wanted(walk->soft, walk->task.first_target + i)) continue;
+    if (!fs_is_taken(&walk->soft->arrays, walk->task.first_target + i)) continue;
     const fs_field result = softened_result(walk, i, summed);
     const fs_squared_sizes inverse = fs_inverse_scales(walk->soft, &result, walk->nearby[i]);
     UNROLLED for (int k = 0; k < FS_DERIVATIVES; k++) sum.of[k] += inverse.of[k];
