@@ -1,80 +1,153 @@
-// The moments of a periodic cell's boxes. A block takes a portion, and keeps the series of a few particles at
-// a time in shared memory. A thread sums the moments [a][b][c] for one a and b, and a run of c.
+// The moments of a periodic cell's boxes. A block takes a portion, and keeps the series of some particles at
+// a time in shared memory. The moments are a matrix with a row for each (a, b) and a column for each c, and a
+// warp sums a few tiles of it, laid out as in mma.cuh.
+#include "mma.cuh"
 #include "periodic/moments.h"
 #include "state.cuh"
 
 namespace {
 
-constexpr int THREADS = 128, PARTICLES = 32, RUN = 4, ROUNDS = 4; // rounds: runs that a thread keeps
-constexpr int STRIDE = PARTICLES + 2; // read two at a time, without bank conflicts
+constexpr int THREADS = 128, WARPS = THREADS / 32, ROUNDS = 4; // rounds: tiles that a warp keeps
+constexpr int ROWS = 16, COLUMNS = 8, LEAST_PARTICLES = 32, USUAL_BYTES = 32 << 10;
+
+// Between two polynomials' values. They are read two at a time, without bank conflicts.
+__host__ __device__ constexpr int stride_for(bool tensor, int particles) {
+  return particles + (tensor ? 8 : 2);
+}
+
+__host__ __device__ int tiles_across(const int32_t nodes[3]) { return (nodes[2] + COLUMNS - 1) / COLUMNS; }
+
+__host__ __device__ int tile_count(const int32_t nodes[3]) {
+  return (nodes[0] * nodes[1] + ROWS - 1) / ROWS * tiles_across(nodes);
+}
 
 __device__ double2 two_at(const double *from) { return *reinterpret_cast<const double2 *>(from); }
 
-__global__ void __launch_bounds__(THREADS) sum_moments(const __grid_constant__ fs_moment_job job) {
-  extern __shared__ __align__(16) double series[]; // [polynomial of any direction][STRIDE]
+__device__ uint4 words_of(double first, double second) {
+  return make_uint4(__double2loint(first), __double2hiint(first), __double2loint(second),
+                    __double2hiint(second));
+}
+
+// A lane's place in a tile. Past the matrix's edge it reads the last row or column, and writes nothing.
+struct tile {
+  const int32_t *nodes;
+  const double *series;
+  int stride, row, first_column;
+
+  __device__ tile(const int32_t *nodes, const double *series, int stride, int number)
+      : nodes(nodes), series(series), stride(stride),
+        row(number / tiles_across(nodes) * ROWS + threadIdx.x % 32 / 4),
+        first_column(number % tiles_across(nodes) * COLUMNS) {}
+
+  __device__ const double *a(int half) const {
+    return series + min((row + 8 * half) / nodes[1], nodes[0] - 1) * stride;
+  }
+  __device__ const double *b(int half) const {
+    return series + (nodes[0] + (row + 8 * half) % nodes[1]) * stride;
+  }
+  __device__ const double *c(int column) const {
+    return series + (nodes[0] + nodes[1] + min(first_column + column, nodes[2] - 1)) * stride;
+  }
+};
+
+template <bool TENSOR> __device__ void add_particles(const tile &mine, int count, double (&sum)[4]) {
+  const int lane = threadIdx.x % 32, pair = 2 * (lane % 4);
+  const double *a[2] = {mine.a(0), mine.a(1)}, *b[2] = {mine.b(0), mine.b(1)};
+  const double *c[2] = {mine.c(TENSOR ? lane / 4 : pair), mine.c(pair + 1)};
+  for (int first = 0; first < count; first += LEAST_PARTICLES) {
+    double some[4] = {}; // short runs keep their digits
+#pragma unroll 4
+    for (int step = 0; step < LEAST_PARTICLES; step += TENSOR ? 8 : 2) {
+      const int i = first + step + (TENSOR ? pair : 0);
+      double2 outer[2];
+#pragma unroll
+      for (int half = 0; half < 2; half++) {
+        const double2 of_a = two_at(a[half] + i), of_b = two_at(b[half] + i);
+        outer[half] = {of_a.x * of_b.x, of_a.y * of_b.y};
+      }
+      const double2 of_c[2] = {two_at(c[0] + i), two_at(c[1] + i)};
+      if constexpr (TENSOR) {
+        const uint4 rows[2] = {words_of(outer[0].x, outer[1].x), words_of(outer[0].y, outer[1].y)};
+        fs_mma<fs_long_format, true>(some, rows, words_of(of_c[0].x, of_c[0].y));
+      } else {
+#pragma unroll
+        for (int k = 0; k < 4; k++)
+          some[k] = fma(outer[k / 2].x, of_c[k % 2].x, fma(outer[k / 2].y, of_c[k % 2].y, some[k]));
+      }
+    }
+#pragma unroll
+    for (int k = 0; k < 4; k++) sum[k] += some[k];
+  }
+}
+
+// Those past `count` are zero.
+__device__ void make_series(const fs_moment_job &job, int32_t box, const int32_t *particle, int count,
+                            int particles, int term, double *series, int stride) {
+  const int32_t *nodes = job.slots.tiling.nodes[0];
+  const int i = threadIdx.x % particles;
+  int32_t box_at[3];
+  fs_find_in(job.slots.tiling.grid, box, box_at);
+  const fs_fraction in_box = i < count ? fs_place_in_box(&job.slots, particle[i], box_at) : fs_fraction{};
+#pragma unroll
+  for (int k = 0; k < 3; series += nodes[k++] * stride) {
+    if (k % (THREADS / particles) != threadIdx.x / particles) continue;
+    if (i < count)
+      fs_moment_series(&job, particle[i], in_box.along[k], term, k, series + i, stride);
+    else
+      for (int n = 0; n < nodes[k]; n++) series[n * stride + i] = 0;
+  }
+}
+
+template <bool TENSOR>
+__global__ void __launch_bounds__(THREADS)
+    sum_moments(const __grid_constant__ fs_moment_job job, int particles) {
+  extern __shared__ __align__(16) double series[]; // [polynomial of any direction][stride]
   const int32_t *nodes = job.slots.tiling.nodes[0];
   const fs_portion portion = job.portion[blockIdx.x];
-  const int runs = (nodes[2] + RUN - 1) / RUN, all = nodes[0] * nodes[1] * runs;
-  const int first = blockIdx.y * ROUNDS * THREADS + threadIdx.x, lane = threadIdx.x % 32,
-            direction = threadIdx.x / 32;
-  int32_t box_at[3];
-  fs_find_in(job.slots.tiling.grid, portion.box, box_at);
-  double sum[ROUNDS][RUN] = {};
-  for (int32_t done = 0; done < portion.count; done += PARTICLES)
+  const int stride = stride_for(TENSOR, particles), tiles = tile_count(nodes);
+  const int first = blockIdx.y * ROUNDS * WARPS + threadIdx.x / 32;
+  double sum[ROUNDS][4] = {};
+  for (int32_t done = 0; done < portion.count; done += particles)
     for (int term = 0; term < fs_moment_terms(&job); term++) {
-      const int count = min(PARTICLES, portion.count - done);
+      const int count = min(particles, portion.count - done);
       __syncthreads();
-      double *column = series + ((direction > 0) * nodes[0] + (direction > 1) * nodes[1]) * STRIDE + lane;
-      if (direction < 3 && lane < count) {
-        const int32_t particle = job.slots.order[portion.first + done + lane];
-        fs_moment_series(&job, particle, fs_place_in_box(&job.slots, particle, box_at), term, direction,
-                         column, STRIDE);
-      } else if (direction < 3) {
-        for (int n = 0; n < nodes[direction]; n++) column[n * STRIDE] = 0;
-      }
+      make_series(job, portion.box, job.slots.order + portion.first + done, count, particles, term, series,
+                  stride);
       __syncthreads();
 #pragma unroll
-      for (int round = 0; round < ROUNDS; round++) {
-        const int mine = first + round * THREADS;
-        if (mine >= all) break;
-        const double *a = series + mine / runs / nodes[1] * STRIDE,
-                     *b = series + (nodes[0] + mine / runs % nodes[1]) * STRIDE,
-                     *c = series + (nodes[0] + nodes[1] + mine % runs * RUN) * STRIDE;
-        double some[RUN] = {};
-#pragma unroll 4
-        for (int i = 0; i < PARTICLES; i += 2) {
-          const double2 of_a = two_at(a + i), of_b = two_at(b + i),
-                        outer = {of_a.x * of_b.x, of_a.y * of_b.y};
-#pragma unroll
-          for (int k = 0; k < RUN; k++) {
-            const double2 of_c = two_at(c + k * STRIDE + i);
-            some[k] = fma(outer.x, of_c.x, fma(outer.y, of_c.y, some[k]));
-          }
-        }
-#pragma unroll
-        for (int k = 0; k < RUN; k++) sum[round][k] += some[k];
-      }
+      for (int round = 0; round < ROUNDS; round++)
+        if (first + round * WARPS < tiles)
+          add_particles<TENSOR>(tile(nodes, series, stride, first + round * WARPS), count, sum[round]);
     }
   double *moments = job.moments + (int64_t)blockIdx.x * fs_product(nodes);
 #pragma unroll
   for (int round = 0; round < ROUNDS; round++) {
-    const int mine = first + round * THREADS, c = mine % runs * RUN;
+    const tile mine(nodes, series, stride, first + round * WARPS);
 #pragma unroll
-    for (int k = 0; k < RUN; k++)
-      if (mine < all && c + k < nodes[2]) moments[mine / runs * nodes[2] + c + k] = sum[round][k];
+    for (int k = 0; k < 4; k++) {
+      const int row = mine.row + k / 2 * 8, column = mine.first_column + threadIdx.x % 4 * 2 + k % 2;
+      if (row < nodes[0] * nodes[1] && column < nodes[2]) moments[row * nodes[2] + column] = sum[round][k];
+    }
   }
 }
 
 } // namespace
 
 farsum_status fs_gpu_sum_moments(void *state, const fs_moment_job *job) {
-  fs_device *device = &fs_gpu_of(state)->device;
+  fs_gpu *gpu = fs_gpu_of(state);
+  fs_device *device = &gpu->device;
   const int32_t *nodes = job->slots.tiling.nodes[0];
-  const int runs = (nodes[2] + RUN - 1) / RUN;
-  const int bytes = (nodes[0] + nodes[1] + runs * RUN) * STRIDE * sizeof(double);
-  FS_CUDA(device, cudaFuncSetAttribute(sum_moments, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       3 * FS_MOST_NODES * STRIDE * sizeof(double)));
-  const dim3 grid(job->portions, fs_blocks(nodes[0] * nodes[1] * runs, ROUNDS * THREADS));
-  sum_moments<<<grid, THREADS, bytes, device->stream>>>(*job);
+  const bool tensor = gpu->code_capability >= fs_long_format::TENSOR_FROM && !gpu->context->kernel_downgrade;
+  const auto kernel = tensor ? sum_moments<true> : sum_moments<false>;
+  const auto bytes = [&](int polynomials, int particles) {
+    return polynomials * stride_for(tensor, particles) * int(sizeof(double));
+  };
+  const int polynomials = nodes[0] + nodes[1] + nodes[2];
+  int particles = THREADS;
+  while (particles > LEAST_PARTICLES && bytes(polynomials, particles) > USUAL_BYTES) particles /= 2;
+  FS_CUDA(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       bytes(3 * FS_MOST_NODES, LEAST_PARTICLES)));
+  const dim3 grid(job->portions, fs_blocks(tile_count(nodes), ROUNDS * WARPS));
+  kernel<<<grid, THREADS, bytes(polynomials, particles), device->stream>>>(*job, particles);
   return fs_launched(device, "sum_moments");
 }

@@ -53,8 +53,8 @@ static size_t lay_out_moments(const fs_images *images, moment_arrays *arrays) {
   fs_layout layout = {images->moments.data, 0};
   arrays->levels = fs_take(&layout, all * sizeof(double));
   arrays->spare[0] = fs_take(&layout, (most + boxes) * sizeof(double)); /* the residues follow the nodes */
-  arrays->spare[1] =
-      fs_take(&layout, FS_MAX(most, (size_t)images->portions * fs_product(tiling->nodes[0])) * sizeof(double));
+  arrays->spare[1] = fs_take(&layout, FS_MAX(most, (size_t)images->portions * fs_product(tiling->nodes[0])) *
+                                          sizeof(double));
   return layout.used;
 }
 
@@ -87,17 +87,29 @@ static farsum_status coarsen(const fs_images *images, const fs_engine *engine, c
   return FARSUM_OK;
 }
 
+/* From the portions' moments to those of the grid's boxes. */
+static farsum_status gather(const fs_images *images, const fs_engine *engine, fs_gathering job) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  const int64_t boxes = fs_product(tiling->grid);
+  const bool bundled = images->portions > FS_GATHERED_AT_ONCE * boxes;
+  job.portion = images->tables.portion, job.first_portion = images->tables.first_portion;
+  job.each = fs_product(tiling->nodes[0]), job.stride = bundled ? FS_GATHERED_AT_ONCE : 1;
+  if (bundled) FS_TRY(FS_RUN_STEP(engine, fs_bundle_moment, &job, (int64_t)images->portions * job.each));
+  return FS_RUN_STEP(engine, fs_gather_moment, &job, boxes * job.each);
+}
+
 /* Gives the moments of the level below as many entries as this level's have. */
 static farsum_status pad(const fs_engine *engine, const fs_tiling *tiling, int level, fs_padding job) {
-  for (int k = 0; k < 3; k++) job.fewer[k] = tiling->nodes[level - 1][k], job.more[k] = tiling->nodes[level][k];
-  return FS_RUN_STEP(engine, fs_pad_moment, &job, (int64_t)boxes_in(tiling, level - 1, level) * fs_product(job.more));
+  for (int k = 0; k < 3; k++)
+    job.fewer[k] = tiling->nodes[level - 1][k], job.more[k] = tiling->nodes[level][k];
+  return FS_RUN_STEP(engine, fs_pad_moment, &job,
+                     (int64_t)boxes_in(tiling, level - 1, level) * fs_product(job.more));
 }
 
 static farsum_status find_moments(const fs_images *images, const fs_engine *engine,
                                   const moment_arrays *arrays) {
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
-  const int64_t each = fs_product(tiling->nodes[0]);
   const fs_moment_job job = {*slots,           engine->frame.scale, images->tables.portion,
                              images->portions, arrays->spare[1],    fs_make_legendre_ratios()};
   FS_TRY(engine->backend->sum_moments(engine->state, &job));
@@ -109,8 +121,7 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
       doublings += fs_size_exponent(&slots->window.lattice, tiling, level, k) - exponent[k];
     double *from = level || !doublings ? arrays->levels + fs_nodes_below(tiling, FS_MAX(level - 1, 0))
                                        : arrays->spare[0];
-    const fs_gathering gathering = {job.moments, from, images->tables.first_portion, (int32_t)each};
-    if (!level) FS_TRY(FS_RUN_STEP(engine, fs_gather_moment, &gathering, fs_product(tiling->grid) * each));
+    if (!level) FS_TRY(gather(images, engine, (fs_gathering){.from = job.moments, .to = from}));
     if (level && !has_nodes_of_level_below(tiling, level)) {
       FS_TRY(pad(engine, tiling, level, (fs_padding){.from = from, .to = arrays->spare[0]}));
       from = arrays->spare[0];
@@ -144,10 +155,11 @@ static farsum_status shape_background(fs_images *images, const fs_engine *engine
 static farsum_status neutralise(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_tiling *tiling = &images->slots.tiling;
   double net = 0;
-  FS_TRY(engine->backend->to_host(
-      engine->state, &net, arrays->levels + fs_nodes_below(tiling, tiling->levels - 1), sizeof net));
+  FS_TRY(engine->backend->to_host(engine->state, &net,
+                                  arrays->levels + fs_nodes_below(tiling, tiling->levels - 1), sizeof net));
   for (int level = 0; level < tiling->levels; level++) {
-    const fs_neutralising job = {arrays->levels + fs_nodes_below(tiling, level), fs_product(tiling->nodes[level]),
+    const fs_neutralising job = {arrays->levels + fs_nodes_below(tiling, level),
+                                 fs_product(tiling->nodes[level]),
                                  ldexp(net, 3 * (level + 1 - tiling->levels))};
     FS_TRY(FS_RUN_STEP(engine, fs_neutralise_box, &job, boxes_in(tiling, level, level + 1)));
   }
@@ -156,8 +168,8 @@ static farsum_status neutralise(fs_images *images, const fs_engine *engine, cons
 }
 
 /* For levels that have the same nodes: their charges there, which end up in spare[0], and their residues. */
-static farsum_status charge_nodes(const fs_images *images, const fs_engine *engine, const moment_arrays *arrays,
-                                  int level, int end_level, double *residue) {
+static farsum_status charge_nodes(const fs_images *images, const fs_engine *engine,
+                                  const moment_arrays *arrays, int level, int end_level, double *residue) {
   const fs_tiling *tiling = &images->slots.tiling;
   const int64_t first = fs_nodes_below(tiling, level), boxes = boxes_in(tiling, level, end_level);
   fs_residue_job residues = {.moments = arrays->levels + first};
@@ -178,7 +190,8 @@ static farsum_status charge_nodes(const fs_images *images, const fs_engine *engi
 static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
-  const int64_t each = fs_product(tiling->nodes[tiling->levels - 1]), boxes = fs_boxes_below(tiling, tiling->levels),
+  const int64_t each = fs_product(tiling->nodes[tiling->levels - 1]),
+                boxes = fs_boxes_below(tiling, tiling->levels),
                 on_sphere = slots->count - slots->first_on_sphere;
   double *residue = arrays->spare[0] + fs_nodes_below(tiling, tiling->levels);
   for (int level = 0, end = 1; level < tiling->levels; level = end++) {

@@ -14,12 +14,18 @@ typedef struct {
 
 fs_legendre_ratios fs_make_legendre_ratios(void);
 
+/* P_(n+1) at u, from P_n and the one before. */
+FS_SHARED double fs_next_legendre(double ratio, double u, double value, double before) {
+  const double raised = u * value;
+  return raised + ratio * (raised - before);
+}
+
 /* Writes `weight` times the first `count` polynomials at u, or times their slopes, `stride` apart. */
 FS_SHARED void fs_legendre(const fs_legendre_ratios *ratio, double u, int count, bool slopes, double weight,
                            double *out, int stride) {
   double value = weight, before = 0, slope = 0;
   for (int n = 0; n < count; n++, out += stride) {
-    const double raised = u * value, next = raised + ratio->of[n] * (raised - before);
+    const double next = fs_next_legendre(ratio->of[n], u, value, before);
     *out = slopes ? slope : value;
     if (slopes) slope = u * slope + (n + 1) * value;
     before = value, value = next;

@@ -25,7 +25,7 @@ typedef struct fs_moment_job {
 FS_SHARED int fs_moment_terms(const fs_moment_job *job) { return job->slots.dipole[0] ? 4 : 1; }
 
 /* Writes a term's series along one direction, `stride` apart. */
-FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_fraction in_box, int term,
+FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, double in_box, int term,
                                 int direction, double *series, int stride) {
   const fs_slots *slots = &job->slots;
   double weight = direction == 0 && term == 0 ? slots->charge[particle] : 1;
@@ -35,37 +35,54 @@ FS_SHARED void fs_moment_series(const fs_moment_job *job, int32_t particle, fs_f
     weight = 2 * slots->tiling.grid[direction] * fs_dot(slots->window.lattice.dual[direction], dipole) /
              job->length_scale;
   }
-  fs_legendre(&job->ratios, in_box.along[direction], slots->tiling.nodes[0][direction], direction == term - 1,
-              weight, series, stride);
+  fs_legendre(&job->ratios, in_box, slots->tiling.nodes[0][direction], direction == term - 1, weight, series,
+              stride);
 }
 
 FS_SHARED fs_fraction fs_place_in_box(const fs_slots *slots, int32_t particle, const int32_t box_at[3]) {
   fs_fraction place = fs_place_in_grid(slots, particle);
-  for (int k = 0; k < 3; k++) place.along[k] = 2 * (place.along[k] - box_at[k]) - 1;
+  FS_UNROLL for (int k = 0; k < 3; k++) place.along[k] = 2 * (place.along[k] - box_at[k]) - 1;
   return place;
 }
 
 typedef struct {
-  const double *from; /* [portion] */
-  double *to;         /* [box] */
+  double *from; /* [portion] */
+  double *to;   /* [box] */
+  const fs_portion *portion;
   const int32_t *first_portion;
-  int32_t each; /* moments */
+  int32_t each;   /* moments */
+  int32_t stride; /* between the portions that are left: 1, or FS_GATHERED_AT_ONCE once they are bundled */
 } fs_gathering;
 
 enum { FS_GATHERED_AT_ONCE = 16 }; /* so that a GPU waits for their loads together */
+
+FS_SHARED void fs_load_parts(const fs_gathering *job, int64_t first, int64_t end, int stride, int64_t entry,
+                             double part[FS_GATHERED_AT_ONCE]) {
+  FS_UNROLL for (int64_t i = 0; i < FS_GATHERED_AT_ONCE; i++) part[i] =
+      first + i * stride < end ? job->from[(first + i * stride) * job->each + entry] : 0;
+}
+
+/* Where boxes are few and large, this first adds each run of a box's portions into the first of them. */
+FS_SHARED void fs_bundle_moment(const fs_gathering *job, int64_t item) {
+  const int32_t first = (int32_t)item / job->each, box = job->portion[first].box;
+  if ((first - job->first_portion[box]) % FS_GATHERED_AT_ONCE) return;
+  double part[FS_GATHERED_AT_ONCE];
+  fs_load_parts(job, first, job->first_portion[box + 1], 1, (int32_t)item % job->each, part);
+  FS_UNROLL for (int width = FS_GATHERED_AT_ONCE / 2; width; width /= 2)
+      FS_UNROLL for (int i = 0; i < width; i++) part[i] += part[i + width];
+  job->from[item] = part[0];
+}
 
 /* The sum is compensated, since the background takes nearly all of a box's charge away again. */
 FS_SHARED void fs_gather_moment(const fs_gathering *job, int64_t item) {
   const int64_t box = item / job->each;
   fs_long_sum total = {0, 0};
   const int32_t end = job->first_portion[box + 1];
-  for (int32_t first = job->first_portion[box]; first < end; first += FS_GATHERED_AT_ONCE) {
+  for (int32_t first = job->first_portion[box]; first < end; first += FS_GATHERED_AT_ONCE * job->stride) {
     double part[FS_GATHERED_AT_ONCE];
-    FS_UNROLL for (int i = 0; i < FS_GATHERED_AT_ONCE; i++) part[i] =
-        first + i < end ? job->from[(first + i - box) * job->each + item] : 0;
-    FS_UNROLL for (int width = FS_GATHERED_AT_ONCE / 2; width; width /= 2)
-        FS_UNROLL for (int i = 0; i < width; i++) part[i] += part[i + width];
-    fs_add_to(&total, part[0]);
+    fs_load_parts(job, first, end, job->stride, item % job->each, part);
+    FS_UNROLL for (int i = 0; i < FS_GATHERED_AT_ONCE; i++) if (first + i * job->stride < end)
+        fs_add_to(&total, part[i]);
   }
   job->to[item] = total.sum + total.lost;
 }
@@ -81,7 +98,9 @@ FS_SHARED void fs_pad_moment(const fs_padding *job, int64_t item) {
   int32_t at[3];
   fs_find_in(job->more, (int32_t)(item % fs_product(job->more)), at);
   const bool known = at[0] < job->fewer[0] && at[1] < job->fewer[1] && at[2] < job->fewer[2];
-  job->to[item] = known ? job->from[item / fs_product(job->more) * fs_product(job->fewer) + fs_number_in(job->fewer, at)] : 0;
+  job->to[item] =
+      known ? job->from[item / fs_product(job->more) * fs_product(job->fewer) + fs_number_in(job->fewer, at)]
+            : 0;
 }
 
 typedef enum {

@@ -84,7 +84,7 @@ FS_SHARED fs_fraction fs_place_in_grid(const fs_slots *slots, int32_t particle) 
   const double position[3] = {slots->wrapped[0][particle], slots->wrapped[1][particle],
                               slots->wrapped[2][particle]};
   fs_fraction place = fs_place_in_window(&slots->window, position);
-  for (int k = 0; k < 3; k++) place.along[k] *= slots->tiling.grid[k];
+  FS_UNROLL for (int k = 0; k < 3; k++) place.along[k] *= slots->tiling.grid[k];
   return place;
 }
 
@@ -168,7 +168,8 @@ FS_SHARED void fs_place_slot(const fs_placing *job, int64_t item) {
     fs_find_in(slots->tiling.nodes[proxy.level], proxy.node, at);
     for (int k = 0; k < 3; k++) {
       position[k] = slots->window.corner[k];
-      const double node = slots->node[k][fs_table_part(&slots->tiling, proxy.level, k) * FS_MOST_NODES + at[k]];
+      const double node =
+          slots->node[k][fs_table_part(&slots->tiling, proxy.level, k) * FS_MOST_NODES + at[k]];
       by.along[k] = proxy.patch->corner[k] + proxy.patch->size[k] * (0.5 + 0.5 * node);
     }
   } else {
@@ -227,7 +228,8 @@ FS_SHARED void fs_charge_proxy(const fs_proxy_charging *job, int64_t item) {
   if (slot < slots->first_on_sphere) {
     const fs_proxy proxy = fs_proxy_in(slots, slot);
     const int64_t nodes = fs_product(slots->tiling.nodes[proxy.level]);
-    slots->charge[slot] = job->at_nodes[slots->shell[proxy.level].node + proxy.patch->box * nodes + proxy.node];
+    slots->charge[slot] =
+        job->at_nodes[slots->shell[proxy.level].node + proxy.patch->box * nodes + proxy.node];
   }
   for (int k = 0; k < 3; k++)
     if (slots->dipole[0]) slots->dipole[k][slot] = 0;
