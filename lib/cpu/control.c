@@ -1,3 +1,5 @@
+#include "cpu/unrolled.h"
+
 #include "cpu/control.h"
 
 #include "base/parallel.h"

@@ -1,3 +1,5 @@
+#include "cpu/unrolled.h"
+
 #include "cpu/steps.h"
 
 #include <string.h>

@@ -175,7 +175,8 @@ static void add_pairs(const node_pairs *pairs, int degree, term multipole[]) {
       if (n) multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
     }
     for (int i = 0; i < AT_ONCE; i++) {
-      const term raised = times(CMPLX(pairs->at[0][i], pairs->at[1][i]), CMPLX(real[i], imaginary[i])) * (0.5 / (m + 1));
+      const term raised =
+          times(CMPLX(pairs->at[0][i], pairs->at[1][i]), CMPLX(real[i], imaginary[i])) * (0.5 / (m + 1));
       real[i] = creal(raised), imaginary[i] = cimag(raised);
     }
   }
@@ -195,7 +196,8 @@ static double expand(const fs_distant *distant, const fs_lattice *strained, cons
       int32_t at[3];
       double position[3] = {0, 0, 0};
       fs_find_in(nodes, number, at);
-      fs_move(strained, (fs_fraction){{node[0][at[0]] / 2, node[1][at[1]] / 2, node[2][at[2]] / 2}}, position);
+      fs_move(strained, (fs_fraction){{node[0][at[0]] / 2, node[1][at[1]] / 2, node[2][at[2]] / 2}},
+              position);
       const double other = 2 * number < last ? at_nodes[last - number] : 0;
       for (int k = 0; k < 3; k++) pairs.at[k][i] = position[k];
       pairs.square[i] = fs_dot(position, position);

@@ -35,8 +35,8 @@ typedef struct {
   double gap[FS_MOST_LEVELS];     /* between the window and a level's boxes */
   double residue[FS_MOST_LEVELS]; /* the largest, divided by the squared tolerance */
   double least[FS_DERIVATIVES]; /* of any target's squared scale; infinite for an output that is not judged */
-  fs_squares at_face; /* the variances there, which are the largest */
-  int32_t stride; /* one of so many ordinary targets stands for them all */
+  fs_squares at_face;           /* the variances there, which are the largest */
+  int32_t stride;               /* one of so many ordinary targets stands for them all */
 } fs_doubt_job;
 
 FS_SHARED fs_squares fs_doubt_at_depth(const fs_doubt_job *job, double depth) {

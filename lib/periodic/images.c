@@ -90,7 +90,8 @@ static size_t lay_out_tables(const fs_slots *slots, void *base, int32_t **box_st
   tables->portion = fs_take(&layout, (boxes + slots->particles / portion_size(slots)) * sizeof(fs_portion));
   tables->patch = fs_take(&layout, fs_most_patches(&slots->window.lattice, tiling) * sizeof(fs_patch));
   for (int k = 0; k < 3; k++) {
-    const size_t parts = fs_table_part(tiling, tiling->levels - 1, k) + 1, most = tiling->nodes[tiling->levels - 1][k];
+    const size_t parts = fs_table_part(tiling, tiling->levels - 1, k) + 1,
+                 most = tiling->nodes[tiling->levels - 1][k];
     tables->node[k] = fs_take(&layout, parts * FS_MOST_NODES * sizeof(double));
     tables->to_nodes[k] = fs_take(&layout, parts * most * most * sizeof(double));
     tables->to_parent[k] = fs_take(&layout, parts * most * most * sizeof(double));
@@ -151,7 +152,8 @@ static void fill_matrices(const fs_images *images, const fs_image_tables *tables
       const int count = tiling->nodes[level][k];
       double weight[FS_MOST_NODES];
       if (level && count == tiling->nodes[level - 1][k]) continue;
-      fs_gauss_nodes(count, tables->node[k] + (ptrdiff_t)fs_table_part(tiling, level, k) * FS_MOST_NODES, weight);
+      fs_gauss_nodes(count, tables->node[k] + (ptrdiff_t)fs_table_part(tiling, level, k) * FS_MOST_NODES,
+                     weight);
       fs_moments_to_nodes(count, tables->to_nodes[k] + fs_matrix_start(tiling, level, k));
       fs_moments_to_parent(count, tables->to_parent[k] + fs_matrix_start(tiling, level, k));
     }
@@ -163,7 +165,8 @@ static void fill_matrices(const fs_images *images, const fs_image_tables *tables
 static int64_t list_proxies(fs_slots *slots, int64_t slot, const bool occupied[], fs_patch patch[]) {
   const fs_tiling *tiling = &slots->tiling;
   for (int32_t level = 0, patches = 0; level < tiling->levels; level++) {
-    slots->shell[level] = (fs_shell_start){(int32_t)FS_MIN(slot, INT32_MAX), patches, fs_nodes_below(tiling, level)};
+    slots->shell[level] =
+        (fs_shell_start){(int32_t)FS_MIN(slot, INT32_MAX), patches, fs_nodes_below(tiling, level)};
     const int32_t listed = fs_list_patches(&slots->window.lattice, tiling, level, occupied, patch + patches);
     patches += listed, slot += (int64_t)listed * fs_product(tiling->nodes[level]);
   }

@@ -127,7 +127,8 @@ int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, int 
  * small enough. It is `weight` times that of other sources. */
 static int count_for(const fs_tiling_need *need, double weight, double rate, int least, int most) {
   int count = least;
-  while (count < most && weight * exp(-rate * count) * fs_power(count, need->derivatives) > need->error) count++;
+  while (count < most && weight * exp(-rate * count) * fs_power(count, need->derivatives) > need->error)
+    count++;
   return count;
 }
 
@@ -181,12 +182,13 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
   if (block > MOST_BOXES || fs_gap_at(lattice, tiling, 0) < need->least_gap) return INFINITY;
   for (int k = 0; k < 3; k++) {
     const double rate = fs_convergence(lattice, tiling, k);
-    for (int level = 0; level < tiling->levels; level++) /* where there are no proxies, more nodes cost little */
+    for (int level = 0; level < tiling->levels;
+         level++) /* where there are no proxies, more nodes cost little */
       tiling->nodes[level][k] = 2 * all_ghosts + count_for(need, weight_of_box(lattice, tiling, level), rate,
                                                            LEAST_NODES, FS_MOST_NODES - 2);
   }
-  tiling->degree = count_for(need, weight_of_box(lattice, tiling, tiling->levels - 1), log(FS_BALL_RADIUS - 1), 4,
-                             FS_MOST_NODES - 1);
+  tiling->degree = count_for(need, weight_of_box(lattice, tiling, tiling->levels - 1),
+                             log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1);
   double cost = block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
                 (double)fs_nodes_below(tiling, tiling->levels);
   for (int level = 0; level < tiling->levels; level++)

@@ -24,8 +24,8 @@ typedef struct {
   int halvings[3], levels;
   int gap; /* between the window and the proxies, in their boxes: 1, or 2 if ghosts fill the ball */
   int32_t nodes[FS_MOST_LEVELS][3]; /* of a level's boxes; no fewer than the level's below */
-  int32_t grid[3];         /* boxes on the window: those of level 0, cut down to one cell */
-  int folded;              /* 0, or how often a cubic window is split evenly, as in fold.h */
+  int32_t grid[3];                  /* boxes on the window: those of level 0, cut down to one cell */
+  int folded;                       /* 0, or how often a cubic window is split evenly, as in fold.h */
   int32_t boxes[3];        /* by which the particles are sorted to make ghosts: the grid, unless folded */
   int32_t low[3], span[3]; /* the block of ghosts, the window included, in those boxes */
   int degree;              /* of the sphere's field */

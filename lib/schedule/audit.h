@@ -119,7 +119,8 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
   fs_weight ordinary = {{0, 0}, {0, 0}};
   uint32_t turn = 0;
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
-    const bool weighed = fs_has_turn((uint32_t)leaf >> 3, turn++, FS_ORDINARY_STRIDE); /* a GPU's warp has one group */
+    const bool weighed =
+        fs_has_turn((uint32_t)leaf >> 3, turn++, FS_ORDINARY_STRIDE); /* a GPU's warp has one group */
     const double copies = fs_multiplicity(model, plain, leaf, place);
     if (copies == 0) continue;
     if (!one_by_one) {
@@ -128,7 +129,8 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
       if (surely && !weighed) continue;
       weight = fs_weight_of(fs_judge_target(model, &near, place, FS_WHERE_IT_CANCELS), copies);
       if (surely || fs_is_ordinary(model, &typical, &weight)) {
-        for (int output = 0; surely && output < FS_OUTPUTS; output++) weight.sum[output] *= FS_ORDINARY_STRIDE;
+        for (int output = 0; surely && output < FS_OUTPUTS; output++)
+          weight.sum[output] *= FS_ORDINARY_STRIDE;
         ordinary = fs_merge_weights(ordinary, weight);
         continue;
       }

@@ -201,7 +201,9 @@ FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, i
   return around;
 }
 
-FS_SHARED double fs_shortfall(double found, double expected) { return found < expected ? 1 - found / expected : 0; }
+FS_SHARED double fs_shortfall(double found, double expected) {
+  return found < expected ? 1 - found / expected : 0;
+}
 
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {

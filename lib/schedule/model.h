@@ -128,7 +128,8 @@ FS_SHARED bool fs_is_plain(const fs_model *model) {
          !fs_sifts_terms(&model->kin);
 }
 
-/* Picks one of `stride` turns, with a phase that is as good as random, so that no lattice lines up with it. */
+/* Picks one of `stride` turns, with a phase that is as good as random, so that no lattice lines up with it.
+ */
 FS_SHARED bool fs_has_turn(uint32_t number, uint32_t turn, uint32_t stride) {
   return ((number * 0x9E3779B1U >> 16) + turn) % stride == 0;
 }

@@ -178,8 +178,8 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
 
   const double size[FS_OUTPUTS] = {fs_square(value.potential),
                                    near_hessian + fs_dot(value.gradient, value.gradient)};
-  const bool look =
-      search == FS_EVERYWHERE || (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
+  const bool look = search == FS_EVERYWHERE ||
+                    (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
   const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
   const bool ignores_potential = !scales->plain && model->ignores_potential;
   if (search == FS_EVERYWHERE && !scales->plain && model->arrays.dipole[0] && !ignores_potential) {

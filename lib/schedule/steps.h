@@ -15,8 +15,9 @@
   X(fs_place_slot, fs_placing)                                                                               \
   X(fs_fold_neighbour, fs_folding)                                                                           \
   X(fs_charge_slot, fs_charging)                                                                             \
+  X(fs_bundle_moment, fs_gathering)                                                                          \
   X(fs_gather_moment, fs_gathering)                                                                          \
-  X(fs_pad_moment, fs_padding) \
+  X(fs_pad_moment, fs_padding)                                                                               \
   X(fs_transform_moment, fs_transform)                                                                       \
   X(fs_neutralise_box, fs_neutralising)                                                                      \
   X(fs_find_residue, fs_residue_job)                                                                         \
