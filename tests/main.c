@@ -1,12 +1,5 @@
-/* Runs the suites on one back end: CUDA if the program's name ends in "cuda", and otherwise the CPU. */
-#include "base/parallel.h"
-#include "support/harness.h"
-
-#include <CUnit/CUnit.h>
-#include <getopt.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* The suites of a lone plan. */
+#include "support/runner.h"
 
 #define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
 #define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
@@ -25,119 +18,9 @@
 #define SUITES(X) COMMON_SUITES(X)
 #endif
 
-#define DECLARE(name) extern const test name##_tests[];
-SUITES(DECLARE)
-
-#define LIST(name) {#name, name##_tests},
-static const struct {
-  const char *name;
-  const test *tests;
-} suites[] = {SUITES(LIST)};
-
-enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
-
-static const char usage[] =
-    "usage: %s [OPTION]... [SUITE | TEST | quick]...\n"
-    "Runs the named tests, or all. `quick` names small ones that between them launch every kernel.\n"
-    "  --list      print each selected test's suite and name, and run nothing\n"
-    "  --verbose   print each case's error, order, precision, passes and time\n"
-    "  --seed S    the property test's first seed\n"
-    "  --cases N   how many cases it draws\n"
-    "  --size N    the most particles in a part of one, and the size of the structures\n"
-    "  --tol T     the only tolerance for the structures\n";
-
-static bool list_only;
-static double test_start;
-
-static bool parse_options(int argc, char **argv) {
-  static const struct option known[] = {{"list", no_argument, NULL, 'l'},
-                                        {"verbose", no_argument, NULL, 'v'},
-                                        {"seed", required_argument, NULL, 's'},
-                                        {"cases", required_argument, NULL, 'c'},
-                                        {"size", required_argument, NULL, 'n'},
-                                        {"tol", required_argument, NULL, 't'},
-                                        {0}};
-  for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
-    if (option == '?') return false;
-    if (option == 'l') list_only = true;
-    if (option == 'v') settings.verbose = true;
-    if (option == 's') settings.seed = strtoull(optarg, NULL, 10);
-    if (option == 'c') settings.cases = strtoll(optarg, NULL, 10);
-    if (option == 't') settings.tolerance = strtod(optarg, NULL);
-    if (option == 'n') settings.size = strtoll(optarg, NULL, 10);
-  }
-  return settings.cases > 0 && settings.size > 0;
-}
-
-static bool ends_with(const char *text, const char *end) {
-  return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
-static bool is_named(const char *name, const char *suite, const test *t) {
-  return !strcmp(name, suite) || !strcmp(name, t->name) || (!strcmp(name, "quick") && t->flags & QUICK);
-}
-
-static bool names_a_test(const char *name) {
-  for (int s = 0; s < COUNT(suites); s++)
-    for (const test *t = suites[s].tests; t->name; t++)
-      if (is_named(name, suites[s].name, t)) return true;
-  return false;
-}
-
-static bool is_selected(char **names, const char *suite, const test *t) {
-  bool named = !*names;
-  for (; *names; names++) named |= is_named(*names, suite, t);
-  return named && (on_gpu() || !(t->flags & GPU_ONLY));
-}
-
-static void register_tests(char **names) {
-  for (int s = 0; s < COUNT(suites); s++) {
-    CU_pSuite suite = CU_add_suite_with_setup_and_teardown(suites[s].name, NULL, NULL, NULL, end_test);
-    for (const test *t = suites[s].tests; t->name; t++) {
-      if (!is_selected(names, suites[s].name, t)) continue;
-      if (list_only) printf("%s %s\n", suites[s].name, t->name);
-      CU_add_test(suite, t->name, t->run);
-    }
-  }
-}
-
-/* The name goes out first, so that a crash shows which test it was in. */
-static void announce(CU_pTest t, CU_pSuite suite) {
-  printf("%s %s\n", suite->pName, t->pName);
-  test_start = fs_seconds();
-}
-
-static void conclude(CU_pTest t, CU_pSuite suite, CU_pFailureRecord failure) {
-  if (failure) printf("  FAILED: %s %s\n", suite->pName, t->pName);
-  if (settings.verbose) printf("  took %.2f s\n", fs_seconds() - test_start);
-}
-
-static bool run_tests(void) {
-  CU_set_test_start_handler(announce);
-  CU_set_test_complete_handler(conclude);
-  CU_run_all_tests();
-  printf("%u tests, %u failed; %u checks, %u failed\n", CU_get_number_of_tests_run(),
-         CU_get_number_of_tests_failed(), CU_get_number_of_asserts(), CU_get_number_of_failures());
-  return CU_get_number_of_tests_run() > 0 && CU_get_number_of_failure_records() == 0;
-}
+SUITES(DECLARE_SUITE)
 
 int main(int argc, char **argv) {
-  (void)setvbuf(stdout, NULL, _IOLBF, 0);
-  if (ends_with(argv[0], "cuda")) settings.backend = FARSUM_BACKEND_CUDA;
-  bool understood = parse_options(argc, argv);
-  for (int i = optind; i < argc; i++) understood &= names_a_test(argv[i]);
-  if (!understood) {
-    (void)fprintf(stderr, usage, argv[0]);
-    return EXIT_USAGE;
-  }
-  if (on_gpu() && !list_only && farsum_device_count() == 0) {
-    puts("skipped: no usable GPU");
-    return EXIT_SKIPPED;
-  }
-  CU_set_error_action(CUEA_ABORT);
-  CU_initialize_registry();
-  register_tests(argv + optind);
-  const bool passed = list_only || run_tests();
-  CU_cleanup_registry();
-  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+  static const test_suite suites[] = {SUITES(LIST_SUITE){0}};
+  return run_suites(argc, argv, suites, true);
 }

@@ -3,22 +3,6 @@
 #include "support/judge.h"
 #include "support/molecules.h"
 
-/* The worst departure of the third result from the sum of the others, relative to the summed magnitudes of a
- * target's terms. */
-static double nonlinearity(const result r[3], const truth *first, const truth *second) {
-  double worst = 0;
-  for (int output = 0; output < outputs_of(r); output++)
-    for (int64_t i = 0; i < r->count; i++) {
-      const double *a = row_of(&r[0], output, i), *b = row_of(&r[1], output, i),
-                   *sum = row_of(&r[2], output, i);
-      double off = 0;
-      for (int k = 0; k < components_of(output); k++) off += fabs(sum[k] - a[k] - b[k]);
-      off /= first->exact[i].summed[output] + second->exact[i].summed[output];
-      worst = isnan(off) ? INFINITY : fmax(worst, off);
-    }
-  return worst;
-}
-
 static void check_linear_for(problem plain, options o, int features, bool evaluate_first) {
   describe("method %d, tolerance %g, features %d, evaluated before freezing %d", o.method, o.tolerance,
            features, evaluate_first);

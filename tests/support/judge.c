@@ -258,6 +258,20 @@ double l2_error(const truth *t, const result *r, int output) {
   return error / size;
 }
 
+double nonlinearity(const result r[3], const truth *first, const truth *second) {
+  double worst = 0;
+  for (int output = 0; output < outputs_of(r); output++)
+    for (int64_t i = 0; i < r->count; i++) {
+      const double *a = row_of(&r[0], output, i), *b = row_of(&r[1], output, i),
+                   *sum = row_of(&r[2], output, i);
+      double off = 0;
+      for (int k = 0; k < components_of(output); k++) off += fabs(sum[k] - a[k] - b[k]);
+      off /= first->exact[i].summed[output] + second->exact[i].summed[output];
+      worst = isnan(off) ? INFINITY : fmax(worst, off);
+    }
+  return worst;
+}
+
 long double exact_energy(const problem *p, const truth *t) {
   if (t->samples != p->sources) abandon("the energy needs the truth at every source");
   long double twice = 0;

@@ -49,6 +49,10 @@ void check_each_vector(const problem *p, const result *r, double tolerance);
 /* An output's error in the L2 norm, relative to its own. */
 double l2_error(const truth *t, const result *r, int output);
 
+/* The worst departure of the third result from the sum of the others, relative to the summed magnitudes of a
+ * target's terms. */
+double nonlinearity(const result r[3], const truth *first, const truth *second);
+
 /* The exact energy, the scale of its error and of the virial's, and its contract. The truth must cover every
  * source. */
 long double exact_energy(const problem *p, const truth *t);

@@ -206,12 +206,16 @@ farsum_status solve_in_own_plan(options o, const problem *p, const result *r) {
 
 static void destroy_plan(void *plan) { farsum_plan_destroy(plan); }
 
-farsum_plan *new_plan(options o) {
-  farsum_plan *plan = NULL;
-  CHECK_OK(NULL, farsum_plan_create(&plan));
+farsum_plan *adopted_plan(farsum_plan *plan, options o) {
   own(plan, destroy_plan);
   CHECK_OK(plan, configure(plan, o));
   return plan;
+}
+
+farsum_plan *new_plan(options o) {
+  farsum_plan *plan = NULL;
+  CHECK_OK(NULL, farsum_plan_create(&plan));
+  return adopted_plan(plan, o);
 }
 
 result evaluated(farsum_plan *plan, const problem *p) {

@@ -110,6 +110,7 @@ farsum_job job_for(const problem *p, const result *r, job_arrays *arrays);
 
 /* These must succeed. */
 farsum_plan *new_plan(options o);
+farsum_plan *adopted_plan(farsum_plan *plan, options o); /* owns and configures it */
 result evaluated(farsum_plan *plan, const problem *p);
 result solved(farsum_plan *plan, const problem *p); /* sets the points first */
 result solved_afresh(options o, const problem *p);

@@ -5,8 +5,10 @@
 
 trial new_trial(void) { return trial_of(small_problem()); }
 
-trial trial_of(problem p) {
-  trial t = {.plan = new_plan(small_options()), .p = p};
+trial trial_of(problem p) { return trial_in(new_plan(small_options()), p); }
+
+trial trial_in(farsum_plan *plan, problem p) {
+  trial t = {.plan = plan, .p = p};
   t.before = solved(t.plan, &t.p);
   t.out = blank_result(t.p.targets);
   t.sources.data = t.p.source;

@@ -15,6 +15,7 @@ typedef struct {
 
 trial new_trial(void);
 trial trial_of(problem p);
+trial trial_in(farsum_plan *plan, problem p);
 
 void check_refusal_at(const char *file, int line, const char *call, const trial *t, farsum_status got,
                       farsum_status expected, const char *name, int index);
