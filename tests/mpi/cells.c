@@ -1,0 +1,91 @@
+/* Periodic cells, slabs and wires. */
+#include "support/cells.h"
+#include "share.h"
+
+static const struct {
+  cell_shape shape;
+  const char *directions;
+} spaces[] = {{CUBIC, "xyz"}, {TRICLINIC, "xyz"}, {TRICLINIC, "xy"}, {CUBIC, "z"}};
+
+static problem in_space(problem p, int space) {
+  describe("%lld sources in a %s cell, periodic in \"%s\"", (long long)p.sources,
+           cell_name(spaces[space].shape), spaces[space].directions);
+  return in_cell(p, spaces[space].shape, spaces[space].directions);
+}
+
+static void a_few_charges_in_each_space(void) {
+  for (int space = 0; space < COUNT(spaces); space++) {
+    const problem p = in_space(new_problem(CUBE, SIGNED, 200, 1), space);
+    unwrap(&p, 2, 2);
+    check_team_solution((options){.tolerance = 1e-3, .leaf_size = 16}, &p, space);
+  }
+}
+
+static void many_charges_in_each_space(void) {
+  for (int space = 0; space < COUNT(spaces); space++) {
+    const problem p = in_space(new_problem(CUBE, SIGNED, 3000, 1), space);
+    check_team_solution((options){.tolerance = 1e-6}, &p, space + 2);
+  }
+}
+
+/* The forces are what is left when the background cancels the far field. */
+static void a_cosmological_box(void) {
+  const problem p = in_space(new_problem(CUBE, EQUAL, 10000, 1), 0);
+  check_team_solution((options){.tolerance = 1e-6}, &p, SORTED);
+  const problem clustered = in_space(new_problem(CLUMPS, EQUAL, 1000, 1), 0);
+  check_team_solution((options){.tolerance = 1e-4, .leaf_size = 8}, &clustered, ON_FIRST);
+  const problem skewed = in_space(new_problem(CUBE, EQUAL, 1000, 1), 1);
+  check_team_solution((options){.tolerance = 1e-4, .leaf_size = 32}, &skewed, SHUFFLED);
+}
+
+static void each_method_in_a_cell(void) {
+  for (int i = 0; i < 4; i++) {
+    const problem p = in_space(new_problem(DUPLICATES, SIGNED, 200, 1), i);
+    check_team_solution(
+        (options){.tolerance = 1e-4, .method = i % 3 ? FARSUM_DIRECT : FARSUM_TREECODE, .leaf_size = 24}, &p,
+        i);
+  }
+}
+
+static void each_feature_in_a_cell(void) {
+  static const int features[] = {WITH_DIPOLES | WITH_HESSIAN, WITH_SPLINE | OWN_LENGTHS, WITH_SUBSET};
+  for (int i = 0; i < 2 * COUNT(features) + 4; i++) {
+    problem p = new_problem(CUBE, SIGNED, 300, i);
+    if (i / 2 < COUNT(features)) p = with_features(p, features[i / 2]);
+    if (i / 2 == COUNT(features)) add_targets(&p, PLUMMER, 200, 2);
+    if (i / 2 > COUNT(features)) p = with_vectors(p, 2);
+    p = in_space(p, i % 2 ? 1 + i / 2 % 3 : 0);
+    check_team_solution((options){.tolerance = 1e-4, .leaf_size = 24}, &p, i);
+  }
+}
+
+static void long_and_flat_cells(void) {
+  for (cell_shape shape = NEEDLE; shape <= PANCAKE; shape++) {
+    describe("%s", cell_name(shape));
+    const problem p = in_cell(new_problem(CUBE, SIGNED, 200, 1), shape, "xyz");
+    check_team_solution((options){.tolerance = 1e-3, .leaf_size = 32}, &p, shape);
+  }
+}
+
+/* Sorted, a rank holds planes of ions; one primitive cell leaves most ranks empty. */
+static void crystals_have_their_madelung_constants(void) {
+  for (int i = 0; i < 2 * CRYSTALS; i++) {
+    const crystal kind = i / 2;
+    describe("%s, large %d", crystal_name(kind), i % 2);
+    const problem p = new_crystal(kind, i % 2 ? 8 : 1);
+    const share s = share_of(&p, SORTED);
+    const result r = solved_by_team(new_team_plan((options){.tolerance = 1e-6}), &s);
+    CHECK_AT_MOST(madelung_error(kind, &p, &r), 1e-6);
+  }
+}
+
+const test cells_tests[] = {
+    TEST(a_few_charges_in_each_space, QUICK),
+    TEST(many_charges_in_each_space, 0),
+    TEST(a_cosmological_box, 0),
+    TEST(each_method_in_a_cell, 0),
+    TEST(each_feature_in_a_cell, 0),
+    TEST(long_and_flat_cells, 0),
+    TEST(crystals_have_their_madelung_constants, 0),
+    {0},
+};
