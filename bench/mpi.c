@@ -1,0 +1,377 @@
+/* Times whole steps over MPI, and counts what the ranks exchange and hold. The particles do not depend on the
+ * number of ranks. Prints one CSV row, for the quickest step:
+ *
+ *   seconds             farsum_set_points and farsum_evaluate, on the slowest rank
+ *   *_balance           the largest rank's over the mean; that of time leaves out the time in MPI
+ *   the rest            the largest of any rank
+ *   *_error             the contract's, at sampled targets
+ *
+ * A launcher may bind a rank to fewer cores than it has threads, which the column "cores" shows. */
+#include <farsum_mpi.h>
+#include <getopt.h>
+#include <omp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "support/random.h"
+
+static const char usage[] =
+    "usage: mpiexec -n RANKS mpi [OPTION]...\n"
+    "  --workload cube|plummer|periodic   equal masses; default cube\n"
+    "  --signed                           charges of both signs instead\n"
+    "  --n N | --n-each N                 particles in all, or for each rank; default 1e5 for each\n"
+    "  --deal random|slabs|one            who passes which; `one` gives rank 0 all; default random\n"
+    "  --tol T                            default 1e-6\n"
+    "  --backend cpu|cuda                 default cpu; the arrays are on the host\n"
+    "  --threads T                        of each rank; default 1\n"
+    "  --steps S                          timed ones, after a first; default 3\n"
+    "  --samples S                        targets at which the error is measured; default 300\n"
+    "  --baseline                         an ordinary plan, on one rank\n"
+    "  --phases                           adds a table of each rank's whole report\n"
+    "  --no-header";
+
+enum { CUBE, PLUMMER, PERIODIC };
+enum { RANDOM, SLABS, ONE };
+static const char *const workloads[] = {"cube", "plummer", "periodic", NULL};
+static const char *const deals[] = {"random", "slabs", "one", NULL};
+static const char *const backends[] = {"cpu", "cuda", NULL};
+
+static int rank, ranks;
+static struct {
+  int workload, deal, cuda, threads, steps, samples;
+  int signed_charges, baseline, phases, no_header;
+  int64_t n;
+  double tolerance;
+} chosen = {.threads = 1, .steps = 3, .samples = 300, .tolerance = 1e-6};
+
+/* For what holds on all ranks or on none. */
+static void require(bool met, const char *what) {
+  if (met) return;
+  if (rank == 0) (void)fprintf(stderr, "%s\n", what);
+  MPI_Finalize();
+  exit(1);
+}
+
+static void *allocate(int64_t count, size_t size) {
+  void *data = calloc(count + 1, size);
+  if (data) return data;
+  (void)fprintf(stderr, "rank %d is out of memory\n", rank);
+  MPI_Abort(MPI_COMM_WORLD, 1);
+  abort();
+}
+
+static int choice(const char *const names[]) {
+  int i = 0;
+  while (names[i] && strcmp(names[i], optarg) != 0) i++;
+  require(names[i], usage);
+  return i;
+}
+
+static double number(void) {
+  char *end = NULL;
+  const double value = strtod(optarg, &end);
+  require(end != optarg && !*end && value >= 0 && value < 1e15, usage);
+  return value;
+}
+
+static void parse_options(int argc, char **argv) {
+  static const struct option known[] = {{"workload", required_argument, NULL, 'w'},
+                                        {"n", required_argument, NULL, 'n'},
+                                        {"n-each", required_argument, NULL, 'e'},
+                                        {"deal", required_argument, NULL, 'd'},
+                                        {"tol", required_argument, NULL, 't'},
+                                        {"backend", required_argument, NULL, 'b'},
+                                        {"threads", required_argument, NULL, 'j'},
+                                        {"steps", required_argument, NULL, 's'},
+                                        {"samples", required_argument, NULL, 'm'},
+                                        {"signed", no_argument, &chosen.signed_charges, 1},
+                                        {"baseline", no_argument, &chosen.baseline, 1},
+                                        {"phases", no_argument, &chosen.phases, 1},
+                                        {"no-header", no_argument, &chosen.no_header, 1},
+                                        {0}};
+  chosen.n = (int64_t)100000 * ranks;
+  opterr = 0;
+  for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+    require(option != '?', usage);
+    if (option == 'w') chosen.workload = choice(workloads);
+    if (option == 'n') chosen.n = (int64_t)number();
+    if (option == 'e') chosen.n = (int64_t)number() * ranks;
+    if (option == 'd') chosen.deal = choice(deals);
+    if (option == 't') chosen.tolerance = number();
+    if (option == 'b') chosen.cuda = choice(backends);
+    if (option == 'j') chosen.threads = (int)fmin(number(), 1e6);
+    if (option == 's') chosen.steps = (int)fmin(number(), 1e6);
+    if (option == 'm') chosen.samples = (int)fmin(number(), 1e6);
+  }
+  require(optind == argc && chosen.n > 1 && chosen.threads > 0 && chosen.steps > 0, usage);
+  require(!chosen.baseline || ranks == 1, "--baseline is for one rank");
+  require(chosen.n / (chosen.deal == ONE ? 1 : ranks) < FARSUM_MAX_COUNT, "too many particles for a rank");
+}
+
+typedef struct {
+  double position[3], charge;
+} particle;
+
+typedef struct {
+  int64_t count;
+  particle *particles;
+  double *potential, (*gradient)[3];
+} share;
+
+static particle particle_number(int64_t index) {
+  generator random = {random_bits(&(generator){(uint64_t)index})};
+  particle p = {.charge = 1 / (double)chosen.n};
+  double *x = p.position;
+  for (int k = 0; k < 3; k++) x[k] = uniform(&random, 0, 1);
+  if (chosen.signed_charges) p.charge = uniform(&random, -1, 1);
+  if (chosen.workload != PLUMMER) return p;
+  const double root = cbrt(0.999 * x[0]), radius = root / sqrt(1 - root * root);
+  const double height = 2 * x[2] - 1, across = radius * sqrt(1 - height * height), angle = 2 * PI * x[1];
+  x[0] = across * cos(angle), x[1] = across * sin(angle), x[2] = radius * height;
+  return p;
+}
+
+/* Slabs across x, of about equal mass. */
+static int slab_of(const particle *p) {
+  const double x = p->position[0], mass_before = chosen.workload == PLUMMER ? 0.5 + 0.5 * x / hypot(1, x) : x;
+  return (int)fmin(mass_before * ranks, ranks - 1);
+}
+
+static int by_slab(const void *a, const void *b) { return slab_of(a) - slab_of(b); }
+
+static void move_into_slabs(share *own) {
+  int *sent = allocate(4 * (int64_t)ranks, sizeof *sent), *sent_start = sent + ranks;
+  int *received = sent_start + ranks, *received_start = received + ranks;
+  qsort(own->particles, own->count, sizeof(particle), by_slab);
+  for (int64_t i = 0; i < own->count; i++) sent[slab_of(&own->particles[i])]++;
+  MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD);
+  for (int r = 1; r < ranks; r++) {
+    sent_start[r] = sent_start[r - 1] + sent[r - 1];
+    received_start[r] = received_start[r - 1] + received[r - 1];
+  }
+  own->count = received_start[ranks - 1] + received[ranks - 1];
+  particle *arrived = allocate(own->count, sizeof *arrived);
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_contiguous(sizeof(particle), MPI_BYTE, &type);
+  MPI_Type_commit(&type);
+  MPI_Alltoallv(own->particles, sent, sent_start, type, arrived, received, received_start, type,
+                MPI_COMM_WORLD);
+  MPI_Type_free(&type);
+  free(own->particles), free(sent);
+  own->particles = arrived;
+}
+
+static int64_t first_of_rank(int r) { return chosen.deal == ONE ? (r ? chosen.n : 0) : chosen.n * r / ranks; }
+
+static share deal_particles(void) {
+  const int64_t first = first_of_rank(rank);
+  share own = {.count = first_of_rank(rank + 1) - first};
+  own.particles = allocate(own.count, sizeof(particle));
+#pragma omp parallel for num_threads(chosen.threads)
+  for (int64_t i = 0; i < own.count; i++) own.particles[i] = particle_number(first + i);
+  if (chosen.deal == SLABS) move_into_slabs(&own);
+  own.potential = allocate(own.count, sizeof *own.potential);
+  own.gradient = allocate(own.count, sizeof *own.gradient);
+  return own;
+}
+
+static double over_ranks(double value, MPI_Op how) {
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, how, MPI_COMM_WORLD);
+  return value;
+}
+
+static double balance(double value) {
+  const double total = over_ranks(value, MPI_SUM);
+  return total > 0 ? over_ranks(value, MPI_MAX) * ranks / total : 1;
+}
+
+static void check(farsum_plan *plan, farsum_status status) {
+  require(status == FARSUM_OK, plan ? farsum_message(plan) : farsum_status_text(status));
+}
+
+static farsum_plan *make_plan(void) {
+  farsum_plan *plan = NULL;
+  check(NULL, chosen.baseline ? farsum_plan_create(&plan) : farsum_mpi_plan_create(MPI_COMM_WORLD, &plan));
+  check(plan, farsum_set_backend(plan, chosen.cuda ? FARSUM_BACKEND_CUDA : FARSUM_BACKEND_CPU));
+  check(plan, farsum_set_threads(plan, chosen.threads));
+  check(plan, farsum_set_tolerance(plan, chosen.tolerance));
+  if (chosen.workload == PERIODIC)
+    check(plan, farsum_set_cell(plan, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 1}, NULL));
+  return plan;
+}
+
+enum { ITEMS = FARSUM_REPORT_EXCHANGE_SECONDS + 1 };
+
+typedef struct {
+  double seconds, report[ITEMS]; /* of one rank */
+} step;
+
+static step take_step(farsum_plan *plan, const share *own) {
+  const farsum_input positions = {.data = own->particles->position, .stride = sizeof(particle)};
+  const farsum_input charges = {.data = &own->particles->charge, .stride = sizeof(particle)};
+  const farsum_output potential = {.data = own->potential}, gradient = {.data = own->gradient};
+  MPI_Barrier(MPI_COMM_WORLD);
+  const double start = MPI_Wtime();
+  check(plan, farsum_set_points(plan, own->count, &positions, 0, NULL));
+  check(plan, farsum_evaluate(plan, &charges, &potential, &gradient));
+  step done = {.seconds = MPI_Wtime() - start};
+  for (int item = 0; item < ITEMS; item++)
+    if (farsum_report(plan, item, &done.report[item])) done.report[item] = NAN;
+  return done;
+}
+
+typedef struct {
+  double residual[4]; /* the result less the direct sum: potential, then gradient */
+  double exact[4];
+} sample;
+
+/* The part of the direct sum that is this rank's, and its largest term in the potential and the gradient. */
+static void sum_directly(const share *own, const double target[3], sample *s, double largest[2]) {
+  enum { BLOCK = 4096 }; /* keeps the rounding of a long sum small */
+  for (int64_t first = 0; first < own->count; first += BLOCK) {
+    const int64_t end = first + BLOCK < own->count ? first + BLOCK : own->count;
+    double sum[4] = {0};
+    for (const particle *p = own->particles + first; p < own->particles + end; p++) {
+      double d[3];
+      for (int k = 0; k < 3; k++) d[k] = p->position[k] - target[k];
+      const double square = d[0] * d[0] + d[1] * d[1] + d[2] * d[2];
+      if (square == 0) continue;
+      const double inverse = 1 / sqrt(square), term = p->charge * inverse, pull = term * inverse;
+      sum[0] += term;
+      for (int k = 0; k < 3; k++) sum[1 + k] += pull * inverse * d[k];
+      if (fabs(term) > largest[0]) largest[0] = fabs(term);
+      if (fabs(pull) > largest[1]) largest[1] = fabs(pull);
+    }
+    for (int k = 0; k < 4; k++) s->exact[k] += sum[k], s->residual[k] -= sum[k];
+  }
+}
+
+static double norm(const double v[3]) { return hypot(hypot(v[0], v[1]), v[2]); }
+
+/* The samples are evenly spaced through the ranks' arrays, taken end to end. */
+static void measure_in_open_space(const share *own, double errors[2]) {
+  const int count = chosen.samples, values = count * (int)(sizeof(sample) / sizeof(double));
+  sample *samples = allocate(count, sizeof *samples);
+  double(*positions)[3] = allocate(count, sizeof *positions),
+  (*largest)[2] = allocate(count, sizeof *largest);
+  int64_t end = 0;
+  MPI_Scan(&own->count, &end, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  for (int j = 0; j < count; j++) {
+    const int64_t i = (int64_t)((j + 0.5) / count * (double)chosen.n) - (end - own->count);
+    if (i < 0 || i >= own->count) continue;
+    memcpy(positions[j], own->particles[i].position, sizeof *positions);
+    samples[j].residual[0] = own->potential[i];
+    memcpy(samples[j].residual + 1, own->gradient[i], sizeof *own->gradient);
+  }
+  MPI_Allreduce(MPI_IN_PLACE, positions, 3 * count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+#pragma omp parallel for num_threads(chosen.threads)
+  for (int j = 0; j < count; j++) sum_directly(own, positions[j], &samples[j], largest[j]);
+  MPI_Allreduce(MPI_IN_PLACE, samples, values, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, largest, 2 * count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  errors[0] = errors[1] = 0;
+  for (int j = 0; j < count; j++) {
+    const sample *s = &samples[j];
+    errors[0] = hypot(errors[0], s->residual[0] / fmax(fabs(s->exact[0]), largest[j][0]) / sqrt(count));
+    errors[1] =
+        hypot(errors[1], norm(s->residual + 1) / fmax(norm(s->exact + 1), largest[j][1]) / sqrt(count));
+  }
+  free(samples), free(positions), free(largest);
+}
+
+static void measure_in_a_cell(farsum_plan *plan, const share *own, double errors[2]) {
+  check(plan, farsum_set_verify(plan, chosen.samples));
+  const step verified = take_step(plan, own);
+  require(over_ranks(verified.report[FARSUM_REPORT_RECOMPUTED], MPI_MAX) == 0,
+          "the timed steps missed the tolerance");
+  errors[0] = verified.report[FARSUM_REPORT_POTENTIAL_ERROR];
+  errors[1] = verified.report[FARSUM_REPORT_GRADIENT_ERROR];
+}
+
+static void print_summary(const step *best, double first_seconds, double peak_bytes, const double errors[2]) {
+  const double *report = best->report;
+  const struct {
+    const char *name;
+    double value;
+  } columns[] = {
+      {"seconds", best->seconds},
+      {"potential_error", errors[0]},
+      {"gradient_error", errors[1]},
+      {"first_seconds", first_seconds},
+      {"time_balance", balance(best->seconds - report[FARSUM_REPORT_EXCHANGE_SECONDS])},
+      {"p2p_balance", balance(report[FARSUM_REPORT_P2P_PAIRS])},
+      {"m2l_balance", balance(report[FARSUM_REPORT_M2L_PAIRS])},
+      {"points_balance", balance(report[FARSUM_REPORT_OWNED_POINTS])},
+      {"peak_resident_bytes", peak_bytes},
+  };
+  static const farsum_report_item items[] = {FARSUM_REPORT_HOST_BYTES,     FARSUM_REPORT_DEVICE_BYTES,
+                                             FARSUM_REPORT_BYTES_RECEIVED, FARSUM_REPORT_HALO_BYTES,
+                                             FARSUM_REPORT_HALO_POINTS,    FARSUM_REPORT_HALO_CELLS,
+                                             FARSUM_REPORT_OWNED_POINTS,   FARSUM_REPORT_EXCHANGE_SECONDS,
+                                             FARSUM_REPORT_TREE_SECONDS,   FARSUM_REPORT_ORDER,
+                                             FARSUM_REPORT_PASSES};
+  enum { OWN = sizeof columns / sizeof *columns, ALL = OWN + sizeof items / sizeof *items };
+  double values[ALL];
+  for (int i = 0; i < ALL; i++)
+    values[i] = over_ranks(i < OWN ? columns[i].value : report[items[i - OWN]], MPI_MAX);
+  if (rank) return;
+  if (!chosen.no_header) {
+    printf("workload,charges,n,tol,backend,plan,deal,ranks,threads,cores");
+    for (int i = 0; i < ALL; i++)
+      printf(",%s", i < OWN ? columns[i].name : farsum_report_name(items[i - OWN]));
+    printf("\n");
+  }
+  printf("%s,%s,%lld,%g,%s,%s,%s,%d,%d,%d", workloads[chosen.workload],
+         chosen.signed_charges ? "signed" : "equal", (long long)chosen.n, chosen.tolerance,
+         backends[chosen.cuda], chosen.baseline ? "ordinary" : "mpi", deals[chosen.deal], ranks,
+         chosen.threads, omp_get_num_procs());
+  for (int i = 0; i < ALL; i++) printf(",%.4g", values[i]);
+  printf("\n");
+}
+
+static void print_each_rank(const step *best) {
+  step *all = allocate(rank ? 0 : ranks, sizeof *all);
+  MPI_Gather(best, sizeof *best, MPI_BYTE, all, sizeof *best, MPI_BYTE, 0, MPI_COMM_WORLD);
+  if (rank == 0) {
+    printf("\nrank,seconds");
+    for (int item = 0; item < ITEMS; item++) printf(",%s", farsum_report_name(item));
+    for (int r = 0; r < ranks; r++) {
+      printf("\n%d,%.4g", r, all[r].seconds);
+      for (int item = 0; item < ITEMS; item++) printf(",%.4g", all[r].report[item]);
+    }
+    printf("\n");
+  }
+  free(all);
+}
+
+int main(int argc, char **argv) {
+  int thread_level = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &thread_level);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  parse_options(argc, argv);
+  const share own = deal_particles();
+  farsum_plan *plan = make_plan();
+
+  const step first = take_step(plan, &own);
+  step best = {.seconds = INFINITY};
+  for (int i = 0; i < chosen.steps; i++) {
+    const step next = take_step(plan, &own);
+    if (over_ranks(next.seconds, MPI_MAX) < over_ranks(best.seconds, MPI_MAX)) best = next;
+  }
+  struct rusage used = {0};
+  (void)getrusage(RUSAGE_SELF, &used);
+
+  double errors[2] = {NAN, NAN};
+  if (chosen.samples && chosen.workload == PERIODIC) measure_in_a_cell(plan, &own, errors);
+  if (chosen.samples && chosen.workload != PERIODIC) measure_in_open_space(&own, errors);
+  print_summary(&best, first.seconds, 1024.0 * (double)used.ru_maxrss, errors);
+  if (chosen.phases) print_each_rank(&best);
+
+  farsum_plan_destroy(plan);
+  free(own.particles), free(own.potential), free(own.gradient);
+  MPI_Finalize();
+  return 0;
+}
