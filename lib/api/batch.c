@@ -3,6 +3,7 @@
 #include "api/build.h"
 #include "api/outputs.h"
 #include "api/units.h"
+#include "schedule/port.h"
 #include "schedule/virial.h"
 
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
@@ -24,8 +25,7 @@ static farsum_status load(farsum_plan *plan, const fs_checked_job *job, int64_t 
   fs_strengths given;
   FS_TRY(fs_scale_vector(plan, job, vector, &given));
   if (!engine->images)
-    return engine->backend->load(engine->state, &given.charges, given.charge_scale, &given.dipoles,
-                                 given.dipole_scale);
+    return fs_load_strengths(engine, &given.charges, given.charge_scale, &given.dipoles, given.dipole_scale);
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
   FS_TRY(engine->particles_alone ? fs_charge_particles(engine->images, engine, &given, true)
                                  : charge_images(plan, &given));
@@ -44,7 +44,8 @@ static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const f
   fs_strengths strengths;
   FS_TRY(fs_scale_vector(plan, job, vector, &strengths));
   plan->charge_scale = strengths.charge_scale, plan->charge_unit = strengths.unit;
-  const farsum_status solved = fs_solve(&plan->engine, request, kind, plan->kept_order, outcome);
+  const farsum_status solved =
+      fs_agree(plan->context.ranks, fs_solve(&plan->engine, request, kind, plan->kept_order, outcome));
   if (solved != FARSUM_OK && solved != FARSUM_ERROR_ACCURACY) return solved;
   plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
   plan->has_outcome = true;
@@ -57,17 +58,12 @@ static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const f
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
                            int64_t first, bool particles_alone) {
   fs_engine *engine = &plan->engine;
-  const fs_view particles = {.count = plan->targets};
-  const bool has_ghosts = engine->images && !plan->separate_targets && !particles_alone;
   engine->particles_alone = particles_alone;
-  engine->rows = particles_alone ? engine->targets : job->rows;
   fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
-  FS_TRY(engine->backend->begin(engine->state, request->form,
-                                job->subset  ? &job->active
-                                : has_ghosts ? &particles
-                                             : NULL));
+  FS_TRY(
+      fs_begin_sum(engine, request, &job->active, particles_alone ? engine->images->slots.count : job->rows));
   for (int i = 0; i < request->form.vectors; i++) {
-    engine->backend->select(engine->state, i);
+    fs_select_vector(engine, i);
     FS_TRY(load(plan, job, first + i));
   }
   return fs_share_near_field(engine, request);
@@ -121,12 +117,12 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
 
 static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
   return request->order < 0 && !request->softened &&
-         engine->shape->largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
+         engine->whole.shape.largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
   request->uneven =
-      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(engine->shape));
+      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(&engine->whole.shape));
   request->softened = engine->longest_softening > 0;
   request->needs_double =
       engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request);
@@ -139,11 +135,11 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
-  request.virial = job->virials != NULL;
-  request.ignores_potential = job->form.dipoles && largest == 0 && !fs_is_present(&job->output[FS_POTENTIAL]);
+  request.virial = job->wants_virials;
+  request.ignores_potential = job->form.dipoles && largest == 0 && !job->wants_potential;
   fit_to_tree(engine, job, &request);
   if (engine->images && largest > 0)
-    request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)plan->sources);
+    request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)engine->whole.particles);
   return request;
 }
 
@@ -160,9 +156,9 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
     if (engine->images) FS_TRY(fs_suit_images(plan, &request));
     fit_to_tree(engine, job, &request);
     if (engine->images) request.cancels = fs_background_cancels(&request, &engine->images->slots.tiling);
-    if (!job->virials) FS_TRY(start(plan, job, &request, vector, false));
-    FS_TRY(job->virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
-                        : solve(plan, job, &request, vector, &outcome));
+    if (!job->wants_virials) FS_TRY(start(plan, job, &request, vector, false));
+    FS_TRY(job->wants_virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
+                              : solve(plan, job, &request, vector, &outcome));
     passes += outcome.passes, recomputed += outcome.recomputed;
     plan->outcome.passes = FS_MAX(plan->outcome.passes, passes);
     plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, recomputed);
@@ -174,12 +170,12 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
-  if (engine->images || job->virials) return run_alone(plan, job, first);
+  if (engine->images || job->wants_virials) return run_alone(plan, job, first);
   const fs_request request = request_for(plan, job, first, count);
   FS_TRY(start(plan, job, &request, first, false));
   for (int i = 0; i < count; i++) {
     fs_outcome outcome;
-    engine->backend->select(engine->state, i);
+    fs_select_vector(engine, i);
     FS_TRY(solve(plan, job, &request, first + i, &outcome));
     FS_TRY(fs_store_vector(plan, job, first + i, outcome.sizes.largest, NULL));
   }

@@ -2,8 +2,13 @@
 
 #include <string.h>
 
+#include "mpi/spread.h"
+
 /* Points in a cell that cannot be split, from which their quadratic cost is refused. */
 enum { MOST_UNSPLIT = 1 << 16 };
+
+/* Every rank makes all of a cell's proxies, so their count must stop growing with that of the particles. */
+enum { MOST_TILED = 10000000 };
 
 /* A softening length, in widths of the points' box, from which it is refused. */
 #define MOST_SOFTENING 1e50
@@ -11,6 +16,7 @@ enum { MOST_UNSPLIT = 1 << 16 };
 typedef struct {
   fs_tree_spec spec;
   fs_softening softening; /* in the tree's units */
+  fs_workload workload;
 } blueprint;
 
 static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const fs_points *points,
@@ -22,33 +28,58 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
                    "%s: the box around the positions is not from 1e-300 to 1e300 wide",
                    points->separate_targets ? "sources and targets" : "sources");
   if (workload.folded) fs_frame_window(engine->images, &drawn->spec);
+  drawn->workload = workload;
   drawn->softening = *softening;
   drawn->softening.shortest *= drawn->spec.frame.scale, drawn->softening.longest *= drawn->spec.frame.scale;
   fs_suit_softening(&plan->request, &drawn->softening, &drawn->spec);
   if (workload.folded)
     fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
-  drawn->spec.no_piles |= engine->images || plan->exclusions.count;
+  drawn->spec.no_piles |= engine->images || plan->request.excludes;
   if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_RANGE,
                  "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);
 }
 
+static farsum_status build_alone(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                                 const fs_view lengths[2], const blueprint *drawn) {
+  FS_TRY(engine->backend->build(engine->state, points, &drawn->spec, &engine->shape));
+  engine->sources = points->sources.count;
+  engine->targets = points->separate_targets ? points->targets.count : engine->sources;
+  return engine->backend->load_lengths(engine->state, &drawn->softening, &lengths[0], &lengths[1],
+                                       plan->common_length, drawn->spec.frame.scale);
+}
+
+static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, const fs_workload *workload) {
+  fs_whole *whole = &engine->whole;
+  const fs_tree_shape *shape = engine->shape;
+  double most[3] = {shape->levels, shape->largest_leaf, (double)(engine->sources + engine->targets)};
+  int64_t leaves = shape->leaves;
+  FS_TRY(fs_max_over(plan->context.ranks, most, 3));
+  FS_TRY(fs_count_over(plan->context.ranks, &leaves));
+  whole->sources = workload->sources, whole->most_held = (int64_t)most[2];
+  whole->shape =
+      (fs_tree_shape){.levels = (int32_t)most[0], .largest_leaf = (int32_t)most[1], .leaves = leaves};
+  whole->direct = engine->spread ? fs_is_spread_directly(&plan->request, workload) : shape->levels <= 1;
+  return FARSUM_OK;
+}
+
 static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                            const fs_view lengths[2], const blueprint *drawn) {
   const fs_tree_spec *spec = &drawn->spec;
-  FS_TRY(engine->backend->build(engine->state, points, spec, &engine->shape));
-  FS_TRY(engine->backend->load_lengths(engine->state, &drawn->softening, &lengths[0], &lengths[1],
-                                       plan->common_length, spec->frame.scale));
-  engine->sources = points->sources.count;
-  engine->targets = points->separate_targets ? points->targets.count : engine->sources;
   engine->frame = spec->frame;
   engine->longest_softening = drawn->softening.longest;
+  FS_TRY(engine->spread ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec,
+                                           &drawn->softening)
+                        : build_alone(plan, engine, points, lengths, drawn));
+  FS_TRY(describe_whole(plan, engine, &drawn->workload));
+  const int32_t largest_leaf = engine->whole.shape.largest_leaf;
   /* Within a softening length, a quadratic cost is what the caller asked for. */
-  if (spec->least_side > 0 || engine->shape->largest_leaf <= FS_MAX(MOST_UNSPLIT, fs_throng_size(spec)))
+  if (spec->least_side > 0 || plan->request.method == FARSUM_DIRECT ||
+      largest_leaf <= FS_MAX(MOST_UNSPLIT, fs_throng_size(spec)))
     return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                 "sources: %d points%s are too close together for the tree to tell apart",
-                 engine->shape->largest_leaf, spec->no_piles ? "" : ", not all at one place,");
+                 "sources: %d points%s are too close together for the tree to tell apart", largest_leaf,
+                 spec->no_piles ? "" : ", not all at one place,");
 }
 
 /* Gives the back end the exclusions, unless it has them. */
@@ -68,33 +99,37 @@ static farsum_status share_exclusions(farsum_plan *plan, fs_engine *engine, int6
   return FARSUM_OK;
 }
 
-static fs_workload workload_of(const fs_points *points) {
-  const int64_t all = fs_point_count(points);
-  return (fs_workload){points->sources.count, points->separate_targets ? points->targets.count : all, all,
-                       false, (double)all};
+/* Of the whole, with so many images. */
+static fs_workload workload_of(const fs_engine *engine, int64_t images) {
+  const fs_whole *whole = &engine->whole;
+  return (fs_workload){.sources = whole->particles + images,
+                       .targets = whole->targets,
+                       .points = whole->points + images,
+                       .ranks = engine->spread ? fs_rank_count(engine->context->ranks) : 0,
+                       .filling = (double)whole->points};
 }
 
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,
                                      const fs_points *points, const fs_view lengths[2],
                                      const fs_softening *softening) {
   blueprint drawn = {0};
-  FS_TRY(draw_up(plan, engine, points, extent, workload_of(points), softening, &drawn));
+  FS_TRY(draw_up(plan, engine, points, extent, workload_of(engine, 0), softening, &drawn));
   fs_discard_points(plan);
   FS_TRY(share_exclusions(plan, engine, points->sources.count));
   return build(plan, engine, points, lengths, &drawn);
 }
 
 static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, const fs_request *request,
-                                   const fs_window *window, int64_t particles, bool may_fold,
-                                   double longest_softening, fs_tiling *tiling) {
+                                   const fs_window *window, bool may_fold, double longest_softening,
+                                   fs_tiling *tiling) {
+  const int64_t particles = engine->spread ? FS_MIN(engine->whole.particles, MOST_TILED) : engine->particles;
   fs_tiling_need need = fs_tiling_need_of(request, particles);
   need.least_gap = FS_SPLINE_SUPPORT * longest_softening;
-  if (may_fold)
+  if (may_fold && !engine->spread)
     need.folding = fs_choose_folding(request, engine->backend, particles,
                                      need.least_gap / fs_smallest_width(&window->lattice));
   FS_TRY(fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling));
-  /* The CPU's symmetric P2P has the ghosts' leaves take some of the pairs. */
-  tiling->confined = !request->virial && engine->backend->kind == FARSUM_BACKEND_CUDA;
+  tiling->confined = !request->virial && (engine->backend->kind == FARSUM_BACKEND_CUDA || engine->spread);
   return FARSUM_OK;
 }
 
@@ -105,7 +140,7 @@ static bool is_too_uneven_to_fold(const farsum_plan *plan) {
 static farsum_status choose_tiling_again(farsum_plan *plan, const fs_engine *engine,
                                          const fs_request *request, fs_tiling *tiling) {
   const fs_images *images = engine->images;
-  return choose_tiling(plan, engine, request, &images->slots.window, images->slots.particles,
+  return choose_tiling(plan, engine, request, &images->slots.window,
                        !images->targets && !is_too_uneven_to_fold(plan), plan->softening_bounds.longest,
                        tiling);
 }
@@ -119,13 +154,16 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   FS_TRY(fs_place_images(engine->images, engine, tiling, plan->softening_bounds.shortest, &points, lengths));
   engine->kin.original = slots->original, engine->kin.first_proxy = slots->first_proxy;
   FS_TRY(engine->backend->survey(engine->state, &points, tiling->folded ? NULL : &extent));
-  fs_workload workload = workload_of(&points);
-  if (!points.separate_targets) workload.targets = slots->particles;
+  int64_t ghosts = slots->first_proxy - slots->particles;
+  FS_TRY(fs_count_over(plan->context.ranks, &ghosts));
+  FS_TRY(fs_bounds_over(plan->context.ranks, extent.low, extent.high, 3));
+  fs_workload workload = workload_of(engine, ghosts + slots->count - slots->first_proxy);
   workload.folded = tiling->folded;
-  workload.filling = (slots->particles + engine->images->targets) / fs_lattice_volume(&slots->window.lattice);
+  workload.filling /= fs_lattice_volume(&slots->window.lattice);
   for (int k = 0; k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
   FS_TRY(draw_up(plan, engine, &points, &extent, workload, &plan->softening_bounds, &drawn));
-  drawn.spec.confined = tiling->confined;
+  /* The CPU's symmetric P2P has the ghosts' leaves take some of the pairs. */
+  drawn.spec.confined = tiling->confined && engine->backend->kind == FARSUM_BACKEND_CUDA;
   drawn.spec.wanted = fs_box_around_window(&slots->window, &drawn.spec.frame);
   FS_TRY(build(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
@@ -146,14 +184,16 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_wi
                                const fs_points *points, const fs_view lengths[2],
                                const fs_softening *softening) {
   fs_tiling tiling;
-  FS_TRY(choose_tiling(plan, engine, &plan->request, window, points->sources.count, !points->separate_targets,
-                       softening->longest, &tiling));
+  FS_TRY(choose_tiling(plan, engine, &plan->request, window, !points->separate_targets, softening->longest,
+                       &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
   plan->unfoldable_tolerance = 0;
   FS_TRY(share_exclusions(plan, engine, points->sources.count));
-  FS_TRY(fs_wrap_points(engine->images, engine, window, points,
-                        lengths[0].count || lengths[1].count ? lengths : NULL, plan->common_length));
+  bool own_lengths = lengths[0].count || lengths[1].count;
+  FS_TRY(fs_any_over(plan->context.ranks, &own_lengths, 1));
+  FS_TRY(fs_wrap_points(engine->images, engine, window, points, own_lengths ? lengths : NULL,
+                        plan->common_length));
   return build_images(plan, engine, &plan->request, tiling);
 }
 
@@ -162,7 +202,9 @@ farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {
   FS_TRY(choose_tiling_again(plan, &plan->engine, request, &tiling));
   if (!plan->lacks_tree && !memcmp(&tiling, &plan->engine.images->slots.tiling, sizeof tiling))
     return FARSUM_OK;
-  const farsum_status status = build_images(plan, &plan->engine, request, tiling);
+  FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
+  const farsum_status status =
+      fs_agree(plan->context.ranks, build_images(plan, &plan->engine, request, tiling));
   plan->lacks_tree = status != FARSUM_OK;
   return status;
 }

@@ -7,9 +7,9 @@
 
 static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job) {
   const fs_engine *engine = &plan->engine;
-  const bool shares = engine->shape->levels > 1 && !job->form.dipoles && !job->form.hessian &&
-                      !job->virials && engine->longest_softening == 0 && !fs_sifts_terms(&engine->kin);
-  const int64_t affordable = MOST_HELD / (engine->sources + engine->targets + 1);
+  const bool shares = !engine->whole.direct && !job->form.dipoles && !job->form.hessian &&
+                      !job->wants_virials && engine->longest_softening == 0 && !fs_sifts_terms(&engine->kin);
+  const int64_t affordable = MOST_HELD / (engine->whole.most_held + 1);
   return fs_ceil_div(job->vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
 }
 
@@ -19,30 +19,35 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given) {
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(fs_check_job(plan, given, &job));
   plan->has_outcome = plan->has_results = false;
-  plan->has_pairs &= !job.subset && !plan->engine.subset && !plan->engine.images;
+  plan->has_pairs &= !job.subset && !plan->engine.subset && !plan->engine.images && !plan->engine.spread;
   plan->engine.subset = job.subset;
   const int64_t batches = batch_count(plan, &job);
   for (int64_t batch = 0; batch < batches; batch++) {
     const int64_t first = job.vectors * batch / batches, end = job.vectors * (batch + 1) / batches;
     FS_TRY(fs_run_batch(plan, &job, first, (int)(end - first)));
   }
+  FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   plan->has_results = true;
   return FARSUM_OK;
+}
+
+static farsum_status enter_and_run(const char *function, farsum_plan *plan, fs_call *call,
+                                   const farsum_job *job) {
+  if (!job) return fs_fail(&plan->context.error, FARSUM_ERROR_NULL, "job: null pointer");
+  if (!plan->has_points)
+    return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
+                   "%s: the plan has no points; call farsum_set_points first", function);
+  FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
+  const farsum_status status = run(plan, job);
+  fs_begin_phase(&plan->engine, FS_NO_PHASE);
+  return status;
 }
 
 static farsum_status run_as(const char *function, farsum_plan *plan, const farsum_job *job) {
   fs_call call;
   if (!plan) return FARSUM_ERROR_NULL;
-  if (!job) return fs_fail(&plan->context.error, FARSUM_ERROR_NULL, "job: null pointer");
-  if (!plan->has_points)
-    return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
-                   "%s: the plan has no points; call farsum_set_points first", function);
-  fs_begin_call(plan, &call);
-  farsum_status status = fs_enter_backend(&call, plan->engine.backend, plan->engine.state);
-  if (status != FARSUM_OK) return fs_end_call(&call, status);
-  status = run(plan, job);
-  fs_begin_phase(&plan->engine, FS_NO_PHASE);
-  return fs_end_call(&call, status);
+  fs_begin_joint_call(plan, &call, "farsum_run", FS_FOR_SUM);
+  return fs_end_call(&call, enter_and_run(function, plan, &call, job));
 }
 
 farsum_status farsum_run(farsum_plan *plan, const farsum_job *job) { return run_as("farsum_run", plan, job); }
@@ -53,16 +58,23 @@ farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, co
                 &(farsum_job){.charges = charges, .potential = potential, .gradient = gradient});
 }
 
-farsum_status farsum_energy(farsum_plan *plan, double *energy) {
-  fs_call call;
-  if (!plan) return FARSUM_ERROR_NULL;
+static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energy) {
+  double found = 0;
   if (!energy) return fs_fail(&plan->context.error, FARSUM_ERROR_NULL, "energy: null pointer");
   if (!plan->has_results || plan->separate_targets || plan->engine.subset)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
-  fs_begin_call(plan, &call);
-  const farsum_status entered = fs_enter_backend(&call, plan->engine.backend, plan->engine.state);
-  return fs_end_call(&call, entered == FARSUM_OK ? fs_sum_energy(plan, energy) : entered);
+  FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
+  FS_TRY(fs_agree(plan->context.ranks, fs_sum_energy(plan, &found)));
+  *energy = found;
+  return FARSUM_OK;
+}
+
+farsum_status farsum_energy(farsum_plan *plan, double *energy) {
+  fs_call call;
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_begin_joint_call(plan, &call, "farsum_energy", FS_FOR_OTHERS);
+  return fs_end_call(&call, find_energy(plan, &call, energy));
 }
 
 farsum_status farsum_sum(int64_t n, const double *positions, const double *charges, double tolerance,

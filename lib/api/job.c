@@ -31,7 +31,6 @@ static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, f
                            k == FS_DIPOLES ? 3 : 1, checked->vectors, &checked->input[k]));
     FS_TRY(check_reach(plan, input_name[k], &checked->input[k], checked->vectors));
   }
-  checked->form.dipoles = fs_is_present(&checked->input[FS_DIPOLES]);
   return FARSUM_OK;
 }
 
@@ -53,8 +52,25 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
   FS_TRY(describe_output(plan, "gradient", job->gradient, 3, checked, &checked->output[FS_GRADIENT]));
   FS_TRY(describe_output(plan, "hessian", job->hessian, 6, checked, &checked->hessian[0]));
   FS_TRY(describe_output(plan, "hessian_matrix", job->hessian_matrix, 9, checked, &checked->hessian[2]));
-  checked->form.hessian = job->hessian || job->hessian_matrix || (job->virials && checked->form.dipoles);
   checked->energies = job->energies, checked->virials = job->virials;
+  return FARSUM_OK;
+}
+
+/* Every rank sums what any of them wants. */
+static farsum_status join_wishes(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  enum { DIPOLES, HESSIAN, SUBSET, POTENTIAL, ENERGIES, VIRIALS, WISHES };
+  bool any[WISHES] = {[DIPOLES] = fs_is_present(&checked->input[FS_DIPOLES]),
+                      [HESSIAN] = job->hessian || job->hessian_matrix,
+                      [SUBSET] = job->active != NULL,
+                      [POTENTIAL] = fs_is_present(&checked->output[FS_POTENTIAL]),
+                      [ENERGIES] = job->energies != NULL,
+                      [VIRIALS] = job->virials != NULL};
+  FS_TRY(fs_require_alike(plan->context.ranks, "vectors", (double[]){(double)checked->vectors}, 1));
+  FS_TRY(fs_any_over(plan->context.ranks, any, WISHES));
+  checked->form.dipoles = any[DIPOLES];
+  checked->form.hessian = any[HESSIAN] || (any[VIRIALS] && any[DIPOLES]);
+  checked->subset = any[SUBSET], checked->wants_potential = any[POTENTIAL];
+  checked->wants_energies = any[ENERGIES], checked->wants_virials = any[VIRIALS];
   if (!(job->energies || job->virials) || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION,
                  "%s: they need results at all the sources, so no %s", job->energies ? "energies" : "virials",
@@ -65,8 +81,7 @@ static farsum_status check_active(farsum_plan *plan, const farsum_job *job, fs_c
   fs_error *error = &plan->context.error;
   const fs_engine *engine = &plan->engine;
   int64_t first_bad = FS_NO_INDEX;
-  checked->subset = job->active != NULL;
-  checked->rows = checked->subset ? job->n_active : plan->targets;
+  checked->rows = job->active ? job->n_active : plan->targets;
   FS_TRY(fs_check_count(error, "n_active", job->n_active));
   FS_TRY(fs_view_indices(error, "active", job->active, job->n_active, &checked->active));
   FS_TRY(fs_check_reach(error, "active", &checked->active, engine->backend, engine->state));
@@ -87,7 +102,10 @@ static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) 
       const fs_view values = fs_vector_at(&checked->input[k], vector);
       *range = fs_no_values();
       if (values.count) FS_TRY(plan->engine.backend->inspect(plan->engine.state, &values, range));
-      if (range->first_bad == FS_NO_INDEX) continue;
+      if (range->first_bad == FS_NO_INDEX) {
+        FS_TRY(fs_bounds_over(plan->context.ranks, &range->least, &range->most, 1));
+        continue;
+      }
       if (checked->vectors == 1)
         return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite",
                        input_name[k], (long long)range->first_bad);
@@ -124,6 +142,7 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(describe_inputs(plan, job, checked));
   FS_TRY(check_active(plan, job, checked));
   FS_TRY(describe_outputs(plan, job, checked));
+  FS_TRY(join_wishes(plan, job, checked));
   FS_TRY(inspect_inputs(plan, checked));
   return total_charges(plan, checked);
 }

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
   int64_t vectors, rows;
-  bool subset;
+  bool subset, wants_potential, wants_energies, wants_virials; /* on any rank */
   fs_view active;
   fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS];
   fs_form form;

@@ -1,6 +1,7 @@
 #include "api/outputs.h"
 
 #include "api/units.h"
+#include "schedule/port.h"
 #include "schedule/virial.h"
 
 farsum_status fs_sum_energy(farsum_plan *plan, double *energy) {
@@ -31,13 +32,13 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
                             &hessian_factor[part]));
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
-  if (job->energies) FS_TRY(fs_sum_energy(plan, &job->energies[vector]));
+  FS_TRY(fs_collect_results(engine));
+  if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &job->energies[vector] : &(double){0}));
   if (job->virials) FS_TRY(store_virial(plan, by_strain, job->virials + 9 * vector));
-  FS_TRY(engine->backend->store(engine->state, outputs, factor));
+  FS_TRY(fs_store_results(engine, outputs, factor));
   for (int part = 0; part < FS_HESSIAN_PARTS; part++) {
     const fs_view three = fs_vector_at(&job->hessian[part], vector);
-    if (three.component[0])
-      FS_TRY(engine->backend->store_hessian(engine->state, &three, entries[part], hessian_factor[part]));
+    if (three.component[0]) FS_TRY(fs_store_hessians(engine, &three, entries[part], hessian_factor[part]));
   }
   return FARSUM_OK;
 }

@@ -5,6 +5,7 @@
 #include <fenv.h>
 
 #include "exclusions/table.h"
+#include "mpi/state.h"
 #include "periodic/images.h"
 #include "schedule/driver.h"
 
@@ -16,15 +17,17 @@ typedef struct {
 } fs_backend_room;
 
 struct farsum_plan {
+  const fs_team_services *services; /* first, as transport.h says */
   fs_context context;
   fs_request request;
   farsum_backend wanted_backend;
-  int wanted_threads;
+  int wanted_threads, wanted_device;
   double prefactor;
   farsum_softening kernel;
   double common_length; /* of the softening */
   fs_lattice lattice;
   fs_exclusions exclusions;
+  fs_spread spread; /* in use if the context has ranks */
 
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */
   void *cpu_state, *cuda_state;
@@ -58,9 +61,13 @@ typedef struct {
   fenv_t callers_mode;
   const fs_backend *entered;
   void *state;
+  fs_ranks *ranks; /* that end it with one status */
 } fs_call;
 
 void fs_begin_call(farsum_plan *plan, fs_call *call);
+/* The same for a call that all ranks make. It must poll them (mpi/ranks.h) after the last thing that may
+ * fail. */
+void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int account);
 farsum_status fs_enter_backend(fs_call *call, const fs_backend *backend, void *state);
 farsum_status fs_end_call(fs_call *call, farsum_status status);
 
@@ -68,6 +75,7 @@ farsum_status fs_end_call(fs_call *call, farsum_status status);
 bool fs_touch(farsum_plan *plan);
 
 void fs_discard_points(farsum_plan *plan);
+void fs_drop_cuda_state(farsum_plan *plan);
 
 /* Refuses a device that the CUDA back end could not use; -1 is the current one. */
 farsum_status fs_require_device(farsum_plan *plan, int device);

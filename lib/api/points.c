@@ -27,13 +27,48 @@ static farsum_status describe_lengths(fs_error *error, const fs_points *points,
   return FARSUM_OK;
 }
 
+/* Counts the points of all ranks. Targets are separate on all of them, or on none. */
+static farsum_status count_points(fs_engine *engine, fs_points *points) {
+  fs_ranks *ranks = engine->context->ranks;
+  double sum[3] = {(double)points->sources.count, (double)points->targets.count, points->separate_targets};
+  FS_TRY(fs_sum_over(ranks, sum, 3));
+  if (sum[2] > 0 && !points->separate_targets && points->sources.count)
+    return fs_fail(&engine->context->error, FARSUM_ERROR_OPTION,
+                   "targets: null, where other ranks have separate ones; for none, give an array of 0");
+  points->separate_targets = sum[2] > 0;
+  engine->particles = points->sources.count;
+  engine->whole.particles = engine->whole.sources = (int64_t)sum[0];
+  engine->whole.targets = (int64_t)sum[points->separate_targets];
+  engine->whole.points = (int64_t)(sum[0] + sum[1]);
+  return FARSUM_OK;
+}
+
+/* All ranks take the same back end. */
+static farsum_status prefers_cuda(const fs_engine *engine, bool on_device, bool *cuda) {
+  fs_ranks *ranks = engine->context->ranks;
+  const bool gains =
+      engine->whole.points / fs_rank_count(ranks) >= GPU_GAINS_FROM && farsum_device_count() > 0;
+  bool any[2] = {on_device, !gains};
+  FS_TRY(fs_any_over(ranks, any, 2));
+  *cuda = any[0] || !any[1];
+  return FARSUM_OK;
+}
+
+/* The ranks of a node share its GPUs out, unless their arrays are on one already. */
+static farsum_status pick_device(farsum_plan *plan, bool on_device) {
+  const fs_ranks *ranks = plan->context.ranks;
+  FS_TRY(fs_require_device(plan, plan->wanted_device));
+  const bool own = plan->wanted_device < 0 && ranks && !on_device;
+  plan->context.device = own ? ranks->transport.rank_on_node % farsum_device_count() : plan->wanted_device;
+  return FARSUM_OK;
+}
+
 static farsum_status pick_backend(farsum_plan *plan, const fs_points *points, fs_engine *engine) {
+  const bool on_device = points->sources.on_device || points->targets.on_device;
   bool cuda = plan->wanted_backend == FARSUM_BACKEND_CUDA;
-  if (plan->wanted_backend == FARSUM_BACKEND_AUTO)
-    cuda = points->sources.on_device || points->targets.on_device ||
-           (points->sources.count + points->targets.count >= GPU_GAINS_FROM && farsum_device_count() > 0);
+  if (plan->wanted_backend == FARSUM_BACKEND_AUTO) FS_TRY(prefers_cuda(engine, on_device, &cuda));
   void **state = cuda ? &plan->cuda_state : &plan->cpu_state;
-  if (cuda && !*state) FS_TRY(fs_require_device(plan, plan->context.device));
+  if (cuda && !*state) FS_TRY(pick_device(plan, on_device));
   engine->backend = cuda ? fs_cuda_backend() : fs_cpu_backend();
   if (!*state) {
     void *created = NULL;
@@ -44,15 +79,20 @@ static farsum_status pick_backend(farsum_plan *plan, const fs_points *points, fs
   return FARSUM_OK;
 }
 
-static farsum_status check_exclusions(farsum_plan *plan, const fs_points *points) {
+static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
   fs_error *error = &plan->context.error;
-  if (!plan->exclusions.count) return FARSUM_OK;
+  const fs_directory *directory = &plan->spread.directory;
+  if (directory->has_indices && directory->indices != points->sources.count)
+    return fs_fail(error, FARSUM_ERROR_COUNT, "indices: there are %lld, for %lld sources",
+                   (long long)directory->indices, (long long)points->sources.count);
+  if (!plan->request.excludes) return FARSUM_OK;
   if (points->separate_targets)
     return fs_fail(error, FARSUM_ERROR_OPTION,
                    "exclusions: they are pairs of sources, so there can be no separate targets");
-  if (plan->exclusions.highest < points->sources.count) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: one has the index %d, but there are %lld sources",
-                 plan->exclusions.highest, (long long)points->sources.count);
+  const int64_t highest = engine->spread ? directory->highest : plan->exclusions.highest;
+  if (directory->has_indices || highest < engine->whole.particles) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: one has the index %lld, but there are %lld sources",
+                 (long long)highest, (long long)engine->whole.particles);
 }
 
 /* In a cell, the points are then where the back end reads them. */
@@ -64,7 +104,8 @@ static farsum_status survey(farsum_plan *plan, const fs_engine *engine, fs_point
   FS_TRY(engine->images
              ? fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &extent->first_bad)
              : engine->backend->survey(engine->state, points, extent));
-  if (extent->first_bad == FS_NO_INDEX) return FARSUM_OK;
+  if (extent->first_bad == FS_NO_INDEX)
+    return engine->images ? FARSUM_OK : fs_bounds_over(plan->context.ranks, extent->low, extent->high, 3);
   const bool source = extent->first_bad < points->sources.count;
   return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
                  source ? "sources" : "targets",
@@ -72,9 +113,10 @@ static farsum_status survey(farsum_plan *plan, const fs_engine *engine, fs_point
 }
 
 static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine, const char *name,
-                                     const fs_view *lengths, fs_value_range *range) {
+                                     const fs_view *lengths, bool any_points, fs_value_range *range) {
   fs_error *error = &plan->context.error;
-  *range = (fs_value_range){plan->common_length, plan->common_length, FS_NO_INDEX};
+  *range =
+      any_points ? (fs_value_range){plan->common_length, plan->common_length, FS_NO_INDEX} : fs_no_values();
   if (!lengths->count) return FARSUM_OK;
   FS_TRY(fs_check_reach(error, name, lengths, engine->backend, engine->state));
   FS_TRY(engine->backend->inspect(engine->state, lengths, range));
@@ -93,7 +135,10 @@ static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points,
   *softening = (fs_softening){.kernel = plan->kernel};
   for (int k = 0; k < (points->separate_targets ? 2 : 1); k++) {
     fs_value_range range;
-    FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], &range));
+    const bool any_points = (k == SOURCES ? &points->sources : &points->targets)->count > 0;
+    FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], any_points, &range));
+    FS_TRY(fs_bounds_over(plan->context.ranks, &range.least, &range.most, 1));
+    if (range.least > range.most) range.least = range.most = plan->common_length;
     softening->shortest = fmax(softening->shortest, range.least);
     softening->longest = fmax(softening->longest, range.most);
   }
@@ -112,7 +157,9 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points poin
                                 const fs_view lengths[2]) {
   fs_engine engine = {.context = &plan->context,
                       .treecode = plan->request.method == FARSUM_TREECODE,
-                      .verification = &plan->verification};
+                      .verification = &plan->verification,
+                      .spread = plan->context.ranks ? &plan->spread : NULL};
+  FS_TRY(count_points(&engine, &points));
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   fs_extent extent;
@@ -121,8 +168,9 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points poin
   FS_TRY(pick_backend(plan, &points, &engine));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
-  if (plan->lattice.periodic && sources && targets) engine.images = &fs_room_for(plan, &engine)->images;
-  FS_TRY(check_exclusions(plan, &points));
+  if (plan->lattice.periodic && engine.whole.sources && engine.whole.targets)
+    engine.images = &fs_room_for(plan, &engine)->images;
+  FS_TRY(check_exclusions(plan, &engine, &points));
   FS_TRY(survey(plan, &engine, &points, &extent, &window));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
   FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
@@ -143,14 +191,15 @@ farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, c
   fs_points points;
   fs_view lengths[2];
   fs_call call;
-  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
-  FS_TRY(describe(&plan->context.error, n_sources, sources, n_targets, targets, &points));
-  FS_TRY(describe_lengths(&plan->context.error, &points, given_lengths, lengths));
-  fs_begin_call(plan, &call);
-  const farsum_status status = set_points(plan, &call, points, lengths);
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_begin_joint_call(plan, &call, "farsum_set_points", FS_FOR_POINTS);
+  farsum_status status = describe(&plan->context.error, n_sources, sources, n_targets, targets, &points);
+  if (status == FARSUM_OK) status = describe_lengths(&plan->context.error, &points, given_lengths, lengths);
+  if (status == FARSUM_OK) status = set_points(plan, &call, points, lengths);
+  status = fs_end_call(&call, status);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
-  return fs_end_call(&call, status);
+  return status;
 }
 
 farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,

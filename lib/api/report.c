@@ -61,7 +61,7 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
 
 static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
-  fs_pair_counts pairs = {engine->sources * engine->rows, 0, 0, 0};
+  fs_pair_counts pairs = {engine->whole.sources * engine->rows, 0, 0, 0};
   if (!plan->has_outcome || !plan->outcome.direct) {
     if (!plan->has_pairs) FS_TRY(engine->backend->count_pairs(engine->state, &plan->pairs));
     plan->has_pairs = true;
@@ -91,12 +91,32 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
   return FARSUM_OK;
 }
 
+/* A lone plan owns all its points. */
+static double rank_item(const fs_engine *engine, farsum_report_item item) {
+  const fs_spread *spread = engine->spread;
+  if (item == FARSUM_REPORT_DEVICE)
+    return engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->device : -1;
+  if (!spread)
+    return item == FARSUM_REPORT_OWNED_POINTS
+               ? (double)(engine->whole.points + engine->sources - engine->particles)
+               : 0;
+  const fs_traffic *points = &spread->ranks.traffic[FS_FOR_POINTS], *sum = &spread->ranks.traffic[FS_FOR_SUM];
+  const double values[] = {[FARSUM_REPORT_OWNED_POINTS] = (double)spread->route[FS_SOURCES].received +
+                                                          spread->route[FS_TARGETS].received,
+                           [FARSUM_REPORT_HALO_POINTS] = spread->halo.points.received,
+                           [FARSUM_REPORT_HALO_CELLS] = spread->halo.stubs.received,
+                           [FARSUM_REPORT_BYTES_RECEIVED] = points->bytes + sum->bytes,
+                           [FARSUM_REPORT_HALO_BYTES] = points->halo_bytes + sum->halo_bytes,
+                           [FARSUM_REPORT_EXCHANGE_SECONDS] = points->seconds + sum->seconds};
+  return values[item];
+}
+
 static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_set_points first", farsum_report_name(item));
-  if (plan->lacks_tree)
+  if (plan->lacks_tree || (engine->spread && !engine->spread->halo.complete))
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));
@@ -104,17 +124,19 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
     return pairs_item(plan, item, value);
   if ((item >= FARSUM_REPORT_TREE_SECONDS && item <= FARSUM_REPORT_SOFTENING_SECONDS) ||
-      item >= FARSUM_REPORT_IMAGE_SECONDS)
+      (item >= FARSUM_REPORT_IMAGE_SECONDS && item < FARSUM_REPORT_DEVICE))
     return engine->backend->phase_seconds(engine->state, item, value);
-  if (item == FARSUM_REPORT_BACKEND) {
+  if (item >= FARSUM_REPORT_DEVICE) {
+    *value = rank_item(engine, item);
+  } else if (item == FARSUM_REPORT_BACKEND) {
     *value = engine->backend->kind;
   } else if (item == FARSUM_REPORT_METHOD) {
-    const bool direct = plan->has_outcome ? plan->outcome.direct : engine->shape->levels <= 1;
+    const bool direct = plan->has_outcome ? plan->outcome.direct : engine->whole.direct;
     *value = direct ? FARSUM_DIRECT : plan->request.method;
   } else if (item == FARSUM_REPORT_LEVELS) {
     *value = engine->shape->levels;
   } else if (item == FARSUM_REPORT_IMAGES) {
-    *value = (double)(engine->sources - plan->sources);
+    *value = (double)(engine->whole.sources - engine->whole.particles);
   } else if (item == FARSUM_REPORT_LEAVES) {
     *value = (double)engine->shape->leaves;
   } else {

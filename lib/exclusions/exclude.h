@@ -31,8 +31,15 @@ FS_SHARED fs_image fs_image_at(const fs_tree *tree, int32_t target, int32_t sour
   return image;
 }
 
-FS_SHARED fs_image fs_find_image(const fs_excluding *job, int32_t target, int32_t partner) {
+FS_SHARED fs_image fs_find_image(const fs_excluding *job, int32_t target, int64_t entry) {
   const fs_tree *tree = &job->arrays.tree;
+  const fs_partners *partners = &job->kin.partners;
+  if (partners->image) {
+    const fs_image none = {-1, target, {0, 0, 0}}; /* which has no effect, as its scale is 1 */
+    return partners->image[entry] < 0 ? none
+                                      : fs_image_at(tree, target, tree->target_rank[partners->image[entry]]);
+  }
+  const int32_t partner = partners->partner[entry];
   fs_image image = fs_image_at(tree, target, tree->target_rank[partner]);
   if (!job->lattice.periodic || fs_dot(image.apart, image.apart) < job->surely_nearest) return image;
   const fs_fraction by = fs_nearest_image(&job->lattice, image.apart),
@@ -126,7 +133,7 @@ FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_
         fs_dot(image.apart, image.apart) <= 1.01 * reach ? fs_particle_at(&job->kin, tree, source) : -1;
     const int64_t entry = other < 0 ? -1 : fs_find_partner(&job->kin.partners, particle, other);
     const double scale =
-        entry >= 0 && fs_find_image(job, target, other).place == source ? job->kin.partners.scale[entry] : 1;
+        entry >= 0 && fs_find_image(job, target, entry).place == source ? job->kin.partners.scale[entry] : 1;
     if (source != target && scale != 0)
       sum = fs_add_fields(sum, fs_image_field(arrays, plain, target, &image, scale));
   }
@@ -158,7 +165,7 @@ FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t target, int32_t
   fs_field sum = fs_no_field();
   double reach = 0;
   for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
-    const fs_image image = fs_find_image(job, target, partners->partner[entry]);
+    const fs_image image = fs_find_image(job, target, entry);
     if (fs_covers(tree, cover, image.place))
       reach = fmax(reach, fs_dot(image.apart, image.apart));
     else if (image.place >= 0 || job->images_charged)
@@ -181,7 +188,7 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
   fs_field sum = fs_field_at(arrays, target);
   fs_squares wanted = {{0, 0, 0}}, scale = wanted;
   for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
-    const fs_image image = fs_find_image(job, target, partners->partner[entry]);
+    const fs_image image = fs_find_image(job, target, entry);
     if (image.place < 0 && !job->images_charged) continue;
     const fs_field term = fs_image_field(arrays, plain, target, &image, 1);
     const fs_squares size = fs_squares_of(arrays, plain, &term);
@@ -203,6 +210,7 @@ FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
   const int32_t target = job->listed ? job->listed[item] : (int32_t)item;
   if (!fs_is_taken(arrays, target)) return;
   const int32_t particle = fs_particle_at(&job->kin, &arrays->tree, target);
+  if (job->kin.partners.image && particle != arrays->tree.source_index[target]) return; /* a ghost */
   if (particle < 0 || job->kin.partners.offset[particle] == job->kin.partners.offset[particle + 1]) return;
   if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, target, particle)
                                   : fs_subtract_pairs(job, false, target, particle))

@@ -10,6 +10,8 @@ typedef struct {
   const int32_t *partner;
   const double *scale;
   int32_t most; /* that any particle has */
+  /* Null for a lone plan. Else the slot of the partner's nearest image, or ~n for far pair n (mpi/kin.c). */
+  const int32_t *image;
 } fs_partners;
 
 /* A slot is the tree's index of a source, as in periodic/slots.h. In open space all slots are particles. */

@@ -8,19 +8,23 @@ static int compare_pairs(const void *left, const void *right) {
   return a->first != b->first ? a->first - b->first : a->second - b->second;
 }
 
-static farsum_status read_pair(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
-                               fs_excluded_pair *pair) {
+farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
+                                int64_t end_of_indices, int64_t index[2], double *scale) {
   const int64_t i = fs_view_index(&indices[0], k), j = fs_view_index(&indices[1], k);
-  const double scale = scales->component[0] ? fs_view_read(scales, k, 0) : 0;
-  if (FS_MIN(i, j) < 0 || FS_MAX(i, j) >= FARSUM_MAX_COUNT || i == j)
+  index[0] = FS_MIN(i, j), index[1] = FS_MAX(i, j);
+  *scale = scales->component[0] ? fs_view_read(scales, k, 0) : 0;
+  if (index[0] < 0 || index[1] >= end_of_indices || i == j)
     return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: pair %lld, (%lld, %lld), %s", (long long)k,
                    (long long)i, (long long)j,
                    i == j ? "names one particle twice" : "has an index out of range");
-  if (!isfinite(scale))
-    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "exclusions: the scale of pair %lld is not finite",
-                   (long long)k);
-  *pair = (fs_excluded_pair){(int32_t)FS_MIN(i, j), (int32_t)FS_MAX(i, j), scale};
-  return FARSUM_OK;
+  if (isfinite(*scale)) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "exclusions: the scale of pair %lld is not finite",
+                 (long long)k);
+}
+
+farsum_status fs_refuse_clash(fs_error *error, int64_t i, int64_t j, double scale, double other_scale) {
+  return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: the pair (%lld, %lld) has two scales, %g and %g",
+                 (long long)FS_MIN(i, j), (long long)FS_MAX(i, j), scale, other_scale);
 }
 
 farsum_status fs_take_exclusions(fs_exclusions *exclusions, fs_arena *host, const fs_view indices[2],
@@ -29,16 +33,19 @@ farsum_status fs_take_exclusions(fs_exclusions *exclusions, fs_arena *host, cons
   fs_buffer *room = &exclusions->pairs[!exclusions->current];
   FS_TRY(fs_reserve(host, room, (size_t)given * sizeof(fs_excluded_pair)));
   fs_excluded_pair *pair = room->data;
-  for (int64_t k = 0; k < given; k++) FS_TRY(read_pair(host->error, indices, scales, k, &pair[k]));
+  for (int64_t k = 0; k < given; k++) {
+    int64_t index[2];
+    FS_TRY(fs_read_exclusion(host->error, indices, scales, k, FARSUM_MAX_COUNT, index, &pair[k].scale));
+    pair[k].first = (int32_t)index[0], pair[k].second = (int32_t)index[1];
+  }
   qsort(pair, (size_t)given, sizeof *pair, compare_pairs);
   int64_t count = 0;
   int32_t highest = -1;
   for (int64_t k = 0; k < given; k++) {
     const bool repeated = count && !compare_pairs(&pair[k], &pair[count - 1]);
     if (repeated && pair[k].scale != pair[count - 1].scale)
-      return fs_fail(host->error, FARSUM_ERROR_VALUE,
-                     "exclusions: the pair (%d, %d) has two scales, %g and %g", pair[k].first, pair[k].second,
-                     pair[count - 1].scale, pair[k].scale);
+      return fs_refuse_clash(host->error, pair[k].first, pair[k].second, pair[count - 1].scale,
+                             pair[k].scale);
     highest = FS_MAX(highest, pair[k].second);
     if (!repeated) pair[count++] = pair[k];
   }
@@ -61,7 +68,7 @@ size_t fs_lay_out_partners(const fs_exclusions *exclusions, void *base, fs_partn
   int32_t *partner = NULL;
   double *scale = NULL;
   const size_t bytes = lay_out(exclusions->tabled, exclusions->count, base, &offset, &partner, &scale);
-  *partners = (fs_partners){offset, partner, scale, exclusions->most_partners};
+  *partners = (fs_partners){offset, partner, scale, exclusions->most_partners, NULL};
   return bytes;
 }
 

@@ -22,6 +22,12 @@ typedef struct {
   int64_t version; /* of `table` */
 } fs_exclusions;
 
+/* Checks the caller's pair k, and gives the lower index first. */
+farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
+                                int64_t end_of_indices, int64_t index[2], double *scale);
+
+farsum_status fs_refuse_clash(fs_error *error, int64_t i, int64_t j, double scale, double other_scale);
+
 /* Replaces the pairs, or refuses them. `scales` may be absent. */
 farsum_status fs_take_exclusions(fs_exclusions *exclusions, fs_arena *host, const fs_view indices[2],
                                  const fs_view *scales);

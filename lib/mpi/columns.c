@@ -13,7 +13,8 @@ farsum_status fs_reserve_columns(fs_spread *spread, fs_buffer *room, int64_t cou
 }
 
 fs_view fs_view_of_doubles(const double *first, int components, int64_t count, bool on_device) {
-  fs_view view = {.stride = sizeof(double), .count = first ? count : 0, .components = components, .on_device = on_device};
+  fs_view view = {
+      .stride = sizeof(double), .count = first ? count : 0, .components = components, .on_device = on_device};
   for (int k = 0; view.count && k < components; k++) view.component[k] = (char *)(first + k * count);
   return view;
 }
@@ -53,7 +54,8 @@ farsum_status fs_copy_out(const fs_engine *engine, fs_copying job) {
   copy_on_host(engine, &job);
   if (!output.on_device) return FARSUM_OK;
   FS_TRY(fs_upload(engine, room, packed->data, bytes_of(&output)));
-  job = (fs_copying){fs_view_of_doubles(room->data, output.components, output.count, true), output, .factor = 1};
+  job = (fs_copying){fs_view_of_doubles(room->data, output.components, output.count, true), output,
+                     .factor = 1};
   return FS_RUN_STEP(engine, fs_copy_value, &job, output.count);
 }
 
@@ -69,7 +71,8 @@ farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slot
   FS_TRY(fs_send_into(&spread->ranks, &spread->route[FS_SOURCES], sizeof(double), given, spread->scratch));
   const char *arrived = spread->scratch->data;
   for (int32_t i = 0; i < owned->sources; i++)
-    memcpy((char *)slots + owned->target_rank[i] * sizeof(double), arrived + i * sizeof(double), sizeof(double));
+    memcpy((char *)slots + owned->target_rank[i] * sizeof(double), arrived + i * sizeof(double),
+           sizeof(double));
   return FARSUM_OK;
 }
 

@@ -90,7 +90,8 @@ farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, in
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
   fs_probe *probe = spread->scratch->data;
   fs_field *sum = (fs_field *)(probe + party);
-  fs_probing job = {.listed = listed, .probe = room->data, .field = (fs_field *)((fs_probe *)room->data + party)};
+  fs_probing job = {
+      .listed = listed, .probe = room->data, .field = (fs_field *)((fs_probe *)room->data + party)};
   FS_TRY(fs_find_arrays(engine, &job.arrays));
   for (; job.first < most; job.first += (int32_t)party) {
     const int32_t some = (int32_t)FS_MAX(FS_MIN(party, all - job.first), 0);

@@ -95,7 +95,8 @@ static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks
   fs_link *link = NULL;
   FS_TRY(start_posting(directory, ranks, owned, &link));
   for (int32_t slot = 0; slot < owned; slot++)
-    link[slot] = (fs_link){fs_tags_particle(tag[slot]) ? tag[slot] / 2 : -1, 0, 0, ranks->transport.rank, slot};
+    link[slot] =
+        (fs_link){fs_tags_particle(tag[slot]) ? tag[slot] / 2 : -1, 0, 0, ranks->transport.rank, slot};
   FS_TRY(deliver_to_keepers(directory, ranks, &directory->residents));
   FS_TRY(fs_start_map(residents, ranks->host, &directory->map, directory->route.received));
   link = directory->residents.data;
@@ -120,8 +121,8 @@ farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int6
   for (int32_t i = 0; i < directory->ends; i++) {
     const int32_t found = *fs_look_up(&residents, end[i].own);
     if (found < 0)
-      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE, "exclusions: one has the index %lld, but no source has",
-                     (long long)end[i].own);
+      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
+                     "exclusions: one has the index %lld, but no source has", (long long)end[i].own);
     link[i] = (fs_link){end[i].partner, end[i].own, end[i].scale, resident[found].partner_rank,
                         resident[found].partner_slot};
   }

@@ -1,5 +1,5 @@
-/* Exclusions by global index. Each index has a rank, chosen by a hash, that keeps its pairs and is told where its
- * particle is. So the pairs stay put while the particles move, and no rank has them all. */
+/* Exclusions by global index. Each index has a rank, chosen by a hash, that keeps its pairs and is told where
+ * its particle is. So the pairs stay put while the particles move, and no rank has them all. */
 #ifndef FS_DIRECTORY_H
 #define FS_DIRECTORY_H
 

@@ -69,7 +69,8 @@ static farsum_status split_level(divider *job, int32_t first, int level) {
   fs_domains *domains = job->domains;
   for (int32_t number = first, end = domains->cells; number < end; number++) {
     const fs_domain cell = domains->cell[number];
-    if (crowds_of(domains)[number].points <= job->most_in_leaf || !fs_can_split(cell.centre, cell.side, level))
+    if (crowds_of(domains)[number].points <= job->most_in_leaf ||
+        !fs_can_split(cell.centre, cell.side, level))
       continue;
     const int32_t child = domains->cell[number].child = domains->cells;
     FS_TRY(add_cells(domains, job->ranks->host, 8));
@@ -128,7 +129,8 @@ static void deal_out(const divider *job, int32_t number, heading way, double sha
   fs_domain *cell = &job->domains->cell[number];
   if (!cell->child) {
     const double work = work_of(job, number);
-    cell->first_rank = cell->last_rank = (int32_t)fmin((*done + work / 2) / share, fs_rank_count(job->ranks) - 1);
+    cell->first_rank = cell->last_rank =
+        (int32_t)fmin((*done + work / 2) / share, fs_rank_count(job->ranks) - 1);
     *done += work;
     return;
   }
@@ -182,7 +184,8 @@ static void address(const fs_domains *domains, const fs_cloud *cloud, double lon
   }
 }
 
-static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS], int threads) {
+static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
+                            int threads) {
   double *longest = domains->counts.data;
   for (int32_t number = 0; number < domains->cells; number++) longest[number] = -1;
   for (int k = 0; k < FS_CLOUDS; k++) address(domains, &cloud[k], longest, threads);

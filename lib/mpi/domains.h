@@ -1,5 +1,5 @@
-/* Who owns which part of space. All ranks hold the top of the octree, down to cells that are a small part of one
- * rank's share. Its leaves, in the order of Hilbert's curve, are cut into runs of equal work. */
+/* Who owns which part of space. All ranks hold the top of the octree, down to cells that are a small part of
+ * one rank's share. Its leaves, in the order of Hilbert's curve, are cut into runs of equal work. */
 #ifndef FS_DOMAINS_H
 #define FS_DOMAINS_H
 
@@ -46,7 +46,8 @@ static inline fs_domain fs_root_domain(const fs_frame *frame) {
 
 static inline fs_domain fs_child_domain(const fs_domain *parent, int octant) {
   fs_domain child = {.side = parent->side / 2};
-  for (int k = 0; k < 3; k++) child.centre[k] = parent->centre[k] + (octant >> k & 1 ? 0.5 : -0.5) * child.side;
+  for (int k = 0; k < 3; k++)
+    child.centre[k] = parent->centre[k] + (octant >> k & 1 ? 0.5 : -0.5) * child.side;
   return child;
 }
 

@@ -77,7 +77,7 @@ static farsum_status build(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   const fs_backend *backend = engine->backend;
   fs_buffer *guide = &fs_room_of(engine)->guide;
-  fs_view positions[FS_CLOUDS] = {{{0}}}, lengths[FS_CLOUDS] = {{{0}}};
+  fs_view positions[FS_CLOUDS] = {0}, lengths[FS_CLOUDS] = {0};
   for (int kind = 0; kind <= spread->separate_targets; kind++) {
     const fs_columns *local = &spread->local[kind];
     positions[kind] = fs_view_of_doubles(local->position[0], 3, local->count, false);
@@ -92,16 +92,19 @@ static farsum_status build(fs_engine *engine) {
   FS_TRY(backend->build(engine->state, &points, &spec, &engine->shape));
   engine->sources = points.sources.count;
   engine->targets = positions[spread->separate_targets].count;
-  return backend->load_lengths(engine->state, &spread->softening, &lengths[FS_SOURCES], &lengths[FS_TARGETS], 0, 1);
+  return backend->load_lengths(engine->state, &spread->softening, &lengths[FS_SOURCES], &lengths[FS_TARGETS],
+                               0, 1);
 }
 
 farsum_status fs_build_essential_tree(fs_engine *engine, fs_halo_need need) {
   fs_spread *spread = engine->spread;
   fs_halo *halo = &spread->halo;
+  FS_TRY(fs_agree(&spread->ranks, FARSUM_OK));
   halo->need = need;
   halo->complete = false;
   FS_TRY(fs_choose_exports(spread));
-  FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof(fs_stub), halo->offered_stub.data, &halo->received_stub));
+  FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof(fs_stub), halo->offered_stub.data,
+                      &halo->received_stub));
   FS_TRY(fill_slots(spread));
   FS_TRY(fs_find_kin(engine));
   FS_TRY(make_guide(spread));

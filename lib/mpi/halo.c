@@ -1,6 +1,6 @@
-/* One walk of the owned tree serves all other ranks. A cell is a stub to a rank if it lies wholly in this one's
- * domain, and at least its own side from all of that rank's targets. Otherwise its children are asked, and a
- * leaf's sources go into the halo. */
+/* One walk of the owned tree serves all other ranks. A cell is a stub to a rank if it lies wholly in this
+ * one's domain, and at least its own side from all of that rank's targets. Otherwise its children are asked,
+ * and a leaf's sources go into the halo. */
 #include "mpi/state.h"
 
 /* Up to this many sources beyond its stand-ins, a cell is cheaper in the halo. */
@@ -9,7 +9,8 @@ enum { FEW_SOURCES = 8 };
 /* Of the tolerance: what it may cost to give a cell's sources one length. */
 #define SHARE_OF_MIXING 0.05
 
-/* A cell's softening lengths: their bounds, and the distinct ones unless there are more than FS_MOST_SPECIES. */
+/* A cell's softening lengths: their bounds, and the distinct ones unless there are more than FS_MOST_SPECIES.
+ */
 typedef struct {
   double least, most, length[FS_MOST_SPECIES];
   int species;
@@ -72,7 +73,10 @@ static void mark_near_ranks(const walk *job, const fs_domain *domain, const quer
 static bool describe_stub(const fs_spread *spread, const query *source, const mixture *mix, fs_stub *stub) {
   const fs_tree *tree = &spread->owned.tree;
   *stub = (fs_stub){{source->centre[0], source->centre[1], source->centre[2]},
-                    tree->group[source->cell >> 3].level, 1, 1, {spread->softening.shortest}};
+                    tree->group[source->cell >> 3].level,
+                    1,
+                    1,
+                    {spread->softening.shortest}};
   if (fs_has_plummer_law(spread)) {
     const double spread_of_squares = fs_square(mix->most) - fs_square(mix->least);
     stub->nodes = (int16_t)fs_stand_in_nodes(spread, source->side);
@@ -86,7 +90,8 @@ static bool describe_stub(const fs_spread *spread, const query *source, const mi
   return stub->nodes && tree->cell[source->cell].sources > FEW_SOURCES + fs_stand_ins(stub);
 }
 
-static farsum_status offer(fs_spread *spread, int32_t cell, const fs_stub *stub, const int32_t peer[], int count) {
+static farsum_status offer(fs_spread *spread, int32_t cell, const fs_stub *stub, const int32_t peer[],
+                           int count) {
   fs_halo *halo = &spread->halo;
   fs_ranks *ranks = &spread->ranks;
   const size_t kept = halo->offers;
@@ -107,10 +112,11 @@ static farsum_status offer(fs_spread *spread, int32_t cell, const fs_stub *stub,
 static farsum_status offer_to_far_peers(const walk *job, int32_t cell, int *peers) {
   const fs_tree *tree = &job->spread->owned.tree;
   const mixture *mix = job->mixtures ? &job->mixtures[cell] : &job->common;
-  const query source = {cell,
-                        {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)},
-                        fs_cell_side(tree, cell),
-                        mix->most};
+  const query source = {
+      cell,
+      {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)},
+      fs_cell_side(tree, cell),
+      mix->most};
   fs_stub stub;
   if (!describe_stub(job->spread, &source, mix, &stub)) return FARSUM_OK;
   job->near_to[job->spread->ranks.transport.rank] = cell; /* which spares the search this rank's domain */
@@ -133,7 +139,8 @@ static farsum_status export_cell(const walk *job, int32_t cell, const fs_domain 
   if (domain->first_rank == domain->last_rank) FS_TRY(offer_to_far_peers(job, cell, &peers));
   const bool is_leaf = fs_is_leaf(tree, cell);
   for (int i = 0; is_leaf && i < peers; i++)
-    FS_TRY(fs_add_entries(&spread->ranks, &spread->halo.points, job->peer[i], range.first_source, range.sources));
+    FS_TRY(fs_add_entries(&spread->ranks, &spread->halo.points, job->peer[i], range.first_source,
+                          range.sources));
   for (int octant = 0; !is_leaf && peers && octant < 8; octant++)
     FS_TRY(export_cell(job, 8 * tree->child[cell] + octant,
                        domain->child ? &spread->domains.cell[domain->child + octant] : domain, peers));

@@ -1,5 +1,5 @@
-/* Which slots are of one particle, and where the owned particles' partners are. A particle's number in a rank's
- * tree is its own slot, or else that of one of its ghosts. */
+/* Which slots are of one particle, and where the owned particles' partners are. A particle's number in a
+ * rank's tree is its own slot, or else that of one of its ghosts. */
 #include <stdlib.h>
 
 #include "mpi/index_map.h"
@@ -174,7 +174,8 @@ static particle particle_in(const fs_arrays *slots, int64_t slot) {
   particle found = {.length = slots->softening.source ? slots->softening.source[slot] : 0,
                     .charge = slots->charge[slot]};
   for (int k = 0; k < 3; k++)
-    found.at[k] = slots->tree.source[k][slot], found.dipole[k] = slots->dipole[0] ? slots->dipole[k][slot] : 0;
+    found.at[k] = slots->tree.source[k][slot],
+    found.dipole[k] = slots->dipole[0] ? slots->dipole[k][slot] : 0;
   return found;
 }
 
@@ -185,11 +186,13 @@ typedef struct {
   bool crossing; /* that image is not the partner itself */
 } pair;
 
-static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_lattice *lattice, int32_t number) {
+static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_lattice *lattice,
+                    int32_t number) {
   const fs_link *link = &spread->directory.link[number];
   const int32_t image = ((const int32_t *)spread->relations.image.data)[number];
   pair both = {particle_in(slots, link->own),
-               image < 0 ? ((const particle *)spread->relations.partners.data)[~image] : particle_in(slots, image),
+               image < 0 ? ((const particle *)spread->relations.partners.data)[~image]
+                         : particle_in(slots, image),
                .factor = link->scale - 1};
   for (int k = 0; k < 3; k++) both.apart[k] = both.own.at[k] - both.partner.at[k];
   both.crossing = image < 0 ? move_to_nearest(lattice, both.apart)
@@ -217,8 +220,9 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
   fs_field *change = spread->scratch->data;
   for (int32_t i = 0; i < far->entries; i++) {
     const pair both = pair_of(spread, &slots, &lattice, far->item[i]);
-    change[i] = fs_scale_field(fs_source_field(both.law, both.apart, both.partner.charge, both.partner.dipole),
-                               both.crossing && engine->particles_alone ? 0 : both.factor);
+    change[i] =
+        fs_scale_field(fs_source_field(both.law, both.apart, both.partner.charge, both.partner.dipole),
+                       both.crossing && engine->particles_alone ? 0 : both.factor);
   }
   return fs_upload(engine, &fs_room_of(engine)->far, change, far->entries * sizeof *change);
 }

@@ -7,9 +7,11 @@ static farsum_status read_cloud(fs_engine *engine, int kind, const fs_view *posi
   fs_spread *spread = engine->spread;
   fs_columns *given = &spread->given[kind];
   FS_TRY(fs_reserve_columns(spread, &spread->given_room[kind], count, given));
-  FS_TRY(fs_copy_in(engine, (fs_copying){*positions, fs_view_of_doubles(given->position[0], 3, count, false),
+  FS_TRY(fs_copy_in(engine, (fs_copying){*positions,
+                                         fs_view_of_doubles(given->position[0], 3, count, false),
                                          {frame->shift[0], frame->shift[1], frame->shift[2]},
-                                         frame->scale, false}));
+                                         frame->scale,
+                                         false}));
   const fs_view to = fs_view_of_doubles(given->length, 1, count, false);
   FS_TRY(fs_read_columns(engine, lengths, frame->scale, common_length, &to));
   FS_TRY(fs_route_each(&spread->ranks, &spread->route[kind], count));
@@ -22,7 +24,8 @@ static void leave_proxies_to_others(fs_spread *spread, const fs_slots *slots) {
   const int64_t proxies = slots->count - slots->first_proxy, rank = spread->ranks.transport.rank,
                 ranks = fs_rank_count(&spread->ranks);
   for (int64_t i = 0; i < proxies; i++)
-    if (i * ranks / proxies != rank) spread->route[FS_SOURCES].destination[slots->first_proxy + i] = FS_NOWHERE;
+    if (i * ranks / proxies != rank)
+      spread->route[FS_SOURCES].destination[slots->first_proxy + i] = FS_NOWHERE;
 }
 
 static farsum_status find_owners(fs_engine *engine) {
@@ -78,9 +81,8 @@ static farsum_status take_targets(fs_spread *spread) {
 static farsum_status tag_given(fs_engine *engine, int64_t tag[], int32_t original[]) {
   fs_spread *spread = engine->spread;
   const fs_directory *directory = &spread->directory;
-  const int64_t *index = directory->pairs && directory->has_indices
-                             ? directory->index[directory->current_indices].data
-                             : NULL;
+  const int64_t *index =
+      directory->pairs && directory->has_indices ? directory->index[directory->current_indices].data : NULL;
   const int64_t particles = engine->particles,
                 first_proxy = engine->images ? engine->images->slots.first_proxy : particles;
   int64_t before = 0;

@@ -32,8 +32,8 @@ static farsum_status reduce(fs_ranks *ranks, double values[], int64_t count, fs_
 
 static farsum_status broadcast(fs_ranks *ranks, void *data, size_t bytes, int root) {
   const double started = fs_seconds();
-  return account_for(ranks, ranks->transport.broadcast(ranks->transport.link, data, (int)bytes, root), started,
-                     (double)bytes);
+  return account_for(ranks, ranks->transport.broadcast(ranks->transport.link, data, (int)bytes, root),
+                     started, (double)bytes);
 }
 
 farsum_status fs_wait(fs_ranks *ranks) {
@@ -68,9 +68,9 @@ static farsum_status blame_other_call(fs_ranks *ranks, double *largest_vote) {
   double first = number_of_call(ranks);
   FS_TRY(broadcast(ranks, &first, sizeof first, 0));
   if (first != number_of_call(ranks))
-    *largest_vote = vote(ranks, fs_fail(ranks->host->error, FARSUM_ERROR_SEQUENCE,
-                                        "%s: rank 0 is in another call; all ranks must make the same ones",
-                                        ranks->call));
+    *largest_vote =
+        vote(ranks, fs_fail(ranks->host->error, FARSUM_ERROR_SEQUENCE,
+                            "%s: rank 0 is in another call; all ranks must make the same ones", ranks->call));
   return reduce(ranks, largest_vote, 1, FS_LARGEST);
 }
 

@@ -1,8 +1,9 @@
 /* The ranks that share a plan, and how they stay in step.
  *
- * Every exchange starts with a poll of the ranks' statuses. A rank that fails on its own returns to the top of
- * its call and polls there, which the others meet at their next exchange. So all learn of the failure at one
- * point, and none waits for a rank that has left. A lone plan has null ranks, and nothing here does anything. */
+ * Every exchange starts with a poll of the ranks' statuses. A rank that fails on its own returns to the top
+ * of its call and polls there, which the others meet at their next exchange. So all learn of the failure at
+ * one point, and none waits for a rank that has left. A lone plan has null ranks, and nothing here does
+ * anything. */
 #ifndef FS_RANKS_H
 #define FS_RANKS_H
 

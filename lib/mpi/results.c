@@ -12,8 +12,8 @@ static fs_view view_of_records(const double *first, size_t record_bytes, const i
 
 static fs_view view_of_output(const fs_buffer *results, int output, int64_t count) {
   static const int entries[FS_OUTPUTS][3] = {[FS_POTENTIAL] = {3}, [FS_GRADIENT] = {0, 1, 2}};
-  return view_of_records(results->data, sizeof(fs_result_double), entries[output], output == FS_GRADIENT ? 3 : 1,
-                         count);
+  return view_of_records(results->data, sizeof(fs_result_double), entries[output],
+                         output == FS_GRADIENT ? 3 : 1, count);
 }
 
 static farsum_status reserve_both_ends(fs_spread *spread, size_t record_bytes, fs_buffer *at_home) {
@@ -26,7 +26,8 @@ static farsum_status fetch_hessians(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   FS_TRY(reserve_both_ends(spread, sizeof(fs_hessian), &spread->hessians));
   for (int part = 0; engine->rows && part < 2; part++) {
-    const fs_view three = view_of_records(spread->scratch->data, sizeof(fs_hessian), entries[part], 3, engine->rows);
+    const fs_view three =
+        view_of_records(spread->scratch->data, sizeof(fs_hessian), entries[part], 3, engine->rows);
     FS_TRY(engine->backend->store_hessian(engine->state, &three, entries[part], 1));
   }
   return fs_send_back(&spread->ranks, &spread->rows, sizeof(fs_hessian), spread->scratch->data,
@@ -35,7 +36,7 @@ static farsum_status fetch_hessians(fs_engine *engine) {
 
 farsum_status fs_fetch_results(fs_engine *engine) {
   fs_spread *spread = engine->spread;
-  if (spread->fetched) return FARSUM_OK;
+  if (spread->fetched) return fs_agree(&spread->ranks, FARSUM_OK);
   FS_TRY(reserve_both_ends(spread, sizeof(fs_result_double), &spread->results));
   const fs_view outputs[FS_OUTPUTS] = {view_of_output(spread->scratch, FS_POTENTIAL, engine->rows),
                                        view_of_output(spread->scratch, FS_GRADIENT, engine->rows)};
@@ -65,6 +66,7 @@ farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, 
 /* Where the particles were alone, the images have been charged since the load. */
 farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job) {
   const fs_spread *spread = engine->spread;
+  FS_TRY(fs_fetch_results(engine));
   if (engine->particles_alone) {
     const fs_slots *slots = &engine->images->slots;
     const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),

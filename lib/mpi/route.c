@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-static farsum_status check_count(fs_ranks *ranks, int64_t records) {
+farsum_status fs_check_rank_load(fs_ranks *ranks, int64_t records) {
   if (records <= FARSUM_MAX_COUNT) return FARSUM_OK;
   return fs_fail(ranks->host->error, FARSUM_ERROR_COUNT,
-                 "ranks: one would hold %lld items, and the limit is %d; use more of them", (long long)records,
-                 FARSUM_MAX_COUNT);
+                 "ranks: one would hold %lld items, and the limit is %d; use more of them",
+                 (long long)records, FARSUM_MAX_COUNT);
 }
 
 farsum_status fs_route_each(fs_ranks *ranks, fs_route *route, int64_t items) {
   fs_clear_route(route, false);
-  FS_TRY(check_count(ranks, items));
+  FS_TRY(fs_check_rank_load(ranks, items));
   FS_TRY(fs_reserve(ranks->host, &route->destinations, items * sizeof(int32_t)));
   route->destination = route->destinations.data;
   route->entries = (int32_t)items;
@@ -27,7 +27,7 @@ void fs_clear_route(fs_route *route, bool halo) {
 farsum_status fs_add_entries(fs_ranks *ranks, fs_route *route, int32_t destination, int32_t first_item,
                              int32_t items) {
   const size_t kept = route->entries * sizeof(int32_t), bytes = kept + items * sizeof(int32_t);
-  FS_TRY(check_count(ranks, (int64_t)route->entries + items));
+  FS_TRY(fs_check_rank_load(ranks, (int64_t)route->entries + items));
   FS_TRY(fs_extend(ranks->host, &route->destinations, bytes, kept));
   FS_TRY(fs_extend(ranks->host, &route->items, bytes, kept));
   route->destination = route->destinations.data, route->item = route->items.data;
@@ -61,7 +61,7 @@ farsum_status fs_plan_route(fs_ranks *ranks, fs_route *route) {
     route->sent_start[rank + 1] += route->sent_start[rank];
     route->received_start[rank + 1] += route->received_start[rank];
   }
-  FS_TRY(check_count(ranks, route->received_start[all]));
+  FS_TRY(fs_check_rank_load(ranks, route->received_start[all]));
   route->sent = (int32_t)route->sent_start[all], route->received = (int32_t)route->received_start[all];
   for (int32_t entry = 0; entry < route->entries; entry++) {
     const int32_t destination = route->destination[entry];

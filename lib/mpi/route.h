@@ -10,13 +10,16 @@ enum { FS_NOWHERE = -1 };
 /* Starts as all zeros, and must not move. */
 typedef struct {
   int32_t entries, sent, received;
-  int32_t *destination; /* [entry]: a rank, or FS_NOWHERE */
-  int32_t *item;        /* [entry]; null if each sends the item of its own number */
-  int32_t *place;       /* [entry]: among the records sent, which are sorted by destination */
+  int32_t *destination;                 /* [entry]: a rank, or FS_NOWHERE */
+  int32_t *item;                        /* [entry]; null if each sends the item of its own number */
+  int32_t *place;                       /* [entry]: among the records sent, which are sorted by destination */
   int64_t *sent_start, *received_start; /* [ranks + 1] */
   bool halo;
   fs_buffer destinations, items, planned;
 } fs_route;
+
+/* Refuses more than one rank's indices can count. */
+farsum_status fs_check_rank_load(fs_ranks *ranks, int64_t records);
 
 /* Makes an entry for each of so many items, whose destinations the caller sets. */
 farsum_status fs_route_each(fs_ranks *ranks, fs_route *route, int64_t items);

@@ -17,8 +17,8 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
 farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
                              const fs_view *dipoles, double dipole_scale);
 
-/* stubs.c. The first follows M2M; the second gives the stubs their multipoles, and M2M must then run again. No
- * other exchange may come between. */
+/* stubs.c. The first follows M2M; the second gives the stubs their multipoles, and M2M must then run again.
+ * No other exchange may come between. */
 farsum_status fs_post_multipoles(fs_engine *engine, int order);
 farsum_status fs_receive_multipoles(fs_engine *engine, int order);
 
@@ -39,14 +39,17 @@ void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_ta
 /* results.c. Brings the results of the latest sum home, unless they are there. */
 farsum_status fs_fetch_results(fs_engine *engine);
 
-/* These follow that, and are not collective. The job is for the host. */
+/* The same, and describes them for the host. */
+farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
+
+/* These follow that, and are not collective. */
 farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
                               const double factor[FS_OUTPUTS]);
 farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],
                                       double factor);
-farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 
-/* reference.c. The reference at this rank's targets, whose `self` is a slot. `law` has the kernel and the cell.
+/* reference.c. The reference at this rank's targets, whose `self` is a slot. `law` has the kernel and the
+ * cell.
  */
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                 fs_exact exact[]);

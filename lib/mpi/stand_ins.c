@@ -1,5 +1,6 @@
-/* Plummer's law differs from 1 / r at any distance, so the softening pass needs to know of a stub's sources. Its
- * stand-ins are then at Gauss's nodes, with charges that have the same moments as the sources of their length. */
+/* Plummer's law differs from 1 / r at any distance, so the softening pass needs to know of a stub's sources.
+ * Its stand-ins are then at Gauss's nodes, with charges that have the same moments as the sources of their
+ * length. */
 #include "base/parallel.h"
 #include "mpi/spread.h"
 #include "periodic/legendre.h"
@@ -14,7 +15,8 @@ int fs_stand_in_nodes(const fs_spread *spread, double side) {
   const double ratio = fs_square(spread->softening.longest / side);
   const double difference = ratio * fmax(ratio, 1); /* beside the softened term */
   for (int nodes = 1; nodes <= MOST_NODES; nodes++)
-    if (difference * fs_power(nodes + 2, need->derivatives) <= need->tolerance * fs_power(GAIN_OF_NODE, nodes))
+    if (difference * fs_power(nodes + 2, need->derivatives) <=
+        need->tolerance * fs_power(GAIN_OF_NODE, nodes))
       return nodes;
   return 0;
 }
@@ -58,8 +60,8 @@ static void add_term(const charging *job, const interpolation *rule, const fs_st
   const double strength = term ? job->arrays.dipole[term - 1][slot] / half_side : job->arrays.charge[slot];
   double share[3][MOST_NODES];
   for (int k = 0; k < 3; k++)
-    share_among_nodes(job, rule, (job->arrays.tree.source[k][slot] - stub->centre[k]) / half_side, k == term - 1,
-                      share[k]);
+    share_among_nodes(job, rule, (job->arrays.tree.source[k][slot] - stub->centre[k]) / half_side,
+                      k == term - 1, share[k]);
   for (int a = 0; a < rule->nodes; a++)
     for (int b = 0; b < rule->nodes; b++, charge += rule->nodes) {
       const double in_row = strength * share[0][a] * share[1][b];

@@ -1,15 +1,15 @@
 /* What one rank holds of a sum that is spread over several.
  *
- * A point's home is the rank that was given it; in a periodic cell, each makes the images of its own. Its owner
- * is the rank in whose domain it lies (domains.h). An owner's back end builds an ordinary tree, the locally
- * essential one, from three runs of slots:
+ * A point's home is the rank that was given it; in a periodic cell, each makes the images of its own. Its
+ * owner is the rank in whose domain it lies (domains.h). An owner's back end builds an ordinary tree, the
+ * locally essential one, from three runs of slots:
  *
  *   owned      in the order of a tree of their own, so that each of its cells is a range;
  *   halo       other ranks' sources that are near its targets;
  *   stand-ins  for all other sources, which are in stubs (transfer.h).
  *
- * Every source of the whole is in exactly one of these. Only owned points get results. All that is here is on the
- * host and in the tree's units, unless it says otherwise. */
+ * Every source of the whole is in exactly one of these. Only owned points get results. All that is here is on
+ * the host and in the tree's units, unless it says otherwise. */
 #ifndef FS_MPI_STATE_H
 #define FS_MPI_STATE_H
 
@@ -42,6 +42,7 @@ typedef struct {
 
 typedef struct {
   fs_halo_need need;
+  bool complete;                     /* on all ranks */
   fs_route points, stubs, stand_ins; /* whose items are slots, offers, and the offers' stand-ins */
   int32_t offers, offered_stand_ins;
   fs_buffer offer, offered_stub, received_stub;
@@ -54,7 +55,7 @@ typedef struct {
 typedef struct {
   fs_route far;    /* an entry for each link whose partner's nearest image the tree does not hold */
   fs_buffer image; /* [link]: as in fs_partners */
-  fs_buffer asked, told, partners, table, copies, map, entries;
+  fs_buffer original, asked, partners, table, copies, map, entries;
 } fs_relations;
 
 /* In a back end's memory. */
@@ -100,7 +101,8 @@ static inline double *fs_strength_column(const fs_strength_columns *columns, int
 }
 
 /* Null without dipoles. */
-static inline double *fs_dipole_column(const fs_spread *spread, const fs_strength_columns *columns, int axis) {
+static inline double *fs_dipole_column(const fs_spread *spread, const fs_strength_columns *columns,
+                                       int axis) {
   return spread->form.dipoles ? fs_strength_column(columns, spread->form.vectors + axis) : NULL;
 }
 
@@ -125,7 +127,8 @@ farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, doub
 
 farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *from, size_t bytes);
 
-/* A column of 8 bytes a source: from home to the owned slots, and from those to the halo that follows them. */
+/* A column of 8 bytes a source: from home to the owned slots, and from those to the halo that follows them.
+ */
 farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slots);
 farsum_status fs_send_to_halo(fs_spread *spread, void *slots);
 

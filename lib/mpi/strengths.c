@@ -24,7 +24,8 @@ static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
 
   int32_t *taken = spread->active.data;
   for (int home = 0; home < fs_rank_count(ranks); home++)
-    for (int64_t row = spread->rows.received_start[home]; row < spread->rows.received_start[home + 1]; row++) {
+    for (int64_t row = spread->rows.received_start[home]; row < spread->rows.received_start[home + 1];
+         row++) {
       const int32_t arrival = taken[row] + (int32_t)targets->received_start[home];
       taken[row] = spread->separate_targets ? arrival : spread->owned.tree.target_rank[arrival];
     }
@@ -47,7 +48,8 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
   FS_TRY(reserve_strengths(spread, &spread->given_strengths, spread->given[FS_SOURCES].count));
   FS_TRY(reserve_strengths(spread, &spread->strengths, spread->local[FS_SOURCES].count));
   FS_TRY(send_rows(engine, active));
-  engine->rows = spread->rows.received;
+  engine->rows = engine->whole.rows = spread->rows.received;
+  FS_TRY(fs_count_over(&spread->ranks, &engine->whole.rows));
   const fs_view taken = {{spread->active.data}, sizeof(int32_t), engine->rows, 1, .single = true};
   return engine->backend->begin(engine->state, request->form, &taken);
 }

@@ -3,7 +3,8 @@
 #include "schedule/exposure.h"
 #include "schedule/steps.h"
 
-/* The back end has a cell for each stub that is sent, in the order of the route, and then for each received. */
+/* The back end has a cell for each stub that is sent, in the order of the route, and then for each received.
+ */
 farsum_status fs_find_stubs(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   fs_spread_room *room = fs_room_of(engine);
@@ -17,7 +18,8 @@ farsum_status fs_find_stubs(fs_engine *engine) {
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub_cells, count * sizeof(int32_t)));
   fs_arrays arrays;
   FS_TRY(fs_find_arrays(engine, &arrays));
-  return FS_RUN_STEP(engine, fs_find_stub, (&(fs_stub_search){arrays.tree, room->stubs.data, room->stub_cells.data}),
+  return FS_RUN_STEP(engine, fs_find_stub,
+                     (&(fs_stub_search){arrays.tree, room->stubs.data, room->stub_cells.data}),
                      (int64_t)count);
 }
 
@@ -40,7 +42,8 @@ static farsum_status move_multipoles(fs_engine *engine, int order, bool inward, 
   if (copies) FS_TRY(fs_reserve(fs_arena_of(engine), &room->multipoles, bytes));
   job.packed = copies ? room->multipoles.data : on_host->data;
   FS_TRY(FS_RUN_STEP(engine, fs_move_terms, &job, count * runs));
-  return copies && !inward ? engine->backend->to_host(engine->state, on_host->data, job.packed, bytes) : FARSUM_OK;
+  return copies && !inward ? engine->backend->to_host(engine->state, on_host->data, job.packed, bytes)
+                           : FARSUM_OK;
 }
 
 farsum_status fs_post_multipoles(fs_engine *engine, int order) {
@@ -78,12 +81,15 @@ static void count_owned_cells(const fs_engine *engine, fs_census census[]) {
 farsum_status fs_send_census(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   fs_halo *halo = &spread->halo;
-  const size_t cells = 8 * (size_t)spread->owned.tree.groups, bytes = halo->stubs.received * sizeof(fs_census);
+  const size_t cells = 8 * (size_t)spread->owned.tree.groups,
+               bytes = halo->stubs.received * sizeof(fs_census);
   FS_TRY(fs_reserve(spread->ranks.host, &halo->census, (cells + halo->offers) * sizeof(fs_census)));
   fs_census *census = halo->census.data, *offered = census + cells;
   count_owned_cells(engine, census);
-  for (int32_t i = 0; i < halo->offers; i++) offered[i] = census[((const fs_offer *)halo->offer.data)[i].cell];
+  for (int32_t i = 0; i < halo->offers; i++)
+    offered[i] = census[((const fs_offer *)halo->offer.data)[i].cell];
   FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof *offered, offered, spread->scratch));
   FS_TRY(fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->census, spread->form.vectors * bytes));
-  return engine->backend->from_host(engine->state, (void *)fs_census_of_stubs(engine), spread->scratch->data, bytes);
+  return engine->backend->from_host(engine->state, (void *)fs_census_of_stubs(engine), spread->scratch->data,
+                                    bytes);
 }

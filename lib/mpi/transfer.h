@@ -1,4 +1,5 @@
-/* The steps (schedule/steps.h) that take data for other ranks out of a back end's arrays, and put theirs in. */
+/* The steps (schedule/steps.h) that take data for other ranks out of a back end's arrays, and put theirs in.
+ */
 #ifndef FS_MPI_TRANSFER_H
 #define FS_MPI_TRANSFER_H
 
@@ -16,7 +17,8 @@ typedef struct {
 FS_SHARED void fs_copy_value(const fs_copying *job, int64_t item) {
   for (int k = 0; k < 3; k++) {
     if (k >= job->to.components) break;
-    const double value = job->indices ? (double)fs_view_index(&job->from, item) : fs_view_read(&job->from, item, k);
+    const double value =
+        job->indices ? (double)fs_view_index(&job->from, item) : fs_view_read(&job->from, item, k);
     fs_view_write(&job->to, item, k, job->factor * (value - job->shift[k]));
   }
 }
@@ -47,8 +49,8 @@ FS_SHARED void fs_find_stub(const fs_stub_search *job, int64_t item) {
   int32_t cell = 0;
   for (int level = 0; level < stub->level; level++) {
     const int32_t group = job->tree.child[cell];
-    cell = 8 * group + fs_octant_around(job->tree.group[group].centre, stub->centre[0], stub->centre[1],
-                                        stub->centre[2]);
+    cell = 8 * group +
+           fs_octant_around(job->tree.group[group].centre, stub->centre[0], stub->centre[1], stub->centre[2]);
   }
   job->cell[item] = cell;
 }
@@ -110,7 +112,8 @@ FS_SHARED void fs_add_to_result(const fs_arrays *arrays, int32_t place, fs_field
 }
 
 FS_SHARED void fs_add_probed(const fs_probing *job, int64_t item) {
-  if (job->probe[item].place >= 0) fs_add_to_result(&job->arrays, (int32_t)job->probe[item].place, job->field[item]);
+  if (job->probe[item].place >= 0)
+    fs_add_to_result(&job->arrays, (int32_t)job->probe[item].place, job->field[item]);
 }
 
 /* Excluded pairs whose other end the tree does not hold. */

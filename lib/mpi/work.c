@@ -1,7 +1,7 @@
 #include "mpi/work.h"
 
-/* Shares of a target's cost where P2P and M2L balance, which is in leaves of BEST_FILL times the largest. A point
- * that is only a source costs the rest. */
+/* Shares of a target's cost where P2P and M2L balance, which is in leaves of BEST_FILL times the largest. A
+ * point that is only a source costs the rest. */
 #define SHARE_OF_P2P 0.35
 #define SHARE_OF_M2L 0.35
 #define SHARE_OF_REST 0.3

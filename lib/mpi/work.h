@@ -1,4 +1,5 @@
-/* What the points of a cell will cost, from a sample of them. No timer has a say, so a decomposition repeats. */
+/* What the points of a cell will cost, from a sample of them. No timer has a say, so a decomposition repeats.
+ */
 #ifndef FS_WORK_H
 #define FS_WORK_H
 

@@ -1,4 +1,6 @@
+#include "mpi/ranks.h"
 #include "periodic/images.h"
+#include "schedule/port.h"
 #include "schedule/steps.h"
 
 static farsum_status start_charging(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
@@ -18,6 +20,7 @@ farsum_status fs_total_strengths(fs_images *images, const fs_engine *engine, fs_
   FS_TRY(start_charging(images, engine, strengths, &job));
   if (job.charges.component[0])
     FS_TRY(FS_RUN_TALLY(engine, fs_total_charges, &job, job.slots.particles, &found));
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   strengths->net = found.sum[FS_NET_CHARGE], strengths->summed = found.sum[FS_SUMMED_CHARGE];
   return FARSUM_OK;
 }
@@ -106,13 +109,22 @@ static farsum_status pad(const fs_engine *engine, const fs_tiling *tiling, int l
                      (int64_t)boxes_in(tiling, level - 1, level) * fs_product(job.more));
 }
 
-static farsum_status find_moments(const fs_images *images, const fs_engine *engine,
-                                  const moment_arrays *arrays) {
+static farsum_status add_other_ranks(fs_images *images, const fs_engine *engine, double *moments) {
+  const fs_tiling *tiling = &images->slots.tiling;
+  const int64_t count = (int64_t)fs_product(tiling->grid) * fs_product(tiling->nodes[0]);
+  fs_buffer *room = &images->host_moments;
+  FS_TRY(fs_reserve(&engine->context->host, room, count * sizeof *moments));
+  FS_TRY(engine->backend->to_host(engine->state, room->data, moments, count * sizeof *moments));
+  FS_TRY(fs_sum_over(engine->context->ranks, room->data, count));
+  return engine->backend->from_host(engine->state, moments, room->data, count * sizeof *moments);
+}
+
+static farsum_status find_moments(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
   const fs_moment_job job = {*slots,           engine->frame.scale, images->tables.portion,
                              images->portions, arrays->spare[1],    fs_make_legendre_ratios()};
-  FS_TRY(engine->backend->sum_moments(engine->state, &job));
+  if (job.portions) FS_TRY(engine->backend->sum_moments(engine->state, &job));
   int exponent[3];
   for (int k = 0; k < 3; k++) exponent[k] = -FS_MAX(tiling->halvings[k], 0);
   for (int level = 0; level < tiling->levels; level++) {
@@ -122,6 +134,7 @@ static farsum_status find_moments(const fs_images *images, const fs_engine *engi
     double *from = level || !doublings ? arrays->levels + fs_nodes_below(tiling, FS_MAX(level - 1, 0))
                                        : arrays->spare[0];
     if (!level) FS_TRY(gather(images, engine, (fs_gathering){.from = job.moments, .to = from}));
+    if (!level && engine->spread) FS_TRY(add_other_ranks(images, engine, from));
     if (level && !has_nodes_of_level_below(tiling, level)) {
       FS_TRY(pad(engine, tiling, level, (fs_padding){.from = from, .to = arrays->spare[0]}));
       from = arrays->spare[0];
@@ -216,7 +229,7 @@ static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, 
 static void describe_charges(fs_images *images, const fs_engine *engine, const fs_strengths *strengths) {
   const fs_lattice *lattice = &images->slots.window.lattice;
   const double furthest = (lattice->periodic == 3 ? 1 : 2) * fs_lattice_radius(lattice) * engine->frame.scale;
-  images->heavy = fmax(0.999 * strengths->largest, 3 * strengths->summed / images->slots.particles);
+  images->heavy = fmax(0.999 * strengths->largest, 3 * strengths->summed / (double)engine->whole.particles);
   images->least_summed =
       engine->kin.partners.offset ? 0 : fmax(strengths->summed - strengths->largest, 0) / furthest;
 }
@@ -230,7 +243,7 @@ farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, co
   (void)lay_out_strengths(images, dipoles);
   FS_TRY(start_charging(images, engine, strengths, &job));
   FS_TRY(engine->backend->bring(engine->state, &job.dipoles, &images->staged[1]));
-  job.residue = slots->window.lattice.periodic == 3 ? 0 : strengths->net / slots->particles;
+  job.residue = slots->window.lattice.periodic == 3 ? 0 : strengths->net / (double)engine->whole.particles;
   job.alone = alone;
   return FS_RUN_STEP(engine, fs_charge_slot, &job, alone ? slots->count : slots->first_proxy);
 }
@@ -249,9 +262,9 @@ farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const
   return charge_proxies(images, engine, &arrays);
 }
 
-farsum_status fs_load_images(const fs_images *images, const fs_engine *engine) {
+farsum_status fs_load_images(const fs_images *images, fs_engine *engine) {
   const fs_slots *slots = &images->slots;
   const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),
                 dipoles = fs_view_of_columns(engine, slots->dipole, 3, 0, slots->count);
-  return engine->backend->load(engine->state, &charges, 1, &dipoles, 1);
+  return fs_load_strengths(engine, &charges, 1, &dipoles, 1);
 }

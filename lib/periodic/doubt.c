@@ -1,3 +1,4 @@
+#include "mpi/ranks.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/misfit.h"
@@ -42,9 +43,10 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
                                 ? INFINITY
                                 : fs_square(FS_ROUNDING_FLOOR / request->tolerance * images->least_summed);
   FS_TRY(FS_RUN_TALLY(engine, fs_doubt_target, &job, engine->targets, &found));
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   double worst = 0;
   for (int k = 0; k < FS_DERIVATIVES; k++)
-    worst = fmax(worst, fmax(found.sum[k] / (double)engine->rows / fs_square(SHARE),
+    worst = fmax(worst, fmax(found.sum[k] / (double)engine->whole.rows / fs_square(SHARE),
                              found.most[k] / fs_square(SHARE_AT_ONE)));
   *excess = sqrt(worst);
   return FARSUM_OK;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "mpi/ranks.h"
 #include "schedule/steps.h"
 
 #define FURTHEST_IN_CELLS 1e9
@@ -29,6 +30,7 @@ farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const f
   FS_TRY(FS_RUN_TALLY(engine, fs_survey_in_cell, (&(fs_cell_survey){*points, *lattice}), count, &found));
   *first_bad = found.least[FS_FIRST_BAD] < INFINITY ? (int64_t)found.least[FS_FIRST_BAD] : FS_NO_INDEX;
   if (*first_bad != FS_NO_INDEX) return FARSUM_OK;
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   for (int k = 0; k < 3; k++) {
     const double unit = k < lattice->periodic ? 1 : fs_length(lattice->edge[0]);
     if (fmax(-found.least[k], found.most[k]) > FURTHEST_IN_CELLS * unit)
@@ -55,6 +57,7 @@ static size_t lay_out_wrapped(fs_images *images, bool lengths) {
 farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const fs_window *window,
                              const fs_points *points, const fs_view lengths[2], double common_length) {
   images->slots = (fs_slots){.window = *window, .particles = (int32_t)points->sources.count};
+  images->separate_targets = points->separate_targets;
   images->targets = (int32_t)(fs_point_count(points) - points->sources.count);
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->wrapped, lay_out_wrapped(images, lengths != NULL)));
   (void)lay_out_wrapped(images, lengths != NULL);
@@ -174,12 +177,16 @@ static int64_t list_proxies(fs_slots *slots, int64_t slot, const bool occupied[]
 }
 
 /* In three dimensions even an empty box may hold some background. */
-static farsum_status count_slots(fs_images *images, fs_error *error, const int32_t box_start[],
+static farsum_status count_slots(fs_images *images, fs_context *context, const int32_t box_start[],
                                  const fs_image_tables *tables, bool occupied[]) {
   fs_slots *slots = &images->slots;
   const fs_tiling *tiling = &slots->tiling;
   const bool sparse = slots->window.lattice.periodic < 3;
-  if (sparse) mark_occupied(tiling, box_start, occupied);
+  fs_error *error = &context->error;
+  if (sparse) {
+    mark_occupied(tiling, box_start, occupied);
+    FS_TRY(fs_any_over(context->ranks, occupied, fs_boxes_below(tiling, tiling->levels)));
+  }
   const int64_t first_proxy = list_ghosts(slots, box_start, tables->block_start);
   const int64_t first_on_sphere = list_proxies(slots, first_proxy, sparse ? occupied : NULL, tables->patch);
   const int64_t count = first_on_sphere + fs_sphere_count(tiling->degree);
@@ -221,7 +228,7 @@ static farsum_status make_tables(fs_images *images, const fs_engine *engine) {
   fill_matrices(images, &tables);
   FS_TRY(
       engine->backend->to_host(engine->state, box_start, slots->box_start, (boxes + 1) * sizeof *box_start));
-  FS_TRY(count_slots(images, host->error, box_start, &tables, (bool *)images->host_tables.data + bytes));
+  FS_TRY(count_slots(images, engine->context, box_start, &tables, (bool *)images->host_tables.data + bytes));
   return engine->backend->from_host(engine->state, images->table_copy.data, images->host_tables.data, bytes);
 }
 
@@ -246,7 +253,7 @@ farsum_status fs_place_images(fs_images *images, const fs_engine *engine, const 
   (void)lay_out_placed(images);
   *points = (fs_points){fs_view_of_columns(engine, slots->position, 3, 0, slots->count),
                         fs_view_of_columns(engine, slots->wrapped, 3, slots->particles, images->targets),
-                        images->targets > 0};
+                        images->separate_targets};
   lengths[0] = fs_view_of_columns(engine, &slots->length, 1, 0, slots->count);
   lengths[1] = fs_view_of_columns(engine, &slots->wrapped_length, 1, slots->particles, images->targets);
   return FS_RUN_STEP(engine, fs_place_slot, (&(fs_placing){*slots, proxy_length}), slots->count);

@@ -25,7 +25,8 @@ static inline size_t fs_matrix_start(const fs_tiling *tiling, int level, int dir
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_images {
   fs_slots slots;
-  int32_t targets; /* that are separate */
+  bool separate_targets;
+  int32_t targets; /* of those */
   int32_t portions;
   fs_image_tables tables; /* in the back end's memory */
   fs_distant distant;
@@ -38,7 +39,7 @@ typedef struct fs_images {
   double heavy, least_summed; /* as in fs_model */
 
   fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments, cube; /* in the back end's arena */
-  fs_buffer host_tables, host_charges, host_cube;                             /* in the host's */
+  fs_buffer host_tables, host_charges, host_cube, host_moments;               /* in the host's */
 } fs_images;
 
 /* Brings the points to the back end and chooses their window. Leaves the present images as they are.
@@ -103,7 +104,7 @@ farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engin
 farsum_status fs_neutralise_multipoles(fs_images *images, const fs_engine *engine, int order);
 
 /* Hands the slots' charges to the back end. */
-farsum_status fs_load_images(const fs_images *images, const fs_engine *engine);
+farsum_status fs_load_images(const fs_images *images, fs_engine *engine);
 
 /* Doubles in a back end's memory; absent if the first is null. */
 fs_view fs_view_of_columns(const fs_engine *engine, double *const column[], int components, int64_t first,

@@ -39,6 +39,11 @@ double fs_lattice_radius(const fs_lattice *lattice);
 /* The least distance between opposite faces, over the periodic directions. */
 double fs_smallest_width(const fs_lattice *lattice);
 
+/* The squared distance within which an image is the nearest. */
+static inline double fs_surely_nearest(const fs_lattice *lattice) {
+  return fs_square(0.499 * fs_smallest_width(lattice));
+}
+
 /* For points whose coordinates along the edges have these bounds. */
 fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3]);
 

@@ -210,7 +210,7 @@ FS_SHARED void fs_charge_slot(const fs_charging *job, int64_t slot) {
   const bool image = slot >= slots->particles, none = image && job->alone;
   const int64_t particle = image && !none ? slots->original[slot - slots->particles] : slot;
   slots->charge[slot] =
-      job->charges.component[0] && !none ? fs_scaled_charge(job, particle) - job->residue : 0;
+      none ? 0 : (job->charges.component[0] ? fs_scaled_charge(job, particle) : 0) - job->residue;
   for (int k = 0; k < 3; k++)
     if (slots->dipole[0])
       slots->dipole[k][slot] = none ? 0 : job->dipole_scale * fs_view_read(&job->dipoles, particle, k);

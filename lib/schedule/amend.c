@@ -1,5 +1,6 @@
 #include "schedule/amend.h"
 
+#include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/steps.h"
 
@@ -11,7 +12,7 @@ farsum_status fs_describe_pairs(const fs_engine *engine, fs_excluding *job) {
   if (engine->images) {
     job->slots = engine->images->slots;
     job->lattice = fs_lattice_in_tree(engine->images, engine);
-    job->surely_nearest = fs_square(0.499 * fs_smallest_width(&job->lattice));
+    job->surely_nearest = fs_surely_nearest(&job->lattice);
   }
   return fs_find_arrays(engine, &job->arrays);
 }
@@ -24,7 +25,8 @@ farsum_status fs_apply_exclusions(fs_engine *engine, double tolerance, fs_fresh_
   job.direct = fresh.direct, job.listed = fresh.listed;
   /* A fixed order may be too high for the precision that goes with it. */
   job.tolerance = SUBTRACTION_SHARE * fmax(tolerance, job.arrays.single_results ? 1e-5 : 0);
-  return FS_RUN_STEP(engine, fs_exclude_at, &job, fresh.listed ? fresh.count : job.arrays.tree.targets);
+  FS_TRY(FS_RUN_STEP(engine, fs_exclude_at, &job, fresh.listed ? fresh.count : job.arrays.tree.targets));
+  return engine->spread ? fs_apply_far_pairs(engine, fresh.listed, fresh.count) : FARSUM_OK;
 }
 
 farsum_status fs_apply_background(fs_engine *engine, fs_fresh_results fresh) {
@@ -39,5 +41,6 @@ farsum_status fs_amend_direct_sums(fs_engine *engine, double tolerance, const in
                                    int32_t count) {
   const fs_fresh_results fresh = {true, listed, count};
   FS_TRY(fs_apply_exclusions(engine, tolerance, fresh));
+  if (engine->spread) FS_TRY(fs_add_stubs_directly(engine, listed, count));
   return fs_apply_background(engine, fresh);
 }

@@ -86,6 +86,7 @@ typedef struct {
   int device; /* -1: the caller's current one */
   void *stream;
   bool host_tree;
+  struct fs_ranks *ranks; /* null for a lone plan */
   /* For tests: 0 takes the best kernels for this hardware, 1 the next best, and so on down to the plainest.
    */
   int kernel_downgrade;

@@ -1,5 +1,6 @@
 #include "schedule/control.h"
 
+#include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/misfit.h"
@@ -24,7 +25,8 @@ enum { OUTLIERS_A_DEGREE = FS_MOST_OUTLIERS / (FARSUM_MAX_ORDER + 1) };
 
 /* For a cell, an estimate: the groups in the window, those that straddle its faces, and their ancestors. */
 static double groups_with_targets(const fs_engine *engine) {
-  const double groups = engine->shape->level_start[engine->shape->levels];
+  const double stubs = engine->spread ? engine->spread->halo.stubs.received : 0;
+  const double groups = engine->shape->level_start[engine->shape->levels] - stubs / 8;
   if (engine->subset || engine->rows == engine->targets) return groups;
   const double inside = groups * (double)engine->rows / (double)engine->targets;
   return fs_is_folded(engine) ? inside
@@ -47,6 +49,10 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                           .tolerance = fs_nominal_tolerance(request),
                           .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
                           .strictness = 1};
+  if (engine->spread) {
+    control->model->guide = fs_room_of(engine)->guide.data;
+    control->model->stubs = fs_census_of_stubs(engine);
+  }
   if (engine->images) {
     control->model->cell_width =
         engine->frame.scale * fs_smallest_width(&engine->images->slots.window.lattice);
@@ -99,37 +105,58 @@ static void set_ladder(fs_model *model, const fs_ladder *ladder) {
             ladder->error[grade][ring].of[band][FS_HESSIAN];
 }
 
+typedef struct {
+  int64_t here, anywhere; /* on this rank, and on all */
+} left_out;
+
 /* An outlook in multiples of the limits. */
 typedef struct {
   double total, truncation, rounding, watched;
-  int32_t outliers[2]; /* that each model has left out */
+  left_out outliers[2]; /* by each model */
 } excess;
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
+/* The outlook is that of all ranks. */
+static farsum_status look_out(fs_engine *engine, const fs_model *model, fs_outlook *outlook,
+                              left_out *outliers) {
+  FS_TRY(engine->backend->judge(engine->state, model, outlook));
+  fs_tally all = fs_no_tally();
+  double *const sums[] = {&outlook->sum.truncation[0], &outlook->sum.truncation[1], &outlook->sum.rounding[0],
+                          &outlook->sum.rounding[1]};
+  for (int i = 0; i < 4; i++) all.sum[i] = *sums[i];
+  all.sum[4] = (double)outlook->outliers, all.most[0] = outlook->watched, all.most[1] = outlook->dominant;
+  FS_TRY(fs_tally_over(engine->context->ranks, &all));
+  for (int i = 0; i < 4; i++) *sums[i] = all.sum[i];
+  outlook->watched = all.most[0], outlook->dominant = all.most[1];
+  *outliers = (left_out){outlook->outliers, (int64_t)all.sum[4]};
+  return FARSUM_OK;
+}
+
 /* Outliers are left out, unless they are too many to mend. */
 static farsum_status consult(const fs_control *control, fs_engine *engine, fs_model *model,
-                             fs_outlook *outlook) {
+                             fs_outlook *outlook, left_out *outliers) {
+  const fs_whole *whole = &engine->whole;
   model->outlying = fs_square(WATCHED_LIMIT) * control->limit;
-  model->dominating = OUTLIER_SHARE * (double)engine->rows * control->limit;
-  FS_TRY(engine->backend->judge(engine->state, model, outlook));
-  const double images_too = engine->images ? (double)engine->kin.particles / (double)engine->sources : 1;
+  model->dominating = OUTLIER_SHARE * (double)whole->rows * control->limit;
+  FS_TRY(look_out(engine, model, outlook, outliers));
+  const double images_too = (double)whole->particles / (double)whole->sources;
   const double affordable =
       fs_is_folded(engine) ? 0 : OUTLIERS_A_DEGREE * (model->order + 1) * fmax(images_too, 0.3);
-  if ((double)outlook->outliers <= affordable) return FARSUM_OK;
+  if ((double)outliers->anywhere <= affordable) return FARSUM_OK;
   model->outlying = model->dominating = INFINITY;
-  return engine->backend->judge(engine->state, model, outlook);
+  return look_out(engine, model, outlook, outliers);
 }
 
 static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found) {
-  const double unit = 1 / (control->limit * (double)engine->rows);
+  const double unit = 1 / (control->limit * (double)engine->whole.rows);
   *found = (excess){0};
   if (judgement != FS_AUDIT) control->dominant = 0;
   for (int i = control->models - 1; i >= 0; i--) {
     fs_outlook outlook;
     control->model[i].judgement = judgement;
     control->model[i].allowed = AIM * control->limit / control->strictness;
-    FS_TRY(consult(control, engine, &control->model[i], &outlook));
+    FS_TRY(consult(control, engine, &control->model[i], &outlook, &found->outliers[i]));
     for (int output = 0; output < FS_OUTPUTS; output++) {
       const double truncation = unit * outlook.sum.truncation[output],
                    rounding = unit * outlook.sum.rounding[output];
@@ -138,7 +165,6 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
       found->rounding = worse(found->rounding, rounding);
     }
     found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
-    found->outliers[i] = (int32_t)outlook.outliers;
     control->dominant = worse(control->dominant, unit * outlook.dominant);
   }
   found->total += DOMINANT_MARGIN * control->dominant;
@@ -181,7 +207,7 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs
       engine->kin.partners.offset && !complete && accuracy->order < FARSUM_MAX_ORDER ? 1.2 : 1;
   const double over =
       fmax(fmax(foresight * found.total, found.watched), found.truncation * control->strictness);
-  if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
+  if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
     if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)
       accuracy->order = fs_raised_order(accuracy->order, 1);
@@ -207,10 +233,10 @@ void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int6
 }
 
 static farsum_status mend(const fs_control *control, fs_engine *engine, const fs_model *model,
-                          int32_t outliers) {
-  if (!outliers) return FARSUM_OK;
-  FS_TRY(engine->backend->mend(engine->state, model, outliers));
-  return fs_amend_direct_sums(engine, control->tolerance, model->outlier, outliers);
+                          left_out outliers) {
+  if (!outliers.anywhere) return FARSUM_OK;
+  if (outliers.here) FS_TRY(engine->backend->mend(engine->state, model, (int32_t)outliers.here));
+  return fs_amend_direct_sums(engine, control->tolerance, model->outlier, (int32_t)outliers.here);
 }
 
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
@@ -224,7 +250,7 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
     *ruling = FS_ACCEPT;
     for (int i = 0; i < control->models; i++)
       FS_TRY(mend(control, engine, &control->model[i], found.outliers[i]));
-  } else if (widen_arithmetic(control, &found, engine->rows, accuracy)) {
+  } else if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
     const double most = control->failed_audits ? 1e6 : 10;
@@ -239,12 +265,13 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
 farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended) {
   fs_control control;
   fs_outlook outlook;
+  left_out buried;
   fs_control_init(&control, engine, request);
   FS_TRY(bind_arrays(&control, engine));
   control.model->judgement = FS_FIND_BURIED;
-  FS_TRY(engine->backend->judge(engine->state, control.model, &outlook));
-  *mended = outlook.outliers <= FS_MOST_OUTLIERS;
-  return *mended ? mend(&control, engine, control.model, (int32_t)outlook.outliers) : FARSUM_OK;
+  FS_TRY(look_out(engine, control.model, &outlook, &buried));
+  *mended = buried.anywhere <= FS_MOST_OUTLIERS;
+  return *mended ? mend(&control, engine, control.model, buried) : FARSUM_OK;
 }
 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {

@@ -1,5 +1,6 @@
 #include "schedule/driver.h"
 
+#include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/control.h"
@@ -36,16 +37,37 @@ farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) 
                                      near_tolerance(request));
 }
 
-static farsum_status first_near_field(fs_engine *engine, const fs_request *request) {
-  return request->form.vectors == 1 ? near_field(engine, request, fs_near_field_starts_in_float(request))
-                                    : FARSUM_OK;
+/* What is still to be summed of the near field. */
+typedef enum { NONE_DUE, DUE_IN_FLOAT, DUE_IN_DOUBLE } near_due;
+
+static near_due due_in(bool single) { return single ? DUE_IN_FLOAT : DUE_IN_DOUBLE; }
+
+static near_due first_due(const fs_request *request) {
+  return request->form.vectors == 1 ? due_in(fs_near_field_starts_in_float(request)) : NONE_DUE;
 }
 
-static farsum_status upward(fs_engine *engine, fs_accuracy accuracy, const fs_ladder **ladder) {
+static farsum_status sum_due(fs_engine *engine, const fs_request *request, near_due due) {
+  return due == NONE_DUE ? FARSUM_OK : near_field(engine, request, due == DUE_IN_FLOAT);
+}
+
+/* The near field is summed while the multipoles are on their way. */
+static farsum_status exchange_multipoles(fs_engine *engine, const fs_request *request, near_due due,
+                                         int order) {
+  FS_TRY(fs_post_multipoles(engine, order));
+  FS_TRY(sum_due(engine, request, due));
+  fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
+  FS_TRY(fs_receive_multipoles(engine, order));
+  return engine->backend->m2m(engine->state);
+}
+
+static farsum_status upward(fs_engine *engine, const fs_request *request, near_due due, fs_accuracy accuracy,
+                            const fs_ladder **ladder) {
+  if (!engine->spread) FS_TRY(sum_due(engine, request, due));
   fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
   FS_TRY(engine->backend->prepare(engine->state, accuracy, ladder));
   FS_TRY(run(engine, FARSUM_REPORT_P2M_SECONDS, engine->backend->p2m));
   FS_TRY(run(engine, FARSUM_REPORT_M2M_SECONDS, engine->backend->m2m));
+  if (engine->spread) return exchange_multipoles(engine, request, due, accuracy.order);
   return fs_is_folded(engine) ? fs_neutralise_multipoles(engine->images, engine, accuracy.order) : FARSUM_OK;
 }
 
@@ -66,13 +88,17 @@ static farsum_status soften(fs_engine *engine, const fs_request *request, fs_out
   if (engine->longest_softening == 0) return FARSUM_OK;
   const double share = request->l2_bound ? 0.15 : 0.4;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  return engine->backend->soften(engine->state, share * fs_nominal_tolerance(request),
-                                 request->frozen || request->order >= 0, &outcome->softening_pairs);
+  if (engine->spread) FS_TRY(fs_switch_stand_ins(engine, true));
+  FS_TRY(engine->backend->soften(engine->state, share * fs_nominal_tolerance(request),
+                                 request->frozen || request->order >= 0, &outcome->softening_pairs));
+  return engine->spread ? fs_switch_stand_ins(engine, false) : FARSUM_OK;
 }
 
 static farsum_status find_largest(fs_engine *engine, fs_outcome *outcome, bool *finite) {
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   FS_TRY(engine->backend->measure_results(engine->state, &outcome->sizes));
+  FS_TRY(fs_max_over(engine->context->ranks, outcome->sizes.largest, FS_DERIVATIVES));
+  FS_TRY(fs_sum_over(engine->context->ranks, outcome->sizes.squares, FS_DERIVATIVES));
   *finite = true;
   for (int k = 0; k < FS_DERIVATIVES; k++) *finite &= isfinite(outcome->sizes.largest[k]) != 0;
   return FARSUM_OK;
@@ -86,7 +112,7 @@ static farsum_status overflowed(fs_engine *engine) {
 /* The last checks of a sum. While a cell's images can be finer, a miss is put down to them first. */
 static farsum_status check(fs_engine *engine, const fs_request *request, fs_outcome *outcome, double *miss) {
   const bool refinable =
-      engine->images && !engine->particles_alone && engine->rows && fs_can_refine_images(request);
+      engine->images && !engine->particles_alone && engine->whole.rows && fs_can_refine_images(request);
   if (refinable) FS_TRY(fs_doubt_images(engine->images, engine, request, &outcome->image_excess));
   if (outcome->image_excess > 1) return FARSUM_OK;
   FS_TRY(fs_verify(engine, request, outcome->measured_error, miss));
@@ -132,8 +158,11 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
     outcome->image_excess = 2;
     return FARSUM_OK;
   }
-  const double affordable = engine->backend->kind == FARSUM_BACKEND_CPU ? LAST_RESORT_CPU : LAST_RESORT_CUDA;
-  if ((double)engine->sources * (double)engine->rows <= affordable)
+  /* Ranks sum each other's targets on the host. */
+  const bool on_host = engine->backend->kind == FARSUM_BACKEND_CPU || engine->spread;
+  const double affordable =
+      on_host ? LAST_RESORT_CPU * fs_rank_count(engine->context->ranks) : LAST_RESORT_CUDA;
+  if ((double)engine->whole.sources * (double)engine->whole.rows <= affordable)
     return solve_directly(engine, request, outcome);
   return fs_fail(&engine->context->error, FARSUM_ERROR_ACCURACY,
                  "tolerance: %g is out of the expansions' reach on this input; %s, or use the direct method",
@@ -144,8 +173,7 @@ static farsum_status solve_as_told(fs_engine *engine, const fs_request *request,
   const fs_ladder *ladder = NULL;
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
   if (fs_near_field_starts_in_float(request)) outcome->accuracy.arithmetic = FS_SINGLE;
-  FS_TRY(first_near_field(engine, request));
-  FS_TRY(upward(engine, outcome->accuracy, &ladder));
+  FS_TRY(upward(engine, request, first_due(request), outcome->accuracy, &ladder));
   FS_TRY(downward(engine, NULL));
   FS_TRY(soften(engine, request, outcome));
   bool mended = true;
@@ -154,17 +182,18 @@ static farsum_status solve_as_told(fs_engine *engine, const fs_request *request,
 }
 
 /* What the results hold. */
-typedef enum { NEAR_FIELD, EARLIER_SUM, OVERFLOWED } contents;
+typedef enum { NO_SUM, EARLIER_SUM, OVERFLOWED } contents;
 
 /* One sum at the accuracy that the control settles on. */
 static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, contents held,
                              fs_outcome *outcome, fs_ruling *ruling) {
   fs_accuracy *accuracy = &outcome->accuracy;
   const bool began_single = control->single_near;
-  if (held == OVERFLOWED) FS_TRY(near_field(engine, request, began_single));
+  near_due due = held == NO_SUM ? first_due(request) : held == OVERFLOWED ? due_in(began_single) : NONE_DUE;
   do {
     const fs_ladder *ladder = NULL;
-    FS_TRY(upward(engine, *accuracy, &ladder));
+    FS_TRY(upward(engine, request, due, *accuracy, &ladder));
+    due = NONE_DUE;
     fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
     FS_TRY(fs_control_choose(control, engine, ladder, held == EARLIER_SUM, accuracy, ruling));
   } while (*ruling == FS_RETRY);
@@ -182,9 +211,8 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
   fs_accuracy *accuracy = &outcome->accuracy;
   fs_control control;
   fs_control_init(&control, engine, request);
-  FS_TRY(first_near_field(engine, request));
   fs_ruling ruling = FS_RETRY;
-  for (contents held = NEAR_FIELD; ruling == FS_RETRY;) {
+  for (contents held = NO_SUM; ruling == FS_RETRY;) {
     FS_TRY(attempt(engine, request, &control, held, outcome, &ruling));
     if (ruling == FS_EXHAUSTED) break;
     outcome->passes++;
@@ -199,7 +227,7 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
       continue;
     }
     double miss = 0;
-    if (request->l2_bound) fs_control_bound_l2(&control, &outcome->sizes, engine->rows);
+    if (request->l2_bound) fs_control_bound_l2(&control, &outcome->sizes, engine->whole.rows);
     FS_TRY(fs_control_audit(&control, engine, accuracy, &outcome->estimated_error, &ruling));
     if (ruling == FS_ACCEPT) FS_TRY(check(engine, request, outcome, &miss));
     if (miss > 1) {
@@ -213,10 +241,11 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
 farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
                        fs_outcome *outcome) {
   *outcome = (fs_outcome){
-      .accuracy = fs_first_accuracy(request, request->frozen || sources.mixed_signs, engine->sources),
+      .accuracy = fs_first_accuracy(request, request->frozen || sources.mixed_signs, engine->whole.sources),
       .estimated_error = NAN,
       .measured_error = {NAN, NAN, NAN}};
-  if (engine->shape->levels <= 1 || engine->rows == 0) return solve_directly(engine, request, outcome);
+  if (engine->spread) engine->spread->fetched = false;
+  if (engine->whole.direct || engine->whole.rows == 0) return solve_directly(engine, request, outcome);
   if (request->order < 0 && request->frozen)
     outcome->accuracy.order = FS_MAX(outcome->accuracy.order, kept_order);
   if (request->order >= 0 || request->frozen || sources.all_zero)

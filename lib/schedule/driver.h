@@ -12,6 +12,16 @@ typedef struct {
   fs_buffer samples, particles, reference;
 } fs_verification;
 
+/* What all ranks decide by. For a lone plan these are the engine's own. */
+typedef struct {
+  int64_t particles, points; /* the given sources; and those with the separate targets */
+  int64_t sources;           /* with a cell's images */
+  int64_t targets, rows;     /* those given, and those that the back ends sum at */
+  int64_t most_held;         /* sources and targets, in any one tree */
+  fs_tree_shape shape;       /* only the levels, leaves and largest leaf */
+  bool direct;               /* every pair is to be summed */
+} fs_whole;
+
 /* A back end, and the tree that it holds. */
 typedef struct {
   fs_context *context;
@@ -20,7 +30,11 @@ typedef struct {
   const fs_tree_shape *shape;
   fs_frame frame;
   int64_t sources, targets; /* of the tree, so with a cell's images */
-  int64_t rows;             /* of the outputs */
+  int64_t rows;             /* of the back end's outputs */
+  int64_t particles;        /* given to this rank */
+  int vector;               /* that is selected */
+  fs_whole whole;
+  struct fs_spread *spread; /* null for a lone plan */
   bool treecode, subset;
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */

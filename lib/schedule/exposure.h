@@ -9,7 +9,7 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
   double summed = 0, largest = 0;
   for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {
     const double size =
-        model->arrays.tree.source_index[j] < model->kin.first_proxy ? fabs(model->arrays.charge[j]) : 0;
+        fs_particle_at(&model->kin, &model->arrays.tree, j) >= 0 ? fabs(model->arrays.charge[j]) : 0;
     summed += size;
     largest = FS_MAX(largest, size);
   }
@@ -18,6 +18,11 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
 }
 
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
+  const int32_t guidance = fs_guidance(model->guide, &model->arrays.tree, leaf);
+  if (guidance < 0) {
+    model->census[leaf] = model->stubs[~guidance];
+    return;
+  }
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   double summed = 0, largest = 0, residue = 0;
   for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {

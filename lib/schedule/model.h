@@ -81,6 +81,8 @@ typedef enum {
 typedef struct fs_model {
   fs_arrays arrays;
   fs_kinship kin;
+  const int32_t *guide;       /* of the tree (frame.h), or null */
+  const fs_census *stubs;     /* as their owners counted them */
   const fs_tree_shape *shape; /* on the host */
   fs_judgement judgement;
   int32_t order, batch;

@@ -142,14 +142,20 @@ void fs_suit_folding(const fs_request *request, int64_t particles, int splits, f
   spec->least_side = fmax(spec->least_side, ldexp(spec->even.side, -most_splits(request)));
 }
 
+bool fs_is_spread_directly(const fs_request *request, const fs_workload *workload) {
+  const double few_pairs = 4e6;
+  return request->method == FARSUM_DIRECT ||
+         (!request->leaf_size && (double)workload->sources * (double)workload->targets < few_pairs);
+}
+
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
                     const fs_extent *extent, fs_tree_spec *spec) {
   const int64_t sources = workload.sources, targets = workload.targets, all = workload.points;
   const int order = fs_first_accuracy(request, true, sources).order;
-  fs_tuning tuning = tuning_for(request, backend, all);
-  const bool small = sources * targets < (int64_t)tuning.direct_below * tuning.direct_below ||
+  fs_tuning tuning = tuning_for(request, backend, all / FS_MAX(workload.ranks, 1));
+  const bool small = (double)sources * (double)targets < fs_square(tuning.direct_below) ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;
-  if (request->method == FARSUM_DIRECT || (small && !workload.folded))
+  if (!workload.ranks && (request->method == FARSUM_DIRECT || (small && !workload.folded)))
     tuning = (fs_tuning){workload.filling + 1, (int32_t)all + 1, 0, 0};
 
   /* A forced leaf size forces expansions in proportion. */

@@ -33,6 +33,7 @@ static inline bool fs_adapts(const fs_request *request) { return request->order 
 
 typedef struct {
   int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */
+  int ranks;                        /* 0 for a lone plan */
   bool folded;                      /* so it cannot be summed directly */
   double filling; /* the points that would fill the box around all, at the density of most */
 } fs_workload;
@@ -40,6 +41,9 @@ typedef struct {
 /* False if the points' box is too large or too small. */
 bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
                     const fs_extent *extent, fs_tree_spec *spec);
+
+/* Ranks need a tree to share their points out by, even where they sum every pair. */
+bool fs_is_spread_directly(const fs_request *request, const fs_workload *workload);
 
 void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
 

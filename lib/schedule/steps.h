@@ -3,6 +3,7 @@
 #ifndef FS_STEPS_H
 #define FS_STEPS_H
 
+#include "mpi/transfer.h"
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
 #include "periodic/uniform.h"
@@ -24,7 +25,13 @@
   X(fs_charge_proxy, fs_proxy_charging)                                                                      \
   X(fs_add_uniform, fs_uniform_job)                                                                          \
   X(fs_add_background, fs_background_job)                                                                    \
-  X(fs_exclude_at, fs_excluding)
+  X(fs_exclude_at, fs_excluding)                                                                             \
+  X(fs_copy_value, fs_copying)                                                                               \
+  X(fs_find_stub, fs_stub_search)                                                                            \
+  X(fs_move_terms, fs_multipole_move)                                                                        \
+  X(fs_read_probe, fs_probing)                                                                               \
+  X(fs_add_probed, fs_probing)                                                                               \
+  X(fs_add_far_pairs, fs_far_pairs)
 
 #define FS_EACH_TALLY(X)                                                                                     \
   X(fs_survey_in_cell, fs_cell_survey)                                                                       \

@@ -5,7 +5,8 @@
 #include "exclusions/exclude.h"
 #include "periodic/background.h"
 
-/* An item is a slot in a periodic cell, and a place of the tree in open space. */
+/* An item is a slot in a periodic cell, and a place of the tree in open space. Results that have come home
+ * from other ranks are in the order of the slots, and have no tree. */
 typedef struct {
   fs_excluding pairs;
   fs_background background;         /* whose field the results hold */
@@ -22,7 +23,7 @@ typedef struct {
 FS_SHARED fs_body fs_body_of(const fs_stress_job *job, int64_t item) {
   const fs_tree *tree = &job->pairs.arrays.tree;
   fs_body body;
-  body.place = job->pairs.lattice.periodic ? tree->target_rank[item] : (int32_t)item;
+  body.place = job->pairs.lattice.periodic && tree->target_rank ? tree->target_rank[item] : (int32_t)item;
   body.charge = job->charge[item];
   for (int k = 0; k < 3; k++) {
     body.at[k] = tree->target[k][body.place];
@@ -65,7 +66,7 @@ FS_SHARED void fs_add_far_ends(const fs_stress_job *job, const fs_body *body, in
                                double stress[3][3]) {
   const fs_partners *partners = &job->pairs.kin.partners;
   for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
-    const fs_image image = fs_find_image(&job->pairs, body->place, partners->partner[entry]);
+    const fs_image image = fs_find_image(&job->pairs, body->place, entry);
     if (image.place >= 0) continue;
     const fs_image back = {body->place, body->place, {-image.apart[0], -image.apart[1], -image.apart[2]}};
     const fs_field field =
@@ -78,6 +79,11 @@ FS_SHARED void fs_add_far_ends(const fs_stress_job *job, const fs_body *body, in
 
 /* Before it are the six entries of the symmetric part, as in a Hessian. */
 enum { FS_STRESS_SQUARES = 6 };
+
+FS_SHARED void fs_tally_stress(double stress[3][3], fs_tally *tally) {
+  for (int i = 0; i < 9; i++)
+    tally->sum[fs_hessian_entry(i / 3, i % 3)] += (i % 4 ? 0.5 : 1) * stress[i / 3][i % 3];
+}
 
 /* In open space each pair has both its ends among the items. In a periodic cell it has one here, and the
  * other in the sum of the particles alone at all slots. Proxies keep their charges only if dipoles are
@@ -105,8 +111,7 @@ FS_SHARED void fs_total_stress(const fs_stress_job *job, int64_t item, fs_tally 
     (void)fs_add_stress(&body, &field, -0.5, -0.5, stress);
     fs_add_background_stress(&job->background, &view, &field, body.charge, body.dipole, 0.5, stress);
   }
-  for (int i = 0; i < 9; i++)
-    tally->sum[fs_hessian_entry(i / 3, i % 3)] += (i % 4 ? 0.5 : 1) * stress[i / 3][i % 3];
+  fs_tally_stress(stress, tally);
 }
 
 #endif

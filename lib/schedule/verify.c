@@ -1,30 +1,41 @@
 #include "schedule/verify.h"
 
+#include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/misfit.h"
 
 enum { WATCHED = 2, WATCHED_TOLERANCES = 100 };
 
-/* One target from each of `count` equal runs of the caller's indices; all of them if there are no more. */
-static int64_t sampled_index(int64_t sample, int64_t count, int64_t targets) {
-  const int64_t first = sample * targets / count, end = (sample + 1) * targets / count;
-  const uint64_t scattered = ((uint64_t)sample + 1) * 0x9E3779B97F4A7C15U >> 32;
-  return first + (int64_t)(scattered * (uint64_t)(end - first) >> 32);
+static int64_t start_of_run(int64_t run, int64_t runs, int64_t rows) {
+  return rows / runs * run + rows % runs * run / runs;
 }
 
-/* The target furthest from the middle one of the tree, and the heaviest. Going through the rows finds
- * only places that have results. */
-static void find_watched(const fs_arrays *arrays, int32_t watched[WATCHED]) {
+/* One row from each of `count` equal runs; all of them if there are no more. */
+static int64_t sampled_row(int64_t sample, int64_t count, int64_t rows) {
+  const int64_t first = start_of_run(sample, count, rows), end = start_of_run(sample + 1, count, rows);
+  const uint64_t scattered = ((uint64_t)sample + 1) * 0x9E3779B97F4A7C15U >> 32;
+  return first + (int64_t)(ldexp((double)scattered, -32) * (double)(end - first));
+}
+
+/* The row furthest from the middle target of the tree, and the heaviest; -1 where another rank has it. */
+static farsum_status find_watched(fs_ranks *ranks, const fs_arrays *arrays, int32_t watched[WATCHED]) {
   const fs_tree *tree = &arrays->tree;
-  double best[WATCHED] = {-1, -1};
-  for (int32_t i = 0; i < arrays->rows.count; i++) {
-    const int32_t place = arrays->rows.place[i];
+  double best[WATCHED] = {-1, -1}, winner[WATCHED];
+  for (int32_t row = 0; row < arrays->rows.count; row++) {
+    const int32_t place = arrays->rows.place[row];
     double merit[WATCHED] = {0, tree->separate_targets ? 0 : fabs(arrays->charge[place])};
     for (int k = 0; k < 3; k++)
       merit[0] += fs_square(tree->target[k][place] - tree->target[k][tree->targets / 2]);
     for (int w = 0; w < WATCHED; w++)
-      if (merit[w] > best[w]) best[w] = merit[w], watched[w] = place;
+      if (merit[w] > best[w]) best[w] = merit[w], watched[w] = row;
   }
+  if (!ranks) return FARSUM_OK;
+  memcpy(winner, best, sizeof best);
+  FS_TRY(fs_max_over(ranks, winner, WATCHED));
+  for (int w = 0; w < WATCHED; w++) winner[w] = winner[w] == best[w] ? ranks->transport.rank : -1;
+  FS_TRY(fs_max_over(ranks, winner, WATCHED));
+  for (int w = 0; w < WATCHED; w++) watched[w] = winner[w] == ranks->transport.rank ? watched[w] : -1;
+  return FARSUM_OK;
 }
 
 /* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
@@ -55,8 +66,8 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
 }
 
 /* Where the tree has images, the reference gets the particles and their cell. */
-static farsum_status solve_exactly(const fs_engine *engine, const fs_arrays *arrays, bool hessian,
-                                   int64_t count, fs_exact exact[]) {
+static farsum_status solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
+                                   fs_exact exact[]) {
   fs_reference_sources sources = {
       .count = engine->sources,
       .position = {arrays->tree.source[0], arrays->tree.source[1], arrays->tree.source[2]},
@@ -72,6 +83,7 @@ static farsum_status solve_exactly(const fs_engine *engine, const fs_arrays *arr
   for (int i = 0; i < 9; i++)
     cell[i] = lattice.edge[i / 3][i % 3], sources.periodic[i / 3] = i / 3 < lattice.periodic;
   sources.cell = cell;
+  if (engine->spread) return fs_solve_in_parts(engine, sources, hessian, count, exact);
   if (fs_sifts_terms(&engine->kin)) {
     const int32_t *slot = NULL;
     FS_TRY(sort_out_particles(engine, &sources, &slot));
@@ -81,41 +93,72 @@ static farsum_status solve_exactly(const fs_engine *engine, const fs_arrays *arr
                             &engine->verification->reference, engine->context->threads);
 }
 
+typedef struct {
+  const fs_engine *engine;
+  const fs_arrays *arrays;
+  double floor;
+  fs_sample *sample;
+  fs_exact *exact;
+  int64_t count;
+} sampling;
+
+/* Unless the row is another rank's. */
+static void add_sample(sampling *job, int64_t row, bool watched) {
+  const fs_arrays *arrays = job->arrays;
+  if (row < 0 || row >= arrays->rows.count) return;
+  const int32_t place = arrays->rows.place[row];
+  const int32_t self = job->engine->spread ? ((const int32_t *)job->engine->spread->active.data)[row] : place;
+  fs_exact *exact = &job->exact[job->count];
+  job->sample[job->count++] = (fs_sample){.floor = job->floor, .place = place, .watched = watched};
+  *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0,
+                      .self = arrays->tree.separate_targets ? -1 : self};
+  for (int k = 0; k < 3; k++) exact->position[k] = arrays->tree.target[k][place];
+}
+
+/* This rank's part of `count` samples, and of the watched. */
+static farsum_status draw_samples(sampling *job, int64_t count) {
+  const fs_engine *engine = job->engine;
+  fs_context *context = engine->context;
+  const size_t most = FS_MIN(count, engine->rows) + WATCHED;
+  int32_t watched[WATCHED] = {0, 0};
+  int64_t before = 0;
+  FS_TRY(fs_reserve(&context->host, &engine->verification->samples,
+                    most * (sizeof(fs_sample) + sizeof(fs_exact))));
+  job->sample = engine->verification->samples.data;
+  job->exact = (fs_exact *)(job->sample + most);
+  if (context->ranks) FS_TRY(fs_count_before(context->ranks, engine->rows, &before));
+  FS_TRY(find_watched(context->ranks, job->arrays, watched));
+  for (int64_t i = 0; i < count; i++)
+    add_sample(job, sampled_row(i, count, engine->whole.rows) - before, false);
+  for (int w = 0; w < WATCHED; w++) add_sample(job, watched[w], true);
+  return FARSUM_OK;
+}
+
 farsum_status fs_verify(fs_engine *engine, const fs_request *request, double error[FS_DERIVATIVES],
                         double *miss) {
-  const int64_t count = FS_MIN(request->samples, engine->rows), all = count + WATCHED;
+  const int64_t count = FS_MIN(request->samples, engine->whole.rows);
   const int outputs = request->form.hessian ? FS_DERIVATIVES : FS_OUTPUTS;
   for (int output = 0; request->samples && output < outputs; output++) error[output] = 0;
   if (count == 0) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
-  fs_context *context = engine->context;
-  FS_TRY(fs_reserve(&context->host, &engine->verification->samples,
-                    (size_t)all * (sizeof(fs_sample) + sizeof(fs_exact))));
-  fs_sample *samples = engine->verification->samples.data;
-  fs_exact *exact = (fs_exact *)(samples + all);
   fs_arrays arrays;
   FS_TRY(engine->backend->host_arrays(engine->state, &arrays));
-
-  int32_t watched[WATCHED] = {0, 0};
-  find_watched(&arrays, watched);
   /* A fixed order names no tolerance, so only the strictest floor applies. */
-  const double floor = FS_ROUNDING_FLOOR / (request->order < 0 ? request->tolerance : FARSUM_MAX_TOLERANCE);
-  for (int64_t i = 0; i < all; i++) {
-    const int32_t place =
-        i < count ? arrays.rows.place[sampled_index(i, count, engine->rows)] : watched[i - count];
-    samples[i] = (fs_sample){.floor = floor, .place = place, .watched = i >= count};
-    exact[i] = (fs_exact){.length = arrays.softening.target ? arrays.softening.target[place] : 0,
-                          .self = arrays.tree.separate_targets ? -1 : place};
-    for (int k = 0; k < 3; k++) exact[i].position[k] = arrays.tree.target[k][place];
-  }
-  FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, all, exact));
-  for (int64_t i = 0; i < all; i++) {
-    if (request->ignores_potential) exact[i].largest[FS_POTENTIAL] = INFINITY;
-    samples[i].exact = exact[i];
+  sampling drawn = {.engine = engine,
+                    .arrays = &arrays,
+                    .floor =
+                        FS_ROUNDING_FLOOR / (request->order < 0 ? request->tolerance : FARSUM_MAX_TOLERANCE)};
+  FS_TRY(draw_samples(&drawn, count));
+  FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
+  for (int64_t i = 0; i < drawn.count; i++) {
+    if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
+    drawn.sample[i].exact = drawn.exact[i];
   }
 
-  fs_misfit misfit;
-  FS_TRY(engine->backend->compare(engine->state, samples, all, &misfit));
+  fs_misfit misfit = {{0}, 0};
+  if (drawn.count) FS_TRY(engine->backend->compare(engine->state, drawn.sample, drawn.count, &misfit));
+  FS_TRY(fs_sum_over(engine->context->ranks, misfit.sum, FS_DERIVATIVES));
+  FS_TRY(fs_max_over(engine->context->ranks, &misfit.watched, 1));
   double worst = sqrt(misfit.watched) / WATCHED_TOLERANCES;
   for (int output = 0; output < outputs; output++) {
     error[output] = sqrt(misfit.sum[output] / (double)count);

@@ -1,5 +1,7 @@
 #include "schedule/virial.h"
 
+#include "cpu/steps.h"
+#include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/steps.h"
@@ -9,8 +11,9 @@
 #define RANDOM_MARGIN 2.0
 #define COHERENT_SHARE 0.3
 
-static farsum_status start_job(const fs_engine *engine, fs_stress_job *job) {
+static farsum_status start_job(fs_engine *engine, fs_stress_job *job) {
   *job = (fs_stress_job){0};
+  if (engine->spread) return fs_describe_home(engine, job);
   FS_TRY(fs_describe_pairs(engine, &job->pairs));
   const fs_slots *slots = &job->pairs.slots;
   job->charge = engine->images ? slots->charge : job->pairs.arrays.charge;
@@ -19,11 +22,32 @@ static farsum_status start_job(const fs_engine *engine, fs_stress_job *job) {
   return FARSUM_OK;
 }
 
+/* Over this rank's items, wherever their results are. */
+static farsum_status run_tally(const fs_engine *engine, int step, const fs_stress_job *job, int64_t items,
+                               fs_tally *found) {
+  if (!engine->spread) return engine->backend->run_step(engine->state, step, job, items, found);
+  fs_cpu_run_step(step, job, items, found, engine->context->threads);
+  return FARSUM_OK;
+}
+
+static farsum_status total_energy(const fs_engine *engine, const fs_stress_job *job, fs_tally *found) {
+  FS_TRY(run_tally(engine, fs_total_energy_number, job, engine->particles, found));
+  return fs_tally_over(engine->context->ranks, found);
+}
+
+static farsum_status total_stress(const fs_engine *engine, const fs_stress_job *job, fs_tally *found) {
+  const bool alone = engine->particles_alone;
+  FS_TRY(run_tally(engine, fs_total_stress_number, job, alone ? job->pairs.slots.count : engine->particles,
+                   found));
+  if (engine->spread && engine->images && !alone) fs_add_crossing_ends(engine, job->centre, found);
+  return fs_tally_over(engine->context->ranks, found);
+}
+
 farsum_status fs_twice_energy(fs_engine *engine, double *sum) {
   fs_stress_job job;
   fs_tally found;
   FS_TRY(start_job(engine, &job));
-  FS_TRY(FS_RUN_TALLY(engine, fs_total_energy, &job, engine->kin.particles, &found));
+  FS_TRY(total_energy(engine, &job, &found));
   *sum = found.sum[FS_TWICE_ENERGY];
   return FARSUM_OK;
 }
@@ -55,16 +79,16 @@ farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *str
   fs_tally found = fs_no_tally();
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   FS_TRY(start_job(engine, &job));
-  if (!alone) FS_TRY(FS_RUN_TALLY(engine, fs_total_energy, &job, engine->kin.particles, &found));
+  if (!alone) FS_TRY(total_energy(engine, &job, &found));
   const double magnitudes = found.sum[FS_ENERGY_MAGNITUDES];
   for (int k = 0; k < 3; k++)
     job.centre[k] = images           ? fs_to_frame(&engine->frame, fs_centre_of_images(images).along[k], k)
                     : magnitudes > 0 ? found.sum[k] / magnitudes
                                      : engine->frame.corner[k];
   if (images && !alone) job.background = images->background;
-  if (alone) job.on_sphere = images->slots.sphere; /* whose positions have been placed */
-  FS_TRY(
-      FS_RUN_TALLY(engine, fs_total_stress, &job, alone ? engine->sources : engine->kin.particles, &found));
+  /* The sphere's positions have been placed, so their room is free. */
+  if (alone) job.on_sphere = engine->spread ? images->spare_on_sphere : images->slots.sphere;
+  FS_TRY(total_stress(engine, &job, &found));
 
   double largest = 0;
   for (int i = 0; i < 6; i++)
@@ -72,8 +96,10 @@ farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *str
   stress->error = RANDOM_MARGIN * sqrt(found.sum[FS_STRESS_SQUARES]) + COHERENT_SHARE * largest;
   stress->energy_scale = 0.5 * magnitudes;
   if (!alone) return FARSUM_OK;
-  FS_TRY(engine->backend->to_host(engine->state, images->spare_on_sphere, job.on_sphere,
-                                  fs_sphere_count(images->slots.tiling.degree) * sizeof(double)));
+  const int32_t on_sphere = fs_sphere_count(images->slots.tiling.degree);
+  FS_TRY(engine->spread ? fs_sum_over(engine->context->ranks, images->spare_on_sphere, on_sphere)
+                        : engine->backend->to_host(engine->state, images->spare_on_sphere, job.on_sphere,
+                                                   on_sphere * sizeof(double)));
   add_sphere(images, images->spare_on_sphere, tolerance, &stress->derivative);
   return FARSUM_OK;
 }

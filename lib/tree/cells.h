@@ -22,8 +22,12 @@ FS_SHARED fs_cell fs_draft_cell(int32_t begin, int32_t end) {
 FS_SHARED void fs_plant_root(const fs_draft *draft) {
   const fs_frame *frame = &draft->spec.frame;
   const double side = frame->side;
-  const fs_group group = {
-      {frame->corner[0] + side, frame->corner[1] + side, frame->corner[2] + side}, side, FS_NO_CELL, 0, 0, draft->spec.guide ? 1 : 0};
+  const fs_group group = {{frame->corner[0] + side, frame->corner[1] + side, frame->corner[2] + side},
+                          side,
+                          FS_NO_CELL,
+                          0,
+                          0,
+                          draft->spec.guide ? 1 : 0};
   const int32_t count = (int32_t)fs_point_count(&draft->points);
   draft->tree.group[0] = group;
   for (int cell = 0; cell < 8; cell++) draft->tree.cell[cell] = fs_draft_cell(cell ? count : 0, count);
@@ -36,7 +40,8 @@ FS_SHARED void fs_add_group(const fs_draft *draft, int32_t parent, int32_t numbe
       0.5 * fs_cell_side(tree, parent),
       parent,
       tree->group[parent >> 3].level + 1,
-      0, fs_guidance(draft->spec.guide, tree, parent)};
+      0,
+      fs_guidance(draft->spec.guide, tree, parent)};
   tree->group[number] = group;
   tree->child[parent] = number;
 }
@@ -77,7 +82,8 @@ FS_SHARED bool fs_can_split(const double centre[3], double side, int level) {
 }
 
 FS_SHARED int32_t fs_split_if_possible(const fs_tree *tree, int32_t cell) {
-  const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)};
+  const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
+                            fs_cell_centre(tree, cell, 2)};
   if (fs_can_split(centre, fs_cell_side(tree, cell), tree->group[cell >> 3].level)) return FS_TO_SPLIT;
   return FS_LEAF;
 }
@@ -100,7 +106,8 @@ FS_SHARED bool fs_must_be_split(const fs_draft *draft, int32_t cell, int level) 
 /* FS_LEAF, FS_TO_SPLIT or FS_PILE. The last is a suspicion: if any point turns out not to coincide with the
  * first, fs_split_if_possible has the verdict. A crowded cell's keys must reach below its level. */
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
-  if (fs_must_be_split(draft, cell, level) || fs_guidance(draft->spec.guide, &draft->tree, cell) > 0) return FS_TO_SPLIT;
+  if (fs_must_be_split(draft, cell, level) || fs_guidance(draft->spec.guide, &draft->tree, cell) > 0)
+    return FS_TO_SPLIT;
   if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)
     return FS_LEAF;
   const fs_sorted *sorted = &draft->sorted;

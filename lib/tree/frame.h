@@ -46,9 +46,10 @@ typedef struct {
   bool treecode;          /* M2P in place of M2L and P2L */
   bool no_piles;          /* points that coincide stay apart, in an ordinary leaf */
   double least_side;      /* no smaller cell is made */
-  /* Null, or [row][octant] in the builder's memory: the cells that must be there for other ranks' multipoles. A
-   * positive entry splits its cell, and is the row of the children. Entry ~n makes it a leaf, stub n, that only
-   * acts through its multipole. Zero leaves it to the rules. Row 0 is all zeros, and row 1 starts with the root. */
+  /* Null, or [row][octant] in the builder's memory: the cells that must be there for other ranks' multipoles.
+   * A positive entry splits its cell, and is the row of the children. Entry ~n makes it a leaf, stub n, that
+   * only acts through its multipole. Zero leaves it to the rules. Row 0 is all zeros, and row 1 starts with
+   * the root. */
   const int32_t *guide;
 } fs_tree_spec;
 

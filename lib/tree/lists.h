@@ -32,8 +32,8 @@ FS_SHARED void fs_append_leaf_neighbours(const fs_tree *tree, int32_t group, uin
     fs_append(list, tree->neighbour[(int64_t)group * FS_NEIGHBOURS + fs_pop_direction(&left)]);
 }
 
-/* A cell that may hold a stub must not be summed by P2P. It counts as having many targets too, which keeps the
- * lists symmetric. */
+/* A cell that may hold a stub must not be summed by P2P. It counts as having many targets too, which keeps
+ * the lists symmetric. */
 FS_SHARED bool fs_deserves_p2l(const fs_tree *tree, const fs_tree_spec *spec, int32_t cell) {
   return fs_acting(tree, cell).targets > spec->expansion_cost || fs_guidance(spec->guide, tree, cell);
 }
@@ -88,7 +88,8 @@ FS_SHARED bool fs_take_whole(const fs_tree *tree, const fs_tree_spec *spec, cons
   const int32_t guidance = fs_guidance(spec->guide, tree, source);
   const bool many = sources > spec->expansion_cost || guidance, stub = guidance < 0;
   /* Outside a treecode a gap is a whole number of sides, up to a folded tree's rounding. */
-  if (stub || (many && fs_gap(tree, source, target) >= (spec->treecode ? 1 : 1.5) * fs_cell_side(tree, source))) {
+  if (stub ||
+      (many && fs_gap(tree, source, target) >= (spec->treecode ? 1 : 1.5) * fs_cell_side(tree, source))) {
     fs_append(&lists->m2p, source);
     return true;
   }

@@ -56,7 +56,9 @@ static fs_keyed_points places_from(const fs_builder *builder, bool spare, int64_
 
 static int32_t unsorted_run(const fs_builder *builder, int levels_left) {
   const fs_tree_spec *spec = &builder->draft.spec;
-  return spec->guide || FS_MAX_KEY_LEVELS - levels_left < spec->even.level ? 1 : FS_MIN(spec->leaf_size, UNSORTED_RUN);
+  return spec->guide || FS_MAX_KEY_LEVELS - levels_left < spec->even.level
+             ? 1
+             : FS_MIN(spec->leaf_size, UNSORTED_RUN);
 }
 
 static bool needs_team(const fs_builder *builder, int32_t count) {
@@ -79,7 +81,8 @@ static void sort_alone(const fs_builder *builder, bucket range) {
   const fs_keyed_points spare = places_from(builder, true, range.first);
   if (range.count <= UNSORTED_RUN || range.levels == 0) {
     if (range.in_spare) copy(spare, range.count, sorted);
-    if (range.levels && range.count > unsorted_run(builder, range.levels)) sort_by_insertion(sorted, range.count);
+    if (range.levels && range.count > unsorted_run(builder, range.levels))
+      sort_by_insertion(sorted, range.count);
     return;
   }
   int levels = 1;

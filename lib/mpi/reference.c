@@ -1,0 +1,148 @@
+/* The reference in parts: every rank sums its own particles at the targets of all, a party of them at a time.
+ */
+#include "mpi/index_map.h"
+#include "mpi/spread.h"
+
+enum { VISITORS = 1 << 16, LEAST_PARTY = 16 };
+
+typedef struct {
+  double at[3], length;
+  int64_t slot, index; /* at its owner, and among the exclusions' global ones; or -1 */
+} visitor;
+
+typedef struct {
+  fs_engine *engine;
+  fs_reference_sources sources; /* the owned particles */
+  int32_t *number;              /* [slot]: among those */
+  bool hessian;
+} part;
+
+static const int64_t *tags_of(const fs_spread *spread) { return spread->tagged ? spread->tags.data : NULL; }
+
+static farsum_status pick_particles(part *own) {
+  const fs_spread *spread = own->engine->spread;
+  const fs_arrays slots = fs_arrays_of_slots(own->engine);
+  fs_reference_sources *sources = &own->sources;
+  const double *const from[] = {slots.tree.source[0], slots.tree.source[1],  slots.tree.source[2],
+                                slots.charge,         slots.dipole[0],       slots.dipole[1],
+                                slots.dipole[2],      slots.softening.source};
+  const double **const to[] = {&sources->position[0], &sources->position[1], &sources->position[2],
+                               &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
+                               &sources->dipole[2],   &sources->length};
+  const size_t columns = sizeof from / sizeof *from, owned = slots.tree.sources;
+  const int64_t *tag = tags_of(spread);
+  fs_buffer *room = &own->engine->verification->particles;
+  FS_TRY(fs_reserve(spread->ranks.host, room, owned * (columns * sizeof(double) + sizeof(int32_t))));
+  own->number = (int32_t *)((double *)room->data + columns * owned);
+  sources->count = 0;
+  for (size_t slot = 0; slot < owned; slot++)
+    own->number[slot] = !tag || fs_tags_particle(tag[slot]) ? (int32_t)sources->count++ : -1;
+  for (size_t k = 0; k < columns; k++) {
+    double *picked = (double *)room->data + k * owned;
+    *to[k] = from[k] ? picked : NULL;
+    for (size_t slot = 0; from[k] && slot < owned; slot++)
+      if (own->number[slot] >= 0) picked[own->number[slot]] = from[k][slot];
+  }
+  return FARSUM_OK;
+}
+
+/* Gives another rank's particle a `self` of its own, and lists for each `self` its partners here. Where one
+ * particle visits twice, its partners are listed once. */
+static farsum_status list_partners(part *own, const visitor guest[], int32_t guests, fs_exact exact[]) {
+  fs_spread *spread = own->engine->spread;
+  const fs_directory *directory = &spread->directory;
+  const size_t selves = own->sources.count + guests, links = directory->links;
+  fs_buffer *room = &spread->relations.entries;
+  fs_index_map first_visit;
+  FS_TRY(fs_start_map(&first_visit, spread->ranks.host, &spread->relations.map, guests));
+  FS_TRY(fs_reserve(spread->ranks.host, room,
+                    (selves + 2) * sizeof(int64_t) + links * (sizeof(double) + sizeof(int32_t))));
+  int64_t *offset = memset(room->data, 0, (selves + 2) * sizeof *offset);
+  double *scale = (double *)(offset + selves + 2);
+  int32_t *partner = (int32_t *)(scale + links);
+  for (int32_t i = 0; i < guests; i++) {
+    int32_t *first = fs_look_up(&first_visit, guest[i].index);
+    if (*first < 0) *first = i;
+    if (exact[i].self < 0) exact[i].self = own->sources.count + *first;
+  }
+  /* A counting sort, as in exclusions/table.c. */
+  for (int placing = 0; placing < 2; placing++) {
+    for (const fs_link *link = directory->link; link < directory->link + links; link++) {
+      const int32_t visit = *fs_look_up(&first_visit, link->partner);
+      if (visit < 0) continue;
+      const int64_t entry = offset[exact[visit].self + 2 - placing]++;
+      if (placing) partner[entry] = own->number[link->own], scale[entry] = link->scale;
+    }
+    for (size_t i = 2; !placing && i < selves + 2; i++) offset[i] += offset[i - 1];
+  }
+  own->sources.partner_offset = offset, own->sources.partner = partner, own->sources.partner_scale = scale;
+  return FARSUM_OK;
+}
+
+static farsum_status receive_guests(part *own, const visitor guest[], fs_exact exact[]) {
+  fs_engine *engine = own->engine;
+  fs_spread *spread = engine->spread;
+  const int32_t guests = spread->visits.received;
+  for (int32_t i = 0; i < guests; i++) {
+    const bool mine = fs_sender_of(&spread->ranks, &spread->visits, i) == spread->ranks.transport.rank;
+    exact[i] = (fs_exact){.position = {guest[i].at[0], guest[i].at[1], guest[i].at[2]},
+                          .length = guest[i].length,
+                          .self = mine && guest[i].slot >= 0 ? own->number[guest[i].slot] : -1};
+  }
+  if (spread->directory.pairs) FS_TRY(list_partners(own, guest, guests, exact));
+  return fs_reference_solve(&own->sources, own->hessian, guests, exact, spread->ranks.host,
+                            &engine->verification->reference, engine->context->threads);
+}
+
+static void add_part(fs_exact *sum, const fs_exact *term, bool hessian) {
+  sum->potential += term->potential;
+  for (int k = 0; k < 3; k++) sum->gradient[k] += term->gradient[k];
+  for (int k = 0; hessian && k < 6; k++) sum->hessian[k] += term->hessian[k];
+  for (int k = 0; k < FS_OUTPUTS + hessian; k++)
+    sum->largest[k] = fmax(sum->largest[k], term->largest[k]), sum->summed[k] += term->summed[k];
+}
+
+static farsum_status send_party(part *own, fs_exact target[], int32_t count) {
+  fs_spread *spread = own->engine->spread;
+  fs_ranks *ranks = &spread->ranks;
+  fs_route *route = &spread->visits;
+  fs_clear_route(route, false);
+  for (int rank = 0; rank < fs_rank_count(ranks); rank++)
+    FS_TRY(fs_add_entries(ranks, route, rank, 0, count));
+  FS_TRY(fs_plan_route(ranks, route));
+  FS_TRY(fs_reserve(ranks->host, &spread->scratch[0], ((size_t)count + route->received) * sizeof(visitor)));
+  FS_TRY(fs_reserve(ranks->host, &spread->scratch[1],
+                    ((size_t)route->entries + route->received) * sizeof *target));
+  visitor *leaving = spread->scratch[0].data, *guest = leaving + count;
+  fs_exact *answer = spread->scratch[1].data, *for_guest = answer + route->entries;
+  for (int32_t i = 0; i < count; i++) {
+    const double *at = target[i].position;
+    const int64_t slot = target[i].self;
+    leaving[i] = (visitor){{at[0], at[1], at[2]},
+                           target[i].length,
+                           slot,
+                           spread->directory.pairs ? tags_of(spread)[slot] / 2 : -1};
+  }
+  FS_TRY(fs_send(ranks, route, sizeof *leaving, leaving, guest));
+  FS_TRY(receive_guests(own, guest, for_guest));
+  FS_TRY(fs_send_back(ranks, route, sizeof *answer, for_guest, answer));
+  for (int32_t entry = 0; entry < route->entries; entry++)
+    add_part(&target[route->item[entry]], &answer[entry], own->hessian);
+  return FARSUM_OK;
+}
+
+farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
+                                fs_exact exact[]) {
+  fs_spread *spread = engine->spread;
+  const fs_box *window = &spread->spec.wanted;
+  double anchor[3], most = (double)count;
+  for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
+  law.partial = true, law.anchor = engine->images ? anchor : NULL;
+  part own = {engine, law, NULL, hessian};
+  FS_TRY(pick_particles(&own));
+  FS_TRY(fs_max_over(&spread->ranks, &most, 1));
+  const int64_t party = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_PARTY);
+  for (int64_t first = 0; first < (int64_t)most; first += party)
+    FS_TRY(send_party(&own, exact + FS_MIN(first, count), (int32_t)FS_MAX(FS_MIN(party, count - first), 0)));
+  return FARSUM_OK;
+}
