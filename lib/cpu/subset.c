@@ -10,6 +10,7 @@ typedef struct {
   const fs_view *active;
   fs_cell *masked;
   int32_t *place, *copies, *taken;
+  int threads;
 } selection;
 
 static size_t lay_out(selection *job, void *base) {
@@ -27,7 +28,10 @@ static void place_rows(void *context, int64_t begin, int64_t end, int worker) {
   const selection *job = context;
   for (int64_t row = begin; row < end; row++) job->place[row] = fs_row_place(job->built, job->active, row);
   for (int64_t row = begin; row < end; row++)
-    __atomic_fetch_add(&job->copies[job->place[row]], 1, __ATOMIC_RELAXED);
+    if (job->threads > 1)
+      __atomic_fetch_add(&job->copies[job->place[row]], 1, __ATOMIC_RELAXED);
+    else
+      job->copies[job->place[row]]++;
 }
 
 /* In the tree's order, one descent serves all the targets of a leaf. Returns how many are taken. */
@@ -56,7 +60,7 @@ farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, c
   subset->in_taken_leaves = 0;
   if (!active) return FARSUM_OK;
 
-  selection job = {.built = built, .active = active};
+  selection job = {.built = built, .active = active, .threads = threads};
   FS_TRY(fs_reserve(arena, &subset->buffer, lay_out(&job, NULL)));
   lay_out(&job, subset->buffer.data);
   memset(job.copies, 0, built->targets * sizeof(int32_t));

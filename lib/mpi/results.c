@@ -17,8 +17,8 @@ static fs_view view_of_output(const fs_buffer *results, int output, int64_t coun
 }
 
 static farsum_status reserve_both_ends(fs_spread *spread, size_t record_bytes, fs_buffer *at_home) {
-  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, spread->rows.received * record_bytes));
-  return fs_reserve(spread->ranks.host, at_home, spread->rows.entries * record_bytes);
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, spread->rows->received * record_bytes));
+  return fs_reserve(spread->ranks.host, at_home, spread->rows->entries * record_bytes);
 }
 
 static farsum_status fetch_hessians(fs_engine *engine) {
@@ -30,7 +30,7 @@ static farsum_status fetch_hessians(fs_engine *engine) {
         view_of_records(spread->scratch->data, sizeof(fs_hessian), entries[part], 3, engine->rows);
     FS_TRY(engine->backend->store_hessian(engine->state, &three, entries[part], 1));
   }
-  return fs_send_back(&spread->ranks, &spread->rows, sizeof(fs_hessian), spread->scratch->data,
+  return fs_send_back(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
                       spread->hessians.data);
 }
 
@@ -41,7 +41,7 @@ farsum_status fs_fetch_results(fs_engine *engine) {
   const fs_view outputs[FS_OUTPUTS] = {view_of_output(spread->scratch, FS_POTENTIAL, engine->rows),
                                        view_of_output(spread->scratch, FS_GRADIENT, engine->rows)};
   FS_TRY(engine->backend->store(engine->state, outputs, (double[FS_OUTPUTS]){1, 1}));
-  FS_TRY(fs_send_back(&spread->ranks, &spread->rows, sizeof(fs_result_double), spread->scratch->data,
+  FS_TRY(fs_send_back(&spread->ranks, spread->rows, sizeof(fs_result_double), spread->scratch->data,
                       spread->results.data));
   if (spread->form.hessian) FS_TRY(fetch_hessians(engine));
   spread->fetched = true;

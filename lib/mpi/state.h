@@ -74,7 +74,8 @@ typedef struct fs_spread {
 
   /* At home. */
   fs_columns given[FS_CLOUDS];
-  fs_route route[FS_CLOUDS], rows;
+  fs_route route[FS_CLOUDS], chosen_rows;
+  const fs_route *rows; /* one of those */
   fs_strength_columns given_strengths;
   bool fetched;
   fs_buffer given_room[FS_CLOUDS], results, hessians;
@@ -87,6 +88,7 @@ typedef struct fs_spread {
   fs_strength_columns strengths;
   fs_halo halo;
   fs_relations relations;
+  const int32_t *taken; /* [row]: its slot, or separate target; null if that has the number of the row */
   fs_buffer local_room[FS_CLOUDS], owned_lengths, tags, active;
   fs_buffer scratch[2];
   fs_route visits; /* of targets to other ranks */

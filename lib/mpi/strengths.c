@@ -7,7 +7,8 @@ static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
   fs_ranks *ranks = &spread->ranks;
   const fs_route *targets = &spread->route[spread->separate_targets];
   const int64_t rows = active->count;
-  FS_TRY(fs_route_each(ranks, &spread->rows, rows));
+  fs_route *route = &spread->chosen_rows;
+  FS_TRY(fs_route_each(ranks, route, rows));
   FS_TRY(fs_reserve(ranks->host, spread->scratch, rows * (sizeof(double) + sizeof(int32_t))));
   const double *index = spread->scratch->data;
   int32_t *named = (int32_t *)(index + rows);
@@ -16,19 +17,19 @@ static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
                                            .indices = true}));
   for (int64_t row = 0; row < rows; row++) {
     const int64_t target = active->component[0] ? (int64_t)index[row] : row;
-    const int32_t owner = spread->rows.destination[row] = targets->destination[target];
+    const int32_t owner = route->destination[row] = targets->destination[target];
     named[row] = owner == FS_NOWHERE ? 0 : targets->place[target] - (int32_t)targets->sent_start[owner];
   }
-  FS_TRY(fs_plan_route(ranks, &spread->rows));
-  FS_TRY(fs_send_into(ranks, &spread->rows, sizeof *named, named, &spread->active));
+  FS_TRY(fs_plan_route(ranks, route));
+  FS_TRY(fs_send_into(ranks, route, sizeof *named, named, &spread->active));
 
   int32_t *taken = spread->active.data;
   for (int home = 0; home < fs_rank_count(ranks); home++)
-    for (int64_t row = spread->rows.received_start[home]; row < spread->rows.received_start[home + 1];
-         row++) {
+    for (int64_t row = route->received_start[home]; row < route->received_start[home + 1]; row++) {
       const int32_t arrival = taken[row] + (int32_t)targets->received_start[home];
       taken[row] = spread->separate_targets ? arrival : spread->owned.tree.target_rank[arrival];
     }
+  spread->rows = route, spread->taken = taken;
   return FARSUM_OK;
 }
 
@@ -47,10 +48,13 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
   spread->form = request->form;
   FS_TRY(reserve_strengths(spread, &spread->given_strengths, spread->given[FS_SOURCES].count));
   FS_TRY(reserve_strengths(spread, &spread->strengths, spread->local[FS_SOURCES].count));
-  FS_TRY(send_rows(engine, active));
-  engine->rows = engine->whole.rows = spread->rows.received;
+  spread->rows = &spread->route[spread->separate_targets];
+  spread->taken = spread->separate_targets ? NULL : spread->owned.tree.target_rank;
+  const bool has_ghosts = engine->images && !spread->separate_targets && !engine->particles_alone;
+  if (engine->subset || has_ghosts) FS_TRY(send_rows(engine, active));
+  engine->rows = engine->whole.rows = spread->rows->received;
   FS_TRY(fs_count_over(&spread->ranks, &engine->whole.rows));
-  const fs_view taken = {{spread->active.data}, sizeof(int32_t), engine->rows, 1, .single = true};
+  const fs_view taken = {{(char *)spread->taken}, sizeof(int32_t), engine->rows, 1, .single = true};
   return engine->backend->begin(engine->state, request->form, &taken);
 }
 

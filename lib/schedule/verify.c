@@ -107,11 +107,12 @@ static void add_sample(sampling *job, int64_t row, bool watched) {
   const fs_arrays *arrays = job->arrays;
   if (row < 0 || row >= arrays->rows.count) return;
   const int32_t place = arrays->rows.place[row];
-  const int32_t self = job->engine->spread ? ((const int32_t *)job->engine->spread->active.data)[row] : place;
+  const int32_t self = arrays->tree.separate_targets ? -1
+                       : job->engine->spread         ? job->engine->spread->taken[row]
+                                                     : place;
   fs_exact *exact = &job->exact[job->count];
   job->sample[job->count++] = (fs_sample){.floor = job->floor, .place = place, .watched = watched};
-  *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0,
-                      .self = arrays->tree.separate_targets ? -1 : self};
+  *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0, .self = self};
   for (int k = 0; k < 3; k++) exact->position[k] = arrays->tree.target[k][place];
 }
 
