@@ -118,7 +118,7 @@ result gathered(const share *s, const result *r) {
   for (int output = 0; output < outputs_of(&whole); output++) {
     const size_t bytes = components_of(output) * sizeof(double);
     double *values = memset(row_of(&whole, output, 0), 0, whole.count * bytes);
-    for (int64_t i = 0; i < r->count; i++)
+    for (int64_t i = 0; rows && i < r->count; i++)
       memcpy(row_of(&whole, output, i / rows * rows_of(&s->whole) + s->row[i % rows]), row_of(r, output, i),
              bytes);
     MPI_Allreduce(MPI_IN_PLACE, values, (int)(whole.count * bytes), MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
