@@ -129,9 +129,9 @@ static void differing_calls(void) {
   double energy = 0;
   if (ranks == 1) return;
   CHECK_BLAMED(&t, BAD(farsum_set_points(t.plan, n, &t.sources, 0, NULL), evaluate(t.plan, &t.p, &t.out)),
-               FARSUM_ERROR_SEQUENCE, "farsum_");
+               FARSUM_ERROR_SEQUENCE, "another call");
   CHECK_BLAMED(&t, BAD(farsum_energy(t.plan, &energy), farsum_set_tolerance(t.plan, 1e-5)),
-               FARSUM_ERROR_SEQUENCE, "farsum_");
+               FARSUM_ERROR_SEQUENCE, "another call");
   CHECK_BLAMED(&t, BAD(farsum_set_leaf_size(t.plan, 1), farsum_set_frozen(t.plan, 1)), FARSUM_ERROR_SEQUENCE,
                "farsum_");
   farsum_job job = {.charges = &(farsum_input){.data = with_vectors(t.p, 2).charge}, .vectors = BAD(2, 1)};
@@ -179,7 +179,7 @@ static void bad_exclusions_and_indices(void) {
 /* These show only when the ranks compare, in whichever of the calls that is, and on whichever rank. */
 static void indices_that_clash_between_ranks(void) {
   enum { DUPLICATE, UNKNOWN, PAST_THE_DEFAULT, TWO_SCALES, FAULTS };
-  static const char *const words[FAULTS] = {"two sources", "no source", "no source", "two scales"};
+  static const char *const words[FAULTS] = {"two sources", "no source", "index 300", "two scales"};
   const problem p = with_exclusions(small_problem(), 1);
   culprit = ranks - 1;
   for (int fault = 0; fault < FAULTS; fault++) {
@@ -229,7 +229,7 @@ static void bad_plans_and_communicators(void) {
   CHECK_STATUS(plan, farsum_evaluate(plan, NULL, NULL, NULL), FARSUM_ERROR_SEQUENCE);
   check_blame(plan, 0);
   plan = new_plan(small_options());
-  CHECK_STATUS(plan, farsum_mpi_set_indices(plan, 0, NULL), FARSUM_ERROR_MPI);
+  CHECK_STATUS(plan, farsum_mpi_set_indices(plan, 0, NULL), FARSUM_ERROR_SEQUENCE);
 }
 
 const test bad_input_tests[] = {
