@@ -133,7 +133,7 @@ static void differing_calls(void) {
   CHECK_BLAMED(&t, BAD(farsum_energy(t.plan, &energy), farsum_set_tolerance(t.plan, 1e-5)),
                FARSUM_ERROR_SEQUENCE, "another call");
   CHECK_BLAMED(&t, BAD(farsum_set_leaf_size(t.plan, 1), farsum_set_frozen(t.plan, 1)), FARSUM_ERROR_SEQUENCE,
-               "farsum_");
+               "another call");
   farsum_job job = {.charges = &(farsum_input){.data = with_vectors(t.p, 2).charge}, .vectors = BAD(2, 1)};
   CHECK_BLAMED(&t, farsum_run(t.plan, &job), FARSUM_ERROR_OPTION, "vectors");
   job = (farsum_job){.charges = &t.charges,

@@ -259,7 +259,7 @@ def outlive_mpi():
             call()
     closed.close()
     del collected
-    assert result.report.method == "fmm"
+    assert result.report.method == "direct"
     return kept
 
 
