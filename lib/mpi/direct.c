@@ -10,18 +10,39 @@ enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024 };
 typedef struct {
   const fs_spread *spread;
   fs_arrays arrays;
+  fs_lattice lattice;
   const fs_offer *sent; /* in the order of their route */
   fs_probe *visitor;
   fs_field *field;
 } visit;
 
-static fs_field sum_cell(const fs_arrays *arrays, bool plain, int32_t cell) {
-  const fs_cell range = arrays->tree.cell[cell];
+/* At the arrays' only target. */
+static fs_field sum_range(const fs_arrays *arrays, bool plain, int32_t first, int32_t end) {
   fs_field sum = fs_no_field();
-  for (int32_t first = range.first_source, end = first + range.sources; first < end; first += RUN)
+  for (; first < end; first += RUN)
     sum = fs_add_fields(sum, plain ? fs_sum_charges(arrays, 0, first, FS_MIN(first + RUN, end), 1)
                                    : fs_sum_any_sources(arrays, 0, first, FS_MIN(first + RUN, end), 1));
   return sum;
+}
+
+/* Scales the terms of the target's partners, unless the pair is with an image. */
+static fs_field sum_cell(const visit *job, const fs_arrays *arrays, int32_t cell, const fs_link link[],
+                         int32_t links) {
+  const bool plain = fs_has_only_charges(arrays) && !job->spread->form.hessian;
+  const fs_cell range = arrays->tree.cell[cell];
+  int32_t first = range.first_source;
+  const int32_t end = first + range.sources;
+  fs_field sum = fs_no_field();
+  for (int32_t i = 0; i < links && link[i].partner_slot < end; i++) {
+    const int32_t partner = link[i].partner_slot;
+    fs_image image = fs_image_at(&arrays->tree, 0, partner);
+    if (partner < first || fs_move_to_nearest(&job->lattice, image.apart)) continue;
+    sum = fs_add_fields(sum, sum_range(arrays, plain, first, partner));
+    if (link[i].scale != 0)
+      sum = fs_add_fields(sum, fs_scale_field(sum_range(arrays, plain, partner, partner + 1), link[i].scale));
+    first = partner + 1;
+  }
+  return fs_add_fields(sum, sum_range(arrays, plain, first, end));
 }
 
 static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worker) {
@@ -29,15 +50,17 @@ static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worke
   const visit *job = context;
   const fs_spread *spread = job->spread;
   fs_arrays arrays = job->arrays;
-  const bool plain = fs_has_only_charges(&arrays) && !spread->form.hessian;
   arrays.tree.separate_targets = true;
   for (int64_t i = begin; i < end; i++) {
-    const int64_t *start = spread->halo.stubs.sent_start + fs_sender_of(&spread->ranks, &spread->visits, i);
+    const int sender = fs_sender_of(&spread->ranks, &spread->visits, i);
+    const int64_t *start = spread->halo.stubs.sent_start + sender;
+    int32_t links = 0;
+    const fs_link *link = fs_links_of_visitor(spread, sender, job->visitor[i].slot, &links);
     for (int k = 0; k < 3; k++) arrays.tree.target[k] = &job->visitor[i].at[k];
     arrays.softening.target = &job->visitor[i].length;
     job->field[i] = fs_no_field();
     for (int64_t stub = start[0]; stub < start[1]; stub++)
-      job->field[i] = fs_add_fields(job->field[i], sum_cell(&arrays, plain, job->sent[stub].cell));
+      job->field[i] = fs_add_fields(job->field[i], sum_cell(job, &arrays, job->sent[stub].cell, link, links));
   }
 }
 
@@ -62,7 +85,7 @@ static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) 
 static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
   fs_spread *spread = engine->spread;
   const fs_route *route = &spread->visits;
-  visit job = {spread, fs_arrays_of_slots(engine), NULL, NULL, NULL};
+  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL};
   fs_field *by_entry = NULL;
   FS_TRY(plan_visits(spread, probe, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));

@@ -14,7 +14,7 @@ typedef struct {
   int32_t *next_copy;  /* [slot]: another of the same particle, or -1 */
 } registry;
 
-static fs_lattice lattice_of(const fs_engine *engine) {
+fs_lattice fs_lattice_of(const fs_engine *engine) {
   return engine->images ? fs_lattice_in_tree(engine->images, engine) : (fs_lattice){0};
 }
 
@@ -56,8 +56,7 @@ static void subtract_slots(const fs_spread *spread, int64_t target, int64_t sour
   for (int k = 0; k < 3; k++) apart[k] = position[k][target] - position[k][source];
 }
 
-/* Turns a separation into that from the nearest image, and returns whether that is another. */
-static bool move_to_nearest(const fs_lattice *lattice, double apart[3]) {
+bool fs_move_to_nearest(const fs_lattice *lattice, double apart[3]) {
   if (!lattice->periodic || fs_dot(apart, apart) < fs_surely_nearest(lattice)) return false;
   const fs_fraction by = fs_nearest_image(lattice, apart);
   fs_move(lattice, by, apart);
@@ -69,7 +68,7 @@ static int32_t find_nearest_copy(const registry *known, int64_t target, int32_t 
   double nearest[3], apart[3];
   if (particle < 0) return -1;
   subtract_slots(known->spread, target, particle, nearest);
-  if (!move_to_nearest(&known->lattice, nearest)) return particle;
+  if (!fs_move_to_nearest(&known->lattice, nearest)) return particle;
   for (int32_t copy = particle; copy >= 0; copy = known->next_copy[copy]) {
     subtract_slots(known->spread, target, copy, apart);
     if (fs_distance_square(apart, nearest) < fs_surely_nearest(&known->lattice)) return copy;
@@ -109,6 +108,39 @@ static farsum_status find_images(fs_spread *spread, const registry *known) {
   qsort(entry, directory->links, sizeof *entry, compare_entries);
   FS_TRY(fs_plan_route(ranks, &relations->far));
   return fs_send_into(ranks, &relations->far, sizeof(fs_link), directory->link, &relations->asked);
+}
+
+static int compare_slots(const void *left, const void *right) {
+  const fs_link *a = left, *b = right;
+  return a->own != b->own ? (int)(a->own - b->own) : a->partner_slot - b->partner_slot;
+}
+
+static farsum_status sort_asked(fs_spread *spread) {
+  fs_relations *relations = &spread->relations;
+  const int64_t *start = relations->far.received_start;
+  const size_t bytes = relations->far.received * sizeof(fs_link);
+  FS_TRY(fs_reserve(spread->ranks.host, &relations->sorted, bytes));
+  fs_link *link = memcpy(relations->sorted.data, relations->asked.data, bytes);
+  for (int rank = 0; rank < fs_rank_count(&spread->ranks); rank++)
+    qsort(link + start[rank], start[rank + 1] - start[rank], sizeof *link, compare_slots);
+  return FARSUM_OK;
+}
+
+const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t slot, int32_t *count) {
+  *count = 0;
+  if (!spread->directory.pairs) return NULL;
+  const fs_link *link = spread->relations.sorted.data;
+  const int64_t *start = spread->relations.far.received_start + rank;
+  int64_t low = start[0];
+  for (int64_t end = start[1]; low < end;) {
+    const int64_t middle = (low + end) / 2;
+    if (link[middle].own < slot)
+      low = middle + 1;
+    else
+      end = middle;
+  }
+  while (low + *count < start[1] && link[low + *count].own == slot) ++*count;
+  return link + low;
 }
 
 static size_t lay_out_table(const fs_spread *spread, void *base, fs_partners *partners) {
@@ -156,13 +188,14 @@ static farsum_status tabulate(fs_engine *engine) {
 
 farsum_status fs_find_kin(fs_engine *engine) {
   fs_spread *spread = engine->spread;
-  registry known = {.spread = spread, .lattice = lattice_of(engine)};
+  registry known = {.spread = spread, .lattice = fs_lattice_of(engine)};
   engine->kin = (fs_kinship){.particles = spread->particles, .first_proxy = spread->particles};
   if (!spread->tagged) return FARSUM_OK;
   FS_TRY(register_slots(spread, &known));
   if (engine->images) FS_TRY(number_slots(engine, &known));
   if (!spread->directory.pairs) return FARSUM_OK;
   FS_TRY(find_images(spread, &known));
+  FS_TRY(sort_asked(spread));
   return tabulate(engine);
 }
 
@@ -195,7 +228,7 @@ static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_la
                          : particle_in(slots, image),
                .factor = link->scale - 1};
   for (int k = 0; k < 3; k++) both.apart[k] = both.own.at[k] - both.partner.at[k];
-  both.crossing = image < 0 ? move_to_nearest(lattice, both.apart)
+  both.crossing = image < 0 ? fs_move_to_nearest(lattice, both.apart)
                             : !fs_tags_particle(((const int64_t *)spread->tags.data)[image]);
   both.law = fs_radial_at(spread->softening.kernel, fs_dot(both.apart, both.apart),
                           fmax(both.own.length, both.partner.length));
@@ -208,41 +241,44 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
   const fs_route *far = &relations->far;
   if (!spread->directory.pairs) return FARSUM_OK;
   const fs_arrays slots = fs_arrays_of_slots(engine);
-  const fs_lattice lattice = lattice_of(engine);
+  const fs_lattice lattice = fs_lattice_of(engine);
   FS_TRY(fs_reserve(spread->ranks.host, &relations->partners, far->entries * sizeof(particle)));
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch,
-                    FS_MAX(far->received * sizeof(particle), far->entries * sizeof(fs_field))));
+                    FS_MAX(far->received * sizeof(particle), 2 * sizeof(fs_field) * far->entries)));
   particle *told = spread->scratch->data;
   for (int32_t i = 0; i < far->received; i++)
     told[i] = particle_in(&slots, ((const fs_link *)relations->asked.data)[i].partner_slot);
   FS_TRY(fs_send_back(&spread->ranks, far, sizeof *told, told, relations->partners.data));
 
-  fs_field *change = spread->scratch->data;
+  /* In a direct sum the partner's owner scales its term, which leaves no rounding error (direct.c). */
+  fs_field *change = spread->scratch->data, *after_direct = change + far->entries;
   for (int32_t i = 0; i < far->entries; i++) {
     const pair both = pair_of(spread, &slots, &lattice, far->item[i]);
     change[i] =
         fs_scale_field(fs_source_field(both.law, both.apart, both.partner.charge, both.partner.dipole),
                        both.crossing && engine->particles_alone ? 0 : both.factor);
+    after_direct[i] = both.crossing ? change[i] : fs_no_field();
   }
-  return fs_upload(engine, &fs_room_of(engine)->far, change, far->entries * sizeof *change);
+  return fs_upload(engine, &fs_room_of(engine)->far, change, 2 * sizeof *change * far->entries);
 }
 
-farsum_status fs_apply_far_pairs(fs_engine *engine, const int32_t *listed, int32_t count) {
+farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh) {
   const fs_spread *spread = engine->spread;
   fs_far_pairs job = {.partners = engine->kin.partners,
-                      .listed = listed,
+                      .listed = fresh.listed,
                       .owned = spread->owned.tree.sources,
                       .change = fs_room_of(engine)->far.data};
   if (!spread->relations.far.entries) return FARSUM_OK;
+  if (fresh.direct) job.change += spread->relations.far.entries;
   FS_TRY(fs_find_arrays(engine, &job.arrays));
-  return FS_RUN_STEP(engine, fs_add_far_pairs, &job, listed ? count : engine->targets);
+  return FS_RUN_STEP(engine, fs_add_far_pairs, &job, fresh.listed ? fresh.count : engine->targets);
 }
 
 /* No ghost has exclusions here, so every pair across the boundary is like those of fs_add_far_ends. */
 void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_tally *tally) {
   const fs_spread *spread = engine->spread;
   const fs_arrays slots = fs_arrays_of_slots(engine);
-  const fs_lattice lattice = lattice_of(engine);
+  const fs_lattice lattice = fs_lattice_of(engine);
   double stress[3][3] = {{0}};
   for (int32_t i = 0; spread->directory.pairs && i < spread->directory.links; i++) {
     const pair both = pair_of(spread, &slots, &lattice, i);

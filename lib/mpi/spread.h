@@ -5,7 +5,7 @@
 
 #include "mpi/state.h"
 #include "reference/direct.h"
-#include "schedule/stress.h"
+#include "schedule/amend.h"
 
 /* points.c. In place of a back end's `build` and `load_lengths`. Also sets the engine's counts and kin. */
 farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, const fs_points *points,
@@ -33,7 +33,7 @@ farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged);
 
 /* kin.c. What exclusions add to the results, and to the stress, beyond what the back end knows of them. Not
  * collective. */
-farsum_status fs_apply_far_pairs(fs_engine *engine, const int32_t *listed, int32_t count);
+farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh);
 void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_tally *tally);
 
 /* results.c. Brings the results of the latest sum home, unless they are there. */

@@ -16,6 +16,7 @@
 #include "mpi/directory.h"
 #include "mpi/domains.h"
 #include "mpi/transfer.h"
+#include "periodic/lattice.h"
 #include "schedule/driver.h"
 #include "schedule/model.h"
 #include "tree/build.h"
@@ -53,9 +54,10 @@ typedef struct {
 
 /* The exclusions of the owned particles. */
 typedef struct {
-  fs_route far;    /* an entry for each link whose partner's nearest image the tree does not hold */
-  fs_buffer image; /* [link]: as in fs_partners */
-  fs_buffer original, asked, partners, table, copies, map, entries;
+  fs_route far;            /* an entry for each link whose partner's nearest image the tree does not hold */
+  fs_buffer image;         /* [link]: as in fs_partners */
+  fs_buffer asked, sorted; /* the links that others have sent: as they came, and by their slots */
+  fs_buffer original, partners, table, copies, map, entries;
 } fs_relations;
 
 /* In a back end's memory. */
@@ -156,6 +158,15 @@ farsum_status fs_send_census(fs_engine *engine);
 /* kin.c: sets the engine's; and after a load, brings in the far partners. */
 farsum_status fs_find_kin(fs_engine *engine);
 farsum_status fs_meet_far_partners(fs_engine *engine);
+
+/* In the tree's units; not periodic in open space. */
+fs_lattice fs_lattice_of(const fs_engine *engine);
+
+/* Turns a separation into that from the nearest image, and returns whether that is another. */
+bool fs_move_to_nearest(const fs_lattice *lattice, double apart[3]);
+
+/* The far links of another rank's slot whose partners this one owns, by rising slot of those. */
+const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t slot, int32_t *count);
 
 /* strengths.c: to the host from home, and from the slots to the back end. */
 farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,

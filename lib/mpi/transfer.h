@@ -85,7 +85,8 @@ FS_SHARED void fs_move_terms(const fs_multipole_move *job, int64_t item) {
 /* A target at which other ranks sum their stubs' sources directly. */
 typedef struct {
   double at[3], length;
-  int64_t place; /* -1 if no row takes it */
+  int32_t place; /* -1 if no row takes it */
+  int32_t slot;  /* -1 for a separate target */
 } fs_probe;
 
 typedef struct {
@@ -102,7 +103,8 @@ FS_SHARED void fs_read_probe(const fs_probing *job, int64_t item) {
   const fs_probe probe = {
       {arrays->tree.target[0][place], arrays->tree.target[1][place], arrays->tree.target[2][place]},
       arrays->softening.target ? arrays->softening.target[place] : 0,
-      fs_is_taken(arrays, place) ? place : -1};
+      fs_is_taken(arrays, place) ? place : -1,
+      arrays->tree.separate_targets ? -1 : arrays->tree.source_index[place]};
   job->probe[item] = probe;
 }
 
@@ -112,8 +114,7 @@ FS_SHARED void fs_add_to_result(const fs_arrays *arrays, int32_t place, fs_field
 }
 
 FS_SHARED void fs_add_probed(const fs_probing *job, int64_t item) {
-  if (job->probe[item].place >= 0)
-    fs_add_to_result(&job->arrays, (int32_t)job->probe[item].place, job->field[item]);
+  if (job->probe[item].place >= 0) fs_add_to_result(&job->arrays, job->probe[item].place, job->field[item]);
 }
 
 /* Excluded pairs whose other end the tree does not hold. */

@@ -26,7 +26,7 @@ farsum_status fs_apply_exclusions(fs_engine *engine, double tolerance, fs_fresh_
   /* A fixed order may be too high for the precision that goes with it. */
   job.tolerance = SUBTRACTION_SHARE * fmax(tolerance, job.arrays.single_results ? 1e-5 : 0);
   FS_TRY(FS_RUN_STEP(engine, fs_exclude_at, &job, fresh.listed ? fresh.count : job.arrays.tree.targets));
-  return engine->spread ? fs_apply_far_pairs(engine, fresh.listed, fresh.count) : FARSUM_OK;
+  return engine->spread ? fs_apply_far_pairs(engine, fresh) : FARSUM_OK;
 }
 
 farsum_status fs_apply_background(fs_engine *engine, fs_fresh_results fresh) {

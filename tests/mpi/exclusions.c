@@ -76,6 +76,8 @@ static void one_particle_excluded_from_all(void) {
     for (int64_t j = 1; j < p.sources; j++) add_pair(&p, 0, j, 0);
     p = in_cell(p, TRICLINIC, boundaries[b]);
     check_team_solution((options){.tolerance = 1e-5, .leaf_size = 16}, &p, b);
+    check_team_solution((options){.tolerance = b ? 1e-5 : 1e-12, .method = FARSUM_DIRECT, .leaf_size = 16},
+                        &p, b);
   }
 }
 
