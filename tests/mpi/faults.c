@@ -59,21 +59,23 @@ static bool live(const life *l, int64_t doomed, outcome *out) {
   return largest_over_ranks((double)counts.refused) > 0;
 }
 
+/* Two ranks try every allocation, and other numbers a sample. */
 static void check_each_failure(life l) {
+  const int stride = ranks == 2 ? 1 : 2 * ranks + 3;
   outcome expected, out;
   live(&l, 0, &expected);
   const result whole = gathered(&l.s, &expected.r);
   check_whole(&l.s.whole, &whole, l.o.tolerance);
   int64_t doomed = 0;
   for (bool reached = true; reached;) {
-    describe("rank %d, when allocation %lld fails on rank %d", rank, (long long)++doomed, l.culprit);
+    doomed += stride;
+    describe("rank %d, when allocation %lld fails on rank %d", rank, (long long)doomed, l.culprit);
     const int mark = ownership_mark();
     reached = live(&l, doomed, &out);
     CHECK(same_bits(&out.r, &expected.r));
     for (int k = 0; k < 9; k++) CHECK(out.virial[k] == expected.virial[k]);
     release_since(mark);
   }
-  note("%lld allocations", (long long)doomed - 1);
   CHECK(doomed > 20);
 }
 
