@@ -27,11 +27,12 @@ static void place_rows(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const selection *job = context;
   for (int64_t row = begin; row < end; row++) job->place[row] = fs_row_place(job->built, job->active, row);
+  const bool distinct = !job->active->component[0] && !job->built->piles;
   for (int64_t row = begin; row < end; row++)
-    if (job->threads > 1)
-      __atomic_fetch_add(&job->copies[job->place[row]], 1, __ATOMIC_RELAXED);
-    else
+    if (distinct || job->threads == 1)
       job->copies[job->place[row]]++;
+    else
+      __atomic_fetch_add(&job->copies[job->place[row]], 1, __ATOMIC_RELAXED);
 }
 
 /* In the tree's order, one descent serves all the targets of a leaf. Returns how many are taken. */

@@ -15,8 +15,11 @@ typedef struct {
   bool images_charged;
   bool direct;           /* the results cover all sources, and not only the near field */
   const int32_t *listed; /* the places to work on; null for all */
+  bool by_leaves;        /* an item is a lane of a cell, which spares each target the search for its leaf */
   double tolerance;
 } fs_excluding;
+
+enum { FS_EXCLUDING_LANES = 16 };
 
 /* A partner's nearest image. */
 typedef struct {
@@ -27,7 +30,7 @@ typedef struct {
 
 FS_SHARED fs_image fs_image_at(const fs_tree *tree, int32_t target, int32_t source) {
   fs_image image = {source, source, {0, 0, 0}};
-  for (int k = 0; k < 3; k++) image.apart[k] = tree->target[k][target] - tree->source[k][source];
+  FS_UNROLL for (int k = 0; k < 3; k++) image.apart[k] = tree->target[k][target] - tree->source[k][source];
   return image;
 }
 
@@ -108,7 +111,7 @@ FS_SHARED bool fs_seek_terms(const fs_excluding *job, bool plain, int32_t target
     const fs_image image = fs_image_at(tree, target, source);
     const fs_field term = fs_image_field(arrays, plain, target, &image, 1);
     const fs_squares found = fs_squares_of(arrays, plain, &term);
-    for (int k = 0; k < FS_DERIVATIVES; k++) scale->of[k] = FS_MAX(scale->of[k], found.of[k]);
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) scale->of[k] = FS_MAX(scale->of[k], found.of[k]);
     if (fs_reaches(scale, &wanted)) return true;
   }
   return false;
@@ -154,12 +157,12 @@ FS_SHARED bool fs_covers(const fs_tree *tree, fs_cover cover, int32_t place) {
   return false;
 }
 
-FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t target, int32_t particle) {
+FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t leaf, int32_t target, int32_t particle) {
   const fs_tree *tree = &job->arrays.tree;
   const fs_partners *partners = &job->kin.partners;
   fs_cover cover = {NULL, 1};
   if (!job->direct) {
-    const int64_t *offset = &tree->p2p.offset[fs_leaf_around(tree, target)];
+    const int64_t *offset = &tree->p2p.offset[leaf];
     cover.source = tree->p2p.source + offset[0], cover.count = (int32_t)(offset[1] - offset[0]);
   }
   fs_field sum = fs_no_field();
@@ -178,12 +181,12 @@ FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t target, int32_t
 }
 
 /* Returns false, and changes nothing, where the rounding of the pairs' terms could matter. */
-FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t target, int32_t particle) {
+FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t leaf, int32_t target,
+                                 int32_t particle) {
   const fs_arrays *arrays = &job->arrays;
   const fs_partners *partners = &job->kin.partners;
   const bool relative_to_leaf = arrays->single_results && !job->direct;
-  const double side =
-      relative_to_leaf ? fs_cell_side(&arrays->tree, fs_leaf_around(&arrays->tree, target)) : 0;
+  const double side = relative_to_leaf ? fs_cell_side(&arrays->tree, leaf) : 0;
   const double spare = 1 / fs_square(job->tolerance);
   fs_field sum = fs_field_at(arrays, target);
   fs_squares wanted = {{0, 0, 0}}, scale = wanted;
@@ -197,7 +200,7 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
         !arrays->single_results
             ? fs_square(6e-16)
             : 4 * fs_single_p2p_variance(square > 0 ? (float)(side * fs_inverse_sqrt(square)) : 0, 8);
-    for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] += spare * variance * size.of[k];
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) wanted.of[k] += spare * variance * size.of[k];
     sum = fs_add_fields(sum, fs_scale_field(term, partners->scale[entry] - 1));
   }
   if (!fs_seek_terms(job, plain, target, wanted, 64, &scale)) return false;
@@ -205,18 +208,31 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t ta
   return true;
 }
 
-FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
+FS_SHARED void fs_exclude_in_leaf(const fs_excluding *job, int32_t leaf, int32_t target) {
   const fs_arrays *arrays = &job->arrays;
-  const int32_t target = job->listed ? job->listed[item] : (int32_t)item;
   if (!fs_is_taken(arrays, target)) return;
   const int32_t particle = fs_particle_at(&job->kin, &arrays->tree, target);
   if (job->kin.partners.image && particle != arrays->tree.source_index[target]) return; /* a ghost */
   if (particle < 0 || job->kin.partners.offset[particle] == job->kin.partners.offset[particle + 1]) return;
-  if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, target, particle)
-                                  : fs_subtract_pairs(job, false, target, particle))
+  if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, leaf, target, particle)
+                                  : fs_subtract_pairs(job, false, leaf, target, particle))
     return;
-  const fs_field field = fs_sum_again(job, target, particle);
+  const fs_field field = fs_sum_again(job, leaf, target, particle);
   fs_set_result(arrays, target, &field);
+}
+
+FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
+  const fs_tree *tree = &job->arrays.tree;
+  int32_t leaf = (int32_t)(item / FS_EXCLUDING_LANES), target, end;
+  if (job->by_leaves) {
+    if (!fs_is_leaf(tree, leaf)) return;
+    target = tree->cell[leaf].first_target + (int32_t)(item % FS_EXCLUDING_LANES);
+    end = tree->cell[leaf].first_target + tree->cell[leaf].targets;
+  } else {
+    target = job->listed ? job->listed[item] : (int32_t)item, end = target + 1;
+    leaf = job->direct ? 0 : fs_leaf_around(tree, target);
+  }
+  for (; target < end; target += FS_EXCLUDING_LANES) fs_exclude_in_leaf(job, leaf, target);
 }
 
 #endif

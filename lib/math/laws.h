@@ -46,15 +46,15 @@ FS_SHARED fs_field fs_no_field(void) {
 
 FS_SHARED fs_field fs_add_fields(fs_field a, fs_field b) {
   a.potential += b.potential;
-  for (int k = 0; k < 3; k++) a.gradient[k] += b.gradient[k];
-  for (int k = 0; k < 6; k++) a.hessian.entry[k] += b.hessian.entry[k];
+  FS_UNROLL for (int k = 0; k < 3; k++) a.gradient[k] += b.gradient[k];
+  FS_UNROLL for (int k = 0; k < 6; k++) a.hessian.entry[k] += b.hessian.entry[k];
   return a;
 }
 
 FS_SHARED fs_field fs_scale_field(fs_field field, double factor) {
   field.potential *= factor;
-  for (int k = 0; k < 3; k++) field.gradient[k] *= factor;
-  for (int k = 0; k < 6; k++) field.hessian.entry[k] *= factor;
+  FS_UNROLL for (int k = 0; k < 3; k++) field.gradient[k] *= factor;
+  FS_UNROLL for (int k = 0; k < 6; k++) field.hessian.entry[k] *= factor;
   return field;
 }
 

@@ -69,7 +69,7 @@ FS_SHARED fs_squares fs_scales_for(fs_squares variance, double error) {
 }
 
 /* The sums and the upper bounds are of each output's squared error, in tolerances. A target is ordinary if
- * that would be small even at a face. */
+ * that is small by its result alone, as most would be even at a face. */
 FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *tally) {
   const double ordinary = 30, harmless = 0.02;
   const fs_arrays *arrays = &job->pairs.arrays;
@@ -78,10 +78,13 @@ FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *
   const fs_field result = fs_field_at(arrays, target);
   fs_squares scale = fs_squares_of(arrays, false, &result), wanted = fs_scales_for(job->at_face, ordinary);
   for (int k = 0; k < FS_DERIVATIVES; k++) scale.of[k] = FS_MAX(scale.of[k], job->least[k]);
-  const int32_t stride = fs_reaches(&scale, &wanted) ? job->stride : 1;
-  if (!fs_has_turn((uint32_t)target / 32, 0, stride)) return; /* a GPU's warp takes a run */
-
+  const bool sampled = fs_has_turn((uint32_t)target / 32, 0, job->stride); /* a GPU's warp takes a run */
+  if (!sampled && fs_reaches(&scale, &wanted)) return;
   const fs_squares variance = fs_doubt_at_depth(job, fs_distance_to_face(job, target));
+  wanted = fs_scales_for(variance, ordinary);
+  const int32_t stride = fs_reaches(&scale, &wanted) ? job->stride : 1;
+  if (!sampled && stride > 1) return;
+
   wanted = fs_scales_for(variance, harmless);
   (void)(fs_has_only_charges(arrays) ? fs_seek_terms(&job->pairs, true, target, wanted, 16, &scale)
                                      : fs_seek_terms(&job->pairs, false, target, wanted, 16, &scale));

@@ -6,6 +6,7 @@
 
 /* Of the tolerance, what subtracting excluded pairs may cost a target beside any one of its other terms. */
 #define SUBTRACTION_SHARE 0.5
+enum { LARGEST_FOR_LANES = 1024 }; /* a larger leaf would keep its few lanes busy for too long */
 
 farsum_status fs_describe_pairs(const fs_engine *engine, fs_excluding *job) {
   *job = (fs_excluding){.kin = engine->kin, .images_charged = !engine->particles_alone};
@@ -25,7 +26,10 @@ farsum_status fs_apply_exclusions(fs_engine *engine, double tolerance, fs_fresh_
   job.direct = fresh.direct, job.listed = fresh.listed;
   /* A fixed order may be too high for the precision that goes with it. */
   job.tolerance = SUBTRACTION_SHARE * fmax(tolerance, job.arrays.single_results ? 1e-5 : 0);
-  FS_TRY(FS_RUN_STEP(engine, fs_exclude_at, &job, fresh.listed ? fresh.count : job.arrays.tree.targets));
+  job.by_leaves = !fresh.direct && engine->shape->largest_leaf <= LARGEST_FOR_LANES;
+  const int64_t targets = fresh.listed ? fresh.count : job.arrays.tree.targets,
+                lanes = (int64_t)8 * FS_EXCLUDING_LANES * job.arrays.tree.groups;
+  FS_TRY(FS_RUN_STEP(engine, fs_exclude_at, &job, job.by_leaves ? lanes : targets));
   return engine->spread ? fs_apply_far_pairs(engine, fresh) : FARSUM_OK;
 }
 

@@ -21,11 +21,11 @@ static void series_of_charges(const fs_moment_job *job, const int32_t particle[]
                               moment_series *series) {
   for (int k = 0; k < 3; k++) {
     double(*row)[MOMENT_BLOCK] = series->of[k];
-    for (int i = 0; i < count; i++) row[0][i] = k ? 1 : job->slots.charge[particle[i]];
+    for (int i = 0; i < MOMENT_BLOCK; i++) row[0][i] = k || i >= count ? 1 : job->slots.charge[particle[i]];
     for (int n = 0; n + 1 < job->slots.tiling.nodes[0][k]; n++) {
       const double ratio = job->ratios.of[n], *before = row[FS_MAX(n - 1, 0)]; /* the first ratio is 0 */
 #pragma omp simd
-      for (int i = 0; i < count; i++)
+      for (int i = 0; i < MOMENT_BLOCK; i++)
         row[n + 1][i] = fs_next_legendre(ratio, series->place[k][i], row[n][i], before[i]);
     }
   }
@@ -44,11 +44,13 @@ static void add_moments(moment_series *series, int count, const int32_t nodes[3]
   for (int a = 0; a < nodes[0]; a++)
     for (int b = 0; b < nodes[1]; b += MOMENT_ROWS)
       for (int c = 0; c < nodes[2]; c += LANES) {
+        const double *of_b = series->of[1][b];
         vec sum[MOMENT_ROWS];
         UNROLLED for (int row = 0; row < MOMENT_ROWS; row++) sum[row] = (vec){0};
-        for (int i = 0; i < count; i++) {
+        for (int i = 0; i < count; i++, of_b++) {
           const vec outer = series->of[0][a][i] * *(const vec *)&series->last[i][c];
-          UNROLLED for (int row = 0; row < MOMENT_ROWS; row++) sum[row] += series->of[1][b + row][i] * outer;
+          UNROLLED for (int row = 0; row < MOMENT_ROWS; row++) sum[row] +=
+              of_b[(ptrdiff_t)row * MOMENT_BLOCK] * outer;
         }
         UNROLLED for (int row = 0; row < MOMENT_ROWS; row++) {
           if (b + row >= nodes[1]) break;
