@@ -40,8 +40,9 @@ farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, co
   gpu->treecode = spec->treecode;
   gpu->softening = {};
   gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
+  gpu->has_all_tasks = false;
   *shape = &gpu->built.shape;
-  return fs_make_tasks(gpu);
+  return FARSUM_OK;
 }
 
 farsum_status begin(void *state, fs_form form, const fs_view *active) {

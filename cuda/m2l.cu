@@ -238,9 +238,11 @@ template <class Shape> void launch(const fs_gpu *gpu, const product &job) {
   m2l<Shape><<<grid_for<Shape>(job), THREADS, 0, gpu->device.stream>>>(job);
 }
 
+// Blocks without targets return at once, as do most of those among a periodic cell's images.
 template <class Shape> bool fills_chip(const fs_gpu *gpu, const product &job, unsigned times) {
   const dim3 grid = grid_for<Shape>(job);
-  return grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
+  const double busy = fmin((double)gpu->tasks / (double)gpu->built.shape.leaves, 1);
+  return busy * grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
 }
 
 template <class Format> bool has_tensor_cores(const fs_gpu *gpu) {

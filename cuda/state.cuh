@@ -39,6 +39,7 @@ struct fs_gpu {
   fs_host_tree host_built;
   bool treecode;
   int32_t tasks;
+  bool has_all_tasks;   // and not those of a subset, or of an earlier tree
   fs_buffer task, redo; // redo: a count, then the tasks that float could not do
   fs_buffer arrivals;   // [group]: zero between the kernels that climb the tree
 
