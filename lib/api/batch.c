@@ -155,7 +155,8 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
     plan->outcome = before, plan->has_outcome = any_before;
     if (engine->images) FS_TRY(fs_suit_images(plan, &request));
     fit_to_tree(engine, job, &request);
-    if (engine->images) request.cancels = fs_background_cancels(&request, &engine->images->slots.tiling);
+    if (engine->images)
+      fs_suit_tiling(&request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
     if (!job->wants_virials) FS_TRY(start(plan, job, &request, vector, false));
     FS_TRY(job->wants_virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
                               : solve(plan, job, &request, vector, &outcome));

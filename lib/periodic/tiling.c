@@ -132,8 +132,7 @@ static int count_for(const fs_tiling_need *need, double weight, double rate, int
   return count;
 }
 
-/* A box's copies of the cell err alike, where as many other particles would err at random. */
-static double weight_of_box(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
+double fs_weight_of_box(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
   int doublings = 0;
   for (int k = 0; k < 3; k++) doublings += FS_MAX(fs_size_exponent(lattice, tiling, level, k), 0);
   return sqrt(ldexp(1, doublings));
@@ -184,10 +183,10 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
     const double rate = fs_convergence(lattice, tiling, k);
     for (int level = 0; level < tiling->levels;
          level++) /* where there are no proxies, more nodes cost little */
-      tiling->nodes[level][k] = 2 * all_ghosts + count_for(need, weight_of_box(lattice, tiling, level), rate,
-                                                           LEAST_NODES, FS_MOST_NODES - 2);
+      tiling->nodes[level][k] = 2 * all_ghosts + count_for(need, fs_weight_of_box(lattice, tiling, level),
+                                                           rate, LEAST_NODES, FS_MOST_NODES - 2);
   }
-  tiling->degree = count_for(need, weight_of_box(lattice, tiling, tiling->levels - 1),
+  tiling->degree = count_for(need, fs_weight_of_box(lattice, tiling, tiling->levels - 1),
                              log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1);
   double cost = block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
                 (double)fs_nodes_below(tiling, tiling->levels);

@@ -73,6 +73,10 @@ int64_t fs_nodes_below(const fs_tiling *tiling, int level);
 /* About how many times the ghosts' potential is that of 27 cells, if they are charged. */
 double fs_weight_of_ghosts(const fs_tiling *tiling);
 
+/* How many times more a box errs than as many random particles would, since its copies of the cell err alike.
+ */
+double fs_weight_of_box(const fs_lattice *lattice, const fs_tiling *tiling, int level);
+
 fs_lattice fs_supercell(const fs_lattice *lattice, const fs_tiling *tiling);
 
 /* Whether ghosts or proxies stand for a supercell, of the given radius. */

@@ -28,9 +28,14 @@ static double groups_with_targets(const fs_engine *engine) {
   const double stubs = engine->spread ? engine->spread->halo.stubs.received : 0;
   const double groups = engine->shape->level_start[engine->shape->levels] - stubs / 8;
   if (engine->subset || engine->rows == engine->targets) return groups;
-  const double inside = groups * (double)engine->rows / (double)engine->targets;
-  return fs_is_folded(engine) ? inside
-                              : fmin(groups, fs_power(cbrt(inside) + 1.5, 3) + 4 * engine->shape->levels);
+  const double share = (double)engine->rows / (double)engine->targets;
+  if (!fs_is_folded(engine))
+    return fmin(groups, fs_power(cbrt(share * groups) + 1.5, 3) + 4 * engine->shape->levels);
+  const int splits = engine->images->slots.tiling.folded;
+  const double deeper =
+      groups - engine->shape->level_start[FS_MIN(FS_WINDOW_LEVEL + splits + 1, engine->shape->levels)];
+  const double even = ldexp(1, 3 * splits) / 7 * (double)engine->rows / (double)engine->whole.rows;
+  return FS_WINDOW_LEVEL + even + share * fmax(deeper, 0);
 }
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {

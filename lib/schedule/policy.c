@@ -35,11 +35,12 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
-   * as do softening, exclusions and a background, which shrink the scales. */
+   * as do softening, exclusions and a background, which shrink the scales. In a long cell the largest
+   * cells of the tree hold many copies of it, whose potentials err alike. */
   const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
                         (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
-                        (request->cancels ? 40 : 1);
+                        (request->cancels ? 40 : 1) * (mixed_signs ? fmax(request->coherence / 8, 1) : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
@@ -91,8 +92,9 @@ static bool cancels_with(const fs_request *request, double weight) {
   return fs_adapts(request) && 10 * weight * request->net_charge * rounding > 0.1 * request->tolerance;
 }
 
-bool fs_background_cancels(const fs_request *request, const fs_tiling *tiling) {
-  return cancels_with(request, fmax(fs_weight_of_ghosts(tiling), 1));
+void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_tiling *tiling) {
+  request->cancels = cancels_with(request, fmax(fs_weight_of_ghosts(tiling), 1));
+  request->coherence = fs_weight_of_box(lattice, tiling, tiling->levels - 1);
 }
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {

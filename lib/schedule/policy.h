@@ -20,6 +20,7 @@ typedef struct {
   bool ignores_potential; /* neither an output nor the energy takes it */
   bool softened, excludes;
   double net_charge;    /* of a cell, over the largest charge and the cube root of their count */
+  double coherence;     /* fs_weight_of_box, for a cell's largest boxes */
   bool cancels;         /* a background takes away more of the sum than results in float could bear */
   bool uneven;          /* and a spare degree costs less than a second upward pass */
   double image_caution; /* above 1, once the images were found too coarse */
@@ -55,8 +56,8 @@ int fs_choose_folding(const fs_request *request, const fs_backend *backend, int6
 /* Suits the leaves to that, and keeps the cells so large that their rounding is harmless. */
 void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec);
 
-/* For `cancels`. */
-bool fs_background_cancels(const fs_request *request, const fs_tiling *tiling);
+/* Sets `cancels` and `coherence`. */
+void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_tiling *tiling);
 
 /* All but the gap. */
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles);
