@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* One tag serves all exchanges, because messages between two ranks do not overtake each other. */
 enum { TAG = 0 };
@@ -105,9 +104,6 @@ static bool post(void *link, size_t record_bytes, const void *sent, const int64_
     if (bytes && !start_message(self, peer, from + record_bytes * sent_start[peer], NULL, bytes))
       return withdraw_messages(self);
   }
-  const size_t own = part_bytes(record_bytes, sent_start, self->rank);
-  if (own)
-    memcpy(to + record_bytes * received_start[self->rank], from + record_bytes * sent_start[self->rank], own);
   return true;
 }
 

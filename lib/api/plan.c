@@ -57,6 +57,7 @@ void fs_begin_call(farsum_plan *plan, fs_call *call) {
   call->entered = NULL, call->ranks = NULL;
   (void)fs_touch(plan);
   plan->context.threads = plan->wanted_threads ? plan->wanted_threads : fs_default_threads();
+  plan->spread.ranks.threads = plan->context.threads;
 }
 
 void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int account) {

@@ -21,10 +21,6 @@ fs_view fs_view_of_doubles(const double *first, int components, int64_t count, b
 
 static size_t bytes_of(const fs_view *view) { return view->components * view->count * sizeof(double); }
 
-static void copy_on_host(const fs_engine *engine, const fs_copying *job) {
-  fs_cpu_run_step(fs_copy_value_number, job, job->to.count, NULL, engine->context->threads);
-}
-
 farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *from, size_t bytes) {
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
   return bytes ? engine->backend->from_host(engine->state, room->data, from, bytes) : FARSUM_OK;
@@ -33,7 +29,7 @@ farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *fr
 farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
   const fs_view on_host = job.to;
   if (!job.from.on_device || !on_host.count) {
-    copy_on_host(engine, &job);
+    fs_cpu_run_step(fs_copy_value_number, &job, on_host.count, NULL, engine->context->threads);
     return FARSUM_OK;
   }
   fs_buffer *room = &fs_room_of(engine)->staged;
@@ -43,20 +39,11 @@ farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
   return engine->backend->to_host(engine->state, on_host.component[0], room->data, bytes_of(&on_host));
 }
 
-farsum_status fs_copy_out(const fs_engine *engine, fs_copying job) {
-  const fs_view output = job.to;
-  if (!output.component[0]) return FARSUM_OK;
-  fs_buffer *packed = &engine->spread->ranks.packed, *room = &fs_room_of(engine)->staged;
-  if (output.on_device) {
-    FS_TRY(fs_reserve(&engine->context->host, packed, bytes_of(&output)));
-    job.to = fs_view_of_doubles(packed->data, output.components, output.count, false);
-  }
-  copy_on_host(engine, &job);
-  if (!output.on_device) return FARSUM_OK;
-  FS_TRY(fs_upload(engine, room, packed->data, bytes_of(&output)));
-  job = (fs_copying){fs_view_of_doubles(room->data, output.components, output.count, true), output,
-                     .factor = 1};
-  return FS_RUN_STEP(engine, fs_copy_value, &job, output.count);
+farsum_status fs_copy_to_device(const fs_engine *engine, const fs_view *on_host, const fs_view *to) {
+  fs_buffer *room = &fs_room_of(engine)->staged;
+  FS_TRY(fs_upload(engine, room, on_host->component[0], bytes_of(on_host)));
+  const fs_copying job = {fs_view_of_doubles(room->data, to->components, to->count, true), *to, .factor = 1};
+  return FS_RUN_STEP(engine, fs_copy_value, &job, to->count);
 }
 
 farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, double scale, double common,
@@ -69,10 +56,8 @@ farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, doub
 farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slots) {
   const fs_tree *owned = &spread->owned.tree;
   FS_TRY(fs_send_into(&spread->ranks, &spread->route[FS_SOURCES], sizeof(double), given, spread->scratch));
-  const char *arrived = spread->scratch->data;
-  for (int32_t i = 0; i < owned->sources; i++)
-    memcpy((char *)slots + owned->target_rank[i] * sizeof(double), arrived + i * sizeof(double),
-           sizeof(double));
+  fs_move_records((fs_moves){spread->scratch->data, NULL, slots, owned->target_rank, sizeof(double)},
+                  owned->sources, spread->ranks.threads);
   return FARSUM_OK;
 }
 

@@ -90,7 +90,7 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32
   FS_TRY(plan_visits(spread, probe, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
   (void)lay_out(spread, &job, &by_entry);
-  fs_pack(&spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
+  fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
   FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
   fs_parallel_for(engine->context->threads, route->received, 1, sum_at_visitors, &job);
   FS_TRY(fs_send_back(&spread->ranks, route, sizeof *job.field, job.field, by_entry));

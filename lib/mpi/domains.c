@@ -145,15 +145,32 @@ static void deal_out(const divider *job, int32_t number, heading way, double sha
 typedef struct {
   const fs_domain *cell;
   const fs_cloud *cloud;
+  double *longest; /* [cell] */
 } locating;
 
+/* Threads seldom meet here, as the value seldom rises. */
+static void raise_to(double *largest, double value) {
+  double seen;
+  __atomic_load(largest, &seen, __ATOMIC_RELAXED);
+  while (seen < value &&
+         !__atomic_compare_exchange(largest, &seen, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    continue;
+}
+
+static void address(const locating *job, int64_t point, int32_t leaf) {
+  const fs_cloud *cloud = job->cloud;
+  if (cloud->route->destination[point] == FS_NOWHERE) return;
+  cloud->route->destination[point] = job->cell[leaf].first_rank;
+  if (is_target(cloud, point))
+    raise_to(&job->longest[leaf], cloud->columns.length ? cloud->columns.length[point] : 0);
+}
+
 /* A few points descend side by side, so that the processor waits for their cells together. */
-static void find_leaves(void *context, int64_t begin, int64_t end, int worker) {
+static void find_owners(void *context, int64_t begin, int64_t end, int worker) {
   enum { ABREAST = 8 };
   (void)worker;
   const locating *job = context;
   double *const *position = job->cloud->columns.position;
-  int32_t *destination = job->cloud->route->destination;
   for (int64_t first = begin; first < end; first += ABREAST) {
     const int count = (int)FS_MIN(ABREAST, end - first);
     int32_t leaf[ABREAST] = {0};
@@ -167,28 +184,16 @@ static void find_leaves(void *context, int64_t begin, int64_t end, int worker) {
         moved |= cell->child;
       }
     }
-    for (int i = 0; i < count; i++)
-      if (destination[first + i] != FS_NOWHERE) destination[first + i] = leaf[i];
+    for (int i = 0; i < count; i++) address(job, first + i, leaf[i]);
   }
 }
 
-static void address(const fs_domains *domains, const fs_cloud *cloud, double longest[], int threads) {
-  int32_t *destination = cloud->route->destination;
-  fs_parallel_for(threads, cloud->columns.count, POINT_GRAIN, find_leaves, &(locating){domains->cell, cloud});
-  for (int32_t point = 0; point < cloud->columns.count; point++) {
-    const int32_t leaf = destination[point];
-    if (leaf == FS_NOWHERE) continue;
-    const double length = cloud->columns.length ? cloud->columns.length[point] : 0;
-    if (is_target(cloud, point)) longest[leaf] = FS_MAX(longest[leaf], length);
-    destination[point] = domains->cell[leaf].first_rank;
-  }
-}
-
-static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
-                            int threads) {
+static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS]) {
   double *longest = domains->counts.data;
   for (int32_t number = 0; number < domains->cells; number++) longest[number] = -1;
-  for (int k = 0; k < FS_CLOUDS; k++) address(domains, &cloud[k], longest, threads);
+  for (int k = 0; k < FS_CLOUDS; k++)
+    fs_parallel_for(ranks->threads, cloud[k].columns.count, POINT_GRAIN, find_owners,
+                    &(locating){domains->cell, &cloud[k], longest});
   FS_TRY(fs_max_over(ranks, longest, domains->cells));
   for (int32_t number = domains->cells - 1; number >= 0; number--) {
     fs_domain *cell = &domains->cell[number];
@@ -200,7 +205,7 @@ static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud
 }
 
 farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
-                           const fs_tree_spec *spec, int threads) {
+                           const fs_tree_spec *spec) {
   const int64_t given = (int64_t)cloud[0].columns.count + cloud[1].columns.count;
   int64_t all = given;
   FS_TRY(fs_count_over(ranks, &all));
@@ -216,5 +221,5 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud 
   for (int32_t number = 0; number < domains->cells; number++)
     work += domains->cell[number].child ? 0 : work_of(&job, number);
   deal_out(&job, 0, (heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
-  return locate(domains, ranks, cloud, threads);
+  return locate(domains, ranks, cloud);
 }

@@ -36,7 +36,7 @@ enum { FS_CLOUDS = 2 }; /* the sources, and separate targets */
 
 /* Sets the clouds' destinations. */
 farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
-                           const fs_tree_spec *spec, int threads);
+                           const fs_tree_spec *spec);
 
 static inline fs_domain fs_root_domain(const fs_frame *frame) {
   const double half = frame->side / 2;

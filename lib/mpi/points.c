@@ -1,6 +1,7 @@
 /* Takes the points from their homes to their owners. */
 #include "mpi/spread.h"
 #include "periodic/images.h"
+#include "tree/chunks.h"
 
 static farsum_status read_cloud(fs_engine *engine, int kind, const fs_view *positions, int64_t count,
                                 const fs_view *lengths, double common_length, const fs_frame *frame) {
@@ -37,32 +38,47 @@ static farsum_status find_owners(fs_engine *engine) {
   if (slots) leave_proxies_to_others(spread, slots);
   if (slots && slots->tiling.confined) cloud[FS_SOURCES].end_of_targets = slots->particles;
   if (spread->separate_targets) cloud[FS_SOURCES].end_of_targets = 0;
-  FS_TRY(fs_decompose(&spread->domains, &spread->ranks, cloud, &spread->spec, engine->context->threads));
+  FS_TRY(fs_decompose(&spread->domains, &spread->ranks, cloud, &spread->spec));
   for (int kind = 0; kind < FS_CLOUDS; kind++) FS_TRY(fs_plan_route(&spread->ranks, &spread->route[kind]));
   return FARSUM_OK;
 }
 
-static farsum_status send_positions(fs_spread *spread, int kind, const fs_columns *to) {
-  for (int k = 0; k < 3; k++)
-    FS_TRY(fs_send(&spread->ranks, &spread->route[kind], sizeof(double), spread->given[kind].position[k],
-                   to->position[k]));
-  return FARSUM_OK;
+static void pack_positions(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fs_spread *spread = context;
+  const fs_columns given = spread->given[FS_SOURCES];
+  const int32_t *place = spread->route[FS_SOURCES].place;
+  fs_position *packed = spread->ranks.packed.data;
+  for (int64_t i = begin; i < end; i++)
+    if (place[i] != FS_NOWHERE)
+      packed[place[i]] = (fs_position){{given.position[0][i], given.position[1][i], given.position[2][i]}};
+}
+
+/* A position is one record, since the tree's builder will fetch them in no order. */
+static farsum_status send_sources(fs_spread *spread, fs_view *arrived) {
+  fs_ranks *ranks = &spread->ranks;
+  const fs_route *route = &spread->route[FS_SOURCES];
+  FS_TRY(fs_reserve(ranks->host, &ranks->packed, route->sent * sizeof(fs_position)));
+  FS_TRY(fs_reserve(ranks->host, &spread->scratch[1], route->received * sizeof(fs_position)));
+  fs_parallel_for(ranks->threads, route->entries, FS_POINT_GRAIN, pack_positions, spread);
+  double *first = spread->scratch[1].data;
+  *arrived = (fs_view){.stride = sizeof(fs_position), .count = route->received, .components = 3};
+  for (int k = 0; arrived->count && k < 3; k++) arrived->component[k] = (char *)(first + k);
+  return fs_send_packed(ranks, route, sizeof(fs_position), ranks->packed.data, first);
 }
 
 /* The tree needs no lists. Its `target_rank` is the slot of each source as they arrive. */
-static farsum_status take_sources(fs_spread *spread, int threads) {
+static farsum_status take_sources(fs_spread *spread) {
   fs_arena *host = spread->ranks.host;
-  fs_columns arrived;
-  FS_TRY(fs_reserve_columns(spread, &spread->scratch[1], spread->route[FS_SOURCES].received, &arrived));
-  FS_TRY(send_positions(spread, FS_SOURCES, &arrived));
+  fs_points points = {0};
+  FS_TRY(send_sources(spread, &points.sources));
   fs_tree_spec spec = spread->spec;
   spec.no_piles = spec.confined = true;
   spec.wanted = (fs_box){{INFINITY, INFINITY, INFINITY}, {INFINITY, INFINITY, INFINITY}};
-  const fs_points points = {.sources = fs_view_of_doubles(arrived.position[0], 3, arrived.count, false)};
-  FS_TRY(fs_build_tree(&spread->owned, &points, &spec, host, spread->scratch, threads));
-  for (int32_t slot = 0; slot < arrived.count; slot++) spread->owned.tree.source_index[slot] = slot;
-  if (!arrived.length) return FARSUM_OK;
-  FS_TRY(fs_reserve(host, &spread->owned_lengths, arrived.count * sizeof(double)));
+  FS_TRY(fs_build_tree(&spread->owned, &points, &spec, host, spread->scratch, spread->ranks.threads));
+  for (int32_t slot = 0; slot < points.sources.count; slot++) spread->owned.tree.source_index[slot] = slot;
+  if (spread->softening.longest == 0) return FARSUM_OK;
+  FS_TRY(fs_reserve(host, &spread->owned_lengths, points.sources.count * sizeof(double)));
   return fs_send_to_owners(spread, spread->given[FS_SOURCES].length, spread->owned_lengths.data);
 }
 
@@ -71,8 +87,11 @@ static farsum_status take_targets(fs_spread *spread) {
   const fs_route *route = &spread->route[FS_TARGETS];
   fs_columns *targets = &spread->local[FS_TARGETS];
   FS_TRY(fs_reserve_columns(spread, &spread->local_room[FS_TARGETS], FS_MAX(route->received, 1), targets));
-  for (int k = 0; k < 3; k++) targets->position[k][0] = spread->domains.cell->centre[k];
-  FS_TRY(send_positions(spread, FS_TARGETS, targets));
+  for (int k = 0; k < 3; k++) {
+    targets->position[k][0] = spread->domains.cell->centre[k];
+    FS_TRY(fs_send(&spread->ranks, route, sizeof(double), spread->given[FS_TARGETS].position[k],
+                   targets->position[k]));
+  }
   if (!targets->length) return FARSUM_OK;
   targets->length[0] = spread->softening.shortest;
   return fs_send(&spread->ranks, route, sizeof(double), spread->given[FS_TARGETS].length, targets->length);
@@ -123,7 +142,7 @@ farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, con
   FS_TRY(read_cloud(engine, FS_TARGETS, &points->targets, fs_point_count(points) - points->sources.count,
                     &lengths[FS_TARGETS], common_length, &spec->frame));
   FS_TRY(find_owners(engine));
-  FS_TRY(take_sources(spread, engine->context->threads));
+  FS_TRY(take_sources(spread));
   if (spread->separate_targets) FS_TRY(take_targets(spread));
   if (spread->tagged) FS_TRY(take_tags(engine));
   return fs_build_essential_tree(engine, fs_halo_need_of(spread, request, (fs_form){0}));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/parallel.h"
+#include "mpi/moves.h"
 
 enum { STATUSES = 256 };
 
@@ -172,5 +173,11 @@ farsum_status fs_post(fs_ranks *ranks, size_t record_bytes, const void *sent, co
   const double started = fs_seconds();
   ranks->posted = transport->post(transport->link, record_bytes, sent, sent_start, received, received_start);
   ranks->traffic[ranks->account].halo_bytes += halo ? bytes : 0;
-  return account_for(ranks, ranks->posted, started, bytes);
+  FS_TRY(account_for(ranks, ranks->posted, started, bytes));
+  if (own)
+    fs_move_records((fs_moves){.from = (const char *)sent + record_bytes * sent_start[transport->rank],
+                               .to = (char *)received + record_bytes * received_start[transport->rank],
+                               .record_bytes = record_bytes},
+                    own, ranks->threads);
+  return FARSUM_OK;
 }

@@ -21,6 +21,7 @@ typedef struct fs_ranks {
   fs_transport transport;
   fs_arena *host;
   const char *call;
+  int threads;
   bool failed; /* in this call, and all ranks know */
   bool posted;
   int account;
@@ -52,7 +53,7 @@ farsum_status fs_tally_over(fs_ranks *ranks, fs_tally *tally);
 /* The sum of the lower ranks' counts. */
 farsum_status fs_count_before(fs_ranks *ranks, int64_t count, int64_t *before);
 
-/* As in fs_transport. `halo` says where the bytes are counted. */
+/* As in fs_transport, but with this rank's own part. `halo` says where the bytes are counted. */
 farsum_status fs_transpose(fs_ranks *ranks, const int64_t sent[], int64_t received[]);
 farsum_status fs_post(fs_ranks *ranks, size_t record_bytes, const void *sent, const int64_t sent_start[],
                       void *received, const int64_t received_start[], bool halo);

@@ -1,72 +1,120 @@
 /* The results' way from their owners to the caller's arrays. */
+#include "cpu/results.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
 
-static fs_view view_of_records(const double *first, size_t record_bytes, const int entries[], int components,
-                               int64_t count) {
-  fs_view view = {.stride = (int64_t)record_bytes, .count = count, .components = components};
-  for (int k = 0; count && k < components; k++) view.component[k] = (char *)(first + entries[k]);
+/* Some entries of each row's record in the scratch. */
+static fs_view view_of_answers(const fs_engine *engine, size_t record_bytes, bool single, int first,
+                               int components) {
+  fs_view view = {
+      .stride = (int64_t)record_bytes, .count = engine->rows, .components = components, .single = single};
+  for (int k = 0; view.count && k < components; k++)
+    view.component[k] =
+        (char *)engine->spread->scratch->data + (first + k) * (single ? sizeof(float) : sizeof(double));
   return view;
 }
 
-static fs_view view_of_output(const fs_buffer *results, int output, int64_t count) {
-  static const int entries[FS_OUTPUTS][3] = {[FS_POTENTIAL] = {3}, [FS_GRADIENT] = {0, 1, 2}};
-  return view_of_records(results->data, sizeof(fs_result_double), entries[output],
-                         output == FS_GRADIENT ? 3 : 1, count);
+static size_t result_bytes(const fs_spread *spread) {
+  return spread->single_results ? sizeof(fs_result_float) : sizeof(fs_result_double);
 }
 
 static farsum_status reserve_both_ends(fs_spread *spread, size_t record_bytes, fs_buffer *at_home) {
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, spread->rows->received * record_bytes));
-  return fs_reserve(spread->ranks.host, at_home, spread->rows->entries * record_bytes);
+  return fs_reserve(spread->ranks.host, at_home, spread->rows->sent * record_bytes);
 }
 
 static farsum_status fetch_hessians(fs_engine *engine) {
-  static const int entries[2][3] = {{0, 1, 2}, {3, 4, 5}};
   fs_spread *spread = engine->spread;
   FS_TRY(reserve_both_ends(spread, sizeof(fs_hessian), &spread->hessians));
-  for (int part = 0; engine->rows && part < 2; part++) {
-    const fs_view three =
-        view_of_records(spread->scratch->data, sizeof(fs_hessian), entries[part], 3, engine->rows);
-    FS_TRY(engine->backend->store_hessian(engine->state, &three, entries[part], 1));
+  for (int first = 0; engine->rows && first < 6; first += 3) {
+    const fs_view three = view_of_answers(engine, sizeof(fs_hessian), false, first, 3);
+    FS_TRY(engine->backend->store_hessian(engine->state, &three, (int[]){first, first + 1, first + 2}, 1));
   }
-  return fs_send_back(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
-                      spread->hessians.data);
+  return fs_send_back_packed(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
+                             spread->hessians.data);
 }
 
+/* Results that all back ends hold as floats travel as floats. */
 farsum_status fs_fetch_results(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   if (spread->fetched) return fs_agree(&spread->ranks, FARSUM_OK);
-  FS_TRY(reserve_both_ends(spread, sizeof(fs_result_double), &spread->results));
-  const fs_view outputs[FS_OUTPUTS] = {view_of_output(spread->scratch, FS_POTENTIAL, engine->rows),
-                                       view_of_output(spread->scratch, FS_GRADIENT, engine->rows)};
+  fs_arrays held;
+  FS_TRY(fs_find_arrays(engine, &held));
+  bool wide = engine->rows && !held.single_results;
+  FS_TRY(fs_any_over(&spread->ranks, &wide, 1));
+  spread->single_results = !wide;
+  const size_t bytes = result_bytes(spread);
+  FS_TRY(reserve_both_ends(spread, bytes, &spread->results));
+  const fs_view outputs[FS_OUTPUTS] = {[FS_POTENTIAL] = view_of_answers(engine, bytes, !wide, 3, 1),
+                                       [FS_GRADIENT] = view_of_answers(engine, bytes, !wide, 0, 3)};
   FS_TRY(engine->backend->store(engine->state, outputs, (double[FS_OUTPUTS]){1, 1}));
-  FS_TRY(fs_send_back(&spread->ranks, spread->rows, sizeof(fs_result_double), spread->scratch->data,
-                      spread->results.data));
+  FS_TRY(
+      fs_send_back_packed(&spread->ranks, spread->rows, bytes, spread->scratch->data, spread->results.data));
   if (spread->form.hessian) FS_TRY(fetch_hessians(engine));
   spread->fetched = true;
   return FARSUM_OK;
 }
 
+/* The caller's rows are the first, and each of them has gone somewhere. */
+static fs_arrays arrays_at_home(const fs_spread *spread, int64_t rows) {
+  return (fs_arrays){.results = spread->results.data,
+                     .single_results = spread->single_results,
+                     .hessians = spread->hessians.data,
+                     .rows = {(int32_t)rows, spread->rows->place, NULL}};
+}
+
+/* An output on the device is written to the host's `room` first. */
+static farsum_status stage(const fs_engine *engine, const fs_view *output, fs_buffer *room,
+                           fs_view *on_host) {
+  *on_host = *output;
+  if (!output->component[0] || !output->on_device) return FARSUM_OK;
+  FS_TRY(fs_reserve(&engine->context->host, room, output->components * output->count * sizeof(double)));
+  *on_host = fs_view_of_doubles(room->data, output->components, output->count, false);
+  return FARSUM_OK;
+}
+
+static farsum_status deliver(const fs_engine *engine, const fs_view *on_host, const fs_view *output) {
+  return output->component[0] && output->on_device ? fs_copy_to_device(engine, on_host, output) : FARSUM_OK;
+}
+
 farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
                               const double factor[FS_OUTPUTS]) {
-  for (int k = 0; k < FS_OUTPUTS; k++)
-    FS_TRY(fs_copy_out(engine, (fs_copying){view_of_output(&engine->spread->results, k, outputs[k].count),
-                                            outputs[k], .factor = factor[k]}));
+  fs_view on_host[FS_OUTPUTS];
+  int64_t rows = 0;
+  for (int k = 0; k < FS_OUTPUTS; k++) {
+    FS_TRY(stage(engine, &outputs[k], &engine->spread->scratch[k], &on_host[k]));
+    if (outputs[k].component[0]) rows = outputs[k].count;
+  }
+  const fs_arrays arrays = arrays_at_home(engine->spread, rows);
+  fs_cpu_store(&arrays, on_host, factor, engine->context->threads);
+  for (int k = 0; k < FS_OUTPUTS; k++) FS_TRY(deliver(engine, &on_host[k], &outputs[k]));
   return FARSUM_OK;
 }
 
 farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],
                                       double factor) {
-  const fs_view three =
-      view_of_records(engine->spread->hessians.data, sizeof(fs_hessian), entries, 3, output->count);
-  return fs_copy_out(engine, (fs_copying){three, *output, .factor = factor});
+  fs_view on_host;
+  FS_TRY(stage(engine, output, engine->spread->scratch, &on_host));
+  const fs_arrays arrays = arrays_at_home(engine->spread, output->component[0] ? output->count : 0);
+  fs_cpu_store_hessian(&arrays, &on_host, entries, factor, engine->context->threads);
+  return deliver(engine, &on_host, output);
+}
+
+static farsum_status sort_by_row(fs_spread *spread, size_t record_bytes, const fs_buffer *packed,
+                                 fs_buffer *by_row) {
+  FS_TRY(fs_reserve(spread->ranks.host, by_row, spread->rows->entries * record_bytes));
+  fs_unpack(&spread->ranks, spread->rows, record_bytes, packed->data, by_row->data);
+  return FARSUM_OK;
 }
 
 /* Where the particles were alone, the images have been charged since the load. */
 farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job) {
-  const fs_spread *spread = engine->spread;
+  fs_spread *spread = engine->spread;
   FS_TRY(fs_fetch_results(engine));
+  FS_TRY(sort_by_row(spread, result_bytes(spread), &spread->results, &spread->by_row[0]));
+  if (spread->form.hessian)
+    FS_TRY(sort_by_row(spread, sizeof(fs_hessian), &spread->hessians, &spread->by_row[1]));
   if (engine->particles_alone) {
     const fs_slots *slots = &engine->images->slots;
     const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),
@@ -75,8 +123,9 @@ farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job) {
   }
   FS_TRY(fs_describe_pairs(engine, &job->pairs));
   job->pairs.kin = (fs_kinship){0};
-  job->pairs.arrays = (fs_arrays){.results = spread->results.data,
-                                  .hessians = spread->form.hessian ? spread->hessians.data : NULL};
+  job->pairs.arrays = (fs_arrays){.results = spread->by_row[0].data,
+                                  .single_results = spread->single_results,
+                                  .hessians = spread->form.hessian ? spread->by_row[1].data : NULL};
   job->charge = fs_strength_column(&spread->given_strengths, engine->vector);
   for (int k = 0; k < 3; k++) {
     job->pairs.arrays.tree.target[k] = spread->given[FS_SOURCES].position[k];

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tree/chunks.h"
+
 farsum_status fs_check_rank_load(fs_ranks *ranks, int64_t records) {
   if (records <= FARSUM_MAX_COUNT) return FARSUM_OK;
   return fs_fail(ranks->host->error, FARSUM_ERROR_COUNT,
@@ -38,65 +40,97 @@ farsum_status fs_add_entries(fs_ranks *ranks, fs_route *route, int32_t destinati
   return FARSUM_OK;
 }
 
-static size_t lay_out(fs_route *route, int ranks, int64_t **next) {
+/* A counting sort of the entries by their destinations. */
+typedef struct {
+  fs_route *route;
+  fs_chunks chunks;
+  int32_t *next; /* [chunk][1 + destination]: how many entries; then the place of the next */
+  int64_t row;   /* of that table, in whole cache lines */
+} planner;
+
+static size_t lay_out(planner *job, int ranks) {
+  fs_route *route = job->route;
   fs_layout layout = {route->planned.data, 0};
   route->sent_start = fs_take(&layout, (ranks + 1) * sizeof(int64_t));
   route->received_start = fs_take(&layout, (ranks + 1) * sizeof(int64_t));
-  *next = fs_take(&layout, ranks * sizeof(int64_t));
+  job->next = fs_take(&layout, job->chunks.count * job->row * sizeof(int32_t));
   route->place = fs_take(&layout, route->entries * sizeof(int32_t));
   return layout.used;
 }
 
+static int32_t *row_of(const planner *job, int64_t chunk) { return job->next + chunk * job->row + 1; }
+
+static void count_chunk(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const planner *job = context;
+  const int32_t *destination = job->route->destination;
+  int32_t *count = row_of(job, begin / job->chunks.grain);
+  memset(count - 1, 0, job->row * sizeof *count);
+  for (int64_t entry = begin; entry < end; entry++) count[destination[entry]]++;
+}
+
+static void place_chunk(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const planner *job = context;
+  const int32_t *destination = job->route->destination;
+  int32_t *next = row_of(job, begin / job->chunks.grain), *place = job->route->place;
+  for (int64_t entry = begin; entry < end; entry++)
+    place[entry] = destination[entry] == FS_NOWHERE ? FS_NOWHERE : next[destination[entry]]++;
+}
+
 farsum_status fs_plan_route(fs_ranks *ranks, fs_route *route) {
   const int all = ranks->transport.ranks;
-  int64_t *next = NULL;
-  FS_TRY(fs_reserve(ranks->host, &route->planned, lay_out(route, all, &next)));
-  (void)lay_out(route, all, &next);
-  memset(route->sent_start, 0, (all + 1) * sizeof(int64_t));
-  for (int32_t entry = 0; entry < route->entries; entry++) route->sent_start[route->destination[entry] + 1]++;
+  planner job = {route, fs_cut(route->entries, FS_POINT_GRAIN, ranks->threads),
+                 .row = 16 * fs_ceil_div(all + 1, 16)};
+  FS_TRY(fs_reserve(ranks->host, &route->planned, lay_out(&job, all)));
+  (void)lay_out(&job, all);
+  fs_for_chunks(ranks->threads, job.chunks, count_chunk, &job);
+  route->sent = 0;
+  for (int rank = 0; rank < all; rank++) {
+    const int32_t first = route->sent;
+    for (int64_t chunk = 0; chunk < job.chunks.count; chunk++) {
+      int32_t *next = &row_of(&job, chunk)[rank];
+      route->sent += *next;
+      *next = route->sent - *next;
+    }
+    route->sent_start[rank + 1] = route->sent - first;
+  }
+  fs_for_chunks(ranks->threads, job.chunks, place_chunk, &job);
   FS_TRY(fs_transpose(ranks, route->sent_start + 1, route->received_start + 1));
   route->sent_start[0] = route->received_start[0] = 0;
   for (int rank = 0; rank < all; rank++) {
-    next[rank] = route->sent_start[rank];
     route->sent_start[rank + 1] += route->sent_start[rank];
     route->received_start[rank + 1] += route->received_start[rank];
   }
   FS_TRY(fs_check_rank_load(ranks, route->received_start[all]));
-  route->sent = (int32_t)route->sent_start[all], route->received = (int32_t)route->received_start[all];
-  for (int32_t entry = 0; entry < route->entries; entry++) {
-    const int32_t destination = route->destination[entry];
-    route->place[entry] = destination == FS_NOWHERE ? FS_NOWHERE : (int32_t)next[destination]++;
-  }
+  route->received = (int32_t)route->received_start[all];
   return FARSUM_OK;
 }
 
-/* The usual sizes are constants here, which spares each record a call. */
-static inline void copy_record(char *to, const char *from, size_t bytes) {
-  if (bytes == sizeof(double))
-    memcpy(to, from, sizeof(double));
-  else if (bytes == 4 * sizeof(double))
-    memcpy(to, from, 4 * sizeof(double));
-  else if (bytes == sizeof(int32_t))
-    memcpy(to, from, sizeof(int32_t));
-  else
-    memcpy(to, from, bytes);
+void fs_pack(const fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
+             void *packed) {
+  fs_move_records((fs_moves){items, route->item, packed, route->place, record_bytes}, route->entries,
+                  ranks->threads);
 }
 
-void fs_pack(const fs_route *route, size_t record_bytes, const void *items, void *packed) {
-  const int32_t *place = route->place, *item = route->item;
-  for (int32_t entry = 0, end = route->entries; entry < end; entry++)
-    if (place[entry] != FS_NOWHERE)
-      copy_record((char *)packed + place[entry] * record_bytes,
-                  (const char *)items + (item ? item[entry] : entry) * record_bytes, record_bytes);
+void fs_unpack(const fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *packed,
+               void *by_entry) {
+  fs_move_records((fs_moves){packed, route->place, by_entry, NULL, record_bytes}, route->entries,
+                  ranks->threads);
+}
+
+farsum_status fs_send_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *packed,
+                             void *received) {
+  FS_TRY(
+      fs_post(ranks, record_bytes, packed, route->sent_start, received, route->received_start, route->halo));
+  return fs_wait(ranks);
 }
 
 farsum_status fs_send(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
                       void *received) {
   FS_TRY(fs_reserve(ranks->host, &ranks->packed, route->sent * record_bytes));
-  fs_pack(route, record_bytes, items, ranks->packed.data);
-  FS_TRY(fs_post(ranks, record_bytes, ranks->packed.data, route->sent_start, received, route->received_start,
-                 route->halo));
-  return fs_wait(ranks);
+  fs_pack(ranks, route, record_bytes, items, ranks->packed.data);
+  return fs_send_packed(ranks, route, record_bytes, ranks->packed.data, received);
 }
 
 farsum_status fs_send_into(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
@@ -105,21 +139,18 @@ farsum_status fs_send_into(fs_ranks *ranks, const fs_route *route, size_t record
   return fs_send(ranks, route, record_bytes, items, received->data);
 }
 
+farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes,
+                                  const void *answers, void *packed) {
+  FS_TRY(
+      fs_post(ranks, record_bytes, answers, route->received_start, packed, route->sent_start, route->halo));
+  return fs_wait(ranks);
+}
+
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,
                            void *by_entry) {
   FS_TRY(fs_reserve(ranks->host, &ranks->packed, route->sent * record_bytes));
-  const char *packed = ranks->packed.data;
-  FS_TRY(fs_post(ranks, record_bytes, answers, route->received_start, ranks->packed.data, route->sent_start,
-                 route->halo));
-  FS_TRY(fs_wait(ranks));
-  const int32_t *place = route->place;
-  for (int32_t entry = 0, end = route->entries; entry < end; entry++) {
-    char *to = (char *)by_entry + entry * record_bytes;
-    if (place[entry] == FS_NOWHERE)
-      memset(to, 0, record_bytes);
-    else
-      copy_record(to, packed + place[entry] * record_bytes, record_bytes);
-  }
+  FS_TRY(fs_send_back_packed(ranks, route, record_bytes, answers, ranks->packed.data));
+  fs_unpack(ranks, route, record_bytes, ranks->packed.data, by_entry);
   return FARSUM_OK;
 }
 

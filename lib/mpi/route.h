@@ -3,9 +3,8 @@
 #ifndef FS_ROUTE_H
 #define FS_ROUTE_H
 
+#include "mpi/moves.h"
 #include "mpi/ranks.h"
-
-enum { FS_NOWHERE = -1 };
 
 /* Starts as all zeros, and must not move. */
 typedef struct {
@@ -33,7 +32,15 @@ farsum_status fs_add_entries(fs_ranks *ranks, fs_route *route, int32_t destinati
 farsum_status fs_plan_route(fs_ranks *ranks, fs_route *route);
 
 /* Sorts the items' records as they are sent. */
-void fs_pack(const fs_route *route, size_t record_bytes, const void *items, void *packed);
+void fs_pack(const fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
+             void *packed);
+
+/* The reverse, with zeros for an entry that goes nowhere. */
+void fs_unpack(const fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *packed,
+               void *by_entry);
+
+farsum_status fs_send_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *packed,
+                             void *received);
 
 farsum_status fs_send(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
                       void *received);
@@ -42,7 +49,9 @@ farsum_status fs_send(fs_ranks *ranks, const fs_route *route, size_t record_byte
 farsum_status fs_send_into(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
                            fs_buffer *received);
 
-/* From an answer to each record received to one for each entry: zeros for an entry that goes nowhere. */
+/* From an answer to each record received to one for each record sent; or for each entry. */
+farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes,
+                                  const void *answers, void *packed);
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,
                            void *by_entry);
 

@@ -79,8 +79,9 @@ typedef struct fs_spread {
   fs_route route[FS_CLOUDS], chosen_rows;
   const fs_route *rows; /* one of those */
   fs_strength_columns given_strengths;
-  bool fetched;
-  fs_buffer given_room[FS_CLOUDS], results, hessians;
+  bool fetched, single_results;
+  fs_buffer results, hessians; /* in the order in which their rows were sent */
+  fs_buffer given_room[FS_CLOUDS], by_row[2];
 
   /* At the owner. */
   fs_domains domains;
@@ -123,7 +124,7 @@ fs_view fs_view_of_doubles(const double *first, int components, int64_t count, b
 
 /* Copies between the host and an array of the caller or the back end. The host's side is as above. */
 farsum_status fs_copy_in(const fs_engine *engine, fs_copying job);
-farsum_status fs_copy_out(const fs_engine *engine, fs_copying job);
+farsum_status fs_copy_to_device(const fs_engine *engine, const fs_view *on_host, const fs_view *to);
 
 /* A column of a view times `scale`; without the view, all are `common`. */
 farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, double scale, double common,

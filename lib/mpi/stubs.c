@@ -2,6 +2,7 @@
 #include "mpi/spread.h"
 #include "schedule/exposure.h"
 #include "schedule/steps.h"
+#include "tree/chunks.h"
 
 /* The back end has a cell for each stub that is sent, in the order of the route, and then for each received.
  */
@@ -12,7 +13,7 @@ farsum_status fs_find_stubs(fs_engine *engine) {
   const size_t count = (size_t)route->sent + route->received;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, count * sizeof(fs_stub)));
   fs_stub *stub = spread->scratch->data;
-  fs_pack(route, sizeof *stub, spread->halo.offered_stub.data, stub);
+  fs_pack(&spread->ranks, route, sizeof *stub, spread->halo.offered_stub.data, stub);
   memcpy(stub + route->sent, spread->halo.received_stub.data, route->received * sizeof *stub);
   FS_TRY(fs_upload(engine, &room->stubs, stub, count * sizeof *stub));
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub_cells, count * sizeof(int32_t)));
@@ -66,16 +67,20 @@ const fs_census *fs_census_of_stubs(const fs_engine *engine) {
          (int64_t)engine->vector * engine->spread->halo.stubs.received;
 }
 
+static void count_leaves(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fs_model *model = context;
+  memset(model->census + begin, 0, (end - begin) * sizeof *model->census);
+  for (int32_t cell = (int32_t)begin; cell < end; cell++)
+    if (fs_is_leaf(&model->arrays.tree, cell)) fs_count_leaf(model, cell);
+}
+
 static void count_owned_cells(const fs_engine *engine, fs_census census[]) {
   fs_model model = {.arrays = fs_arrays_of_slots(engine), .kin = engine->kin, .census = census};
-  const fs_tree *tree = &model.arrays.tree;
+  const int32_t groups = model.arrays.tree.groups;
   if (model.kin.original) model.kin.original = engine->spread->relations.original.data;
-  memset(census, 0, 8 * (size_t)tree->groups * sizeof *census);
-  for (int32_t group = tree->groups - 1; group >= 0; group--) {
-    for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
-      if (fs_is_leaf(tree, cell)) fs_count_leaf(&model, cell);
-    if (group) fs_count_parent(&model, group);
-  }
+  fs_parallel_for(engine->context->threads, 8 * (int64_t)groups, FS_CELL_GRAIN, count_leaves, &model);
+  for (int32_t group = groups - 1; group > 0; group--) fs_count_parent(&model, group);
 }
 
 farsum_status fs_send_census(fs_engine *engine) {

@@ -19,8 +19,8 @@ typedef struct {
   bool (*broadcast)(void *link, void *data, int bytes, int root);
   /* Rank r gets sent[r]. */
   bool (*transpose)(void *link, const int64_t sent[], int64_t received[]);
-  /* Starts to send rank r the records from sent_start[r] up to sent_start[r + 1], and to receive likewise, in
-   * amounts of any size. `wait` ends it. Only the functions above may be called in between. */
+  /* Starts to send each other rank r the records from sent_start[r] up to sent_start[r + 1], and to receive
+   * likewise, in amounts of any size. `wait` ends it. Only the functions above may be called in between. */
   bool (*post)(void *link, size_t record_bytes, const void *sent, const int64_t sent_start[], void *received,
                const int64_t received_start[]);
   bool (*wait)(void *link);

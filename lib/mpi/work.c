@@ -1,11 +1,11 @@
 #include "mpi/work.h"
 
-/* Shares of a target's cost where P2P and M2L balance, which is in leaves of BEST_FILL times the largest. A
+/* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A
  * point that is only a source costs the rest. */
-#define SHARE_OF_P2P 0.35
-#define SHARE_OF_M2L 0.35
+#define SHARE_OF_P2P 0.47
+#define SHARE_OF_M2L 0.23
 #define SHARE_OF_REST 0.3
-#define BEST_FILL 0.38
+#define USUAL_FILL 0.38
 
 /* The part of a cell's edge that its points fill, as if evenly. Few samples say little. */
 static double filled_edge(const fs_crowd *crowd, double samples, int axis) {
@@ -31,7 +31,7 @@ double fs_expected_work(const fs_crowd *crowd, double copies, int32_t leaf_size)
   for (int k = 0; k < 3; k++) edge[k] = filled_edge(crowd, crowd->points / copies, k);
   for (int i = 0; i < count; i++) {
     const double held = fmax(points_a_leaf(densities[i] * crowd->points, edge, leaf_size), leaf_size / 8.0);
-    const double fill = held / (BEST_FILL * leaf_size);
+    const double fill = held / (USUAL_FILL * leaf_size);
     cost += (SHARE_OF_P2P * fill + SHARE_OF_M2L / fill) / count;
   }
   return SHARE_OF_REST * crowd->points + cost * crowd->targets;

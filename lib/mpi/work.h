@@ -15,7 +15,7 @@ static inline void fs_join_crowd(fs_crowd *crowd, const double at[3], bool targe
   for (int k = 0; k < 3; k++) crowd->first[k] += copies * at[k], crowd->second[k] += copies * at[k] * at[k];
 }
 
-/* In units of a target in leaves of the best size. Each sample stood for `copies` points. */
+/* In units of a target in leaves of the usual size. Each sample stood for `copies` points. */
 double fs_expected_work(const fs_crowd *crowd, double copies, int32_t leaf_size);
 
 #endif

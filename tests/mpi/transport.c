@@ -57,7 +57,7 @@ static void long_messages_arrive_whole(void) {
     int64_t wrong = 0;
     for (int r = 0; r < ranks; r++)
       for (int64_t i = 0; i < (in[r + 1] - in[r]) * RECORD_BYTES; i++)
-        wrong += received[in[r] * RECORD_BYTES + i] != byte_between(r, rank, i);
+        wrong += received[in[r] * RECORD_BYTES + i] != (r == rank ? 0 : byte_between(r, rank, i));
     CHECK(wrong == 0);
   }
 }
