@@ -8,7 +8,7 @@
 #include "tree/cells.h"
 
 /* For each rank's share: the samples that stand for it, and the leaves that it has at least. */
-enum { SAMPLES_A_SHARE = 1 << 14, LEAVES_A_SHARE = 64, POINT_GRAIN = 1 << 14 };
+enum { SAMPLES_A_SHARE = 1 << 14, LEAVES_A_SHARE = 64, POINT_GRAIN = 1 << 14, FEW_POINTS = 1 << 15 };
 
 typedef struct {
   double at[3];
@@ -145,8 +145,26 @@ static void deal_out(const divider *job, int32_t number, heading way, double sha
 typedef struct {
   const fs_domain *cell;
   const fs_cloud *cloud;
-  double *longest; /* [cell] */
+  double *longest;   /* [cell] */
+  fs_grid grid;      /* the cells of one level */
+  int32_t *shortcut; /* [z][y][x] in that grid: the cell, or the leaf that holds it */
 } locating;
+
+static void fill_shortcuts(const locating *job, int32_t number, int32_t corner, int32_t across) {
+  const int32_t steps = job->grid.steps, half = across / 2, child = job->cell[number].child;
+  if (!half) job->shortcut[corner] = number;
+  for (int octant = 0; half && octant < 8; octant++)
+    fill_shortcuts(job, child ? child + octant : number,
+                   corner + half * ((octant & 1) + steps * ((octant >> 1 & 1) + steps * (octant >> 2))),
+                   half);
+}
+
+static int32_t take_shortcut(const locating *job, double *const position[3], int64_t point) {
+  int64_t entry = 0;
+  for (int k = 2; k >= 0; k--)
+    entry = entry * job->grid.steps + fs_grid_index(&job->grid, position[k][point], k);
+  return job->shortcut[entry];
+}
 
 /* Threads seldom meet here, as the value seldom rises. */
 static void raise_to(double *largest, double value) {
@@ -173,27 +191,36 @@ static void find_owners(void *context, int64_t begin, int64_t end, int worker) {
   double *const *position = job->cloud->columns.position;
   for (int64_t first = begin; first < end; first += ABREAST) {
     const int count = (int)FS_MIN(ABREAST, end - first);
-    int32_t leaf[ABREAST] = {0};
-    for (int32_t moved = 1; moved;) {
-      moved = 0;
+    int32_t leaf[ABREAST], deeper = 0;
+    for (int i = 0; i < count; i++) {
+      leaf[i] = take_shortcut(job, position, first + i);
+      deeper |= job->cell[leaf[i]].child;
+    }
+    while (deeper) {
+      deeper = 0;
       for (int i = 0; i < count; i++) {
         const fs_domain *cell = &job->cell[leaf[i]];
         const int octant = fs_octant_around(cell->centre, position[0][first + i], position[1][first + i],
                                             position[2][first + i]);
         leaf[i] = FS_MAX(leaf[i], cell->child + (octant & -(cell->child != 0)));
-        moved |= cell->child;
+        deeper |= job->cell[leaf[i]].child;
       }
     }
     for (int i = 0; i < count; i++) address(job, first + i, leaf[i]);
   }
 }
 
-static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS]) {
+static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
+                            const fs_frame *frame) {
+  const int levels = cloud[0].columns.count + (int64_t)cloud[1].columns.count < FEW_POINTS ? 2 : 5;
+  FS_TRY(fs_reserve(ranks->host, &domains->shortcuts, sizeof(int32_t) << 3 * levels));
   double *longest = domains->counts.data;
   for (int32_t number = 0; number < domains->cells; number++) longest[number] = -1;
-  for (int k = 0; k < FS_CLOUDS; k++)
-    fs_parallel_for(ranks->threads, cloud[k].columns.count, POINT_GRAIN, find_owners,
-                    &(locating){domains->cell, &cloud[k], longest});
+  locating job = {domains->cell, cloud, longest, fs_make_grid(frame->corner, frame->side, levels),
+                  domains->shortcuts.data};
+  fill_shortcuts(&job, 0, 0, job.grid.steps);
+  for (; job.cloud < cloud + FS_CLOUDS; job.cloud++)
+    fs_parallel_for(ranks->threads, job.cloud->columns.count, POINT_GRAIN, find_owners, &job);
   FS_TRY(fs_max_over(ranks, longest, domains->cells));
   for (int32_t number = domains->cells - 1; number >= 0; number--) {
     fs_domain *cell = &domains->cell[number];
@@ -221,5 +248,5 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud 
   for (int32_t number = 0; number < domains->cells; number++)
     work += domains->cell[number].child ? 0 : work_of(&job, number);
   deal_out(&job, 0, (heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
-  return locate(domains, ranks, cloud);
+  return locate(domains, ranks, cloud, &spec->frame);
 }

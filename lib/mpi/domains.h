@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
   fs_domain *cell; /* the root first, and children after their parents */
   int32_t cells;
-  fs_buffer room, samples, counts;
+  fs_buffer room, samples, counts, shortcuts;
 } fs_domains;
 
 enum { FS_CLOUDS = 2 }; /* the sources, and separate targets */

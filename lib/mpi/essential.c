@@ -20,6 +20,7 @@ static farsum_status guide_to(fs_spread *spread, const fs_stub *stub, int32_t la
   fs_halo *halo = &spread->halo;
   fs_domain cell = fs_root_domain(&spread->spec.frame);
   int64_t entry = ROOT_ENTRY;
+  halo->guide_depth = FS_MAX(halo->guide_depth, stub->level);
   for (int level = 0; level < stub->level; level++) {
     if (!((int32_t *)halo->guide.data)[entry]) {
       FS_TRY(add_row(halo, spread->ranks.host));
@@ -37,6 +38,7 @@ static farsum_status guide_to(fs_spread *spread, const fs_stub *stub, int32_t la
 static farsum_status make_guide(fs_spread *spread) {
   fs_halo *halo = &spread->halo;
   const fs_stub *offered = halo->offered_stub.data, *received = halo->received_stub.data;
+  halo->guide_depth = 0;
   for (halo->guide_rows = 0; halo->guide_rows < 2;) FS_TRY(add_row(halo, spread->ranks.host));
   FS_TRY(guide_to(spread, &(fs_stub){.level = 1}, 0));
   for (int32_t i = 0; i < halo->offers; i++) FS_TRY(guide_to(spread, &offered[i], 0));
@@ -89,6 +91,7 @@ static farsum_status build(fs_engine *engine) {
   fs_extent unused;
   FS_TRY(fs_upload(engine, guide, spread->halo.guide.data, spread->halo.guide_rows * (size_t)ROW_BYTES));
   spec.guide = engine->context->host_tree ? spread->halo.guide.data : guide->data;
+  spec.guide_depth = spread->halo.guide_depth;
   if (backend->kind == FARSUM_BACKEND_CUDA) FS_TRY(backend->survey(engine->state, &points, &unused));
   FS_TRY(backend->build(engine->state, &points, &spec, &engine->shape));
   engine->sources = points.sources.count;

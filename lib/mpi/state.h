@@ -48,7 +48,7 @@ typedef struct {
   int32_t offers, offered_stand_ins;
   fs_buffer offer, offered_stub, received_stub;
   fs_buffer mixtures, peers, guide;
-  int32_t guide_rows;
+  int32_t guide_rows, guide_depth;
   fs_buffer multipoles[2], census, stand_in_charges[2]; /* pairs are outgoing and incoming */
 } fs_halo;
 

@@ -51,6 +51,7 @@ typedef struct {
    * only acts through its multipole. Zero leaves it to the rules. Row 0 is all zeros, and row 1 starts with
    * the root. */
   const int32_t *guide;
+  int32_t guide_depth; /* the level of its smallest cells */
 } fs_tree_spec;
 
 FS_SHARED double fs_to_frame(const fs_frame *frame, double x, int axis) {

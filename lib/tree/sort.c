@@ -56,7 +56,7 @@ static fs_keyed_points places_from(const fs_builder *builder, bool spare, int64_
 
 static int32_t unsorted_run(const fs_builder *builder, int levels_left) {
   const fs_tree_spec *spec = &builder->draft.spec;
-  return spec->guide || FS_MAX_KEY_LEVELS - levels_left < spec->even.level
+  return FS_MAX_KEY_LEVELS - levels_left < FS_MAX(spec->even.level, spec->guide_depth)
              ? 1
              : FS_MIN(spec->leaf_size, UNSORTED_RUN);
 }
