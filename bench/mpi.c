@@ -4,6 +4,7 @@
  *   seconds             farsum_set_points and farsum_evaluate, on the slowest rank
  *   *_balance           the largest rank's over the mean; that of time leaves out the time in MPI
  *   the rest            the largest of any rank
+ *   private_bytes       resident, less the pages that are shared, as MPI's buffers are by all ranks of a node
  *   *_error             the contract's, at sampled targets
  *
  * A launcher may bind a rank to fewer cores than it has threads, which the column "cores" shows. */
@@ -14,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include "support/random.h"
 
@@ -290,7 +291,23 @@ static void measure_in_a_cell(farsum_plan *plan, const share *own, double errors
   errors[1] = verified.report[FARSUM_REPORT_GRADIENT_ERROR];
 }
 
-static void print_summary(const step *best, double first_seconds, double peak_bytes, const double errors[2]) {
+typedef struct {
+  double resident, unshared;
+} memory;
+
+/* A plan's buffers only grow, so this is the peak as well. */
+static memory memory_in_use(void) {
+  char line[256] = "", *rest = line;
+  FILE *file = fopen("/proc/self/statm", "r");
+  if (!file) return (memory){NAN, NAN};
+  const bool read = fgets(line, sizeof line, file);
+  (void)fclose(file);
+  double bytes[3]; /* mapped, resident and shared */
+  for (int i = 0; i < 3; i++) bytes[i] = read ? strtod(rest, &rest) * (double)sysconf(_SC_PAGESIZE) : NAN;
+  return (memory){bytes[1], bytes[1] - bytes[2]};
+}
+
+static void print_summary(const step *best, double first_seconds, memory used, const double errors[2]) {
   const double *report = best->report;
   const struct {
     const char *name;
@@ -304,7 +321,8 @@ static void print_summary(const step *best, double first_seconds, double peak_by
       {"p2p_balance", balance(report[FARSUM_REPORT_P2P_PAIRS])},
       {"m2l_balance", balance(report[FARSUM_REPORT_M2L_PAIRS])},
       {"points_balance", balance(report[FARSUM_REPORT_OWNED_POINTS])},
-      {"peak_resident_bytes", peak_bytes},
+      {"resident_bytes", used.resident},
+      {"private_bytes", used.unshared},
   };
   static const farsum_report_item items[] = {FARSUM_REPORT_HOST_BYTES,     FARSUM_REPORT_DEVICE_BYTES,
                                              FARSUM_REPORT_BYTES_RECEIVED, FARSUM_REPORT_HALO_BYTES,
@@ -361,13 +379,12 @@ int main(int argc, char **argv) {
     const step next = take_step(plan, &own);
     if (over_ranks(next.seconds, MPI_MAX) < over_ranks(best.seconds, MPI_MAX)) best = next;
   }
-  struct rusage used = {0};
-  (void)getrusage(RUSAGE_SELF, &used);
+  const memory used = memory_in_use();
 
   double errors[2] = {NAN, NAN};
   if (chosen.samples && chosen.workload == PERIODIC) measure_in_a_cell(plan, &own, errors);
   if (chosen.samples && chosen.workload != PERIODIC) measure_in_open_space(&own, errors);
-  print_summary(&best, first.seconds, 1024.0 * (double)used.ru_maxrss, errors);
+  print_summary(&best, first.seconds, used, errors);
   if (chosen.phases) print_each_rank(&best);
 
   farsum_plan_destroy(plan);
