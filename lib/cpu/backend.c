@@ -5,6 +5,7 @@
 
 #include "cpu/control.h"
 #include "cpu/expansions.h"
+#include "cpu/mend.h"
 #include "cpu/results.h"
 #include "cpu/soften.h"
 #include "cpu/steps.h"
@@ -374,7 +375,7 @@ static farsum_status expose(void *state, const struct fs_model *model) {
 }
 
 static farsum_status mend(void *state, const struct fs_model *model, int32_t outliers) {
-  fs_cpu_mend(model, outliers, threads_of(state));
+  fs_cpu_mend(model, outliers, kernels_in(state, false), threads_of(state));
   return FARSUM_OK;
 }
 

@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "schedule/audit.h"
 #include "schedule/exposure.h"
-#include "schedule/mend.h"
 #include "schedule/misfit.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
@@ -115,30 +114,6 @@ void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
   }
   const fs_outlook m2p = climb(model, threads, weigh_group);
   *outlook = fs_merge_outlooks(m2p, run(model, threads, grade_batch, 0, fs_model_batches(model)));
-}
-
-typedef struct {
-  const fs_model *model;
-  int32_t outliers, parts;
-} mending;
-
-/* A part's sources stay in the cache for one outlier after another. */
-static void fill_slots(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const mending *job = context;
-  for (int32_t part = (int32_t)begin; part < end; part++)
-    for (int32_t outlier = 0; outlier < job->outliers; outlier++)
-      job->model->slot[outlier * job->parts + part] =
-          fs_sum_slot(job->model, outlier, part, job->parts, 0, 1);
-}
-
-void fs_cpu_mend(const fs_model *model, int32_t outliers, int threads) {
-  mending job = {model, outliers, fs_mending_parts(model, outliers, 4096)};
-  fs_parallel_for(threads, job.parts, 1, fill_slots, &job);
-  for (int32_t outlier = 0; outlier < outliers; outlier++) {
-    const fs_field field = fs_gather_slots(model, outlier, job.parts, 0, 1);
-    fs_set_result(&model->arrays, model->outlier[outlier], &field);
-  }
 }
 
 void fs_cpu_compare(const fs_arrays *arrays, const fs_sample *samples, int64_t count, fs_misfit *misfit) {

@@ -54,10 +54,6 @@ FS_SHARED fs_image fs_find_image(const fs_excluding *job, int32_t target, int64_
   return image;
 }
 
-FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
-  return !arrays->dipole[0] && !arrays->hessians && !arrays->softening.source;
-}
-
 /* With `plain` a constant, the commonest sum is compiled alone. */
 FS_SHARED fs_field fs_image_field(const fs_arrays *arrays, bool plain, int32_t target, const fs_image *image,
                                   double factor) {

@@ -39,11 +39,6 @@ double fs_lattice_radius(const fs_lattice *lattice);
 /* The least distance between opposite faces, over the periodic directions. */
 double fs_smallest_width(const fs_lattice *lattice);
 
-/* The squared distance within which an image is the nearest. */
-static inline double fs_surely_nearest(const fs_lattice *lattice) {
-  return fs_square(0.499 * fs_smallest_width(lattice));
-}
-
 /* For points whose coordinates along the edges have these bounds. */
 fs_window fs_choose_window(const fs_lattice *lattice, const double least[3], const double most[3]);
 
@@ -78,27 +73,46 @@ FS_SHARED fs_fraction fs_place_in_window(const fs_window *window, const double p
 FS_SHARED void fs_wrap(const fs_window *window, double position[3]) {
   const fs_fraction place = fs_place_in_window(window, position);
   for (int k = 2; k >= 0; k--) {
+    if (k < window->lattice.periodic && place.along[k] >= 0 && place.along[k] < 1) continue;
     const double edges = k < window->lattice.periodic ? floor(place.along[k]) : window->removed[k];
     for (int i = 0; i < 3; i++)
       if (edges != 0) position[i] = fma(-edges, window->lattice.edge[k][i], position[i]);
   }
 }
 
+/* The squared distance within which an image is the nearest: just under half the smallest width. */
+FS_SHARED double fs_surely_nearest(const fs_lattice *lattice) {
+  double steepest = 0;
+  FS_UNROLL for (int k = 0; k < 3; k++) steepest =
+      k < lattice->periodic ? FS_MAX(steepest, fs_dot(lattice->dual[k], lattice->dual[k])) : steepest;
+  return 0.249 / steepest;
+}
+
+FS_SHARED double fs_square_when_moved(const fs_lattice *lattice, const double apart[3], fs_fraction by) {
+  double moved[3] = {apart[0], apart[1], apart[2]};
+  fs_move(lattice, by, moved);
+  return fs_dot(moved, moved);
+}
+
 /* The whole edges that make `apart` shortest. The answer for minus `apart` is minus this, even in a tie. */
 FS_SHARED fs_fraction fs_nearest_image(const fs_lattice *lattice, const double apart[3]) {
+  const fs_fraction fraction = fs_fraction_of(lattice, apart);
+  fs_fraction rounded;
+  FS_UNROLL for (int k = 0; k < 3; k++) rounded.along[k] =
+      k < lattice->periodic ? -rint(fraction.along[k]) : 0;
+  if (fs_square_when_moved(lattice, apart, rounded) < fs_surely_nearest(lattice)) return rounded;
+
   const double first = apart[0] != 0 ? apart[0] : (apart[1] != 0 ? apart[1] : apart[2]);
   const double sign = first < 0 ? -1 : 1;
-  const fs_fraction fraction = fs_fraction_of(lattice, apart);
   fs_fraction best = {{0, 0, 0}};
   double least = INFINITY;
   for (int tried = 0; tried < (lattice->periodic == 3 ? 27 : (lattice->periodic == 2 ? 9 : 3)); tried++) {
     const int step[3] = {tried % 3, tried / 3 % 3, tried / 9};
-    double moved[3] = {apart[0], apart[1], apart[2]};
     fs_fraction by;
     for (int k = 0; k < 3; k++)
-      by.along[k] = k < lattice->periodic ? sign * (step[k] - 1) - rint(fraction.along[k]) : 0;
-    fs_move(lattice, by, moved);
-    if (fs_dot(moved, moved) < least) least = fs_dot(moved, moved), best = by;
+      by.along[k] = k < lattice->periodic ? sign * (step[k] - 1) + rounded.along[k] : 0;
+    const double square = fs_square_when_moved(lattice, apart, by);
+    if (square < least) least = square, best = by;
   }
   return best;
 }

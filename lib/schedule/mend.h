@@ -11,6 +11,14 @@ FS_SHARED int32_t fs_mending_parts(const fs_model *model, int32_t outliers, int3
   return (int32_t)FS_MIN(FS_MENDING_SLOTS / outliers, fs_ceil_div(model->arrays.tree.sources, shortest_part));
 }
 
+FS_SHARED int32_t fs_start_of_part(const fs_model *model, int32_t part, int32_t parts) {
+  return (int32_t)((int64_t)model->arrays.tree.sources * part / parts);
+}
+
+FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
+  return !arrays->dipole[0] && !arrays->hessians && !arrays->softening.source;
+}
+
 FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
                                   int step) {
   const fs_tree *tree = &arrays->tree;
@@ -54,10 +62,9 @@ FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, in
 FS_SHARED fs_field fs_sum_slot(const fs_model *model, int32_t outlier, int32_t part, int32_t parts, int lane,
                                int lanes) {
   const fs_arrays *arrays = &model->arrays;
-  const int64_t sources = arrays->tree.sources;
-  const int32_t first = (int32_t)(sources * part / parts) + lane,
-                end = (int32_t)(sources * (part + 1) / parts);
-  if (arrays->dipole[0] || arrays->hessians || arrays->softening.source)
+  const int32_t first = fs_start_of_part(model, part, parts) + lane,
+                end = fs_start_of_part(model, part + 1, parts);
+  if (!fs_has_only_charges(arrays))
     return fs_sum_any_sources(arrays, model->outlier[outlier], first, end, lanes);
   return fs_sum_charges(arrays, model->outlier[outlier], first, end, lanes);
 }
