@@ -24,9 +24,10 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
                              blueprint *drawn) {
   fs_error *error = &plan->context.error;
   if (!fs_choose_tree(&plan->request, engine->backend, workload, extent, &drawn->spec))
-    return fs_fail(error, FARSUM_ERROR_RANGE,
-                   "%s: the box around the positions is not from 1e-300 to 1e300 wide",
-                   points->separate_targets ? "sources and targets" : "sources");
+    return fs_blame_largest(plan->context.ranks, engine->own_furthest,
+                            fs_fail(error, FARSUM_ERROR_RANGE,
+                                    "%s: the box around the positions is not from 1e-300 to 1e300 wide",
+                                    points->separate_targets ? "sources and targets" : "sources"));
   if (workload.folded) fs_frame_window(engine->images, &drawn->spec);
   drawn->workload = workload;
   drawn->softening = *softening;
@@ -36,8 +37,10 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
     fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
   drawn->spec.no_piles |= engine->images || plan->request.excludes;
   if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_RANGE,
-                 "softening: a length is more than %g times the width of the positions' box", MOST_SOFTENING);
+  return fs_blame_largest(plan->context.ranks, engine->own_longest,
+                          fs_fail(error, FARSUM_ERROR_RANGE,
+                                  "softening: a length is more than %g times the width of the positions' box",
+                                  MOST_SOFTENING));
 }
 
 static farsum_status build_alone(farsum_plan *plan, fs_engine *engine, const fs_points *points,

@@ -95,8 +95,14 @@ static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine
                  (long long)highest, (long long)engine->whole.particles);
 }
 
+static farsum_status join_extents(fs_engine *engine, fs_extent *extent) {
+  for (int k = 0; k < 3; k++)
+    engine->own_furthest = fmax(engine->own_furthest, fmax(-extent->low[k], extent->high[k]));
+  return fs_bounds_over(engine->context->ranks, extent->low, extent->high, 3);
+}
+
 /* In a cell, the points are then where the back end reads them. */
-static farsum_status survey(farsum_plan *plan, const fs_engine *engine, fs_points *points, fs_extent *extent,
+static farsum_status survey(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_extent *extent,
                             fs_window *window) {
   fs_error *error = &plan->context.error;
   FS_TRY(fs_check_reach(error, "sources", &points->sources, engine->backend, engine->state));
@@ -104,8 +110,7 @@ static farsum_status survey(farsum_plan *plan, const fs_engine *engine, fs_point
   FS_TRY(engine->images
              ? fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &extent->first_bad)
              : engine->backend->survey(engine->state, points, extent));
-  if (extent->first_bad == FS_NO_INDEX)
-    return engine->images ? FARSUM_OK : fs_bounds_over(plan->context.ranks, extent->low, extent->high, 3);
+  if (extent->first_bad == FS_NO_INDEX) return engine->images ? FARSUM_OK : join_extents(engine, extent);
   const bool source = extent->first_bad < points->sources.count;
   return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
                  source ? "sources" : "targets",
@@ -128,29 +133,35 @@ static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine,
   return FARSUM_OK;
 }
 
+static farsum_status check_softening_in_cell(farsum_plan *plan, double longest) {
+  fs_error *error = &plan->context.error;
+  if (!plan->lattice.periodic || longest == 0) return FARSUM_OK;
+  if (plan->kernel == FARSUM_PLUMMER)
+    return fs_fail(error, FARSUM_ERROR_CELL,
+                   "softening: Plummer's has no sum over a cell's images; use the spline");
+  const double support = FS_SPLINE_SUPPORT * longest, width = fs_smallest_width(&plan->lattice);
+  if (support < width / 2) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_CELL,
+                 "softening: a support of %g is not under half the cell's smallest width, %g", support,
+                 width);
+}
+
 /* Refuses bad lengths, and finds the bounds of the rest in the caller's units. */
 static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points, const fs_view lengths[2],
-                                     const fs_engine *engine, fs_softening *softening) {
-  fs_error *error = &plan->context.error;
+                                     fs_engine *engine, fs_softening *softening) {
   *softening = (fs_softening){.kernel = plan->kernel};
   for (int k = 0; k < (points->separate_targets ? 2 : 1); k++) {
     fs_value_range range;
     const bool any_points = (k == SOURCES ? &points->sources : &points->targets)->count > 0;
     FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], any_points, &range));
+    engine->own_longest = fmax(engine->own_longest, range.most);
     FS_TRY(fs_bounds_over(plan->context.ranks, &range.least, &range.most, 1));
     if (range.least > range.most) range.least = range.most = plan->common_length;
     softening->shortest = fmax(softening->shortest, range.least);
     softening->longest = fmax(softening->longest, range.most);
   }
-  if (!plan->lattice.periodic || softening->longest == 0) return FARSUM_OK;
-  if (plan->kernel == FARSUM_PLUMMER)
-    return fs_fail(error, FARSUM_ERROR_CELL,
-                   "softening: Plummer's has no sum over a cell's images; use the spline");
-  const double support = FS_SPLINE_SUPPORT * softening->longest, width = fs_smallest_width(&plan->lattice);
-  if (support < width / 2) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_CELL,
-                 "softening: a support of %g is not under half the cell's smallest width, %g", support,
-                 width);
+  const farsum_status checked = check_softening_in_cell(plan, softening->longest);
+  return checked == FARSUM_OK ? checked : fs_blame_largest(plan->context.ranks, engine->own_longest, checked);
 }
 
 static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points points,

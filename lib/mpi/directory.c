@@ -35,14 +35,16 @@ static int compare_links(const void *left, const void *right) {
   return (order > 0) - (order < 0);
 }
 
-static farsum_status drop_repeats(fs_error *error, fs_link link[], int32_t *count) {
+static farsum_status drop_repeats(fs_ranks *ranks, fs_link link[], int32_t *count) {
   int32_t kept = 0;
   qsort(link, *count, sizeof *link, compare_links);
   for (int32_t i = 0; i < *count; i++) {
     if (!kept || compare_links(&link[i], &link[kept - 1]))
       link[kept++] = link[i];
     else if (link[i].scale != link[kept - 1].scale)
-      return fs_refuse_clash(error, link[i].own, link[i].partner, link[kept - 1].scale, link[i].scale);
+      return fs_accuse(ranks, FS_MAX(link[i].partner_rank, link[kept - 1].partner_rank),
+                       fs_refuse_clash(ranks->host->error, link[i].own, link[i].partner, link[kept - 1].scale,
+                                       link[i].scale));
   }
   *count = kept;
   return FARSUM_OK;
@@ -51,24 +53,24 @@ static farsum_status drop_repeats(fs_error *error, fs_link link[], int32_t *coun
 farsum_status fs_file_exclusions(fs_directory *directory, fs_ranks *ranks, const fs_view indices[2],
                                  const fs_view *scales) {
   fs_link *end = NULL;
-  double highest = -1;
+  int64_t highest = -1;
   FS_TRY(start_posting(directory, ranks, 2 * indices->count, &end));
   for (int64_t k = 0; k < indices->count; k++) {
     int64_t index[2];
     double scale = 0;
     FS_TRY(fs_read_exclusion(ranks->host->error, indices, scales, k, FS_END_OF_INDICES, index, &scale));
-    for (int side = 0; side < 2; side++) *end++ = (fs_link){index[side], index[!side], scale, 0, 0};
-    highest = fmax(highest, (double)index[1]);
+    for (int side = 0; side < 2; side++)
+      *end++ = (fs_link){index[side], index[!side], scale, ranks->transport.rank, 0};
+    highest = FS_MAX(highest, index[1]);
   }
   fs_buffer *room = &directory->kept[!directory->current];
   FS_TRY(deliver_to_keepers(directory, ranks, room));
   int32_t ends = directory->route.received;
-  FS_TRY(drop_repeats(ranks->host->error, room->data, &ends));
+  FS_TRY(drop_repeats(ranks, room->data, &ends));
   int64_t all_ends = ends;
-  FS_TRY(fs_max_over(ranks, &highest, 1));
   FS_TRY(fs_count_over(ranks, &all_ends));
   directory->current = !directory->current;
-  directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = (int64_t)highest;
+  directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = highest;
   return FARSUM_OK;
 }
 
@@ -89,31 +91,40 @@ farsum_status fs_file_indices(fs_directory *directory, fs_ranks *ranks, const fs
   return FARSUM_OK;
 }
 
-/* The keepers learn where their particles are, as links that have the place as their partner's. */
+static farsum_status refuse_twins(fs_ranks *ranks, const fs_link *one, const fs_link *other) {
+  return fs_accuse(ranks, (int)FS_MAX(one->partner, other->partner),
+                   fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
+                           "indices: two sources have the index %lld; the other is on rank %d",
+                           (long long)one->own, (int)FS_MIN(one->partner, other->partner)));
+}
+
+/* The keepers learn where their particles are, as links that have the place as their partner's, and the home
+ * as their partner. */
 static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                                        int32_t owned, fs_index_map *residents) {
+                                        const fs_route *arrivals, const int32_t slot[],
+                                        fs_index_map *residents) {
   fs_link *link = NULL;
-  FS_TRY(start_posting(directory, ranks, owned, &link));
-  for (int32_t slot = 0; slot < owned; slot++)
-    link[slot] =
-        (fs_link){fs_tags_particle(tag[slot]) ? tag[slot] / 2 : -1, 0, 0, ranks->transport.rank, slot};
+  FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
+  for (int home = 0; home < fs_rank_count(ranks); home++)
+    for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
+      link[i] = (fs_link){fs_tags_particle(tag[slot[i]]) ? tag[slot[i]] / 2 : -1, home, 0,
+                          ranks->transport.rank, slot[i]};
   FS_TRY(deliver_to_keepers(directory, ranks, &directory->residents));
   FS_TRY(fs_start_map(residents, ranks->host, &directory->map, directory->route.received));
   link = directory->residents.data;
   for (int32_t i = 0; i < directory->route.received; i++) {
     int32_t *known = fs_look_up(residents, link[i].own);
-    if (*known >= 0)
-      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE, "indices: two sources have the index %lld",
-                     (long long)link[i].own);
+    if (*known >= 0) return refuse_twins(ranks, &link[*known], &link[i]);
     *known = i;
   }
   return FARSUM_OK;
 }
 
-farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[], int32_t owned) {
+farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
+                            const fs_route *arrivals, const int32_t slot[]) {
   fs_index_map residents;
   fs_link *link = NULL;
-  FS_TRY(register_particles(directory, ranks, tag, owned, &residents));
+  FS_TRY(register_particles(directory, ranks, tag, arrivals, slot, &residents));
   const fs_link *resident = directory->residents.data, *end = directory->kept[directory->current].data;
 
   /* Each end tells the keeper of the other where it is. */
@@ -121,8 +132,10 @@ farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int6
   for (int32_t i = 0; i < directory->ends; i++) {
     const int32_t found = *fs_look_up(&residents, end[i].own);
     if (found < 0)
-      return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
-                     "exclusions: one has the index %lld, but no source has", (long long)end[i].own);
+      return fs_accuse(ranks, end[i].partner_rank,
+                       fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
+                               "exclusions: one has the index %lld, but no source has",
+                               (long long)end[i].own));
     link[i] = (fs_link){end[i].partner, end[i].own, end[i].scale, resident[found].partner_rank,
                         resident[found].partner_slot};
   }

@@ -12,13 +12,14 @@
 typedef struct {
   int64_t own, partner; /* global indices; but at the particle's owner, `own` is its slot */
   double scale;
-  int32_t partner_rank, partner_slot;
+  int32_t partner_rank, partner_slot; /* but where it is kept, the former is the rank that gave the pair */
 } fs_link;
 
 typedef struct {
-  int64_t pairs, highest; /* on all ranks */
-  int32_t ends;           /* kept here */
-  fs_buffer kept[2];      /* new ones are checked in the other, so that refused ones lose nothing */
+  int64_t pairs;     /* on all ranks */
+  int64_t highest;   /* index in those that this rank gave, or -1 */
+  int32_t ends;      /* kept here */
+  fs_buffer kept[2]; /* new ones are checked in the other, so that refused ones lose nothing */
   int current;
 
   bool has_indices; /* from the caller, on any rank */
@@ -42,7 +43,9 @@ enum { FS_NO_TAG = -1 };
 
 static inline bool fs_tags_particle(int64_t tag) { return tag >= 0 && tag % 2 == 0; }
 
-/* Sets `link`, from the tags of the slots that this rank owns. */
-farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[], int32_t owned);
+/* Sets `link`, from the tags of the slots that this rank owns. The sources came by `arrivals`, and `slot`
+ * says where each went. */
+farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
+                            const fs_route *arrivals, const int32_t slot[]);
 
 #endif

@@ -123,8 +123,9 @@ static farsum_status take_tags(fs_engine *engine) {
   int64_t *tag = spread->scratch[1].data;
   FS_TRY(tag_given(engine, tag, (int32_t *)(tag + given)));
   FS_TRY(fs_send_to_owners(spread, tag, spread->tags.data));
-  return spread->directory.pairs ? fs_find_links(&spread->directory, &spread->ranks, spread->tags.data, owned)
-                                 : FARSUM_OK;
+  if (!spread->directory.pairs) return FARSUM_OK;
+  return fs_find_links(&spread->directory, &spread->ranks, spread->tags.data, &spread->route[FS_SOURCES],
+                       spread->owned.tree.target_rank);
 }
 
 farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, const fs_points *points,

@@ -11,6 +11,7 @@ void fs_begin_collective(fs_ranks *ranks, const char *call, int account) {
   if (!ranks) return;
   ranks->call = call;
   ranks->failed = false;
+  ranks->accused = ranks->transport.rank;
   ranks->account = account;
   ranks->traffic[account] = (fs_traffic){0};
 }
@@ -57,12 +58,15 @@ static double vote(const fs_ranks *ranks, farsum_status own) {
 }
 
 static farsum_status announce_failure(fs_ranks *ranks, double largest_vote) {
-  const int culprit = ranks->transport.ranks - (int)(largest_vote / STATUSES);
-  fs_error cause = *ranks->host->error;
-  FS_TRY(broadcast(ranks, &cause, sizeof cause, culprit));
+  const int witness = ranks->transport.ranks - (int)(largest_vote / STATUSES);
+  struct {
+    fs_error error;
+    int culprit;
+  } cause = {*ranks->host->error, ranks->accused};
+  FS_TRY(broadcast(ranks, &cause, sizeof cause, witness));
   ranks->failed = true;
-  return fs_fail(ranks->host->error, (farsum_status)fmod(largest_vote, STATUSES), "rank %d: %s", culprit,
-                 cause.message);
+  return fs_fail(ranks->host->error, (farsum_status)fmod(largest_vote, STATUSES), "rank %d: %s",
+                 cause.culprit, cause.error.message);
 }
 
 static farsum_status blame_other_call(fs_ranks *ranks, double *largest_vote) {
@@ -112,6 +116,12 @@ farsum_status fs_sum_over(fs_ranks *ranks, double values[], int64_t count) {
 farsum_status fs_max_over(fs_ranks *ranks, double values[], int64_t count) {
   for (int64_t i = 0; ranks && i < count; i++) values[i] = isnan(values[i]) ? INFINITY : values[i];
   return combine(ranks, values, count, FS_LARGEST);
+}
+
+farsum_status fs_blame_largest(fs_ranks *ranks, double own_value, farsum_status status) {
+  double largest = own_value;
+  FS_TRY(fs_max_over(ranks, &largest, 1));
+  return fs_agree(ranks, own_value < largest ? FARSUM_OK : status);
 }
 
 farsum_status fs_count_over(fs_ranks *ranks, int64_t *count) {

@@ -24,6 +24,7 @@ typedef struct fs_ranks {
   int threads;
   bool failed; /* in this call, and all ranks know */
   bool posted;
+  int accused; /* the rank that a failure here is put down to */
   int account;
   fs_traffic traffic[FS_ACCOUNTS];
   fs_buffer packed; /* scratch for what is sent */
@@ -36,6 +37,15 @@ void fs_begin_collective(fs_ranks *ranks, const char *call, int account);
 
 /* The status of the lowest rank that has failed, whose message all then have. */
 farsum_status fs_agree(fs_ranks *ranks, farsum_status own);
+
+/* For a failure that this rank has found in another's input. Not collective. */
+static inline farsum_status fs_accuse(fs_ranks *ranks, int culprit, farsum_status status) {
+  ranks->accused = culprit;
+  return status;
+}
+
+/* For a failure that all ranks have found in the whole's largest value: it is that of a rank that has it. */
+farsum_status fs_blame_largest(fs_ranks *ranks, double own_value, farsum_status status);
 
 enum { FS_MOST_ALIKE = 16 };
 

@@ -30,7 +30,6 @@ farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const f
   FS_TRY(FS_RUN_TALLY(engine, fs_survey_in_cell, (&(fs_cell_survey){*points, *lattice}), count, &found));
   *first_bad = found.least[FS_FIRST_BAD] < INFINITY ? (int64_t)found.least[FS_FIRST_BAD] : FS_NO_INDEX;
   if (*first_bad != FS_NO_INDEX) return FARSUM_OK;
-  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   for (int k = 0; k < 3; k++) {
     const double unit = k < lattice->periodic ? 1 : fs_length(lattice->edge[0]);
     if (fmax(-found.least[k], found.most[k]) > FURTHEST_IN_CELLS * unit)
@@ -38,6 +37,7 @@ farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const f
                      "%s: a position is more than %g cells from the origin",
                      points->separate_targets ? "sources and targets" : "sources", FURTHEST_IN_CELLS);
   }
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   *window = fs_choose_window(lattice, found.least, found.most);
   return FARSUM_OK;
 }

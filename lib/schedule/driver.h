@@ -34,7 +34,8 @@ typedef struct {
   int64_t particles;        /* given to this rank */
   int vector;               /* that is selected */
   fs_whole whole;
-  struct fs_spread *spread; /* null for a lone plan */
+  double own_furthest, own_longest; /* coordinate and softening length that this rank was given */
+  struct fs_spread *spread;         /* null for a lone plan */
   bool treecode, subset;
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */

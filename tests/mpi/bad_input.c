@@ -39,6 +39,7 @@ static void bad_points(void) {
     const int64_t n = t.p.sources;
     const farsum_input nan = spoiled(t.p.source, 3 * n, NAN), vast = spoiled(t.p.source, 3 * n, 1e305);
     const farsum_input negative = spoiled(draw_lengths(n, 0.01, 0.1, 1), n, -1);
+    const farsum_input endless = spoiled(draw_lengths(n, 0.01, 0.1, 1), n, 1e60);
     const farsum_input overlapping = {.data = t.p.source, .stride = BAD(8, 0)};
     CHECK_BLAMED(&t, farsum_set_points(t.plan, n, &nan, 0, NULL), FARSUM_ERROR_NOT_FINITE, "sources");
     CHECK_BLAMED(&t, farsum_set_points(t.plan, n, &t.sources, n, &nan), FARSUM_ERROR_NOT_FINITE, "targets");
@@ -51,8 +52,20 @@ static void bad_points(void) {
     CHECK_BLAMED(&t, farsum_set_points(t.plan, n, &overlapping, 0, NULL), FARSUM_ERROR_ARRAY, "sources");
     CHECK_BLAMED(&t, farsum_set_softened_points(t.plan, n, &t.sources, &negative, 0, NULL, NULL),
                  FARSUM_ERROR_VALUE, "negative");
-    CHECK_REFUSED(&t, farsum_set_points(t.plan, n, &vast, 0, NULL), FARSUM_ERROR_RANGE, "box");
+    CHECK_BLAMED(&t, farsum_set_points(t.plan, n, &vast, 0, NULL), FARSUM_ERROR_RANGE, "box");
+    CHECK_BLAMED(&t, farsum_set_softened_points(t.plan, n, &t.sources, &endless, 0, NULL, NULL),
+                 FARSUM_ERROR_RANGE, "softening");
   }
+}
+
+static void points_that_do_not_suit_the_cell(void) {
+  const trial t = team_trial_of(in_cell(new_problem(CUBE, SIGNED, 100, 1), CUBIC, "z"), ranks - 1);
+  const int64_t n = t.p.sources;
+  const farsum_input far = spoiled(t.p.source, 3 * n, 1e12),
+                     wide = spoiled(draw_lengths(n, 0.01, 0.02, 1), n, 5);
+  CHECK_BLAMED(&t, farsum_set_points(t.plan, n, &far, 0, NULL), FARSUM_ERROR_RANGE, "origin");
+  CHECK_BLAMED(&t, farsum_set_softened_points(t.plan, n, &t.sources, &wide, 0, NULL, NULL), FARSUM_ERROR_CELL,
+               "support");
 }
 
 static void bad_jobs(void) {
@@ -176,7 +189,7 @@ static void bad_exclusions_and_indices(void) {
   CHECK_BLAMED(&t, set_exclusions(t.plan, &p), FARSUM_ERROR_NOT_FINITE, "exclusions");
 }
 
-/* These show only when the ranks compare, in whichever of the calls that is, and on whichever rank. */
+/* These show only when the ranks compare, in whichever of the calls that is. */
 static void indices_that_clash_between_ranks(void) {
   enum { DUPLICATE, UNKNOWN, PAST_THE_DEFAULT, TWO_SCALES, FAULTS };
   static const char *const words[FAULTS] = {"two sources", "no source", "index 300", "two scales"};
@@ -199,8 +212,8 @@ static void indices_that_clash_between_ranks(void) {
     if (rank == culprit && fault == DUPLICATE) bad.index[bad.own.sources - 1] = 1;
     farsum_plan *plan = new_team_plan(small_options());
     CHECK_STATUS(plan, set_share(plan, &bad), FARSUM_ERROR_VALUE);
-    CHECK_THAT(!strncmp(farsum_message(plan), "rank ", 5) && strstr(farsum_message(plan), words[fault]),
-               "the message is \"%s\"", farsum_message(plan));
+    check_blame(plan, culprit);
+    CHECK_THAT(strstr(farsum_message(plan), words[fault]), "the message is \"%s\"", farsum_message(plan));
     const result r = solved_by_team(plan, &good);
     check_whole(&p, &r, small_options().tolerance);
   }
@@ -234,6 +247,7 @@ static void bad_plans_and_communicators(void) {
 
 const test bad_input_tests[] = {
     TEST(bad_points, 0),
+    TEST(points_that_do_not_suit_the_cell, 0),
     TEST(bad_jobs, 0),
     TEST(results_out_of_range, 0),
     TEST(bad_options, 0),
