@@ -61,13 +61,13 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
 
 static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
-  fs_pair_counts pairs = {engine->whole.sources * engine->rows, 0, 0, 0};
-  if (!plan->has_outcome || !plan->outcome.direct) {
-    if (!plan->has_pairs) FS_TRY(engine->backend->count_pairs(engine->state, &plan->pairs));
-    plan->has_pairs = true;
-    pairs = plan->pairs;
+  if (plan->has_outcome && plan->outcome.direct) {
+    *value = item == FARSUM_REPORT_P2P_PAIRS ? (double)engine->whole.sources * (double)engine->rows : 0;
+    return FARSUM_OK;
   }
-  const int64_t in_order[] = {pairs.p2p, pairs.m2l, pairs.m2p, pairs.p2l};
+  if (!plan->has_pairs) FS_TRY(engine->backend->count_pairs(engine->state, &plan->pairs));
+  plan->has_pairs = true;
+  const int64_t in_order[] = {plan->pairs.p2p, plan->pairs.m2l, plan->pairs.m2p, plan->pairs.p2l};
   *value = (double)in_order[item - FARSUM_REPORT_P2P_PAIRS];
   return FARSUM_OK;
 }

@@ -54,6 +54,15 @@ static void separate_targets_are_owned_too(void) {
   CHECK(sum_over_ranks(reported(plan, FARSUM_REPORT_OWNED_POINTS)) == 1600);
 }
 
+static void pairs_are_counted_past_64_bits(void) {
+  const problem p = new_problem(CUBE, EQUAL, 100 * ranks, 1);
+  const share s = share_of(&p, IN_TURN);
+  farsum_plan *plan = new_team_plan((options){.tolerance = 1e-2, .method = FARSUM_DIRECT, .leaf_size = 8});
+  solved_by_team(plan, &s);
+  plan->engine.whole.sources = (int64_t)1 << 62;
+  CHECK(sum_over_ranks(reported(plan, FARSUM_REPORT_P2P_PAIRS)) == ldexp((double)p.sources, 62));
+}
+
 static void measured_errors_are_the_true_ones(void) {
   static const int features[] = {0,
                                  WITH_DIPOLES | WITH_HESSIAN,
@@ -119,6 +128,7 @@ const test reports_tests[] = {
     TEST(the_whole_systems_items_are_the_same_on_all_ranks, 0),
     TEST(no_rank_holds_the_whole, 0),
     TEST(separate_targets_are_owned_too, 0),
+    TEST(pairs_are_counted_past_64_bits, 0),
     TEST(measured_errors_are_the_true_ones, 0),
     TEST(fewer_samples_than_ranks_measure_an_error, QUICK),
     TEST(a_miss_is_recomputed_unless_the_plan_is_frozen, QUICK),
