@@ -1,5 +1,7 @@
 #include "api/outputs.h"
 
+#include <string.h>
+
 #include "api/units.h"
 #include "schedule/port.h"
 #include "schedule/virial.h"
@@ -7,14 +9,21 @@
 farsum_status fs_sum_energy(farsum_plan *plan, double *energy) {
   double sum = 0;
   FS_TRY(fs_twice_energy(&plan->engine, &sum));
-  return fs_convert_energy(plan, "energy", 0.5 * sum, energy);
+  return energy ? fs_convert_energy(plan, "energy", 0.5 * sum, energy) : FARSUM_OK;
 }
 
-static farsum_status store_virial(farsum_plan *plan, const fs_hessian *derivative, double virial[9]) {
+static farsum_status convert_virial(farsum_plan *plan, const fs_hessian *derivative, double virial[9]) {
   double converted[6];
   for (int i = 0; i < 6; i++) FS_TRY(fs_convert_energy(plan, "virial", -derivative->entry[i], &converted[i]));
   for (int i = 0; i < 9; i++) virial[i] = converted[fs_hessian_entry(i / 3, i % 3)];
   return FARSUM_OK;
+}
+
+static bool writes_to_device(const fs_checked_job *job) {
+  bool any = false;
+  for (int k = 0; k < FS_OUTPUTS; k++) any |= job->output[k].first.on_device;
+  for (int part = 0; part < FS_HESSIAN_PARTS; part++) any |= job->hessian[part].first.on_device;
+  return any;
 }
 
 farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
@@ -33,8 +42,12 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
   FS_TRY(fs_collect_results(engine));
-  if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &job->energies[vector] : &(double){0}));
-  if (job->virials) FS_TRY(store_virial(plan, by_strain, job->virials + 9 * vector));
+  double energy = 0, virial[9];
+  if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &energy : NULL));
+  if (job->virials) FS_TRY(convert_virial(plan, by_strain, virial));
+  FS_TRY(fs_prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
+  if (job->energies) job->energies[vector] = energy;
+  if (job->virials) memcpy(job->virials + 9 * vector, virial, sizeof virial);
   FS_TRY(fs_store_results(engine, outputs, factor));
   for (int part = 0; part < FS_HESSIAN_PARTS; part++) {
     const fs_view three = fs_vector_at(&job->hessian[part], vector);

@@ -4,6 +4,7 @@
 
 #include "api/job.h"
 
+/* A rank that does not want it passes null. */
 farsum_status fs_sum_energy(farsum_plan *plan, double *energy);
 
 /* `by_strain` is the energy's derivative, if the job wants the virial. */

@@ -38,7 +38,7 @@ static farsum_status fetch_hessians(fs_engine *engine) {
 /* Results that all back ends hold as floats travel as floats. */
 farsum_status fs_fetch_results(fs_engine *engine) {
   fs_spread *spread = engine->spread;
-  if (spread->fetched) return fs_agree(&spread->ranks, FARSUM_OK);
+  if (spread->fetched) return FARSUM_OK;
   fs_arrays held;
   FS_TRY(fs_find_arrays(engine, &held));
   bool wide = engine->rows && !held.single_results;
@@ -64,14 +64,18 @@ static fs_arrays arrays_at_home(const fs_spread *spread, int64_t rows) {
                      .rows = {(int32_t)rows, spread->rows->place, NULL}};
 }
 
+farsum_status fs_reserve_stages(fs_engine *engine, int64_t rows_on_device) {
+  const size_t bytes = 3 * rows_on_device * sizeof(double);
+  if (!bytes) return FARSUM_OK;
+  for (int k = 0; k < FS_OUTPUTS; k++)
+    FS_TRY(fs_reserve(&engine->context->host, &engine->spread->scratch[k], bytes));
+  return fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->staged, bytes);
+}
+
 /* An output on the device is written to the host's `room` first. */
-static farsum_status stage(const fs_engine *engine, const fs_view *output, fs_buffer *room,
-                           fs_view *on_host) {
-  *on_host = *output;
-  if (!output->component[0] || !output->on_device) return FARSUM_OK;
-  FS_TRY(fs_reserve(&engine->context->host, room, output->components * output->count * sizeof(double)));
-  *on_host = fs_view_of_doubles(room->data, output->components, output->count, false);
-  return FARSUM_OK;
+static fs_view stage(const fs_view *output, const fs_buffer *room) {
+  if (!output->component[0] || !output->on_device) return *output;
+  return fs_view_of_doubles(room->data, output->components, output->count, false);
 }
 
 static farsum_status deliver(const fs_engine *engine, const fs_view *on_host, const fs_view *output) {
@@ -83,7 +87,7 @@ farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUT
   fs_view on_host[FS_OUTPUTS];
   int64_t rows = 0;
   for (int k = 0; k < FS_OUTPUTS; k++) {
-    FS_TRY(stage(engine, &outputs[k], &engine->spread->scratch[k], &on_host[k]));
+    on_host[k] = stage(&outputs[k], &engine->spread->scratch[k]);
     if (outputs[k].component[0]) rows = outputs[k].count;
   }
   const fs_arrays arrays = arrays_at_home(engine->spread, rows);
@@ -94,8 +98,7 @@ farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUT
 
 farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],
                                       double factor) {
-  fs_view on_host;
-  FS_TRY(stage(engine, output, engine->spread->scratch, &on_host));
+  const fs_view on_host = stage(output, engine->spread->scratch);
   const fs_arrays arrays = arrays_at_home(engine->spread, output->component[0] ? output->count : 0);
   fs_cpu_store_hessian(&arrays, &on_host, entries, factor, engine->context->threads);
   return deliver(engine, &on_host, output);

@@ -42,7 +42,8 @@ farsum_status fs_fetch_results(fs_engine *engine);
 /* The same, and describes them for the host. */
 farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 
-/* These follow that, and are not collective. */
+/* These follow that, and are not collective. The first makes room for the others' outputs on the device. */
+farsum_status fs_reserve_stages(fs_engine *engine, int64_t rows_on_device);
 farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
                               const double factor[FS_OUTPUTS]);
 farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],

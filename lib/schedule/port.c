@@ -27,6 +27,11 @@ farsum_status fs_collect_results(fs_engine *engine) {
   return engine->spread ? fs_fetch_results(engine) : FARSUM_OK;
 }
 
+farsum_status fs_prepare_stores(fs_engine *engine, int64_t rows_on_device) {
+  return engine->spread ? fs_agree(engine->context->ranks, fs_reserve_stages(engine, rows_on_device))
+                        : FARSUM_OK;
+}
+
 farsum_status fs_store_results(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
                                const double factor[FS_OUTPUTS]) {
   return engine->spread ? fs_spread_store(engine, outputs, factor)

@@ -13,8 +13,10 @@ void fs_select_vector(fs_engine *engine, int vector);
 farsum_status fs_load_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
                                 const fs_view *dipoles, double dipole_scale);
 
-/* Precedes the stores. On other ranks too, all that came before it has then succeeded. */
 farsum_status fs_collect_results(fs_engine *engine);
+
+/* Follows that, and precedes the stores. On other ranks too, all that may fail has then succeeded. */
+farsum_status fs_prepare_stores(fs_engine *engine, int64_t rows_on_device);
 
 farsum_status fs_store_results(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
                                const double factor[FS_OUTPUTS]);

@@ -99,6 +99,24 @@ static void results_out_of_range(void) {
   CHECK_BLAMED(&t, farsum_evaluate(t.plan, &large, &potential, NULL), FARSUM_ERROR_RANGE, "potential");
 }
 
+/* By the culprit's prefactor. That matters only if it asks for them. */
+static void totals_out_of_range(void) {
+  const trial t = team_trial(ranks - 1);
+  const farsum_input large = {.data = draw_lengths(t.p.sources, 1e50, 1e51, 1)};
+  double totals[10] = {0};
+  CHECK_OK(t.plan, farsum_set_prefactor(t.plan, BAD(1e220, 1)));
+  for (int virial = 0; virial < 2; virial++) {
+    const farsum_job job = {.charges = &large,
+                            .potential = &t.potential,
+                            .energies = BAD(virial, 0) ? NULL : totals,
+                            .virials = BAD(virial, 1) ? totals + 1 : NULL};
+    CHECK_STATUS(t.plan, farsum_run(t.plan, &job), FARSUM_ERROR_RANGE);
+    check_blame(t.plan, culprit);
+    CHECK(is_blank(&t.out) && totals[0] == 0 && totals[1] == 0);
+  }
+  CHECK_OK(t.plan, farsum_run(t.plan, &(farsum_job){.charges = &large, .energies = BAD(NULL, totals)}));
+}
+
 /* The other ranks' values were good, and must not come into force either. */
 static void bad_options(void) {
   const trial t = team_trial(ranks - 1);
@@ -250,6 +268,7 @@ const test bad_input_tests[] = {
     TEST(points_that_do_not_suit_the_cell, 0),
     TEST(bad_jobs, 0),
     TEST(results_out_of_range, 0),
+    TEST(totals_out_of_range, 0),
     TEST(bad_options, 0),
     TEST(differing_options, 0),
     TEST(differing_calls, 0),
