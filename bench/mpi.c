@@ -23,6 +23,7 @@ static const char usage[] =
     "usage: mpiexec -n RANKS mpi [OPTION]...\n"
     "  --workload cube|plummer|periodic   equal masses; default cube\n"
     "  --signed                           charges of both signs instead\n"
+    "  --molecules                        neutral, of three atoms whose pairs are excluded; not with slabs\n"
     "  --n N | --n-each N                 particles in all, or for each rank; default 1e5 for each\n"
     "  --deal random|slabs|one            who passes which; `one` gives rank 0 all; default random\n"
     "  --tol T                            default 1e-6\n"
@@ -43,7 +44,7 @@ static const char *const backends[] = {"cpu", "cuda", NULL};
 static int rank, ranks;
 static struct {
   int workload, deal, cuda, threads, steps, samples;
-  int signed_charges, baseline, phases, no_header;
+  int signed_charges, molecules, baseline, phases, no_header;
   int64_t n;
   double tolerance;
 } chosen = {.threads = 1, .steps = 3, .samples = 300, .tolerance = 1e-6};
@@ -89,6 +90,7 @@ static void parse_options(int argc, char **argv) {
                                         {"steps", required_argument, NULL, 's'},
                                         {"samples", required_argument, NULL, 'm'},
                                         {"signed", no_argument, &chosen.signed_charges, 1},
+                                        {"molecules", no_argument, &chosen.molecules, 1},
                                         {"baseline", no_argument, &chosen.baseline, 1},
                                         {"phases", no_argument, &chosen.phases, 1},
                                         {"no-header", no_argument, &chosen.no_header, 1},
@@ -108,6 +110,7 @@ static void parse_options(int argc, char **argv) {
     if (option == 'm') chosen.samples = (int)fmin(number(), 1e6);
   }
   require(optind == argc && chosen.n > 1 && chosen.threads > 0 && chosen.steps > 0, usage);
+  require(!chosen.molecules || chosen.deal != SLABS, usage);
   require(!chosen.baseline || ranks == 1, "--baseline is for one rank");
   require(chosen.n / (chosen.deal == ONE ? 1 : ranks) < FARSUM_MAX_COUNT, "too many particles for a rank");
 }
@@ -122,7 +125,7 @@ typedef struct {
   double *potential, (*gradient)[3];
 } share;
 
-static particle particle_number(int64_t index) {
+static particle lone_particle(int64_t index) {
   generator random = {random_bits(&(generator){(uint64_t)index})};
   particle p = {.charge = 1 / (double)chosen.n};
   double *x = p.position;
@@ -132,6 +135,17 @@ static particle particle_number(int64_t index) {
   const double root = cbrt(0.999 * x[0]), radius = root / sqrt(1 - root * root);
   const double height = 2 * x[2] - 1, across = radius * sqrt(1 - height * height), angle = 2 * PI * x[1];
   x[0] = across * cos(angle), x[1] = across * sin(angle), x[2] = radius * height;
+  return p;
+}
+
+/* A bond is about a third of the distance between molecules, as in water. */
+static particle particle_number(int64_t index) {
+  if (!chosen.molecules) return lone_particle(index);
+  const int atom = (int)(index % 3);
+  particle p = lone_particle(index - atom);
+  generator random = {random_bits(&(generator){~(uint64_t)index})};
+  for (int k = 0; atom && k < 3; k++) p.position[k] += uniform(&random, -0.5, 0.5) / cbrt((double)chosen.n);
+  p.charge = atom ? 0.4 : -0.8;
   return p;
 }
 
@@ -193,6 +207,19 @@ static void check(farsum_plan *plan, farsum_status status) {
   require(status == FARSUM_OK, plan ? farsum_message(plan) : farsum_status_text(status));
 }
 
+static void exclude_within_molecules(farsum_plan *plan) {
+  const int64_t first = first_of_rank(rank), end = first_of_rank(rank + 1);
+  int64_t(*pairs)[2] = allocate(end - first, sizeof *pairs), count = 0;
+  for (int64_t atom = first; atom < end; atom++) {
+    pairs[count][0] = atom, pairs[count][1] = atom - atom % 3 + (atom + 1) % 3;
+    count += pairs[count][1] < chosen.n;
+  }
+  const farsum_input one = {.data = pairs[0], .type = FARSUM_INT64, .stride = sizeof *pairs};
+  const farsum_input other = {.data = pairs[0] + 1, .type = FARSUM_INT64, .stride = sizeof *pairs};
+  check(plan, farsum_set_exclusions(plan, count, &one, &other, NULL));
+  free(pairs);
+}
+
 static farsum_plan *make_plan(void) {
   farsum_plan *plan = NULL;
   check(NULL, chosen.baseline ? farsum_plan_create(&plan) : farsum_mpi_plan_create(MPI_COMM_WORLD, &plan));
@@ -201,6 +228,7 @@ static farsum_plan *make_plan(void) {
   check(plan, farsum_set_tolerance(plan, chosen.tolerance));
   if (chosen.workload == PERIODIC)
     check(plan, farsum_set_cell(plan, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 1}, NULL));
+  if (chosen.molecules) exclude_within_molecules(plan);
   return plan;
 }
 
@@ -282,7 +310,7 @@ static void measure_in_open_space(const share *own, double errors[2]) {
   free(samples), free(positions), free(largest);
 }
 
-static void measure_in_a_cell(farsum_plan *plan, const share *own, double errors[2]) {
+static void measure_by_verifying(farsum_plan *plan, const share *own, double errors[2]) {
   check(plan, farsum_set_verify(plan, chosen.samples));
   const step verified = take_step(plan, own);
   require(over_ranks(verified.report[FARSUM_REPORT_RECOMPUTED], MPI_MAX) == 0,
@@ -342,9 +370,11 @@ static void print_summary(const step *best, double first_seconds, memory used, c
     printf("\n");
   }
   printf("%s,%s,%lld,%g,%s,%s,%s,%d,%d,%d", workloads[chosen.workload],
-         chosen.signed_charges ? "signed" : "equal", (long long)chosen.n, chosen.tolerance,
-         backends[chosen.cuda], chosen.baseline ? "ordinary" : "mpi", deals[chosen.deal], ranks,
-         chosen.threads, omp_get_num_procs());
+         chosen.molecules        ? "molecules"
+         : chosen.signed_charges ? "signed"
+                                 : "equal",
+         (long long)chosen.n, chosen.tolerance, backends[chosen.cuda], chosen.baseline ? "ordinary" : "mpi",
+         deals[chosen.deal], ranks, chosen.threads, omp_get_num_procs());
   for (int i = 0; i < ALL; i++) printf(",%.4g", values[i]);
   printf("\n");
 }
@@ -382,8 +412,9 @@ int main(int argc, char **argv) {
   const memory used = memory_in_use();
 
   double errors[2] = {NAN, NAN};
-  if (chosen.samples && chosen.workload == PERIODIC) measure_in_a_cell(plan, &own, errors);
-  if (chosen.samples && chosen.workload != PERIODIC) measure_in_open_space(&own, errors);
+  const bool plain = chosen.workload != PERIODIC && !chosen.molecules;
+  if (chosen.samples && plain) measure_in_open_space(&own, errors);
+  if (chosen.samples && !plain) measure_by_verifying(plan, &own, errors);
   print_summary(&best, first.seconds, used, errors);
   if (chosen.phases) print_each_rank(&best);
 
