@@ -76,15 +76,13 @@ static int32_t find_nearest_copy(const registry *known, int64_t target, int32_t 
   return -1;
 }
 
-/* Sorts by the slot, and then by the partner's number. */
 typedef struct {
-  int64_t key;
-  int32_t link;
+  int32_t partner, link; /* the partner's number, or INT32_MAX if the tree has none */
 } table_entry;
 
 static int compare_entries(const void *left, const void *right) {
   const table_entry *a = left, *b = right;
-  return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->link - b->link;
+  return a->partner != b->partner ? a->partner - b->partner : a->link - b->link;
 }
 
 static farsum_status find_images(fs_spread *spread, const registry *known) {
@@ -92,20 +90,19 @@ static farsum_status find_images(fs_spread *spread, const registry *known) {
   fs_relations *relations = &spread->relations;
   fs_ranks *ranks = &spread->ranks;
   FS_TRY(fs_reserve(ranks->host, &relations->image, directory->links * sizeof(int32_t)));
-  FS_TRY(fs_reserve(ranks->host, &relations->entries, directory->links * sizeof(table_entry)));
+  FS_TRY(fs_reserve(ranks->host, &relations->entries, 2 * sizeof(table_entry) * directory->links));
   int32_t *image = relations->image.data;
   table_entry *entry = relations->entries.data;
   fs_clear_route(&relations->far, true);
   for (int32_t i = 0; i < directory->links; i++) {
     const fs_link *link = &directory->link[i];
     const int32_t partner = *fs_look_up(&known->number, link->partner);
-    entry[i] = (table_entry){link->own << 32 | (partner < 0 ? INT32_MAX : partner), i};
+    entry[i] = (table_entry){partner < 0 ? INT32_MAX : partner, i};
     image[i] = find_nearest_copy(known, link->own, partner);
     if (image[i] >= 0) continue;
     image[i] = ~relations->far.entries;
     FS_TRY(fs_add_entries(ranks, &relations->far, link->partner_rank, i, 1));
   }
-  qsort(entry, directory->links, sizeof *entry, compare_entries);
   FS_TRY(fs_plan_route(ranks, &relations->far));
   return fs_send_into(ranks, &relations->far, sizeof(fs_link), directory->link, &relations->asked);
 }
@@ -153,21 +150,34 @@ static size_t lay_out_table(const fs_spread *spread, void *base, fs_partners *pa
   return layout.used;
 }
 
+/* Sorts by the slot, and then by the partner. Returns the most entries that a slot has. */
+static int64_t sort_entries(const fs_spread *spread, const table_entry entry[], table_entry sorted[],
+                            int64_t offset[]) {
+  const fs_directory *directory = &spread->directory;
+  int64_t most = 0;
+  memset(offset, 0, (spread->particles + (size_t)1) * sizeof *offset);
+  for (int32_t i = 0; i < directory->links; i++) offset[directory->link[i].own]++;
+  for (int32_t slot = 0; slot < spread->particles; slot++) offset[slot + 1] += offset[slot];
+  for (int32_t i = directory->links - 1; i >= 0; i--) sorted[--offset[directory->link[i].own]] = entry[i];
+  for (int32_t slot = 0; slot < spread->owned.tree.sources; slot++) {
+    const int64_t count = offset[slot + 1] - offset[slot];
+    if (count > 1) qsort(sorted + offset[slot], count, sizeof *sorted, compare_entries);
+    most = FS_MAX(most, count);
+  }
+  return most;
+}
+
 /* To the back end a far pair is one that needs no scaling. Returns the most entries that a particle has. */
 static int64_t fill_table(const fs_spread *spread, const fs_partners *table) {
-  const table_entry *entry = spread->relations.entries.data;
+  table_entry *entry = spread->relations.entries.data, *sorted = entry + spread->directory.links;
   const int32_t *image = spread->relations.image.data;
-  int64_t *offset = (int64_t *)table->offset, most = 0;
-  memset(offset, 0, (spread->particles + (size_t)1) * sizeof *offset);
+  const int64_t most = sort_entries(spread, entry, sorted, (int64_t *)table->offset);
   for (int32_t i = 0; i < spread->directory.links; i++) {
-    const int32_t link = entry[i].link;
-    offset[(entry[i].key >> 32) + 1]++;
-    ((int32_t *)table->partner)[i] = (int32_t)(entry[i].key & INT32_MAX);
+    const int32_t link = sorted[i].link;
+    ((int32_t *)table->partner)[i] = sorted[i].partner;
     ((int32_t *)table->image)[i] = image[link];
     ((double *)table->scale)[i] = image[link] < 0 ? 1 : spread->directory.link[link].scale;
   }
-  for (int32_t slot = 1; slot <= spread->particles; slot++)
-    most = FS_MAX(most, offset[slot]), offset[slot] += offset[slot - 1];
   return most;
 }
 
