@@ -45,6 +45,8 @@ CASES = {
     "bare": Case(OPEN, excluded=False),
     "cube": Case(),
     "long": Case(proportions=(1, 1, 20)),
+    "flat": Case(proportions=(1, 20, 20)),
+    "triclinic": Case(proportions=(1, 1.2, 1.5), tilt=0.3),
     "dodecahedron": Case(proportions=(1, 1, 0.5**0.5), tilt=0.5),
     "slab": Case((True, True, False)),
     "changing": Case(strain=STRAIN),

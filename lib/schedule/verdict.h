@@ -83,6 +83,19 @@ FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cel
              : 1;
 }
 
+/* The rows that a run of targets from `place` stands for. Moves `place` to the first that has any, so that a
+ * few particles among a cell's images do not go unweighed. */
+FS_SHARED double fs_sample_run(const fs_model *model, bool plain, int32_t leaf, int32_t length,
+                               int32_t *place) {
+  if (plain || !model->arrays.rows.copies) return length * fs_multiplicity(model, plain, leaf, *place);
+  int32_t rows = 0;
+  for (int32_t first = *place, i = first + length - 1; i >= first; i--) {
+    rows += model->arrays.rows.copies[i];
+    if (model->arrays.rows.copies[i]) *place = i;
+  }
+  return rows;
+}
+
 FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
   fs_leaf_weight total = {{{0, 0}, {0, 0}}, fs_no_outlook()};
@@ -91,13 +104,13 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_
   const int32_t stride = fs_weighing_stride(model, leaf, cell);
   const double heavy = fs_heavy_charge(model);
   for (int32_t i = lane * stride; i < cell.targets; i += lanes * stride) {
-    const double copies =
-        fs_multiplicity(model, plain, leaf, cell.first_target + i) * FS_MIN(stride, cell.targets - i);
+    int32_t place = cell.first_target + i;
+    const double copies = fs_sample_run(model, plain, leaf, FS_MIN(stride, cell.targets - i), &place);
     if (copies == 0) continue;
-    const fs_target target = fs_judge_target(model, &scales, cell.first_target + i, FS_EVERYWHERE);
+    const fs_target target = fs_judge_target(model, &scales, place, FS_EVERYWHERE);
     fs_weight one = fs_weight_of(target, copies);
     /* The audit holds the heaviest to its error where it really is, which may be a corner. */
-    if (fabs(heavy < INFINITY ? model->arrays.charge[cell.first_target + i] : 0) >= heavy)
+    if (fabs(heavy < INFINITY ? model->arrays.charge[place] : 0) >= heavy)
       for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_HEAVIEST_CAUTION;
     total.weight = fs_merge_weights(total.weight, one);
     if (scales.any_m2p) fs_expect_but_outlier(model, &total.m2p, &target.m2p, one);

@@ -1,4 +1,5 @@
 /* The error contract for charges in cells, slabs and wires. */
+#include "schedule/verdict.h"
 #include "support/cells.h"
 #include "support/judge.h"
 
@@ -216,6 +217,34 @@ static void a_few_masses_with_deep_ghosts(void) {
   }
 }
 
+/* Grades are chosen by a sample of each leaf's targets. One that held only ghosts left a particle with the
+ * coarsest grade, and the audit had the sum repeated. */
+static void a_lone_particle_among_ghosts_is_weighed(void) {
+  enum { POINTS = 40 };
+  double along[POINTS], charge[POINTS];
+  for (int i = 0; i < POINTS; i++) along[i] = i, charge[i] = 1;
+  fs_model model = {.arrays = {.tree = {.sources = POINTS,
+                                        .targets = POINTS,
+                                        .cell = &(fs_cell){0, POINTS, 0, POINTS},
+                                        .child = (int32_t[]){FS_LEAF},
+                                        .m2p.offset = (int64_t[]){0, 0},
+                                        .source = {along, along, along},
+                                        .target = {along, along, along}},
+                               .charge = charge,
+                               .results = (fs_result_double[POINTS]){{{0}, 0}}},
+                    .judgement = FS_CHOOSE_BY_ESTIMATE,
+                    .sampling = true,
+                    .ceiling = {1, 1},
+                    .census = &(fs_census){.summed = POINTS, .largest = 1},
+                    .surroundings = &(fs_surroundings){.largest = {1, 1}}};
+  for (int particle = 0; particle < POINTS; particle++) {
+    int32_t copies[POINTS] = {0};
+    copies[particle] = 1;
+    model.arrays.rows.copies = copies;
+    CHECK(fs_weigh_leaf(&model, false, 0, 0, 1).weight.sum[FS_GRADIENT] == 1);
+  }
+}
+
 const test periodic_tests[] = {
     TEST(a_small_cell_slab_and_wire, QUICK),
     TEST(every_cell_in_every_rank, 0),
@@ -227,6 +256,7 @@ const test periodic_tests[] = {
     TEST(large_systems_in_a_cell, 0),
     TEST(uneven_systems_in_a_cell, 0),
     TEST(flat_and_thick_slabs_and_wires, 0),
+    TEST(a_lone_particle_among_ghosts_is_weighed, 0),
     TEST(a_capacitor, 0),
     TEST(positions_outside_the_cell, 0),
     TEST(a_close_pair_across_the_boundary, 0),
