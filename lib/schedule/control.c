@@ -207,11 +207,11 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs
   FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
 
   /* With exclusions the audit tends to find more than the choice foresaw, and a degree costs less than a
-   * round. */
-  const double foresight =
-      engine->kin.partners.offset && !complete && accuracy->order < FARSUM_MAX_ORDER ? 1.2 : 1;
-  const double over =
-      fmax(fmax(foresight * found.total, found.watched), found.truncation * control->strictness);
+   * round. The dominant part stays as it is. */
+  const double growth =
+      engine->kin.partners.offset && !complete && accuracy->order < FARSUM_MAX_ORDER ? 0.2 : 0;
+  const double foreseen = found.total + growth * fmin(found.truncation + found.rounding, 1);
+  const double over = fmax(fmax(foreseen, found.watched), found.truncation * control->strictness);
   if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
     if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)

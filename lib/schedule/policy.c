@@ -40,7 +40,7 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
                         fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
                         (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
-                        (request->cancels ? 40 : 1) * (mixed_signs ? fmax(request->coherence / 8, 1) : 1);
+                        (request->cancels ? 40 : 1) * (mixed_signs ? fmax(request->coherence / 4, 1) : 1);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
