@@ -27,10 +27,6 @@ typedef struct {
 
 static fs_crowd *crowds_of(const fs_domains *domains) { return domains->counts.data; }
 
-static bool is_target(const fs_cloud *cloud, int64_t point) {
-  return point >= cloud->first_target && point < cloud->end_of_targets;
-}
-
 /* One point from each run of `stride`, scattered so as not to fall into step with a lattice or a molecule. */
 static void draw_samples(divider *job, const fs_cloud *cloud) {
   double *const *position = cloud->columns.position;
@@ -39,7 +35,7 @@ static void draw_samples(divider *job, const fs_cloud *cloud) {
     const int64_t point = first + (int64_t)(fs_scramble(seed) % (uint64_t)job->stride);
     if (point < cloud->columns.count && cloud->route->destination[point] != FS_NOWHERE)
       job->sample[job->samples++] =
-          (sample){{position[0][point], position[1][point], position[2][point]}, 0, is_target(cloud, point)};
+          (sample){{position[0][point], position[1][point], position[2][point]}, 0, point < cloud->targets};
   }
 }
 
@@ -179,7 +175,7 @@ static void address(const locating *job, int64_t point, int32_t leaf) {
   const fs_cloud *cloud = job->cloud;
   if (cloud->route->destination[point] == FS_NOWHERE) return;
   cloud->route->destination[point] = job->cell[leaf].first_rank;
-  if (is_target(cloud, point))
+  if (point < cloud->targets)
     raise_to(&job->longest[leaf], cloud->columns.length ? cloud->columns.length[point] : 0);
 }
 

@@ -15,8 +15,8 @@ typedef struct {
 /* Some of one rank's points, as they are before the decomposition. */
 typedef struct {
   fs_columns columns;
-  int32_t first_target, end_of_targets; /* the points at which results may be wanted */
-  fs_route *route;                      /* has an entry for each; those that go nowhere stay so */
+  int32_t targets; /* the first points, at which results may be wanted */
+  fs_route *route; /* has an entry for each; those that go nowhere stay so */
 } fs_cloud;
 
 typedef struct {

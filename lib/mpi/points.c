@@ -34,10 +34,10 @@ static farsum_status find_owners(fs_engine *engine) {
   const fs_slots *slots = engine->images ? &engine->images->slots : NULL;
   fs_cloud cloud[FS_CLOUDS];
   for (int kind = 0; kind < FS_CLOUDS; kind++)
-    cloud[kind] = (fs_cloud){spread->given[kind], 0, spread->given[kind].count, &spread->route[kind]};
+    cloud[kind] = (fs_cloud){spread->given[kind], spread->given[kind].count, &spread->route[kind]};
   if (slots) leave_proxies_to_others(spread, slots);
-  if (slots && slots->tiling.confined) cloud[FS_SOURCES].end_of_targets = slots->particles;
-  if (spread->separate_targets) cloud[FS_SOURCES].end_of_targets = 0;
+  if (slots && slots->tiling.confined) cloud[FS_SOURCES].targets = slots->particles;
+  if (spread->separate_targets) cloud[FS_SOURCES].targets = 0;
   FS_TRY(fs_decompose(&spread->domains, &spread->ranks, cloud, &spread->spec));
   for (int kind = 0; kind < FS_CLOUDS; kind++) FS_TRY(fs_plan_route(&spread->ranks, &spread->route[kind]));
   return FARSUM_OK;

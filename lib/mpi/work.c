@@ -1,7 +1,7 @@
 #include "mpi/work.h"
 
-/* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A
- * point that is only a source costs the rest. */
+/* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
+ * is only a source costs the rest. */
 #define SHARE_OF_P2P 0.47
 #define SHARE_OF_M2L 0.23
 #define SHARE_OF_REST 0.3
