@@ -1,6 +1,6 @@
 // M2L: runs the programs of tiles.h. A block owns one or two rows of tiles of the locals of consecutive
-// groups, a warp for each octant. Both operands go from global memory straight into registers; siblings share
-// them through the L1 cache.
+// busy groups, a warp for each octant. Both operands go from global memory straight into registers; siblings
+// share them through the L1 cache.
 #include "mma.cuh"
 #include "planes.cuh"
 #include "warp.cuh"
@@ -21,6 +21,7 @@ struct product {
   void *locals;
   int stride, pairs;
   bool single, add;
+  fs_busy_groups busy;
 };
 
 // A warp takes ROWS rows of tiles for 8 COLUMNS targets, and a multiprocessor holds BLOCKS blocks.
@@ -29,6 +30,7 @@ template <class FORMAT, int ROWS_, int COLUMNS_, int BLOCKS_, bool TENSOR_ = tru
   using Sum = typename Format::Sum;
   static constexpr int ROWS = ROWS_, COLUMNS = COLUMNS_, GROUPS = 8 * COLUMNS, BLOCKS = BLOCKS_;
   static constexpr bool TENSOR = TENSOR_;
+  static constexpr bool TAKES_LIST = GROUPS < FS_GPU_BATCH; // the widest has no registers to spare
 };
 
 template <int COLUMNS> struct alignas(4 * FS_MIN(COLUMNS, 4)) sources { unsigned word[COLUMNS]; };
@@ -40,6 +42,14 @@ template <class Shape> struct block_room {
   float group_unscale[Shape::GROUPS];
   unsigned directions; // in which some group has a neighbour
 };
+
+template <class Shape> __host__ __device__ int32_t places_of(const product &job) {
+  return Shape::TAKES_LIST ? job.busy.count : job.tree.groups;
+}
+
+template <class Shape> __device__ int32_t group_at(const product &job, int32_t place) {
+  return Shape::TAKES_LIST && job.busy.list ? job.busy.list[place] : place;
+}
 
 // Keeps the compiler from folding a base into each index, which takes several instructions for every load.
 __device__ const uint4 *settled(const uint4 *base) {
@@ -148,7 +158,7 @@ template <class Shape> struct accumulator {
     }
   }
 
-  template <class T> __device__ void store(int first_row, int first_group, int octant) const {
+  template <class T> __device__ void store(int first_row, int first_place, int octant) const {
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int row = 0; row < Shape::ROWS; row++) {
@@ -160,9 +170,10 @@ template <class Shape> struct accumulator {
 #pragma unroll
       for (int j = 0; j < 2 * COLUMNS; j++) {
         const int column = j / 2 * 8 + lane % 4 * 2 + j % 2;
-        if (first_group + column >= job.tree.groups) continue;
-        auto *local = reinterpret_cast<fs_quad<T> *>(
-            static_cast<T *>(job.locals) + (size_t)(8 * (first_group + column) + octant) * job.stride + term);
+        if (first_place + column >= places_of<Shape>(job)) continue;
+        const int32_t group = group_at<Shape>(job, first_place + column);
+        auto *local = reinterpret_cast<fs_quad<T> *>(static_cast<T *>(job.locals) +
+                                                     (size_t)(8 * group + octant) * job.stride + term);
         const fs_quad<T> old = sizeof(Sum) == sizeof(double) && job.add ? *local : fs_quad<T>{};
         const T unscale = room.group_unscale[column];
         auto value = [&](int i) -> T {
@@ -175,13 +186,14 @@ template <class Shape> struct accumulator {
 };
 
 template <class Shape>
-__device__ void find_sources(const product &job, int first_group, block_room<Shape> &room) {
+__device__ void find_sources(const product &job, int first_place, block_room<Shape> &room) {
   unsigned found = 0;
 #pragma unroll
   for (int first = 0; first < Shape::GROUPS * FS_NEIGHBOURS; first += THREADS) {
     const int i = min(first + (int)threadIdx.x, Shape::GROUPS * FS_NEIGHBOURS - 1);
     const int column = i / FS_NEIGHBOURS, direction = i % FS_NEIGHBOURS;
-    const int32_t group = first_group + column < job.tree.groups ? first_group + column : 0;
+    const int32_t group =
+        first_place + column < places_of<Shape>(job) ? group_at<Shape>(job, first_place + column) : 0;
     const int32_t beside = fs_neighbour_group(&job.tree, group, direction);
     if (first + threadIdx.x == i)
       room.table[direction][column % 8].word[column / 8] = beside * FS_PLANE_WORDS;
@@ -191,24 +203,36 @@ __device__ void find_sources(const product &job, int first_group, block_room<Sha
   if (threadIdx.x % 32 == 0) atomicOr(&room.directions, found);
 }
 
+// A batch's worth of listed groups takes the finest of their grades, so that both formats' shapes agree on
+// it.
+template <class Shape> __device__ int grade_at(const product &job, int32_t place) {
+  if (!job.grades) return 0;
+  if (!Shape::TAKES_LIST || !job.busy.list) return job.grades[place / FS_GPU_BATCH];
+  const int32_t first = place - place % FS_GPU_BATCH, end = min(first + FS_GPU_BATCH, places_of<Shape>(job));
+  unsigned grades = 0;
+  for (int32_t i = first + threadIdx.x % 32; i < end; i += 32)
+    grades |= 1U << job.grades[job.busy.list[i] / FS_GPU_BATCH];
+  return __ffs(fs_warp_or(grades)) - 1;
+}
+
 template <class Shape> __device__ void translate(const product &job) {
   __shared__ block_room<Shape> room;
   const int lane = threadIdx.x % 32, octant = fs_warp_index();
-  const int first_group = blockIdx.x * Shape::GROUPS, first_row = blockIdx.y * Shape::ROWS;
-  const int grade = job.grades ? job.grades[first_group / FS_GPU_BATCH] : 0;
+  const int first_place = blockIdx.x * Shape::GROUPS, first_row = blockIdx.y * Shape::ROWS;
+  const int grade = grade_at<Shape>(job, first_place);
   const fs_program *program = &job.programs[(grade * job.pairs + first_row / 2) * 8 + octant];
   const bool idle = program->start[0] == program->start[FS_PARTS]; // the same in all octants
   if (idle && job.add) return;
 
   bool wanted = false;
-  for (int group = first_group + lane; group < FS_MIN(first_group + Shape::GROUPS, job.tree.groups);
-       group += 32)
-    wanted |= job.tree.cell[8 * group + octant].targets > 0;
+  for (int place = first_place + lane; place < FS_MIN(first_place + Shape::GROUPS, places_of<Shape>(job));
+       place += 32)
+    wanted |= job.tree.cell[8 * group_at<Shape>(job, place) + octant].targets > 0;
   if (threadIdx.x == 0) room.directions = 0;
   if (!__syncthreads_or(wanted)) return;
-  if (!idle) find_sources(job, first_group, room);
-  if (threadIdx.x < Shape::GROUPS && first_group + threadIdx.x < job.tree.groups) {
-    const int level = job.tree.group[first_group + threadIdx.x].level;
+  if (!idle) find_sources(job, first_place, room);
+  if (threadIdx.x < Shape::GROUPS && first_place + threadIdx.x < places_of<Shape>(job)) {
+    const int level = job.tree.group[group_at<Shape>(job, first_place + threadIdx.x)].level;
     room.group_unscale[threadIdx.x] =
         job.level_largest ? ldexpf(1, -fs_level_exponent(job.level_largest, level)) : 1;
   }
@@ -219,9 +243,9 @@ template <class Shape> __device__ void translate(const product &job) {
                              settled(job.planes + lane % 4)};
   sums.run(program, first_row % 2);
   if (sizeof(typename Shape::Sum) == sizeof(float) && job.single)
-    sums.template store<float>(first_row, first_group, octant);
+    sums.template store<float>(first_row, first_place, octant);
   else
-    sums.template store<double>(first_row, first_group, octant);
+    sums.template store<double>(first_row, first_place, octant);
 }
 
 // A shape that this architecture never runs is left empty, which saves most of the time to compile.
@@ -231,18 +255,16 @@ __global__ void __launch_bounds__(THREADS, Shape::BLOCKS) m2l(const __grid_const
 }
 
 template <class Shape> dim3 grid_for(const product &job) {
-  return {fs_blocks(job.tree.groups, Shape::GROUPS), fs_blocks(job.stride / FS_TILE, Shape::ROWS)};
+  return {fs_blocks(places_of<Shape>(job), Shape::GROUPS), fs_blocks(job.stride / FS_TILE, Shape::ROWS)};
 }
 
 template <class Shape> void launch(const fs_gpu *gpu, const product &job) {
   m2l<Shape><<<grid_for<Shape>(job), THREADS, 0, gpu->device.stream>>>(job);
 }
 
-// Blocks without targets return at once, as do most of those among a periodic cell's images.
 template <class Shape> bool fills_chip(const fs_gpu *gpu, const product &job, unsigned times) {
   const dim3 grid = grid_for<Shape>(job);
-  const double busy = fmin((double)gpu->tasks / (double)gpu->built.shape.leaves, 1);
-  return busy * grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
+  return grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
 }
 
 template <class Format> bool has_tensor_cores(const fs_gpu *gpu) {
@@ -255,7 +277,7 @@ void launch_short(const fs_gpu *gpu, const product &job) {
   using middling = shape<fs_short_format, 1, 4, 2>;
   if (!has_tensor_cores<fs_short_format>(gpu))
     launch<shape<fs_short_format, 1, 2, 2, false>>(gpu, job);
-  else if (fills_chip<wide>(gpu, job, 5))
+  else if (!job.busy.list && fills_chip<wide>(gpu, job, 5))
     launch<wide>(gpu, job);
   else if (fills_chip<middling>(gpu, job, 1))
     launch<middling>(gpu, job);
@@ -288,7 +310,8 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
                        set->stride(),
                        fs_row_pairs(&set->tiling),
                        fs_in_float(gpu),
-                       add};
+                       add,
+                       gpu->busy};
   format == FS_SHORT ? launch_short(gpu, job) : launch_long(gpu, job);
   return fs_launched(&gpu->device, "m2l");
 }

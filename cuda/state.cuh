@@ -17,6 +17,12 @@ struct alignas(16) fs_task {
   int32_t leaf, first_target, targets;
 };
 
+// The groups that M2L works on: all of them, or those with targets where many have none.
+struct fs_busy_groups {
+  const int32_t *list; // ascending; null for all
+  int32_t count;
+};
+
 // Events at the starts of phases. The first two bracket the tree.
 struct fs_timeline {
   cudaEvent_t event[FS_MARKS];
@@ -41,7 +47,9 @@ struct fs_gpu {
   int32_t tasks;
   bool has_all_tasks;   // and not those of a subset, or of an earlier tree
   fs_buffer task, redo; // redo: a count, then the tasks that float could not do
-  fs_buffer arrivals;   // [group]: zero between the kernels that climb the tree
+  fs_busy_groups busy;
+  fs_buffer busy_list;
+  fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
 
   fs_points points; // the latest surveyed, where the builder can read them
   fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;

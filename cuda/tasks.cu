@@ -1,6 +1,9 @@
 // Cuts the leaves' targets into tasks, sorted by the targets that a lane takes. Each such number is its own
 // stretch of P2P code, and warps that run together must share one, or the instruction cache thrashes.
 // The order within a size varies from run to run; no result depends on it.
+#include <cub/device/device_select.cuh>
+#include <thrust/iterator/counting_iterator.h>
+
 #include "state.cuh"
 #include "warp.cuh"
 
@@ -9,7 +12,7 @@ namespace {
 constexpr int SIZES = FS_TASK_TARGETS / FS_TEAM, THREADS = 512;
 
 struct tally {
-  int32_t total[SIZES], placed[SIZES];
+  int32_t total[SIZES], placed[SIZES], busy_groups;
 };
 
 // A leaf is cut into nearly equal multiples of a team: `larger` of `rows` + 1 teams, and the rest of `rows`.
@@ -50,12 +53,40 @@ template <bool PLACE> __global__ void cut_leaves(fs_tree tree, tally *all, fs_ta
   }
 }
 
+struct has_targets {
+  const fs_cell *cell;
+
+  __device__ bool operator()(int32_t group) const {
+    bool any = false;
+    for (int octant = 0; octant < 8; octant++) any |= cell[8 * group + octant].targets > 0;
+    return any;
+  }
+};
+
+// Among the images of a thin cell, consecutive groups would leave most of each block of M2L idle.
+farsum_status list_busy_groups(fs_gpu *gpu, int32_t *count) {
+  fs_device *device = &gpu->device;
+  const fs_tree &tree = gpu->built.tree;
+  FS_TRY(fs_reserve(&device->arena, &gpu->busy_list, tree.groups * sizeof(int32_t)));
+  size_t bytes = 0;
+  const auto run = [&](void *room) {
+    return cub::DeviceSelect::If(room, bytes, thrust::counting_iterator<int32_t>(0),
+                                 fs_data<int32_t>(gpu->busy_list), count, tree.groups, has_targets{tree.cell},
+                                 device->stream);
+  };
+  FS_CUDA(device, run(nullptr));
+  FS_TRY(fs_reserve(&device->arena, &device->small, bytes));
+  FS_CUDA(device, run(device->small.data));
+  return FARSUM_OK;
+}
+
 } // namespace
 
 farsum_status fs_make_tasks(fs_gpu *gpu) {
   fs_device *device = &gpu->device;
   const fs_tree &tree = gpu->built.tree;
   gpu->tasks = 0;
+  gpu->busy = {nullptr, tree.groups};
   if (gpu->built.shape.levels <= 1 && !tree.piles) return FARSUM_OK; // only summed directly
   const size_t most = gpu->built.shape.leaves + tree.targets / FS_TASK_TARGETS + 1;
   FS_TRY(fs_reserve(&device->arena, &gpu->task, most * sizeof(fs_task)));
@@ -68,8 +99,11 @@ farsum_status fs_make_tasks(fs_gpu *gpu) {
   cut_leaves<false><<<blocks, THREADS, 0, device->stream>>>(tree, all, nullptr);
   cut_leaves<true><<<blocks, THREADS, 0, device->stream>>>(tree, all, fs_data<fs_task>(gpu->task));
   FS_TRY(fs_launched(device, "cut_leaves"));
+  const bool sparse = gpu->rows.count > 0 && 1.5 * gpu->rows.count < tree.targets;
+  if (sparse) FS_TRY(list_busy_groups(gpu, &all->busy_groups));
   tally counted;
   FS_TRY(fs_fetch(device, &counted, all));
+  if (sparse) gpu->busy = {fs_data<int32_t>(gpu->busy_list), counted.busy_groups};
   for (int32_t total : counted.total) gpu->tasks += total;
   return FARSUM_OK;
 }
