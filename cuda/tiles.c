@@ -5,7 +5,9 @@
 
 #include "math/harmonics.h"
 
-#define TILE_SHARE 0.5     /* of a grade's allowance, on top of what its orders leave out */
+#define TILE_SHARE 0.5 /* of a grade's allowance, on top of what its orders leave out */
+/* Of that, for the finest grade in float. Its largest cells are few, and decide whether the order will do. */
+#define FINEST_SHARE 0.3
 #define SHORT_RANGE 5e5    /* fp16 tiles share one scale: the largest over the finest grade's error */
 #define HALF_FLOOR 0x1p-37 /* fp16's smallest step, over a strength that fills its range */
 
@@ -129,7 +131,8 @@ farsum_status fs_choose_tiles(fs_operator_tiling *tiling, fs_accuracy accuracy, 
       if (table.count[square]) measure_tiles(&table, tiling, square, tiling->orders.order[grade][square]);
     /* A fixed order loses only what is far below the arithmetic's rounding. */
     if (accuracy.graded)
-      spend(&table, tiling, grade, TILE_SHARE * finest * fs_grade_step(grade));
+      spend(&table, tiling, grade,
+            TILE_SHARE * finest * (single && !grade ? FINEST_SHARE : fs_grade_step(grade)));
     else
       spend(&table, tiling, grade, fs_square(single ? 1e-8 : 1e-17));
     largest_short = fmax(largest_short, account(&table, tiling, grade));
