@@ -116,7 +116,7 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
 }
 
 static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
-  return request->order < 0 && !request->softened &&
+  return request->order < 0 &&
          engine->whole.shape.largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 

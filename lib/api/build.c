@@ -32,7 +32,7 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
   drawn->workload = workload;
   drawn->softening = *softening;
   drawn->softening.shortest *= drawn->spec.frame.scale, drawn->softening.longest *= drawn->spec.frame.scale;
-  fs_suit_softening(&plan->request, &drawn->softening, &drawn->spec);
+  fs_suit_softening(&plan->request, engine->backend, &drawn->softening, &drawn->spec);
   if (workload.folded)
     fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
   drawn->spec.no_piles |= engine->images || plan->request.excludes;

@@ -77,12 +77,18 @@ static void grow_leaves(int64_t vectors, int64_t points, fs_tuning *tuning) {
   tuning->term_cost *= for_vectors * for_vectors;
 }
 
-void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec) {
+static int32_t leaf_size_for_float(const fs_request *request, const fs_backend *backend, double wanted) {
+  const bool single = fs_adapts(request) && fs_near_field_starts_in_float(request);
+  return (int32_t)(single ? fmin(wanted, fs_largest_leaf_in_float(request, backend)) : wanted);
+}
+
+void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
+                       fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
   spec->least_side = fs_least_side(softening->shortest);
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
   if (spec->no_piles && softening->kernel == FARSUM_PLUMMER && !request->leaf_size)
-    spec->leaf_size = (int32_t)(1.6 * spec->leaf_size);
+    spec->leaf_size = leaf_size_for_float(request, backend, 1.6 * spec->leaf_size);
 }
 
 /* In cells, the background of 27 makes about 10 times the net charge, and a neighbour N^(1/3) times its own.
@@ -109,12 +115,16 @@ bool fs_can_refine_images(const fs_request *request) {
   return fs_adapts(request) && fs_tiling_need_of(request, 0).error > FINEST_FOR_IMAGES;
 }
 
-/* The CPU adds pairs that are close for their leaf's size one at a time, and each addition errs. A clump at
- * the corner of eight leaves has only such pairs. */
+/* For several vectors the CPU adds pairs that are close for their leaf's size one at a time, and each
+ * addition errs. A clump at the corner of eight leaves has only such pairs. A leaf that softening keeps whole
+ * can be of any size, and its terms are so alike that their errors add up. */
 double fs_largest_leaf_in_float(const fs_request *request, const fs_backend *backend) {
-  const double error_of_addition = 2.3e-8;
-  return backend->kind == FARSUM_BACKEND_CPU ? fs_square(request->tolerance / error_of_addition) / 8
-                                             : INFINITY;
+  const double error_of_addition = 2.3e-8, error_of_like_term = 6e-8, ordinary_leaf = 256;
+  const double softened =
+      request->softened ? fmax(request->tolerance / error_of_like_term, ordinary_leaf) : INFINITY;
+  return backend->kind == FARSUM_BACKEND_CPU
+             ? fmin(fs_square(request->tolerance / error_of_addition) / 8, softened)
+             : softened;
 }
 
 static fs_tuning tuning_for(const fs_request *request, const fs_backend *backend, int64_t points) {
@@ -122,8 +132,7 @@ static fs_tuning tuning_for(const fs_request *request, const fs_backend *backend
   fs_tuning tuning =
       backend->tuning(-log10(fs_nominal_tolerance(request)), fs_near_field_starts_in_float(request));
   grow_leaves(request->expected_vectors, points, &tuning);
-  if (fs_adapts(request) && fs_near_field_starts_in_float(request))
-    tuning.leaf_size = (int32_t)fmin(tuning.leaf_size, fs_largest_leaf_in_float(request, backend));
+  tuning.leaf_size = leaf_size_for_float(request, backend, tuning.leaf_size);
   return tuning;
 }
 

@@ -46,7 +46,8 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
 /* Ranks need a tree to share their points out by, even where they sum every pair. */
 bool fs_is_spread_directly(const fs_request *request, const fs_workload *workload);
 
-void fs_suit_softening(const fs_request *request, const fs_softening *softening, fs_tree_spec *spec);
+void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
+                       fs_tree_spec *spec);
 
 /* How often a cubic window of these particles is split evenly if its tree is folded; 0 if it may not be.
  * `support` is the softening's, in edges. */

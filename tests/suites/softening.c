@@ -97,6 +97,34 @@ static void lengths_far_longer_than_their_cells(void) {
   check_solution((options){.tolerance = 1e-9, .leaf_size = 64}, &p, &t);
 }
 
+/* Within a length the terms are all but equal, so their roundings in float would add up. */
+static void check_throng(int features) {
+  static const double tolerances[] = {1e-4, 1e-5, 1e-6};
+  for (int separate = 0; separate <= 1; separate++) {
+    problem p = new_problem(NESTED, EQUAL, 4000, 1);
+    if (separate) add_targets(&p, CUBE, 100, 2), move_points(p.targets, p.target, 0.01, 0.01);
+    p = with_features(p, features);
+    p.length = 0.03;
+    const truth t = find_truth(&p);
+    for (int i = 0; i < COUNT(tolerances); i++) {
+      describe("features %d, separate targets %d, tolerance %g", features, separate, tolerances[i]);
+      check_solution((options){.tolerance = tolerances[i], .leaf_size = 64}, &p, &t);
+    }
+  }
+}
+
+static void a_throng_within_one_length(void) { for_both_kernels(check_throng, 0); }
+
+/* A fixed order stays in float whatever the leaves hold. */
+static void a_throng_keeps_its_digits_in_float(void) {
+  problem p = with_features(new_problem(CUBE, EQUAL, 3000, 1), WITH_PLUMMER);
+  move_points(p.sources - 2, p.source, 1e-7, 0);
+  p.length = 0.003;
+  const truth t = find_truth(&p);
+  const result r = solved_afresh((options){.order = 21, .precision = FARSUM_FLOAT, .leaf_size = 64}, &p);
+  CHECK_AT_MOST(worst_error(&t, &r), 3e-6);
+}
+
 static void zero_lengths_are_the_plain_kernel(void) {
   for (int i = 0; i < 8; i++) {
     const options o = {.tolerance = 1e-4, .method = i & 4 ? FARSUM_DIRECT : FARSUM_FMM, .leaf_size = 12};
@@ -198,6 +226,8 @@ const test softening_tests[] = {
     TEST(a_pair_takes_the_larger_length, 0),
     TEST(long_lengths_inside_a_dense_core, 0),
     TEST(lengths_far_longer_than_their_cells, 0),
+    TEST(a_throng_within_one_length, 0),
+    TEST(a_throng_keeps_its_digits_in_float, 0),
     TEST(zero_lengths_are_the_plain_kernel, 0),
     TEST(coincident_particles_feel_each_other, QUICK),
     TEST(a_particle_never_feels_itself, 0),

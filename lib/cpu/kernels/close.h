@@ -5,7 +5,46 @@
 
 #include "cpu/kernels/stage.h"
 
-enum { NONE_CLOSE = -1 };
+enum { NONE_CLOSE = -1, FEW_CLOSE = 16 };
+
+/* The terms of a clump are alike, so the errors of adding them to a float would not average out. Past a few,
+ * those of one stage are collected here. */
+typedef struct close_sums {
+  int pairs;
+  double at_target[TARGET_BLOCK][FIELDS], at_source[STAGE_VECTORS * LANES][FIELDS];
+} close_sums;
+
+static bool collect_close_pair(const near_field *near, int target, int slot, const fs_field *unit) {
+  close_sums *sums = near->close;
+  if (!sums || ++sums->pairs <= FEW_CLOSE) return false;
+  if (sums->pairs == FEW_CLOSE + 1) {
+    memset(sums->at_target, 0, near->targets * sizeof *sums->at_target);
+    memset(sums->at_source, 0, near->stage.count * sizeof *sums->at_source);
+  }
+  const double of_source = near->job->charge[near->stage.index[slot]],
+               of_target = slot < near->stage.reacting ? near->job->charge[near->target_index[target]] : 0;
+  for (int k = 0; k < 3; k++) {
+    sums->at_target[target][k] += of_source * unit->gradient[k];
+    sums->at_source[slot][k] -= of_target * unit->gradient[k];
+  }
+  sums->at_target[target][POTENTIAL] += of_source * unit->potential;
+  sums->at_source[slot][POTENTIAL] += of_target * unit->potential;
+  return true;
+}
+
+static void add_collected(quad results[], const int32_t index[], double sum[][FIELDS], int count) {
+  for (int i = 0; i < count; i++) results[index[i]] += (quad){sum[i][0], sum[i][1], sum[i][2], sum[i][3]};
+}
+
+INLINE void add_close_sums(const near_field *near) {
+  close_sums *sums = near->close;
+  if (!sums) return;
+  if (sums->pairs > FEW_CLOSE) {
+    add_collected(results_of(near->job, 0), near->target_index, sums->at_target, near->targets);
+    add_collected(results_of(near->job, 0), near->stage.index, sums->at_source, near->stage.reacting);
+  }
+  sums->pairs = 0;
+}
 
 /* A pair whose distance and length underflow gets an infinite law, which the driver reports. */
 INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, const double apart[3]) {
@@ -17,7 +56,10 @@ INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, co
   return law.inverse == 0 && acts ? fs_newton_radial(INFINITY) : law;
 }
 
-static void add_exact_pair(const fs_job *job, int32_t target, int32_t source, bool reacting) {
+static void add_exact_pair(const near_field *near, int staged_target, int slot) {
+  const fs_job *job = near->job;
+  const int32_t target = near->target_index[staged_target], source = near->stage.index[slot];
+  const bool reacting = slot < near->stage.reacting;
   double apart[3], dipole[3] = {0, 0, 0};
   for (int k = 0; k < 3; k++) apart[k] = job->tree->target[k][target] - job->tree->source[k][source];
   const fs_radial law = exact_law(job, target, source, apart);
@@ -31,6 +73,7 @@ static void add_exact_pair(const fs_job *job, int32_t target, int32_t source, bo
     return;
   }
   const fs_field field = fs_source_field(law, apart, 1, dipole);
+  if (collect_close_pair(near, staged_target, slot, &field)) return;
   const quad unit = {field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
   for (int k = 0; k < job->vectors; k++) {
     quad *results = results_of(job, k);
@@ -72,8 +115,7 @@ static void add_close_lanes(const near_field *near, int first, int tile, int fir
   for (int i = first_mask; i < whole_vectors(stage->count) * tile; i++)
     for (unsigned close = stage->kept[i] ^ ALL_LANES; close; close &= close - 1) {
       const int slot = i / tile * LANES + __builtin_ctz(close), target = first + i % tile;
-      if (slot < stage->count && target < near->targets)
-        add_exact_pair(near->job, near->target_index[target], stage->index[slot], slot < stage->reacting);
+      if (slot < stage->count && target < near->targets) add_exact_pair(near, target, slot);
     }
 }
 

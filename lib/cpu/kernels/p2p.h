@@ -148,12 +148,16 @@ static void meet_charges(near_field *near) {
   else
     meet_by_law(with, PLUMMER);
   for (int v = 0; v < reacting; v++) add_reactions(near, v, with->reaction[v], results_of(near->job, 0));
+  add_close_sums(near);
 }
 
 static void p2p(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   charge_field with;
   use_kernel(&with.near, meet_charges, STAGE_VECTORS, with.carry, sizeof with.carry[0]);
+  close_sums close;
+  close.pairs = 0;
+  if (FS_FLOAT) with.near.close = &close;
   sum_chunk(&with.near, context, begin, end);
 }
 

@@ -48,6 +48,7 @@ typedef struct near_field {
   int capacity;                          /* of the stage: whole vectors */
   void *carries;                         /* [target], of its compensated sums over stages */
   size_t carry_bytes;
+  struct close_sums *close; /* null where close pairs go straight to the results */
 } near_field;
 
 INLINE void use_kernel(near_field *near, void (*meet)(near_field *), int stage_vectors, void *carries,
@@ -56,6 +57,7 @@ INLINE void use_kernel(near_field *near, void (*meet)(near_field *), int stage_v
   near->capacity = stage_vectors * LANES;
   near->carries = carries;
   near->carry_bytes = carry_bytes;
+  near->close = NULL;
 }
 
 INLINE quad *results_of(const fs_job *job, int vector) {
