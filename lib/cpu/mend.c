@@ -8,31 +8,34 @@ typedef struct {
   const fs_model *model;
   const fs_kernels *kernels;
   int32_t outliers, parts;
-  double position[3]
-                 [FS_MOST_OUTLIERS + FS_WIDEST_VECTOR / sizeof(double)]; /* the kernels read past the last */
+  double position[3][FS_PADDED(FS_MOST_OUTLIERS)];
 } mending;
 
-/* Plain charges go through the direct sum's kernel, as a root of one part's sources and the outliers. */
-static void sum_charges(mending *job, int32_t part) {
-  const fs_arrays *arrays = &job->model->arrays;
-  const int32_t first = fs_start_of_part(job->model, part, job->parts),
-                sources = fs_start_of_part(job->model, part + 1, job->parts) - first;
-  fs_cell root = {.sources = sources, .targets = job->outliers};
+/* The kernel sees a root of these sources and targets. */
+void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_t first, int32_t sources,
+                      double *const target[3], int32_t targets, fs_result_double sum[]) {
+  fs_cell root = {.sources = sources, .targets = targets};
   fs_tree tree = {.sources = sources,
-                  .targets = job->outliers,
+                  .targets = targets,
                   .separate_targets = true,
                   .group = arrays->tree.group,
                   .cell = &root};
-  for (int k = 0; k < 3; k++)
-    tree.source[k] = arrays->tree.source[k] + first, tree.target[k] = job->position[k];
-  fs_result_double sum[FS_MOST_OUTLIERS];
+  for (int k = 0; k < 3; k++) tree.source[k] = arrays->tree.source[k] + first, tree.target[k] = target[k];
   fs_job direct = {.tree = &tree,
                    .vectors = 1,
                    .charge = arrays->charge + first,
                    .results = sum,
                    .direct = true,
                    .direct_sources = sources};
-  job->kernels->p2p(&direct, 0, job->outliers, 0);
+  kernels->p2p(&direct, 0, targets, 0);
+}
+
+static void sum_charges(mending *job, int32_t part) {
+  const int32_t first = fs_start_of_part(job->model, part, job->parts),
+                sources = fs_start_of_part(job->model, part + 1, job->parts) - first;
+  fs_result_double sum[FS_MOST_OUTLIERS];
+  fs_cpu_sum_range(job->kernels, &job->model->arrays, first, sources,
+                   (double *[]){job->position[0], job->position[1], job->position[2]}, job->outliers, sum);
   for (int32_t outlier = 0; outlier < job->outliers; outlier++)
     job->model->slot[outlier * job->parts + part] = fs_field_at(&(fs_arrays){.results = sum}, outlier);
 }

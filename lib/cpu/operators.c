@@ -14,8 +14,8 @@ static fs_heading heading_of(fs_offset offset) {
   return radius > 0 ? (fs_heading){sign * x / radius, sign * y / radius, sign} : (fs_heading){1, 0, sign};
 }
 
-static fs_link stencil_link(int i, fs_offset *offset) {
-  const fs_link link = {.target_octant = i % 8, .source_octant = i / 8 % 8, .direction = i / 64};
+static fs_m2l_link stencil_link(int i, fs_offset *offset) {
+  const fs_m2l_link link = {.target_octant = i % 8, .source_octant = i / 8 % 8, .direction = i / 64};
   *offset = fs_stencil_offset(link.target_octant, link.direction, link.source_octant);
   return link;
 }
@@ -45,7 +45,7 @@ static void fill_links(fs_operators *operators) {
     shift_at[operators->shift[i].offset_square][operators->shift[i].height] = i;
   for (int i = 0; i < STENCIL; i++) {
     fs_offset offset;
-    fs_link link = stencil_link(i, &offset);
+    fs_m2l_link link = stencil_link(i, &offset);
     int16_t *place = &operators->link_at[link.direction][link.source_octant][link.target_octant];
     *place = FS_NO_LINK;
     if (!fs_offset_is_far(offset)) continue;
@@ -77,7 +77,7 @@ static size_t lay_out(fs_operators *operators, void *base, bool single) {
   const size_t real = single ? sizeof(float) : sizeof(double);
   const size_t terms = fs_padded_terms(operators->shift[FS_M2M_SHIFT].order + 1);
   fs_layout layout = {.base = base};
-  operators->link = fs_take(&layout, FS_LINKS * sizeof(fs_link));
+  operators->link = fs_take(&layout, FS_LINKS * sizeof(fs_m2l_link));
   operators->link_at = fs_take(&layout, STENCIL * sizeof(int16_t));
   operators->recurrence = fs_take(&layout, terms * real);
   for (int w = 0; w < FS_WEIGHTS; w++) operators->weight[w] = fs_take(&layout, terms * real);

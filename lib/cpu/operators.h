@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   fs_heading heading;
   uint8_t target_octant, direction, source_octant, shift;
-} fs_link;
+} fs_m2l_link;
 
 /* A translation in the xz plane. Matrices are square, stored by columns, and follow each other. */
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
   fs_shift shift[FS_SHIFTS]; /* the longest first, so that sums start with their small terms */
   fs_heading to_child[8];
-  fs_link *link;            /* sorted by shift */
+  fs_m2l_link *link;        /* sorted by shift */
   int16_t (*link_at)[8][8]; /* [direction][source octant][target octant]; FS_NO_LINK where they touch */
   void *weight[FS_WEIGHTS], *recurrence; /* [term], to one degree above the order */
   fs_share *derivative[2][3];            /* [of a multipole][axis][term][2] */

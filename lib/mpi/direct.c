@@ -1,11 +1,12 @@
 /* Direct sums over stubs. The sources stay with their owners, and the targets visit them, a few at a time. */
 #include "base/parallel.h"
+#include "cpu/mend.h"
 #include "mpi/spread.h"
 #include "schedule/mend.h"
 #include "schedule/steps.h"
 
 /* Targets that visit a rank at once, from all others together; and terms that are added in one run. */
-enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024 };
+enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024, ABREAST = 32 };
 
 typedef struct {
   const fs_spread *spread;
@@ -14,6 +15,7 @@ typedef struct {
   const fs_offer *sent; /* in the order of their route */
   fs_probe *visitor;
   fs_field *field;
+  const fs_kernels *kernels; /* null unless all is plain charges */
 } visit;
 
 /* At the arrays' only target. */
@@ -28,7 +30,7 @@ static fs_field sum_range(const fs_arrays *arrays, bool plain, int32_t first, in
 /* Scales the terms of the target's partners, unless the pair is with an image. */
 static fs_field sum_cell(const visit *job, const fs_arrays *arrays, int32_t cell, const fs_link link[],
                          int32_t links) {
-  const bool plain = fs_has_only_charges(arrays) && !job->spread->form.hessian;
+  const bool plain = job->kernels;
   const fs_cell range = arrays->tree.cell[cell];
   int32_t first = range.first_source;
   const int32_t end = first + range.sources;
@@ -45,22 +47,55 @@ static fs_field sum_cell(const visit *job, const fs_arrays *arrays, int32_t cell
   return fs_add_fields(sum, sum_range(arrays, plain, first, end));
 }
 
+/* At some visitors from one rank, as if none had exclusions. Cells that follow each other are one range. */
+static void sum_abreast(const visit *job, const int64_t stubs[2], int64_t first, int32_t count) {
+  const fs_cell *cell = job->arrays.tree.cell;
+  double at[3][FS_PADDED(ABREAST)] = {{0}};
+  fs_result_double sum[ABREAST];
+  for (int32_t i = 0; i < count; i++) {
+    for (int k = 0; k < 3; k++) at[k][i] = job->visitor[first + i].at[k];
+    job->field[first + i] = fs_no_field();
+  }
+  for (int64_t stub = stubs[0]; stub < stubs[1];) {
+    const int32_t begin = cell[job->sent[stub].cell].first_source;
+    int32_t end = begin;
+    for (; stub < stubs[1] && cell[job->sent[stub].cell].first_source == end; stub++)
+      end += cell[job->sent[stub].cell].sources;
+    fs_cpu_sum_range(job->kernels, &job->arrays, begin, end - begin, (double *[]){at[0], at[1], at[2]}, count,
+                     sum);
+    for (int32_t i = 0; i < count; i++)
+      job->field[first + i] =
+          fs_add_fields(job->field[first + i], fs_field_at(&(fs_arrays){.results = sum}, i));
+  }
+}
+
+static fs_field sum_alone(const visit *job, const int64_t stubs[2], fs_probe *visitor, const fs_link link[],
+                          int32_t links) {
+  fs_arrays arrays = job->arrays;
+  arrays.tree.separate_targets = true;
+  for (int k = 0; k < 3; k++) arrays.tree.target[k] = &visitor->at[k];
+  arrays.softening.target = &visitor->length;
+  fs_field sum = fs_no_field();
+  for (int64_t stub = stubs[0]; stub < stubs[1]; stub++)
+    sum = fs_add_fields(sum, sum_cell(job, &arrays, job->sent[stub].cell, link, links));
+  return sum;
+}
+
 static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const visit *job = context;
   const fs_spread *spread = job->spread;
-  fs_arrays arrays = job->arrays;
-  arrays.tree.separate_targets = true;
-  for (int64_t i = begin; i < end; i++) {
-    const int sender = fs_sender_of(&spread->ranks, &spread->visits, i);
-    const int64_t *start = spread->halo.stubs.sent_start + sender;
-    int32_t links = 0;
-    const fs_link *link = fs_links_of_visitor(spread, sender, job->visitor[i].slot, &links);
-    for (int k = 0; k < 3; k++) arrays.tree.target[k] = &job->visitor[i].at[k];
-    arrays.softening.target = &job->visitor[i].length;
-    job->field[i] = fs_no_field();
-    for (int64_t stub = start[0]; stub < start[1]; stub++)
-      job->field[i] = fs_add_fields(job->field[i], sum_cell(job, &arrays, job->sent[stub].cell, link, links));
+  while (begin < end) {
+    const int sender = fs_sender_of(&spread->ranks, &spread->visits, begin);
+    const int64_t *stubs = spread->halo.stubs.sent_start + sender,
+                  last = FS_MIN(end, spread->visits.received_start[sender + 1]);
+    if (job->kernels) sum_abreast(job, stubs, begin, (int32_t)(last - begin));
+    for (; begin < last; begin++) {
+      int32_t links = 0;
+      const fs_link *link = fs_links_of_visitor(spread, sender, job->visitor[begin].slot, &links);
+      if (links || !job->kernels)
+        job->field[begin] = sum_alone(job, stubs, &job->visitor[begin], link, links);
+    }
   }
 }
 
@@ -85,14 +120,17 @@ static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) 
 static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
   fs_spread *spread = engine->spread;
   const fs_route *route = &spread->visits;
-  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL};
+  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL, NULL};
+  if (fs_has_only_charges(&job.arrays) && !spread->form.hessian)
+    job.kernels = fs_choose_kernels(false, engine->context->kernel_downgrade);
   fs_field *by_entry = NULL;
   FS_TRY(plan_visits(spread, probe, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
   (void)lay_out(spread, &job, &by_entry);
   fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
   FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
-  fs_parallel_for(engine->context->threads, route->received, 1, sum_at_visitors, &job);
+  fs_parallel_for(engine->context->threads, route->received, job.kernels ? ABREAST : 1, sum_at_visitors,
+                  &job);
   FS_TRY(fs_send_back(&spread->ranks, route, sizeof *job.field, job.field, by_entry));
   memset(sum, 0, count * sizeof *sum);
   for (int32_t entry = 0; entry < route->entries; entry++)

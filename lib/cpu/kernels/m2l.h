@@ -99,7 +99,7 @@ static void load_abreast(rank *groups, int direction, int source_octant, int ord
   *present &= ~group_bits(groups->first, SEATS);
 }
 
-static void translate_abreast(rank *groups, const fs_link *link) {
+static void translate_abreast(rank *groups, const fs_m2l_link *link) {
   translator *run = &groups->run;
   take_shift(run, groups->job, groups->around, link->shift);
   UNROLLED for (int h = 0; h < PAIR; h++) {
@@ -146,8 +146,8 @@ static void board_links(convoy *pairs, const fs_job *job, const neighbourhood *a
   const ptrdiff_t terms = fs_padded_terms(job->order);
   const real *multipoles = job->multipoles;
   const fs_shift *shift = pairs->run.shift;
-  const fs_link *first = job->operators->link + shift->first_link, *last = first + shift->links;
-  for (const fs_link *link = first; link < last; link++) {
+  const fs_m2l_link *first = job->operators->link + shift->first_link, *last = first + shift->links;
+  for (const fs_m2l_link *link = first; link < last; link++) {
     uint32_t left = groups & around->has_targets[link->target_octant] &
                     around->has_sources[link->direction][link->source_octant];
     if (!left) continue;
