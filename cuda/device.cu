@@ -102,6 +102,7 @@ farsum_status fs_gpu_create(fs_context *context, void **state) {
   gpu->device.arena.allocator = &device_allocator;
   farsum_status status = take_device(gpu);
   if (status == FARSUM_OK) {
+    context->device = gpu->device.number;
     status = start(gpu);
     return_device(gpu);
   }

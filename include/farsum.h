@@ -244,7 +244,7 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_IMAGES = 35,            /* sources in the tree that stand for a periodic cell's images */
   FARSUM_REPORT_IMAGE_SECONDS = 36,     /* their charges, and the field of the images beyond them */
   FARSUM_REPORT_EXCLUSION_SECONDS = 37,
-  FARSUM_REPORT_DEVICE = 38, /* the CUDA device's number; -1 on the CPU, or for the caller's current one */
+  FARSUM_REPORT_DEVICE = 38,         /* the CUDA device's number; -1 on the CPU */
   FARSUM_REPORT_OWNED_POINTS = 39,   /* sources and separate targets that this rank works on (farsum_mpi.h) */
   FARSUM_REPORT_HALO_POINTS = 40,    /* other ranks' sources that it holds beside them */
   FARSUM_REPORT_HALO_CELLS = 41,     /* other ranks' cells of which it holds only the multipoles */

@@ -83,7 +83,7 @@ typedef struct {
   fs_error error;
   fs_arena host;
   int threads;
-  int device; /* -1: the caller's current one */
+  int device; /* -1 until the CUDA back end has taken the caller's current one */
   void *stream;
   bool host_tree;
   struct fs_ranks *ranks; /* null for a lone plan */

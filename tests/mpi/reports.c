@@ -21,7 +21,7 @@ static void the_whole_systems_items_are_the_same_on_all_ranks(void) {
   CHECK_AT_MOST(common_report(plan, FARSUM_REPORT_ESTIMATED_ERROR), 1e-5);
   CHECK(isnan(reported(plan, FARSUM_REPORT_GRADIENT_ERROR)));
   CHECK(reported(plan, FARSUM_REPORT_BACKEND) == settings.backend);
-  CHECK(on_gpu() || reported(plan, FARSUM_REPORT_DEVICE) == -1);
+  CHECK((reported(plan, FARSUM_REPORT_DEVICE) >= 0) == on_gpu());
 }
 
 /* One rank is given everything, and still each works on a part and sees little of the rest. */
