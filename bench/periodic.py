@@ -11,7 +11,7 @@ import functools
 import importlib
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,9 +82,8 @@ class Workload:
         stretch = 1 + self.strain * np.random.default_rng(step).normal(size=3)
         return self.positions * self.library.asarray(stretch), self.cell * stretch
 
-    def time_steps(self, tol: float, steps: int) -> tuple[float, farsum.Result]:
-        """The median seconds, and the last result."""
-        times = []
+    def time_steps(self, tol: float, steps: int) -> Iterator[float]:
+        """Each warm step's seconds. Leaves the latest one's `result`."""
         with farsum.Plan(
             self.positions, cell=self.cell, tol=tol, outputs=self.outputs, **self.options
         ) as plan:
@@ -93,11 +92,12 @@ class Workload:
                 float(positions[0, 0])  # waits for a GPU
                 start = time.perf_counter()
                 plan.move(positions, cell=cell)
-                result = plan.evaluate(self.charges)
-                float(result.gradient[0, 0])
-                times.append(time.perf_counter() - start)
-                len(result.report)  # saves it now, or the next step would
-        return statistics.median(times[WARM_STEPS:]), result
+                self.result = plan.evaluate(self.charges)
+                float(self.result.gradient[0, 0])
+                seconds = time.perf_counter() - start
+                len(self.result.report)  # saves it now, or the next step would
+                if step >= WARM_STEPS:
+                    yield seconds
 
     def evaluate(self, tol: float, samples: int = 0) -> farsum.Result:
         positions, cell = self.at_step(0)
@@ -120,17 +120,16 @@ def compare_cases(given: argparse.Namespace) -> None:
     columns = ["tol", "case", "ms", "ratio", "potential_error", "gradient_error", *shown, "phases_in_ms"]
     print_heading(columns)
     for tol in given.tol:
-        open_seconds = {}
-        for name in filter(given.cases.__contains__, CASES):
-            case = CASES[name]
-            workload = Workload(case, int(given.n), given.backend)
-            seconds, result = workload.time_steps(tol, given.steps)
+        names, open_seconds = list(filter(given.cases.__contains__, CASES)), {}
+        workloads = [Workload(CASES[name], int(given.n), given.backend) for name in names]
+        runs = [workload.time_steps(tol, given.steps) for workload in workloads]
+        times = zip(*zip(*runs, strict=True), strict=True) if given.in_turn else map(tuple, runs)
+        for name, workload, seconds in zip(names, workloads, map(statistics.median, times), strict=True):
+            case, report = CASES[name], workload.result.report
             if name.startswith("open"):
                 open_seconds[case.masses] = seconds
             row = {"tol": f"{tol:g}", "case": name, "ms": f"{1e3 * seconds:.4g}"}
-            row |= {item: str(result.report[item]) for item in shown} | {
-                "phases_in_ms": phases(result.report)
-            }
+            row |= {item: str(report[item]) for item in shown} | {"phases_in_ms": phases(report)}
             if case.masses in open_seconds:
                 row["ratio"] = f"{seconds / open_seconds[case.masses]:.2f}"
             if name in given.verify:
@@ -166,8 +165,8 @@ def compare_with_openmm(given: argparse.Namespace) -> None:
 
     print_heading(["code", "setting", "ms", "gradient_error"])
     for tol in given.tol:
-        seconds, result = workload.time_steps(tol, given.steps)
-        show("farsum", f"tol {tol:g}", seconds, result.gradient)
+        seconds = statistics.median(workload.time_steps(tol, given.steps))
+        show("farsum", f"tol {tol:g}", seconds, workload.result.gradient)
     pme = PME(water, given.openmm, given.precision)
     for tolerance, cutoff in given.pme:
         show(
@@ -186,6 +185,9 @@ def main() -> None:
     parser.add_argument("-n", type=float, default=1e6, help="atoms")
     parser.add_argument("--tol", type=float, nargs="+", default=(1e-4,))
     parser.add_argument("--steps", type=int, default=7, help="timed steps")
+    parser.add_argument(
+        "--in-turn", action="store_true", help="a step of each case at a time, for a noisy machine"
+    )
     names: dict[str, Any] = {"nargs": "*", "choices": CASES, "default": list(CASES), "metavar": "CASE"}
     parser.add_argument("--cases", **names, help=f"among {', '.join(CASES)}; default all")
     parser.add_argument(
