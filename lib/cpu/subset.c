@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpu/parts.h"
+#include "tree/chunks.h"
 #include "tree/subset.h"
 
 typedef struct {
@@ -10,7 +10,10 @@ typedef struct {
   const fs_view *active;
   fs_cell *masked;
   int32_t *place, *copies, *taken;
+  int32_t taken_count;
   int threads;
+  fs_chunks chunks;
+  int64_t in_chunk[FS_MAX_CHUNKS]; /* a count of targets; then that of the chunks before */
 } selection;
 
 static size_t lay_out(selection *job, void *base) {
@@ -35,21 +38,46 @@ static void place_rows(void *context, int64_t begin, int64_t end, int worker) {
       __atomic_fetch_add(&job->copies[job->place[row]], 1, __ATOMIC_RELAXED);
 }
 
-/* In the tree's order, one descent serves all the targets of a leaf. Returns how many are taken. */
-static int32_t list_taken(const selection *job, int32_t *in_taken_leaves) {
-  const fs_tree *built = job->built;
-  for (int32_t cell = 0; cell < 8 * built->groups; cell++) job->masked[cell] = fs_masked_cell(built, cell);
+static void count_taken(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  selection *job = context;
   int32_t count = 0;
-  for (int32_t place = 0, unmasked = 0; place < built->targets; place++) {
-    if (!job->copies[place]) continue;
-    job->taken[count++] = place;
-    if (place < unmasked) continue;
-    const int32_t leaf = fs_unmask_owners(built, place, job->masked);
-    unmasked = fs_end_of_targets(built, leaf);
-    *in_taken_leaves += built->cell[leaf].targets;
+  for (int64_t place = begin; place < end; place++) count += job->copies[place] != 0;
+  job->in_chunk[begin / job->chunks.grain] = count;
+}
+
+static void list_taken(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const selection *job = context;
+  int32_t *next = job->taken + job->in_chunk[begin / job->chunks.grain];
+  for (int64_t place = begin; place < end; place++)
+    if (job->copies[place]) *next++ = (int32_t)place;
+}
+
+static bool has_taken_target(const selection *job, fs_cell cell) {
+  if (!cell.targets || job->copies[cell.first_target]) return cell.targets;
+  int32_t low = 0;
+  for (int32_t high = job->taken_count; low < high;) {
+    const int32_t middle = (low + high) / 2;
+    if (job->taken[middle] < cell.first_target)
+      low = middle + 1;
+    else
+      high = middle;
   }
-  job->taken[count] = built->targets;
-  return count;
+  return job->taken[low] < cell.first_target + cell.targets;
+}
+
+static void mask_cells(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  selection *job = context;
+  const fs_tree *built = job->built;
+  int32_t in_leaves = 0;
+  for (int32_t cell = (int32_t)begin; cell < end; cell++) {
+    job->masked[cell] =
+        has_taken_target(job, built->cell[cell]) ? built->cell[cell] : fs_masked_cell(built, cell);
+    if (fs_is_leaf(built, cell)) in_leaves += job->masked[cell].targets;
+  }
+  job->in_chunk[begin / job->chunks.grain] = in_leaves;
 }
 
 farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, const fs_view *active,
@@ -65,8 +93,15 @@ farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, c
   FS_TRY(fs_reserve(arena, &subset->buffer, lay_out(&job, NULL)));
   lay_out(&job, subset->buffer.data);
   memset(job.copies, 0, built->targets * sizeof(int32_t));
-  fs_parallel_for(threads, active->count, FS_STREAM_GRAIN, place_rows, &job);
-  subset->taken_count = list_taken(&job, &subset->in_taken_leaves);
+  fs_parallel_for(threads, active->count, FS_POINT_GRAIN, place_rows, &job);
+  job.chunks = fs_cut(built->targets, FS_POINT_GRAIN, FS_MAX_CHUNKS);
+  fs_for_chunks(threads, job.chunks, count_taken, &job);
+  subset->taken_count = job.taken_count = (int32_t)fs_scan_chunks(job.chunks, job.in_chunk);
+  fs_for_chunks(threads, job.chunks, list_taken, &job);
+  job.taken[job.taken_count] = built->targets;
+  job.chunks = fs_cut(8 * (int64_t)built->groups, FS_CELL_GRAIN, FS_MAX_CHUNKS);
+  fs_for_chunks(threads, job.chunks, mask_cells, &job);
+  subset->in_taken_leaves = (int32_t)fs_scan_chunks(job.chunks, job.in_chunk);
   subset->taken = job.taken;
   subset->tree.cell = job.masked;
   subset->rows = (fs_rows){(int32_t)active->count, job.place, job.copies};
