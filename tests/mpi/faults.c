@@ -56,7 +56,7 @@ static bool live(const life *l, int64_t doomed, outcome *out) {
   farsum_plan_destroy(plan);
   const allocation_counts counts = stop_watching_allocations();
   /* The CUDA runtime keeps what it allocates for a kernel's first launch. */
-  CHECK(counts.live == 0 || !doomed);
+  CHECK(counts.live == 0 || (on_gpu() && !doomed));
   return largest_over_ranks((double)counts.refused) > 0;
 }
 

@@ -110,7 +110,7 @@ static void each_allocation_of_a_virial_fails_in_turn(void) {
     for (int k = 0; k < 9; k++) CHECK(expected[k] != 0 && job.virials[k] == expected[k]);
     release_since(mark);
     /* The CUDA runtime keeps what it allocates for a kernel's first launch. */
-    CHECK(stop_watching_allocations().live == 0 || !doomed);
+    CHECK(stop_watching_allocations().live == 0 || (on_gpu() && !doomed));
   }
 }
 
