@@ -54,17 +54,19 @@ static void list_taken(void *context, int64_t begin, int64_t end, int worker) {
     if (job->copies[place]) *next++ = (int32_t)place;
 }
 
-static bool has_taken_target(const selection *job, fs_cell cell) {
-  if (!cell.targets || job->copies[cell.first_target]) return cell.targets;
+static bool has_taken_target(const selection *job, int32_t cell) {
+  const int32_t first = job->built->cell[cell].first_target, end = fs_end_of_targets(job->built, cell);
+  if (first == end) return false;
+  if (job->copies[first]) return true;
   int32_t low = 0;
   for (int32_t high = job->taken_count; low < high;) {
     const int32_t middle = (low + high) / 2;
-    if (job->taken[middle] < cell.first_target)
+    if (job->taken[middle] < first)
       low = middle + 1;
     else
       high = middle;
   }
-  return job->taken[low] < cell.first_target + cell.targets;
+  return job->taken[low] < end;
 }
 
 static void mask_cells(void *context, int64_t begin, int64_t end, int worker) {
@@ -73,8 +75,7 @@ static void mask_cells(void *context, int64_t begin, int64_t end, int worker) {
   const fs_tree *built = job->built;
   int32_t in_leaves = 0;
   for (int32_t cell = (int32_t)begin; cell < end; cell++) {
-    job->masked[cell] =
-        has_taken_target(job, built->cell[cell]) ? built->cell[cell] : fs_masked_cell(built, cell);
+    job->masked[cell] = has_taken_target(job, cell) ? built->cell[cell] : fs_masked_cell(built, cell);
     if (fs_is_leaf(built, cell)) in_leaves += job->masked[cell].targets;
   }
   job->in_chunk[begin / job->chunks.grain] = in_leaves;
