@@ -48,6 +48,7 @@ include lib/base/local.am
 include lib/math/local.am
 include lib/tree/local.am
 include lib/schedule/local.am
+include lib/dominant/local.am
 include lib/soft/local.am
 include lib/periodic/local.am
 include lib/exclusions/local.am

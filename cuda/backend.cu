@@ -40,7 +40,7 @@ farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, co
   gpu->treecode = spec->treecode;
   gpu->softening = {};
   gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
-  gpu->has_all_tasks = false;
+  gpu->has_all_tasks = gpu->has_crowding = false;
   *shape = &gpu->built.shape;
   return FARSUM_OK;
 }
@@ -93,7 +93,8 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .load = fs_gpu_load,
                           .p2p = fs_gpu_p2p,
                           .p2p_of_all = fs_gpu_p2p_of_all,
-                          .widen = fs_gpu_widen,
+                          .separate = fs_gpu_separate,
+ .widen = fs_gpu_widen,
                           .direct = fs_gpu_direct,
                           .prepare = fs_gpu_prepare,
                           .p2m = fs_gpu_p2m,
@@ -108,7 +109,6 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .expose = fs_gpu_expose,
                           .judge = fs_gpu_judge,
                           .mend = fs_gpu_mend,
-                          .measure_results = fs_gpu_measure_results,
                           .store = fs_gpu_store,
                           .store_hessian = fs_gpu_store_hessian,
                           .arena = arena,

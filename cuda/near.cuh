@@ -4,6 +4,7 @@
 
 #include "pairs.cuh"
 #include "state.cuh"
+#include "tree/crowding.h"
 
 constexpr int FS_NEAR_WARPS = 2, FS_DIRECT_WARPS = 8, FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
 constexpr int32_t FS_NO_SELF = 1 << 30;
@@ -17,6 +18,7 @@ struct fs_near_job {
   int32_t *redo;
   int deepest;    // level at which float still has the range
   float variance; // the most that float may cost a task
+  const float *crowding;
 };
 
 // Each of these files compiles the kernels for some classes.
@@ -24,6 +26,18 @@ void fs_sum_softened(const fs_device &device, const fs_near_job &job);
 void fs_sum_fields(const fs_device &device, const fs_near_job &job);
 void fs_sum_vectors(const fs_device &device, const fs_near_job &job);
 
+// The largest in a leaf's near field.
+__device__ __forceinline__ float fs_crowding_around(const fs_near_job &job, int32_t leaf) {
+  const fs_tree &tree = job.arrays.tree;
+  const int level = tree.group[leaf >> 3].level;
+  float most = 1;
+  for (int64_t entry = tree.p2p.offset[leaf] + threadIdx.x % 32; entry < tree.p2p.offset[leaf + 1]; entry += 32)
+    most = fmaxf(most, fs_crowding_seen(&tree, job.crowding, level, tree.p2p.source[entry]));
+  for (int apart = 1; apart < 32; apart *= 2) most = fmaxf(most, __shfl_xor_sync(FS_ALL_LANES, most, apart));
+  return most;
+}
+
+// `side` is that of the leaf, times its crowding.
 template <class Sums>
 __device__ bool fs_float_sufficed(const Sums &sums, fs_task task, float side, int sources, float limit) {
   float variance = 0;
@@ -76,7 +90,7 @@ __device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task
     if (i < task.targets) sums.store(job.arrays, task.first_target + i, share);
   }
   if constexpr (Sums::SINGLE)
-    return fs_float_sufficed(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, sources, job.variance);
+    return fs_float_sufficed(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale * fs_crowding_around(job, task.leaf), sources, job.variance);
   return true;
 }
 

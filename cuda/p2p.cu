@@ -12,6 +12,20 @@ __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32
   if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
 }
 
+__global__ void measure_crowding(fs_tree tree, float *crowding) {
+  const int64_t cell = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
+  if (cell < 8 * tree.groups && fs_is_leaf(&tree, cell)) crowding[cell] = fs_crowding_of_leaf(&tree, cell);
+}
+
+farsum_status find_crowding(fs_gpu *gpu) {
+  const int64_t cells = 8 * (int64_t)gpu->built.tree.groups;
+  if (gpu->has_crowding) return FARSUM_OK;
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->crowding, cells * sizeof(float)));
+  measure_crowding<<<fs_blocks(cells, 128), 128, 0, gpu->device.stream>>>(gpu->built.tree, fs_data<float>(gpu->crowding));
+  gpu->has_crowding = true;
+  return FARSUM_OK;
+}
+
 farsum_status reserve_results(fs_gpu *gpu, bool single, int vectors) {
   gpu->single_results = single;
   return fs_reserve(&gpu->device.arena, &gpu->results_in[single], vectors * gpu->result_bytes());
@@ -38,6 +52,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
   fs_device *device = &gpu->device;
   const bool direct = direct_sources != BY_LISTS;
   FS_TRY(reserve_results(gpu, single, vectors));
+  if (single) FS_TRY(find_crowding(gpu));
   fs_near_job job = {fs_gpu_arrays(gpu),
                      vectors,
                      direct,
@@ -45,7 +60,8 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
                      gpu->tasks,
                      fs_data<int32_t>(gpu->redo),
                      deepest_in_float(gpu->softening),
-                     float(fmin(tolerance * tolerance, 1))};
+                     float(fmin(tolerance * tolerance, 1)),
+ fs_data<float>(gpu->crowding)};
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));

@@ -52,36 +52,6 @@ struct bad_index {
   static __device__ Value merge(Value a, Value b) { return FS_MIN(a, b); }
 };
 
-struct result_sizes {
-  using Value = fs_result_sizes;
-  const int32_t *place; // null where the targets, in their own order, are the rows
-  const void *results;
-  const fs_hessian *hessians;
-  bool single;
-
-  template <int COUNT> static __device__ double largest(const double (&components)[COUNT]) {
-    double most = 0;
-    for (double x : components) most = fmax(most, isnan(x) ? INFINITY : fabs(x));
-    return most;
-  }
-  __device__ Value operator()(int32_t row) const {
-    const int32_t i = place ? place[row] : row;
-    const fs_result_double result = fs_result_at(results, single, i);
-    Value sizes = {{largest({result.potential}), largest(result.gradient)},
-                   {fs_square(result.potential), fs_dot(result.gradient, result.gradient)}};
-    if (hessians) {
-      sizes.largest[FS_HESSIAN] = largest(hessians[i].entry);
-      sizes.squares[FS_HESSIAN] = fs_hessian_square(&hessians[i]);
-    }
-    return sizes;
-  }
-  static __device__ Value merge(Value a, Value b) {
-    for (int k = 0; k < FS_DERIVATIVES; k++)
-      a.largest[k] = fmax(a.largest[k], b.largest[k]), a.squares[k] += b.squares[k];
-    return a;
-  }
-};
-
 struct misfit_sum {
   using Value = fs_misfit;
   const fs_sample *samples;
@@ -119,14 +89,6 @@ farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_
   *first_bad = FS_NO_INDEX;
   for (int32_t i = 0; i < indices->count && *first_bad == FS_NO_INDEX; i++) *first_bad = if_bad(i);
   return FARSUM_OK;
-}
-
-farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  const fs_arrays arrays = fs_gpu_arrays(gpu);
-  const int32_t *place = arrays.rows.copies || arrays.tree.piles ? arrays.rows.place : nullptr;
-  return reduce(gpu, result_sizes{place, arrays.results, arrays.hessians, arrays.single_results},
-                arrays.rows.count, {}, sizes);
 }
 
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit) {

@@ -337,10 +337,11 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
 
 } // namespace
 
-farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t *pairs) {
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs) {
   fs_gpu *gpu = fs_gpu_of(state);
   fs_device *device = &gpu->device;
-  const fs_arrays arrays = fs_gpu_arrays(gpu);
+  fs_arrays arrays = fs_gpu_arrays(gpu);
+  arrays.set_aside = set_aside;
   fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;

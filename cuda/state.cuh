@@ -46,7 +46,9 @@ struct fs_gpu {
   bool treecode;
   int32_t tasks;
   bool has_all_tasks;   // and not those of a subset, or of an earlier tree
-  fs_buffer task, redo; // redo: a count, then the tasks that float could not do
+  fs_buffer task, redo; // redo: a count, then the tasks that float could not do; later, leaves to separate
+  bool has_crowding;    // of the present tree
+  fs_buffer crowding;   // [leaf]
   fs_busy_groups busy;
   fs_buffer busy_list;
   fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
@@ -117,7 +119,6 @@ farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays);
 farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range *range);
 farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t targets,
                                      int64_t *first_bad);
-farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes);
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit);
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts);
 
@@ -144,7 +145,8 @@ farsum_status fs_gpu_mend(void *state, const fs_model *model, int32_t outliers);
 // The passes.
 farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
 farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance);
-farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, int64_t *pairs);
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs);
+farsum_status fs_gpu_separate(void *state, const fs_separating *job, double tolerance);
 farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
 farsum_status fs_gpu_direct(void *state, int32_t sources);
 fs_pass fs_gpu_widen, fs_gpu_p2m, fs_gpu_m2m, fs_gpu_p2l, fs_gpu_l2l, fs_gpu_l2p, fs_gpu_m2p;

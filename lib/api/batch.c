@@ -136,7 +136,8 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.form = job->form;
   request.form.vectors = count;
   request.virial = job->wants_virials;
-  request.ignores_potential = job->form.dipoles && largest == 0 && !job->wants_potential;
+  request.only_dipoles = job->form.dipoles && largest == 0;
+  request.ignores_potential = request.only_dipoles && !job->wants_potential;
   fit_to_tree(engine, job, &request);
   if (engine->images && largest > 0)
     request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)engine->whole.particles);
@@ -171,6 +172,7 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
+  if (first == 0 && fs_adapts(&plan->request)) fs_forget_choices(engine->choices);
   if (engine->images || job->wants_virials) return run_alone(plan, job, first);
   const fs_request request = request_for(plan, job, first, count);
   FS_TRY(start(plan, job, &request, first, false));

@@ -45,6 +45,7 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
 
 static farsum_status build_alone(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                                  const fs_view lengths[2], const blueprint *drawn) {
+  plan->context.trees_built++;
   FS_TRY(engine->backend->build(engine->state, points, &drawn->spec, &engine->shape));
   engine->sources = points->sources.count;
   engine->targets = points->separate_targets ? points->targets.count : engine->sources;
@@ -69,6 +70,8 @@ static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, 
 static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                            const fs_view lengths[2], const blueprint *drawn) {
   const fs_tree_spec *spec = &drawn->spec;
+  engine->dominance = &fs_room_for(plan, engine)->dominance;
+  engine->choices = &fs_room_for(plan, engine)->choices;
   engine->frame = spec->frame;
   engine->longest_softening = drawn->softening.longest;
   FS_TRY(engine->spread ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec,

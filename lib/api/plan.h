@@ -7,11 +7,13 @@
 #include "exclusions/table.h"
 #include "mpi/state.h"
 #include "periodic/images.h"
-#include "schedule/driver.h"
+#include "schedule/choices.h"
 
 /* What a plan keeps in a back end's memory. */
 typedef struct {
   fs_images images;
+  fs_dominance dominance;
+  fs_choices choices;
   fs_buffer partners; /* a copy of the exclusions' table */
   int64_t partners_version;
 } fs_backend_room;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "cpu/clumps.h"
 #include "cpu/control.h"
 #include "cpu/expansions.h"
 #include "cpu/mend.h"
@@ -11,6 +12,7 @@
 #include "cpu/steps.h"
 #include "cpu/subset.h"
 #include "cpu/transfer.h"
+#include "dominant/near.h"
 #include "periodic/moments.h"
 #include "schedule/model.h"
 #include "tree/build.h"
@@ -33,6 +35,7 @@ typedef struct {
   fs_buffer lengths, hessians, scratch, lent, softening_room;
   fs_buffer results[2]; /* in double, and in float */
   fs_expansions expansions;
+  fs_clumps clumps;
   fs_stopwatch watch;
 } cpu_state;
 
@@ -73,6 +76,7 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
                            const fs_tree_shape **shape) {
   cpu_state *cpu = state;
   cpu->treecode = spec->treecode;
+  cpu->clumps.found = false;
   *shape = &cpu->built.shape;
   FS_TRY(fs_build_tree(&cpu->built, points, spec, &cpu->context->host, &cpu->expansions.multipoles,
                        threads_of(cpu)));
@@ -208,9 +212,12 @@ static int64_t near_grain(int32_t targets) {
 
 /* A symmetric sum is at all targets of the leaves that have one, and costs each about 60% of a one-sided one.
  * It also looks at all other leaves. */
-static void sum_near(const cpu_state *cpu, fs_job job, double tolerance) {
+static farsum_status sum_near(cpu_state *cpu, fs_job job, double tolerance) {
   const fs_tree *built = &cpu->built.tree;
+  if (cpu->single_results) FS_TRY(fs_find_clumps(&cpu->clumps, built, cpu->context));
+  job.crowding = cpu->clumps.seen;
   job.tolerance = tolerance;
+  const fs_job one_sided = job;
   job.symmetric = !built->separate_targets && !cpu->treecode && !is_general(cpu) &&
                   cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
   if (job.symmetric) {
@@ -220,13 +227,14 @@ static void sum_near(const cpu_state *cpu, fs_job job, double tolerance) {
   }
   const int32_t targets = job.taken ? cpu->subset.taken_count : built->targets;
   fs_parallel_for(threads_of(cpu), targets, near_grain(targets), near_kernel(cpu, &job), &job);
+  if (cpu->single_results) fs_sum_clumps_again(&one_sided, kernels_in(cpu, false), threads_of(cpu));
+  return FARSUM_OK;
 }
 
 static farsum_status p2p(void *state, bool single, double tolerance) {
   cpu_state *cpu = state;
   FS_TRY(reserve_turn(cpu, single));
-  sum_near(cpu, job_of(cpu), tolerance);
-  return FARSUM_OK;
+  return sum_near(cpu, job_of(cpu), tolerance);
 }
 
 static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
@@ -241,7 +249,14 @@ static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
   job.charge = strengths_of(cpu, 0);
   job.results = cpu->results[single].data;
   job.scratch = cpu->scratch.data;
-  sum_near(cpu, job, tolerance);
+  return sum_near(cpu, job, tolerance);
+}
+
+/* P2P leaves no pair a larger error than its tolerance. */
+static farsum_status separate(void *state, const fs_separating *given, double tolerance) {
+  fs_separating job = *given;
+  job.pair_error = tolerance;
+  fs_parallel_for(threads_of(state), job.pairs.arrays.tree.groups, 16, kernels_in(state, false)->separate, &job);
   return FARSUM_OK;
 }
 
@@ -350,9 +365,10 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
                      .single_results = cpu->single_results};
 }
 
-static farsum_status soften(void *state, double tolerance, bool linear, int64_t *pairs) {
+static farsum_status soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs) {
   cpu_state *cpu = state;
-  const fs_arrays arrays = arrays_of(cpu);
+  fs_arrays arrays = arrays_of(cpu);
+  arrays.set_aside = set_aside;
   return fs_cpu_soften(cpu->context, &cpu->softening_room,
                        fs_soft_pass(&arrays, tolerance, linear, cpu->treecode), &cpu->built.shape, pairs);
 }
@@ -381,12 +397,6 @@ static farsum_status mend(void *state, const struct fs_model *model, int32_t out
 
 static farsum_status judge(void *state, const struct fs_model *model, struct fs_outlook *outlook) {
   fs_cpu_judge(model, threads_of(state), outlook);
-  return FARSUM_OK;
-}
-
-static farsum_status measure_results(void *state, fs_result_sizes *sizes) {
-  const fs_arrays arrays = arrays_of(state);
-  *sizes = fs_cpu_measure(&arrays, threads_of(state));
   return FARSUM_OK;
 }
 
@@ -469,7 +479,8 @@ const fs_backend *fs_cpu_backend(void) {
                                      .load = load,
                                      .p2p = p2p,
                                      .p2p_of_all = p2p_of_all,
-                                     .widen = widen,
+                                     .separate = separate,
+ .widen = widen,
                                      .direct = direct,
                                      .prepare = prepare,
                                      .p2m = p2m,
@@ -484,7 +495,6 @@ const fs_backend *fs_cpu_backend(void) {
                                      .expose = expose,
                                      .judge = judge,
                                      .mend = mend,
-                                     .measure_results = measure_results,
                                      .store = store,
                                      .store_hessian = store_hessian,
                                      .arena = arena,

@@ -22,6 +22,7 @@ typedef struct {
   const double *charge, *dipole[3];
   fs_hessian *hessians;
   void *results;
+  int32_t first_result; /* the target of the first of those, in P2P */
   const int32_t *row; /* as in cpu/expansions.h */
   void *multipoles;   /* [row] */
   void *locals;       /* [row - first_row] */
@@ -35,11 +36,22 @@ typedef struct {
   char *scratch;       /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
   int32_t first_group; /* from which a kernel over groups counts */
   double tolerance;    /* of P2P in float */
+  const float *crowding; /* [leaf]: the largest in its near field (tree/crowding.h), for that too */
   bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
   bool direct;         /* P2P takes the first `direct_sources`, in place of the lists */
   int32_t direct_sources;
   const fs_cell *wanted; /* for a symmetric P2P: the masked cells, whose pairs alone are needed */
 } fs_job;
+
+/* In float, P2P sums the pairs that are closer than this many sides of the leaf one by one, in double. */
+static inline double fs_close_distance(double tolerance, float crowding) {
+  return crowding * sqrtf(fs_single_p2p_variance(1, 0)) / tolerance;
+}
+
+/* Whether a leaf's clumps would make so many pairs close, that it is quicker to sum it again in double. */
+static inline bool fs_needs_double(double tolerance, float crowding) {
+  return crowding > 1 && fs_close_distance(tolerance, crowding) > 0.08;
+}
 
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from
  * FS_ZEROS_BLOCK on are for M2L abreast, which stops paying once they outgrow the cache. */
@@ -60,6 +72,7 @@ typedef struct {
   fs_chunk_function *p2l, *l2p;   /* over groups */
   fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
   fs_chunk_function *moments;     /* over portions, with an fs_moment_job; in double */
+  fs_chunk_function *separate;    /* over groups, with an fs_separating; in double */
 } fs_kernels;
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;

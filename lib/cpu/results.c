@@ -9,59 +9,6 @@ enum { PREFETCH_AHEAD = 24 };
 
 typedef struct {
   const fs_arrays *arrays;
-  fs_result_sizes part[FS_PARTS];
-} measuring;
-
-/* Magnitudes are ordered as their bits are, with NaN above infinity. */
-static uint64_t larger_magnitude(uint64_t bits, double value) {
-  uint64_t own;
-  memcpy(&own, &value, sizeof own);
-  return FS_MAX(bits, own & INT64_MAX);
-}
-
-static void measure_part(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  measuring *job = context;
-  const fs_arrays *arrays = job->arrays;
-  uint64_t bits[FS_DERIVATIVES] = {0};
-  double squares[FS_DERIVATIVES] = {0};
-  for (int64_t i = begin; i < end; i++) {
-    const int32_t copies = arrays->rows.copies ? arrays->rows.copies[i] : 1;
-    if (!copies) continue;
-    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, i);
-    const double *gradient = result.gradient;
-    const uint64_t across = larger_magnitude(larger_magnitude(0, gradient[0]), gradient[1]);
-    bits[FS_GRADIENT] = FS_MAX(bits[FS_GRADIENT], larger_magnitude(across, gradient[2]));
-    bits[FS_POTENTIAL] = larger_magnitude(bits[FS_POTENTIAL], result.potential);
-    squares[FS_POTENTIAL] += copies * fs_square(result.potential);
-    squares[FS_GRADIENT] +=
-        copies * (fs_square(gradient[0]) + fs_square(gradient[1]) + fs_square(gradient[2]));
-    if (!arrays->hessians) continue;
-    for (int k = 0; k < 6; k++)
-      bits[FS_HESSIAN] = larger_magnitude(bits[FS_HESSIAN], arrays->hessians[i].entry[k]);
-    squares[FS_HESSIAN] += copies * fs_hessian_square(&arrays->hessians[i]);
-  }
-  fs_result_sizes *part = &job->part[begin / fs_part_size(arrays->tree.targets)];
-  memcpy(part->largest, bits, sizeof bits);
-  memcpy(part->squares, squares, sizeof squares);
-}
-
-fs_result_sizes fs_cpu_measure(const fs_arrays *arrays, int threads) {
-  const int64_t targets = arrays->tree.targets;
-  measuring job;
-  job.arrays = arrays;
-  fs_parallel_for(threads, targets, fs_part_size(targets), measure_part, &job);
-  fs_result_sizes sizes = {{0}, {0}};
-  for (const fs_result_sizes *part = job.part; part < job.part + fs_part_count(targets); part++)
-    for (int k = 0; k < FS_DERIVATIVES; k++) {
-      sizes.largest[k] = isnan(part->largest[k]) ? INFINITY : fmax(sizes.largest[k], part->largest[k]);
-      sizes.squares[k] += part->squares[k];
-    }
-  return sizes;
-}
-
-typedef struct {
-  const fs_arrays *arrays;
   const fs_view *outputs;
   const double *factor;
 } storing;

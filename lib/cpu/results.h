@@ -7,8 +7,6 @@
 /* The arrays may start at the same place. */
 void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads);
 
-/* A target's square counts once for each of its `copies`. */
-fs_result_sizes fs_cpu_measure(const fs_arrays *arrays, int threads);
 void fs_cpu_store(const fs_arrays *arrays, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS],
                   int threads);
 void fs_cpu_store_hessian(const fs_arrays *arrays, const fs_view *output, const int entries[3], double factor,

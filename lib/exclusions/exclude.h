@@ -58,18 +58,17 @@ FS_SHARED fs_image fs_find_image(const fs_excluding *job, int32_t target, int64_
 FS_SHARED fs_field fs_image_field(const fs_arrays *arrays, bool plain, int32_t target, const fs_image *image,
                                   double factor) {
   const double square = fs_dot(image->apart, image->apart), charge = factor * arrays->charge[image->like];
-  if (plain) {
-    const double inverse = square > 0 ? fs_inverse_sqrt(square) : 0,
-                 pull = -charge * inverse * inverse * inverse;
-    const fs_field field = {
-        charge * inverse, {pull * image->apart[0], pull * image->apart[1], pull * image->apart[2]}, {{0}}};
-    return field;
-  }
+  if (plain) return fs_charge_field(image->apart, charge);
   double dipole[3];
   for (int k = 0; k < 3; k++) dipole[k] = arrays->dipole[0] ? factor * arrays->dipole[k][image->like] : 0;
   const double length = fs_pair_length(&arrays->softening, target, image->like);
   return fs_source_field(fs_radial_at(arrays->softening.kernel, square, length), image->apart, charge,
                          dipole);
+}
+
+FS_SHARED fs_field fs_term_at(const fs_arrays *arrays, int32_t target, int32_t source) {
+  const fs_image image = fs_image_at(&arrays->tree, target, source);
+  return fs_image_field(arrays, fs_has_only_charges(arrays), target, &image, 1);
 }
 
 typedef struct {
@@ -80,6 +79,23 @@ FS_SHARED fs_squares fs_squares_of(const fs_arrays *arrays, bool plain, const fs
   const fs_squares squares = {{fs_square(field->potential), fs_dot(field->gradient, field->gradient),
                                !plain && arrays->hessians ? fs_hessian_square(&field->hessian) : 0}};
   return squares;
+}
+
+FS_SHARED fs_squares fs_squares_at(const fs_arrays *arrays, int32_t target) {
+  const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, target);
+  const fs_squares squares = {{fs_square(result.potential), fs_dot(result.gradient, result.gradient),
+                               arrays->hessians ? fs_hessian_square(&arrays->hessians[target]) : 0}};
+  return squares;
+}
+
+FS_SHARED double fs_squared_gap_to(const fs_tree *tree, int32_t target, int32_t cell) {
+  double square = 0;
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const double gap =
+        fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)) - fs_cell_side(tree, cell) / 2;
+    square += gap > 0 ? gap * gap : 0;
+  }
+  return square;
 }
 
 FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
@@ -113,18 +129,16 @@ FS_SHARED bool fs_seek_terms(const fs_excluding *job, bool plain, int32_t target
   return false;
 }
 
-/* A cell's sources, with each partner's nearest image scaled. None is further than the root of `reach`. */
+/* A cell's sources, with each partner's nearest image scaled. None is further than the root of `reach`,
+ * which is negative if there are none. */
 FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_t particle, int32_t cell,
                                  double reach) {
   const fs_arrays *arrays = &job->arrays;
   const fs_tree *tree = &arrays->tree;
-  const int32_t first = tree->cell[cell].first_source, end = first + tree->cell[cell].sources;
+  const int32_t first = tree->cell[cell].first_source, end = first + fs_acting(tree, cell).sources;
   const bool plain = fs_has_only_charges(arrays);
-  double gap = 0;
-  for (int k = 0; k < 3; k++)
-    gap += fs_square(fmax(
-        fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)) - fs_cell_side(tree, cell) / 2, 0.0));
-  if (plain && gap > 1.01 * reach) return fs_sum_charges(arrays, target, first, end, 1);
+  const double gap = fs_squared_gap_to(tree, target, cell);
+  if (gap > 1.01 * reach) return fs_sum_sources(arrays, target, first, end, 1, gap);
   fs_field sum = fs_no_field();
   for (int32_t source = first; source < end; source++) {
     const fs_image image = fs_image_at(tree, target, source);
@@ -143,9 +157,9 @@ FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_
 typedef struct {
   const int32_t *source; /* null for the root alone */
   int32_t count;
-} fs_cover;
+} fs_covered;
 
-FS_SHARED bool fs_covers(const fs_tree *tree, fs_cover cover, int32_t place) {
+FS_SHARED bool fs_covers(const fs_tree *tree, fs_covered cover, int32_t place) {
   for (int32_t i = 0; i < cover.count; i++) {
     const fs_cell *cell = &tree->cell[cover.source ? cover.source[i] : 0];
     if (place >= cell->first_source && place < cell->first_source + cell->sources) return true;
@@ -153,25 +167,37 @@ FS_SHARED bool fs_covers(const fs_tree *tree, fs_cover cover, int32_t place) {
   return false;
 }
 
-FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t leaf, int32_t target, int32_t particle) {
+/* The target's particle, if that has partners; or -1. Over MPI a ghost has none. */
+FS_SHARED int32_t fs_particle_with_partners(const fs_excluding *job, int32_t target) {
+  const fs_partners *partners = &job->kin.partners;
+  const int32_t particle = partners->offset ? fs_particle_at(&job->kin, &job->arrays.tree, target) : -1;
+  if (particle < 0 || (partners->image && particle != job->arrays.tree.source_index[target])) return -1;
+  return partners->offset[particle] < partners->offset[particle + 1] ? particle : -1;
+}
+
+/* A lane's share of what a result covers, in double and with the target's exclusions. */
+FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t leaf, int32_t target, int lane, int lanes) {
   const fs_tree *tree = &job->arrays.tree;
   const fs_partners *partners = &job->kin.partners;
-  fs_cover cover = {NULL, 1};
+  const int32_t particle = fs_particle_with_partners(job, target);
+  const int64_t first = particle < 0 ? 0 : partners->offset[particle],
+                end = particle < 0 ? 0 : partners->offset[particle + 1];
+  fs_covered cover = {NULL, 1};
   if (!job->direct) {
     const int64_t *offset = &tree->p2p.offset[leaf];
     cover.source = tree->p2p.source + offset[0], cover.count = (int32_t)(offset[1] - offset[0]);
   }
   fs_field sum = fs_no_field();
-  double reach = 0;
-  for (int64_t entry = partners->offset[particle]; entry < partners->offset[particle + 1]; entry++) {
+  double reach = -1;
+  for (int64_t entry = first; entry < end; entry++) {
     const fs_image image = fs_find_image(job, target, entry);
     if (fs_covers(tree, cover, image.place))
       reach = fmax(reach, fs_dot(image.apart, image.apart));
-    else if (image.place >= 0 || job->images_charged)
+    else if (lane == 0 && (image.place >= 0 || job->images_charged))
       sum =
           fs_add_fields(sum, fs_image_field(&job->arrays, false, target, &image, partners->scale[entry] - 1));
   }
-  for (int32_t i = 0; i < cover.count; i++)
+  for (int32_t i = lane; i < cover.count; i += lanes)
     sum = fs_add_fields(sum, fs_sum_scaled(job, target, particle, cover.source ? cover.source[i] : 0, reach));
   return sum;
 }
@@ -207,13 +233,12 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t le
 FS_SHARED void fs_exclude_in_leaf(const fs_excluding *job, int32_t leaf, int32_t target) {
   const fs_arrays *arrays = &job->arrays;
   if (!fs_is_taken(arrays, target)) return;
-  const int32_t particle = fs_particle_at(&job->kin, &arrays->tree, target);
-  if (job->kin.partners.image && particle != arrays->tree.source_index[target]) return; /* a ghost */
-  if (particle < 0 || job->kin.partners.offset[particle] == job->kin.partners.offset[particle + 1]) return;
+  const int32_t particle = fs_particle_with_partners(job, target);
+  if (particle < 0) return;
   if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, leaf, target, particle)
                                   : fs_subtract_pairs(job, false, leaf, target, particle))
     return;
-  const fs_field field = fs_sum_again(job, leaf, target, particle);
+  const fs_field field = fs_sum_again(job, leaf, target, 0, 1);
   fs_set_result(arrays, target, &field);
 }
 

@@ -96,6 +96,14 @@ FS_SHARED fs_radial fs_radial_at(farsum_softening kernel, double square, double 
   return fs_newton_radial(square > 0 ? fs_inverse_sqrt(square) : 0);
 }
 
+/* Of a charge under the plain law, without the Hessian. */
+FS_SHARED fs_field fs_charge_field(const double apart[3], double charge) {
+  const double square = fs_dot(apart, apart), inverse = square > 0 ? fs_inverse_sqrt(square) : 0;
+  const double pull = -charge * inverse * inverse * inverse;
+  const fs_field field = {charge * inverse, {pull * apart[0], pull * apart[1], pull * apart[2]}, {{0}}};
+  return field;
+}
+
 /* Of a charge and a dipole, at `apart` from them. */
 FS_SHARED fs_field fs_source_field(fs_radial law, const double apart[3], double charge,
                                    const double dipole[3]) {

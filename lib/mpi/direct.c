@@ -22,7 +22,7 @@ typedef struct {
 static fs_field sum_range(const fs_arrays *arrays, bool plain, int32_t first, int32_t end) {
   fs_field sum = fs_no_field();
   for (; first < end; first += RUN)
-    sum = fs_add_fields(sum, plain ? fs_sum_charges(arrays, 0, first, FS_MIN(first + RUN, end), 1)
+    sum = fs_add_fields(sum, plain ? fs_sum_charges(arrays, false, 0, first, FS_MIN(first + RUN, end), 1)
                                    : fs_sum_any_sources(arrays, 0, first, FS_MIN(first + RUN, end), 1));
   return sum;
 }

@@ -93,6 +93,7 @@ static farsum_status build(fs_engine *engine) {
   spec.guide = engine->context->host_tree ? spread->halo.guide.data : guide->data;
   spec.guide_depth = spread->halo.guide_depth;
   if (backend->kind == FARSUM_BACKEND_CUDA) FS_TRY(backend->survey(engine->state, &points, &unused));
+  engine->context->trees_built++;
   FS_TRY(backend->build(engine->state, &points, &spec, &engine->shape));
   engine->sources = points.sources.count;
   engine->targets = positions[spread->separate_targets].count;

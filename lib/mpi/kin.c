@@ -272,13 +272,17 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
   return fs_upload(engine, &fs_room_of(engine)->far, change, 2 * sizeof *change * far->entries);
 }
 
+const fs_field *fs_far_changes(const fs_engine *engine) {
+  return engine->spread->relations.far.entries ? fs_room_of(engine)->far.data : NULL;
+}
+
 farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh) {
   const fs_spread *spread = engine->spread;
   fs_far_pairs job = {.partners = engine->kin.partners,
                       .listed = fresh.listed,
                       .owned = spread->owned.tree.sources,
-                      .change = fs_room_of(engine)->far.data};
-  if (!spread->relations.far.entries) return FARSUM_OK;
+                      .change = fs_far_changes(engine)};
+  if (!job.change) return FARSUM_OK;
   if (fresh.direct) job.change += spread->relations.far.entries;
   FS_TRY(fs_find_arrays(engine, &job.arrays));
   return FS_RUN_STEP(engine, fs_add_far_pairs, &job, fresh.listed ? fresh.count : engine->targets);

@@ -17,6 +17,9 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
 farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
                              const fs_view *dipoles, double dipole_scale);
 
+/* The same, after the strengths of the owned slots were changed in place. */
+farsum_status fs_share_strengths(fs_engine *engine);
+
 /* stubs.c. The first follows M2M; the second gives the stubs their multipoles, and M2M must then run again.
  * No other exchange may come between. */
 farsum_status fs_post_multipoles(fs_engine *engine, int order);
@@ -34,6 +37,7 @@ farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged);
 /* kin.c. What exclusions add to the results, and to the stress, beyond what the back end knows of them. Not
  * collective. */
 farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh);
+const fs_field *fs_far_changes(const fs_engine *engine); /* as in fs_far_pairs; null if there are none */
 void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_tally *tally);
 
 /* results.c. Brings the results of the latest sum home, unless they are there. */

@@ -80,21 +80,32 @@ farsum_status fs_load_slots(const fs_engine *engine) {
   return engine->backend->load(engine->state, &charges, 1, &dipoles, 1);
 }
 
-static farsum_status send_column(fs_spread *spread, int column) {
-  double *slots = fs_strength_column(&spread->strengths, column);
-  memset(slots + spread->particles, 0, (spread->strengths.count - spread->particles) * sizeof *slots);
-  FS_TRY(fs_send_to_owners(spread, fs_strength_column(&spread->given_strengths, column), slots));
-  return fs_send_to_halo(spread, slots);
+static int column_count(const fs_spread *spread) { return spread->form.dipoles ? 4 : 1; }
+
+/* The selected vector's charges, and then the dipoles' components. */
+static double *column_of(const fs_engine *engine, const fs_strength_columns *columns, int column) {
+  return column ? fs_dipole_column(engine->spread, columns, column - 1) : fs_strength_column(columns, engine->vector);
+}
+
+farsum_status fs_share_strengths(fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  for (int column = 0; column < column_count(spread); column++) {
+    double *slots = column_of(engine, &spread->strengths, column);
+    memset(slots + spread->particles, 0, (spread->strengths.count - spread->particles) * sizeof *slots);
+    FS_TRY(fs_send_to_halo(spread, slots));
+  }
+  FS_TRY(fs_send_census(engine));
+  FS_TRY(fs_send_stand_in_charges(engine));
+  FS_TRY(fs_meet_far_partners(engine));
+  return fs_load_slots(engine);
 }
 
 farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
                              const fs_view *dipoles, double dipole_scale) {
   fs_spread *spread = engine->spread;
   FS_TRY(fs_read_strengths(engine, charges, charge_scale, dipoles, dipole_scale));
-  FS_TRY(send_column(spread, engine->vector));
-  for (int k = 0; spread->form.dipoles && k < 3; k++) FS_TRY(send_column(spread, spread->form.vectors + k));
-  FS_TRY(fs_send_census(engine));
-  FS_TRY(fs_send_stand_in_charges(engine));
-  FS_TRY(fs_meet_far_partners(engine));
-  return fs_load_slots(engine);
+  for (int column = 0; column < column_count(spread); column++)
+    FS_TRY(fs_send_to_owners(spread, column_of(engine, &spread->given_strengths, column),
+                             column_of(engine, &spread->strengths, column)));
+  return fs_share_strengths(engine);
 }

@@ -108,11 +108,6 @@ FS_SHARED void fs_read_probe(const fs_probing *job, int64_t item) {
   job->probe[item] = probe;
 }
 
-FS_SHARED void fs_add_to_result(const fs_arrays *arrays, int32_t place, fs_field field) {
-  field = fs_add_fields(field, fs_field_at(arrays, place));
-  fs_set_result(arrays, place, &field);
-}
-
 FS_SHARED void fs_add_probed(const fs_probing *job, int64_t item) {
   if (job->probe[item].place >= 0) fs_add_to_result(&job->arrays, job->probe[item].place, job->field[item]);
 }
@@ -126,13 +121,18 @@ typedef struct {
   const fs_field *change;
 } fs_far_pairs;
 
+FS_SHARED fs_field fs_sum_far_pairs(const fs_partners *partners, const fs_field change[], int32_t slot) {
+  fs_field sum = fs_no_field();
+  for (int64_t entry = partners->offset[slot]; entry < partners->offset[slot + 1]; entry++)
+    if (partners->image[entry] < 0) sum = fs_add_fields(sum, change[~partners->image[entry]]);
+  return sum;
+}
+
 FS_SHARED void fs_add_far_pairs(const fs_far_pairs *job, int64_t item) {
   const int32_t place = job->listed ? job->listed[item] : (int32_t)item,
                 slot = job->arrays.tree.source_index[place];
-  if (slot >= job->owned || !fs_is_taken(&job->arrays, place)) return;
-  for (int64_t entry = job->partners.offset[slot]; entry < job->partners.offset[slot + 1]; entry++)
-    if (job->partners.image[entry] < 0)
-      fs_add_to_result(&job->arrays, place, job->change[~job->partners.image[entry]]);
+  if (slot < job->owned && fs_is_taken(&job->arrays, place))
+    fs_add_to_result(&job->arrays, place, fs_sum_far_pairs(&job->partners, job->change, slot));
 }
 
 #endif

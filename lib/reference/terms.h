@@ -76,7 +76,8 @@ INLINED void set_profile(pairs *p, int lane, fs_profile f) {
 }
 
 /* A dipole's term is minus the derivative of a unit charge's along it. Terms are formed for a source of unit
- * strength at unit distance, so that their squares stay in range. */
+ * strength at unit distance, so that their squares stay in range. In its size, a dipole counts at least as
+ * much as its own magnitude does, whatever its direction. */
 INLINED void add_pairs(tally *t, const pairs *p, bool hessian) {
 #pragma omp simd
   for (int lane = 0; lane < LANES; lane++) {
@@ -88,16 +89,18 @@ INLINED void add_pairs(tally *t, const pairs *p, bool hessian) {
     const double dx = p->dipole[0][lane] * inverse * weight, dy = p->dipole[1][lane] * inverse * weight,
                  dz = p->dipole[2][lane] * inverse * weight;
     const double along = dx * nx + dy * ny + dz * nz, even = p->even[lane], mixed = p->mixed[lane];
+    const double dipole = sqrt(dx * dx + dy * dy + dz * dz);
 
     double unit = strength * inverse;
     const double potential = (q * p->value[lane] - along * p->slope[lane]) * unit;
     add_term(t, POTENTIAL, lane, potential);
-    add_size(t, 0, lane, fabs(potential), fabs(potential));
+    const double height = FS_MAX(fabs(potential), dipole * fabs(p->slope[lane]) * unit);
+    add_size(t, 0, lane, height, height);
 
     unit *= inverse;
     const double outward = q * p->slope[lane] - along * p->radial[lane];
     const double gx = outward * nx - even * dx, gy = outward * ny - even * dy, gz = outward * nz - even * dz;
-    const double field = sqrt(gx * gx + gy * gy + gz * gz) * unit;
+    const double field = FS_MAX(sqrt(gx * gx + gy * gy + gz * gz), dipole * fabs(even)) * unit;
     add_term(t, GRADIENT, lane, gx * unit);
     add_term(t, GRADIENT + 1, lane, gy * unit);
     add_term(t, GRADIENT + 2, lane, gz * unit);
@@ -111,7 +114,8 @@ INLINED void add_pairs(tally *t, const pairs *p, bool hessian) {
     const double mx = half * nx - mixed * dx, my = half * ny - mixed * dy, mz = half * nz - mixed * dz;
     const double xx = diagonal + 2 * nx * mx, yy = diagonal + 2 * ny * my, zz = diagonal + 2 * nz * mz;
     const double xy = nx * my + mx * ny, xz = nx * mz + mx * nz, yz = ny * mz + my * nz;
-    const double norm = sqrt(xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) * unit;
+    const double whole = sqrt(xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz));
+    const double norm = FS_MAX(whole, dipole * fabs(mixed) / 3) * unit;
     add_term(t, HESSIAN, lane, xx * unit);
     add_term(t, HESSIAN + 1, lane, yy * unit);
     add_term(t, HESSIAN + 2, lane, zz * unit);

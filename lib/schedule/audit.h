@@ -2,6 +2,7 @@
 #ifndef FS_AUDIT_H
 #define FS_AUDIT_H
 
+#include "base/team.h"
 #include "schedule/verdict.h"
 
 /* A cell's truncation error is far from even: it rises as r^p towards the corners. This is the error of a
@@ -39,11 +40,7 @@ FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
 }
 
 FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
-#ifdef __CUDA_ARCH__
-  const int32_t at = atomicAdd(model->outliers, 1);
-#else
-  const int32_t at = __atomic_fetch_add(model->outliers, 1, __ATOMIC_RELAXED);
-#endif
+  const int32_t at = fs_claim_entry(model->outliers);
   if (at < FS_MOST_OUTLIERS) model->outlier[at] = place;
 }
 

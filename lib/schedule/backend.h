@@ -65,8 +65,16 @@ typedef struct {
   const int32_t *multipole_row; /* [cell]; null if each has the row of its own number */
   void *results;                /* [target]; finite, but meaningless, at one that no row takes */
   fs_hessian *hessians;         /* likewise; null without a Hessian */
+  /* [target]: the source whose term its result lacks for now (dominant/dominant.h). A back end leaves it null. */
+  const int32_t *set_aside;
   bool single_multipoles, single_results;
 } fs_arrays;
+
+enum { FS_NO_SOURCE = -1 };
+
+FS_SHARED int32_t fs_source_set_aside(const fs_arrays *arrays, int32_t target) {
+  return arrays->set_aside ? arrays->set_aside[target] : FS_NO_SOURCE;
+}
 
 FS_SHARED int64_t fs_multipole_start(const fs_arrays *arrays, int32_t cell, int order) {
   return (int64_t)(arrays->multipole_row ? arrays->multipole_row[cell] : cell) * fs_padded_terms(order);
@@ -76,6 +84,8 @@ FS_SHARED int64_t fs_multipole_start(const fs_arrays *arrays, int32_t cell, int 
  * summed squared magnitudes. */
 typedef struct {
   double largest[FS_DERIVATIVES], squares[FS_DERIVATIVES];
+  double squared_dominance; /* summed: of the terms that are set aside, over the rest */
+  bool lacking_here;        /* some of this rank's results lack such terms */
 } fs_result_sizes;
 
 /* Owned by the plan, and up to date at every call of a back end. */
@@ -87,6 +97,7 @@ typedef struct {
   void *stream;
   bool host_tree;
   struct fs_ranks *ranks; /* null for a lone plan */
+  int64_t trees_built;
   /* For tests: 0 takes the best kernels for this hardware, 1 the next best, and so on down to the plainest.
    */
   int kernel_downgrade;
@@ -101,7 +112,8 @@ typedef struct {
 } fs_tuning;
 
 /* P2P in float takes positions relative to the target's leaf, which costs a close pair digits. This is the
- * squared relative error to expect at a target whose nearest source is `inverse_nearest` sides^-1 away. */
+ * squared relative error to expect at a target whose nearest source is `inverse_nearest` sides^-1 away; in a
+ * clump, that times its crowding (tree/crowding.h). */
 FS_SHARED float fs_single_p2p_variance(float inverse_nearest, float terms_in_a_sum) {
   const float position = 2.3e-8F * inverse_nearest, addition = 2e-8F;
   return position * position + addition * addition * terms_in_a_sum;
@@ -121,6 +133,7 @@ struct fs_moment_job;
 struct fs_model;
 struct fs_outlook;
 struct fs_sample;
+struct fs_separating;
 struct fs_misfit;
 
 typedef farsum_status fs_pass(void *state);
@@ -166,6 +179,8 @@ typedef struct {
   farsum_status (*p2p)(void *state, bool single, double tolerance);
   /* The same for every vector at once, sharing the distances. Never asked of softened points. */
   farsum_status (*p2p_of_all)(void *state, bool single, double tolerance);
+  /* Runs the steps of dominant/near.h, after a `p2p` to this tolerance; 0 if that was in double. */
+  farsum_status (*separate)(void *state, const struct fs_separating *job, double tolerance);
   /* Turns results in float into doubles. */
   fs_pass *widen;
   /* Sets the results to the sum over the first `sources`, whatever the tree, in double. */
@@ -183,7 +198,7 @@ typedef struct {
 
   /* P2P and the direct sum are softened, and expansions are not. This adds the difference for the pairs that
    * those covered, to an rms relative error of `tolerance`. If `linear`, no choice depends on the charges. */
-  farsum_status (*soften)(void *state, double tolerance, bool linear, int64_t *pairs);
+  farsum_status (*soften)(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs);
 
   /* The error control (model.h). `arrays` describes the present arrays and lends `bytes` of the back end's
    * memory, which keep their contents until more are asked for or a tree is built. */
@@ -192,7 +207,6 @@ typedef struct {
   farsum_status (*judge)(void *state, const struct fs_model *model, struct fs_outlook *outlook);
   farsum_status (*mend)(void *state, const struct fs_model *model, int32_t outliers);
 
-  farsum_status (*measure_results)(void *state, fs_result_sizes *sizes);
   /* Writes factor times the results to those of the caller's arrays that are present. */
   farsum_status (*store)(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]);
   /* Writes factor times three of the Hessian's entries, as the components of `output`. */

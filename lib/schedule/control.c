@@ -3,7 +3,9 @@
 #include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
+#include "schedule/choices.h"
 #include "schedule/misfit.h"
+#include "schedule/steps.h"
 
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
  * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
@@ -79,6 +81,7 @@ static size_t lay_out(fs_control *control, void *memory) {
   fs_field *slot = fs_take(&layout, FS_MENDING_SLOTS * sizeof *slot);
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
     model->census = fs_take(&layout, cells * sizeof *model->census);
+    model->leaders = fs_take(&layout, cells * sizeof *model->leaders);
     model->strength = fs_take(&layout, cells * sizeof *model->strength);
     model->exposure = fs_take(&layout, cells * sizeof *model->exposure);
     model->weight = fs_take(&layout, cells * sizeof *model->weight);
@@ -96,6 +99,7 @@ static size_t lay_out(fs_control *control, void *memory) {
 static farsum_status bind_arrays(fs_control *control, fs_engine *engine) {
   void *memory = NULL;
   FS_TRY(engine->backend->arrays(engine->state, lay_out(control, NULL), &control->model[0].arrays, &memory));
+  control->model[0].arrays.set_aside = fs_sources_set_aside(engine);
   control->model[1].arrays = control->model[0].arrays;
   (void)lay_out(control, memory);
   return FARSUM_OK;
@@ -110,37 +114,35 @@ static void set_ladder(fs_model *model, const fs_ladder *ladder) {
             ladder->error[grade][ring].of[band][FS_HESSIAN];
 }
 
-typedef struct {
-  int64_t here, anywhere; /* on this rank, and on all */
-} left_out;
-
 /* An outlook in multiples of the limits. */
 typedef struct {
   double total, truncation, rounding, watched;
-  left_out outliers[2]; /* by each model */
+  fs_left_out outliers[2]; /* by each model */
+  bool lopsided;
 } excess;
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
 /* The outlook is that of all ranks. */
 static farsum_status look_out(fs_engine *engine, const fs_model *model, fs_outlook *outlook,
-                              left_out *outliers) {
+                              fs_left_out *outliers) {
   FS_TRY(engine->backend->judge(engine->state, model, outlook));
   fs_tally all = fs_no_tally();
   double *const sums[] = {&outlook->sum.truncation[0], &outlook->sum.truncation[1], &outlook->sum.rounding[0],
                           &outlook->sum.rounding[1]};
   for (int i = 0; i < 4; i++) all.sum[i] = *sums[i];
   all.sum[4] = (double)outlook->outliers, all.most[0] = outlook->watched, all.most[1] = outlook->dominant;
+  all.sum[5] = outlook->lopsided;
   FS_TRY(fs_tally_over(engine->context->ranks, &all));
   for (int i = 0; i < 4; i++) *sums[i] = all.sum[i];
-  outlook->watched = all.most[0], outlook->dominant = all.most[1];
-  *outliers = (left_out){outlook->outliers, (int64_t)all.sum[4]};
+  outlook->watched = all.most[0], outlook->dominant = all.most[1], outlook->lopsided = all.sum[5] > 0;
+  *outliers = (fs_left_out){outlook->outliers, (int64_t)all.sum[4]};
   return FARSUM_OK;
 }
 
 /* Outliers are left out, unless they are too many to mend. */
 static farsum_status consult(const fs_control *control, fs_engine *engine, fs_model *model,
-                             fs_outlook *outlook, left_out *outliers) {
+                             fs_outlook *outlook, fs_left_out *outliers) {
   const fs_whole *whole = &engine->whole;
   model->outlying = fs_square(WATCHED_LIMIT) * control->limit;
   model->dominating = OUTLIER_SHARE * (double)whole->rows * control->limit;
@@ -169,6 +171,7 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
       found->truncation = worse(found->truncation, truncation);
       found->rounding = worse(found->rounding, rounding);
     }
+    found->lopsided |= outlook.lopsided;
     found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
     control->dominant = worse(control->dominant, unit * outlook.dominant);
   }
@@ -193,18 +196,39 @@ static bool widen_arithmetic(fs_control *control, const excess *found, int64_t t
   return true;
 }
 
-farsum_status fs_control_choose(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
-                                bool complete, fs_accuracy *accuracy, fs_ruling *ruling) {
+farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs_ladder *ladder, int order) {
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   FS_TRY(bind_arrays(control, engine));
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
-    model->order = accuracy->order;
+    model->order = order;
     model->single_near = control->single_near;
-    model->sampling = !engine->subset && engine->targets >= 50000 && accuracy->order <= 21;
+    model->sampling = !engine->subset && engine->targets >= 50000 && order <= 21;
     set_ladder(model, ladder);
     FS_TRY(engine->backend->expose(engine->state, model));
   }
+  return FARSUM_OK;
+}
+
+/* Heavy sources are listed once. Those that stand out after that stay, and limit the scales around them. */
+static farsum_status judge_choice(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found,
+                                  bool *listed) {
+  const bool any_heavy = engine->dominance->any_heavy;
+  FS_TRY(bind_arrays(control, engine));
+  FS_TRY(judge(control, engine, judgement, found));
+  if (control->sought_heavy || !(found->lopsided || any_heavy)) return FARSUM_OK;
+  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, !any_heavy, listed));
+  control->sought_heavy = !*listed;
+  return control->model->limits ? judge(control, engine, judgement, found) : FARSUM_OK;
+}
+
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool complete, fs_accuracy *accuracy,
+                                fs_ruling *ruling) {
   excess found;
-  FS_TRY(judge(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found));
+  bool listed = false;
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  FS_TRY(judge_choice(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found, &listed));
+  *ruling = FS_WITHDRAW;
+  if (listed) return FARSUM_OK;
 
   /* With exclusions the audit tends to find more than the choice foresaw, and a degree costs less than a
    * round. The dominant part stays as it is. */
@@ -231,14 +255,34 @@ static fs_ruling tighten(fs_control *control, double factor) {
   return control->strictness < MOST_STRICTNESS ? FS_RETRY : FS_EXHAUSTED;
 }
 
-void fs_control_bound_l2(fs_control *control, const fs_result_sizes *sizes, int64_t rows) {
+static farsum_status find_flatness(fs_engine *engine, bool *flat) {
+  fs_ranks *ranks = engine->context->ranks;
+  const fs_frame *frame = &engine->frame;
+  fs_flatness job = {0};
+  fs_tally found;
+  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  FS_TRY(FS_RUN_TALLY(engine, fs_blend_target, &job, engine->targets, &found));
+  FS_TRY(fs_tally_over(ranks, &found));
+  for (int k = 0; k < 3; k++) job.blend[k] = found.sum[k] / found.sum[3];
+  FS_TRY(FS_RUN_TALLY(engine, fs_measure_height, &job, engine->sources, &found));
+  FS_TRY(fs_tally_over(ranks, &found));
+  const double furthest = 2 * frame->side + frame->scale * sqrt(fs_dot(frame->shift, frame->shift));
+  *flat = found.most[0] <= FS_ROUNDING_OF_HEIGHT * furthest;
+  return FARSUM_OK;
+}
+
+farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const fs_request *request,
+                                  const fs_result_sizes *sizes) {
+  bool flat = false;
+  if (request->only_dipoles && !request->ignores_potential) FS_TRY(find_flatness(engine, &flat));
   for (fs_model *model = control->model; model < control->model + control->models; model++)
-    for (int output = 0; output < FS_OUTPUTS; output++)
-      model->ceiling[output] = sizes->squares[fs_derivative(model, output)] / (double)rows;
+    for (int output = flat; output < FS_OUTPUTS; output++)
+      model->ceiling[output] = sizes->squares[fs_derivative(model, output)] / (double)engine->whole.rows;
+  return FARSUM_OK;
 }
 
 static farsum_status mend(const fs_control *control, fs_engine *engine, const fs_model *model,
-                          left_out outliers) {
+                          fs_left_out outliers) {
   if (!outliers.anywhere) return FARSUM_OK;
   if (outliers.here) FS_TRY(engine->backend->mend(engine->state, model, (int32_t)outliers.here));
   return fs_amend_direct_sums(engine, control->tolerance, model->outlier, (int32_t)outliers.here);
@@ -253,8 +297,7 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
     *ruling = FS_ACCEPT;
-    for (int i = 0; i < control->models; i++)
-      FS_TRY(mend(control, engine, &control->model[i], found.outliers[i]));
+    memcpy(control->outliers, found.outliers, sizeof found.outliers);
   } else if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
@@ -267,10 +310,38 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   return FARSUM_OK;
 }
 
+farsum_status fs_control_mend(fs_control *control, fs_engine *engine) {
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  FS_TRY(bind_arrays(control, engine));
+  for (int i = 0; i < control->models; i++) {
+    FS_TRY(mend(control, engine, &control->model[i], control->outliers[i]));
+    FS_TRY(fs_keep_mended(engine, control->model[i].outlier, (int32_t)control->outliers[i].here));
+  }
+  return FARSUM_OK;
+}
+
+farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, const int32_t places[],
+                              int32_t count) {
+  fs_control control;
+  double most = count;
+  FS_TRY(fs_max_over(engine->context->ranks, &most, 1));
+  if (most == 0) return FARSUM_OK;
+  fs_control_init(&control, engine, request);
+  FS_TRY(bind_arrays(&control, engine));
+  for (int32_t first = 0; first < most; first += FS_MOST_OUTLIERS) {
+    const fs_left_out some = {FS_MAX(FS_MIN(count - first, FS_MOST_OUTLIERS), 0), 1};
+    if (some.here)
+      FS_TRY(engine->backend->from_host(engine->state, control.model->outlier, places + first,
+                                        some.here * sizeof *places));
+    FS_TRY(mend(&control, engine, control.model, some));
+  }
+  return FARSUM_OK;
+}
+
 farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended) {
   fs_control control;
   fs_outlook outlook;
-  left_out buried;
+  fs_left_out buried;
   fs_control_init(&control, engine, request);
   FS_TRY(bind_arrays(&control, engine));
   control.model->judgement = FS_FIND_BURIED;

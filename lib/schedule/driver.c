@@ -3,7 +3,9 @@
 #include "mpi/spread.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
+#include "schedule/choices.h"
 #include "schedule/control.h"
+#include "schedule/misfit.h"
 #include "schedule/verify.h"
 
 /* Pairs up to which the direct sum is the last resort: a minute or so. */
@@ -17,16 +19,26 @@ static farsum_status run(fs_engine *engine, int phase, fs_pass *pass) {
   return pass(engine->state);
 }
 
-/* A few close pairs rule an L2 norm, so there float may cost them less. */
-static double near_tolerance(const fs_request *request) {
-  return request->order >= 0 ? 1e-6 : (request->l2_bound ? 0.15 : 0.6) * request->tolerance;
+/* A few close pairs rule an L2 norm, so there float may cost them less. Nor do the errors of few targets average
+ * out, and those are cheap to sum well. */
+static double near_tolerance(const fs_engine *engine, const fs_request *request) {
+  const double few = 300, rows = (double)engine->whole.rows;
+  if (request->order >= 0) return 1e-6;
+  return (request->l2_bound ? 0.15 : 0.6) * request->tolerance * sqrt(rows / (rows + few));
 }
 
 static farsum_status near_field(fs_engine *engine, const fs_request *request, bool single) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(engine->backend->p2p(engine->state, single, near_tolerance(request)));
-  FS_TRY(fs_apply_exclusions(engine, fs_nominal_tolerance(request), (fs_fresh_results){0}));
-  if (single && request->cancels) FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
+  FS_TRY(engine->backend->p2p(engine->state, single, near_tolerance(engine, request)));
+  return fs_apply_exclusions(engine, fs_nominal_tolerance(request), (fs_fresh_results){0});
+}
+
+/* Follows each near field. Without an error control, no term of it is set aside. */
+static farsum_status finish_near_field(fs_engine *engine, const fs_request *request, const fs_control *control) {
+  FS_TRY(fs_set_terms_aside(engine, control ? control->model : NULL, request->tolerance,
+                            near_tolerance(engine, request)));
+  if (control && control->single_near && request->cancels)
+    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
   return fs_apply_background(engine, (fs_fresh_results){0});
 }
 
@@ -34,7 +46,7 @@ farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) 
   if (request->form.vectors == 1) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   return engine->backend->p2p_of_all(engine->state, fs_near_field_starts_in_float(request),
-                                     near_tolerance(request));
+                                     near_tolerance(engine, request));
 }
 
 /* What is still to be summed of the near field. */
@@ -86,19 +98,16 @@ static farsum_status downward(fs_engine *engine, const uint8_t *grades) {
 /* The error control leaves this share of the tolerance unspent. */
 static farsum_status soften(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   if (engine->longest_softening == 0) return FARSUM_OK;
-  const double share = request->l2_bound ? 0.15 : 0.4;
+  const double share = (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   if (engine->spread) FS_TRY(fs_switch_stand_ins(engine, true));
-  FS_TRY(engine->backend->soften(engine->state, share * fs_nominal_tolerance(request),
-                                 request->frozen || request->order >= 0, &outcome->softening_pairs));
+  FS_TRY(engine->backend->soften(engine->state, fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR),
+                                 !fs_adapts(request), fs_sources_set_aside(engine), &outcome->softening_pairs));
   return engine->spread ? fs_switch_stand_ins(engine, false) : FARSUM_OK;
 }
 
 static farsum_status find_largest(fs_engine *engine, fs_outcome *outcome, bool *finite) {
-  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(engine->backend->measure_results(engine->state, &outcome->sizes));
-  FS_TRY(fs_max_over(engine->context->ranks, outcome->sizes.largest, FS_DERIVATIVES));
-  FS_TRY(fs_sum_over(engine->context->ranks, outcome->sizes.squares, FS_DERIVATIVES));
+  FS_TRY(fs_measure_results(engine, &outcome->sizes));
   *finite = true;
   for (int k = 0; k < FS_DERIVATIVES; k++) *finite &= isfinite(outcome->sizes.largest[k]) != 0;
   return FARSUM_OK;
@@ -109,14 +118,20 @@ static farsum_status overflowed(fs_engine *engine) {
                  "positions: two distinct points are too close together for the size of the whole");
 }
 
-/* The last checks of a sum. While a cell's images can be finer, a miss is put down to them first. */
-static farsum_status check(fs_engine *engine, const fs_request *request, fs_outcome *outcome, double *miss) {
-  const bool refinable =
-      engine->images && !engine->particles_alone && engine->whole.rows && fs_can_refine_images(request);
-  if (refinable) FS_TRY(fs_doubt_images(engine->images, engine, request, &outcome->image_excess));
+static bool has_refinable_images(const fs_engine *engine, const fs_request *request) {
+  return engine->images && !engine->particles_alone && engine->whole.rows && fs_can_refine_images(request);
+}
+
+static farsum_status doubt_images(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  if (!has_refinable_images(engine, request)) return FARSUM_OK;
+  return fs_doubt_images(engine->images, engine, request, &outcome->image_excess);
+}
+
+/* While a cell's images can be finer, a miss is put down to them first. */
+static farsum_status verify(fs_engine *engine, const fs_request *request, fs_outcome *outcome, double *miss) {
   if (outcome->image_excess > 1) return FARSUM_OK;
   FS_TRY(fs_verify(engine, request, outcome->measured_error, miss));
-  if (refinable && *miss > 1 && request->image_caution < 1e3)
+  if (has_refinable_images(engine, request) && *miss > 1 && request->image_caution < 1e3)
     outcome->image_excess = 10 * *miss, outcome->recomputed++, *miss = 0;
   return FARSUM_OK;
 }
@@ -128,7 +143,8 @@ static farsum_status conclude(fs_engine *engine, const fs_request *request, fs_o
   outcome->passes++;
   FS_TRY(find_largest(engine, outcome, &finite));
   if (!finite) return overflowed(engine);
-  FS_TRY(check(engine, request, outcome, &miss));
+  FS_TRY(doubt_images(engine, request, outcome));
+  FS_TRY(verify(engine, request, outcome, &miss));
   if (miss <= 1 || request->order >= 0) return FARSUM_OK;
   return fs_fail(&engine->context->error, FARSUM_ERROR_ACCURACY,
                  "tolerance: the measured error is %.2g times %g, and %s", miss, request->tolerance,
@@ -143,6 +159,7 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   const bool one_pile = engine->shape->levels == 1 && engine->shape->largest_leaf == 0;
   if (one_pile) {
     FS_TRY(near_field(engine, request, false));
+    FS_TRY(fs_apply_background(engine, (fs_fresh_results){0}));
   } else {
     const bool particles_first = engine->particles_alone && engine->shape->levels == 1;
     fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
@@ -153,11 +170,15 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   return conclude(engine, request, outcome);
 }
 
+/* Finer images are never folded. */
+static farsum_status unfold(fs_outcome *outcome) {
+  outcome->image_excess = 2;
+  return FARSUM_OK;
+}
+
 static farsum_status last_resort(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
-  if (fs_is_folded(engine)) { /* finer images are never folded */
-    outcome->image_excess = 2;
-    return FARSUM_OK;
-  }
+  if (fs_is_folded(engine)) return unfold(outcome);
+  FS_TRY(fs_reinstate_heavy(engine));
   /* Ranks sum each other's targets on the host. */
   const bool on_host = engine->backend->kind == FARSUM_BACKEND_CPU || engine->spread;
   const double affordable =
@@ -169,42 +190,86 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
                  request->tolerance, request->frozen ? "unfreeze the plan" : "loosen it");
 }
 
-static farsum_status solve_as_told(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+/* The error control does not see that a withdrawn source is one that people watch. */
+static farsum_status mend_heavy(fs_engine *engine, const fs_request *request) {
+  const fs_dominance *dominance = engine->dominance;
+  const bool are_targets = engine->whole.points == engine->whole.particles;
+  if (!dominance->any_heavy || !are_targets) return FARSUM_OK;
+  return fs_mend_targets(engine, request, dominance->own.place, dominance->own.count);
+}
+
+/* `choices` are those to repeat, or null. */
+static farsum_status solve_as_told(fs_engine *engine, const fs_request *request, const fs_choices *choices,
+                                   fs_outcome *outcome) {
   const fs_ladder *ladder = NULL;
+  const int32_t *kept = NULL;
+  int32_t kept_count = 0;
+  near_due due = first_due(request);
+  if (choices && choices->direct) return last_resort(engine, request, outcome);
+  if (choices && choices->any_heavy) {
+    engine->dominance->any_heavy = true, engine->dominance->own = choices->heavy;
+    FS_TRY(fs_withdraw_heavy(engine));
+    due = DUE_IN_DOUBLE;
+  }
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
   if (fs_near_field_starts_in_float(request)) outcome->accuracy.arithmetic = FS_SINGLE;
-  FS_TRY(upward(engine, request, first_due(request), outcome->accuracy, &ladder));
+  FS_TRY(upward(engine, request, due, outcome->accuracy, &ladder));
+  FS_TRY(finish_near_field(engine, request, NULL));
   FS_TRY(downward(engine, NULL));
   FS_TRY(soften(engine, request, outcome));
+  if (choices) {
+    const fs_result_sizes lacking = {.lacking_here = choices->any_heavy};
+    FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
+    FS_TRY(mend_heavy(engine, request));
+    FS_TRY(fs_list_mended(engine, &kept, &kept_count));
+    FS_TRY(fs_mend_targets(engine, request, kept, kept_count));
+  }
   bool mended = true;
   if (request->softened) FS_TRY(fs_mend_buried(engine, request, &mended));
   return (mended || request->order >= 0 ? conclude : last_resort)(engine, request, outcome);
 }
 
 /* What the results hold. */
-typedef enum { NO_SUM, EARLIER_SUM, OVERFLOWED } contents;
+typedef enum { NO_SUM, EARLIER_SUM, SPOILT } contents;
 
 /* One sum at the accuracy that the control settles on. */
 static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, contents held,
                              fs_outcome *outcome, fs_ruling *ruling) {
   fs_accuracy *accuracy = &outcome->accuracy;
   const bool began_single = control->single_near;
-  near_due due = held == NO_SUM ? first_due(request) : held == OVERFLOWED ? due_in(began_single) : NONE_DUE;
+  near_due due = held == NO_SUM ? first_due(request) : held == SPOILT ? due_in(began_single) : NONE_DUE;
+  bool finished = held == EARLIER_SUM;
+  FS_TRY(fs_withdraw_heavy(engine));
   do {
     const fs_ladder *ladder = NULL;
     FS_TRY(upward(engine, request, due, *accuracy, &ladder));
-    due = NONE_DUE;
-    fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-    FS_TRY(fs_control_choose(control, engine, ladder, held == EARLIER_SUM, accuracy, ruling));
+    FS_TRY(fs_control_expose(control, engine, ladder, accuracy->order));
+    if (!finished) FS_TRY(finish_near_field(engine, request, control));
+    due = NONE_DUE, finished = true;
+    FS_TRY(fs_control_choose(control, engine, held == EARLIER_SUM, accuracy, ruling));
   } while (*ruling == FS_RETRY);
-  if (*ruling == FS_EXHAUSTED) return FARSUM_OK;
+  if (*ruling != FS_ACCEPT) return FARSUM_OK;
 
   const bool single = control->single_near;
-  if (held == EARLIER_SUM || single != began_single) FS_TRY(near_field(engine, request, single));
+  if (held == EARLIER_SUM || single != began_single) {
+    FS_TRY(near_field(engine, request, single));
+    FS_TRY(finish_near_field(engine, request, control));
+  }
   if (single && accuracy->arithmetic != FS_SINGLE && !request->cancels)
     FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
   FS_TRY(downward(engine, control->model->grade));
   return soften(engine, request, outcome);
+}
+
+/* Makes an audited sum whole, and checks it. */
+static farsum_status complete(fs_engine *engine, const fs_request *request, fs_control *control,
+                              fs_outcome *outcome, double *miss) {
+  FS_TRY(doubt_images(engine, request, outcome));
+  if (outcome->image_excess > 1) return FARSUM_OK;
+  FS_TRY(fs_restore_dominant(engine, &outcome->sizes, request->tolerance));
+  FS_TRY(fs_control_mend(control, engine));
+  FS_TRY(mend_heavy(engine, request));
+  return verify(engine, request, outcome, miss);
 }
 
 static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
@@ -212,13 +277,14 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
   fs_control control;
   fs_control_init(&control, engine, request);
   fs_ruling ruling = FS_RETRY;
-  for (contents held = NO_SUM; ruling == FS_RETRY;) {
+  for (contents held = NO_SUM; ruling == FS_RETRY || ruling == FS_WITHDRAW;) {
     FS_TRY(attempt(engine, request, &control, held, outcome, &ruling));
-    if (ruling == FS_EXHAUSTED) break;
+    if (ruling == FS_WITHDRAW && fs_is_folded(engine)) return unfold(outcome);
+    held = SPOILT;
+    if (ruling != FS_ACCEPT) continue;
     outcome->passes++;
     bool finite = false;
     FS_TRY(find_largest(engine, outcome, &finite));
-    held = finite ? EARLIER_SUM : OVERFLOWED;
     if (!finite) {
       if (!control.single_near) return overflowed(engine);
       control.single_near = false;
@@ -227,9 +293,12 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
       continue;
     }
     double miss = 0;
-    if (request->l2_bound) fs_control_bound_l2(&control, &outcome->sizes, engine->whole.rows);
+    if (request->l2_bound) FS_TRY(fs_control_bound_l2(&control, engine, request, &outcome->sizes));
     FS_TRY(fs_control_audit(&control, engine, accuracy, &outcome->estimated_error, &ruling));
-    if (ruling == FS_ACCEPT) FS_TRY(check(engine, request, outcome, &miss));
+    if (ruling == FS_ACCEPT)
+      FS_TRY(complete(engine, request, &control, outcome, &miss));
+    else
+      held = EARLIER_SUM;
     if (miss > 1) {
       outcome->recomputed++;
       ruling = fs_control_missed(&control, miss, accuracy);
@@ -238,19 +307,50 @@ static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *req
   return ruling == FS_ACCEPT ? FARSUM_OK : last_resort(engine, request, outcome);
 }
 
-farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
-                       fs_outcome *outcome) {
-  *outcome = (fs_outcome){
+static fs_outcome first_outcome(fs_engine *engine, const fs_request *request, fs_source_kind sources) {
+  fs_forget_dominance(engine->dominance);
+  if (engine->spread) engine->spread->fetched = false;
+  return (fs_outcome){
       .accuracy = fs_first_accuracy(request, request->frozen || sources.mixed_signs, engine->whole.sources),
       .estimated_error = NAN,
       .measured_error = {NAN, NAN, NAN}};
-  if (engine->spread) engine->spread->fetched = false;
+}
+
+static farsum_status adapt(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  const farsum_status status = solve_to_tolerance(engine, request, outcome);
+  if (status == FARSUM_OK)
+    fs_keep_outcome(engine, outcome);
+  else
+    fs_forget_choices(engine->choices);
+  return status;
+}
+
+/* A frozen plan makes its choices by one sum that adapts, on the tree and the images as they are. */
+static farsum_status rehearse(fs_engine *engine, fs_request request, fs_source_kind sources) {
+  request.frozen = false, request.needs_double = true;
+  request.form.vectors = 1, request.samples = 0, request.image_caution = INFINITY;
+  fs_outcome outcome = first_outcome(engine, &request, sources);
+  return adapt(engine, &request, &outcome);
+}
+
+static farsum_status solve_frozen(fs_engine *engine, fs_request request, fs_source_kind sources, int kept_order,
+                                  fs_outcome *outcome) {
+  if (!fs_has_choices(engine)) {
+    FS_TRY(rehearse(engine, request, sources));
+    request.form.vectors = 1; /* its share of the common near field is gone */
+    *outcome = first_outcome(engine, &request, sources);
+  }
+  outcome->accuracy.order = FS_MAX(outcome->accuracy.order, FS_MAX(kept_order, engine->choices->order));
+  return solve_as_told(engine, &request, engine->choices, outcome);
+}
+
+farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
+                       fs_outcome *outcome) {
+  *outcome = first_outcome(engine, request, sources);
   if (engine->whole.direct || engine->whole.rows == 0) return solve_directly(engine, request, outcome);
-  if (request->order < 0 && request->frozen)
-    outcome->accuracy.order = FS_MAX(outcome->accuracy.order, kept_order);
-  if (request->order >= 0 || request->frozen || sources.all_zero)
-    return solve_as_told(engine, request, outcome);
-  return solve_to_tolerance(engine, request, outcome);
+  if (request->order >= 0 || sources.all_zero) return solve_as_told(engine, request, NULL, outcome);
+  return request->frozen ? solve_frozen(engine, *request, sources, kept_order, outcome)
+                         : adapt(engine, request, outcome);
 }
 
 fs_outcome fs_worse_outcome(const fs_outcome *a, const fs_outcome *b) {

@@ -43,6 +43,8 @@ typedef struct {
   struct fs_images *images; /* null in open space */
   bool particles_alone;     /* the images have no charges, and are targets too */
   fs_verification *verification;
+  struct fs_dominance *dominance;
+  struct fs_choices *choices;
 } fs_engine;
 
 static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->backend->arena(engine->state); }
@@ -75,8 +77,8 @@ typedef struct {
 /* Follows the loading of the request's vectors. If they are several, sums all their near fields. */
 farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request);
 
-/* Leaves the sum for the selected vector in the back end's results. A frozen request uses `kept_order` if
- * that is above its own. */
+/* Leaves the sum for the selected vector in the back end's results. A frozen request repeats the choices
+ * that were made on this tree, or else makes them first; and it uses `kept_order` if that is above its own. */
 farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
                        fs_outcome *outcome);
 

@@ -19,8 +19,12 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
 
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   const int32_t guidance = fs_guidance(model->guide, &model->arrays.tree, leaf);
+  fs_leaders leaders = fs_no_leaders();
+  fs_top_two *charges = &leaders.of[FS_OF_CHARGES], *dipoles = &leaders.of[FS_OF_DIPOLES];
   if (guidance < 0) {
-    model->census[leaf] = model->stubs[~guidance];
+    const fs_census stub = model->census[leaf] = model->stubs[~guidance];
+    charges->first = stub.largest, charges->second = FS_MIN(stub.largest, stub.summed - stub.largest);
+    if (model->leaders) model->leaders[leaf] = leaders;
     return;
   }
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
@@ -30,13 +34,32 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
     summed += size;
     residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
     largest = FS_MAX(largest, size);
+    *charges = fs_with_source(*charges, size, j);
   }
+  for (int32_t j = cell.first_source; model->arrays.dipole[0] && j < cell.first_source + cell.sources; j++)
+    *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
+  if (model->arrays.tree.child[leaf] == FS_PILE && model->arrays.tree.cell[leaf].sources > 1)
+    charges->second = charges->first, dipoles->second = dipoles->first;
+  if (model->leaders) model->leaders[leaf] = leaders;
   model->census[leaf].summed = (float)summed;
   model->census[leaf].residue = (float)residue;
   model->census[leaf].largest =
       (float)(cell.sources ? largest * cell.sources / model->arrays.tree.cell[leaf].sources : 0);
   model->census[leaf].bound =
       fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : model->census[leaf].largest;
+}
+
+FS_SHARED void fs_merge_leaders(const fs_model *model, int32_t group) {
+  const fs_group *own = &model->arrays.tree.group[group];
+  fs_leaders all = fs_no_leaders();
+  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
+    const fs_leaders part = model->leaders[cell];
+    FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) all.of[kind] =
+        fs_merge_top_twos(all.of[kind], part.of[kind]);
+    all.any_lopsided |= part.any_lopsided;
+  }
+  all.any_lopsided |= fs_is_lopsided(fs_lead_at(&all, 2 * own->side));
+  model->leaders[own->parent] = all;
 }
 
 FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
@@ -52,6 +75,7 @@ FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
   parent->residue = residue;
   parent->largest = largest;
   parent->bound = bound;
+  if (model->leaders) fs_merge_leaders(model, group);
 }
 
 FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) {
@@ -193,17 +217,27 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
   return scaled;
 }
 
-FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, int lane, int lanes) {
+FS_SHARED fs_surroundings fs_no_surroundings(void) {
+  const fs_surroundings none = {{{0, 0, 0}, 0}, {0, 0}, {0, 0}};
+  return none;
+}
+
+FS_SHARED fs_surroundings fs_view_levels(const fs_model *model, int32_t group, int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_surroundings around = {{{0, 0, 0}, 0}, {0, 0}, {0, 0}};
-  bool wanted = false;
-  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
-    wanted |= tree->cell[cell].targets && fs_is_leaf(tree, cell);
-  if (!wanted) return around;
+  fs_surroundings around = fs_no_surroundings();
   for (int32_t ancestor = tree->group[group].parent; ancestor > 0;
        ancestor = tree->group[ancestor >> 3].parent)
     around = fs_merge_surroundings(around, fs_view_level(model, &tree->group[group], ancestor, lane, lanes));
   return around;
+}
+
+/* Only a group that has leaves with targets needs its surroundings. */
+FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, int lane, int lanes) {
+  const fs_tree *tree = &model->arrays.tree;
+  bool wanted = false;
+  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
+    wanted |= tree->cell[cell].targets && fs_is_leaf(tree, cell);
+  return wanted ? fs_view_levels(model, group, lane, lanes) : fs_no_surroundings();
 }
 
 FS_SHARED double fs_shortfall(double found, double expected) {

@@ -6,6 +6,13 @@
 #include "schedule/model.h"
 #include "schedule/result.h"
 
+typedef struct {
+  const int32_t *from;
+  int32_t *to;
+} fs_place_copying;
+
+FS_SHARED void fs_copy_place(const fs_place_copying *job, int64_t item) { job->to[item] = job->from[item]; }
+
 /* The sources are cut into parts, and each (outlier, part) has a slot. */
 FS_SHARED int32_t fs_mending_parts(const fs_model *model, int32_t outliers, int32_t shortest_part) {
   return (int32_t)FS_MIN(FS_MENDING_SLOTS / outliers, fs_ceil_div(model->arrays.tree.sources, shortest_part));
@@ -19,9 +26,12 @@ FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
   return !arrays->dipole[0] && !arrays->hessians && !arrays->softening.source;
 }
 
-FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
+/* Under Plummer's law, or else the plain one. */
+FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t place, int32_t first, int32_t end,
                                   int step) {
   const fs_tree *tree = &arrays->tree;
+  const int32_t self = tree->separate_targets ? FS_NO_SOURCE : place;
+  const double own = plummer ? arrays->softening.target[place] : 0;
   const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   double potential = 0, gx = 0, gy = 0, gz = 0;
 #ifdef __CUDA_ARCH__
@@ -32,8 +42,10 @@ FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, int32_t place, int32_
   for (int32_t j = first; j < end; j += step) {
     const double x = tree->source[0][j] - at[0], y = tree->source[1][j] - at[1],
                  z = tree->source[2][j] - at[2];
-    const double square = x * x + y * y + z * z, coincident = square == 0 ? 1.0 : 0.0;
-    const double inverse = (1 - coincident) * fs_inverse_sqrt(square + coincident);
+    const double theirs = plummer ? arrays->softening.source[j] : 0, length = FS_MAX(own, theirs);
+    const double bare = x * x + y * y + z * z, square = plummer ? bare + length * length : bare;
+    const double skipped = (square == 0) | (plummer & (j == self)) ? 1.0 : 0.0;
+    const double inverse = (1 - skipped) * fs_inverse_sqrt(square + skipped);
     const double term = arrays->charge[j] * inverse, pull = term * inverse * inverse;
     potential += term, gx += pull * x, gy += pull * y, gz += pull * z;
   }
@@ -59,14 +71,23 @@ FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, in
   return sum;
 }
 
+/* Sources that are at least the root of `squared_gap` away, in the quickest way that suits them. */
+FS_SHARED fs_field fs_sum_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end, int step,
+                                  double squared_gap) {
+  const fs_softening *softening = &arrays->softening;
+  const bool plummer = softening->source && softening->kernel == FARSUM_PLUMMER;
+  const bool in_spline = softening->source && !plummer && squared_gap < fs_square(FS_SPLINE_SUPPORT * softening->longest);
+  if (arrays->dipole[0] || arrays->hessians || in_spline) return fs_sum_any_sources(arrays, place, first, end, step);
+  return plummer ? fs_sum_charges(arrays, true, place, first, end, step)
+                 : fs_sum_charges(arrays, false, place, first, end, step);
+}
+
 FS_SHARED fs_field fs_sum_slot(const fs_model *model, int32_t outlier, int32_t part, int32_t parts, int lane,
                                int lanes) {
   const fs_arrays *arrays = &model->arrays;
   const int32_t first = fs_start_of_part(model, part, parts) + lane,
                 end = fs_start_of_part(model, part + 1, parts);
-  if (!fs_has_only_charges(arrays))
-    return fs_sum_any_sources(arrays, model->outlier[outlier], first, end, lanes);
-  return fs_sum_charges(arrays, model->outlier[outlier], first, end, lanes);
+  return fs_sum_sources(arrays, model->outlier[outlier], first, end, lanes, 0);
 }
 
 FS_SHARED fs_field fs_gather_slots(const fs_model *model, int32_t outlier, int32_t parts, int lane,

@@ -19,7 +19,7 @@
 
 #include "exclusions/partners.h"
 #include "math/harmonics.h"
-#include "schedule/backend.h"
+#include "schedule/leaders.h"
 
 /* Only estimates and lower bounds are in float, where underflow is harmless. */
 typedef struct __attribute__((aligned(16))) {
@@ -39,6 +39,12 @@ typedef struct {
   fs_result_double field;                         /* estimated, at its centre */
   double largest[FS_OUTPUTS], summed[FS_OUTPUTS]; /* lower bounds on the magnitudes of the pair terms */
 } fs_surroundings;
+
+/* What heavy sources (dominant/heavy.h) do to the scales of a group's targets. */
+typedef struct {
+  double most[FS_OUTPUTS];   /* of s^2, around one that is in the tree; or infinite */
+  double summed[FS_OUTPUTS]; /* a lower bound on the terms of those that are not */
+} fs_scale_limits;
 
 /* The strengths around a cell, summed by ring. */
 typedef struct {
@@ -66,7 +72,8 @@ typedef struct {
 typedef struct fs_outlook {
   fs_cell_error sum;
   double watched, dominant;
-  int64_t outliers; /* left out of the rest, to be mended */
+  int32_t outliers; /* left out of the rest, to be mended */
+  bool lopsided;    /* when choosing: one source stands out in some cell */
 } fs_outlook;
 
 enum { FS_MOST_OUTLIERS = 1024, FS_MENDING_SLOTS = 16 * FS_MOST_OUTLIERS };
@@ -108,11 +115,13 @@ typedef struct fs_model {
 
   /* In the back end's memory: [cell], unless stated. */
   fs_census *census;
+  fs_leaders *leaders;
   fs_strength *strength;
   fs_exposure *exposure;
   fs_weight *weight;
   fs_cell_error *error;
   fs_surroundings *surroundings; /* [group] */
+  const fs_scale_limits *limits; /* [group], or null */
   uint8_t *grade;                /* [batch] */
   double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
   int32_t *outliers;             /* their count, which a back end clears before an audit */
@@ -127,7 +136,7 @@ typedef struct fs_model {
 FS_SHARED bool fs_is_plain(const fs_model *model) {
   const fs_arrays *arrays = &model->arrays;
   return !model->hessian && !arrays->dipole[0] && !arrays->softening.source && !arrays->rows.copies &&
-         !fs_sifts_terms(&model->kin);
+         !fs_sifts_terms(&model->kin) && !model->limits;
 }
 
 /* Picks one of `stride` turns, with a phase that is as good as random, so that no lattice lines up with it.
@@ -164,7 +173,7 @@ FS_SHARED int32_t fs_model_batches(const fs_model *model) {
 }
 
 FS_SHARED fs_outlook fs_no_outlook(void) {
-  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0};
+  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0, false};
   return none;
 }
 
@@ -176,6 +185,7 @@ FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
   a.watched = FS_MAX(a.watched, b.watched);
   a.dominant = FS_MAX(a.dominant, b.dominant);
   a.outliers += b.outliers;
+  a.lopsided |= b.lopsided;
   return a;
 }
 

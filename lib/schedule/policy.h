@@ -17,6 +17,7 @@ typedef struct {
   bool frozen, l2_bound;
   int64_t expected_vectors;
   fs_form form;           /* of the present sum */
+  bool only_dipoles;      /* all charges are zero */
   bool ignores_potential; /* neither an output nor the energy takes it */
   bool softened, excludes;
   double net_charge;    /* of a cell, over the largest charge and the cube root of their count */

@@ -27,4 +27,9 @@ FS_SHARED void fs_set_result(const fs_arrays *arrays, int32_t target, const fs_f
   if (arrays->hessians) arrays->hessians[target] = field->hessian;
 }
 
+FS_SHARED void fs_add_to_result(const fs_arrays *arrays, int32_t target, fs_field field) {
+  field = fs_add_fields(field, fs_field_at(arrays, target));
+  fs_set_result(arrays, target, &field);
+}
+
 #endif

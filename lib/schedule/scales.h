@@ -27,12 +27,14 @@ typedef struct {
 } fs_target;
 
 /* Raises the squared scales to a source's terms. Its dipole has the part `along` the line to the target, and
- * the squared part `across` it, both divided by the distance. */
+ * the squared part `across` it, both divided by the distance; it counts by its size in any direction. */
 FS_SHARED void fs_note_term(bool of_hessian, double scale[FS_OUTPUTS], double inverse_square, double charge,
                             double along, double across) {
-  const double gradient = fs_square(charge + 2 * along) + across,
-               hessian = (6 * fs_square(charge + 3 * along) + 18 * across) * inverse_square;
-  scale[FS_POTENTIAL] = FS_MAX(scale[FS_POTENTIAL], fs_square(charge + along) * inverse_square);
+  const double dipole = along * along + across;
+  const double potential = FS_MAX(fs_square(charge + along), dipole),
+               gradient = FS_MAX(fs_square(charge + 2 * along) + across, dipole),
+               hessian = FS_MAX(6 * fs_square(charge + 3 * along) + 18 * across, dipole) * inverse_square;
+  scale[FS_POTENTIAL] = FS_MAX(scale[FS_POTENTIAL], potential * inverse_square);
   scale[FS_GRADIENT] =
       FS_MAX(scale[FS_GRADIENT], (of_hessian ? hessian : gradient) * inverse_square * inverse_square);
 }
@@ -78,25 +80,10 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
   int32_t aligned = 0;
   const int32_t each_way =
       !scales->plain && model->kin.partners.offset ? 4 : 2; /* partners are the nearest */
+  const int32_t set_aside = fs_source_set_aside(&model->arrays, target);
   for (int32_t j = FS_MAX(middle - each_way, 0); j <= FS_MIN(middle + each_way, tree->sources - 1); j++)
-    aligned += fs_note_source(model, scales, scale, target, j);
+    aligned += j != set_aside && fs_note_source(model, scales, scale, target, j);
   return 2 * aligned >= each_way;
-}
-
-/* A dipole's potential vanishes across its axis, so in a lattice a few neighbours may show no term at all.
- * This tries the near field, nearest cells first, until it finds one of at least the squared size `enough`.
- */
-FS_SHARED void fs_seek_potential_term(const fs_model *model, const fs_leaf_scales *scales, int32_t target,
-                                      double enough, double scale[FS_OUTPUTS]) {
-  const int32_t leaf = scales->leaf;
-  const fs_tree *tree = &model->arrays.tree;
-  for (int64_t entry = tree->p2p.offset[leaf + 1] - 1; entry >= tree->p2p.offset[leaf]; entry--) {
-    const fs_cell from = fs_acting(tree, tree->p2p.source[entry]);
-    for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
-      if (scale[FS_POTENTIAL] >= enough) return;
-      (void)fs_note_source(model, scales, scale, target, j);
-    }
-  }
 }
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
@@ -145,11 +132,14 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
                            {0, 0}};
   if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++) {
+    const fs_scale_limits *limits = !plain && model->limits ? &model->limits[leaf >> 3] : NULL;
     const double summed =
-        FS_MAX(around->summed[output], !plain && output == FS_POTENTIAL ? model->least_summed : 0);
+        FS_MAX(around->summed[output], !plain && output == FS_POTENTIAL ? model->least_summed : 0) +
+        (limits ? limits->summed[output] : 0);
+    const double most = FS_MIN(model->ceiling[output], limits ? limits->most[output] : INFINITY);
     const double floor = FS_MAX(fs_square(model->floor * summed), FS_LEAST_SQUARED_SCALE);
     scales.least[output] = FS_MAX(fs_square(around->largest[output]), floor);
-    scales.most[output] = FS_MAX(model->ceiling[output], floor);
+    scales.most[output] = FS_MAX(most, floor);
   }
   return scales;
 }
@@ -181,15 +171,13 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
   const bool look = search == FS_EVERYWHERE ||
                     (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
   const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
-  const bool ignores_potential = !scales->plain && model->ignores_potential;
-  if (search == FS_EVERYWHERE && !scales->plain && model->arrays.dipole[0] && !ignores_potential) {
-    const double enough =
-        1e-3 * scale[FS_GRADIENT] * fs_square(fs_cell_side(&model->arrays.tree, scales->leaf));
-    if (size[FS_POTENTIAL] < enough) fs_seek_potential_term(model, scales, place, enough, scale);
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    /* No result is larger than its summed terms, whatever the bounds on those say. */
+    const double most =
+        scales->plain ? scales->most[output] : FS_MAX(scales->most[output], fs_square(model->floor) * size[output]);
+    target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), most);
   }
-  for (int output = 0; output < FS_OUTPUTS; output++)
-    target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), scales->most[output]);
-  if (ignores_potential) target.weight[FS_POTENTIAL] = 0;
+  if (!scales->plain && model->ignores_potential) target.weight[FS_POTENTIAL] = 0;
   return target;
 }
 

@@ -3,10 +3,12 @@
 #ifndef FS_STEPS_H
 #define FS_STEPS_H
 
+#include "dominant/whole.h"
 #include "mpi/transfer.h"
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
 #include "periodic/uniform.h"
+#include "schedule/flatness.h"
 #include "schedule/stress.h"
 
 #define FS_EACH_STEP(X)                                                                                      \
@@ -26,6 +28,12 @@
   X(fs_add_uniform, fs_uniform_job)                                                                          \
   X(fs_add_background, fs_background_job)                                                                    \
   X(fs_exclude_at, fs_excluding)                                                                             \
+  X(fs_withdraw_source, fs_heavy_job) \
+  X(fs_reinstate_source, fs_heavy_job) \
+  X(fs_add_heavy_terms, fs_heavy_job) \
+  X(fs_restore_terms, fs_heavy_job) \
+  X(fs_limit_scales, fs_heavy_search) \
+  X(fs_copy_place, fs_place_copying) \
   X(fs_copy_value, fs_copying)                                                                               \
   X(fs_find_stub, fs_stub_search)                                                                            \
   X(fs_move_terms, fs_multipole_move)                                                                        \
@@ -38,6 +46,10 @@
   X(fs_total_charges, fs_charging)                                                                           \
   X(fs_doubt_target, fs_doubt_job)                                                                           \
   X(fs_count_occupied, fs_uniform_job)                                                                       \
+  X(fs_weigh_leader, fs_heavy_search) \
+  X(fs_measure_result, fs_heavy_job) \
+  X(fs_blend_target, fs_flatness) \
+  X(fs_measure_height, fs_flatness) \
   X(fs_total_energy, fs_stress_job)                                                                          \
   X(fs_total_stress, fs_stress_job)
 

@@ -282,6 +282,7 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
 /* Records a cell's error at its batch's grade, and returns what that adds to the outlook. */
 FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int grade) {
   fs_outlook outlook = fs_no_outlook();
+  outlook.lopsided = cell == 0 && model->leaders->any_lopsided;
   if (!model->arrays.tree.cell[cell].targets) return outlook;
   const fs_list *p2l = &model->arrays.tree.p2l;
   fs_cell_error error = {{0, 0}, {0, 0}};

@@ -3,7 +3,6 @@
 #define FS_SOFT_CLUSTERS_H
 
 #include "soft/pass.h"
-#include "soft/team.h"
 
 /* At one side of its leaf, a dipole's terms are at most those of a charge this many times as large. */
 #define FS_DIPOLE_WEIGHT 5
@@ -72,13 +71,13 @@ FS_SHARED void fs_add_part(fs_moments *sum, const fs_part *part, const double ce
 }
 
 FS_SHARED void fs_team_add_moments(fs_moments *sum) {
-  fs_team_add(&sum->charge, 1);
-  fs_team_add(sum->first, 3);
-  fs_team_add(sum->second, 6);
-  fs_team_add(sum->third, 10);
-  fs_team_add(&sum->weight, 1);
-  fs_team_add(&sum->weight_second, 1);
-  fs_team_add(&sum->weight_fourth, 1);
+  fs_team_add(FS_SOFT_TEAM, &sum->charge, 1);
+  fs_team_add(FS_SOFT_TEAM, sum->first, 3);
+  fs_team_add(FS_SOFT_TEAM, sum->second, 6);
+  fs_team_add(FS_SOFT_TEAM, sum->third, 10);
+  fs_team_add(FS_SOFT_TEAM, &sum->weight, 1);
+  fs_team_add(FS_SOFT_TEAM, &sum->weight_second, 1);
+  fs_team_add(FS_SOFT_TEAM, &sum->weight_fourth, 1);
 }
 
 FS_SHARED fs_moments fs_no_moments(void) {
@@ -137,7 +136,7 @@ FS_SHARED void fs_locate_cluster(const fs_soft *soft, int guise, fs_parts parts,
   FS_UNROLL for (int axis = 0; axis < 3; axis++) origin[axis] =
       fs_cell_centre(&soft->arrays.tree, parts.cell, axis);
   fs_box box = fs_no_box();
-  for (int32_t i = parts.first + fs_team_member(); i < parts.end; i += FS_SOFT_TEAM) {
+  for (int32_t i = parts.first + fs_team_member(FS_SOFT_TEAM); i < parts.end; i += FS_SOFT_TEAM) {
     if (!fs_is_part(soft, parts, i)) continue;
     const fs_part part = fs_part_at(soft, guise, parts, i);
     weight += part.moments.weight;
@@ -146,11 +145,11 @@ FS_SHARED void fs_locate_cluster(const fs_soft *soft, int guise, fs_parts parts,
       fs_enclose(&box, axis, part.box.low[axis], part.box.high[axis]);
     }
   }
-  fs_team_add(&weight, 1);
-  fs_team_add(lever, 3);
+  fs_team_add(FS_SOFT_TEAM, &weight, 1);
+  fs_team_add(FS_SOFT_TEAM, lever, 3);
   const double outwards = 1 + 1e-6; /* more than a float's rounding */
   FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    fs_enclose(&box, axis, fs_team_least(box.low[axis]), fs_team_most(box.high[axis]));
+    fs_enclose(&box, axis, fs_team_least(FS_SOFT_TEAM, box.low[axis]), fs_team_most(FS_SOFT_TEAM, box.high[axis]));
     cluster->centre[axis] = weight > 0 ? origin[axis] + lever[axis] / weight : box.low[axis];
     cluster->low[axis] = (float)(outwards * (box.low[axis] - cluster->centre[axis]));
     cluster->high[axis] = (float)(outwards * (box.high[axis] - cluster->centre[axis]));
@@ -161,7 +160,7 @@ FS_SHARED void fs_summarise_guise(const fs_soft *soft, int guise, fs_parts parts
   fs_cluster cluster;
   fs_locate_cluster(soft, guise, parts, &cluster);
   fs_moments sum = fs_no_moments();
-  for (int32_t i = parts.first + fs_team_member(); i < parts.end; i += FS_SOFT_TEAM) {
+  for (int32_t i = parts.first + fs_team_member(FS_SOFT_TEAM); i < parts.end; i += FS_SOFT_TEAM) {
     if (!fs_is_part(soft, parts, i)) continue;
     const fs_part part = fs_part_at(soft, guise, parts, i);
     fs_add_part(&sum, &part, cluster.centre);
@@ -178,15 +177,15 @@ FS_SHARED void fs_summarise_guise(const fs_soft *soft, int guise, fs_parts parts
 FS_SHARED void fs_summarise_lengths(const fs_soft *soft, fs_parts parts) {
   fs_interval squares = fs_no_interval();
   double heavy = 0; /* the sum of weight times square squared */
-  for (int32_t i = parts.first + fs_team_member(); i < parts.end; i += FS_SOFT_TEAM) {
+  for (int32_t i = parts.first + fs_team_member(FS_SOFT_TEAM); i < parts.end; i += FS_SOFT_TEAM) {
     if (!fs_is_part(soft, parts, i)) continue;
     const double own = parts.leaf ? fs_source_square(soft, i) : 0;
     const fs_cell_lengths particle = {{own, own}, own, own}, part = parts.leaf ? particle : soft->lengths[i];
     squares = fs_widened(squares, part.squares.least, part.squares.most);
     if (soft->plummer) heavy += fs_part_at(soft, FS_BY_SOURCE, parts, i).moments.weight * part.stand_in;
   }
-  squares = fs_widened(squares, fs_team_least(squares.least), fs_team_most(squares.most));
-  fs_team_add(&heavy, 1);
+  squares = fs_widened(squares, fs_team_least(FS_SOFT_TEAM, squares.least), fs_team_most(FS_SOFT_TEAM, squares.most));
+  fs_team_add(FS_SOFT_TEAM, &heavy, 1);
   fs_cell_lengths lengths = {squares, squares.least, squares.least};
   if (heavy > 0) {
     const double by_source = soft->cluster[FS_BY_SOURCE][parts.cell].weight;

@@ -73,7 +73,7 @@ FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
   double ceiling[FS_GUISES][FS_DERIVATIVES] = {{0}};
   const fs_cover cover = fs_cover_of(soft, cell);
   const fs_box box = fs_cell_box(tree, cell);
-  for (int32_t slot = fs_team_member(); slot < cover.slots; slot += FS_SOFT_TEAM) {
+  for (int32_t slot = fs_team_member(FS_SOFT_TEAM); slot < cover.slots; slot += FS_SOFT_TEAM) {
     const int32_t source = fs_covering_cell(tree, cover, slot);
     if (!fs_has_sources(tree, source)) continue;
     const fs_box sources = fs_cluster_box(&soft->cluster[FS_BY_TARGET][source]);
@@ -86,7 +86,7 @@ FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
     }
   }
   FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
-    fs_team_add(ceiling[guise], FS_DERIVATIVES);
+    fs_team_add(FS_SOFT_TEAM, ceiling[guise], FS_DERIVATIVES);
     FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) soft->rings[group].ceiling[guise][k] =
         ceiling[guise][k];
   }

@@ -13,8 +13,11 @@
 #ifndef FS_SOFT_PASS_H
 #define FS_SOFT_PASS_H
 
+#include "base/team.h"
 #include "schedule/backend.h"
 #include "tree/lists.h"
+
+enum { FS_SOFT_TEAM = FS_TEAM_OF(8) }; /* for a cell's or a group's step */
 
 /* A pair takes the larger of two lengths, so a cell has two guises. To targets with longer lengths it is its
  * charges, softened by the target. To the others it is its charges times their squares, to which the

@@ -48,9 +48,9 @@ FS_SHARED bool fs_sources_reach(const fs_soft *soft, int32_t top, const fs_box *
 FS_SHARED bool fs_ring_reaches(const fs_soft *soft, int32_t cell, const fs_box *box) {
   const fs_cover cover = fs_cover_of(soft, cell);
   bool reaches = false;
-  for (int32_t slot = fs_team_member(); slot < cover.slots && !reaches; slot += FS_SOFT_TEAM)
+  for (int32_t slot = fs_team_member(FS_SOFT_TEAM); slot < cover.slots && !reaches; slot += FS_SOFT_TEAM)
     reaches = fs_sources_reach(soft, fs_covering_cell(&soft->arrays.tree, cover, slot), box);
-  return fs_team_most(reaches) > 0;
+  return fs_team_most(FS_SOFT_TEAM, reaches) > 0;
 }
 
 FS_SHARED double fs_larger_square(const fs_soft *soft, double square, int32_t cell) {
@@ -60,14 +60,14 @@ FS_SHARED double fs_larger_square(const fs_soft *soft, double square, int32_t ce
 FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group) {
   const fs_tree *tree = &soft->arrays.tree;
   double most = 0;
-  for (int direction = fs_team_member(); direction < FS_NEIGHBOURS; direction += FS_SOFT_TEAM)
+  for (int direction = fs_team_member(FS_SOFT_TEAM); direction < FS_NEIGHBOURS; direction += FS_SOFT_TEAM)
     if (fs_neighbour_group(tree, group, direction))
       most = fs_larger_square(soft, most, tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction]);
   const int64_t *offset = &tree->p2l.offset[8 * (int64_t)group];
-  for (int64_t entry = offset[0] + fs_team_member(); entry < offset[8]; entry += FS_SOFT_TEAM)
+  for (int64_t entry = offset[0] + fs_team_member(FS_SOFT_TEAM); entry < offset[8]; entry += FS_SOFT_TEAM)
     most = fs_larger_square(soft, most, tree->p2l.source[entry]);
   const fs_box box = fs_cell_box(tree, tree->group[group].parent);
-  soft->rings[group].near = fs_spline_spans(fs_team_most(most), fs_square(tree->group[group].side));
+  soft->rings[group].near = fs_spline_spans(fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
   soft->rings[group].parents = fs_ring_reaches(soft, tree->group[group].parent, &box);
 }
 

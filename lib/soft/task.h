@@ -46,6 +46,7 @@ FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, in
   const int32_t beside = ranges.first_source + FS_MIN(target - ranges.first_target, ranges.sources);
   const int32_t first = FS_MAX(beside - FS_SAMPLED_SOURCES / 2, 0);
   const double own = fs_target_square(soft, target);
+  const int32_t set_aside = fs_source_set_aside(&soft->arrays, target);
   double charge = 0, distance = 0, softened = 1; /* squared, of the best so far */
   for (int32_t i = first; i < FS_MIN(first + FS_SAMPLED_SOURCES, tree->sources); i++) {
     double apart = 0;
@@ -53,7 +54,7 @@ FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, in
         fs_square(tree->source[axis][i] - tree->target[axis][target]);
     const double theirs = fs_source_square(soft, i), widened = apart + FS_MAX(own, theirs);
     const double strength = fs_square(soft->arrays.charge[i]);
-    const bool better = (apart > 0) & (strength * softened > charge * widened);
+    const bool better = (apart > 0) & (i != set_aside) & (strength * softened > charge * widened);
     charge = better ? strength : charge;
     distance = better ? apart : distance;
     softened = better ? widened : softened;

@@ -61,7 +61,7 @@ INLINE void use_kernel(near_field *near, void (*meet)(near_field *), int stage_v
 }
 
 INLINE quad *results_of(const fs_job *job, int vector) {
-  return (quad *)job->results + (size_t)vector * job->tree->targets;
+  return (quad *)job->results + ((ptrdiff_t)vector * job->tree->targets - job->first_result);
 }
 
 INLINE const double *charges_of(const fs_job *job, int vector) {
@@ -169,7 +169,9 @@ static void enter_leaf(near_field *near, int32_t leaf) {
 
   double least = 1e-18;
   if (FS_FLOAT) {
-    const double sides = sqrtf(fs_single_p2p_variance(1, 0)) / near->job->tolerance;
+    const double tolerance = near->job->tolerance;
+    const float crowding = near->job->crowding[leaf];
+    const double sides = fs_close_distance(tolerance, fs_needs_double(tolerance, crowding) ? 1 : crowding);
     least = FS_MAX(1e-11, FS_MIN(0.25, FS_MAX(1e-5, sides)) * fs_cell_side(tree, leaf) * scale);
   }
   near->least_square = splat(least * least);

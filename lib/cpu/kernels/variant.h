@@ -30,6 +30,7 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/p2p.h"
 #include "cpu/kernels/p2p_general.h"
 #include "cpu/kernels/p2p_vectors.h"
+#include "cpu/kernels/separate.h"
 #include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
 
@@ -42,6 +43,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
 #if !FS_FLOAT
                                .p2p_general = p2p_general,
                                .moments = moments,
+                               .separate = separate_leaves,
 #endif
                                .l2p = l2p,
                                .m2p = m2p,

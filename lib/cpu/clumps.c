@@ -1,0 +1,86 @@
+#include "cpu/unrolled.h"
+
+#include "cpu/clumps.h"
+
+#include "schedule/result.h"
+#include "tree/crowding.h"
+
+enum { CELL_GRAIN = 256, TARGETS_AT_ONCE = 240 };
+
+typedef struct {
+  const fs_tree *tree;
+  float *own, *seen;
+} finding;
+
+static void measure_leaves(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const finding *job = context;
+  for (int32_t cell = (int32_t)begin; cell < end; cell++)
+    if (fs_is_leaf(job->tree, cell)) job->own[cell] = fs_crowding_of_leaf(job->tree, cell);
+}
+
+static void look_around(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const finding *job = context;
+  const fs_tree *tree = job->tree;
+  for (int32_t cell = (int32_t)begin; cell < end; cell++) {
+    float most = 1;
+    for (int64_t entry = tree->p2p.offset[cell]; entry < tree->p2p.offset[cell + 1]; entry++) {
+      const float seen = fs_crowding_seen(tree, job->own, tree->group[cell >> 3].level, tree->p2p.source[entry]);
+      most = FS_MAX(most, seen);
+    }
+    job->seen[cell] = most;
+  }
+}
+
+farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context *context) {
+  const int64_t cells = 8 * (int64_t)tree->groups;
+  if (clumps->found) return FARSUM_OK;
+  FS_TRY(fs_reserve(&context->host, &clumps->room, 2 * cells * sizeof(float)));
+  clumps->seen = clumps->room.data;
+  finding job = {tree, clumps->seen + cells, clumps->seen};
+  fs_parallel_for(context->threads, cells, CELL_GRAIN, measure_leaves, &job);
+  fs_parallel_for(context->threads, cells, CELL_GRAIN, look_around, &job);
+  clumps->found = true;
+  return FARSUM_OK;
+}
+
+typedef struct {
+  const fs_job *job;
+  const fs_kernels *kernels;
+} summing;
+
+static void sum_targets(const summing *all, int vector, int32_t first, int32_t end) {
+  const fs_tree *tree = all->job->tree;
+  fs_result_double sum[TARGETS_AT_ONCE];
+  fs_job job = *all->job;
+  job.vectors = 1, job.taken = NULL;
+  job.charge += (size_t)vector * tree->sources;
+  job.results = sum, job.first_result = first;
+  all->kernels->p2p(&job, first, end, 0);
+  const fs_arrays wide = {.results = sum},
+                  narrow = {.results = (fs_result_float *)all->job->results + (size_t)vector * tree->targets,
+                            .single_results = true};
+  for (int32_t target = first; target < end; target++) {
+    const fs_field field = fs_field_at(&wide, target - first);
+    fs_set_result(&narrow, target, &field);
+  }
+}
+
+static void sum_leaves(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const summing *all = context;
+  const fs_job *job = all->job;
+  for (int32_t leaf = (int32_t)begin; leaf < end; leaf++) {
+    if (!fs_needs_double(job->tolerance, job->crowding[leaf])) continue;
+    const fs_cell cell = fs_acting(job->tree, leaf);
+    const int32_t last = cell.first_target + cell.targets;
+    for (int32_t first = cell.first_target; first < last; first += TARGETS_AT_ONCE)
+      for (int vector = 0; vector < job->vectors; vector++)
+        sum_targets(all, vector, first, FS_MIN(first + TARGETS_AT_ONCE, last));
+  }
+}
+
+void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, int threads) {
+  fs_parallel_for(threads, 8 * (int64_t)job->tree->groups, CELL_GRAIN / 8, sum_leaves, &(summing){job, in_double});
+}

@@ -1,0 +1,19 @@
+/* What clumps (tree/crowding.h) ask of the CPU's P2P in float. */
+#ifndef FS_CPU_CLUMPS_H
+#define FS_CPU_CLUMPS_H
+
+#include "cpu/kernels.h"
+
+typedef struct {
+  bool found;  /* for the present tree */
+  float *seen; /* [leaf]: the largest crowding in its near field */
+  fs_buffer room;
+} fs_clumps;
+
+/* Unless they were found. */
+farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context *context);
+
+/* Replaces the results in float of the leaves that need double. The job is not symmetric. */
+void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, int threads);
+
+#endif

@@ -1,0 +1,16 @@
+/* The loop around the steps of dominant/near.h. It is among the kernels for the sake of their wider vectors. */
+#ifndef FS_KERNELS_SEPARATE_H
+#define FS_KERNELS_SEPARATE_H
+
+#include "dominant/near.h"
+
+#if !FS_FLOAT
+__attribute__((flatten)) static void separate_leaves(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fs_separating *job = context;
+  for (int32_t cell = 8 * (int32_t)begin; cell < 8 * end; cell++)
+    if (fs_is_leaf(&job->pairs.arrays.tree, cell) && fs_screen_leaf(job, cell)) fs_separate_leaf(job, cell);
+}
+#endif
+
+#endif
