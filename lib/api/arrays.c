@@ -52,6 +52,11 @@ static layout layout_of(const farsum_input *input, int64_t count, int components
   return found;
 }
 
+static bool particles_overlap(const farsum_input *input, layout at, int components) {
+  return llabs(at.particle) < at.packed ||
+         (components > 1 && !input->y && llabs(at.particle) == llabs(at.component));
+}
+
 farsum_status fs_view_vectors(fs_error *error, const char *name, const farsum_input *input, int64_t count,
                               int components, int64_t vectors, fs_vectors parts[]) {
   for (int k = 0; k < components; k += 3)
@@ -77,8 +82,7 @@ farsum_status fs_view_vectors(fs_error *error, const char *name, const farsum_in
   if (addresses % (uintptr_t)at.element)
     return fs_fail(error, FARSUM_ERROR_ARRAY, "%s: a pointer or the stride is not a multiple of %d bytes",
                    name, (int)at.element);
-  if (llabs(at.particle) < at.packed ||
-      (count > 1 && components > 1 && !input->y && llabs(at.particle) == llabs(at.component)))
+  if (count > 1 && particles_overlap(input, at, components))
     return fs_fail(error, FARSUM_ERROR_ARRAY, "%s: with a stride of %d bytes the particles overlap", name,
                    (int)at.particle);
   if (vectors > 1 && !within(at.vector, MOST_SPAN / vectors))

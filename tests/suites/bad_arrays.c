@@ -84,6 +84,17 @@ static void invalid_descriptions(void) {
   }
 }
 
+static void two_particles_that_overlap(void) {
+  static const int64_t strides[][2] = {{8, 8}, {16, 8}, {-16, 0}, {16, -16}};
+  const trial t = new_trial();
+  for (int i = 0; i < COUNT(strides); i++) {
+    describe("strides %d", i);
+    const farsum_input points = {
+        .data = t.p.source[9], .stride = strides[i][0], .component_stride = strides[i][1]};
+    CHECK_REFUSED(&t, farsum_set_points(t.plan, 2, &points, 0, NULL), FARSUM_ERROR_ARRAY, "overlap");
+  }
+}
+
 static void host_arrays_described_as_on_the_device(void) {
   trial t = new_trial();
   const farsum_input charges = {.data = t.p.charge, .memory = FARSUM_DEVICE};
@@ -100,6 +111,7 @@ const test bad_arrays_tests[] = {
     TEST(negative_and_absurd_counts, 0),
     TEST(null_arrays, 0),
     TEST(invalid_descriptions, 0),
+    TEST(two_particles_that_overlap, 0),
     TEST(host_arrays_described_as_on_the_device, 0),
     {0},
 };

@@ -51,12 +51,13 @@ static array lay_out(layout how, const double *values, int64_t vectors, int64_t 
     a.first += how.backwards * (a.extent[axis] - 1) * a.bytes;
     a.bytes *= a.extent[axis] + how.padded;
   }
+  const bool is_default = fastest_first[how.order][AXES - 1] == VECTOR && !how.padded && !how.backwards;
   a.view = (farsum_output){.type = how.type,
                            .memory = how.memory,
                            .add = how.add,
                            .stride = a.stride[PARTICLE],
                            .component_stride = components > 1 ? a.stride[COMPONENT] : 0,
-                           .vector_stride = a.stride[VECTOR]};
+                           .vector_stride = is_default ? 0 : a.stride[VECTOR]};
   a.block = copy_to(how.memory, image_of(&a, values), a.bytes);
   a.view.data = a.block + a.first;
   return a;
@@ -103,14 +104,20 @@ static void check_layouts(generator *random, int round, farsum_plan *plan, const
     out[i] = lay_out(draw_layout(random, round), ones, p->vectors, rows_of(p), components[i]);
   job.potential = &out[0].view, job.gradient = &out[1].view;
   if (p->hessian) job.hessian = &out[2].view, job.hessian_matrix = &out[3].view;
-  CHECK_OK(plan, farsum_set_points(plan, p->sources, &sources, 0, NULL));
+  if (has_separate_targets(p)) {
+    const farsum_input targets = as_input(lay_out(draw_layout(random, round), *p->target, 1, p->targets, 3));
+    CHECK_OK(plan, farsum_set_points(plan, p->sources, &sources, p->targets, &targets));
+  } else {
+    CHECK_OK(plan, farsum_set_points(plan, p->sources, &sources, 0, NULL));
+  }
   CHECK_OK(plan, farsum_run(plan, &job));
   for (int i = 0; i < (p->hessian ? 4 : 2); i++) check_output(&out[i], plain[i]);
 }
 
-static void check_every_layout(int features, int64_t vectors) {
-  const problem p = with_vectors(with_features(new_problem(CUBE, SIGNED, 101, 1), features), vectors);
+static void check_every_layout_of(problem plain_problem, int features, int64_t vectors) {
+  const problem p = with_vectors(with_features(plain_problem, features), vectors);
   round_to_float(3 * p.sources, *p.source);
+  round_to_float(3 * p.targets, *p.target);
   round_to_float(vectors * p.sources, p.charge);
   if (p.dipole) round_to_float(3 * vectors * p.sources, *p.dipole);
   farsum_plan *plan = new_plan((options){.tolerance = 1e-2, .leaf_size = 16});
@@ -125,11 +132,15 @@ static void check_every_layout(int features, int64_t vectors) {
   CHECK_OK(plan, farsum_set_prefactor(plan, -2));
   generator random = {features};
   for (int round = 0; round < 2 * ORDERS; round++) {
-    describe("features %d, round %d", features, round);
+    describe("%d sources, %d rows, features %d, round %d", (int)p.sources, (int)rows_of(&p), features, round);
     const int mark = ownership_mark();
     check_layouts(&random, round, plan, &p, plain);
     release_since(mark);
   }
+}
+
+static void check_every_layout(int features, int64_t vectors) {
+  check_every_layout_of(new_problem(CUBE, SIGNED, 101, 1), features, vectors);
 }
 
 static void layouts_of_charge_vectors(void) { check_every_layout(0, 10); }
@@ -138,9 +149,19 @@ static void layouts_of_dipoles_and_hessians(void) { check_every_layout(WITH_DIPO
 
 static void layouts_of_a_subset(void) { check_every_layout(WITH_SUBSET | WITH_HESSIAN, 3); }
 
+/* Along an axis of length 1 the stride equals the next axis's, as in x[3][1]. */
+static void layouts_of_one_or_two_particles(void) {
+  for (int sizes = 0; sizes < 8; sizes++) {
+    problem p = new_problem(CUBE, SIGNED, 1 + sizes % 2, 1);
+    add_targets(&p, CUBE, 1 + sizes / 2 % 2, 2);
+    check_every_layout_of(p, WITH_DIPOLES | WITH_HESSIAN, 1 + sizes / 4);
+  }
+}
+
 const test job_layouts_tests[] = {
     TEST(layouts_of_charge_vectors, 0),
     TEST(layouts_of_dipoles_and_hessians, QUICK),
     TEST(layouts_of_a_subset, 0),
+    TEST(layouts_of_one_or_two_particles, 0),
     {0},
 };
