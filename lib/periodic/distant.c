@@ -5,6 +5,10 @@
 #include <complex.h>
 #include <string.h>
 
+#ifndef CMPLX /* glibc hides it from clang */
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
 #define PI 3.14159265358979323846
 enum { MOST_DEGREE = 80 };
 
