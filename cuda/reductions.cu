@@ -1,6 +1,7 @@
 // Sums and maxima over particles and cells, by CUB, whose order of summation repeats on one device.
 #include <cub/device/device_reduce.cuh>
 #include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 
 #include "schedule/misfit.h"
 #include "state.cuh"
@@ -16,15 +17,15 @@ template <class Job> struct merger {
   }
 };
 
-template <class Job>
-farsum_status reduce(fs_gpu *gpu, Job job, int32_t count, typename Job::Value none,
-                     typename Job::Value *result) {
+template <class Job, class Value = typename Job::Value>
+farsum_status reduce(fs_gpu *gpu, Job job, int32_t count, typename Job::Value none, Value *result) {
   fs_device *device = &gpu->device;
-  auto *out = static_cast<typename Job::Value *>(device->mailbox);
+  auto *out = static_cast<Value *>(device->mailbox);
+  using numbers = thrust::counting_iterator<int32_t>;
+  const thrust::transform_iterator<Job, numbers, Value, Value> values(numbers(0), job);
   size_t bytes = 0;
   auto run = [&](void *room) {
-    return cub::DeviceReduce::TransformReduce(room, bytes, thrust::counting_iterator<int32_t>(0), out, count,
-                                              merger<Job>{}, job, none, device->stream);
+    return cub::DeviceReduce::Reduce(room, bytes, values, out, count, merger<Job>{}, none, device->stream);
   };
   FS_CUDA(device, run(nullptr));
   FS_TRY(fs_reserve(&device->arena, &device->small, bytes));
