@@ -8,7 +8,7 @@ AC_ARG_WITH([cuda],
   [], [with_cuda=auto])
 AC_ARG_WITH([cuda-arch],
   [AS_HELP_STRING([--with-cuda-arch=LIST],
-    [GPU architectures, such as 90 or 80,90 (default: the main ones from 75 up that nvcc knows)])])
+    [GPU architectures, such as 90, 80,90 or native (default: the main ones from 75 up that nvcc knows)])])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for the CUDA compiler])
 
@@ -23,6 +23,7 @@ AS_IF([test "$with_cuda" != no], [
   AS_IF([test -n "$NVCC"], [have_cuda=yes],
     [test "$with_cuda" = yes], [AC_MSG_ERROR([nvcc is not on the path; name it with NVCC=...])])
 ])
+AS_IF([test "$have_cuda" = yes], [_FARSUM_CUDA_RELEASE])
 AS_IF([test "$have_cuda" = yes], [
   _FARSUM_CUDA_ARCHITECTURES
   _FARSUM_CUDA_RUNTIME
@@ -33,43 +34,40 @@ AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([HAVE_CUDA], [test "$have_cuda" = yes])
 ])
 
-# Machine code for each architecture, and PTX of the last one for GPUs that are newer still.
-AC_DEFUN([_FARSUM_CUDA_ARCHITECTURES], [
-cuda_archs=`echo "$with_cuda_arch" | tr , ' '`
-AS_IF([test -z "$cuda_archs"], [
-  for arch in 75 80 86 90 100 120; do
-    "$NVCC" --list-gpu-arch | grep -qx "compute_$arch" && cuda_archs="$cuda_archs $arch"
-  done
-])
-for arch in $cuda_archs; do
-  CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -gencode=arch=compute_$arch,code=sm_$arch"
-done
-CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -gencode=arch=compute_$arch,code=compute_$arch -Xcompiler=-Wall,-Wextra"
-AS_IF([test "$enable_werror" = yes], [CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -Werror=all-warnings"])
-cuda_summary="yes, for `echo $cuda_archs`"
+AC_DEFUN([_FARSUM_ASK_TOOLKIT], [$($SHELL "$srcdir/build-aux/cuda-toolkit" "$NVCC" $1)])
 
-AC_MSG_CHECKING([whether $NVCC compiles for `echo $cuda_archs`])
+# A distribution may have put an older toolkit on the path, which must not stop a build that did not ask for it.
+AC_DEFUN([_FARSUM_CUDA_RELEASE], [
+cuda_release=_FARSUM_ASK_TOOLKIT([release])
+AS_IF([test -n "$cuda_release" && test "${cuda_release%%.*}" -lt 12], [
+  have_cuda=no
+  cuda_too_old="$NVCC is of CUDA $cuda_release, and farsum needs 12.0 or later"
+  cuda_summary="no, as $cuda_too_old"
+  AS_IF([test "$with_cuda" = yes], [AC_MSG_ERROR([$cuda_too_old])], [AC_MSG_WARN([$cuda_too_old])])
+])
+])
+
+AC_DEFUN([_FARSUM_CUDA_ARCHITECTURES], [
+cuda_archs=_FARSUM_ASK_TOOLKIT([architectures "$with_cuda_arch"])
+CUDA_NVCCFLAGS="_FARSUM_ASK_TOOLKIT([gencode "$cuda_archs"]) -Xcompiler=-Wall,-Wextra"
+AS_IF([test "$enable_werror" = yes], [CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -Werror=all-warnings"])
+cuda_summary="yes, for $cuda_archs"
+
+AC_MSG_CHECKING([whether $NVCC compiles for $cuda_archs])
 echo '__global__ void kernel() {}' > conftest.cu
 AS_IF(["$NVCC" -std=c++17 $CUDA_NVCCFLAGS $NVCCFLAGS -c conftest.cu >&AS_MESSAGE_LOG_FD 2>&1],
   [AC_MSG_RESULT([yes])],
   [AC_MSG_RESULT([no])
-   AC_MSG_FAILURE([nvcc fails; check --with-cuda-arch, or configure --without-cuda])])
+   AC_MSG_FAILURE([nvcc fails; check --with-cuda-arch, name a host compiler that it accepts with NVCCFLAGS=-ccbin=..., or configure --without-cuda])])
 rm -f conftest.cu conftest.o
 ])
 
 # The static runtime, and never libcuda, lets one binary load on machines with and without a GPU.
 AC_DEFUN([_FARSUM_CUDA_RUNTIME], [
-cuda_nvcc=`command -v "$NVCC"`
-cuda_nvcc=`readlink -f "$cuda_nvcc"`
-cuda_root=`AS_DIRNAME(["$cuda_nvcc"])`
-cuda_root=`AS_DIRNAME(["$cuda_root"])`
-# A distribution's toolkit is already on the compiler's own paths.
-AS_IF([test "$cuda_root" != /usr], [
-  CUDA_CPPFLAGS="-isystem $cuda_root/include"
-  for dir in "$cuda_root/lib" "$cuda_root/lib64"; do
-    test -f "$dir/libcudart_static.a" && CUDA_LIBS="-L$dir"
-  done
-])
+cuda_headers=_FARSUM_ASK_TOOLKIT([headers])
+cuda_libraries=_FARSUM_ASK_TOOLKIT([libraries])
+CUDA_CPPFLAGS=${cuda_headers:+-isystem $cuda_headers}
+CUDA_LIBS=${cuda_libraries:+-L$cuda_libraries}
 CUDA_LIBS="$CUDA_LIBS -lcudart_static -lstdc++ -ldl -lrt -lpthread"
 
 AC_MSG_CHECKING([whether C programs link with the static CUDA runtime])
