@@ -1,6 +1,7 @@
 // The near field of up to eight vectors of charges. A lane works out a pair's four terms for a unit charge,
 // and the tensor cores multiply those by the charges: [8 targets, 2 terms][8 sources] times [8 sources][8
 // vectors]. The lanes are laid out as mma.sync wants them, so a team's are four apart.
+#include "mma.cuh"
 #include "near.cuh"
 
 namespace {
@@ -9,19 +10,7 @@ namespace {
 // vectors, then the second.
 __device__ void multiply(double (&sum)[4], const double (&terms)[4], const double (&charge)[2]) {
 #pragma unroll
-  for (int s = 0; s < 2; s++) {
-#if __CUDA_ARCH__ >= 900
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-        : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
-        : "d"(terms[2 * s]), "d"(terms[2 * s + 1]), "d"(charge[s]));
-#elif __CUDA_ARCH__ >= 800
-#pragma unroll
-    for (int i = 0; i < 2; i++)
-      asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-          : "+d"(sum[2 * i]), "+d"(sum[2 * i + 1])
-          : "d"(terms[2 * s + i]), "d"(charge[s]));
-#endif
-  }
+  for (int s = 0; s < 2; s++) fs_long_format::half_plane(sum, terms[2 * s], terms[2 * s + 1], charge[s]);
 }
 
 __device__ void multiply_tf32(float (&sum)[4], const float (&a)[4], const float (&b)[2]) {
