@@ -53,12 +53,6 @@ size_t lay_out_tables(fs_operators *set, void *base, fs_complex **harmonics, siz
   return layout.used;
 }
 
-farsum_status upload(fs_gpu *gpu, void *to, const void *from, size_t bytes) {
-  // From pageable memory the call returns once the source has been read.
-  FS_CUDA(&gpu->device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, gpu->device.stream));
-  return FARSUM_OK;
-}
-
 template <class T> farsum_status make_tables(fs_gpu *gpu, fs_operators *set) {
   const int order = set->order();
   fs_complex *harmonics;
@@ -80,7 +74,7 @@ template <class T> farsum_status make_tables(fs_gpu *gpu, fs_operators *set) {
   const double corner[3] = {0.5, 0.5, 0.5};
   for (int m = 0; m <= order; m++) fs_fill_harmonics(harmonics, order, m, corner, true);
 
-  FS_TRY(upload(gpu, set->tables.data, gpu->host_scratch.data, written));
+  FS_TRY(fs_gpu_from_host(gpu, set->tables.data, gpu->host_scratch.data, written));
   lay_out_tables<T>(set, set->tables.data, &harmonics, &written);
   fill_shift<<<dim3(set->stride() / 32, fs_terms(order)), 32, 0, gpu->device.stream>>>(
       set->shift_as<T>(), harmonics, set->schmidt);
@@ -160,10 +154,10 @@ template <class Element> farsum_status make_pass(fs_gpu *gpu, int format, double
   FS_TRY(fs_reserve(&device->arena, &device->small, table_bytes + slice_bytes));
   auto *tables = fs_data<fs_complex>(device->small);
   auto *slices = reinterpret_cast<fs_slice *>(fs_data<char>(device->small) + table_bytes);
-  FS_TRY(
-      upload(gpu, pass->programs.data, listing->programs.data, listing->program_count * sizeof(fs_program)));
-  FS_TRY(upload(gpu, pass->steps.data, listing->steps.data, listing->step_count * sizeof(fs_step)));
-  FS_TRY(upload(gpu, slices, listing->slices.data, slice_bytes));
+  FS_TRY(fs_gpu_from_host(gpu, pass->programs.data, listing->programs.data,
+                          listing->program_count * sizeof(fs_program)));
+  FS_TRY(fs_gpu_from_host(gpu, pass->steps.data, listing->steps.data, listing->step_count * sizeof(fs_step)));
+  FS_TRY(fs_gpu_from_host(gpu, slices, listing->slices.data, slice_bytes));
   fill_offset_harmonics<<<343, top + 1, 0, device->stream>>>(tables, top);
   fill_slices<<<listing->slice_count, 128, 0, device->stream>>>(slices, tables, table_size, set->schmidt,
                                                                 set->source_factor, set->target_factor, scale,

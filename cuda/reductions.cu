@@ -132,10 +132,8 @@ farsum_status fs_gpu_measure_results(void *state, fs_result_sizes *sizes) {
 
 farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit) {
   fs_gpu *gpu = fs_gpu_of(state);
-  fs_device *device = &gpu->device;
-  FS_TRY(fs_reserve(&device->arena, &gpu->staged[1], count * sizeof *samples));
-  FS_CUDA(device, cudaMemcpyAsync(gpu->staged[1].data, samples, count * sizeof *samples,
-                                  cudaMemcpyHostToDevice, device->stream));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged[1], count * sizeof *samples));
+  FS_TRY(fs_gpu_from_host(gpu, gpu->staged[1].data, samples, count * sizeof *samples));
   return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), fs_gpu_arrays(gpu)}, count, {}, misfit);
 }
 

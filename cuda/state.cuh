@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 
+#include "context.cuh"
 #include "device.cuh"
 #include "operators.cuh"
 #include "schedule/backend.h"
@@ -35,7 +36,7 @@ struct fs_timeline {
 struct fs_gpu {
   fs_context *context;
   fs_device device;
-  int callers_device;
+  fs_context_switch current;
   int code_capability; // that the running kernels were compiled for
   cudaEvent_t last_call, chunk_done[2];
   fs_timeline timeline;

@@ -123,20 +123,21 @@ farsum_status store_on_host(fs_gpu *gpu, const store_job &whole) {
   return FARSUM_OK;
 }
 
-} // namespace
-
-farsum_status fs_gpu_to_host(void *state, void *to, const void *from, size_t bytes) {
-  fs_device *device = &fs_gpu_of(state)->device;
-  FS_CUDA(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, device->stream));
-  FS_CUDA(device, cudaStreamSynchronize(device->stream));
+// Even from pageable memory, only waiting makes sure that the host's bytes have been read.
+farsum_status copy_and_wait(fs_gpu *gpu, void *to, const void *from, size_t bytes, cudaMemcpyKind direction) {
+  FS_CUDA(&gpu->device, cudaMemcpyAsync(to, from, bytes, direction, gpu->device.stream));
+  FS_CUDA(&gpu->device, cudaStreamSynchronize(gpu->device.stream));
   return FARSUM_OK;
 }
 
-// From pageable memory the call returns once the source has been read.
+} // namespace
+
+farsum_status fs_gpu_to_host(void *state, void *to, const void *from, size_t bytes) {
+  return copy_and_wait(fs_gpu_of(state), to, from, bytes, cudaMemcpyDeviceToHost);
+}
+
 farsum_status fs_gpu_from_host(void *state, void *to, const void *from, size_t bytes) {
-  fs_device *device = &fs_gpu_of(state)->device;
-  FS_CUDA(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, device->stream));
-  return FARSUM_OK;
+  return copy_and_wait(fs_gpu_of(state), to, from, bytes, cudaMemcpyHostToDevice);
 }
 
 farsum_status fs_gpu_check_view(void *state, const fs_view *view, const char *name) {
@@ -203,6 +204,9 @@ farsum_status fs_gpu_store(void *state, const fs_view outputs[FS_OUTPUTS], const
     mine.rank = gpu->rows.place, mine.count = gpu->rows.count;
     any[outputs[k].on_device] = true;
   }
+  // What may run out of memory comes before the first output is written. Loading a kernel may.
+  cudaFuncAttributes unused;
+  if (gpu->form.hessian) FS_CUDA(&gpu->device, cudaFuncGetAttributes(&unused, gather_hessians));
   if (any[0]) FS_TRY(reserve_chunks(gpu, job[0].count));
   if (any[1]) FS_TRY(gather(gpu, job[1]));
   return any[0] ? store_on_host(gpu, job[0]) : FARSUM_OK;

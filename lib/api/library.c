@@ -1,6 +1,4 @@
 /* What can be asked without a plan. */
-#include <fenv.h>
-
 #include "schedule/backend.h"
 
 #define QUOTE(x) #x
@@ -33,17 +31,12 @@ const char *farsum_status_text(farsum_status status) {
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }
 
-/* The driver may compute as it starts, and the threads that it makes inherit the mode. */
-int farsum_device_count(void) {
-  fenv_t callers_mode;
-  (void)fegetenv(&callers_mode);
-  (void)fesetenv(FE_DFL_ENV);
-  const int count = fs_cuda_device_count();
-  (void)fesetenv(&callers_mode);
-  return count;
-}
-
 #ifndef HAVE_CUDA
 const fs_backend *fs_cuda_backend(void) { return NULL; }
-int fs_cuda_device_count(void) { return 0; }
+
+farsum_status fs_cuda_count_devices(fs_error *error, int *count) {
+  *count = 0;
+  return fs_fail(error, FARSUM_ERROR_NO_DEVICE,
+                 "backend cuda: no device can be used, as farsum was built without CUDA");
+}
 #endif

@@ -143,19 +143,6 @@ farsum_status farsum_set_method(farsum_plan *plan, farsum_method method) {
   return FARSUM_OK;
 }
 
-farsum_status fs_require_device(farsum_plan *plan, int device) {
-  fs_error *error = &plan->context.error;
-  if (!fs_cuda_backend())
-    return fs_fail(error, FARSUM_ERROR_NO_DEVICE,
-                   "backend cuda: no device can be used, as farsum was built without CUDA");
-  const int count = farsum_device_count();
-  if (count == 0)
-    return fs_fail(error, FARSUM_ERROR_NO_DEVICE, "backend cuda: no usable CUDA device or driver was found");
-  if (device >= count)
-    return fs_fail(error, FARSUM_ERROR_NO_DEVICE, "device: %d does not exist; there are %d", device, count);
-  return FARSUM_OK;
-}
-
 static farsum_status check_backend(farsum_plan *plan, farsum_backend backend) {
   if ((unsigned)backend > FARSUM_BACKEND_CUDA)
     return refuse(plan, "backend", (int)backend, "a farsum_backend");

@@ -235,9 +235,10 @@ typedef struct {
 
 const fs_backend *fs_cpu_backend(void);
 
-/* Without CUDA these return null and 0. */
+/* Null without CUDA. */
 const fs_backend *fs_cuda_backend(void);
-int fs_cuda_device_count(void);
+/* Fails, saying why, if there are none. */
+farsum_status fs_cuda_count_devices(fs_error *error, int *count);
 
 FS_END_C
 #endif
