@@ -245,7 +245,8 @@ INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reac
       const span sources = sources_of(fs_acting(tree, cell)), skipped = cell == leaf ? (span){0, 0} : shared;
       if (reacting) {
         keep_span(spans, &count, overlap(sources, shared),
-                  (cell < leaf) & fs_is_leaf(tree, cell) & (is_wanted(near, leaf) || is_wanted(near, cell)));
+                  (cell < leaf) & (int)fs_is_leaf(tree, cell) &
+                      (is_wanted(near, leaf) || is_wanted(near, cell)));
       } else {
         keep_span(spans, &count, (span){sources.begin, FS_MIN(sources.end, skipped.begin)}, true);
         keep_span(spans, &count, (span){FS_MAX(sources.begin, skipped.end), sources.end}, true);
