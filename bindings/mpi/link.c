@@ -121,10 +121,39 @@ static void close_link(void *link) {
   free(self);
 }
 
+/* The rank among all of the job's on this node, or -1. Slurm is last, since another launcher may run under
+ * it. */
+static int launchers_local_rank(void) {
+  static const char *const names[] = {
+      "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+      "PALS_LOCAL_RANKID",          "FLUX_TASK_LOCAL_ID",        "SLURM_LOCALID"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *text = getenv(names[i]);
+    if (!text) continue;
+    char *end = NULL;
+    const long value = strtol(text, &end, 10);
+    if (end != text && !*end && value >= 0 && value <= INT_MAX) return (int)value;
+  }
+  return -1;
+}
+
+/* A communicator does not show the other teams on its node, so the launcher knows better. A number that all
+ * ranks share is not theirs, but that of a batch script or a daemon. */
+static bool find_rank_on_node(MPI_Comm node, int *rank) {
+  const int launchers = launchers_local_rank();
+  int size = 0, bounds[2] = {launchers, -launchers};
+  if (MPI_Allreduce(MPI_IN_PLACE, bounds, 2, MPI_INT, MPI_MAX, node) != MPI_SUCCESS ||
+      MPI_Comm_size(node, &size) != MPI_SUCCESS || MPI_Comm_rank(node, rank) != MPI_SUCCESS)
+    return false;
+  const int most = bounds[0], least = -bounds[1];
+  if (least >= 0 && most - least >= size - 1) *rank = launchers;
+  return true;
+}
+
 static bool find_place(MPI_Comm comm, fs_transport *transport) {
   MPI_Comm node = MPI_COMM_NULL;
   if (MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node) != MPI_SUCCESS) return false;
-  const bool on_node = MPI_Comm_rank(node, &transport->rank_on_node) == MPI_SUCCESS;
+  const bool on_node = find_rank_on_node(node, &transport->rank_on_node);
   (void)MPI_Comm_free(&node);
   return on_node && MPI_Comm_rank(comm, &transport->rank) == MPI_SUCCESS &&
          MPI_Comm_size(comm, &transport->ranks) == MPI_SUCCESS;

@@ -1,6 +1,11 @@
-/* Messages too long for one of MPI's counts. Pieces of a few bytes stand in for those of a gigabyte. */
+/* A rank's place, and messages too long for one of MPI's counts. Pieces of a few bytes stand in for those of
+ * a gigabyte. */
+#define _POSIX_C_SOURCE 200809L /* setenv */
 #include "link.h"
 #include "team.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 enum { PIECE_BYTES = 24, RECORD_BYTES = 5 };
 
@@ -62,9 +67,29 @@ static void long_messages_arrive_whole(void) {
   }
 }
 
+static int rank_on_node_in(MPI_Comm comm) {
+  fs_transport transport;
+  if (fs_open_link(comm, PIECE_BYTES, FARSUM_OK, &transport)) abandon("no transport");
+  transport.close(transport.link);
+  return transport.rank_on_node;
+}
+
+/* The tests' ranks are all on one node. */
+static void separate_teams_are_dealt_different_gpus(void) {
+  CHECK(rank_on_node_in(MPI_COMM_WORLD) == rank);
+  CHECK(rank_on_node_in(MPI_COMM_SELF) == rank);
+}
+
+static void an_inherited_local_rank_is_ignored(void) {
+  const char *name = "OMPI_COMM_WORLD_LOCAL_RANK";
+  char *before = getenv(name) ? own(strdup(getenv(name)), free) : NULL;
+  CHECK(!setenv(name, "0", 1));
+  CHECK(rank_on_node_in(MPI_COMM_WORLD) == rank);
+  CHECK(!(before ? setenv(name, before, 1) : unsetenv(name)));
+}
+
 const test transport_tests[] = {
-    TEST(a_long_reduction_goes_in_pieces, QUICK),
-    TEST(counts_past_32_bits_are_transposed, QUICK),
-    TEST(long_messages_arrive_whole, QUICK),
-    {0},
+    TEST(a_long_reduction_goes_in_pieces, QUICK), TEST(counts_past_32_bits_are_transposed, QUICK),
+    TEST(long_messages_arrive_whole, QUICK),      TEST(separate_teams_are_dealt_different_gpus, QUICK),
+    TEST(an_inherited_local_rank_is_ignored, 0),  {0},
 };
