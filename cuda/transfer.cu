@@ -1,40 +1,18 @@
 // The caller's arrays, in and out. Host arrays pass through two pinned chunks in turn, so that host threads
 // convert one while the other is on the bus.
-#include "base/parallel.h"
+#include "base/copy.h"
 #include "state.cuh"
 #include "warp.cuh"
 
 namespace {
 
-constexpr int64_t CHUNK = 1 << 18, GRAIN = 1 << 13; // particles
+constexpr int64_t CHUNK = 1 << 18; // particles
 constexpr int RESULT_COMPONENTS = 4;
-
-// Doubles, a component at a time.
-fs_view planar(double *data, int64_t count, int components, bool on_device) {
-  fs_view view = {{}, sizeof(double), count, components, false, on_device, false};
-  for (int k = 0; k < components; k++) view.component[k] = reinterpret_cast<char *>(data + k * count);
-  return view;
-}
 
 fs_view part_of(fs_view view, int64_t first, int64_t count) {
   for (int k = 0; k < view.components && view.component[k]; k++) view.component[k] += first * view.stride;
   view.count = count;
   return view;
-}
-
-struct copy_job {
-  fs_view to, from;
-};
-
-void copy_items(void *context, int64_t begin, int64_t end, int) {
-  const copy_job job = *static_cast<copy_job *>(context);
-  for (int k = 0; k < job.from.components; k++)
-    for (int64_t i = begin; i < end; i++) fs_view_write(&job.to, i, k, fs_view_read(&job.from, i, k));
-}
-
-void copy_on_host(const fs_gpu *gpu, fs_view to, fs_view from) {
-  copy_job job = {to, from};
-  fs_parallel_for(gpu->context->threads, from.count, GRAIN, copy_items, &job);
 }
 
 __global__ void copy_on_device(fs_view to, fs_view from) {
@@ -103,8 +81,8 @@ farsum_status store_on_host(fs_gpu *gpu, const store_job &whole) {
     job.count = FS_MIN(CHUNK, whole.count - number * CHUNK);
     for (int k = 0; k < FS_OUTPUTS; k++)
       if (whole.output[k].component[0])
-        job.output[k] = planar(chunk(gpu, number, whole.count) + k * job.count, job.count,
-                               whole.output[k].components, false);
+        job.output[k] = fs_planar_view(chunk(gpu, number, whole.count) + k * job.count, job.count,
+                                       whole.output[k].components, false);
     return job;
   };
   const int64_t chunks = fs_ceil_div(whole.count, CHUNK);
@@ -118,7 +96,8 @@ farsum_status store_on_host(fs_gpu *gpu, const store_job &whole) {
     FS_CUDA(&gpu->device, cudaEventSynchronize(gpu->chunk_done[(next - 1) % 2]));
     for (int k = 0; k < FS_OUTPUTS; k++)
       if (whole.output[k].component[0])
-        copy_on_host(gpu, part_of(whole.output[k], (next - 1) * CHUNK, ready.count), ready.output[k]);
+        fs_copy_view(part_of(whole.output[k], (next - 1) * CHUNK, ready.count), ready.output[k],
+                     gpu->context->threads);
   }
   return FARSUM_OK;
 }
@@ -167,12 +146,12 @@ farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room) {
   // The chunks' place depends on the count, and an earlier array may still be leaving them.
   for (cudaEvent_t event : gpu->chunk_done) FS_CUDA(device, cudaEventSynchronize(event));
   FS_TRY(reserve_chunks(gpu, view->count));
-  const fs_view moved = planar(fs_data<double>(*room), view->count, view->components, true);
+  const fs_view moved = fs_planar_view(fs_data<double>(*room), view->count, view->components, true);
   for (int64_t first = 0, number = 0; first < view->count; first += CHUNK, number++) {
     const int64_t count = FS_MIN(CHUNK, view->count - first);
-    const fs_view pinned = planar(chunk(gpu, number, view->count), count, view->components, false);
+    const fs_view pinned = fs_planar_view(chunk(gpu, number, view->count), count, view->components, false);
     FS_CUDA(device, cudaEventSynchronize(gpu->chunk_done[number % 2]));
-    copy_on_host(gpu, pinned, part_of(*view, first, count));
+    fs_copy_view(pinned, part_of(*view, first, count), gpu->context->threads);
     for (int k = 0; k < view->components; k++)
       FS_CUDA(device, cudaMemcpyAsync(moved.component[k] + first * sizeof(double), pinned.component[k],
                                       count * sizeof(double), cudaMemcpyHostToDevice, device->stream));
@@ -187,9 +166,9 @@ farsum_status fs_view_to_host(fs_gpu *gpu, fs_view *view, fs_buffer *device_room
   const size_t bytes = view->count * view->components * sizeof(double);
   FS_TRY(fs_reserve(&gpu->device.arena, device_room, bytes));
   copy_on_device<<<fs_blocks(view->count, 256), 256, 0, gpu->device.stream>>>(
-      planar(fs_data<double>(*device_room), view->count, view->components, true), *view);
+      fs_planar_view(fs_data<double>(*device_room), view->count, view->components, true), *view);
   FS_TRY(fs_launched(&gpu->device, "copy_on_device"));
-  *view = planar(room, view->count, view->components, false);
+  *view = fs_planar_view(room, view->count, view->components, false);
   return fs_gpu_to_host(gpu, room, device_room->data, bytes);
 }
 

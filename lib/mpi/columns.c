@@ -1,4 +1,5 @@
 /* Columns of doubles on the host, and their ways in and out. */
+#include "base/copy.h"
 #include "cpu/steps.h"
 #include "mpi/state.h"
 #include "schedule/steps.h"
@@ -13,10 +14,7 @@ farsum_status fs_reserve_columns(fs_spread *spread, fs_buffer *room, int64_t cou
 }
 
 fs_view fs_view_of_doubles(const double *first, int components, int64_t count, bool on_device) {
-  fs_view view = {
-      .stride = sizeof(double), .count = first ? count : 0, .components = components, .on_device = on_device};
-  for (int k = 0; view.count && k < components; k++) view.component[k] = (char *)(first + k * count);
-  return view;
+  return fs_planar_view((double *)first, first ? count : 0, components, on_device);
 }
 
 static size_t bytes_of(const fs_view *view) { return view->components * view->count * sizeof(double); }
