@@ -54,11 +54,10 @@ static farsum_status sum_at(farsum_plan *plan, const fs_fmm3d_call *call, const 
   return status == FARSUM_OK ? farsum_run(plan, &job) : status;
 }
 
-static farsum_status sum_on(farsum_backend backend, const fs_fmm3d_call *call, const fs_fmm3d_points *points,
-                            const place places[PLACES]) {
+static farsum_status sum_at_each(const fs_fmm3d_call *call, const fs_fmm3d_points *points,
+                                 const place places[PLACES]) {
   farsum_plan *plan = NULL;
   farsum_status status = farsum_plan_create(&plan);
-  if (status == FARSUM_OK) status = farsum_set_backend(plan, backend);
   if (status == FARSUM_OK) status = farsum_set_tolerance(plan, tolerance_for(call));
   if (status == FARSUM_OK) status = farsum_set_l2_bound(plan, 1);
   if (status == FARSUM_OK) status = farsum_set_prefactor(plan, FS_ONE_OVER_4_PI);
@@ -69,12 +68,6 @@ static farsum_status sum_on(farsum_backend backend, const fs_fmm3d_call *call, c
   return status;
 }
 
-/* These callers cannot choose a back end, so a GPU that is full or out of order must not stop them. */
-static bool may_be_the_gpus_fault(farsum_status status) {
-  return status == FARSUM_ERROR_DEVICE || status == FARSUM_ERROR_NO_DEVICE ||
-         (status == FARSUM_ERROR_OUT_OF_MEMORY && farsum_device_count() > 0);
-}
-
 static farsum_status sum(const fs_fmm3d_call *call, const place places[PLACES]) {
   fs_fmm3d_points points = {call->source, call->targ, places[0].count, places[1].count, NULL};
   if (!is_count(*call->nd) || !is_count(points.n_sources) || !is_count(points.n_targets))
@@ -83,8 +76,7 @@ static farsum_status sum(const fs_fmm3d_call *call, const place places[PLACES]) 
   if ((points.n_sources && !points.sources) || (points.n_targets && !points.targets))
     return FARSUM_ERROR_NULL;
   if (!fs_fmm3d_merge_close_points(&points)) return FARSUM_ERROR_OUT_OF_MEMORY;
-  farsum_status status = sum_on(FARSUM_BACKEND_AUTO, call, &points, places);
-  if (may_be_the_gpus_fault(status)) status = sum_on(FARSUM_BACKEND_CPU, call, &points, places);
+  const farsum_status status = sum_at_each(call, &points, places);
   free(points.copy);
   return status;
 }

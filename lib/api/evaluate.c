@@ -1,30 +1,33 @@
 /* The calls that sum. */
 #include "api/batch.h"
 #include "api/outputs.h"
+#include "api/points.h"
 
 /* Sources and targets of all vectors that a back end holds at once, unless one vector has more. */
 #define MOST_HELD ((int64_t)1 << 29)
 
-static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job) {
+static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job, int64_t vectors) {
   const fs_engine *engine = &plan->engine;
   const bool shares = !engine->whole.direct && !job->form.dipoles && !job->form.hessian &&
                       !job->wants_virials && engine->longest_softening == 0 && !fs_sifts_terms(&engine->kin);
   const int64_t affordable = MOST_HELD / (engine->whole.most_held + 1);
-  return fs_ceil_div(job->vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
+  return fs_ceil_div(vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
 }
 
-static farsum_status run(farsum_plan *plan, const farsum_job *given) {
-  fs_checked_job job;
+/* Goes on after the vectors that a GPU wrote before it failed. `job` is then checked already, and those
+ * vectors' outputs may have replaced their inputs. */
+static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_job *job) {
+  const int64_t written = plan->fallback.vectors_written;
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
-  FS_TRY(fs_check_job(plan, given, &job));
-  plan->has_outcome = plan->has_results = false;
-  plan->has_pairs &= !job.subset && !plan->engine.subset && !plan->engine.images && !plan->engine.spread;
-  plan->engine.subset = job.subset;
-  const int64_t batches = batch_count(plan, &job);
+  if (!written) FS_TRY(fs_check_job(plan, given, job));
+  plan->has_outcome = written > 0, plan->has_results = false;
+  plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->engine.images && !plan->engine.spread;
+  plan->engine.subset = job->subset;
+  const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {
-    const int64_t first = job.vectors * batch / batches, end = job.vectors * (batch + 1) / batches;
-    FS_TRY(fs_run_batch(plan, &job, first, (int)(end - first)));
+    const int64_t first = left * batch / batches, end = left * (batch + 1) / batches;
+    FS_TRY(fs_run_batch(plan, job, written + first, (int)(end - first)));
   }
   FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   plan->has_results = true;
@@ -32,22 +35,36 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given) {
 }
 
 static farsum_status enter_and_run(const char *function, farsum_plan *plan, fs_call *call,
-                                   const farsum_job *job) {
+                                   const farsum_job *job, fs_checked_job *checked) {
   if (!job) return fs_fail(&plan->context.error, FARSUM_ERROR_NULL, "job: null pointer");
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "%s: the plan has no points; call farsum_set_points first", function);
   FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
-  const farsum_status status = run(plan, job);
+  const farsum_status status = run(plan, job, checked);
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
   return status;
 }
 
-static farsum_status run_as(const char *function, farsum_plan *plan, const farsum_job *job) {
+static farsum_status attempt(const char *function, farsum_plan *plan, const farsum_job *job,
+                             fs_checked_job *checked) {
   fs_call call;
-  if (!plan) return FARSUM_ERROR_NULL;
   fs_begin_joint_call(plan, &call, "farsum_run", FS_FOR_SUM);
-  return fs_end_call(&call, enter_and_run(function, plan, &call, job));
+  return fs_end_call(&call, enter_and_run(function, plan, &call, job, checked));
+}
+
+static farsum_status run_as(const char *function, farsum_plan *plan, const farsum_job *job) {
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_fallback *fallback = &plan->fallback;
+  fs_checked_job checked = {0};
+  fallback->vectors_begun = fallback->vectors_written = 0;
+  if (fallback->stage != FS_FALLBACK_DUE) {
+    const farsum_status status = attempt(function, plan, job, &checked);
+    fs_consider_fallback(fallback, &plan->context, job, status);
+    if (fallback->stage != FS_FALLBACK_DUE) return status;
+  }
+  FS_TRY(fs_move_points_to_cpu(plan));
+  return attempt(function, plan, job, &checked);
 }
 
 farsum_status farsum_run(farsum_plan *plan, const farsum_job *job) { return run_as("farsum_run", plan, job); }

@@ -46,6 +46,7 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
   if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &energy : NULL));
   if (job->virials) FS_TRY(convert_virial(plan, by_strain, virial));
   FS_TRY(fs_prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
+  plan->fallback.vectors_begun = vector + 1;
   if (job->energies) job->energies[vector] = energy;
   if (job->virials) memcpy(job->virials + 9 * vector, virial, sizeof virial);
   FS_TRY(fs_store_results(engine, outputs, factor));
@@ -53,5 +54,6 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
     const fs_view three = fs_vector_at(&job->hessian[part], vector);
     if (three.component[0]) FS_TRY(fs_store_hessians(engine, &three, entries[part], hessian_factor[part]));
   }
+  plan->fallback.vectors_written = vector + 1;
   return FARSUM_OK;
 }

@@ -87,4 +87,5 @@ void fs_plan_set_optimism(farsum_plan *plan, double factor) { plan->request.opti
 
 void fs_discard_points(farsum_plan *plan) {
   plan->has_points = plan->has_pairs = plan->has_outcome = plan->has_results = plan->lacks_tree = false;
+  plan->fallback.stage = FS_NO_FALLBACK;
 }

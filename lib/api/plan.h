@@ -4,6 +4,7 @@
 
 #include <fenv.h>
 
+#include "api/fallback.h"
 #include "exclusions/table.h"
 #include "mpi/state.h"
 #include "periodic/images.h"
@@ -22,6 +23,7 @@ struct farsum_plan {
   fs_request request;
   farsum_backend wanted_backend;
   int wanted_threads, wanted_device;
+  bool gpu_always_gains; /* for tests */
   double prefactor;
   farsum_softening kernel;
   double common_length; /* of the softening */
@@ -32,11 +34,12 @@ struct farsum_plan {
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */
   void *cpu_state, *cuda_state;
   fs_backend_room cpu_room, cuda_room;
+  fs_fallback fallback;
   fs_verification verification;
   fs_buffer facts;
 
   bool has_points, separate_targets;
-  bool lacks_tree;             /* building it again for other images failed, which the next sum tries again */
+  bool lacks_tree;             /* building it again failed, which the next sum tries again */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

@@ -1,4 +1,6 @@
 /* farsum_set_points: picks the back end, checks the positions and has the tree built. */
+#include "api/points.h"
+
 #include "api/arrays.h"
 #include "api/build.h"
 
@@ -43,14 +45,20 @@ static farsum_status count_points(fs_engine *engine, fs_points *points) {
   return FARSUM_OK;
 }
 
-/* All ranks take the same back end. */
-static farsum_status prefers_cuda(const fs_engine *engine, bool on_device, bool *cuda) {
+static bool has_device_array(const fs_given_points *given) {
+  return given->points.sources.on_device || given->points.targets.on_device ||
+         given->lengths[SOURCES].on_device || given->lengths[TARGETS].on_device;
+}
+
+/* All ranks take the same back end. It is `optional` if it is CUDA, and the CPU would do. */
+static farsum_status prefers_cuda(const farsum_plan *plan, const fs_engine *engine, bool on_device,
+                                  bool *cuda, bool *optional) {
   fs_ranks *ranks = engine->context->ranks;
-  const bool gains =
-      engine->whole.points / fs_rank_count(ranks) >= GPU_GAINS_FROM && farsum_device_count() > 0;
-  bool any[2] = {on_device, !gains};
+  const bool gains = plan->gpu_always_gains || engine->whole.points / fs_rank_count(ranks) >= GPU_GAINS_FROM;
+  bool any[2] = {on_device, !gains || farsum_device_count() == 0};
   FS_TRY(fs_any_over(ranks, any, 2));
   *cuda = any[0] || !any[1];
+  *optional = *cuda && !any[0];
   return FARSUM_OK;
 }
 
@@ -63,10 +71,10 @@ static farsum_status pick_device(farsum_plan *plan, bool on_device) {
   return FARSUM_OK;
 }
 
-static farsum_status pick_backend(farsum_plan *plan, const fs_points *points, fs_engine *engine) {
-  const bool on_device = points->sources.on_device || points->targets.on_device;
-  bool cuda = plan->wanted_backend == FARSUM_BACKEND_CUDA;
-  if (plan->wanted_backend == FARSUM_BACKEND_AUTO) FS_TRY(prefers_cuda(engine, on_device, &cuda));
+static farsum_status pick_backend(farsum_plan *plan, farsum_backend wanted, bool on_device, fs_engine *engine,
+                                  bool *optional) {
+  bool cuda = wanted == FARSUM_BACKEND_CUDA;
+  if (wanted == FARSUM_BACKEND_AUTO) FS_TRY(prefers_cuda(plan, engine, on_device, &cuda, optional));
   void **state = cuda ? &plan->cuda_state : &plan->cpu_state;
   if (cuda && !*state) FS_TRY(pick_device(plan, on_device));
   engine->backend = cuda ? fs_cuda_backend() : fs_cpu_backend();
@@ -164,8 +172,10 @@ static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points,
   return checked == FARSUM_OK ? checked : fs_blame_largest(plan->context.ranks, engine->own_longest, checked);
 }
 
-static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points points,
-                                const fs_view lengths[2]) {
+static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given_points *given,
+                                farsum_backend wanted, bool *gpu_is_optional) {
+  fs_points points = given->points;
+  const fs_view *lengths = given->lengths;
   fs_engine engine = {.context = &plan->context,
                       .treecode = plan->request.method == FARSUM_TREECODE,
                       .verification = &plan->verification,
@@ -176,7 +186,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points poin
   fs_extent extent;
   fs_window window;
   fs_softening softening;
-  FS_TRY(pick_backend(plan, &points, &engine));
+  FS_TRY(pick_backend(plan, wanted, has_device_array(given), &engine, gpu_is_optional));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   if (plan->lattice.periodic && engine.whole.sources && engine.whole.targets)
@@ -186,6 +196,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points poin
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
   FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
                        : fs_build_in_open_space(plan, &engine, &extent, &points, lengths, &softening));
+  if (*gpu_is_optional) FS_TRY(fs_ready_fallback(&plan->fallback, &plan->context, given));
   fs_begin_phase(&engine, FS_NO_PHASE);
   engine.rows = targets;
   plan->engine = engine;
@@ -195,19 +206,40 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, fs_points poin
   return FARSUM_OK;
 }
 
+/* The GPU's memory goes back, for others to use. The next points try it again, as it may be free by then. */
+static farsum_status set_points_on_cpu(farsum_plan *plan, const fs_given_points *given) {
+  fs_call call;
+  bool gpu_is_optional = false;
+  fs_begin_joint_call(plan, &call, "the move to the CPU", FS_FOR_POINTS);
+  FS_TRY(fs_end_call(&call, set_points(plan, &call, given, FARSUM_BACKEND_CPU, &gpu_is_optional)));
+  fs_drop_cuda_state(plan);
+  return FARSUM_OK;
+}
+
+farsum_status fs_move_points_to_cpu(farsum_plan *plan) {
+  const farsum_status status = set_points_on_cpu(plan, &plan->fallback.spare);
+  if (status == FARSUM_OK) return status;
+  fs_discard_points(plan);
+  plan->has_points = plan->lacks_tree = true;
+  plan->fallback.stage = FS_FALLBACK_DUE;
+  return status;
+}
+
 farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
                                          const farsum_input *source_lengths, int64_t n_targets,
                                          const farsum_input *targets, const farsum_input *target_lengths) {
   const farsum_input *const given_lengths[2] = {source_lengths, target_lengths};
-  fs_points points;
-  fs_view lengths[2];
+  fs_given_points given;
   fs_call call;
+  bool gpu_is_optional = false;
   if (!plan) return FARSUM_ERROR_NULL;
+  fs_error *error = &plan->context.error;
   fs_begin_joint_call(plan, &call, "farsum_set_points", FS_FOR_POINTS);
-  farsum_status status = describe(&plan->context.error, n_sources, sources, n_targets, targets, &points);
-  if (status == FARSUM_OK) status = describe_lengths(&plan->context.error, &points, given_lengths, lengths);
-  if (status == FARSUM_OK) status = set_points(plan, &call, points, lengths);
+  farsum_status status = describe(error, n_sources, sources, n_targets, targets, &given.points);
+  if (status == FARSUM_OK) status = describe_lengths(error, &given.points, given_lengths, given.lengths);
+  if (status == FARSUM_OK) status = set_points(plan, &call, &given, plan->wanted_backend, &gpu_is_optional);
   status = fs_end_call(&call, status);
+  if (gpu_is_optional && fs_may_be_the_gpus_fault(status)) status = set_points_on_cpu(plan, &given);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
   return status;
