@@ -8,7 +8,7 @@
 #define ELECTROSTATICS_SUITES(X)                                                                             \
   X(ewald) X(periodic) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \
-  X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(repeatable) X(environment)
+  X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(repeatable) X(environment)
 #define COMMON_SUITES(X)                                                                                     \
   KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) SAFETY_SUITES(X)
 

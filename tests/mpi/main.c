@@ -3,7 +3,8 @@
 #include "team.h"
 
 #define ACCURACY_SUITES(X) X(contract) X(features) X(cells) X(exclusions) X(totals) X(property)
-#define SUITES(X) X(transport) ACCURACY_SUITES(X) X(arrays) X(steps) X(reports) X(bad_input) X(faults)
+#define SUITES(X)                                                                                            \
+  X(transport) ACCURACY_SUITES(X) X(arrays) X(steps) X(reports) X(bad_input) X(faults) X(fallback)
 
 SUITES(DECLARE_SUITE)
 

@@ -1,0 +1,131 @@
+#include "ailing_gpu.h"
+
+#include "api/plan.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker sets these names */
+const fs_backend *__real_fs_cuda_backend(void);
+farsum_status __real_fs_cuda_count_devices(fs_error *error, int *count);
+
+static struct {
+  bool provided, broken;
+  breakdown when;
+  int spared;
+  fs_backend sound, ailing;
+  fs_context *plans_context, own_context;
+} gpu;
+
+const fs_backend *__wrap_fs_cuda_backend(void) {
+  return gpu.provided ? &gpu.ailing : __real_fs_cuda_backend();
+}
+
+farsum_status __wrap_fs_cuda_count_devices(fs_error *error, int *count) {
+  *count = 1;
+  return gpu.provided && !on_gpu() ? FARSUM_OK : __real_fs_cuda_count_devices(error, count);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static farsum_status imitate_create(fs_context *context, void **state) {
+  context->device = 0;
+  gpu.own_context = *context;
+  gpu.own_context.host = fs_host_arena(&context->error);
+  return fs_cpu_backend()->create(&gpu.own_context, state);
+}
+
+static void imitate_destroy(void *state) {
+  fs_arena_clear(&gpu.own_context.host);
+  fs_cpu_backend()->destroy(state);
+}
+
+static farsum_status imitate_enter(void *state) {
+  (void)state;
+  gpu.own_context.threads = gpu.plans_context->threads;
+  return FARSUM_OK;
+}
+
+static void imitate_leave(void *state) { (void)state; }
+
+static farsum_status imitate_check_view(void *state, const fs_view *view, const char *name) {
+  (void)state, (void)view, (void)name;
+  return FARSUM_OK;
+}
+
+/* The CPU needs lists in all of a lone plan's cells. */
+static farsum_status imitate_build(void *state, const fs_points *points, const fs_tree_spec *spec,
+                                   const fs_tree_shape **shape) {
+  fs_tree_spec whole = *spec;
+  whole.confined &= gpu.plans_context->ranks != NULL;
+  return fs_cpu_backend()->build(state, points, &whole, shape);
+}
+
+static void imitate_usage(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations) {
+  (void)state;
+  *host_bytes = 0, *device_bytes = gpu.own_context.host.bytes,
+  *allocations = gpu.own_context.host.allocations;
+}
+
+static fs_backend imitation(void) {
+  fs_backend table = *fs_cpu_backend();
+  table.kind = FARSUM_BACKEND_CUDA;
+  table.create = imitate_create, table.destroy = imitate_destroy;
+  table.enter = imitate_enter, table.leave = imitate_leave;
+  table.check_view = imitate_check_view, table.build = imitate_build, table.usage = imitate_usage;
+  return table;
+}
+
+static farsum_status come_to(breakdown stage) {
+  gpu.broken |= stage == gpu.when && gpu.spared-- == 0;
+  return gpu.broken ? fs_fail(&gpu.plans_context->error, FARSUM_ERROR_DEVICE, "the GPU broke") : FARSUM_OK;
+}
+
+static farsum_status create(fs_context *context, void **state) {
+  gpu.plans_context = context;
+  FS_TRY(come_to(AT_START));
+  return gpu.sound.create(context, state);
+}
+
+static farsum_status enter(void *state) {
+  FS_TRY(come_to(AT_ONCE));
+  return gpu.sound.enter(state);
+}
+
+static farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
+  FS_TRY(come_to(IN_SURVEY));
+  return gpu.sound.survey(state, points, extent);
+}
+
+static farsum_status build(void *state, const fs_points *points, const fs_tree_spec *spec,
+                           const fs_tree_shape **shape) {
+  FS_TRY(come_to(IN_BUILD));
+  return gpu.sound.build(state, points, spec, shape);
+}
+
+static farsum_status measure_results(void *state, fs_result_sizes *sizes) {
+  FS_TRY(come_to(IN_SUM));
+  return gpu.sound.measure_results(state, sizes);
+}
+
+static farsum_status store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]) {
+  FS_TRY(gpu.sound.store(state, outputs, factor));
+  return come_to(IN_STORE);
+}
+
+static void withdraw(void *unused) {
+  (void)unused;
+  gpu.provided = false;
+}
+
+void break_gpu(breakdown when, int spared) {
+  gpu.broken = false, gpu.when = when, gpu.spared = spared;
+  if (gpu.provided) return;
+  own(&gpu, withdraw);
+  gpu.provided = true;
+  gpu.ailing = gpu.sound = on_gpu() ? *__real_fs_cuda_backend() : imitation();
+  gpu.ailing.create = create, gpu.ailing.enter = enter, gpu.ailing.survey = survey, gpu.ailing.build = build;
+  gpu.ailing.measure_results = measure_results, gpu.ailing.store = store;
+}
+
+farsum_plan *automatic(farsum_plan *plan) {
+  CHECK_OK(plan, farsum_set_backend(plan, FARSUM_BACKEND_AUTO));
+  plan->gpu_always_gains = true;
+  return plan;
+}
