@@ -1,11 +1,15 @@
 """Lets pip call the Autotools build. $FARSUM_CONFIGURE holds any options for configure."""
 
+import base64
+import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sysconfig
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +18,36 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 NO_AUTOTOOLS = """Building farsum from a git checkout needs Autotools and pkg-config. On Debian or Ubuntu:
     sudo apt-get install build-essential autoconf automake libtool pkg-config
 An sdist or a wheel does not need them."""
+
+# What a library that configure found brings into the binaries: CUDA's static runtime, Thrust and libcu++.
+LICENCES = {
+    "CUDA_LIBS": "LicenseRef-NVIDIA-Proprietary AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception",
+    "FFTW_LIBS": "GPL-2.0-or-later",
+}
+
+
+def record_of(name: str, data: bytes) -> bytes:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(data)}".encode()
+
+
+def declare_licences(wheel: Path, makefile: str) -> None:
+    """A wheel's licence is that of all that it holds, which is known only after hatchling has fixed it."""
+    added = "".join(
+        f" AND {terms}" for name, terms in LICENCES.items() if re.search(rf"(?m)^{name} = *\S", makefile)
+    )
+    if not added:
+        return
+    with zipfile.ZipFile(wheel) as archive:
+        entries = archive.infolist()
+        files = {entry.filename: archive.read(entry) for entry in entries}
+    (name,) = (name for name in files if name.endswith(".dist-info/METADATA"))
+    record, before = name.replace("METADATA", "RECORD"), files[name]
+    files[name] = re.sub(rb"(?m)^License-Expression: .*", rb"\g<0>" + added.encode(), before, count=1)
+    files[record] = files[record].replace(record_of(name, before), record_of(name, files[name]))
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for entry in entries:
+            archive.writestr(entry, files[entry.filename])
 
 
 class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
@@ -31,10 +65,13 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         self.install_into(package / "_native")
         if version != "editable":
             build_data["force_include"][str(package / "_native")] = "farsum/_native"
+        # It needs this system's libraries. Only auditwheel, by bundling them, can make it manylinux.
         platform = sysconfig.get_platform().replace("-", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        if self.target_name == "wheel":
+            declare_licences(Path(artifact_path), (self.work / "Makefile").read_text())
         self.scratch.cleanup()
 
     def configure(self, *options: str) -> None:
@@ -51,11 +88,14 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         if Path(self.root, "PKG-INFO").exists():  # an sdist is up to date, whatever its files' times say
             arguments += ("ACLOCAL=:", "AUTOCONF=:", "AUTOMAKE=:")
         jobs = f"-j{len(os.sched_getaffinity(0))}"
-        subprocess.run(["make", *arguments], cwd=self.work, env={"MAKEFLAGS": jobs, **os.environ}, check=True)
+        # The binaries find each other within the bundle, as auditwheel needs them to.
+        defaults = {"MAKEFLAGS": jobs, "LD_RUN_PATH": "$ORIGIN/../lib"}
+        subprocess.run(["make", *arguments], cwd=self.work, env={**defaults, **os.environ}, check=True)
 
     def install_into(self, bundle: Path) -> None:
-        options = shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))
-        # For the system's own folders libtool records no search path in the binaries.
+        # FFTW would put the wheel under the GPL, so it must be asked for.
+        options = ["--without-fftw", *shlex.split(os.environ.get("FARSUM_CONFIGURE", ""))]
+        # For the system's own folders libtool records no search path of its own in the binaries.
         folders = "--prefix=/usr", "--libdir=/usr/lib"
         self.configure(*options, *folders, "--enable-shared", "--disable-static", "--disable-fortran")
         self.make("install-exec", f"DESTDIR={self.work}")
