@@ -81,8 +81,8 @@ static void separate_teams_are_dealt_different_gpus(void) {
 }
 
 static void an_inherited_local_rank_is_ignored(void) {
-  const char *name = "OMPI_COMM_WORLD_LOCAL_RANK";
-  char *before = getenv(name) ? own(strdup(getenv(name)), free) : NULL;
+  const char *name = "OMPI_COMM_WORLD_LOCAL_RANK", *launchers = getenv(name);
+  char *before = launchers ? own(strdup(launchers), free) : NULL;
   CHECK(!setenv(name, "0", 1));
   CHECK(rank_on_node_in(MPI_COMM_WORLD) == rank);
   CHECK(!(before ? setenv(name, before, 1) : unsetenv(name)));

@@ -37,6 +37,7 @@ typedef struct {
 
 /* Applies `change` in the caller's thread and in the OpenMP worker that the library will borrow. */
 static void read_modes(void (*change)(void), mode modes[THREADS]) {
+  if (change) change(); /* LLVM's runtime undoes what the caller's thread changes within a region */
 #pragma omp parallel num_threads(THREADS)
   {
     if (change) change();
