@@ -72,7 +72,7 @@ __device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task
   }
   sums.start(job, task.first_target, task.targets);
 
-  const fs_cell own = fs_acting(&tree, task.leaf);
+  const fs_cell own = fs_is_unmerged_pile(&tree, task.leaf) ? fs_cell{} : fs_acting(&tree, task.leaf);
   const int32_t self = tree.separate_targets ? FS_NO_SELF : task.first_target - own.first_source;
   const int64_t end = tree.p2p.offset[task.leaf + 1];
   int sources = 0;

@@ -103,7 +103,7 @@ __device__ void add_groups(const fs_draft &draft, span cells, int32_t next_group
     int32_t before = 0, splits = 0;
     block_scan(storage).ExclusiveSum((int32_t)(verdict == FS_TO_SPLIT), before, splits);
     if (verdict == FS_TO_SPLIT) fs_add_group(&draft, cell, next_group + before);
-    if (verdict == FS_PILE) atomicAdd(&state->piles, 1);
+    if (verdict == FS_PILE && !draft.spec.unmerged_piles) atomicAdd(&state->piles, 1);
     next_group += splits;
     __syncthreads();
   }

@@ -9,6 +9,9 @@
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
 #define LONGEST_IN_FLOAT 1e3
 
+/* A tree's levels, from which the gradient in its smallest cells may be past a float's range. */
+enum { DEEPEST_IN_FLOAT = 48 };
+
 /* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
 #define ROUNDING_OF_STRESS 1e-16
 
@@ -125,7 +128,8 @@ static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_r
       job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(&engine->whole.shape));
   request->softened = engine->longest_softening > 0;
   request->needs_double =
-      engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request);
+      engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request) ||
+ (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {

@@ -35,7 +35,7 @@ static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const f
   fs_suit_softening(&plan->request, engine->backend, &drawn->softening, &drawn->spec);
   if (workload.folded)
     fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
-  drawn->spec.no_piles |= engine->images || plan->request.excludes;
+  drawn->spec.unmerged_piles = engine->images || plan->request.excludes;
   if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
   return fs_blame_largest(plan->context.ranks, engine->own_longest,
                           fs_fail(error, FARSUM_ERROR_RANGE,
@@ -72,6 +72,7 @@ static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points
   const fs_tree_spec *spec = &drawn->spec;
   engine->dominance = &fs_room_for(plan, engine)->dominance;
   engine->choices = &fs_room_for(plan, engine)->choices;
+  plan->built_for = plan->request;
   engine->frame = spec->frame;
   engine->longest_softening = drawn->softening.longest;
   FS_TRY(engine->spread ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec,
@@ -85,7 +86,7 @@ static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points
     return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                  "sources: %d points%s are too close together for the tree to tell apart", largest_leaf,
-                 spec->no_piles ? "" : ", not all at one place,");
+                 spec->no_piles || spec->unmerged_piles ? "" : ", not all at one place,");
 }
 
 /* Gives the back end the exclusions, unless it has them. */

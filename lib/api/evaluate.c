@@ -21,6 +21,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
+  FS_TRY(fs_suit_tree(plan));
   plan->has_outcome = written > 0, plan->has_results = false;
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->engine.images && !plan->engine.spread;
   plan->engine.subset = job->subset;

@@ -9,9 +9,11 @@ typedef struct {
   fs_view lengths[2]; /* of the sources and the targets */
 } fs_given_points;
 
+typedef enum { FS_NO_FALLBACK, FS_FALLBACK_READY, FS_FALLBACK_DUE } fs_fallback_stage;
+
 /* What the CPU needs to take over in a later sum, when the caller's points are gone and the GPU's may be. */
 typedef struct {
-  enum { FS_NO_FALLBACK, FS_FALLBACK_READY, FS_FALLBACK_DUE } stage; /* the same on all ranks */
+  fs_fallback_stage stage; /* the same on all ranks */
   fs_given_points spare;
   fs_buffer room;
   int64_t vectors_begun, vectors_written; /* of the present job's outputs */

@@ -17,6 +17,7 @@ typedef struct {
   fs_choices choices;
   fs_buffer partners; /* a copy of the exclusions' table */
   int64_t partners_version;
+  fs_buffer recovered; /* the points, to build their tree again */
 } fs_backend_room;
 
 struct farsum_plan {
@@ -42,6 +43,8 @@ struct farsum_plan {
 
   bool has_points, separate_targets;
   bool lacks_tree;             /* building it again failed, which the next sum tries again */
+  fs_request built_for;
+  fs_given_points recovered; /* while it lacks a tree in open space */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

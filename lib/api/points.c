@@ -3,6 +3,7 @@
 
 #include "api/arrays.h"
 #include "api/build.h"
+#include "api/recovery.h"
 
 /* Points from which a GPU gains on host arrays, their way there and back included. */
 enum { GPU_GAINS_FROM = 20000 };
@@ -172,22 +173,20 @@ static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points,
   return checked == FARSUM_OK ? checked : fs_blame_largest(plan->context.ranks, engine->own_longest, checked);
 }
 
-static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given_points *given,
-                                farsum_backend wanted, bool *gpu_is_optional) {
-  fs_points points = given->points;
-  const fs_view *lengths = given->lengths;
-  fs_engine engine = {.context = &plan->context,
-                      .treecode = plan->request.method == FARSUM_TREECODE,
-                      .verification = &plan->verification,
-                      .spread = plan->context.ranks ? &plan->spread : NULL};
-  FS_TRY(count_points(&engine, &points));
+static fs_engine new_engine(farsum_plan *plan) {
+  return (fs_engine){.context = &plan->context,
+                     .treecode = plan->request.method == FARSUM_TREECODE,
+                     .verification = &plan->verification,
+                     .spread = plan->context.ranks ? &plan->spread : NULL};
+}
+
+/* The engine has counted the points, and has a back end that was entered. */
+static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points, const fs_view lengths[2]) {
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   fs_extent extent;
   fs_window window;
   fs_softening softening;
-  FS_TRY(pick_backend(plan, wanted, has_device_array(given), &engine, gpu_is_optional));
-  FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   if (plan->lattice.periodic && engine.whole.sources && engine.whole.targets)
     engine.images = &fs_room_for(plan, &engine)->images;
@@ -196,14 +195,57 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
   FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
                        : fs_build_in_open_space(plan, &engine, &extent, &points, lengths, &softening));
-  if (*gpu_is_optional) FS_TRY(fs_ready_fallback(&plan->fallback, &plan->context, given));
-  fs_begin_phase(&engine, FS_NO_PHASE);
   engine.rows = targets;
   plan->engine = engine;
   plan->sources = sources, plan->targets = targets;
   plan->separate_targets = points.separate_targets;
+  return FARSUM_OK;
+}
+
+static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given_points *given,
+                                farsum_backend wanted, bool *gpu_is_optional) {
+  fs_points points = given->points;
+  fs_engine engine = new_engine(plan);
+  FS_TRY(count_points(&engine, &points));
+  FS_TRY(pick_backend(plan, wanted, has_device_array(given), &engine, gpu_is_optional));
+  FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
+  FS_TRY(take_points(plan, engine, points, given->lengths));
+  if (*gpu_is_optional) FS_TRY(fs_ready_fallback(&plan->fallback, &plan->context, given));
+  fs_begin_phase(&plan->engine, FS_NO_PHASE);
   plan->has_points = true;
   return FARSUM_OK;
+}
+
+/* Freezing keeps the tree, on which the choices to repeat were made. */
+static bool tree_suits(const fs_request *built_for, const fs_request *request) {
+  const bool same_accuracy = built_for->order == request->order &&
+                             (request->order < 0 ? built_for->tolerance == request->tolerance
+                                                 : built_for->precision == request->precision);
+  return same_accuracy && (request->frozen || !built_for->frozen);
+}
+
+static farsum_status build_again(farsum_plan *plan) {
+  fs_points points = plan->recovered.points;
+  fs_engine engine = new_engine(plan);
+  engine.backend = plan->engine.backend, engine.state = plan->engine.state;
+  FS_TRY(count_points(&engine, &points));
+  return take_points(plan, engine, points, plan->recovered.lengths);
+}
+
+farsum_status fs_suit_tree(farsum_plan *plan) {
+  if (!plan->lacks_tree && tree_suits(&plan->built_for, &plan->request)) return FARSUM_OK;
+  if (plan->engine.images) { /* it is built with the images that the job needs */
+    plan->lacks_tree = true;
+    return FARSUM_OK;
+  }
+  if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
+  const fs_fallback_stage stage = plan->fallback.stage;
+  const farsum_status status = fs_agree(plan->context.ranks, build_again(plan));
+  fs_discard_points(plan);
+  plan->has_points = true, plan->lacks_tree = status != FARSUM_OK, plan->fallback.stage = stage;
+  fs_begin_phase(&plan->engine, FS_NO_PHASE);
+  fs_begin_phase(&plan->engine, FS_NEW_SUM);
+  return status;
 }
 
 /* The GPU's memory goes back, for others to use. The next points try it again, as it may be free by then. */

@@ -7,4 +7,8 @@
  * the fallback is still due. */
 farsum_status fs_move_points_to_cpu(farsum_plan *plan);
 
+/* Within a call that sums. If the accuracy has changed since the tree was built, builds it again, so that no
+ * result depends on the plan's history. After a failure the next call tries again. */
+farsum_status fs_suit_tree(farsum_plan *plan);
+
 #endif

@@ -150,14 +150,14 @@ FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group,
   return summed;
 }
 
-/* Exclusions need their sources in the tree, and a proxy makes no term. */
+/* Exclusions need their sources in the tree. */
 FS_SHARED bool fs_may_withdraw(const fs_heavy_search *job, int32_t place) {
   const fs_model *model = &job->model;
   if (place == FS_NO_SOURCE || (job->owned >= 0 && model->arrays.tree.source_index[place] >= job->owned))
     return false;
   const int32_t particle = fs_particle_at(&model->kin, &model->arrays.tree, place);
   const int64_t *offset = model->kin.partners.offset;
-  return particle >= 0 && (!offset || offset[particle] == offset[particle + 1]);
+  return (!offset || offset[particle] == offset[particle + 1]);
 }
 
 FS_SHARED bool fs_has_targets_around(const fs_tree *tree, int32_t group) {
@@ -167,6 +167,22 @@ FS_SHARED bool fs_has_targets_around(const fs_tree *tree, int32_t group) {
     any |= cell != FS_NO_CELL && tree->cell[cell].targets > 0;
   }
   return any;
+}
+
+/* About the least that the largest term from beyond a group's parent is there. */
+FS_SHARED double fs_term_from_outside(const fs_model *model, int32_t group, int output) {
+  const fs_tree *tree = &model->arrays.tree;
+  double largest = 0;
+  for (; group > 0; group = tree->group[group].parent >> 3) {
+    const double distance = 5 * tree->group[group].side;
+    for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
+      const int32_t cell = tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction];
+      if (cell == FS_NO_CELL || direction == FS_OWN_DIRECTION) continue;
+      largest = fmax(largest, fs_lead_at(&model->leaders[cell], distance).first /
+                                  fs_power(distance, 1 + fs_derivative(model, output)));
+    }
+  }
+  return largest;
 }
 
 /* A group's cells act through expansions from about two of their sides on. There this weighs the strongest
@@ -180,9 +196,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   around->most[FS_POTENTIAL] = around->most[FS_GRADIENT] = INFINITY;
   if (group == 0) return;
   const fs_lead lead = fs_lead_at(&model->leaders[parent], distance);
-  if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group)) ||
-      (lead.place != FS_NO_SOURCE && fs_particle_at(&model->kin, tree, lead.place) < 0))
-    return;
+  if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group)) ) return;
   const double own = model->leaders[parent].of[FS_OF_CHARGES].first;
   const double net = fabs(fabsf(model->census[parent].charge) - own) - 1e-6 * own; /* less its rounding */
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
@@ -194,7 +208,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
     double withdrawn = 0;
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);
     const double rest = fmax(fmax(fmax(lead.second, net) * unit, withdrawn),
-                             fmax(outside.largest[output], model->density == 0 ? trust * field[output] : 0));
+                             fmax(fs_term_from_outside(model, group, output), model->density == 0 ? trust * field[output] : 0));
     if (lead.first * unit <= FS_DOMINANCE * rest) continue;
     around->most[output] = fs_square(FS_DOMINANCE * rest);
     worst = fmax(worst, lead.first * unit / rest);

@@ -7,7 +7,7 @@
 #include "schedule/mend.h"
 
 typedef struct {
-  fs_arrays arrays; /* with no piles, and no separate targets */
+  fs_arrays arrays; /* with no merged piles, and no separate targets */
   fs_kinship kin;
   fs_slots slots;
   fs_lattice lattice;    /* in the tree's units */

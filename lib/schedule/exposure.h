@@ -34,11 +34,12 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
     summed += size;
     residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
     largest = FS_MAX(largest, size);
-    *charges = fs_with_source(*charges, size, j);
+    if (!model->kin.original || fs_particle_at(&model->kin, &model->arrays.tree, j) >= 0)
+      *charges = fs_with_source(*charges, size, j);
   }
   for (int32_t j = cell.first_source; model->arrays.dipole[0] && j < cell.first_source + cell.sources; j++)
     *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
-  if (model->arrays.tree.child[leaf] == FS_PILE && model->arrays.tree.cell[leaf].sources > 1)
+  if (fs_is_merged_pile(&model->arrays.tree, leaf) && model->arrays.tree.cell[leaf].sources > 1)
     charges->second = charges->first, dipoles->second = dipoles->first;
   if (model->leaders) model->leaders[leaf] = leaders;
   model->census[leaf].summed = (float)summed;

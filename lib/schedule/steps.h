@@ -10,8 +10,10 @@
 #include "periodic/uniform.h"
 #include "schedule/flatness.h"
 #include "schedule/stress.h"
+#include "tree/unsort.h"
 
 #define FS_EACH_STEP(X)                                                                                      \
+  X(fs_unsort_point, fs_unsorting) \
   X(fs_wrap_point, fs_wrapping)                                                                              \
   X(fs_find_box, fs_slots)                                                                                   \
   X(fs_rank_particle, fs_slots)                                                                              \

@@ -62,7 +62,7 @@ FS_SHARED fs_weight fs_weight_of(fs_target target, double copies) {
 FS_SHARED double fs_multiplicity(const fs_model *model, bool plain, int32_t leaf, int32_t place) {
   const fs_tree *tree = &model->arrays.tree;
   if (!plain && model->arrays.rows.copies) return model->arrays.rows.copies[place];
-  return tree->child[leaf] == FS_PILE ? tree->cell[leaf].targets : 1;
+  return fs_is_merged_pile(tree, leaf) ? tree->cell[leaf].targets : 1;
 }
 
 /* The charge from which a source is the heaviest, and stands out. */

@@ -177,7 +177,8 @@ FS_SHARED bool fs_counts_as_leaf(const fs_tree *tree, int32_t cell) {
 }
 
 FS_SHARED int32_t fs_leaf_load(const fs_tree *tree, int32_t cell) {
-  return tree->child[cell] == FS_LEAF ? FS_MAX(tree->cell[cell].sources, tree->cell[cell].targets) : 0;
+  const bool counts = fs_is_leaf(tree, cell) && !fs_is_merged_pile(tree, cell);
+  return counts ? FS_MAX(tree->cell[cell].sources, tree->cell[cell].targets) : 0;
 }
 
 #endif

@@ -28,7 +28,7 @@ static void judge_cells(void *context, int64_t begin, int64_t end, int worker) {
     const int32_t verdict = confirmed_verdict(job->draft, cell, job->level);
     job->draft->tree.child[cell] = verdict;
     splits += verdict == FS_TO_SPLIT;
-    piles += verdict == FS_PILE;
+    piles += verdict == FS_PILE && !job->draft->spec.unmerged_piles;
   }
   job->splits[begin / job->chunks.grain] = splits;
   job->piles[begin / job->chunks.grain] = piles;

@@ -53,7 +53,8 @@ typedef struct {
   int32_t
       *neighbour; /* [group][27]: the cells of the parent's level around it, FS_NO_CELL if absent or empty */
   /* The cells marked FS_PILE, ascending: leaves of many particles at one point. A pile acts as one particle.
-   * Its first source carries the charge of all, and `target_rank` sends all its targets to its first. */
+   * Its first source carries the charge of all, and `target_rank` sends all its targets to its first.
+   * Unmerged piles are not counted here. They are ordinary leaves, but for not being in their own list. */
   int32_t *pile;
   fs_list p2p; /* into leaves, from cells of any size; distant ones first, and the leaf itself last */
   fs_list m2p; /* into leaves */
@@ -67,7 +68,7 @@ typedef struct {
 typedef struct {
   int32_t levels;
   int32_t level_start[FS_MAX_LEVELS + 1]; /* level l has groups level_start[l] to level_start[l + 1] - 1 */
-  int32_t largest_leaf;                   /* the most sources or targets in a leaf, piles aside */
+  int32_t largest_leaf;                   /* the most sources or targets in a leaf, merged piles aside */
   int64_t leaves;                         /* that are not empty */
   int64_t p2p_entries, m2p_entries, p2l_entries;
 } fs_tree_shape;
@@ -79,10 +80,19 @@ typedef struct {
 
 FS_SHARED bool fs_is_leaf(const fs_tree *tree, int32_t cell) { return tree->child[cell] <= FS_LEAF; }
 
+FS_SHARED bool fs_is_merged_pile(const fs_tree *tree, int32_t cell) {
+  return tree->piles && tree->child[cell] == FS_PILE;
+}
+
+/* Points at one place do not act on each other. */
+FS_SHARED bool fs_is_unmerged_pile(const fs_tree *tree, int32_t cell) {
+  return !tree->piles && tree->child[cell] == FS_PILE;
+}
+
 /* A cell's ranges as the kernels take them, in which a pile is one particle. */
 FS_SHARED fs_cell fs_acting(const fs_tree *tree, int32_t cell) {
   fs_cell ranges = tree->cell[cell];
-  if (tree->piles && tree->child[cell] == FS_PILE) {
+  if (fs_is_merged_pile(tree, cell)) {
     ranges.sources = FS_MIN(ranges.sources, 1);
     ranges.targets = FS_MIN(ranges.targets, 1);
   }

@@ -154,12 +154,21 @@ static void stage_spans(near_field *near, const span spans[], int count, bool re
     stage_columns(near, spans, count, reacting, near->columns);
 }
 
+/* The leaf's own level, unless the largest cell of its near field would then be out of range. */
+static int scaled_level(const fs_tree *tree, int32_t leaf) {
+  const int widest_span = FS_FLOAT ? 38 : 58;
+  int level = tree->group[leaf >> 3].level;
+  if (level <= widest_span) return level;
+  for (int64_t entry = tree->p2p.offset[leaf]; entry < tree->p2p.offset[leaf + 1]; entry++)
+    level = FS_MIN(level, tree->group[tree->p2p.source[entry] >> 3].level + widest_span);
+  return level;
+}
+
 /* Lengths are scaled exactly, by a power of two, such that no staged distance or its cube leaves the range of
  * the arithmetic. In float, no pair kept for it loses more than the tolerance to its rounded positions. */
 static void enter_leaf(near_field *near, int32_t leaf) {
   const fs_tree *tree = near->job->tree;
-  const int level = tree->group[leaf >> 3].level, deepest_scaled = FS_FLOAT ? 38 : 58;
-  const double scale = FS_MIN((double)((int64_t)1 << FS_MIN(level, deepest_scaled)), near->largest_scale);
+  const double scale = FS_MIN(ldexp(1, scaled_level(tree, leaf)), near->largest_scale);
   near->frame = frame_of(tree, leaf);
   near->frame.scale = scale;
   const real potential = scale / ROOT_GAIN, gradient = potential * potential / ROOT_GAIN;
