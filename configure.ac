@@ -44,7 +44,11 @@ AM_CONDITIONAL([TEST_PYTHON_PACKAGE], [test "$cross_compiling,$enable_shared" = 
 FARSUM_CUDA
 FARSUM_CUNIT
 FARSUM_FFTW
-FARSUM_HDF5
+# Each call is to the newest function that the command needs.
+FARSUM_FILE_LIBRARY([hdf5], [HDF5], [HDF5 snapshots], [-lhdf5], [hdf5.h], [H5Pget_virtual_count(H5P_DEFAULT, 0)],
+  [libhdf5-dev 1.10 or later])
+FARSUM_FILE_LIBRARY([zlib], [ZLIB], [gzipped input], [-lz], [zlib.h], [gzdopen(0, "rb")], [zlib1g-dev])
+FARSUM_FILE_LIBRARY([libzip], [LIBZIP], [.npz files], [-lzip], [zip.h], [zip_open_from_source(0, 0, 0)], [libzip-dev])
 FARSUM_MPI
 FARSUM_FORTRAN
 
@@ -55,6 +59,8 @@ AC_OUTPUT
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])
 AC_MSG_NOTICE([FFTW (GPL) in the periodic reference: $have_fftw])
 AC_MSG_NOTICE([HDF5 snapshots: $have_hdf5])
+AC_MSG_NOTICE([gzipped input (zlib): $have_zlib])
+AC_MSG_NOTICE([.npz files (libzip): $have_libzip])
 AC_MSG_NOTICE([libfarsum_mpi: $have_mpi])
 AC_MSG_NOTICE([compiled Fortran module: $have_fortran])
 AC_MSG_NOTICE([library tests (CUnit): $have_cunit])

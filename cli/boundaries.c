@@ -4,12 +4,12 @@
 #include "workload.h"
 #include <string.h>
 
-static void take_box_size(const header_values *size, cell *box) {
-  const double *edge = size->value;
-  if (edge[0] > 0) cell_set_vectors(box, 3, size->count == 1 ? (double[]){edge[0], edge[0], edge[0]} : edge);
-}
-
 static bool choose_cell(const options *given, const char *name, bool several, cell *box) {
+  if (box->doubt && given->periodic == NOT_GIVEN && !given->cell.has_vectors)
+    return FAIL(
+        "%s has %s, but does not say whether the system is periodic; %s if it is, and --periodic none "
+        "if it is isolated",
+        name, box->doubt, box->has_vectors ? "pass --periodic xyz" : "give the cell with --cell");
   if (given->cell.has_vectors) cell_set_vectors(box, 9, given->cell.vectors);
   if (given->periodic != NOT_GIVEN)
     for (int axis = 0; axis < 3; axis++) box->periodic[axis] = (int)(given->periodic >> axis & 1);
@@ -22,15 +22,9 @@ static bool choose_cell(const options *given, const char *name, bool several, ce
 
 bool choose_boundaries(const options *given, const char *name, rows *sources) {
   cell *first = &sources->frames.frame[0].cell;
-  const header_values *box_size = &sources->labels.box_size;
   bool is_cube = !given->input && (given->workload == CUBE || given->workload == NEUTRAL);
   if (is_cube) cell_set_vectors(first, 3, (double[]){1, 1, 1});
-  take_box_size(box_size, first);
   for (int64_t i = 0; i < sources->frames.count; i++)
     if (!choose_cell(given, name, sources->frames.count > 1, &sources->frames.frame[i].cell)) return false;
-  if (box_size->value[0] > 0 && given->periodic == NOT_GIVEN && !given->cell.has_vectors)
-    console_message("%s has a BoxSize of %g, but is summed with open boundaries; say which is meant with "
-                    "--periodic xyz or --periodic none",
-                    name, box_size->value[0]);
   return !is_cube || !given->cell.has_vectors || fill_cell(first, sources);
 }

@@ -13,6 +13,11 @@ PRINTF_LIKE void console_message(const char *format, ...);
 /* Says why something failed, and is false. */
 #define FAIL(...) (console_message(__VA_ARGS__), false)
 
+#define FAIL_WITHOUT(path, library, package)                                                                 \
+  FAIL("%s: this farsum was built without " library "; install that library (" package                       \
+       ") and configure again",                                                                              \
+       path)
+
 void progress_enable(void);
 /* Names the work that starts now. It is shown, with its elapsed time, once the run has taken a moment. */
 PRINTF_LIKE void progress_stage(const char *format, ...);

@@ -2,23 +2,22 @@
 #include "commands.h"
 #include "console.h"
 #include "io/formats.h"
+#include "io/units.h"
+#include "requests.h"
 #include "softening.h"
 #include <math.h>
 #include <stdlib.h>
 
-static bool load_targets(const options *given, rows *targets) {
-  /* Once the sources are in another order than x, y, z, q, four unnamed columns here may be too. */
-  read_request request = {.path = given->targets,
-                          .columns = given->target_columns,
-                          .columns_option = "--target-columns",
-                          .needed = 3,
-                          .widest_unnamed = given->columns ? 3 : ROW_WIDTH,
-                          .decimal_comma = given->decimal_comma,
-                          .output = given->output};
-  return read_particles(&request, targets) &&
-         (targets->frames.count == 1 || FAIL("%s has %lld frames; the targets must be one", given->targets,
-                                             (long long)targets->frames.count)) &&
-         (!targets->labels.types || soften_by_type(&given->softening, given->targets, targets));
+static bool load_targets(const options *given, const rows *sources, rows *targets) {
+  read_request request = request_targets(given);
+  if (!read_particles(&request, targets)) return false;
+  if (targets->frames.count != 1)
+    return FAIL("%s has %lld frames; the targets must be one", given->targets,
+                (long long)targets->frames.count);
+  if (units_differ(sources->length_unit, targets->length_unit))
+    return FAIL("the unit of length is %g cm in %s, but %g cm in %s; convert the targets",
+                sources->length_unit, given->input, targets->length_unit, given->targets);
+  return !(targets->labels.types || targets->length) || choose_softening(given, given->targets, targets);
 }
 
 /* Of the first frame; nothing in open space. */
@@ -30,11 +29,13 @@ static void print_boundaries(const frame_list *frames) {
     if (box->periodic[axis]) putc("xyz"[axis], stderr);
 }
 
-static void print_summary(const run_record *run, const rows *sources, int64_t targets) {
+static void print_summary(const options *given, const run_record *run, const rows *sources, int64_t targets) {
   int method = (int)run->report[FARSUM_REPORT_METHOD];
   fprintf(stderr, "%lld sources, %lld targets", (long long)sources->count, (long long)targets);
   if (sources->frames.count > 1) fprintf(stderr, " in %lld frames", (long long)sources->frames.count);
   print_boundaries(&sources->frames);
+  if (sources->length && !given->softening.count) fputs(", with the input's softening", stderr);
+  if (!given->has_prefactor && given->prefactor != 1) fprintf(stderr, ", G = %g", given->prefactor);
   fprintf(stderr, ": %s", method_names[method]);
   if (method != FARSUM_DIRECT) fprintf(stderr, " of order %.0f", run->report[FARSUM_REPORT_ORDER]);
   fprintf(stderr, " on %s in %.3g s (tree %.2g s)\n", backend_names[(int)run->report[FARSUM_REPORT_BACKEND]],
@@ -100,7 +101,7 @@ static bool sum_and_write(solver *fast, const rows *sources, const results *all)
   }
   if (given->output && !write_results(given->output, all)) return false;
   progress_clear();
-  if (!given->quiet) print_summary(&total, sources, all->field->count);
+  if (!given->quiet) print_summary(given, &total, sources, all->field->count);
   if (given->verify) print_errors(&total);
   if (given->report) print_report(&total);
   return !(given->energy || given->virial) || output_write("-", write_csv_totals, all);
@@ -110,7 +111,8 @@ static bool evaluate(const options *given, solver *fast, const rows *sources, co
   int64_t frames = sources->frames.count;
   if (given->output && !check_results_frames(given->output, frames)) return false;
   rows field = {0};
-  results all = {.frames = &sources->frames,
+  results all = {.sources = sources,
+                 .frames = &sources->frames,
                  .points = targets ? targets : sources,
                  .field = &field,
                  .totals = calloc((size_t)frames, sizeof *all.totals),
@@ -126,7 +128,7 @@ static bool evaluate(const options *given, solver *fast, const rows *sources, co
 bool run_eval(const options *given, solver *fast, rows *sources) {
   if (!given->targets) return evaluate(given, fast, sources, NULL);
   rows targets = {0};
-  bool ok = load_targets(given, &targets) && evaluate(given, fast, sources, &targets);
+  bool ok = load_targets(given, sources, &targets) && evaluate(given, fast, sources, &targets);
   rows_free(&targets);
   return ok;
 }

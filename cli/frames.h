@@ -1,4 +1,4 @@
-/* The systems that an input holds, each summed on its own. Only XYZ files have more than one. */
+/* The systems that an input holds, each summed on its own. */
 #ifndef CLI_FRAMES_H
 #define CLI_FRAMES_H
 

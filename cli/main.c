@@ -4,6 +4,7 @@
 #include "exclusions.h"
 #include "io/formats.h"
 #include "io/output.h"
+#include "requests.h"
 #include "softening.h"
 #include "study.h"
 #include "workload.h"
@@ -28,15 +29,7 @@ static bool read_or_generate(const options *given, rows *sources) {
     return generate_workload((workload)given->workload, given->count, (uint32_t)given->seed, sources) &&
            rows_add_frame(sources, &(frame){.count = sources->count});
   }
-  read_request request = {.path = given->input,
-                          .format = given->format,
-                          .columns = given->columns,
-                          .columns_option = "--columns",
-                          .needed = ROW_WIDTH,
-                          .widest_unnamed = ROW_WIDTH,
-                          .decimal_comma = given->decimal_comma,
-                          .output = given->output,
-                          .plot = given->plot};
+  read_request request = request_sources(given);
   return read_particles(&request, sources);
 }
 
@@ -56,19 +49,30 @@ static bool choose_frames(const options *given, rows *sources) {
   return true;
 }
 
-static bool load_sources(const options *given, rows *sources) {
-  const char *name = given->input ? given->input : "a generated workload";
-  return read_or_generate(given, sources) && choose_frames(given, sources) &&
-         soften_by_type(&given->softening, name, sources) && choose_boundaries(given, name, sources);
+/* Only a snapshot calls its results Potential and Acceleration, which must then be in the input's units. */
+static void complete_law(options *given, const snapshot *labels) {
+  if (!given->has_prefactor && labels->gravity != 0 && writes_snapshot(given))
+    given->prefactor = labels->gravity;
+  if (!given->has_kernel && labels->softening == PLUMMER_LENGTHS) given->softening_kernel = FARSUM_PLUMMER;
 }
 
-static bool run_command(const options *given) {
+static bool load_sources(options *given, rows *sources) {
+  const char *name = given->input ? given->input : "a generated workload";
+  if (!read_or_generate(given, sources) || !choose_frames(given, sources)) return false;
+  if (!given->softening.count && given->has_kernel && !sources->length)
+    return FAIL("--softening-kernel needs --softening, as %s has no lengths of its own", name);
+  complete_law(given, &sources->labels);
+  return choose_softening(given, name, sources) && choose_boundaries(given, name, sources);
+}
+
+static bool run_command(options *given) {
   static bool (*const commands[])(const options *, solver *,
                                   rows *) = {[EVAL] = run_eval, [SWEEP] = run_sweep, [BENCH] = run_bench};
   solver fast;
   rows sources = {0};
   if (!given->quiet) progress_enable();
   bool ok = solver_open(&fast, given) && check_outputs(given) && load_sources(given, &sources) &&
+            solver_set_law(&fast, given) &&
             (!given->exclusions || load_exclusions(given->exclusions, &sources, &fast)) &&
             commands[given->command](given, &fast, &sources);
   progress_clear();

@@ -28,7 +28,7 @@ enum {
 typedef struct {
   const char *name, *argument, *help;
   int commands;
-  enum { FLAG, TEXT, REAL, INTEGER, LIST, LENGTHS, CELL, AXES, CHOICE } kind;
+  enum { FLAG, TEXT, REAL, INTEGER, LIST, LENGTHS, CELL, AXES, CHARGES, CHOICE } kind;
   size_t offset;
   int64_t least, most;
   const char *const *choices;
@@ -41,12 +41,12 @@ typedef struct {
 static const option_rule rules[] = {
     {"output", "FILE", "where results go: .npy, .csv, .xyz, .hdf5, or - for stdout", IN_ALL,
      SETS(output, TEXT), .letter = 'o'},
-    {"format", "NAME", "IN is npy, text, pqr, xyz or hdf5, whatever its name", IN_ALL, SETS(format, TEXT)},
-    {"columns", "LIST", "IN's columns in order (id,m,x,y,z), or the numbers of x,y,z,q", IN_ALL,
+    {"format", "NAME", "npy, npz, text, pqr, xyz, lammps, hdf5, gadget or tipsy", IN_ALL, SETS(format, TEXT)},
+    {"columns", "LIST", "x,y,z,q by the header's names or by number, or IN's columns in order", IN_ALL,
      SETS(columns, TEXT)},
+    {"charges", "LIST", "by species or LAMMPS type, such as O=-0.8,H=0.4", IN_ALL, SETS(charges, CHARGES)},
     {"decimal-comma", NULL, "1,234 in a text file is a fraction", IN_ALL, SETS(decimal_comma, FLAG)},
-    {"frame", "K", "only this frame of an XYZ file, from 0", IN_ALL, SETS(frame, INTEGER),
-     FROM(0, FARSUM_MAX_COUNT)},
+    {"frame", "K", "only this frame of IN, from 0", IN_ALL, SETS(frame, INTEGER), FROM(0, FARSUM_MAX_COUNT)},
     {"generate", "SHAPE", "in place of IN: cube, neutral, plummer or sphere", IN_ALL, SETS(workload, CHOICE),
      .choices = workload_names},
     {"count", "N", "particles to generate (default 100000)", IN_ALL, SETS(count, INTEGER),
@@ -54,7 +54,7 @@ static const option_rule rules[] = {
     {"seed", "N", "of the generator (default 1)", IN_ALL, SETS(seed, INTEGER), FROM(0, UINT32_MAX)},
     {"cell", "LIST", "a periodic cell: edges a,b,c, or vectors ax,ay,az,bx,...,cz", IN_ALL, SETS(cell, CELL)},
     {"periodic", "AXES", "which vectors repeat: xyz, xy, z, ..., or none", IN_ALL, SETS(periodic, AXES)},
-    {"softening", "LENGTH", "Plummer-equivalent; or a list, one for each particle type", IN_ALL,
+    {"softening", "LENGTH", "Plummer-equivalent, or one for each type (default: IN's)", IN_ALL,
      SETS(softening, LENGTHS)},
     {"softening-kernel", "NAME", "spline (default) or plummer", IN_ALL, SETS(softening_kernel, CHOICE),
      .choices = kernel_names},
@@ -108,10 +108,10 @@ void print_help(void) {
        "       farsum sweep [IN] [OPTION]...      error and time against expansion order\n"
        "       farsum bench [IN] [OPTION]...      time against N, beside the direct sum\n\n"
        "Sums q / r over particles by the fast multipole method. IN has x, y, z, q in each\n"
-       "row: a .npy file, text or CSV, PQR, extended XYZ, a GADGET or SWIFT snapshot in\n"
-       "HDF5, or - for standard input. OUT gets the potential and its x, y and z\n"
-       "derivatives in each row. In HDF5 it gets gravity's Potential and Acceleration,\n"
-       "with G = --prefactor.");
+       "row: .npy or .npz, text or CSV, PQR, XYZ, a LAMMPS dump, a snapshot in HDF5 or in\n"
+       "GADGET's or tipsy's binary format, or - for standard input. It may be gzipped. OUT\n"
+       "gets the potential and its x, y and z derivatives in each row. In HDF5 it gets\n"
+       "gravity's Potential and Acceleration, with G from --prefactor or IN's units.");
   for (const option_rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
     char usage[32];
     if (rule == rules || rule->commands != rule[-1].commands) print_heading(rule->commands);
@@ -196,6 +196,31 @@ static bool parse_axes(const option_rule *rule, const char *text, int64_t *axes)
          FAIL("--%s takes one or more of the letters xyz, or none; not '%s'", rule->name, text);
 }
 
+const double *listed_charge(const charge_list *list, const char *species, size_t length) {
+  for (int i = 0; i < list->count; i++)
+    if (list->species[i].length == length && strncmp(list->species[i].name, species, length) == 0)
+      return &list->species[i].charge;
+  return NULL;
+}
+
+/* Adds to those of an earlier --charges. */
+static bool parse_charges(const option_rule *rule, const char *text, charge_list *list) {
+  for (char *end; list->count < MOST_SPECIES; text = end + 1) {
+    text += strspn(text, " ");
+    size_t length = strcspn(text, "=, "), whole = strcspn(text, ",");
+    const char *number = text + length + strspn(text + length, " ");
+    double charge = *number == '=' ? strtod(++number, &end) : NAN;
+    if (!length || !isfinite(charge) || end == number || end != text + whole)
+      return FAIL("--%s takes SPECIES=CHARGE between commas, not '%.*s'", rule->name, (int)whole, text);
+    if (listed_charge(list, text, length)) return FAIL("--%s has %.*s twice", rule->name, (int)length, text);
+    list->species[list->count].name = text;
+    list->species[list->count].length = length;
+    list->species[list->count++].charge = charge;
+    if (!*end) return true;
+  }
+  return FAIL("--%s takes at most %d species", rule->name, MOST_SPECIES);
+}
+
 static bool apply(const option_rule *rule, const char *text, options *given) {
   void *field = (char *)given + rule->offset;
   switch (rule->kind) {
@@ -203,7 +228,7 @@ static bool apply(const option_rule *rule, const char *text, options *given) {
     return *(bool *)field = true;
   case TEXT:
     *(const char **)field = text;
-    return *text || FAIL("--%s is empty", rule->name);
+    return (*text && strlen(text) < PATH_MAX) || FAIL("--%s is %s", rule->name, *text ? "too long" : "empty");
   case REAL:
     return parse_real(rule, text, field);
   case INTEGER:
@@ -216,6 +241,8 @@ static bool apply(const option_rule *rule, const char *text, options *given) {
     return parse_cell(rule, text, field);
   case AXES:
     return parse_axes(rule, text, field);
+  case CHARGES:
+    return parse_charges(rule, text, field);
   default:
     return parse_choice(rule->name, rule->choices, text, field);
   }
@@ -248,8 +275,8 @@ static bool check_input(const options *given) {
     return FAIL("--generate and -n take the place of an input file; give one or the other");
   if (given->command == EVAL && !given->input && given->workload == NOT_GIVEN)
     return FAIL("eval needs an input file or --generate");
-  if (!given->input && (given->columns || given->format || given->frame != NOT_GIVEN))
-    return FAIL("--columns, --format and --frame need an input file");
+  if (!given->input && (given->columns || given->charges.count || given->format || given->frame != NOT_GIVEN))
+    return FAIL("--columns, --charges, --format and --frame need an input file");
   if (given->target_columns && !given->targets) return FAIL("--target-columns needs --targets");
   if (given->targets && (given->exclusions || given->energy || given->virial))
     return FAIL("--exclusions, --energy and --virial are about the sources, and do not go with --targets");
@@ -269,7 +296,7 @@ static bool check_combinations(const options *given) {
     return FAIL("--energy and --virial print to standard output; give -o a file, or leave it out");
   if (given->command == EVAL && !given->output && !prints_totals && !given->verify && !given->report)
     return FAIL("eval needs -o FILE, or -o - for standard output");
-  if (given->softening_kernel != NOT_GIVEN && !given->softening.count)
+  if (given->softening_kernel != NOT_GIVEN && !given->softening.count && !given->input)
     return FAIL("--softening-kernel needs --softening");
   return check_input(given);
 }
@@ -280,7 +307,7 @@ bool parse_options(int argc, char **argv, options *given) {
                      .seed = 1,
                      .frame = NOT_GIVEN,
                      .tolerance = NAN,
-                     .prefactor = 1,
+                     .prefactor = NAN,
                      .order = NOT_GIVEN,
                      .precision = NOT_GIVEN,
                      .device = NOT_GIVEN,
@@ -305,7 +332,10 @@ bool parse_options(int argc, char **argv, options *given) {
 
   if (isnan(given->tolerance)) given->tolerance = DEFAULT_TOLERANCE;
   if (given->precision == NOT_GIVEN) given->precision = FARSUM_DOUBLE;
-  if (given->softening_kernel == NOT_GIVEN) given->softening_kernel = FARSUM_SPLINE;
+  given->has_prefactor = !isnan(given->prefactor);
+  if (!given->has_prefactor) given->prefactor = 1;
+  given->has_kernel = given->softening_kernel != NOT_GIVEN;
+  if (!given->has_kernel) given->softening_kernel = FARSUM_SPLINE;
   bool slab_or_wire = given->periodic > 0 && given->periodic != ALL_AXES;
   if (given->workload == NOT_GIVEN) given->workload = slab_or_wire ? NEUTRAL : CUBE;
   if (given->count == NOT_GIVEN)

@@ -4,12 +4,13 @@
 
 #include "cell.h"
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { NOT_GIVEN = -1, DEFAULT_COUNT = 100000, DEFAULT_SAMPLES = 1000, LONGEST_LIST = 64 };
 #define DEFAULT_TOLERANCE 1e-6
 
-enum { ALL_AXES = 7 };
+enum { ALL_AXES = 7, MOST_SPECIES = 256 };
 
 typedef enum { EVAL, SWEEP, BENCH } command;
 
@@ -27,6 +28,15 @@ typedef struct {
   double value[LONGEST_LIST];
 } length_list;
 
+typedef struct {
+  int count;
+  struct {
+    const char *name; /* not terminated */
+    size_t length;
+    double charge;
+  } species[MOST_SPECIES];
+} charge_list;
+
 /* Strings are null, and integers NOT_GIVEN, where an option is absent and has no default. */
 typedef struct {
   command command;
@@ -37,13 +47,18 @@ typedef struct {
   integer_list orders, sizes;
   length_list softening; /* one for all particles, or one for each type */
   int64_t softening_kernel;
-  cell cell;        /* only its vectors */
-  int64_t periodic; /* a bit for each lattice vector, from the lowest */
+  charge_list charges;
+  cell cell;                      /* only its vectors */
+  int64_t periodic;               /* a bit for each lattice vector, from the lowest */
+  bool has_prefactor, has_kernel; /* without these, the input may replace the default */
   bool decimal_comma, energy, virial, verify, report, csv, quiet, help, version;
 } options;
 
 /* Says why it fails. With `help` or `version` set, the rest is not checked. */
 bool parse_options(int argc, char **argv, options *given);
+
+/* Null if the list lacks the species. */
+const double *listed_charge(const charge_list *list, const char *species, size_t length);
 
 void print_help(void);
 

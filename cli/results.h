@@ -10,6 +10,7 @@ typedef struct {
 } totals;
 
 typedef struct {
+  const rows *sources;
   const frame_list *frames; /* of the sources */
   const rows *points;       /* the sources, or the targets that serve every frame */
   rows *field;              /* the potential and gradient there, frame after frame */

@@ -1,11 +1,11 @@
-/* --softening with a length for each particle type. */
+/* Each particle's softening length: from a list given to --softening, or else from the input. */
 #ifndef CLI_SOFTENING_H
 #define CLI_SOFTENING_H
 
 #include "options.h"
 #include "rows.h"
 
-/* Gives a snapshot's particles their types' lengths, if there is more than one. Says why it fails. */
-bool soften_by_type(const length_list *lengths, const char *path, rows *particles);
+/* Leaves `length` Plummer-equivalent, or null if one length serves all. Says why it fails. */
+bool choose_softening(const options *given, const char *path, rows *particles);
 
 #endif

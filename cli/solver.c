@@ -17,15 +17,19 @@ bool solver_set_order(solver *self, int64_t order, int64_t precision) {
   return succeeded(self, farsum_set_order(self->plan, (int)order, (farsum_type)precision));
 }
 
+bool solver_set_law(solver *self, const options *given) {
+  double common_length = given->softening.count == 1 ? given->softening.value[0] : 0;
+  return succeeded(self, farsum_set_prefactor(self->plan, given->prefactor)) &&
+         succeeded(self, farsum_set_softening(self->plan, (farsum_softening)given->softening_kernel,
+                                              common_length));
+}
+
 bool solver_open(solver *self, const options *given) {
   *self = (solver){0};
-  double common_length = given->softening.count == 1 ? given->softening.value[0] : 0;
   return succeeded(self, farsum_plan_create(&self->plan)) &&
          succeeded(self, farsum_set_tolerance(self->plan, given->tolerance)) &&
          (given->order == NOT_GIVEN || solver_set_order(self, given->order, given->precision)) &&
-         succeeded(self, farsum_set_prefactor(self->plan, given->prefactor)) &&
-         succeeded(self, farsum_set_softening(self->plan, (farsum_softening)given->softening_kernel,
-                                              common_length)) &&
+         solver_set_law(self, given) &&
          succeeded(self, farsum_set_threads(self->plan, (int)given->threads)) &&
          succeeded(self, farsum_set_method(self->plan, (farsum_method)given->method)) &&
          succeeded(self, farsum_set_backend(self->plan, (farsum_backend)given->backend)) &&

@@ -33,6 +33,8 @@ typedef struct {
 bool solver_open(solver *self, const options *given);
 void solver_close(solver *self);
 bool solver_set_order(solver *self, int64_t order, int64_t precision);
+/* The prefactor and the softening. */
+bool solver_set_law(solver *self, const options *given);
 
 /* Builds the tree and evaluates. */
 bool solver_sum(solver *self, const sum_request *request, run_record *run);

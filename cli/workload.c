@@ -59,11 +59,7 @@ bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *parti
 bool fill_cell(const cell *box, rows *particles) {
   if (cell_volume(box) == 0)
     return FAIL("generated particles fill --cell, so it needs a volume: three vectors, periodic or not");
-  const double *a = box->vectors, *b = a + 3, *c = a + 6;
-  for (int64_t i = 0; i < particles->count; i++) {
-    double *row = particles->row[i], u = row[0], v = row[1], w = row[2];
-    for (int axis = 0; axis < 3; axis++) row[axis] = u * a[axis] + v * b[axis] + w * c[axis];
-  }
+  for (int64_t i = 0; i < particles->count; i++) cell_unscale(box, particles->row[i]);
   return true;
 }
 

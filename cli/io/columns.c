@@ -1,62 +1,31 @@
 #include "io/columns.h"
 
 #include "console.h"
-#include <ctype.h>
+#include "io/units.h"
 #include <stdlib.h>
 #include <string.h>
 
-const char *quantity_name(int quantity) {
-  static const char *const names[ROW_WIDTH] = {"x", "y", "z", "charge or mass"};
-  return names[quantity];
+columns columns_in_order(int count) {
+  columns result;
+  for (int role = 0; role < ROLES; role++) result.index[role] = role < count ? role : COLUMN_MISSING;
+  return result;
 }
 
-const char *pair_column_name(int column) {
-  static const char *const names[PAIR_SCALE + 1] = {"i", "j", "scale"};
-  return names[column];
-}
-
-/* Looks up the letters and digits of `name` that come before any of `stops`. */
-static int look_up(const char *name, const char *stops) {
-  static const char *const spellings[ROW_WIDTH] = {
-      " x rx posx xpos positionx xposition coordx xcoord coordinatex xcoordinate ",
-      " y ry posy ypos positiony yposition coordy ycoord coordinatey ycoordinate ",
-      " z rz posz zpos positionz zposition coordz zcoord coordinatez zcoordinate ",
-      " q charge charges partialcharge m mass masses "};
-  char key[24] = " ";
-  size_t length = 1;
-  for (; !strchr(stops, *name) && length < sizeof key - 2; name++)
-    if (isalnum((unsigned char)*name) || (*name & 0x80)) key[length++] = (char)tolower((unsigned char)*name);
-  key[length] = ' ';
-  for (int quantity = 0; quantity < ROW_WIDTH; quantity++)
-    if (strstr(spellings[quantity], key)) return quantity;
-  return COLUMN_MISSING;
-}
-
-static int exactly_named(const char *name) { return look_up(name, "([/"); }
-
-/* By its first word, as in x_kpc. */
-static int loosely_named(const char *name) { return look_up(name, "([/_ "); }
-
-int quantity_named(const char *name) {
-  int quantity = exactly_named(name);
-  return quantity != COLUMN_MISSING ? quantity : loosely_named(name);
-}
-
-static int find_column(const fields *names, int quantity, int (*meaning)(const char *)) {
-  int found = COLUMN_MISSING;
-  for (int i = 0; i < names->count; i++)
-    if (meaning(names->field[i]) == quantity) found = found == COLUMN_MISSING ? i : COLUMN_REPEATED;
-  return found;
-}
+static int one_more(int found, int column) { return found == COLUMN_MISSING ? column : COLUMN_REPEATED; }
 
 columns columns_named(const fields *names) {
-  columns result;
-  for (int quantity = 0; quantity < ROW_WIDTH; quantity++) {
+  columns exact = columns_in_order(0), loose = exact;
+  for (int i = 0; i < names->count; i++) {
+    int role = role_named(names->field[i]);
+    if (role == NO_ROLE || (role > SOFTENING && loose.index[role] >= 0)) continue;
+    loose.index[role] = one_more(loose.index[role], i);
     /* x beats x_err, but neither of charge and mass_amu beats the other. */
-    int exact = quantity == CHARGE ? COLUMN_MISSING : find_column(names, quantity, exactly_named);
-    result.index[quantity] = exact != COLUMN_MISSING ? exact : find_column(names, quantity, quantity_named);
+    if (role != CHARGE && role_named_exactly(names->field[i]) == role && !names_epsilon(names->field[i]))
+      exact.index[role] = one_more(exact.index[role], i);
   }
-  return result;
+  for (int role = 0; role < ROLES; role++)
+    if (exact.index[role] == COLUMN_MISSING) exact.index[role] = loose.index[role];
+  return exact;
 }
 
 int columns_first_fault(const columns *found, int needed) {
@@ -66,45 +35,178 @@ int columns_first_fault(const columns *found, int needed) {
 }
 
 /* Reads a list such as 3,4,5,2, of distinct numbers. */
-static bool columns_numbered(const fields *list, int needed, columns *result) {
+static bool read_numbers(const fields *list, int needed, int at[]) {
   if (list->count != needed) return false;
   for (int i = 0; i < needed; i++) {
     char *end;
     long number = strtol(list->field[i], &end, 10);
     if (*end || number < 1 || number > MOST_FIELDS) return false;
-    result->index[i] = (int)number - 1;
+    at[i] = (int)number - 1;
     for (int earlier = 0; earlier < i; earlier++)
-      if (result->index[earlier] == result->index[i]) return false;
+      if (at[earlier] == at[i]) return false;
   }
   return true;
 }
 
-static bool columns_listed(const read_request *request, long long width, const char *place, columns *result) {
+/* The column of this name, or else the only one that means the same: q is a charge before it is a mass. */
+static int find_like(const fields *names, const char *word) {
+  int found = find_field(names, word), role = role_named(word);
+  if (found != COLUMN_MISSING || role == NO_ROLE) return found;
+  for (int i = 0; role == CHARGE && i < names->count; i++) {
+    const char *name = names->field[i];
+    if ((role_named(name) == CHARGE || strstr(name, "charge")) && names_mass(name) == names_mass(word))
+      found = one_more(found, i);
+  }
+  return found != COLUMN_MISSING ? found : columns_named(names).index[role];
+}
+
+/* The name of a vector stands for its three columns. */
+static void split_list(const read_request *request, const fields *names, fields *list) {
+  fields given;
+  split_fields(request->columns, ",", &given);
+  list->count = 0;
+  for (int i = 0; i < given.count; i++) {
+    const char *word = given.field[i];
+    char first[128];
+    snprintf(first, sizeof first, "%s_x", word);
+    bool is_vector = names && find_field(names, word) < 0 && find_field(names, first) >= 0;
+    add_array_names(list, word, is_vector ? 3 : 1);
+  }
+}
+
+static bool find_all(const fields *list, const fields *names, int at[]) {
+  for (int i = 0; names && i < list->count; i++)
+    if ((at[i] = find_like(names, list->field[i])) < 0) return false;
+  return names;
+}
+
+bool columns_are_among(const read_request *request, const fields *names) {
   fields list;
-  if (strlen(request->columns) >= LINE_SIZE) return FAIL("%s is too long", request->columns_option);
-  split_fields(request->columns, ",", &list);
-  if (!columns_numbered(&list, request->needed, result)) *result = columns_named(&list);
-  int fault = columns_first_fault(result, request->needed);
-  if (fault < request->needed)
-    return FAIL("%s must give exactly one column for %s, by name (id,m,x,y,z) or by number (%s)",
-                request->columns_option, quantity_name(fault),
-                request->needed > CHARGE ? "3,4,5,2" : "3,4,5");
-  for (int quantity = 0; quantity < request->needed; quantity++)
-    if (result->index[quantity] >= width)
-      return FAIL("%s: %s puts %s in column %d, but there are only %lld", place, request->columns_option,
-                  quantity_name(quantity), result->index[quantity] + 1, width);
+  int at[MOST_FIELDS];
+  split_list(request, names, &list);
+  return find_all(&list, names, at);
+}
+
+/* In a list of the file's own names, those that mean nothing to us stand for what is missing, in order. */
+static void fill_missing(const fields *list, int needed, columns *entries) {
+  for (int i = 0, role = 0; list->count == needed && i < needed; i++) {
+    if (quantity_named(list->field[i]) != NO_ROLE) continue;
+    while (role < needed && entries->index[role] != COLUMN_MISSING) role++;
+    if (role < needed) entries->index[role] = i;
+  }
+}
+
+/* Of a list that is taken as the columns in order. */
+static bool check_against_names(const read_request *request, const columns *entries, const fields *names,
+                                const char *place) {
+  for (int quantity = 0; names && quantity < request->needed; quantity++) {
+    int column = entries->index[quantity];
+    int named = column < names->count ? role_named(names->field[column]) : NO_ROLE;
+    if (named != NO_ROLE && named != quantity)
+      return FAIL("%s: %s puts %s in column %d, which the header calls '%.40s'; leave the option out if the "
+                  "header is right, or else " HOW_TO_LIST,
+                  place, request->columns_option, quantity_name(quantity), column + 1, names->field[column],
+                  request->columns_option);
+  }
   return true;
 }
 
-bool columns_requested(const read_request *request, long long width, const char *place, columns *result) {
-  if (request->columns) return columns_listed(request, width, place, result);
-  *result = (columns){{0, 1, 2, 3}};
+/* Finds each role's entry in the list, and each entry's column. */
+static bool read_names(const read_request *request, const fields *list, const fields *names,
+                       const char *place, columns *entries, int at[]) {
+  bool picks = find_all(list, names, at), is_usual = list->count == request->needed;
+  *entries = columns_named(list);
+  if (picks) fill_missing(list, request->needed, entries);
+  int fault = columns_first_fault(entries, request->needed);
+  if (fault < request->needed)
+    return FAIL("%s must give exactly one column for %s: by the names in the header, by number, or by naming "
+                "the file's columns in order",
+                request->columns_option, quantity_name(fault));
+  for (int quantity = 0; quantity < request->needed; quantity++)
+    is_usual &= entries->index[quantity] == quantity;
+  if (picks && (is_usual || list->count != names->filled)) return true;
+  for (int i = 0; !picks && i < list->count; i++) at[i] = i;
+  return check_against_names(request, entries, names, place);
+}
+
+bool columns_listed(const read_request *request, const fields *names, long long width, const char *place,
+                    columns *result) {
+  fields list;
+  int at[MOST_FIELDS] = {0};
+  columns entries = columns_in_order(request->needed);
+  split_list(request, names, &list);
+  if (!read_numbers(&list, request->needed, at) && !read_names(request, &list, names, place, &entries, at))
+    return false;
+  for (int role = ROW_WIDTH; role < ROLES; role++)
+    for (int i = 0; i < list.count; i++) {
+      if (result->index[role] == at[i] && role != SPECIES) result->index[role] = COLUMN_MISSING;
+      if (i < request->needed && entries.index[role] == entries.index[i])
+        entries.index[role] = COLUMN_MISSING;
+    }
+  for (int role = 0; role < ROLES; role++) {
+    int entry = entries.index[role];
+    if (entry >= 0 && at[entry] < width)
+      result->index[role] = at[entry];
+    else if (role < request->needed)
+      return FAIL("%s: %s puts %s in column %d, but there are only %lld", place, request->columns_option,
+                  quantity_name(role), at[entry] + 1, width);
+  }
+  return true;
+}
+
+static bool check_unnamed(const read_request *request, long long width, const char *place) {
   if (width < request->needed)
     return FAIL("%s: only %lld columns; each row needs x, y, z%s", place, width,
                 request->needed > CHARGE ? " and a charge or mass" : "");
-  if (width > request->widest_unnamed)
-    return FAIL("%s: %lld columns and no header that names them; with one particle in each row, list them in "
-                "order, as in %s id,m,x,y,z",
-                place, width, request->columns_option);
+  return width <= request->widest_unnamed ||
+         FAIL("%s: %lld columns and no header that names them; with one particle in each row, " HOW_TO_LIST,
+              place, width, request->columns_option);
+}
+
+static bool check_named(const read_request *request, const columns *found, const char *place) {
+  int fault = columns_first_fault(found, request->needed);
+  return fault == request->needed || FAIL("%s: the header has %s column for %s; " HOW_TO_LIST, place,
+                                          found->index[fault] == COLUMN_MISSING ? "no" : "more than one",
+                                          quantity_name(fault), request->columns_option);
+}
+
+static const char *name_at(const fields *names, int column) {
+  return column >= 0 && column < names->count ? names->field[column] : "";
+}
+
+/* Beside sigma, epsilon is Lennard-Jones's. */
+static bool settle_softening(const read_request *request, const fields *names, const char *place,
+                             columns *found) {
+  int *column = &found->index[SOFTENING];
+  bool is_epsilon = names_epsilon(name_at(names, *column));
+  if (!request->wants_softening || (is_epsilon && find_field(names, "sigma") >= 0)) *column = COLUMN_MISSING;
+  if (*column == COLUMN_REPEATED)
+    return FAIL("%s: more than one column has softening lengths; keep one, or pass --softening", place);
+  return *column < 0 || !is_epsilon || names_mass(name_at(names, found->index[CHARGE])) ||
+         FAIL("%s: '%.40s' may be a softening length; call it softening if so, or else pass --softening 0",
+              place, name_at(names, *column));
+}
+
+static bool note_units(const fields *names, const columns *found, const char *place, rows *particles) {
+  for (int role = 0; role <= SOFTENING; role++) {
+    const char *name = name_at(names, found->index[role]);
+    if (role != CHARGE &&
+        !note_length_unit(length_unit_in(name + strcspn(name, "([/_ ")), name, place, particles))
+      return false;
+  }
   return true;
+}
+
+bool choose_columns(const read_request *request, const fields *names, long long width, const char *place,
+                    rows *particles, columns *result) {
+  particles->is_bare = !names;
+  *result = names ? columns_named(names) : columns_in_order(request->needed);
+  if (!(request->columns ? columns_listed(request, names, width, place, result)
+        : names          ? check_named(request, result, place)
+                         : check_unnamed(request, width, place)))
+    return false;
+  fields list;
+  if (!names && !request->columns) return true;
+  if (!names) split_list(request, NULL, &list), names = &list;
+  return settle_softening(request, names, place, result) && note_units(names, result, place, particles);
 }

@@ -1,32 +1,37 @@
-/* Which columns of a table hold x, y, z and the charge. */
+/* Which columns of a table hold x, y, z, the charge, and what else matters. The functions that take a `place`
+ * say why they fail, after it. */
 #ifndef CLI_IO_COLUMNS_H
 #define CLI_IO_COLUMNS_H
 
-#include "io/fields.h"
 #include "io/formats.h"
+#include "io/names.h"
 
 enum { COLUMN_MISSING = -1, COLUMN_REPEATED = -2 };
 
+/* An example of a list could be wrong for the file at hand. Its %s is the option. */
+#define HOW_TO_LIST "give %s the numbers of the columns of x, y, z and any charge or mass, counting from 1"
+
 typedef struct {
-  int index[ROW_WIDTH]; /* from 0, or one of the two above */
+  int index[ROLES]; /* from 0, or one of the two above */
 } columns;
 
-/* "x", "y", "z" or "charge or mass". */
-const char *quantity_name(int quantity);
-
-/* "i", "j" or "scale". */
-const char *pair_column_name(int column);
-
-/* The quantity that a column's name stands for, or COLUMN_MISSING. */
-int quantity_named(const char *name);
+/* The first `count` roles, in the first columns. */
+columns columns_in_order(int count);
 
 columns columns_named(const fields *names);
 
 /* The first of the `needed` quantities that has no single column; `needed` if all have. */
 int columns_first_fault(const columns *found, int needed);
 
-/* For a table of `width` columns with no header: those that the request lists, or else the usual order.
- * `place` starts the messages. */
-bool columns_requested(const read_request *request, long long width, const char *place, columns *result);
+/* Whether the request's list picks from these names. */
+bool columns_are_among(const read_request *request, const fields *names);
+
+/* Changes `result`, which has what the file says, by the request's list. `names` may be null. */
+bool columns_listed(const read_request *request, const fields *names, long long width, const char *place,
+                    columns *result);
+
+/* By the list, or else the names, or else the usual order. Notes what the names say in `particles`. */
+bool choose_columns(const read_request *request, const fields *names, long long width, const char *place,
+                    rows *particles, columns *result);
 
 #endif

@@ -1,8 +1,10 @@
 #include "io/fields.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
 
@@ -57,6 +59,31 @@ void split_fields(const char *text, const char *separators, fields *result) {
     out += strlen(out) + 1;
     if (*text++ == '\0') return;
   }
+}
+
+void add_field(fields *list, const char *format, ...) {
+  const char *last = list->count ? list->field[list->count - 1] : NULL;
+  size_t used = last ? (size_t)(last - list->storage) + strlen(last) + 1 : 0;
+  if (list->count == MOST_FIELDS || used == sizeof list->storage) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(list->storage + used, sizeof list->storage - used, format, arguments);
+  va_end(arguments);
+  list->field[list->count++] = list->storage + used;
+  list->filled = list->count;
+}
+
+int find_field(const fields *list, const char *word) {
+  for (int i = 0; *word && i < list->count; i++)
+    if (strcasecmp(list->field[i], word) == 0) return i;
+  return -1;
+}
+
+bool is_listed(const char *word, const char *list) {
+  size_t length = strlen(word);
+  for (; length && list[1]; list = strchr(list + 1, ' '))
+    if (strncasecmp(list + 1, word, length) == 0 && list[1 + length] == ' ') return true;
+  return false;
 }
 
 /* Fortran prints an exponent of three digits without its letter: 1.0-100. */

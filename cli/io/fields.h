@@ -23,6 +23,15 @@ bool starts_comment(const char *text);
  * outer blanks, and a comment at the end is dropped. */
 void split_fields(const char *text, const char *separators, fields *result);
 
+/* Appends to a list that only this function has filled; a full list stays as it is. */
+__attribute__((format(printf, 2, 3))) void add_field(fields *list, const char *format, ...);
+
+/* The first that is `word`, in any case; -1 if none is. */
+int find_field(const fields *list, const char *word);
+
+/* Whether `word` is one of those in `list`, which has a space before and after each. Case is ignored. */
+bool is_listed(const char *word, const char *list);
+
 /* Reads all of `text`: C's and Fortran's spellings, with a decimal point or comma. */
 bool parse_number(const char *text, double *value);
 

@@ -1,7 +1,8 @@
 #include "io/formats.h"
 
 #include "console.h"
-#include <errno.h>
+#include "io/fields.h"
+#include "io/numpy/array.h"
 #include <string.h>
 #include <strings.h>
 
@@ -9,15 +10,7 @@
 #define HAVE_HDF5 0
 #endif
 
-enum { NPY_FIRST_BYTE = 0x93, HDF5_FIRST_BYTE = 0x89 };
-
-typedef bool reader(FILE *file, const read_request *request, rows *particles);
-
-static bool check_hdf5(const char *path) {
-  return HAVE_HDF5 || FAIL("%s: this farsum was built without HDF5; install that library (libhdf5-dev) and "
-                           "configure again",
-                           path);
-}
+static bool check_hdf5(const char *path) { return HAVE_HDF5 || FAIL_WITHOUT(path, "HDF5", "libhdf5-dev"); }
 
 #if !HAVE_HDF5
 bool read_hdf5(FILE *file, const read_request *request, rows *particles) {
@@ -36,49 +29,78 @@ const char *path_extension(const char *path) {
   return dot && !strchr(dot, '/') ? dot + 1 : "";
 }
 
-static reader *reader_named(const char *name) {
-  static const struct {
-    const char *name;
-    reader *read;
-  } readers[] = {{"npy", read_npy}, {"pqr", read_pqr}, {"text", read_table}, {"hdf5", read_hdf5},
-                 {"h5", read_hdf5}, {"xyz", read_xyz}, {"extxyz", read_xyz}};
-  for (int i = 0; i < LENGTH(readers); i++)
-    if (strcasecmp(name, readers[i].name) == 0) return readers[i].read;
-  return NULL;
+static bool looks_like_npy(const stream_head *head) { return head->byte[0] == NPY_MAGIC[0]; }
+static bool looks_like_zip(const stream_head *head) { return memcmp(head->byte, "PK\3\4", 4) == 0; }
+static bool looks_like_hdf5(const stream_head *head) { return memcmp(head->byte, "\x89HDF", 4) == 0; }
+
+typedef struct {
+  const char *name, *extensions;
+  bool (*looks_like)(const stream_head *head); /* or null */
+  reader *read;
+  bool has_columns;
+} format;
+
+/* Tipsy starts with a time, which may look like anything. */
+static const format formats[] = {{"text", " ", NULL, read_table, true},
+                                 {"tipsy", " ", looks_like_tipsy, read_tipsy, false},
+                                 {"gadget", " ", looks_like_gadget, read_gadget, false},
+                                 {"npy", " npy ", looks_like_npy, read_npy, true},
+                                 {"npz", " npz ", looks_like_zip, read_npz, true},
+                                 {"pqr", " pqr ", NULL, read_pqr, false},
+                                 {"xyz", " xyz extxyz ", NULL, read_xyz, true},
+                                 {"lammps", " lammpstrj ", looks_like_lammps, read_lammps, true},
+                                 {"hdf5", " hdf5 h5 ", looks_like_hdf5, read_hdf5, false}};
+
+/* Null if --format names none. */
+static const format *find_format(const read_request *request) {
+  const format *const end = formats + LENGTH(formats);
+  const char *chosen = request->format;
+  for (const format *each = formats; each < end; each++)
+    if (chosen ? strcasecmp(chosen, each->name) == 0 || is_listed(chosen, each->extensions)
+               : each->looks_like && each->looks_like(&request->head))
+      return each;
+  char name[PATH_MAX];
+  int packing = is_listed(path_extension(request->path), " gz ") ? strlen(".gz") : 0;
+  snprintf(name, sizeof name, "%.*s", (int)strlen(request->path) - packing, request->path);
+  for (const format *each = formats; !chosen && each < end; each++)
+    if (is_listed(path_extension(name), each->extensions)) return each;
+  return chosen ? NULL : formats;
 }
 
-static int peek(FILE *file) { return ungetc(getc(file), file); }
+/* Many programs write zeros for charges that they do not know. */
+static bool check_charged(const read_request *request, const rows *particles) {
+  if (request->needed <= CHARGE || particles->is_bare || !particles->count) return true;
+  for (int64_t i = 0; i < particles->count; i++)
+    if (particles->row[i][CHARGE] != 0) return true;
+  return FAIL(
+      "%s: every charge or mass is zero, as when they were never set; assign them first, or with --charges "
+      "if the file has species",
+      request->path);
+}
 
 static bool read_any_particles(FILE *file, const read_request *request, rows *particles) {
-  int first = peek(file);
-  reader *read = reader_named(request->format ? request->format : path_extension(request->path));
-  if (!read && request->format)
-    return FAIL("--format takes npy, text, pqr, xyz or hdf5, not '%s'", request->format);
-  if (!read) read = first == NPY_FIRST_BYTE ? read_npy : first == HDF5_FIRST_BYTE ? read_hdf5 : read_table;
-  return read(file, request, particles) &&
+  const format *found = find_format(request);
+  if (!found)
+    return FAIL("--format takes npy, npz, text, pqr, xyz, lammps, hdf5, gadget or tipsy, not '%s'",
+                request->format);
+  if (!found->has_columns && (request->columns || request->charges))
+    return FAIL("%s: %s does not apply to the format %s", request->path,
+                request->columns ? request->columns_option : "--charges", found->name);
+  return found->read(file, request, particles) && check_charged(request, particles) &&
          (particles->frames.count || rows_add_frame(particles, &(frame){.count = particles->count}));
 }
 
 static bool read_any_pairs(FILE *file, const read_request *request, rows *pairs) {
-  return (peek(file) == NPY_FIRST_BYTE ? read_npy_pairs : read_text_pairs)(file, request, pairs);
-}
-
-static bool read_stream(reader *read, FILE *file, const read_request *request, rows *content) {
-  if (peek(file) == EOF)
-    return FAIL("%s: %s", request->path, ferror(file) ? strerror(errno) : "the file is empty");
-  return read(file, request, content);
+  return (looks_like_npy(&request->head) ? read_npy_pairs : read_text_pairs)(file, request, pairs);
 }
 
 static bool read_path(reader *read, const read_request *request, rows *content) {
   progress_stage("reading %.40s", request->path);
-  if (strcmp(request->path, "-") == 0) {
-    read_request piped = *request;
-    piped.path = "standard input";
-    return read_stream(read, stdin, &piped, content);
-  }
-  FILE *file = fopen(request->path, "rb");
-  if (!file) return FAIL("%s: %s", request->path, strerror(errno));
-  bool ok = read_stream(read, file, request, content);
+  read_request opened = *request;
+  opened.path = input_name(request->path);
+  FILE *file = stream_open(request->path, &opened.head);
+  if (!file) return false;
+  bool ok = read(file, &opened, content);
   fclose(file);
   return ok;
 }

@@ -2,19 +2,22 @@
 #ifndef CLI_IO_LAYOUT_H
 #define CLI_IO_LAYOUT_H
 
-#include "io/columns.h"
+#include "io/collector.h"
 
 /* What stands above the first row. A line's number is 0 if there is none. */
 typedef struct {
   text_line header; /* the last line that names x, y and z; a comment only if no other does */
+  text_line units;  /* the line just under it */
   text_line last;   /* the last line that is not a comment */
+  text_line remark; /* the last comment; one that reads like a header is preferred */
+  long long legend; /* a line such as "column 1: mass" */
 } preamble;
 
 typedef struct {
   const char *separators;
-  columns columns;
   int count, filled; /* of the first row's fields */
   long long first_line;
+  bool has_index; /* the first line is an empty field and 0, 1, 2, ..., so no row */
 } table_layout;
 
 bool is_comment(const text_line *line);
@@ -27,7 +30,14 @@ const char *split_best(const text_line *line, fields *row);
 /* True if the line is a title, header or comment, which `above` then remembers; false at the first row. */
 bool preamble_takes(preamble *above, const text_line *line);
 
-bool find_layout(const preamble *above, const text_line *first, const read_request *request,
-                 table_layout *layout);
+/* Also chooses the collector's columns. Says why it fails. */
+bool find_layout(const preamble *above, const text_line *first, collector *all, table_layout *layout);
+
+/* Whether the line is the header once more. Says why it fails, if it names the columns in another way. */
+bool check_later_header(const preamble *above, const text_line *line, const table_layout *layout,
+                        bool *repeats);
+
+/* Whether a row is 0, 1, 2, ...: what pandas writes above columns that have no names. */
+bool counts_from_zero(const fields *row, int first);
 
 #endif

@@ -1,7 +1,7 @@
 #include "io/lines.h"
 
 #include "console.h"
-#include <errno.h>
+#include "io/stream.h"
 #include <iconv.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -13,9 +13,15 @@ typedef struct {
   text_line line;
   size_t length;
   char previous;
-  bool (*visit)(const text_line *line, void *state);
+  line_visitor *visit;
   void *state;
 } splitter;
+
+line_place place_of(const text_line *line) {
+  line_place place;
+  snprintf(place.text, sizeof place.text, "%s:%lld", line->path, line->number);
+  return place;
+}
 
 void line_message(const text_line *line, const char *format, ...) {
   char text[512];
@@ -23,7 +29,7 @@ void line_message(const text_line *line, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  console_message("%s:%lld: %s", line->path, line->number, text);
+  console_message("%s: %s", place_of(line).text, text);
 }
 
 /* What word processors, web pages and DOS leave among numbers. */
@@ -94,8 +100,7 @@ static bool convert_and_split(splitter *lines, FILE *file, const char *encoding,
   return ok;
 }
 
-bool for_each_line(FILE *file, const char *path, bool (*visit)(const text_line *line, void *state),
-                   void *state) {
+bool for_each_line(FILE *file, const char *path, line_visitor *visit, void *state) {
   splitter lines = {.line = {.path = path, .number = 1}, .visit = visit, .state = state};
   char chunk[CHUNK_SIZE];
   size_t size = fread(chunk, 1, sizeof chunk, file);
@@ -106,6 +111,6 @@ bool for_each_line(FILE *file, const char *path, bool (*visit)(const text_line *
     for (; size > 0; size = fread(chunk, 1, sizeof chunk, file))
       if (!split(&lines, chunk, size)) return false;
   }
-  if (ferror(file)) return FAIL_AT(&lines.line, "%s", strerror(errno));
+  if (ferror(file)) return FAIL_AT(&lines.line, "%s", stream_failure());
   return lines.length == 0 || end_line(&lines);
 }

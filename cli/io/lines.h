@@ -3,6 +3,7 @@
 #ifndef CLI_IO_LINES_H
 #define CLI_IO_LINES_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -18,8 +19,15 @@ typedef struct {
 #define FAIL_AT(line, ...) (line_message(line, __VA_ARGS__), false)
 __attribute__((format(printf, 2, 3))) void line_message(const text_line *line, const char *format, ...);
 
+/* "FILE:LINE", to start a message. */
+typedef struct {
+  char text[PATH_MAX + 32];
+} line_place;
+line_place place_of(const text_line *line);
+
+typedef bool line_visitor(const text_line *line, void *state);
+
 /* Calls `visit` on each line until it returns false. */
-bool for_each_line(FILE *file, const char *path, bool (*visit)(const text_line *line, void *state),
-                   void *state);
+bool for_each_line(FILE *file, const char *path, line_visitor *visit, void *state);
 
 #endif

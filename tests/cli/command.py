@@ -79,6 +79,16 @@ def softened_sums(bodies, lengths, points=None, point_lengths=None, kernel="spli
     )
 
 
+def has_library(name):
+    """Whether the command was built with it."""
+    return os.environ.get(f"FARSUM_HAS_{name}", "yes") == "yes"
+
+
+def each_sum(frames):
+    """In open space, frame after frame."""
+    return np.vstack([pair_terms(frame, frame).sum(axis=1) for frame in frames])
+
+
 def listed(numbers, separator=","):
     return separator.join(map(repr, np.ravel(numbers).tolist()))
 
@@ -118,6 +128,11 @@ class CommandTest(unittest.TestCase):
     def assert_reads(self, name, content, *options, bodies=BODIES):
         done = self.farsum("eval", self.write(name, content), "-o", "-", "--tol", "1e-12", *options)
         self.assert_sums(parse_csv(done.stdout), bodies)
+
+    def assert_frames(self, name, content, frames, *options):
+        result = self.sums(self.write(name, content), *options)
+        self.assert_close(result[:, :4], each_sum(frames))
+        self.assertEqual(result[:, 4].tolist(), [k for k, frame in enumerate(frames) for _ in frame])
 
     def assert_fails(self, message, *arguments, status=1, **options):
         done = self.farsum(*arguments, status=status, **options)

@@ -4,14 +4,14 @@ import sys
 import unittest
 
 import numpy as np
-from command import BODIES, CommandTest, parse_csv, softened_sums
+from command import BODIES, CommandTest, has_library, parse_csv, softened_sums
 
 try:
     import h5py
 except ImportError:
     h5py = None
 
-BUILT = os.environ.get("FARSUM_HAS_HDF5", "yes") == "yes"
+BUILT = has_library("HDF5")
 EVAL = ("eval", "--tol", "1e-12")
 COUNTS = {0: 30, 1: 50, 5: 2, 6: 8}
 
@@ -123,8 +123,8 @@ class Snapshots(CommandTest):
             file["PartType4/Coordinates"] = np.zeros(0)
         self.assertNotIn("farsum:", self.assert_snapshot("snap.hdf5"))
 
-    def test_a_box_is_said_to_be_open(self):
-        self.assertIn("open boundaries", self.assert_snapshot(self.save(BoxSize=[1.0, 1, 1]), "--quiet"))
+    def test_a_box_alone_is_ambiguous(self):
+        self.assert_one_line("BoxSize.*--periodic xyz.*--periodic none", self.save(BoxSize=[1.0, 1, 1]))
 
     def test_a_box_is_periodic_on_request(self):
         self.assertNotIn("farsum:", self.assert_snapshot(self.save(BoxSize=1.0), "--periodic=none"))
@@ -238,7 +238,9 @@ class Snapshots(CommandTest):
         self.farsum(*run, "out.h5", "--targets", "points.h5")
         with self.open("out.h5") as file:
             group = file["PartType6"]
-            self.assertEqual(set(group), {"Acceleration", "Coordinates", "ParticleIDs", "Potential"})
+            self.assertEqual(
+                set(group), {"Acceleration", "Coordinates", "ParticleIDs", "Potential", "Softenings"}
+            )
             result = np.column_stack([-group["Potential"][:], group["Acceleration"]])
         self.assert_close(result, softened_sums(PARTICLES, lengths, points, 0.3))
 

@@ -38,11 +38,43 @@ class Softening(CommandTest):
             self.assertLess(float(last["gradient_error"]), 1e-4)
             self.assertIn("softening_seconds", last)
 
+    def save_table(self, header, *more):
+        np.savetxt(self.folder / "in.txt", np.column_stack([CLOUD, *more]), header=header)
+        return "in.txt"
+
+    def test_a_column_of_lengths(self):
+        lengths = np.linspace(0, 0.2, len(CLOUD))
+        for header, options in [
+            ("x y z m eps", []),
+            ("x y z q softening_length", []),
+            ("x y z mass softening", ["--columns=1,2,3,4"]),
+            ("", ["--columns=x,y,z,m,eps"]),
+        ]:
+            self.assert_close(
+                self.sums(self.save_table(header, lengths), *options), softened_sums(CLOUD, lengths)
+            )
+        name = self.save_table("x y z m eps", lengths)
+        self.assert_close(self.sums(name, "--softening=0.1"), softened_sums(CLOUD, 0.1))
+        self.assert_close(
+            self.sums(name, "--softening-kernel=plummer"), softened_sums(CLOUD, lengths, kernel="plummer")
+        )
+        self.assert_fails(
+            "no valid length for particle 1", "eval", self.save_table("x y z m eps", -lengths), "-o-"
+        )
+
+    def test_a_chemists_epsilon_is_no_length(self):
+        ones = np.ones(len(CLOUD))
+        self.assert_close(
+            self.sums(self.save_table("x y z q sigma epsilon", ones, ones)), softened_sums(CLOUD, 0)
+        )
+        self.assert_fails("'eps' may be a softening", "eval", self.save_table("x y z q eps", ones), "-o-")
+
     def test_refusals(self):
         run = ("eval", "cloud.npy", "-o", "-")
         for bad in "-1", "nan", "inf", "1kpc", "", "1,,2", "1,":
             self.assert_fails("lengths of 0 or more", *run, f"--softening={bad}", status=2)
-        self.assert_fails("needs --softening", *run, "--softening-kernel", "plummer", status=2)
+        self.assert_fails("needs --softening", *run, "--softening-kernel", "plummer")
+        self.assert_fails("needs --softening", "sweep", "--softening-kernel", "plummer", status=2)
         self.assert_fails("cloud.npy has no particle types", *run, "--softening", "0.1,0.2")
 
 

@@ -1,9 +1,8 @@
-import os
 import shlex
 import unittest
 
 import numpy as np
-from command import BODIES, CommandTest, ewald_sums, listed, pair_terms, parse_csv
+from command import BODIES, CommandTest, ewald_sums, has_library, listed, pair_terms, parse_csv
 
 CELL = np.array([[3.0, 0.25, 0], [0.5, 2.5, -0.25], [0.25, -0.5, 3.25]])
 LATTICE = f'Lattice="{listed(CELL, " ")}"'
@@ -78,11 +77,40 @@ class Reading(CommandTest):
         self.assert_close(self.sums(chain, "--cell=2,5,5"), FIELDS[3])
 
     def test_columns_option(self):
-        self.assert_refuses("in.xyz", frame("water"), ":2: plain XYZ has no charges.* species,x,y,z,q")
+        self.assert_refuses("in.xyz", frame("water"), ":2: plain XYZ has no charges.*--charges.*--columns")
         self.assert_reads("in.xyz", frame(""), "--columns=species,x,y,z,q")
-        both = frame(f"{PROPERTIES}:initial_charges:R:1", line="Na {0} {1} {2} 0 {3}")
-        self.assert_refuses("in.xyz", both, "charges in columns 5 and 6.* --columns 2,3,4,5")
+        both = frame(f"{PROPERTIES}:initial_charges:R:1", line="Na {0} {1} {2} 7 {3}")
+        self.assert_refuses("in.xyz", both, "charges in columns 5 and 6 differ.* --columns")
         self.assert_reads("in.xyz", both, "--columns=2,3,4,6")
+        self.assert_reads("in.xyz", both, "--columns=x,y,z,initial_charges")
+
+    def test_two_columns_of_charges_that_do_not_disagree(self):
+        for charges in "{3} {3}", "0 {3}", "{3} 0":
+            line = "Na {0} {1} {2} " + charges
+            self.assert_reads("in.xyz", frame(f"{PROPERTIES}:initial_charges:R:1", line=line))
+        self.assert_refuses("in.xyz", frame(line="Na {0} {1} {2} 0"), "every charge or mass is zero")
+
+    def test_charges_by_species(self):
+        atoms = "".join(
+            f"{name} {x} {y} {z}\n" for name, (x, y, z, _) in zip(["C", "Cl", "Ca"], BODIES, strict=True)
+        )
+        self.assert_reads("in.xyz", f"3\n\n{atoms}", "--charges", "Cl=-1, Ca=+2,C=0.5,H=1")
+        self.assert_reads("in.xyz", frame(), "--charges=Na=2", bodies=BODIES * [1, 1, 1, 0] + [0, 0, 0, 2])
+        self.assert_refuses("in.xyz", f"3\n\n{atoms}", "no charge for 'Ca'", "--charges=C=1,Cl=1")
+        for bad in "O", "O=", "=1", "O=1,", "O=1e", "O=-0,8", "O=nan", "O=1,O=2":
+            self.assert_fails("--charges", "eval", "in.xyz", "-o-", f"--charges={bad}", status=2)
+
+    def test_a_cell_in_free_text(self):
+        plain = "--columns=species,x,y,z,q"
+        for comment in (
+            "# CELL(abcABC): 22.6 22.6 22.6 90 90 90 Step: 0",
+            "12.0 12.0 12.0",
+            'cell="9 0 0 0 9 0"',
+        ):
+            self.assert_refuses("in.xyz", frame(comment), "looks like a cell.*--cell", plain)
+            self.assert_reads("in.xyz", frame(comment), plain, "--periodic=none")
+        for comment in "i = 0, time = 0.5, E = -17.2", "-76.02", "cut from a box of ice, 3 atoms":
+            self.assert_reads("in.xyz", frame(comment), plain)
 
     def test_targets_need_no_charges(self):
         points = BODIES + 1
@@ -179,7 +207,7 @@ class Frames(CommandTest):
         self.assertIn("first of the 4 frames", done.stderr.decode())
         self.assertTrue(done.stdout.splitlines()[1].startswith(b"3,"))
 
-    @unittest.skipUnless(os.environ.get("FARSUM_HAS_HDF5") == "yes", "needs HDF5")
+    @unittest.skipUnless(has_library("HDF5"), "needs HDF5")
     def test_a_snapshot_holds_only_one(self):
         self.assert_fails("4 frames; choose one with --frame", "eval", "in.xyz", "-o", "out.hdf5")
 

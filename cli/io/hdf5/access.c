@@ -1,13 +1,21 @@
 #include "io/hdf5/access.h"
 
 #include "console.h"
-#include "io/output.h"
-#include <errno.h>
+#include "io/fields.h"
+#include "io/pieces.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TEXT_SIZE = 256 };
+const char *const hdf5_header_names[HEADER_ENTRIES] = {"Time",   "Redshift",    "BoxSize",
+                                                       "Omega0", "OmegaLambda", "HubbleParam"};
+
+hdf5_text hdf5_dataset(int type, const char *name) {
+  hdf5_text path;
+  snprintf(path.text, sizeof path.text, "PartType%d/%s", type, name);
+  return path;
+}
 
 void hdf5_close(const hid_t *id) {
   if (*id >= 0) H5Idec_ref(*id);
@@ -27,16 +35,8 @@ const char *hdf5_cause(void) {
   return text;
 }
 
-static bool is_no_output(const char *path, const read_request *request) {
-  return output_spares(request->output, path) && output_spares(request->plot, path);
-}
-
 hid_t hdf5_open(const char *path, const read_request *request) {
-  if (!is_no_output(path, request)) return H5I_INVALID_HID;
-  if (access(path, R_OK) != 0) {
-    console_message("%s: %s; it is a piece of the snapshot %s", path, strerror(errno), request->path);
-    return H5I_INVALID_HID;
-  }
+  if (!piece_is_readable(path, request)) return H5I_INVALID_HID;
   hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
   if (file < 0) console_message("%s: not a readable HDF5 file (%s)", path, hdf5_cause());
   return file;
@@ -44,16 +44,60 @@ hid_t hdf5_open(const char *path, const read_request *request) {
 
 bool hdf5_has(const hdf5_file *file, const char *name) { return H5Lexists(file->id, name, H5P_DEFAULT) > 0; }
 
-bool hdf5_read_header(const hdf5_file *file, const char *name, header_values *values) {
-  *values = (header_values){0};
-  if (!hdf5_has(file, "Header") || !H5Aexists_by_name(file->id, "Header", name, H5P_DEFAULT)) return true;
-  SCOPED_ID attribute = H5Aopen_by_name(file->id, "Header", name, H5P_DEFAULT, H5P_DEFAULT);
+hdf5_text hdf5_find(const hdf5_file *file, int type, const char *names) {
+  fields each;
+  split_fields(names, " ", &each);
+  for (int i = 0; i < each.count; i++)
+    if (hdf5_has(file, hdf5_dataset(type, each.field[i]).text)) return hdf5_dataset(type, each.field[i]);
+  return (hdf5_text){""};
+}
+
+bool hdf5_has_attribute(const hdf5_file *file, const char *object, const char *name) {
+  return H5Aexists_by_name(file->id, object, name, H5P_DEFAULT) > 0;
+}
+
+static hssize_t count_values(hid_t attribute) {
   SCOPED_ID space = H5Aget_space(attribute);
-  hssize_t count = H5Sget_simple_extent_npoints(space);
-  if (count < 0 || count > MOST_TYPES || H5Aread(attribute, H5T_NATIVE_DOUBLE, values->value) < 0)
-    return FAIL("%s: the header's %s is not a list of at most %d numbers", file->path, name, MOST_TYPES);
-  values->count = (int)count;
-  return true;
+  return H5Sget_simple_extent_npoints(space);
+}
+
+hdf5_text hdf5_read_text(const hdf5_file *file, const char *object, const char *name) {
+  hdf5_text result = {""};
+  SCOPED_ID attribute = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT);
+  SCOPED_ID stored = H5Aget_type(attribute);
+  if (H5Tget_class(stored) != H5T_STRING || count_values(attribute) != 1) return result;
+  SCOPED_ID type = H5Tcopy(stored);
+  if (H5Tis_variable_str(type) > 0) {
+    char *text = NULL;
+    if (H5Aread(attribute, type, &text) >= 0 && text) snprintf(result.text, sizeof result.text, "%s", text);
+    H5free_memory(text);
+  } else if (H5Tset_size(type, sizeof result.text) >= 0 && H5Tset_strpad(type, H5T_STR_NULLTERM) >= 0) {
+    H5Aread(attribute, type, result.text);
+  }
+  return result;
+}
+
+header_values hdf5_read_numbers(const hdf5_file *file, const char *object, const char *name) {
+  header_values values = {0};
+  if (!hdf5_has_attribute(file, object, name)) return values;
+  SCOPED_ID attribute = H5Aopen_by_name(file->id, object, name, H5P_DEFAULT, H5P_DEFAULT);
+  hssize_t count = count_values(attribute);
+  if (count >= 0 && count <= MOST_TYPES && H5Aread(attribute, H5T_NATIVE_DOUBLE, values.value) >= 0)
+    values.count = (int)count;
+  else
+    values.count = parse_number(hdf5_read_text(file, object, name).text, values.value) ? 1 : -1;
+  return values;
+}
+
+double hdf5_read_number(const hdf5_file *file, const char *object, const char *name) {
+  header_values values = hdf5_read_numbers(file, object, name);
+  return values.count > 0 ? values.value[0] : NAN;
+}
+
+bool hdf5_read_header(const hdf5_file *file, const char *name, header_values *values) {
+  *values = hdf5_read_numbers(file, "Header", name);
+  return values->count >= 0 ||
+         FAIL("%s: the header's %s is not a list of at most %d numbers", file->path, name, MOST_TYPES);
 }
 
 static bool cannot_read(const hdf5_file *file, const char *name) {
@@ -77,6 +121,9 @@ bool hdf5_describe(const hdf5_file *file, const char *name, int width, int64_t *
   if (rank < 0 || rank > 2 || shape[1] != (hsize_t)width)
     return FAIL("%s: %s does not have the shape N x %d", file->path, name, width);
   if (shape[0] > FARSUM_MAX_COUNT) return FAIL("%s: more than %d particles", file->path, FARSUM_MAX_COUNT);
+  SCOPED_ID properties = H5Dget_create_plist(dataset);
+  if (width == 3 && H5Pget_layout(properties) != H5D_VIRTUAL && H5Dget_storage_size(dataset) == 0)
+    return FAIL("%s: %s was created but never written", file->path, name);
   *height = (int64_t)shape[0];
   return true;
 }

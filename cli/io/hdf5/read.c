@@ -1,15 +1,14 @@
 /* GADGET and SWIFT snapshots. A first pass over the pieces counts each type, and a second reads them. */
 #include "console.h"
 #include "io/columns.h"
-#include "io/hdf5/access.h"
-#include <limits.h>
+#include "io/hdf5/run.h"
+#include "io/pieces.h"
+#include "io/units.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
-enum { NAME_SIZE = 64 };
+enum { LENGTHS, MASSES, SPEEDS, KINDS };
 
 typedef struct {
   const read_request *request;
@@ -17,26 +16,31 @@ typedef struct {
   header_values files, totals; /* of the file that was named */
   const char *number;          /* where a piece's number stands in the path; null for a single file */
   int64_t rows_read[MOST_TYPES];
+  bool lacks_lengths[MOST_TYPES];
   bool tracers[MOST_TYPES]; /* AREPO's Monte Carlo tracers, which have neither place nor weight */
+  struct {
+    double cgs;
+    hdf5_text name;
+  } unit[KINDS]; /* of the datasets so far; 0 and empty if they state none */
 } reading;
 
-typedef struct {
-  char text[NAME_SIZE];
-} dataset_name;
-
-static dataset_name name_of(int type, const char *dataset) {
-  dataset_name name;
-  snprintf(name.text, sizeof name.text, "PartType%d/%s", type, dataset);
-  return name;
-}
-
-/* The 3 of snap.3.hdf5 or snap.3; null if there is none. */
-static const char *piece_number(const char *path) {
-  const char *end = path + strlen(path), *extension = path_extension(path);
-  if (extension[strspn(extension, DIGITS)]) end = extension - 1;
-  const char *start = end;
-  while (start > path && strchr(DIGITS, start[-1])) start--;
-  return start < end && start > path && start[-1] == '.' ? start : NULL;
+/* SWIFT can write a share of the particles, or leave a type out. */
+static bool check_whole(const hdf5_file *file, reading *self) {
+  header_values shares = hdf5_read_numbers(file, "Header", "SubSampleFractions");
+  header_values simulated = hdf5_read_numbers(file, "Header", "TotalNumberOfParticles");
+  for (int type = 0; self->request->needed > CHARGE && type < MOST_TYPES; type++) {
+    if (type < shares.count && shares.value[type] < 1)
+      return FAIL(
+          "%s is subsampled: SubSampleFractions says that it has %g of the particles of type %d, so mass "
+          "is missing; it can serve only as --targets",
+          file->path, shares.value[type], type);
+    if (type < simulated.count && simulated.value[type] > 0 && !self->particles->labels.type[type].count)
+      return FAIL(
+          "%s lacks the particles of type %d that TotalNumberOfParticles lists, so mass is missing; it "
+          "can serve only as --targets",
+          file->path, type);
+  }
+  return true;
 }
 
 static bool read_header(const hdf5_file *file, reading *self) {
@@ -44,20 +48,17 @@ static bool read_header(const hdf5_file *file, reading *self) {
   header_values is_virtual;
   if (!hdf5_read_header(file, "NumFilesPerSnapshot", &self->files) ||
       !hdf5_read_header(file, "NumPart_Total", &self->totals) ||
-      !hdf5_read_header(file, "Virtual", &is_virtual) || !hdf5_read_header(file, "Time", &labels->time) ||
-      !hdf5_read_header(file, "Redshift", &labels->redshift) ||
-      !hdf5_read_header(file, "BoxSize", &labels->box_size))
+      !hdf5_read_header(file, "Virtual", &is_virtual))
     return false;
+  for (int entry = 0; entry < HEADER_ENTRIES; entry++)
+    if (!hdf5_read_header(file, hdf5_header_names[entry], &labels->header[entry])) return false;
   labels->types = self->totals.count;
-  const char *number = piece_number(file->path);
-  double files = self->files.value[0];
-  if (number && files > 1 && (double)strtoll(number, NULL, 10) < files && !is_virtual.value[0])
-    self->number = number;
+  if (!is_virtual.value[0]) self->number = piece_number(file->path, self->files.value[0]);
   return true;
 }
 
 static bool count_in_piece(const hdf5_file *file, int type, int64_t *count) {
-  dataset_name name = name_of(type, "Coordinates");
+  hdf5_text name = hdf5_dataset(type, "Coordinates");
   bool is_signed;
   *count = 0;
   return !hdf5_has(file, name.text) || hdf5_describe(file, name.text, 3, count, &is_signed);
@@ -66,10 +67,10 @@ static bool count_in_piece(const hdf5_file *file, int type, int64_t *count) {
 static bool survey_type(const hdf5_file *file, int type, const header_values *listed, reading *self) {
   int64_t count;
   if (!count_in_piece(file, type, &count)) return false;
-  self->tracers[type] |= !count && hdf5_has(file, name_of(type, "TracerID").text);
+  self->tracers[type] |= !count && hdf5_has(file, hdf5_dataset(type, "TracerID").text);
   if (type < listed->count && (double)count != listed->value[type] && !self->tracers[type])
     return FAIL("%s: the header lists %.0f particles of type %d, but %s has %lld", file->path,
-                listed->value[type], type, name_of(type, "Coordinates").text, (long long)count);
+                listed->value[type], type, hdf5_dataset(type, "Coordinates").text, (long long)count);
   snapshot *labels = &self->particles->labels;
   labels->type[type].count += count;
   if (count && type >= labels->types) labels->types = type + 1;
@@ -81,8 +82,8 @@ static bool survey_piece(const hdf5_file *file, reading *self) {
   if (!hdf5_read_header(file, "NumPart_ThisFile", &listed) || !hdf5_read_header(file, "Time", &time) ||
       !hdf5_read_header(file, "NumFilesPerSnapshot", &files))
     return false;
-  if (self->number &&
-      (time.value[0] != self->particles->labels.time.value[0] || files.value[0] != self->files.value[0]))
+  if (self->number && (time.value[0] != self->particles->labels.header[SNAPSHOT_TIME].value[0] ||
+                       files.value[0] != self->files.value[0]))
     return FAIL("%s and %s are of different snapshots: their Time or NumFilesPerSnapshot differs", file->path,
                 self->request->path);
   for (int type = 0; type < MOST_TYPES; type++)
@@ -120,8 +121,8 @@ static bool make_room(const reading *self) {
   }
   if (!rows_resize(self->particles, count)) return false;
   memset(self->particles->row, 0, (size_t)count * sizeof *self->particles->row);
-  labels->id = calloc((size_t)count + 1, sizeof *labels->id);
-  return labels->id || FAIL("out of memory");
+  return rows_carry(self->particles, false, false, true) &&
+         rows_add_frame(self->particles, &(frame){.count = count});
 }
 
 static bool check_height(const hdf5_file *file, const char *name, int width, int64_t count, bool *is_signed) {
@@ -131,13 +132,44 @@ static bool check_height(const hdf5_file *file, const char *name, int width, int
                                   (long long)height, (long long)count));
 }
 
-/* Fills `width` columns of `part`, from `column` on. */
-static bool read_columns(const hdf5_file *file, const char *name, int column, int width, const rows *part) {
+static bool note_unit(const hdf5_file *file, const char *dataset, int kind, reading *self) {
+  static const char *const factors[] = {"to_cgs", "CGSConversionFactor", "CGS conversion factor",
+                                        "Conversion factor to CGS (not including cosmological corrections)"};
+  static const char *const names[] = {"units", "unit", "Units", "Unit"};
+  bool differs = false;
+  for (int i = 0; i < LENGTH(factors); i++) {
+    double cgs = hdf5_read_number(file, dataset, factors[i]);
+    if (!(cgs > 0)) continue;
+    differs |= units_differ(cgs, self->unit[kind].cgs);
+    self->unit[kind].cgs = cgs;
+  }
+  for (int i = 0; i < LENGTH(names); i++) {
+    hdf5_text name = hdf5_read_text(file, dataset, names[i]), *earlier = &self->unit[kind].name;
+    if (!*name.text) continue;
+    differs |= *earlier->text && strcmp(name.text, earlier->text) != 0;
+    *earlier = name;
+    if (kind == LENGTHS && !note_length_unit(length_unit_in(name.text), dataset, file->path, self->particles))
+      return false;
+  }
+  if (differs && kind != SPEEDS)
+    return FAIL("%s: %s has another unit than the %s before it; convert them to one", file->path, dataset,
+                kind == MASSES ? "masses" : "lengths");
+  return kind != LENGTHS || note_length_unit(self->unit[kind].cgs, dataset, file->path, self->particles);
+}
+
+static bool read_reals(const hdf5_file *file, const char *name, int kind, int width, int64_t count,
+                       double *values, reading *self) {
   bool is_signed;
-  if (!check_height(file, name, width, part->count, &is_signed)) return false;
+  return check_height(file, name, width, count, &is_signed) && note_unit(file, name, kind, self) &&
+         hdf5_read(file, name, H5T_NATIVE_DOUBLE, values);
+}
+
+/* Fills the positions of `part`, or its masses. */
+static bool read_columns(const hdf5_file *file, const char *name, int kind, const rows *part, reading *self) {
+  int column = kind == MASSES ? CHARGE : 0, width = kind == MASSES ? 1 : 3;
   double *values = calloc((size_t)part->count * (size_t)width, sizeof *values);
   if (!values) return FAIL("out of memory");
-  bool ok = hdf5_read(file, name, H5T_NATIVE_DOUBLE, values);
+  bool ok = read_reals(file, name, kind, width, part->count, values, self);
   for (int64_t i = 0; ok && i < part->count; i++)
     for (int k = 0; ok && k < width; k++) {
       double value = part->row[i][column + k] = values[i * width + k];
@@ -148,12 +180,9 @@ static bool read_columns(const hdf5_file *file, const char *name, int column, in
   return ok;
 }
 
-static bool read_masses(const hdf5_file *file, int type, const rows *part) {
-  static const char *const datasets[] = {"DynamicalMasses", "Masses", "Mass"};
-  for (int i = 0; i < LENGTH(datasets); i++) {
-    dataset_name name = name_of(type, datasets[i]);
-    if (hdf5_has(file, name.text)) return read_columns(file, name.text, CHARGE, 1, part);
-  }
+static bool read_masses(const hdf5_file *file, int type, const rows *part, reading *self) {
+  hdf5_text name = hdf5_find(file, type, MASS_DATASETS);
+  if (*name.text) return read_columns(file, name.text, MASSES, part, self);
   header_values table;
   if (!hdf5_read_header(file, "MassTable", &table)) return false;
   double mass = table.value[type];
@@ -163,16 +192,49 @@ static bool read_masses(const hdf5_file *file, int type, const rows *part) {
   return true;
 }
 
+static bool read_lengths(const hdf5_file *file, int type, int64_t first, int64_t count, reading *self) {
+  hdf5_text name = hdf5_find(file, type, SOFTENING_DATASETS);
+  double common = 0;
+  self->lacks_lengths[type] = !*name.text && !run_softening(file, type, &common);
+  if (self->lacks_lengths[type]) return true;
+  if (!rows_carry(self->particles, true, false, false)) return false;
+  double *length = self->particles->length + first;
+  if (*name.text && !read_reals(file, name.text, LENGTHS, 1, count, length, self)) return false;
+  for (int64_t i = 0; i < count; i++)
+    length[i] = !*name.text                         ? common
+                : strstr(name.text, "KernelRadius") ? length[i] / SPLINE_SUPPORT
+                                                    : length[i];
+  return true;
+}
+
+/* Of the types that have none while others do. */
+static void mark_missing_lengths(const reading *self) {
+  const rows *all = self->particles;
+  for (int type = 0; all->length && type < all->labels.types; type++)
+    for (int64_t i = 0; self->lacks_lengths[type] && i < all->labels.type[type].count; i++)
+      all->length[all->labels.type[type].first + i] = NAN;
+}
+
+static bool read_velocities(const hdf5_file *file, int type, int64_t first, int64_t count, reading *self) {
+  hdf5_text name = hdf5_find(file, type, VELOCITY_DATASETS);
+  particle_type *labels = &self->particles->labels.type[type];
+  labels->has_velocities = *name.text && (labels->has_velocities || first == labels->first);
+  return !labels->has_velocities ||
+         (rows_carry(self->particles, false, true, false) &&
+          read_reals(file, name.text, SPEEDS, 3, count, self->particles->velocity[first], self));
+}
+
 /* The first piece with particles of the type decides what its IDs are. */
-static bool read_ids(const hdf5_file *file, int type, int64_t first, int64_t count, snapshot *labels) {
-  dataset_name name = name_of(type, "ParticleIDs");
+static bool read_ids(const hdf5_file *file, int type, int64_t first, int64_t count, rows *particles) {
+  snapshot *labels = &particles->labels;
+  hdf5_text name = hdf5_dataset(type, "ParticleIDs");
   bool present = hdf5_has(file, name.text), is_signed = false;
   if (present && !check_height(file, name.text, 1, count, &is_signed)) return false;
   id_kind *kind = &labels->type[type].ids;
   if (present && first == labels->type[type].first) *kind = is_signed ? SIGNED_IDS : UNSIGNED_IDS;
   if (present != (*kind != NO_IDS)) return FAIL("%s: only some of the files have %s", file->path, name.text);
   return !present || hdf5_read(file, name.text, *kind == SIGNED_IDS ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64,
-                               labels->id + first);
+                               particles->id + first);
 }
 
 static bool read_type(const hdf5_file *file, int type, reading *self) {
@@ -184,14 +246,30 @@ static bool read_type(const hdf5_file *file, int type, reading *self) {
   self->rows_read[type] += part.count;
   if (self->rows_read[type] > labels->type[type].count)
     return FAIL("%s changed while it was read", file->path);
-  return read_columns(file, name_of(type, "Coordinates").text, 0, 3, &part) &&
-         (self->request->needed <= CHARGE || read_masses(file, type, &part)) &&
-         read_ids(file, type, first, part.count, labels);
+  const read_request *request = self->request;
+  char **origin = &labels->type[type].origin;
+  return (*origin || (*origin = strdup(file->path)) || FAIL("out of memory")) &&
+         read_columns(file, hdf5_dataset(type, "Coordinates").text, LENGTHS, &part, self) &&
+         (request->needed <= CHARGE || read_masses(file, type, &part, self)) &&
+         (!request->wants_softening || read_lengths(file, type, first, part.count, self)) &&
+         (!request->wants_labels || read_velocities(file, type, first, part.count, self)) &&
+         read_ids(file, type, first, part.count, self->particles);
 }
 
 static bool read_piece(const hdf5_file *file, reading *self) {
   for (int type = 0; type < self->particles->labels.types; type++)
     if (!read_type(file, type, self)) return false;
+  return true;
+}
+
+static bool read_run(const hdf5_file *file, reading *self) {
+  rows *all = self->particles;
+  mark_missing_lengths(self);
+  run_boundaries(file, &all->labels.header[BOX_SIZE], &all->frames.frame->cell);
+  all->labels.gravity =
+      run_gravity(file, self->unit[LENGTHS].cgs, self->unit[MASSES].cgs, self->unit[SPEEDS].cgs);
+  if (all->length_unit == 0) all->length_unit = run_length_unit(file);
+  if (all->length && run_is_plummer(file)) all->labels.softening = PLUMMER_LENGTHS;
   return true;
 }
 
@@ -203,24 +281,24 @@ static bool visit_file(const char *path, file_visitor *visit, reading *self) {
 }
 
 static bool visit_pieces(file_visitor *visit, reading *self) {
-  const char *named = self->request->path, *number = self->number;
-  if (!number) return visit_file(named, visit, self);
-  size_t digits = strspn(number, DIGITS);
-  int padding = number[0] == '0' ? (int)digits : 1;
-  for (long long piece = 0; (double)piece < self->files.value[0]; piece++) {
+  for (long long piece = 0; (double)piece < (self->number ? self->files.value[0] : 1); piece++) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s%0*lld%s", (int)(number - named), named, padding, piece,
-             number + digits);
+    piece_path(self->request->path, self->number, piece, path);
     if (!visit_file(path, visit, self)) return false;
   }
   return true;
 }
 
 bool read_hdf5(FILE *file, const read_request *request, rows *particles) {
-  if (file == stdin) return FAIL("HDF5 cannot be read from standard input; name the file");
-  if (request->columns) return FAIL("%s: %s does not apply to HDF5", request->path, request->columns_option);
+  const char *path = request->path;
+  (void)file;
+  if (strcmp(path, input_name("-")) == 0)
+    return FAIL("HDF5 cannot be read from standard input; name the file");
+  if (is_listed(path_extension(path), " gz "))
+    return FAIL("%s: HDF5 cannot be read through gzip; unpack it", path);
   hdf5_silence();
   reading self = {.request = request, .particles = particles};
-  return visit_file(request->path, read_header, &self) && visit_pieces(survey_piece, &self) &&
-         check_totals(&self) && make_room(&self) && visit_pieces(read_piece, &self);
+  return visit_file(path, read_header, &self) && visit_pieces(survey_piece, &self) &&
+         visit_file(path, check_whole, &self) && check_totals(&self) && make_room(&self) &&
+         visit_pieces(read_piece, &self) && visit_file(path, read_run, &self);
 }

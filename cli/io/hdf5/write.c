@@ -1,11 +1,9 @@
 /* Results as a one-file snapshot, with GADGET's names and signs. It is put together in memory, so that it
  * reaches the disk like any other output. */
 #include "console.h"
-#include "io/hdf5/access.h"
+#include "io/hdf5/copy.h"
 #include <stdlib.h>
 #include <string.h>
-
-enum { USUAL_TYPES = 6, HALO_TYPE = 1 };
 
 static bool succeeded(int64_t status) { return status >= 0 || FAIL("cannot write HDF5 (%s)", hdf5_cause()); }
 
@@ -56,22 +54,32 @@ static bool put_columns(hid_t group, const char *name, const rows *part, int col
   return ok;
 }
 
+/* A table's header may have named the unit. */
+static bool put_length_unit(hid_t group, const rows *points) {
+  SCOPED_ID dataset = H5Dopen2(group, "Coordinates", H5P_DEFAULT);
+  return put_reals(dataset, "to_cgs", points->length_unit != 0, &points->length_unit);
+}
+
 static bool put_type(hid_t file, int type, const snapshot *labels, const results *all) {
-  int64_t first = labels->type[type].first, count = labels->type[type].count;
+  const particle_type *own = &labels->type[type];
+  int64_t first = own->first, count = own->count;
   if (!count) return true;
-  char name[32];
-  snprintf(name, sizeof name, "PartType%d", type);
-  SCOPED_ID group = create_group(file, name);
-  const rows points = {.row = all->points->row + first, .count = count};
+  SCOPED_ID group = create_group(file, hdf5_dataset(type, "").text);
+  const rows *from = all->points, points = {.row = from->row + first, .count = count};
   const rows field = {.row = all->field->row + first, .count = count};
-  id_kind ids = labels->type[type].ids;
   return succeeded(group) && put_columns(group, "Coordinates", &points, 0, 3, 1) &&
          (all->given->targets || put_columns(group, "Masses", &points, CHARGE, 1, 1)) &&
          put_columns(group, "Potential", &field, 0, 1, -1) &&
          put_columns(group, "Acceleration", &field, 1, 3, 1) &&
-         (ids == NO_IDS ||
-          put_dataset(group, "ParticleIDs", ids == SIGNED_IDS ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64, count,
-                      1, labels->id + first));
+         (!own->has_velocities ||
+          put_dataset(group, "Velocities", H5T_NATIVE_DOUBLE, count, 3, from->velocity + first)) &&
+         (!from->length ||
+          put_dataset(group, "Softenings", H5T_NATIVE_DOUBLE, count, 1, from->length + first)) &&
+         (own->ids == NO_IDS ||
+          put_dataset(group, "ParticleIDs", own->ids == SIGNED_IDS ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64,
+                      count, 1, from->id + first)) &&
+         (own->origin ? succeeded(copy_dataset_units(own->origin, type, file))
+                      : put_length_unit(group, from));
 }
 
 static bool put_header(hid_t file, const snapshot *labels) {
@@ -81,17 +89,19 @@ static bool put_header(hid_t file, const snapshot *labels) {
   for (int type = 0; type < labels->types; type++) counts[type] = (uint32_t)labels->type[type].count;
   int types = labels->types > USUAL_TYPES ? labels->types : USUAL_TYPES;
   SCOPED_ID group = create_group(file, "Header");
+  for (int entry = 0; entry < HEADER_ENTRIES; entry++)
+    if (!put_reals(group, hdf5_header_names[entry], labels->header[entry].count, labels->header[entry].value))
+      return false;
   return succeeded(group) && put_attribute(group, "NumPart_ThisFile", H5T_NATIVE_UINT32, types, counts) &&
          put_attribute(group, "NumPart_Total", H5T_NATIVE_UINT32, types, counts) &&
          put_attribute(group, "NumPart_Total_HighWord", H5T_NATIVE_UINT32, types, high_words) &&
          put_attribute(group, "NumFilesPerSnapshot", H5T_NATIVE_INT, 1, &(int){1}) &&
-         put_reals(group, "MassTable", types, mass_table) &&
-         put_reals(group, "Time", labels->time.count, labels->time.value) &&
-         put_reals(group, "Redshift", labels->redshift.count, labels->redshift.value) &&
-         put_reals(group, "BoxSize", labels->box_size.count, labels->box_size.value);
+         put_reals(group, "MassTable", types, mass_table);
 }
 
-static bool put_settings(hid_t file, const options *given, const cell *box) {
+static bool put_settings(hid_t file, const results *all) {
+  const options *given = all->given;
+  const cell *box = &all->frames->frame->cell;
   SCOPED_ID group = create_group(file, "Farsum");
   bool fixed_order = given->order != NOT_GIVEN;
   return succeeded(group) && put_text(group, "Version", farsum_version()) &&
@@ -101,16 +111,18 @@ static bool put_settings(hid_t file, const options *given, const cell *box) {
          put_reals(group, "Cell", cell_dimensions(box) ? 9 : 0, box->vectors) &&
          put_attribute(group, "Periodic", H5T_NATIVE_INT, cell_dimensions(box) ? 3 : 0, box->periodic) &&
          put_reals(group, "Softening", given->softening.count, given->softening.value) &&
-         (!given->softening.count ||
+         (!(given->softening.count || all->sources->length) ||
           put_text(group, "SofteningKernel", kernel_names[given->softening_kernel]));
 }
 
 static bool put_snapshot(hid_t file, const results *all) {
-  const snapshot untyped = {.types = USUAL_TYPES, .type[HALO_TYPE].count = all->points->count};
+  snapshot untyped = {.types = USUAL_TYPES, .type[HALO_TYPE] = all->points->labels.type[HALO_TYPE]};
+  untyped.type[HALO_TYPE].count = all->points->count;
   const snapshot *labels = all->points->labels.types ? &all->points->labels : &untyped;
   for (int type = 0; type < labels->types; type++)
     if (!put_type(file, type, labels, all)) return false;
-  return put_header(file, labels) && put_settings(file, all->given, &all->frames->frame->cell);
+  return put_header(file, labels) && put_settings(file, all) &&
+         succeeded(copy_run(&all->sources->labels, file));
 }
 
 static bool copy_out(hid_t file, FILE *stream) {

@@ -1,6 +1,7 @@
 #include "io/xyz/header.h"
 
 #include "console.h"
+#include "io/comments.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,15 +117,19 @@ static bool read_pbc(const text_line *line, span value, cell *box) {
 }
 
 static void note_property(const char *name, long count, xyz_header *header) {
-  int column = header->width, *charge = &header->columns.index[CHARGE];
-  if (count == 3 && IS_AMONG(name, "pos", "positions"))
-    for (int axis = 0; axis < 3; axis++) header->columns.index[axis] = column + axis;
+  int column = header->width, *index = header->columns.index;
+  bool is_position = IS_AMONG(name, "pos", "positions"), is_velocity = IS_AMONG(name, "velo", "velocities");
+  add_array_names(&header->names, is_position ? "x" : strcmp(name, "Z") == 0 ? "number" : name, count);
+  for (int axis = 0; count == 3 && (is_position || is_velocity) && axis < 3; axis++)
+    index[(is_position ? 0 : VELOCITY) + axis] = column + axis;
   if (count != 1) return;
   if (IS_AMONG(name, "charge", "charges", "initial_charges", "q"))
-    *(*charge == COLUMN_MISSING ? charge : &header->second_charge) = column;
+    *(index[CHARGE] == COLUMN_MISSING ? &index[CHARGE] : &header->second_charge) = column;
+  int role = role_named_exactly(name);
+  if (role == ID || role == ATOM_TYPE || (role == SOFTENING && !names_epsilon(name))) index[role] = column;
   bool is_symbol = IS_AMONG(name, "species");
-  if (is_symbol || (strcmp(name, "Z") == 0 && header->species == COLUMN_MISSING)) {
-    header->species = column;
+  if (is_symbol || (strcmp(name, "Z") == 0 && index[SPECIES] == COLUMN_MISSING)) {
+    index[SPECIES] = column;
     header->species_property = is_symbol ? "species:S:1" : "Z:I:1";
   }
 }
@@ -132,8 +137,7 @@ static void note_property(const char *name, long count, xyz_header *header) {
 static bool read_properties(const text_line *line, span value, xyz_header *header) {
   fields words;
   split_span(value, QUOTES ":", &words);
-  header->columns = (columns){{COLUMN_MISSING, COLUMN_MISSING, COLUMN_MISSING, COLUMN_MISSING}};
-  header->species = COLUMN_MISSING;
+  header->columns = columns_in_order(0);
   header->species_property = NULL;
   bool ok = words.count > 0 && words.count % 3 == 0;
   for (int i = 0; ok && i < words.count; i += 3) {
@@ -148,12 +152,28 @@ static bool read_properties(const text_line *line, span value, xyz_header *heade
          FAIL_AT(line, "Properties must list name:type:count for each, as in species:S:1:pos:R:3:charge:R:1");
 }
 
+/* Three lengths and nothing but more numbers. */
+static bool lists_edges(const char *text) {
+  fields words;
+  double value;
+  split_fields(text, BLANKS, &words);
+  int lengths = 0;
+  for (int i = 0; i < words.count; i++) {
+    if (!parse_number(words.field[i], &value)) return false;
+    lengths += value > 0;
+  }
+  return lengths >= 3;
+}
+
 bool parse_xyz_header(const text_line *line, xyz_header *header) {
-  *header = (xyz_header){.columns = {{1, 2, 3, COLUMN_MISSING}},
-                         .second_charge = COLUMN_MISSING,
-                         .species_property = "species:S:1"};
+  *header = (xyz_header){
+      .columns = columns_in_order(0), .second_charge = COLUMN_MISSING, .species_property = "species:S:1"};
+  for (int axis = 0; axis < 3; axis++) header->columns.index[axis] = 1 + axis;
+  header->columns.index[SPECIES] = 0;
   span values[KEYS] = {{0}};
   if (!find_values(line, values)) return false;
+  if (!values[LATTICE].start && !values[PBC].start && (mentions_cell(line->text) || lists_edges(line->text)))
+    header->cell.doubt = "what looks like a cell in a frame's second line";
   for (int axis = 0; axis < 3; axis++) header->cell.periodic[axis] = values[LATTICE].start != NULL;
   return (!values[LATTICE].start || read_lattice(line, values[LATTICE], &header->cell)) &&
          (!values[PBC].start || read_pbc(line, values[PBC], &header->cell)) &&

@@ -10,8 +10,8 @@ typedef struct {
   int width;                    /* of an atom's line; 0 in plain XYZ, which has no Properties */
   columns columns;              /* the charge is the first that is listed */
   int second_charge;            /* another column of charges, or COLUMN_MISSING */
-  int species;                  /* a column, or COLUMN_MISSING */
   const char *species_property; /* as in a frame */
+  fields names;                 /* of the columns, if there are Properties */
 } xyz_header;
 
 /* Free text is a header of plain XYZ. Says why it fails. */

@@ -1,18 +1,17 @@
 /* Extended XYZ: frames of a count, a header, and a line for each atom. */
 #include "console.h"
+#include "io/collector.h"
 #include "io/xyz/header.h"
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
-  const read_request *request;
-  rows *particles;
-  FILE *species;
+  collector all;
   enum { COUNT, HEADER, ATOMS } next;
-  long long count, count_line; /* of the frame being read */
+  long long count, found, count_line; /* of the frame being read */
   xyz_header header;
+  bool charges_differ, is_charged[2]; /* so far, where the frame has two columns of them */
 } xyz_reader;
 
 typedef struct {
@@ -28,11 +27,6 @@ static void split_words(const text_line *line, words *all) {
   all->count = 0;
   for (char *word = strtok_r(all->storage, BLANKS, &rest); word; word = strtok_r(NULL, BLANKS, &rest))
     all->word[all->count++] = word;
-}
-
-static frame *current_frame(const xyz_reader *self) {
-  const frame_list *frames = &self->particles->frames;
-  return &frames->frame[frames->count - 1];
 }
 
 static bool read_count(xyz_reader *self, const text_line *line) {
@@ -54,64 +48,62 @@ static bool read_count(xyz_reader *self, const text_line *line) {
 static bool read_header(xyz_reader *self, const text_line *line) {
   if (!parse_xyz_header(line, &self->header)) return false;
   self->next = self->count ? ATOMS : COUNT;
-  return rows_add_frame(self->particles, &(frame){.first = self->particles->count,
-                                                  .cell = self->header.cell,
-                                                  .species_property = self->header.species_property,
-                                                  .first_species = (size_t)ftello(self->species)});
-}
-
-static bool check_properties(const xyz_header *header, const read_request *request, const char *place) {
-  const int *index = header->columns.index;
-  if (index[0] == COLUMN_MISSING) return FAIL("%s: Properties has no pos:R:3", place);
-  if (request->needed <= CHARGE) return true;
-  if (index[CHARGE] == COLUMN_MISSING)
-    return FAIL("%s: Properties has no charge, charges or initial_charges; add them, or give the number of "
-                "another column, as in %s %d,%d,%d,%d",
-                place, request->columns_option, index[0] + 1, index[1] + 1, index[2] + 1, index[2] + 2);
-  return header->second_charge == COLUMN_MISSING ||
-         FAIL("%s: Properties has charges in columns %d and %d; choose, as in %s %d,%d,%d,%d", place,
-              index[CHARGE] + 1, header->second_charge + 1, request->columns_option, index[0] + 1,
-              index[1] + 1, index[2] + 1, index[CHARGE] + 1);
+  self->found = 0;
+  self->charges_differ = self->is_charged[0] = self->is_charged[1] = false;
+  return start_frame(&self->all, &self->header.cell, self->header.species_property);
 }
 
 /* At a frame's first atom, which shows how wide plain XYZ is. */
-static bool choose_columns(xyz_reader *self, const text_line *line, int width) {
-  const read_request *request = self->request;
+static bool find_columns(xyz_reader *self, const text_line *line, int width) {
+  const read_request *request = self->all.request;
   xyz_header *header = &self->header;
+  columns *found = &self->all.columns;
   char place[PATH_MAX + 32];
   snprintf(place, sizeof place, "%s:%lld", line->path, self->count_line + 1);
   bool is_plain = !header->width;
   if (is_plain) header->width = width > 4 ? width : 4;
-  if (request->columns) return columns_requested(request, header->width, place, &header->columns);
-  if (!is_plain) return check_properties(header, request, place);
-  return request->needed <= CHARGE ||
-         FAIL(
-             "%s: plain XYZ has no charges; put them in a fifth column and pass %s species,x,y,z,q, or write "
-             "extended XYZ with Properties=species:S:1:pos:R:3:charge:R:1",
-             place, request->columns_option);
+  if (request->columns || request->needed <= CHARGE) header->second_charge = COLUMN_MISSING;
+  *found = header->columns;
+  if (request->columns)
+    return columns_listed(request, is_plain ? NULL : &header->names, header->width, place, found);
+  if (found->index[0] == COLUMN_MISSING) return FAIL("%s: Properties has no pos:R:3", place);
+  return columns_first_fault(found, request->needed) == request->needed ||
+         FAIL("%s: %s; give one for each species with --charges, or if a column has them, " HOW_TO_LIST,
+              place,
+              is_plain ? "plain XYZ has no charges" : "Properties has no charge, charges or initial_charges",
+              request->columns_option);
+}
+
+/* ASE writes its initial charges beside the computed ones, and zeros for those that were never set. */
+static bool merge_charges(xyz_reader *self, const text_line *line, const char *other, double *charge) {
+  double second;
+  if (!parse_number(other, &second) || !isfinite(second))
+    return FAIL_AT(line, "the charge '%.40s' is not a finite number", other);
+  self->charges_differ |= second != *charge;
+  self->is_charged[0] |= *charge != 0;
+  self->is_charged[1] |= second != 0;
+  if (*charge == 0) *charge = second;
+  return !self->charges_differ || !self->is_charged[0] || !self->is_charged[1] ||
+         FAIL_AT(line, "the charges in columns %d and %d differ; to choose, " HOW_TO_LIST,
+                 self->header.columns.index[CHARGE] + 1, self->header.second_charge + 1,
+                 self->all.request->columns_option);
 }
 
 static bool read_atom(xyz_reader *self, const text_line *line) {
   const xyz_header *header = &self->header;
-  frame *current = current_frame(self);
-  words atom;
-  split_words(line, &atom);
-  if (current->count == 0 && !choose_columns(self, line, atom.count)) return false;
-  if (atom.count != header->width)
+  words all;
+  particle atom;
+  split_words(line, &all);
+  if (self->found++ == 0 && !find_columns(self, line, all.count)) return false;
+  if (all.count != header->width)
     return FAIL_AT(line, "%d field%s where atom %lld of the %lld that line %lld lists should have %d",
-                   atom.count, atom.count == 1 ? "" : "s", (long long)current->count + 1, self->count,
-                   self->count_line, header->width);
-  double values[ROW_WIDTH] = {0};
-  for (int quantity = 0; quantity < self->request->needed; quantity++) {
-    int column = header->columns.index[quantity];
-    const char *text = atom.word[column];
-    if (strchr(text, ',') || !parse_number(text, &values[quantity]) || !isfinite(values[quantity]))
-      return FAIL_AT(line, "column %d (%s) is '%.40s', not a finite number with a decimal point", column + 1,
-                     quantity_name(quantity), text);
-  }
-  if (header->species != COLUMN_MISSING) fprintf(self->species, "%s%c", atom.word[header->species], '\0');
-  if (++current->count == self->count) self->next = COUNT;
-  return rows_append(self->particles, values);
+                   all.count, all.count == 1 ? "" : "s", self->found, self->count, self->count_line,
+                   header->width);
+  if (self->found == self->count) self->next = COUNT;
+  return parse_particle(&self->all, line, all.word, all.count, &atom) &&
+         (header->second_charge < 0 ||
+          merge_charges(self, line, all.word[header->second_charge], &atom.value[CHARGE])) &&
+         collect_atom(&self->all, &atom);
 }
 
 static bool read_line(const text_line *line, void *state) {
@@ -121,15 +113,10 @@ static bool read_line(const text_line *line, void *state) {
 }
 
 bool read_xyz(FILE *file, const read_request *request, rows *particles) {
-  size_t size;
-  xyz_reader self = {request, particles, .species = open_memstream(&particles->frames.species, &size)};
-  if (!self.species) return FAIL("out of memory");
-  bool ok = rows_resize(particles, 0) && for_each_line(file, request->path, read_line, &self);
-  bool kept = !ferror(self.species);
-  if (fclose(self.species) != 0 || !kept) return FAIL("out of memory");
+  xyz_reader self = {.all = collector_for(request, particles)};
+  bool ok = collect_lines(&self.all, file, read_line, &self);
   if (ok && self.next != COUNT)
     return FAIL("%s:%lld: the frame lists %lld atoms, but the file ends after %lld; it is cut short",
-                request->path, self.count_line, self.count,
-                self.next == ATOMS ? (long long)current_frame(&self)->count : 0);
+                request->path, self.count_line, self.count, self.next == ATOMS ? self.found : 0);
   return ok && (particles->frames.count || FAIL("%s: the file has no frames", request->path));
 }

@@ -1,0 +1,49 @@
+#include "io/units.h"
+
+#include "console.h"
+#include "io/fields.h"
+#include <math.h>
+
+#define PARSEC 3.0857e18
+
+double length_unit_in(const char *text) {
+  static const struct {
+    const char *spellings;
+    double cm;
+  } units[] = {{" fm ", 1e-13},
+               {" pm ", 1e-10},
+               {" bohr a0 ", 0.529177 * ANGSTROM},
+               {" a aa ang angstrom angstroms \u00C5 \u212B \u00C5ngstr\u00F6m ", ANGSTROM},
+               {" nm nanometer nanometre ", 1e-7},
+               {" um micron \u00B5m \u03BCm ", 1e-4},
+               {" mm ", 0.1},
+               {" cm ", 1},
+               {" m meter meters metre metres ", 100},
+               {" km ", 1e5},
+               {" rsun solrad ", 6.957e10},
+               {" au ", 1.496e13},
+               {" ly lyr ", 9.4607e17},
+               {" pc parsec ", PARSEC},
+               {" kpc ckpc pkpc ", 1e3 * PARSEC},
+               {" mpc cmpc pmpc ", 1e6 * PARSEC},
+               {" gpc ", 1e9 * PARSEC}};
+  fields words;
+  split_fields(text, BLANKS "()[]{}/_,", &words);
+  for (int i = 0; i < words.count; i++)
+    for (int k = 0; k < LENGTH(units); k++)
+      if (is_listed(words.field[i], units[k].spellings)) return units[k].cm;
+  return 0;
+}
+
+bool units_differ(double first, double second) {
+  return first != 0 && second != 0 && fabs(first / second - 1) > 1e-3;
+}
+
+bool note_length_unit(double unit, const char *what, const char *place, rows *particles) {
+  if (units_differ(unit, particles->length_unit))
+    return FAIL(
+        "%s: '%.60s' is in units of %g cm, but other lengths are in units of %g cm; convert them to one",
+        place, what, unit, particles->length_unit);
+  if (unit != 0) particles->length_unit = unit;
+  return true;
+}
