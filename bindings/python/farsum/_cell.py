@@ -18,10 +18,9 @@ def periodic_flags(periodic: object, has_cell: bool) -> object:
     return Flags(*map(int, flags))
 
 
-def lattice_vectors(cell: object) -> object:
-    if cell is None:
+def lattice_vectors(array: Array | None) -> object:
+    if not array:
         return None
-    array = Array.of("cell", cell)
     if array.shape not in ((3, 3), (3,)):
         raise array.wrong_shape("(3, 3), or (3,) for the edges of a box")
     rows = array.as_kind(NUMPY)

@@ -3,10 +3,14 @@
 import contextlib
 import functools
 import sys
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
+
+from ._interchange import DeviceArray, find_on_gpu
+from ._library import device_count
 
 Shape = tuple[int, ...]
 
@@ -139,6 +143,35 @@ class JAX(Kind):
         return sys.modules["jax"].device_put(array, self.device)
 
 
+@dataclass(frozen=True)
+class Foreign(Kind):
+    """A `DeviceArray`, whose stream is `device`. It can only be read: all that is made from it is NumPy's."""
+
+    owner: Any = field(default=None, compare=False)  # keeps the stream alive
+
+    def __str__(self) -> str:
+        return f"{type(self.owner).__name__} on a GPU"
+
+    def stream(self) -> tuple[int, object]:
+        return self.device, self.owner
+
+    def locate(self, array: DeviceArray) -> tuple[int, Shape]:
+        return array.address, array.strides
+
+    def packed_copy(self, array: DeviceArray, dtype: str) -> Any:
+        return super().packed_copy(self.to_numpy(array), dtype)
+
+    def indices(self, mask: DeviceArray) -> Any:
+        return super().indices(self.to_numpy(mask))
+
+    def to_numpy(self, array: DeviceArray) -> Any:
+        if not hasattr(array.owner, "__array__"):
+            raise ValueError(
+                f"{self} is needed on the host, and cannot be copied; pass a NumPy or CuPy array"
+            )
+        return np.asarray(array.owner)
+
+
 NUMPY = Kind()
 
 
@@ -169,6 +202,20 @@ def _adopt_jax_array(jax: Any, array: Any) -> tuple[Kind, Any]:
     return JAX(jax.numpy, device.local_hardware_id if device.platform == "gpu" else None, device), array
 
 
+def fetch(kind: Kind, array: DeviceArray) -> Any:
+    """For a sum that cannot use a foreign array where it lies."""
+    copy = kind.to_numpy(array)
+    warnings.warn(
+        f"{kind} is copied to the host, as this sum cannot use it there", RuntimeWarning, stacklevel=2
+    )
+    return copy
+
+
+def _adopt_foreign(array: DeviceArray) -> tuple[Kind, Any]:
+    kind = Foreign(np, array.gpu, array.stream, array.owner)
+    return (kind, array) if device_count() else (NUMPY, fetch(kind, array))
+
+
 def adopt(value: object) -> tuple[Kind, Any]:
     """`value` as an array of its own library, or else of NumPy."""
     if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
@@ -177,7 +224,11 @@ def adopt(value: object) -> tuple[Kind, Any]:
         return _adopt_tensor(torch, value)
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
         return _adopt_jax_array(jax, value)
-    if (masked := sys.modules.get("numpy.ma")) and isinstance(value, masked.MaskedArray):
-        raise ValueError("the mask of a masked array would be ignored; fill or compress the array")
-    array = np.asarray(value)
+    for module, name in ("numpy.ma", "MaskedArray"), ("astropy.utils.masked", "Masked"):
+        if isinstance(value, getattr(sys.modules.get(module), name, ())):
+            raise ValueError("the mask of a masked array would be ignored; fill or compress the array")
+    if not isinstance(value, np.ndarray) and (on_gpu := find_on_gpu(value)):
+        return _adopt_foreign(on_gpu)
+    only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    array = np.from_dlpack(cast(Any, value)) if only_dlpack else np.asarray(value)
     return NUMPY, array.astype(float) if array.dtype == object else array

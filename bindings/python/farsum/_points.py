@@ -6,6 +6,7 @@ from ._arrays import Array, leading_kind
 from ._cell import lattice_vectors
 from ._kinds import NUMPY
 from ._library import Input
+from ._units import Unit
 
 
 def _count(points: Array, letter: str) -> int:
@@ -16,7 +17,7 @@ def _count(points: Array, letter: str) -> int:
 
 def _per_point(lengths: Array | None, count: int) -> Array | None:
     if lengths and not lengths.shape:
-        return Array.of(lengths.name, np.full(count, float(lengths.data)))
+        return Array.of(lengths.name, np.full(count, float(lengths.as_kind(NUMPY))))
     if lengths and lengths.shape != (count,):
         raise lengths.wrong_shape(f"({count},) or one length")
     return lengths
@@ -42,24 +43,33 @@ class Points:
         target_softening: object,
         cell: object,
         indices: object,
+        unit: Unit | None,
+        on_host: bool,
     ) -> None:
-        self.sources = Array.of("positions", positions)
-        self.targets = Array.optional("targets", targets)
-        self.cell = lattice_vectors(cell)
+        """Lengths are converted to `unit`, or else to that of the positions."""
+        self.sources = Array.of("positions", positions, has_dimension=True)
+        self.targets = Array.optional("targets", targets, has_dimension=True)
+        vectors = Array.optional("cell", cell, has_dimension=True)
+        lengths = Array.optional("softening", softening, has_dimension=True)
+        target_lengths = Array.optional("target_softening", target_softening, has_dimension=True)
+        self.unit = unit or self.sources.unit
+        for array in filter(None, (self.sources, self.targets, vectors, lengths, target_lengths)):
+            array.convert(self.unit, "the positions")
+            if on_host:
+                array.fetch_if_foreign()
+
+        self.cell = lattice_vectors(vectors)
         self.n_sources = _count(self.sources, "N")
         self.indices = _global_indices(indices, self.n_sources)
         self.n_targets = _count(self.targets, "M") if self.targets else None
         if target_softening is not None and not self.targets:
             raise ValueError("target_softening: there are no targets; the sources' lengths are `softening`")
 
-        lengths = Array.optional("softening", softening)
         self.common_length = 0.0
         if lengths and not lengths.shape:
-            self.common_length, lengths = float(lengths.data), None
+            self.common_length, lengths = float(lengths.as_kind(NUMPY)), None
         self.source_lengths = _per_point(lengths, self.n_sources)
-        self.target_lengths = _per_point(
-            Array.optional("target_softening", target_softening), self.n_targets or 0
-        )
+        self.target_lengths = _per_point(target_lengths, self.n_targets or 0)
         self.kind = leading_kind([self.sources, self.targets, self.source_lengths, self.target_lengths])
 
     def arguments(self) -> tuple[object, ...]:
