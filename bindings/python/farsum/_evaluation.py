@@ -10,6 +10,7 @@ from ._arrays import Array, leading_kind
 from ._kinds import Kind, Shape
 from ._library import Job, Output
 from ._result import Result
+from ._units import Unit
 
 # Outputs with a row for each point, and the shape of a row.
 ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3, 3), "force": (3,)}
@@ -17,6 +18,8 @@ ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3
 TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3)}
 NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
 FINEST_FOR_FLOAT32 = 1e-6
+# The powers of charge and of length in a row.
+_DIMENSIONS = {"potential": (1, -1), "gradient": (1, -2), "hessian": (1, -3), "force": (2, -2)}
 _JOB_FIELDS = {"potential": "potential", "gradient": "gradient", "hessian": "hessian_matrix"}
 _TOTAL_FIELDS = {"energy": "energies", "virial": "virials"}
 
@@ -45,7 +48,7 @@ def _out_by_name(out: object, names: tuple[str, ...]) -> Mapping[str, object]:
 def _destination(name: str, value: object) -> Array:
     if name not in ROW_SHAPES:
         raise ValueError(f"out: expected names among {', '.join(ROW_SHAPES)}, not {name!r}")
-    array = Array.of(f"out[{name!r}]", value)
+    array = Array.of(f"out[{name!r}]", value, has_dimension=True)
     if not array.kind.mutable:
         raise ValueError(f"{array.name}: JAX arrays cannot be written to")
     if not (array.data is value or isinstance(value, np.ndarray) and value.dtype == array.dtype):
@@ -61,8 +64,8 @@ class Evaluation:
     ) -> None:
         if charges is None and dipoles is None:
             raise ValueError("charges: give charges, dipoles or both")
-        self.charges = Array.optional("charges", charges)
-        self.dipoles = Array.optional("dipoles", dipoles)
+        self.charges = Array.optional("charges", charges, has_dimension=True)
+        self.dipoles = Array.optional("dipoles", dipoles, has_dimension=True)
         self.active = Array.optional("active", active)
         given = _out_by_name(out, names)
         self.out = {name: _destination(name, value) for name, value in given.items() if value is not None}
@@ -73,6 +76,20 @@ class Evaluation:
         self.arrays = [self.charges, self.dipoles, self.active, *self.out.values()]
         self.values: dict[str, Array] = {}  # what the library writes
         self.totals: dict[str, Any] = {}
+
+    def match_points(self, length: Unit | None, on_host: bool) -> None:
+        """Brings the arrays to the points' unit and place."""
+        charge = self.charges.unit if self.charges else None
+        if self.dipoles and self.charges:
+            self.dipoles.convert(charge and length and charge * length, "the charges or the positions")
+        elif self.dipoles and self.dipoles.unit and length:
+            charge = self.dipoles.unit * length**-1
+        for name, array in self.out.items():
+            unit = charge and length and charge ** _DIMENSIONS[name][0] * length ** _DIMENSIONS[name][1]
+            if abs(array.factor_to(unit, "the charges or the positions") - 1) > 1e-14:
+                raise ValueError(f"{array.name}: has the unit {array.unit}, but the results are in {unit}")
+        for array in filter(None, self.arrays if on_host else ()):
+            array.fetch_if_foreign()
 
     def _check_sources(self, count: int) -> None:
         for array, row in (self.charges, (count,)), (self.dipoles, (count, 3)):

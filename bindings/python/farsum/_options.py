@@ -8,8 +8,10 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from . import _fork
+from ._arrays import naming
 from ._exclusions import exclusion_arguments
 from ._library import BACKENDS, METHODS, PRECISIONS
+from ._units import pure_numbers
 
 DEFAULT_TOLERANCE = 1e-6
 VERIFY_SAMPLES = 1000
@@ -66,6 +68,8 @@ def _integer(name: str, value: Any) -> int:
 
 
 def _real(name: str, value: Any) -> float:
+    with naming(name):
+        value = pure_numbers(value)
     try:
         if not isinstance(value, str | bytes) and not np.iscomplexobj(value):
             return float(value)

@@ -17,6 +17,7 @@ from ._options import Options, Processor, choice, given_options, settings
 from ._points import Points
 from ._result import Result
 from ._team import team_of
+from ._units import Unit
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,6 +39,7 @@ class Plan:
     """A tree over `positions` (N, 3), with its memory, for many sums.
 
     Arrays may be anything that NumPy takes, or belong to CuPy, PyTorch or JAX; those on a GPU stay there.
+    Lengths with units are converted to the unit of the first positions, and results are plain numbers.
     Threads that share a plan take turns. `close`, or the end of a `with` block, frees the memory at once.
 
     Keyword Args:
@@ -77,6 +79,7 @@ class Plan:
     def __init__(self, positions: Any, **options: Unpack[Options]) -> None:
         self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
         self._kind = NUMPY  # of the points
+        self._unit: Unit | None = None  # of the first positions that had one
         self._handle = Handle(team_of(options.get("comm")))
         # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
         weakref.finalize(self, self._handle.leave).atexit = False
@@ -134,13 +137,16 @@ class Plan:
                 keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
                 if keywords["indices"] is not None and not handle.team.distributed:
                     raise ValueError("indices: they name sources across ranks, and there is no comm")
-                points = Points(positions, **keywords)
+                points = Points(
+                    positions, **keywords, unit=self._unit, on_host=self._given.get("backend") == "cpu"
+                )
                 scope.enter_context(points.kind.scope())
                 arguments, stream = points.arguments(), points.kind.stream()
                 handle.settle_report()
             handle.begin(*stream, self._processor.threads)
             self._set_points(points, arguments)
             self._given.update(keywords)
+            self._unit = points.unit
 
     def _set_points(self, points: Points, arguments: tuple[object, ...]) -> None:
         backend, device = self._processor.backend_and_device(points.kind.gpu)
@@ -196,6 +202,8 @@ class Plan:
                 evaluation = prepare()
                 if self._counts is None:
                     raise Error(NO_POINTS)
+                on_host = self._kind.gpu is None and self._given.get("backend") != "cuda"
+                evaluation.match_points(self._unit, on_host)
                 kind = evaluation.kind(self._kind)
                 scope.enter_context(kind.scope())
                 job, stream = evaluation.job(*self._counts, kind), kind.stream()

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arrays import Array
 from ._library import library
+from ._units import split_unit
 
 __all__ = ["Output", "comperr", "l3ddir", "lfmm3d"]
 
@@ -45,6 +47,22 @@ class Output:
 
 class _Refusal(ValueError, AssertionError):
     """fmm3dpy refuses some arguments with one of these, and some with the other."""
+
+
+def _in_common_units(sources: Any, targets: Any, charges: Any, dipvec: Any) -> tuple[Any, Any, Any]:
+    """The sources, targets and dipoles, as `farsum.evaluate` converts them."""
+
+    def converted(name: str, given: Any, unit: Any) -> Any:
+        if not split_unit(given)[1]:
+            return given
+        array = Array.of(name, given, has_dimension=True)
+        array.convert(unit, "the sources or the charges")
+        return array.data
+
+    (sources, length), charge = split_unit(sources), split_unit(charges)[1]
+    if charges is not None:
+        dipvec = converted("dipvec", dipvec, charge and length and charge * length)
+    return sources, converted("targets", targets, length), dipvec
 
 
 def _positions(name: str, given: ArrayLike) -> _Array:
@@ -111,6 +129,7 @@ def lfmm3d(
     at `targets` (3, m), for `pottarg`, `gradtarg` and `hesstarg`; if both are asked for, they must be equal.
     A failure sets `ier`, fills the results with NaN and warns of its cause.
     """
+    sources, targets, dipvec = _in_common_units(sources, targets, charges, dipvec)
     sources, nd = _positions("sources", sources), operator.index(nd)
     if nd < 1 or (pg not in _LETTERS and (targets is None or pgt not in _LETTERS)):
         return _nothing("it needs nd from 1 up, and either pg, or pgt and targets, from 1 to 3")
@@ -152,6 +171,7 @@ def l3ddir(
 
     As in fmm3dpy, `gradtarg` has the shape (1, 3, m) when `nd` is 1 and `pgt` is 3.
     """
+    sources, targets, dipvec = _in_common_units(sources, targets, charges, dipvec)
     sources, nd = _positions("sources", sources), operator.index(nd)
     if pgt == 0:
         return _nothing("it needs pgt from 1 to 3")
