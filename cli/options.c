@@ -205,7 +205,7 @@ const double *listed_charge(const charge_list *list, const char *species, size_t
 
 /* Adds to those of an earlier --charges. */
 static bool parse_charges(const option_rule *rule, const char *text, charge_list *list) {
-  for (char *end; list->count < MOST_SPECIES; text = end + 1) {
+  for (char *end = NULL; list->count < MOST_SPECIES; text = end + 1) {
     text += strspn(text, " ");
     size_t length = strcspn(text, "=, "), whole = strcspn(text, ",");
     const char *number = text + length + strspn(text + length, " ");

@@ -127,7 +127,9 @@ static bool note_moment(collector *self, int role, double moment) {
                            new_time = {NEW_TIME, "the column of times or steps", "call that column frame"};
   int64_t row = self->particles->count;
   if (row == 0) self->first_moment = self->last_moment = moment;
-  if (moment == self->last_moment || isnan(moment)) return true;
+  if (moment == self->last_moment || isnan(moment) ||
+      (self->counts_steps && self->first_moment != floor(self->first_moment)))
+    return true;
   self->last_moment = moment;
   if (moment == self->first_moment)
     return FAIL(
@@ -173,5 +175,7 @@ bool collect_end(collector *self) {
 
 bool collector_choose(collector *self, const fields *names, long long width, const char *place) {
   self->may_hide_index = !names && !self->request->columns && width == ROW_WIDTH;
-  return choose_columns(self->request, names, width, place, self->particles, &self->columns);
+  if (!choose_columns(self->request, names, width, place, self->particles, &self->columns)) return false;
+  self->counts_steps = names && is_listed(field_at(names, self->columns.index[TIME]), " timestep time_step ");
+  return true;
 }

@@ -22,6 +22,7 @@ typedef struct {
   FILE *species;
   blocks blocks;
   double first_moment, last_moment; /* in the column of frames or times */
+  bool counts_steps;                /* that column may also hold the lengths of steps */
   bool has_own_times;               /* that column differed between the first two particles */
 } collector;
 

@@ -101,7 +101,7 @@ static bool check_against_names(const read_request *request, const columns *entr
                                 const char *place) {
   for (int quantity = 0; names && quantity < request->needed; quantity++) {
     int column = entries->index[quantity];
-    int named = column < names->count ? role_named(names->field[column]) : NO_ROLE;
+    int named = role_named(field_at(names, column));
     if (named != NO_ROLE && named != quantity)
       return FAIL("%s: %s puts %s in column %d, which the header calls '%.40s'; leave the option out if the "
                   "header is right, or else " HOW_TO_LIST,
@@ -170,26 +170,22 @@ static bool check_named(const read_request *request, const columns *found, const
                                           quantity_name(fault), request->columns_option);
 }
 
-static const char *name_at(const fields *names, int column) {
-  return column >= 0 && column < names->count ? names->field[column] : "";
-}
-
 /* Beside sigma, epsilon is Lennard-Jones's. */
 static bool settle_softening(const read_request *request, const fields *names, const char *place,
                              columns *found) {
   int *column = &found->index[SOFTENING];
-  bool is_epsilon = names_epsilon(name_at(names, *column));
+  bool is_epsilon = names_epsilon(field_at(names, *column));
   if (!request->wants_softening || (is_epsilon && find_field(names, "sigma") >= 0)) *column = COLUMN_MISSING;
   if (*column == COLUMN_REPEATED)
     return FAIL("%s: more than one column has softening lengths; keep one, or pass --softening", place);
-  return *column < 0 || !is_epsilon || names_mass(name_at(names, found->index[CHARGE])) ||
+  return *column < 0 || !is_epsilon || names_mass(field_at(names, found->index[CHARGE])) ||
          FAIL("%s: '%.40s' may be a softening length; call it softening if so, or else pass --softening 0",
-              place, name_at(names, *column));
+              place, field_at(names, *column));
 }
 
 static bool note_units(const fields *names, const columns *found, const char *place, rows *particles) {
   for (int role = 0; role <= SOFTENING; role++) {
-    const char *name = name_at(names, found->index[role]);
+    const char *name = field_at(names, found->index[role]);
     if (role != CHARGE &&
         !note_length_unit(length_unit_in(name + strcspn(name, "([/_ ")), name, place, particles))
       return false;

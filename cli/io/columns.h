@@ -9,7 +9,7 @@
 enum { COLUMN_MISSING = -1, COLUMN_REPEATED = -2 };
 
 /* An example of a list could be wrong for the file at hand. Its %s is the option. */
-#define HOW_TO_LIST "give %s the numbers of the columns of x, y, z and any charge or mass, counting from 1"
+#define HOW_TO_LIST "tell %s where x, y, z and any charge or mass are, as numbers from 1"
 
 typedef struct {
   int index[ROLES]; /* from 0, or one of the two above */

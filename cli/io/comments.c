@@ -1,5 +1,6 @@
 #include "io/comments.h"
 
+#include "console.h"
 #include "io/names.h"
 #include "io/units.h"
 #include <regex.h>
@@ -12,7 +13,7 @@
 #define OPENING "[][ \t\"'({]*"
 #define BETWEEN "[][ \t,;x]+"
 
-enum { GROUPS = 5, LONGEST = 256 };
+enum { GROUPS = 6, LONGEST = 256 };
 
 typedef struct {
   const char *source;
@@ -39,18 +40,27 @@ static bool matches(pattern *sought, const char *text, match *found) {
   return true;
 }
 
-#define CELL_WORDS                                                                                           \
-  WORD_START "(box|(unit|super)?cell|lattice|pbc|periodic|cryst1)"                                           \
-             "([ _-]?(size|side|length|edge|vector|dimension|dim|bound|parameter|of|is|abc|lx|l|a)s?)*"      \
-             " ?([[(][^])]*[])])?[ \t]*"
+#define CELL_WORD WORD_START "(l?box|(unit|super)?cell|lattice|pbc|cryst1)"
+#define SIZE_WORD "[ _,-]*(size|side|length|edge|vector|dimension|dim|bound|parameter|lx|l)s?"
+#define UNIT " ?([[(][^])]*[])])?[ \t]*"
 #define NOT_ZERO "[-+]?[0.]*[1-9]"
+#define THREE_NUMBERS "[-+0.e \t]*" NOT_ZERO "[-+0-9.e]*" BETWEEN NUMBER BETWEEN NUMBER
 
 bool mentions_cell(const char *text) {
-  static pattern cell = {.source = CELL_WORDS
-                         "([=:]" OPENING "([a-z]+ ?= ?)?" NOT_ZERO "|[=:]?" OPENING "[-+0.e \t]*" NOT_ZERO
-                         "[-+0-9.e]*" BETWEEN NUMBER BETWEEN NUMBER ")|" WORD_START
-                         "(periodic (cubic )?(box|cell|cube)[a-z ,=]*|l[xyz] ?= ?)" NOT_ZERO};
-  return matches(&cell, text, NULL);
+  static pattern open = {.source = WORD_START "(non|not)[ -]?periodic|periodic ?[=:] ?(0|f|no)"};
+  static pattern cell[] = {
+      {.source = CELL_WORD "(" SIZE_WORD ")*" UNIT "[=:]" OPENING "([a-z]+ ?= ?)?" NOT_ZERO},
+      {.source = CELL_WORD "(" SIZE_WORD ")*" UNIT "[=:]?" OPENING THREE_NUMBERS},
+      {.source = "box(" SIZE_WORD ")+ (of |is )?" NOT_ZERO},
+      {.source = WORD_START "(l[xyz] ?= ?" NOT_ZERO "|periodic.*[ =:]" NOT_ZERO ")|[1-9].* periodic"}};
+  for (int i = 0; i < LENGTH(cell); i++)
+    if (matches(&cell[i], text, NULL)) return !matches(&open, text, NULL);
+  return false;
+}
+
+bool mentions_softening(const char *text) {
+  static pattern length = {.source = "softening([ _]length)?" UNIT "[=:] ?" NOT_ZERO};
+  return matches(&length, text, NULL);
 }
 
 break_kind mentioned_moment(const char *text, double *moment) {
@@ -63,10 +73,11 @@ break_kind mentioned_moment(const char *text, double *moment) {
   return strcasecmp(found.group[3], "frame") == 0 ? NEW_FRAME : NEW_TIME;
 }
 
+/* Without the word "column", the name must not start a sentence. */
 bool mentions_another_order(const char *text) {
-  static pattern entry = {.source = "^[#% \t]*(col(umn)?[ .]*)?[[(]?([1-4])[]):.= \t-]+([a-z_]+)"};
+  static pattern entry = {.source = "^[#% \t]*(col(umn)?[ .]*)?[[(]?([1-4])[]):.= \t-]+([a-z_]+)( [a-z])?"};
   match found;
-  if (!matches(&entry, text, &found)) return false;
+  if (!matches(&entry, text, &found) || (!found.group[1][0] && found.group[5][0])) return false;
   int role = role_named(found.group[4]);
   return role != NO_ROLE && role != found.group[3][0] - '1' && (role < ROW_WIDTH || role == ID);
 }

@@ -8,6 +8,9 @@
 /* As in "box: 20 20 25". Its units and its meaning are the writer's own, so it is never read. */
 bool mentions_cell(const char *text);
 
+/* As in "softening = 0.05". */
+bool mentions_softening(const char *text);
+
 /* As in "time = 0.5" or "frame 3". NO_BREAK if there is none. */
 break_kind mentioned_moment(const char *text, double *moment);
 

@@ -73,6 +73,10 @@ void add_field(fields *list, const char *format, ...) {
   list->filled = list->count;
 }
 
+const char *field_at(const fields *list, int index) {
+  return index >= 0 && index < list->count ? list->field[index] : "";
+}
+
 int find_field(const fields *list, const char *word) {
   for (int i = 0; *word && i < list->count; i++)
     if (strcasecmp(list->field[i], word) == 0) return i;

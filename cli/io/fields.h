@@ -26,6 +26,9 @@ void split_fields(const char *text, const char *separators, fields *result);
 /* Appends to a list that only this function has filled; a full list stays as it is. */
 __attribute__((format(printf, 2, 3))) void add_field(fields *list, const char *format, ...);
 
+/* Empty if there is none. */
+const char *field_at(const fields *list, int index);
+
 /* The first that is `word`, in any case; -1 if none is. */
 int find_field(const fields *list, const char *word);
 

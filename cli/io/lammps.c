@@ -24,15 +24,14 @@ bool looks_like_lammps(const stream_head *head) {
   return !*rest;
 }
 
-static bool start_box(dump_reader *self, const fields *words) {
-  const char *const *flags = words->field + words->count - 3;
+static void start_box(dump_reader *self, const fields *words) {
   self->numbers = find_field(words, "abc") >= 0 ? 4 : find_field(words, "xy") >= 0 ? 3 : 2;
   self->box = (cell){0};
-  for (int axis = 0; axis < 3; axis++) {
-    self->box.periodic[axis] = strcmp(flags[axis], "pp") == 0;
-    if (strlen(flags[axis]) != 2 || strspn(flags[axis], "pfsm") != 2) self->box.doubt = "a box";
-  }
-  return true;
+  int axis = 0;
+  for (int i = 0; i < words->count && axis < 3; i++)
+    if (strlen(words->field[i]) == 2 && strspn(words->field[i], "pfsm") == 2)
+      self->box.periodic[axis++] = strcmp(words->field[i], "pp") == 0;
+  if (axis < 3) self->box.doubt = "a box";
 }
 
 /* With tilts, the bounds are those of the box around the cell. */
@@ -145,13 +144,14 @@ static bool start_item(dump_reader *self, const text_line *line, const fields *w
   if (!end_item(self, place_of(line).text)) return false;
   const char *name = words->count > 1 ? words->field[1] : "";
   self->lines = 0;
-  self->item = !strcmp(name, "ATOMS")                     ? ATOMS
-               : !strcmp(name, "BOX") && words->count > 2 ? BOX
-               : !strcmp(name, "NUMBER")                  ? COUNT
-                                                          : OTHER;
+  self->item = !strcmp(name, "ATOMS")    ? ATOMS
+               : !strcmp(name, "BOX")    ? BOX
+               : !strcmp(name, "NUMBER") ? COUNT
+                                         : OTHER;
   if (self->item == COUNT && find_field(words, "ATOMS") < 0)
     return FAIL_AT(line, "this is not a dump of atoms");
-  return self->item == ATOMS ? start_atoms(self, line) : self->item != BOX || start_box(self, words);
+  if (self->item == BOX) start_box(self, words);
+  return self->item != ATOMS || start_atoms(self, line);
 }
 
 static bool read_line(const text_line *line, void *state) {

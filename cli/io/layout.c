@@ -14,6 +14,8 @@ bool is_comment(const text_line *line) {
   return *text == '%' || starts_comment(text) || strncmp(text, "```", 3) == 0;
 }
 
+bool is_empty(const text_line *line) { return !line->text[strspn(line->text, ANY_SEPARATOR "\"")]; }
+
 static const char *without_comment_marks(const text_line *line) {
   const char *text = line->text + strspn(line->text, BLANKS);
   return is_comment(line) ? text + strspn(text, COMMENT_MARKS) : line->text;
@@ -97,7 +99,7 @@ bool preamble_takes(preamble *above, const text_line *line) {
   if (line->number == above->header.number + 1) above->units = *line;
   if (comment && (reads_like_header(line) || !reads_like_header(&above->remark))) above->remark = *line;
   if (mentions_another_order(line->text)) above->legend = line->number;
-  if (!comment && line->text[strspn(line->text, ANY_SEPARATOR "\"")]) above->last = *line;
+  if (!comment && !is_empty(line)) above->last = *line;
   return true;
 }
 
@@ -105,16 +107,14 @@ static bool fits(const fields *names, const fields *row) {
   return row->filled <= names->filled && names->filled <= row->count;
 }
 
-/* Splits a header, and tells whether it has a name for each field of the row. It may start with a label. */
-static bool split_header(const text_line *header, const char *separators, const fields *row, fields *names) {
+bool split_header(const text_line *header, const char *separators, const fields *row, fields *names) {
   split_fields(without_comment_marks(header), separators, names);
-  if (fits(names, row)) return true;
-  split_names(header, separators, names);
+  if (!fits(names, row)) split_names(header, ANY_SEPARATOR, names);
   const char *colon = strchr(header->text, ':');
   if (fits(names, row) || !colon) return fits(names, row);
   text_line rest;
   snprintf(rest.text, sizeof rest.text, "%s", colon + 1);
-  split_names(&rest, strchr(separators, ' ') ? ANY_SEPARATOR : separators, names);
+  split_names(&rest, ANY_SEPARATOR, names);
   return fits(names, row);
 }
 
@@ -122,8 +122,8 @@ static bool split_header(const text_line *header, const char *separators, const 
 static bool is_tab_separated(const preamble *above, const text_line *first) {
   fields row, names;
   split_fields(first->text, "\t", &row);
-  return has_plain_header(above) && count_numbers(&row) >= 3 &&
-         split_header(&above->header, "\t", &row, &names);
+  split_fields(above->header.text, "\t", &names);
+  return has_plain_header(above) && count_numbers(&row) >= 3 && fits(&names, &row);
 }
 
 /* Whether any quantity that the line names is out of its place in x, y, z, q. */
@@ -140,8 +140,9 @@ static bool is_foreign_header(const text_line *line, const char *separators, con
                               const read_request *request, fields *names) {
   if (!line->number || !split_header(line, separators, row, names)) return false;
   if (request->columns && columns_are_among(request, names)) return true;
+  bool is_separated = !strchr(separators, ' ') && strstr(line->text, separators);
   return suggest_another_order(names) ||
-         (!is_comment(line) && (!strchr(separators, ' ') || contradicts_usual_order(line)));
+         (!is_comment(line) && (is_separated || contradicts_usual_order(line)));
 }
 
 /* The line that has a name for each of the row's fields, or null. */
@@ -165,10 +166,8 @@ static bool note_row_of_units(const preamble *above, const char *separators, con
       units.filled > row->count)
     return true;
   for (int role = 0; role <= SOFTENING; role++) {
-    const char *unit =
-        role != CHARGE && all->columns.index[role] >= 0 && all->columns.index[role] < units.count
-            ? units.field[all->columns.index[role]]
-            : "";
+    int column = role == CHARGE ? COLUMN_MISSING : all->columns.index[role];
+    const char *unit = field_at(&units, column);
     if (!note_length_unit(length_unit_in(unit), unit, place_of(&above->units).text, all->particles))
       return false;
   }
@@ -215,7 +214,8 @@ bool find_layout(const preamble *above, const text_line *first, collector *all, 
   layout->separators = is_tab_separated(above, first) ? "\t" : split_best(first, &row);
   const char *labels = *first->text == '\t' ? "\t" : layout->separators;
   split_fields(first->text, labels, &row);
-  layout->has_index = !above->header.number && counts_from_zero(&row, 1) && !*row.field[0];
+  layout->has_index = !above->header.number && counts_from_zero(&row, 1) &&
+                      (!*row.field[0] || is_listed(row.field[0], " id index "));
   if (layout->has_index) layout->separators = labels;
   split_fields(first->text, layout->separators, &row);
   layout->count = row.count;

@@ -17,15 +17,21 @@ typedef struct {
   const char *separators;
   int count, filled; /* of the first row's fields */
   long long first_line;
-  bool has_index; /* the first line is an empty field and 0, 1, 2, ..., so no row */
+  bool has_index; /* the first line is pandas' labels: that of the index, and 0, 1, 2, ... */
 } table_layout;
 
 bool is_comment(const text_line *line);
+
+/* Nothing but separators. */
+bool is_empty(const text_line *line);
 
 int count_numbers(const fields *row);
 
 /* Splits the line by the separator that yields the most numbers, and returns that. */
 const char *split_best(const text_line *line, fields *row);
+
+/* Splits a header, and tells whether it has a name for each field of the row. It may start with a label. */
+bool split_header(const text_line *header, const char *separators, const fields *row, fields *names);
 
 /* True if the line is a title, header or comment, which `above` then remembers; false at the first row. */
 bool preamble_takes(preamble *above, const text_line *line);

@@ -29,7 +29,8 @@ void line_message(const text_line *line, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  console_message("%s: %s", place_of(line).text, text);
+  console_message("%s: %s%s", place_of(line).text, text,
+                  strchr(line->text, '\033') ? " (the line has a terminal's escape codes)" : "");
 }
 
 /* What word processors, web pages and DOS leave among numbers. */

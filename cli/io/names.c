@@ -65,8 +65,11 @@ int role_named_exactly(const char *name) { return look_up(key_of(name, BEFORE_UN
 /* t_form is no time, id_host no ID, and eps_xx no length. */
 int role_named(const char *name) {
   int role = role_named_exactly(name);
-  if (role != NO_ROLE || (names_epsilon(name) && length_unit_in(name) == 0)) return role;
-  return look_up(key_of(name, FIRST_WORD), FRAME);
+  if (role != NO_ROLE) return role;
+  const key word = key_of(name, FIRST_WORD);
+  role = look_up(word, FRAME);
+  return role != SOFTENING || is_listed(word.text, " softening ") || length_unit_in(name) != 0 ? role
+                                                                                               : NO_ROLE;
 }
 
 int quantity_named(const char *name) {
@@ -83,11 +86,13 @@ bool suggest_another_order(const fields *words) {
   int telling = 0, misplaced = 0;
   for (int i = 0; i < words->filled; i++) {
     const key word = key_of(words->field[i], FIRST_WORD);
+    if (is_listed(words->field[i], " and or of the in at on to for from with by my ")) return false;
     int role = role_named(words->field[i]);
-    bool is_axis = role == NO_ROLE ? (strlen(word.text) == 2 && strpbrk(word.text, "xyzXYZ") &&
-                                      !is_listed(word.text, " by my ")) ||
-                                         is_listed(word.text, " east north up r1 r2 r3 ")
-                                   : role < CHARGE;
+    bool is_axis =
+        role == NO_ROLE
+            ? (strlen(word.text) == 2 && strpbrk(word.text, "xyzXYZ")) ||
+                  is_listed(word.text, " east north up r1 r2 r3 pos pos0 pos1 pos2 position coord ")
+            : role < CHARGE;
     bool is_strength = role == CHARGE || is_listed(word.text, " w weight strength ");
     bool is_other =
         role > CHARGE || is_listed(word.text, " r rho theta phi ra dec lon lat longitude latitude "

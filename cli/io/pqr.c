@@ -143,8 +143,7 @@ static bool check_no_atom(const text_line *line, const char *text) {
 static bool read_record(const text_line *line, void *state) {
   pqr_reader *self = state;
   if (strchr(line->text, '\033'))
-    return FAIL_AT(line,
-                   "a terminal's escape code; write the file without colours, as by grep --color=never");
+    return FAIL_AT(line, "write the file without colours, as by grep --color=never");
   const char *text = line->text + strspn(line->text, BLANKS);
   if (is_atom(text)) return read_atom(self, line);
   if (is_record(text, "CRYST1")) return read_cryst1(self, line);

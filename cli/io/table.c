@@ -20,7 +20,8 @@ typedef struct {
   text_line unfinished; /* a row with a line break in a quoted field; its number is 0 if there is none */
   bool may_have_labels; /* the first row is 0, 1, 2, ... */
   bool has_cell;
-  double moment; /* the latest time that a comment gave */
+  long long softening_line; /* of a comment that gives a length; or 0 */
+  double moment;            /* the latest time that a comment gave */
 } table_reader;
 
 static bool note_decimal_mark(decimal_marks *marks, const text_line *line, const char *number) {
@@ -39,7 +40,7 @@ static bool note_decimal_mark(decimal_marks *marks, const text_line *line, const
 static bool read_value(table_reader *table, const text_line *line, const fields *row, int quantity,
                        double *value) {
   int column = table->all.columns.index[quantity];
-  const char *name = quantity_name(quantity), *text = column < row->count ? row->field[column] : "";
+  const char *name = quantity_name(quantity), *text = field_at(row, column);
   if (!*text) return FAIL_AT(line, "column %d (%s) is empty; fill it in or remove the row", column + 1, name);
   if (!parse_number(text, value))
     return FAIL_AT(line,
@@ -69,6 +70,11 @@ static bool read_row(table_reader *table, const text_line *line) {
                    "%d field%s, but line %lld has %d; mend the row if it is cut short or separated "
                    "differently, or start it with # if it is no particle",
                    row.filled, row.filled == 1 ? "" : "s", layout->first_line, layout->filled);
+  if (layout->has_index && !*row.field[0])
+    return FAIL_AT(line,
+                   "no index, though line %lld looks like the header that pandas writes; if that is a "
+                   "particle, write 0.0 in it",
+                   layout->first_line);
   if (is_total(&row))
     return FAIL_AT(line, "this looks like a row of totals; remove it, or relabel the particle");
   particle next = {0};
@@ -88,6 +94,7 @@ static bool read_comment(table_reader *table, const text_line *line) {
     blocks_break(&table->all.blocks,
                  (block_break){kind, "a comment with a time or step", "write '# frame K' above each"});
   }
+  table->softening_line = mentions_softening(line->text) ? line->number : table->softening_line;
   table->has_cell |= mentions_cell(line->text);
   return note_ecsv_unit(line, table->all.request, table->all.particles);
 }
@@ -157,6 +164,11 @@ bool read_table(FILE *file, const read_request *request, rows *particles) {
         "%s:%lld: 0, 1, 2, ... may be the header that pandas writes for unnamed columns; remove it if so, "
         "or write 0.0 if it is a particle",
         request->path, table.layout.first_line);
+  if (table.softening_line && request->wants_softening && request->needed > CHARGE && !particles->length)
+    return FAIL(
+        "%s:%lld: the comment gives a softening; pass its Plummer-equivalent length to --softening, or 0 "
+        "for none",
+        request->path, table.softening_line);
   if (!collect_end(&table.all)) return false;
   for (int64_t k = 0; table.has_cell && k < particles->frames.count; k++)
     particles->frames.frame[k].cell.doubt = "a box or cell in a comment";

@@ -21,11 +21,16 @@ class Exclusions(CommandTest):
             "# bonds\n0\t1\t0\r\n\r\n2 0 5.0D-01 # a dihedral\r\n",
             "\ufeffi,j,scale\n0,1,\n2,0,0.5",
             "Pairs of run 7\natom1;atom2;factor\n0;1;0\n2;0;0,5\n",
+            "scale,j,i,note\n0,1,0,bond\n,,,\n0.5,0,2,angle\n",
+            "# scale i j\n0 0 1\n0.5 2 0\n",
+            "# pairs i j scale\n0 1 0\n2 0 0.5\n",
+            "i j fudge\n0 1\n2 0 0.5\n",
             "0.000e+00 1.000e+00 0.000e+00\n2.000e+00 0.000e+00 5.000e-01\n",
         ]:
             with self.subTest(text):
                 self.assert_excludes(self.write("pairs.txt", text), (0, 1, 0), (2, 0, 0.5))
         self.assert_excludes(self.write("pairs.csv", "0,2\n"), (0, 2, 0))
+        self.assert_excludes(self.write("pairs.csv", ",i,j\n0,1,2\n"), (1, 2, 0))
         self.assert_excludes(self.write("pairs.csv", "i,j\n"))
 
     def test_npy(self):
@@ -57,8 +62,9 @@ class Exclusions(CommandTest):
             ("0 one\n0 2\n", r":1: column 2 \(j\) is 'one'"),
             ("0 1 nan\n", r"\(scale\)"),
             ("0 1,000\n", "group"),
-            ("scale i j\n0 1 2\n", "in that order"),
-            (",i,j\n0,1,2\n", "no others"),
+            ("scale a b\n0 1 2\n", "in that order"),
+            ("bond,i,j\n0,1,2\n", "in that order"),
+            (",a,b\n0,1,2\n", "no others"),
             ("1 1\n", "pairs.txt: "),
             ("0 1 0.5\n1 0 0.25\n", "pairs.txt: "),
         ]:

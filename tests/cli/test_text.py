@@ -33,8 +33,14 @@ READABLE = {
     "a line break in a label": table('"a ""b""\nc",{x},{y},{z},{q}', "note,x,y,z,q\n"),
     "pandas' labels and index": table("{i},{x},{y},{z},{q}", ",0,1,2,3\n"),
     "other names in the usual order": table(top="# px py pz weight\n"),
-    "prose": table(top="# point charge test data\n# cut from a box, 3 ions; BoxSize = 0\n"),
+    "prose": table(
+        top="# point charge test data\n# mass and charge distribution\n# cut from a box, 3 ions; BoxSize = 0\n"
+    ),
     "each particle's own time": table("{x} {y} {z} {q} {i} 5", "x y z m time step\n"),
+    "more prose": table(top="# 1 mass unit = 1e10 Msun\n# non-periodic box: 20\n"),
+    "each particle's own step": table("{x} {y} {z} {q} 0.5", "x y z m timestep\n").replace(
+        "-1.0 0.5", "-1.0 0.25"
+    ),
     "a fence of Markdown": table(top="```\n", bottom="```\n"),
     "two files joined": CSV.replace("\n7.75", "\nx,y,z,q\n7.75"),
     "CRLF": CSV.replace("\n", "\r\n") + "\x1a",
@@ -74,9 +80,12 @@ REFUSED = [
     (CSV + '1,2,3,"4\n', "in.txt:5: a quote is not closed"),
     (table(top="# weight px py pz\n"), "in.txt:1: .*no column for x"),
     (table(top="# r theta phi q\n# made today\n"), "in.txt:1: .*no column for x"),
+    (table(top="# mass pos[0] pos[1] pos[2]\n"), "no column for x"),
+    (table(top="# softening = 0.05\n"), "in.txt:1: .*--softening"),
     (table(top="# column 1: mass\n"), "header on line 1"),
     (table(top="# x y z q\n", bottom="# q x y z\n1 2 3 4\n"), "in.txt:5: .*new order"),
     (table("{x},{y},{z},{q}", "0,1,2,3\n"), "in.txt:1: .*pandas"),
+    (table("\t{x}\t{y}\t{z}\t{q}", "\t0\t1\t2\t3\n"), "in.txt:2: no index"),
     (table("{i},{x},{y},{z}", ",0,1,2\n"), "only 3 columns"),
     (table("{i},{x},{y},{z}", bottom="3,1,1,1\n"), "like an index"),
     (table(top="x_kpc y_kpc z_pc m\n"), "'z_pc' is in units of"),
@@ -86,7 +95,13 @@ REFUSED = [
     (table("{x} {y} {z} 0", "x y z q\n"), "every charge or mass is zero"),
     *(
         (table(top=f"# {comment}\n"), "box or cell in a comment.*--cell")
-        for comment in ("periodic box: 20 20 25", "BoxSize = 50", "cell 9.5 x 9.5 x 12", "Lx=20 Ly=20 Lz=20")
+        for comment in (
+            "periodic box: 20 20 25",
+            "BoxSize = 50",
+            "cell 9.5 x 9.5 x 12",
+            "Lx=20 Ly=20 Lz=20",
+            "L = 20, periodic",
+        )
     ),
     (CSV.encode("utf-16")[:-1], "in.txt:4: .*cut short"),
     ("1 " * 100000, "in.txt:1: longer than"),
@@ -118,6 +133,7 @@ class Text(CommandTest):
         for chosen in "left,back,high,load", "m,x,y,z":
             self.assert_reads("in.txt", own, "--columns", chosen)
         self.assert_reads("in.txt", table("{q} {x} {y} {z}", "m x y z\n"), "--columns=x,y,z,m")
+        self.assert_reads("in.txt", table("{i},{x},{y},{z},{q}", "# id x y z m\n"), "--columns=x,y,z,m")
         self.assert_refuses("in.txt", CSV, "x in column 2, which the header calls 'y'", "--columns=q,x,y,z")
         self.assert_refuses("in.txt", both, "calls 'id'", "--columns=x,y,z,q,other")
 

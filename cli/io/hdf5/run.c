@@ -38,11 +38,12 @@ static bool is_arepo(const hdf5_file *file) {
  */
 static double has_periodic_gravity(const hdf5_file *file) {
   if (was_built_with(file, "GRAVITY_NOT_PERIODIC")) return 0;
-  if (was_built_with(file, "PERIODIC") || was_built_with(file, "BOX_PERIODIC")) return 1;
+  static const char *const periodic[] = {"PERIODIC", "BOX_PERIODIC", "LONG_X_BITS", "LONG_Y_BITS",
+                                         "LONG_Z_BITS"};
+  for (int i = 0; i < LENGTH(periodic); i++)
+    if (was_built_with(file, periodic[i])) return 1;
   double stated = or_else(setting(file, "InitialConditions:periodic"), setting(file, "PeriodicBoundariesOn"));
-  return or_else(stated, is_arepo(file)                                                          ? 1
-                         : was_built_with(file, "NTYPES") || was_built_with(file, "SELFGRAVITY") ? 0
-                                                                                                 : NAN);
+  return or_else(stated, is_arepo(file) ? 1 : hdf5_has(file, "Config") ? 0 : NAN);
 }
 
 void run_boundaries(const hdf5_file *file, const header_values *box_size, cell *box) {
