@@ -34,7 +34,7 @@ READABLE = {
     "pandas' labels and index": table("{i},{x},{y},{z},{q}", ",0,1,2,3\n"),
     "other names in the usual order": table(top="# px py pz weight\n"),
     "prose": table(
-        top="# point charge test data\n# mass and charge distribution\n# cut from a box, 3 ions; BoxSize = 0\n"
+        top="# point charge test data\n# mass and charge distribution\n# a box, 3 ions; BoxSize = 0\n"
     ),
     "each particle's own time": table("{x} {y} {z} {q} {i} 5", "x y z m time step\n"),
     "more prose": table(top="# 1 mass unit = 1e10 Msun\n# non-periodic box: 20\n"),
