@@ -4,12 +4,13 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 static struct {
   pthread_mutex_t lock;
-  char stage[64];
+  char stage[64], detail[48];
   double start;
   bool shown;
 } progress = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -42,7 +43,8 @@ static void *draw_progress(void *unused) {
     nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL);
     pthread_mutex_lock(&progress.lock);
     if (progress.stage[0]) {
-      fprintf(stderr, "\r%s (%.0f s)\033[K", progress.stage, clock_seconds() - progress.start);
+      fprintf(stderr, "\r%s%s (%.0f s)\033[K", progress.stage, progress.detail,
+              clock_seconds() - progress.start);
       progress.shown = true;
     }
     pthread_mutex_unlock(&progress.lock);
@@ -61,9 +63,20 @@ void progress_stage(const char *format, ...) {
   va_start(arguments, format);
   pthread_mutex_lock(&progress.lock);
   format_printable(progress.stage, sizeof progress.stage, format, arguments);
+  progress.detail[0] = '\0';
   progress.start = clock_seconds();
   pthread_mutex_unlock(&progress.lock);
   va_end(arguments);
+}
+
+int progress_of_sum(void *unused, farsum_report_item phase, double done) {
+  (void)unused;
+  const char *name = farsum_report_name(phase);
+  pthread_mutex_lock(&progress.lock);
+  snprintf(progress.detail, sizeof progress.detail, ": %.*s %.0f%%", (int)strcspn(name, "_"), name,
+           100 * done);
+  pthread_mutex_unlock(&progress.lock);
+  return 0;
 }
 
 void progress_clear(void) {

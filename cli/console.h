@@ -2,6 +2,7 @@
 #ifndef CLI_CONSOLE_H
 #define CLI_CONSOLE_H
 
+#include <farsum.h>
 #include <stdbool.h>
 
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
@@ -21,6 +22,8 @@ PRINTF_LIKE void console_message(const char *format, ...);
 void progress_enable(void);
 /* Names the work that starts now. It is shown, with its elapsed time, once the run has taken a moment. */
 PRINTF_LIKE void progress_stage(const char *format, ...);
+/* Adds to that name how far a sum has come. A farsum_progress. */
+int progress_of_sum(void *unused, farsum_report_item phase, double done);
 /* Erases the line, until the next stage. */
 void progress_clear(void);
 

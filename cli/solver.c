@@ -27,6 +27,7 @@ bool solver_set_law(solver *self, const options *given) {
 bool solver_open(solver *self, const options *given) {
   *self = (solver){0};
   return succeeded(self, farsum_plan_create(&self->plan)) &&
+         succeeded(self, farsum_set_progress(self->plan, progress_of_sum, NULL)) &&
          succeeded(self, farsum_set_tolerance(self->plan, given->tolerance)) &&
          (given->order == NOT_GIVEN || solver_set_order(self, given->order, given->precision)) &&
          solver_set_law(self, given) &&

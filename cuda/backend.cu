@@ -10,6 +10,18 @@ fs_tuning tuning(double digits, bool single) {
           int32_t(single ? 14000 + 2000 * digits : 5500 * digits)};
 }
 
+fs_double_rate rate_doubles(int device) {
+  const double float_lanes = 128, clock = 1.7e9, steps_of_a_pair = 18; // of a usual multiprocessor
+  int ratio = 0, multiprocessors = 0;
+  if ((device < 0 && cudaGetDevice(&device)) ||
+      cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device) ||
+      cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device) || ratio < 1) {
+    (void)cudaGetLastError();
+    return {1, INFINITY};
+  }
+  return {fmax(ratio / 2.0, 1), multiprocessors * float_lanes / ratio * clock / steps_of_a_pair};
+}
+
 farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
   fs_gpu *gpu = fs_gpu_of(state);
   fs_view *const views[2] = {&gpu->points.sources, &gpu->points.targets};
@@ -94,7 +106,7 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .p2p = fs_gpu_p2p,
                           .p2p_of_all = fs_gpu_p2p_of_all,
                           .separate = fs_gpu_separate,
- .widen = fs_gpu_widen,
+                          .widen = fs_gpu_widen,
                           .direct = fs_gpu_direct,
                           .prepare = fs_gpu_prepare,
                           .p2m = fs_gpu_p2m,
@@ -121,6 +133,7 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .host_arrays = fs_gpu_host_arrays,
                           .compare = fs_gpu_compare,
                           .count_pairs = fs_gpu_count_pairs,
+                          .rate_doubles = rate_doubles,
                           .enter = fs_gpu_enter,
                           .leave = fs_gpu_leave,
                           .check_view = fs_gpu_check_view,

@@ -3,6 +3,7 @@
 #define FS_NEAR_CUH
 
 #include "pairs.cuh"
+#include "signals.cuh"
 #include "state.cuh"
 #include "tree/crowding.h"
 
@@ -19,6 +20,7 @@ struct fs_near_job {
   int deepest;    // level at which float still has the range
   float variance; // the most that float may cost a task
   const float *crowding;
+  fs_signals signals;
 };
 
 // Each of these files compiles the kernels for some classes.
@@ -31,7 +33,8 @@ __device__ __forceinline__ float fs_crowding_around(const fs_near_job &job, int3
   const fs_tree &tree = job.arrays.tree;
   const int level = tree.group[leaf >> 3].level;
   float most = 1;
-  for (int64_t entry = tree.p2p.offset[leaf] + threadIdx.x % 32; entry < tree.p2p.offset[leaf + 1]; entry += 32)
+  for (int64_t entry = tree.p2p.offset[leaf] + threadIdx.x % 32; entry < tree.p2p.offset[leaf + 1];
+       entry += 32)
     most = fmaxf(most, fs_crowding_seen(&tree, job.crowding, level, tree.p2p.source[entry]));
   for (int apart = 1; apart < 32; apart *= 2) most = fmaxf(most, __shfl_xor_sync(FS_ALL_LANES, most, apart));
   return most;
@@ -90,7 +93,9 @@ __device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task
     if (i < task.targets) sums.store(job.arrays, task.first_target + i, share);
   }
   if constexpr (Sums::SINGLE)
-    return fs_float_sufficed(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale * fs_crowding_around(job, task.leaf), sources, job.variance);
+    return fs_float_sufficed(sums, task,
+                             fs_cell_side(&tree, task.leaf) * sums.scale * fs_crowding_around(job, task.leaf),
+                             sources, job.variance);
   return true;
 }
 
@@ -99,7 +104,7 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
     fs_p2p_in_float(const __grid_constant__ fs_near_job job) {
   __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
   const int warp = fs_warp_index(), task = blockIdx.x * FS_NEAR_WARPS + warp;
-  if (task >= job.tasks) return;
+  if (task >= job.tasks || fs_is_cancelled(job.signals, task, job.tasks)) return;
   if (!fs_run_task<Sums>(job, job.task[task], room[warp]) && threadIdx.x % 32 == 0)
     job.redo[1 + atomicAdd(job.redo, 1)] = task;
 }
@@ -114,6 +119,7 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, 8)
   const int warp = fs_warp_index(), first = blockIdx.y * MOST;
   for (int32_t i = blockIdx.x * FS_NEAR_WARPS + warp; i < (again ? job.redo[0] : job.tasks);
        i += gridDim.x * FS_NEAR_WARPS) {
+    if (fs_is_cancelled(job.signals, i, job.tasks)) return;
     fs_task task = job.task[again ? job.redo[1 + i] : i];
     if constexpr (PARTS > 1) task = {task.leaf, task.first_target + first, min(task.targets - first, MOST)};
     if (task.targets > 0) fs_run_task<Sums>(job, task, room[warp]);
@@ -133,6 +139,8 @@ __global__ void __launch_bounds__(32 * FS_DIRECT_WARPS, 2)
   const int lane = threadIdx.x % 32, warp = fs_warp_index();
   const int32_t first_target = blockIdx.x * Sums::ROWS * FS_TEAM,
                 targets = min(Sums::ROWS * FS_TEAM, tree.targets - first_target);
+  if (job.signals.board && __syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, blockIdx.x, gridDim.x)))
+    return;
   const int32_t *copies = job.arrays.rows.copies;
   if (copies && !__any_sync(FS_ALL_LANES, lane < targets && copies[first_target + lane])) return;
 

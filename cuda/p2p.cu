@@ -5,6 +5,7 @@ namespace {
 
 constexpr int DEEPEST_IN_FLOAT = 20; // below it, a coarse neighbour's terms could underflow
 constexpr int TENSOR_FROM = 80;
+constexpr double WATCHED_PAIRS = 1e10;
 constexpr int32_t BY_LISTS = -1; // in place of the sources of a direct sum
 
 __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32_t count) {
@@ -21,7 +22,8 @@ farsum_status find_crowding(fs_gpu *gpu) {
   const int64_t cells = 8 * (int64_t)gpu->built.tree.groups;
   if (gpu->has_crowding) return FARSUM_OK;
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->crowding, cells * sizeof(float)));
-  measure_crowding<<<fs_blocks(cells, 128), 128, 0, gpu->device.stream>>>(gpu->built.tree, fs_data<float>(gpu->crowding));
+  measure_crowding<<<fs_blocks(cells, 128), 128, 0, gpu->device.stream>>>(gpu->built.tree,
+                                                                          fs_data<float>(gpu->crowding));
   gpu->has_crowding = true;
   return FARSUM_OK;
 }
@@ -61,12 +63,17 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
                      fs_data<int32_t>(gpu->redo),
                      deepest_in_float(gpu->softening),
                      float(fmin(tolerance * tolerance, 1)),
- fs_data<float>(gpu->crowding)};
+                     fs_data<float>(gpu->crowding),
+                     {}};
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));
   if (!direct && !job.tasks) return FARSUM_OK;
   if (single) FS_CUDA(device, cudaMemsetAsync(job.redo, 0, sizeof(int32_t), device->stream));
+  // Only a quadratic cost makes one kernel worth watching.
+  const double most_pairs =
+      double(gpu->rows.count) * (direct ? direct_sources : gpu->built.shape.largest_leaf);
+  if (most_pairs > WATCHED_PAIRS) FS_TRY(fs_open_signals(gpu, &job.signals));
   if (vectors > 1)
     fs_sum_vectors(*device, job);
   else if (gpu->form.dipoles || gpu->form.hessian)
@@ -75,7 +82,8 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
     fs_sum_softened(*device, job);
   else
     fs_sum_charges<FS_NEWTON>(*device, job);
-  return fs_launched(device, direct ? "direct" : "p2p");
+  FS_TRY(fs_launched(device, direct ? "direct" : "p2p"));
+  return fs_follow(gpu, job.signals);
 }
 
 } // namespace

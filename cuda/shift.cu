@@ -97,9 +97,7 @@ template <bool UPWARD, class T, int GROUPS> void launch(const fs_gpu *gpu, int l
 
 // Other chips lack the instruction, or run it far slower than they do floats.
 bool has_fast_doubles(const fs_gpu *gpu) {
-  const int chip = gpu->device.capability;
-  return gpu->code_capability >= 80 && (chip == 80 || chip == 90 || chip == 100) &&
-         !gpu->context->kernel_downgrade;
+  return gpu->code_capability >= 80 && gpu->context->double_cost < 2 && !gpu->context->kernel_downgrade;
 }
 
 template <class T> void shift_level(const fs_gpu *gpu, bool upward, int level) {

@@ -1,5 +1,6 @@
 // The softening pass (soft/pass.h). A warp takes a task. Each lane judges a cell, and stages it or its
 // sources in shared memory; then each sums the staged terms for a target.
+#include "signals.cuh"
 #include "soft/verdict.h"
 #include "state.cuh"
 #include "warp.cuh"
@@ -270,11 +271,12 @@ template <class T, bool FULL> struct walker : terms<T> {
 // In float this tries every task, and in double it does those on the agenda.
 template <class T, bool FULL, int BLOCKS>
 __global__ void __launch_bounds__(THREADS, BLOCKS)
-    correct(SOFT, const fs_task *task, int32_t tasks, agenda *left) {
+    correct(SOFT, const fs_task *task, int32_t tasks, agenda *left, fs_signals signals) {
   __shared__ warp_room<T> rooms[WARPS];
   constexpr bool SINGLE = walker<T, FULL>::SINGLE;
   const int32_t turn = blockIdx.x * WARPS + fs_warp_index();
-  if (turn >= (SINGLE ? tasks : left->count)) return;
+  const int32_t turns = SINGLE ? tasks : left->count;
+  if (turn >= turns || fs_is_cancelled(signals, turn, turns)) return;
   const fs_task mine = task[SINGLE ? turn : left->task[turn]];
   walker<T, FULL> warp(soft, rooms[fs_warp_index()], mine);
   const bool done = warp.correct();
@@ -316,16 +318,16 @@ void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t str
   }
 }
 
-void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agenda *left) {
+void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agenda *left, fs_signals signals) {
   const fs_task *task = fs_data<fs_task>(gpu->task);
   const unsigned blocks = fs_blocks(gpu->tasks, WARPS);
   cudaStream_t stream = gpu->device.stream;
   if (fs_soft_tries_float(&soft))
-    correct<float, false, 5><<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
+    correct<float, false, 5><<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left, signals);
   else
     screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
   const auto in_double = fs_soft_is_full(&soft) ? correct<double, true, 2> : correct<double, false, 3>;
-  in_double<<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
+  in_double<<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left, signals);
 }
 
 size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
@@ -337,7 +339,8 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
 
 } // namespace
 
-farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs) {
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside,
+                            int64_t *pairs) {
   fs_gpu *gpu = fs_gpu_of(state);
   fs_device *device = &gpu->device;
   fs_arrays arrays = fs_gpu_arrays(gpu);
@@ -353,7 +356,10 @@ farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const in
   if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);
   for (int round = 0; round < fs_survey_rounds(&soft); round++)
     survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
-  correct_tasks(gpu, soft, left);
+  fs_signals signals;
+  FS_TRY(fs_open_signals(gpu, &signals));
+  correct_tasks(gpu, soft, left, signals);
   FS_TRY(fs_launched(device, "soften"));
+  FS_TRY(fs_follow(gpu, signals));
   return fs_fetch(device, pairs, &left->pairs);
 }

@@ -54,7 +54,8 @@ struct fs_gpu {
   fs_buffer busy_list;
   fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
 
-  fs_points points; // the latest surveyed, where the builder can read them
+  fs_points points;       // the latest surveyed, where the builder can read them
+  fs_buffer board, relay; // of signals.cuh
   fs_buffer mailbox, chunks, staged[2], host_copy, host_scratch;
 
   fs_softening softening;
@@ -146,7 +147,8 @@ farsum_status fs_gpu_mend(void *state, const fs_model *model, int32_t outliers);
 // The passes.
 farsum_status fs_gpu_p2p(void *state, bool single, double tolerance);
 farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance);
-farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs);
+farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside,
+                            int64_t *pairs);
 farsum_status fs_gpu_separate(void *state, const fs_separating *job, double tolerance);
 farsum_status fs_gpu_m2l(void *state, const uint8_t *grades);
 farsum_status fs_gpu_direct(void *state, int32_t sources);

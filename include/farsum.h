@@ -43,7 +43,8 @@ typedef enum farsum_status {
   FARSUM_ERROR_VALUE = 15,         /* a negative length, an index of no particle, or exclusions that clash */
   FARSUM_ERROR_CELL = 16,       /* the periodic cell is singular, or does not suit the points or softening */
   FARSUM_ERROR_NET_CHARGE = 17, /* a slab or a wire is not neutral */
-  FARSUM_ERROR_MPI = 18         /* MPI is not running, the communicator is unsuitable, or a transfer failed */
+  FARSUM_ERROR_MPI = 18,        /* MPI is not running, the communicator is unsuitable, or a transfer failed */
+  FARSUM_ERROR_CANCELLED = 19   /* by the callback of farsum_set_progress */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -258,6 +259,13 @@ farsum_status farsum_report(farsum_plan *plan, farsum_report_item item, double *
 
 /* An item's name, such as "p2p_seconds"; null past the last item. */
 const char *farsum_report_name(farsum_report_item item);
+
+/* Hears that a sum is in the phase whose time is this item, and has done this share of it, from 0 to 1.
+ * Phases may recur. It must not use the plan. Returning nonzero ends the sum with FARSUM_ERROR_CANCELLED. */
+typedef int farsum_progress(void *data, farsum_report_item phase, double done);
+
+/* Has a long sum call this up to ten times a second, on the thread that asked for the sum; default null. */
+farsum_status farsum_set_progress(farsum_plan *plan, farsum_progress *callback, void *data);
 
 #ifdef __cplusplus
 }

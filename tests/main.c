@@ -2,13 +2,15 @@
 #include "support/runner.h"
 
 #define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
-#define ACCURACY_SUITES(X) X(shapes) X(targets) X(property) X(structures) X(frozen) X(verify)
+#define ACCURACY_SUITES(X)                                                                                   \
+  X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify)
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \
   X(ewald) X(periodic) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \
-  X(bad_options) X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(repeatable) X(environment)
+  X(bad_options)                                                                                             \
+  X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(repeatable) X(environment) X(progress)
 #define COMMON_SUITES(X)                                                                                     \
   KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) SAFETY_SUITES(X)
 

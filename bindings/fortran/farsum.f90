@@ -33,6 +33,7 @@ module farsum
     enumerator :: FARSUM_ERROR_CELL = 16
     enumerator :: FARSUM_ERROR_NET_CHARGE = 17
     enumerator :: FARSUM_ERROR_MPI = 18
+    enumerator :: FARSUM_ERROR_CANCELLED = 19
   end enum
 
   ! farsum_method
@@ -212,6 +213,13 @@ module farsum
       import
       type(c_ptr), value :: plan
       integer(c_int), value :: bounded
+    end function
+
+    integer(c_int) function farsum_set_progress(plan, callback, data) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(c_funptr), value :: callback
+      type(c_ptr), value :: data
     end function
 
     integer(c_int) function farsum_set_method(plan, method) bind(c)

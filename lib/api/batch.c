@@ -127,9 +127,9 @@ static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_r
   request->uneven =
       job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(&engine->whole.shape));
   request->softened = engine->longest_softening > 0;
-  request->needs_double =
-      engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request) ||
- (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);
+  request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT ||
+                          has_clump_past_float(engine, request) ||
+                          (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {

@@ -113,7 +113,8 @@ static fs_workload workload_of(const fs_engine *engine, int64_t images) {
                        .targets = whole->targets,
                        .points = whole->points + images,
                        .ranks = engine->spread ? fs_rank_count(engine->context->ranks) : 0,
-                       .filling = (double)whole->points};
+                       .filling = (double)whole->points,
+                       .double_cost = fs_double_cost(engine)};
 }
 
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,

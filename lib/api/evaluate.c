@@ -42,7 +42,9 @@ static farsum_status enter_and_run(const char *function, farsum_plan *plan, fs_c
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "%s: the plan has no points; call farsum_set_points first", function);
   FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
+  fs_watch_sum(&plan->context.progress, &call->callers_mode);
   const farsum_status status = run(plan, job, checked);
+  fs_watch_sum(&plan->context.progress, NULL);
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
   return status;
 }
@@ -60,6 +62,7 @@ static farsum_status run_as(const char *function, farsum_plan *plan, const farsu
   fs_checked_job checked = {0};
   fallback->vectors_begun = fallback->vectors_written = 0;
   if (fallback->stage != FS_FALLBACK_DUE) {
+    FS_TRY(fs_choose_again(plan, job));
     const farsum_status status = attempt(function, plan, job, &checked);
     fs_consider_fallback(fallback, &plan->context, job, status);
     if (fallback->stage != FS_FALLBACK_DUE) return status;

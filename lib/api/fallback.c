@@ -3,7 +3,7 @@
 #include "base/copy.h"
 #include "mpi/ranks.h"
 
-farsum_status fs_ready_fallback(fs_fallback *fallback, fs_context *context, const fs_given_points *given) {
+farsum_status fs_keep_spare_points(fs_fallback *fallback, fs_context *context, const fs_given_points *given) {
   fs_given_points *spare = &fallback->spare;
   *spare = *given;
   fs_view *const views[] = {&spare->points.sources, &spare->points.targets, &spare->lengths[0],
@@ -18,11 +18,10 @@ farsum_status fs_ready_fallback(fs_fallback *fallback, fs_context *context, cons
     *views[i] = fs_planar_view((double *)fallback->room.data + start[i], from.count, from.components, false);
     fs_copy_view(*views[i], from, context->threads);
   }
-  fallback->stage = FS_FALLBACK_READY;
   return FARSUM_OK;
 }
 
-static bool is_on_host(const farsum_job *job) {
+bool fs_is_on_host(const farsum_job *job) {
   const farsum_input *const inputs[] = {job->charges, job->dipoles, job->active};
   const farsum_output *const outputs[] = {job->potential, job->gradient, job->hessian, job->hessian_matrix};
   bool all = true;
@@ -38,7 +37,7 @@ void fs_consider_fallback(fs_fallback *fallback, fs_context *context, const fars
    * only before the first value is written. */
   const bool torn =
       fallback->vectors_begun > fallback->vectors_written && status != FARSUM_ERROR_OUT_OF_MEMORY;
-  bool impossible = torn || !job || !is_on_host(job);
+  bool impossible = torn || !job || !fs_is_on_host(job);
   fs_begin_collective(context->ranks, "the choice of the CPU", FS_FOR_OTHERS);
   if (fs_any_over(context->ranks, &impossible, 1) == FARSUM_OK && !impossible)
     fallback->stage = FS_FALLBACK_DUE;

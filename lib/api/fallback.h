@@ -25,8 +25,10 @@ static inline bool fs_may_be_the_gpus_fault(farsum_status status) {
          status == FARSUM_ERROR_NO_DEVICE;
 }
 
-/* Collective. Copies the points. */
-farsum_status fs_ready_fallback(fs_fallback *fallback, fs_context *context, const fs_given_points *given);
+bool fs_is_on_host(const farsum_job *job);
+
+/* Collective. Copies the points, which may be the spare ones. */
+farsum_status fs_keep_spare_points(fs_fallback *fallback, fs_context *context, const fs_given_points *given);
 
 /* Collective, and follows the end of a call that summed with this status. Makes the fallback due, if the CPU
  * can finish the job. */

@@ -95,6 +95,13 @@ farsum_status farsum_set_stream(farsum_plan *plan, void *stream) {
   return FARSUM_OK;
 }
 
+farsum_status farsum_set_progress(farsum_plan *plan, farsum_progress *callback, void *data) {
+  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
+  FS_TRY(accept_own(plan, "progress", FARSUM_OK, false));
+  plan->context.progress.callback = callback, plan->context.progress.data = data;
+  return FARSUM_OK;
+}
+
 static farsum_status accept_count(farsum_plan *plan, const char *option, int64_t count, int least) {
   const farsum_status checked =
       count >= least && count <= FARSUM_MAX_COUNT

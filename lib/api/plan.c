@@ -19,6 +19,8 @@ farsum_status farsum_plan_create(farsum_plan **plan) {
   made->context.host = fs_host_arena(&made->context.error);
   made->services = &services;
   made->wanted_device = -1;
+  made->context.double_cost = 1;
+  made->context.progress.pause = 0.1;
   made->request = (fs_request){.tolerance = 1e-6, .order = -1, .optimism = 1, .expected_vectors = 1};
   made->prefactor = 1;
   return FARSUM_OK;

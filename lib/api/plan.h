@@ -26,6 +26,12 @@ struct farsum_plan {
   fs_request request;
   farsum_backend wanted_backend;
   int wanted_threads, wanted_device;
+  struct {
+    bool known;
+    int device;
+    fs_double_rate rate;
+  } gpu_doubles;         /* asking takes a millisecond */
+  bool may_switch;       /* "auto" chose by the accuracy, and keeps the points to choose again */
   bool gpu_always_gains; /* for tests */
   double prefactor;
   farsum_softening kernel;
@@ -42,9 +48,9 @@ struct farsum_plan {
   fs_buffer facts;
 
   bool has_points, separate_targets;
-  bool lacks_tree;             /* building it again failed, which the next sum tries again */
+  bool lacks_tree; /* building it again failed, which the next sum tries again */
   fs_request built_for;
-  fs_given_points recovered; /* while it lacks a tree in open space */
+  fs_given_points recovered;   /* while it lacks a tree in open space */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

@@ -3,10 +3,8 @@
 
 #include "api/arrays.h"
 #include "api/build.h"
+#include "api/choice.h"
 #include "api/recovery.h"
-
-/* Points from which a GPU gains on host arrays, their way there and back included. */
-enum { GPU_GAINS_FROM = 20000 };
 
 enum { SOURCES, TARGETS };
 static const char *const lengths_name[2] = {"source_lengths", "target_lengths"};
@@ -49,43 +47,6 @@ static farsum_status count_points(fs_engine *engine, fs_points *points) {
 static bool has_device_array(const fs_given_points *given) {
   return given->points.sources.on_device || given->points.targets.on_device ||
          given->lengths[SOURCES].on_device || given->lengths[TARGETS].on_device;
-}
-
-/* All ranks take the same back end. It is `optional` if it is CUDA, and the CPU would do. */
-static farsum_status prefers_cuda(const farsum_plan *plan, const fs_engine *engine, bool on_device,
-                                  bool *cuda, bool *optional) {
-  fs_ranks *ranks = engine->context->ranks;
-  const bool gains = plan->gpu_always_gains || engine->whole.points / fs_rank_count(ranks) >= GPU_GAINS_FROM;
-  bool any[2] = {on_device, !gains || farsum_device_count() == 0};
-  FS_TRY(fs_any_over(ranks, any, 2));
-  *cuda = any[0] || !any[1];
-  *optional = *cuda && !any[0];
-  return FARSUM_OK;
-}
-
-/* The ranks of a node share its GPUs out, unless their arrays are on one already. */
-static farsum_status pick_device(farsum_plan *plan, bool on_device) {
-  const fs_ranks *ranks = plan->context.ranks;
-  FS_TRY(fs_require_device(plan, plan->wanted_device));
-  const bool own = plan->wanted_device < 0 && ranks && !on_device;
-  plan->context.device = own ? ranks->transport.rank_on_node % farsum_device_count() : plan->wanted_device;
-  return FARSUM_OK;
-}
-
-static farsum_status pick_backend(farsum_plan *plan, farsum_backend wanted, bool on_device, fs_engine *engine,
-                                  bool *optional) {
-  bool cuda = wanted == FARSUM_BACKEND_CUDA;
-  if (wanted == FARSUM_BACKEND_AUTO) FS_TRY(prefers_cuda(plan, engine, on_device, &cuda, optional));
-  void **state = cuda ? &plan->cuda_state : &plan->cpu_state;
-  if (cuda && !*state) FS_TRY(pick_device(plan, on_device));
-  engine->backend = cuda ? fs_cuda_backend() : fs_cpu_backend();
-  if (!*state) {
-    void *created = NULL;
-    FS_TRY(engine->backend->create(&plan->context, &created));
-    *state = created;
-  }
-  engine->state = *state;
-  return FARSUM_OK;
 }
 
 static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
@@ -181,7 +142,8 @@ static fs_engine new_engine(farsum_plan *plan) {
 }
 
 /* The engine has counted the points, and has a back end that was entered. */
-static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points, const fs_view lengths[2]) {
+static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points,
+                                 const fs_view lengths[2]) {
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   fs_extent extent;
@@ -203,14 +165,17 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points 
 }
 
 static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given_points *given,
-                                farsum_backend wanted, bool *gpu_is_optional) {
+                                farsum_backend wanted, fs_choice *choice) {
   fs_points points = given->points;
   fs_engine engine = new_engine(plan);
   FS_TRY(count_points(&engine, &points));
-  FS_TRY(pick_backend(plan, wanted, has_device_array(given), &engine, gpu_is_optional));
+  FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
   FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
   FS_TRY(take_points(plan, engine, points, given->lengths));
-  if (*gpu_is_optional) FS_TRY(fs_ready_fallback(&plan->fallback, &plan->context, given));
+  if (choice->gpu_is_optional || choice->by_accuracy)
+    FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
+  if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;
+  plan->may_switch = choice->by_accuracy;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
   plan->has_points = true;
   return FARSUM_OK;
@@ -218,9 +183,9 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
 
 /* Freezing keeps the tree, on which the choices to repeat were made. */
 static bool tree_suits(const fs_request *built_for, const fs_request *request) {
-  const bool same_accuracy = built_for->order == request->order &&
-                             (request->order < 0 ? built_for->tolerance == request->tolerance
-                                                 : built_for->precision == request->precision);
+  const bool same_accuracy =
+      built_for->order == request->order && (request->order < 0 ? built_for->tolerance == request->tolerance
+                                                                : built_for->precision == request->precision);
   return same_accuracy && (request->frozen || !built_for->frozen);
 }
 
@@ -251,11 +216,38 @@ farsum_status fs_suit_tree(farsum_plan *plan) {
 /* The GPU's memory goes back, for others to use. The next points try it again, as it may be free by then. */
 static farsum_status set_points_on_cpu(farsum_plan *plan, const fs_given_points *given) {
   fs_call call;
-  bool gpu_is_optional = false;
+  fs_choice choice = {0};
   fs_begin_joint_call(plan, &call, "the move to the CPU", FS_FOR_POINTS);
-  FS_TRY(fs_end_call(&call, set_points(plan, &call, given, FARSUM_BACKEND_CPU, &gpu_is_optional)));
+  FS_TRY(fs_end_call(&call, set_points(plan, &call, given, FARSUM_BACKEND_CPU, &choice)));
   fs_drop_cuda_state(plan);
   return FARSUM_OK;
+}
+
+/* Ends the call. */
+static farsum_status set_points_anywhere(farsum_plan *plan, fs_call *call, const fs_given_points *given,
+                                         fs_choice choice) {
+  const farsum_status status =
+      fs_end_call(call, set_points(plan, call, given, plan->wanted_backend, &choice));
+  return choice.gpu_is_optional && fs_may_be_the_gpus_fault(status) ? set_points_on_cpu(plan, given) : status;
+}
+
+/* After a failure the plan lacks a tree, and the next sum chooses again. */
+farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job) {
+  fs_choice choice = {.job_on_device = job && !fs_is_on_host(job)};
+  fs_call call;
+  bool cuda = false;
+  if (!plan->has_points || !plan->may_switch) return FARSUM_OK;
+  fs_begin_joint_call(plan, &call, "farsum_run", FS_FOR_POINTS);
+  const farsum_status asked = fs_prefers_cuda(plan, &plan->engine, false, &choice, &cuda);
+  if (asked != FARSUM_OK ||
+      (!plan->lacks_tree && cuda == (plan->engine.backend->kind == FARSUM_BACKEND_CUDA)))
+    return fs_end_call(&call, asked);
+  const fs_given_points spare = plan->fallback.spare;
+  const farsum_status status = set_points_anywhere(plan, &call, &spare, choice);
+  if (status == FARSUM_OK) return status;
+  fs_discard_points(plan);
+  plan->has_points = plan->lacks_tree = true;
+  return status;
 }
 
 farsum_status fs_move_points_to_cpu(farsum_plan *plan) {
@@ -273,15 +265,13 @@ farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, c
   const farsum_input *const given_lengths[2] = {source_lengths, target_lengths};
   fs_given_points given;
   fs_call call;
-  bool gpu_is_optional = false;
   if (!plan) return FARSUM_ERROR_NULL;
   fs_error *error = &plan->context.error;
   fs_begin_joint_call(plan, &call, "farsum_set_points", FS_FOR_POINTS);
   farsum_status status = describe(error, n_sources, sources, n_targets, targets, &given.points);
   if (status == FARSUM_OK) status = describe_lengths(error, &given.points, given_lengths, given.lengths);
-  if (status == FARSUM_OK) status = set_points(plan, &call, &given, plan->wanted_backend, &gpu_is_optional);
-  status = fs_end_call(&call, status);
-  if (gpu_is_optional && fs_may_be_the_gpus_fault(status)) status = set_points_on_cpu(plan, &given);
+  status = status == FARSUM_OK ? set_points_anywhere(plan, &call, &given, (fs_choice){0})
+                               : fs_end_call(&call, status);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
   return status;

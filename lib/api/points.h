@@ -7,6 +7,10 @@
  * the fallback is still due. */
 farsum_status fs_move_points_to_cpu(farsum_plan *plan);
 
+/* A call of its own, before a sum. Moves the points to the other back end, if "auto" would now choose that.
+ */
+farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job);
+
 /* Within a call that sums. If the accuracy has changed since the tree was built, builds it again, so that no
  * result depends on the plan's history. After a failure the next call tries again. */
 farsum_status fs_suit_tree(farsum_plan *plan);

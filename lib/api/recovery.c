@@ -3,7 +3,8 @@
 #include "base/copy.h"
 #include "schedule/steps.h"
 
-static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *positions, const fs_view *lengths) {
+static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *positions,
+                                   const fs_view *lengths) {
   fs_engine *engine = &plan->engine;
   fs_unsorting job = {.frame = engine->frame, .positions = *positions, .lengths = *lengths};
   if (engine->spread) { /* a rank keeps the points that it was given, in their order and on the host */
@@ -28,14 +29,16 @@ farsum_status fs_recover_points(farsum_plan *plan, fs_given_points *given) {
   const bool has_lengths = engine->longest_softening > 0 || plan->common_length > 0;
   const int64_t count[2] = {plan->sources, plan->separate_targets ? plan->targets : 0};
   fs_buffer *room = on_device ? &plan->cuda_room.recovered : &plan->cpu_room.recovered;
-  FS_TRY(fs_agree(plan->context.ranks, fs_reserve(on_device ? fs_arena_of(engine) : &plan->context.host, room,
-                                                  (3 + has_lengths) * (count[0] + count[1]) * sizeof(double))));
+  FS_TRY(
+      fs_agree(plan->context.ranks, fs_reserve(on_device ? fs_arena_of(engine) : &plan->context.host, room,
+                                               (3 + has_lengths) * (count[0] + count[1]) * sizeof(double))));
   double *next = room->data;
   given->points.separate_targets = plan->separate_targets;
   for (int kind = FS_SOURCES; kind <= FS_TARGETS; next += (3 + has_lengths) * count[kind++]) {
     fs_view *positions = kind == FS_SOURCES ? &given->points.sources : &given->points.targets;
     *positions = fs_planar_view(next, count[kind], 3, on_device);
-    given->lengths[kind] = fs_planar_view(next + 3 * count[kind], has_lengths ? count[kind] : 0, 1, on_device);
+    given->lengths[kind] =
+        fs_planar_view(next + 3 * count[kind], has_lengths ? count[kind] : 0, 1, on_device);
     FS_TRY(recover_cloud(plan, kind, positions, &given->lengths[kind]));
   }
   return FARSUM_OK;

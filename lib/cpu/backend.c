@@ -51,6 +51,11 @@ static fs_tuning tuning(double digits, bool single) {
 
 static int threads_of(const cpu_state *cpu) { return cpu->context->threads; }
 
+static void run_watched(const cpu_state *cpu, int64_t count, int64_t grain, fs_chunk_function *kernel,
+                        fs_job *job) {
+  fs_watched_for(&cpu->context->progress, threads_of(cpu), count, grain, kernel, job);
+}
+
 static farsum_status reserve(const cpu_state *cpu, fs_buffer *buffer, size_t bytes) {
   return fs_reserve(&cpu->context->host, buffer, bytes);
 }
@@ -226,8 +231,8 @@ static farsum_status sum_near(cpu_state *cpu, fs_job job, double tolerance) {
     job.copies = job.taken = NULL;
   }
   const int32_t targets = job.taken ? cpu->subset.taken_count : built->targets;
-  fs_parallel_for(threads_of(cpu), targets, near_grain(targets), near_kernel(cpu, &job), &job);
-  if (cpu->single_results) fs_sum_clumps_again(&one_sided, kernels_in(cpu, false), threads_of(cpu));
+  run_watched(cpu, targets, near_grain(targets), near_kernel(cpu, &job), &job);
+  if (cpu->single_results) fs_sum_clumps_again(&one_sided, kernels_in(cpu, false), cpu->context);
   return FARSUM_OK;
 }
 
@@ -256,7 +261,8 @@ static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
 static farsum_status separate(void *state, const fs_separating *given, double tolerance) {
   fs_separating job = *given;
   job.pair_error = tolerance;
-  fs_parallel_for(threads_of(state), job.pairs.arrays.tree.groups, 16, kernels_in(state, false)->separate, &job);
+  fs_parallel_for(threads_of(state), job.pairs.arrays.tree.groups, 16, kernels_in(state, false)->separate,
+                  &job);
   return FARSUM_OK;
 }
 
@@ -274,7 +280,7 @@ static farsum_status direct(void *state, int32_t sources) {
   job.direct = true;
   job.direct_sources = sources;
   const int64_t least_pairs = 1 << 16, grain = FS_MAX(96, least_pairs / (sources + 16));
-  fs_parallel_for(threads_of(cpu), cpu->subset.taken_count, grain, near_kernel(cpu, &job), &job);
+  run_watched(cpu, cpu->subset.taken_count, grain, near_kernel(cpu, &job), &job);
   return FARSUM_OK;
 }
 
@@ -310,7 +316,7 @@ static fs_job far_job(const cpu_state *cpu) {
 
 static farsum_status run_on_particles(const cpu_state *cpu, fs_chunk_function *kernel, int32_t count) {
   fs_job job = far_job(cpu);
-  fs_parallel_for(threads_of(cpu), count, PARTICLE_GRAIN, kernel, &job);
+  run_watched(cpu, count, PARTICLE_GRAIN, kernel, &job);
   return FARSUM_OK;
 }
 
@@ -320,7 +326,8 @@ static farsum_status p2m(void *state) {
 }
 
 static fs_sweep sweep_of(cpu_state *cpu) {
-  return (fs_sweep){far_job(cpu), far_kernels(cpu), &cpu->built.shape, &cpu->watch, threads_of(cpu)};
+  return (fs_sweep){far_job(cpu), far_kernels(cpu),        &cpu->built.shape,
+                    &cpu->watch,  &cpu->context->progress, threads_of(cpu)};
 }
 
 static farsum_status m2m(void *state) {
@@ -365,7 +372,8 @@ static fs_arrays arrays_of(const cpu_state *cpu) {
                      .single_results = cpu->single_results};
 }
 
-static farsum_status soften(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs) {
+static farsum_status soften(void *state, double tolerance, bool linear, const int32_t *set_aside,
+                            int64_t *pairs) {
   cpu_state *cpu = state;
   fs_arrays arrays = arrays_of(cpu);
   arrays.set_aside = set_aside;
@@ -480,7 +488,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .p2p = p2p,
                                      .p2p_of_all = p2p_of_all,
                                      .separate = separate,
- .widen = widen,
+                                     .widen = widen,
                                      .direct = direct,
                                      .prepare = prepare,
                                      .p2m = p2m,

@@ -26,7 +26,8 @@ static void look_around(void *context, int64_t begin, int64_t end, int worker) {
   for (int32_t cell = (int32_t)begin; cell < end; cell++) {
     float most = 1;
     for (int64_t entry = tree->p2p.offset[cell]; entry < tree->p2p.offset[cell + 1]; entry++) {
-      const float seen = fs_crowding_seen(tree, job->own, tree->group[cell >> 3].level, tree->p2p.source[entry]);
+      const float seen =
+          fs_crowding_seen(tree, job->own, tree->group[cell >> 3].level, tree->p2p.source[entry]);
       most = FS_MAX(most, seen);
     }
     job->seen[cell] = most;
@@ -81,6 +82,7 @@ static void sum_leaves(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, int threads) {
-  fs_parallel_for(threads, 8 * (int64_t)job->tree->groups, CELL_GRAIN / 8, sum_leaves, &(summing){job, in_double});
+void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, fs_context *context) {
+  fs_watched_for(&context->progress, context->threads, 8 * (int64_t)job->tree->groups, CELL_GRAIN / 8,
+                 sum_leaves, &(summing){job, in_double});
 }

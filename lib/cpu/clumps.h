@@ -14,6 +14,6 @@ typedef struct {
 farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context *context);
 
 /* Replaces the results in float of the leaves that need double. The job is not symmetric. */
-void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, int threads);
+void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, fs_context *context);
 
 #endif

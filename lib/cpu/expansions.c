@@ -32,13 +32,16 @@ farsum_status fs_reserve_expansions(fs_expansions *expansions, const fs_tree *tr
 
 static void run(fs_sweep *sweep, fs_chunk_function *kernel, int32_t first, int32_t end, int64_t grain) {
   sweep->job.first_group = first;
-  fs_parallel_for(sweep->threads, end - first, grain, kernel, &sweep->job);
+  fs_watched_for(sweep->progress, sweep->threads, end - first, grain, kernel, &sweep->job);
 }
 
 void fs_sweep_up(fs_sweep *sweep) {
   const int32_t *start = sweep->shape->level_start;
-  for (int level = sweep->shape->levels - 1; level > 0; level--)
+  for (int level = sweep->shape->levels - 1; level > 0; level--) {
+    sweep->progress->from = 1 - (double)start[level + 1] / sweep->job.tree->groups;
+    sweep->progress->to = 1 - (double)start[level] / sweep->job.tree->groups;
     run(sweep, sweep->kernels->m2m, start[level], start[level + 1], SHIFT_GRAIN);
+  }
 }
 
 static void shift_down(fs_sweep *sweep, int32_t first, int32_t end) {
@@ -67,6 +70,7 @@ void fs_sweep_down(fs_sweep *sweep, const fs_expansions *expansions) {
   sweep->job.locals = expansions->locals.data;
   sweep->job.parents = expansions->parents.data;
   for (int32_t first = 0; first < groups; first += expansions->window) {
+    sweep->progress->from = sweep->progress->to = (double)first / groups;
     sweep->job.first_row = first_row(expansions, first);
     finish_window(sweep, first, FS_MIN(first + expansions->window, groups));
   }

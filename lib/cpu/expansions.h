@@ -24,6 +24,7 @@ typedef struct {
   const fs_kernels *kernels;
   const fs_tree_shape *shape;
   fs_stopwatch *watch;
+  fs_progress *progress;
   int threads;
 } fs_sweep;
 

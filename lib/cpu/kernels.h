@@ -23,22 +23,22 @@ typedef struct {
   fs_hessian *hessians;
   void *results;
   int32_t first_result; /* the target of the first of those, in P2P */
-  const int32_t *row; /* as in cpu/expansions.h */
-  void *multipoles;   /* [row] */
-  void *locals;       /* [row - first_row] */
-  void *parents;      /* [group]: the local of its parent */
+  const int32_t *row;   /* as in cpu/expansions.h */
+  void *multipoles;     /* [row] */
+  void *locals;         /* [row - first_row] */
+  void *parents;        /* [group]: the local of its parent */
   int32_t first_row;
   int order;
   const fs_operators *operators;
   const fs_order_ladder *orders;
   const uint8_t *grades;
   bool graded;
-  char *scratch;       /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
-  int32_t first_group; /* from which a kernel over groups counts */
-  double tolerance;    /* of P2P in float */
+  char *scratch;         /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
+  int32_t first_group;   /* from which a kernel over groups counts */
+  double tolerance;      /* of P2P in float */
   const float *crowding; /* [leaf]: the largest in its near field (tree/crowding.h), for that too */
-  bool symmetric;      /* P2P has (a, b) whenever it has (b, a) */
-  bool direct;         /* P2P takes the first `direct_sources`, in place of the lists */
+  bool symmetric;        /* P2P has (a, b) whenever it has (b, a) */
+  bool direct;           /* P2P takes the first `direct_sources`, in place of the lists */
   int32_t direct_sources;
   const fs_cell *wanted; /* for a symmetric P2P: the masked cells, whose pairs alone are needed */
 } fs_job;

@@ -42,9 +42,9 @@ static size_t lay_out(fs_soft_job *job, int threads, void *memory) {
   return layout.used;
 }
 
-static void correct(const fs_context *context, fs_soft_job *job, bool single) {
-  fs_parallel_for(context->threads, job->soft.arrays.tree.targets, TARGET_GRAIN,
-                  fs_choose_kernels(single, context->kernel_downgrade)->soften, job);
+static void correct(fs_context *context, fs_soft_job *job, bool single) {
+  fs_watched_for(&context->progress, context->threads, job->soft.arrays.tree.targets, TARGET_GRAIN,
+                 fs_choose_kernels(single, context->kernel_downgrade)->soften, job);
 }
 
 farsum_status fs_cpu_soften(fs_context *context, fs_buffer *room, fs_soft soft, const fs_tree_shape *shape,

@@ -7,7 +7,8 @@
 #include "periodic/images.h"
 #include "schedule/steps.h"
 
-/* Withdrawing sources repeats half a sum. Below this ratio, the few degrees that limited scales take cost less.
+/* Withdrawing sources repeats half a sum. Below this ratio, the few degrees that limited scales take cost
+ * less.
  */
 #define WORTH_WITHDRAWING 100.0
 /* Of the squared error that the contract allows the rest: what storing a whole result in float may take. */
@@ -70,8 +71,8 @@ static farsum_status list_heavy(fs_engine *engine, const fs_candidate *found, si
   return FARSUM_OK;
 }
 
-farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance, bool may_withdraw,
-                            bool *listed) {
+farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
+                            bool may_withdraw, bool *listed) {
   fs_dominance *dominance = engine->dominance;
   const int32_t groups = model->arrays.tree.groups, none = 0;
   fs_heavy_search job[2];
@@ -193,10 +194,12 @@ farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes) {
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   FS_TRY(describe(engine, &job));
   FS_TRY(FS_RUN_TALLY(engine, fs_measure_result, &job, engine->targets, &found));
-  for (int k = 0; k < FS_DERIVATIVES; k++) found.most[k] = isnan(found.sum[k]) ? INFINITY : fmax(found.most[k], 0);
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    found.most[k] = isnan(found.sum[k]) ? INFINITY : fmax(found.most[k], 0);
   sizes->lacking_here = found.sum[FS_LACKING] > 0;
   FS_TRY(fs_tally_over(engine->context->ranks, &found));
-  for (int k = 0; k < FS_DERIVATIVES; k++) sizes->largest[k] = found.most[k], sizes->squares[k] = found.sum[k];
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    sizes->largest[k] = found.most[k], sizes->squares[k] = found.sum[k];
   sizes->squared_dominance = found.sum[FS_SQUARED_DOMINANCE];
   return FARSUM_OK;
 }
@@ -206,7 +209,8 @@ farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *size
   fs_heavy_job job;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   FS_TRY(describe(engine, &job));
-  if (job.arrays.single_results && !(fs_square(FS_FLOAT_ROUNDING / 4) * sizes->squared_dominance <= allowed)) {
+  if (job.arrays.single_results &&
+      !(fs_square(FS_FLOAT_ROUNDING / 4) * sizes->squared_dominance <= allowed)) {
     FS_TRY(engine->backend->widen(engine->state));
     FS_TRY(describe(engine, &job));
   }

@@ -1,11 +1,12 @@
-/* A dominant term hides nothing: a target's result must also be right on the scale of what is left without its
- * largest term. So while a sum is under way, such terms are kept out of the results. The error control and the
- * softening pass then judge the rest, float has its digits for the rest, and the terms are added last, in double.
+/* A dominant term hides nothing: a target's result must also be right on the scale of what is left without
+ * its largest term. So while a sum is under way, such terms are kept out of the results. The error control
+ * and the softening pass then judge the rest, float has its digits for the rest, and the terms are added
+ * last, in double.
  *
  *   near.h    A term of the near field is set aside from the target that it dominates.
- *   heavy.h   A source that would dominate through expansions is withdrawn from the tree, and summed directly.
- *             Where that does not pay, the scales of the targets around it are limited instead.
- *   whole.h   The terms are measured, and restored. */
+ *   heavy.h   A source that would dominate through expansions is withdrawn from the tree, and summed
+ * directly. Where that does not pay, the scales of the targets around it are limited instead. whole.h   The
+ * terms are measured, and restored. */
 #ifndef FS_DOMINANT_H
 #define FS_DOMINANT_H
 
@@ -38,10 +39,10 @@ void fs_forget_dominance(fs_dominance *dominance);
 /* Unless the list is full or has the place. */
 void fs_add_heavy_place(fs_heavy_places *places, int32_t place);
 
-/* After the models were exposed: looks for sources that dominate through expansions. If `may_withdraw` and some
- * are worth it, it lists those and sets `listed`. Otherwise it limits the models' scales. */
-farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance, bool may_withdraw,
-                            bool *listed);
+/* After the models were exposed: looks for sources that dominate through expansions. If `may_withdraw` and
+ * some are worth it, it lists those and sets `listed`. Otherwise it limits the models' scales. */
+farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
+                            bool may_withdraw, bool *listed);
 
 /* Takes the listed sources out of the tree, unless they are out. */
 farsum_status fs_withdraw_heavy(fs_engine *engine);

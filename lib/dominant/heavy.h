@@ -60,9 +60,11 @@ FS_SHARED fs_field fs_heavy_term(const fs_heavy_job *job, bool plain, int32_t ta
   FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = arrays->tree.target[k][target] - source->at[k];
   if (plain) return fs_charge_field(apart, source->charge);
   const int32_t own = number - job->heavy.first_own;
-  if (own >= 0 && own < job->heavy.own && job->heavy.own_place[own] == target && !arrays->tree.separate_targets)
+  if (own >= 0 && own < job->heavy.own && job->heavy.own_place[own] == target &&
+      !arrays->tree.separate_targets)
     return fs_no_field();
-  const double length = arrays->softening.target ? FS_MAX(arrays->softening.target[target], source->length) : 0;
+  const double length =
+      arrays->softening.target ? FS_MAX(arrays->softening.target[target], source->length) : 0;
   return fs_source_field(fs_radial_at(arrays->softening.kernel, fs_dot(apart, apart), length), apart,
                          source->charge, source->dipole);
 }
@@ -133,7 +135,8 @@ typedef struct {
 } fs_heavy_search;
 
 /* Lower bounds on the withdrawn sources' terms within a group: their sum, and in `largest` the largest. */
-FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group, int output, double *largest) {
+FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group, int output,
+                                      double *largest) {
   const fs_group *own = &job->model.arrays.tree.group[group];
   const int power = 1 + fs_derivative(&job->model, output);
   const double radius = sqrt(3.0) * own->side;
@@ -141,9 +144,11 @@ FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group,
   *largest = 0;
   for (const fs_heavy_source *source = job->heavy.source; source < job->heavy.source + job->heavy.count;
        source++) {
-    const double distance = sqrt(fs_distance_square(own->centre, source->at)), inverse = 1 / (distance + radius);
+    const double distance = sqrt(fs_distance_square(own->centre, source->at)),
+                 inverse = 1 / (distance + radius);
     if (!fs_unsoftened_at(&job->model, distance - radius) && job->model.arrays.softening.source) continue;
-    const double strength = fmax(fabs(source->charge), sqrt(fs_dot(source->dipole, source->dipole)) * inverse);
+    const double strength =
+        fmax(fabs(source->charge), sqrt(fs_dot(source->dipole, source->dipole)) * inverse);
     summed += strength * fs_power(inverse, power);
     *largest = fmax(*largest, strength * fs_power(inverse, power));
   }
@@ -196,7 +201,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   around->most[FS_POTENTIAL] = around->most[FS_GRADIENT] = INFINITY;
   if (group == 0) return;
   const fs_lead lead = fs_lead_at(&model->leaders[parent], distance);
-  if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group)) ) return;
+  if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group))) return;
   const double own = model->leaders[parent].of[FS_OF_CHARGES].first;
   const double net = fabs(fabsf(model->census[parent].charge) - own) - 1e-6 * own; /* less its rounding */
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
@@ -207,8 +212,9 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
     const double unit = 1 / fs_power(distance, 1 + fs_derivative(model, output));
     double withdrawn = 0;
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);
-    const double rest = fmax(fmax(fmax(lead.second, net) * unit, withdrawn),
-                             fmax(fs_term_from_outside(model, group, output), model->density == 0 ? trust * field[output] : 0));
+    const double rest = fmax(
+        fmax(fmax(lead.second, net) * unit, withdrawn),
+        fmax(fs_term_from_outside(model, group, output), model->density == 0 ? trust * field[output] : 0));
     if (lead.first * unit <= FS_DOMINANCE * rest) continue;
     around->most[output] = fs_square(FS_DOMINANCE * rest);
     worst = fmax(worst, lead.first * unit / rest);

@@ -2,8 +2,8 @@
  * separates those that the screening names. Each is the work of a team.
  *
  * Plain inputs have close pairs too, and are left alone as far as they can be. While a fair part of a leaf's
- * targets is ordinary, those hold the whole leaf to their accuracy, and a dominant term matters only by its own
- * rounding. */
+ * targets is ordinary, those hold the whole leaf to their accuracy, and a dominant term matters only by its
+ * own rounding. */
 #ifndef FS_DOMINANT_NEAR_H
 #define FS_DOMINANT_NEAR_H
 
@@ -15,7 +15,8 @@ enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 
 /* A near field is suspect at this many times the guess at the rest, which may be twice too high. */
 #define FS_SUSPECT_RATIO (FS_DOMINANCE / 2)
-/* Squared rounding errors, in units of what the contract allows: the mean of a leaf, and the most at a target. */
+/* Squared rounding errors, in units of what the contract allows: the mean of a leaf, and the most at a
+ * target. */
 #define FS_MEAN_ROUNDING 0.5
 #define FS_SINGLE_ROUNDING 16.0
 
@@ -168,8 +169,8 @@ FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t
   fs_neighbourhood around = {leaf, {0, 0}};
   FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) {
     float strongest = 0;
-    for (int64_t entry = near->offset[leaf] + fs_team_member(FS_SEPARATING_TEAM); entry < near->offset[leaf + 1];
-         entry += FS_SEPARATING_TEAM)
+    for (int64_t entry = near->offset[leaf] + fs_team_member(FS_SEPARATING_TEAM);
+         entry < near->offset[leaf + 1]; entry += FS_SEPARATING_TEAM)
       strongest = FS_MAX(strongest, job->leaders[near->source[entry]].of[kind].first);
     around.strongest[kind] = fs_team_most(FS_SEPARATING_TEAM, strongest);
   }
@@ -222,8 +223,8 @@ FS_SHARED fs_field fs_sum_near_field_again(const fs_separating *job, int32_t lea
   fs_team_add(FS_SEPARATING_TEAM, &sum.potential, 1);
   fs_team_add(FS_SEPARATING_TEAM, sum.gradient, 3);
   if (!job->far_pairs) return sum;
-  return fs_add_fields(sum, fs_sum_far_pairs(&job->pairs.kin.partners, job->far_pairs,
-                                             arrays->tree.source_index[target]));
+  return fs_add_fields(
+      sum, fs_sum_far_pairs(&job->pairs.kin.partners, job->far_pairs, arrays->tree.source_index[target]));
 }
 
 /* Returns whether the target has a dominant term. */

@@ -20,15 +20,17 @@ FS_SHARED void fs_restore_terms(const fs_heavy_job *job, int64_t item) {
     fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
 }
 
-/* A tally's sums after those of the squared magnitudes: the targets that lack terms, and over those the squared
- * ratio of the terms to the rest. */
+/* A tally's sums after those of the squared magnitudes: the targets that lack terms, and over those the
+ * squared ratio of the terms to the rest. */
 enum { FS_LACKING = FS_DERIVATIVES, FS_SQUARED_DOMINANCE };
 
 FS_SHARED void fs_tally_components(fs_tally *tally, int output, const double component[], int count) {
-  FS_UNROLL for (int i = 0; i < count; i++) tally->most[output] = FS_MAX(tally->most[output], fabs(component[i]));
+  FS_UNROLL for (int i = 0; i < count; i++) tally->most[output] =
+      FS_MAX(tally->most[output], fabs(component[i]));
 }
 
-FS_SHARED void fs_tally_field(const fs_arrays *arrays, const fs_field *field, double copies, fs_tally *tally) {
+FS_SHARED void fs_tally_field(const fs_arrays *arrays, const fs_field *field, double copies,
+                              fs_tally *tally) {
   const fs_squares size = fs_squares_of(arrays, false, field);
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) tally->sum[k] += copies * size.of[k];
   fs_tally_components(tally, FS_POTENTIAL, &field->potential, 1);

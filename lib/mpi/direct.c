@@ -129,8 +129,9 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32
   (void)lay_out(spread, &job, &by_entry);
   fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
   FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
-  fs_parallel_for(engine->context->threads, route->received, job.kernels ? ABREAST : 1, sum_at_visitors,
-                  &job);
+  fs_watched_for(&engine->context->progress, engine->context->threads, route->received,
+                 job.kernels ? ABREAST : 1, sum_at_visitors, &job);
+  FS_TRY(fs_unless_cancelled(engine));
   FS_TRY(fs_send_back(&spread->ranks, route, sizeof *job.field, job.field, by_entry));
   memset(sum, 0, count * sizeof *sum);
   for (int32_t entry = 0; entry < route->entries; entry++)

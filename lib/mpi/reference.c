@@ -90,8 +90,9 @@ static farsum_status receive_guests(part *own, const visitor guest[], fs_exact e
                           .self = mine && guest[i].slot >= 0 ? own->number[guest[i].slot] : -1};
   }
   if (spread->directory.pairs) FS_TRY(list_partners(own, guest, guests, exact));
-  return fs_reference_solve(&own->sources, own->hessian, guests, exact, spread->ranks.host,
-                            &engine->verification->reference, engine->context->threads);
+  FS_TRY(fs_reference_solve(&own->sources, own->hessian, guests, exact, spread->ranks.host,
+                            &engine->verification->reference, engine->context->threads));
+  return fs_unless_cancelled(engine);
 }
 
 static void add_part(fs_exact *sum, const fs_exact *term, bool hessian) {

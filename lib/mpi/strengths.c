@@ -84,7 +84,8 @@ static int column_count(const fs_spread *spread) { return spread->form.dipoles ?
 
 /* The selected vector's charges, and then the dipoles' components. */
 static double *column_of(const fs_engine *engine, const fs_strength_columns *columns, int column) {
-  return column ? fs_dipole_column(engine->spread, columns, column - 1) : fs_strength_column(columns, engine->vector);
+  return column ? fs_dipole_column(engine->spread, columns, column - 1)
+                : fs_strength_column(columns, engine->vector);
 }
 
 farsum_status fs_share_strengths(fs_engine *engine) {

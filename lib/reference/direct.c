@@ -130,6 +130,7 @@ void fs_reference_sum(const fs_reference_sources *sources, bool hessian, int64_t
   const int64_t blocks = fs_ceil_div(targets, LANES);
   const int64_t affordable = FS_MIN(TASKS / blocks, sources->count / SHORTEST_SLICE);
   problem p = {sources, hessian, targets, FS_MAX(affordable, 1), exact, partial};
-  fs_parallel_for(threads, blocks * p.slices, 1, run_tasks, &p);
-  if (p.slices > 1) fs_parallel_for(1, blocks, blocks, merge_slices, &p);
+  fs_watched_for(sources->progress, threads, blocks * p.slices, 1, run_tasks, &p);
+  if (p.slices > 1 && !fs_report_progress(sources->progress, 1))
+    fs_parallel_for(1, blocks, blocks, merge_slices, &p);
 }

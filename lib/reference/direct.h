@@ -4,6 +4,7 @@
 #define FS_REFERENCE_DIRECT_H
 
 #include "base/arena.h"
+#include "base/progress.h"
 #include "farsum.h"
 FS_BEGIN_C
 
@@ -27,6 +28,7 @@ typedef struct {
   /* Null, or a point of the whole that every part names. There each neutralises its slab or wire, or else far
    * targets would lose digits to the parts' net charges. */
   const double *anchor;
+  fs_progress *progress; /* or null. The results of a cancelled sum mean nothing. */
 } fs_reference_sources;
 
 typedef struct {

@@ -185,6 +185,8 @@ bool fs_waves_sum_on_mesh(const fs_waves *waves, fs_layout *layout, int threads)
   memset(m.excess, 0, bytes);
   sort_by_column(&m);
   for (; m.batch_start < sources; m.batch_start += BATCH) {
+    if (fs_report_progress(waves->system->sources.progress, (double)m.batch_start / (double)sources))
+      return true;
     m.batch_size = FS_MIN(BATCH, sources - m.batch_start);
     fs_parallel_for(threads, m.batch_size, 64, find_stencils, &m);
     fs_parallel_for(threads, ORDER, 1, spread, &m);

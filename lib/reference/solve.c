@@ -185,7 +185,7 @@ farsum_status fs_reference_solve_split(const fs_reference_sources *sources, fs_s
     FS_TRY(prepare_sources(&s, arena, room, &used));
     FS_TRY(prepare_waves(&s, splitting, arena, room, used));
   }
-  fs_parallel_for(threads, targets, 1, solve_targets, &s);
+  fs_watched_for(sources->progress, threads, targets, 1, solve_targets, &s);
   return FARSUM_OK;
 }
 

@@ -153,6 +153,7 @@ void fs_waves_sum_plainly(const fs_waves *waves, fs_layout *layout, int threads)
   memset(waves->amplitude, 0, bytes);
   memset(p.part, 0, bytes);
   for (const int64_t sources = waves->system->sources.count; p.first < sources; p.first += BLOCK) {
+    if (fs_report_progress(waves->system->sources.progress, (double)p.first / (double)sources)) return;
     p.count = FS_MIN(BLOCK, sources - p.first);
     fs_parallel_for(threads, p.count, 8, find_block_phases, &p);
     fs_parallel_for(threads, waves->rows, 8, add_block, &p);

@@ -3,6 +3,7 @@
 #define FS_BACKEND_H
 
 #include "base/arena.h"
+#include "base/progress.h"
 #include "base/tally.h"
 #include "math/harmonics.h"
 #include "math/laws.h"
@@ -65,7 +66,8 @@ typedef struct {
   const int32_t *multipole_row; /* [cell]; null if each has the row of its own number */
   void *results;                /* [target]; finite, but meaningless, at one that no row takes */
   fs_hessian *hessians;         /* likewise; null without a Hessian */
-  /* [target]: the source whose term its result lacks for now (dominant/dominant.h). A back end leaves it null. */
+  /* [target]: the source whose term its result lacks for now (dominant/dominant.h). A back end leaves it
+   * null. */
   const int32_t *set_aside;
   bool single_multipoles, single_results;
 } fs_arrays;
@@ -92,16 +94,24 @@ typedef struct {
 typedef struct {
   fs_error error;
   fs_arena host;
+  fs_progress progress;
   int threads;
   int device; /* -1 until the CUDA back end has taken the caller's current one */
   void *stream;
   bool host_tree;
+  double double_cost;     /* of the plan's GPU, as in fs_double_rate */
   struct fs_ranks *ranks; /* null for a lone plan */
   int64_t trees_built;
   /* For tests: 0 takes the best kernels for this hardware, 1 the next best, and so on down to the plainest.
    */
   int kernel_downgrade;
 } fs_context;
+
+/* Most GPUs are far slower in double than those made for computing, which take twice a float's time. */
+typedef struct {
+  double cost; /* as a multiple of that; at least 1 */
+  double pairs_a_second;
+} fs_double_rate;
 
 /* How a back end likes its tree, by the digits of accuracy wanted. */
 typedef struct {
@@ -136,6 +146,7 @@ struct fs_sample;
 struct fs_separating;
 struct fs_misfit;
 
+/* A pass may stop short once the sum is cancelled, which its caller checks. */
 typedef farsum_status fs_pass(void *state);
 
 typedef struct {
@@ -198,7 +209,8 @@ typedef struct {
 
   /* P2P and the direct sum are softened, and expansions are not. This adds the difference for the pairs that
    * those covered, to an rms relative error of `tolerance`. If `linear`, no choice depends on the charges. */
-  farsum_status (*soften)(void *state, double tolerance, bool linear, const int32_t *set_aside, int64_t *pairs);
+  farsum_status (*soften)(void *state, double tolerance, bool linear, const int32_t *set_aside,
+                          int64_t *pairs);
 
   /* The error control (model.h). `arrays` describes the present arrays and lends `bytes` of the back end's
    * memory, which keep their contents until more are asked for or a tree is built. */
@@ -234,6 +246,8 @@ typedef struct {
 
   /* Of the rest, a back end on the host has only `mark` and `phase_seconds`. */
 
+  /* Of a device, or with -1 the current one, without starting it. One that does not answer counts as fast. */
+  fs_double_rate (*rate_doubles)(int device);
   /* Bracket every call into the back end. */
   fs_pass *enter;
   void (*leave)(void *state);

@@ -33,7 +33,8 @@ void fs_keep_outcome(fs_engine *engine, const fs_outcome *outcome) {
   choices->order = FS_MAX(choices->order, outcome->accuracy.order);
   choices->direct |= outcome->direct;
   choices->any_heavy |= dominance->any_heavy;
-  for (int32_t i = 0; i < dominance->own.count; i++) fs_add_heavy_place(&choices->heavy, dominance->own.place[i]);
+  for (int32_t i = 0; i < dominance->own.count; i++)
+    fs_add_heavy_place(&choices->heavy, dominance->own.place[i]);
 }
 
 static int by_place(const void *a, const void *b) {

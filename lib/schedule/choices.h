@@ -1,5 +1,5 @@
-/* What the error control chose for the latest sums, as far as a frozen plan must repeat it. None of it depends on
- * later charges, so the frozen sum stays linear in them. */
+/* What the error control chose for the latest sums, as far as a frozen plan must repeat it. None of it
+ * depends on later charges, so the frozen sum stays linear in them. */
 #ifndef FS_CHOICES_H
 #define FS_CHOICES_H
 

@@ -210,8 +210,8 @@ farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs
 }
 
 /* Heavy sources are listed once. Those that stand out after that stay, and limit the scales around them. */
-static farsum_status judge_choice(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found,
-                                  bool *listed) {
+static farsum_status judge_choice(fs_control *control, fs_engine *engine, fs_judgement judgement,
+                                  excess *found, bool *listed) {
   const bool any_heavy = engine->dominance->any_heavy;
   FS_TRY(bind_arrays(control, engine));
   FS_TRY(judge(control, engine, judgement, found));
@@ -226,7 +226,8 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool com
   excess found;
   bool listed = false;
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(judge_choice(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found, &listed));
+  FS_TRY(judge_choice(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found,
+                      &listed));
   *ruling = FS_WITHDRAW;
   if (listed) return FARSUM_OK;
 

@@ -18,7 +18,7 @@ typedef struct {
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
   double dominant;   /* since the latest choice, as a share of the limit */
   int failed_audits;
-  bool sought_heavy; /* among the sources that are in the tree now */
+  bool sought_heavy;       /* among the sources that are in the tree now */
   fs_left_out outliers[2]; /* of the latest audit, by each model */
 } fs_control;
 
@@ -36,7 +36,7 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool com
 
 /* Makes the audit hold for the relative L2 errors of results of these sizes too. */
 farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const fs_request *request,
- const fs_result_sizes *sizes);
+                                  const fs_result_sizes *sizes);
 
 /* After all passes: estimates the error, lists outliers, and rules whether to go round again. */
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,

@@ -12,15 +12,20 @@
 #define LAST_RESORT_CPU 1e11
 #define LAST_RESORT_CUDA 3e13
 
-void fs_begin_phase(fs_engine *engine, int phase) { engine->backend->mark(engine->state, phase); }
+void fs_begin_phase(fs_engine *engine, int phase) {
+  fs_progress *progress = &engine->context->progress;
+  progress->phase = phase, progress->from = 0, progress->to = 1;
+  engine->backend->mark(engine->state, phase);
+}
 
 static farsum_status run(fs_engine *engine, int phase, fs_pass *pass) {
   fs_begin_phase(engine, phase);
-  return pass(engine->state);
+  FS_TRY(pass(engine->state));
+  return fs_unless_cancelled(engine);
 }
 
-/* A few close pairs rule an L2 norm, so there float may cost them less. Nor do the errors of few targets average
- * out, and those are cheap to sum well. */
+/* A few close pairs rule an L2 norm, so there float may cost them less. Nor do the errors of few targets
+ * average out, and those are cheap to sum well. */
 static double near_tolerance(const fs_engine *engine, const fs_request *request) {
   const double few = 300, rows = (double)engine->whole.rows;
   if (request->order >= 0) return 1e-6;
@@ -30,11 +35,13 @@ static double near_tolerance(const fs_engine *engine, const fs_request *request)
 static farsum_status near_field(fs_engine *engine, const fs_request *request, bool single) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   FS_TRY(engine->backend->p2p(engine->state, single, near_tolerance(engine, request)));
+  FS_TRY(fs_unless_cancelled(engine));
   return fs_apply_exclusions(engine, fs_nominal_tolerance(request), (fs_fresh_results){0});
 }
 
 /* Follows each near field. Without an error control, no term of it is set aside. */
-static farsum_status finish_near_field(fs_engine *engine, const fs_request *request, const fs_control *control) {
+static farsum_status finish_near_field(fs_engine *engine, const fs_request *request,
+                                       const fs_control *control) {
   FS_TRY(fs_set_terms_aside(engine, control ? control->model : NULL, request->tolerance,
                             near_tolerance(engine, request)));
   if (control && control->single_near && request->cancels)
@@ -45,8 +52,9 @@ static farsum_status finish_near_field(fs_engine *engine, const fs_request *requ
 farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) {
   if (request->form.vectors == 1) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return engine->backend->p2p_of_all(engine->state, fs_near_field_starts_in_float(request),
-                                     near_tolerance(engine, request));
+  FS_TRY(engine->backend->p2p_of_all(engine->state, fs_near_field_starts_in_float(request),
+                                     near_tolerance(engine, request)));
+  return fs_unless_cancelled(engine);
 }
 
 /* What is still to be summed of the near field. */
@@ -69,7 +77,7 @@ static farsum_status exchange_multipoles(fs_engine *engine, const fs_request *re
   FS_TRY(sum_due(engine, request, due));
   fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
   FS_TRY(fs_receive_multipoles(engine, order));
-  return engine->backend->m2m(engine->state);
+  return run(engine, FARSUM_REPORT_M2M_SECONDS, engine->backend->m2m);
 }
 
 static farsum_status upward(fs_engine *engine, const fs_request *request, near_due due, fs_accuracy accuracy,
@@ -88,6 +96,7 @@ static farsum_status downward(fs_engine *engine, const uint8_t *grades) {
   if (!engine->treecode) {
     fs_begin_phase(engine, FARSUM_REPORT_M2L_SECONDS);
     FS_TRY(backend->m2l(engine->state, grades));
+    FS_TRY(fs_unless_cancelled(engine));
     if (engine->shape->p2l_entries) FS_TRY(run(engine, FARSUM_REPORT_P2L_SECONDS, backend->p2l));
     FS_TRY(run(engine, FARSUM_REPORT_L2L_SECONDS, backend->l2l));
     FS_TRY(run(engine, FARSUM_REPORT_L2P_SECONDS, backend->l2p));
@@ -98,11 +107,14 @@ static farsum_status downward(fs_engine *engine, const uint8_t *grades) {
 /* The error control leaves this share of the tolerance unspent. */
 static farsum_status soften(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   if (engine->longest_softening == 0) return FARSUM_OK;
-  const double share = (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
+  const double share =
+      (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   if (engine->spread) FS_TRY(fs_switch_stand_ins(engine, true));
-  FS_TRY(engine->backend->soften(engine->state, fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR),
-                                 !fs_adapts(request), fs_sources_set_aside(engine), &outcome->softening_pairs));
+  FS_TRY(
+      engine->backend->soften(engine->state, fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR),
+                              !fs_adapts(request), fs_sources_set_aside(engine), &outcome->softening_pairs));
+  FS_TRY(fs_unless_cancelled(engine));
   return engine->spread ? fs_switch_stand_ins(engine, false) : FARSUM_OK;
 }
 
@@ -165,6 +177,7 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
     fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
     FS_TRY(engine->backend->direct(engine->state,
                                    particles_first ? engine->kin.particles : (int32_t)engine->sources));
+    FS_TRY(fs_unless_cancelled(engine));
     FS_TRY(fs_amend_direct_sums(engine, fs_nominal_tolerance(request), NULL, 0));
   }
   return conclude(engine, request, outcome);
@@ -181,8 +194,8 @@ static farsum_status last_resort(fs_engine *engine, const fs_request *request, f
   FS_TRY(fs_reinstate_heavy(engine));
   /* Ranks sum each other's targets on the host. */
   const bool on_host = engine->backend->kind == FARSUM_BACKEND_CPU || engine->spread;
-  const double affordable =
-      on_host ? LAST_RESORT_CPU * fs_rank_count(engine->context->ranks) : LAST_RESORT_CUDA;
+  const double affordable = on_host ? LAST_RESORT_CPU * fs_rank_count(engine->context->ranks)
+                                    : LAST_RESORT_CUDA / fs_double_cost(engine);
   if ((double)engine->whole.sources * (double)engine->whole.rows <= affordable)
     return solve_directly(engine, request, outcome);
   return fs_fail(&engine->context->error, FARSUM_ERROR_ACCURACY,
@@ -333,8 +346,8 @@ static farsum_status rehearse(fs_engine *engine, fs_request request, fs_source_k
   return adapt(engine, &request, &outcome);
 }
 
-static farsum_status solve_frozen(fs_engine *engine, fs_request request, fs_source_kind sources, int kept_order,
-                                  fs_outcome *outcome) {
+static farsum_status solve_frozen(fs_engine *engine, fs_request request, fs_source_kind sources,
+                                  int kept_order, fs_outcome *outcome) {
   if (!fs_has_choices(engine)) {
     FS_TRY(rehearse(engine, request, sources));
     request.form.vectors = 1; /* its share of the common near field is gone */

@@ -54,7 +54,15 @@ static inline farsum_status fs_find_arrays(const fs_engine *engine, fs_arrays *a
   return engine->backend->arrays(engine->state, 0, arrays, &unused);
 }
 
+static inline double fs_double_cost(const fs_engine *engine) {
+  return engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->double_cost : 1;
+}
+
 void fs_begin_phase(fs_engine *engine, int phase);
+
+static inline farsum_status fs_unless_cancelled(const fs_engine *engine) {
+  return fs_check_progress(&engine->context->progress, &engine->context->error);
+}
 
 /* What a sum came to. */
 typedef struct {
@@ -78,7 +86,8 @@ typedef struct {
 farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request);
 
 /* Leaves the sum for the selected vector in the back end's results. A frozen request repeats the choices
- * that were made on this tree, or else makes them first; and it uses `kept_order` if that is above its own. */
+ * that were made on this tree, or else makes them first; and it uses `kept_order` if that is above its own.
+ */
 farsum_status fs_solve(fs_engine *engine, const fs_request *request, fs_source_kind sources, int kept_order,
                        fs_outcome *outcome);
 

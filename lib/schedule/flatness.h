@@ -1,6 +1,6 @@
-/* The steps that tell whether the potential of dipoles is zero term by term, as on a flat double layer. Then it
- * has no L2 norm to be relative to. A term is linear in the target's position, so all vanish at all targets if
- * they do at one random blend of those. */
+/* The steps that tell whether the potential of dipoles is zero term by term, as on a flat double layer. Then
+ * it has no L2 norm to be relative to. A term is linear in the target's position, so all vanish at all
+ * targets if they do at one random blend of those. */
 #ifndef FS_FLATNESS_H
 #define FS_FLATNESS_H
 
@@ -30,7 +30,8 @@ FS_SHARED void fs_measure_height(const fs_flatness *job, int64_t item, fs_tally 
   const fs_arrays *arrays = &job->arrays;
   const double size = fs_dipole_size(arrays, (int32_t)item);
   double along = 0;
-  for (int k = 0; k < 3; k++) along += arrays->dipole[k][item] * (job->blend[k] - arrays->tree.source[k][item]);
+  for (int k = 0; k < 3; k++)
+    along += arrays->dipole[k][item] * (job->blend[k] - arrays->tree.source[k][item]);
   if (size > 0) fs_tally_bounds(tally, 0, fabs(along) / size);
 }
 

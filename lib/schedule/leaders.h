@@ -1,5 +1,5 @@
-/* The strongest sources of each cell, by which the error control tells where one of them may dominate. A cell's
- * proxies make no terms, and do not count. */
+/* The strongest sources of each cell, by which the error control tells where one of them may dominate. A
+ * cell's proxies make no terms, and do not count. */
 #ifndef FS_LEADERS_H
 #define FS_LEADERS_H
 

@@ -27,8 +27,8 @@ FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
 }
 
 /* Under Plummer's law, or else the plain one. */
-FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t place, int32_t first, int32_t end,
-                                  int step) {
+FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t place, int32_t first,
+                                  int32_t end, int step) {
   const fs_tree *tree = &arrays->tree;
   const int32_t self = tree->separate_targets ? FS_NO_SOURCE : place;
   const double own = plummer ? arrays->softening.target[place] : 0;
@@ -72,12 +72,14 @@ FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, in
 }
 
 /* Sources that are at least the root of `squared_gap` away, in the quickest way that suits them. */
-FS_SHARED fs_field fs_sum_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end, int step,
-                                  double squared_gap) {
+FS_SHARED fs_field fs_sum_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
+                                  int step, double squared_gap) {
   const fs_softening *softening = &arrays->softening;
   const bool plummer = softening->source && softening->kernel == FARSUM_PLUMMER;
-  const bool in_spline = softening->source && !plummer && squared_gap < fs_square(FS_SPLINE_SUPPORT * softening->longest);
-  if (arrays->dipole[0] || arrays->hessians || in_spline) return fs_sum_any_sources(arrays, place, first, end, step);
+  const bool in_spline =
+      softening->source && !plummer && squared_gap < fs_square(FS_SPLINE_SUPPORT * softening->longest);
+  if (arrays->dipole[0] || arrays->hessians || in_spline)
+    return fs_sum_any_sources(arrays, place, first, end, step);
   return plummer ? fs_sum_charges(arrays, true, place, first, end, step)
                  : fs_sum_charges(arrays, false, place, first, end, step);
 }

@@ -164,6 +164,7 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
   const int64_t sources = workload.sources, targets = workload.targets, all = workload.points;
   const int order = fs_first_accuracy(request, true, sources).order;
   fs_tuning tuning = tuning_for(request, backend, all / FS_MAX(workload.ranks, 1));
+  tuning.direct_below = (int32_t)ceil(tuning.direct_below / sqrt(workload.double_cost)); /* it is in double */
   const bool small = (double)sources * (double)targets < fs_square(tuning.direct_below) ||
                      FS_MIN(sources, targets) < tuning.direct_below / 10;
   if (!workload.ranks && (request->method == FARSUM_DIRECT || (small && !workload.folded)))

@@ -37,7 +37,8 @@ typedef struct {
   int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */
   int ranks;                        /* 0 for a lone plan */
   bool folded;                      /* so it cannot be summed directly */
-  double filling; /* the points that would fill the box around all, at the density of most */
+  double filling;     /* the points that would fill the box around all, at the density of most */
+  double double_cost; /* of the back end, as in fs_double_rate */
 } fs_workload;
 
 /* False if the points' box is too large or too small. */

@@ -173,8 +173,8 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
   const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     /* No result is larger than its summed terms, whatever the bounds on those say. */
-    const double most =
-        scales->plain ? scales->most[output] : FS_MAX(scales->most[output], fs_square(model->floor) * size[output]);
+    const double most = scales->plain ? scales->most[output]
+                                      : FS_MAX(scales->most[output], fs_square(model->floor) * size[output]);
     target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), most);
   }
   if (!scales->plain && model->ignores_potential) target.weight[FS_POTENTIAL] = 0;

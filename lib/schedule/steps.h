@@ -13,7 +13,7 @@
 #include "tree/unsort.h"
 
 #define FS_EACH_STEP(X)                                                                                      \
-  X(fs_unsort_point, fs_unsorting) \
+  X(fs_unsort_point, fs_unsorting)                                                                           \
   X(fs_wrap_point, fs_wrapping)                                                                              \
   X(fs_find_box, fs_slots)                                                                                   \
   X(fs_rank_particle, fs_slots)                                                                              \
@@ -30,12 +30,12 @@
   X(fs_add_uniform, fs_uniform_job)                                                                          \
   X(fs_add_background, fs_background_job)                                                                    \
   X(fs_exclude_at, fs_excluding)                                                                             \
-  X(fs_withdraw_source, fs_heavy_job) \
-  X(fs_reinstate_source, fs_heavy_job) \
-  X(fs_add_heavy_terms, fs_heavy_job) \
-  X(fs_restore_terms, fs_heavy_job) \
-  X(fs_limit_scales, fs_heavy_search) \
-  X(fs_copy_place, fs_place_copying) \
+  X(fs_withdraw_source, fs_heavy_job)                                                                        \
+  X(fs_reinstate_source, fs_heavy_job)                                                                       \
+  X(fs_add_heavy_terms, fs_heavy_job)                                                                        \
+  X(fs_restore_terms, fs_heavy_job)                                                                          \
+  X(fs_limit_scales, fs_heavy_search)                                                                        \
+  X(fs_copy_place, fs_place_copying)                                                                         \
   X(fs_copy_value, fs_copying)                                                                               \
   X(fs_find_stub, fs_stub_search)                                                                            \
   X(fs_move_terms, fs_multipole_move)                                                                        \
@@ -48,10 +48,10 @@
   X(fs_total_charges, fs_charging)                                                                           \
   X(fs_doubt_target, fs_doubt_job)                                                                           \
   X(fs_count_occupied, fs_uniform_job)                                                                       \
-  X(fs_weigh_leader, fs_heavy_search) \
-  X(fs_measure_result, fs_heavy_job) \
-  X(fs_blend_target, fs_flatness) \
-  X(fs_measure_height, fs_flatness) \
+  X(fs_weigh_leader, fs_heavy_search)                                                                        \
+  X(fs_measure_result, fs_heavy_job)                                                                         \
+  X(fs_blend_target, fs_flatness)                                                                            \
+  X(fs_measure_height, fs_flatness)                                                                          \
   X(fs_total_energy, fs_stress_job)                                                                          \
   X(fs_total_stress, fs_stress_job)
 

@@ -75,6 +75,7 @@ static farsum_status solve_exactly(fs_engine *engine, const fs_arrays *arrays, b
       .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
       .length = arrays->softening.source,
       .kernel = arrays->softening.kernel,
+      .progress = &engine->context->progress,
       .partner_offset = engine->host_partners.offset,
       .partner = engine->host_partners.partner,
       .partner_scale = engine->host_partners.scale};
@@ -151,6 +152,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
                         FS_ROUNDING_FLOOR / (request->order < 0 ? request->tolerance : FARSUM_MAX_TOLERANCE)};
   FS_TRY(draw_samples(&drawn, count));
   FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
+  FS_TRY(fs_unless_cancelled(engine));
   for (int64_t i = 0; i < drawn.count; i++) {
     if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
     drawn.sample[i].exact = drawn.exact[i];

@@ -67,7 +67,8 @@ FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group) {
   for (int64_t entry = offset[0] + fs_team_member(FS_SOFT_TEAM); entry < offset[8]; entry += FS_SOFT_TEAM)
     most = fs_larger_square(soft, most, tree->p2l.source[entry]);
   const fs_box box = fs_cell_box(tree, tree->group[group].parent);
-  soft->rings[group].near = fs_spline_spans(fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
+  soft->rings[group].near =
+      fs_spline_spans(fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
   soft->rings[group].parents = fs_ring_reaches(soft, tree->group[group].parent, &box);
 }
 

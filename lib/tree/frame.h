@@ -45,8 +45,8 @@ typedef struct {
   int32_t expansion_cost; /* M2P and P2L replace P2P only for a cell with more particles than this */
   bool treecode;          /* M2P in place of M2L and P2L */
   bool no_piles;          /* points that coincide stay apart, in an ordinary leaf */
-  bool unmerged_piles;    /* or else in a pile that does not act as one, since they differ in more than charge */
-  double least_side;      /* no smaller cell is made */
+  bool unmerged_piles; /* or else in a pile that does not act as one, since they differ in more than charge */
+  double least_side;   /* no smaller cell is made */
   /* Null, or [row][octant] in the builder's memory: the cells that must be there for other ranks' multipoles.
    * A positive entry splits its cell, and is the row of the children. Entry ~n makes it a leaf, stub n, that
    * only acts through its multipole. Zero leaves it to the rules. Row 0 is all zeros, and row 1 starts with

@@ -160,7 +160,8 @@ FS_SHARED void fs_list_parts(const fs_tree *tree, const fs_tree_spec *spec, int3
   } else if (distant) {
     fs_descend(tree, spec, cell, 0, lists);
   }
-  if (parts >> FS_OWN_DIRECTION & 1 && tree->cell[cell].sources && !fs_is_unmerged_pile(tree, cell)) fs_append(&lists->p2p, cell);
+  if (parts >> FS_OWN_DIRECTION & 1 && tree->cell[cell].sources && !fs_is_unmerged_pile(tree, cell))
+    fs_append(&lists->p2p, cell);
 }
 
 #endif

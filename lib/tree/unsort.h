@@ -15,8 +15,9 @@ typedef struct {
 FS_SHARED void fs_unsort_point(const fs_unsorting *job, int64_t item) {
   const int64_t from = job->place ? job->place[item] : item, to = job->index ? job->index[item] : item;
   FS_UNROLL for (int k = 0; k < 3; k++)
-    fs_view_write(&job->positions, to, k, job->from[k][from] / job->frame.scale + job->frame.shift[k]);
-  if (job->lengths.count) fs_view_write(&job->lengths, to, 0, job->length ? job->length[from] / job->frame.scale : 0);
+      fs_view_write(&job->positions, to, k, job->from[k][from] / job->frame.scale + job->frame.shift[k]);
+  if (job->lengths.count)
+    fs_view_write(&job->lengths, to, 0, job->length ? job->length[from] / job->frame.scale : 0);
 }
 
 #endif

@@ -56,6 +56,35 @@ static void a_double_layer_measures_the_solid_angle(void) {
   for (int64_t i = 0; i < p.targets; i++) CHECK_AT_MOST(fabs(r.potential[i] + (i < 50 ? 4 * PI : 0)), 2e-3);
 }
 
+/* Every term of its potential is zero, or on a tilted plate as good as zero. */
+static void a_flat_double_layer_needs_no_direct_sum(void) {
+  for (int i = 0; i < 4; i++) {
+    const double slope = i % 2 ? 0.3 : 0;
+    describe("slope %g, L2 bound %d", slope, i / 2);
+    const problem p = with_features(new_problem(CUBE, EQUAL, 3000, 1), DIPOLES_ALONE);
+    for (int64_t j = 0; j < p.sources; j++) {
+      p.source[j][2] = slope * p.source[j][0];
+      p.dipole[j][0] = -slope, p.dipole[j][1] = 0, p.dipole[j][2] = 1;
+    }
+    const truth t = find_truth(&p);
+    farsum_plan *plan =
+        checked_plan((options){.tolerance = 1e-6, .leaf_size = 40, .l2_bound = i / 2}, &p, &t);
+    CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_FMM);
+    CHECK_AT_MOST(reported(plan, FARSUM_REPORT_ORDER), 26);
+  }
+}
+
+/* However far away the second plate is, the potential has a norm. */
+static void two_plates_keep_the_l2_bound(void) {
+  const options o = {.tolerance = 1e-3, .leaf_size = 20, .l2_bound = true};
+  const problem p = with_features(new_problem(CUBE, EQUAL, 1500, 1), DIPOLES_ALONE);
+  draw_dipoles(NULL, ALIGNED, p.sources, p.source, p.dipole);
+  for (int64_t j = 0; j < p.sources; j++) p.source[j][2] = j % 2 ? 20 : 0;
+  const truth t = find_truth(&p);
+  const result r = solved_afresh(o, &p);
+  CHECK_AT_MOST(l2_error(&t, &r, POTENTIAL), o.tolerance);
+}
+
 const test dipoles_tests[] = {
     TEST(dipoles_in_every_kernel, QUICK),
     TEST(dipoles_in_every_shape, 0),
@@ -66,5 +95,7 @@ const test dipoles_tests[] = {
     TEST(dipoles_far_stronger_or_weaker_than_the_charges, 0),
     TEST(ordered_dipoles, 0),
     TEST(a_double_layer_measures_the_solid_angle, 0),
+    TEST(a_flat_double_layer_needs_no_direct_sum, 0),
+    TEST(two_plates_keep_the_l2_bound, 0),
     {0},
 };

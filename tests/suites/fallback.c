@@ -220,6 +220,46 @@ static void the_energy_and_the_report_need_no_more_memory(void) {
   CHECK(reported(plan, FARSUM_REPORT_ALLOCATIONS) == before);
 }
 
+/* Whichever tolerance the points were set at. */
+static void auto_leaves_doubles_to_the_cpu_if_the_gpu_is_slower_in_them(void) {
+  const problem p = small_problem();
+  const options fine = {.tolerance = 1e-8, .leaf_size = coarse.leaf_size};
+  slow_gpu_down(32, 1e8);
+  farsum_plan *plan = automatic(new_plan(coarse));
+  set_fleeting_points(plan, &p);
+  const result first = evaluated(plan, &p);
+  CHECK(backend_of(plan) == FARSUM_BACKEND_CUDA);
+  CHECK_OK(plan, farsum_set_tolerance(plan, fine.tolerance));
+  const result r = evaluated(plan, &p), on_cpu = solved_on_cpu(fine, &p);
+  CHECK(backend_of(plan) == FARSUM_BACKEND_CPU && same_bits(&r, &on_cpu));
+  CHECK_OK(plan, farsum_set_tolerance(plan, coarse.tolerance));
+  const result again = evaluated(plan, &p);
+  CHECK(backend_of(plan) == FARSUM_BACKEND_CUDA && same_bits(&again, &first));
+}
+
+static void auto_keeps_a_slow_gpu_that_still_beats_the_cpu(void) {
+  const problem p = small_problem();
+  slow_gpu_down(32, 4e10);
+  farsum_plan *plan = automatic(new_plan((options){.tolerance = 1e-8, .threads = 2}));
+  solved(plan, &p);
+  CHECK(backend_of(plan) == FARSUM_BACKEND_CUDA);
+}
+
+/* The direct sum is in double. */
+static void slow_doubles_bring_the_tree_in_earlier(void) {
+  const problem p = new_problem(CUBE, EQUAL, on_gpu() ? 10000 : 1000, 1);
+  const truth t = find_truth(&p);
+  for (int slow = 0; slow < 2; slow++) {
+    const int mark = ownership_mark();
+    slow_gpu_down(slow ? 32 : 1, 4e10);
+    farsum_plan *plan = automatic(new_plan((options){.tolerance = 1e-3}));
+    const result r = solved(plan, &p);
+    check_contract(&t, &r, 1e-3);
+    CHECK(reported(plan, FARSUM_REPORT_METHOD) == (slow ? FARSUM_FMM : FARSUM_DIRECT));
+    release_since(mark);
+  }
+}
+
 const test fallback_tests[] = {
     TEST(memory_runs_out_at_each_allocation_in_turn, 0),
     TEST(a_broken_gpu_gives_the_bits_of_the_cpu, QUICK),
@@ -230,5 +270,8 @@ const test fallback_tests[] = {
     TEST(a_sum_can_be_repeated_if_the_host_is_full_too, 0),
     TEST(a_gpu_that_is_needed_is_not_replaced, 0),
     TEST(the_energy_and_the_report_need_no_more_memory, 0),
+    TEST(auto_leaves_doubles_to_the_cpu_if_the_gpu_is_slower_in_them, 0),
+    TEST(auto_keeps_a_slow_gpu_that_still_beats_the_cpu, 0),
+    TEST(slow_doubles_bring_the_tree_in_earlier, 0),
     {0},
 };

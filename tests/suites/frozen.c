@@ -62,10 +62,45 @@ static void frozen_plan_is_linear_in_a_cell_and_with_exclusions(void) {
   }
 }
 
+/* The forces on it cancel, so the error control sums it directly. */
+static void frozen_plan_keeps_its_mended_targets(void) {
+  const options o = {.tolerance = 1e-3, .leaf_size = 32};
+  const problem p = new_problem(CUBE, EQUAL, 20001, 1);
+  for (int64_t i = 0; i < p.sources; i++) {
+    const double angle = 2 * PI * (double)i / (double)(p.sources - 1), radius = i > 0;
+    p.source[i][0] = radius * cos(angle), p.source[i][1] = 0.8 * radius * sin(angle);
+    p.source[i][2] = 0.6 * radius * sin(angle);
+  }
+  p.charge[0] *= 5;
+  const truth t = find_truth(&p);
+  farsum_plan *plan = checked_plan(o, &p, &t);
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  const result frozen = evaluated(plan, &p);
+  check_contract(&t, &frozen, o.tolerance);
+}
+
+/* Outside a closed double layer the field cancels further than expansions can follow. */
+static void frozen_plan_keeps_to_the_direct_sum(void) {
+  const options o = {.tolerance = 1e-12, .leaf_size = 100, .l2_bound = true};
+  problem p = new_problem(EVEN_SHELL, EQUAL, 1500, 1);
+  add_targets(&p, SPHERE, 500, 2);
+  move_points(p.targets, p.target, 2, 0);
+  p = with_features(p, DIPOLES_ALONE);
+  draw_dipoles(NULL, OUTWARD, p.sources, p.source, p.dipole);
+  farsum_plan *plan = new_plan(o);
+  const result before = solved(plan, &p);
+  CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_DIRECT && reported(plan, FARSUM_REPORT_LEVELS) > 1);
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  const result frozen = evaluated(plan, &p);
+  CHECK(same_bits(&before, &frozen));
+}
+
 const test frozen_tests[] = {
     TEST(frozen_plan_is_linear, QUICK),
     TEST(plan_frozen_before_its_first_evaluation_is_linear, 0),
     TEST(frozen_plan_is_linear_with_every_feature, 0),
     TEST(frozen_plan_is_linear_in_a_cell_and_with_exclusions, 0),
+    TEST(frozen_plan_keeps_its_mended_targets, 0),
+    TEST(frozen_plan_keeps_to_the_direct_sum, 0),
     {0},
 };

@@ -1,5 +1,6 @@
 /* The same input gives the same bits, whatever else is going on or went before. */
-#include "support/problem.h"
+#include "support/cells.h"
+#include "support/molecules.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -60,6 +61,35 @@ static void any_history_of_features(void) {
     const result next = evaluated(veteran, &bare), fresh_next = solved_afresh(small_options(), &bare);
     CHECK(same_bits(&r, &fresh));
     CHECK(same_bits(&next, &fresh_next));
+  }
+}
+
+/* The library chooses the leaves, and whether to have a tree at all. */
+static void any_accuracy_set_after_the_points(void) {
+  static const options accuracies[] = {{.tolerance = 1e-9},
+                                       {.tolerance = 1e-2},
+                                       {.order = 12},
+                                       {.order = 12, .precision = FARSUM_FLOAT},
+                                       {.tolerance = 1e-5}};
+  for (int kind = 0; kind < 4; kind++) {
+    problem p = new_problem(kind ? CUBE : DUPLICATES, SIGNED, kind == 3 ? 2000 : on_gpu() ? 30000 : 6000, 1);
+    move_points(p.sources, p.source, kind == 3 ? 1 : 1e-3, kind == 3 ? 0 : 7);
+    if (kind == 1) add_targets(&p, SPHERE, p.sources, 2), p = with_features(p, WITH_SPLINE | OWN_LENGTHS);
+    if (kind == 2) p = with_exclusions(p, 1);
+    if (kind == 3) p = in_cell(p, TRICLINIC, "xyz");
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
+    CHECK_OK(plan, farsum_set_frozen(plan, 1));
+    CHECK_OK(plan, set_points(plan, &p));
+    CHECK_OK(plan, farsum_set_frozen(plan, 0));
+    for (int i = -1; i < COUNT(accuracies); i++) {
+      const int mark = ownership_mark();
+      const options o = i < 0 ? (options){.tolerance = 1e-4} : accuracies[i];
+      describe("kind %d, accuracy %d", kind, i);
+      CHECK_OK(plan, configure(plan, o));
+      const result later = evaluated(plan, &p), fresh = solved_afresh(o, &p);
+      CHECK(same_bits(&later, &fresh));
+      release_since(mark);
+    }
   }
 }
 
@@ -144,6 +174,7 @@ static void plans_inside_a_parallel_region(void) {
 
 const test repeatable_tests[] = {
     TEST(any_thread_count, 0),
+    TEST(any_accuracy_set_after_the_points, 0),
     TEST(any_history, 0),
     TEST(any_thread_count_with_every_feature, 0),
     TEST(any_history_of_features, 0),

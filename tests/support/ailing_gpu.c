@@ -1,6 +1,7 @@
 #include "ailing_gpu.h"
 
 #include "api/plan.h"
+#include "schedule/steps.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker sets these names */
 const fs_backend *__real_fs_cuda_backend(void);
@@ -10,6 +11,7 @@ static struct {
   bool provided, broken;
   breakdown when;
   int spared;
+  fs_double_rate doubles;
   fs_backend sound, ailing;
   fs_context *plans_context, own_context;
 } gpu;
@@ -99,14 +101,19 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
   return gpu.sound.build(state, points, spec, shape);
 }
 
-static farsum_status measure_results(void *state, fs_result_sizes *sizes) {
-  FS_TRY(come_to(IN_SUM));
-  return gpu.sound.measure_results(state, sizes);
+static farsum_status run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
+  if (step == fs_measure_result_number) FS_TRY(come_to(IN_SUM));
+  return gpu.sound.run_step(state, step, job, items, tally);
 }
 
 static farsum_status store(void *state, const fs_view outputs[FS_OUTPUTS], const double factor[FS_OUTPUTS]) {
   FS_TRY(gpu.sound.store(state, outputs, factor));
   return come_to(IN_STORE);
+}
+
+static fs_double_rate rate_doubles(int device) {
+  (void)device;
+  return gpu.doubles;
 }
 
 static void withdraw(void *unused) {
@@ -121,7 +128,14 @@ void break_gpu(breakdown when, int spared) {
   gpu.provided = true;
   gpu.ailing = gpu.sound = on_gpu() ? *__real_fs_cuda_backend() : imitation();
   gpu.ailing.create = create, gpu.ailing.enter = enter, gpu.ailing.survey = survey, gpu.ailing.build = build;
-  gpu.ailing.measure_results = measure_results, gpu.ailing.store = store;
+  gpu.doubles = (fs_double_rate){1, INFINITY};
+  gpu.ailing.rate_doubles = rate_doubles;
+  gpu.ailing.run_step = run_step, gpu.ailing.store = store;
+}
+
+void slow_gpu_down(double cost, double pairs_a_second) {
+  break_gpu(NEVER, 0);
+  gpu.doubles = (fs_double_rate){cost, pairs_a_second};
 }
 
 farsum_plan *automatic(farsum_plan *plan) {

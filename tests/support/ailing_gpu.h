@@ -11,6 +11,9 @@ typedef enum { NEVER, AT_START, IN_SURVEY, IN_BUILD, IN_SUM, IN_STORE, AT_ONCE }
  * comes to that stage once more than `spared` times. */
 void break_gpu(breakdown when, int spared);
 
+/* Provides a sound one that claims this fs_double_rate. */
+void slow_gpu_down(double cost, double pairs_a_second);
+
 /* Leaves the back end to the plan, which then takes a GPU for points however few. */
 farsum_plan *automatic(farsum_plan *plan);
 

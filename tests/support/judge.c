@@ -184,7 +184,7 @@ double contract_scale(const fs_exact *exact, int output, double tolerance) {
   return fmax(fmax(size, exact->largest[output]), 1e-15 / tolerance * exact->summed[output]);
 }
 
-static double absolute_error(const truth *t, const result *r, int64_t sample, int output) {
+double absolute_error(const truth *t, const result *r, int64_t sample, int output) {
   return magnitude(output, row_of(r, output, t->index[sample]), exact_values(&t->exact[sample], output));
 }
 

@@ -28,6 +28,7 @@ result exact_result(const problem *p);
 result result_of_truth(const problem *p, const truth *t);
 
 double contract_scale(const fs_exact *exact, int output, double tolerance);
+double absolute_error(const truth *t, const result *r, int64_t sample, int output);
 
 typedef struct {
   double potential, gradient, hessian; /* rms of the relative error; infinite if any value is not finite */

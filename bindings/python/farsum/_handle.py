@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable
 
 from . import _fork
+from ._interrupt import Interrupts
 from ._library import Error, Status, library, mpi_library
 from ._result import Report
 from ._team import Team
@@ -48,6 +49,7 @@ class Handle:
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
         self._stream_owner: object = None
+        self._interrupts = Interrupts()
         try:
             team.create_plan(self._pointer)
         except Exception:
@@ -68,6 +70,7 @@ class Handle:
         owner = mpi_library() if function.startswith("mpi_") else library
         status = getattr(owner, f"farsum_{function}")(self._pointer, *arguments)
         if status:
+            self._interrupts.raise_caught()
             raise self._failure(status)
 
     def _failure(self, status: int) -> Exception:
@@ -81,13 +84,21 @@ class Handle:
             return Error(NO_POINTS)
         if status in (Status.NO_DEVICE, Status.DEVICE):
             return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
-        return Error(message) if status in (Status.ACCURACY, Status.MPI) else ValueError(message)
+        return (
+            Error(message)
+            if status in (Status.ACCURACY, Status.MPI, Status.CANCELLED)
+            else ValueError(message)
+        )
 
     def begin(self, stream: int, stream_owner: object, threads: int) -> None:
         """Precedes new points or a new sum, and follows `settle_report`."""
         self.call("set_stream", stream)
         self._stream_owner = stream_owner  # a report is read on that stream later
         self.call("set_threads", 1 if _fork.threads_are_lost else threads)
+
+    def run(self, job: object) -> None:
+        self.call("set_progress", self._interrupts.callback(), None)
+        self.call("run", job)
 
     def item(self, name: str) -> float:
         value = ctypes.c_double()

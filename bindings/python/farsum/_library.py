@@ -28,6 +28,7 @@ class Status(enum.IntEnum):
     DEVICE = 12
     ACCURACY = 14
     MPI = 18
+    CANCELLED = 19
 
 
 class Error(RuntimeError):
@@ -85,6 +86,7 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_prefactor": [c_double],
     "set_threads": [c_int],
     "set_stream": [c_void_p],
+    "set_progress": [c_void_p, c_void_p],
     "set_verify": [c_int64],
     "set_frozen": [c_int],
     "set_l2_bound": [c_int],

@@ -211,7 +211,7 @@ class Plan:
                     evaluation.check_floats_hold(self._given["tol"])
                 handle.settle_report()
             handle.begin(*stream, self._processor.threads)
-            handle.call("run", job)
+            handle.run(job)
             with handle.together("evaluate"):
                 self._wait_if_unordered(kind, "store")
                 return Result(handle.promise_report(), **evaluation.outputs(kind))

@@ -1,4 +1,5 @@
-/* The loop around the steps of dominant/near.h. It is among the kernels for the sake of their wider vectors. */
+/* The loop around the steps of dominant/near.h. It is among the kernels for the sake of their wider vectors.
+ */
 #ifndef FS_KERNELS_SEPARATE_H
 #define FS_KERNELS_SEPARATE_H
 

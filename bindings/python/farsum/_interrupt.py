@@ -1,0 +1,38 @@
+"""Lets Ctrl-C, or any signal handler that raises, end a long sum."""
+
+import ctypes
+import threading
+from collections.abc import Iterator
+
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)  # a farsum_progress that looks at none of its arguments
+
+
+def _verdicts(caught: list[BaseException]) -> Iterator[int]:
+    """Python runs a pending handler as soon as it runs any code, so only a generator is already in its `try`."""
+    while True:
+        try:
+            while True:
+                yield len(caught)
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            caught.append(error)
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self._caught: list[BaseException] = []
+        verdicts = _verdicts(self._caught)
+        next(verdicts)
+        self._callback = _CALLBACK(verdicts.__next__)
+        self.raise_caught()
+
+    def callback(self) -> object:
+        """For `farsum_set_progress`. Handlers run only in the main thread."""
+        return self._callback if threading.current_thread() is threading.main_thread() else None
+
+    def raise_caught(self) -> None:
+        if self._caught:
+            error = self._caught[0]
+            self._caught.clear()
+            raise error
