@@ -118,6 +118,27 @@ static void one_close_pair_among_many(void) {
   CU_ASSERT(ier == 0 && wanted < N && fabs(found - wanted) <= 1e-9 * wanted);
 }
 
+/* Too many for the direct sum to stand in. On the plate every term of the potential is zero. */
+static void a_flat_plate_of_dipoles(void) {
+  enum { N = 400000, SAMPLES = 100 };
+  static double source[N][3], dipole[N][3], pot[N], grad[N][3], wanted_pot[SAMPLES], wanted[SAMPLES][3];
+  generator random = {8};
+  for (int i = 0; i < N; i++) {
+    for (int k = 0; k < 2; k++) source[i][k] = uniform(&random, 0, 1);
+    dipole[i][2] = uniform(&random, 1, 2);
+  }
+  int64_t ier = -1;
+  lfmm3d_s_d_g_(REAL(1e-3), COUNT(N), *source, *dipole, pot, *grad, &ier);
+  CU_ASSERT_EQUAL(ier, 0);
+  l3ddirectdg_(COUNT(1), *source, *dipole, COUNT(N), *source, COUNT(SAMPLES), wanted_pot, *wanted, REAL(0));
+  double squares = 0;
+  for (int i = 0; i < SAMPLES; i++) {
+    squares += pow(grad[i][2] / wanted[i][2] - 1, 2);
+    CU_ASSERT(fabs(pot[i]) <= 1e-3 * pow(fabs(wanted[i][2]), 2.0 / 3));
+  }
+  CU_ASSERT(sqrt(squares / SAMPLES) <= 1e-3);
+}
+
 int main(void) {
   if (CU_initialize_registry() != CUE_SUCCESS) return 1;
   CU_pSuite suite = CU_add_suite("fmm3d", NULL, NULL);
@@ -127,6 +148,7 @@ int main(void) {
   CU_ADD_TEST(suite, thresh_drops_only_closer_pairs);
   CU_ADD_TEST(suite, pairs_within_rounding_are_dropped);
   CU_ADD_TEST(suite, one_close_pair_among_many);
+  CU_ADD_TEST(suite, a_flat_plate_of_dipoles);
   const bool passed = CU_basic_run_tests() == CUE_SUCCESS && CU_get_number_of_failures() == 0;
   CU_cleanup_registry();
   return !passed;

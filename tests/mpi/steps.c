@@ -1,4 +1,5 @@
 /* A plan that is used again and again, and beside others. */
+#include "api/plan.h"
 #include "share.h"
 #include "support/allocations.h"
 #include "support/cells.h"
@@ -50,6 +51,45 @@ static void jobs_and_tolerances_change_on_the_same_points(void) {
       CHECK_OK(plan, farsum_set_tolerance(plan, tolerance));
       const result r = evaluated_by_team(plan, &s);
       check_whole(&p, &r, tolerance);
+    }
+  }
+}
+
+static void a_tolerance_set_after_the_points_gives_the_same_bits(void) {
+  const problem p = new_problem(PLUMMER, SIGNED, 6000, 1);
+  const share s = share_of(&p, SHUFFLED);
+  farsum_plan *late = new_team_plan((options){.tolerance = 1e-2});
+  CHECK_OK(late, set_share(late, &s));
+  CHECK_OK(late, farsum_set_tolerance(late, 1e-6));
+  const result r = evaluated_by_team(late, &s);
+  const result expected = solved_by_team(new_team_plan((options){.tolerance = 1e-6}), &s);
+  CHECK(same_bits(&r, &expected));
+}
+
+static int cancel_after(void *calls_left, farsum_report_item phase, double done) {
+  (void)phase, (void)done;
+  return (*(int *)calls_left)-- == 0;
+}
+
+static void one_rank_cancels_the_sum_of_all(void) {
+  for (int step = 0; step < 3; step++) {
+    const problem p = problem_of_step(step);
+    const share s = share_of(&p, SHUFFLED);
+    const result expected = blank_result_for(&s.own);
+    farsum_plan *plan = new_team_plan(small_options());
+    int calls_left = 0;
+    CHECK_OK(plan, set_share(plan, &s));
+    CHECK_OK(plan, evaluate(plan, &s.own, &expected));
+    CHECK_OK(plan, farsum_set_progress(plan, is_last() ? cancel_after : NULL, &calls_left));
+    fs_plan_context(plan)->progress.pause = 0;
+    for (int cancel_at = 0, cancelled = 1; cancelled; cancel_at += 1 + cancel_at / 2) {
+      describe("rank %d, problem %d, cancelled at report %d", rank, step, cancel_at);
+      const result r = blank_result_for(&s.own);
+      calls_left = cancel_at;
+      const farsum_status status = evaluate(plan, &s.own, &r);
+      cancelled = largest_over_ranks(calls_left < 0) > 0;
+      CHECK_STATUS(plan, status, cancelled ? FARSUM_ERROR_CANCELLED : FARSUM_OK);
+      CHECK(cancelled ? is_blank(&r) : cancel_at > 0 && same_bits(&r, &expected));
     }
   }
 }
@@ -116,6 +156,8 @@ static void the_callers_messages_are_left_alone(void) {
 const test steps_tests[] = {
     TEST(a_used_plan_gives_the_bits_of_a_new_one, 0),
     TEST(jobs_and_tolerances_change_on_the_same_points, 0),
+    TEST(a_tolerance_set_after_the_points_gives_the_same_bits, 0),
+    TEST(one_rank_cancels_the_sum_of_all, 0),
     TEST(a_steady_step_allocates_nothing, 0),
     TEST(a_frozen_plan_is_linear, QUICK),
     TEST(each_communicator_has_its_own_system, 0),

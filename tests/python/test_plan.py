@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+import signal
 import unittest
 import weakref
 from unittest import mock
@@ -126,6 +127,18 @@ class Reports(SumTest):
         gc.collect()
         self.assertEqual([reference() for reference in remains], [None, None])
         self.assertGreater(result.report.p2p_pairs, 0)
+
+    def test_ctrl_c_ends_a_sum_and_leaves_the_plan_usable(self):
+        many = np.random.default_rng(1).random((1_000_000, 3))  # many minutes' work
+        plan = farsum.Plan(many, method="direct", backend="cpu")
+        self.addCleanup(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, signal.default_int_handler))
+        out = {"potential": np.zeros(len(many))}
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        with self.assertRaises(KeyboardInterrupt):
+            plan.evaluate(np.ones(len(many)), out=out)
+        self.assertFalse(out["potential"].any())
+        plan.move(POSITIONS)
+        self.assert_same(plan.evaluate(Q), farsum.evaluate(POSITIONS, Q, method="direct", backend="cpu"))
 
     def test_results_pickle(self):
         plan = farsum.Plan(POSITIONS, **TREE)

@@ -79,14 +79,10 @@ static void frozen_plan_keeps_its_mended_targets(void) {
   check_contract(&t, &frozen, o.tolerance);
 }
 
-/* Outside a closed double layer the field cancels further than expansions can follow. */
+/* Order 63 is not enough for these Hessians. */
 static void frozen_plan_keeps_to_the_direct_sum(void) {
-  const options o = {.tolerance = 1e-12, .leaf_size = 100, .l2_bound = true};
-  problem p = new_problem(EVEN_SHELL, EQUAL, 1500, 1);
-  add_targets(&p, SPHERE, 500, 2);
-  move_points(p.targets, p.target, 2, 0);
-  p = with_features(p, DIPOLES_ALONE);
-  draw_dipoles(NULL, OUTWARD, p.sources, p.source, p.dipole);
+  const options o = {.tolerance = 1e-12, .leaf_size = 8};
+  const problem p = with_features(new_problem(CUBE, FEW_HEAVY, 600, 1), WITH_HESSIAN);
   farsum_plan *plan = new_plan(o);
   const result before = solved(plan, &p);
   CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_DIRECT && reported(plan, FARSUM_REPORT_LEVELS) > 1);
