@@ -131,7 +131,9 @@ class Reports(SumTest):
     def test_ctrl_c_ends_a_sum_and_leaves_the_plan_usable(self):
         many = np.random.default_rng(1).random((1_000_000, 3))  # many minutes' work
         plan = farsum.Plan(many, method="direct", backend="cpu")
-        self.addCleanup(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, signal.default_int_handler))
+        self.addCleanup(
+            signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, signal.default_int_handler)
+        )
         out = {"potential": np.zeros(len(many))}
         signal.setitimer(signal.ITIMER_REAL, 0.5)
         with self.assertRaises(KeyboardInterrupt):

@@ -8,7 +8,7 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)  # a farsum_progress that looks at no
 
 
 def _verdicts(caught: list[BaseException]) -> Iterator[int]:
-    """Python runs a pending handler as soon as it runs any code, so only a generator is already in its `try`."""
+    """Python runs a pending handler before any code, so only a generator is already in its `try` by then."""
     while True:
         try:
             while True:
