@@ -71,20 +71,27 @@ __global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arri
   double *level = &model.level_strength[tree.group[cell >> 3].level];
   if (threadIdx.x % 32 == 0 && strongest > __ldcg(level))
     atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
-  if (leader && fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
+  static_assert(FS_CENSUS_TEAM == LANES);
+  if (fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
   climb(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
 }
 
-__global__ void __launch_bounds__(THREADS) look_around(MODEL) {
-  const int32_t group = FS_MIN(item<VIEW_LANES>(), model.arrays.tree.groups - 1);
+__device__ void look_around(const fs_model &model, int64_t item) {
+  const int32_t group = FS_MIN(item, model.arrays.tree.groups - 1);
   const fs_surroundings around = reduce_lanes<VIEW_LANES>(
       fs_look_around(&model, group, threadIdx.x % VIEW_LANES, VIEW_LANES),
       [](fs_surroundings a, fs_surroundings b) { return fs_merge_surroundings(a, b); });
-  if (threadIdx.x % VIEW_LANES == 0 && group == item<VIEW_LANES>()) model.surroundings[group] = around;
+  if (threadIdx.x % VIEW_LANES == 0 && group == item) model.surroundings[group] = around;
 }
 
-__global__ void __launch_bounds__(THREADS) expose_cells(MODEL) {
-  if (item<1>() < 8 * model.arrays.tree.groups) fs_expose_cell(&model, item<1>());
+// Both steps mostly wait for memory, so they share the chip: a third of the blocks expose cells.
+__global__ void __launch_bounds__(THREADS) expose_groups(MODEL) {
+  static_assert(VIEW_LANES == 2 * 8);
+  const int64_t trio = blockIdx.x / 3, part = blockIdx.x % 3, cell = trio * THREADS + threadIdx.x;
+  if (part < 2)
+    look_around(model, ((2 * trio + part) * THREADS + threadIdx.x) / VIEW_LANES);
+  else if (cell < 8 * model.arrays.tree.groups)
+    fs_expose_cell(&model, cell);
 }
 
 __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
@@ -171,8 +178,7 @@ farsum_status fs_gpu_expose(void *state, const fs_model *model) {
   FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
   measure_sources<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(
       *model, fs_data<unsigned>(gpu->arrivals));
-  look_around<<<fs_blocks(VIEW_LANES * groups, THREADS), THREADS, 0, device->stream>>>(*model);
-  expose_cells<<<fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
+  expose_groups<<<3 * fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
   return fs_launched(device, "expose");
 }
 

@@ -28,34 +28,33 @@ void fs_sum_softened(const fs_device &device, const fs_near_job &job);
 void fs_sum_fields(const fs_device &device, const fs_near_job &job);
 void fs_sum_vectors(const fs_device &device, const fs_near_job &job);
 
-// The largest in a leaf's near field.
-__device__ __forceinline__ float fs_crowding_around(const fs_near_job &job, int32_t leaf) {
+// Whether no cell of a leaf's near field is more crowded than that.
+__device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t leaf, float bearable) {
   const fs_tree &tree = job.arrays.tree;
   const int level = tree.group[leaf >> 3].level;
   float most = 1;
   for (int64_t entry = tree.p2p.offset[leaf] + threadIdx.x % 32; entry < tree.p2p.offset[leaf + 1];
        entry += 32)
     most = fmaxf(most, fs_crowding_seen(&tree, job.crowding, level, tree.p2p.source[entry]));
-  for (int apart = 1; apart < 32; apart *= 2) most = fmaxf(most, __shfl_xor_sync(FS_ALL_LANES, most, apart));
-  return most;
+  return __all_sync(FS_ALL_LANES, most <= bearable);
 }
 
-// `side` is that of the leaf, times its crowding.
+// The crowding up to which float served a task; below 1 or NaN if it did not anyway.
 template <class Sums>
-__device__ bool fs_float_sufficed(const Sums &sums, fs_task task, float side, int sources, float limit) {
-  float variance = 0;
+__device__ float fs_bearable_crowding(const Sums &sums, fs_task task, float side, int sources, float limit) {
+  float by_position = 0;
 #pragma unroll
   for (int k = 0; k < Sums::ROWS; k++) {
     int nearest = min(sums.nearest[k], __shfl_xor_sync(FS_ALL_LANES, sums.nearest[k], Sums::TEAM_STEP));
     nearest = min(nearest, __shfl_xor_sync(FS_ALL_LANES, nearest, 2 * Sums::TEAM_STEP));
     if (k * FS_TEAM + sums.row() < task.targets)
-      variance +=
-          fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, sources / FS_TEAMS);
+      by_position += fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, 0);
   }
   constexpr int ROW_STEP = Sums::TEAM_STEP == 1 ? FS_TEAMS : 1;
   for (int apart = ROW_STEP; apart < FS_TEAM * ROW_STEP; apart *= 2)
-    variance += __shfl_xor_sync(FS_ALL_LANES, variance, apart);
-  return variance <= limit * task.targets;
+    by_position += __shfl_xor_sync(FS_ALL_LANES, by_position, apart);
+  const float left = (limit - fs_single_p2p_variance(0, sources / FS_TEAMS)) * task.targets;
+  return left * fs_guess_inverse(left) * fs_guess_inverse(by_position);
 }
 
 // Returns false if the task must be done again in double.
@@ -78,10 +77,11 @@ __device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task
   const fs_cell own = fs_is_unmerged_pile(&tree, task.leaf) ? fs_cell{} : fs_acting(&tree, task.leaf);
   const int32_t self = tree.separate_targets ? FS_NO_SELF : task.first_target - own.first_source;
   const int64_t end = tree.p2p.offset[task.leaf + 1];
-  int sources = 0;
+  int sources = 0, fullest = 1; // no cell is more crowded than it has sources
   for (int64_t entry = tree.p2p.offset[task.leaf]; entry < end; entry += 32) {
     const fs_cell from = entry + lane < end ? fs_acting(&tree, tree.p2p.source[entry + lane]) : fs_cell{};
     const bool last = entry + 32 >= end;
+    fullest = max(fullest, from.sources);
     sources += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, last ? own.sources : 0,
                              last ? self : FS_NO_SELF);
   }
@@ -92,10 +92,11 @@ __device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task
     const auto share = sums.share(k);
     if (i < task.targets) sums.store(job.arrays, task.first_target + i, share);
   }
-  if constexpr (Sums::SINGLE)
-    return fs_float_sufficed(sums, task,
-                             fs_cell_side(&tree, task.leaf) * sums.scale * fs_crowding_around(job, task.leaf),
-                             sources, job.variance);
+  if constexpr (Sums::SINGLE) {
+    const float bearable =
+        fs_bearable_crowding(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, sources, job.variance);
+    return __all_sync(FS_ALL_LANES, fullest <= bearable) || fs_is_uncrowded(job, task.leaf, bearable);
+  }
   return true;
 }
 

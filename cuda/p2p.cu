@@ -13,17 +13,23 @@ __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32
   if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
 }
 
-__global__ void measure_crowding(fs_tree tree, float *crowding) {
-  const int64_t cell = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
-  if (cell < 8 * tree.groups && fs_is_leaf(&tree, cell)) crowding[cell] = fs_crowding_of_leaf(&tree, cell);
+constexpr int CROWDING_THREADS = 128;
+
+__global__ void __launch_bounds__(CROWDING_THREADS) measure_crowding(fs_tree tree, float *crowding) {
+  __shared__ int32_t
+      held[CROWDING_THREADS / FS_CROWDING_TEAM][FS_CLUMP_SLOTS + FS_CROWDING_TEAM]; // off each other's banks
+  const int64_t cell = (blockIdx.x * (int64_t)CROWDING_THREADS + threadIdx.x) / FS_CROWDING_TEAM;
+  if (cell >= 8 * tree.groups || !fs_is_leaf(&tree, cell)) return;
+  const float found = fs_crowding_of_leaf(&tree, cell, held[threadIdx.x / FS_CROWDING_TEAM]);
+  if (fs_team_member(FS_CROWDING_TEAM) == 0) crowding[cell] = found;
 }
 
 farsum_status find_crowding(fs_gpu *gpu) {
   const int64_t cells = 8 * (int64_t)gpu->built.tree.groups;
   if (gpu->has_crowding) return FARSUM_OK;
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->crowding, cells * sizeof(float)));
-  measure_crowding<<<fs_blocks(cells, 128), 128, 0, gpu->device.stream>>>(gpu->built.tree,
-                                                                          fs_data<float>(gpu->crowding));
+  measure_crowding<<<fs_blocks(FS_CROWDING_TEAM * cells, CROWDING_THREADS), CROWDING_THREADS, 0,
+                     gpu->device.stream>>>(gpu->built.tree, fs_data<float>(gpu->crowding));
   gpu->has_crowding = true;
   return FARSUM_OK;
 }

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int THREADS = 128, ITEMS_A_THREAD = 4;
+constexpr int THREADS = 128, ITEMS_A_THREAD = 4, TALLY_BLOCKS = 8; // on a multiprocessor
 
 template <class Job, void STEP(const Job *, int64_t)>
 __global__ void __launch_bounds__(THREADS) run_items(const __grid_constant__ Job job, int64_t items) {
@@ -29,7 +29,7 @@ struct tally_merger {
 };
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, TALLY_BLOCKS)
     tally_items(const __grid_constant__ Job job, int64_t items, fs_tally *part) {
   using reduction = cub::BlockReduce<fs_tally, THREADS>;
   __shared__ typename reduction::TempStorage room;
@@ -41,22 +41,30 @@ __global__ void __launch_bounds__(THREADS)
   if (threadIdx.x == 0) part[blockIdx.x] = mine;
 }
 
-struct parts {
-  const fs_tally *part;
-};
+constexpr int TALLY_ENTRIES = sizeof(fs_tally) / sizeof(double);
 
-__host__ __device__ void add_part(const parts *job, int64_t item, fs_tally *tally) {
-  *tally = fs_merge_tallies(*tally, job->part[item]);
+// A warp to each entry.
+__global__ void merge_parts(const fs_tally *part, unsigned count, fs_tally *total) {
+  const int entry = threadIdx.x / 32;
+  const bool sum = entry < FS_TALLY_SUMS, least = !sum && entry < FS_TALLY_SUMS + FS_TALLY_BOUNDS;
+  const auto merge = [=](double a, double b) { return sum ? a + b : least ? FS_MIN(a, b) : FS_MAX(a, b); };
+  double mine = sum ? 0 : least ? INFINITY : -INFINITY;
+#pragma unroll 8
+  for (unsigned i = threadIdx.x % 32; i < count; i += 32)
+    mine = merge(mine, reinterpret_cast<const double *>(part + i)[entry]);
+  for (int apart = 1; apart < 32; apart *= 2) mine = merge(mine, fs_partner(32, mine, apart));
+  if (threadIdx.x % 32 == 0) reinterpret_cast<double *>(total)[entry] = mine;
 }
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
 farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *tally) {
   fs_device *device = &gpu->device;
-  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS * ITEMS_A_THREAD), 8U * device->multiprocessors);
-  FS_TRY(fs_reserve(&device->arena, &device->small, 8 * device->multiprocessors * sizeof(fs_tally)));
+  const unsigned most = TALLY_BLOCKS * device->multiprocessors;
+  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS * ITEMS_A_THREAD), most);
+  FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
   fs_tally *part = fs_data<fs_tally>(device->small), *total = static_cast<fs_tally *>(device->mailbox);
   tally_items<Job, STEP><<<blocks, THREADS, 0, device->stream>>>(*static_cast<const Job *>(job), items, part);
-  tally_items<parts, add_part><<<1, THREADS, 0, device->stream>>>({part}, blocks, total);
+  merge_parts<<<1, 32 * TALLY_ENTRIES, 0, device->stream>>>(part, blocks, total);
   FS_TRY(fs_launched(device, "tally_items"));
   FS_CUDA(device, cudaStreamSynchronize(device->stream));
   *tally = *total;

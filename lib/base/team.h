@@ -20,24 +20,64 @@ FS_SHARED int fs_team_member(int size) {
 #endif
 }
 
+#ifdef __CUDA_ARCH__
+static __device__ __forceinline__ unsigned fs_team_lanes(int size) {
+  return ~0U >> (32 - size) << (threadIdx.x & (32 - size));
+}
+#endif
+
 /* The x of the member whose number differs in the bit `apart`. */
 FS_SHARED double fs_partner(int size, double x, int apart) {
 #ifdef __CUDA_ARCH__
-  return __shfl_xor_sync(~0U >> (32 - size) << (threadIdx.x & (32 - size)), x, apart);
+  return __shfl_xor_sync(fs_team_lanes(size), x, apart);
 #else
   (void)size, (void)apart;
   return x;
 #endif
 }
 
+/* Bit i is the vote of member i. */
+FS_SHARED uint32_t fs_team_vote(int size, bool yes) {
+#ifdef __CUDA_ARCH__
+  return __ballot_sync(fs_team_lanes(size), yes) >> (threadIdx.x & (32 - size)) & ~0U >> (32 - size);
+#else
+  (void)size;
+  return yes;
+#endif
+}
+
+FS_SHARED int fs_first_voter(uint32_t votes) {
+#ifdef __CUDA_ARCH__
+  return __ffs(votes) - 1;
+#else
+  return __builtin_ctz(votes);
+#endif
+}
+
+/* Raises a count that only this team uses, and returns what it was. */
+FS_SHARED int32_t fs_team_count(int32_t *count) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(count, 1);
+#else
+  return (*count)++;
+#endif
+}
+
 /* What a member wrote before this, all can read after it. */
 FS_SHARED void fs_team_meet(int size) {
 #ifdef __CUDA_ARCH__
-  __syncwarp(~0U >> (32 - size) << (threadIdx.x & (32 - size)));
+  __syncwarp(fs_team_lanes(size));
 #else
   (void)size;
 #endif
 }
+
+/* For a loop that waits for memory: a GPU's lane then has several loads under way. */
+#ifdef __CUDA_ARCH__
+#define FS_LOAD_AHEAD _Pragma("unroll 4")
+#else
+#define FS_LOAD_AHEAD
+#endif
 
 FS_SHARED void fs_team_add(int size, double *values, int count) {
   FS_UNROLL for (int apart = 1; apart < size; apart *= 2) {

@@ -15,8 +15,9 @@ typedef struct {
 static void measure_leaves(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const finding *job = context;
+  int32_t held[FS_CLUMP_SLOTS];
   for (int32_t cell = (int32_t)begin; cell < end; cell++)
-    if (fs_is_leaf(job->tree, cell)) job->own[cell] = fs_crowding_of_leaf(job->tree, cell);
+    if (fs_is_leaf(job->tree, cell)) job->own[cell] = fs_crowding_of_leaf(job->tree, cell, held);
 }
 
 static void look_around(void *context, int64_t begin, int64_t end, int worker) {

@@ -73,16 +73,20 @@ void fs_cpu_expose(const fs_model *model, int threads) {
   (void)run_on_groups(model, threads, expose_group);
 }
 
-static fs_outlook weigh_group(const fs_model *model, int32_t group) {
+static fs_outlook weigh_leaves(const fs_model *model, bool plain, int32_t group) {
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     if (!fs_is_leaf(&model->arrays.tree, cell)) continue;
-    const fs_leaf_weight leaf = fs_weigh_leaf(model, fs_is_plain(model), cell, 0, 1);
+    const fs_leaf_weight leaf = fs_weigh_leaf(model, plain, cell, 0, 1);
     model->weight[cell] = leaf.weight;
     outlook = fs_merge_outlooks(outlook, leaf.m2p);
   }
   if (group) fs_weigh_parent(model, group);
   return outlook;
+}
+
+__attribute__((flatten)) static fs_outlook weigh_group(const fs_model *model, int32_t group) {
+  return fs_is_plain(model) ? weigh_leaves(model, true, group) : weigh_leaves(model, false, group);
 }
 
 static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
@@ -98,12 +102,16 @@ static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
   return outlook;
 }
 
-static fs_outlook audit_group(const fs_model *model, int32_t group) {
+static fs_outlook audit_leaves(const fs_model *model, bool plain, int32_t group) {
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
     if (fs_is_leaf(&model->arrays.tree, cell))
-      outlook = fs_merge_outlooks(outlook, fs_audit_leaf(model, fs_is_plain(model), cell, 0, 1));
+      outlook = fs_merge_outlooks(outlook, fs_audit_leaf(model, plain, cell, 0, 1));
   return outlook;
+}
+
+__attribute__((flatten)) static fs_outlook audit_group(const fs_model *model, int32_t group) {
+  return fs_is_plain(model) ? audit_leaves(model, true, group) : audit_leaves(model, false, group);
 }
 
 void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {

@@ -50,7 +50,7 @@ static inline double fs_close_distance(double tolerance, float crowding) {
 
 /* Whether a leaf's clumps would make so many pairs close, that it is quicker to sum it again in double. */
 static inline bool fs_needs_double(double tolerance, float crowding) {
-  return crowding > 1 && fs_close_distance(tolerance, crowding) > 0.08;
+  return crowding > 1 && fs_close_distance(tolerance, crowding) > 0.2;
 }
 
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from

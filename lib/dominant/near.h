@@ -11,14 +11,18 @@
 #include "exclusions/exclude.h"
 #include "mpi/transfer.h"
 
-enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
+enum { FS_SCREENING_TEAM = FS_TEAM_OF(8), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 
 /* A near field is suspect at this many times the guess at the rest, which may be twice too high. */
 #define FS_SUSPECT_RATIO (FS_DOMINANCE / 2)
+/* A term is dominant if it makes at least this share of the near field. */
+#define FS_DOMINANT_SHARE 0.75
+/* The far field may cancel part of a near field, so the scale is taken as this share of it. */
+#define FS_TRUST_IN_NEAR 0.5
 /* Squared rounding errors, in units of what the contract allows: the mean of a leaf, and the most at a
  * target. */
 #define FS_MEAN_ROUNDING 0.5
-#define FS_SINGLE_ROUNDING 16.0
+#define FS_SINGLE_ROUNDING 36.0
 
 typedef struct fs_separating {
   fs_excluding pairs;
@@ -27,7 +31,8 @@ typedef struct fs_separating {
   const fs_leaders *leaders;
   const fs_surroundings *surroundings; /* null where a background cancels their field */
   double tolerance;
-  double pair_error; /* the largest relative error that P2P leaves in a term; 0 in double */
+  double
+      pair_error; /* P2P takes a pair in double if its positions would cost it more; 0 if it takes all so */
   bool ignores_potential;
   int32_t *set_aside;
 } fs_separating;
@@ -35,9 +40,18 @@ typedef struct fs_separating {
 typedef struct {
   fs_squares inverse; /* 1 / s^2, where s is the scale without the largest term */
   double closeness;   /* times a gradient: (side / distance)^2 of a typical source that would make it */
+  double exact_from;  /* the gradient that only a pair that P2P took in double can make */
 } fs_rest;
 
-/* As if the sources were spread evenly. The two strongest do not count: one may be the target itself. */
+/* A plane meets at most seven cells of a group, and mostly four. */
+FS_SHARED bool fs_fills_space(const fs_tree *tree, int32_t group) {
+  int occupied = 0;
+  FS_UNROLL for (int octant = 0; octant < 8; octant++) occupied += tree->cell[8 * group + octant].sources > 0;
+  return occupied >= 7;
+}
+
+/* As if the sources were spread evenly, in space or else on a surface. The two strongest do not count: one
+ * may be the target itself. */
 FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   const double tiny = 1e-290, trust = 0.3; /* in the estimate of the far field */
   const fs_census census = job->census[leaf];
@@ -46,7 +60,8 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   const double side = fs_cell_side(&job->pairs.arrays.tree, leaf), unit = 1 / side;
   const float others = (float)FS_MAX(fs_acting(&job->pairs.arrays.tree, leaf).sources - 2, 0);
   const double rounded = 1e-6 * charges.first, strongest = (double)charges.first + charges.second + rounded;
-  const double inverse_spacing = 1.3 * cbrtf(others) * unit;
+  const double inverse_spacing =
+      1.3 * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) * unit;
   const double charge = FS_MAX(census.summed - strongest, 0) / FS_MAX(others, 1),
                typical = charge + 0.5 * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
   /* The near field holds 27 such leaves, whose potentials add up by chance or by their common sign. */
@@ -58,7 +73,7 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
     scale.of[FS_POTENTIAL] = FS_MAX(scale.of[FS_POTENTIAL], fs_square(trust * far.potential));
     scale.of[FS_GRADIENT] = FS_MAX(scale.of[FS_GRADIENT], trust * trust * fs_dot(far.gradient, far.gradient));
   }
-  fs_rest rest = {{{0, 0, 0}}, side * side / FS_MAX(charge, 1e-100)};
+  fs_rest rest = {{{0, 0, 0}}, side * side / FS_MAX(charge, 1e-100), INFINITY};
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] = 1 / FS_MAX(scale.of[k], tiny);
   if (job->ignores_potential) rest.inverse.of[FS_POTENTIAL] = 0;
   return rest;
@@ -71,81 +86,87 @@ typedef struct {
   int output;
 } fs_standing;
 
+/* For a term of this squared ratio to the rest, to which its positions add a relative `variance`. */
+FS_SHARED double fs_rounding_of_term(const fs_separating *job, double ratio, double variance) {
+  return (fs_square(FS_FLOAT_ROUNDING / 2) + variance) * ratio *
+         (1 / fs_square(FS_DOMINANCE * job->tolerance));
+}
+
+FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest) {
+  const double *inverse = rest->inverse.of;
+  const double first = FS_MAX(squares->of[0] * inverse[0], squares->of[1] * inverse[1]);
+  return FS_MAX(first, squares->of[2] * inverse[2]);
+}
+
+FS_SHARED bool fs_is_suspect(double ratio) { return ratio >= fs_square(FS_SUSPECT_RATIO); }
+
 FS_SHARED fs_standing fs_standing_of(const fs_separating *job, const fs_rest *rest, const fs_squares *near) {
-  fs_standing standing = {0, 0, FS_POTENTIAL};
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) {
-    const double ratio = near->of[k] * rest->inverse.of[k];
-    standing.output = ratio > standing.ratio ? k : standing.output;
-    standing.ratio = FS_MAX(standing.ratio, ratio);
-  }
-  if (standing.ratio < fs_square(FS_SUSPECT_RATIO) || job->pair_error == 0) return standing;
-  const double by_position = fs_single_p2p_variance(1, 0) * rest->closeness * sqrt(near->of[FS_GRADIENT]);
-  const double variance = fs_square(FS_FLOAT_ROUNDING / 2) + FS_MIN(by_position, fs_square(job->pair_error));
-  standing.rounding = variance * standing.ratio / fs_square(FS_DOMINANCE * job->tolerance);
+  fs_standing standing = {fs_largest_ratio(near, rest), 0, FS_POTENTIAL};
+  if (!fs_is_suspect(standing.ratio)) return standing;
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) standing.output =
+      near->of[k] * rest->inverse.of[k] == standing.ratio ? k : standing.output;
+  if (job->pair_error == 0) return standing;
+  const double gradient = sqrt(near->of[FS_GRADIENT]);
+  const double by_position =
+      gradient > rest->exact_from ? 0 : fs_single_p2p_variance(1, 0) * rest->closeness * gradient;
+  standing.rounding =
+      fs_rounding_of_term(job, standing.ratio, FS_MIN(by_position, fs_square(job->pair_error)));
   return standing;
 }
 
-FS_SHARED bool fs_is_suspect(fs_standing standing) { return standing.ratio >= fs_square(FS_SUSPECT_RATIO); }
+enum { FS_MOST_ARE_SUSPECT = 1, FS_MAY_ROUND_BADLY = 2 };
 
-/* Counts over a leaf's targets. The rounding is summed over those that do not stand out by it. */
-enum { FS_TAKEN, FS_SUSPECTS, FS_STANDING_OUT, FS_ROUNDING, FS_SCREENING_COUNTS };
-
-typedef struct {
-  double of[FS_SCREENING_COUNTS];
-} fs_screening;
-
-FS_SHARED fs_screening fs_screen_targets(const fs_separating *job, int team, fs_cell cell,
-                                         const fs_rest *rest) {
-  fs_screening found = {{0, 0, 0, 0}};
-  for (int32_t place = cell.first_target + fs_team_member(team); place < cell.first_target + cell.targets;
-       place += team) {
-    if (!fs_is_taken(&job->pairs.arrays, place)) continue;
-    const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
-    const fs_standing standing = fs_standing_of(job, rest, &near);
-    found.of[FS_TAKEN]++;
-    if (!fs_is_suspect(standing)) continue;
-    found.of[FS_SUSPECTS]++;
-    if (standing.rounding > FS_SINGLE_ROUNDING)
-      found.of[FS_STANDING_OUT]++;
-    else
-      found.of[FS_ROUNDING] += standing.rounding;
+/* Clears the leaf's part of `set_aside`, and returns the reasons to separate it. */
+FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
+  const fs_arrays *arrays = &job->pairs.arrays;
+  const fs_cell all = arrays->tree.cell[leaf], cell = fs_acting(&arrays->tree, leaf);
+  const int member = fs_team_member(FS_SCREENING_TEAM);
+  if (!all.targets) return 0;
+  const fs_rest rest = fs_guess_rest(job, leaf);
+  fs_squares most = {{0, 0, 0}};
+  int32_t taken = 0, suspects = 0;
+  FS_LOAD_AHEAD for (int32_t i = member; i < cell.targets; i += FS_SCREENING_TEAM) {
+    const fs_squares near = fs_squares_at(arrays, cell.first_target + i);
+    if (!fs_is_taken(arrays, cell.first_target + i)) continue;
+    taken++, suspects += fs_is_suspect(fs_largest_ratio(&near, &rest));
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) most.of[k] = FS_MAX(most.of[k], near.of[k]);
   }
-  fs_team_add(team, found.of, FS_SCREENING_COUNTS);
-  return found;
-}
-
-FS_SHARED bool fs_most_are_suspect(const fs_screening *found) {
-  return found->of[FS_SUSPECTS] > 0.75 * found->of[FS_TAKEN];
+  for (int32_t i = member; i < all.targets; i += FS_SCREENING_TEAM)
+    job->set_aside[all.first_target + i] = FS_NO_SOURCE;
+  double count[2] = {(double)taken, (double)suspects};
+  fs_team_add(FS_SCREENING_TEAM, count, 2);
+  const double worst = fs_team_most(FS_SCREENING_TEAM, fs_standing_of(job, &rest, &most).rounding);
+  const bool rounds = worst > FS_SINGLE_ROUNDING || worst * count[1] > FS_MEAN_ROUNDING * count[0];
+  return (count[1] > 0.75 * count[0] ? FS_MOST_ARE_SUSPECT : 0) | (rounds ? FS_MAY_ROUND_BADLY : 0);
 }
 
 /* The rounding above which a target must be separated; infinite if none need be. */
-FS_SHARED double fs_rounding_limit(const fs_screening *found) {
-  if (found->of[FS_ROUNDING] > FS_MEAN_ROUNDING * found->of[FS_TAKEN]) return FS_MEAN_ROUNDING;
-  return found->of[FS_STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY;
+FS_SHARED double fs_rounding_limit(const fs_separating *job, fs_cell cell, const fs_rest *rest) {
+  enum { TAKEN, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
+  double sum[SUMS] = {0, 0, 0};
+  for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
+       place < cell.first_target + cell.targets; place += FS_SEPARATING_TEAM) {
+    if (!fs_is_taken(&job->pairs.arrays, place)) continue;
+    const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
+    const double rounding = fs_standing_of(job, rest, &near).rounding;
+    sum[TAKEN]++;
+    sum[STANDING_OUT] += rounding > FS_SINGLE_ROUNDING;
+    sum[ROUNDING_OF_OTHERS] += rounding > FS_SINGLE_ROUNDING ? 0 : rounding;
+  }
+  fs_team_add(FS_SEPARATING_TEAM, sum, SUMS);
+  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) return FS_MEAN_ROUNDING;
+  return sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY;
 }
 
-/* Clears the leaf's part of `set_aside`, and returns whether it is to be separated. */
-FS_SHARED bool fs_screen_leaf(const fs_separating *job, int32_t leaf) {
-  const fs_tree *tree = &job->pairs.arrays.tree;
-  const fs_cell all = tree->cell[leaf];
-  if (!all.targets) return false;
-  for (int32_t i = fs_team_member(FS_SCREENING_TEAM); i < all.targets; i += FS_SCREENING_TEAM)
-    job->set_aside[all.first_target + i] = FS_NO_SOURCE;
-  const fs_rest rest = fs_guess_rest(job, leaf);
-  const fs_screening found = fs_screen_targets(job, FS_SCREENING_TEAM, fs_acting(tree, leaf), &rest);
-  return fs_most_are_suspect(&found) || fs_rounding_limit(&found) < INFINITY;
-}
-
-/* On a surface or a line the sources are closer than the guess assumes, which the least near fields show. */
+/* The sources may be closer than the guess assumes, which the least near fields show. */
 FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *rest) {
-  const double trust = 0.5;
   double sum[FS_DERIVATIVES + 1] = {0, 0, 0, 0};
   for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
        place < cell.first_target + cell.targets; place += FS_SEPARATING_TEAM) {
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
     const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
     FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sum[k] +=
-        1 / (1 + trust * trust * near.of[k] * rest->inverse.of[k]);
+        1 / (1 + fs_square(FS_TRUST_IN_NEAR) * near.of[k] * rest->inverse.of[k]);
     sum[FS_DERIVATIVES]++;
   }
   fs_team_add(FS_SEPARATING_TEAM, sum, FS_DERIVATIVES + 1);
@@ -177,11 +198,12 @@ FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t
   return around;
 }
 
-/* The distance beyond which no source makes three quarters of `size`. */
+/* The distance beyond which no source dominates a near field of this `size`. */
 FS_SHARED double fs_reach_of_terms(const fs_separating *job, const fs_neighbourhood *around, int output,
                                    double size) {
   const bool dipoles = job->pairs.arrays.dipole[0];
-  const double steepness = output == FS_HESSIAN ? 3 : 1, unit = steepness * (dipoles ? 2 : 1) / (0.75 * size);
+  const double steepness = output == FS_HESSIAN ? 3 : 1,
+               unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
   const double power = unit * around->strongest[FS_OF_CHARGES];
   const double reach = output == FS_POTENTIAL ? power : output == FS_GRADIENT ? sqrt(power) : cbrt(power);
   if (!dipoles) return reach;
@@ -197,18 +219,24 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   const int32_t particle = sifts ? fs_particle_of_target(&job->pairs.kin, tree, target) : -1;
   double largest = 0;
   int32_t best = FS_NO_SOURCE;
-  for (int64_t entry = tree->p2p.offset[leaf] + fs_team_member(FS_SEPARATING_TEAM);
-       entry < tree->p2p.offset[leaf + 1]; entry += FS_SEPARATING_TEAM) {
-    if (fs_squared_gap_to(tree, target, tree->p2p.source[entry]) > reach * reach) continue;
-    const fs_cell from = fs_acting(tree, tree->p2p.source[entry]);
-    for (int32_t source = from.first_source; source < from.first_source + from.sources; source++) {
-      const fs_image image = fs_image_at(tree, target, source);
-      if (fs_dot(image.apart, image.apart) > reach * reach || (source == target && !tree->separate_targets) ||
-          (sifts && !fs_bounds_scale(&job->pairs.kin, tree, particle, source)))
-        continue;
-      const fs_field term = fs_term_at(arrays, target, source);
-      const fs_squares sizes = fs_squares_of(arrays, false, &term);
-      if (fs_square_in(&sizes, output) > largest) largest = fs_square_in(&sizes, output), best = source;
+  const int member = fs_team_member(FS_SEPARATING_TEAM);
+  const int64_t end = tree->p2p.offset[leaf + 1];
+  for (int64_t entry = tree->p2p.offset[leaf]; entry < end; entry += FS_SEPARATING_TEAM) {
+    const bool within = entry + member < end &&
+                        fs_squared_gap_to(tree, target, tree->p2p.source[entry + member]) <= reach * reach;
+    for (uint32_t cells = fs_team_vote(FS_SEPARATING_TEAM, within); cells; cells &= cells - 1) {
+      const fs_cell from = fs_acting(tree, tree->p2p.source[entry + fs_first_voter(cells)]);
+      for (int32_t source = from.first_source + member; source < from.first_source + from.sources;
+           source += FS_SEPARATING_TEAM) {
+        const fs_image image = fs_image_at(tree, target, source);
+        if (fs_dot(image.apart, image.apart) > reach * reach ||
+            (source == target && !tree->separate_targets) ||
+            (sifts && !fs_bounds_scale(&job->pairs.kin, tree, particle, source)))
+          continue;
+        const fs_field term = fs_term_at(arrays, target, source);
+        const fs_squares sizes = fs_squares_of(arrays, false, &term);
+        if (fs_square_in(&sizes, output) > largest) largest = fs_square_in(&sizes, output), best = source;
+      }
     }
   }
   const bool holds_it = largest == fs_team_most(FS_SEPARATING_TEAM, largest);
@@ -227,22 +255,40 @@ FS_SHARED fs_field fs_sum_near_field_again(const fs_separating *job, int32_t lea
       sum, fs_sum_far_pairs(&job->pairs.kin.partners, job->far_pairs, arrays->tree.source_index[target]));
 }
 
-/* Returns whether the target has a dominant term. */
-FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourhood *around, int32_t target,
-                                  fs_standing standing) {
+/* The rounding of a target's near field, once its largest term is known, and so what is `left`. */
+FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, const fs_image *image, fs_rest rest,
+                                  const fs_squares *whole, const fs_squares *left) {
+  if (job->pair_error == 0) return 0;
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] /=
+      FS_MAX(1, fs_square(FS_TRUST_IN_NEAR) * left->of[k] * rest.inverse.of[k]);
+  const double by_position = fs_single_p2p_variance(1, 0) *
+                             fs_square(fs_cell_side(&job->pairs.arrays.tree, leaf)) /
+                             fs_dot(image->apart, image->apart);
+  const bool in_double = by_position > fs_square(job->pair_error);
+  return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), in_double ? 0 : by_position);
+}
+
+/* Sets the target's dominant term aside, if it rounds worse than `limit`. Returns whether it has one. */
+FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourhood *around,
+                                  const fs_rest *guess, int32_t target, double limit) {
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_field near = fs_field_at(arrays, target);
   const fs_squares whole = fs_squares_of(arrays, false, &near);
-  const double square = fs_square_in(&whole, standing.output);
-  const int32_t source = fs_find_largest_term(job, around->leaf, target, standing.output,
-                                              fs_reach_of_terms(job, around, standing.output, sqrt(square)));
+  const int output = fs_standing_of(job, guess, &whole).output;
+  const double square = fs_square_in(&whole, output);
+  const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
+                                              fs_reach_of_terms(job, around, output, sqrt(square)));
   if (source == FS_NO_SOURCE) return false;
   const fs_field less = fs_scale_field(fs_term_at(arrays, target, source), -1);
   fs_field rest = fs_add_fields(near, less);
   const fs_squares left = fs_squares_of(arrays, false, &rest);
-  if (!(fs_square_in(&left, standing.output) < square / 16)) return false;
-  if (standing.rounding > FS_MEAN_ROUNDING)
+  if (!(fs_square_in(&left, output) < square / 16)) return false;
+  const fs_image image = fs_image_at(&arrays->tree, target, source);
+  const double rounding = fs_rounding_with(job, around->leaf, &image, *guess, &whole, &left);
+  if (rounding <= limit) return true;
+  if (rounding > FS_MEAN_ROUNDING)
     rest = fs_add_fields(fs_sum_near_field_again(job, around->leaf, target), less);
+  fs_team_meet(FS_SEPARATING_TEAM);
   if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
     fs_set_result(arrays, target, &rest);
     job->set_aside[target] = source;
@@ -251,35 +297,44 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   return true;
 }
 
+FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t place, double limit) {
+  if (!fs_is_taken(&job->pairs.arrays, place) || job->set_aside[place] != FS_NO_SOURCE) return false;
+  const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
+  const fs_standing standing = fs_standing_of(job, rest, &near);
+  return fs_is_suspect(standing.ratio) && standing.rounding > limit;
+}
+
 /* Separates the suspects that round worse than `limit`. If that is negative, it takes them all for as long as
  * most prove to be dominated. */
 FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourhood *around, fs_cell cell,
                                    const fs_rest *rest, double limit) {
+  const int32_t end = cell.first_target + cell.targets;
   int32_t majority = 0;
-  for (int32_t place = cell.first_target; place < cell.first_target + cell.targets; place++) {
-    if (!fs_is_taken(&job->pairs.arrays, place) || job->set_aside[place] != FS_NO_SOURCE) continue;
-    const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
-    const fs_standing standing = fs_standing_of(job, rest, &near);
-    if (!fs_is_suspect(standing) || standing.rounding <= limit) continue;
-    majority += fs_separate_target(job, around, place, standing) ? 1 : -1;
-    if (majority < 0 && limit < 0) return;
+  for (int32_t first = cell.first_target; first < end; first += FS_SEPARATING_TEAM) {
+    const int32_t own = first + fs_team_member(FS_SEPARATING_TEAM);
+    for (uint32_t chosen =
+             fs_team_vote(FS_SEPARATING_TEAM, own < end && fs_is_to_separate(job, rest, own, limit));
+         chosen; chosen &= chosen - 1) {
+      majority += fs_separate_target(job, around, rest, first + fs_first_voter(chosen), limit) ? 1 : -1;
+      if (majority < 0 && limit < 0) return;
+    }
   }
 }
 
-FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf) {
-  const fs_cell cell = fs_acting(&job->pairs.arrays.tree, leaf);
+FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reasons) {
+  const fs_tree *tree = &job->pairs.arrays.tree;
+  const fs_cell cell = fs_acting(tree, leaf);
   const fs_neighbourhood around = fs_neighbourhood_of(job, leaf);
   fs_rest rest = fs_guess_rest(job, leaf);
-  fs_screening found = fs_screen_targets(job, FS_SEPARATING_TEAM, cell, &rest);
-  for (bool all = fs_most_are_suspect(&found);; all = false) {
-    if (!all) {
-      if (job->pair_error == 0) return;
+  rest.exact_from = around.strongest[FS_OF_CHARGES] / FS_DOMINANT_SHARE * fs_square(job->pair_error) /
+                    (fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)));
+  for (; reasons; reasons &= reasons - 1) {
+    double limit = -1;
+    if (!(reasons & FS_MOST_ARE_SUSPECT)) {
       fs_learn_rest(job, cell, &rest);
-      found = fs_screen_targets(job, FS_SEPARATING_TEAM, cell, &rest);
-      if (fs_rounding_limit(&found) == INFINITY) return;
+      limit = fs_rounding_limit(job, cell, &rest);
     }
-    fs_separate_targets(job, &around, cell, &rest, all ? -1 : fs_rounding_limit(&found));
-    if (!all) return;
+    if (limit < INFINITY) fs_separate_targets(job, &around, cell, &rest, limit);
   }
 }
 

@@ -24,18 +24,33 @@ FS_SHARED void fs_restore_terms(const fs_heavy_job *job, int64_t item) {
  * squared ratio of the terms to the rest. */
 enum { FS_LACKING = FS_DERIVATIVES, FS_SQUARED_DOMINANCE };
 
-FS_SHARED void fs_tally_components(fs_tally *tally, int output, const double component[], int count) {
-  FS_UNROLL for (int i = 0; i < count; i++) tally->most[output] =
-      FS_MAX(tally->most[output], fabs(component[i]));
+FS_SHARED void fs_tally_output(fs_tally *tally, int output, double square, const double component[],
+                               int count) {
+  double most = fabs(component[0]);
+  FS_UNROLL for (int i = 1; i < count; i++) most = FS_MAX(most, fabs(component[i]));
+  tally->sum[output] += square;
+  tally->most[output] = FS_MAX(tally->most[output], most);
 }
 
-FS_SHARED void fs_tally_field(const fs_arrays *arrays, const fs_field *field, double copies,
+FS_SHARED void fs_tally_field(bool plain, const fs_arrays *arrays, const fs_field *field, double copies,
                               fs_tally *tally) {
-  const fs_squares size = fs_squares_of(arrays, false, field);
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) tally->sum[k] += copies * size.of[k];
-  fs_tally_components(tally, FS_POTENTIAL, &field->potential, 1);
-  fs_tally_components(tally, FS_GRADIENT, field->gradient, 3);
-  if (arrays->hessians) fs_tally_components(tally, FS_HESSIAN, field->hessian.entry, 6);
+  const fs_squares size = fs_squares_of(arrays, plain, field);
+  fs_tally_output(tally, FS_POTENTIAL, copies * size.of[FS_POTENTIAL], &field->potential, 1);
+  fs_tally_output(tally, FS_GRADIENT, copies * size.of[FS_GRADIENT], field->gradient, 3);
+  if (!plain && arrays->hessians)
+    fs_tally_output(tally, FS_HESSIAN, copies * size.of[FS_HESSIAN], field->hessian.entry, 6);
+}
+
+FS_SHARED fs_field fs_make_whole(const fs_heavy_job *job, int32_t target, double copies, fs_tally *tally) {
+  const fs_field field = fs_field_at(&job->arrays, target);
+  if (!fs_lacks_terms(job, target)) return field;
+  const fs_field terms = fs_terms_set_aside(job, target);
+  const fs_squares large = fs_squares_of(&job->arrays, true, &terms),
+                   rest = fs_squares_of(&job->arrays, true, &field);
+  tally->sum[FS_LACKING]++;
+  FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) tally->sum[FS_SQUARED_DOMINANCE] +=
+      large.of[k] > 0 ? copies * large.of[k] / rest.of[k] : 0;
+  return fs_add_fields(field, terms);
 }
 
 /* The upper bounds are of the components' magnitudes. A NaN shows in the sums. */
@@ -43,16 +58,14 @@ FS_SHARED void fs_measure_result(const fs_heavy_job *job, int64_t item, fs_tally
   const fs_arrays *arrays = &job->arrays;
   const int32_t target = (int32_t)item, copies = arrays->rows.copies ? arrays->rows.copies[target] : 1;
   if (!copies) return;
-  fs_field field = fs_field_at(arrays, target);
-  if (fs_lacks_terms(job, target)) {
-    const fs_field terms = fs_terms_set_aside(job, target);
-    const fs_squares large = fs_squares_of(arrays, true, &terms), rest = fs_squares_of(arrays, true, &field);
-    tally->sum[FS_LACKING]++;
-    FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) tally->sum[FS_SQUARED_DOMINANCE] +=
-        large.of[k] > 0 ? copies * large.of[k] / rest.of[k] : 0;
-    field = fs_add_fields(field, terms);
+  const fs_result_double at = fs_result_at(arrays->results, arrays->single_results, target);
+  if (fs_lacks_terms(job, target) || arrays->hessians) {
+    const fs_field whole = fs_make_whole(job, target, copies, tally);
+    fs_tally_field(false, arrays, &whole, copies, tally);
+  } else {
+    const fs_field plain = {at.potential, {at.gradient[0], at.gradient[1], at.gradient[2]}, {{0}}};
+    fs_tally_field(true, arrays, &plain, copies, tally);
   }
-  fs_tally_field(arrays, &field, copies, tally);
 }
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
   double tolerance;
 } fs_excluding;
 
-enum { FS_EXCLUDING_LANES = 16 };
+enum { FS_EXCLUDING_LANES = 16, FS_LANES_A_CELL = 8 };
 
 /* A partner's nearest image. */
 typedef struct {
@@ -129,18 +129,19 @@ FS_SHARED bool fs_seek_terms(const fs_excluding *job, bool plain, int32_t target
   return false;
 }
 
-/* A cell's sources, with each partner's nearest image scaled. None is further than the root of `reach`,
- * which is negative if there are none. */
+/* A lane's share of a cell's sources, with each partner's nearest image scaled. None is further than the root
+ * of `reach`, which is negative if there are none. */
 FS_SHARED fs_field fs_sum_scaled(const fs_excluding *job, int32_t target, int32_t particle, int32_t cell,
-                                 double reach) {
+                                 double reach, int lane, int lanes) {
   const fs_arrays *arrays = &job->arrays;
   const fs_tree *tree = &arrays->tree;
-  const int32_t first = tree->cell[cell].first_source, end = first + fs_acting(tree, cell).sources;
+  const fs_cell from = fs_acting(tree, cell);
+  const int32_t first = from.first_source + lane, end = from.first_source + from.sources;
   const bool plain = fs_has_only_charges(arrays);
   const double gap = fs_squared_gap_to(tree, target, cell);
-  if (gap > 1.01 * reach) return fs_sum_sources(arrays, target, first, end, 1, gap);
+  if (gap > 1.01 * reach) return fs_sum_sources(arrays, target, first, end, lanes, gap);
   fs_field sum = fs_no_field();
-  for (int32_t source = first; source < end; source++) {
+  for (int32_t source = first; source < end; source += lanes) {
     const fs_image image = fs_image_at(tree, target, source);
     const int32_t other =
         fs_dot(image.apart, image.apart) <= 1.01 * reach ? fs_particle_at(&job->kin, tree, source) : -1;
@@ -197,8 +198,10 @@ FS_SHARED fs_field fs_sum_again(const fs_excluding *job, int32_t leaf, int32_t t
       sum =
           fs_add_fields(sum, fs_image_field(&job->arrays, false, target, &image, partners->scale[entry] - 1));
   }
-  for (int32_t i = lane; i < cover.count; i += lanes)
-    sum = fs_add_fields(sum, fs_sum_scaled(job, target, particle, cover.source ? cover.source[i] : 0, reach));
+  const int together = FS_MIN(lanes, FS_LANES_A_CELL);
+  for (int32_t i = lane / together; i < cover.count; i += lanes / together)
+    sum = fs_add_fields(sum, fs_sum_scaled(job, target, particle, cover.source ? cover.source[i] : 0, reach,
+                                           lane % together, together));
   return sum;
 }
 

@@ -17,66 +17,76 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
   return (float)(most ? FS_MAX(summed - most * largest, 0) / FS_MAX(cell.sources - most, 1) : largest);
 }
 
+enum { FS_CENSUS_TEAM = FS_TEAM_OF(4) };
+
+/* The work of a team. */
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
-  const int32_t guidance = fs_guidance(model->guide, &model->arrays.tree, leaf);
+  const fs_tree *tree = &model->arrays.tree;
+  const int32_t guidance = fs_guidance(model->guide, tree, leaf), member = fs_team_member(FS_CENSUS_TEAM);
   fs_leaders leaders = fs_no_leaders();
   fs_top_two *charges = &leaders.of[FS_OF_CHARGES], *dipoles = &leaders.of[FS_OF_DIPOLES];
   if (guidance < 0) {
+    if (member) return;
     const fs_census stub = model->census[leaf] = model->stubs[~guidance];
     charges->first = stub.largest, charges->second = FS_MIN(stub.largest, stub.summed - stub.largest);
     if (model->leaders) model->leaders[leaf] = leaders;
     return;
   }
-  const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
+  const fs_cell cell = fs_acting(tree, leaf);
+  const int32_t first = cell.first_source + member, end = cell.first_source + cell.sources;
   double summed = 0, largest = 0, residue = 0;
-  for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {
+  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += FS_CENSUS_TEAM) {
     const double size = fabs(model->arrays.charge[j]);
     summed += size;
     residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
     largest = FS_MAX(largest, size);
-    if (!model->kin.original || fs_particle_at(&model->kin, &model->arrays.tree, j) >= 0)
-      *charges = fs_with_source(*charges, size, j);
+    const bool makes_terms = !model->kin.original || fs_particle_at(&model->kin, tree, j) >= 0;
+    *charges = fs_with_source(*charges, makes_terms ? size : 0, j);
   }
-  for (int32_t j = cell.first_source; model->arrays.dipole[0] && j < cell.first_source + cell.sources; j++)
-    *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
-  if (fs_is_merged_pile(&model->arrays.tree, leaf) && model->arrays.tree.cell[leaf].sources > 1)
+  fs_team_add(FS_CENSUS_TEAM, &summed, 1), fs_team_add(FS_CENSUS_TEAM, &residue, 1);
+  largest = fs_team_most(FS_CENSUS_TEAM, largest);
+  *charges = fs_top_two_of_team(FS_CENSUS_TEAM, *charges);
+  if (model->arrays.dipole[0]) {
+    for (int32_t j = first; j < end; j += FS_CENSUS_TEAM)
+      *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
+    *dipoles = fs_top_two_of_team(FS_CENSUS_TEAM, *dipoles);
+  }
+  if (member) return;
+  if (cell.sources < tree->cell[leaf].sources) { /* a merged pile */
     charges->second = charges->first, dipoles->second = dipoles->first;
+    largest /= tree->cell[leaf].sources;
+  }
+  const float bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)largest;
+  fs_census *census = &model->census[leaf];
+  census->summed = (float)summed, census->residue = (float)residue;
+  census->largest = (float)largest, census->bound = bound;
   if (model->leaders) model->leaders[leaf] = leaders;
-  model->census[leaf].summed = (float)summed;
-  model->census[leaf].residue = (float)residue;
-  model->census[leaf].largest =
-      (float)(cell.sources ? largest * cell.sources / model->arrays.tree.cell[leaf].sources : 0);
-  model->census[leaf].bound =
-      fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : model->census[leaf].largest;
 }
 
-FS_SHARED void fs_merge_leaders(const fs_model *model, int32_t group) {
-  const fs_group *own = &model->arrays.tree.group[group];
+FS_SHARED fs_leaders fs_leaders_of_group(const fs_model *model, int32_t group) {
   fs_leaders all = fs_no_leaders();
-  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
-    const fs_leaders part = model->leaders[cell];
+  FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+    const fs_leaders part = model->leaders[8 * group + octant];
     FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) all.of[kind] =
         fs_merge_top_twos(all.of[kind], part.of[kind]);
     all.any_lopsided |= part.any_lopsided;
   }
-  all.any_lopsided |= fs_is_lopsided(fs_lead_at(&all, 2 * own->side));
-  model->leaders[own->parent] = all;
+  all.any_lopsided |= fs_is_lopsided(fs_lead_at(&all, 2 * model->arrays.tree.group[group].side));
+  return all;
 }
 
 FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
+  const int32_t above = model->arrays.tree.group[group].parent;
   float summed = 0, largest = 0, residue = 0, bound = 0;
-  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
-    summed += model->census[cell].summed;
-    residue += model->census[cell].residue;
-    bound = FS_MAX(bound, model->census[cell].bound);
-    largest = FS_MAX(largest, model->census[cell].largest);
+  FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+    const fs_census *part = &model->census[8 * group + octant];
+    summed += part->summed, residue += part->residue;
+    bound = FS_MAX(bound, part->bound), largest = FS_MAX(largest, part->largest);
   }
-  fs_census *parent = &model->census[model->arrays.tree.group[group].parent];
-  parent->summed = summed;
-  parent->residue = residue;
-  parent->largest = largest;
-  parent->bound = bound;
-  if (model->leaders) fs_merge_leaders(model, group);
+  if (model->leaders) model->leaders[above] = fs_leaders_of_group(model, group);
+  fs_census *parent = &model->census[above];
+  parent->summed = summed, parent->residue = residue;
+  parent->largest = largest, parent->bound = bound;
 }
 
 FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) {
