@@ -52,7 +52,7 @@ farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, co
   gpu->treecode = spec->treecode;
   gpu->softening = {};
   gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
-  gpu->has_all_tasks = gpu->has_crowding = false;
+  gpu->has_all_tasks = false;
   *shape = &gpu->built.shape;
   return FARSUM_OK;
 }

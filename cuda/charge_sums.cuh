@@ -127,8 +127,9 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
   __device__ fs_lane_share<T, 1> share(int k) const {
     return {this->component(sum[k]) * this->unit(this->team() == 3 ? 1 : 2)};
   }
-  __device__ void store(const fs_arrays &arrays, int32_t target, fs_lane_share<T, 1> mine) const {
-    fs_store_component(arrays, target, this->team(), mine.value[0]);
+  static __device__ void store(const fs_near_job &job, int32_t target, fs_lane_share<T, 1> mine,
+                               bool adding) {
+    fs_store_component(job.arrays, target, fs_charge_sums::team(), mine.value[0], adding);
   }
 };
 

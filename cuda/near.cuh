@@ -2,12 +2,15 @@
 #ifndef FS_NEAR_CUH
 #define FS_NEAR_CUH
 
+#include <type_traits>
+
 #include "pairs.cuh"
 #include "signals.cuh"
 #include "state.cuh"
 #include "tree/crowding.h"
 
-constexpr int FS_NEAR_WARPS = 2, FS_DIRECT_WARPS = 8, FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
+constexpr int FS_NEAR_WARPS = 2, FS_SPLIT_WARPS = 4, FS_DIRECT_WARPS = 8,
+              FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
 constexpr int32_t FS_NO_SELF = 1 << 30;
 
 struct fs_near_job {
@@ -16,10 +19,11 @@ struct fs_near_job {
   bool direct;
   const fs_task *task;
   int32_t tasks;
-  int32_t *redo;
   int deepest;    // level at which float still has the range
   float variance; // the most that float may cost a task
-  const float *crowding;
+  bool own_in_double;
+  int32_t *failures, *failed; // the tasks that float could not do
+  float *crowding;            // [cell]: 0 until a task has needed it
   fs_signals signals;
 };
 
@@ -28,15 +32,43 @@ void fs_sum_softened(const fs_device &device, const fs_near_job &job);
 void fs_sum_fields(const fs_device &device, const fs_near_job &job);
 void fs_sum_vectors(const fs_device &device, const fs_near_job &job);
 
-// Whether no cell of a leaf's near field is more crowded than that.
-__device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t leaf, float bearable) {
+// A warp's part of a leaf's near field: every `step`th entry of its list.
+struct fs_entries {
+  int64_t first, end;
+  int step;
+  fs_cell own; // the last of them, if that is the leaf itself
+
+  __device__ fs_entries(const fs_tree &tree, int32_t leaf)
+      : first(tree.p2p.offset[leaf]), end(tree.p2p.offset[leaf + 1]), step(1),
+        own(fs_is_unmerged_pile(&tree, leaf) ? fs_cell{} : fs_acting(&tree, leaf)) {}
+  __device__ void keep_own() { first = end - (own.sources > 0); }
+  __device__ void drop_own() { end -= own.sources > 0, own = {}; }
+  __device__ void keep_part(int part, int parts) {
+    first += part, step = parts;
+    if ((end - 1 - first) % parts) own = {};
+  }
+};
+
+// Whether none of those cells is more crowded than that. Tasks that measure a cell at once write the same.
+__device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t leaf, int64_t first,
+                                                int64_t end, float bearable, int32_t *table) {
   const fs_tree &tree = job.arrays.tree;
-  const int level = tree.group[leaf >> 3].level;
-  float most = 1;
-  for (int64_t entry = tree.p2p.offset[leaf] + threadIdx.x % 32; entry < tree.p2p.offset[leaf + 1];
-       entry += 32)
-    most = fmaxf(most, fs_crowding_seen(&tree, job.crowding, level, tree.p2p.source[entry]));
-  return __all_sync(FS_ALL_LANES, most <= bearable);
+  const int lane = threadIdx.x % 32, level = tree.group[leaf >> 3].level;
+  if (!(bearable >= 1)) return false;
+  for (int64_t entry = first; entry < end; entry += 32) {
+    const int32_t cell = tree.p2p.source[FS_MIN(entry + lane, end - 1)];
+    const bool matters =
+        entry + lane < end && fs_crowding_seen(&tree, level, cell, tree.cell[cell].sources) > bearable;
+    float own = matters ? __ldcg(&job.crowding[cell]) : 1;
+    for (unsigned unknown = __ballot_sync(FS_ALL_LANES, own == 0); unknown; unknown &= unknown - 1) {
+      const float found =
+          fs_crowding_of_cell(&tree, __shfl_sync(FS_ALL_LANES, cell, fs_first_voter(unknown)), table);
+      if (lane == fs_first_voter(unknown)) job.crowding[cell] = own = found;
+    }
+    if (__any_sync(FS_ALL_LANES, matters && fs_crowding_seen(&tree, level, cell, own) > bearable))
+      return false;
+  }
+  return true;
 }
 
 // The crowding up to which float served a task; below 1 or NaN if it did not anyway.
@@ -57,85 +89,152 @@ __device__ float fs_bearable_crowding(const Sums &sums, fs_task task, float side
   return left * fs_guess_inverse(left) * fs_guess_inverse(by_position);
 }
 
-// Returns false if the task must be done again in double.
-template <class Sums, class Room>
-__device__ __forceinline__ bool fs_run_task(const fs_near_job &job, fs_task task, Room &room) {
+// Of sources: all those that a task took, and the most in one cell that this lane brought.
+struct fs_sources_taken {
+  int all, fullest;
+};
+
+// Sums for a task with as few rows as hold its targets, and calls `finish` with the sums.
+template <class Sums, class Room, class Finish>
+__device__ __forceinline__ void fs_run_task(const fs_near_job &job, fs_task task, fs_entries entries,
+                                            Room &room, Finish finish) {
   if constexpr (Sums::ROWS > 1)
-    if (task.targets <= FS_TEAM * (Sums::ROWS - 1)) return fs_run_task<typename Sums::Fewer>(job, task, room);
+    if (task.targets <= FS_TEAM * (Sums::ROWS - 1))
+      return fs_run_task<typename Sums::Fewer>(job, task, entries, room, finish);
   const fs_tree &tree = job.arrays.tree;
-  const int lane = threadIdx.x % 32;
   Sums sums;
   if constexpr (Sums::SINGLE) {
-    const int level = tree.group[task.leaf >> 3].level;
-    if (level > job.deepest) return false;
-    sums.scale = 1 << level;
+    sums.scale = 1 << tree.group[task.leaf >> 3].level;
     for (int axis = 0; axis < 3; axis++)
       sums.origin[axis] = fs_cell_centre(&tree, task.leaf, axis) * sums.scale;
   }
   sums.start(job, task.first_target, task.targets);
 
-  const fs_cell own = fs_is_unmerged_pile(&tree, task.leaf) ? fs_cell{} : fs_acting(&tree, task.leaf);
-  const int32_t self = tree.separate_targets ? FS_NO_SELF : task.first_target - own.first_source;
-  const int64_t end = tree.p2p.offset[task.leaf + 1];
-  int sources = 0, fullest = 1; // no cell is more crowded than it has sources
-  for (int64_t entry = tree.p2p.offset[task.leaf]; entry < end; entry += 32) {
-    const fs_cell from = entry + lane < end ? fs_acting(&tree, tree.p2p.source[entry + lane]) : fs_cell{};
-    const bool last = entry + 32 >= end;
-    fullest = max(fullest, from.sources);
-    sources += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, last ? own.sources : 0,
-                             last ? self : FS_NO_SELF);
+  const int32_t own = entries.own.sources;
+  const int32_t self =
+      tree.separate_targets || !own ? FS_NO_SELF : task.first_target - entries.own.first_source;
+  fs_sources_taken taken = {0, 1};
+  for (int64_t entry = entries.first; entry < entries.end; entry += 32 * entries.step) {
+    const int64_t mine = entry + threadIdx.x % 32 * entries.step;
+    const fs_cell from = mine < entries.end ? fs_acting(&tree, tree.p2p.source[mine]) : fs_cell{};
+    const bool last = entry + 32 * entries.step >= entries.end;
+    taken.fullest = max(taken.fullest, from.sources);
+    taken.all += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, last ? own : 0,
+                               last ? self : FS_NO_SELF);
   }
+  finish(sums, taken);
+}
 
+template <class Sums>
+__device__ __forceinline__ void fs_store_sums(const fs_near_job &job, fs_task task, const Sums &sums,
+                                              bool adding) {
 #pragma unroll
   for (int k = 0; k < Sums::ROWS; k++) {
     const int i = k * FS_TEAM + sums.row();
     const auto share = sums.share(k);
-    if (i < task.targets) sums.store(job.arrays, task.first_target + i, share);
+    if (i < task.targets) Sums::store(job, task.first_target + i, share, adding);
   }
-  if constexpr (Sums::SINGLE) {
-    const float bearable =
-        fs_bearable_crowding(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, sources, job.variance);
-    return __all_sync(FS_ALL_LANES, fullest <= bearable) || fs_is_uncrowded(job, task.leaf, bearable);
-  }
-  return true;
 }
 
 template <class Sums>
 __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
     fs_p2p_in_float(const __grid_constant__ fs_near_job job) {
-  __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
-  const int warp = fs_warp_index(), task = blockIdx.x * FS_NEAR_WARPS + warp;
-  if (task >= job.tasks || fs_is_cancelled(job.signals, task, job.tasks)) return;
-  if (!fs_run_task<Sums>(job, job.task[task], room[warp]) && threadIdx.x % 32 == 0)
-    job.redo[1 + atomicAdd(job.redo, 1)] = task;
+  __shared__ union {
+    fs_pair_room<Sums> pairs;
+    int32_t table[FS_CLUMP_SLOTS];
+  } room[FS_NEAR_WARPS];
+  const fs_tree &tree = job.arrays.tree;
+  const int warp = fs_warp_index(), number = blockIdx.x * FS_NEAR_WARPS + warp;
+  if (number >= job.tasks || fs_is_cancelled(job.signals, number, job.tasks)) return;
+  const fs_task task = job.task[number];
+  fs_entries entries(tree, task.leaf);
+  if (job.own_in_double) entries.drop_own();
+  float bearable = 0;
+  bool surely = false;
+  if (tree.group[task.leaf >> 3].level <= job.deepest)
+    fs_run_task<Sums>(job, task, entries, room[warp].pairs, [&](const auto &sums, fs_sources_taken taken) {
+      fs_store_sums(job, task, sums, false);
+      bearable = fs_bearable_crowding(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, taken.all,
+                                      job.variance);
+      surely = __all_sync(FS_ALL_LANES, taken.fullest <= bearable); // no cell is more crowded than it is full
+    });
+  if (surely || fs_is_uncrowded(job, task.leaf, entries.first, entries.end, bearable, room[warp].table))
+    return;
+  if (threadIdx.x % 32 == 0) job.failed[atomicAdd(job.failures, 1)] = number;
 }
 
-// Of all tasks or, if the results are floats, of those that float could not do.
+// Sums all that is near or, if the results are floats, adds what float left out.
 template <class Sums>
 __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, 8)
     fs_p2p_in_double(const __grid_constant__ fs_near_job job) {
   __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
   constexpr int PARTS = FS_TASK_ROWS / Sums::ROWS, MOST = Sums::ROWS * FS_TEAM;
-  const bool again = job.arrays.single_results;
-  const int warp = fs_warp_index(), first = blockIdx.y * MOST;
-  for (int32_t i = blockIdx.x * FS_NEAR_WARPS + warp; i < (again ? job.redo[0] : job.tasks);
-       i += gridDim.x * FS_NEAR_WARPS) {
-    if (fs_is_cancelled(job.signals, i, job.tasks)) return;
-    fs_task task = job.task[again ? job.redo[1 + i] : i];
-    if constexpr (PARTS > 1) task = {task.leaf, task.first_target + first, min(task.targets - first, MOST)};
-    if (task.targets > 0) fs_run_task<Sums>(job, task, room[warp]);
+  const int warp = fs_warp_index(), number = blockIdx.x * FS_NEAR_WARPS + warp, first = blockIdx.y * MOST;
+  if (number >= job.tasks || fs_is_cancelled(job.signals, number, job.tasks)) return;
+  fs_task task = job.task[number];
+  if constexpr (PARTS > 1) task = {task.leaf, task.first_target + first, min(task.targets - first, MOST)};
+  if (task.targets <= 0) return;
+  fs_entries entries(job.arrays.tree, task.leaf);
+  if (job.own_in_double) entries.keep_own();
+  fs_run_task<Sums>(job, task, entries, room[warp], [&](const auto &sums, fs_sources_taken) {
+    fs_store_sums(job, task, sums, job.own_in_double);
+  });
+}
+
+// For a block whose warps share their targets and split the sources.
+template <class Sums, int WARPS> struct fs_split_room {
+  using Share = decltype(Sums().share(0));
+  union {
+    fs_pair_room<Sums> pairs[WARPS];
+    Share part[WARPS][Sums::ROWS][32];
+  };
+
+  static __device__ void add(Share &sum, const Share &term) {
+#pragma unroll
+    for (size_t v = 0; v < sizeof sum / sizeof(double); v++)
+      reinterpret_cast<double *>(&sum)[v] += reinterpret_cast<const double *>(&term)[v];
+  }
+
+  __device__ void store(const fs_near_job &job, const Share (&mine)[Sums::ROWS], int32_t first_target,
+                        int32_t targets) {
+    const int lane = threadIdx.x % 32, warp = fs_warp_index(), i = warp * FS_TEAM + Sums::row();
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < Sums::ROWS; k++) part[warp][k][lane] = mine[k];
+    __syncthreads();
+    if (i >= targets) return;
+    Share total = {};
+    for (int from = 0; from < WARPS; from++) add(total, part[from][warp][lane]);
+    Sums::store(job, first_target + i, total, false);
+  }
+};
+
+// The tasks that float could not do. They are few, so that what counts is the time that one takes.
+template <class Sums>
+__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS, 4)
+    fs_p2p_again(const __grid_constant__ fs_near_job job) {
+  __shared__ fs_split_room<Sums, FS_SPLIT_WARPS> room;
+  const int warp = fs_warp_index();
+  for (int32_t i = blockIdx.x; i < *job.failures; i += gridDim.x) {
+    if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i, job.tasks))) return;
+    const fs_task task = job.task[job.failed[i]];
+    fs_entries entries(job.arrays.tree, task.leaf);
+    entries.keep_part(warp, FS_SPLIT_WARPS);
+    decltype(Sums().share(0)) mine[Sums::ROWS] = {};
+    fs_run_task<Sums>(job, task, entries, room.pairs[warp], [&](const auto &sums, fs_sources_taken) {
+#pragma unroll
+      for (int k = 0; k < std::decay_t<decltype(sums)>::ROWS; k++) mine[k] = sums.share(k);
+    });
+    room.store(job, mine, task.first_target, task.targets);
   }
 }
 
-// The warps of a block share their targets and split the sources.
+// Sources are summed in short runs, or else all those after a dominant one would be rounded on its scale.
 template <class Sums>
 __global__ void __launch_bounds__(32 * FS_DIRECT_WARPS, 2)
     fs_direct(const __grid_constant__ fs_near_job job) {
-  using Share = decltype(Sums().share(0));
-  __shared__ union {
-    fs_pair_room<Sums> room[FS_DIRECT_WARPS];
-    Share part[FS_DIRECT_WARPS][Sums::ROWS][32];
-  } shared;
+  constexpr int RUN = 512;
+  __shared__ fs_split_room<Sums, FS_DIRECT_WARPS> room;
   const fs_tree &tree = job.arrays.tree;
   const int lane = threadIdx.x % 32, warp = fs_warp_index();
   const int32_t first_target = blockIdx.x * Sums::ROWS * FS_TEAM,
@@ -145,35 +244,33 @@ __global__ void __launch_bounds__(32 * FS_DIRECT_WARPS, 2)
   const int32_t *copies = job.arrays.rows.copies;
   if (copies && !__any_sync(FS_ALL_LANES, lane < targets && copies[first_target + lane])) return;
 
-  const int32_t each = fs_ceil_div(tree.sources, FS_DIRECT_WARPS), first = min(warp * each, tree.sources);
-  const int32_t count = min(each, tree.sources - first);
+  const int32_t each = fs_ceil_div(tree.sources, FS_DIRECT_WARPS), start = min(warp * each, tree.sources);
+  const int32_t end = start + min(each, tree.sources - start);
   Sums sums;
-  sums.start(job, first_target, targets);
-  fs_add_ranges(sums, job.arrays, shared.room[warp], first, lane ? 0 : count, count,
-                tree.separate_targets ? FS_NO_SELF : first_target - first);
-  __syncthreads();
+  decltype(sums.share(0)) mine[Sums::ROWS] = {};
+  for (int32_t first = start, count; first < end; first += count) {
+    count = min(RUN, end - first);
+    sums.start(job, first_target, targets);
+    fs_add_ranges(sums, job.arrays, room.pairs[warp], first, lane ? 0 : count, count,
+                  tree.separate_targets ? FS_NO_SELF : first_target - first);
 #pragma unroll
-  for (int k = 0; k < Sums::ROWS; k++) shared.part[warp][k][lane] = sums.share(k);
-  __syncthreads();
-  const int i = warp * FS_TEAM + sums.row();
-  if (i >= targets) return;
-  Share total = {};
-  for (int from = 0; from < FS_DIRECT_WARPS; from++)
-#pragma unroll
-    for (size_t v = 0; v < sizeof total / sizeof(double); v++)
-      total.value[v] += shared.part[from][warp][lane].value[v];
-  sums.store(job.arrays, first_target + i, total);
+    for (int k = 0; k < Sums::ROWS; k++) room.add(mine[k], sums.share(k));
+  }
+  room.store(job, mine, first_target, targets);
 }
 
 // In float only if `Sums` is, and the results are.
 template <class Sums> void fs_launch_p2p(const fs_device &device, const fs_near_job &job) {
-  dim3 blocks(fs_blocks(job.tasks, FS_NEAR_WARPS), FS_TASK_ROWS / Sums::ROWS);
+  using InDouble = typename Sums::InDouble;
+  const dim3 blocks(fs_blocks(job.tasks, FS_NEAR_WARPS), FS_TASK_ROWS / Sums::ROWS);
+  const bool single = job.arrays.single_results;
   if constexpr (Sums::SINGLE)
-    if (job.arrays.single_results) {
-      fs_p2p_in_float<Sums><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
-      blocks.x = 8 * device.multiprocessors;
-    }
-  fs_p2p_in_double<typename Sums::InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+    if (single) fs_p2p_in_float<Sums><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+  if (!single || job.own_in_double)
+    fs_p2p_in_double<InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+  if constexpr (Sums::SINGLE)
+    if (single)
+      fs_p2p_again<InDouble><<<4 * device.multiprocessors, 32 * FS_SPLIT_WARPS, 0, device.stream>>>(job);
 }
 
 template <class Sums> void fs_launch_direct(const fs_device &device, const fs_near_job &job) {

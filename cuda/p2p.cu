@@ -13,24 +13,14 @@ __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32
   if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
 }
 
-constexpr int CROWDING_THREADS = 128;
-
-__global__ void __launch_bounds__(CROWDING_THREADS) measure_crowding(fs_tree tree, float *crowding) {
-  __shared__ int32_t
-      held[CROWDING_THREADS / FS_CROWDING_TEAM][FS_CLUMP_SLOTS + FS_CROWDING_TEAM]; // off each other's banks
-  const int64_t cell = (blockIdx.x * (int64_t)CROWDING_THREADS + threadIdx.x) / FS_CROWDING_TEAM;
-  if (cell >= 8 * tree.groups || !fs_is_leaf(&tree, cell)) return;
-  const float found = fs_crowding_of_leaf(&tree, cell, held[threadIdx.x / FS_CROWDING_TEAM]);
-  if (fs_team_member(FS_CROWDING_TEAM) == 0) crowding[cell] = found;
-}
-
-farsum_status find_crowding(fs_gpu *gpu) {
-  const int64_t cells = 8 * (int64_t)gpu->built.tree.groups;
-  if (gpu->has_crowding) return FARSUM_OK;
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->crowding, cells * sizeof(float)));
-  measure_crowding<<<fs_blocks(FS_CROWDING_TEAM * cells, CROWDING_THREADS), CROWDING_THREADS, 0,
-                     gpu->device.stream>>>(gpu->built.tree, fs_data<float>(gpu->crowding));
-  gpu->has_crowding = true;
+// What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of tasks.
+farsum_status clear_notes(fs_gpu *gpu, fs_near_job *job) {
+  const size_t cells = 8 * (size_t)job->arrays.tree.groups;
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->near_notes, (1 + cells + job->tasks) * sizeof(int32_t)));
+  job->failures = fs_data<int32_t>(gpu->near_notes);
+  job->crowding = fs_data<float>(gpu->near_notes) + 1;
+  job->failed = job->failures + 1 + cells;
+  FS_CUDA(&gpu->device, cudaMemsetAsync(job->failures, 0, (1 + cells) * sizeof(int32_t), gpu->device.stream));
   return FARSUM_OK;
 }
 
@@ -60,22 +50,18 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
   fs_device *device = &gpu->device;
   const bool direct = direct_sources != BY_LISTS;
   FS_TRY(reserve_results(gpu, single, vectors));
-  if (single) FS_TRY(find_crowding(gpu));
-  fs_near_job job = {fs_gpu_arrays(gpu),
-                     vectors,
-                     direct,
-                     fs_data<fs_task>(gpu->task),
-                     gpu->tasks,
-                     fs_data<int32_t>(gpu->redo),
-                     deepest_in_float(gpu->softening),
-                     float(fmin(tolerance * tolerance, 1)),
-                     fs_data<float>(gpu->crowding),
-                     {}};
+  fs_near_job job = {};
+  job.arrays = fs_gpu_arrays(gpu);
+  job.vectors = vectors, job.direct = direct;
+  job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
+  job.deepest = deepest_in_float(gpu->softening);
+  job.variance = float(fmin(tolerance * tolerance, 1));
+  job.own_in_double = single && fs_takes_own_leaf_in_double(tolerance);
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));
   if (!direct && !job.tasks) return FARSUM_OK;
-  if (single) FS_CUDA(device, cudaMemsetAsync(job.redo, 0, sizeof(int32_t), device->stream));
+  if (single) FS_TRY(clear_notes(gpu, &job));
   // Only a quadratic cost makes one kernel worth watching.
   const double most_pairs =
       double(gpu->rows.count) * (direct ? direct_sources : gpu->built.shape.largest_leaf);

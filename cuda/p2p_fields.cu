@@ -55,8 +55,9 @@ template <bool SOFTENED, bool HESSIAN> struct field_sums : fs_pair_targets<doubl
     return mine;
   }
 
-  __device__ void store(const fs_arrays &arrays, int32_t target, Share mine) const {
-    fs_store_component(arrays, target, team(), mine.value[0]);
+  static __device__ void store(const fs_near_job &job, int32_t target, Share mine, bool adding) {
+    const fs_arrays &arrays = job.arrays;
+    fs_store_component(arrays, target, team(), mine.value[0], adding);
     if constexpr (HESSIAN)
       for (int i = 0; i < 2; i++)
         if (arrays.hessians && 4 * i + team() < 6)

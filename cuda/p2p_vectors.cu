@@ -107,18 +107,22 @@ template <class T, int K = FS_TASK_ROWS> struct vector_sums : fs_pair_targets<T,
     return mine;
   }
 
-  __device__ void store(const fs_arrays &arrays, int32_t target, const Share &mine) const {
+  static __device__ void store(const fs_near_job &job, int32_t target, const Share &mine, bool adding) {
+    const fs_arrays &arrays = job.arrays;
 #pragma unroll
     for (int i = 0; i < 2; i++) {
-      const int vector = 2 * this->team() + i;
+      const int vector = 2 * vector_sums::team() + i;
       const size_t at = vector * (size_t)arrays.tree.targets + target;
       const fs_quad<T> &result = mine.value[i];
-      if (vector >= vectors) return;
-      if (this->SINGLE || arrays.single_results)
-        static_cast<fs_quad<float> *>(arrays.results)[at] = {float(result.x), float(result.y),
-                                                             float(result.z), float(result.w)};
-      else
+      if (vector >= job.vectors) return;
+      if (vector_sums::SINGLE || arrays.single_results) {
+        fs_quad<float> &to = static_cast<fs_quad<float> *>(arrays.results)[at];
+        const fs_quad<float> held = adding ? to : fs_quad<float>{};
+        to = {float(held.x + result.x), float(held.y + result.y), float(held.z + result.z),
+              float(held.w + result.w)};
+      } else {
         static_cast<fs_quad<double> *>(arrays.results)[at] = {result.x, result.y, result.z, result.w};
+      }
     }
   }
 };

@@ -164,13 +164,16 @@ __device__ __forceinline__ int fs_add_ranges(Sums &sums, const fs_arrays &arrays
   return total;
 }
 
-// Writes one of a result's four numbers, in the type that the results have.
+// Writes one of a result's four numbers, in the type that the results have. Only floats are ever added to.
 template <class T>
-__device__ void fs_store_component(const fs_arrays &arrays, size_t target, int component, T value) {
-  if (sizeof(T) == sizeof(float) || arrays.single_results)
-    static_cast<float *>(arrays.results)[4 * target + component] = float(value);
-  else
+__device__ void fs_store_component(const fs_arrays &arrays, size_t target, int component, T value,
+                                   bool adding) {
+  if (sizeof(T) == sizeof(float) || arrays.single_results) {
+    float &to = static_cast<float *>(arrays.results)[4 * target + component];
+    to = float(adding ? to + value : value);
+  } else {
     static_cast<double *>(arrays.results)[4 * target + component] = value;
+  }
 }
 
 #endif

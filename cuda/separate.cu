@@ -37,6 +37,7 @@ farsum_status fs_gpu_separate(void *state, const fs_separating *given, double to
   fs_separating job = *given;
   job.pair_error =
       tolerance * sqrt(double(FS_TASK_TARGETS)); // one pair may take all that P2P allows its task
+  job.own_in_double = fs_takes_own_leaf_in_double(tolerance);
   FS_TRY(fs_reserve(&device->arena, &device->small, (gpu->built.shape.leaves + 1) * sizeof(listed_leaf)));
   int32_t *count = fs_data<int32_t>(device->small);
   listed_leaf *listed = fs_data<listed_leaf>(device->small) + 1;

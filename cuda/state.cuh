@@ -46,10 +46,8 @@ struct fs_gpu {
   fs_host_tree host_built;
   bool treecode;
   int32_t tasks;
-  bool has_all_tasks;   // and not those of a subset, or of an earlier tree
-  fs_buffer task, redo; // redo: a count, then the tasks that float could not do; later, leaves to separate
-  bool has_crowding;    // of the present tree
-  fs_buffer crowding;   // [leaf]
+  bool has_all_tasks; // and not those of a subset, or of an earlier tree
+  fs_buffer task, near_notes;
   fs_busy_groups busy;
   fs_buffer busy_list;
   fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
@@ -90,6 +88,9 @@ struct fs_gpu {
 
 inline fs_gpu *fs_gpu_of(void *state) { return static_cast<fs_gpu *>(state); }
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->operators->tiling.accuracy.arithmetic == FS_SINGLE; }
+
+// From here on, close pairs would send many tasks of P2P back to be done in double. Most are within one leaf.
+inline bool fs_takes_own_leaf_in_double(double tolerance) { return tolerance < 1e-6; }
 
 template <class T> T *fs_data(const fs_buffer &buffer) { return static_cast<T *>(buffer.data); }
 

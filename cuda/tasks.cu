@@ -90,7 +90,6 @@ farsum_status fs_make_tasks(fs_gpu *gpu) {
   if (gpu->built.shape.levels <= 1 && !tree.piles) return FARSUM_OK; // only summed directly
   const size_t most = gpu->built.shape.leaves + tree.targets / FS_TASK_TARGETS + 1;
   FS_TRY(fs_reserve(&device->arena, &gpu->task, most * sizeof(fs_task)));
-  FS_TRY(fs_reserve(&device->arena, &gpu->redo, (most + 1) * sizeof(int32_t)));
   FS_TRY(fs_reserve(&device->arena, &gpu->arrivals, tree.groups * sizeof(unsigned) + sizeof(tally)));
   FS_CUDA(device, cudaMemsetAsync(gpu->arrivals.data, 0, tree.groups * sizeof(unsigned) + sizeof(tally),
                                   device->stream));

@@ -17,18 +17,20 @@ static void measure_leaves(void *context, int64_t begin, int64_t end, int worker
   const finding *job = context;
   int32_t held[FS_CLUMP_SLOTS];
   for (int32_t cell = (int32_t)begin; cell < end; cell++)
-    if (fs_is_leaf(job->tree, cell)) job->own[cell] = fs_crowding_of_leaf(job->tree, cell, held);
+    if (fs_is_leaf(job->tree, cell)) job->own[cell] = fs_crowding_of_cell(job->tree, cell, held);
 }
 
 static void look_around(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const finding *job = context;
   const fs_tree *tree = job->tree;
+  int32_t held[FS_CLUMP_SLOTS];
   for (int32_t cell = (int32_t)begin; cell < end; cell++) {
     float most = 1;
     for (int64_t entry = tree->p2p.offset[cell]; entry < tree->p2p.offset[cell + 1]; entry++) {
-      const float seen =
-          fs_crowding_seen(tree, job->own, tree->group[cell >> 3].level, tree->p2p.source[entry]);
+      const int32_t from = tree->p2p.source[entry];
+      const float own = fs_is_leaf(tree, from) ? job->own[from] : fs_crowding_of_cell(tree, from, held);
+      const float seen = fs_crowding_seen(tree, tree->group[cell >> 3].level, from, own);
       most = FS_MAX(most, seen);
     }
     job->seen[cell] = most;

@@ -214,6 +214,7 @@ farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *size
     FS_TRY(engine->backend->widen(engine->state));
     FS_TRY(describe(engine, &job));
   }
-  if (sizes->lacking_here) FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, engine->targets));
+  if (sizes->lacking_here)
+    FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, fs_ceil_div(engine->targets, FS_RESTORED_AT_ONCE)));
   return fs_reinstate_heavy(engine);
 }

@@ -11,7 +11,7 @@
 #include "exclusions/exclude.h"
 #include "mpi/transfer.h"
 
-enum { FS_SCREENING_TEAM = FS_TEAM_OF(8), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
+enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 
 /* A near field is suspect at this many times the guess at the rest, which may be twice too high. */
 #define FS_SUSPECT_RATIO (FS_DOMINANCE / 2)
@@ -33,6 +33,7 @@ typedef struct fs_separating {
   double tolerance;
   double
       pair_error; /* P2P takes a pair in double if its positions would cost it more; 0 if it takes all so */
+  bool own_in_double; /* and so it takes the pairs within a leaf */
   bool ignores_potential;
   int32_t *set_aside;
 } fs_separating;
@@ -100,18 +101,39 @@ FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest
 
 FS_SHARED bool fs_is_suspect(double ratio) { return ratio >= fs_square(FS_SUSPECT_RATIO); }
 
-FS_SHARED fs_standing fs_standing_of(const fs_separating *job, const fs_rest *rest, const fs_squares *near) {
+/* The rounding goes by a source that is at least `least_apart` sides away. */
+FS_SHARED fs_standing fs_standing_of(const fs_separating *job, const fs_rest *rest, const fs_squares *near,
+                                     double least_apart) {
   fs_standing standing = {fs_largest_ratio(near, rest), 0, FS_POTENTIAL};
   if (!fs_is_suspect(standing.ratio)) return standing;
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) standing.output =
       near->of[k] * rest->inverse.of[k] == standing.ratio ? k : standing.output;
   if (job->pair_error == 0) return standing;
   const double gradient = sqrt(near->of[FS_GRADIENT]);
+  const double closeness = rest->closeness * gradient;
   const double by_position =
-      gradient > rest->exact_from ? 0 : fs_single_p2p_variance(1, 0) * rest->closeness * gradient;
-  standing.rounding =
-      fs_rounding_of_term(job, standing.ratio, FS_MIN(by_position, fs_square(job->pair_error)));
+      fs_single_p2p_variance(1, 0) *
+      (closeness * fs_square(least_apart) > 1 ? 1 / fs_square(least_apart) : closeness);
+  standing.rounding = fs_rounding_of_term(
+      job, standing.ratio, gradient > rest->exact_from ? 0 : FS_MIN(by_position, fs_square(job->pair_error)));
   return standing;
+}
+
+/* From a target to the nearest face of its leaf. */
+FS_SHARED double fs_depth_in_leaf(const fs_tree *tree, int32_t leaf, int32_t target) {
+  double off_centre = 0;
+  FS_UNROLL for (int k = 0; k < 3; k++) off_centre =
+      FS_MAX(off_centre, fabs(tree->target[k][target] - fs_cell_centre(tree, leaf, k)));
+  return fs_cell_side(tree, leaf) / 2 - off_centre;
+}
+
+FS_SHARED fs_standing fs_standing_at(const fs_separating *job, const fs_rest *rest, int32_t leaf,
+                                     int32_t target) {
+  const fs_tree *tree = &job->pairs.arrays.tree;
+  const fs_squares near = fs_squares_at(&job->pairs.arrays, target);
+  return fs_standing_of(job, rest, &near,
+                        job->own_in_double ? fs_depth_in_leaf(tree, leaf, target) / fs_cell_side(tree, leaf)
+                                           : 0);
 }
 
 enum { FS_MOST_ARE_SUSPECT = 1, FS_MAY_ROUND_BADLY = 2 };
@@ -135,20 +157,20 @@ FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
     job->set_aside[all.first_target + i] = FS_NO_SOURCE;
   double count[2] = {(double)taken, (double)suspects};
   fs_team_add(FS_SCREENING_TEAM, count, 2);
-  const double worst = fs_team_most(FS_SCREENING_TEAM, fs_standing_of(job, &rest, &most).rounding);
+  const double worst = fs_team_most(FS_SCREENING_TEAM, fs_standing_of(job, &rest, &most, 0).rounding);
   const bool rounds = worst > FS_SINGLE_ROUNDING || worst * count[1] > FS_MEAN_ROUNDING * count[0];
   return (count[1] > 0.75 * count[0] ? FS_MOST_ARE_SUSPECT : 0) | (rounds ? FS_MAY_ROUND_BADLY : 0);
 }
 
 /* The rounding above which a target must be separated; infinite if none need be. */
-FS_SHARED double fs_rounding_limit(const fs_separating *job, fs_cell cell, const fs_rest *rest) {
+FS_SHARED double fs_rounding_limit(const fs_separating *job, int32_t leaf, const fs_rest *rest) {
+  const fs_cell cell = fs_acting(&job->pairs.arrays.tree, leaf);
   enum { TAKEN, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
   double sum[SUMS] = {0, 0, 0};
   for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
        place < cell.first_target + cell.targets; place += FS_SEPARATING_TEAM) {
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
-    const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
-    const double rounding = fs_standing_of(job, rest, &near).rounding;
+    const double rounding = fs_standing_at(job, rest, leaf, place).rounding;
     sum[TAKEN]++;
     sum[STANDING_OUT] += rounding > FS_SINGLE_ROUNDING;
     sum[ROUNDING_OF_OTHERS] += rounding > FS_SINGLE_ROUNDING ? 0 : rounding;
@@ -188,13 +210,14 @@ typedef struct {
 FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t leaf) {
   const fs_list *near = &job->pairs.arrays.tree.p2p;
   fs_neighbourhood around = {leaf, {0, 0}};
-  FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) {
-    float strongest = 0;
-    for (int64_t entry = near->offset[leaf] + fs_team_member(FS_SEPARATING_TEAM);
-         entry < near->offset[leaf + 1]; entry += FS_SEPARATING_TEAM)
-      strongest = FS_MAX(strongest, job->leaders[near->source[entry]].of[kind].first);
-    around.strongest[kind] = fs_team_most(FS_SEPARATING_TEAM, strongest);
+  FS_LOAD_AHEAD for (int64_t entry = near->offset[leaf] + fs_team_member(FS_SEPARATING_TEAM);
+                     entry < near->offset[leaf + 1]; entry += FS_SEPARATING_TEAM) {
+    const fs_top_two *top = job->leaders[near->source[entry]].of;
+    FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) around.strongest[kind] =
+        FS_MAX(around.strongest[kind], top[kind].first);
   }
+  FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) around.strongest[kind] =
+      fs_team_most(FS_SEPARATING_TEAM, around.strongest[kind]);
   return around;
 }
 
@@ -221,7 +244,10 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   int32_t best = FS_NO_SOURCE;
   const int member = fs_team_member(FS_SEPARATING_TEAM);
   const int64_t end = tree->p2p.offset[leaf + 1];
-  for (int64_t entry = tree->p2p.offset[leaf]; entry < end; entry += FS_SEPARATING_TEAM) {
+  /* A leaf is the last in its own list. */
+  const int64_t first =
+      FS_MAX(tree->p2p.offset[leaf], reach < fs_depth_in_leaf(tree, leaf, target) ? end - 1 : 0);
+  for (int64_t entry = first; entry < end; entry += FS_SEPARATING_TEAM) {
     const bool within = entry + member < end &&
                         fs_squared_gap_to(tree, target, tree->p2p.source[entry + member]) <= reach * reach;
     for (uint32_t cells = fs_team_vote(FS_SEPARATING_TEAM, within); cells; cells &= cells - 1) {
@@ -264,7 +290,10 @@ FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, const 
   const double by_position = fs_single_p2p_variance(1, 0) *
                              fs_square(fs_cell_side(&job->pairs.arrays.tree, leaf)) /
                              fs_dot(image->apart, image->apart);
-  const bool in_double = by_position > fs_square(job->pair_error);
+  const fs_cell own = job->pairs.arrays.tree.cell[leaf];
+  const bool in_double =
+      by_position > fs_square(job->pair_error) ||
+      (job->own_in_double && (uint32_t)(image->place - own.first_source) < (uint32_t)own.sources);
   return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), in_double ? 0 : by_position);
 }
 
@@ -274,7 +303,7 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_field near = fs_field_at(arrays, target);
   const fs_squares whole = fs_squares_of(arrays, false, &near);
-  const int output = fs_standing_of(job, guess, &whole).output;
+  const int output = fs_standing_of(job, guess, &whole, 0).output;
   const double square = fs_square_in(&whole, output);
   const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
                                               fs_reach_of_terms(job, around, output, sqrt(square)));
@@ -297,10 +326,10 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   return true;
 }
 
-FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t place, double limit) {
+FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t leaf, int32_t place,
+                                 double limit) {
   if (!fs_is_taken(&job->pairs.arrays, place) || job->set_aside[place] != FS_NO_SOURCE) return false;
-  const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
-  const fs_standing standing = fs_standing_of(job, rest, &near);
+  const fs_standing standing = fs_standing_at(job, rest, leaf, place);
   return fs_is_suspect(standing.ratio) && standing.rounding > limit;
 }
 
@@ -312,8 +341,8 @@ FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourh
   int32_t majority = 0;
   for (int32_t first = cell.first_target; first < end; first += FS_SEPARATING_TEAM) {
     const int32_t own = first + fs_team_member(FS_SEPARATING_TEAM);
-    for (uint32_t chosen =
-             fs_team_vote(FS_SEPARATING_TEAM, own < end && fs_is_to_separate(job, rest, own, limit));
+    for (uint32_t chosen = fs_team_vote(FS_SEPARATING_TEAM,
+                                        own < end && fs_is_to_separate(job, rest, around->leaf, own, limit));
          chosen; chosen &= chosen - 1) {
       majority += fs_separate_target(job, around, rest, first + fs_first_voter(chosen), limit) ? 1 : -1;
       if (majority < 0 && limit < 0) return;
@@ -332,7 +361,7 @@ FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reas
     double limit = -1;
     if (!(reasons & FS_MOST_ARE_SUSPECT)) {
       fs_learn_rest(job, cell, &rest);
-      limit = fs_rounding_limit(job, cell, &rest);
+      limit = fs_rounding_limit(job, leaf, &rest);
     }
     if (limit < INFINITY) fs_separate_targets(job, &around, cell, &rest, limit);
   }

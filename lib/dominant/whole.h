@@ -14,10 +14,19 @@ FS_SHARED fs_field fs_terms_set_aside(const fs_heavy_job *job, int32_t target) {
   return job->heavy.count ? fs_add_fields(near, fs_largest_heavy_terms(job, target)) : near;
 }
 
+/* An item has so many targets, because few of them lack anything. */
+enum { FS_RESTORED_AT_ONCE = 16 };
+
 FS_SHARED void fs_restore_terms(const fs_heavy_job *job, int64_t item) {
-  const int32_t target = (int32_t)item;
-  if (fs_is_taken(&job->arrays, target) && fs_lacks_terms(job, target))
-    fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
+  const int64_t targets = job->arrays.tree.targets, apart = fs_ceil_div(targets, FS_RESTORED_AT_ONCE);
+  uint32_t lacking = 0;
+  FS_UNROLL for (int i = 0; i < FS_RESTORED_AT_ONCE; i++) lacking |=
+      (uint32_t)(item + i * apart < targets && fs_lacks_terms(job, (int32_t)(item + i * apart))) << i;
+  for (; lacking; lacking &= lacking - 1) {
+    const int32_t target = (int32_t)(item + fs_first_voter(lacking) * apart);
+    if (fs_is_taken(&job->arrays, target))
+      fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
+  }
 }
 
 /* A tally's sums after those of the squared magnitudes: the targets that lack terms, and over those the
@@ -41,16 +50,17 @@ FS_SHARED void fs_tally_field(bool plain, const fs_arrays *arrays, const fs_fiel
     fs_tally_output(tally, FS_HESSIAN, copies * size.of[FS_HESSIAN], field->hessian.entry, 6);
 }
 
-FS_SHARED fs_field fs_make_whole(const fs_heavy_job *job, int32_t target, double copies, fs_tally *tally) {
-  const fs_field field = fs_field_at(&job->arrays, target);
-  if (!fs_lacks_terms(job, target)) return field;
-  const fs_field terms = fs_terms_set_aside(job, target);
-  const fs_squares large = fs_squares_of(&job->arrays, true, &terms),
-                   rest = fs_squares_of(&job->arrays, true, &field);
+/* Exchanges the rest, which the tally has, for the whole. */
+FS_SHARED void fs_tally_terms(const fs_heavy_job *job, int32_t target, double copies, fs_tally *tally) {
+  const fs_arrays *arrays = &job->arrays;
+  const fs_field field = fs_field_at(arrays, target), terms = fs_terms_set_aside(job, target);
+  const fs_field whole = fs_add_fields(field, terms);
+  const fs_squares large = fs_squares_of(arrays, true, &terms), rest = fs_squares_of(arrays, false, &field);
   tally->sum[FS_LACKING]++;
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) tally->sum[FS_SQUARED_DOMINANCE] +=
       large.of[k] > 0 ? copies * large.of[k] / rest.of[k] : 0;
-  return fs_add_fields(field, terms);
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) tally->sum[k] -= copies * rest.of[k];
+  fs_tally_field(false, arrays, &whole, copies, tally);
 }
 
 /* The upper bounds are of the components' magnitudes. A NaN shows in the sums. */
@@ -59,13 +69,13 @@ FS_SHARED void fs_measure_result(const fs_heavy_job *job, int64_t item, fs_tally
   const int32_t target = (int32_t)item, copies = arrays->rows.copies ? arrays->rows.copies[target] : 1;
   if (!copies) return;
   const fs_result_double at = fs_result_at(arrays->results, arrays->single_results, target);
-  if (fs_lacks_terms(job, target) || arrays->hessians) {
-    const fs_field whole = fs_make_whole(job, target, copies, tally);
-    fs_tally_field(false, arrays, &whole, copies, tally);
-  } else {
-    const fs_field plain = {at.potential, {at.gradient[0], at.gradient[1], at.gradient[2]}, {{0}}};
-    fs_tally_field(true, arrays, &plain, copies, tally);
-  }
+  const bool lacks = fs_lacks_terms(job, target);
+  const fs_field field = {at.potential, {at.gradient[0], at.gradient[1], at.gradient[2]}, {{0}}};
+  fs_tally_field(true, arrays, &field, copies, tally);
+  if (arrays->hessians)
+    fs_tally_output(tally, FS_HESSIAN, copies * fs_hessian_square(&arrays->hessians[target]),
+                    arrays->hessians[target].entry, 6);
+  if (lacks) fs_tally_terms(job, target, copies, tally);
 }
 
 #endif

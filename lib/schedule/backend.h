@@ -13,11 +13,11 @@
 FS_BEGIN_C
 
 /* A target's result, in the tree's units. Its type is that of the latest P2P, unless widened since. */
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   float gradient[3], potential;
 } fs_result_float;
 
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
   double gradient[3], potential;
 } fs_result_double;
 

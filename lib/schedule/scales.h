@@ -71,7 +71,7 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
  * whether a quarter of them are along an axis from it, as in a lattice. */
 FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales *scales, int32_t target,
-                                    double scale[FS_OUTPUTS]) {
+                                    int32_t set_aside, double scale[FS_OUTPUTS]) {
   const int32_t leaf = scales->leaf;
   const fs_tree *tree = &model->arrays.tree;
 
@@ -80,7 +80,6 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
   int32_t aligned = 0;
   const int32_t each_way =
       !scales->plain && model->kin.partners.offset ? 4 : 2; /* partners are the nearest */
-  const int32_t set_aside = fs_source_set_aside(&model->arrays, target);
   for (int32_t j = FS_MAX(middle - each_way, 0); j <= FS_MIN(middle + each_way, tree->sources - 1); j++)
     aligned += j != set_aside && fs_note_source(model, scales, scale, target, j);
   return 2 * aligned >= each_way;
@@ -158,6 +157,7 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
                                     fs_search search) {
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
+  const int32_t set_aside = fs_source_set_aside(&model->arrays, place);
   /* The estimate of a Hessian's far part is only a size, kept as a vector. */
   const double near_hessian = scales->hessian ? fs_hessian_square(&model->arrays.hessians[place]) : 0;
   for (int k = 0; k < 3; k++) value.gradient[k] = scales->hessian ? 0 : value.gradient[k];
@@ -170,7 +170,8 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
                                    near_hessian + fs_dot(value.gradient, value.gradient)};
   const bool look = search == FS_EVERYWHERE ||
                     (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
-  const double caution = look && fs_note_nearby_terms(model, scales, place, scale) ? FS_LATTICE_CAUTION : 1;
+  const double caution =
+      look && fs_note_nearby_terms(model, scales, place, set_aside, scale) ? FS_LATTICE_CAUTION : 1;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     /* No result is larger than its summed terms, whatever the bounds on those say. */
     const double most = scales->plain ? scales->most[output]

@@ -1,6 +1,6 @@
 /* Clumps that are small beside their leaf. P2P in float rounds a target's position by a share of the leaf's
  * side, and so errs alike in the terms of all of a clump's sources, even where those cancel another clump's.
- * A leaf's crowding is the factor by which that outweighs the error of one pair. It is the number of others
+ * A cell's crowding is the factor by which that outweighs the error of one pair. It is the number of others
  * with which a source, on average, shares a cell of 1/16 of the side, beyond those that it would have in an
  * even sheet; and at least 1. */
 #ifndef FS_CROWDING_H
@@ -10,20 +10,22 @@
 #include "tree/tree.h"
 
 enum { FS_CLUMPS_ACROSS = 16, FS_CLUMP_SLOT_BITS = 7, FS_CLUMP_SLOTS = 1 << FS_CLUMP_SLOT_BITS };
-enum { FS_CROWDING_TEAM = FS_TEAM_OF(8) };
+enum { FS_CROWDING_TEAM = FS_TEAM_OF(32) };
 
 /* Counts the collisions in the team's hash table of those cells, less the ones that chance accounts for. */
-FS_SHARED float fs_crowding_of_leaf(const fs_tree *tree, int32_t leaf, int32_t held[FS_CLUMP_SLOTS]) {
-  const fs_cell cell = fs_acting(tree, leaf);
+FS_SHARED float fs_crowding_of_cell(const fs_tree *tree, int32_t number, int32_t held[FS_CLUMP_SLOTS]) {
+  const fs_cell cell = fs_acting(tree, number);
   const int member = fs_team_member(FS_CROWDING_TEAM);
   if (cell.sources < 3) return 1;
-  const double unit = FS_CLUMPS_ACROSS / fs_cell_side(tree, leaf);
+  const double unit = FS_CLUMPS_ACROSS / fs_cell_side(tree, number);
   double corner[3], collisions = 0;
   FS_UNROLL for (int k = 0; k < 3; k++) corner[k] =
-      fs_cell_centre(tree, leaf, k) - 0.5 * fs_cell_side(tree, leaf);
+      fs_cell_centre(tree, number, k) - 0.5 * fs_cell_side(tree, number);
+  fs_team_meet(FS_CROWDING_TEAM);
   for (int slot = member; slot < FS_CLUMP_SLOTS; slot += FS_CROWDING_TEAM) held[slot] = 0;
   fs_team_meet(FS_CROWDING_TEAM);
-  for (int32_t j = cell.first_source + member; j < cell.first_source + cell.sources; j += FS_CROWDING_TEAM) {
+  FS_LOAD_AHEAD for (int32_t j = cell.first_source + member; j < cell.first_source + cell.sources;
+                     j += FS_CROWDING_TEAM) {
     uint32_t hash = 0;
     FS_UNROLL for (int k = 0; k < 3; k++) hash =
         (FS_CLUMPS_ACROSS + 1) * hash + (uint32_t)(int32_t)((tree->source[k][j] - corner[k]) * unit);
@@ -36,20 +38,13 @@ FS_SHARED float fs_crowding_of_leaf(const fs_tree *tree, int32_t leaf, int32_t h
   return FS_MAX(others, 1.0F);
 }
 
-/* The crowding of a cell in the near list of a leaf at `level`. `crowding` is [cell], and set for leaves. A
- * larger leaf's thins out as a sheet's would, and a much smaller cell is a clump by itself. */
-FS_SHARED float fs_crowding_seen(const fs_tree *tree, const float *crowding, int level, int32_t cell) {
+/* How crowded a cell is for a leaf at `level`, if its `own` crowding is that. A larger cell thins out as a
+ * sheet would, and a much smaller one is a clump by itself. */
+FS_SHARED float fs_crowding_seen(const fs_tree *tree, int level, int32_t cell, float own) {
   const int finer = tree->group[cell >> 3].level - level;
-  float seen = 1;
-  if (fs_is_leaf(tree, cell)) {
-    seen = finer < 0 ? ldexpf(crowding[cell], 2 * finer) : crowding[cell];
-  } else {
-    for (int32_t part = 8 * tree->child[cell], end = part + 8; part < end; part++)
-      seen = FS_MAX(seen, fs_is_leaf(tree, part) ? crowding[part] : (float)tree->cell[part].sources / 8);
-  }
-  if (finer < 2) return seen;
+  if (finer < 2) return finer < 0 ? ldexpf(own, 2 * finer) : own;
   const float share = finer == 2 ? 1.0F / 64 : finer == 3 ? 1.0F / 8 : 1;
-  return FS_MAX(seen, share * (float)fs_acting(tree, cell).sources);
+  return FS_MAX(own, share * (float)fs_acting(tree, cell).sources);
 }
 
 #endif
