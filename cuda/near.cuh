@@ -62,8 +62,8 @@ __device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t 
     float own = matters ? __ldcg(&job.crowding[cell]) : 1;
     for (unsigned unknown = __ballot_sync(FS_ALL_LANES, own == 0); unknown; unknown &= unknown - 1) {
       const float found =
-          fs_crowding_of_cell(&tree, __shfl_sync(FS_ALL_LANES, cell, fs_first_voter(unknown)), table);
-      if (lane == fs_first_voter(unknown)) job.crowding[cell] = own = found;
+          fs_crowding_of_cell(&tree, __shfl_sync(FS_ALL_LANES, cell, fs_lowest_bit(unknown)), table);
+      if (lane == fs_lowest_bit(unknown)) job.crowding[cell] = own = found;
     }
     if (__any_sync(FS_ALL_LANES, matters && fs_crowding_seen(&tree, level, cell, own) > bearable))
       return false;

@@ -51,6 +51,15 @@ FS_SHARED double fs_inverse_sqrt(double x) {
 #endif
 }
 
+/* The number of the lowest bit that is set. There must be one. */
+FS_SHARED int fs_lowest_bit(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(bits) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
 FS_SHARED double fs_power(double x, int exponent) {
   double result = 1;
   for (; exponent; exponent >>= 1, x *= x)

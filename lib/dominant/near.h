@@ -251,7 +251,7 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
     const bool within = entry + member < end &&
                         fs_squared_gap_to(tree, target, tree->p2p.source[entry + member]) <= reach * reach;
     for (uint32_t cells = fs_team_vote(FS_SEPARATING_TEAM, within); cells; cells &= cells - 1) {
-      const fs_cell from = fs_acting(tree, tree->p2p.source[entry + fs_first_voter(cells)]);
+      const fs_cell from = fs_acting(tree, tree->p2p.source[entry + fs_lowest_bit(cells)]);
       for (int32_t source = from.first_source + member; source < from.first_source + from.sources;
            source += FS_SEPARATING_TEAM) {
         const fs_image image = fs_image_at(tree, target, source);
@@ -344,7 +344,7 @@ FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourh
     for (uint32_t chosen = fs_team_vote(FS_SEPARATING_TEAM,
                                         own < end && fs_is_to_separate(job, rest, around->leaf, own, limit));
          chosen; chosen &= chosen - 1) {
-      majority += fs_separate_target(job, around, rest, first + fs_first_voter(chosen), limit) ? 1 : -1;
+      majority += fs_separate_target(job, around, rest, first + fs_lowest_bit(chosen), limit) ? 1 : -1;
       if (majority < 0 && limit < 0) return;
     }
   }

@@ -23,7 +23,7 @@ FS_SHARED void fs_restore_terms(const fs_heavy_job *job, int64_t item) {
   FS_UNROLL for (int i = 0; i < FS_RESTORED_AT_ONCE; i++) lacking |=
       (uint32_t)(item + i * apart < targets && fs_lacks_terms(job, (int32_t)(item + i * apart))) << i;
   for (; lacking; lacking &= lacking - 1) {
-    const int32_t target = (int32_t)(item + fs_first_voter(lacking) * apart);
+    const int32_t target = (int32_t)(item + fs_lowest_bit(lacking) * apart);
     if (fs_is_taken(&job->arrays, target))
       fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
   }

@@ -255,11 +255,56 @@ FS_SHARED double fs_shortfall(double found, double expected) {
   return found < expected ? 1 - found / expected : 0;
 }
 
+/* The ladder's errors are means over the places that a source may have in its cell, and nearly all of a mean
+ * comes from those nearest to the target cell: a local expansion of order p errs as 1 / distance^p. A compact
+ * body has only one place. This is its squared error as a multiple of the mean, `at` so many sides from its
+ * cell's centre. */
+FS_SHARED float fs_nearness(fs_offset offset, const float at[3], int order) {
+  float gap[3], least = 0, square = 0, mean = 1;
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const float along = (float)offset.along[k], apart = along - at[k];
+    gap[k] = FS_MAX(fabsf(along) - 0.5F, 0), least += gap[k] * gap[k], square += apart * apart;
+  }
+  const float decay = (float)order / least;
+  FS_UNROLL for (int k = 0; k < 3; k++) mean /=
+      gap[k] > 0 ? 1 + 2 * gap[k] * decay : sqrtf(1 + decay / 3.14F);
+  return (float)fs_power(FS_MIN(least / square, 1), order) / mean;
+}
+
+/* Charges of one sign whose centre is far from their cell's. */
+FS_SHARED bool fs_may_be_eccentric(fs_strength strength) {
+  return strength.of[FS_HIGHER] > strength.of[FS_MONOPOLE];
+}
+FS_SHARED bool fs_has_one_sign(const fs_census *census) {
+  return fabsf(census->charge) > 0.5F * census->summed;
+}
+
+/* Adds what such bodies, in a neighbour of the cell's group, do beyond their strength. */
+FS_SHARED void fs_expose_to_bodies(const fs_model *model, int32_t cell, int direction,
+                                   fs_exposure *exposure) {
+  const int32_t beside = fs_neighbour_group(&model->arrays.tree, cell >> 3, direction);
+  for (int octant = 0; octant < 8; octant++) {
+    const fs_offset offset = fs_stencil_offset(cell & 7, direction, octant);
+    const int ring = fs_ring(fs_offset_square(offset));
+    if (ring == FS_ADJACENT) continue;
+    const fs_strength strength = model->strength[8 * beside + octant];
+    const fs_census *body = &model->census[8 * beside + octant];
+    if (!fs_may_be_eccentric(strength) || !fs_has_one_sign(body)) continue;
+    const float at[3] = {body->dipole[0] / body->charge, body->dipole[1] / body->charge,
+                         body->dipole[2] / body->charge};
+    const double beyond =
+        FS_MAX(strength.of[FS_MONOPOLE] * fs_nearness(offset, at, model->order) - strength.of[FS_HIGHER], 0);
+    FS_UNROLL for (int each = 0; each < FS_RINGS; each++) exposure->ring[each].of[FS_HIGHER] +=
+        each == ring ? beyond : 0;
+  }
+}
+
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
   fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0};
   double net_squares = 0;
+  uint32_t with_bodies = 0;
   const bool wanted = tree->cell[cell].targets > 0;
   const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
   FS_UNROLL for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
@@ -275,14 +320,19 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     exposure.residue += census->residue;
     const int32_t beside = tree->child[around];
     if (beside <= FS_LEAF || model->treecode) continue;
+    bool eccentric = false;
     FS_UNROLL for (int octant = 0; octant < 8; octant++) {
       const int ring = fs_ring(fs_offset_square(fs_stencil_offset(0, direction, octant)));
       if (ring == FS_ADJACENT) continue;
       const fs_strength strength = model->strength[8 * beside + (octant ^ (cell & 7))];
       exposure.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
       exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
+      eccentric |= fs_may_be_eccentric(strength);
     }
+    with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
   }
+  for (; with_bodies; with_bodies &= with_bodies - 1)
+    fs_expose_to_bodies(model, cell, fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7), &exposure);
   exposure.one_signed = net_squares > 0 ? exposure.prevailing / net_squares : 0;
   /* Random signs rarely give less than the one, nor neutral molecules that the faces cut than the other. */
   const double by_chance = 0.15 * exposure.squares, by_cuts = 0.03 * exposure.squares;

@@ -7,7 +7,7 @@
 /* A grade is chosen so that no single target expects more than this many times the rms error allowed. */
 #define FS_SINGLE_TARGET_MARGIN 15.0
 /* Nor does one cell spend more than this share of all that is allowed. */
-#define FS_SINGLE_CELL_SHARE 0.02
+#define FS_SINGLE_CELL_SHARE 0.005
 #define FS_HEAVIEST_CAUTION 10.0
 
 typedef struct {

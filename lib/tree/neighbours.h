@@ -16,11 +16,7 @@ enum {
 
 /* Removes the lowest direction from a set that has one, and returns it. */
 FS_SHARED int fs_pop_direction(uint32_t *directions) {
-#ifdef __CUDA_ARCH__
-  const int lowest = __ffs((int)*directions) - 1;
-#else
-  const int lowest = __builtin_ctz(*directions);
-#endif
+  const int lowest = fs_lowest_bit(*directions);
   *directions &= *directions - 1;
   return lowest;
 }

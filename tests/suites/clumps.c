@@ -40,6 +40,29 @@ static void twin_clumps_with_several_vectors(void) {
   check_each_vector(&p, &r, o.tolerance);
 }
 
+/* Nothing averages out here: the error is that of one place in a cell, seen from one place in another. */
+static void a_compact_body_seen_from_a_small_cloud(void) {
+  const options o = {.tolerance = 1e-6, .leaf_size = 8};
+  farsum_plan *plan = new_plan(o);
+  for (uint64_t seed = 0; seed < 3000; seed++) {
+    const int mark = ownership_mark();
+    describe("seed %d", (int)seed);
+    generator random = {seed};
+    problem p = new_problem(CUBE, EQUAL, 20, seed);
+    add_targets(&p, CUBE, 200, seed + 1);
+    for (int k = 0; k < 3; k++) {
+      const double body = uniform(&random, 0, 1), cloud = uniform(&random, 0, 0.98);
+      for (int64_t i = 0; i < p.sources; i++) p.source[i][k] = body + 1e-3 * p.source[i][k];
+      for (int64_t i = 0; i < p.targets; i++)
+        p.target[i][k] = i < 2 ? (double)i : cloud + 0.02 * p.target[i][k];
+    }
+    const result r = solved(plan, &p);
+    const truth t = find_truth(&p);
+    check_contract(&t, &r, o.tolerance);
+    release_since(mark);
+  }
+}
+
 /* The contract's rms is then that one particle's error. */
 static void a_lone_active_particle_on_a_line(void) {
   const options o = {.tolerance = 1e-5, .leaf_size = 140};
@@ -88,6 +111,7 @@ static void a_pile_that_cannot_merge_does_not_act_on_itself(void) {
 const test clumps_tests[] = {
     TEST(probes_between_twin_clumps, 0),
     TEST(twin_clumps_with_several_vectors, 0),
+    TEST(a_compact_body_seen_from_a_small_cloud, 0),
     TEST(a_lone_active_particle_on_a_line, 0),
     TEST(a_distant_outlier_costs_no_degrees, 0),
     TEST(a_pile_that_cannot_merge_does_not_act_on_itself, 0),

@@ -43,6 +43,12 @@ static void binaries_hard_and_soft(void) {
   }
 }
 
+/* At the finest tolerance it is the floor that counts, which a long sum after a large term would miss. */
+static void the_direct_sum_keeps_the_rest(void) {
+  const dominated d = star_in_ring(on_gpu() ? 200000 : 20000);
+  check_dominated(&d, (options){.tolerance = 1e-12, .method = FARSUM_DIRECT});
+}
+
 /* The star must not cost the ring a higher order either. */
 static void a_ring_keeps_its_own_gravity(void) {
   static const double masses[] = {1e-2, 3e-6, 1e-12};
@@ -150,6 +156,7 @@ static void a_frozen_plan_keeps_the_rest(void) {
 const test dominant_tests[] = {
     TEST(a_few_binaries_and_a_small_ring, QUICK),
     TEST(binaries_hard_and_soft, 0),
+    TEST(the_direct_sum_keeps_the_rest, 0),
     TEST(a_ring_keeps_its_own_gravity, 0),
     TEST(several_stars_with_rings, 0),
     TEST(dominant_terms_with_every_feature, 0),
