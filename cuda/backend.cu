@@ -54,6 +54,9 @@ farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, co
   gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
   gpu->has_all_tasks = false;
   *shape = &gpu->built.shape;
+  if (spec->confined) return FARSUM_OK;
+  FS_TRY(fs_cut_tasks(gpu)); // now, so that a sum need not wait for their count
+  gpu->has_all_tasks = true;
   return FARSUM_OK;
 }
 

@@ -76,12 +76,12 @@ farsum_status take_subset(fs_gpu *gpu, fs_view active) {
 
 farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active) {
   fs_tree &tree = gpu->built.tree;
-  if (!active && gpu->has_all_tasks) return FARSUM_OK;
+  if (!active && gpu->has_all_tasks) return fs_count_tasks(gpu);
   gpu->has_all_tasks = false;
   gpu->rows = {tree.targets, tree.target_rank, nullptr};
   tree.cell = fs_data<fs_cell>(gpu->built.cells);
   if (active) FS_TRY(take_subset(gpu, *active));
-  FS_TRY(fs_make_tasks(gpu));
+  FS_TRY(fs_cut_tasks(gpu));
   gpu->has_all_tasks = !active;
-  return FARSUM_OK;
+  return fs_count_tasks(gpu);
 }

@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr int THREADS = 128;
+constexpr int THREADS = 128, AGAIN_THREADS = 512;
 
 struct listed_leaf {
   int32_t leaf, reasons;
@@ -29,6 +29,29 @@ __global__ void __launch_bounds__(THREADS, 4)
     fs_separate_leaf(&job, listed[i].leaf, listed[i].reasons);
 }
 
+// Few targets get a block each, since their near fields may be long. Many get a warp each.
+__global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant__ fs_separating job) {
+  constexpr int WARPS = AGAIN_THREADS / 32;
+  __shared__ fs_field part[WARPS];
+  const int32_t count = *job.agains;
+  const int lanes = count <= 8 * gridDim.x ? AGAIN_THREADS : 32, lane = threadIdx.x % lanes;
+  for (int64_t i = (blockIdx.x * AGAIN_THREADS + threadIdx.x) / lanes; i < count;
+       i += gridDim.x * AGAIN_THREADS / lanes) {
+    const int32_t target = job.again[i];
+    fs_field sum =
+        fs_sum_again(&job.pairs, fs_leaf_around(&job.pairs.arrays.tree, target), target, lane, lanes);
+    fs_team_add(32, &sum.potential, 1),
+        fs_team_add(32, sum.gradient, 3); // a near field in float has no Hessian
+    if (lanes > 32) {
+      __syncthreads();
+      if (lane % 32 == 0) part[lane / 32] = sum;
+      __syncthreads();
+      for (int warp = 1; lane == 0 && warp < WARPS; warp++) sum = fs_add_fields(sum, part[warp]);
+    }
+    if (lane == 0) fs_renew_rest(&job, target, sum);
+  }
+}
+
 } // namespace
 
 farsum_status fs_gpu_separate(void *state, const fs_separating *given, double tolerance) {
@@ -38,13 +61,17 @@ farsum_status fs_gpu_separate(void *state, const fs_separating *given, double to
   job.pair_error =
       tolerance * sqrt(double(FS_TASK_TARGETS)); // one pair may take all that P2P allows its task
   job.own_in_double = fs_takes_own_leaf_in_double(tolerance);
-  FS_TRY(fs_reserve(&device->arena, &device->small, (gpu->built.shape.leaves + 1) * sizeof(listed_leaf)));
-  int32_t *count = fs_data<int32_t>(device->small);
-  listed_leaf *listed = fs_data<listed_leaf>(device->small) + 1;
+  const size_t leaves = gpu->built.shape.leaves, targets = job.pairs.arrays.tree.targets;
+  FS_TRY(fs_reserve(&device->arena, &gpu->near_notes,
+                    (2 + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));
+  int32_t *count = fs_data<int32_t>(gpu->near_notes);
+  job.agains = count + 1, job.again = count + 2;
+  listed_leaf *listed = reinterpret_cast<listed_leaf *>(job.again + targets);
   const int64_t cells = 8 * (int64_t)job.pairs.arrays.tree.groups;
-  FS_CUDA(device, cudaMemsetAsync(count, 0, sizeof *count, device->stream));
+  FS_CUDA(device, cudaMemsetAsync(count, 0, 2 * sizeof *count, device->stream));
   screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(job, count,
                                                                                                listed);
   separate_leaves<<<8 * device->multiprocessors, THREADS, 0, device->stream>>>(job, count, listed);
+  if (job.pair_error > 0) sum_again<<<device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(job);
   return fs_launched(device, "separate_leaves");
 }

@@ -47,7 +47,7 @@ struct fs_gpu {
   bool treecode;
   int32_t tasks;
   bool has_all_tasks; // and not those of a subset, or of an earlier tree
-  fs_buffer task, near_notes;
+  fs_buffer task, task_tally, near_notes;
   fs_busy_groups busy;
   fs_buffer busy_list;
   fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
@@ -138,7 +138,8 @@ farsum_status fs_gpu_load_lengths(void *state, const fs_softening *wanted, const
 
 // rows.cu, tasks.cu, operators.cu, control.cu
 farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active);
-farsum_status fs_make_tasks(fs_gpu *gpu);
+farsum_status fs_cut_tasks(fs_gpu *gpu);
+farsum_status fs_count_tasks(fs_gpu *gpu); // waits for that
 farsum_status fs_gpu_prepare(void *state, fs_accuracy accuracy, const fs_ladder **ladder);
 farsum_status fs_make_slices(fs_gpu *gpu);
 farsum_status fs_gpu_expose(void *state, const fs_model *model);

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int THREADS = 128, ITEMS_A_THREAD = 4, TALLY_BLOCKS = 8; // on a multiprocessor
+constexpr int THREADS = 128, TALLY_BLOCKS = 4; // on a multiprocessor
 
 template <class Job, void STEP(const Job *, int64_t)>
 __global__ void __launch_bounds__(THREADS) run_items(const __grid_constant__ Job job, int64_t items) {
@@ -60,7 +60,7 @@ template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
 farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *tally) {
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
-  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS * ITEMS_A_THREAD), most);
+  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS), most);
   FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
   fs_tally *part = fs_data<fs_tally>(device->small), *total = static_cast<fs_tally *>(device->mailbox);
   tally_items<Job, STEP><<<blocks, THREADS, 0, device->stream>>>(*static_cast<const Job *>(job), items, part);

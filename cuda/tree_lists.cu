@@ -125,9 +125,10 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = threadIdx.x; staged && i < entries; i += THREADS) tree.p2p.source[first_entry + i] = stage[i];
 }
 
-// An even tree with as many groups would be several levels shallower.
+// An even tree with as many groups would be two levels shallower.
 bool is_small_and_uneven(const fs_stored_tree &built) {
-  return built.tree.groups <= SMALL_TREE_GROUPS && ldexp(1, 3 * (built.shape.levels - 5)) > built.tree.groups;
+  return built.tree.groups <= SMALL_TREE_GROUPS &&
+         ldexp(1, 3 * (built.shape.levels - 3)) > 2.0 * built.tree.groups;
 }
 
 } // namespace

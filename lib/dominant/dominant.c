@@ -193,7 +193,7 @@ farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes) {
   fs_tally found;
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   FS_TRY(describe(engine, &job));
-  FS_TRY(FS_RUN_TALLY(engine, fs_measure_result, &job, engine->targets, &found));
+  FS_TRY(FS_RUN_TALLY(engine, fs_measure_results_of, &job, fs_items_for(engine->targets), &found));
   for (int k = 0; k < FS_DERIVATIVES; k++)
     found.most[k] = isnan(found.sum[k]) ? INFINITY : fmax(found.most[k], 0);
   sizes->lacking_here = found.sum[FS_LACKING] > 0;
@@ -214,7 +214,6 @@ farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *size
     FS_TRY(engine->backend->widen(engine->state));
     FS_TRY(describe(engine, &job));
   }
-  if (sizes->lacking_here)
-    FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, fs_ceil_div(engine->targets, FS_RESTORED_AT_ONCE)));
+  if (sizes->lacking_here) FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, fs_items_for(engine->targets)));
   return fs_reinstate_heavy(engine);
 }

@@ -36,6 +36,7 @@ typedef struct fs_separating {
   bool own_in_double; /* and so it takes the pairs within a leaf */
   bool ignores_potential;
   int32_t *set_aside;
+  int32_t *agains, *again; /* a count, and the targets whose near field a GPU is to sum again */
 } fs_separating;
 
 typedef struct {
@@ -247,11 +248,20 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   /* A leaf is the last in its own list. */
   const int64_t first =
       FS_MAX(tree->p2p.offset[leaf], reach < fs_depth_in_leaf(tree, leaf, target) ? end - 1 : 0);
-  for (int64_t entry = first; entry < end; entry += FS_SEPARATING_TEAM) {
-    const bool within = entry + member < end &&
-                        fs_squared_gap_to(tree, target, tree->p2p.source[entry + member]) <= reach * reach;
-    for (uint32_t cells = fs_team_vote(FS_SEPARATING_TEAM, within); cells; cells &= cells - 1) {
-      const fs_cell from = fs_acting(tree, tree->p2p.source[entry + fs_lowest_bit(cells)]);
+  enum { AHEAD = FS_TEAM_OF(4) }; /* entries that a member looks at together */
+  for (int64_t entry = first; entry < end; entry += AHEAD * FS_SEPARATING_TEAM) {
+    const int64_t own = entry + AHEAD * member;
+    uint32_t within = 0;
+    FS_UNROLL for (int i = 0; i < AHEAD; i++) within |=
+        (uint32_t)((own + i < end) &
+                   (fs_squared_gap_to(tree, target, tree->p2p.source[FS_MIN(own + i, end - 1)]) <=
+                    reach * reach))
+        << i;
+    for (uint32_t voters; (voters = fs_team_vote(FS_SEPARATING_TEAM, within)) != 0;) {
+      const bool has_turn = member == fs_lowest_bit(voters);
+      const int32_t cell = has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0;
+      within &= within - has_turn;
+      const fs_cell from = fs_acting(tree, (int32_t)fs_team_most(FS_SEPARATING_TEAM, cell));
       for (int32_t source = from.first_source + member; source < from.first_source + from.sources;
            source += FS_SEPARATING_TEAM) {
         const fs_image image = fs_image_at(tree, target, source);
@@ -269,16 +279,23 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   return (int32_t)fs_team_most(FS_SEPARATING_TEAM, holds_it ? best : FS_NO_SOURCE);
 }
 
-/* In double. Only sums of charges have a near field in float, so it has no Hessian. */
-FS_SHARED fs_field fs_sum_near_field_again(const fs_separating *job, int32_t leaf, int32_t target) {
+/* Replaces a target's result by the rest of its `near` field, as fs_sum_again gave that. */
+FS_SHARED void fs_renew_rest(const fs_separating *job, int32_t target, fs_field near) {
   const fs_arrays *arrays = &job->pairs.arrays;
-  const int member = fs_team_member(FS_SEPARATING_TEAM);
-  fs_field sum = fs_sum_again(&job->pairs, leaf, target, member, FS_SEPARATING_TEAM);
-  fs_team_add(FS_SEPARATING_TEAM, &sum.potential, 1);
-  fs_team_add(FS_SEPARATING_TEAM, sum.gradient, 3);
-  if (!job->far_pairs) return sum;
-  return fs_add_fields(
-      sum, fs_sum_far_pairs(&job->pairs.kin.partners, job->far_pairs, arrays->tree.source_index[target]));
+  if (job->far_pairs)
+    near = fs_add_fields(
+        near, fs_sum_far_pairs(&job->pairs.kin.partners, job->far_pairs, arrays->tree.source_index[target]));
+  near = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, job->set_aside[target]), -1));
+  fs_set_result(arrays, target, &near);
+}
+
+FS_SHARED void fs_have_summed_again(const fs_separating *job, int32_t leaf, int32_t target) {
+#ifdef __CUDA_ARCH__
+  (void)leaf;
+  job->again[fs_claim_entry(job->agains)] = target;
+#else
+  fs_renew_rest(job, target, fs_sum_again(&job->pairs, leaf, target, 0, 1));
+#endif
 }
 
 /* The rounding of a target's near field, once its largest term is known, and so what is `left`. */
@@ -308,19 +325,17 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
                                               fs_reach_of_terms(job, around, output, sqrt(square)));
   if (source == FS_NO_SOURCE) return false;
-  const fs_field less = fs_scale_field(fs_term_at(arrays, target, source), -1);
-  fs_field rest = fs_add_fields(near, less);
+  const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);
   if (!(fs_square_in(&left, output) < square / 16)) return false;
   const fs_image image = fs_image_at(&arrays->tree, target, source);
   const double rounding = fs_rounding_with(job, around->leaf, &image, *guess, &whole, &left);
   if (rounding <= limit) return true;
-  if (rounding > FS_MEAN_ROUNDING)
-    rest = fs_add_fields(fs_sum_near_field_again(job, around->leaf, target), less);
   fs_team_meet(FS_SEPARATING_TEAM);
   if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
     fs_set_result(arrays, target, &rest);
     job->set_aside[target] = source;
+    if (rounding > FS_MEAN_ROUNDING) fs_have_summed_again(job, around->leaf, target);
   }
   fs_team_meet(FS_SEPARATING_TEAM);
   return true;

@@ -5,7 +5,7 @@
 #include "dominant/heavy.h"
 
 FS_SHARED bool fs_lacks_terms(const fs_heavy_job *job, int32_t target) {
-  return job->heavy.count || fs_source_set_aside(&job->arrays, target) != FS_NO_SOURCE;
+  return (job->heavy.count > 0) | (fs_source_set_aside(&job->arrays, target) != FS_NO_SOURCE);
 }
 
 FS_SHARED fs_field fs_terms_set_aside(const fs_heavy_job *job, int32_t target) {
@@ -14,18 +14,32 @@ FS_SHARED fs_field fs_terms_set_aside(const fs_heavy_job *job, int32_t target) {
   return job->heavy.count ? fs_add_fields(near, fs_largest_heavy_terms(job, target)) : near;
 }
 
-/* An item has so many targets, because few of them lack anything. */
-enum { FS_RESTORED_AT_ONCE = 16 };
+/* An item of these steps has several targets, since it mostly waits for them and finds nothing set aside.
+ * They are a warp apart. */
+enum { FS_AT_ONCE = 4, FS_SPACING = FS_TEAM_OF(32) };
+
+FS_SHARED int64_t fs_items_for(int64_t targets) { return fs_ceil_div(targets, FS_AT_ONCE * 32) * 32; }
+
+FS_SHARED int64_t fs_target_of_item(int64_t item, int i) {
+  return (item / FS_SPACING * FS_AT_ONCE + i) * FS_SPACING + item % FS_SPACING;
+}
+
+/* Bit i: the item's target i is taken, and lacks terms. */
+FS_SHARED uint32_t fs_lacking_of_item(const fs_heavy_job *job, int64_t item) {
+  uint32_t lacking = 0;
+  FS_UNROLL for (int i = 0; i < FS_AT_ONCE; i++) {
+    const int64_t target = fs_target_of_item(item, i);
+    const int32_t held = (int32_t)FS_MIN(target, job->arrays.tree.targets - 1);
+    lacking |= (uint32_t)((target == held) & fs_lacks_terms(job, held) & fs_is_taken(&job->arrays, held))
+               << i;
+  }
+  return lacking;
+}
 
 FS_SHARED void fs_restore_terms(const fs_heavy_job *job, int64_t item) {
-  const int64_t targets = job->arrays.tree.targets, apart = fs_ceil_div(targets, FS_RESTORED_AT_ONCE);
-  uint32_t lacking = 0;
-  FS_UNROLL for (int i = 0; i < FS_RESTORED_AT_ONCE; i++) lacking |=
-      (uint32_t)(item + i * apart < targets && fs_lacks_terms(job, (int32_t)(item + i * apart))) << i;
-  for (; lacking; lacking &= lacking - 1) {
-    const int32_t target = (int32_t)(item + fs_lowest_bit(lacking) * apart);
-    if (fs_is_taken(&job->arrays, target))
-      fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
+  for (uint32_t lacking = fs_lacking_of_item(job, item); lacking; lacking &= lacking - 1) {
+    const int32_t target = (int32_t)fs_target_of_item(item, fs_lowest_bit(lacking));
+    fs_add_to_result(&job->arrays, target, fs_terms_set_aside(job, target));
   }
 }
 
@@ -51,8 +65,9 @@ FS_SHARED void fs_tally_field(bool plain, const fs_arrays *arrays, const fs_fiel
 }
 
 /* Exchanges the rest, which the tally has, for the whole. */
-FS_SHARED void fs_tally_terms(const fs_heavy_job *job, int32_t target, double copies, fs_tally *tally) {
+FS_SHARED void fs_tally_terms(const fs_heavy_job *job, int32_t target, fs_tally *tally) {
   const fs_arrays *arrays = &job->arrays;
+  const double copies = fs_copies_of(arrays, target);
   const fs_field field = fs_field_at(arrays, target), terms = fs_terms_set_aside(job, target);
   const fs_field whole = fs_add_fields(field, terms);
   const fs_squares large = fs_squares_of(arrays, true, &terms), rest = fs_squares_of(arrays, false, &field);
@@ -64,18 +79,25 @@ FS_SHARED void fs_tally_terms(const fs_heavy_job *job, int32_t target, double co
 }
 
 /* The upper bounds are of the components' magnitudes. A NaN shows in the sums. */
-FS_SHARED void fs_measure_result(const fs_heavy_job *job, int64_t item, fs_tally *tally) {
+FS_SHARED void fs_measure_results_of(const fs_heavy_job *job, int64_t item, fs_tally *tally) {
   const fs_arrays *arrays = &job->arrays;
-  const int32_t target = (int32_t)item, copies = arrays->rows.copies ? arrays->rows.copies[target] : 1;
-  if (!copies) return;
-  const fs_result_double at = fs_result_at(arrays->results, arrays->single_results, target);
-  const bool lacks = fs_lacks_terms(job, target);
-  const fs_field field = {at.potential, {at.gradient[0], at.gradient[1], at.gradient[2]}, {{0}}};
-  fs_tally_field(true, arrays, &field, copies, tally);
-  if (arrays->hessians)
-    fs_tally_output(tally, FS_HESSIAN, copies * fs_hessian_square(&arrays->hessians[target]),
-                    arrays->hessians[target].entry, 6);
-  if (lacks) fs_tally_terms(job, target, copies, tally);
+  uint32_t lacking = fs_lacking_of_item(job, item);
+  fs_result_double result[FS_AT_ONCE];
+  FS_UNROLL for (int i = 0; i < FS_AT_ONCE; i++) result[i] = fs_result_at(
+      arrays->results, arrays->single_results, FS_MIN(fs_target_of_item(item, i), arrays->tree.targets - 1));
+  FS_UNROLL for (int i = 0; i < FS_AT_ONCE; i++) {
+    const int64_t target = fs_target_of_item(item, i);
+    const int32_t copies = target < arrays->tree.targets ? fs_copies_of(arrays, (int32_t)target) : 0;
+    if (!copies) continue;
+    const double *gradient = result[i].gradient;
+    const fs_field field = {result[i].potential, {gradient[0], gradient[1], gradient[2]}, {{0}}};
+    fs_tally_field(true, arrays, &field, copies, tally);
+    if (arrays->hessians)
+      fs_tally_output(tally, FS_HESSIAN, copies * fs_hessian_square(&arrays->hessians[target]),
+                      arrays->hessians[target].entry, 6);
+  }
+  for (; lacking; lacking &= lacking - 1)
+    fs_tally_terms(job, (int32_t)fs_target_of_item(item, fs_lowest_bit(lacking)), tally);
 }
 
 #endif

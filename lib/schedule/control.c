@@ -12,10 +12,8 @@
 #define ESTIMATE_LIMIT 0.9
 #define AIM 0.55
 #define WATCHED_LIMIT 60.0 /* times the estimate's limit */
-/* An error that does not average out is one draw from a distribution with a long tail. It counts this many
- * times more among many others, and where it is all the error that there is. */
+/* An error that does not average out is one draw from its distribution, and counts this many times more. */
 #define DOMINANT_MARGIN 10.0
-#define LONE_MARGIN 160.0
 #define ROUNDING_SHARE 0.5
 /* Of the limit on the variance, for a treecode in a cell: a box's images err alike, and so add up. */
 #define SHARE_OF_REPEATED 0.1
@@ -177,8 +175,7 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
     found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
     control->dominant = worse(control->dominant, unit * outlook.dominant);
   }
-  const double lone = fs_square(fmin(control->dominant / found->total, 1));
-  found->total += (DOMINANT_MARGIN + lone * (LONE_MARGIN - DOMINANT_MARGIN)) * control->dominant;
+  found->total += DOMINANT_MARGIN * control->dominant;
   return FARSUM_OK;
 }
 

@@ -299,11 +299,25 @@ FS_SHARED void fs_expose_to_bodies(const fs_model *model, int32_t cell, int dire
   }
 }
 
+/* An error that is a mean over a cell says little about one spot in it, which may face the source. That
+ * matters where the spot has a fair share of all targets. */
+#define FS_HUDDLED_CAUTION 16.0F
+
+FS_SHARED bool fs_has_huddled_targets(const fs_model *model, int32_t cell) {
+  const fs_tree *tree = &model->arrays.tree;
+  const double targets = tree->cell[cell].targets;
+  if (targets < 0.05 * tree->targets || fs_is_leaf(tree, cell)) return false;
+  double squares = 0;
+  for (int octant = 0; octant < 8; octant++)
+    squares += fs_square(tree->cell[8 * tree->child[cell] + octant].targets);
+  return squares > 0.4 * targets * targets;
+}
+
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
 FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0};
-  double net_squares = 0;
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0, 1};
+  double net_squares = 0, opposed = 0;
   uint32_t with_bodies = 0;
   const bool wanted = tree->cell[cell].targets > 0;
   const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
@@ -321,19 +335,24 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     const int32_t beside = tree->child[around];
     if (beside <= FS_LEAF || model->treecode) continue;
     bool eccentric = false;
+    double parts = 0;
     FS_UNROLL for (int octant = 0; octant < 8; octant++) {
       const int ring = fs_ring(fs_offset_square(fs_stencil_offset(0, direction, octant)));
-      if (ring == FS_ADJACENT) continue;
       const fs_strength strength = model->strength[8 * beside + (octant ^ (cell & 7))];
+      parts += strength.of[FS_MONOPOLE];
+      if (ring == FS_ADJACENT) continue;
       exposure.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
       exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
       eccentric |= fs_may_be_eccentric(strength);
     }
+    opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), 3 * squares), 0);
     with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
   }
   for (; with_bodies; with_bodies &= with_bodies - 1)
     fs_expose_to_bodies(model, cell, fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7), &exposure);
-  exposure.one_signed = net_squares > 0 ? exposure.prevailing / net_squares : 0;
+  exposure.one_signed = net_squares > 0 ? (float)(exposure.prevailing / net_squares) : 0;
+  exposure.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
+  if (fs_has_huddled_targets(model, cell)) exposure.huddled = FS_HUDDLED_CAUTION;
   /* Random signs rarely give less than the one, nor neutral molecules that the faces cut than the other. */
   const double by_chance = 0.15 * exposure.squares, by_cuts = 0.03 * exposure.squares;
   exposure.ordered *= fs_shortfall(net_squares, by_chance);

@@ -54,7 +54,8 @@ typedef struct {
   double prevailing; /* the squared sums of the groups in which one sign prevails */
   double ordered;    /* their summed magnitudes, as far as they cancel better than by chance */
   double residue;    /* as in fs_census */
-  double one_signed; /* from 0 to 1, as `prevailing` makes up their squared sums */
+  float one_signed;  /* from 0 to 1, as `prevailing` makes up their squared sums */
+  float huddled;     /* the factor on the mean error, for the cell's targets being all in one part of it */
 } fs_exposure;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */

@@ -4,9 +4,11 @@
 
 #include "schedule/backend.h"
 
-FS_SHARED bool fs_is_taken(const fs_arrays *arrays, int32_t target) {
-  return !arrays->rows.copies || arrays->rows.copies[target];
+FS_SHARED int32_t fs_copies_of(const fs_arrays *arrays, int32_t target) {
+  return arrays->rows.copies ? arrays->rows.copies[target] : 1;
 }
+
+FS_SHARED bool fs_is_taken(const fs_arrays *arrays, int32_t target) { return fs_copies_of(arrays, target); }
 
 FS_SHARED fs_field fs_field_at(const fs_arrays *arrays, int32_t target) {
   const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, target);

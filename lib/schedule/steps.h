@@ -49,7 +49,7 @@
   X(fs_doubt_target, fs_doubt_job)                                                                           \
   X(fs_count_occupied, fs_uniform_job)                                                                       \
   X(fs_weigh_leader, fs_heavy_search)                                                                        \
-  X(fs_measure_result, fs_heavy_job)                                                                         \
+  X(fs_measure_results_of, fs_heavy_job)                                                                     \
   X(fs_blend_target, fs_flatness)                                                                            \
   X(fs_measure_height, fs_flatness)                                                                          \
   X(fs_total_energy, fs_stress_job)                                                                          \

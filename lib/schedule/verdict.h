@@ -7,7 +7,7 @@
 /* A grade is chosen so that no single target expects more than this many times the rms error allowed. */
 #define FS_SINGLE_TARGET_MARGIN 15.0
 /* Nor does one cell spend more than this share of all that is allowed. */
-#define FS_SINGLE_CELL_SHARE 0.005
+#define FS_SINGLE_CELL_SHARE 0.02
 #define FS_HEAVIEST_CAUTION 10.0
 
 typedef struct {
@@ -135,7 +135,7 @@ FS_SHARED double fs_variance_unit(const fs_model *model, int32_t cell, int outpu
 /* The same for the errors of M2L, which the ladder takes to be independent. */
 FS_SHARED double fs_m2l_unit(const fs_model *model, int32_t cell, int output) {
   const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->exposure[cell].one_signed : 0;
-  return (1 + in_phase) * fs_variance_unit(model, cell, output);
+  return (1 + in_phase) * model->exposure[cell].huddled * fs_variance_unit(model, cell, output);
 }
 
 FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_exposure *exposure, int grade, int output) {

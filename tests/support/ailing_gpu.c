@@ -102,7 +102,7 @@ static farsum_status build(void *state, const fs_points *points, const fs_tree_s
 }
 
 static farsum_status run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
-  if (step == fs_measure_result_number) FS_TRY(come_to(IN_SUM));
+  if (step == fs_measure_results_of_number) FS_TRY(come_to(IN_SUM));
   return gpu.sound.run_step(state, step, job, items, tally);
 }
 
