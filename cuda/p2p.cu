@@ -56,7 +56,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
   job.deepest = deepest_in_float(gpu->softening);
   job.variance = float(fmin(tolerance * tolerance, 1));
-  job.own_in_double = single && fs_takes_own_leaf_in_double(tolerance);
+  job.own_in_double = single && fs_takes_own_leaf_in_double(gpu, tolerance);
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));

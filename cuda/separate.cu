@@ -60,7 +60,7 @@ farsum_status fs_gpu_separate(void *state, const fs_separating *given, double to
   fs_separating job = *given;
   job.pair_error =
       tolerance * sqrt(double(FS_TASK_TARGETS)); // one pair may take all that P2P allows its task
-  job.own_in_double = fs_takes_own_leaf_in_double(tolerance);
+  job.own_in_double = fs_takes_own_leaf_in_double(gpu, tolerance);
   const size_t leaves = gpu->built.shape.leaves, targets = job.pairs.arrays.tree.targets;
   FS_TRY(fs_reserve(&device->arena, &gpu->near_notes,
                     (2 + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));

@@ -89,8 +89,12 @@ struct fs_gpu {
 inline fs_gpu *fs_gpu_of(void *state) { return static_cast<fs_gpu *>(state); }
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->operators->tiling.accuracy.arithmetic == FS_SINGLE; }
 
-// From here on, close pairs would send many tasks of P2P back to be done in double. Most are within one leaf.
-inline bool fs_takes_own_leaf_in_double(double tolerance) { return tolerance < 1e-6; }
+// Where close pairs would send many tasks of P2P back to be done in double. Most such pairs are within one
+// leaf.
+inline bool fs_takes_own_leaf_in_double(const fs_gpu *gpu, double tolerance) {
+  const fs_tree_shape &shape = gpu->built.shape;
+  return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->built.tree.sources > 80 * shape.leaves);
+}
 
 template <class T> T *fs_data(const fs_buffer &buffer) { return static_cast<T *>(buffer.data); }
 

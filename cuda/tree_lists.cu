@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS, SMALL_TREE_GROUPS = 1 << 14;
+constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS, SMALL_TREE_GROUPS = 1 << 15;
 
 struct census {
   int64_t entries[3]; // P2P, M2P and P2L

@@ -51,6 +51,16 @@ FS_SHARED double fs_inverse_sqrt(double x) {
 #endif
 }
 
+/* To six digits, which is enough for an estimate. A GPU's division takes twenty steps. */
+FS_SHARED double fs_rough_inverse(double x) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
 /* The number of the lowest bit that is set. There must be one. */
 FS_SHARED int fs_lowest_bit(uint32_t bits) {
 #ifdef __CUDA_ARCH__

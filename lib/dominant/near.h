@@ -59,12 +59,12 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   const fs_census census = job->census[leaf];
   const fs_leaders leaders = job->leaders[leaf];
   const fs_top_two charges = leaders.of[FS_OF_CHARGES];
-  const double side = fs_cell_side(&job->pairs.arrays.tree, leaf), unit = 1 / side;
+  const double side = fs_cell_side(&job->pairs.arrays.tree, leaf), unit = fs_rough_inverse(side);
   const float others = (float)FS_MAX(fs_acting(&job->pairs.arrays.tree, leaf).sources - 2, 0);
   const double rounded = 1e-6 * charges.first, strongest = (double)charges.first + charges.second + rounded;
   const double inverse_spacing =
       1.3 * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) * unit;
-  const double charge = FS_MAX(census.summed - strongest, 0) / FS_MAX(others, 1),
+  const double charge = FS_MAX(census.summed - strongest, 0) * fs_rough_inverse(FS_MAX(others, 1)),
                typical = charge + 0.5 * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
   /* The near field holds 27 such leaves, whose potentials add up by chance or by their common sign. */
   const double potential = FS_MAX(3 * typical * sqrtf(others), 8 * (fabsf(census.charge) - strongest)) * unit;
@@ -75,8 +75,9 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
     scale.of[FS_POTENTIAL] = FS_MAX(scale.of[FS_POTENTIAL], fs_square(trust * far.potential));
     scale.of[FS_GRADIENT] = FS_MAX(scale.of[FS_GRADIENT], trust * trust * fs_dot(far.gradient, far.gradient));
   }
-  fs_rest rest = {{{0, 0, 0}}, side * side / FS_MAX(charge, 1e-100), INFINITY};
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] = 1 / FS_MAX(scale.of[k], tiny);
+  fs_rest rest = {{{0, 0, 0}}, side * side * fs_rough_inverse(FS_MAX(charge, 1e-100)), INFINITY};
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] =
+      fs_rough_inverse(FS_MAX(scale.of[k], tiny));
   if (job->ignores_potential) rest.inverse.of[FS_POTENTIAL] = 0;
   return rest;
 }
@@ -91,7 +92,7 @@ typedef struct {
 /* For a term of this squared ratio to the rest, to which its positions add a relative `variance`. */
 FS_SHARED double fs_rounding_of_term(const fs_separating *job, double ratio, double variance) {
   return (fs_square(FS_FLOAT_ROUNDING / 2) + variance) * ratio *
-         (1 / fs_square(FS_DOMINANCE * job->tolerance));
+         fs_rough_inverse(fs_square(FS_DOMINANCE * job->tolerance));
 }
 
 FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest) {
@@ -114,7 +115,7 @@ FS_SHARED fs_standing fs_standing_of(const fs_separating *job, const fs_rest *re
   const double closeness = rest->closeness * gradient;
   const double by_position =
       fs_single_p2p_variance(1, 0) *
-      (closeness * fs_square(least_apart) > 1 ? 1 / fs_square(least_apart) : closeness);
+      (closeness * fs_square(least_apart) > 1 ? fs_rough_inverse(fs_square(least_apart)) : closeness);
   standing.rounding = fs_rounding_of_term(
       job, standing.ratio, gradient > rest->exact_from ? 0 : FS_MIN(by_position, fs_square(job->pair_error)));
   return standing;
@@ -133,8 +134,27 @@ FS_SHARED fs_standing fs_standing_at(const fs_separating *job, const fs_rest *re
   const fs_tree *tree = &job->pairs.arrays.tree;
   const fs_squares near = fs_squares_at(&job->pairs.arrays, target);
   return fs_standing_of(job, rest, &near,
-                        job->own_in_double ? fs_depth_in_leaf(tree, leaf, target) / fs_cell_side(tree, leaf)
+                        job->own_in_double ? fs_depth_in_leaf(tree, leaf, target) *
+                                                 fs_rough_inverse(fs_cell_side(tree, leaf))
                                            : 0);
+}
+
+/* The rounding above which a target must be separated; infinite if none need be. */
+FS_SHARED double fs_rounding_limit(const fs_separating *job, int team, int32_t leaf, const fs_rest *rest) {
+  const fs_cell cell = fs_acting(&job->pairs.arrays.tree, leaf);
+  enum { TAKEN, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
+  double sum[SUMS] = {0, 0, 0};
+  for (int32_t place = cell.first_target + fs_team_member(team); place < cell.first_target + cell.targets;
+       place += team) {
+    if (!fs_is_taken(&job->pairs.arrays, place)) continue;
+    const double rounding = fs_standing_at(job, rest, leaf, place).rounding;
+    sum[TAKEN]++;
+    sum[STANDING_OUT] += rounding > FS_SINGLE_ROUNDING;
+    sum[ROUNDING_OF_OTHERS] += rounding > FS_SINGLE_ROUNDING ? 0 : rounding;
+  }
+  fs_team_add(team, sum, SUMS);
+  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) return FS_MEAN_ROUNDING;
+  return sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY;
 }
 
 enum { FS_MOST_ARE_SUSPECT = 1, FS_MAY_ROUND_BADLY = 2 };
@@ -159,26 +179,9 @@ FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
   double count[2] = {(double)taken, (double)suspects};
   fs_team_add(FS_SCREENING_TEAM, count, 2);
   const double worst = fs_team_most(FS_SCREENING_TEAM, fs_standing_of(job, &rest, &most, 0).rounding);
-  const bool rounds = worst > FS_SINGLE_ROUNDING || worst * count[1] > FS_MEAN_ROUNDING * count[0];
+  const bool rounds = (worst > FS_SINGLE_ROUNDING || worst * count[1] > FS_MEAN_ROUNDING * count[0]) &&
+                      fs_rounding_limit(job, FS_SCREENING_TEAM, leaf, &rest) < INFINITY;
   return (count[1] > 0.75 * count[0] ? FS_MOST_ARE_SUSPECT : 0) | (rounds ? FS_MAY_ROUND_BADLY : 0);
-}
-
-/* The rounding above which a target must be separated; infinite if none need be. */
-FS_SHARED double fs_rounding_limit(const fs_separating *job, int32_t leaf, const fs_rest *rest) {
-  const fs_cell cell = fs_acting(&job->pairs.arrays.tree, leaf);
-  enum { TAKEN, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
-  double sum[SUMS] = {0, 0, 0};
-  for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
-       place < cell.first_target + cell.targets; place += FS_SEPARATING_TEAM) {
-    if (!fs_is_taken(&job->pairs.arrays, place)) continue;
-    const double rounding = fs_standing_at(job, rest, leaf, place).rounding;
-    sum[TAKEN]++;
-    sum[STANDING_OUT] += rounding > FS_SINGLE_ROUNDING;
-    sum[ROUNDING_OF_OTHERS] += rounding > FS_SINGLE_ROUNDING ? 0 : rounding;
-  }
-  fs_team_add(FS_SEPARATING_TEAM, sum, SUMS);
-  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) return FS_MEAN_ROUNDING;
-  return sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY;
 }
 
 /* The sources may be closer than the guess assumes, which the least near fields show. */
@@ -189,7 +192,7 @@ FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *re
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
     const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
     FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sum[k] +=
-        1 / (1 + fs_square(FS_TRUST_IN_NEAR) * near.of[k] * rest->inverse.of[k]);
+        fs_rough_inverse(1 + fs_square(FS_TRUST_IN_NEAR) * near.of[k] * rest->inverse.of[k]);
     sum[FS_DERIVATIVES]++;
   }
   fs_team_add(FS_SEPARATING_TEAM, sum, FS_DERIVATIVES + 1);
@@ -376,7 +379,7 @@ FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reas
     double limit = -1;
     if (!(reasons & FS_MOST_ARE_SUSPECT)) {
       fs_learn_rest(job, cell, &rest);
-      limit = fs_rounding_limit(job, leaf, &rest);
+      limit = fs_rounding_limit(job, FS_SEPARATING_TEAM, leaf, &rest);
     }
     if (limit < INFINITY) fs_separate_targets(job, &around, cell, &rest, limit);
   }

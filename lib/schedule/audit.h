@@ -13,15 +13,15 @@ FS_SHARED fs_cell_error fs_error_at(const fs_model *model, int32_t leaf, int32_t
   const float even = 0.3F; /* the share that comes from the multipole's end */
   const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   fs_cell_error here = {{0, 0}, {0, 0}};
-  double unit = 1 / fs_square(fs_cell_side(tree, leaf));
+  double unit = fs_rough_inverse(fs_square(fs_cell_side(tree, leaf)));
   *typical = here;
   for (int32_t cell = leaf; cell > 0; cell = tree->group[cell >> 3].parent, unit /= 4) {
     const fs_cell_error error = model->error[cell];
     const int p = model->ladder.facing_order[model->grade[(cell >> 3) / model->batch]];
     const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
                               fs_cell_centre(tree, cell, 2)};
-    const float rise =
-        (float)fs_power(fs_distance_square(position, centre) * unit, p) / (float)model->cube.moment[p];
+    const float rise = (float)(fs_power(fs_distance_square(position, centre) * unit, p) *
+                               fs_rough_inverse(model->cube.moment[p]));
     for (int output = 0; output < FS_OUTPUTS; output++) {
       here.truncation[output] += (even + (1 - even) * rise) * error.truncation[output];
       typical->truncation[output] += error.truncation[output];

@@ -104,7 +104,8 @@ FS_SHARED double fs_higher_strength(const fs_model *model, int32_t cell, int lan
     for (int m = 1; m <= n; m++)
       power += fs_square(fs_multipole_at(model, cell, fs_term(n, m))) +
                fs_square(fs_multipole_at(model, cell, fs_term(n, -m)));
-    if (power > strongest * model->cube.moment[n]) strongest = power / model->cube.moment[n];
+    power *= fs_rough_inverse(model->cube.moment[n]);
+    strongest = FS_MAX(power, strongest);
   }
   return strongest;
 }
@@ -175,7 +176,7 @@ FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundin
 FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *group, int32_t ancestor,
                                         int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
-  const double unit = 1 / fs_cell_side(tree, ancestor);
+  const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
   const float radius = 1.733F * (float)(group->side * unit);
   const float overlap = 0.7F; /* the parent's own neighbours are partly in the near field */
   float inside[3], outward[3];
@@ -348,8 +349,11 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), 3 * squares), 0);
     with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
   }
-  for (; with_bodies; with_bodies &= with_bodies - 1)
-    fs_expose_to_bodies(model, cell, fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7), &exposure);
+  for (; with_bodies; with_bodies &= with_bodies - 1) {
+    const int direction = fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7);
+    const bool one_of_many = fs_square(model->census[neighbour[direction]].charge) < 0.1 * net_squares;
+    if (!one_of_many) fs_expose_to_bodies(model, cell, direction, &exposure);
+  }
   exposure.one_signed = net_squares > 0 ? (float)(exposure.prevailing / net_squares) : 0;
   exposure.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
   if (fs_has_huddled_targets(model, cell)) exposure.huddled = FS_HUDDLED_CAUTION;

@@ -48,10 +48,6 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   return (fs_accuracy){rungs[rung].order, arithmetic, true};
 }
 
-bool fs_is_uneven(const fs_tree_shape *shape) {
-  return shape->levels > 3 + log2((double)shape->leaves + 1) / 3;
-}
-
 int fs_raised_order(int order, double excess) {
   const double gain_per_degree = 2.5;
   int rung = 0;

@@ -70,8 +70,6 @@ bool fs_can_refine_images(const fs_request *request);
 /* The tolerance, or the one that a fixed order is good for. */
 double fs_nominal_tolerance(const fs_request *request);
 
-bool fs_is_uneven(const fs_tree_shape *shape);
-
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources);
 
 /* The most particles in a leaf whose near field float can still sum. */

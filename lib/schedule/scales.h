@@ -48,7 +48,7 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
   const double square = fs_dot(apart, apart),
                length = scales->plain ? 0 : fs_pair_length(&arrays->softening, target, source);
   if (square == 0) return false;
-  const double inverse_square = 1 / (square + length * length);
+  const double inverse_square = fs_rough_inverse(square + length * length);
   /* Under either softening the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
   double along = 0, across = 0;
@@ -92,15 +92,15 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
   const fs_tree *tree = &model->arrays.tree;
   const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   const int n = model->order + 1;
+  const double left_out = model->cube.moment[n] * fs_inverse_sqrt(n);
   for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++) {
     const int32_t cell = tree->m2p.source[entry];
     const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
                               fs_cell_centre(tree, cell, 2)};
-    const double square = fs_distance_square(position, centre), inverse = 1 / square;
+    const double square = fs_distance_square(position, centre), inverse = fs_rough_inverse(square);
     const fs_strength strength = model->strength[cell];
     const double ratio = fs_power(fs_square(fs_cell_side(tree, cell)) * inverse, n);
-    const double truncation =
-        strength.of[FS_HIGHER] * model->cube.moment[n] * ratio * inverse / sqrt((double)n);
+    const double truncation = strength.of[FS_HIGHER] * left_out * ratio * inverse;
     const double rounding = fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
                             (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
     /* What a derivative does to the square of a term of degree n, and of degree 0. */
@@ -176,7 +176,7 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
     /* No result is larger than its summed terms, whatever the bounds on those say. */
     const double most = scales->plain ? scales->most[output]
                                       : FS_MAX(scales->most[output], fs_square(model->floor) * size[output]);
-    target.weight[output] = caution / FS_MIN(FS_MAX(size[output], scale[output]), most);
+    target.weight[output] = caution * fs_rough_inverse(FS_MIN(FS_MAX(size[output], scale[output]), most));
   }
   if (!scales->plain && model->ignores_potential) target.weight[FS_POTENTIAL] = 0;
   return target;

@@ -70,7 +70,9 @@ FS_SHARED double fs_heavy_charge(const fs_model *model) {
   const fs_tree *tree = &model->arrays.tree;
   const fs_census *all = &model->census[0];
   if (tree->separate_targets) return INFINITY;
-  return model->kin.original ? model->heavy : FS_MAX(0.999 * all->largest, 3.0 * all->summed / tree->sources);
+  return model->kin.original
+             ? model->heavy
+             : FS_MAX(0.999 * all->largest, 3.0 * all->summed * fs_rough_inverse(tree->sources));
 }
 
 /* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
@@ -127,7 +129,7 @@ FS_SHARED void fs_weigh_parent(const fs_model *model, int32_t group) {
 
 /* From a variance in a cell of unit side to one in this cell. */
 FS_SHARED double fs_variance_unit(const fs_model *model, int32_t cell, int output) {
-  const double inverse_area = 1 / fs_square(fs_cell_side(&model->arrays.tree, cell));
+  const double inverse_area = fs_rough_inverse(fs_square(fs_cell_side(&model->arrays.tree, cell)));
   return output == FS_POTENTIAL ? inverse_area
                                 : inverse_area * inverse_area * (model->hessian ? inverse_area : 1);
 }

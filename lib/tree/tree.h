@@ -73,6 +73,11 @@ typedef struct {
   int64_t p2p_entries, m2p_entries, p2l_entries;
 } fs_tree_shape;
 
+/* Whether an even tree with as many leaves would be several levels shallower. */
+FS_SHARED bool fs_is_uneven(const fs_tree_shape *shape) {
+  return shape->levels > 3 + log2((double)shape->leaves + 1) / 3;
+}
+
 /* Work in a tree, counted when a report asks for it. */
 typedef struct {
   int64_t p2p, m2l, m2p, p2l;
