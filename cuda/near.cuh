@@ -156,7 +156,8 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
       fs_store_sums(job, task, sums, false);
       bearable = fs_bearable_crowding(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, taken.all,
                                       job.variance);
-      surely = __all_sync(FS_ALL_LANES, taken.fullest <= bearable); // no cell is more crowded than it is full
+      surely = !tree.piles &&
+               __all_sync(FS_ALL_LANES, taken.fullest <= bearable); // no cell is more crowded than it is full
     });
   if (surely || fs_is_uncrowded(job, task.leaf, entries.first, entries.end, bearable, room[warp].table))
     return;

@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS, SMALL_TREE_GROUPS = 1 << 15;
+constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS, SMALL_TREE_GROUPS = 1 << 14;
 
 struct census {
   int64_t entries[3]; // P2P, M2P and P2L
@@ -52,8 +52,9 @@ __device__ int32_t running_sum(int32_t count) {
 }
 
 template <int LANES>
-__global__ void __launch_bounds__(THREADS) count_entries(fs_tree tree, fs_tree_spec spec, int64_t *tally) {
-  const int64_t cell = fs_thread_item() / LANES, cells = 8 * tree.groups;
+__global__ void __launch_bounds__(THREADS)
+    count_entries(fs_tree tree, fs_tree_spec spec, int64_t first, int64_t *tally) {
+  const int64_t cell = first + fs_thread_item() / LANES, cells = 8 * tree.groups;
   if (cell >= cells) return;
   fs_cursors lists = {};
   fs_list_parts(&tree, &spec, (int32_t)cell, LANES == 1 ? (uint32_t)FS_ALL_PARTS : part_of_lane(), &lists);
@@ -110,9 +111,9 @@ __global__ void __launch_bounds__(THREADS)
 
 // A block's P2P entries go through shared memory if they fit, so that it writes whole lines.
 __global__ void __launch_bounds__(THREADS)
-    write_entries(fs_tree tree, fs_tree_spec spec, const int64_t *tally) {
+    write_entries(fs_tree tree, fs_tree_spec spec, int64_t first, const int64_t *tally) {
   __shared__ int32_t stage[STAGED_ENTRIES];
-  const int64_t cell = fs_thread_item(), cells = 8 * tree.groups, first_cell = cell - threadIdx.x;
+  const int64_t cell = first + fs_thread_item(), cells = 8 * tree.groups, first_cell = cell - threadIdx.x;
   const int64_t first_entry = tally[first_cell],
                 entries = tally[FS_MIN(first_cell + THREADS, cells)] - first_entry;
   const bool staged = entries <= STAGED_ENTRIES;
@@ -125,10 +126,11 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = threadIdx.x; staged && i < entries; i += THREADS) tree.p2p.source[first_entry + i] = stage[i];
 }
 
-// An even tree with as many groups would be two levels shallower.
-bool is_small_and_uneven(const fs_stored_tree &built) {
-  return built.tree.groups <= SMALL_TREE_GROUPS &&
-         ldexp(1, 3 * (built.shape.levels - 3)) > 2.0 * built.tree.groups;
+// The first so many cells get a warp each. In an uneven tree, a large leaf beside small ones has a long list.
+int64_t cells_in_parts(const fs_stored_tree &built) {
+  const int64_t groups = built.tree.groups;
+  if (ldexp(1, 3 * (built.shape.levels - 3)) <= 2.0 * groups) return 0;
+  return 8 * (groups <= SMALL_TREE_GROUPS ? groups : SMALL_TREE_GROUPS / 4);
 }
 
 } // namespace
@@ -143,10 +145,11 @@ farsum_status fs_make_lists(fs_device_builder *builder) {
   int64_t *tally = (int64_t *)device->scratch.data;
   census *total = (census *)(tally + tallied);
   FS_TRY(fs_launch_each(device, 32 * (int64_t)tree.groups, mark_leaf_neighbours, tree, tally, total));
-  const bool in_parts = is_small_and_uneven(*built);
-  const int64_t threads = in_parts ? 32 * cells : cells;
-  FS_TRY(fs_launch_each<THREADS>(device, threads, in_parts ? count_entries<32> : count_entries<1>, tree, spec,
-                                 tally));
+  const int64_t split = cells_in_parts(*built);
+  if (split)
+    FS_TRY(fs_launch_each<THREADS>(device, 32 * split, count_entries<32>, tree, spec, int64_t(0), tally));
+  if (split < cells)
+    FS_TRY(fs_launch_each<THREADS>(device, cells - split, count_entries<1>, tree, spec, split, tally));
   FS_TRY(fs_scan(builder, tally, tallied));
   FS_TRY(fs_launch_each<1024>(device, cells, take_census, tree, tally, total));
 
@@ -158,6 +161,8 @@ farsum_status fs_make_lists(fs_device_builder *builder) {
   built->shape.leaves = counted.leaves;
   built->shape.largest_leaf = counted.largest_leaf;
   FS_TRY(fs_store_entries(built, &device->arena));
-  return fs_launch_each<THREADS>(device, threads, in_parts ? write_entries_in_parts : write_entries, tree,
-                                 spec, tally);
+  if (split) FS_TRY(fs_launch_each<THREADS>(device, 32 * split, write_entries_in_parts, tree, spec, tally));
+  return split < cells
+             ? fs_launch_each<THREADS>(device, cells - split, write_entries, tree, spec, split, tally)
+             : FARSUM_OK;
 }

@@ -102,15 +102,19 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
 }
 
 /* Over MPI the sources' owners hold their strengths on the host too, and the other ranks hear of a change. */
-static farsum_status share_strengths(fs_engine *engine, const fs_heavy_source own[]) {
+static farsum_status share_strengths(fs_engine *engine, const fs_heavy_source own[], bool present) {
   const fs_heavy_places *places = &engine->dominance->own;
   const fs_arrays slots = fs_arrays_of_slots(engine);
   fs_arrays arrays;
   FS_TRY(fs_find_arrays(engine, &arrays));
-  for (int32_t i = 0, slot = 0; i < places->count; i++) {
-    FS_TRY(engine->backend->to_host(engine->state, &slot, arrays.tree.source_index + places->place[i],
-                                    sizeof slot));
-    fs_put_strength(&slots, slot, own ? &own[i] : &(fs_heavy_source){0});
+  for (int32_t i = 0; i < places->count; i++) {
+    const size_t members = present ? 1 : (size_t)own[i].members;
+    FS_TRY(fs_reserve(&engine->context->host, engine->spread->scratch, members * sizeof(int32_t)));
+    int32_t *slot = engine->spread->scratch->data;
+    FS_TRY(engine->backend->to_host(engine->state, slot, arrays.tree.source_index + places->place[i],
+                                    members * sizeof *slot));
+    for (size_t m = 0; m < members; m++)
+      fs_put_strength(&slots, slot[m], present ? &own[i] : &(fs_heavy_source){0});
   }
   return fs_share_strengths(engine);
 }
@@ -125,7 +129,7 @@ static farsum_status gather_heavy(fs_engine *engine) {
                                   heavy->own * sizeof *all));
   FS_TRY(fs_sum_over(engine->context->ranks, (double *)all, (int64_t)(bytes / sizeof(double))));
   FS_TRY(engine->backend->from_host(engine->state, heavy->source, all, bytes));
-  return share_strengths(engine, NULL);
+  return share_strengths(engine, all + heavy->first_own, false);
 }
 
 farsum_status fs_withdraw_heavy(fs_engine *engine) {
@@ -157,7 +161,8 @@ farsum_status fs_reinstate_heavy(fs_engine *engine) {
   FS_TRY(describe(engine, &job));
   dominance->withdrawn.count = 0;
   if (!engine->spread) return FS_RUN_STEP(engine, fs_reinstate_source, &job, job.heavy.own);
-  return share_strengths(engine, (const fs_heavy_source *)dominance->on_host.data + job.heavy.first_own);
+  return share_strengths(engine, (const fs_heavy_source *)dominance->on_host.data + job.heavy.first_own,
+                         true);
 }
 
 static farsum_status separate(fs_engine *engine, const fs_model *model, double tolerance,

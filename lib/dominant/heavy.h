@@ -9,6 +9,7 @@
 /* All doubles, so that ranks can gather these by a sum. */
 typedef struct {
   double at[3], length, charge, dipole[3];
+  double members; /* from its place on: more than one in a merged pile */
 } fs_heavy_source;
 
 /* The sources that are withdrawn from the tree, on all ranks. This one has those from `first_own` on. */
@@ -37,9 +38,13 @@ FS_SHARED void fs_put_strength(const fs_arrays *arrays, int32_t place, const fs_
 FS_SHARED void fs_withdraw_source(const fs_heavy_job *job, int64_t own) {
   const fs_arrays *arrays = &job->arrays;
   const int32_t place = job->heavy.own_place[own];
-  const fs_heavy_source none = {{0, 0, 0}, 0, 0, {0, 0, 0}};
+  const fs_heavy_source none = {{0, 0, 0}, 0, 0, {0, 0, 0}, 1};
   fs_heavy_source source = none;
   source.charge = arrays->charge[place];
+  for (int32_t i = 0; i < arrays->tree.piles; i++) {
+    const fs_cell pile = arrays->tree.cell[arrays->tree.pile[i]];
+    if (pile.first_source == place && pile.sources) source.members = pile.sources;
+  }
   source.length = arrays->softening.source ? arrays->softening.source[place] : 0;
   for (int k = 0; k < 3; k++) {
     source.at[k] = arrays->tree.source[k][place];

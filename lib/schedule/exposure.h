@@ -52,10 +52,8 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
     *dipoles = fs_top_two_of_team(FS_CENSUS_TEAM, *dipoles);
   }
   if (member) return;
-  if (cell.sources < tree->cell[leaf].sources) { /* a merged pile */
-    charges->second = charges->first, dipoles->second = dipoles->first;
-    largest /= tree->cell[leaf].sources;
-  }
+  /* A merged pile leads as one source, since one of its members may have all its charge. */
+  if (cell.sources < tree->cell[leaf].sources) largest /= tree->cell[leaf].sources;
   const float bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)largest;
   fs_census *census = &model->census[leaf];
   census->summed = (float)summed, census->residue = (float)residue;

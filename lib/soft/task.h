@@ -2,6 +2,7 @@
 #ifndef FS_SOFT_TASK_H
 #define FS_SOFT_TASK_H
 
+#include "schedule/leaders.h"
 #include "schedule/result.h"
 #include "soft/pass.h"
 
@@ -38,7 +39,7 @@ FS_SHARED fs_interval fs_with_inner_square(fs_interval inner, fs_interval square
 /* Only Plummer's law is approximated, and only with the charges in view is the error weighed. */
 FS_SHARED bool fs_soft_weighs(const fs_soft *soft) { return soft->plummer && !soft->linear; }
 
-/* Lower bounds on a target's largest terms, from a charge beside it in the tree's order. Of the gradient's
+/* Lower bounds on a target's largest terms, from a source beside it in the tree's order. Of the gradient's
  * and the Hessian's this takes r / L^3 and 1 / L^3, where L is the softened distance. */
 FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t target) {
   const fs_tree *tree = &soft->arrays.tree;
@@ -53,13 +54,15 @@ FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, in
     FS_UNROLL for (int axis = 0; axis < 3; axis++) apart +=
         fs_square(tree->source[axis][i] - tree->target[axis][target]);
     const double theirs = fs_source_square(soft, i), widened = apart + FS_MAX(own, theirs);
-    const double strength = fs_square(soft->arrays.charge[i]);
+    /* A dipole may cancel its own charge, but counts by its size. */
+    const double strength =
+        soft->arrays.dipole[0] ? fs_square(0.5 * fs_dipole_size(&soft->arrays, i) * apart / widened) / widened
+                               : fs_square(soft->arrays.charge[i]);
     const bool better = (apart > 0) & (i != set_aside) & (strength * softened > charge * widened);
     charge = better ? strength : charge;
     distance = better ? apart : distance;
     softened = better ? widened : softened;
   }
-  if (soft->arrays.dipole[0]) charge = 0; /* the same source's dipole may cancel it */
   const double inverse = 1 / softened, potential = charge * inverse, hessian = potential * inverse * inverse;
   const fs_squared_sizes terms = {{potential, hessian * distance, hessian}};
   return terms;

@@ -16,6 +16,7 @@ enum { FS_CROWDING_TEAM = FS_TEAM_OF(32) };
 FS_SHARED float fs_crowding_of_cell(const fs_tree *tree, int32_t number, int32_t held[FS_CLUMP_SLOTS]) {
   const fs_cell cell = fs_acting(tree, number);
   const int member = fs_team_member(FS_CROWDING_TEAM);
+  if (fs_is_merged_pile(tree, number)) return (float)FS_MAX(tree->cell[number].sources, 1);
   if (cell.sources < 3) return 1;
   const double unit = FS_CLUMPS_ACROSS / fs_cell_side(tree, number);
   double corner[3], collisions = 0;
@@ -42,9 +43,9 @@ FS_SHARED float fs_crowding_of_cell(const fs_tree *tree, int32_t number, int32_t
  * sheet would, and a much smaller one is a clump by itself. */
 FS_SHARED float fs_crowding_seen(const fs_tree *tree, int level, int32_t cell, float own) {
   const int finer = tree->group[cell >> 3].level - level;
-  if (finer < 2) return finer < 0 ? ldexpf(own, 2 * finer) : own;
+  if (finer < 2) return finer < 0 && tree->child[cell] != FS_PILE ? ldexpf(own, 2 * finer) : own;
   const float share = finer == 2 ? 1.0F / 64 : finer == 3 ? 1.0F / 8 : 1;
-  return FS_MAX(own, share * (float)fs_acting(tree, cell).sources);
+  return FS_MAX(own, share * (float)tree->cell[cell].sources);
 }
 
 #endif

@@ -16,7 +16,7 @@
 #include "base/portable.h"
 
 enum {
-  FS_MAX_LEVELS = 128,
+  FS_MAX_LEVELS = 160,
   FS_NEIGHBOURS = 27, /* direction (x, y, z), each -1 to 1, is number 9 (z + 1) + 3 (y + 1) + x + 1 */
   FS_OWN_DIRECTION = 13,
   FS_NO_CELL = -1,
@@ -92,6 +92,14 @@ FS_SHARED bool fs_is_merged_pile(const fs_tree *tree, int32_t cell) {
 /* Points at one place do not act on each other. */
 FS_SHARED bool fs_is_unmerged_pile(const fs_tree *tree, int32_t cell) {
   return !tree->piles && tree->child[cell] == FS_PILE;
+}
+
+/* Whether a source may carry the charge of others, so that its term is no single pair's. */
+FS_SHARED bool fs_may_head_pile(const fs_tree *tree, int32_t source) {
+  if (!tree->piles || source + 1 == tree->sources) return false;
+  return tree->source[0][source] == tree->source[0][source + 1] &&
+         tree->source[1][source] == tree->source[1][source + 1] &&
+         tree->source[2][source] == tree->source[2][source + 1];
 }
 
 /* A cell's ranges as the kernels take them, in which a pile is one particle. */

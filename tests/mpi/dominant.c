@@ -47,7 +47,14 @@ static void binaries_with_distant_exclusions(void) {
   check_dominated(&d, 1e-3, SHUFFLED);
 }
 
+static void a_star_in_a_pile(void) {
+  const dominated d = new_ringed_stars(1, 4000, 0.1, 1e-3);
+  park_on_star(&d, 2000);
+  check_dominated(&d, 1e-6, SHUFFLED);
+}
+
 const test dominant_tests[] = {
+    TEST(a_star_in_a_pile, 0),
     TEST(binaries_and_stars, 0),
     TEST(softened_or_in_a_cell, 0),
     TEST(binaries_with_distant_exclusions, 0),

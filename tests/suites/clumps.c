@@ -3,6 +3,8 @@
 #include "support/judge.h"
 #include "support/molecules.h"
 
+#include <float.h>
+
 /* Each probe is midway between two clumps that mirror each other. With `crossed`, two of the other sign lie
  * across them. */
 static problem new_twins(int64_t probes, int64_t size, double distance, bool crossed) {
@@ -30,6 +32,17 @@ static void probes_between_twin_clumps(void) {
     const truth t = find_truth(&p);
     check_solution((options){.tolerance = 1e-6, .leaf_size = 170}, &p, &t);
   }
+}
+
+/* A merged pile's term is no single pair's, and so sets no scale. */
+static void probes_between_twin_piles(void) {
+  enum { PILED = 2000 };
+  const problem p = new_twins(40, PILED, 1e-3, false);
+  for (int64_t i = 0; i < p.sources; i++)
+    for (int k = 0; k < 3; k++) p.source[i][k] = p.source[i - i % (2 * (int64_t)PILED) + i % 2][k];
+  const truth t = find_truth(&p);
+  check_solution((options){.tolerance = 1e-4, .leaf_size = 64}, &p, &t);
+  check_solution((options){.tolerance = 1e-5, .leaf_size = 64}, &p, &t);
 }
 
 static void twin_clumps_with_several_vectors(void) {
@@ -85,11 +98,17 @@ static void a_distant_outlier_costs_no_degrees(void) {
   const problem p = new_problem(CUBE, EQUAL, 6000, 1);
   farsum_plan *plain = new_plan(o);
   solved(plain, &p);
-  move_points(1, p.source, 1, 1e30);
-  const truth t = find_truth(&p);
-  farsum_plan *plan = checked_plan(o, &p, &t);
-  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_ORDER), reported(plain, FARSUM_REPORT_ORDER));
-  CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+  for (int far = 0; far < 2; far++) {
+    move_points(1, p.source, 1, far ? FLT_MAX : 1e30);
+    const truth t = find_truth(&p);
+    farsum_plan *plan = checked_plan(o, &p, &t);
+    CHECK_AT_MOST(reported(plan, FARSUM_REPORT_ORDER), reported(plain, FARSUM_REPORT_ORDER));
+    CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 0.5 * 6000 * 6000);
+    CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+  }
+  const problem with_hessian = with_features(p, WITH_HESSIAN);
+  const truth t = find_truth(&with_hessian);
+  check_solution(o, &with_hessian, &t);
 }
 
 /* Some exclusions are within the pile, some lead out of it, and one is far from it. */
@@ -110,6 +129,7 @@ static void a_pile_that_cannot_merge_does_not_act_on_itself(void) {
 
 const test clumps_tests[] = {
     TEST(probes_between_twin_clumps, 0),
+    TEST(probes_between_twin_piles, 0),
     TEST(twin_clumps_with_several_vectors, 0),
     TEST(a_compact_body_seen_from_a_small_cloud, 0),
     TEST(a_lone_active_particle_on_a_line, 0),

@@ -74,6 +74,16 @@ static void a_flat_double_layer_needs_no_direct_sum(void) {
   }
 }
 
+static void a_softened_flat_layer_is_not_summed_pair_by_pair(void) {
+  enum { SIZE = 6000 };
+  problem p = with_features(new_problem(SHEET, EQUAL, SIZE, 1), DIPOLES_ALONE | WITH_PLUMMER);
+  draw_dipoles(NULL, ALIGNED, p.sources, p.source, p.dipole);
+  p.length = 1e-3;
+  const truth t = find_truth(&p);
+  farsum_plan *plan = checked_plan((options){.tolerance = 1e-4, .leaf_size = 40}, &p, &t);
+  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_SOFTENING_PAIRS), 0.3 * SIZE * SIZE);
+}
+
 /* However far away the second plate is, the potential has a norm. */
 static void two_plates_keep_the_l2_bound(void) {
   const options o = {.tolerance = 1e-3, .leaf_size = 20, .l2_bound = true};
@@ -96,6 +106,7 @@ const test dipoles_tests[] = {
     TEST(ordered_dipoles, 0),
     TEST(a_double_layer_measures_the_solid_angle, 0),
     TEST(a_flat_double_layer_needs_no_direct_sum, 0),
+    TEST(a_softened_flat_layer_is_not_summed_pair_by_pair, 0),
     TEST(two_plates_keep_the_l2_bound, 0),
     {0},
 };

@@ -64,6 +64,12 @@ static void a_ring_keeps_its_own_gravity(void) {
   }
 }
 
+static void a_star_in_a_pile(void) {
+  const dominated d = star_in_ring(5000);
+  park_on_star(&d, 2000);
+  check_tolerances(&d, 2);
+}
+
 /* The last are more than can be withdrawn from the tree. */
 static void several_stars_with_rings(void) {
   static const int64_t counts[] = {2, 20, 400};
@@ -158,6 +164,7 @@ const test dominant_tests[] = {
     TEST(binaries_hard_and_soft, 0),
     TEST(the_direct_sum_keeps_the_rest, 0),
     TEST(a_ring_keeps_its_own_gravity, 0),
+    TEST(a_star_in_a_pile, 0),
     TEST(several_stars_with_rings, 0),
     TEST(dominant_terms_with_every_feature, 0),
     TEST(dominant_dipoles, 0),

@@ -50,6 +50,14 @@ static truth truth_of_rest(const dominated *d) {
   return find_truth(&rest);
 }
 
+void park_on_star(const dominated *d, int64_t count) {
+  for (int64_t i = d->p.sources - count; i < d->p.sources; i++) {
+    for (int k = 0; k < 3; k++) d->p.source[i][k] = d->p.source[0][k];
+    d->p.charge[0] += d->p.charge[i] / 2, d->p.charge[i] /= 2;
+    d->master[i] = -1;
+  }
+}
+
 void check_rest(const dominated *d, const result *r, double tolerance) {
   const int mark = ownership_mark();
   const truth whole = find_truth(&d->p), rest = truth_of_rest(d);

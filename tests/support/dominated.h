@@ -16,6 +16,9 @@ dominated new_binaries(geometry shape, charge_law law, int64_t sources, double s
 /* Stars of unit mass, each amid a ring of this radius and mass. */
 dominated new_ringed_stars(int64_t stars, int64_t sources, double radius, double ring_mass);
 
+/* The last `count` bodies of one star's ring fall onto it, and give it half their mass. */
+void park_on_star(const dominated *d, int64_t count);
+
 /* Both the contract, and that the error is within ten tolerances of the scale without the master's term. */
 void check_rest(const dominated *d, const result *r, double tolerance);
 
