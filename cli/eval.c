@@ -17,6 +17,9 @@ static bool load_targets(const options *given, const rows *sources, rows *target
   if (units_differ(sources->length_unit, targets->length_unit))
     return FAIL("the unit of length is %g cm in %s, but %g cm in %s; convert the targets",
                 sources->length_unit, given->input, targets->length_unit, given->targets);
+  if (scalings_differ(sources->scaling, targets->scaling))
+    return FAIL("the unit of length is %s in %s, but %s in %s; convert the targets", sources->scaling,
+                given->input, targets->scaling, given->targets);
   return !(targets->labels.types || targets->length) || choose_softening(given, given->targets, targets);
 }
 

@@ -16,7 +16,8 @@ typedef struct {
   double (*velocity)[3]; /* or null */
   uint64_t *id;          /* a signed one in two's complement; or null */
   double length_unit;    /* in cm; 0 if the input does not say */
-  bool is_bare;          /* the input is numbers without names */
+  const char *scaling; /* whether that unit is comoving or over h, in words; null if the input does not say */
+  bool is_bare;        /* the input is numbers without names */
   snapshot labels;
   frame_list frames;
 } rows;

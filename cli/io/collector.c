@@ -48,7 +48,8 @@ bool is_wanted(const read_request *request, int role) {
   if (role < ROW_WIDTH) return role < request->needed;
   if (role == SOFTENING) return request->wants_softening;
   if (role == ATOM_TYPE) return request->charges;
-  return role == SPECIES || role == FRAME || role == TIME || request->wants_labels;
+  if (role >= DIPOLE && role < CELL_EDGE) return reads_sources(request) && !request->columns;
+  return role == SPECIES || role == CELL_EDGE || role == FRAME || role == TIME || request->wants_labels;
 }
 
 bool parse_particle(const collector *self, const text_line *line, const char *const *words, int count,
@@ -85,6 +86,14 @@ static bool collect_row(collector *self, const particle *added) {
   rows *all = self->particles;
   bool velocities = has(self, VELOCITY) && has(self, VELOCITY + 1) && has(self, VELOCITY + 2);
   int64_t i = all->count;
+  for (int role = DIPOLE; role < DIPOLE + 3; role++)
+    if (fabs(added->value[role]) > 0)
+      return FAIL(
+          "%s: particle %lld has a dipole, which only the library sums; to sum the charges alone, name "
+          "their columns with --columns",
+          self->request->path, (long long)i);
+  double edge = added->value[CELL_EDGE];
+  if (fabs(edge - self->edge) > 0) self->edge = edge, self->edges++;
   if (!rows_carry(all, has(self, SOFTENING), velocities, has(self, ID)) || !rows_append(all, added->value))
     return false;
   if (all->length) all->length[i] = added->value[SOFTENING];
@@ -170,7 +179,13 @@ bool collect_end(collector *self) {
     return FAIL(
         "%s: the first of four unnamed columns counts up like an index; add a header, or " HOW_TO_LIST,
         request->path, request->columns_option);
-  return blocks_settle(&self->blocks, request, self->particles);
+  if (!blocks_settle(&self->blocks, request, self->particles)) return false;
+  /* A cell is the same throughout a frame, unlike an angular momentum Lx or the number of a mesh's cell. */
+  frame_list *frames = &self->particles->frames;
+  bool has_cell = self->edge > 0 && self->edges <= frames->count && self->particles->count > frames->count;
+  for (int64_t k = 0; has_cell && k < frames->count; k++)
+    frames->frame[k].cell.doubt = "a column for the size of a cell";
+  return true;
 }
 
 bool collector_choose(collector *self, const fields *names, long long width, const char *place) {

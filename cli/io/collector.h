@@ -24,6 +24,8 @@ typedef struct {
   double first_moment, last_moment; /* in the column of frames or times */
   bool counts_steps;                /* that column may also hold the lengths of steps */
   bool has_own_times;               /* that column differed between the first two particles */
+  double edge;                      /* the latest in a column that may give a cell */
+  int64_t edges;                    /* how often that changed */
 } collector;
 
 collector collector_for(const read_request *request, rows *particles);

@@ -17,6 +17,7 @@ columns columns_named(const fields *names) {
   columns exact = columns_in_order(0), loose = exact;
   for (int i = 0; i < names->count; i++) {
     int role = role_named(names->field[i]);
+    if (role == NO_ROLE) role = role_suggested(names->field[i]);
     if (role == NO_ROLE || (role > SOFTENING && loose.index[role] >= 0)) continue;
     loose.index[role] = one_more(loose.index[role], i);
     /* x beats x_err, but neither of charge and mass_amu beats the other. */
@@ -178,17 +179,17 @@ static bool settle_softening(const read_request *request, const fields *names, c
   if (!request->wants_softening || (is_epsilon && find_field(names, "sigma") >= 0)) *column = COLUMN_MISSING;
   if (*column == COLUMN_REPEATED)
     return FAIL("%s: more than one column has softening lengths; keep one, or pass --softening", place);
-  return *column < 0 || !is_epsilon || names_mass(field_at(names, found->index[CHARGE])) ||
-         FAIL("%s: '%.40s' may be a softening length; call it softening if so, or else pass --softening 0",
-              place, field_at(names, *column));
+  const char *name = field_at(names, *column);
+  return *column < 0 ||
+         (names_plain_softening(name) &&
+          (!is_epsilon || names_mass(field_at(names, found->index[CHARGE])))) ||
+         FAIL(UNSURE_SOFTENING, place, name);
 }
 
 static bool note_units(const fields *names, const columns *found, const char *place, rows *particles) {
   for (int role = 0; role <= SOFTENING; role++) {
     const char *name = field_at(names, found->index[role]);
-    if (role != CHARGE &&
-        !note_length_unit(length_unit_in(name + strcspn(name, "([/_ ")), name, place, particles))
-      return false;
+    if (role != CHARGE && !note_unit_in(name + strcspn(name, "([/_ "), name, place, particles)) return false;
   }
   return true;
 }
@@ -204,5 +205,9 @@ bool choose_columns(const read_request *request, const fields *names, long long 
   fields list;
   if (!names && !request->columns) return true;
   if (!names) split_list(request, NULL, &list), names = &list;
+  for (int role = DIPOLE; role < DIPOLE + 3; role++) /* beside masses, mu is a proper motion */
+    if (names_mass(field_at(names, result->index[CHARGE])) &&
+        strncmp(field_at(names, result->index[role]), "mu", 2) == 0)
+      result->index[role] = COLUMN_MISSING;
   return settle_softening(request, names, place, result) && note_units(names, result, place, particles);
 }

@@ -11,6 +11,11 @@ enum { COLUMN_MISSING = -1, COLUMN_REPEATED = -2 };
 /* An example of a list could be wrong for the file at hand. Its %s is the option. */
 #define HOW_TO_LIST "tell %s where x, y, z and any charge or mass are, as numbers from 1"
 
+/* Takes a place and a name. */
+#define UNSURE_SOFTENING                                                                                     \
+  "%s: '%.40s' may be a softening length; call it softening if it is a Plummer-equivalent one, or else "     \
+  "pass --softening, which may be 0"
+
 typedef struct {
   int index[ROLES]; /* from 0, or one of the two above */
 } columns;

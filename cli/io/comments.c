@@ -3,64 +3,52 @@
 #include "console.h"
 #include "io/names.h"
 #include "io/units.h"
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#define WORD_START "(^|[^a-z])"
 #define NUMBER "[-+]?[0-9]*[.]?[0-9]+(e[-+]?[0-9]+)?"
 #define OPENING "[][ \t\"'({]*"
 #define BETWEEN "[][ \t,;x]+"
 
-enum { GROUPS = 6, LONGEST = 256 };
-
-typedef struct {
-  const char *source;
-  regex_t compiled;
-  bool is_ready;
-} pattern;
-
-typedef struct {
-  char group[GROUPS][LONGEST];
-} match;
-
-/* Looks only at the start of a long text, which bounds the time. */
-static bool matches(pattern *sought, const char *text, match *found) {
-  char start[4 * LONGEST];
-  regmatch_t at[GROUPS];
-  if (!strpbrk(text, DIGITS ":")) return false;
-  snprintf(start, sizeof start, "%.*s", (int)sizeof start - 1, text);
-  if (!sought->is_ready)
-    sought->is_ready = regcomp(&sought->compiled, sought->source, REG_EXTENDED | REG_ICASE) == 0;
-  if (!sought->is_ready || regexec(&sought->compiled, start, found ? GROUPS : 0, at, 0) != 0) return false;
-  for (int i = 0; found && i < GROUPS; i++)
-    snprintf(found->group[i], LONGEST, "%.*s", (int)(at[i].rm_eo - at[i].rm_so),
-             at[i].rm_so < 0 ? "" : start + at[i].rm_so);
-  return true;
-}
-
-#define CELL_WORD WORD_START "(l?box|(unit|super)?cell|lattice|pbc|cryst1)"
-#define SIZE_WORD "[ _,-]*(size|side|length|edge|vector|dimension|dim|bound|parameter|lx|l)s?"
+#define CELL_NAME WORD_START "(" CELL_WORD "|pbc|cryst1)(" SIZE_WORD "|" JOINT "(bound|parameter|lx)s?)*"
 #define UNIT " ?([[(][^])]*[])])?[ \t]*"
 #define NOT_ZERO "[-+]?[0.]*[1-9]"
 #define THREE_NUMBERS "[-+0.e \t]*" NOT_ZERO "[-+0-9.e]*" BETWEEN NUMBER BETWEEN NUMBER
+#define LENGTH_UNIT " ?(a|ang[a-z]*|\u00C5|bohr|nm|[km]?pc)" WORD_END
+/* Unlike the count in "water box 216 molecules". */
+#define MEASURE "([0-9]*[.]0*[1-9]|[1-9][0-9]*([.][0-9]|e[-+0-9]|" LENGTH_UNIT "|[ \t.]*($|[],;)])))"
 
 bool mentions_cell(const char *text) {
   static pattern open = {.source = WORD_START "(non|not)[ -]?periodic|periodic ?[=:] ?(0|f|no)"};
   static pattern cell[] = {
-      {.source = CELL_WORD "(" SIZE_WORD ")*" UNIT "[=:]" OPENING "([a-z]+ ?= ?)?" NOT_ZERO},
-      {.source = CELL_WORD "(" SIZE_WORD ")*" UNIT "[=:]?" OPENING THREE_NUMBERS},
-      {.source = "box(" SIZE_WORD ")+ (of |is )?" NOT_ZERO},
-      {.source = WORD_START "(l[xyz] ?= ?" NOT_ZERO "|periodic.*[ =:]" NOT_ZERO ")|[1-9].* periodic"}};
-  for (int i = 0; i < LENGTH(cell); i++)
-    if (matches(&cell[i], text, NULL)) return !matches(&open, text, NULL);
-  return false;
+      {.source = CELL_NAME UNIT "([=:]" OPENING "([a-z]+ ?= ?)?" NOT_ZERO "|(of |is )?" MEASURE ")"},
+      {.source = "(" CELL_NAME "|" WORD_START "abc)" UNIT "[=:]?" OPENING THREE_NUMBERS},
+      {.source = "box(" SIZE_WORD ")+ (of |is )?" NOT_ZERO "|[0-9]" LENGTH_UNIT "([a-z]+ )?box" WORD_END},
+      {.source = WORD_START "a ?= ?" NOT_ZERO "[^=]*[ ,;]b ?= ?" NOT_ZERO "[^=]*[ ,;]c ?= ?" NOT_ZERO},
+      {.source = WORD_START "(l_?[xyz] ?= ?" NOT_ZERO "|periodic.*[ =:]" NOT_ZERO ")|[1-9].* periodic"}};
+  static pattern edge = {.source = "(^|[^a-z_/:])(l)" UNIT "[=:]" OPENING NOT_ZERO};
+  if (!strpbrk(text, DIGITS)) return false;
+  match found;
+  bool any = matches(&edge, text, &found) && *found.group[2] == 'L'; /* l is a degree or a longitude */
+  for (int i = 0; i < LENGTH(cell) && !any; i++) any = matches(&cell[i], text, NULL);
+  return any && !matches(&open, text, NULL);
 }
 
-bool mentions_softening(const char *text) {
-  static pattern length = {.source = "softening([ _]length)?" UNIT "[=:] ?" NOT_ZERO};
-  return matches(&length, text, NULL);
+bool mentions_softening(const char *text, bool may_be_epsilon) {
+  static pattern length = {.source = "(softening[a-z_]*( length)?|(^|[^a-z_])" SOFTENING_NAME ")" UNIT
+                                     "([=:][ \t\"]*" NOT_ZERO "|(of |is )?" MEASURE ")"},
+                 chemists = {.source = "sigma|dielectric|permittivity"};
+  match found;
+  return matches(&length, text, &found) &&
+         (!names_epsilon(found.group[0]) || (may_be_epsilon && !matches(&chemists, text, NULL)));
+}
+
+bool check_softening_comment(long long line, const read_request *request, const rows *particles) {
+  return !line || !request->wants_softening || !reads_sources(request) || particles->length ||
+         FAIL("%s:%lld: the comment gives a softening, it seems; pass its Plummer-equivalent length to "
+              "--softening, or 0 for none",
+              request->path, line);
 }
 
 break_kind mentioned_moment(const char *text, double *moment) {
@@ -88,6 +76,5 @@ bool note_ecsv_unit(const text_line *line, const read_request *request, rows *pa
   if (!matches(&entry, line->text, &found)) return true;
   int role = role_named_exactly(found.group[1]);
   bool is_length = (role >= 0 && role < CHARGE) || (role == SOFTENING && request->wants_softening);
-  return !is_length ||
-         note_length_unit(length_unit_in(found.group[2]), found.group[1], line->path, particles);
+  return !is_length || note_unit_in(found.group[2], found.group[1], line->path, particles);
 }

@@ -90,6 +90,19 @@ bool is_listed(const char *word, const char *list) {
   return false;
 }
 
+bool matches(pattern *sought, const char *text, match *found) {
+  char start[4 * LONGEST_GROUP];
+  regmatch_t at[GROUPS];
+  snprintf(start, sizeof start, "%.*s", (int)sizeof start - 1, text);
+  if (!sought->is_ready)
+    sought->is_ready = regcomp(&sought->compiled, sought->source, REG_EXTENDED | REG_ICASE) == 0;
+  if (!sought->is_ready || regexec(&sought->compiled, start, found ? GROUPS : 0, at, 0) != 0) return false;
+  for (int i = 0; found && i < GROUPS; i++)
+    snprintf(found->group[i], LONGEST_GROUP, "%.*s", (int)(at[i].rm_eo - at[i].rm_so),
+             at[i].rm_so < 0 ? "" : start + at[i].rm_so);
+  return true;
+}
+
 /* Fortran prints an exponent of three digits without its letter: 1.0-100. */
 static bool is_bare_exponent(const char *text, const char *at) {
   return (*at == '+' || *at == '-') && at > text && isdigit((unsigned char)at[-1]) && strchr(text, '.') &&

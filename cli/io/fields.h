@@ -3,6 +3,7 @@
 #define CLI_IO_FIELDS_H
 
 #include "io/lines.h"
+#include <regex.h>
 
 #define BLANKS " \t\f\v"
 #define DIGITS "0123456789"
@@ -34,6 +35,22 @@ int find_field(const fields *list, const char *word);
 
 /* Whether `word` is one of those in `list`, which has a space before and after each. Case is ignored. */
 bool is_listed(const char *word, const char *list);
+
+/* An extended regular expression that ignores case, and is compiled at its first use. */
+typedef struct {
+  const char *source;
+  regex_t compiled;
+  bool is_ready;
+} pattern;
+
+enum { GROUPS = 6, LONGEST_GROUP = 256 };
+
+typedef struct {
+  char group[GROUPS][LONGEST_GROUP];
+} match;
+
+/* Looks only at the start of a long text, which bounds the time. `found` may be null. */
+bool matches(pattern *sought, const char *text, match *found);
 
 /* Reads all of `text`: C's and Fortran's spellings, with a decimal point or comma. */
 bool parse_number(const char *text, double *value);

@@ -25,6 +25,10 @@ typedef struct {
   stream_head head;           /* set before a reader is called */
 } read_request;
 
+static inline bool reads_sources(const read_request *request) {
+  return request->needed > CHARGE || request->charges;
+}
+
 /* These say why they fail. The caller frees `particles` either way. read_particles gives at least one frame.
  */
 typedef bool reader(FILE *file, const read_request *request, rows *particles);

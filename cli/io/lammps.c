@@ -11,8 +11,8 @@ typedef struct {
   long long lines; /* under the present item */
   cell box;        /* as far as it has been read */
   double bounds[3][4], origin[3];
-  int numbers;       /* on a line of the box: 2, 3 with tilts, or 4 for any vector and the origin */
-  int width, dipole; /* of an atom's line, and the column of mux in it */
+  int numbers; /* on a line of the box: 2, 3 with tilts, or 4 for any vector and the origin */
+  int width;   /* of an atom's line */
   bool is_scaled;
   double last_id;
 } dump_reader;
@@ -61,7 +61,8 @@ static bool read_bounds(dump_reader *self, const text_line *line, const fields *
 
 static columns find_columns(const fields *names) {
   static const char *const exact[ROLES] = {
-      [CHARGE] = "q", [VELOCITY] = "vx", "vy", "vz", [ID] = "id", "element", "type"};
+      [CHARGE] = "q", [VELOCITY] = "vx", "vy",      "vz",  [DIPOLE] = "mux", "muy",
+      "muz",          [ID] = "id",       "element", "type"};
   columns found = columns_in_order(0);
   for (int role = 0; role < ROLES; role++)
     if (exact[role]) found.index[role] = find_field(names, exact[role]);
@@ -95,7 +96,6 @@ static bool start_atoms(dump_reader *self, const text_line *line) {
                    request->columns_option);
   self->width = names.count;
   self->is_scaled = is_listed(names.field[found->index[0]], " xs xsu ");
-  self->dipole = request->columns || request->needed == 3 ? COLUMN_MISSING : find_field(&names, "mux");
   self->last_id = -INFINITY;
   return start_frame(&self->all, &self->box, found->index[SPECIES] >= 0 ? "species:S:1" : NULL);
 }
@@ -105,11 +105,6 @@ static bool check_atom(dump_reader *self, const text_line *line, const fields *w
   if ((double)self->lines > self->count) return FAIL_AT(line, "the frame lists only %.0f atoms", self->count);
   if (words->count != self->width)
     return FAIL_AT(line, "%d fields under %d names; is the line cut short?", words->count, self->width);
-  for (int i = self->dipole; self->dipole >= 0 && i < self->dipole + 3 && i < words->count; i++)
-    if (parse_number(words->field[i], &value) && value != 0)
-      return FAIL_AT(line,
-                     "the atom has a dipole, which only the library sums; to sum the charges alone, name "
-                     "their columns with --columns");
   int id = self->all.columns.index[ID];
   if (!self->all.request->indexes_rows || id < 0 || !parse_number(words->field[id], &value)) return true;
   bool is_sorted = value > self->last_id;

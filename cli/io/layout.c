@@ -168,8 +168,7 @@ static bool note_row_of_units(const preamble *above, const char *separators, con
   for (int role = 0; role <= SOFTENING; role++) {
     int column = role == CHARGE ? COLUMN_MISSING : all->columns.index[role];
     const char *unit = field_at(&units, column);
-    if (!note_length_unit(length_unit_in(unit), unit, place_of(&above->units).text, all->particles))
-      return false;
+    if (!note_unit_in(unit, unit, place_of(&above->units).text, all->particles)) return false;
   }
   return true;
 }

@@ -9,15 +9,12 @@
   "coord coords" x " coordinate" x " " x "coordinate coordinates" x " xyz" x " points" x " "
 #define SPEED(x) " v" x " vel" x " " x "vel velocity" x " " x "velocity velocities" x " "
 #define MASSES " m mass masses "
-#define EPSILONS " eps epsilon "
 
 static const char *const spellings[ROLES] = {
     POSITION("x"),
     POSITION("y"),
     POSITION("z"),
     [CHARGE] = " q charge charges partialcharge" MASSES,
-    [SOFTENING] = " softening softenings soft softeninglength softeninglengths hsoft rsoft gravsoft epssoft "
-                  "epsgrav" EPSILONS,
     [VELOCITY] = SPEED("x"),
     SPEED("y"),
     SPEED("z"),
@@ -56,20 +53,61 @@ static key key_of(const char *name, const char *stops) {
 static int look_up(key name, int roles) {
   if (strcmp(name.text, "T") == 0) return NO_ROLE; /* a temperature */
   for (int role = 0; role < roles; role++)
-    if (is_listed(name.text, spellings[role])) return role;
+    if (spellings[role] && is_listed(name.text, spellings[role])) return role;
   return NO_ROLE;
 }
 
-int role_named_exactly(const char *name) { return look_up(key_of(name, BEFORE_UNIT), ROLES); }
+wording words_of(const char *name) {
+  wording result = {""};
+  size_t length = 0;
+  for (const char *at = name; !strchr(BEFORE_UNIT, *at) && length < sizeof result.text - 2; at++) {
+    if (!isalnum((unsigned char)*at)) continue;
+    int before = length ? (unsigned char)at[-1] : 'A';
+    if (!isalnum(before) || (islower(before) && isupper((unsigned char)*at))) result.text[length++] = '_';
+    result.text[length++] = *at;
+  }
+  return result;
+}
+
+bool names_whole_cell(const char *name) {
+  static pattern whole = {.source = "^((" SIZE_WORD "_)?" CELL_WORD "(" SIZE_WORD ")*|l|dimensions)$"};
+  return matches(&whole, words_of(name).text, NULL);
+}
+
+bool names_plain_softening(const char *name) {
+  static pattern plain = {.source = "^" SOFTENING_NAME "$"};
+  wording words = words_of(name);
+  for (char *last; (last = strrchr(words.text, '_')) && is_unit_word(last + 1);) *last = '\0';
+  return matches(&plain, words.text, NULL);
+}
+
+int role_suggested(const char *name) {
+  static pattern dipole = {.source = WORD_START "(dipole|dipvec|(dip|mu)_?[xyz]$)"},
+                 box = {.source = WORD_START CELL_WORD "(" SIZE_WORD "|par(am(eter)?s?)?|[xyz])*" WORD_END
+                                                       "|^(l_?[xyz]?|dimensions)$"},
+                 no_size = {.source = WORD_START
+                            "(ids?|i[dxyz]|idx|index|indices|n|num|number|count|type|name|"
+                            "mass|charge|volume|cent(er|re)|origin|spacing|constant)" WORD_END};
+  const wording words = words_of(name);
+  if (matches(&dipole, words.text, NULL)) {
+    int last = tolower((unsigned char)words.text[strlen(words.text) - 1]);
+    return DIPOLE + last % 3; /* which parts x, y, z, and also 0, 1, 2 and 1, 2, 3 */
+  }
+  return matches(&box, words.text, NULL) && !matches(&no_size, words.text, NULL) ? CELL_EDGE : NO_ROLE;
+}
+
+int role_named_exactly(const char *name) {
+  int role = look_up(key_of(name, BEFORE_UNIT), ROLES);
+  return role == NO_ROLE && names_plain_softening(name) ? SOFTENING : role;
+}
 
 /* t_form is no time, id_host no ID, and eps_xx no length. */
 int role_named(const char *name) {
+  static pattern softening = {.source = "softening|^(soft|eps)_(dm|gas|stars?)$"};
   int role = role_named_exactly(name);
   if (role != NO_ROLE) return role;
-  const key word = key_of(name, FIRST_WORD);
-  role = look_up(word, FRAME);
-  return role != SOFTENING || is_listed(word.text, " softening ") || length_unit_in(name) != 0 ? role
-                                                                                               : NO_ROLE;
+  return matches(&softening, words_of(name).text, NULL) ? SOFTENING
+                                                        : look_up(key_of(name, FIRST_WORD), FRAME);
 }
 
 int quantity_named(const char *name) {
@@ -79,7 +117,10 @@ int quantity_named(const char *name) {
 
 bool names_mass(const char *name) { return is_listed(key_of(name, FIRST_WORD).text, MASSES); }
 
-bool names_epsilon(const char *name) { return is_listed(key_of(name, FIRST_WORD).text, EPSILONS); }
+bool names_epsilon(const char *name) {
+  static pattern epsilon = {.source = "eps"}, settled = {.source = "soft|plummer|grav"};
+  return matches(&epsilon, name, NULL) && !matches(&settled, name, NULL);
+}
 
 /* One telling word also occurs in prose, so it takes two. */
 bool suggest_another_order(const fields *words) {

@@ -2,6 +2,7 @@
  * from the right. */
 #include "console.h"
 #include "io/blocks.h"
+#include "io/comments.h"
 #include "io/fields.h"
 #include "io/units.h"
 #include <ctype.h>
@@ -17,6 +18,7 @@ typedef struct {
   cell box;            /* of the latest CRYST1 */
   int words;           /* in the latest atom's record */
   int64_t pdb_records; /* atoms that end like those of PDB */
+  bool is_crystal, remarks_on_cell;
 } pqr_reader;
 
 static bool is_record(const char *text, const char *name) {
@@ -123,6 +125,7 @@ static bool read_cryst1(pqr_reader *self, const text_line *line) {
   bool is_p1 = rest == 0 || (rest <= 2 && is_listed(group[0], " P1 1 ")) ||
                (rest >= 2 && rest <= 3 && is_listed(group[0], " P ") && is_listed(group[1], " 1 "));
   bool is_placeholder = numbers[0] == 1 && numbers[1] == 1 && numbers[2] == 1;
+  self->is_crystal = !is_p1;
   if (is_p1 && !is_placeholder && cell_set_parameters(&self->box, numbers))
     self->box.doubt = "a CRYST1 cell in P 1";
   return true;
@@ -147,6 +150,7 @@ static bool read_record(const text_line *line, void *state) {
   const char *text = line->text + strspn(line->text, BLANKS);
   if (is_atom(text)) return read_atom(self, line);
   if (is_record(text, "CRYST1")) return read_cryst1(self, line);
+  if (*text == '#' || strncasecmp(text, "REMARK", 6) == 0) self->remarks_on_cell |= mentions_cell(text);
   if (is_record(text, "ENDMDL") || is_record(text, "MODEL"))
     blocks_break(&self->blocks, (block_break){.kind = NEW_FRAME});
   if (is_record(text, "END"))
@@ -168,5 +172,8 @@ bool read_pqr(FILE *file, const read_request *request, rows *particles) {
   if (!blocks_settle(&self.blocks, request, particles)) return false;
   cell *first = &particles->frames.frame->cell;
   if (!first->has_vectors && particles->frames.count == 1) *first = self.box;
+  if (self.remarks_on_cell && !self.is_crystal && !first->doubt)
+    for (int64_t k = 0; k < particles->frames.count; k++)
+      particles->frames.frame[k].cell.doubt = "a box or cell in a remark";
   return true;
 }

@@ -94,7 +94,7 @@ static bool read_comment(table_reader *table, const text_line *line) {
     blocks_break(&table->all.blocks,
                  (block_break){kind, "a comment with a time or step", "write '# frame K' above each"});
   }
-  table->softening_line = mentions_softening(line->text) ? line->number : table->softening_line;
+  table->softening_line = mentions_softening(line->text, true) ? line->number : table->softening_line;
   table->has_cell |= mentions_cell(line->text);
   return note_ecsv_unit(line, table->all.request, table->all.particles);
 }
@@ -164,12 +164,8 @@ bool read_table(FILE *file, const read_request *request, rows *particles) {
         "%s:%lld: 0, 1, 2, ... may be the header that pandas writes for unnamed columns; remove it if so, "
         "or write 0.0 if it is a particle",
         request->path, table.layout.first_line);
-  if (table.softening_line && request->wants_softening && request->needed > CHARGE && !particles->length)
-    return FAIL(
-        "%s:%lld: the comment gives a softening; pass its Plummer-equivalent length to --softening, or 0 "
-        "for none",
-        request->path, table.softening_line);
-  if (!collect_end(&table.all)) return false;
+  if (!check_softening_comment(table.softening_line, request, particles) || !collect_end(&table.all))
+    return false;
   for (int64_t k = 0; table.has_cell && k < particles->frames.count; k++)
     particles->frames.frame[k].cell.doubt = "a box or cell in a comment";
   return true;

@@ -61,7 +61,7 @@ class Runs(CommandTest):
             ({"RuntimePars": {"PeriodicBoundariesOn": [1]}}, "8,8,8"),
             ({"Parameters": {"InitialConditions:periodic": np.bytes_("1")}}, "8,8,8"),
             ({"Parameters": {"InitialConditions:periodic": "0"}}, None),
-            ({"Config": {"SELFGRAVITY": ""}}, None),
+            ({"Config": {"SELFGRAVITY": "", "NSOFTCLASSES": 2}}, None),
             ({"Config": {"GRAVITY_NOT_PERIODIC": ""}, "Parameters": {"PeriodicBoundariesOn": 1}}, None),
         ]:
             with self.subTest(groups):
@@ -70,6 +70,22 @@ class Runs(CommandTest):
                 self.assert_sums(self.sums("snap.hdf5", "--periodic=none"), BODIES)
         slab = self.save(Header={"BoxSize": 8.0}, Config={"PERIODIC": "", "GRAVITY_TALLBOX": 2.0})
         self.assert_fails("neutral", "eval", slab, "-o-")
+
+    def test_only_gadget4s_config_implies_open_space(self):
+        for config in {}, {"SVN_Version": "123"}, {"SELFGRAVITY": ""}:
+            self.assert_fails(
+                "BoxSize.*--periodic", "eval", self.save(Header={"BoxSize": 8.0}, Config=config), "-o-"
+            )
+
+    def test_datasets_of_softening_lengths(self):
+        def save(name):
+            return self.save(datasets={f"PartType{k}/{name}": np.full(len(TYPES[k]), 0.5) for k in TYPES})
+
+        for name in "GravSoftening", "SofteningLength":
+            self.assert_close(self.sums(save(name)), softened_sums(BODIES, 0.5))
+        for name in "AGS-Softening", "Epsilon":
+            self.assert_fails(f"'{name}' may be a softening", "eval", save(name), "-o-")
+            self.assert_sums(self.sums("snap.hdf5", "--softening=0"), BODIES)
 
     def test_softening(self):
         swift = {

@@ -42,7 +42,6 @@ bool hdf5_has(const hdf5_file *file, const char *name);
 hdf5_text hdf5_find(const hdf5_file *file, int type, const char *names);
 #define MASS_DATASETS "DynamicalMasses Masses Mass"
 #define VELOCITY_DATASETS "Velocities Velocity"
-#define SOFTENING_DATASETS "Softenings Softening SofteningLength SofteningLengths Softening_KernelRadius"
 
 bool hdf5_has_attribute(const hdf5_file *file, const char *object, const char *name);
 

@@ -148,8 +148,7 @@ static bool note_unit(const hdf5_file *file, const char *dataset, int kind, read
     if (!*name.text) continue;
     differs |= *earlier->text && strcmp(name.text, earlier->text) != 0;
     *earlier = name;
-    if (kind == LENGTHS && !note_length_unit(length_unit_in(name.text), dataset, file->path, self->particles))
-      return false;
+    if (kind == LENGTHS && !note_unit_in(name.text, dataset, file->path, self->particles)) return false;
   }
   if (differs && kind != SPEEDS)
     return FAIL("%s: %s has another unit than the %s before it; convert them to one", file->path, dataset,
@@ -192,8 +191,20 @@ static bool read_masses(const hdf5_file *file, int type, const rows *part, readi
   return true;
 }
 
+/* Keeps a name that suggests softening lengths, and stops at one that surely has them. */
+static herr_t keep_softening(hid_t group, const char *name, const H5L_info_t *info, void *kept) {
+  (void)group, (void)info;
+  if (role_named(name) != SOFTENING) return 0;
+  snprintf(kept, TEXT_SIZE / 2, "%s", name);
+  return (names_plain_softening(name) && !names_epsilon(name)) || strcmp(name, "Softening_KernelRadius") == 0;
+}
+
 static bool read_lengths(const hdf5_file *file, int type, int64_t first, int64_t count, reading *self) {
-  hdf5_text name = hdf5_find(file, type, SOFTENING_DATASETS);
+  char found[TEXT_SIZE / 2] = "";
+  herr_t is_sure = H5Literate_by_name(file->id, hdf5_dataset(type, ".").text, H5_INDEX_NAME, H5_ITER_INC,
+                                      NULL, keep_softening, found, H5P_DEFAULT);
+  if (*found && is_sure <= 0) return FAIL(UNSURE_SOFTENING, file->path, found);
+  hdf5_text name = *found ? hdf5_dataset(type, found) : (hdf5_text){""};
   double common = 0;
   self->lacks_lengths[type] = !*name.text && !run_softening(file, type, &common);
   if (self->lacks_lengths[type]) return true;

@@ -34,6 +34,12 @@ static bool is_arepo(const hdf5_file *file) {
   return was_built_with(file, "VORONOI") || !isnan(setting(file, "SofteningTypeOfPartType0"));
 }
 
+/* Other codes write a group Config too. */
+static bool is_gadget4(const hdf5_file *file) {
+  return was_built_with(file, "SELFGRAVITY") &&
+         (was_built_with(file, "NSOFTCLASSES") || !isnan(setting(file, "SofteningClassOfPartType0")));
+}
+
 /* 1, 0, or NaN if the file does not say. GADGET-4 is open unless it was built otherwise, and AREPO periodic.
  */
 static double has_periodic_gravity(const hdf5_file *file) {
@@ -43,7 +49,7 @@ static double has_periodic_gravity(const hdf5_file *file) {
   for (int i = 0; i < LENGTH(periodic); i++)
     if (was_built_with(file, periodic[i])) return 1;
   double stated = or_else(setting(file, "InitialConditions:periodic"), setting(file, "PeriodicBoundariesOn"));
-  return or_else(stated, is_arepo(file) ? 1 : hdf5_has(file, "Config") ? 0 : NAN);
+  return or_else(stated, is_arepo(file) ? 1 : is_gadget4(file) ? 0 : NAN);
 }
 
 void run_boundaries(const hdf5_file *file, const header_values *box_size, cell *box) {

@@ -122,10 +122,14 @@ static void note_property(const char *name, long count, xyz_header *header) {
   add_array_names(&header->names, is_position ? "x" : strcmp(name, "Z") == 0 ? "number" : name, count);
   for (int axis = 0; count == 3 && (is_position || is_velocity) && axis < 3; axis++)
     index[(is_position ? 0 : VELOCITY) + axis] = column + axis;
+  for (int i = column; i < header->names.count; i++) {
+    int role = role_suggested(header->names.field[i]);
+    if (role != NO_ROLE) index[role] = i;
+  }
   if (count != 1) return;
   if (IS_AMONG(name, "charge", "charges", "initial_charges", "q"))
     *(index[CHARGE] == COLUMN_MISSING ? &index[CHARGE] : &header->second_charge) = column;
-  int role = role_named_exactly(name);
+  int role = role_named(name);
   if (role == ID || role == ATOM_TYPE || (role == SOFTENING && !names_epsilon(name))) index[role] = column;
   bool is_symbol = IS_AMONG(name, "species");
   if (is_symbol || (strcmp(name, "Z") == 0 && index[SPECIES] == COLUMN_MISSING)) {

@@ -1,6 +1,7 @@
 /* Extended XYZ: frames of a count, a header, and a line for each atom. */
 #include "console.h"
 #include "io/collector.h"
+#include "io/comments.h"
 #include "io/xyz/header.h"
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ typedef struct {
   collector all;
   enum { COUNT, HEADER, ATOMS } next;
   long long count, found, count_line; /* of the frame being read */
+  long long softening_line;           /* of a comment that gives a length; or 0 */
   xyz_header header;
   bool charges_differ, is_charged[2]; /* so far, where the frame has two columns of them */
 } xyz_reader;
@@ -49,6 +51,7 @@ static bool read_header(xyz_reader *self, const text_line *line) {
   if (!parse_xyz_header(line, &self->header)) return false;
   self->next = self->count ? ATOMS : COUNT;
   self->found = 0;
+  if (mentions_softening(line->text, false)) self->softening_line = line->number;
   self->charges_differ = self->is_charged[0] = self->is_charged[1] = false;
   return start_frame(&self->all, &self->header.cell, self->header.species_property);
 }
@@ -64,6 +67,9 @@ static bool find_columns(xyz_reader *self, const text_line *line, int width) {
   if (is_plain) header->width = width > 4 ? width : 4;
   if (request->columns || request->needed <= CHARGE) header->second_charge = COLUMN_MISSING;
   *found = header->columns;
+  const char *soft = field_at(&header->names, found->index[SOFTENING]);
+  if (*soft && request->wants_softening && !names_plain_softening(soft))
+    return FAIL(UNSURE_SOFTENING, place, soft);
   if (request->columns)
     return columns_listed(request, is_plain ? NULL : &header->names, header->width, place, found);
   if (found->index[0] == COLUMN_MISSING) return FAIL("%s: Properties has no pos:R:3", place);
@@ -118,5 +124,6 @@ bool read_xyz(FILE *file, const read_request *request, rows *particles) {
   if (ok && self.next != COUNT)
     return FAIL("%s:%lld: the frame lists %lld atoms, but the file ends after %lld; it is cut short",
                 request->path, self.count_line, self.count, self.next == ATOMS ? self.found : 0);
-  return ok && (particles->frames.count || FAIL("%s: the file has no frames", request->path));
+  return ok && check_softening_comment(self.softening_line, request, particles) &&
+         (particles->frames.count || FAIL("%s: the file has no frames", request->path));
 }
