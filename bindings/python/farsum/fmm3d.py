@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import Array
-from ._library import library
+from ._library import Error, library
+from ._plan import Plan
 from ._units import split_unit
 
 __all__ = ["Output", "comperr", "l3ddir", "lfmm3d"]
@@ -30,6 +31,10 @@ _FAILED = 100  # FARSUM_FMM3D_FAILED
 
 _FIELDS = (("pot", ()), ("grad", (3,)), ("hess", (6,)))
 _LETTERS = {1: "p", 2: "g", 3: "h"}
+
+# Python hears Ctrl-C only between calls of libfarsum_fmm3d, which therefore gets a moment's work at most.
+_FEW_POINTS, _FEW_PAIRS = 20_000, 10_000_000
+_REACH = 2.0**-51  # FMM3D drops closer pairs; in widths of the box
 
 
 class Output:
@@ -107,6 +112,72 @@ def _count(positions: _Array) -> ctypes.c_int64:
     return ctypes.c_int64(positions.shape[1])
 
 
+def _merged(points: _Array, sources: int) -> _Array | None:
+    """As in libfarsum_fmm3d, moves points (3, n) onto an earlier source within reach. None in a crowd."""
+    width = np.ptp(points, axis=1).max()
+    scaled = (points - points.min(axis=1, keepdims=True)) / width
+    keys = np.einsum("i,ij", [2**-1.5, 3**-1.5, 5**-0.5], scaled)  # along a line that no lattice follows
+    if not np.isfinite(keys).all():
+        return None
+    if (np.diff(np.sort(keys)) > 4 * _REACH).all():
+        return points
+    left = np.argsort(keys)
+    for _ in range(8):
+        starts = np.flatnonzero(np.diff(keys[left], prepend=-1) > 4 * _REACH)
+        first = np.repeat(np.minimum.reduceat(left, starts), np.diff(starts, append=left.size))
+        others = (left != first) & (first < sources)
+        left, first = left[others], first[others]
+        close = np.linalg.norm((points[:, left] - points[:, first]) / width, axis=0) < _REACH
+        points[:, left[close]] = points[:, first[close]]
+        left = left[~close]
+        if not left.size:
+            return points
+    return None
+
+
+def _sum_with_plan(
+    eps: float,
+    nd: int,
+    sources: _Array,
+    targets: Any,
+    strengths: dict[str, _Array],
+    places: dict[str, list[Any]],
+) -> bool:
+    """What libfarsum_fmm3d does, but open to Ctrl-C. False leaves the sum, or naming its fault, to that."""
+    count, fields = sources.shape[1], len(places["s"]) if "s" in places else len(places["t"]) - 2
+    points = np.ascontiguousarray(np.hstack([sources] if targets is None else [sources, targets]))
+    if nd * points.shape[1] < _FEW_POINTS:
+        return False
+    with np.errstate(all="ignore"):
+        merged = _merged(points, count)
+    if merged is None:
+        return False
+    charges = strengths["c"].reshape(nd, count) if "c" in strengths else None
+    dipoles = strengths["d"].reshape(nd, 3, count).swapaxes(1, 2) if "d" in strengths else None
+    tol = min(max(eps * math.sqrt(0.5 if fields == 3 else 1), 1e-12), 1e-2)
+    names = ("potential", "gradient", "hessian")[:fields]
+    try:
+        for place, arrays in places.items():
+            at = merged[:, count:].T if place == "t" else None
+            with Plan(
+                merged[:, :count].T,
+                targets=at,
+                tol=tol,
+                l2_bound=True,
+                prefactor=0.25 / math.pi,
+                expected_vectors=nd,
+            ) as plan:
+                result = plan.evaluate(charges, dipoles, outputs=names)
+            for name, array in zip(names, arrays[-fields:], strict=True):
+                values = getattr(result, name)
+                if name == "hessian":
+                    values = values[..., [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+                array[...] = np.moveaxis(values, 1, -1).reshape(array.shape)
+    except (ValueError, MemoryError, Error):
+        return False
+    return True
+
+
 def _nothing(reason: str) -> Output:
     warnings.warn(f"nothing to compute: {reason}", RuntimeWarning, stacklevel=3)
     return Output()
@@ -149,7 +220,8 @@ def lfmm3d(
         places["t"] = [_count(targets), targets, *_allocate(out, "targ", fields, nd, targets.shape[1])]
     name = f"lfmm3d_{''.join(places)}_{''.join(strengths)}_{_LETTERS[fields]}_vec_"
     inputs = ctypes.c_int64(nd), ctypes.c_double(float(eps)), _count(sources), sources, *strengths.values()
-    _call(name, *inputs, *places.get("s", ()), *places.get("t", ()), ier)
+    if not _sum_with_plan(float(eps), nd, sources, targets, strengths, places):
+        _call(name, *inputs, *places.get("s", ()), *places.get("t", ()), ier)
     out.ier = ier.value
     if out.ier:
         cause = _status_text(out.ier - _FAILED).decode() if out.ier > _FAILED else "out of memory"
@@ -182,8 +254,12 @@ def l3ddir(
 
     out = Output()
     results = _allocate(out, "targ", int(pgt), nd, targets.shape[1])
-    inputs = ctypes.c_int64(nd), sources, *strengths.values(), _count(sources), targets, _count(targets)
-    _call(f"l3ddirect{''.join(strengths)}{_LETTERS[pgt]}_", *inputs, *results, ctypes.c_double(float(thresh)))
+    name = f"l3ddirect{''.join(strengths)}{_LETTERS[pgt]}_"
+    inputs = ctypes.c_int64(nd), sources, *strengths.values(), _count(sources)
+    step = max(_FEW_PAIRS // max(nd * sources.shape[1], 1), 16)
+    for start in range(0, targets.shape[1], step):
+        some, *parts = (array[..., start : start + step] for array in (targets, *results))
+        _call(name, *inputs, some, _count(some), *parts, ctypes.c_double(float(thresh)))
     if (nd, pgt) == (1, 3):
         out.gradtarg = out.gradtarg[None]
     return out
