@@ -24,6 +24,7 @@ struct fs_near_job {
   bool own_in_double;
   int32_t *failures, *failed; // the tasks that float could not do
   float *crowding;            // [cell]: 0 until a task has needed it
+  float *position_variance;
   fs_signals signals;
 };
 
@@ -71,21 +72,25 @@ __device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t 
   return true;
 }
 
-// The crowding up to which float served a task; below 1 or NaN if it did not anyway.
+// Records what positions cost each target. Returns the crowding up to which float served a task; below 1 or
+// NaN if it did not anyway.
 template <class Sums>
-__device__ float fs_bearable_crowding(const Sums &sums, fs_task task, float side, int sources, float limit) {
+__device__ float fs_bearable_crowding(const fs_near_job &job, const Sums &sums, fs_task task, int sources) {
+  const float side = fs_cell_side(&job.arrays.tree, task.leaf) * sums.scale;
   float by_position = 0;
 #pragma unroll
   for (int k = 0; k < Sums::ROWS; k++) {
     int nearest = min(sums.nearest[k], __shfl_xor_sync(FS_ALL_LANES, sums.nearest[k], Sums::TEAM_STEP));
     nearest = min(nearest, __shfl_xor_sync(FS_ALL_LANES, nearest, 2 * Sums::TEAM_STEP));
-    if (k * FS_TEAM + sums.row() < task.targets)
-      by_position += fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, 0);
+    const int i = k * FS_TEAM + sums.row();
+    const float variance = fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, 0);
+    if (i < task.targets && sums.team() == 0) job.position_variance[task.first_target + i] = variance;
+    if (i < task.targets) by_position += variance;
   }
   constexpr int ROW_STEP = Sums::TEAM_STEP == 1 ? FS_TEAMS : 1;
   for (int apart = ROW_STEP; apart < FS_TEAM * ROW_STEP; apart *= 2)
     by_position += __shfl_xor_sync(FS_ALL_LANES, by_position, apart);
-  const float left = (limit - fs_single_p2p_variance(0, sources / FS_TEAMS)) * task.targets;
+  const float left = (job.variance - fs_single_p2p_variance(0, sources / FS_TEAMS)) * task.targets;
   return left * fs_guess_inverse(left) * fs_guess_inverse(by_position);
 }
 
@@ -154,13 +159,14 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
   if (tree.group[task.leaf >> 3].level <= job.deepest)
     fs_run_task<Sums>(job, task, entries, room[warp].pairs, [&](const auto &sums, fs_sources_taken taken) {
       fs_store_sums(job, task, sums, false);
-      bearable = fs_bearable_crowding(sums, task, fs_cell_side(&tree, task.leaf) * sums.scale, taken.all,
-                                      job.variance);
+      bearable = fs_bearable_crowding(job, sums, task, taken.all);
       surely = !tree.piles &&
                __all_sync(FS_ALL_LANES, taken.fullest <= bearable); // no cell is more crowded than it is full
     });
   if (surely || fs_is_uncrowded(job, task.leaf, entries.first, entries.end, bearable, room[warp].table))
     return;
+  __syncwarp();
+  if (int(threadIdx.x % 32) < task.targets) job.position_variance[task.first_target + threadIdx.x % 32] = 0;
   if (threadIdx.x % 32 == 0) job.failed[atomicAdd(job.failures, 1)] = number;
 }
 

@@ -13,10 +13,18 @@ __global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32
   if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
 }
 
+// Where close pairs would send many tasks back to be done in double. Most such pairs are within one leaf.
+bool takes_own_leaf_in_double(const fs_gpu *gpu, double tolerance) {
+  const fs_tree_shape &shape = gpu->built.shape;
+  return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->built.tree.sources > 80 * shape.leaves);
+}
+
 // What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of tasks.
 farsum_status clear_notes(fs_gpu *gpu, fs_near_job *job) {
   const size_t cells = 8 * (size_t)job->arrays.tree.groups;
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->near_notes, (1 + cells + job->tasks) * sizeof(int32_t)));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->position_variance, job->arrays.tree.targets * sizeof(float)));
+  job->position_variance = fs_data<float>(gpu->position_variance);
   job->failures = fs_data<int32_t>(gpu->near_notes);
   job->crowding = fs_data<float>(gpu->near_notes) + 1;
   job->failed = job->failures + 1 + cells;
@@ -56,7 +64,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
   job.deepest = deepest_in_float(gpu->softening);
   job.variance = float(fmin(tolerance * tolerance, 1));
-  job.own_in_double = single && fs_takes_own_leaf_in_double(gpu, tolerance);
+  job.own_in_double = single && takes_own_leaf_in_double(gpu, tolerance);
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));

@@ -58,9 +58,7 @@ farsum_status fs_gpu_separate(void *state, const fs_separating *given, double to
   fs_gpu *gpu = fs_gpu_of(state);
   fs_device *device = &gpu->device;
   fs_separating job = *given;
-  job.pair_error =
-      tolerance * sqrt(double(FS_TASK_TARGETS)); // one pair may take all that P2P allows its task
-  job.own_in_double = fs_takes_own_leaf_in_double(gpu, tolerance);
+  if (tolerance > 0) job.position_variance = fs_data<float>(gpu->position_variance);
   const size_t leaves = gpu->built.shape.leaves, targets = job.pairs.arrays.tree.targets;
   FS_TRY(fs_reserve(&device->arena, &gpu->near_notes,
                     (2 + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));
@@ -72,6 +70,6 @@ farsum_status fs_gpu_separate(void *state, const fs_separating *given, double to
   screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(job, count,
                                                                                                listed);
   separate_leaves<<<8 * device->multiprocessors, THREADS, 0, device->stream>>>(job, count, listed);
-  if (job.pair_error > 0) sum_again<<<device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(job);
+  if (tolerance > 0) sum_again<<<device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(job);
   return fs_launched(device, "separate_leaves");
 }

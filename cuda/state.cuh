@@ -48,6 +48,7 @@ struct fs_gpu {
   int32_t tasks;
   bool has_all_tasks; // and not those of a subset, or of an earlier tree
   fs_buffer task, task_tally, near_notes;
+  fs_buffer position_variance; // [target]: as in fs_separating, of the latest P2P in float
   fs_busy_groups busy;
   fs_buffer busy_list;
   fs_buffer arrivals; // [group]: zero between the kernels that climb the tree
@@ -88,13 +89,6 @@ struct fs_gpu {
 
 inline fs_gpu *fs_gpu_of(void *state) { return static_cast<fs_gpu *>(state); }
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->operators->tiling.accuracy.arithmetic == FS_SINGLE; }
-
-// Where close pairs would send many tasks of P2P back to be done in double. Most such pairs are within one
-// leaf.
-inline bool fs_takes_own_leaf_in_double(const fs_gpu *gpu, double tolerance) {
-  const fs_tree_shape &shape = gpu->built.shape;
-  return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->built.tree.sources > 80 * shape.leaves);
-}
 
 template <class T> T *fs_data(const fs_buffer &buffer) { return static_cast<T *>(buffer.data); }
 

@@ -257,10 +257,10 @@ static farsum_status p2p_of_all(void *state, bool single, double tolerance) {
   return sum_near(cpu, job, tolerance);
 }
 
-/* P2P leaves no pair a larger error than its tolerance. */
 static farsum_status separate(void *state, const fs_separating *given, double tolerance) {
   fs_separating job = *given;
-  job.pair_error = tolerance;
+  if (tolerance > 0)
+    job.most_position_variance = fs_single_p2p_variance((float)(1 / fs_close_distance(tolerance, 1)), 0);
   fs_parallel_for(threads_of(state), job.pairs.arrays.tree.groups, 16, kernels_in(state, false)->separate,
                   &job);
   return FARSUM_OK;

@@ -43,9 +43,11 @@ typedef struct {
   const fs_cell *wanted; /* for a symmetric P2P: the masked cells, whose pairs alone are needed */
 } fs_job;
 
-/* In float, P2P sums the pairs that are closer than this many sides of the leaf one by one, in double. */
+/* In float, P2P sums the pairs that are closer than this many sides of the leaf one by one, in double. A few
+ * more than the tolerance asks cost nothing, and spare dominant terms a search. */
 static inline double fs_close_distance(double tolerance, float crowding) {
-  return crowding * sqrtf(fs_single_p2p_variance(1, 0)) / tolerance;
+  const double sides = crowding * sqrtf(fs_single_p2p_variance(1, 0)) / tolerance;
+  return FS_MIN(FS_MAX(sides, 0.004), 0.25);
 }
 
 /* Whether a leaf's clumps would make so many pairs close, that it is quicker to sum it again in double. */

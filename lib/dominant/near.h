@@ -31,9 +31,10 @@ typedef struct fs_separating {
   const fs_leaders *leaders;
   const fs_surroundings *surroundings; /* null where a background cancels their field */
   double tolerance;
-  double
-      pair_error; /* P2P takes a pair in double if its positions would cost it more; 0 if it takes all so */
-  bool own_in_double; /* and so it takes the pairs within a leaf */
+  /* The squared relative error that positions in float cost a target's nearest pair: for each target, or else
+   * at most, because P2P takes a closer pair in double. */
+  const float *position_variance;
+  double most_position_variance;
   bool ignores_potential;
   int32_t *set_aside;
   int32_t *agains, *again; /* a count, and the targets whose near field a GPU is to sum again */
@@ -41,8 +42,7 @@ typedef struct fs_separating {
 
 typedef struct {
   fs_squares inverse; /* 1 / s^2, where s is the scale without the largest term */
-  double closeness;   /* times a gradient: (side / distance)^2 of a typical source that would make it */
-  double exact_from;  /* the gradient that only a pair that P2P took in double can make */
+  double exact_from;  /* the squared gradient that only a pair that P2P took in double can make */
 } fs_rest;
 
 /* A plane meets at most seven cells of a group, and mostly four. */
@@ -59,7 +59,7 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   const fs_census census = job->census[leaf];
   const fs_leaders leaders = job->leaders[leaf];
   const fs_top_two charges = leaders.of[FS_OF_CHARGES];
-  const double side = fs_cell_side(&job->pairs.arrays.tree, leaf), unit = fs_rough_inverse(side);
+  const double unit = fs_rough_inverse(fs_cell_side(&job->pairs.arrays.tree, leaf));
   const float others = (float)FS_MAX(fs_acting(&job->pairs.arrays.tree, leaf).sources - 2, 0);
   const double rounded = 1e-6 * charges.first, strongest = (double)charges.first + charges.second + rounded;
   const double inverse_spacing =
@@ -75,24 +75,17 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
     scale.of[FS_POTENTIAL] = FS_MAX(scale.of[FS_POTENTIAL], fs_square(trust * far.potential));
     scale.of[FS_GRADIENT] = FS_MAX(scale.of[FS_GRADIENT], trust * trust * fs_dot(far.gradient, far.gradient));
   }
-  fs_rest rest = {{{0, 0, 0}}, side * side * fs_rough_inverse(FS_MAX(charge, 1e-100)), INFINITY};
+  fs_rest rest = {{{0, 0, 0}}, INFINITY};
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] =
       fs_rough_inverse(FS_MAX(scale.of[k], tiny));
   if (job->ignores_potential) rest.inverse.of[FS_POTENTIAL] = 0;
   return rest;
 }
 
-/* How a target's near field stands to the rest. */
-typedef struct {
-  double ratio;    /* squared, in the output where it is largest */
-  double rounding; /* squared, in units of what the contract allows, if one term makes that field */
-  int output;
-} fs_standing;
-
 /* For a term of this squared ratio to the rest, to which its positions add a relative `variance`. */
 FS_SHARED double fs_rounding_of_term(const fs_separating *job, double ratio, double variance) {
-  return (fs_square(FS_FLOAT_ROUNDING / 2) + variance) * ratio *
-         fs_rough_inverse(fs_square(FS_DOMINANCE * job->tolerance));
+  const double stored = job->pairs.arrays.single_results ? fs_square(FS_FLOAT_ROUNDING / 2) : 0;
+  return (stored + variance) * ratio * fs_rough_inverse(fs_square(FS_DOMINANCE * job->tolerance));
 }
 
 FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest) {
@@ -103,21 +96,22 @@ FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest
 
 FS_SHARED bool fs_is_suspect(double ratio) { return ratio >= fs_square(FS_SUSPECT_RATIO); }
 
-/* The rounding goes by a source that is at least `least_apart` sides away. */
-FS_SHARED fs_standing fs_standing_of(const fs_separating *job, const fs_rest *rest, const fs_squares *near,
-                                     double least_apart) {
-  fs_standing standing = {fs_largest_ratio(near, rest), 0, FS_POTENTIAL};
-  if (!fs_is_suspect(standing.ratio)) return standing;
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) standing.output =
-      near->of[k] * rest->inverse.of[k] == standing.ratio ? k : standing.output;
-  if (job->pair_error == 0) return standing;
-  const double gradient = sqrt(near->of[FS_GRADIENT]);
-  const double closeness = rest->closeness * gradient;
-  const double by_position =
-      fs_single_p2p_variance(1, 0) *
-      (closeness * fs_square(least_apart) > 1 ? fs_rough_inverse(fs_square(least_apart)) : closeness);
-  standing.rounding = fs_rounding_of_term(
-      job, standing.ratio, gradient > rest->exact_from ? 0 : FS_MIN(by_position, fs_square(job->pair_error)));
+FS_SHARED double fs_position_variance(const fs_separating *job, int32_t target) {
+  return job->position_variance ? job->position_variance[target] : job->most_position_variance;
+}
+
+/* How a target's near field stands to the rest. */
+typedef struct {
+  double ratio;    /* squared, in the output where it is largest */
+  double rounding; /* squared, in units of what the contract allows, if one term makes that field */
+} fs_standing;
+
+FS_SHARED fs_standing fs_standing_at(const fs_separating *job, const fs_rest *rest, int32_t target) {
+  const fs_squares near = fs_squares_at(&job->pairs.arrays, target);
+  const double ratio = fs_largest_ratio(&near, rest), variance = fs_position_variance(job, target);
+  const double rounding =
+      fs_rounding_of_term(job, ratio, near.of[FS_GRADIENT] > rest->exact_from ? 0 : variance);
+  const fs_standing standing = {ratio, fs_is_suspect(ratio) ? rounding : 0};
   return standing;
 }
 
@@ -129,59 +123,45 @@ FS_SHARED double fs_depth_in_leaf(const fs_tree *tree, int32_t leaf, int32_t tar
   return fs_cell_side(tree, leaf) / 2 - off_centre;
 }
 
-FS_SHARED fs_standing fs_standing_at(const fs_separating *job, const fs_rest *rest, int32_t leaf,
-                                     int32_t target) {
-  const fs_tree *tree = &job->pairs.arrays.tree;
-  const fs_squares near = fs_squares_at(&job->pairs.arrays, target);
-  return fs_standing_of(job, rest, &near,
-                        job->own_in_double ? fs_depth_in_leaf(tree, leaf, target) *
-                                                 fs_rough_inverse(fs_cell_side(tree, leaf))
-                                           : 0);
-}
+typedef struct {
+  bool most_are_suspect;
+  double rounding_limit; /* above which a target must be separated; infinite if none need be */
+} fs_screening;
 
-/* The rounding above which a target must be separated; infinite if none need be. */
-FS_SHARED double fs_rounding_limit(const fs_separating *job, int team, int32_t leaf, const fs_rest *rest) {
-  const fs_cell cell = fs_acting(&job->pairs.arrays.tree, leaf);
-  enum { TAKEN, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
-  double sum[SUMS] = {0, 0, 0};
-  for (int32_t place = cell.first_target + fs_team_member(team); place < cell.first_target + cell.targets;
-       place += team) {
+FS_SHARED fs_screening fs_screen_targets(const fs_separating *job, int team, fs_cell cell,
+                                         const fs_rest *rest) {
+  enum { TAKEN, SUSPECTS, STANDING_OUT, ROUNDING_OF_OTHERS, SUMS };
+  int32_t taken = 0, suspects = 0, standing_out = 0;
+  double of_others = 0;
+  FS_LOAD_AHEAD for (int32_t place = cell.first_target + fs_team_member(team);
+                     place < cell.first_target + cell.targets; place += team) {
+    const fs_standing standing = fs_standing_at(job, rest, place);
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
-    const double rounding = fs_standing_at(job, rest, leaf, place).rounding;
-    sum[TAKEN]++;
-    sum[STANDING_OUT] += rounding > FS_SINGLE_ROUNDING;
-    sum[ROUNDING_OF_OTHERS] += rounding > FS_SINGLE_ROUNDING ? 0 : rounding;
+    taken++, suspects += fs_is_suspect(standing.ratio),
+        standing_out += standing.rounding > FS_SINGLE_ROUNDING;
+    of_others += standing.rounding > FS_SINGLE_ROUNDING ? 0 : standing.rounding;
   }
+  double sum[SUMS] = {(double)taken, (double)suspects, (double)standing_out, of_others};
   fs_team_add(team, sum, SUMS);
-  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) return FS_MEAN_ROUNDING;
-  return sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY;
+  fs_screening found = {sum[SUSPECTS] > 0.75 * sum[TAKEN],
+                        sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY};
+  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) found.rounding_limit = FS_MEAN_ROUNDING;
+  return found;
 }
 
 enum { FS_MOST_ARE_SUSPECT = 1, FS_MAY_ROUND_BADLY = 2 };
 
 /* Clears the leaf's part of `set_aside`, and returns the reasons to separate it. */
 FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
-  const fs_arrays *arrays = &job->pairs.arrays;
-  const fs_cell all = arrays->tree.cell[leaf], cell = fs_acting(&arrays->tree, leaf);
-  const int member = fs_team_member(FS_SCREENING_TEAM);
+  const fs_tree *tree = &job->pairs.arrays.tree;
+  const fs_cell all = tree->cell[leaf];
   if (!all.targets) return 0;
   const fs_rest rest = fs_guess_rest(job, leaf);
-  fs_squares most = {{0, 0, 0}};
-  int32_t taken = 0, suspects = 0;
-  FS_LOAD_AHEAD for (int32_t i = member; i < cell.targets; i += FS_SCREENING_TEAM) {
-    const fs_squares near = fs_squares_at(arrays, cell.first_target + i);
-    if (!fs_is_taken(arrays, cell.first_target + i)) continue;
-    taken++, suspects += fs_is_suspect(fs_largest_ratio(&near, &rest));
-    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) most.of[k] = FS_MAX(most.of[k], near.of[k]);
-  }
-  for (int32_t i = member; i < all.targets; i += FS_SCREENING_TEAM)
+  const fs_screening found = fs_screen_targets(job, FS_SCREENING_TEAM, fs_acting(tree, leaf), &rest);
+  for (int32_t i = fs_team_member(FS_SCREENING_TEAM); i < all.targets; i += FS_SCREENING_TEAM)
     job->set_aside[all.first_target + i] = FS_NO_SOURCE;
-  double count[2] = {(double)taken, (double)suspects};
-  fs_team_add(FS_SCREENING_TEAM, count, 2);
-  const double worst = fs_team_most(FS_SCREENING_TEAM, fs_standing_of(job, &rest, &most, 0).rounding);
-  const bool rounds = (worst > FS_SINGLE_ROUNDING || worst * count[1] > FS_MEAN_ROUNDING * count[0]) &&
-                      fs_rounding_limit(job, FS_SCREENING_TEAM, leaf, &rest) < INFINITY;
-  return (count[1] > 0.75 * count[0] ? FS_MOST_ARE_SUSPECT : 0) | (rounds ? FS_MAY_ROUND_BADLY : 0);
+  return (found.most_are_suspect ? FS_MOST_ARE_SUSPECT : 0) |
+         (found.rounding_limit < INFINITY ? FS_MAY_ROUND_BADLY : 0);
 }
 
 /* The sources may be closer than the guess assumes, which the least near fields show. */
@@ -302,19 +282,17 @@ FS_SHARED void fs_have_summed_again(const fs_separating *job, int32_t leaf, int3
 }
 
 /* The rounding of a target's near field, once its largest term is known, and so what is `left`. */
-FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, const fs_image *image, fs_rest rest,
-                                  const fs_squares *whole, const fs_squares *left) {
-  if (job->pair_error == 0) return 0;
+FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, int32_t target, int32_t source,
+                                  fs_rest rest, const fs_squares *whole, const fs_squares *left) {
+  const fs_tree *tree = &job->pairs.arrays.tree;
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] /=
       FS_MAX(1, fs_square(FS_TRUST_IN_NEAR) * left->of[k] * rest.inverse.of[k]);
-  const double by_position = fs_single_p2p_variance(1, 0) *
-                             fs_square(fs_cell_side(&job->pairs.arrays.tree, leaf)) /
-                             fs_dot(image->apart, image->apart);
-  const fs_cell own = job->pairs.arrays.tree.cell[leaf];
-  const bool in_double =
-      by_position > fs_square(job->pair_error) ||
-      (job->own_in_double && (uint32_t)(image->place - own.first_source) < (uint32_t)own.sources);
-  return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), in_double ? 0 : by_position);
+  const fs_image image = fs_image_at(tree, target, source);
+  const double in_float =
+      fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)) / fs_dot(image.apart, image.apart);
+  const bool was_in_double =
+      in_float > 2 * fs_position_variance(job, target); /* P2P's distances are rounded */
+  return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), was_in_double ? 0 : in_float);
 }
 
 /* Sets the target's dominant term aside, if it rounds worse than `limit`. Returns whether it has one. */
@@ -323,7 +301,9 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_field near = fs_field_at(arrays, target);
   const fs_squares whole = fs_squares_of(arrays, false, &near);
-  const int output = fs_standing_of(job, guess, &whole, 0).output;
+  int output = FS_POTENTIAL;
+  FS_UNROLL for (int k = FS_GRADIENT; k < FS_DERIVATIVES; k++) output =
+      whole.of[k] * guess->inverse.of[k] == fs_largest_ratio(&whole, guess) ? k : output;
   const double square = fs_square_in(&whole, output);
   const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
                                               fs_reach_of_terms(job, around, output, sqrt(square)));
@@ -331,8 +311,7 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);
   if (!(fs_square_in(&left, output) < square / 16)) return false;
-  const fs_image image = fs_image_at(&arrays->tree, target, source);
-  const double rounding = fs_rounding_with(job, around->leaf, &image, *guess, &whole, &left);
+  const double rounding = fs_rounding_with(job, around->leaf, target, source, *guess, &whole, &left);
   if (rounding <= limit) return true;
   fs_team_meet(FS_SEPARATING_TEAM);
   if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
@@ -344,10 +323,9 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   return true;
 }
 
-FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t leaf, int32_t place,
-                                 double limit) {
+FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t place, double limit) {
   if (!fs_is_taken(&job->pairs.arrays, place) || job->set_aside[place] != FS_NO_SOURCE) return false;
-  const fs_standing standing = fs_standing_at(job, rest, leaf, place);
+  const fs_standing standing = fs_standing_at(job, rest, place);
   return fs_is_suspect(standing.ratio) && standing.rounding > limit;
 }
 
@@ -359,8 +337,8 @@ FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourh
   int32_t majority = 0;
   for (int32_t first = cell.first_target; first < end; first += FS_SEPARATING_TEAM) {
     const int32_t own = first + fs_team_member(FS_SEPARATING_TEAM);
-    for (uint32_t chosen = fs_team_vote(FS_SEPARATING_TEAM,
-                                        own < end && fs_is_to_separate(job, rest, around->leaf, own, limit));
+    for (uint32_t chosen =
+             fs_team_vote(FS_SEPARATING_TEAM, own < end && fs_is_to_separate(job, rest, own, limit));
          chosen; chosen &= chosen - 1) {
       majority += fs_separate_target(job, around, rest, first + fs_lowest_bit(chosen), limit) ? 1 : -1;
       if (majority < 0 && limit < 0) return;
@@ -373,13 +351,15 @@ FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reas
   const fs_cell cell = fs_acting(tree, leaf);
   const fs_neighbourhood around = fs_neighbourhood_of(job, leaf);
   fs_rest rest = fs_guess_rest(job, leaf);
-  rest.exact_from = around.strongest[FS_OF_CHARGES] / FS_DOMINANT_SHARE * fs_square(job->pair_error) /
-                    (fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)));
+  const double closeness =
+      job->most_position_variance / (fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)));
+  if (!job->position_variance)
+    rest.exact_from = fs_square(around.strongest[FS_OF_CHARGES] / FS_DOMINANT_SHARE * closeness);
   for (; reasons; reasons &= reasons - 1) {
     double limit = -1;
     if (!(reasons & FS_MOST_ARE_SUSPECT)) {
       fs_learn_rest(job, cell, &rest);
-      limit = fs_rounding_limit(job, FS_SEPARATING_TEAM, leaf, &rest);
+      limit = fs_screen_targets(job, FS_SEPARATING_TEAM, cell, &rest).rounding_limit;
     }
     if (limit < INFINITY) fs_separate_targets(job, &around, cell, &rest, limit);
   }

@@ -43,6 +43,17 @@ static void binaries_hard_and_soft(void) {
   }
 }
 
+/* Such a term's source is far closer than its size suggests, and so is rounded worse. */
+static void a_dominant_term_from_a_light_or_softened_partner(void) {
+  for (int softened = 0; softened < 2; softened++) {
+    describe("softened %d", softened);
+    dominated d = new_binaries(CUBE, EQUAL, 3000, 0.2, 1e-6, 1e-4);
+    for (int64_t i = 1; !softened && i < 600; i += 2) d.p.charge[i] *= 1e-4;
+    if (softened) d.p.kernel = FARSUM_PLUMMER, d.p.length = 1e-4;
+    check_dominated(&d, (options){.tolerance = 1e-3, .leaf_size = 16});
+  }
+}
+
 /* At the finest tolerance it is the floor that counts, which a long sum after a large term would miss. */
 static void the_direct_sum_keeps_the_rest(void) {
   const dominated d = star_in_ring(on_gpu() ? 200000 : 20000);
@@ -162,6 +173,7 @@ static void a_frozen_plan_keeps_the_rest(void) {
 const test dominant_tests[] = {
     TEST(a_few_binaries_and_a_small_ring, QUICK),
     TEST(binaries_hard_and_soft, 0),
+    TEST(a_dominant_term_from_a_light_or_softened_partner, 0),
     TEST(the_direct_sum_keeps_the_rest, 0),
     TEST(a_ring_keeps_its_own_gravity, 0),
     TEST(a_star_in_a_pile, 0),

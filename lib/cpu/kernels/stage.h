@@ -181,7 +181,7 @@ static void enter_leaf(near_field *near, int32_t leaf) {
     const double tolerance = near->job->tolerance;
     const float crowding = near->job->crowding[leaf];
     const double sides = fs_close_distance(tolerance, fs_needs_double(tolerance, crowding) ? 1 : crowding);
-    least = FS_MAX(1e-11, FS_MIN(0.25, FS_MAX(1e-5, sides)) * fs_cell_side(tree, leaf) * scale);
+    least = FS_MAX(1e-11, sides * fs_cell_side(tree, leaf) * scale);
   }
   near->least_square = splat(least * least);
 }
