@@ -62,6 +62,7 @@ static farsum_status sum_at_each(const fs_fmm3d_call *call, const fs_fmm3d_point
   if (status == FARSUM_OK) status = farsum_set_l2_bound(plan, 1);
   if (status == FARSUM_OK) status = farsum_set_prefactor(plan, FS_ONE_OVER_4_PI);
   if (status == FARSUM_OK) status = farsum_set_expected_vectors(plan, *call->nd);
+  if (status == FARSUM_OK) status = farsum_set_progress(plan, call->progress, NULL);
   for (const place *at = places; at < places + PLACES && status == FARSUM_OK; at++)
     if (at->count && at->field[0]) status = sum_at(plan, call, points, at);
   farsum_plan_destroy(plan);

@@ -11,14 +11,14 @@ import math
 import operator
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import Array
-from ._library import Error, library
-from ._plan import Plan
+from ._interrupt import Interrupts
+from ._library import library
 from ._units import split_unit
 
 __all__ = ["Output", "comperr", "l3ddir", "lfmm3d"]
@@ -27,14 +27,16 @@ _Array = NDArray[np.float64]
 
 _native = ctypes.CDLL(str(Path(library._name).with_name("libfarsum_fmm3d.so.0")))
 _status_text = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_int)(("farsum_status_text", library))
+_fast = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(("fs_fmm3d_fast", _native))
 _FAILED = 100  # FARSUM_FMM3D_FAILED
 
 _FIELDS = (("pot", ()), ("grad", (3,)), ("hess", (6,)))
 _LETTERS = {1: "p", 2: "g", 3: "h"}
 
-# Python hears Ctrl-C only between calls of libfarsum_fmm3d, which therefore gets a moment's work at most.
-_FEW_POINTS, _FEW_PAIRS = 20_000, 10_000_000
-_REACH = 2.0**-51  # FMM3D drops closer pairs; in widths of the box
+_MEMBERS = (
+    "nd nsource ntarg eps source c d targ pot grad hess pottarg gradtarg hesstarg".split()
+)  # as in call.h
+_FEW_PAIRS = 10_000_000  # Python hears Ctrl-C only between two direct sums
 
 
 class Output:
@@ -112,70 +114,14 @@ def _count(positions: _Array) -> ctypes.c_int64:
     return ctypes.c_int64(positions.shape[1])
 
 
-def _merged(points: _Array, sources: int) -> _Array | None:
-    """As in libfarsum_fmm3d, moves points (3, n) onto an earlier source within reach. None in a crowd."""
-    width = np.ptp(points, axis=1).max()
-    scaled = (points - points.min(axis=1, keepdims=True)) / width
-    keys = np.einsum("i,ij", [2**-1.5, 3**-1.5, 5**-0.5], scaled)  # along a line that no lattice follows
-    if not np.isfinite(keys).all():
-        return None
-    if (np.diff(np.sort(keys)) > 4 * _REACH).all():
-        return points
-    left = np.argsort(keys)
-    for _ in range(8):
-        starts = np.flatnonzero(np.diff(keys[left], prepend=-1) > 4 * _REACH)
-        first = np.repeat(np.minimum.reduceat(left, starts), np.diff(starts, append=left.size))
-        others = (left != first) & (first < sources)
-        left, first = left[others], first[others]
-        close = np.linalg.norm((points[:, left] - points[:, first]) / width, axis=0) < _REACH
-        points[:, left[close]] = points[:, first[close]]
-        left = left[~close]
-        if not left.size:
-            return points
-    return None
-
-
-def _sum_with_plan(
-    eps: float,
-    nd: int,
-    sources: _Array,
-    targets: Any,
-    strengths: dict[str, _Array],
-    places: dict[str, list[Any]],
-) -> bool:
-    """What libfarsum_fmm3d does, but open to Ctrl-C. False leaves the sum, or naming its fault, to that."""
-    count, fields = sources.shape[1], len(places["s"]) if "s" in places else len(places["t"]) - 2
-    points = np.ascontiguousarray(np.hstack([sources] if targets is None else [sources, targets]))
-    if nd * points.shape[1] < _FEW_POINTS:
-        return False
-    with np.errstate(all="ignore"):
-        merged = _merged(points, count)
-    if merged is None:
-        return False
-    charges = strengths["c"].reshape(nd, count) if "c" in strengths else None
-    dipoles = strengths["d"].reshape(nd, 3, count).swapaxes(1, 2) if "d" in strengths else None
-    tol = min(max(eps * math.sqrt(0.5 if fields == 3 else 1), 1e-12), 1e-2)
-    names = ("potential", "gradient", "hessian")[:fields]
-    try:
-        for place, arrays in places.items():
-            at = merged[:, count:].T if place == "t" else None
-            with Plan(
-                merged[:, :count].T,
-                targets=at,
-                tol=tol,
-                l2_bound=True,
-                prefactor=0.25 / math.pi,
-                expected_vectors=nd,
-            ) as plan:
-                result = plan.evaluate(charges, dipoles, outputs=names)
-            for name, array in zip(names, arrays[-fields:], strict=True):
-                values = getattr(result, name)
-                if name == "hessian":
-                    values = values[..., [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
-                array[...] = np.moveaxis(values, 1, -1).reshape(array.shape)
-    except (ValueError, MemoryError, Error):
-        return False
-    return True
+def _sum_fast(arguments: dict[str, NDArray[Any]]) -> int:
+    """Takes the members of an `fs_fmm3d_call`, and returns `ier`."""
+    interrupts = Interrupts()
+    members = [arguments[name].ctypes.data if name in arguments else None for name in _MEMBERS]
+    progress = ctypes.cast(cast(Any, interrupts.callback()), ctypes.c_void_p)
+    ier: int = _fast((ctypes.c_void_p * (len(_MEMBERS) + 1))(*members, progress))
+    interrupts.raise_caught()
+    return ier
 
 
 def _nothing(reason: str) -> Output:
@@ -210,19 +156,16 @@ def lfmm3d(
     if not strengths:
         return _nothing("it needs charges or dipvec")
 
-    out, ier = Output(), ctypes.c_int64()
-    fields = int(pgt if targets is not None else pg)
-    places: dict[str, list[Any]] = {}
+    out, fields = Output(), int(pgt if targets is not None else pg)
+    arguments: dict[str, NDArray[Any]] = {"source": sources, **strengths, "eps": np.array(float(eps))}
+    counts = {"nd": nd, "nsource": sources.shape[1]}
     if pg in _LETTERS:
-        places["s"] = _allocate(out, "", fields, nd, sources.shape[1])
+        _allocate(out, "", fields, nd, sources.shape[1])
     if targets is not None:
-        targets = _positions("targets", targets)
-        places["t"] = [_count(targets), targets, *_allocate(out, "targ", fields, nd, targets.shape[1])]
-    name = f"lfmm3d_{''.join(places)}_{''.join(strengths)}_{_LETTERS[fields]}_vec_"
-    inputs = ctypes.c_int64(nd), ctypes.c_double(float(eps)), _count(sources), sources, *strengths.values()
-    if not _sum_with_plan(float(eps), nd, sources, targets, strengths, places):
-        _call(name, *inputs, *places.get("s", ()), *places.get("t", ()), ier)
-    out.ier = ier.value
+        arguments["targ"] = targets = _positions("targets", targets)
+        counts["ntarg"] = targets.shape[1]
+        _allocate(out, "targ", fields, nd, targets.shape[1])
+    out.ier = _sum_fast(arguments | vars(out) | {name: np.array(n, np.int64) for name, n in counts.items()})
     if out.ier:
         cause = _status_text(out.ier - _FAILED).decode() if out.ier > _FAILED else "out of memory"
         warnings.warn(f"lfmm3d failed with ier = {out.ier}: {cause}", RuntimeWarning, stacklevel=2)
