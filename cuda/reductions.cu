@@ -3,7 +3,6 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
-#include "schedule/misfit.h"
 #include "state.cuh"
 #include "tree/counts.h"
 
@@ -53,16 +52,6 @@ struct bad_index {
   static __device__ Value merge(Value a, Value b) { return FS_MIN(a, b); }
 };
 
-struct misfit_sum {
-  using Value = fs_misfit;
-  const fs_sample *samples;
-  fs_arrays arrays;
-  __device__ fs_misfit operator()(int32_t i) const {
-    return fs_sample_misfit(&samples[i], arrays.results, arrays.single_results, arrays.hessians);
-  }
-  static __device__ fs_misfit merge(fs_misfit a, fs_misfit b) { return fs_merge_misfits(a, b); }
-};
-
 struct pair_count {
   using Value = fs_pair_counts;
   fs_tree tree;
@@ -90,13 +79,6 @@ farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_
   *first_bad = FS_NO_INDEX;
   for (int32_t i = 0; i < indices->count && *first_bad == FS_NO_INDEX; i++) *first_bad = if_bad(i);
   return FARSUM_OK;
-}
-
-farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged[1], count * sizeof *samples));
-  FS_TRY(fs_gpu_from_host(gpu, gpu->staged[1].data, samples, count * sizeof *samples));
-  return reduce(gpu, misfit_sum{fs_data<fs_sample>(gpu->staged[1]), fs_gpu_arrays(gpu)}, count, {}, misfit);
 }
 
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts) {

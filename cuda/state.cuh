@@ -120,7 +120,6 @@ farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays);
 farsum_status fs_gpu_inspect(void *state, const fs_view *values, fs_value_range *range);
 farsum_status fs_gpu_inspect_indices(void *state, const fs_view *indices, int64_t targets,
                                      int64_t *first_bad);
-farsum_status fs_gpu_compare(void *state, const fs_sample *samples, int64_t count, fs_misfit *misfit);
 farsum_status fs_gpu_count_pairs(void *state, fs_pair_counts *counts);
 
 // steps.cu, moments.cu

@@ -211,9 +211,10 @@ farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays) {
   fs_softening &softening = arrays->softening;
   const size_t per_point = 3 + (softening.source != nullptr), sources = tree.sources,
                separate = tree.separate_targets ? tree.targets : 0;
-  const size_t doubles = (per_point + 1 + 3 * gpu->form.dipoles) * sources + per_point * separate;
+  const size_t doubles = (per_point + 1 + 3 * gpu->form.dipoles) * sources + per_point * separate +
+                         6 * gpu->form.hessian * size_t(tree.targets);
   FS_TRY(fs_reserve(&gpu->host, &gpu->host_copy,
-                    doubles * sizeof(double) + arrays->rows.count * sizeof(int32_t)));
+                    gpu->result_bytes() + doubles * sizeof(double) + arrays->rows.count * sizeof(int32_t)));
   char *room = fs_data<char>(gpu->host_copy);
   auto bring = [&](auto **pointer, size_t count) {
     const void *from = *pointer;
@@ -228,6 +229,10 @@ farsum_status fs_gpu_host_arrays(void *state, fs_arrays *arrays) {
     *of_targets = *of_sources;
     return FARSUM_OK;
   };
+  char *results = static_cast<char *>(arrays->results);
+  FS_TRY(bring(&results, gpu->result_bytes()));
+  arrays->results = results;
+  FS_TRY(bring(&arrays->hessians, tree.targets));
   FS_TRY(bring(&arrays->charge, sources));
   FS_TRY(bring_both(&softening.source, &softening.target));
   for (int k = 0; k < 3; k++) {

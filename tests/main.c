@@ -3,7 +3,7 @@
 
 #define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse)
 #define ACCURACY_SUITES(X)                                                                                   \
-  X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify)
+  X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify) X(economy)
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \

@@ -1,53 +1,62 @@
 /* What a plan did, item by item. */
 #include "api/plan.h"
 
+typedef enum { OF_MEMORY, OF_TREE, OF_PAIRS, OF_PHASE, OF_RANK, OF_OUTCOME } origin;
+
+static const struct {
+  const char *name;
+  origin origin;
+} items[] = {
+    [FARSUM_REPORT_BACKEND] = {"backend", OF_TREE},
+    [FARSUM_REPORT_METHOD] = {"method", OF_TREE},
+    [FARSUM_REPORT_ORDER] = {"order", OF_OUTCOME},
+    [FARSUM_REPORT_PRECISION] = {"precision", OF_OUTCOME},
+    [FARSUM_REPORT_LEVELS] = {"levels", OF_TREE},
+    [FARSUM_REPORT_LEAVES] = {"leaves", OF_TREE},
+    [FARSUM_REPORT_P2P_PAIRS] = {"p2p_pairs", OF_PAIRS},
+    [FARSUM_REPORT_M2L_PAIRS] = {"m2l_pairs", OF_PAIRS},
+    [FARSUM_REPORT_M2P_PAIRS] = {"m2p_pairs", OF_PAIRS},
+    [FARSUM_REPORT_P2L_PAIRS] = {"p2l_pairs", OF_PAIRS},
+    [FARSUM_REPORT_PASSES] = {"passes", OF_OUTCOME},
+    [FARSUM_REPORT_RECOMPUTED] = {"recomputed", OF_OUTCOME},
+    [FARSUM_REPORT_ESTIMATED_ERROR] = {"estimated_error", OF_OUTCOME},
+    [FARSUM_REPORT_POTENTIAL_ERROR] = {"potential_error", OF_OUTCOME},
+    [FARSUM_REPORT_GRADIENT_ERROR] = {"gradient_error", OF_OUTCOME},
+    [FARSUM_REPORT_HOST_BYTES] = {"host_bytes", OF_MEMORY},
+    [FARSUM_REPORT_DEVICE_BYTES] = {"device_bytes", OF_MEMORY},
+    [FARSUM_REPORT_ALLOCATIONS] = {"allocations", OF_MEMORY},
+    [FARSUM_REPORT_TREE_SECONDS] = {"tree_seconds", OF_PHASE},
+    [FARSUM_REPORT_LOAD_SECONDS] = {"load_seconds", OF_PHASE},
+    [FARSUM_REPORT_OPERATOR_SECONDS] = {"operator_seconds", OF_PHASE},
+    [FARSUM_REPORT_P2P_SECONDS] = {"p2p_seconds", OF_PHASE},
+    [FARSUM_REPORT_P2M_SECONDS] = {"p2m_seconds", OF_PHASE},
+    [FARSUM_REPORT_M2M_SECONDS] = {"m2m_seconds", OF_PHASE},
+    [FARSUM_REPORT_CONTROL_SECONDS] = {"control_seconds", OF_PHASE},
+    [FARSUM_REPORT_M2L_SECONDS] = {"m2l_seconds", OF_PHASE},
+    [FARSUM_REPORT_P2L_SECONDS] = {"p2l_seconds", OF_PHASE},
+    [FARSUM_REPORT_L2L_SECONDS] = {"l2l_seconds", OF_PHASE},
+    [FARSUM_REPORT_L2P_SECONDS] = {"l2p_seconds", OF_PHASE},
+    [FARSUM_REPORT_M2P_SECONDS] = {"m2p_seconds", OF_PHASE},
+    [FARSUM_REPORT_VERIFY_SECONDS] = {"verify_seconds", OF_PHASE},
+    [FARSUM_REPORT_STORE_SECONDS] = {"store_seconds", OF_PHASE},
+    [FARSUM_REPORT_SOFTENING_SECONDS] = {"softening_seconds", OF_PHASE},
+    [FARSUM_REPORT_SOFTENING_PAIRS] = {"softening_pairs", OF_OUTCOME},
+    [FARSUM_REPORT_HESSIAN_ERROR] = {"hessian_error", OF_OUTCOME},
+    [FARSUM_REPORT_IMAGES] = {"images", OF_TREE},
+    [FARSUM_REPORT_IMAGE_SECONDS] = {"image_seconds", OF_PHASE},
+    [FARSUM_REPORT_EXCLUSION_SECONDS] = {"exclusion_seconds", OF_PHASE},
+    [FARSUM_REPORT_DEVICE] = {"device", OF_TREE},
+    [FARSUM_REPORT_OWNED_POINTS] = {"owned_points", OF_RANK},
+    [FARSUM_REPORT_HALO_POINTS] = {"halo_points", OF_RANK},
+    [FARSUM_REPORT_HALO_CELLS] = {"halo_cells", OF_RANK},
+    [FARSUM_REPORT_BYTES_RECEIVED] = {"bytes_received", OF_RANK},
+    [FARSUM_REPORT_HALO_BYTES] = {"halo_bytes", OF_RANK},
+    [FARSUM_REPORT_EXCHANGE_SECONDS] = {"exchange_seconds", OF_RANK},
+};
+enum { ITEMS = sizeof items / sizeof *items };
+
 const char *farsum_report_name(farsum_report_item item) {
-  static const char *const names[] = {"backend",
-                                      "method",
-                                      "order",
-                                      "precision",
-                                      "levels",
-                                      "leaves",
-                                      "p2p_pairs",
-                                      "m2l_pairs",
-                                      "m2p_pairs",
-                                      "p2l_pairs",
-                                      "passes",
-                                      "recomputed",
-                                      "estimated_error",
-                                      "potential_error",
-                                      "gradient_error",
-                                      "host_bytes",
-                                      "device_bytes",
-                                      "allocations",
-                                      "tree_seconds",
-                                      "load_seconds",
-                                      "operator_seconds",
-                                      "p2p_seconds",
-                                      "p2m_seconds",
-                                      "m2m_seconds",
-                                      "control_seconds",
-                                      "m2l_seconds",
-                                      "p2l_seconds",
-                                      "l2l_seconds",
-                                      "l2p_seconds",
-                                      "m2p_seconds",
-                                      "verify_seconds",
-                                      "store_seconds",
-                                      "softening_seconds",
-                                      "softening_pairs",
-                                      "hessian_error",
-                                      "images",
-                                      "image_seconds",
-                                      "exclusion_seconds",
-                                      "device",
-                                      "owned_points",
-                                      "halo_points",
-                                      "halo_cells",
-                                      "bytes_received",
-                                      "halo_bytes",
-                                      "exchange_seconds"};
-  return (unsigned)item < sizeof names / sizeof *names ? names[item] : NULL;
+  return (unsigned)item < ITEMS ? items[item].name : NULL;
 }
 
 static double memory_item(const farsum_plan *plan, farsum_report_item item) {
@@ -77,16 +86,16 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
   if (!plan->has_outcome)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_evaluate first", farsum_report_name(item));
-  const double values[] = {[FARSUM_REPORT_ORDER] = outcome->accuracy.order,
-                           [FARSUM_REPORT_PRECISION] =
-                               outcome->accuracy.arithmetic == FS_SINGLE ? FARSUM_FLOAT : FARSUM_DOUBLE,
-                           [FARSUM_REPORT_PASSES] = outcome->passes,
-                           [FARSUM_REPORT_RECOMPUTED] = outcome->recomputed,
-                           [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
-                           [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
-                           [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
-                           [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->softening_pairs,
-                           [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
+  const double values[ITEMS] = {[FARSUM_REPORT_ORDER] = outcome->accuracy.order,
+                                [FARSUM_REPORT_PRECISION] =
+                                    outcome->accuracy.arithmetic == FS_SINGLE ? FARSUM_FLOAT : FARSUM_DOUBLE,
+                                [FARSUM_REPORT_PASSES] = outcome->passes,
+                                [FARSUM_REPORT_RECOMPUTED] = outcome->recomputed,
+                                [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
+                                [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
+                                [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
+                                [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->softening_pairs,
+                                [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
   *value = values[item];
   return FARSUM_OK;
 }
@@ -94,20 +103,31 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
 /* A lone plan owns all its points. */
 static double rank_item(const fs_engine *engine, farsum_report_item item) {
   const fs_spread *spread = engine->spread;
-  if (item == FARSUM_REPORT_DEVICE)
-    return engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->device : -1;
   if (!spread)
     return item == FARSUM_REPORT_OWNED_POINTS
                ? (double)(engine->whole.points + engine->sources - engine->particles)
                : 0;
   const fs_traffic *points = &spread->ranks.traffic[FS_FOR_POINTS], *sum = &spread->ranks.traffic[FS_FOR_SUM];
-  const double values[] = {[FARSUM_REPORT_OWNED_POINTS] = (double)spread->route[FS_SOURCES].received +
-                                                          spread->route[FS_TARGETS].received,
-                           [FARSUM_REPORT_HALO_POINTS] = spread->halo.points.received,
-                           [FARSUM_REPORT_HALO_CELLS] = spread->halo.stubs.received,
-                           [FARSUM_REPORT_BYTES_RECEIVED] = points->bytes + sum->bytes,
-                           [FARSUM_REPORT_HALO_BYTES] = points->halo_bytes + sum->halo_bytes,
-                           [FARSUM_REPORT_EXCHANGE_SECONDS] = points->seconds + sum->seconds};
+  const double values[ITEMS] = {[FARSUM_REPORT_OWNED_POINTS] = (double)spread->route[FS_SOURCES].received +
+                                                               spread->route[FS_TARGETS].received,
+                                [FARSUM_REPORT_HALO_POINTS] = spread->halo.points.received,
+                                [FARSUM_REPORT_HALO_CELLS] = spread->halo.stubs.received,
+                                [FARSUM_REPORT_BYTES_RECEIVED] = points->bytes + sum->bytes,
+                                [FARSUM_REPORT_HALO_BYTES] = points->halo_bytes + sum->halo_bytes,
+                                [FARSUM_REPORT_EXCHANGE_SECONDS] = points->seconds + sum->seconds};
+  return values[item];
+}
+
+static double tree_item(const farsum_plan *plan, farsum_report_item item) {
+  const fs_engine *engine = &plan->engine;
+  const bool direct = plan->has_outcome ? plan->outcome.direct : engine->whole.direct;
+  const double values[ITEMS] = {
+      [FARSUM_REPORT_BACKEND] = engine->backend->kind,
+      [FARSUM_REPORT_METHOD] = direct ? FARSUM_DIRECT : plan->request.method,
+      [FARSUM_REPORT_LEVELS] = engine->shape->levels,
+      [FARSUM_REPORT_LEAVES] = (double)engine->shape->leaves,
+      [FARSUM_REPORT_IMAGES] = (double)(engine->whole.sources - engine->whole.particles),
+      [FARSUM_REPORT_DEVICE] = engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->device : -1};
   return values[item];
 }
 
@@ -121,27 +141,11 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));
   FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
-  if (item >= FARSUM_REPORT_P2P_PAIRS && item <= FARSUM_REPORT_P2L_PAIRS)
-    return pairs_item(plan, item, value);
-  if ((item >= FARSUM_REPORT_TREE_SECONDS && item <= FARSUM_REPORT_SOFTENING_SECONDS) ||
-      (item >= FARSUM_REPORT_IMAGE_SECONDS && item < FARSUM_REPORT_DEVICE))
-    return engine->backend->phase_seconds(engine->state, item, value);
-  if (item >= FARSUM_REPORT_DEVICE) {
-    *value = rank_item(engine, item);
-  } else if (item == FARSUM_REPORT_BACKEND) {
-    *value = engine->backend->kind;
-  } else if (item == FARSUM_REPORT_METHOD) {
-    const bool direct = plan->has_outcome ? plan->outcome.direct : engine->whole.direct;
-    *value = direct ? FARSUM_DIRECT : plan->request.method;
-  } else if (item == FARSUM_REPORT_LEVELS) {
-    *value = engine->shape->levels;
-  } else if (item == FARSUM_REPORT_IMAGES) {
-    *value = (double)(engine->whole.sources - engine->whole.particles);
-  } else if (item == FARSUM_REPORT_LEAVES) {
-    *value = (double)engine->shape->leaves;
-  } else {
-    return outcome_item(plan, item, value);
-  }
+  const origin from = items[item].origin;
+  if (from == OF_PAIRS) return pairs_item(plan, item, value);
+  if (from == OF_PHASE) return engine->backend->phase_seconds(engine->state, item, value);
+  if (from == OF_OUTCOME) return outcome_item(plan, item, value);
+  *value = from == OF_RANK ? rank_item(engine, item) : tree_item(plan, item);
   return FARSUM_OK;
 }
 
@@ -153,8 +157,7 @@ farsum_status farsum_report(farsum_plan *plan, farsum_report_item item, double *
     return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "item: %d is not a farsum_report_item",
                    (int)item);
   fs_begin_call(plan, &call);
-  if (item < FARSUM_REPORT_HOST_BYTES || item > FARSUM_REPORT_ALLOCATIONS)
-    return fs_end_call(&call, engine_item(plan, &call, item, value));
+  if (items[item].origin != OF_MEMORY) return fs_end_call(&call, engine_item(plan, &call, item, value));
   *value = memory_item(plan, item);
   return fs_end_call(&call, FARSUM_OK);
 }

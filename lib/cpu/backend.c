@@ -451,13 +451,6 @@ static farsum_status sum_moments(void *state, const fs_moment_job *job) {
   return FARSUM_OK;
 }
 
-static farsum_status compare(void *state, const struct fs_sample *samples, int64_t count,
-                             struct fs_misfit *misfit) {
-  const fs_arrays arrays = arrays_of(state);
-  fs_cpu_compare(&arrays, samples, count, misfit);
-  return FARSUM_OK;
-}
-
 static farsum_status count_pairs(void *state, fs_pair_counts *counts) {
   const cpu_state *cpu = state;
   *counts = fs_cpu_count_pairs(&cpu->subset.tree, cpu->treecode, threads_of(cpu));
@@ -513,7 +506,6 @@ const fs_backend *fs_cpu_backend(void) {
                                      .sort_by_key = sort_by_key,
                                      .sum_moments = sum_moments,
                                      .host_arrays = host_arrays,
-                                     .compare = compare,
                                      .count_pairs = count_pairs,
                                      .mark = mark,
                                      .phase_seconds = phase_seconds};

@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "schedule/audit.h"
 #include "schedule/exposure.h"
-#include "schedule/misfit.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
 enum { PARTS = 512, LEAST_PART = 4 };
@@ -122,11 +121,4 @@ void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
   }
   const fs_outlook m2p = climb(model, threads, weigh_group);
   *outlook = fs_merge_outlooks(m2p, run(model, threads, grade_batch, 0, fs_model_batches(model)));
-}
-
-void fs_cpu_compare(const fs_arrays *arrays, const fs_sample *samples, int64_t count, fs_misfit *misfit) {
-  *misfit = (fs_misfit){{0, 0, 0}, 0};
-  for (int64_t i = 0; i < count; i++)
-    *misfit = fs_merge_misfits(
-        *misfit, fs_sample_misfit(&samples[i], arrays->results, arrays->single_results, arrays->hessians));
 }

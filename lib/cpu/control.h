@@ -6,7 +6,5 @@
 
 void fs_cpu_expose(const struct fs_model *model, int threads);
 void fs_cpu_judge(const struct fs_model *model, int threads, struct fs_outlook *outlook);
-void fs_cpu_compare(const fs_arrays *arrays, const struct fs_sample *samples, int64_t count,
-                    struct fs_misfit *misfit);
 
 #endif

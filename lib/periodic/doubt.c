@@ -1,7 +1,6 @@
 #include "mpi/ranks.h"
 #include "periodic/images.h"
 #include "schedule/amend.h"
-#include "schedule/misfit.h"
 #include "schedule/steps.h"
 
 /* From a residue to the rms error that it makes, as measured: mostly a tenth. */

@@ -142,9 +142,7 @@ typedef struct {
 struct fs_moment_job;
 struct fs_model;
 struct fs_outlook;
-struct fs_sample;
 struct fs_separating;
-struct fs_misfit;
 
 /* A pass may stop short once the sum is cancelled, which its caller checks. */
 typedef farsum_status fs_pass(void *state);
@@ -236,11 +234,9 @@ typedef struct {
   farsum_status (*sort_by_key)(void *state, const fs_key_sort *sort);
   farsum_status (*sum_moments)(void *state, const struct fs_moment_job *job);
 
-  /* Verification. `host_arrays` sets, on the host, the counts, positions, rows' places, lengths, charges and
-   * dipoles. */
+  /* Verification. `host_arrays` sets, on the host, the counts, positions, rows' places, lengths, charges,
+   * dipoles and results. */
   farsum_status (*host_arrays)(void *state, fs_arrays *arrays);
-  farsum_status (*compare)(void *state, const struct fs_sample *samples, int64_t count,
-                           struct fs_misfit *misfit);
 
   farsum_status (*count_pairs)(void *state, fs_pair_counts *counts);
 

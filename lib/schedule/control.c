@@ -4,7 +4,6 @@
 #include "periodic/images.h"
 #include "schedule/amend.h"
 #include "schedule/choices.h"
-#include "schedule/misfit.h"
 #include "schedule/steps.h"
 
 /* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share

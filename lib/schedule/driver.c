@@ -5,7 +5,6 @@
 #include "schedule/amend.h"
 #include "schedule/choices.h"
 #include "schedule/control.h"
-#include "schedule/misfit.h"
 #include "schedule/verify.h"
 
 /* Pairs up to which the direct sum is the last resort: a minute or so. */

@@ -82,9 +82,12 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
                        fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
   spec->least_side = fs_least_side(softening->shortest);
+  if (!spec->no_piles || request->leaf_size) return;
+  fs_request softened = *request;
+  softened.softened = true;
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
-  if (spec->no_piles && softening->kernel == FARSUM_PLUMMER && !request->leaf_size)
-    spec->leaf_size = leaf_size_for_float(request, backend, 1.6 * spec->leaf_size);
+  spec->leaf_size = leaf_size_for_float(&softened, backend,
+                                        (softening->kernel == FARSUM_PLUMMER ? 1.6 : 1) * spec->leaf_size);
 }
 
 /* In cells, the background of 27 makes about 10 times the net charge, and a neighbour N^(1/3) times its own.

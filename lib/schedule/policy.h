@@ -5,6 +5,8 @@
 #include "periodic/tiling.h"
 #include "schedule/backend.h"
 
+/* Below this multiple of its summed terms, the contract does not ask for a result. */
+#define FS_ROUNDING_FLOOR 1e-15
 #define FS_FINEST_FOR_FLOAT 0.999e-6
 
 /* What the caller asked for. */

@@ -2,39 +2,52 @@
 
 #include "mpi/spread.h"
 #include "periodic/images.h"
-#include "schedule/misfit.h"
 
-enum { WATCHED = 2, WATCHED_TOLERANCES = 100 };
+enum { WATCHED_TOLERANCES = 100 };
 
 static int64_t start_of_run(int64_t run, int64_t runs, int64_t rows) {
   return rows / runs * run + rows % runs * run / runs;
 }
 
 /* One row from each of `count` equal runs; all of them if there are no more. */
-static int64_t sampled_row(int64_t sample, int64_t count, int64_t rows) {
-  const int64_t first = start_of_run(sample, count, rows), end = start_of_run(sample + 1, count, rows);
-  const uint64_t scattered = ((uint64_t)sample + 1) * 0x9E3779B97F4A7C15U >> 32;
+static int64_t sampled_row(int64_t number, int64_t count, int64_t rows) {
+  const int64_t first = start_of_run(number, count, rows), end = start_of_run(number + 1, count, rows);
+  const uint64_t scattered = ((uint64_t)number + 1) * 0x9E3779B97F4A7C15U >> 32;
   return first + (int64_t)(ldexp((double)scattered, -32) * (double)(end - first));
 }
 
-/* The row furthest from the middle target of the tree, and the heaviest; -1 where another rank has it. */
-static farsum_status find_watched(fs_ranks *ranks, const fs_arrays *arrays, int32_t watched[WATCHED]) {
+static farsum_status find_centre(fs_ranks *ranks, const fs_arrays *arrays, double centre[3]) {
+  double sum[4] = {0, 0, 0, arrays->rows.count};
+  for (int32_t row = 0; row < arrays->rows.count; row++)
+    for (int k = 0; k < 3; k++) sum[k] += arrays->tree.target[k][arrays->rows.place[row]];
+  FS_TRY(fs_sum_over(ranks, sum, 4));
+  for (int k = 0; k < 3; k++) centre[k] = sum[k] / sum[3];
+  return FARSUM_OK;
+}
+
+farsum_status fs_find_watched(fs_ranks *ranks, const fs_arrays *arrays, int32_t row_of[FS_WATCHED]) {
   const fs_tree *tree = &arrays->tree;
-  double best[WATCHED] = {-1, -1}, winner[WATCHED];
+  double centre[3], best[FS_WATCHED], winner[FS_WATCHED];
+  FS_TRY(find_centre(ranks, arrays, centre));
+  for (int w = 0; w < FS_WATCHED; w++) best[w] = -1, row_of[w] = -1;
   for (int32_t row = 0; row < arrays->rows.count; row++) {
     const int32_t place = arrays->rows.place[row];
-    double merit[WATCHED] = {0, tree->separate_targets ? 0 : fabs(arrays->charge[place])};
-    for (int k = 0; k < 3; k++)
-      merit[0] += fs_square(tree->target[k][place] - tree->target[k][tree->targets / 2]);
-    for (int w = 0; w < WATCHED; w++)
-      if (merit[w] > best[w]) best[w] = merit[w], watched[w] = row;
+    const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
+    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, place);
+    const double merit[FS_WATCHED] = {[FS_OUTERMOST] = fs_distance_square(at, centre),
+                                      [FS_HEAVIEST] =
+                                          tree->separate_targets ? -1 : fabs(arrays->charge[place]),
+                                      [FS_DEEPEST] = fabs(result.potential),
+                                      [FS_HARDEST_PULLED] = fs_dot(result.gradient, result.gradient)};
+    for (int w = 0; w < FS_WATCHED; w++)
+      if (merit[w] > best[w]) best[w] = merit[w], row_of[w] = row;
   }
   if (!ranks) return FARSUM_OK;
   memcpy(winner, best, sizeof best);
-  FS_TRY(fs_max_over(ranks, winner, WATCHED));
-  for (int w = 0; w < WATCHED; w++) winner[w] = winner[w] == best[w] ? ranks->transport.rank : -1;
-  FS_TRY(fs_max_over(ranks, winner, WATCHED));
-  for (int w = 0; w < WATCHED; w++) watched[w] = winner[w] == ranks->transport.rank ? watched[w] : -1;
+  FS_TRY(fs_max_over(ranks, winner, FS_WATCHED));
+  for (int w = 0; w < FS_WATCHED; w++) winner[w] = winner[w] == best[w] ? ranks->transport.rank : -1;
+  FS_TRY(fs_max_over(ranks, winner, FS_WATCHED));
+  for (int w = 0; w < FS_WATCHED; w++) row_of[w] = winner[w] == ranks->transport.rank ? row_of[w] : -1;
   return FARSUM_OK;
 }
 
@@ -95,10 +108,15 @@ static farsum_status solve_exactly(fs_engine *engine, const fs_arrays *arrays, b
 }
 
 typedef struct {
+  int32_t place;
+  bool watched; /* judged alone, and no part of the rms */
+} sample;
+
+typedef struct {
   const fs_engine *engine;
   const fs_arrays *arrays;
-  double floor;
-  fs_sample *sample;
+  double floor; /* a scale's least share of the summed terms */
+  sample *sample;
   fs_exact *exact;
   int64_t count;
 } sampling;
@@ -112,7 +130,7 @@ static void add_sample(sampling *job, int64_t row, bool watched) {
                        : job->engine->spread         ? job->engine->spread->taken[row]
                                                      : place;
   fs_exact *exact = &job->exact[job->count];
-  job->sample[job->count++] = (fs_sample){.floor = job->floor, .place = place, .watched = watched};
+  job->sample[job->count++] = (sample){.place = place, .watched = watched};
   *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0, .self = self};
   for (int k = 0; k < 3; k++) exact->position[k] = arrays->tree.target[k][place];
 }
@@ -121,19 +139,42 @@ static void add_sample(sampling *job, int64_t row, bool watched) {
 static farsum_status draw_samples(sampling *job, int64_t count) {
   const fs_engine *engine = job->engine;
   fs_context *context = engine->context;
-  const size_t most = FS_MIN(count, engine->rows) + WATCHED;
-  int32_t watched[WATCHED] = {0, 0};
+  const size_t most = FS_MIN(count, engine->rows) + FS_WATCHED;
+  int32_t watched[FS_WATCHED];
   int64_t before = 0;
-  FS_TRY(fs_reserve(&context->host, &engine->verification->samples,
-                    most * (sizeof(fs_sample) + sizeof(fs_exact))));
+  FS_TRY(
+      fs_reserve(&context->host, &engine->verification->samples, most * (sizeof(sample) + sizeof(fs_exact))));
   job->sample = engine->verification->samples.data;
   job->exact = (fs_exact *)(job->sample + most);
   if (context->ranks) FS_TRY(fs_count_before(context->ranks, engine->rows, &before));
-  FS_TRY(find_watched(context->ranks, job->arrays, watched));
+  FS_TRY(fs_find_watched(context->ranks, job->arrays, watched));
   for (int64_t i = 0; i < count; i++)
     add_sample(job, sampled_row(i, count, engine->whole.rows) - before, false);
-  for (int w = 0; w < WATCHED; w++) add_sample(job, watched[w], true);
+  for (int w = 0; w < FS_WATCHED; w++) add_sample(job, watched[w], true);
   return FARSUM_OK;
+}
+
+/* Squared relative errors, as the contract has them. */
+typedef struct {
+  double sum[FS_DERIVATIVES], watched;
+} misfit;
+
+static void add_misfit(const sampling *job, int64_t i, misfit *found) {
+  const fs_exact *exact = &job->exact[i];
+  fs_field right = {exact->potential, {exact->gradient[0], exact->gradient[1], exact->gradient[2]}, {{0}}};
+  if (job->arrays->hessians) memcpy(right.hessian.entry, exact->hessian, sizeof right.hessian.entry);
+  const fs_field wrong =
+      fs_add_fields(fs_field_at(job->arrays, job->sample[i].place), fs_scale_field(right, -1));
+  const fs_squares error = fs_squares_of(job->arrays, false, &wrong),
+                   size = fs_squares_of(job->arrays, false, &right);
+  for (int k = 0; k < FS_DERIVATIVES; k++) {
+    const double least = FS_MAX(exact->largest[k], job->floor * exact->summed[k]);
+    const double relative = error.of[k] == 0 ? 0 : error.of[k] / FS_MAX(size.of[k], least * least);
+    if (job->sample[i].watched)
+      found->watched = FS_MAX(found->watched, relative);
+    else
+      found->sum[k] += relative;
+  }
 }
 
 farsum_status fs_verify(fs_engine *engine, const fs_request *request, double error[FS_DERIVATIVES],
@@ -153,18 +194,16 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   FS_TRY(draw_samples(&drawn, count));
   FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
   FS_TRY(fs_unless_cancelled(engine));
+  misfit found = {{0}, 0};
   for (int64_t i = 0; i < drawn.count; i++) {
     if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
-    drawn.sample[i].exact = drawn.exact[i];
+    add_misfit(&drawn, i, &found);
   }
-
-  fs_misfit misfit = {{0}, 0};
-  if (drawn.count) FS_TRY(engine->backend->compare(engine->state, drawn.sample, drawn.count, &misfit));
-  FS_TRY(fs_sum_over(engine->context->ranks, misfit.sum, FS_DERIVATIVES));
-  FS_TRY(fs_max_over(engine->context->ranks, &misfit.watched, 1));
-  double worst = sqrt(misfit.watched) / WATCHED_TOLERANCES;
+  FS_TRY(fs_sum_over(engine->context->ranks, found.sum, FS_DERIVATIVES));
+  FS_TRY(fs_max_over(engine->context->ranks, &found.watched, 1));
+  double worst = sqrt(found.watched) / WATCHED_TOLERANCES;
   for (int output = 0; output < outputs; output++) {
-    error[output] = sqrt(misfit.sum[output] / (double)count);
+    error[output] = sqrt(found.sum[output] / (double)count);
     worst = fmax(worst, error[output]);
   }
   *miss = worst / request->tolerance;

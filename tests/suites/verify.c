@@ -1,4 +1,5 @@
 /* Verification measures what the contract names, and lets no miss through. */
+#include "schedule/verify.h"
 #include "api/plan.h"
 #include "support/cells.h"
 #include "support/judge.h"
@@ -108,7 +109,25 @@ static void a_frozen_miss_is_refused(void) {
   check_contract(&t, &r, demanding.tolerance);
 }
 
+/* The middle of the sorted order is at one end here, from which the other end is furthest. */
+static void the_watched_particles_are_the_right_ones(void) {
+  double x[] = {0, 1, -9, 2, 4}, zeros[5] = {0}, charge[] = {1, -3, 1, 2, 1};
+  fs_result_double results[5] = {[0].potential = -7, [1].potential = 2, [3].gradient = {0, -5, 0}};
+  const int32_t place[] = {4, 3, 2, 1, 0};
+  fs_arrays arrays = {.tree = {.targets = 5, .target = {x, zeros, zeros}},
+                      .rows = {5, place, NULL},
+                      .charge = charge,
+                      .results = results};
+  int32_t row[FS_WATCHED];
+  CHECK(fs_find_watched(NULL, &arrays, row) == FARSUM_OK);
+  CHECK(row[FS_OUTERMOST] == 2 && row[FS_HEAVIEST] == 3 && row[FS_DEEPEST] == 4 &&
+        row[FS_HARDEST_PULLED] == 1);
+  arrays.tree.separate_targets = true;
+  CHECK(fs_find_watched(NULL, &arrays, row) == FARSUM_OK && row[FS_HEAVIEST] == -1);
+}
+
 const test verify_tests[] = {
+    TEST(the_watched_particles_are_the_right_ones, 0),
     TEST(measured_errors_are_the_true_ones, QUICK),
     TEST(a_miss_is_recomputed_and_reported, QUICK),
     TEST(a_frozen_miss_is_refused, 0),
