@@ -47,13 +47,16 @@ include build-aux/cuda.am
 include lib/base/local.am
 include lib/math/local.am
 include lib/tree/local.am
-include lib/schedule/local.am
-include lib/dominant/local.am
+include lib/ranks/local.am
+include lib/sum/local.am
+include lib/control/local.am
+include lib/driver/local.am
 include lib/soft/local.am
 include lib/periodic/local.am
 include lib/exclusions/local.am
 include lib/mpi/local.am
 include lib/api/local.am
+libfarsum_core_la_SOURCES += lib/all_steps.h
 include lib/cpu/local.am
 include lib/reference/local.am
 include cuda/local.am

@@ -1,10 +1,10 @@
-/* Measures corner_relief (lib/schedule/ladder.c): the variance of M2L's truncation error that block norms
+/* Measures corner_relief (lib/sum/ladder.c): the variance of M2L's truncation error that block norms
  * predict, over the true one for a source and a target at random places in their cubes.
  *
  *   anisotropy [SAMPLES]
  *
  * Prints a CSV row for each offset and order. Like that function, it leaves the source's monopole out. */
-#include "schedule/ladder.h"
+#include "sum/ladder.h"
 
 #include "support/random.h"
 

@@ -1,11 +1,11 @@
-// The error control's steps (schedule/model.h), run on the device.
+// The error control's steps (control/model.h), run on the device.
 #include <cub/block/block_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/atomic>
 
-#include "schedule/audit.h"
-#include "schedule/exposure.h"
-#include "schedule/mend.h"
+#include "control/audit.h"
+#include "control/exposure.h"
+#include "control/mend.h"
 #include "state.cuh"
 
 namespace {

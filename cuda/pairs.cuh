@@ -12,7 +12,7 @@
 #ifndef FS_PAIRS_CUH
 #define FS_PAIRS_CUH
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 #include "warp.cuh"
 
 // The hardware's 1 / sqrt: in double it has 20 bits.

@@ -1,6 +1,6 @@
-// The kernels around the steps of dominant/near.h. Few leaves pass the screening, and each is work for a
-// warp.
-#include "dominant/near.h"
+// The kernels around the steps of control/dominant/near.h. Few leaves pass the screening, and each is work
+// for a warp.
+#include "control/dominant/near.h"
 #include "state.cuh"
 
 namespace {

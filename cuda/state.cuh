@@ -7,7 +7,7 @@
 #include "context.cuh"
 #include "device.cuh"
 #include "operators.cuh"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 #include "tree.cuh"
 #include "tree/build.h"
 

@@ -2,7 +2,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
 
-#include "schedule/steps.h"
+#include "all_steps.h"
 #include "state.cuh"
 
 namespace {
@@ -94,13 +94,17 @@ __host__ __device__ void find_start(const sorted_keys *job, int64_t key) {
 
 } // namespace
 
-#define LIST_STEP(step, job_type) run_step<job_type, step>,
-#define LIST_TALLY(step, job_type) run_tally<job_type, step>,
+#define RUN_STEP(step, job_type)                                                                             \
+  case step##_number:                                                                                        \
+    return run_step<job_type, step>(gpu, job, items, tally);
+#define RUN_TALLY(step, job_type)                                                                            \
+  case step##_number:                                                                                        \
+    return run_tally<job_type, step>(gpu, job, items, tally);
 
 farsum_status fs_gpu_run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
-  using runner = farsum_status(fs_gpu *, const void *, int64_t, fs_tally *);
-  static runner *const runners[] = {FS_EACH_STEP(LIST_STEP) FS_EACH_TALLY(LIST_TALLY)};
-  return runners[step](fs_gpu_of(state), job, items, tally);
+  fs_gpu *gpu = fs_gpu_of(state);
+  switch (step) { FS_ALL_STEPS(RUN_STEP, RUN_TALLY) }
+  return fs_fail(gpu->device.error, FARSUM_ERROR_DEVICE, "the GPU has no step %d", step);
 }
 
 farsum_status fs_gpu_sort_by_key(void *state, const fs_key_sort *sort) {

@@ -5,7 +5,7 @@
 #define FS_TILES_H
 
 #include "base/arena.h"
-#include "schedule/ladder.h"
+#include "sum/ladder.h"
 FS_BEGIN_C
 
 enum { FS_TILE = 32 };

@@ -1,10 +1,10 @@
-/* The transport of lib/mpi/transport.h, over an MPI communicator. */
+/* The transport of lib/ranks/transport.h, over an MPI communicator. */
 #ifndef FS_LINK_H
 #define FS_LINK_H
 
 #include <mpi.h>
 
-#include "mpi/transport.h"
+#include "ranks/transport.h"
 
 /* MPI counts in int, and some libraries also form a count's bytes in one. */
 enum { FS_PIECE_BYTES = 1 << 30 };

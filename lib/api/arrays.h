@@ -2,7 +2,7 @@
 #ifndef FS_ARRAYS_H
 #define FS_ARRAYS_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 /* An array for each charge vector. */
 typedef struct {

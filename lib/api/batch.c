@@ -3,8 +3,9 @@
 #include "api/build.h"
 #include "api/outputs.h"
 #include "api/units.h"
-#include "schedule/port.h"
-#include "schedule/virial.h"
+#include "api/virial.h"
+#include "periodic/policy.h"
+#include "sum/port.h"
 
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
 #define LONGEST_IN_FLOAT 1e3
@@ -28,7 +29,7 @@ static farsum_status load(farsum_plan *plan, const fs_checked_job *job, int64_t 
   fs_strengths given;
   FS_TRY(fs_scale_vector(plan, job, vector, &given));
   if (!engine->images)
-    return fs_load_strengths(engine, &given.charges, given.charge_scale, &given.dipoles, given.dipole_scale);
+    return engine->port->load(engine, &given.charges, given.charge_scale, &given.dipoles, given.dipole_scale);
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
   FS_TRY(engine->particles_alone ? fs_charge_particles(engine->images, engine, &given, true)
                                  : charge_images(plan, &given));
@@ -99,7 +100,7 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
   stress_sum whole = {.request = *request}, alone = {.request = *request, .done = !plan->engine.images};
   fs_outcome of_alone = *outcome = (fs_outcome){0};
   alone.request.samples = 0;
-  while ((!whole.done || !alone.done) && outcome->image_excess <= 1) {
+  while ((!whole.done || !alone.done) && outcome->refinement <= 1) {
     if (!alone.done) FS_TRY(sum_stress(plan, job, vector, true, &alone, &of_alone));
     FS_TRY(sum_stress(plan, job, vector, false, &whole, outcome));
     const double allowed = request->tolerance * whole.stress.energy_scale;
@@ -107,7 +108,7 @@ static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *jo
     if (!alone.done) judge_stress(&alone, allowed, of_alone.direct);
   }
   const double rounding = ROUNDING_OF_STRESS * (whole.stress.error + alone.stress.error);
-  if (fs_adapts(request) && outcome->image_excess <= 1 &&
+  if (fs_adapts(request) && outcome->refinement <= 1 &&
       rounding > request->tolerance * whole.stress.energy_scale)
     return fs_fail(
         &plan->context.error, FARSUM_ERROR_ACCURACY,
@@ -168,8 +169,8 @@ static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int
     passes += outcome.passes, recomputed += outcome.recomputed;
     plan->outcome.passes = FS_MAX(plan->outcome.passes, passes);
     plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, recomputed);
-    if (outcome.image_excess <= 1) break;
-    request.image_caution = fmax(request.image_caution, 1) * 2 * outcome.image_excess;
+    if (outcome.refinement <= 1) break;
+    request.image_caution = fmax(request.image_caution, 1) * 2 * outcome.refinement;
   }
   return fs_store_vector(plan, job, vector, outcome.sizes.largest, &by_strain);
 }

@@ -2,7 +2,12 @@
 
 #include <string.h>
 
+#include "exclusions/feature.h"
+#include "mpi/feature.h"
 #include "mpi/spread.h"
+#include "periodic/feature.h"
+#include "periodic/policy.h"
+#include "soft/feature.h"
 
 /* Points in a cell that cannot be split, from which their quadratic cost is refused. */
 enum { MOST_UNSPLIT = 1 << 16 };
@@ -67,6 +72,17 @@ static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, 
   return FARSUM_OK;
 }
 
+/* The order counts: other ranks amend the exclusions, and stand by for the softening. */
+static void choose_features(fs_engine *engine, const fs_request *request) {
+  const fs_feature **next = engine->feature;
+  if (request->excludes) *next++ = &fs_exclusion_feature;
+  if (engine->spread) *next++ = &fs_mpi_feature;
+  if (engine->images) *next++ = &fs_periodic_feature;
+  if (engine->longest_softening > 0) *next++ = &fs_softening_feature;
+  *next = NULL;
+  engine->port = engine->spread ? &fs_mpi_port : &fs_lone_port;
+}
+
 static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                            const fs_view lengths[2], const blueprint *drawn) {
   const fs_tree_spec *spec = &drawn->spec;
@@ -75,6 +91,7 @@ static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points
   plan->built_for = plan->request;
   engine->frame = spec->frame;
   engine->longest_softening = drawn->softening.longest;
+  choose_features(engine, &plan->request);
   FS_TRY(engine->spread ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec,
                                            &drawn->softening)
                         : build_alone(plan, engine, points, lengths, drawn));

@@ -1,7 +1,7 @@
 #include "api/fallback.h"
 
 #include "base/copy.h"
-#include "mpi/ranks.h"
+#include "ranks/ranks.h"
 
 farsum_status fs_keep_spare_points(fs_fallback *fallback, fs_context *context, const fs_given_points *given) {
   fs_given_points *spare = &fallback->spare;

@@ -2,7 +2,7 @@
 #ifndef FS_FALLBACK_H
 #define FS_FALLBACK_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 typedef struct {
   fs_points points;

@@ -1,5 +1,5 @@
 /* What can be asked without a plan. */
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 #define QUOTE(x) #x
 #define VERSION_TEXT(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "api/units.h"
-#include "schedule/port.h"
-#include "schedule/virial.h"
+#include "api/virial.h"
+#include "sum/port.h"
 
 farsum_status fs_sum_energy(farsum_plan *plan, double *energy) {
   double sum = 0;
@@ -41,18 +41,19 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
                             &hessian_factor[part]));
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
-  FS_TRY(fs_collect_results(engine));
+  FS_TRY(engine->port->collect(engine));
   double energy = 0, virial[9];
   if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &energy : NULL));
   if (job->virials) FS_TRY(convert_virial(plan, by_strain, virial));
-  FS_TRY(fs_prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
+  FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
   plan->fallback.vectors_begun = vector + 1;
   if (job->energies) job->energies[vector] = energy;
   if (job->virials) memcpy(job->virials + 9 * vector, virial, sizeof virial);
-  FS_TRY(fs_store_results(engine, outputs, factor));
+  FS_TRY(engine->port->store(engine, outputs, factor));
   for (int part = 0; part < FS_HESSIAN_PARTS; part++) {
     const fs_view three = fs_vector_at(&job->hessian[part], vector);
-    if (three.component[0]) FS_TRY(fs_store_hessians(engine, &three, entries[part], hessian_factor[part]));
+    if (three.component[0])
+      FS_TRY(engine->port->store_hessian(engine, &three, entries[part], hessian_factor[part]));
   }
   plan->fallback.vectors_written = vector + 1;
   return FARSUM_OK;

@@ -17,6 +17,7 @@ farsum_status farsum_plan_create(farsum_plan **plan) {
   farsum_plan *made = *plan = calloc(1, sizeof *made);
   if (!made) return FARSUM_ERROR_OUT_OF_MEMORY;
   made->context.host = fs_host_arena(&made->context.error);
+  made->context.on_host = fs_cpu_loops();
   made->services = &services;
   made->wanted_device = -1;
   made->context.double_cost = 1;

@@ -5,10 +5,11 @@
 #include <fenv.h>
 
 #include "api/fallback.h"
+#include "control/choices.h"
+#include "driver/driver.h"
 #include "exclusions/table.h"
 #include "mpi/state.h"
 #include "periodic/images.h"
-#include "schedule/choices.h"
 
 /* What a plan keeps in a back end's memory. */
 typedef struct {
@@ -79,7 +80,7 @@ typedef struct {
 } fs_call;
 
 void fs_begin_call(farsum_plan *plan, fs_call *call);
-/* The same for a call that all ranks make. It must poll them (mpi/ranks.h) after the last thing that may
+/* The same for a call that all ranks make. It must poll them (ranks/ranks.h) after the last thing that may
  * fail. */
 void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int account);
 farsum_status fs_enter_backend(fs_call *call, const fs_backend *backend, void *state);

@@ -1,7 +1,7 @@
 #include "api/recovery.h"
 
 #include "base/copy.h"
-#include "schedule/steps.h"
+#include "sum/steps.h"
 
 static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *positions,
                                    const fs_view *lengths) {

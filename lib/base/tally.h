@@ -17,7 +17,7 @@ FS_SHARED void fs_add_to(fs_long_sum *total, double term) {
 
 enum { FS_TALLY_SUMS = 8, FS_TALLY_BOUNDS = 4 };
 
-/* What a step (schedule/steps.h) finds over all its items. Each step names its own entries. */
+/* What a step (sum/steps.h) finds over all its items. Each step names its own entries. */
 typedef struct {
   double sum[FS_TALLY_SUMS], least[FS_TALLY_BOUNDS], most[FS_TALLY_BOUNDS];
 } fs_tally;

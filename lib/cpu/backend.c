@@ -1,8 +1,10 @@
 /* The CPU back end: it owns the arrays, and hands each pass to the kernels in chunks. */
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 #include <string.h>
 
+#include "control/dominant/near.h"
+#include "control/model.h"
 #include "cpu/clumps.h"
 #include "cpu/control.h"
 #include "cpu/expansions.h"
@@ -12,9 +14,7 @@
 #include "cpu/steps.h"
 #include "cpu/subset.h"
 #include "cpu/transfer.h"
-#include "dominant/near.h"
 #include "periodic/moments.h"
-#include "schedule/model.h"
 #include "tree/build.h"
 
 enum { PARTICLE_GRAIN = 1024 };
@@ -462,6 +462,16 @@ static void mark(void *state, int phase) { fs_mark_phase(&((cpu_state *)state)->
 static farsum_status phase_seconds(void *state, int phase, double *seconds) {
   *seconds = ((const cpu_state *)state)->watch.seconds[phase];
   return FARSUM_OK;
+}
+
+static void sum_range(int kernel_downgrade, const fs_arrays *arrays, int32_t first, int32_t sources,
+                      double *const target[3], int32_t targets, fs_result_double sum[]) {
+  fs_cpu_sum_range(fs_choose_kernels(false, kernel_downgrade), arrays, first, sources, target, targets, sum);
+}
+
+const fs_host_loops *fs_cpu_loops(void) {
+  static const fs_host_loops loops = {fs_cpu_run_step, fs_cpu_store, fs_cpu_store_hessian, sum_range};
+  return &loops;
 }
 
 const fs_backend *fs_cpu_backend(void) {

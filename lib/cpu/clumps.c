@@ -2,7 +2,7 @@
 
 #include "cpu/clumps.h"
 
-#include "schedule/result.h"
+#include "sum/result.h"
 #include "tree/crowding.h"
 
 enum { CELL_GRAIN = 256, TARGETS_AT_ONCE = 240 };

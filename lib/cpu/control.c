@@ -3,8 +3,8 @@
 #include "cpu/control.h"
 
 #include "base/parallel.h"
-#include "schedule/audit.h"
-#include "schedule/exposure.h"
+#include "control/audit.h"
+#include "control/exposure.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
 enum { PARTS = 512, LEAST_PART = 4 };

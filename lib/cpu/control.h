@@ -1,8 +1,8 @@
-/* The error control's steps (schedule/model.h), run on host threads. */
+/* The error control's steps (control/model.h), run on host threads. */
 #ifndef FS_CPU_CONTROL_H
 #define FS_CPU_CONTROL_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 void fs_cpu_expose(const struct fs_model *model, int threads);
 void fs_cpu_judge(const struct fs_model *model, int threads, struct fs_outlook *outlook);

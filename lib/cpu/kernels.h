@@ -5,7 +5,7 @@
 
 #include "base/parallel.h"
 #include "cpu/operators.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 enum {
   FS_CPU_BATCH = 32,     /* groups whose translations are pooled to fill the lanes */

@@ -2,7 +2,7 @@
 
 #include "cpu/mend.h"
 
-#include "schedule/mend.h"
+#include "control/mend.h"
 
 typedef struct {
   const fs_model *model;

@@ -1,12 +1,11 @@
-/* Mending (schedule/mend.h) on host threads. */
+/* Mending (control/mend.h) on host threads. */
 #ifndef FS_CPU_MEND_H
 #define FS_CPU_MEND_H
 
 #include "cpu/kernels.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
-/* Room for a column of so many targets: the kernels read past the last. */
-#define FS_PADDED(targets) ((targets) + FS_WIDEST_VECTOR / sizeof(double))
+_Static_assert(FS_PADDED(0) * sizeof(double) >= FS_WIDEST_VECTOR, "a kernel reads whole vectors");
 
 /* The direct sum of a range of plain charges, on one thread. In both functions the kernels are those in
  * double. */

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "math/harmonics.h"
-#include "schedule/ladder.h"
+#include "sum/ladder.h"
 
 /* Offsets with the same x^2 + y^2 and |z| share a shift. */
 enum { FS_M2L_SHIFTS = 34, FS_M2M_SHIFT = FS_M2L_SHIFTS, FS_L2L_SHIFT, FS_SHIFTS, FS_LINKS = 8 * 189 };

@@ -2,7 +2,7 @@
 #ifndef FS_CPU_RESULTS_H
 #define FS_CPU_RESULTS_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 /* The arrays may start at the same place. */
 void fs_cpu_widen(const fs_result_float *narrow, fs_result_double *wide, int64_t count, int threads);

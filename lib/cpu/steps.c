@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "all_steps.h"
 #include "cpu/parts.h"
-#include "schedule/steps.h"
 
 enum { STEP_GRAIN = 1024, SHORT_RUN = 64 }; /* a tally adds short runs first, which keeps its digits */
 
@@ -21,7 +21,6 @@ typedef struct {
     const job_type job = *(const job_type *)((const run *)context)->job;                                     \
     for (int64_t item = begin; item < end; item++) step(&job, item);                                         \
   }
-FS_EACH_STEP(DEFINE_STEP)
 
 #define DEFINE_TALLY(step, job_type)                                                                         \
   __attribute__((flatten)) static void run_##step(void *context, int64_t begin, int64_t end, int worker) {   \
@@ -36,15 +35,24 @@ FS_EACH_STEP(DEFINE_STEP)
     }                                                                                                        \
     all->part[begin / all->part_size] = total;                                                               \
   }
-FS_EACH_TALLY(DEFINE_TALLY)
+FS_ALL_STEPS(DEFINE_STEP, DEFINE_TALLY)
 
-#define LIST_STEP(step, job_type) run_##step,
+#define FIND_LOOP(step, job_type)                                                                            \
+  case step##_number:                                                                                        \
+    return run_##step;
+
+static fs_chunk_function *loop_of(int step) {
+  switch (step) {
+    FS_ALL_STEPS(FIND_LOOP, FIND_LOOP)
+  default:
+    return NULL;
+  }
+}
 
 void fs_cpu_run_step(int step, const void *job, int64_t items, fs_tally *tally, int threads) {
-  static fs_chunk_function *const loops[] = {FS_EACH_STEP(LIST_STEP) FS_EACH_TALLY(LIST_STEP)};
   fs_tally part[FS_PARTS];
   run all = {job, tally ? fs_part_size(items) : STEP_GRAIN, part};
-  fs_parallel_for(threads, items, all.part_size, loops[step], &all);
+  fs_parallel_for(threads, items, all.part_size, loop_of(step), &all);
   if (!tally) return;
   *tally = fs_no_tally();
   for (int64_t i = 0; i < fs_part_count(items); i++) *tally = fs_merge_tallies(*tally, part[i]);

@@ -1,8 +1,8 @@
-/* The CPU's loops around the shared steps, and its sort by key; as in schedule/backend.h. */
+/* The CPU's loops around the shared steps, and its sort by key; as in sum/backend.h. */
 #ifndef FS_CPU_STEPS_H
 #define FS_CPU_STEPS_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 void fs_cpu_run_step(int step, const void *job, int64_t items, fs_tally *tally, int threads);
 

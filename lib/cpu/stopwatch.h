@@ -3,14 +3,14 @@
 #define FS_CPU_STOPWATCH_H
 
 #include "base/parallel.h"
-#include "schedule/driver.h"
+#include "driver/driver.h"
 
 typedef struct {
   int phase; /* a report item, or FS_NO_PHASE */
   double start, seconds[FS_PHASE_END];
 } fs_stopwatch;
 
-/* As `mark` in schedule/backend.h. */
+/* As `mark` in sum/backend.h. */
 static inline void fs_mark_phase(fs_stopwatch *watch, int phase) {
   if (phase == FS_NEW_SUM) {
     for (int item = FARSUM_REPORT_LOAD_SECONDS; item < FS_PHASE_END; item++) watch->seconds[item] = 0;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tree/chunks.h"
+#include "base/chunks.h"
 #include "tree/subset.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef FS_CPU_SUBSET_H
 #define FS_CPU_SUBSET_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 /* Starts as all zeros. */
 typedef struct {

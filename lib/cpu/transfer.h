@@ -2,7 +2,7 @@
 #ifndef FS_CPU_TRANSFER_H
 #define FS_CPU_TRANSFER_H
 
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 fs_value_range fs_cpu_inspect(const fs_view *values, int threads);
 

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/view.h"
-#include "exclusions/partners.h"
+#include "sum/partners.h"
 
 typedef struct {
   int32_t first, second; /* the former is the lower */

@@ -1,8 +1,6 @@
 /* Columns of doubles on the host, and their ways in and out. */
 #include "base/copy.h"
-#include "cpu/steps.h"
 #include "mpi/state.h"
-#include "schedule/steps.h"
 
 farsum_status fs_reserve_columns(fs_spread *spread, fs_buffer *room, int64_t count, fs_columns *columns) {
   const bool softened = spread->softening.longest > 0;
@@ -27,7 +25,8 @@ farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *fr
 farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
   const fs_view on_host = job.to;
   if (!job.from.on_device || !on_host.count) {
-    fs_cpu_run_step(fs_copy_value_number, &job, on_host.count, NULL, engine->context->threads);
+    engine->context->on_host->run_step(fs_copy_value_number, &job, on_host.count, NULL,
+                                       engine->context->threads);
     return FARSUM_OK;
   }
   fs_buffer *room = &fs_room_of(engine)->staged;

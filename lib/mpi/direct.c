@@ -1,9 +1,6 @@
 /* Direct sums over stubs. The sources stay with their owners, and the targets visit them, a few at a time. */
 #include "base/parallel.h"
-#include "cpu/mend.h"
 #include "mpi/spread.h"
-#include "schedule/mend.h"
-#include "schedule/steps.h"
 
 /* Targets that visit a rank at once, from all others together; and terms that are added in one run. */
 enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024, ABREAST = 32 };
@@ -15,7 +12,8 @@ typedef struct {
   const fs_offer *sent; /* in the order of their route */
   fs_probe *visitor;
   fs_field *field;
-  const fs_kernels *kernels; /* null unless all is plain charges */
+  const fs_context *context;
+  bool plain; /* all is plain charges */
 } visit;
 
 /* At the arrays' only target. */
@@ -30,7 +28,7 @@ static fs_field sum_range(const fs_arrays *arrays, bool plain, int32_t first, in
 /* Scales the terms of the target's partners, unless the pair is with an image. */
 static fs_field sum_cell(const visit *job, const fs_arrays *arrays, int32_t cell, const fs_link link[],
                          int32_t links) {
-  const bool plain = job->kernels;
+  const bool plain = job->plain;
   const fs_cell range = arrays->tree.cell[cell];
   int32_t first = range.first_source;
   const int32_t end = first + range.sources;
@@ -61,8 +59,8 @@ static void sum_abreast(const visit *job, const int64_t stubs[2], int64_t first,
     int32_t end = begin;
     for (; stub < stubs[1] && cell[job->sent[stub].cell].first_source == end; stub++)
       end += cell[job->sent[stub].cell].sources;
-    fs_cpu_sum_range(job->kernels, &job->arrays, begin, end - begin, (double *[]){at[0], at[1], at[2]}, count,
-                     sum);
+    job->context->on_host->sum_range(job->context->kernel_downgrade, &job->arrays, begin, end - begin,
+                                     (double *[]){at[0], at[1], at[2]}, count, sum);
     for (int32_t i = 0; i < count; i++)
       job->field[first + i] =
           fs_add_fields(job->field[first + i], fs_field_at(&(fs_arrays){.results = sum}, i));
@@ -89,12 +87,11 @@ static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worke
     const int sender = fs_sender_of(&spread->ranks, &spread->visits, begin);
     const int64_t *stubs = spread->halo.stubs.sent_start + sender,
                   last = FS_MIN(end, spread->visits.received_start[sender + 1]);
-    if (job->kernels) sum_abreast(job, stubs, begin, (int32_t)(last - begin));
+    if (job->plain) sum_abreast(job, stubs, begin, (int32_t)(last - begin));
     for (; begin < last; begin++) {
       int32_t links = 0;
       const fs_link *link = fs_links_of_visitor(spread, sender, job->visitor[begin].slot, &links);
-      if (links || !job->kernels)
-        job->field[begin] = sum_alone(job, stubs, &job->visitor[begin], link, links);
+      if (links || !job->plain) job->field[begin] = sum_alone(job, stubs, &job->visitor[begin], link, links);
     }
   }
 }
@@ -120,9 +117,9 @@ static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) 
 static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
   fs_spread *spread = engine->spread;
   const fs_route *route = &spread->visits;
-  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL, NULL};
-  if (fs_has_only_charges(&job.arrays) && !spread->form.hessian)
-    job.kernels = fs_choose_kernels(false, engine->context->kernel_downgrade);
+  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL, engine->context,
+               false};
+  if (fs_has_only_charges(&job.arrays) && !spread->form.hessian) job.plain = true;
   fs_field *by_entry = NULL;
   FS_TRY(plan_visits(spread, probe, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
@@ -130,7 +127,7 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32
   fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
   FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
   fs_watched_for(&engine->context->progress, engine->context->threads, route->received,
-                 job.kernels ? ABREAST : 1, sum_at_visitors, &job);
+                 job.plain ? ABREAST : 1, sum_at_visitors, &job);
   FS_TRY(fs_unless_cancelled(engine));
   FS_TRY(fs_send_back(&spread->ranks, route, sizeof *job.field, job.field, by_entry));
   memset(sum, 0, count * sizeof *sum);

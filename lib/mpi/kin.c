@@ -5,7 +5,6 @@
 #include "mpi/index_map.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
-#include "schedule/steps.h"
 
 typedef struct {
   const fs_spread *spread;
@@ -276,16 +275,16 @@ const fs_field *fs_far_changes(const fs_engine *engine) {
   return engine->spread->relations.far.entries ? fs_room_of(engine)->far.data : NULL;
 }
 
-farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh) {
+farsum_status fs_apply_far_pairs(fs_engine *engine, const fs_round *round, bool direct) {
   const fs_spread *spread = engine->spread;
   fs_far_pairs job = {.partners = engine->kin.partners,
-                      .listed = fresh.listed,
+                      .listed = round->listed,
                       .owned = spread->owned.tree.sources,
                       .change = fs_far_changes(engine)};
-  if (!job.change) return FARSUM_OK;
-  if (fresh.direct) job.change += spread->relations.far.entries;
+  if (!job.partners.offset || !job.change) return FARSUM_OK;
+  if (direct) job.change += spread->relations.far.entries;
   FS_TRY(fs_find_arrays(engine, &job.arrays));
-  return FS_RUN_STEP(engine, fs_add_far_pairs, &job, fresh.listed ? fresh.count : engine->targets);
+  return FS_RUN_STEP(engine, fs_add_far_pairs, &job, round->listed ? round->count : engine->targets);
 }
 
 /* No ghost has exclusions here, so every pair across the boundary is like those of fs_add_far_ends. */

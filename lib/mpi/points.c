@@ -1,7 +1,7 @@
 /* Takes the points from their homes to their owners. */
+#include "base/chunks.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
-#include "tree/chunks.h"
 
 static farsum_status read_cloud(fs_engine *engine, int kind, const fs_view *positions, int64_t count,
                                 const fs_view *lengths, double common_length, const fs_frame *frame) {

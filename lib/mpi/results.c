@@ -1,8 +1,6 @@
 /* The results' way from their owners to the caller's arrays. */
-#include "cpu/results.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
-#include "schedule/amend.h"
 
 /* Some entries of each row's record in the scratch. */
 static fs_view view_of_answers(const fs_engine *engine, size_t record_bytes, bool single, int first,
@@ -91,7 +89,7 @@ farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUT
     if (outputs[k].component[0]) rows = outputs[k].count;
   }
   const fs_arrays arrays = arrays_at_home(engine->spread, rows);
-  fs_cpu_store(&arrays, on_host, factor, engine->context->threads);
+  engine->context->on_host->store(&arrays, on_host, factor, engine->context->threads);
   for (int k = 0; k < FS_OUTPUTS; k++) FS_TRY(deliver(engine, &on_host[k], &outputs[k]));
   return FARSUM_OK;
 }
@@ -100,7 +98,7 @@ farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, 
                                       double factor) {
   const fs_view on_host = stage(output, engine->spread->scratch);
   const fs_arrays arrays = arrays_at_home(engine->spread, output->component[0] ? output->count : 0);
-  fs_cpu_store_hessian(&arrays, &on_host, entries, factor, engine->context->threads);
+  engine->context->on_host->store_hessian(&arrays, &on_host, entries, factor, engine->context->threads);
   return deliver(engine, &on_host, output);
 }
 

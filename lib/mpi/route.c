@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tree/chunks.h"
+#include "base/chunks.h"
 
 farsum_status fs_check_rank_load(fs_ranks *ranks, int64_t records) {
   if (records <= FARSUM_MAX_COUNT) return FARSUM_OK;

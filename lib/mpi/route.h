@@ -3,8 +3,8 @@
 #ifndef FS_ROUTE_H
 #define FS_ROUTE_H
 
-#include "mpi/moves.h"
-#include "mpi/ranks.h"
+#include "ranks/moves.h"
+#include "ranks/ranks.h"
 
 /* Starts as all zeros, and must not move. */
 typedef struct {

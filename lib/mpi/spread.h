@@ -4,8 +4,9 @@
 #define FS_SPREAD_H
 
 #include "mpi/state.h"
+#include "periodic/stress.h"
 #include "reference/direct.h"
-#include "schedule/amend.h"
+#include "sum/feature.h"
 
 /* points.c. In place of a back end's `build` and `load_lengths`. Also sets the engine's counts and kin. */
 farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, const fs_points *points,
@@ -17,7 +18,12 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
 farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
                              const fs_view *dipoles, double dipole_scale);
 
-/* The same, after the strengths of the owned slots were changed in place. */
+/* Gives the first of the `members` from a place on this strength in its slot, and the others none. Not
+ * collective. */
+farsum_status fs_put_owned_strength(fs_engine *engine, int32_t place, int32_t members, double charge,
+                                    const double dipole[3]);
+
+/* As `load`, after the strengths of the owned slots were changed in place. */
 farsum_status fs_share_strengths(fs_engine *engine);
 
 /* stubs.c. The first follows M2M; the second gives the stubs their multipoles, and M2M must then run again.
@@ -36,7 +42,7 @@ farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged);
 
 /* kin.c. What exclusions add to the results, and to the stress, beyond what the back end knows of them. Not
  * collective. */
-farsum_status fs_apply_far_pairs(fs_engine *engine, fs_fresh_results fresh);
+farsum_status fs_apply_far_pairs(fs_engine *engine, const fs_round *round, bool direct);
 const fs_field *fs_far_changes(const fs_engine *engine); /* as in fs_far_pairs; null if there are none */
 void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_tally *tally);
 

@@ -2,8 +2,8 @@
  * Its stand-ins are then at Gauss's nodes, with charges that have the same moments as the sources of their
  * length. */
 #include "base/parallel.h"
+#include "math/legendre.h"
 #include "mpi/spread.h"
-#include "periodic/legendre.h"
 
 enum { MOST_NODES = 20 };
 
@@ -111,7 +111,8 @@ farsum_status fs_send_stand_in_charges(fs_engine *engine) {
 farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged) {
   const fs_spread *spread = engine->spread;
   const size_t bytes = spread->halo.stand_ins.received * sizeof(double);
-  if (!bytes) return FARSUM_OK;
+  if (!bytes || !fs_has_plummer_law(spread)) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   double *charge = fs_strength_column(&spread->strengths, engine->vector) + spread->particles;
   if (charged)
     memcpy(charge, spread->halo.stand_in_charges[1].data, bytes);

@@ -13,12 +13,13 @@
 #ifndef FS_MPI_STATE_H
 #define FS_MPI_STATE_H
 
+#include "control/model.h"
+#include "control/policy.h"
+#include "math/lattice.h"
 #include "mpi/directory.h"
 #include "mpi/domains.h"
 #include "mpi/transfer.h"
-#include "periodic/lattice.h"
-#include "schedule/driver.h"
-#include "schedule/model.h"
+#include "sum/engine.h"
 #include "tree/build.h"
 
 enum { FS_SOURCES, FS_TARGETS };

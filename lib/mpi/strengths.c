@@ -88,6 +88,23 @@ static double *column_of(const fs_engine *engine, const fs_strength_columns *col
                 : fs_strength_column(columns, engine->vector);
 }
 
+farsum_status fs_put_owned_strength(fs_engine *engine, int32_t place, int32_t members, double charge,
+                                    const double dipole[3]) {
+  fs_spread *spread = engine->spread;
+  fs_arrays arrays;
+  FS_TRY(fs_find_arrays(engine, &arrays));
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, members * sizeof(int32_t)));
+  int32_t *slot = spread->scratch->data;
+  FS_TRY(engine->backend->to_host(engine->state, slot, arrays.tree.source_index + place,
+                                  members * sizeof *slot));
+  for (int column = 0; column < column_count(spread); column++) {
+    double *strength = column_of(engine, &spread->strengths, column);
+    for (int32_t i = 1; i < members; i++) strength[slot[i]] = 0;
+    strength[slot[0]] = column ? dipole[column - 1] : charge;
+  }
+  return FARSUM_OK;
+}
+
 farsum_status fs_share_strengths(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   for (int column = 0; column < column_count(spread); column++) {

@@ -1,8 +1,7 @@
 /* What a stub's owner tells of it: its multipole, and its census for the error control. */
+#include "base/chunks.h"
+#include "control/exposure.h"
 #include "mpi/spread.h"
-#include "schedule/exposure.h"
-#include "schedule/steps.h"
-#include "tree/chunks.h"
 
 /* The back end has a cell for each stub that is sent, in the order of the route, and then for each received.
  */

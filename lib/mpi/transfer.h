@@ -1,12 +1,12 @@
-/* The steps (schedule/steps.h) that take data for other ranks out of a back end's arrays, and put theirs in.
+/* The steps (sum/steps.h) that take data for other ranks out of a back end's arrays, and put theirs in.
  */
 #ifndef FS_MPI_TRANSFER_H
 #define FS_MPI_TRANSFER_H
 
 #include <string.h>
 
-#include "exclusions/partners.h"
-#include "schedule/result.h"
+#include "sum/pairs.h"
+#include "sum/steps.h"
 
 typedef struct {
   fs_view from, to;
@@ -121,18 +121,20 @@ typedef struct {
   const fs_field *change;
 } fs_far_pairs;
 
-FS_SHARED fs_field fs_sum_far_pairs(const fs_partners *partners, const fs_field change[], int32_t slot) {
-  fs_field sum = fs_no_field();
-  for (int64_t entry = partners->offset[slot]; entry < partners->offset[slot + 1]; entry++)
-    if (partners->image[entry] < 0) sum = fs_add_fields(sum, change[~partners->image[entry]]);
-  return sum;
-}
-
 FS_SHARED void fs_add_far_pairs(const fs_far_pairs *job, int64_t item) {
   const int32_t place = job->listed ? job->listed[item] : (int32_t)item,
                 slot = job->arrays.tree.source_index[place];
   if (slot < job->owned && fs_is_taken(&job->arrays, place))
     fs_add_to_result(&job->arrays, place, fs_sum_far_pairs(&job->partners, job->change, slot));
 }
+
+#define FS_MPI_STEPS(STEP, TALLY)                                                                            \
+  STEP(fs_copy_value, fs_copying)                                                                            \
+  STEP(fs_find_stub, fs_stub_search)                                                                         \
+  STEP(fs_move_terms, fs_multipole_move)                                                                     \
+  STEP(fs_read_probe, fs_probing)                                                                            \
+  STEP(fs_add_probed, fs_probing)                                                                            \
+  STEP(fs_add_far_pairs, fs_far_pairs)
+FS_DECLARE_STEPS(FS_MPI_STEPS, 400)
 
 #endif

@@ -4,9 +4,9 @@
 #ifndef FS_BACKGROUND_H
 #define FS_BACKGROUND_H
 
+#include "math/lattice.h"
 #include "periodic/fold.h"
-#include "periodic/lattice.h"
-#include "schedule/result.h"
+#include "sum/result.h"
 
 /* In the tree's units. Faces 2k and 2k + 1 are those that edge k joins. */
 typedef struct {

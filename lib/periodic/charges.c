@@ -1,7 +1,7 @@
-#include "mpi/ranks.h"
 #include "periodic/images.h"
-#include "schedule/port.h"
-#include "schedule/steps.h"
+#include "periodic/steps.h"
+#include "ranks/ranks.h"
+#include "sum/port.h"
 
 static farsum_status start_charging(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
                                     fs_charging *job) {
@@ -266,5 +266,5 @@ farsum_status fs_load_images(const fs_images *images, fs_engine *engine) {
   const fs_slots *slots = &images->slots;
   const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),
                 dipoles = fs_view_of_columns(engine, slots->dipole, 3, 0, slots->count);
-  return fs_load_strengths(engine, &charges, 1, &dipoles, 1);
+  return engine->port->load(engine, &charges, 1, &dipoles, 1);
 }

@@ -1,7 +1,7 @@
-#include "mpi/ranks.h"
 #include "periodic/images.h"
-#include "schedule/amend.h"
-#include "schedule/steps.h"
+#include "periodic/steps.h"
+#include "ranks/ranks.h"
+#include "sum/feature.h"
 
 /* From a residue to the rms error that it makes, as measured: mostly a tenth. */
 #define ERROR_OF_RESIDUE 0.2

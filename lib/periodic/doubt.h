@@ -4,8 +4,9 @@
 #ifndef FS_DOUBT_H
 #define FS_DOUBT_H
 
-#include "exclusions/exclude.h"
+#include "control/model.h"
 #include "periodic/slots.h"
+#include "sum/pairs.h"
 
 typedef struct {
   const double *moments;
@@ -28,7 +29,7 @@ FS_SHARED void fs_find_residue(const fs_residue_job *job, int64_t box) {
 
 /* In the tree's units. */
 typedef struct {
-  fs_excluding pairs;
+  fs_pairs pairs;
   fs_window window;
   double width[3]; /* between opposite faces */
   int levels, nodes[FS_MOST_LEVELS];

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "mpi/ranks.h"
-#include "schedule/steps.h"
+#include "periodic/steps.h"
+#include "ranks/ranks.h"
 
 #define FURTHEST_IN_CELLS 1e9
 /* Doubles for ghosts, proxies and moments, from which a tiling is refused: these, and more for each particle.

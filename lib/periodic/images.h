@@ -6,7 +6,7 @@
 #include "periodic/background.h"
 #include "periodic/distant.h"
 #include "periodic/moments.h"
-#include "schedule/driver.h"
+#include "sum/engine.h"
 
 /* What the host works out, and then copies to the back end in one piece. */
 typedef struct {

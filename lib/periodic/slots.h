@@ -119,20 +119,6 @@ FS_SHARED int32_t fs_find_original(const fs_slots *slots, int32_t slot, fs_fract
       ->order[slots->box_start[fs_repeated_box(tiling->boxes, at)] + slot - slots->block_start[number]];
 }
 
-/* The slot of a particle moved by whole edges; -1 if it is not among the ghosts. Needs `rank`. */
-FS_SHARED int32_t fs_slot_of_image(const fs_slots *slots, int32_t particle, fs_fraction by) {
-  if (by.along[0] == 0 && by.along[1] == 0 && by.along[2] == 0) return particle;
-  const fs_tiling *tiling = &slots->tiling;
-  int32_t at[3];
-  fs_find_in(tiling->boxes, slots->box[particle], at);
-  for (int k = 0; k < 3; k++) {
-    at[k] += (int32_t)by.along[k] * tiling->boxes[k] - tiling->low[k];
-    if (at[k] < 0 || at[k] >= tiling->span[k]) return -1;
-  }
-  return slots->block_start[fs_number_in(tiling->span, at)] + slots->rank[particle] -
-         slots->box_start[slots->box[particle]];
-}
-
 typedef struct {
   int level;
   const fs_patch *patch;

@@ -11,8 +11,9 @@
 #ifndef FS_TILING_H
 #define FS_TILING_H
 
-#include "periodic/lattice.h"
-#include "periodic/legendre.h"
+#include "math/lattice.h"
+#include "math/legendre.h"
+#include "sum/ghosts.h"
 FS_BEGIN_C
 
 /* The ball's radius, in radii of a supercell. */
@@ -93,17 +94,6 @@ int32_t fs_list_patches(const fs_lattice *lattice, const fs_tiling *tiling, int 
 
 /* Of all levels together. */
 int32_t fs_most_patches(const fs_lattice *lattice, const fs_tiling *tiling);
-
-FS_SHARED int32_t fs_product(const int32_t factor[3]) { return factor[0] * factor[1] * factor[2]; }
-
-/* In a block of this size, direction 2 runs fastest. */
-FS_SHARED int32_t fs_number_in(const int32_t size[3], const int32_t at[3]) {
-  return (at[0] * size[1] + at[1]) * size[2] + at[2];
-}
-
-FS_SHARED void fs_find_in(const int32_t size[3], int32_t number, int32_t at[3]) {
-  at[0] = number / size[2] / size[1], at[1] = number / size[2] % size[1], at[2] = number % size[2];
-}
 
 /* The box that one outside repeats. The counts are powers of two. */
 FS_SHARED int32_t fs_repeated_box(const int32_t boxes[3], const int32_t at[3]) {

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "periodic/images.h"
-#include "schedule/steps.h"
+#include "periodic/steps.h"
 
 /* By Gauss's rule, over one octant. Only even degrees, with cosines of multiples of four, have the cube's
  * symmetry. */

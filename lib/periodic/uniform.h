@@ -6,7 +6,7 @@
 
 #include "math/harmonics.h"
 #include "periodic/fold.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 /* An item is a cell of the even levels. */
 typedef struct {

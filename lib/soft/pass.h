@@ -14,7 +14,7 @@
 #define FS_SOFT_PASS_H
 
 #include "base/team.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 #include "tree/lists.h"
 
 enum { FS_SOFT_TEAM = FS_TEAM_OF(8) }; /* for a cell's or a group's step */

@@ -2,9 +2,9 @@
 #ifndef FS_SOFT_TASK_H
 #define FS_SOFT_TASK_H
 
-#include "schedule/leaders.h"
-#include "schedule/result.h"
+#include "control/leaders.h"
 #include "soft/pass.h"
+#include "sum/result.h"
 
 enum { FS_SAMPLED_SOURCES = 6 };
 

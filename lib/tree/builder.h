@@ -2,9 +2,9 @@
 #ifndef FS_BUILDER_H
 #define FS_BUILDER_H
 
+#include "base/chunks.h"
 #include "tree/build.h"
 #include "tree/cells.h"
-#include "tree/chunks.h"
 
 enum { FS_PREFETCH_DISTANCE = 16 }; /* places */
 

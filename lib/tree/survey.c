@@ -1,7 +1,7 @@
 #include "tree/survey.h"
 
+#include "base/chunks.h"
 #include "tree/build.h"
-#include "tree/chunks.h"
 
 typedef struct {
   const fs_points *points;

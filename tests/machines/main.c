@@ -1,6 +1,6 @@
 /* The CUDA back end on machines with two GPUs, an old driver, or a GPU that cannot be used. */
 #include "fake_cuda.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 #include "support/judge.h"
 #include "support/runner.h"
 

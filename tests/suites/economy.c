@@ -1,5 +1,5 @@
 /* The error control spends no more than the tolerance needs, on inputs large enough for it to sample. */
-#include "schedule/policy.h"
+#include "control/policy.h"
 #include "support/judge.h"
 
 enum { SIZE = 100000 };

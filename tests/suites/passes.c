@@ -1,6 +1,6 @@
 /* Single passes, called through the back end's table. */
 #include "math/harmonics.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 #include "support/judge.h"
 #include "support/memory.h"
 

@@ -1,5 +1,5 @@
 /* The error contract for charges in cells, slabs and wires. */
-#include "schedule/verdict.h"
+#include "control/verdict.h"
 #include "support/cells.h"
 #include "support/judge.h"
 

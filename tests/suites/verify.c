@@ -1,5 +1,5 @@
 /* Verification measures what the contract names, and lets no miss through. */
-#include "schedule/verify.h"
+#include "driver/verify.h"
 #include "api/plan.h"
 #include "support/cells.h"
 #include "support/judge.h"

@@ -1,7 +1,7 @@
 #include "ailing_gpu.h"
 
 #include "api/plan.h"
-#include "schedule/steps.h"
+#include "control/steps.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker sets these names */
 const fs_backend *__real_fs_cuda_backend(void);

@@ -1,9 +1,10 @@
-/* The loop around the steps of dominant/near.h. It is among the kernels for the sake of their wider vectors.
+/* The loop around the steps of control/dominant/near.h. It is among the kernels for the sake of their wider
+ * vectors.
  */
 #ifndef FS_KERNELS_SEPARATE_H
 #define FS_KERNELS_SEPARATE_H
 
-#include "dominant/near.h"
+#include "control/dominant/near.h"
 
 #if !FS_FLOAT
 __attribute__((flatten)) static void separate_leaves(void *context, int64_t begin, int64_t end, int worker) {

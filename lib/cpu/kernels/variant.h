@@ -1,6 +1,6 @@
 /* Compiles all kernels as the table FS_VARIANT, in float if FS_FLOAT, for vectors of FS_VECTOR_BYTES. */
 #include "cpu/kernels.h"
-#include "schedule/backend.h"
+#include "sum/backend.h"
 
 #include <string.h>
 #ifdef __x86_64__

@@ -1,0 +1,61 @@
+/* The error control: sets the model up, and decides from its outlook how to go on. */
+#ifndef FS_CONTROL_H
+#define FS_CONTROL_H
+
+#include "control/model.h"
+#include "control/policy.h"
+#include "sum/engine.h"
+
+typedef struct {
+  int64_t here, anywhere; /* on this rank, and on all */
+} fs_left_out;
+
+typedef struct {
+  fs_model model[2]; /* for the gradient, and for the Hessian */
+  int models;
+  const fs_request *request;
+  bool single_near, may_mend;
+  double tolerance;
+  double limit;      /* on the model's mean squared relative error */
+  double strictness; /* divides the limit on truncation, after the model was found too hopeful */
+  double dominant;   /* since the latest choice, as a share of the limit */
+  int failed_audits;
+  bool sought_heavy;       /* among the sources that are in the tree now */
+  fs_left_out outliers[2]; /* of the latest audit, by each model */
+} fs_control;
+
+/* FS_WITHDRAW: heavy sources were listed, and the sum must start again without them. */
+typedef enum { FS_ACCEPT, FS_RETRY, FS_WITHDRAW, FS_EXHAUSTED } fs_ruling;
+
+void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request);
+
+/* After the upward pass: looks at the sources. */
+farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs_ladder *ladder, int order);
+
+/* Then chooses the grades, or rules that `accuracy`, which it then raises, cannot do. */
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool complete, fs_accuracy *accuracy,
+                                fs_ruling *ruling);
+
+/* Makes the audit hold for the relative L2 errors of results of these sizes too. */
+farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const fs_request *request,
+                                  const fs_result_sizes *sizes);
+
+/* After all passes: estimates the error, lists outliers, and rules whether to go round again. */
+farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
+                               double *estimate, fs_ruling *ruling);
+
+/* Once an accepted sum has all its terms: sums the outliers directly, and keeps them among the choices. */
+farsum_status fs_control_mend(fs_control *control, fs_engine *engine);
+
+/* Sums directly at these places, which are on the host and have no repeats. */
+farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, const int32_t places[],
+                              int32_t count);
+
+/* For a sum that may not adapt: mends the targets that are buried in their softening, unless they are too
+ * many. */
+farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended);
+
+/* After a measured error of `miss` times the tolerance. */
+fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy);
+
+#endif

@@ -1,0 +1,219 @@
+#include "control/dominant/dominant.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "control/dominant/near.h"
+#include "control/steps.h"
+#include "sum/feature.h"
+#include "sum/port.h"
+
+/* Withdrawing sources repeats half a sum. Below this ratio, the few degrees that limited scales take cost
+ * less.
+ */
+#define WORTH_WITHDRAWING 100.0
+/* Of the squared error that the contract allows the rest: what storing a whole result in float may take. */
+#define STORAGE_SHARE 0.05
+
+void fs_forget_dominance(fs_dominance *dominance) {
+  dominance->own.count = dominance->withdrawn.count = 0;
+  dominance->any_heavy = dominance->separated = false;
+  dominance->unresolved = 1;
+}
+
+void fs_add_heavy_place(fs_heavy_places *places, int32_t place) {
+  for (int32_t i = 0; i < places->count; i++)
+    if (places->place[i] == place) return;
+  if (places->count < FS_MOST_HEAVY) places->place[places->count++] = place;
+}
+
+const int32_t *fs_sources_set_aside(const fs_engine *engine) {
+  return engine->dominance->separated ? engine->dominance->set_aside.data : NULL;
+}
+
+static farsum_status describe(const fs_engine *engine, fs_heavy_job *job) {
+  *job = (fs_heavy_job){.heavy = engine->dominance->withdrawn, .largest = engine->dominance->largest.data};
+  FS_TRY(fs_find_arrays(engine, &job->arrays));
+  job->arrays.set_aside = fs_sources_set_aside(engine);
+  return FARSUM_OK;
+}
+
+/* The back end's arrays for a search by each of two models. */
+static size_t lay_out(fs_heavy_search job[2], size_t groups, void *memory) {
+  fs_layout layout = {memory, 0};
+  job[0].candidates = job[1].candidates = fs_take(&layout, sizeof(int32_t));
+  job[0].candidate = job[1].candidate = fs_take(&layout, 2 * groups * sizeof(fs_candidate));
+  for (int i = 0; i < 2; i++) {
+    job[i].around = fs_take(&layout, groups * sizeof(fs_scale_limits));
+    job[i].limits = fs_take(&layout, groups * sizeof(fs_scale_limits));
+  }
+  return layout.used;
+}
+
+static int by_falling_ratio(const void *first, const void *second) {
+  const fs_candidate *a = first, *b = second;
+  return a->ratio != b->ratio ? (a->ratio < b->ratio) - (a->ratio > b->ratio)
+                              : (a->place > b->place) - (a->place < b->place);
+}
+
+static farsum_status list_heavy(fs_engine *engine, const fs_candidate *found, size_t count, double least) {
+  fs_dominance *dominance = engine->dominance;
+  FS_TRY(fs_reserve(&engine->context->host, &dominance->on_host, (count + 1) * sizeof *found));
+  fs_candidate *candidate = dominance->on_host.data;
+  FS_TRY(engine->backend->to_host(engine->state, candidate, found, count * sizeof *found));
+  qsort(candidate, count, sizeof *candidate, by_falling_ratio);
+  for (size_t i = 0; i < count && candidate[i].ratio > least && dominance->own.count < FS_MOST_HEAVY; i++)
+    if (candidate[i].place != FS_NO_SOURCE) fs_add_heavy_place(&dominance->own, candidate[i].place);
+  int64_t all = dominance->own.count;
+  FS_TRY(fs_count_over(engine->context->ranks, &all));
+  if (all > FS_MOST_HEAVY)
+    dominance->own.count = (int32_t)fs_ceil_div((int64_t)dominance->own.count * FS_MOST_HEAVY, all);
+  dominance->any_heavy = all > 0;
+  return FARSUM_OK;
+}
+
+farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
+                            bool may_withdraw, bool *listed) {
+  fs_dominance *dominance = engine->dominance;
+  const int32_t groups = model->arrays.tree.groups, none = 0;
+  fs_heavy_search job[2];
+  fs_tally all = fs_no_tally(), found;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->search, lay_out(job, groups, NULL)));
+  (void)lay_out(job, groups, dominance->search.data);
+  FS_TRY(engine->backend->from_host(engine->state, job->candidates, &none, sizeof none));
+  for (int i = 0; i < models; i++) {
+    job[i].model = model[i], job[i].heavy = dominance->withdrawn;
+    job[i].owned = fs_setting_of(engine).owned;
+    FS_TRY(FS_RUN_TALLY(engine, fs_weigh_leader, &job[i], groups, &found));
+    all = fs_merge_tallies(all, found);
+  }
+  const size_t candidates = (size_t)all.sum[0];
+  FS_TRY(fs_tally_over(engine->context->ranks, &all));
+  /* Limited scales must not ask for more than the finest tolerance does. */
+  const double least = fmin(WORTH_WITHDRAWING, FS_DOMINANCE * tolerance / FARSUM_MIN_TOLERANCE);
+  if (may_withdraw && all.most[0] > least) FS_TRY(list_heavy(engine, job->candidate, candidates, least));
+  *listed = may_withdraw && dominance->any_heavy;
+  if (*listed) return FARSUM_OK;
+  dominance->unresolved = fmax(all.most[0], 1);
+  for (int i = 0; i < models && (all.sum[0] > 0 || dominance->any_heavy); i++) {
+    FS_TRY(FS_RUN_STEP(engine, fs_limit_scales, &job[i], groups));
+    model[i].limits = job[i].limits;
+  }
+  return FARSUM_OK;
+}
+
+/* Over MPI the sources' owners hold their strengths on the host too, and the other ranks hear of a change. */
+static farsum_status share_strengths(fs_engine *engine, const fs_heavy_source own[], bool present) {
+  const fs_heavy_places *places = &engine->dominance->own;
+  const fs_heavy_source none = {0};
+  for (int32_t i = 0; i < places->count; i++) {
+    const fs_heavy_source *source = present ? &own[i] : &none;
+    FS_TRY(engine->port->put_strength(engine, places->place[i], (int32_t)own[i].members, source->charge,
+                                      source->dipole));
+  }
+  return engine->port->share_strengths(engine);
+}
+
+static farsum_status gather_heavy(fs_engine *engine) {
+  fs_dominance *dominance = engine->dominance;
+  const fs_heavy_sources *heavy = &dominance->withdrawn;
+  const size_t bytes = heavy->count * sizeof(fs_heavy_source);
+  FS_TRY(fs_reserve(&engine->context->host, &dominance->on_host, bytes));
+  fs_heavy_source *all = memset(dominance->on_host.data, 0, bytes);
+  FS_TRY(engine->backend->to_host(engine->state, all + heavy->first_own, heavy->source + heavy->first_own,
+                                  heavy->own * sizeof *all));
+  FS_TRY(fs_sum_over(engine->context->ranks, (double *)all, (int64_t)(bytes / sizeof(double))));
+  FS_TRY(engine->backend->from_host(engine->state, heavy->source, all, bytes));
+  return share_strengths(engine, all + heavy->first_own, false);
+}
+
+farsum_status fs_withdraw_heavy(fs_engine *engine) {
+  fs_dominance *dominance = engine->dominance;
+  const int32_t own = dominance->own.count;
+  int64_t all = own, before = 0;
+  fs_heavy_job job;
+  if (!dominance->any_heavy || dominance->withdrawn.count) return FARSUM_OK;
+  FS_TRY(fs_count_over(engine->context->ranks, &all));
+  if (engine->context->ranks) FS_TRY(fs_count_before(engine->context->ranks, own, &before));
+  const size_t room = FS_MOST_HEAVY + fs_rank_count(engine->context->ranks);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->sources,
+                    FS_MAX(room, (size_t)all) * (sizeof(fs_heavy_source) + sizeof(int32_t))));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->largest, engine->targets * sizeof(fs_largest_heavy)));
+  fs_heavy_source *source = dominance->sources.data;
+  int32_t *place = (int32_t *)(source + all);
+  FS_TRY(engine->backend->from_host(engine->state, place, dominance->own.place, own * sizeof *place));
+  dominance->withdrawn = (fs_heavy_sources){source, place, (int32_t)all, (int32_t)before, own};
+  FS_TRY(describe(engine, &job));
+  FS_TRY(FS_RUN_STEP(engine, fs_withdraw_source, &job, own));
+  return engine->port->put_strength ? gather_heavy(engine) : FARSUM_OK;
+}
+
+farsum_status fs_reinstate_heavy(fs_engine *engine) {
+  fs_dominance *dominance = engine->dominance;
+  fs_heavy_job job;
+  dominance->separated = false;
+  if (!dominance->withdrawn.count) return FARSUM_OK;
+  FS_TRY(describe(engine, &job));
+  dominance->withdrawn.count = 0;
+  if (!engine->port->put_strength) return FS_RUN_STEP(engine, fs_reinstate_source, &job, job.heavy.own);
+  return share_strengths(engine, (const fs_heavy_source *)dominance->on_host.data + job.heavy.first_own,
+                         true);
+}
+
+static farsum_status separate(fs_engine *engine, const fs_model *model, double tolerance,
+                              double pair_tolerance) {
+  fs_dominance *dominance = engine->dominance;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->set_aside, engine->targets * sizeof(int32_t)));
+  const fs_setting setting = fs_setting_of(engine);
+  fs_separating job = {.far_pairs = setting.far_pairs,
+                       .census = model->census,
+                       .leaders = model->leaders,
+                       .surroundings = setting.has_background ? NULL : model->surroundings,
+                       .tolerance = tolerance,
+                       .ignores_potential = model->ignores_potential,
+                       .set_aside = dominance->set_aside.data};
+  FS_TRY(fs_describe_pairs(engine, &job.pairs));
+  dominance->separated = true;
+  return engine->backend->separate(engine->state, &job, job.pairs.arrays.single_results ? pair_tolerance : 0);
+}
+
+farsum_status fs_set_terms_aside(fs_engine *engine, const fs_model *model, double tolerance,
+                                 double pair_tolerance) {
+  fs_heavy_job job;
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  if (model) FS_TRY(separate(engine, model, tolerance, pair_tolerance));
+  if (!engine->dominance->withdrawn.count) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  FS_TRY(describe(engine, &job));
+  return FS_RUN_STEP(engine, fs_add_heavy_terms, &job, engine->targets);
+}
+
+farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes) {
+  fs_heavy_job job;
+  fs_tally found;
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  FS_TRY(describe(engine, &job));
+  FS_TRY(FS_RUN_TALLY(engine, fs_measure_results_of, &job, fs_items_for(engine->targets), &found));
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    found.most[k] = isnan(found.sum[k]) ? INFINITY : fmax(found.most[k], 0);
+  sizes->lacking_here = found.sum[FS_LACKING] > 0;
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
+  for (int k = 0; k < FS_DERIVATIVES; k++)
+    sizes->largest[k] = found.most[k], sizes->squares[k] = found.sum[k];
+  sizes->squared_dominance = found.sum[FS_SQUARED_DOMINANCE];
+  return FARSUM_OK;
+}
+
+farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *sizes, double tolerance) {
+  const double allowed = STORAGE_SHARE * (double)engine->whole.rows * fs_square(FS_DOMINANCE * tolerance);
+  fs_heavy_job job;
+  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  FS_TRY(describe(engine, &job));
+  if (job.arrays.single_results &&
+      !(fs_square(FS_FLOAT_ROUNDING / 4) * sizes->squared_dominance <= allowed)) {
+    FS_TRY(engine->backend->widen(engine->state));
+    FS_TRY(describe(engine, &job));
+  }
+  if (sizes->lacking_here) FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, fs_items_for(engine->targets)));
+  return fs_reinstate_heavy(engine);
+}

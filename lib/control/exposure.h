@@ -1,0 +1,367 @@
+/* The model's steps that look at the sources. */
+#ifndef FS_EXPOSURE_H
+#define FS_EXPOSURE_H
+
+#include "control/model.h"
+
+/* Proxies make no terms, and any target's partners may be the largest of the rest. */
+FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
+  double summed = 0, largest = 0;
+  for (int32_t j = cell.first_source; j < cell.first_source + cell.sources; j++) {
+    const double size =
+        fs_particle_at(&model->kin, &model->arrays.tree, j) >= 0 ? fabs(model->arrays.charge[j]) : 0;
+    summed += size;
+    largest = FS_MAX(largest, size);
+  }
+  const int32_t most = model->kin.partners.most;
+  return (float)(most ? FS_MAX(summed - most * largest, 0) / FS_MAX(cell.sources - most, 1) : largest);
+}
+
+enum { FS_CENSUS_TEAM = FS_TEAM_OF(4) };
+
+/* The work of a team. */
+FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
+  const fs_tree *tree = &model->arrays.tree;
+  const int32_t guidance = fs_guidance(model->guide, tree, leaf), member = fs_team_member(FS_CENSUS_TEAM);
+  fs_leaders leaders = fs_no_leaders();
+  fs_top_two *charges = &leaders.of[FS_OF_CHARGES], *dipoles = &leaders.of[FS_OF_DIPOLES];
+  if (guidance < 0) {
+    if (member) return;
+    const fs_census stub = model->census[leaf] = model->stubs[~guidance];
+    charges->first = stub.largest, charges->second = FS_MIN(stub.largest, stub.summed - stub.largest);
+    if (model->leaders) model->leaders[leaf] = leaders;
+    return;
+  }
+  const fs_cell cell = fs_acting(tree, leaf);
+  const int32_t first = cell.first_source + member, end = cell.first_source + cell.sources;
+  double summed = 0, largest = 0, residue = 0;
+  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += FS_CENSUS_TEAM) {
+    const double size = fabs(model->arrays.charge[j]);
+    summed += size;
+    residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
+    largest = FS_MAX(largest, size);
+    const bool makes_terms = !model->kin.original || fs_particle_at(&model->kin, tree, j) >= 0;
+    *charges = fs_with_source(*charges, makes_terms ? size : 0, j);
+  }
+  fs_team_add(FS_CENSUS_TEAM, &summed, 1), fs_team_add(FS_CENSUS_TEAM, &residue, 1);
+  largest = fs_team_most(FS_CENSUS_TEAM, largest);
+  *charges = fs_top_two_of_team(FS_CENSUS_TEAM, *charges);
+  if (model->arrays.dipole[0]) {
+    for (int32_t j = first; j < end; j += FS_CENSUS_TEAM)
+      *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
+    *dipoles = fs_top_two_of_team(FS_CENSUS_TEAM, *dipoles);
+  }
+  if (member) return;
+  /* A merged pile leads as one source, since one of its members may have all its charge. */
+  if (cell.sources < tree->cell[leaf].sources) largest /= tree->cell[leaf].sources;
+  const float bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)largest;
+  fs_census *census = &model->census[leaf];
+  census->summed = (float)summed, census->residue = (float)residue;
+  census->largest = (float)largest, census->bound = bound;
+  if (model->leaders) model->leaders[leaf] = leaders;
+}
+
+FS_SHARED fs_leaders fs_leaders_of_group(const fs_model *model, int32_t group) {
+  fs_leaders all = fs_no_leaders();
+  FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+    const fs_leaders part = model->leaders[8 * group + octant];
+    FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) all.of[kind] =
+        fs_merge_top_twos(all.of[kind], part.of[kind]);
+    all.any_lopsided |= part.any_lopsided;
+  }
+  all.any_lopsided |= fs_is_lopsided(fs_lead_at(&all, 2 * model->arrays.tree.group[group].side));
+  return all;
+}
+
+FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
+  const int32_t above = model->arrays.tree.group[group].parent;
+  float summed = 0, largest = 0, residue = 0, bound = 0;
+  FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+    const fs_census *part = &model->census[8 * group + octant];
+    summed += part->summed, residue += part->residue;
+    bound = FS_MAX(bound, part->bound), largest = FS_MAX(largest, part->largest);
+  }
+  if (model->leaders) model->leaders[above] = fs_leaders_of_group(model, group);
+  fs_census *parent = &model->census[above];
+  parent->summed = summed, parent->residue = residue;
+  parent->largest = largest, parent->bound = bound;
+}
+
+FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) {
+  const int64_t at = fs_multipole_start(&model->arrays, cell, model->order) + term;
+  if (model->arrays.single_multipoles) return ((const float *)model->arrays.multipoles)[at];
+  return ((const double *)model->arrays.multipoles)[at];
+}
+
+/* The strength of the higher degrees is that of the strongest. A compact source near a corner shows there. */
+FS_SHARED double fs_higher_strength(const fs_model *model, int32_t cell, int lane, int lanes) {
+  double strongest = 0;
+  if (!model->arrays.tree.cell[cell].sources) return 0;
+  for (int n = 1 + lane; n <= model->order; n += lanes) {
+    double power = fs_square(fs_multipole_at(model, cell, fs_term(n, 0)));
+    for (int m = 1; m <= n; m++)
+      power += fs_square(fs_multipole_at(model, cell, fs_term(n, m))) +
+               fs_square(fs_multipole_at(model, cell, fs_term(n, -m)));
+    power *= fs_rough_inverse(model->cube.moment[n]);
+    strongest = FS_MAX(power, strongest);
+  }
+  return strongest;
+}
+
+FS_SHARED void fs_set_strength(const fs_model *model, int32_t cell, double higher) {
+  const bool present = model->arrays.tree.cell[cell].sources > 0;
+  const double charge = present ? fs_multipole_at(model, cell, 0) : 0;
+  const int dipole_term[3] = {3, 1, 2};
+  model->strength[cell].of[FS_MONOPOLE] = charge * charge;
+  model->strength[cell].of[FS_HIGHER] = higher;
+  model->census[cell].charge = (float)charge;
+  for (int k = 0; k < 3; k++)
+    model->census[cell].dipole[k] = present ? (float)fs_multipole_at(model, cell, dipole_term[k]) : 0;
+}
+
+/* What a direction seen from octant 0 is when seen from another. */
+FS_SHARED int fs_mirrored_direction(int direction, int octant) {
+  return direction + (octant & 1) * (2 - direction % 3 * 2) + (octant & 2) * (3 - direction / 3 % 3 * 3) +
+         (octant >> 2) * (18 - direction / 9 * 18);
+}
+
+/* Surroundings from one level, with lengths in its cells' sides. */
+typedef struct {
+  float gradient[3], potential, largest[FS_OUTPUTS], summed[FS_OUTPUTS];
+} fs_level_view;
+
+FS_SHARED float fs_inverse_root(float x) {
+#ifdef __CUDA_ARCH__
+  return rsqrtf(x);
+#else
+  return 1 / sqrtf(x);
+#endif
+}
+
+/* Adds a cell of side `side` that is at -`apart` from the middle of targets that lie within `radius` of it.
+ */
+FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const float apart[3], float side,
+                            float radius, float share) {
+  const float square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
+  const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
+  /* A tangent of 1 / (1 + x), which lies below it, bounds the inverse distance of any pair. */
+  const float least = inverse * (0.8F - 0.31F * (0.867F * side + radius) * inverse);
+  view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->bound * least);
+  view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->bound * least * least);
+  view->summed[FS_POTENTIAL] += cell->summed * least;
+  view->summed[FS_GRADIENT] += cell->summed * least * least;
+  const float along = side *
+                      (cell->dipole[0] * apart[0] + cell->dipole[1] * apart[1] + cell->dipole[2] * apart[2]) *
+                      inverse_square;
+  view->potential += share * (cell->charge + along) * inverse;
+  for (int k = 0; k < 3; k++)
+    view->gradient[k] +=
+        (side * cell->dipole[k] - (cell->charge + 3 * along) * apart[k]) * (share * inverse * inverse_square);
+}
+
+FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundings b) {
+  a.field.potential += b.field.potential;
+  for (int k = 0; k < 3; k++) a.field.gradient[k] += b.field.gradient[k];
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.largest[output] = FS_MAX(a.largest[output], b.largest[output]);
+    a.summed[output] += b.summed[output];
+  }
+  return a;
+}
+
+/* What the stencil of `ancestor`, which is the group's parent or above it, adds to the group's surroundings.
+ * Of the 6 x 6 x 6 cells, those in the 4 x 4 x 4 nearest are taken singly, and the rest eight at a time. */
+FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *group, int32_t ancestor,
+                                        int lane, int lanes) {
+  const fs_tree *tree = &model->arrays.tree;
+  const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
+  const float radius = 1.733F * (float)(group->side * unit);
+  const float overlap = 0.7F; /* the parent's own neighbours are partly in the near field */
+  float inside[3], outward[3];
+  for (int k = 0; k < 3; k++) {
+    inside[k] = (float)((group->centre[k] - fs_cell_centre(tree, ancestor, k)) * unit);
+    outward[k] = ancestor >> k & 1 ? -1.0F : 1.0F;
+  }
+
+  /* Directions and octants are those that a cell in octant 0 would see. */
+  fs_level_view view = {{0, 0, 0}, 0, {0, 0}, {0, 0}};
+  for (int i = lane; i < 64; i += lanes) {
+    const int direction = (i >> 3 & 1) + 3 * (i >> 4 & 1) + 9 * (i >> 5), octant = i & 7;
+    const int along[3] = {2 - (i >> 2 & 2) - (i & 1), 2 - (i >> 3 & 2) - (i >> 1 & 1),
+                          2 - (i >> 4 & 2) - (i >> 2 & 1)};
+    const bool far = along[0] == 2 || along[1] == 2 || along[2] == 2;
+    if (!far && (ancestor != group->parent || i == 56)) continue;
+    const int32_t beside =
+        fs_neighbour_group(tree, ancestor >> 3, fs_mirrored_direction(direction, ancestor & 7));
+    const float apart[3] = {inside[0] + outward[0] * (float)along[0],
+                            inside[1] + outward[1] * (float)along[1],
+                            inside[2] + outward[2] * (float)along[2]};
+    if (beside)
+      fs_view_cell(&view, &model->census[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
+                   far ? 1 : overlap);
+  }
+  for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
+    const int step[3] = {direction % 3, direction / 3 % 3, direction / 9};
+
+    const int32_t whole = tree->neighbour[(int64_t)(ancestor >> 3) * FS_NEIGHBOURS +
+                                          fs_mirrored_direction(direction, ancestor & 7)];
+    if (whole == FS_NO_CELL) continue;
+    /* A larger leaf acts through P2P or P2L, and here only bounds the terms. */
+    const bool leaf = fs_is_leaf(tree, whole);
+    if (!leaf && step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
+    float apart[3];
+    for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
+    fs_view_cell(&view, &model->census[whole], apart, 2, radius, leaf ? 0 : 1);
+  }
+  /* At these distances a Hessian is about 0.7 of its gradient by the side, and a term's at least 0.3. */
+  const double steeper = model->hessian ? unit * unit * unit : unit * unit;
+  const double estimate = model->hessian ? 0.7 * steeper : steeper,
+               bound = model->hessian ? 0.3 * steeper : steeper;
+  const double valid = fs_census_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
+  const double whole = fs_sifts_terms(&model->kin) ? 0 : valid;
+  const fs_surroundings scaled = {
+      {{view.gradient[0] * estimate, view.gradient[1] * estimate, view.gradient[2] * estimate},
+       view.potential * unit},
+      {valid * view.largest[FS_POTENTIAL] * unit, valid * view.largest[FS_GRADIENT] * bound},
+      {whole * view.summed[FS_POTENTIAL] * unit, whole * view.summed[FS_GRADIENT] * bound}};
+  return scaled;
+}
+
+FS_SHARED fs_surroundings fs_no_surroundings(void) {
+  const fs_surroundings none = {{{0, 0, 0}, 0}, {0, 0}, {0, 0}};
+  return none;
+}
+
+FS_SHARED fs_surroundings fs_view_levels(const fs_model *model, int32_t group, int lane, int lanes) {
+  const fs_tree *tree = &model->arrays.tree;
+  fs_surroundings around = fs_no_surroundings();
+  for (int32_t ancestor = tree->group[group].parent; ancestor > 0;
+       ancestor = tree->group[ancestor >> 3].parent)
+    around = fs_merge_surroundings(around, fs_view_level(model, &tree->group[group], ancestor, lane, lanes));
+  return around;
+}
+
+/* Only a group that has leaves with targets needs its surroundings. */
+FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, int lane, int lanes) {
+  const fs_tree *tree = &model->arrays.tree;
+  bool wanted = false;
+  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
+    wanted |= tree->cell[cell].targets && fs_is_leaf(tree, cell);
+  return wanted ? fs_view_levels(model, group, lane, lanes) : fs_no_surroundings();
+}
+
+FS_SHARED double fs_shortfall(double found, double expected) {
+  return found < expected ? 1 - found / expected : 0;
+}
+
+/* The ladder's errors are means over the places that a source may have in its cell, and nearly all of a mean
+ * comes from those nearest to the target cell: a local expansion of order p errs as 1 / distance^p. A compact
+ * body has only one place. This is its squared error as a multiple of the mean, `at` so many sides from its
+ * cell's centre. */
+FS_SHARED float fs_nearness(fs_offset offset, const float at[3], int order) {
+  float gap[3], least = 0, square = 0, mean = 1;
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const float along = (float)offset.along[k], apart = along - at[k];
+    gap[k] = FS_MAX(fabsf(along) - 0.5F, 0), least += gap[k] * gap[k], square += apart * apart;
+  }
+  const float decay = (float)order / least;
+  FS_UNROLL for (int k = 0; k < 3; k++) mean /=
+      gap[k] > 0 ? 1 + 2 * gap[k] * decay : sqrtf(1 + decay / 3.14F);
+  return (float)fs_power(FS_MIN(least / square, 1), order) / mean;
+}
+
+/* Charges of one sign whose centre is far from their cell's. */
+FS_SHARED bool fs_may_be_eccentric(fs_strength strength) {
+  return strength.of[FS_HIGHER] > strength.of[FS_MONOPOLE];
+}
+FS_SHARED bool fs_has_one_sign(const fs_census *census) {
+  return fabsf(census->charge) > 0.5F * census->summed;
+}
+
+/* Adds what such bodies, in a neighbour of the cell's group, do beyond their strength. */
+FS_SHARED void fs_expose_to_bodies(const fs_model *model, int32_t cell, int direction,
+                                   fs_exposure *exposure) {
+  const int32_t beside = fs_neighbour_group(&model->arrays.tree, cell >> 3, direction);
+  for (int octant = 0; octant < 8; octant++) {
+    const fs_offset offset = fs_stencil_offset(cell & 7, direction, octant);
+    const int ring = fs_ring(fs_offset_square(offset));
+    if (ring == FS_ADJACENT) continue;
+    const fs_strength strength = model->strength[8 * beside + octant];
+    const fs_census *body = &model->census[8 * beside + octant];
+    if (!fs_may_be_eccentric(strength) || !fs_has_one_sign(body)) continue;
+    const float at[3] = {body->dipole[0] / body->charge, body->dipole[1] / body->charge,
+                         body->dipole[2] / body->charge};
+    const double beyond =
+        FS_MAX(strength.of[FS_MONOPOLE] * fs_nearness(offset, at, model->order) - strength.of[FS_HIGHER], 0);
+    FS_UNROLL for (int each = 0; each < FS_RINGS; each++) exposure->ring[each].of[FS_HIGHER] +=
+        each == ring ? beyond : 0;
+  }
+}
+
+/* An error that is a mean over a cell says little about one spot in it, which may face the source. That
+ * matters where the spot has a fair share of all targets. */
+#define FS_HUDDLED_CAUTION 16.0F
+
+FS_SHARED bool fs_has_huddled_targets(const fs_model *model, int32_t cell) {
+  const fs_tree *tree = &model->arrays.tree;
+  const double targets = tree->cell[cell].targets;
+  if (targets < 0.05 * tree->targets || fs_is_leaf(tree, cell)) return false;
+  double squares = 0;
+  for (int octant = 0; octant < 8; octant++)
+    squares += fs_square(tree->cell[8 * tree->child[cell] + octant].targets);
+  return squares > 0.4 * targets * targets;
+}
+
+/* Mirroring the cell into octant 0 makes every source's ring a constant. */
+FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
+  const fs_tree *tree = &model->arrays.tree;
+  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0, 1};
+  double net_squares = 0, opposed = 0;
+  uint32_t with_bodies = 0;
+  const bool wanted = tree->cell[cell].targets > 0;
+  const int32_t *neighbour = &tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS];
+  FS_UNROLL for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
+    const int32_t around = wanted ? neighbour[fs_mirrored_direction(direction, cell & 7)] : FS_NO_CELL;
+    /* A target does not act on itself, and may outweigh all else in its group. */
+    if (around == FS_NO_CELL || (direction == FS_OWN_DIRECTION && !tree->separate_targets)) continue;
+    const fs_census *census = &model->census[around];
+    const double squares = (double)census->summed * census->largest;
+    exposure.squares += squares;
+    exposure.prevailing += FS_MAX(fs_square(census->charge) - 3 * squares, 0);
+    exposure.ordered += census->summed;
+    net_squares += fs_square(census->charge);
+    exposure.residue += census->residue;
+    const int32_t beside = tree->child[around];
+    if (beside <= FS_LEAF || model->treecode) continue;
+    bool eccentric = false;
+    double parts = 0;
+    FS_UNROLL for (int octant = 0; octant < 8; octant++) {
+      const int ring = fs_ring(fs_offset_square(fs_stencil_offset(0, direction, octant)));
+      const fs_strength strength = model->strength[8 * beside + (octant ^ (cell & 7))];
+      parts += strength.of[FS_MONOPOLE];
+      if (ring == FS_ADJACENT) continue;
+      exposure.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
+      exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
+      eccentric |= fs_may_be_eccentric(strength);
+    }
+    opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), 3 * squares), 0);
+    with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
+  }
+  for (; with_bodies; with_bodies &= with_bodies - 1) {
+    const int direction = fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7);
+    const bool one_of_many = fs_square(model->census[neighbour[direction]].charge) < 0.1 * net_squares;
+    if (!one_of_many) fs_expose_to_bodies(model, cell, direction, &exposure);
+  }
+  exposure.one_signed = net_squares > 0 ? (float)(exposure.prevailing / net_squares) : 0;
+  exposure.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
+  if (fs_has_huddled_targets(model, cell)) exposure.huddled = FS_HUDDLED_CAUTION;
+  /* Random signs rarely give less than the one, nor neutral molecules that the faces cut than the other. */
+  const double by_chance = 0.15 * exposure.squares, by_cuts = 0.03 * exposure.squares;
+  exposure.ordered *= fs_shortfall(net_squares, by_chance);
+  /* In a crystal the cells are alike, so their errors add up and do not average over directions. */
+  const double order = fs_shortfall(net_squares, model->kin.partners.offset ? by_cuts : by_chance);
+  for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= 1 + 3 * order;
+  model->exposure[cell] = exposure;
+}
+
+#endif

@@ -1,0 +1,193 @@
+/* The error control's model: from the multipoles, and from the size of each target's result, the error that
+ * every cell's M2L makes at each grade (after Dehnen 2014, Comput. Astrophys. Cosmol. 1:1, section 4).
+ *
+ * A back end runs the steps, each a function of one cell, group or batch, over its own arrays:
+ *
+ *   expose   (exposure.h)  census of each leaf, climbed to the root; strength of each cell;
+ *                          then surroundings of each group, and exposure of each cell.
+ *   judge    (verdict.h)   to choose: weight of each leaf, climbed to the root; demand of each batch, from
+ *                          which its grade; then the error of each cell.
+ *                          to audit (audit.h): the error of each target, once the results are complete.
+ *
+ *   mend     (mend.h)      each slot's share of an outlier's direct sum; then each outlier's result.
+ *
+ * A model judges two outputs: the potential, and the gradient or else the Hessian.
+ *
+ * A step with `lane` and `lanes` does that share of its work, and returns a part to be merged. */
+#ifndef FS_MODEL_H
+#define FS_MODEL_H
+
+#include "control/leaders.h"
+#include "math/harmonics.h"
+#include "sum/partners.h"
+
+/* Only estimates and lower bounds are in float, where underflow is harmless. */
+typedef struct __attribute__((aligned(16))) fs_census {
+  float charge, dipole[3];
+  float summed, largest; /* magnitudes of the sources' charges */
+  float residue;         /* what they lose together when rounded to float */
+  float bound;           /* any target has a term from a charge at least this large here */
+} fs_census;
+
+/* A source's squared strength, in the unit of ladder.h. */
+typedef struct __attribute__((aligned(16))) {
+  double of[FS_BANDS];
+} fs_strength;
+
+/* What the sources beyond a group's parent do inside it. */
+typedef struct {
+  fs_result_double field;                         /* estimated, at its centre */
+  double largest[FS_OUTPUTS], summed[FS_OUTPUTS]; /* lower bounds on the magnitudes of the pair terms */
+} fs_surroundings;
+
+/* What heavy sources (control/dominant/heavy.h) do to the scales of a group's targets. */
+typedef struct {
+  double most[FS_OUTPUTS];   /* of s^2, around one that is in the tree; or infinite */
+  double summed[FS_OUTPUTS]; /* a lower bound on the terms of those that are not */
+} fs_scale_limits;
+
+/* The strengths around a cell, summed by ring. */
+typedef struct {
+  fs_strength ring[FS_RINGS];
+  /* Of the charges in the groups around: */
+  double squares;    /* their summed squares, or above */
+  double prevailing; /* the squared sums of the groups in which one sign prevails */
+  double ordered;    /* their summed magnitudes, as far as they cancel better than by chance */
+  double residue;    /* as in fs_census */
+  float one_signed;  /* from 0 to 1, as `prevailing` makes up their squared sums */
+  float huddled;     /* the factor on the mean error, for the cell's targets being all in one part of it */
+} fs_exposure;
+
+/* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */
+typedef struct {
+  double sum[FS_OUTPUTS], largest[FS_OUTPUTS];
+} fs_weight;
+
+/* Variances of the potential and the gradient. */
+typedef struct {
+  double truncation[FS_OUTPUTS], rounding[FS_OUTPUTS];
+} fs_cell_error;
+
+/* Squared relative errors: summed over the targets; the largest at one that a user may watch; and the largest
+ * part of the sum that comes from one cell or target, and so does not average out. */
+typedef struct fs_outlook {
+  fs_cell_error sum;
+  double watched, dominant;
+  int32_t outliers; /* left out of the rest, to be mended */
+  bool lopsided;    /* when choosing: one source stands out in some cell */
+} fs_outlook;
+
+enum { FS_MOST_OUTLIERS = 1024, FS_MENDING_SLOTS = 16 * FS_MOST_OUTLIERS };
+
+typedef enum {
+  FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
+  FS_CHOOSE_BY_RESULTS,  /* they hold an earlier, complete sum */
+  FS_AUDIT,
+  FS_FIND_BURIED /* like an audit, but it only lists the targets that are buried in their softening */
+} fs_judgement;
+
+typedef struct fs_model {
+  fs_arrays arrays;
+  fs_kinship kin;
+  const int32_t *guide;       /* of the tree (frame.h), or null */
+  const fs_census *stubs;     /* as their owners counted them */
+  const fs_tree_shape *shape; /* on the host */
+  fs_judgement judgement;
+  int32_t order, batch;
+  bool treecode;
+  bool hessian; /* takes the place of the gradient, in the ladder too */
+  bool ignores_potential;
+  bool graded;       /* already, for the Hessian: grades may only become finer */
+  bool sampling;     /* there are enough targets, and their errors even enough, for some to stand for all */
+  double floor;      /* a scale's least share of the summed terms */
+  double allowed;    /* squared relative error that the choice of grades may spend on a target */
+  double outlying;   /* squared relative error from which a target is an outlier */
+  double dominating; /* the same for its part in the sum */
+  double ceiling[FS_OUTPUTS]; /* on the squared scales, which bounds the L2 error too; or infinite */
+  double group_share;         /* the most targets that a group is allowed it for */
+  bool single_near;           /* P2P was in float */
+  /* In a periodic cell, where proxies hide them from the census: */
+  double heavy;      /* the charge from which a particle is the heaviest, and stands out */
+  double density;    /* of a background that was taken out of the multipoles, but not out of their rounding */
+  double cell_width; /* the smallest */
+  double least_summed; /* a lower bound on the summed terms of any potential */
+  fs_ladder ladder;
+  fs_spectrum cube;
+
+  /* In the back end's memory: [cell], unless stated. */
+  fs_census *census;
+  fs_leaders *leaders;
+  fs_strength *strength;
+  fs_exposure *exposure;
+  fs_weight *weight;
+  fs_cell_error *error;
+  fs_surroundings *surroundings; /* [group] */
+  const fs_scale_limits *limits; /* [group], or null */
+  uint8_t *grade;                /* [batch] */
+  double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
+  int32_t *outliers;             /* their count, which a back end clears before an audit */
+  int32_t *outlier;              /* [FS_MOST_OUTLIERS]: their places, in no fixed order */
+  fs_field *slot;                /* [FS_MENDING_SLOTS] */
+} fs_model;
+
+/* The relative rounding error of a term that goes through the passes in float, as measured. */
+#define FS_FLOAT_ROUNDING 1.2e-7
+
+/* The commonest sum. Steps that take `plain` are compiled for it alone where that is a constant. */
+FS_SHARED bool fs_is_plain(const fs_model *model) {
+  const fs_arrays *arrays = &model->arrays;
+  return !model->hessian && !arrays->dipole[0] && !arrays->softening.source && !arrays->rows.copies &&
+         !fs_sifts_terms(&model->kin) && !model->limits;
+}
+
+/* Picks one of `stride` turns, with a phase that is as good as random, so that no lattice lines up with it.
+ */
+FS_SHARED bool fs_has_turn(uint32_t number, uint32_t turn, uint32_t stride) {
+  return ((number * 0x9E3779B1U >> 16) + turn) % stride == 0;
+}
+
+FS_SHARED int fs_derivative(const fs_model *model, int output) {
+  return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
+}
+
+/* Cells much smaller than a softening length would only add terms that have to be taken away again. */
+FS_SHARED double fs_least_side(double length) { return 0.5 * FS_SPLINE_SUPPORT * length; }
+
+/* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
+FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
+  return distance > 3 * model->arrays.softening.longest;
+}
+
+/* A target's own image is no term of the contract, so only cells well within the window may bound those. */
+FS_SHARED bool fs_census_bounds_at(const fs_model *model, double side) {
+  return fs_unsoftened_at(model, side) && !(model->kin.original && 8 * side > model->cell_width);
+}
+
+/* The floor of the contract allows for rounding in double, unless the terms are taken away again. */
+FS_SHARED double fs_far_rounding(const fs_model *model, double side) {
+  if (model->arrays.single_multipoles) return FS_FLOAT_ROUNDING;
+  return fs_unsoftened_at(model, side) && !model->kin.partners.offset ? 0 : FS_FLOAT_ROUNDING * 0x1p-28;
+}
+
+FS_SHARED int32_t fs_model_batches(const fs_model *model) {
+  return (int32_t)fs_ceil_div(model->arrays.tree.groups, model->batch);
+}
+
+FS_SHARED fs_outlook fs_no_outlook(void) {
+  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0, false};
+  return none;
+}
+
+FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.sum.truncation[output] += b.sum.truncation[output];
+    a.sum.rounding[output] += b.sum.rounding[output];
+  }
+  a.watched = FS_MAX(a.watched, b.watched);
+  a.dominant = FS_MAX(a.dominant, b.dominant);
+  a.outliers += b.outliers;
+  a.lopsided |= b.lopsided;
+  return a;
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* The error control's steps, apart from the model's, which each back end runs in its own way. */
+#ifndef FS_CONTROL_STEPS_H
+#define FS_CONTROL_STEPS_H
+
+#include "control/dominant/whole.h"
+#include "control/flatness.h"
+#include "control/mend.h"
+#include "sum/steps.h"
+
+#define FS_CONTROL_STEPS(STEP, TALLY)                                                                        \
+  STEP(fs_withdraw_source, fs_heavy_job)                                                                     \
+  STEP(fs_reinstate_source, fs_heavy_job)                                                                    \
+  STEP(fs_add_heavy_terms, fs_heavy_job)                                                                     \
+  STEP(fs_restore_terms, fs_heavy_job)                                                                       \
+  STEP(fs_limit_scales, fs_heavy_search)                                                                     \
+  STEP(fs_copy_place, fs_place_copying)                                                                      \
+  TALLY(fs_weigh_leader, fs_heavy_search)                                                                    \
+  TALLY(fs_measure_results_of, fs_heavy_job)                                                                 \
+  TALLY(fs_blend_target, fs_flatness)                                                                        \
+  TALLY(fs_measure_height, fs_flatness)
+FS_DECLARE_STEPS(FS_CONTROL_STEPS, 100)
+
+#endif

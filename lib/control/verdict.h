@@ -1,0 +1,304 @@
+/* The model's steps that choose grades. */
+#ifndef FS_VERDICT_H
+#define FS_VERDICT_H
+
+#include "control/scales.h"
+
+/* A grade is chosen so that no single target expects more than this many times the rms error allowed. */
+#define FS_SINGLE_TARGET_MARGIN 15.0
+/* Nor does one cell spend more than this share of all that is allowed. */
+#define FS_SINGLE_CELL_SHARE 0.02
+#define FS_HEAVIEST_CAUTION 10.0
+
+typedef struct {
+  fs_weight weight;
+  fs_outlook m2p;
+} fs_leaf_weight;
+
+FS_SHARED fs_weight fs_merge_weights(fs_weight a, fs_weight b) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.sum[output] += b.sum[output];
+    a.largest[output] = FS_MAX(a.largest[output], b.largest[output]);
+  }
+  return a;
+}
+
+/* Adds an error at targets of this summed weight, of which `watched` is the largest of a single one. */
+FS_SHARED void fs_expect(fs_outlook *outlook, const fs_cell_error *error, const double weight[FS_OUTPUTS],
+                         const double watched[FS_OUTPUTS]) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    outlook->sum.truncation[output] += weight[output] * error->truncation[output];
+    outlook->sum.rounding[output] += weight[output] * error->rounding[output];
+    const double variance = error->truncation[output] + error->rounding[output];
+    outlook->watched = FS_MAX(outlook->watched, watched[output] * variance);
+    outlook->dominant = FS_MAX(outlook->dominant, weight[output] * variance);
+  }
+}
+
+/* The same when choosing, when the target of the largest weight may be left to be mended. */
+FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_outlook *outlook, const fs_cell_error *error,
+                                     fs_weight weight) {
+  bool outlier = false;
+  FS_UNROLL
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    if (!(weight.largest[output] * (error->truncation[output] + error->rounding[output]) >
+          FS_MIN(model->outlying, model->dominating)))
+      continue;
+    outlier = true;
+    weight.sum[output] = FS_MAX(weight.sum[output] - weight.largest[output], 0);
+    weight.largest[output] = 0;
+  }
+  outlook->outliers += outlier;
+  fs_expect(outlook, error, weight.sum, weight.largest);
+}
+
+FS_SHARED fs_weight fs_weight_of(fs_target target, double copies) {
+  const fs_weight weight = {{copies * target.weight[0], copies * target.weight[1]},
+                            {target.weight[0], target.weight[1]}};
+  return weight;
+}
+
+/* How many rows of the output an acting target stands for. */
+FS_SHARED double fs_multiplicity(const fs_model *model, bool plain, int32_t leaf, int32_t place) {
+  const fs_tree *tree = &model->arrays.tree;
+  if (!plain && model->arrays.rows.copies) return model->arrays.rows.copies[place];
+  return fs_is_merged_pile(tree, leaf) ? tree->cell[leaf].targets : 1;
+}
+
+/* The charge from which a source is the heaviest, and stands out. */
+FS_SHARED double fs_heavy_charge(const fs_model *model) {
+  const fs_tree *tree = &model->arrays.tree;
+  const fs_census *all = &model->census[0];
+  if (tree->separate_targets) return INFINITY;
+  return model->kin.original
+             ? model->heavy
+             : FS_MAX(0.999 * all->largest, 3.0 * all->summed * fs_rough_inverse(tree->sources));
+}
+
+/* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
+FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cell cell) {
+  const int samples = 4;
+  const fs_census *own = &model->census[leaf];
+  const bool alike = own->largest * (float)cell.sources <= 3 * own->summed;
+  return model->judgement == FS_CHOOSE_BY_ESTIMATE && model->sampling && alike
+             ? (cell.targets + samples - 1) / samples
+             : 1;
+}
+
+/* The rows that a run of targets from `place` stands for. Moves `place` to the first that has any, so that a
+ * few particles among a cell's images do not go unweighed. */
+FS_SHARED double fs_sample_run(const fs_model *model, bool plain, int32_t leaf, int32_t length,
+                               int32_t *place) {
+  if (plain || !model->arrays.rows.copies) return length * fs_multiplicity(model, plain, leaf, *place);
+  int32_t rows = 0;
+  for (int32_t first = *place, i = first + length - 1; i >= first; i--) {
+    rows += model->arrays.rows.copies[i];
+    if (model->arrays.rows.copies[i]) *place = i;
+  }
+  return rows;
+}
+
+FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
+  const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
+  fs_leaf_weight total = {{{0, 0}, {0, 0}}, fs_no_outlook()};
+  if (lane >= cell.targets) return total;
+  const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
+  const int32_t stride = fs_weighing_stride(model, leaf, cell);
+  const double heavy = fs_heavy_charge(model);
+  for (int32_t i = lane * stride; i < cell.targets; i += lanes * stride) {
+    int32_t place = cell.first_target + i;
+    const double copies = fs_sample_run(model, plain, leaf, FS_MIN(stride, cell.targets - i), &place);
+    if (copies == 0) continue;
+    const fs_target target = fs_judge_target(model, &scales, place, FS_EVERYWHERE);
+    fs_weight one = fs_weight_of(target, copies);
+    /* The audit holds the heaviest to its error where it really is, which may be a corner. */
+    if (fabs(heavy < INFINITY ? model->arrays.charge[place] : 0) >= heavy)
+      for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_HEAVIEST_CAUTION;
+    total.weight = fs_merge_weights(total.weight, one);
+    if (scales.any_m2p) fs_expect_but_outlier(model, &total.m2p, &target.m2p, one);
+  }
+  return total;
+}
+
+FS_SHARED void fs_weigh_parent(const fs_model *model, int32_t group) {
+  fs_weight total = {{0, 0}, {0, 0}};
+  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
+    total = fs_merge_weights(total, model->weight[cell]);
+  model->weight[model->arrays.tree.group[group].parent] = total;
+}
+
+/* From a variance in a cell of unit side to one in this cell. */
+FS_SHARED double fs_variance_unit(const fs_model *model, int32_t cell, int output) {
+  const double inverse_area = fs_rough_inverse(fs_square(fs_cell_side(&model->arrays.tree, cell)));
+  return output == FS_POTENTIAL ? inverse_area
+                                : inverse_area * inverse_area * (model->hessian ? inverse_area : 1);
+}
+
+/* The same for the errors of M2L, which the ladder takes to be independent. */
+FS_SHARED double fs_m2l_unit(const fs_model *model, int32_t cell, int output) {
+  const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->exposure[cell].one_signed : 0;
+  return (1 + in_phase) * model->exposure[cell].huddled * fs_variance_unit(model, cell, output);
+}
+
+FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_exposure *exposure, int grade, int output) {
+  double variance = 0;
+  for (int ring = 0; ring < FS_RINGS; ring++)
+    for (int band = 0; band < FS_BANDS; band++)
+      variance += exposure->ring[ring].of[band] * model->ladder.error[grade][ring].of[band][output];
+  return variance;
+}
+
+/* What some cells ask of their batch's grade. */
+typedef struct {
+  fs_exposure weighted[FS_OUTPUTS];
+  double targets; /* for which error may be spent */
+  int32_t coarsest;
+} fs_demand;
+
+FS_SHARED fs_demand fs_merge_demands(fs_demand a, fs_demand b) {
+  for (int output = 0; output < FS_OUTPUTS; output++)
+    for (int ring = 0; ring < FS_RINGS; ring++)
+      for (int band = 0; band < FS_BANDS; band++)
+        a.weighted[output].ring[ring].of[band] += b.weighted[output].ring[ring].of[band];
+  a.targets += b.targets;
+  a.coarsest = FS_MIN(a.coarsest, b.coarsest);
+  return a;
+}
+
+/* The coarsest grade, up to `coarsest`, at which the exposure's variance is within the limit; else 0. */
+FS_SHARED int32_t fs_coarsest_grade(const fs_model *model, const fs_exposure *exposure, int output,
+                                    double limit, int32_t coarsest) {
+  if (fs_m2l_variance(model, exposure, coarsest, output) <= limit) return coarsest;
+  int32_t grade = 0;
+  for (int step = FS_GRADES / 2; step; step /= 2)
+    if (grade + step <= coarsest && fs_m2l_variance(model, exposure, grade + step, output) <= limit)
+      grade += step;
+  return grade;
+}
+
+/* `coarsest`: the answer need not be exact above it. */
+FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t coarsest) {
+  const fs_tree *tree = &model->arrays.tree;
+  const fs_exposure exposure = model->exposure[cell];
+  const fs_weight weight = model->weight[cell];
+  fs_demand demand = {{exposure, exposure}, 0, coarsest};
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    const double unit = fs_m2l_unit(model, cell, output);
+    for (int ring = 0; ring < FS_RINGS; ring++)
+      for (int band = 0; band < FS_BANDS; band++)
+        demand.weighted[output].ring[ring].of[band] =
+            exposure.ring[ring].of[band] * unit * weight.sum[output];
+    const double strictest =
+        FS_MAX(weight.largest[output] * (1 / (FS_SINGLE_TARGET_MARGIN * FS_SINGLE_TARGET_MARGIN)),
+               weight.sum[output] / (FS_SINGLE_CELL_SHARE * model->arrays.rows.count));
+    const double limit = model->allowed / FS_MAX(unit * strictest, 1e-300);
+    demand.coarsest = fs_coarsest_grade(model, &exposure, output, limit, demand.coarsest);
+  }
+  /* Groups cost the same whatever they hold, so each may spend the same: a large cell gets a fine grade. */
+  if (cell >= 8 && cell % 8 == 0)
+    demand.targets = FS_MIN(tree->cell[tree->group[cell >> 3].parent].targets, model->group_share);
+  return demand;
+}
+
+FS_SHARED uint8_t fs_choose_grade(const fs_model *model, int32_t batch, const fs_demand *demand) {
+  int32_t grade = model->graded ? FS_MIN(demand->coarsest, model->grade[batch]) : demand->coarsest;
+  for (int output = 0; output < FS_OUTPUTS; output++)
+    grade =
+        fs_coarsest_grade(model, &demand->weighted[output], output, model->allowed * demand->targets, grade);
+  return (uint8_t)grade;
+}
+
+/* In a cell of unit side. The terms left out are taken to add up in phase. */
+FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
+  const fs_tree *tree = &model->arrays.tree;
+  const int n = model->order + 1;
+  const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
+                            fs_cell_centre(tree, cell, 2)};
+  const double side = fs_cell_side(tree, cell), rounding = fs_far_rounding(model, side);
+  fs_cell_error error = {{0, 0}, {0, 0}};
+  double left_out = 0;
+  for (int64_t entry = tree->p2l.offset[cell]; entry < tree->p2l.offset[cell + 1]; entry++) {
+    const fs_cell from = fs_acting(tree, tree->p2l.source[entry]);
+    for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
+      const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
+      const double inverse = side * fs_inverse_sqrt(fs_distance_square(source, centre));
+      double dipole = 0;
+      for (int k = 0; model->arrays.dipole[0] && k < 3; k++) dipole += fs_square(model->arrays.dipole[k][j]);
+      const double charge =
+          fabs(model->arrays.charge[j]) + (dipole > 0 ? sqrt(dipole) * (n + 1) * inverse / side : 0);
+      left_out += charge * fs_power(inverse, n + 1);
+      error.rounding[FS_POTENTIAL] += fs_square(rounding * charge * inverse);
+      error.rounding[FS_GRADIENT] += fs_square(rounding * charge * inverse * inverse);
+    }
+  }
+  for (int output = 0; output < FS_OUTPUTS; output++)
+    error.truncation[output] =
+        fs_square(left_out) * fs_term_power(&model->cube, n, fs_derivative(model, output));
+  return error;
+}
+
+/* Rounding in float goes by the size of the terms, however they cancel. Charges of a few kinds also round the
+ * same way everywhere, which leaves a neutral system charged. In a cell of unit side. */
+FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int output) {
+  /* Means of 1 / r^2 or 1 / r^4 over each ring; and for charge spread over all the groups around, the parts
+   * of that mean, and of the field, that come from the far and from the adjacent cells. */
+  const double in_ring[FS_OUTPUTS][FS_RINGS] = {{0.25, 0.18, 0.085}, {0.06, 0.03, 0.008}};
+  const double far_square[FS_OUTPUTS] = {0.08, 0.012}, near_square[FS_OUTPUTS] = {0.1, 0.1};
+  const double far_field[FS_OUTPUTS] = {0.4, 0.05}, near_field[FS_OUTPUTS] = {0.12, 0.02};
+  /* Charges of one sign build up large partial sums, each of which is rounded. */
+  const double far_partial[FS_OUTPUTS] = {0.4, 0.008}, near_partial[FS_OUTPUTS] = {0.4, 0.03};
+  /* So do those of a crystal, where every lane may meet one sign only. */
+  const double near_ordered[FS_OUTPUTS] = {0.04, 0.002};
+  const double smallest_float = 0x1p-120;
+  const fs_tree *tree = &model->arrays.tree;
+  const fs_exposure *exposure = &model->exposure[cell];
+  const double side = fs_cell_side(tree, cell);
+  const double prevailing =
+      exposure->prevailing +
+      (side < model->cell_width ? 26 * fs_square(model->density * fs_power(2 * side, 3)) : 0);
+  double variance = 0, monopoles = 0, higher = 0;
+  for (int ring = 0; ring < FS_RINGS; ring++) {
+    monopoles += in_ring[output][ring] * exposure->ring[ring].of[FS_MONOPOLE];
+    higher += exposure->ring[ring].of[FS_HIGHER];
+  }
+  if (model->arrays.single_multipoles)
+    variance += fs_square(FS_FLOAT_ROUNDING) *
+                    (monopoles + far_square[output] * exposure->squares + far_partial[output] * prevailing) +
+                fs_square(far_field[output] * exposure->residue);
+  else
+    variance +=
+        fs_square(fs_far_rounding(model, side)) * (monopoles + higher + far_partial[output] * prevailing);
+  if (model->single_near && fs_is_leaf(tree, cell))
+    variance += fs_square(FS_FLOAT_ROUNDING) *
+                    (near_square[output] * exposure->squares + near_partial[output] * prevailing +
+                     fs_square(near_ordered[output] * exposure->ordered)) +
+                fs_square(near_field[output] * exposure->residue);
+  if (model->single_near) variance += fs_square(smallest_float);
+  if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)
+    variance += fs_square(model->ladder.shared_scale_error *
+                          (fs_derivative(model, output) == FS_HESSIAN ? model->order : 1)) *
+                model->level_strength[tree->group[cell >> 3].level];
+  return variance;
+}
+
+/* Records a cell's error at its batch's grade, and returns what that adds to the outlook. */
+FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int grade) {
+  fs_outlook outlook = fs_no_outlook();
+  outlook.lopsided = cell == 0 && model->leaders->any_lopsided;
+  if (!model->arrays.tree.cell[cell].targets) return outlook;
+  const fs_list *p2l = &model->arrays.tree.p2l;
+  fs_cell_error error = {{0, 0}, {0, 0}};
+  if (p2l->offset[cell] < p2l->offset[cell + 1]) error = fs_p2l_error(model, cell);
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    const double unit = fs_variance_unit(model, cell, output);
+    error.truncation[output] =
+        unit * error.truncation[output] +
+        fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->exposure[cell], grade, output);
+    error.rounding[output] = unit * (error.rounding[output] + fs_rounding_variance(model, cell, output));
+  }
+  model->error[cell] = error;
+  fs_expect_but_outlier(model, &outlook, &error, model->weight[cell]);
+  return outlook;
+}
+
+#endif

@@ -1,0 +1,214 @@
+#include "driver/verify.h"
+
+#include <string.h>
+
+#include "sum/feature.h"
+#include "sum/port.h"
+
+enum { WATCHED_TOLERANCES = 100 };
+
+static int64_t start_of_run(int64_t run, int64_t runs, int64_t rows) {
+  return rows / runs * run + rows % runs * run / runs;
+}
+
+/* One row from each of `count` equal runs; all of them if there are no more. */
+static int64_t sampled_row(int64_t number, int64_t count, int64_t rows) {
+  const int64_t first = start_of_run(number, count, rows), end = start_of_run(number + 1, count, rows);
+  const uint64_t scattered = ((uint64_t)number + 1) * 0x9E3779B97F4A7C15U >> 32;
+  return first + (int64_t)(ldexp((double)scattered, -32) * (double)(end - first));
+}
+
+static farsum_status find_centre(fs_ranks *ranks, const fs_arrays *arrays, double centre[3]) {
+  double sum[4] = {0, 0, 0, arrays->rows.count};
+  for (int32_t row = 0; row < arrays->rows.count; row++)
+    for (int k = 0; k < 3; k++) sum[k] += arrays->tree.target[k][arrays->rows.place[row]];
+  FS_TRY(fs_sum_over(ranks, sum, 4));
+  for (int k = 0; k < 3; k++) centre[k] = sum[k] / sum[3];
+  return FARSUM_OK;
+}
+
+farsum_status fs_find_watched(fs_ranks *ranks, const fs_arrays *arrays, int32_t row_of[FS_WATCHED]) {
+  const fs_tree *tree = &arrays->tree;
+  double centre[3], best[FS_WATCHED], winner[FS_WATCHED];
+  FS_TRY(find_centre(ranks, arrays, centre));
+  for (int w = 0; w < FS_WATCHED; w++) best[w] = -1, row_of[w] = -1;
+  for (int32_t row = 0; row < arrays->rows.count; row++) {
+    const int32_t place = arrays->rows.place[row];
+    const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
+    const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, place);
+    const double merit[FS_WATCHED] = {[FS_OUTERMOST] = fs_distance_square(at, centre),
+                                      [FS_HEAVIEST] =
+                                          tree->separate_targets ? -1 : fabs(arrays->charge[place]),
+                                      [FS_DEEPEST] = fabs(result.potential),
+                                      [FS_HARDEST_PULLED] = fs_dot(result.gradient, result.gradient)};
+    for (int w = 0; w < FS_WATCHED; w++)
+      if (merit[w] > best[w]) best[w] = merit[w], row_of[w] = row;
+  }
+  if (!ranks) return FARSUM_OK;
+  memcpy(winner, best, sizeof best);
+  FS_TRY(fs_max_over(ranks, winner, FS_WATCHED));
+  for (int w = 0; w < FS_WATCHED; w++) winner[w] = winner[w] == best[w] ? ranks->transport.rank : -1;
+  FS_TRY(fs_max_over(ranks, winner, FS_WATCHED));
+  for (int w = 0; w < FS_WATCHED; w++) row_of[w] = winner[w] == ranks->transport.rank ? row_of[w] : -1;
+  return FARSUM_OK;
+}
+
+/* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
+static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_sources *sources,
+                                        const int32_t **slot) {
+  const double **columns[] = {&sources->position[0], &sources->position[1], &sources->position[2],
+                              &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
+                              &sources->dipole[2],   &sources->length};
+  const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
+  fs_buffer *room = &engine->verification->particles;
+  fs_arrays arrays;
+  FS_TRY(fs_reserve(&engine->context->host, room,
+                    count * particles * sizeof(double) + engine->sources * sizeof(int32_t)));
+  int32_t *index = (int32_t *)((double *)room->data + count * particles);
+  FS_TRY(fs_find_arrays(engine, &arrays));
+  FS_TRY(engine->backend->to_host(engine->state, index, arrays.tree.source_index,
+                                  engine->sources * sizeof *index));
+  for (size_t k = 0; k < count; k++) {
+    double *sorted = (double *)room->data + k * particles;
+    if (!*columns[k]) continue;
+    for (int64_t place = 0; place < engine->sources; place++)
+      if (index[place] < engine->kin.particles) sorted[index[place]] = (*columns[k])[place];
+    *columns[k] = sorted;
+  }
+  sources->count = engine->kin.particles;
+  *slot = index;
+  return FARSUM_OK;
+}
+
+/* Where the tree has images, the reference gets the particles and their cell. */
+static farsum_status solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
+                                   fs_exact exact[]) {
+  fs_reference_sources sources = {
+      .count = engine->sources,
+      .position = {arrays->tree.source[0], arrays->tree.source[1], arrays->tree.source[2]},
+      .charge = arrays->charge,
+      .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
+      .length = arrays->softening.source,
+      .kernel = arrays->softening.kernel,
+      .progress = &engine->context->progress,
+      .partner_offset = engine->host_partners.offset,
+      .partner = engine->host_partners.partner,
+      .partner_scale = engine->host_partners.scale};
+  const fs_lattice lattice = fs_setting_of(engine).lattice;
+  double cell[9];
+  for (int i = 0; i < 9; i++)
+    cell[i] = lattice.edge[i / 3][i % 3], sources.periodic[i / 3] = i / 3 < lattice.periodic;
+  sources.cell = cell;
+  if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, sources, hessian, count, exact);
+  if (fs_sifts_terms(&engine->kin)) {
+    const int32_t *slot = NULL;
+    FS_TRY(sort_out_particles(engine, &sources, &slot));
+    for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
+  }
+  return fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
+                            &engine->verification->reference, engine->context->threads);
+}
+
+typedef struct {
+  int32_t place;
+  bool watched; /* judged alone, and no part of the rms */
+} sample;
+
+typedef struct {
+  const fs_engine *engine;
+  const fs_arrays *arrays;
+  const int32_t *slot_of_row;
+  double floor; /* a scale's least share of the summed terms */
+  sample *sample;
+  fs_exact *exact;
+  int64_t count;
+} sampling;
+
+/* Unless the row is another rank's. */
+static void add_sample(sampling *job, int64_t row, bool watched) {
+  const fs_arrays *arrays = job->arrays;
+  if (row < 0 || row >= arrays->rows.count) return;
+  const int32_t place = arrays->rows.place[row];
+  const int32_t self = arrays->tree.separate_targets ? -1 : job->slot_of_row ? job->slot_of_row[row] : place;
+  fs_exact *exact = &job->exact[job->count];
+  job->sample[job->count++] = (sample){.place = place, .watched = watched};
+  *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0, .self = self};
+  for (int k = 0; k < 3; k++) exact->position[k] = arrays->tree.target[k][place];
+}
+
+/* This rank's part of `count` samples, and of the watched. */
+static farsum_status draw_samples(sampling *job, int64_t count) {
+  const fs_engine *engine = job->engine;
+  fs_context *context = engine->context;
+  const size_t most = FS_MIN(count, engine->rows) + FS_WATCHED;
+  int32_t watched[FS_WATCHED];
+  int64_t before = 0;
+  FS_TRY(
+      fs_reserve(&context->host, &engine->verification->samples, most * (sizeof(sample) + sizeof(fs_exact))));
+  job->sample = engine->verification->samples.data;
+  job->exact = (fs_exact *)(job->sample + most);
+  if (context->ranks) FS_TRY(fs_count_before(context->ranks, engine->rows, &before));
+  FS_TRY(fs_find_watched(context->ranks, job->arrays, watched));
+  for (int64_t i = 0; i < count; i++)
+    add_sample(job, sampled_row(i, count, engine->whole.rows) - before, false);
+  for (int w = 0; w < FS_WATCHED; w++) add_sample(job, watched[w], true);
+  return FARSUM_OK;
+}
+
+/* Squared relative errors, as the contract has them. */
+typedef struct {
+  double sum[FS_DERIVATIVES], watched;
+} misfit;
+
+static void add_misfit(const sampling *job, int64_t i, misfit *found) {
+  const fs_exact *exact = &job->exact[i];
+  fs_field right = {exact->potential, {exact->gradient[0], exact->gradient[1], exact->gradient[2]}, {{0}}};
+  if (job->arrays->hessians) memcpy(right.hessian.entry, exact->hessian, sizeof right.hessian.entry);
+  const fs_field wrong =
+      fs_add_fields(fs_field_at(job->arrays, job->sample[i].place), fs_scale_field(right, -1));
+  const fs_squares error = fs_squares_of(job->arrays, false, &wrong),
+                   size = fs_squares_of(job->arrays, false, &right);
+  for (int k = 0; k < FS_DERIVATIVES; k++) {
+    const double least = FS_MAX(exact->largest[k], job->floor * exact->summed[k]);
+    const double relative = error.of[k] == 0 ? 0 : error.of[k] / FS_MAX(size.of[k], least * least);
+    if (job->sample[i].watched)
+      found->watched = FS_MAX(found->watched, relative);
+    else
+      found->sum[k] += relative;
+  }
+}
+
+farsum_status fs_verify(fs_engine *engine, const fs_request *request, double error[FS_DERIVATIVES],
+                        double *miss) {
+  const int64_t count = FS_MIN(request->samples, engine->whole.rows);
+  const int outputs = request->form.hessian ? FS_DERIVATIVES : FS_OUTPUTS;
+  for (int output = 0; request->samples && output < outputs; output++) error[output] = 0;
+  if (count == 0) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
+  fs_arrays arrays;
+  FS_TRY(engine->backend->host_arrays(engine->state, &arrays));
+  /* A fixed order names no tolerance, so only the strictest floor applies. */
+  sampling drawn = {.engine = engine,
+                    .arrays = &arrays,
+                    .slot_of_row = fs_setting_of(engine).slot_of_row,
+                    .floor =
+                        FS_ROUNDING_FLOOR / (request->order < 0 ? request->tolerance : FARSUM_MAX_TOLERANCE)};
+  FS_TRY(draw_samples(&drawn, count));
+  FS_TRY(solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
+  FS_TRY(fs_unless_cancelled(engine));
+  misfit found = {{0}, 0};
+  for (int64_t i = 0; i < drawn.count; i++) {
+    if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
+    add_misfit(&drawn, i, &found);
+  }
+  FS_TRY(fs_sum_over(engine->context->ranks, found.sum, FS_DERIVATIVES));
+  FS_TRY(fs_max_over(engine->context->ranks, &found.watched, 1));
+  double worst = sqrt(found.watched) / WATCHED_TOLERANCES;
+  for (int output = 0; output < outputs; output++) {
+    error[output] = sqrt(found.sum[output] / (double)count);
+    worst = fmax(worst, error[output]);
+  }
+  *miss = worst / request->tolerance;
+  if (request->ignores_potential) error[FS_POTENTIAL] = NAN;
+  return FARSUM_OK;
+}

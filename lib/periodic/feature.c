@@ -1,0 +1,70 @@
+#include "periodic/feature.h"
+
+#include "periodic/images.h"
+#include "periodic/policy.h"
+#include "periodic/steps.h"
+
+/* The window's groups down to its even level, their ancestors, and its share of the deeper ones. */
+static double groups_in_folded_window(const fs_engine *engine) {
+  const int32_t *start = engine->shape->level_start, levels = engine->shape->levels;
+  const int splits = engine->images->slots.tiling.folded;
+  const double deeper = start[levels] - start[FS_MIN(FS_WINDOW_LEVEL + splits + 1, levels)];
+  return FS_WINDOW_LEVEL + ldexp(1, 3 * splits) / 7 + (double)engine->rows / (double)engine->targets * deeper;
+}
+
+static void describe(const fs_engine *engine, fs_setting *setting) {
+  const fs_images *images = engine->images;
+  const fs_slots *slots = &images->slots;
+  setting->lattice = fs_lattice_in_tree(images, engine);
+  setting->ghosts = (fs_ghosts){.box = slots->box,
+                                .rank = slots->rank,
+                                .box_start = slots->box_start,
+                                .block_start = slots->block_start};
+  for (int k = 0; k < 3; k++) {
+    setting->ghosts.boxes[k] = slots->tiling.boxes[k];
+    setting->ghosts.low[k] = slots->tiling.low[k], setting->ghosts.span[k] = slots->tiling.span[k];
+  }
+  setting->has_background = images->background.density != 0;
+  setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
+  setting->density = images->background.depth ? images->background.density : 0;
+  setting->heavy = images->heavy, setting->least_summed = images->least_summed;
+  setting->incomplete = fs_is_folded(engine);
+  if (setting->incomplete) setting->groups_with_targets = groups_in_folded_window(engine);
+}
+
+static farsum_status neutralise(fs_engine *engine, fs_round *round) {
+  if (!fs_is_folded(engine)) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
+  return fs_neutralise_multipoles(engine->images, engine, round->order);
+}
+
+static farsum_status add_background(fs_engine *engine, fs_round *round) {
+  if (engine->particles_alone || engine->images->background.density == 0) return FARSUM_OK;
+  fs_background_job job = {.background = engine->images->background, .listed = round->listed};
+  fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
+  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  return FS_RUN_STEP(engine, fs_add_background, &job, round->listed ? round->count : job.arrays.tree.targets);
+}
+
+static bool can_be_finer(const fs_engine *engine, const fs_request *request) {
+  return !engine->particles_alone && engine->whole.rows && fs_can_refine_images(request);
+}
+
+static farsum_status judge_images(fs_engine *engine, fs_round *round) {
+  if (!can_be_finer(engine, round->request)) return FARSUM_OK;
+  return fs_doubt_images(engine->images, engine, round->request, &round->outcome->refinement);
+}
+
+/* While the images can be finer, a miss is put down to them first. */
+static farsum_status take_blame(fs_engine *engine, fs_round *round) {
+  if (!can_be_finer(engine, round->request) || round->request->image_caution >= 1e3) return FARSUM_OK;
+  round->outcome->refinement = 10 * round->miss, round->outcome->recomputed++, round->miss = 0;
+  return FARSUM_OK;
+}
+
+const fs_feature fs_periodic_feature = {describe,
+                                        {[FS_AFTER_UPWARD] = neutralise,
+                                         [FS_AFTER_SEPARATION] = add_background,
+                                         [FS_AFTER_DIRECT] = add_background,
+                                         [FS_JUDGE] = judge_images,
+                                         [FS_MISSED] = take_blame}};

@@ -1,0 +1,25 @@
+#include "soft/feature.h"
+
+#include "control/control.h"
+#include "control/dominant/dominant.h"
+
+/* The error control leaves this share of the tolerance unspent. */
+static farsum_status soften(fs_engine *engine, fs_round *round) {
+  const fs_request *request = round->request;
+  const double share =
+      (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
+  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
+  FS_TRY(engine->backend->soften(
+      engine->state, fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR), !fs_adapts(request),
+      fs_sources_set_aside(engine), &round->outcome->softening_pairs));
+  return fs_unless_cancelled(engine);
+}
+
+static farsum_status mend_buried(fs_engine *engine, fs_round *round) {
+  bool mended = false;
+  FS_TRY(fs_mend_buried(engine, round->request, &mended));
+  round->out_of_reach |= !mended;
+  return FARSUM_OK;
+}
+
+const fs_feature fs_softening_feature = {.hook = {[FS_AFTER_FAR] = soften, [FS_UNCONTROLLED] = mend_buried}};

@@ -1,0 +1,9 @@
+/* Adds what softening changes beyond the near field (pass.h). */
+#ifndef FS_SOFT_FEATURE_H
+#define FS_SOFT_FEATURE_H
+
+#include "sum/feature.h"
+
+extern const fs_feature fs_softening_feature;
+
+#endif

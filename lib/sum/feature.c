@@ -1,0 +1,24 @@
+#include "sum/feature.h"
+
+farsum_status fs_run_hooks(fs_engine *engine, fs_stage stage, fs_round *round) {
+  for (const fs_feature *const *feature = engine->feature; *feature; feature++)
+    if ((*feature)->hook[stage]) FS_TRY((*feature)->hook[stage](engine, round));
+  return FARSUM_OK;
+}
+
+fs_setting fs_setting_of(const fs_engine *engine) {
+  fs_setting setting = {.owned = -1};
+  for (const fs_feature *const *feature = engine->feature; *feature; feature++)
+    if ((*feature)->describe) (*feature)->describe(engine, &setting);
+  return setting;
+}
+
+farsum_status fs_describe_pairs(const fs_engine *engine, fs_pairs *pairs) {
+  const fs_setting setting = fs_setting_of(engine);
+  *pairs = (fs_pairs){.kin = engine->kin,
+                      .ghosts = setting.ghosts,
+                      .lattice = setting.lattice,
+                      .surely_nearest = setting.lattice.periodic ? fs_surely_nearest(&setting.lattice) : 0,
+                      .images_charged = !engine->particles_alone};
+  return fs_find_arrays(engine, &pairs->arrays);
+}

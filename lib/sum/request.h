@@ -1,0 +1,41 @@
+/* What a sum is to be like. */
+#ifndef FS_SUM_REQUEST_H
+#define FS_SUM_REQUEST_H
+
+#include "sum/backend.h"
+
+/* Below this multiple of its summed terms, the contract does not ask for a result. */
+#define FS_ROUNDING_FLOOR 1e-15
+
+/* What the caller asked for. */
+typedef struct {
+  farsum_method method;
+  double tolerance;
+  int order; /* -1: by tolerance */
+  farsum_type precision;
+  int leaf_size; /* 0: by tolerance */
+  bool frozen, l2_bound;
+  int64_t expected_vectors;
+  fs_form form;           /* of the present sum */
+  bool only_dipoles;      /* all charges are zero */
+  bool ignores_potential; /* neither an output nor the energy takes it */
+  bool softened, excludes;
+  double net_charge;    /* of a cell, over the largest charge and the cube root of their count */
+  double coherence;     /* fs_weight_of_box, for a cell's largest boxes */
+  bool cancels;         /* a background takes away more of the sum than results in float could bear */
+  bool uneven;          /* and a spare degree costs less than a second upward pass */
+  double image_caution; /* above 1, once the images were found too coarse */
+  bool virial;
+  bool needs_double; /* its numbers are past a float's range, or its sums too long for one */
+  int64_t samples;
+  double optimism; /* for tests: the error control accepts this many times the tolerance */
+} fs_request;
+
+static inline bool fs_adapts(const fs_request *request) { return request->order < 0 && !request->frozen; }
+
+/* The tolerance, or the one that a fixed order is good for. */
+static inline double fs_nominal_tolerance(const fs_request *request) {
+  return request->order >= 0 ? pow(10, -FS_MIN(1 + 0.3 * request->order, 13)) : request->tolerance;
+}
+
+#endif
