@@ -3,7 +3,7 @@
 set -eu
 
 check_exports() {
-  declared=$(sed -n 's/^[a-z].*[ *]\(farsum_[a-z0-9_]*\)(.*/\1/p' "${srcdir:?}/include/$1.h" | sort)
+  declared=$(sed -n '/^typedef/d; s/^[a-z].*[ *]\(farsum_[a-z0-9_]*\)(.*/\1/p' "${srcdir:?}/include/$1.h" | sort)
   exported=$(${NM:-nm} -D --defined-only ".libs/lib$1.so" | awk '{ print $3 }' | sort)
   if test -z "$declared" || test "$declared" != "$exported"; then
     echo "declared in $1.h or exported, but not both:"

@@ -27,7 +27,8 @@ FS_SHARED bool fs_sifts_terms(const fs_kinship *kin) { return kin->partners.offs
 /* Of a source's place in the tree; -1 for a proxy. */
 FS_SHARED int32_t fs_particle_at(const fs_kinship *kin, const fs_tree *tree, int32_t place) {
   const int32_t slot = tree->source_index[place];
-  return slot < kin->particles ? slot : (slot < kin->first_proxy ? kin->original[slot - kin->particles] : -1);
+  if (slot < kin->particles) return slot;
+  return kin->original && slot < kin->first_proxy ? kin->original[slot - kin->particles] : -1;
 }
 
 /* Likewise -1 for a separate target. */
