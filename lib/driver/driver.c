@@ -2,89 +2,13 @@
 
 #include "control/choices.h"
 #include "control/control.h"
+#include "driver/passes.h"
 #include "driver/verify.h"
 #include "sum/feature.h"
 
 /* Pairs up to which the direct sum is the last resort: a minute or so. */
 #define LAST_RESORT_CPU 1e11
 #define LAST_RESORT_CUDA 3e13
-
-static farsum_status run(fs_engine *engine, int phase, fs_pass *pass) {
-  fs_begin_phase(engine, phase);
-  FS_TRY(pass(engine->state));
-  return fs_unless_cancelled(engine);
-}
-
-/* A few close pairs rule an L2 norm, so there float may cost them less. Nor do the errors of few targets
- * average out, and those are cheap to sum well. */
-static double near_tolerance(const fs_engine *engine, const fs_request *request) {
-  const double few = 300, rows = (double)engine->whole.rows;
-  if (request->order >= 0) return 1e-6;
-  return (request->l2_bound ? 0.15 : 0.6) * request->tolerance * sqrt(rows / (rows + few));
-}
-
-static farsum_status near_field(fs_engine *engine, const fs_request *request, bool single) {
-  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(engine->backend->p2p(engine->state, single, near_tolerance(engine, request)));
-  FS_TRY(fs_unless_cancelled(engine));
-  return fs_run_hooks(engine, FS_AFTER_NEAR, &(fs_round){.request = request});
-}
-
-/* Follows each near field. Without an error control, no term of it is set aside. */
-static farsum_status finish_near_field(fs_engine *engine, const fs_request *request,
-                                       const fs_control *control) {
-  FS_TRY(fs_set_terms_aside(engine, control ? control->model : NULL, request->tolerance,
-                            near_tolerance(engine, request)));
-  if (control && control->single_near && request->cancels)
-    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
-  return fs_run_hooks(engine, FS_AFTER_SEPARATION, &(fs_round){.request = request});
-}
-
-farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) {
-  if (request->form.vectors == 1) return FARSUM_OK;
-  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(engine->backend->p2p_of_all(engine->state, fs_near_field_starts_in_float(request),
-                                     near_tolerance(engine, request)));
-  return fs_unless_cancelled(engine);
-}
-
-/* What is still to be summed of the near field. */
-typedef enum { NONE_DUE, DUE_IN_FLOAT, DUE_IN_DOUBLE } near_due;
-
-static near_due due_in(bool single) { return single ? DUE_IN_FLOAT : DUE_IN_DOUBLE; }
-
-static near_due first_due(const fs_request *request) {
-  return request->form.vectors == 1 ? due_in(fs_near_field_starts_in_float(request)) : NONE_DUE;
-}
-
-static farsum_status upward(fs_engine *engine, const fs_request *request, near_due due, fs_accuracy accuracy,
-                            const fs_ladder **ladder) {
-  fs_round round = {.request = request, .order = accuracy.order};
-  fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
-  FS_TRY(engine->backend->prepare(engine->state, accuracy, ladder));
-  FS_TRY(run(engine, FARSUM_REPORT_P2M_SECONDS, engine->backend->p2m));
-  FS_TRY(run(engine, FARSUM_REPORT_M2M_SECONDS, engine->backend->m2m));
-  FS_TRY(fs_run_hooks(engine, FS_AFTER_UPWARD, &round));
-  if (due != NONE_DUE) FS_TRY(near_field(engine, request, due == DUE_IN_FLOAT));
-  return fs_run_hooks(engine, FS_AT_TOP, &round);
-}
-
-static farsum_status downward(fs_engine *engine, const fs_request *request, const uint8_t *grades,
-                              fs_outcome *outcome) {
-  const fs_backend *backend = engine->backend;
-  fs_round round = {.request = request, .outcome = outcome};
-  if (!engine->treecode) {
-    fs_begin_phase(engine, FARSUM_REPORT_M2L_SECONDS);
-    FS_TRY(backend->m2l(engine->state, grades));
-    FS_TRY(fs_unless_cancelled(engine));
-    if (engine->shape->p2l_entries) FS_TRY(run(engine, FARSUM_REPORT_P2L_SECONDS, backend->p2l));
-    FS_TRY(run(engine, FARSUM_REPORT_L2L_SECONDS, backend->l2l));
-    FS_TRY(run(engine, FARSUM_REPORT_L2P_SECONDS, backend->l2p));
-  }
-  if (engine->shape->m2p_entries) FS_TRY(run(engine, FARSUM_REPORT_M2P_SECONDS, backend->m2p));
-  FS_TRY(fs_run_hooks(engine, FS_AFTER_FAR, &round));
-  return fs_run_hooks(engine, FS_BEFORE_ESTIMATE, &round);
-}
 
 static farsum_status find_largest(fs_engine *engine, fs_outcome *outcome, bool *finite) {
   FS_TRY(fs_measure_results(engine, &outcome->sizes));
@@ -133,7 +57,7 @@ static farsum_status solve_directly(fs_engine *engine, const fs_request *request
   outcome->softening_pairs = 0;
   const bool one_pile = engine->shape->levels == 1 && engine->shape->largest_leaf == 0;
   if (one_pile) {
-    FS_TRY(near_field(engine, request, false));
+    FS_TRY(fs_near_field(engine, request, false));
     FS_TRY(fs_run_hooks(engine, FS_AFTER_SEPARATION, &(fs_round){.request = request}));
   } else {
     const bool particles_first = engine->particles_alone && engine->shape->levels == 1;
@@ -174,24 +98,31 @@ static farsum_status mend_heavy(fs_engine *engine, const fs_request *request) {
   return fs_mend_targets(engine, request, dominance->own.place, dominance->own.count);
 }
 
+static fs_near_pass near_pass_in(bool single) { return single ? FS_NEAR_IN_FLOAT : FS_NEAR_IN_DOUBLE; }
+
+/* Several vectors have shared theirs already. */
+static fs_near_pass first_near_pass(const fs_request *request) {
+  return request->form.vectors > 1 ? FS_KEEP_NEAR : near_pass_in(fs_near_field_starts_in_float(request));
+}
+
 /* `choices` are those to repeat, or null. */
 static farsum_status solve_as_told(fs_engine *engine, const fs_request *request, const fs_choices *choices,
                                    fs_outcome *outcome) {
   const fs_ladder *ladder = NULL;
   const int32_t *kept = NULL;
   int32_t kept_count = 0;
-  near_due due = first_due(request);
+  fs_near_pass near = first_near_pass(request);
   if (choices && choices->direct) return last_resort(engine, request, outcome);
   if (choices && choices->any_heavy) {
     engine->dominance->any_heavy = true, engine->dominance->own = choices->heavy;
     FS_TRY(fs_withdraw_heavy(engine));
-    due = DUE_IN_DOUBLE;
+    near = FS_NEAR_IN_DOUBLE;
   }
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
   if (fs_near_field_starts_in_float(request)) outcome->accuracy.arithmetic = FS_SINGLE;
-  FS_TRY(upward(engine, request, due, outcome->accuracy, &ladder));
-  FS_TRY(finish_near_field(engine, request, NULL));
-  FS_TRY(downward(engine, request, NULL, outcome));
+  FS_TRY(fs_upward(engine, request, outcome->accuracy, near, &ladder));
+  FS_TRY(fs_finish_near_field(engine, request, NULL));
+  FS_TRY(fs_downward(engine, request, NULL, outcome));
   if (choices) {
     const fs_result_sizes lacking = {.lacking_here = choices->any_heavy};
     FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
@@ -202,37 +133,6 @@ static farsum_status solve_as_told(fs_engine *engine, const fs_request *request,
   fs_round round = {.request = request};
   FS_TRY(fs_run_hooks(engine, FS_UNCONTROLLED, &round));
   return (round.out_of_reach && request->order < 0 ? last_resort : conclude)(engine, request, outcome);
-}
-
-/* What the results hold. */
-typedef enum { NO_SUM, EARLIER_SUM, SPOILT } contents;
-
-/* One sum at the accuracy that the control settles on. */
-static farsum_status attempt(fs_engine *engine, const fs_request *request, fs_control *control, contents held,
-                             fs_outcome *outcome, fs_ruling *ruling) {
-  fs_accuracy *accuracy = &outcome->accuracy;
-  const bool began_single = control->single_near;
-  near_due due = held == NO_SUM ? first_due(request) : held == SPOILT ? due_in(began_single) : NONE_DUE;
-  bool finished = held == EARLIER_SUM;
-  FS_TRY(fs_withdraw_heavy(engine));
-  do {
-    const fs_ladder *ladder = NULL;
-    FS_TRY(upward(engine, request, due, *accuracy, &ladder));
-    FS_TRY(fs_control_expose(control, engine, ladder, accuracy->order));
-    if (!finished) FS_TRY(finish_near_field(engine, request, control));
-    due = NONE_DUE, finished = true;
-    FS_TRY(fs_control_choose(control, engine, held == EARLIER_SUM, accuracy, ruling));
-  } while (*ruling == FS_RETRY);
-  if (*ruling != FS_ACCEPT) return FARSUM_OK;
-
-  const bool single = control->single_near;
-  if (held == EARLIER_SUM || single != began_single) {
-    FS_TRY(near_field(engine, request, single));
-    FS_TRY(finish_near_field(engine, request, control));
-  }
-  if (single && accuracy->arithmetic != FS_SINGLE && !request->cancels)
-    FS_TRY(run(engine, FARSUM_REPORT_P2P_SECONDS, engine->backend->widen));
-  return downward(engine, request, control->model->grade, outcome);
 }
 
 /* Makes an audited sum whole, and checks it. */
@@ -246,39 +146,79 @@ static farsum_status complete(fs_engine *engine, const fs_request *request, fs_c
   return verify(engine, request, outcome, miss);
 }
 
+/* What a round finds in the results. */
+typedef enum { NOTHING, SHARED_NEAR, NEAR_IN_FLOAT, NEAR_IN_DOUBLE, EARLIER_SUM } contents;
+
+static contents near_in(bool single) { return single ? NEAR_IN_FLOAT : NEAR_IN_DOUBLE; }
+
+/* Goes up the tree and chooses the grades, or finds that the accuracy will not do. */
+static farsum_status prepare_sum(fs_engine *engine, fs_control *control, contents *held,
+                                 fs_accuracy *accuracy, fs_ruling *ruling) {
+  const fs_ladder *ladder = NULL;
+  FS_TRY(fs_withdraw_heavy(engine));
+  FS_TRY(fs_upward(engine, control->request, *accuracy,
+                   *held == NOTHING ? near_pass_in(control->single_near) : FS_KEEP_NEAR, &ladder));
+  FS_TRY(fs_control_expose(control, engine, ladder, accuracy->order));
+  if (*held == NOTHING || *held == SHARED_NEAR) {
+    FS_TRY(fs_finish_near_field(engine, control->request, control));
+    *held = near_in(control->single_near);
+  }
+  FS_TRY(fs_control_choose(control, engine, *held == EARLIER_SUM, accuracy, ruling));
+  if (*ruling == FS_WITHDRAW) *held = NOTHING;
+  return FARSUM_OK;
+}
+
+static farsum_status finish_sum(fs_engine *engine, const fs_control *control, contents held,
+                                fs_outcome *outcome) {
+  const fs_request *request = control->request;
+  if (held != near_in(control->single_near)) {
+    FS_TRY(fs_near_field(engine, request, control->single_near));
+    FS_TRY(fs_finish_near_field(engine, request, control));
+  }
+  if (control->single_near && outcome->accuracy.arithmetic != FS_SINGLE && !request->cancels)
+    FS_TRY(fs_widen(engine));
+  outcome->passes++;
+  return fs_downward(engine, request, control->model->grade, outcome);
+}
+
+/* Accepts a finished sum, or sets up the next round. */
+static farsum_status judge_sum(fs_engine *engine, fs_control *control, contents *held, fs_outcome *outcome,
+                               fs_ruling *ruling) {
+  const fs_request *request = control->request;
+  bool finite = false;
+  double miss = 0;
+  *held = NOTHING;
+  FS_TRY(find_largest(engine, outcome, &finite));
+  if (!finite && !control->single_near) return overflowed(engine);
+  if (!finite) {
+    control->single_near = false, outcome->accuracy.arithmetic = FS_MIXED, *ruling = FS_RETRY;
+    return FARSUM_OK;
+  }
+  if (request->l2_bound) FS_TRY(fs_control_bound_l2(control, engine, request, &outcome->sizes));
+  FS_TRY(fs_control_audit(control, engine, &outcome->accuracy, &outcome->estimated_error, ruling));
+  if (*ruling != FS_ACCEPT) {
+    *held = EARLIER_SUM;
+    return FARSUM_OK;
+  }
+  FS_TRY(complete(engine, request, control, outcome, &miss));
+  if (miss > 1) outcome->recomputed++, *ruling = fs_control_missed(control, miss, &outcome->accuracy);
+  return FARSUM_OK;
+}
+
 static farsum_status solve_to_tolerance(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
-  fs_accuracy *accuracy = &outcome->accuracy;
   fs_control control;
   fs_control_init(&control, engine, request);
-  fs_ruling ruling = FS_RETRY;
-  for (contents held = NO_SUM; ruling == FS_RETRY || ruling == FS_WITHDRAW;) {
-    FS_TRY(attempt(engine, request, &control, held, outcome, &ruling));
+  contents held = first_near_pass(request) == FS_KEEP_NEAR ? SHARED_NEAR : NOTHING;
+  for (fs_ruling ruling = FS_RETRY; ruling != FS_ACCEPT;) {
+    FS_TRY(prepare_sum(engine, &control, &held, &outcome->accuracy, &ruling));
+    if (ruling == FS_ACCEPT) {
+      FS_TRY(finish_sum(engine, &control, held, outcome));
+      FS_TRY(judge_sum(engine, &control, &held, outcome, &ruling));
+    }
     if (ruling == FS_WITHDRAW && fs_setting_of(engine).incomplete) return ask_for_whole_tree(outcome);
-    held = SPOILT;
-    if (ruling != FS_ACCEPT) continue;
-    outcome->passes++;
-    bool finite = false;
-    FS_TRY(find_largest(engine, outcome, &finite));
-    if (!finite) {
-      if (!control.single_near) return overflowed(engine);
-      control.single_near = false;
-      accuracy->arithmetic = FS_MIXED;
-      ruling = FS_RETRY;
-      continue;
-    }
-    double miss = 0;
-    if (request->l2_bound) FS_TRY(fs_control_bound_l2(&control, engine, request, &outcome->sizes));
-    FS_TRY(fs_control_audit(&control, engine, accuracy, &outcome->estimated_error, &ruling));
-    if (ruling == FS_ACCEPT)
-      FS_TRY(complete(engine, request, &control, outcome, &miss));
-    else
-      held = EARLIER_SUM;
-    if (miss > 1) {
-      outcome->recomputed++;
-      ruling = fs_control_missed(&control, miss, accuracy);
-    }
+    if (ruling == FS_EXHAUSTED) return last_resort(engine, request, outcome);
   }
-  return ruling == FS_ACCEPT ? FARSUM_OK : last_resort(engine, request, outcome);
+  return FARSUM_OK;
 }
 
 static fs_outcome first_outcome(fs_engine *engine, const fs_request *request, fs_source_kind sources) {
