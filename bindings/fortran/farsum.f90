@@ -2,11 +2,11 @@
 ! array that may be null in C is optional here. This one file is all that another compiler needs.
 ! SPDX-License-Identifier: BSD-3-Clause
 module farsum
-  use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_double, c_f_pointer, c_float, c_int, &
-    c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, c_null_ptr, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_double, c_f_pointer, c_float, c_funptr, &
+    c_int, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, c_null_ptr, c_ptr
   implicit none
-  private :: c_associated, c_char, c_double, c_f_pointer, c_float, c_int, &
-    c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, c_null_ptr, c_ptr
+  private :: c_associated, c_char, c_double, c_f_pointer, c_float, c_funptr, &
+    c_int, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, c_null_ptr, c_ptr
 
   integer(c_int), parameter :: FARSUM_VERSION_MAJOR = 0, FARSUM_VERSION_MINOR = 1, FARSUM_VERSION_PATCH = 0
   integer(c_int), parameter :: FARSUM_MAX_COUNT = 1000000000, FARSUM_MAX_ORDER = 63

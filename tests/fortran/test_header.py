@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MODULE = (ROOT / "bindings/fortran/farsum.f90").read_text()
 HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/farsum.h").read_text(), flags=re.S)
+HEADER = re.sub(r"typedef \w+ \w+\(.*?\);", "", HEADER)  # a callback is passed as a pointer
 SAME_TYPES = {"long": "int64_t", **dict.fromkeys(re.findall(r"typedef enum (\w+)", HEADER), "int")}
 
 
@@ -50,7 +51,7 @@ def structures(code):
 
 
 def functions(code):
-    found = {}
+    found, code = {}, re.sub(r"\(\*(\w+)\)\(\)", r"*\1", code)
     for start, parameters in re.findall(r"^(\w[\w *]*farsum_\w+) ?\((.*?)\);", code, flags=re.S | re.M):
         ((name, result),) = declared(start)
         parameters = re.sub(r"(\w+)\[\d*\]", r"*\1", parameters)  # an array is passed as a pointer
