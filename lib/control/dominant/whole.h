@@ -30,8 +30,8 @@ FS_SHARED uint32_t fs_lacking_of_item(const fs_heavy_job *job, int64_t item) {
   FS_UNROLL for (int i = 0; i < FS_AT_ONCE; i++) {
     const int64_t target = fs_target_of_item(item, i);
     const int32_t held = (int32_t)FS_MIN(target, job->arrays.tree.targets - 1);
-    lacking |= (uint32_t)((target == held) & fs_lacks_terms(job, held) & fs_is_taken(&job->arrays, held))
-               << i;
+    const bool lacks = fs_lacks_terms(job, held), taken = fs_is_taken(&job->arrays, held);
+    lacking |= (uint32_t)((target == held) & lacks & taken) << i;
   }
   return lacking;
 }
