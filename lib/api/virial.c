@@ -34,7 +34,7 @@ static farsum_status total_energy(const fs_engine *engine, const fs_stress_job *
 }
 
 static farsum_status total_stress(const fs_engine *engine, const fs_stress_job *job, fs_tally *found) {
-  const bool alone = engine->particles_alone;
+  const bool alone = engine->images && engine->particles_alone;
   FS_TRY(run_tally(engine, fs_total_stress_number, job,
                    alone ? engine->images->slots.count : engine->particles, found));
   if (engine->spread && engine->images && !alone) fs_add_crossing_ends(engine, job->centre, found);
