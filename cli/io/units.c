@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "io/fields.h"
+#include "io/names.h"
 #include <math.h>
 #include <string.h>
 
@@ -60,8 +61,8 @@ bool note_length_unit(double unit, const char *what, const char *place, rows *pa
 }
 
 bool note_unit_in(const char *text, const char *what, const char *place, rows *particles) {
-  static pattern over_h = {.source = "[^a-z]h(inv)?($|[^a-z])|^h[^a-z]"},
-                 comoving = {.source = "(^|[^a-z])(c[kmg]?pc|comoving)"};
+  static pattern over_h = {.source = "[^a-z]h(inv)?" WORD_END "|^h[^a-z]"},
+                 comoving = {.source = WORD_START "(c[kmg]?pc|comoving)"};
   static const char *const scalings[2][2] = {{"physical", "physical over h"},
                                              {"comoving", "comoving over h"}};
   double unit = length_unit_in(text);

@@ -117,9 +117,11 @@ static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) 
 static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
   fs_spread *spread = engine->spread;
   const fs_route *route = &spread->visits;
-  visit job = {spread, fs_arrays_of_slots(engine), fs_lattice_of(engine), NULL, NULL, NULL, engine->context,
-               false};
-  if (fs_has_only_charges(&job.arrays) && !spread->form.hessian) job.plain = true;
+  visit job = {.spread = spread,
+               .arrays = fs_arrays_of_slots(engine),
+               .lattice = fs_lattice_of(engine),
+               .context = engine->context};
+  job.plain = fs_has_only_charges(&job.arrays) && !spread->form.hessian;
   fs_field *by_entry = NULL;
   FS_TRY(plan_visits(spread, probe, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));

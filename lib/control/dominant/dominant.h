@@ -5,8 +5,8 @@
  *
  *   near.h    A term of the near field is set aside from the target that it dominates.
  *   heavy.h   A source that would dominate through expansions is withdrawn from the tree, and summed
- * directly. Where that does not pay, the scales of the targets around it are limited instead. whole.h   The
- * terms are measured, and restored. */
+ *             directly. Where that does not pay, the scales of the targets around it are limited instead.
+ *   whole.h   The terms are measured, and restored. */
 #ifndef FS_DOMINANT_H
 #define FS_DOMINANT_H
 
