@@ -5,82 +5,10 @@
 #include "base/arena.h"
 #include "base/progress.h"
 #include "base/tally.h"
-#include "math/harmonics.h"
-#include "math/laws.h"
+#include "sum/arrays.h"
 #include "sum/ladder.h"
 #include "tree/frame.h"
-#include "tree/tree.h"
 FS_BEGIN_C
-
-/* A target's result, in the tree's units. Its type is that of the latest P2P, unless widened since. */
-typedef struct __attribute__((aligned(16))) {
-  float gradient[3], potential;
-} fs_result_float;
-
-typedef struct __attribute__((aligned(16))) {
-  double gradient[3], potential;
-} fs_result_double;
-
-FS_SHARED fs_result_double fs_result_at(const void *results, bool single, int64_t i) {
-  if (!single) return ((const fs_result_double *)results)[i];
-  const fs_result_float *at = (const fs_result_float *)results + i;
-  const fs_result_double wide = {{at->gradient[0], at->gradient[1], at->gradient[2]}, at->potential};
-  return wide;
-}
-
-enum { FS_MOST_VECTORS = 8 }; /* that a back end holds at once */
-
-/* What a sum takes and gives. One with dipoles or a Hessian has one vector, and is never asked for in float.
- */
-typedef struct {
-  int vectors;
-  bool dipoles, hessian;
-} fs_form;
-
-/* Lengths are Plummer-equivalent, in the tree's units and order. Without softening both arrays are null. */
-typedef struct {
-  farsum_softening kernel;
-  const double *source, *target; /* one array, unless the targets are separate */
-  double shortest, longest;      /* bounds on the length of any pair */
-} fs_softening;
-
-FS_SHARED double fs_pair_length(const fs_softening *softening, int32_t target, int32_t source) {
-  return softening->source ? FS_MAX(softening->target[target], softening->source[source]) : 0;
-}
-
-/* The rows of the caller's outputs. */
-typedef struct {
-  int32_t count;
-  const int32_t *place;  /* [row]: its target in the tree */
-  const int32_t *copies; /* [target]: the rows that take it; null if the rows are all the targets */
-} fs_rows;
-
-/* A back end's arrays for the selected vector, in its own memory. */
-typedef struct {
-  fs_tree tree;
-  fs_rows rows;
-  fs_softening softening;
-  const double *charge;         /* sorted and scaled */
-  const double *dipole[3];      /* likewise; null without dipoles */
-  void *multipoles;             /* [row][fs_padded_terms]; unset for a cell without sources */
-  const int32_t *multipole_row; /* [cell]; null if each has the row of its own number */
-  void *results;                /* [target]; finite, but meaningless, at one that no row takes */
-  fs_hessian *hessians;         /* likewise; null without a Hessian */
-  /* [target]: the source whose term its result lacks for now (control/dominant/dominant.h). A back end leaves
-   * it null. */
-  const int32_t *set_aside;
-  bool single_multipoles, single_results;
-} fs_arrays;
-
-enum { FS_NO_SOURCE = -1 };
-
-FS_SHARED int32_t fs_source_set_aside(const fs_arrays *arrays, int32_t target) {
-  return arrays->set_aside ? arrays->set_aside[target] : FS_NO_SOURCE;
-}
-
-FS_SHARED int64_t fs_multipole_start(const fs_arrays *arrays, int32_t cell, int order) {
-  return (int64_t)(arrays->multipole_row ? arrays->multipole_row[cell] : cell) * fs_padded_terms(order);
-}
 
 /* Over the targets that rows take: the largest magnitude of a component, infinite if any is NaN, and the
  * summed squared magnitudes. */
