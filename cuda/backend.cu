@@ -10,7 +10,124 @@ fs_tuning tuning(double digits, bool single) {
           int32_t(single ? 14000 + 2000 * digits : 5500 * digits)};
 }
 
-fs_double_rate rate_doubles(int device) {
+farsum_status build_on_host(fs_gpu *gpu, fs_points points, fs_tree_spec *spec) {
+  fs_view *const views[2] = {&points.sources, &points.targets};
+  const int64_t moved[2] = {views[0]->on_device ? views[0]->count : 0,
+                            views[1]->on_device ? views[1]->count : 0};
+  FS_TRY(fs_reserve(&gpu->host, &gpu->host_copy, 3 * (moved[0] + moved[1]) * sizeof(double)));
+  for (int i = 0; i < 2; i++)
+    FS_TRY(fs_view_to_host(gpu, views[i], &gpu->staged, fs_data<double>(gpu->host_copy) + 3 * i * moved[0]));
+  if (!fs_fit_on_host(spec, &points, gpu->context->threads)) return FARSUM_OK;
+  FS_TRY(
+      fs_build_tree(&gpu->host_built, &points, spec, &gpu->host, &gpu->host_scratch, gpu->context->threads));
+  return fs_device_upload(&gpu->device, &gpu->built, &gpu->host_built);
+}
+
+farsum_status build_on_device(fs_gpu *gpu, fs_points points, fs_tree_spec *spec) {
+  FS_TRY(fs_view_to_device(gpu, &points.sources, &gpu->staged));
+  FS_TRY(fs_view_to_device(gpu, &points.targets, &gpu->staged_targets));
+  return fs_device_build(&gpu->device, &gpu->built, &points, spec);
+}
+
+farsum_status build(fs_gpu *gpu, const fs_points *points, fs_tree_spec *spec) {
+  FS_TRY((gpu->context->host_tree ? build_on_host : build_on_device)(gpu, *points, spec));
+  if (spec->fit.state != FS_FITS) return FARSUM_OK;
+  gpu->treecode = spec->treecode;
+  gpu->arrays.tree = gpu->built.tree;
+  gpu->arrays.rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
+  gpu->has_all_tasks = false;
+  return FARSUM_OK;
+}
+
+// Has the passes of `work` run on the branch, if that is open.
+template <class Work> farsum_status on_branch(fs_gpu *gpu, Work work) {
+  const cudaStream_t own = gpu->device.stream;
+  if (gpu->branch.open) gpu->device.stream = gpu->branch.stream;
+  const farsum_status status = work();
+  gpu->device.stream = own;
+  return status;
+}
+
+farsum_status run_phase(fs_gpu *gpu, int phase, fs_pass *pass) {
+  fs_gpu_mark(gpu, phase);
+  return pass(gpu);
+}
+
+farsum_status upward(fs_gpu *gpu, bool from_sources) {
+  if (!from_sources) return fs_gpu_m2m(gpu);
+  FS_TRY(fs_fork(gpu));
+  return on_branch(gpu, [=] {
+    FS_TRY(run_phase(gpu, FARSUM_REPORT_P2M_SECONDS, fs_gpu_p2m));
+    FS_TRY(run_phase(gpu, FARSUM_REPORT_M2M_SECONDS, fs_gpu_m2m));
+    fs_gpu_mark(gpu, FS_NO_PHASE);
+    return FARSUM_OK;
+  });
+}
+
+farsum_status expose(fs_gpu *gpu, const fs_model *model) {
+  return on_branch(gpu, [=] { return fs_gpu_expose(gpu, model); });
+}
+
+farsum_status downward(fs_gpu *gpu, const uint8_t *grades) {
+  if (!gpu->treecode) {
+    fs_gpu_mark(gpu, FARSUM_REPORT_M2L_SECONDS);
+    FS_TRY(fs_gpu_m2l(gpu, grades));
+    if (gpu->shape->p2l_entries) FS_TRY(run_phase(gpu, FARSUM_REPORT_P2L_SECONDS, fs_gpu_p2l));
+    FS_TRY(run_phase(gpu, FARSUM_REPORT_L2L_SECONDS, fs_gpu_l2l));
+    FS_TRY(run_phase(gpu, FARSUM_REPORT_L2P_SECONDS, fs_gpu_l2p));
+  }
+  return gpu->shape->m2p_entries ? run_phase(gpu, FARSUM_REPORT_M2P_SECONDS, fs_gpu_m2p) : FARSUM_OK;
+}
+
+farsum_status direct(fs_gpu *gpu, int32_t sources, const fs_listed *listed) {
+  return listed ? fs_gpu_sum_listed(gpu, *listed) : fs_gpu_direct(gpu, sources);
+}
+
+farsum_status wait(fs_gpu *gpu) { return fs_wait_for(&gpu->device); }
+
+// An entry of the table, for a function that may run beside the branch.
+template <auto FUNCTION, class Result, class... Arguments>
+Result entry(fs_workspace *work, Arguments... arguments) {
+  return FUNCTION(static_cast<fs_gpu *>(work), arguments...);
+}
+
+// The same for one that comes after it.
+template <auto FUNCTION, class... Arguments>
+farsum_status joined(fs_workspace *work, Arguments... arguments) {
+  FS_TRY(fs_join(static_cast<fs_gpu *>(work)));
+  return FUNCTION(static_cast<fs_gpu *>(work), arguments...);
+}
+
+const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
+                          .tuning = tuning,
+                          .create = fs_gpu_create,
+                          .destroy = entry<fs_gpu_destroy>,
+                          .enter = entry<fs_gpu_enter>,
+                          .leave = entry<fs_gpu_leave>,
+                          .check_view = entry<fs_gpu_check_view>,
+                          .bring = joined<fs_view_to_device>,
+                          .copy = joined<fs_gpu_copy>,
+                          .run_step = joined<fs_gpu_run_step>,
+                          .wait = joined<wait>,
+                          .store = joined<fs_gpu_store>,
+                          .mark = entry<fs_gpu_mark>,
+                          .phase_seconds = entry<fs_gpu_phase_seconds>,
+                          .build = joined<build>,
+                          .take_rows = joined<fs_take_rows>,
+                          .prepare = joined<fs_gpu_prepare>,
+                          .upward = joined<upward>,
+                          .near = entry<fs_gpu_p2p>,
+                          .downward = joined<downward>,
+                          .direct = joined<direct>,
+                          .expose = entry<expose>,
+                          .separate = joined<fs_gpu_separate>,
+                          .judge = joined<fs_gpu_judge>};
+
+} // namespace
+
+const fs_backend *fs_cuda_backend(void) { return &table; }
+
+fs_double_rate fs_cuda_rate_doubles(int device) {
   const double float_lanes = 128, clock = 1.7e9, steps_of_a_pair = 18; // of a usual multiprocessor
   int ratio = 0, multiprocessors = 0;
   if ((device < 0 && cudaGetDevice(&device)) ||
@@ -21,144 +138,3 @@ fs_double_rate rate_doubles(int device) {
   }
   return {fmax(ratio / 2.0, 1), multiprocessors * float_lanes / ratio * clock / steps_of_a_pair};
 }
-
-farsum_status survey(void *state, const fs_points *points, fs_extent *extent) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  fs_view *const views[2] = {&gpu->points.sources, &gpu->points.targets};
-  gpu->points = *points;
-  if (!gpu->context->host_tree) {
-    for (int i = 0; i < 2; i++) FS_TRY(fs_view_to_device(gpu, views[i], &gpu->staged[i]));
-    return extent ? fs_device_survey(&gpu->device, &gpu->points, extent) : FARSUM_OK;
-  }
-  const int64_t moved[2] = {views[0]->on_device ? views[0]->count : 0,
-                            views[1]->on_device ? views[1]->count : 0};
-  FS_TRY(fs_reserve(&gpu->host, &gpu->host_copy, 3 * (moved[0] + moved[1]) * sizeof(double)));
-  for (int i = 0; i < 2; i++)
-    FS_TRY(
-        fs_view_to_host(gpu, views[i], &gpu->staged[0], fs_data<double>(gpu->host_copy) + 3 * i * moved[0]));
-  if (extent) *extent = fs_survey_points(&gpu->points, gpu->context->threads);
-  return FARSUM_OK;
-}
-
-farsum_status build(void *state, const fs_points *, const fs_tree_spec *spec, const fs_tree_shape **shape) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  if (gpu->context->host_tree) {
-    FS_TRY(fs_build_tree(&gpu->host_built, &gpu->points, spec, &gpu->host, &gpu->host_scratch,
-                         gpu->context->threads));
-    FS_TRY(fs_device_upload(&gpu->device, &gpu->built, &gpu->host_built));
-  } else {
-    FS_TRY(fs_device_build(&gpu->device, &gpu->built, &gpu->points, spec));
-  }
-  gpu->treecode = spec->treecode;
-  gpu->softening = {};
-  gpu->rows = {gpu->built.tree.targets, gpu->built.tree.target_rank, nullptr};
-  gpu->has_all_tasks = false;
-  *shape = &gpu->built.shape;
-  if (spec->confined) return FARSUM_OK;
-  FS_TRY(fs_cut_tasks(gpu)); // now, so that a sum need not wait for their count
-  gpu->has_all_tasks = true;
-  return FARSUM_OK;
-}
-
-farsum_status begin(void *state, fs_form form, const fs_view *active) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  fs_arena *arena = &gpu->device.arena;
-  const fs_tree &tree = gpu->built.tree;
-  FS_TRY(
-      fs_reserve(arena, &gpu->strengths, (form.vectors + 3 * form.dipoles) * sizeof(double) * tree.sources));
-  if (form.hessian) FS_TRY(fs_reserve(arena, &gpu->hessians, tree.targets * sizeof(fs_hessian)));
-  gpu->form = form;
-  gpu->vector = 0;
-  gpu->of_all[false] = gpu->of_all[true] = false;
-  return fs_take_rows(gpu, active);
-}
-
-void select_vector(void *state, int vector) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  gpu->vector = vector;
-  if (gpu->of_all[false] || gpu->of_all[true]) gpu->single_results = gpu->of_all[true];
-}
-
-farsum_status arrays(void *state, size_t bytes, fs_arrays *arrays, void **memory) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->model, bytes));
-  *memory = gpu->model.data;
-  *arrays = fs_gpu_arrays(gpu);
-  return FARSUM_OK;
-}
-
-fs_arena *arena(void *state) { return &fs_gpu_of(state)->device.arena; }
-
-farsum_status bring(void *state, fs_view *view, fs_buffer *room) {
-  return fs_view_to_device(fs_gpu_of(state), view, room);
-}
-
-const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
-                          .batch = FS_GPU_BATCH,
-                          .tuning = tuning,
-                          .create = fs_gpu_create,
-                          .destroy = fs_gpu_destroy,
-                          .survey = survey,
-                          .build = build,
-                          .load_lengths = fs_gpu_load_lengths,
-                          .inspect = fs_gpu_inspect,
-                          .inspect_indices = fs_gpu_inspect_indices,
-                          .begin = begin,
-                          .select = select_vector,
-                          .load = fs_gpu_load,
-                          .p2p = fs_gpu_p2p,
-                          .p2p_of_all = fs_gpu_p2p_of_all,
-                          .separate = fs_gpu_separate,
-                          .widen = fs_gpu_widen,
-                          .direct = fs_gpu_direct,
-                          .prepare = fs_gpu_prepare,
-                          .p2m = fs_gpu_p2m,
-                          .m2m = fs_gpu_m2m,
-                          .m2l = fs_gpu_m2l,
-                          .p2l = fs_gpu_p2l,
-                          .l2l = fs_gpu_l2l,
-                          .l2p = fs_gpu_l2p,
-                          .m2p = fs_gpu_m2p,
-                          .soften = fs_gpu_soften,
-                          .arrays = arrays,
-                          .expose = fs_gpu_expose,
-                          .judge = fs_gpu_judge,
-                          .mend = fs_gpu_mend,
-                          .store = fs_gpu_store,
-                          .store_hessian = fs_gpu_store_hessian,
-                          .arena = arena,
-                          .to_host = fs_gpu_to_host,
-                          .from_host = fs_gpu_from_host,
-                          .bring = bring,
-                          .run_step = fs_gpu_run_step,
-                          .sort_by_key = fs_gpu_sort_by_key,
-                          .sum_moments = fs_gpu_sum_moments,
-                          .host_arrays = fs_gpu_host_arrays,
-                          .count_pairs = fs_gpu_count_pairs,
-                          .rate_doubles = rate_doubles,
-                          .enter = fs_gpu_enter,
-                          .leave = fs_gpu_leave,
-                          .check_view = fs_gpu_check_view,
-                          .mark = fs_gpu_mark,
-                          .phase_seconds = fs_gpu_phase_seconds,
-                          .usage = fs_gpu_usage};
-
-} // namespace
-
-fs_arrays fs_gpu_arrays(const fs_gpu *gpu) {
-  fs_arrays arrays = {};
-  arrays.tree = gpu->built.tree;
-  arrays.rows = gpu->rows;
-  arrays.softening = gpu->softening;
-  arrays.charge = gpu->strength(gpu->vector);
-  for (int axis = 0; gpu->form.dipoles && axis < 3; axis++)
-    arrays.dipole[axis] = gpu->strength(gpu->form.vectors + axis);
-  arrays.multipoles = gpu->multipoles;
-  arrays.results = gpu->results();
-  arrays.hessians = gpu->form.hessian ? fs_data<fs_hessian>(gpu->hessians) : nullptr;
-  arrays.single_multipoles = gpu->operators && fs_in_float(gpu);
-  arrays.single_results = gpu->single_results;
-  return arrays;
-}
-
-const fs_backend *fs_cuda_backend(void) { return &table; }

@@ -5,7 +5,7 @@
 
 #include "control/audit.h"
 #include "control/exposure.h"
-#include "control/mend.h"
+
 #include "state.cuh"
 
 namespace {
@@ -142,37 +142,9 @@ __global__ void __launch_bounds__(1024)
   leave_outlook<1024>(outlook, total);
 }
 
-__device__ fs_field add_lanes(fs_field mine) {
-  return reduce_lanes<32>(mine, [](fs_field a, fs_field b) { return fs_add_fields(a, b); });
-}
-
-// A warp to a slot. Those that run together share a part, and so its way through the caches.
-__global__ void __launch_bounds__(THREADS) fill_slots(MODEL, int32_t outliers, int32_t parts) {
-  const int32_t outlier = item<32>() % outliers, part = item<32>() / outliers;
-  if (part >= parts) return;
-  const fs_field sum = add_lanes(fs_sum_slot(&model, outlier, part, parts, threadIdx.x % 32, 32));
-  if (threadIdx.x % 32 == 0) model.slot[outlier * parts + part] = sum;
-}
-
-__global__ void __launch_bounds__(THREADS) replace_results(MODEL, int32_t parts) {
-  const fs_field sum = reduce_block<THREADS>(fs_gather_slots(&model, blockIdx.x, parts, threadIdx.x, THREADS),
-                                             [](fs_field a, fs_field b) { return fs_add_fields(a, b); });
-  if (threadIdx.x == 0) fs_set_result(&model.arrays, model.outlier[blockIdx.x], &sum);
-}
-
 } // namespace
 
-farsum_status fs_gpu_mend(void *state, const fs_model *model, int32_t outliers) {
-  fs_device *device = &fs_gpu_of(state)->device;
-  const int32_t parts = fs_mending_parts(model, outliers, 2048);
-  fill_slots<<<fs_blocks(32 * outliers * parts, THREADS), THREADS, 0, device->stream>>>(*model, outliers,
-                                                                                        parts);
-  replace_results<<<outliers, THREADS, 0, device->stream>>>(*model, parts);
-  return fs_launched(device, "mend");
-}
-
-farsum_status fs_gpu_expose(void *state, const fs_model *model) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_expose(fs_gpu *gpu, const fs_model *model) {
   fs_device *device = &gpu->device;
   const int64_t groups = model->arrays.tree.groups;
   FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
@@ -182,8 +154,7 @@ farsum_status fs_gpu_expose(void *state, const fs_model *model) {
   return fs_launched(device, "expose");
 }
 
-farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlook) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_outlook *outlook) {
   fs_device *device = &gpu->device;
 
   // An audit of every target has work enough for more lanes.
@@ -206,9 +177,6 @@ farsum_status fs_gpu_judge(void *state, const fs_model *model, fs_outlook *outlo
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);
   }
-  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, static_cast<fs_outlook *>(device->mailbox));
-  FS_TRY(fs_launched(device, "judge"));
-  FS_CUDA(device, cudaStreamSynchronize(device->stream));
-  *outlook = *static_cast<fs_outlook *>(device->mailbox);
-  return FARSUM_OK;
+  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, outlook);
+  return fs_launched(device, "judge");
 }

@@ -1,4 +1,5 @@
 // The back end's life: the device, its memory and its stream.
+#include <array>
 #include <stdlib.h>
 
 #include "state.cuh"
@@ -47,6 +48,10 @@ constexpr size_t REDUCTION_BYTES = 8 << 10;
 
 __global__ void probe() {}
 
+std::array<cudaEvent_t *, 5> untimed_events(fs_gpu *gpu) {
+  return {&gpu->last_call, &gpu->chunk_done[0], &gpu->chunk_done[1], &gpu->branch.forked, &gpu->branch.done};
+}
+
 farsum_status start(fs_gpu *gpu) {
   fs_device *device = &gpu->device;
   int major, minor;
@@ -64,10 +69,11 @@ farsum_status start(fs_gpu *gpu) {
                    device->number, device->capability, cudaGetErrorString(loaded));
   }
   gpu->code_capability = attributes.ptxVersion;
-  FS_TRY(fs_reserve(&gpu->pinned, &gpu->mailbox, FS_MAILBOX_BYTES));
+  FS_TRY(fs_reserve(&gpu->pinned, &gpu->mailbox, FS_MAILBOX_BYTES + FS_MAIL_SLOTS * sizeof(fs_mail)));
   device->mailbox = gpu->mailbox.data;
-  FS_TRY(fs_reserve(&device->arena, &device->small, device->multiprocessors * REDUCTION_BYTES));
-  for (cudaEvent_t *event : {&gpu->last_call, &gpu->chunk_done[0], &gpu->chunk_done[1]})
+  gpu->mail = reinterpret_cast<fs_mail *>(fs_data<char>(gpu->mailbox) + FS_MAILBOX_BYTES);
+  FS_TRY(fs_equip(device));
+  for (cudaEvent_t *event : untimed_events(gpu))
     FS_CUDA(device, cudaEventCreateWithFlags(event, cudaEventDisableTiming));
   for (cudaEvent_t &event : gpu->timeline.event) FS_CUDA(device, cudaEventCreate(&event));
   return FARSUM_OK;
@@ -105,6 +111,16 @@ farsum_status take_stream(fs_gpu *gpu) {
 
 } // namespace
 
+farsum_status fs_equip(fs_device *device) {
+  FS_TRY(fs_reserve(&device->arena, &device->small, device->multiprocessors * REDUCTION_BYTES));
+  FS_TRY(fs_reserve(&device->arena, &device->counter, sizeof(unsigned)));
+  device->blocks_done = fs_data<unsigned>(device->counter);
+  *static_cast<unsigned *>(device->mailbox) = 0;
+  FS_CUDA(device, cudaMemcpyAsync(device->blocks_done, device->mailbox, sizeof(unsigned),
+                                  cudaMemcpyHostToDevice, device->stream));
+  return fs_wait_for(device);
+}
+
 farsum_status fs_cuda_count_devices(fs_error *error, int *count) {
   const cudaError_t counted = cudaGetDeviceCount(count);
   if (counted == cudaSuccess && *count > 0) return FARSUM_OK;
@@ -125,10 +141,12 @@ farsum_status fs_cuda_count_devices(fs_error *error, int *count) {
                  cudaGetErrorString(counted ? counted : cudaErrorNoDevice));
 }
 
-farsum_status fs_gpu_create(fs_context *context, void **state) {
-  fs_gpu *gpu = fs_gpu_of(calloc(1, sizeof(fs_gpu)));
+farsum_status fs_gpu_create(fs_context *context, fs_workspace **work) {
+  auto *gpu = static_cast<fs_gpu *>(calloc(1, sizeof(fs_gpu)));
   if (!gpu) return fs_fail(&context->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of host memory");
   gpu->context = context;
+  gpu->arena = &gpu->device.arena, gpu->host_arena[0] = &gpu->host, gpu->host_arena[1] = &gpu->pinned;
+  gpu->shape = &gpu->built.shape, gpu->batch = FS_GPU_BATCH;
   gpu->device.number = context->device;
   gpu->device.error = &context->error;
   gpu->host = gpu->pinned = gpu->device.arena = fs_host_arena(&context->error);
@@ -141,44 +159,64 @@ farsum_status fs_gpu_create(fs_context *context, void **state) {
     gpu->current.leave();
   }
   if (status == FARSUM_OK)
-    *state = gpu;
+    *work = gpu;
   else
     fs_gpu_destroy(gpu);
   return status;
 }
 
-void fs_gpu_destroy(void *state) {
-  fs_gpu *gpu = fs_gpu_of(state);
+void fs_gpu_destroy(fs_gpu *gpu) {
   fs_error ignored;
   gpu->device.error = &ignored;
   if (gpu->mailbox.data) (void)take_device(gpu); // the first thing that it takes there
   if (gpu->last_call) (void)cudaEventSynchronize(gpu->last_call);
   for (fs_arena *arena : {&gpu->device.arena, &gpu->pinned, &gpu->host}) fs_arena_clear(arena);
-  for (cudaEvent_t event : {gpu->last_call, gpu->chunk_done[0], gpu->chunk_done[1]})
-    if (event) (void)cudaEventDestroy(event);
+  for (cudaEvent_t *event : untimed_events(gpu))
+    if (*event) (void)cudaEventDestroy(*event);
+  if (gpu->branch.stream) (void)cudaStreamDestroy(gpu->branch.stream);
   for (cudaEvent_t event : gpu->timeline.event)
     if (event) (void)cudaEventDestroy(event);
   gpu->current.leave();
   free(gpu);
 }
 
-farsum_status fs_gpu_enter(void *state) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_enter(fs_gpu *gpu) {
   FS_TRY(take_device(gpu));
   const farsum_status status = take_stream(gpu);
   if (status != FARSUM_OK) gpu->current.leave();
   return status;
 }
 
-void fs_gpu_leave(void *state) {
-  fs_gpu *gpu = fs_gpu_of(state);
+void fs_gpu_leave(fs_gpu *gpu) {
+  fs_error *const error = gpu->device.error;
+  fs_error ignored; // a call that failed keeps its message
+  gpu->device.error = &ignored;
+  (void)fs_join(gpu);
+  gpu->device.error = error;
   (void)cudaEventRecord(gpu->last_call, gpu->device.stream);
   gpu->current.leave();
 }
 
-void fs_gpu_usage(void *state, size_t *host_bytes, size_t *device_bytes, int64_t *allocations) {
-  const fs_gpu *gpu = fs_gpu_of(state);
-  *host_bytes = gpu->host.bytes + gpu->pinned.bytes;
-  *device_bytes = gpu->device.arena.bytes;
-  *allocations = gpu->host.allocations + gpu->pinned.allocations + gpu->device.arena.allocations;
+// Its kernels are short and follow each other, so they go ahead of the blocks of P2P that have yet to start.
+farsum_status fs_fork(fs_gpu *gpu) {
+  fs_device *device = &gpu->device;
+  fs_branch *branch = &gpu->branch;
+  if (!branch->stream) {
+    int lowest, highest;
+    FS_CUDA(device, cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+    FS_CUDA(device, cudaStreamCreateWithPriority(&branch->stream, cudaStreamNonBlocking, highest));
+  }
+  FS_CUDA(device, cudaEventRecord(branch->forked, device->stream));
+  FS_CUDA(device, cudaStreamWaitEvent(branch->stream, branch->forked));
+  branch->open = true;
+  return FARSUM_OK;
+}
+
+farsum_status fs_join(fs_gpu *gpu) {
+  fs_branch *branch = &gpu->branch;
+  if (!branch->open) return FARSUM_OK;
+  branch->open = false;
+  FS_CUDA(&gpu->device, cudaEventRecord(branch->done, branch->stream));
+  FS_CUDA(&gpu->device, cudaStreamWaitEvent(gpu->device.stream, branch->done));
+  return FARSUM_OK;
 }

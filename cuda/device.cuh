@@ -14,9 +14,11 @@ struct fs_device {
   cudaStream_t stream;
   fs_error *error;
   fs_arena arena;
-  fs_buffer scratch; // the tree builder's, and between builds the expansions'
-  fs_buffer small;   // for reductions
-  void *mailbox;     // pinned host memory for small results
+  fs_buffer scratch;     // the tree builder's, and between builds the expansions'
+  fs_buffer counter;     // holds `blocks_done`
+  fs_buffer small;       // for reductions
+  unsigned *blocks_done; // zero between the kernels that use fs_is_last_block
+  void *mailbox;         // pinned host memory for small results
 };
 
 farsum_status fs_cuda_status(fs_device *device, cudaError_t error, const char *what);
@@ -31,12 +33,31 @@ inline unsigned fs_blocks(int64_t items, int per_block) {
   return (unsigned)FS_MAX(fs_ceil_div(items, per_block), 1);
 }
 
+// Gives a device whose arena and mailbox are set the rest of its memory.
+farsum_status fs_equip(fs_device *device);
+
+inline farsum_status fs_wait_for(fs_device *device) {
+  FS_CUDA(device, cudaStreamSynchronize(device->stream));
+  return FARSUM_OK;
+}
+
+// For all threads of a block. The last block to ask sees what the first threads of the others wrote before.
+__device__ inline bool fs_is_last_block(unsigned *blocks_done) {
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last);
+}
+
 // Waits for the stream, and copies one small value from the device.
 template <class T> farsum_status fs_fetch(fs_device *device, T *value, const void *on_device) {
   static_assert(sizeof(T) <= FS_MAILBOX_BYTES);
   FS_CUDA(device,
           cudaMemcpyAsync(device->mailbox, on_device, sizeof(T), cudaMemcpyDeviceToHost, device->stream));
-  FS_CUDA(device, cudaStreamSynchronize(device->stream));
+  FS_TRY(fs_wait_for(device));
   *value = *static_cast<const T *>(device->mailbox);
   return FARSUM_OK;
 }

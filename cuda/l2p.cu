@@ -234,11 +234,11 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
   using T = typename fs_number<V>::Stored;
   // Unless there are very many tasks, the few with long lists would finish well after the rest.
   const bool shared = !local && gpu->tasks < 1000 * gpu->device.multiprocessors;
-  const evaluation_job<T> job = {fs_gpu_arrays(gpu),
+  const evaluation_job<T> job = {gpu->arrays,
                                  fs_data<fs_task>(gpu->task),
                                  gpu->tasks,
                                  gpu->operators->walk_as<T>(),
-                                 static_cast<T *>(local ? gpu->locals : gpu->multipoles),
+                                 static_cast<T *>(local ? gpu->locals : gpu->arrays.multipoles),
                                  shared};
   const int warps = local ? LOCAL_WARPS<V> : WARPS;
   (local ? l2p<V, T>
@@ -253,5 +253,5 @@ farsum_status launch(fs_gpu *gpu, bool local) {
 
 } // namespace
 
-farsum_status fs_gpu_l2p(void *state) { return launch(fs_gpu_of(state), true); }
-farsum_status fs_gpu_m2p(void *state) { return launch(fs_gpu_of(state), false); }
+farsum_status fs_gpu_l2p(fs_gpu *gpu) { return launch(gpu, true); }
+farsum_status fs_gpu_m2p(fs_gpu *gpu) { return launch(gpu, false); }

@@ -297,7 +297,7 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
   const fs_operators *set = gpu->operators;
   const fs_m2l_pass &pass = set->pass[format];
   FS_TRY(fs_pack_planes(gpu, format));
-  const product job = {gpu->built.tree,
+  const product job = {gpu->arrays.tree,
                        grades,
                        fs_data<fs_program>(pass.programs),
                        fs_data<fs_step>(pass.steps),
@@ -318,9 +318,8 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
 
 } // namespace
 
-farsum_status fs_gpu_m2l(void *state, const uint8_t *grades) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  if (gpu->treecode) return FARSUM_OK;
+farsum_status fs_gpu_m2l(fs_gpu *gpu, const uint8_t *grades) {
+
   FS_TRY(fs_make_slices(gpu));
   bool add = false;
   for (int format : {FS_SHORT, FS_LONG}) {

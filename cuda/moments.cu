@@ -133,8 +133,7 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-farsum_status fs_gpu_sum_moments(void *state, const fs_moment_job *job) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const fs_moment_job *job) {
   fs_device *device = &gpu->device;
   const int32_t *nodes = job->slots.tiling.nodes[0];
   const bool tensor = gpu->code_capability >= fs_long_format::TENSOR_FROM && !gpu->context->kernel_downgrade;

@@ -74,7 +74,7 @@ template <class T> farsum_status make_tables(fs_gpu *gpu, fs_operators *set) {
   const double corner[3] = {0.5, 0.5, 0.5};
   for (int m = 0; m <= order; m++) fs_fill_harmonics(harmonics, order, m, corner, true);
 
-  FS_TRY(fs_gpu_from_host(gpu, set->tables.data, gpu->host_scratch.data, written));
+  FS_TRY(fs_gpu_copy(gpu, set->tables.data, gpu->host_scratch.data, written));
   lay_out_tables<T>(set, set->tables.data, &harmonics, &written);
   fill_shift<<<dim3(set->stride() / 32, fs_terms(order)), 32, 0, gpu->device.stream>>>(
       set->shift_as<T>(), harmonics, set->schmidt);
@@ -96,10 +96,10 @@ fs_operators *find_set(fs_gpu *gpu, fs_accuracy wanted) {
 
 size_t lay_out_expansions(fs_gpu *gpu, void *base) {
   const fs_operators *set = gpu->operators;
-  const size_t cells = 8 * (size_t)gpu->built.tree.groups;
+  const size_t cells = 8 * (size_t)gpu->arrays.tree.groups;
   const size_t bytes = cells * set->stride() * (fs_in_float(gpu) ? sizeof(float) : sizeof(double));
   fs_layout layout = {static_cast<char *>(base), 0};
-  gpu->multipoles = fs_take(&layout, bytes);
+  gpu->arrays.multipoles = fs_take(&layout, bytes);
   gpu->locals = fs_take(&layout, gpu->treecode ? 0 : bytes);
   const int planes = FS_MAX(fs_planes(&set->tiling, FS_SHORT), fs_planes(&set->tiling, FS_LONG));
   gpu->planes = fs_take(&layout, gpu->treecode ? 0 : cells * planes * FS_PLANE_BYTES);
@@ -154,10 +154,10 @@ template <class Element> farsum_status make_pass(fs_gpu *gpu, int format, double
   FS_TRY(fs_reserve(&device->arena, &device->small, table_bytes + slice_bytes));
   auto *tables = fs_data<fs_complex>(device->small);
   auto *slices = reinterpret_cast<fs_slice *>(fs_data<char>(device->small) + table_bytes);
-  FS_TRY(fs_gpu_from_host(gpu, pass->programs.data, listing->programs.data,
-                          listing->program_count * sizeof(fs_program)));
-  FS_TRY(fs_gpu_from_host(gpu, pass->steps.data, listing->steps.data, listing->step_count * sizeof(fs_step)));
-  FS_TRY(fs_gpu_from_host(gpu, slices, listing->slices.data, slice_bytes));
+  FS_TRY(fs_gpu_copy(gpu, pass->programs.data, listing->programs.data,
+                     listing->program_count * sizeof(fs_program)));
+  FS_TRY(fs_gpu_copy(gpu, pass->steps.data, listing->steps.data, listing->step_count * sizeof(fs_step)));
+  FS_TRY(fs_gpu_copy(gpu, slices, listing->slices.data, slice_bytes));
   fill_offset_harmonics<<<343, top + 1, 0, device->stream>>>(tables, top);
   fill_slices<<<listing->slice_count, 128, 0, device->stream>>>(slices, tables, table_size, set->schmidt,
                                                                 set->source_factor, set->target_factor, scale,
@@ -167,15 +167,16 @@ template <class Element> farsum_status make_pass(fs_gpu *gpu, int format, double
 
 } // namespace
 
-farsum_status fs_gpu_prepare(void *state, fs_accuracy accuracy, const fs_ladder **ladder) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_prepare(fs_gpu *gpu, fs_accuracy accuracy, const fs_ladder **ladder) {
   fs_operators *set = gpu->operators = find_set(gpu, accuracy);
   if (!set->chosen) {
+    fs_gpu_mark(gpu, FARSUM_REPORT_OPERATOR_SECONDS);
     FS_TRY(fs_choose_tiles(&set->tiling, accuracy, &gpu->host, &gpu->host_scratch));
-    FS_TRY(fs_in_float(gpu) ? make_tables<float>(gpu, set) : make_tables<double>(gpu, set));
+    FS_TRY(accuracy.arithmetic == FS_SINGLE ? make_tables<float>(gpu, set) : make_tables<double>(gpu, set));
     set->chosen = true;
   }
   *ladder = &set->tiling.orders.ladder;
+  gpu->arrays.single_multipoles = accuracy.arithmetic == FS_SINGLE;
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->device.scratch, lay_out_expansions(gpu, nullptr)));
   lay_out_expansions(gpu, gpu->device.scratch.data);
   return FARSUM_OK;

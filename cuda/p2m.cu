@@ -127,8 +127,8 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
   using T = typename fs_number<V>::Stored;
   // A few cells have most of the P2L, so warps share one if each is left enough columns.
   const int order = gpu->operators->order(), warps = !local || order < 12 ? 1 : order < 24 ? 2 : WARPS;
-  const expansion_job<T> job = {fs_gpu_arrays(gpu), gpu->operators->walk_as<T>(),
-                                static_cast<T *>(local ? gpu->locals : gpu->multipoles), warps};
+  const expansion_job<T> job = {gpu->arrays, gpu->operators->walk_as<T>(),
+                                static_cast<T *>(local ? gpu->locals : gpu->arrays.multipoles), warps};
   const unsigned blocks = fs_blocks(job.arrays.tree.groups * int64_t(local ? warps : 8), WARPS);
   (local ? p2l<V, T> : p2m<V, T>)<<<blocks, 32 * WARPS, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "p2l" : "p2m");
@@ -141,5 +141,5 @@ farsum_status launch(fs_gpu *gpu, bool local) {
 
 } // namespace
 
-farsum_status fs_gpu_p2m(void *state) { return launch(fs_gpu_of(state), false); }
-farsum_status fs_gpu_p2l(void *state) { return launch(fs_gpu_of(state), true); }
+farsum_status fs_gpu_p2m(fs_gpu *gpu) { return launch(gpu, false); }
+farsum_status fs_gpu_p2l(fs_gpu *gpu) { return launch(gpu, true); }

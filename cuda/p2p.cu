@@ -1,4 +1,4 @@
-// P2P over the near lists, and the direct sum: readies the results, and chooses the kernel.
+// P2P over the near lists, and the direct sum: chooses the kernel.
 #include "charge_sums.cuh"
 
 namespace {
@@ -8,15 +8,10 @@ constexpr int TENSOR_FROM = 80;
 constexpr double WATCHED_PAIRS = 1e10;
 constexpr int32_t BY_LISTS = -1; // in place of the sources of a direct sum
 
-__global__ void widen(const fs_quad<float> *narrow, fs_quad<double> *wide, int32_t count) {
-  const int64_t i = blockIdx.x * (int64_t)blockDim.x + threadIdx.x;
-  if (i < count) wide[i] = {narrow[i].x, narrow[i].y, narrow[i].z, narrow[i].w};
-}
-
 // Where close pairs would send many tasks back to be done in double. Most such pairs are within one leaf.
 bool takes_own_leaf_in_double(const fs_gpu *gpu, double tolerance) {
   const fs_tree_shape &shape = gpu->built.shape;
-  return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->built.tree.sources > 80 * shape.leaves);
+  return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->arrays.tree.sources > 80 * shape.leaves);
 }
 
 // What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of tasks.
@@ -32,9 +27,8 @@ farsum_status clear_notes(fs_gpu *gpu, fs_near_job *job) {
   return FARSUM_OK;
 }
 
-farsum_status reserve_results(fs_gpu *gpu, bool single, int vectors) {
-  gpu->single_results = single;
-  return fs_reserve(&gpu->device.arena, &gpu->results_in[single], vectors * gpu->result_bytes());
+size_t result_bytes(const fs_arrays &arrays) {
+  return arrays.tree.targets * (arrays.single_results ? sizeof(fs_result_float) : sizeof(fs_result_double));
 }
 
 // No task covers the rest of a pile, or the leaves that no row takes.
@@ -42,7 +36,7 @@ farsum_status clear_uncovered(fs_gpu *gpu, const fs_near_job &job) {
   fs_device *device = &gpu->device;
   const fs_arrays &arrays = job.arrays;
   if (!arrays.tree.piles && !arrays.rows.copies) return FARSUM_OK;
-  FS_CUDA(device, cudaMemsetAsync(arrays.results, 0, job.vectors * gpu->result_bytes(), device->stream));
+  FS_CUDA(device, cudaMemsetAsync(arrays.results, 0, job.vectors * result_bytes(arrays), device->stream));
   if (arrays.hessians)
     FS_CUDA(device,
             cudaMemsetAsync(arrays.hessians, 0, arrays.tree.targets * sizeof(fs_hessian), device->stream));
@@ -54,15 +48,15 @@ int deepest_in_float(const fs_softening &softening) {
   return DEEPEST_IN_FLOAT - (softening.longest > 1 ? ilogb(softening.longest) + 1 : 0);
 }
 
-farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool single, double tolerance) {
+farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &arrays, int vectors,
+                        double tolerance) {
   fs_device *device = &gpu->device;
-  const bool direct = direct_sources != BY_LISTS;
-  FS_TRY(reserve_results(gpu, single, vectors));
+  const bool direct = direct_sources != BY_LISTS, single = arrays.single_results;
   fs_near_job job = {};
-  job.arrays = fs_gpu_arrays(gpu);
+  job.arrays = arrays;
   job.vectors = vectors, job.direct = direct;
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
-  job.deepest = deepest_in_float(gpu->softening);
+  job.deepest = deepest_in_float(gpu->arrays.softening);
   job.variance = float(fmin(tolerance * tolerance, 1));
   job.own_in_double = single && takes_own_leaf_in_double(gpu, tolerance);
   if (direct) job.arrays.tree.sources = direct_sources;
@@ -72,13 +66,13 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
   if (single) FS_TRY(clear_notes(gpu, &job));
   // Only a quadratic cost makes one kernel worth watching.
   const double most_pairs =
-      double(gpu->rows.count) * (direct ? direct_sources : gpu->built.shape.largest_leaf);
+      double(gpu->arrays.rows.count) * (direct ? direct_sources : gpu->built.shape.largest_leaf);
   if (most_pairs > WATCHED_PAIRS) FS_TRY(fs_open_signals(gpu, &job.signals));
   if (vectors > 1)
     fs_sum_vectors(*device, job);
   else if (gpu->form.dipoles || gpu->form.hessian)
     fs_sum_fields(*device, job);
-  else if (gpu->softening.source)
+  else if (gpu->arrays.softening.source)
     fs_sum_softened(*device, job);
   else
     fs_sum_charges<FS_NEWTON>(*device, job);
@@ -88,33 +82,16 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, int vectors, bool s
 
 } // namespace
 
-farsum_status fs_gpu_p2p(void *state, bool single, double tolerance) {
-  return sum_pairs(fs_gpu_of(state), BY_LISTS, 1, single, tolerance);
+farsum_status fs_gpu_direct(fs_gpu *gpu, int32_t sources) {
+  return sum_pairs(gpu, sources, gpu->arrays, 1, 0);
 }
 
-farsum_status fs_gpu_direct(void *state, int32_t sources) {
-  return sum_pairs(fs_gpu_of(state), sources, 1, false, 0);
-}
-
-farsum_status fs_gpu_p2p_of_all(void *state, bool single, double tolerance) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  const int selected = gpu->vector, vectors = gpu->form.vectors;
-  FS_TRY(reserve_results(gpu, single, vectors));
-  gpu->of_all[single] = true, gpu->of_all[!single] = false;
+farsum_status fs_gpu_p2p(fs_gpu *gpu, int vectors, double tolerance) {
   const bool together = vectors > 2 && gpu->code_capability >= TENSOR_FROM && !gpu->context->kernel_downgrade;
-  const int at_once = together ? vectors : 1;
-  for (gpu->vector = 0; gpu->vector < vectors; gpu->vector += at_once)
-    FS_TRY(sum_pairs(gpu, BY_LISTS, at_once, single, tolerance));
-  gpu->vector = selected;
+  if (together) return sum_pairs(gpu, BY_LISTS, gpu->arrays, vectors, tolerance);
+  for (fs_arrays arrays = gpu->arrays; vectors--; arrays.charge += arrays.tree.sources) {
+    FS_TRY(sum_pairs(gpu, BY_LISTS, arrays, 1, tolerance));
+    arrays.results = static_cast<char *>(arrays.results) + result_bytes(arrays);
+  }
   return FARSUM_OK;
-}
-
-farsum_status fs_gpu_widen(void *state) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  const int32_t targets = gpu->built.tree.targets;
-  const auto *narrow = gpu->results<fs_quad<float>>();
-  FS_TRY(reserve_results(gpu, false, 1));
-  widen<<<fs_blocks(targets, 256), 256, 0, gpu->device.stream>>>(narrow, gpu->results<fs_quad<double>>(),
-                                                                 targets);
-  return fs_launched(&gpu->device, "widen");
 }

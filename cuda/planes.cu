@@ -94,8 +94,8 @@ template <class T> farsum_status pack(fs_gpu *gpu, int format) {
   const fs_operators *set = gpu->operators;
   const int planes = fs_planes(&set->tiling, format), low_planes = fs_low_planes(&set->tiling);
   const int columns = format == FS_SHORT ? planes - low_planes : planes / FS_LONG_PLANES;
-  const packing<T> job = {gpu->built.tree,
-                          static_cast<T *>(gpu->multipoles),
+  const packing<T> job = {gpu->arrays.tree,
+                          static_cast<T *>(gpu->arrays.multipoles),
                           set->source_factor,
                           gpu->level_largest,
                           static_cast<uint4 *>(gpu->planes),
@@ -103,7 +103,7 @@ template <class T> farsum_status pack(fs_gpu *gpu, int format) {
                           set->stride(),
                           columns * FS_TILE,
                           low_planes,
-                          gpu->rows.copies && !gpu->built.tree.separate_targets};
+                          gpu->arrays.rows.copies && !gpu->arrays.tree.separate_targets};
   const dim3 grid(fs_blocks(job.tree.groups, THREADS / 32), fs_blocks(columns, 4));
   if (format == FS_SHORT) {
     FS_CUDA(device, cudaMemsetAsync(gpu->level_largest, 0, FS_MAX_LEVELS * sizeof(float), device->stream));

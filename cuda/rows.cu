@@ -44,16 +44,16 @@ farsum_status indices_to_device(fs_gpu *gpu, fs_view *indices) {
   if (indices->on_device || !indices->component[0]) return FARSUM_OK;
   const size_t bytes = indices->count * sizeof(int32_t);
   FS_TRY(fs_reserve(&gpu->host, &gpu->host_scratch, bytes));
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged[0], bytes));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged, bytes));
   int32_t *packed = fs_data<int32_t>(gpu->host_scratch);
   for (int64_t i = 0; i < indices->count; i++) packed[i] = int32_t(fs_view_index(indices, i));
-  *indices = {{fs_data<char>(gpu->staged[0])}, sizeof(int32_t), indices->count, 1, true, true, false};
-  return fs_gpu_from_host(gpu, gpu->staged[0].data, packed, bytes);
+  *indices = {{fs_data<char>(gpu->staged)}, sizeof(int32_t), indices->count, 1, true, true, false};
+  return fs_gpu_copy(gpu, gpu->staged.data, packed, bytes);
 }
 
 farsum_status take_subset(fs_gpu *gpu, fs_view active) {
   fs_device *device = &gpu->device;
-  fs_tree &tree = gpu->built.tree;
+  const fs_tree &tree = gpu->built.tree;
   subset arrays;
   const bool by_leaves =
       8 * active.count > tree.targets && gpu->built.shape.largest_leaf < 1024 && !tree.piles;
@@ -67,21 +67,20 @@ farsum_status take_subset(fs_gpu *gpu, fs_view active) {
                                                                                by_leaves);
   if (by_leaves)
     unmask_leaves<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree, arrays);
-  tree.cell = arrays.masked;
-  gpu->rows = {int32_t(active.count), arrays.place, arrays.copies};
+  gpu->arrays.tree.cell = arrays.masked;
+  gpu->arrays.rows = {int32_t(active.count), arrays.place, arrays.copies};
   return fs_launched(device, "place_rows");
 }
 
 } // namespace
 
 farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active) {
-  fs_tree &tree = gpu->built.tree;
-  if (!active && gpu->has_all_tasks) return fs_count_tasks(gpu);
+  const fs_tree &tree = gpu->built.tree;
+  if (!active && gpu->has_all_tasks) return FARSUM_OK;
   gpu->has_all_tasks = false;
-  gpu->rows = {tree.targets, tree.target_rank, nullptr};
-  tree.cell = fs_data<fs_cell>(gpu->built.cells);
+  gpu->arrays.tree = tree, gpu->arrays.rows = {tree.targets, tree.target_rank, nullptr};
   if (active) FS_TRY(take_subset(gpu, *active));
-  FS_TRY(fs_cut_tasks(gpu));
+  FS_TRY(fs_cut_tasks(gpu, active ? -1 : gpu->built.tasks));
   gpu->has_all_tasks = !active;
-  return fs_count_tasks(gpu);
+  return FARSUM_OK;
 }

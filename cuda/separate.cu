@@ -54,8 +54,7 @@ __global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant
 
 } // namespace
 
-farsum_status fs_gpu_separate(void *state, const fs_separating *given, double tolerance) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *given, double tolerance) {
   fs_device *device = &gpu->device;
   fs_separating job = *given;
   if (tolerance > 0) job.position_variance = fs_data<float>(gpu->position_variance);

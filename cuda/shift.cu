@@ -125,5 +125,5 @@ farsum_status sweep(fs_gpu *gpu, bool upward) {
 
 } // namespace
 
-farsum_status fs_gpu_m2m(void *state) { return sweep(fs_gpu_of(state), true); }
-farsum_status fs_gpu_l2l(void *state) { return sweep(fs_gpu_of(state), false); }
+farsum_status fs_gpu_m2m(fs_gpu *gpu) { return sweep(gpu, true); }
+farsum_status fs_gpu_l2l(fs_gpu *gpu) { return sweep(gpu, false); }

@@ -33,8 +33,8 @@ template <class T, int GROUPS> struct fs_level_job {
 
   static fs_level_job make(const fs_gpu *gpu, bool upward, int level) {
     const int32_t *start = gpu->built.shape.level_start;
-    return {gpu->built.tree, gpu->operators->shift_as<T>(),
-            static_cast<T *>(upward ? gpu->multipoles : gpu->locals), start[level], start[level + 1]};
+    return {gpu->arrays.tree, gpu->operators->shift_as<T>(),
+            static_cast<T *>(upward ? gpu->arrays.multipoles : gpu->locals), start[level], start[level + 1]};
   }
 
   __device__ T *of(int32_t cell) const { return expansions + (size_t)cell * shift.stride; }

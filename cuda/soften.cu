@@ -1,6 +1,7 @@
 // The softening pass (soft/pass.h). A warp takes a task. Each lane judges a cell, and stages it or its
 // sources in shared memory; then each sums the staged terms for a target.
 #include "signals.cuh"
+#include "soft/steps.h"
 #include "soft/verdict.h"
 #include "state.cuh"
 #include "warp.cuh"
@@ -339,11 +340,10 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
 
 } // namespace
 
-farsum_status fs_gpu_soften(void *state, double tolerance, bool linear, const int32_t *set_aside,
-                            int64_t *pairs) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
+  const auto [tolerance, linear, set_aside, pairs] = *job;
   fs_device *device = &gpu->device;
-  fs_arrays arrays = fs_gpu_arrays(gpu);
+  fs_arrays arrays = gpu->arrays;
   arrays.set_aside = set_aside;
   fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
   *pairs = 0;

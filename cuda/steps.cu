@@ -17,6 +17,7 @@ __global__ void __launch_bounds__(THREADS) run_items(const __grid_constant__ Job
 
 template <class Job, void STEP(const Job *, int64_t)>
 farsum_status run_step(fs_gpu *gpu, const void *job, int64_t items, fs_tally *) {
+  if (!items) return FARSUM_OK;
   run_items<Job, STEP>
       <<<fs_blocks(items, THREADS), THREADS, 0, gpu->device.stream>>>(*static_cast<const Job *>(job), items);
   return fs_launched(&gpu->device, "run_items");
@@ -28,47 +29,41 @@ struct tally_merger {
   }
 };
 
-template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
-__global__ void __launch_bounds__(THREADS, TALLY_BLOCKS)
-    tally_items(const __grid_constant__ Job job, int64_t items, fs_tally *part) {
+__device__ fs_tally merge_block(fs_tally mine) {
   using reduction = cub::BlockReduce<fs_tally, THREADS>;
   __shared__ typename reduction::TempStorage room;
+  return reduction(room).Reduce(mine, tally_merger{});
+}
+
+// The block that finishes last merges all, in a fixed order.
+__device__ __noinline__ void merge_blocks(fs_tally *part, fs_tally *total) {
+  fs_tally mine = fs_no_tally();
+  for (unsigned i = threadIdx.x; i < gridDim.x; i += THREADS) mine = fs_merge_tallies(mine, part[i]);
+  mine = merge_block(mine);
+  if (threadIdx.x == 0) *total = mine;
+}
+
+template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
+__global__ void __launch_bounds__(THREADS, TALLY_BLOCKS)
+    tally_items(const __grid_constant__ Job job, int64_t items, unsigned *blocks_done, fs_tally *part,
+                fs_tally *total) {
   fs_tally mine = fs_no_tally();
   for (int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x; item < items;
        item += gridDim.x * (int64_t)THREADS)
     STEP(&job, item, &mine);
-  mine = reduction(room).Reduce(mine, tally_merger{});
+  mine = merge_block(mine);
   if (threadIdx.x == 0) part[blockIdx.x] = mine;
-}
-
-constexpr int TALLY_ENTRIES = sizeof(fs_tally) / sizeof(double);
-
-// A warp to each entry.
-__global__ void merge_parts(const fs_tally *part, unsigned count, fs_tally *total) {
-  const int entry = threadIdx.x / 32;
-  const bool sum = entry < FS_TALLY_SUMS, least = !sum && entry < FS_TALLY_SUMS + FS_TALLY_BOUNDS;
-  const auto merge = [=](double a, double b) { return sum ? a + b : least ? FS_MIN(a, b) : FS_MAX(a, b); };
-  double mine = sum ? 0 : least ? INFINITY : -INFINITY;
-#pragma unroll 8
-  for (unsigned i = threadIdx.x % 32; i < count; i += 32)
-    mine = merge(mine, reinterpret_cast<const double *>(part + i)[entry]);
-  for (int apart = 1; apart < 32; apart *= 2) mine = merge(mine, fs_partner(32, mine, apart));
-  if (threadIdx.x % 32 == 0) reinterpret_cast<double *>(total)[entry] = mine;
+  if (fs_is_last_block(blocks_done)) merge_blocks(part, total);
 }
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
 farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *tally) {
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
-  const unsigned blocks = FS_MIN(fs_blocks(items, THREADS), most);
   FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
-  fs_tally *part = fs_data<fs_tally>(device->small), *total = static_cast<fs_tally *>(device->mailbox);
-  tally_items<Job, STEP><<<blocks, THREADS, 0, device->stream>>>(*static_cast<const Job *>(job), items, part);
-  merge_parts<<<1, 32 * TALLY_ENTRIES, 0, device->stream>>>(part, blocks, total);
-  FS_TRY(fs_launched(device, "tally_items"));
-  FS_CUDA(device, cudaStreamSynchronize(device->stream));
-  *tally = *total;
-  return FARSUM_OK;
+  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, THREADS), most), THREADS, 0, device->stream>>>(
+      *static_cast<const Job *>(job), items, device->blocks_done, fs_data<fs_tally>(device->small), tally);
+  return fs_launched(device, "tally_items");
 }
 
 struct sorted_keys {
@@ -92,23 +87,7 @@ __host__ __device__ void find_start(const sorted_keys *job, int64_t key) {
   job->sort.start[key] = low;
 }
 
-} // namespace
-
-#define RUN_STEP(step, job_type)                                                                             \
-  case step##_number:                                                                                        \
-    return run_step<job_type, step>(gpu, job, items, tally);
-#define RUN_TALLY(step, job_type)                                                                            \
-  case step##_number:                                                                                        \
-    return run_tally<job_type, step>(gpu, job, items, tally);
-
-farsum_status fs_gpu_run_step(void *state, int step, const void *job, int64_t items, fs_tally *tally) {
-  fs_gpu *gpu = fs_gpu_of(state);
-  switch (step) { FS_ALL_STEPS(RUN_STEP, RUN_TALLY) }
-  return fs_fail(gpu->device.error, FARSUM_ERROR_DEVICE, "the GPU has no step %d", step);
-}
-
-farsum_status fs_gpu_sort_by_key(void *state, const fs_key_sort *sort) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_sort_by_key_kernel(fs_gpu *gpu, const fs_key_sort *sort) {
   fs_device *device = &gpu->device;
   sorted_keys job = {*sort, nullptr, nullptr};
   int bits = 1;
@@ -125,4 +104,21 @@ farsum_status fs_gpu_sort_by_key(void *state, const fs_key_sort *sort) {
   FS_TRY((run_step<sorted_keys, number_item>(gpu, &job, sort->count, nullptr)));
   FS_CUDA(device, run(job.unsorted + sort->count));
   return run_step<sorted_keys, find_start>(gpu, &job, sort->keys + 1, nullptr);
+}
+
+} // namespace
+
+#define RUN_STEP(step, job_type)                                                                             \
+  case step##_number:                                                                                        \
+    return run_step<job_type, step>(gpu, job, items, tally);
+#define RUN_TALLY(step, job_type)                                                                            \
+  case step##_number:                                                                                        \
+    return run_tally<job_type, step>(gpu, job, items, tally);
+#define RUN_KERNEL(kernel, job_type)                                                                         \
+  case kernel##_number:                                                                                      \
+    return kernel##_kernel(gpu, static_cast<const job_type *>(job));
+
+farsum_status fs_gpu_run_step(fs_gpu *gpu, int step, const void *job, int64_t items, fs_tally *tally) {
+  switch (step) { FS_ALL_STEPS(RUN_STEP, RUN_TALLY, RUN_KERNEL) }
+  return fs_fail(gpu->device.error, FARSUM_ERROR_DEVICE, "the GPU has no step %d", step);
 }

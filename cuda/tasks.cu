@@ -66,7 +66,7 @@ struct has_targets {
 // Among the images of a thin cell, consecutive groups would leave most of each block of M2L idle.
 farsum_status list_busy_groups(fs_gpu *gpu, int32_t *count) {
   fs_device *device = &gpu->device;
-  const fs_tree &tree = gpu->built.tree;
+  const fs_tree &tree = gpu->arrays.tree;
   FS_TRY(fs_reserve(&device->arena, &gpu->busy_list, tree.groups * sizeof(int32_t)));
   size_t bytes = 0;
   const auto run = [&](void *room) {
@@ -81,17 +81,18 @@ farsum_status list_busy_groups(fs_gpu *gpu, int32_t *count) {
 }
 
 // Other trees are only summed directly.
-bool has_tasks(const fs_gpu *gpu) { return gpu->built.shape.levels > 1 || gpu->built.tree.piles; }
+bool has_tasks(const fs_gpu *gpu) { return gpu->built.shape.levels > 1 || gpu->arrays.tree.piles; }
 
 bool is_sparse(const fs_gpu *gpu) {
-  return gpu->rows.count > 0 && 1.5 * gpu->rows.count < gpu->built.tree.targets;
+  return gpu->arrays.rows.count > 0 && 1.5 * gpu->arrays.rows.count < gpu->arrays.tree.targets;
 }
 
 } // namespace
 
-farsum_status fs_cut_tasks(fs_gpu *gpu) {
+farsum_status fs_cut_tasks(fs_gpu *gpu, int32_t known_count) {
   fs_device *device = &gpu->device;
-  const fs_tree &tree = gpu->built.tree;
+  const fs_tree &tree = gpu->arrays.tree;
+  gpu->tasks = 0, gpu->busy = {nullptr, tree.groups};
   if (!has_tasks(gpu)) return FARSUM_OK;
   const size_t most = gpu->built.shape.leaves + tree.targets / FS_TASK_TARGETS + 1;
   FS_TRY(fs_reserve(&device->arena, &gpu->task, most * sizeof(fs_task)));
@@ -103,20 +104,12 @@ farsum_status fs_cut_tasks(fs_gpu *gpu) {
   cut_leaves<false><<<blocks, THREADS, 0, device->stream>>>(tree, all, nullptr);
   cut_leaves<true><<<blocks, THREADS, 0, device->stream>>>(tree, all, fs_data<fs_task>(gpu->task));
   FS_TRY(fs_launched(device, "cut_leaves"));
+  gpu->tasks = FS_MAX(known_count, 0);
+  if (known_count >= 0) return FARSUM_OK;
   if (is_sparse(gpu)) FS_TRY(list_busy_groups(gpu, &all->busy_groups));
-  FS_TRY(fs_reserve(&gpu->pinned, &gpu->task_tally, sizeof *all));
-  FS_CUDA(device,
-          cudaMemcpyAsync(gpu->task_tally.data, all, sizeof *all, cudaMemcpyDeviceToHost, device->stream));
-  return FARSUM_OK;
-}
-
-farsum_status fs_count_tasks(fs_gpu *gpu) {
-  gpu->tasks = 0;
-  gpu->busy = {nullptr, gpu->built.tree.groups};
-  if (!has_tasks(gpu)) return FARSUM_OK;
-  FS_CUDA(&gpu->device, cudaStreamSynchronize(gpu->device.stream));
-  const tally *counted = fs_data<tally>(gpu->task_tally);
-  if (is_sparse(gpu)) gpu->busy = {fs_data<int32_t>(gpu->busy_list), counted->busy_groups};
-  for (int32_t total : counted->total) gpu->tasks += total;
+  tally counted;
+  FS_TRY(fs_fetch(device, &counted, all));
+  if (is_sparse(gpu)) gpu->busy = {fs_data<int32_t>(gpu->busy_list), counted.busy_groups};
+  for (int32_t total : counted.total) gpu->tasks += total;
   return FARSUM_OK;
 }

@@ -32,8 +32,7 @@ void free_events(fs_timeline *line) {
 
 } // namespace
 
-void fs_gpu_mark(void *state, int phase) {
-  fs_gpu *gpu = fs_gpu_of(state);
+void fs_gpu_mark(fs_gpu *gpu, int phase) {
   fs_timeline *line = &gpu->timeline;
   if (phase == FS_NEW_SUM) return forget_sum(line);
   const bool ends_tree = line->building && phase == FS_NO_PHASE;
@@ -54,8 +53,7 @@ void fs_gpu_mark(void *state, int phase) {
   (void)cudaEventRecord(line->event[slot], gpu->device.stream);
 }
 
-farsum_status fs_gpu_phase_seconds(void *state, int phase, double *seconds) {
-  fs_gpu *gpu = fs_gpu_of(state);
+farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, int phase, double *seconds) {
   const fs_timeline *line = &gpu->timeline;
   *seconds = line->earlier[phase];
   for (int slot = 0; slot + 1 < line->count; slot++)

@@ -5,19 +5,23 @@
 #include "device.cuh"
 #include "tree/build.h"
 
+enum { FS_TASK_TARGETS = 32 }; // at most, in a warp's share of a leaf
+
 // Starts as all zeros. `tree` points into device memory, which belongs to the device's arena.
 struct fs_device_tree : fs_stored_tree {
-  fs_buffer progress;  // what kernels tell the host and each other
+  int32_t tasks; // such shares; negative if they were not counted
+
+  // What the next build expects. No tree depends on these.
+  int key_levels, builds_with_fewer;
+
+  fs_buffer progress, tally;
   fs_buffer temporary; // CUB's
 };
 
-// The points are in device memory. Uses `small`, and leaves `scratch` alone.
-farsum_status fs_device_survey(fs_device *device, const fs_points *points, fs_extent *extent);
-
-// The points are in device memory other than `scratch`, which is overwritten. They have been read by the time
-// this returns; the lists may still be on their way, in the stream.
+// As `build` in sum/backend.h. The points are in device memory other than `scratch`, which is overwritten.
+// They have been read by the time this returns; the lists may still be on their way, in the stream.
 farsum_status fs_device_build(fs_device *device, fs_device_tree *built, const fs_points *points,
-                              const fs_tree_spec *spec);
+                              fs_tree_spec *spec);
 
 // The host's tree may change once this returns.
 farsum_status fs_device_upload(fs_device *device, fs_device_tree *built, const fs_host_tree *from);

@@ -1,5 +1,4 @@
-// Grows all levels in one cooperative kernel, with two grid-wide barriers for each. The kernel stops early
-// where it needs deeper keys or more memory, and the host starts it again at that level.
+// Grows all levels in one cooperative kernel, with two grid-wide barriers for each.
 #include "tree/neighbours.h"
 #include "tree_builder.cuh"
 
@@ -14,21 +13,26 @@ struct span {
   int32_t begin, end;
 };
 
-// Starts each launch as zeros.
-struct progress {
-  int32_t levels;         // that have their groups; the last is where the kernel stopped
-  int32_t crowded_points; // in cells at which the keys end
-  int32_t wanted_groups;  // if there is no room for them
-  int32_t piles;
-  int32_t suspect_levels; // one more than the latest level with a suspected pile
-  int32_t level_start[FS_MAX_LEVELS + 1];
-};
-
 // This block's share of a level's groups, as cells.
 __device__ span own_cells(span groups) {
   const int32_t each = (groups.end - groups.begin + (int32_t)gridDim.x - 1) / (int32_t)gridDim.x;
   const int32_t begin = min(groups.begin + each * (int32_t)blockIdx.x, groups.end);
   return {8 * begin, 8 * min(begin + each, groups.end)};
+}
+
+// As fs_octant_start, with fewer loads that wait for each other.
+__device__ int32_t find_octant(const fs_sorted &sorted, int32_t begin, int32_t end, int level, int octant) {
+  constexpr int WAYS = 8;
+  while (begin < end) {
+    const int32_t stride = (end - begin + WAYS - 1) / WAYS;
+    int below = 0; // of the last places of the ways
+#pragma unroll
+    for (int way = 1; way <= WAYS; way++)
+      below += fs_octant_at(&sorted, min(begin + way * (int64_t)stride, (int64_t)end) - 1, level) < octant;
+    begin = (int32_t)min(begin + below * (int64_t)stride, (int64_t)end);
+    end = (int32_t)min(begin + (int64_t)stride - 1, (int64_t)end);
+  }
+  return begin;
 }
 
 // Siblings are eight neighbouring lanes, and each ends where the next starts.
@@ -37,7 +41,7 @@ __device__ void share_out_points(const fs_draft &draft, span cells, int level) {
   for (int32_t cell = cells.begin + threadIdx.x; cell < cells.end; cell += THREADS) {
     const fs_cell parent = draft.tree.cell[draft.tree.group[cell >> 3].parent];
     const int32_t parent_end = parent.first_source + parent.sources;
-    const int32_t start = fs_octant_start(&draft.sorted, parent.first_source, parent_end, level, cell & 7);
+    const int32_t start = find_octant(draft.sorted, parent.first_source, parent_end, level, cell & 7);
     const int32_t next = __shfl_down_sync(siblings, start, 1, 8);
     draft.tree.cell[cell] = fs_draft_cell(start, (cell & 7) == 7 ? parent_end : next);
   }
@@ -50,7 +54,7 @@ __device__ void link_groups(const fs_tree &tree, span cells) {
     tree.neighbour[(int64_t)group * FS_NEIGHBOURS + direction] = fs_find_neighbour(&tree, group, direction);
 }
 
-__device__ void judge_cells(const fs_draft &draft, span cells, int level, progress *state) {
+__device__ void judge_cells(const fs_draft &draft, span cells, int level, fs_growth *state) {
   for (int32_t cell = cells.begin + threadIdx.x; cell < cells.end; cell += THREADS) {
     int32_t verdict = FS_LEAF;
     if (level < draft.sorted.last_level)
@@ -94,7 +98,7 @@ __device__ int32_t splits_before(const int32_t *block_splits, unsigned block) {
   return sum;
 }
 
-__device__ void add_groups(const fs_draft &draft, span cells, int32_t next_group, progress *state) {
+__device__ void add_groups(const fs_draft &draft, span cells, int32_t next_group, fs_growth *state) {
   using block_scan = cub::BlockScan<int32_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ block_scan::TempStorage storage;
   for (int32_t tile = cells.begin; tile < cells.end; tile += THREADS) {
@@ -103,23 +107,33 @@ __device__ void add_groups(const fs_draft &draft, span cells, int32_t next_group
     int32_t before = 0, splits = 0;
     block_scan(storage).ExclusiveSum((int32_t)(verdict == FS_TO_SPLIT), before, splits);
     if (verdict == FS_TO_SPLIT) fs_add_group(&draft, cell, next_group + before);
-    if (verdict == FS_PILE && !draft.spec.unmerged_piles) atomicAdd(&state->piles, 1);
+    if (verdict == FS_PILE && !draft.spec.unmerged_piles)
+      atomicAdd(&state->piles, 1), state->stop = FS_LARGER_TREE;
     next_group += splits;
     __syncthreads();
   }
 }
 
 // The first level's cells have their ranges, unless it is the root's. Every branch here is the same for all.
-__global__ void __launch_bounds__(THREADS) grow(fs_draft draft, int first_level, span groups,
-                                                int32_t capacity, progress *state, int32_t *block_splits) {
+__global__ void __launch_bounds__(THREADS)
+    grow(const __grid_constant__ fs_draft given, int first_level, span groups, int32_t capacity, int32_t room,
+         fs_build_progress *progress) {
   cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+  __shared__ fs_draft draft;
+  fs_growth *state = &progress->growth;
+  int32_t *block_splits = reinterpret_cast<int32_t *>(progress + 1);
   const bool reporter = fs_thread_item() == 0;
+  if (progress->has_stopped()) return; // nobody sets that before the first barrier
+  if (threadIdx.x == 0) {
+    draft = given, draft.spec = progress->spec;
+    if (given.sorted.last_level < 0) draft.sorted.last_level = progress->key_levels;
+  }
   if (first_level == 0 && reporter) fs_plant_root(&draft);
   __syncthreads();
   for (int level = first_level;; level++) {
     if (reporter) {
       state->levels = level + 1;
-      state->level_start[level + 1] = groups.end;
+      state->groups = state->level_start[level + 1] = groups.end;
     }
     const span cells = own_cells(groups);
     if (level > first_level) share_out_points(draft, cells, level);
@@ -127,7 +141,10 @@ __global__ void __launch_bounds__(THREADS) grow(fs_draft draft, int first_level,
     link_groups(draft.tree, cells);
     count_splits(draft.tree, cells, block_splits);
     grid.sync();
-    if (state->crowded_points) return;
+    if (state->crowded_points) {
+      if (reporter) state->stop = FS_CROWDED;
+      return;
+    }
     if (state->suspect_levels == level + 1) {
       confirm_piles(draft, groups);
       grid.sync();
@@ -137,53 +154,31 @@ __global__ void __launch_bounds__(THREADS) grow(fs_draft draft, int first_level,
 
     const span children = {groups.end, groups.end + splits_before(block_splits, gridDim.x)};
     if (children.end > capacity) {
-      if (reporter) state->wanted_groups = children.end;
+      if (reporter) state->groups = children.end, state->stop = FS_MORE_GROUPS;
       return;
     }
     add_groups(draft, cells, children.begin + splits_before(block_splits, blockIdx.x), state);
-    if (children.begin == children.end) return;
+    if (children.begin == children.end) {
+      if (reporter && groups.end > room) state->stop = FS_LARGER_TREE;
+      return;
+    }
     groups = children;
     grid.sync();
   }
 }
 
-farsum_status grow_from_last_level(fs_device_builder *builder, progress *reached) {
-  fs_device *device = builder->device;
-  fs_device_tree *built = builder->built;
-  const int blocks =
-      FS_MIN(device->multiprocessors, (int)fs_blocks(fs_point_count(&builder->draft.points), THREADS));
-  FS_TRY(fs_reserve(&device->arena, &built->progress,
-                    sizeof(progress) + device->multiprocessors * sizeof(int32_t)));
-  progress *state = (progress *)built->progress.data;
-  int32_t *block_splits = (int32_t *)(state + 1);
-  int level = built->shape.levels - 1;
-  span groups = {built->shape.level_start[level], built->shape.level_start[level + 1]};
-  int32_t capacity = fs_group_capacity(built);
-  void *arguments[] = {&builder->draft, &level, &groups, &capacity, &state, &block_splits};
-  FS_CUDA(device, cudaMemsetAsync(state, 0, sizeof *state, device->stream));
-  FS_CUDA(device,
-          cudaLaunchCooperativeKernel((const void *)grow, blocks, THREADS, arguments, 0, device->stream));
-  return fs_fetch(device, reached, state);
-}
-
 } // namespace
 
 farsum_status fs_grow_levels(fs_device_builder *builder) {
-  fs_tree &tree = builder->built->tree;
-  fs_tree_shape &shape = builder->built->shape;
-  for (;;) {
-    progress reached;
-    FS_TRY(grow_from_last_level(builder, &reached));
-    for (; shape.levels < reached.levels; shape.levels++)
-      shape.level_start[shape.levels + 1] = reached.level_start[shape.levels + 1];
-    tree.groups = shape.level_start[shape.levels];
-    tree.piles += reached.piles;
-    if (reached.crowded_points)
-      FS_TRY(fs_sort_crowded(builder, shape.levels - 1, reached.crowded_points));
-    else if (reached.wanted_groups)
-      FS_TRY(fs_store_groups(builder->built, &builder->device->arena, reached.wanted_groups, tree.groups));
-    else
-      return FARSUM_OK;
-    builder->draft.tree = tree;
-  }
+  fs_device *device = builder->device;
+  const fs_device_tree *built = builder->built;
+  const int blocks =
+      FS_MIN(device->multiprocessors, (int)fs_blocks(fs_point_count(&builder->draft.points), THREADS));
+  int level = built->shape.levels - 1;
+  span groups = {built->shape.level_start[level], built->shape.level_start[level + 1]};
+  int32_t capacity = fs_group_capacity(built);
+  void *arguments[] = {&builder->draft, &level, &groups, &capacity, &builder->room, &builder->progress};
+  FS_CUDA(device,
+          cudaLaunchCooperativeKernel((const void *)grow, blocks, THREADS, arguments, 0, device->stream));
+  return FARSUM_OK;
 }

@@ -1,6 +1,6 @@
-// Makes the device's lists in two walks: one to count, and one to write. A thread takes a cell, but a small,
-// uneven tree would wait for its few long walks, so there a warp does, with a lane for each part of the
-// lists. The counts of the three lists lie end to end in one tally, so that one scan serves them all.
+// Makes the device's lists in two walks: one to count, and one to write. A thread takes a cell, but a small
+// tree would wait for its few long walks, so there a warp does, with a lane for each part of the lists. The
+// counts of the three lists lie end to end in one tally, so that one scan serves them all.
 #include "tree/lists.h"
 #include "tree_builder.cuh"
 
@@ -8,25 +8,22 @@
 
 namespace {
 
-constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS, SMALL_TREE_GROUPS = 1 << 14;
+constexpr int THREADS = 128, STAGED_ENTRIES = 32 * THREADS;
 
-struct census {
-  int64_t entries[3]; // P2P, M2P and P2L
-  int32_t leaves, largest_leaf;
+// [list][cell], and the total. Cells that the tree turned out not to have count nothing.
+struct list_tally {
+  int64_t *entries, cells;
+  __device__ int64_t &of(int list, int64_t cell) const { return entries[list * cells + cell]; }
 };
 
-// A warp for each group. Also readies the sums.
-__global__ void mark_leaf_neighbours(fs_tree tree, int64_t *tally, census *total) {
+// A warp for each group.
+__global__ void mark_leaf_neighbours(fs_tree tree, const fs_build_progress *progress) {
   const int64_t group = fs_thread_item() / 32;
   const int direction = threadIdx.x % 32;
-  if (group >= tree.groups) return;
+  if (progress->has_stopped() || group >= progress->growth.groups) return;
   const unsigned leaves = __ballot_sync(
       FS_ALL_LANES, direction < FS_NEIGHBOURS && fs_is_leaf_neighbour(&tree, (int32_t)group, direction));
   if (direction == 0) tree.group[group].leaf_neighbours = leaves;
-  if (fs_thread_item() == 0) {
-    *total = {};
-    tally[3 * 8 * (int64_t)tree.groups] = 0;
-  }
 }
 
 // Lanes come in the order of their entries.
@@ -51,33 +48,46 @@ __device__ int32_t running_sum(int32_t count) {
   return count;
 }
 
+// With several lanes, `before` gets the P2P and M2P entries that come before each lane's.
 template <int LANES>
 __global__ void __launch_bounds__(THREADS)
-    count_entries(fs_tree tree, fs_tree_spec spec, int64_t first, int64_t *tally) {
-  const int64_t cell = first + fs_thread_item() / LANES, cells = 8 * tree.groups;
-  if (cell >= cells) return;
+    count_entries(fs_tree tree, fs_tree_spec spec, const fs_build_progress *progress, int64_t first,
+                  list_tally tally, int2 *before) {
+  const int64_t cell = first + fs_thread_item() / LANES;
+  if (cell >= tally.cells || progress->has_stopped()) return;
   fs_cursors lists = {};
-  fs_list_parts(&tree, &spec, (int32_t)cell, LANES == 1 ? (uint32_t)FS_ALL_PARTS : part_of_lane(), &lists);
-  const int64_t own[3] = {lists.p2p.next, lists.m2p.next, lists.p2l.next};
+  if (cell < progress->cells())
+    fs_list_parts(&tree, &spec, (int32_t)cell, LANES == 1 ? (uint32_t)FS_ALL_PARTS : part_of_lane(), &lists);
+  int64_t all[3] = {lists.p2p.next, lists.m2p.next, lists.p2l.next};
 #pragma unroll
   for (int list = 0; list < 3; list++) {
-    const int64_t all = LANES == 1 ? own[list] : running_sum((int32_t)own[list]);
-    if (threadIdx.x % LANES == LANES - 1) tally[list * cells + cell] = all;
+    if (LANES > 1) all[list] = running_sum((int32_t)all[list]);
+    if (threadIdx.x % LANES == LANES - 1) tally.of(list, cell) = all[list];
   }
+  if (LANES > 1) before[fs_thread_item()] = {int(all[0] - lists.p2p.next), int(all[1] - lists.m2p.next)};
 }
 
 // Follows the scan.
-__global__ void __launch_bounds__(1024) take_census(fs_tree tree, const int64_t *tally, census *total) {
-  const int64_t cell = fs_thread_item(), cells = 8 * tree.groups;
-  if (cell < 3) total->entries[cell] = tally[(cell + 1) * cells] - tally[cell * cells];
-  const int32_t leaves = __syncthreads_count(cell < cells && fs_counts_as_leaf(&tree, (int32_t)cell));
-  using block_reduce = cub::BlockReduce<int32_t, 1024>;
+__global__ void __launch_bounds__(1024)
+    count_leaves(fs_tree tree, list_tally tally, fs_build_progress *progress) {
+  if (progress->has_stopped()) return;
+  fs_growth *total = &progress->growth;
+  const int64_t cell = fs_thread_item();
+  if (cell < 3) total->entries[cell] = tally.of((int)cell + 1, 0) - tally.of((int)cell, 0);
+  int3 mine = {};
+  if (cell < progress->cells() && fs_counts_as_leaf(&tree, (int32_t)cell))
+    mine = {1, (int)fs_ceil_div(fs_acting(&tree, (int32_t)cell).targets, FS_TASK_TARGETS),
+            fs_leaf_load(&tree, (int32_t)cell)};
+  using block_reduce = cub::BlockReduce<int3, 1024>;
   __shared__ block_reduce::TempStorage storage;
-  const int32_t largest = block_reduce(storage).Reduce(cell < cells ? fs_leaf_load(&tree, (int32_t)cell) : 0,
-                                                       [](int32_t a, int32_t b) { return max(a, b); });
+  mine = block_reduce(storage).Reduce(mine, [](int3 a, int3 b) {
+    return int3{a.x + b.x, a.y + b.y, max(a.z, b.z)};
+  });
   if (threadIdx.x != 0) return;
-  atomicAdd(&total->leaves, leaves);
-  atomicMax(&total->largest_leaf, largest);
+  total->counted = true;
+  atomicAdd(&total->leaves, mine.x);
+  atomicAdd(&total->tasks, mine.y);
+  atomicMax(&total->largest_leaf, mine.z);
 }
 
 __device__ fs_cursor open_list(fs_list list, const int64_t *tally, int64_t cell) {
@@ -86,36 +96,27 @@ __device__ fs_cursor open_list(fs_list list, const int64_t *tally, int64_t cell)
   return {list.source, tally[cell] - tally[0]};
 }
 
-__device__ fs_cursors open_lists(const fs_tree &tree, const int64_t *tally, int64_t cell) {
-  const int64_t cells = 8 * tree.groups;
-  return {open_list(tree.p2p, tally, cell), open_list(tree.m2p, tally + cells, cell),
-          open_list(tree.p2l, tally + 2 * cells, cell)};
+__device__ fs_cursors open_lists(const fs_tree &tree, list_tally tally, int64_t cell) {
+  return {open_list(tree.p2p, &tally.of(0, 0), cell), open_list(tree.m2p, &tally.of(1, 0), cell),
+          open_list(tree.p2l, &tally.of(2, 0), cell)};
 }
 
-// Each lane counts its entries once more, to find its place. Only one has any for P2L.
+// Only one lane has entries for P2L.
 __global__ void __launch_bounds__(THREADS)
-    write_entries_in_parts(fs_tree tree, fs_tree_spec spec, const int64_t *tally) {
+    write_entries_in_parts(fs_tree tree, fs_tree_spec spec, list_tally tally, const int2 *before) {
   const int32_t cell = (int32_t)(fs_thread_item() / 32);
-  const uint32_t part = part_of_lane();
-  fs_cursors own = {};
-  fs_list_parts(&tree, &spec, cell, part, &own);
-  fs_cursors lists = {};
-  if (threadIdx.x % 32 == 0) lists = open_lists(tree, tally, cell);
-  const auto place = [](fs_cursor first, fs_cursor counted) {
-    return __shfl_sync(FS_ALL_LANES, first.next, 0) + running_sum((int32_t)counted.next) - counted.next;
-  };
-  lists.p2p = {tree.p2p.source, place(lists.p2p, own.p2p)};
-  lists.m2p = {tree.m2p.source, place(lists.m2p, own.m2p)};
-  fs_list_parts(&tree, &spec, cell, part, &lists);
+  fs_cursors lists = open_lists(tree, tally, cell);
+  lists.p2p.next += before[fs_thread_item()].x, lists.m2p.next += before[fs_thread_item()].y;
+  fs_list_parts(&tree, &spec, cell, part_of_lane(), &lists);
 }
 
 // A block's P2P entries go through shared memory if they fit, so that it writes whole lines.
 __global__ void __launch_bounds__(THREADS)
-    write_entries(fs_tree tree, fs_tree_spec spec, int64_t first, const int64_t *tally) {
+    write_entries(fs_tree tree, fs_tree_spec spec, int64_t first, list_tally tally) {
   __shared__ int32_t stage[STAGED_ENTRIES];
   const int64_t cell = first + fs_thread_item(), cells = 8 * tree.groups, first_cell = cell - threadIdx.x;
-  const int64_t first_entry = tally[first_cell],
-                entries = tally[FS_MIN(first_cell + THREADS, cells)] - first_entry;
+  const int64_t first_entry = tally.of(0, first_cell),
+                entries = tally.of(0, FS_MIN(first_cell + THREADS, cells)) - first_entry;
   const bool staged = entries <= STAGED_ENTRIES;
   if (cell < cells) {
     fs_cursors lists = open_lists(tree, tally, cell);
@@ -126,43 +127,42 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = threadIdx.x; staged && i < entries; i += THREADS) tree.p2p.source[first_entry + i] = stage[i];
 }
 
-// The first so many cells get a warp each. In an uneven tree, a large leaf beside small ones has a long list.
-int64_t cells_in_parts(const fs_stored_tree &built) {
-  const int64_t groups = built.tree.groups;
-  if (ldexp(1, 3 * (built.shape.levels - 3)) <= 2.0 * groups) return 0;
-  return 8 * (groups <= SMALL_TREE_GROUPS ? groups : SMALL_TREE_GROUPS / 4);
+list_tally tally_of(const fs_device_builder *builder) {
+  return {(int64_t *)builder->built->tally.data, 8 * (int64_t)builder->room};
 }
 
 } // namespace
 
-farsum_status fs_make_lists(fs_device_builder *builder) {
+farsum_status fs_count_lists(fs_device_builder *builder) {
   fs_device *device = builder->device;
-  fs_device_tree *built = builder->built;
-  const fs_tree &tree = built->tree;
+  const fs_tree &tree = builder->draft.tree;
   const fs_tree_spec &spec = builder->draft.spec;
-  const int64_t cells = 8 * tree.groups, tallied = 3 * cells + 1;
-  FS_TRY(fs_reserve(&device->arena, &device->scratch, sizeof(census) + tallied * sizeof(int64_t)));
-  int64_t *tally = (int64_t *)device->scratch.data;
-  census *total = (census *)(tally + tallied);
-  FS_TRY(fs_launch_each(device, 32 * (int64_t)tree.groups, mark_leaf_neighbours, tree, tally, total));
-  const int64_t split = cells_in_parts(*built);
+  const int64_t cells = 8 * (int64_t)builder->room, tallied = 3 * cells + 1, split = builder->split_cells;
+  FS_TRY(fs_reserve(&device->arena, &builder->built->tally,
+                    builder->built->offsets.capacity)); // they grow together
+  FS_TRY(fs_reserve(&device->arena, &device->scratch, split * FS_SPLIT_CELL_BYTES));
+  const list_tally tally = tally_of(builder);
+  int2 *before = (int2 *)device->scratch.data;
+  FS_TRY(fs_launch_each(device, 4 * cells, mark_leaf_neighbours, tree, builder->progress));
   if (split)
-    FS_TRY(fs_launch_each<THREADS>(device, 32 * split, count_entries<32>, tree, spec, int64_t(0), tally));
+    FS_TRY(fs_launch_each<THREADS>(device, 32 * split, count_entries<32>, tree, spec, builder->progress,
+                                   int64_t(0), tally, before));
   if (split < cells)
-    FS_TRY(fs_launch_each<THREADS>(device, cells - split, count_entries<1>, tree, spec, split, tally));
-  FS_TRY(fs_scan(builder, tally, tallied));
-  FS_TRY(fs_launch_each<1024>(device, cells, take_census, tree, tally, total));
+    FS_TRY(fs_launch_each<THREADS>(device, cells - split, count_entries<1>, tree, spec, builder->progress,
+                                   split, tally, before));
+  FS_TRY(fs_scan(builder, tally.entries, tallied));
+  return fs_launch_each<1024>(device, cells, count_leaves, tree, tally, builder->progress);
+}
 
-  census counted;
-  FS_TRY(fs_fetch(device, &counted, total));
-  built->shape.p2p_entries = counted.entries[0];
-  built->shape.m2p_entries = counted.entries[1];
-  built->shape.p2l_entries = counted.entries[2];
-  built->shape.leaves = counted.leaves;
-  built->shape.largest_leaf = counted.largest_leaf;
-  FS_TRY(fs_store_entries(built, &device->arena));
-  if (split) FS_TRY(fs_launch_each<THREADS>(device, 32 * split, write_entries_in_parts, tree, spec, tally));
-  return split < cells
-             ? fs_launch_each<THREADS>(device, cells - split, write_entries, tree, spec, split, tally)
-             : FARSUM_OK;
+farsum_status fs_write_lists(fs_device_builder *builder) {
+  fs_device *device = builder->device;
+  const fs_tree &tree = builder->built->tree;
+  const fs_tree_spec &spec = builder->draft.spec;
+  const int64_t cells = 8 * (int64_t)tree.groups, split = FS_MIN(builder->split_cells, cells);
+  if (split)
+    FS_TRY(fs_launch_each<THREADS>(device, 32 * split, write_entries_in_parts, tree, spec, tally_of(builder),
+                                   (const int2 *)device->scratch.data));
+  return split < cells ? fs_launch_each<THREADS>(device, cells - split, write_entries, tree, spec, split,
+                                                 tally_of(builder))
+                       : FARSUM_OK;
 }

@@ -19,29 +19,38 @@ __global__ void separate_cells(fs_tree tree, const int64_t *sources_before) {
                                      (int32_t)sources_before[range.first_source + range.sources]);
 }
 
-__global__ void settle_points(fs_draft draft, const int64_t *sources_before) {
-  const int64_t place = fs_thread_item();
-  if (place >= fs_point_count(&draft.points)) return;
-  fs_settle_point(&draft, (int32_t)place,
-                  (int32_t)(draft.tree.separate_targets ? sources_before[place] : place));
-}
-
-// The builder's one scatter. Each row of blocks writes one window of the ranks, small enough that its lines
-// fill up in the L2 cache before they go to memory.
-__global__ void rank_targets(fs_draft draft, const int64_t *sources_before, int32_t window) {
-  const int64_t place = fs_thread_item();
-  if (place >= fs_point_count(&draft.points) || fs_target_at(&draft, place) / window != (int32_t)blockIdx.y)
-    return;
+__device__ void rank_target(const fs_draft &draft, const int64_t *sources_before, int64_t place) {
   fs_rank_target(&draft, (int32_t)place,
                  (int32_t)(draft.tree.separate_targets ? place - sources_before[place] : place));
 }
 
-farsum_status launch_ranking(fs_device *device, const fs_draft &draft, const int64_t *sources_before) {
+__global__ void settle_points(fs_draft draft, const fs_build_progress *__restrict__ progress,
+                              const int64_t *sources_before, bool ranks_too) {
+  const int64_t place = fs_thread_item();
+  if (place >= fs_point_count(&draft.points) || progress->has_stopped()) return;
+  fs_settle_point(&draft, &progress->spec.frame, (int32_t)place,
+                  (int32_t)(draft.tree.separate_targets ? sources_before[place] : place));
+  if (ranks_too) rank_target(draft, sources_before, place);
+}
+
+// The builder's one scatter. Each row of blocks writes one window of the ranks, small enough that its lines
+// fill up in the L2 cache before they go to memory.
+__global__ void rank_targets(fs_draft draft, const fs_build_progress *__restrict__ progress,
+                             const int64_t *sources_before, int32_t window) {
+  const int64_t place = fs_thread_item();
+  if (place < fs_point_count(&draft.points) && !progress->has_stopped() &&
+      fs_target_at(&draft, place) / window == (int32_t)blockIdx.y)
+    rank_target(draft, sources_before, place);
+}
+
+farsum_status launch_ranking(const fs_device_builder *builder, const int64_t *sources_before) {
+  const fs_draft &draft = builder->draft;
   const int32_t window =
       draft.tree.targets <= MOST_WINDOWS * WINDOW_TARGETS ? WINDOW_TARGETS : draft.tree.targets;
   const dim3 blocks(fs_blocks(fs_point_count(&draft.points), THREADS), fs_blocks(draft.tree.targets, window));
-  rank_targets<<<blocks, THREADS, 0, device->stream>>>(draft, sources_before, window);
-  return fs_launched(device, "rank_targets");
+  rank_targets<<<blocks, THREADS, 0, builder->device->stream>>>(draft, builder->progress, sources_before,
+                                                                window);
+  return fs_launched(builder->device, "rank_targets");
 }
 
 __global__ void flag_piles(fs_tree tree, int64_t *flags) {
@@ -88,7 +97,9 @@ farsum_status fs_settle_points(fs_device_builder *builder) {
     FS_TRY(fs_scan(builder, sources_before, points + 1));
     FS_TRY(fs_launch_each(device, 8 * draft.tree.groups, separate_cells, draft.tree, sources_before));
   }
-  FS_TRY(fs_launch_each(device, points, settle_points, draft, sources_before));
-  FS_TRY(launch_ranking(device, draft, sources_before));
+  const bool all_in_cache = points <= WINDOW_TARGETS / 8;
+  FS_TRY(
+      fs_launch_each(device, points, settle_points, draft, builder->progress, sources_before, all_in_cache));
+  if (!all_in_cache) FS_TRY(launch_ranking(builder, sources_before));
   return draft.tree.piles ? settle_piles(builder) : FARSUM_OK;
 }

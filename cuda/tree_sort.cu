@@ -1,13 +1,10 @@
-// Keys and their sorting. Every eight bits cost a pass over the points, so a sample says how many are needed.
+// Keys and their sorting.
 #include "tree_builder.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
 namespace {
-
-constexpr int MOST_SAMPLES = 1024, PROBE_BLOCKS = 32, RADIX_BITS = 8;
-constexpr int SPARE_LEVELS = 2; // for peaks that the sample misses, and for order within a leaf
 
 // `call` is a CUB algorithm, which says how much memory it needs when it is given none.
 template <class Call> farsum_status run_cub(fs_device_builder *builder, Call call) {
@@ -31,78 +28,27 @@ farsum_status sort_pairs(fs_device_builder *builder, cub::DoubleBuffer<Key> &key
   });
 }
 
-struct probe_result {
-  int shared_levels[PROBE_BLOCKS];
-};
-
-// The most levels that two sampled points share. Each block takes its part of the pairs.
-__global__ void __launch_bounds__(MOST_SAMPLES)
-    probe_depth(fs_points points, fs_frame frame, fs_grid grid, int samples, probe_result *result) {
-  __shared__ uint64_t keys[MOST_SAMPLES];
-  __shared__ int deepest;
-  const int own = threadIdx.x;
-  if (own == 0) deepest = 0;
-  if (own < samples) {
-    // Scattered within its stratum, so as not to fall into step with a lattice.
-    const uint32_t stratum = (uint32_t)fs_point_count(&points) / samples;
-    const uint32_t point = own * stratum + __umulhi((uint32_t)(own * own) * 0x9e3779b9U, stratum);
-    keys[own] = fs_key(&grid, fs_framed_point(&points, &frame, point));
-  }
-  __syncthreads();
-  int shared_bits = 0;
-  for (int other = blockIdx.x; other < own && own < samples; other += PROBE_BLOCKS)
-    shared_bits = max(shared_bits, __clzll((long long)(keys[own] ^ keys[other])) - 1);
-  atomicMax(&deepest, shared_bits / 3);
-  __syncthreads();
-  if (own == 0) result->shared_levels[blockIdx.x] = deepest;
-}
-
-// Among m samples of n points, the closest two share a cell of about 2 n / m^2 points. With m^2 = 4 n /
-// leaf_size that is a leaf, in any number of dimensions. Too low a guess costs only time.
-farsum_status guess_levels(fs_device_builder *builder, int *levels) {
-  fs_device *device = builder->device;
-  const fs_draft &draft = builder->draft;
-  const int64_t count = fs_point_count(&draft.points);
-  *levels = count > draft.spec.leaf_size ? SPARE_LEVELS : 0;
-  if (count <= draft.spec.leaf_size) return FARSUM_OK;
-
-  int samples = (int)FS_MIN(count, (int64_t)sqrt(4.0 * (double)count / draft.spec.leaf_size));
-  for (; samples > 2 * MOST_SAMPLES; samples /= 2) ++*levels;
-  fs_buffer *progress = &builder->built->progress;
-  FS_TRY(fs_reserve(&device->arena, progress, sizeof(probe_result)));
-  const fs_frame &frame = draft.spec.frame;
-  FS_TRY(fs_launch_each<MOST_SAMPLES>(device, PROBE_BLOCKS * MOST_SAMPLES, probe_depth, draft.points, frame,
-                                      fs_make_grid(frame.corner, frame.side, FS_MAX_KEY_LEVELS),
-                                      FS_MIN(samples, MOST_SAMPLES), (probe_result *)progress->data));
-  probe_result probed;
-  FS_TRY(fs_fetch(device, &probed, progress->data));
-  int deepest = FS_MAX(draft.spec.even.level + 1 - *levels, 0);
-  for (const int shared : probed.shared_levels) deepest = FS_MAX(deepest, shared);
-  const int passes = (int)fs_ceil_div(3 * (*levels + deepest), RADIX_BITS);
-  *levels = FS_MIN(passes * RADIX_BITS / 3, (int)FS_MAX_KEY_LEVELS);
-  return FARSUM_OK;
-}
-
+// They may have fewer bits than are sorted, which leaves the same order.
 template <class Key>
-__global__ void make_root_keys(fs_points points, fs_frame frame, fs_grid grid, Key *keys, int32_t *numbers) {
+__global__ void make_root_keys(fs_points points, const fs_build_progress *__restrict__ progress, Key *keys,
+                               int32_t *numbers) {
   const int64_t point = fs_thread_item();
-  if (point >= fs_point_count(&points)) return;
-  keys[point] = (Key)fs_key(&grid, fs_framed_point(&points, &frame, point));
+  if (point >= fs_point_count(&points) || progress->has_stopped()) return;
+  keys[point] = (Key)fs_key(&progress->grid, fs_framed_point(&points, &progress->spec.frame, point));
   numbers[point] = (int32_t)point;
 }
 
 template <class Key> farsum_status sort_root_by(fs_device_builder *builder, int levels) {
   fs_draft &draft = builder->draft;
-  const fs_frame &frame = draft.spec.frame;
   const int32_t count = (int32_t)fs_point_count(&draft.points);
   cub::DoubleBuffer<Key> keys((Key *)builder->keys[0], (Key *)builder->keys[1]);
   cub::DoubleBuffer<int32_t> points(builder->points, builder->spare_points);
-  FS_TRY(fs_launch_each(builder->device, count, make_root_keys<Key>, draft.points, frame,
-                        fs_make_grid(frame.corner, frame.side, levels), keys.Current(), points.Current()));
+  FS_TRY(fs_launch_each(builder->device, count, make_root_keys<Key>, draft.points, builder->progress,
+                        keys.Current(), points.Current()));
   if (levels) FS_TRY(sort_pairs(builder, keys, points, count, 3 * levels));
   builder->points = points.Current();
   builder->spare_points = points.Alternate();
-  draft.sorted = {keys.Current(), builder->points, levels, sizeof(Key) == sizeof(uint32_t)};
+  draft.sorted = {keys.Current(), builder->points, -1, sizeof(Key) == sizeof(uint32_t)};
   return FARSUM_OK;
 }
 
@@ -153,8 +99,7 @@ farsum_status fs_scan(fs_device_builder *builder, int64_t *numbers, int64_t coun
 }
 
 farsum_status fs_sort_root(fs_device_builder *builder) {
-  int levels = 0;
-  FS_TRY(guess_levels(builder, &levels));
+  const int levels = builder->built->key_levels;
   return 3 * levels <= 32 ? sort_root_by<uint32_t>(builder, levels) : sort_root_by<uint64_t>(builder, levels);
 }
 

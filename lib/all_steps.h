@@ -6,12 +6,16 @@
 #include "exclusions/exclude.h"
 #include "mpi/transfer.h"
 #include "periodic/steps.h"
+#include "soft/steps.h"
 
-#define FS_ALL_STEPS(STEP, TALLY)                                                                            \
-  FS_TREE_STEPS(STEP, TALLY)                                                                                 \
-  FS_CONTROL_STEPS(STEP, TALLY)                                                                              \
-  FS_EXCLUSION_STEPS(STEP, TALLY)                                                                            \
-  FS_PERIODIC_STEPS(STEP, TALLY)                                                                             \
-  FS_MPI_STEPS(STEP, TALLY)
+#define FS_ALL_STEPS(STEP, TALLY, KERNEL)                                                                    \
+  FS_SUM_STEPS(STEP, TALLY, KERNEL)                                                                          \
+  FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                         \
+  FS_CONTROL_STEPS(STEP, TALLY, KERNEL)                                                                      \
+  FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \
+  FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
+  FS_MPI_STEPS(STEP, TALLY, KERNEL)
+
+#define FS_SKIP_STEP(step, job_type)
 
 #endif

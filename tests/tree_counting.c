@@ -13,6 +13,10 @@ typedef struct {
   fs_pair_counts pairs;
 } counting;
 
+static void add_counts(fs_pair_counts *sum, fs_pair_counts more) {
+  sum->p2p += more.p2p, sum->m2l += more.m2l, sum->m2p += more.m2p, sum->p2l += more.p2l;
+}
+
 static uint64_t sum_weights(const counting *run, fs_cell range) {
   uint64_t sum = 0;
   for (int32_t i = 0; i < range.sources; i++) sum += run->weight[range.first_source + i];
@@ -80,7 +84,7 @@ static bool check_sums(const tree_case *input, const counting *run, uint64_t tot
   fs_pair_counts reported = {0};
   for (int32_t cell = 0; cell < 8 * tree->groups; cell++) {
     if (fs_is_leaf(tree, cell) && tree->cell[cell].targets) REQUIRE(run->local[cell] == total, cell);
-    reported = fs_add_pair_counts(reported, fs_cell_pair_counts(tree, cell, input->spec.treecode));
+    add_counts(&reported, fs_cell_pair_counts(tree, cell, input->spec.treecode));
   }
   REQUIRE(!memcmp(&reported, &run->pairs, sizeof reported), reported.p2p);
   return true;

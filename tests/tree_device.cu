@@ -40,7 +40,7 @@ farsum_status open_device() {
   FS_CUDA(&device, cudaDeviceGetAttribute(&device.multiprocessors, cudaDevAttrMultiProcessorCount, 0));
   FS_CUDA(&device, cudaStreamCreateWithFlags(&device.stream, cudaStreamNonBlocking));
   FS_CUDA(&device, cudaMallocHost(&device.mailbox, FS_MAILBOX_BYTES));
-  return FARSUM_OK;
+  return fs_equip(&device);
 }
 
 void close_device() {
@@ -55,6 +55,8 @@ void close_device() {
     if ((call) != FARSUM_OK) return report_fault(input, "%s: %s", #call, error.message);                     \
   } while (0)
 
+int cases, failures;
+
 bool send_points(const tree_case *input, fs_points *points) {
   const size_t bytes = 3 * sizeof(double) * fs_point_count(&input->points);
   SUCCEEDS(fs_reserve(&device.arena, &coordinates, bytes));
@@ -64,13 +66,21 @@ bool send_points(const tree_case *input, fs_points *points) {
   return true;
 }
 
-bool same_survey(const tree_case *input, const fs_points *points) {
-  const fs_extent wanted = fs_survey_points(&input->points, HOST_THREADS);
-  fs_extent extent;
-  SUCCEEDS(fs_device_survey(&device, points, &extent));
-  REQUIRE(extent.first_bad == wanted.first_bad, extent.first_bad);
-  for (int k = 0; k < 3 && wanted.first_bad == FS_NO_INDEX; k++)
-    REQUIRE(extent.low[k] == wanted.low[k] && extent.high[k] == wanted.high[k], k);
+// The device fits a frame as the host does, but for the last bits of their cube roots.
+bool same_fit(const tree_case *input, const fs_points *points) {
+  fs_tree_spec wanted = input->spec;
+  wanted.fit = {FS_TO_FIT, (double)fs_point_count(points), 0.4 * wanted.leaf_size, 0, 0};
+  fs_tree_spec spec = wanted;
+  const bool fits = fs_fit_on_host(&wanted, &input->points, HOST_THREADS);
+  SUCCEEDS(fs_device_build(&device, &on_device, points, &spec));
+  REQUIRE(spec.fit.state == wanted.fit.state && spec.fit.first_bad == wanted.fit.first_bad,
+          spec.fit.first_bad);
+  if (!fits) return true;
+  REQUIRE(spec.frame.scale == wanted.frame.scale && spec.frame.side == wanted.frame.side, 0);
+  for (int k = 0; k < 3; k++)
+    REQUIRE(spec.frame.shift[k] == wanted.frame.shift[k] &&
+                fabs(spec.frame.corner[k] - wanted.frame.corner[k]) <= 0x1p-30,
+            k);
   return true;
 }
 
@@ -80,14 +90,16 @@ bool downloads_as_expected(const tree_case *input, const fs_device_tree *tree, f
 }
 
 bool same_tree(const tree_case *input, const fs_points *points) {
+  fs_tree_spec spec = input->spec;
   SUCCEEDS(fs_build_tree(&expected, &input->points, &input->spec, &host, &host_scratch, HOST_THREADS));
-  SUCCEEDS(fs_device_build(&device, &on_device, points, &input->spec));
+  SUCCEEDS(fs_device_build(&device, &on_device, points, &spec));
   if (!downloads_as_expected(input, &on_device, &found) ||
       !keeps_invariants(input, &found.tree, &found.shape))
     return false;
 
   const int64_t allocations = device.arena.allocations;
-  SUCCEEDS(fs_device_build(&device, &on_device, points, &input->spec));
+  on_device.key_levels = FS_MIN(on_device.key_levels + cases % 2 * 8, 21); // what it expects changes no order
+  SUCCEEDS(fs_device_build(&device, &on_device, points, &spec));
   REQUIRE(device.arena.allocations == allocations, allocations);
   if (!downloads_as_expected(input, &on_device, &found_again) ||
       !same_order(input, &found.tree, &found_again.tree))
@@ -98,24 +110,27 @@ bool same_tree(const tree_case *input, const fs_points *points) {
          keeps_invariants(input, &found.tree, &found.shape);
 }
 
-bool finds_bad_points(const tree_case *input) {
+// They leave the tree as it was.
+bool refuses_bad_points(const tree_case *input) {
   const int64_t count = fs_point_count(&input->points);
   if (count == 0) return true;
   input->xyz[3 * count - 1] = NAN;
   input->xyz[3 * (2 * count / 3)] = count % 2 ? NAN : -INFINITY;
   fs_points points;
-  return send_points(input, &points) && same_survey(input, &points);
+  return send_points(input, &points) && same_fit(input, &points) &&
+         downloads_as_expected(input, &on_device, &found);
 }
-
-int cases, failures;
 
 void check(recipe from) {
   const tree_case input = make_case(from);
   // Some cases start with no memory, so that the tree outgrows it; the others find what the last one left.
-  if (cases++ % 3 == 0) fs_arena_clear(&device.arena);
+  if (cases++ % 3 == 0) {
+    fs_arena_clear(&device.arena);
+    failures += fs_equip(&device) != FARSUM_OK;
+  }
   fs_points points;
-  failures += !(send_points(&input, &points) && same_survey(&input, &points) && same_tree(&input, &points) &&
-                finds_bad_points(&input));
+  failures += !(send_points(&input, &points) && same_fit(&input, &points) && same_tree(&input, &points) &&
+                refuses_bad_points(&input));
   free(input.xyz);
 }
 

@@ -128,11 +128,10 @@ farsum_status fs_view_output(fs_error *error, const char *name, const farsum_out
   return FARSUM_OK;
 }
 
-farsum_status fs_check_reach(fs_error *error, const char *name, const fs_view *view,
-                             const fs_backend *backend, void *state) {
+farsum_status fs_check_reach(const fs_engine *engine, const char *name, const fs_view *view) {
   if (!view->component[0]) return FARSUM_OK;
-  if (backend->check_view) return backend->check_view(state, view, name);
+  if (engine->backend->check_view) return engine->backend->check_view(engine->work, view, name);
   if (!view->on_device) return FARSUM_OK;
-  return fs_fail(error, FARSUM_ERROR_POINTER, "%s: a device array, but the plan runs on the CPU back end",
-                 name);
+  return fs_fail(&engine->context->error, FARSUM_ERROR_POINTER,
+                 "%s: a device array, but the plan runs on the CPU back end", name);
 }

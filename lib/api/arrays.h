@@ -2,7 +2,7 @@
 #ifndef FS_ARRAYS_H
 #define FS_ARRAYS_H
 
-#include "sum/backend.h"
+#include "sum/engine.h"
 
 /* An array for each charge vector. */
 typedef struct {
@@ -28,7 +28,6 @@ farsum_status fs_view_output(fs_error *error, const char *name, const farsum_out
                              int components, int64_t vectors, fs_vectors parts[]);
 
 /* Refuses an array that the back end cannot reach. */
-farsum_status fs_check_reach(fs_error *error, const char *name, const fs_view *view,
-                             const fs_backend *backend, void *state);
+farsum_status fs_check_reach(const fs_engine *engine, const char *name, const fs_view *view);
 
 #endif

@@ -13,9 +13,6 @@
 /* A tree's levels, from which the gradient in its smallest cells may be past a float's range. */
 enum { DEEPEST_IN_FLOAT = 48 };
 
-/* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
-#define ROUNDING_OF_STRESS 1e-16
-
 /* Of the tolerance: a net charge below this share of the largest one needs no background. */
 #define NEGLIGIBLE_CHARGE 1e-4
 
@@ -39,24 +36,6 @@ static farsum_status load(farsum_plan *plan, const fs_checked_job *job, int64_t 
   return engine->particles_alone ? charge_images(plan, &given) : FARSUM_OK;
 }
 
-static farsum_status solve(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
-                           int64_t vector, fs_outcome *outcome) {
-  const fs_value_range *range = job->facts[vector].range;
-  const fs_source_kind kind = {
-      .all_zero = fs_magnitude(range[FS_CHARGES]) == 0 && fs_magnitude(range[FS_DIPOLES]) == 0,
-      .mixed_signs = job->form.dipoles || (range[FS_CHARGES].least < 0 && range[FS_CHARGES].most > 0)};
-  fs_strengths strengths;
-  FS_TRY(fs_scale_vector(plan, job, vector, &strengths));
-  plan->charge_scale = strengths.charge_scale, plan->charge_unit = strengths.unit;
-  const farsum_status solved =
-      fs_agree(plan->context.ranks, fs_solve(&plan->engine, request, kind, plan->kept_order, outcome));
-  if (solved != FARSUM_OK && solved != FARSUM_ERROR_ACCURACY) return solved;
-  plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
-  plan->has_outcome = true;
-  if (solved == FARSUM_OK && fs_adapts(request)) plan->kept_order = plan->outcome.accuracy.order;
-  return solved;
-}
-
 /* Loads vectors that share their near field. With `particles_alone`, the images are targets and not sources.
  */
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
@@ -73,74 +52,30 @@ static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const f
   return fs_share_near_field(engine, request);
 }
 
-/* One of the sums that a virial needs. */
-typedef struct {
-  fs_request request;
-  fs_stress stress;
-  bool done;
-} stress_sum;
-
-static farsum_status sum_stress(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
-                                bool particles_alone, stress_sum *sum, fs_outcome *outcome) {
-  FS_TRY(start(plan, job, &sum->request, vector, particles_alone));
-  FS_TRY(solve(plan, job, &sum->request, vector, outcome));
-  return fs_find_stress(&plan->engine, fs_nominal_tolerance(&plan->request), &sum->stress);
-}
-
-/* Finds whether a sum was good enough, and else how fine it must be. */
-static void judge_stress(stress_sum *sum, double allowed, bool exact) {
-  const double tolerance = sum->request.tolerance, error = tolerance * sum->stress.error;
-  sum->done = exact || !fs_adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
-  if (!sum->done) sum->request.tolerance = fmax(0.5 * tolerance * allowed / error, FARSUM_MIN_TOLERANCE);
-}
-
-/* The sum at the particles comes last, so that its results stay. */
-static farsum_status sum_with_virial(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
-                                     int64_t vector, fs_outcome *outcome, fs_hessian *by_strain) {
-  stress_sum whole = {.request = *request}, alone = {.request = *request, .done = !plan->engine.images};
-  fs_outcome of_alone = *outcome = (fs_outcome){0};
-  alone.request.samples = 0;
-  while ((!whole.done || !alone.done) && outcome->refinement <= 1) {
-    if (!alone.done) FS_TRY(sum_stress(plan, job, vector, true, &alone, &of_alone));
-    FS_TRY(sum_stress(plan, job, vector, false, &whole, outcome));
-    const double allowed = request->tolerance * whole.stress.energy_scale;
-    judge_stress(&whole, allowed, outcome->direct);
-    if (!alone.done) judge_stress(&alone, allowed, of_alone.direct);
-  }
-  const double rounding = ROUNDING_OF_STRESS * (whole.stress.error + alone.stress.error);
-  if (fs_adapts(request) && outcome->refinement <= 1 &&
-      rounding > request->tolerance * whole.stress.energy_scale)
-    return fs_fail(
-        &plan->context.error, FARSUM_ERROR_ACCURACY,
-        "virial: the forces' moments cancel too far for doubles; a tolerance of %.1g is the finest",
-        2 * rounding / whole.stress.energy_scale);
-  for (int i = 0; i < 6; i++)
-    by_strain->entry[i] = whole.stress.derivative.entry[i] + alone.stress.derivative.entry[i];
-  return FARSUM_OK;
-}
-
 static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
   return request->order < 0 &&
          engine->whole.shape.largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
-  request->uneven =
-      job->subset || (engine->backend->kind == FARSUM_BACKEND_CUDA && fs_is_uneven(&engine->whole.shape));
+  request->uneven = job->subset || (fs_is_on_device(engine) && fs_is_uneven(&engine->whole.shape));
   request->softened = engine->longest_softening > 0;
   request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT ||
                           has_clump_past_float(engine, request) ||
                           (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);
 }
 
-static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
+static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t vector, int count) {
   const fs_engine *engine = &plan->engine;
-  const fs_vector_facts *facts = &job->facts[first];
+  const fs_vector_facts *facts = &job->facts[vector];
   const double largest = fs_magnitude(facts->range[FS_CHARGES]);
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
   request.virial = job->wants_virials;
+  request.kept_order = plan->kept_order;
+  request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0;
+  request.mixed_signs = job->form.dipoles || fs_has_both_signs(facts->range[FS_CHARGES]);
   request.only_dipoles = job->form.dipoles && largest == 0;
   request.ignores_potential = request.only_dipoles && !job->wants_potential;
   fit_to_tree(engine, job, &request);
@@ -149,43 +84,94 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   return request;
 }
 
-/* One vector, in a cell or with its virial. It is summed again while the images are too coarse for it. */
-static farsum_status run_alone(farsum_plan *plan, const fs_checked_job *job, int64_t vector) {
+/* The driver's client for one vector. */
+typedef struct {
+  fs_client client;
+  farsum_plan *plan;
+  const fs_checked_job *job;
+  int64_t vector;
+  int vectors;    /* that share their near field, and are loaded already if they are several */
+  double caution; /* as in fs_request */
+  bool posed;     /* with the present images and charges */
+  fs_virial_sums virial;
+  bool had_outcome;
+  fs_outcome earlier; /* of the vectors before */
+  int passes, recomputed;
+} vector_sum;
+
+static farsum_status pose(fs_client *client, fs_request *request) {
+  vector_sum *sum = (vector_sum *)client;
+  farsum_plan *plan = sum->plan;
   fs_engine *engine = &plan->engine;
-  fs_request request = request_for(plan, job, vector, 1);
-  fs_outcome outcome = {0};
-  fs_hessian by_strain = {{0}};
-  const fs_outcome before = plan->outcome;
-  const bool any_before = plan->has_outcome;
-  for (int passes = 0, recomputed = 0;;) {
-    plan->outcome = before, plan->has_outcome = any_before;
-    if (engine->images) FS_TRY(fs_suit_images(plan, &request));
-    fit_to_tree(engine, job, &request);
-    if (engine->images)
-      fs_suit_tiling(&request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
-    if (!job->wants_virials) FS_TRY(start(plan, job, &request, vector, false));
-    FS_TRY(job->wants_virials ? sum_with_virial(plan, job, &request, vector, &outcome, &by_strain)
-                              : solve(plan, job, &request, vector, &outcome));
-    passes += outcome.passes, recomputed += outcome.recomputed;
-    plan->outcome.passes = FS_MAX(plan->outcome.passes, passes);
-    plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, recomputed);
-    if (outcome.refinement <= 1) break;
-    request.image_caution = fmax(request.image_caution, 1) * 2 * outcome.refinement;
+  fs_strengths strengths;
+  if (!sum->posed) {
+    plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
+    *request = request_for(plan, sum->job, sum->vector, sum->vectors);
+    request->caution = sum->caution;
+    if (engine->images) {
+      FS_TRY(fs_suit_images(plan, request));
+      fit_to_tree(engine, sum->job, request);
+      fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
+    }
+    sum->virial = fs_plan_virial(engine, request);
+    sum->posed = true;
   }
-  return fs_store_vector(plan, job, vector, outcome.sizes.largest, &by_strain);
+  *request = sum->virial.sum[sum->virial.turn].request;
+  FS_TRY(fs_scale_vector(plan, sum->job, sum->vector, &strengths));
+  plan->charge_scale = strengths.charge_scale, plan->charge_unit = strengths.unit;
+  return sum->vectors > 1
+             ? FARSUM_OK
+             : start(plan, sum->job, request, sum->vector, sum->virial.turn == FS_PARTICLES_ALONE);
+}
+
+static farsum_status confirm(fs_client *client, bool *again) {
+  vector_sum *sum = (vector_sum *)client;
+  FS_TRY(fs_confirm_charges(sum->plan, sum->job, again));
+  sum->posed &= !*again;
+  return FARSUM_OK;
+}
+
+static void record(farsum_plan *plan, const fs_outcome *outcome) {
+  plan->outcome = plan->has_outcome ? fs_worse_outcome(&plan->outcome, outcome) : *outcome;
+  plan->has_outcome = true;
+}
+
+/* A vector is summed again while the images are too coarse for it, or its forces for its virial. */
+static farsum_status review(fs_client *client, const fs_outcome *outcome, bool *again) {
+  vector_sum *sum = (vector_sum *)client;
+  farsum_plan *plan = sum->plan;
+  FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
+  record(plan, outcome);
+  if (fs_adapts(&plan->request)) plan->kept_order = plan->outcome.accuracy.order;
+  const bool refines = outcome->refinement > 1 && sum->virial.turn == FS_WITH_IMAGES;
+  if (!refines && sum->job->wants_virials)
+    FS_TRY(fs_review_virial(&plan->engine, outcome, &sum->virial, again));
+  if (*again) return FARSUM_OK;
+  sum->passes += outcome->passes, sum->recomputed += outcome->recomputed;
+  plan->outcome.passes = FS_MAX(plan->outcome.passes, sum->passes);
+  plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, sum->recomputed);
+  if (refines) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
+  sum->posed = !refines, *again = refines;
+  return FARSUM_OK;
 }
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
   if (first == 0 && fs_adapts(&plan->request)) fs_forget_choices(engine->choices);
-  if (engine->images || job->wants_virials) return run_alone(plan, job, first);
-  const fs_request request = request_for(plan, job, first, count);
-  FS_TRY(start(plan, job, &request, first, false));
+  if (count > 1) {
+    const fs_request shared = request_for(plan, job, first, count);
+    FS_TRY(start(plan, job, &shared, first, false));
+  }
   for (int i = 0; i < count; i++) {
-    fs_outcome outcome;
-    fs_select_vector(engine, i);
-    FS_TRY(solve(plan, job, &request, first + i, &outcome));
-    FS_TRY(fs_store_vector(plan, job, first + i, outcome.sizes.largest, NULL));
+    vector_sum sum = {{pose, confirm, review}, plan, job, first + i, count, .had_outcome = plan->has_outcome,
+                      .earlier = plan->outcome};
+    fs_outcome outcome = {0};
+    if (count > 1) fs_select_vector(engine, i);
+    const farsum_status status = fs_solve(engine, &sum.client, &outcome);
+    const farsum_status agreed = status == FARSUM_OK ? status : fs_agree(plan->context.ranks, status);
+    if (agreed == FARSUM_ERROR_ACCURACY) record(plan, &outcome);
+    FS_TRY(agreed);
+    FS_TRY(fs_store_vector(plan, job, first + i, outcome.sizes.largest, &sum.virial.by_strain));
   }
   return FARSUM_OK;
 }

@@ -8,6 +8,8 @@
 #include "periodic/feature.h"
 #include "periodic/policy.h"
 #include "soft/feature.h"
+#include "sum/columns.h"
+#include "tree/fit.h"
 
 /* Points in a cell that cannot be split, from which their quadratic cost is refused. */
 enum { MOST_UNSPLIT = 1 << 16 };
@@ -15,47 +17,68 @@ enum { MOST_UNSPLIT = 1 << 16 };
 /* Every rank makes all of a cell's proxies, so their count must stop growing with that of the particles. */
 enum { MOST_TILED = 10000000 };
 
-/* A softening length, in widths of the points' box, from which it is refused. */
-#define MOST_SOFTENING 1e50
-
 typedef struct {
   fs_tree_spec spec;
-  fs_softening softening; /* in the tree's units */
+  fs_softening softening; /* in the caller's units */
   fs_workload workload;
 } blueprint;
 
-static farsum_status draw_up(farsum_plan *plan, const fs_engine *engine, const fs_points *points,
-                             const fs_extent *extent, fs_workload workload, const fs_softening *softening,
-                             blueprint *drawn) {
+static blueprint draw_up(const farsum_plan *plan, const fs_engine *engine, fs_workload workload,
+                         const fs_softening *softening) {
+  blueprint drawn = {fs_choose_tree(&plan->request, engine->backend, workload), *softening, workload};
+  fs_suit_softening(&plan->request, engine->backend, softening, &drawn.spec);
+  drawn.spec.fit.longest = softening->longest;
+  drawn.spec.unmerged_piles = engine->images || plan->request.excludes;
+  return drawn;
+}
+
+farsum_status fs_refuse_position(fs_error *error, const fs_points *points, int64_t point) {
+  const bool source = point < points->sources.count;
+  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
+                 source ? "sources" : "targets", (long long)(point - (source ? 0 : points->sources.count)));
+}
+
+static farsum_status check_fit(farsum_plan *plan, const fs_engine *engine, const fs_points *points,
+                               const fs_fit *fit) {
   fs_error *error = &plan->context.error;
-  if (!fs_choose_tree(&plan->request, engine->backend, workload, extent, &drawn->spec))
+  if (fit->state == FS_NOT_FINITE) return fs_refuse_position(error, points, fit->first_bad);
+  if (fit->state == FS_BOX_OUT_OF_RANGE)
     return fs_blame_largest(plan->context.ranks, engine->own_furthest,
                             fs_fail(error, FARSUM_ERROR_RANGE,
                                     "%s: the box around the positions is not from 1e-300 to 1e300 wide",
                                     points->separate_targets ? "sources and targets" : "sources"));
-  if (workload.folded) fs_frame_window(engine->images, &drawn->spec);
-  drawn->workload = workload;
-  drawn->softening = *softening;
-  drawn->softening.shortest *= drawn->spec.frame.scale, drawn->softening.longest *= drawn->spec.frame.scale;
-  fs_suit_softening(&plan->request, engine->backend, &drawn->softening, &drawn->spec);
-  if (workload.folded)
-    fs_suit_folding(&plan->request, workload.targets, engine->images->slots.tiling.folded, &drawn->spec);
-  drawn->spec.unmerged_piles = engine->images || plan->request.excludes;
-  if (drawn->softening.longest <= MOST_SOFTENING) return FARSUM_OK;
+  if (fit->state != FS_LENGTH_OUT_OF_RANGE) return FARSUM_OK;
   return fs_blame_largest(plan->context.ranks, engine->own_longest,
                           fs_fail(error, FARSUM_ERROR_RANGE,
                                   "softening: a length is more than %g times the width of the positions' box",
-                                  MOST_SOFTENING));
+                                  FS_LONGEST_LENGTH));
+}
+
+/* To the box around all ranks' points. */
+static farsum_status fit_to_all(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                                const fs_softening *softening, fs_workload workload, blueprint *drawn) {
+  fs_extent extent;
+  FS_TRY(fs_survey(engine, points, &extent));
+  if (extent.first_bad != FS_NO_INDEX)
+    return fs_refuse_position(&plan->context.error, points, extent.first_bad);
+  for (int k = 0; k < 3; k++)
+    engine->own_furthest = fmax(engine->own_furthest, fmax(-extent.low[k], extent.high[k]));
+  FS_TRY(fs_bounds_over(plan->context.ranks, extent.low, extent.high, 3));
+  for (int k = 0; engine->images && k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
+  *drawn = draw_up(plan, engine, workload, softening);
+  fs_fit_spec(&drawn->spec, &extent);
+  return check_fit(plan, engine, points, &drawn->spec.fit);
 }
 
 static farsum_status build_alone(farsum_plan *plan, fs_engine *engine, const fs_points *points,
-                                 const fs_view lengths[2], const blueprint *drawn) {
+                                 fs_tree_spec *spec) {
+  const farsum_status status = engine->backend->build(engine->work, points, spec);
+  if (status == FARSUM_OK) FS_TRY(check_fit(plan, engine, points, &spec->fit));
   plan->context.trees_built++;
-  FS_TRY(engine->backend->build(engine->state, points, &drawn->spec, &engine->shape));
+  engine->shape = engine->work->shape;
   engine->sources = points->sources.count;
   engine->targets = points->separate_targets ? points->targets.count : engine->sources;
-  return engine->backend->load_lengths(engine->state, &drawn->softening, &lengths[0], &lengths[1],
-                                       plan->common_length, drawn->spec.frame.scale);
+  return status;
 }
 
 static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, const fs_workload *workload) {
@@ -83,18 +106,22 @@ static void choose_features(fs_engine *engine, const fs_request *request) {
   engine->port = engine->spread ? &fs_mpi_port : &fs_lone_port;
 }
 
-static farsum_status build(farsum_plan *plan, fs_engine *engine, const fs_points *points,
-                           const fs_view lengths[2], const blueprint *drawn) {
+/* Follows a lone plan's build. Ranks build their trees here. */
+static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                               const fs_view lengths[2], const blueprint *drawn) {
   const fs_tree_spec *spec = &drawn->spec;
+  fs_softening softening = drawn->softening;
+  softening.shortest *= spec->frame.scale, softening.longest *= spec->frame.scale;
   engine->dominance = &fs_room_for(plan, engine)->dominance;
   engine->choices = &fs_room_for(plan, engine)->choices;
   plan->built_for = plan->request;
   engine->frame = spec->frame;
-  engine->longest_softening = drawn->softening.longest;
+  engine->longest_softening = softening.longest;
   choose_features(engine, &plan->request);
-  FS_TRY(engine->spread ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec,
-                                           &drawn->softening)
-                        : build_alone(plan, engine, points, lengths, drawn));
+  FS_TRY(
+      engine->spread
+          ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec, &softening)
+          : fs_load_lengths(engine, &softening, lengths, plan->common_length, spec->frame.scale));
   FS_TRY(describe_whole(plan, engine, &drawn->workload));
   const int32_t largest_leaf = engine->whole.shape.largest_leaf;
   /* Within a softening length, a quadratic cost is what the caller asked for. */
@@ -116,7 +143,7 @@ static farsum_status share_exclusions(farsum_plan *plan, fs_engine *engine, int6
   const size_t bytes = fs_lay_out_partners(exclusions, exclusions->table.data, &engine->host_partners);
   if (!room->partners.data || room->partners_version != exclusions->version) {
     FS_TRY(fs_reserve(fs_arena_of(engine), &room->partners, bytes));
-    FS_TRY(engine->backend->from_host(engine->state, room->partners.data, exclusions->table.data, bytes));
+    FS_TRY(fs_copy(engine, room->partners.data, exclusions->table.data, bytes));
     room->partners_version = exclusions->version;
   }
   (void)fs_lay_out_partners(exclusions, room->partners.data, &engine->kin.partners);
@@ -134,14 +161,17 @@ static fs_workload workload_of(const fs_engine *engine, int64_t images) {
                        .double_cost = fs_double_cost(engine)};
 }
 
-farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,
-                                     const fs_points *points, const fs_view lengths[2],
-                                     const fs_softening *softening) {
-  blueprint drawn = {0};
-  FS_TRY(draw_up(plan, engine, points, extent, workload_of(engine, 0), softening, &drawn));
-  fs_discard_points(plan);
+/* A lone plan's builder looks at the points itself, and may refuse them. */
+farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                                     const fs_view lengths[2], const fs_softening *softening) {
+  blueprint drawn = draw_up(plan, engine, workload_of(engine, 0), softening);
+  const farsum_status status = engine->spread
+                                   ? fit_to_all(plan, engine, points, softening, drawn.workload, &drawn)
+                                   : build_alone(plan, engine, points, &drawn.spec);
+  if (drawn.spec.fit.state == FS_FITS) fs_discard_points(plan);
+  FS_TRY(status);
   FS_TRY(share_exclusions(plan, engine, points->sources.count));
-  return build(plan, engine, points, lengths, &drawn);
+  return take_tree(plan, engine, points, lengths, &drawn);
 }
 
 static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, const fs_request *request,
@@ -154,7 +184,7 @@ static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, c
     need.folding = fs_choose_folding(request, engine->backend, particles,
                                      need.least_gap / fs_smallest_width(&window->lattice));
   FS_TRY(fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling));
-  tiling->confined = !request->virial && (engine->backend->kind == FARSUM_BACKEND_CUDA || engine->spread);
+  tiling->confined = !request->virial && (fs_is_on_device(engine) || engine->spread);
   return FARSUM_OK;
 }
 
@@ -174,23 +204,27 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   const fs_slots *slots = &engine->images->slots;
   fs_points points;
   fs_view lengths[2];
-  fs_extent extent = {0};
   blueprint drawn = {0};
   FS_TRY(fs_place_images(engine->images, engine, tiling, plan->softening_bounds.shortest, &points, lengths));
   engine->kin.original = slots->original, engine->kin.first_proxy = slots->first_proxy;
-  FS_TRY(engine->backend->survey(engine->state, &points, tiling->folded ? NULL : &extent));
+
   int64_t ghosts = slots->first_proxy - slots->particles;
   FS_TRY(fs_count_over(plan->context.ranks, &ghosts));
-  FS_TRY(fs_bounds_over(plan->context.ranks, extent.low, extent.high, 3));
   fs_workload workload = workload_of(engine, ghosts + slots->count - slots->first_proxy);
   workload.folded = tiling->folded;
   workload.filling /= fs_lattice_volume(&slots->window.lattice);
-  for (int k = 0; k < 3; k++) workload.filling *= extent.high[k] - extent.low[k];
-  FS_TRY(draw_up(plan, engine, &points, &extent, workload, &plan->softening_bounds, &drawn));
+  if (tiling->folded) {
+    drawn = draw_up(plan, engine, workload, &plan->softening_bounds);
+    fs_frame_window(engine->images, &drawn.spec);
+    fs_suit_folding(&plan->request, workload.targets, tiling->folded, &drawn.spec);
+  } else {
+    FS_TRY(fit_to_all(plan, engine, &points, &plan->softening_bounds, workload, &drawn));
+  }
   /* The CPU's symmetric P2P has the ghosts' leaves take some of the pairs. */
-  drawn.spec.confined = tiling->confined && engine->backend->kind == FARSUM_BACKEND_CUDA;
+  drawn.spec.confined = tiling->confined && fs_is_on_device(engine);
   drawn.spec.wanted = fs_box_around_window(&slots->window, &drawn.spec.frame);
-  FS_TRY(build(plan, engine, &points, lengths, &drawn));
+  if (!engine->spread) FS_TRY(build_alone(plan, engine, &points, &drawn.spec));
+  FS_TRY(take_tree(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
   if (engine->shape->largest_leaf > fs_throng_size(&drawn.spec))
     plan->unfoldable_tolerance = plan->request.tolerance;

@@ -5,9 +5,11 @@
 
 #include "api/plan.h"
 
-farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_extent *extent,
-                                     const fs_points *points, const fs_view lengths[2],
-                                     const fs_softening *softening);
+/* As not finite. Sources are numbered before targets. */
+farsum_status fs_refuse_position(fs_error *error, const fs_points *points, int64_t point);
+
+farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                                     const fs_view lengths[2], const fs_softening *softening);
 
 farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_window *window,
                                const fs_points *points, const fs_view lengths[2],

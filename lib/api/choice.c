@@ -16,7 +16,7 @@ static int device_for(const farsum_plan *plan, bool on_device) {
 
 static fs_double_rate rate_doubles(farsum_plan *plan, int device) {
   if (!plan->gpu_doubles.known || (!plan->cuda_state && plan->gpu_doubles.device != device))
-    plan->gpu_doubles.rate = fs_cuda_backend()->rate_doubles(device);
+    plan->gpu_doubles.rate = fs_cuda_rate_doubles(device);
   plan->gpu_doubles.known = true, plan->gpu_doubles.device = device;
   return plan->gpu_doubles.rate;
 }
@@ -49,18 +49,14 @@ farsum_status fs_choose_backend(farsum_plan *plan, farsum_backend wanted, bool o
                                 fs_choice *choice) {
   bool cuda = wanted == FARSUM_BACKEND_CUDA;
   if (wanted == FARSUM_BACKEND_AUTO) FS_TRY(fs_prefers_cuda(plan, engine, on_device, choice, &cuda));
-  void **state = cuda ? &plan->cuda_state : &plan->cpu_state;
+  fs_workspace **state = cuda ? &plan->cuda_state : &plan->cpu_state;
   if (cuda && !*state) {
     FS_TRY(fs_require_device(plan, plan->wanted_device));
     plan->context.device = device_for(plan, on_device);
     plan->context.double_cost = rate_doubles(plan, plan->context.device).cost;
   }
   engine->backend = cuda ? fs_cuda_backend() : fs_cpu_backend();
-  if (!*state) {
-    void *created = NULL;
-    FS_TRY(engine->backend->create(&plan->context, &created));
-    *state = created;
-  }
-  engine->state = *state;
+  if (!*state) FS_TRY(engine->backend->create(&plan->context, state));
+  engine->work = *state;
   return FARSUM_OK;
 }

@@ -41,7 +41,7 @@ static farsum_status enter_and_run(const char *function, farsum_plan *plan, fs_c
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "%s: the plan has no points; call farsum_set_points first", function);
-  FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
+  FS_TRY(fs_enter_backend(call, &plan->engine));
   fs_watch_sum(&plan->context.progress, &call->callers_mode);
   const farsum_status status = run(plan, job, checked);
   fs_watch_sum(&plan->context.progress, NULL);
@@ -85,7 +85,7 @@ static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energ
   if (!plan->has_results || plan->separate_targets || plan->engine.subset)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
-  FS_TRY(fs_enter_backend(call, plan->engine.backend, plan->engine.state));
+  FS_TRY(fs_enter_backend(call, &plan->engine));
   FS_TRY(fs_agree(plan->context.ranks, fs_sum_energy(plan, &found)));
   *energy = found;
   return FARSUM_OK;

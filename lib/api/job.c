@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "api/points.h"
 #include "api/units.h"
+#include "sum/columns.h"
 
 /* Of the summed magnitudes: files round their charges. */
 #define MOST_RESIDUE 1e-6
@@ -17,10 +19,8 @@ const char *fs_output_name(int derivative) {
 static farsum_status check_reach(farsum_plan *plan, const char *name, const fs_vectors *array,
                                  int64_t vectors) {
   const fs_view last = fs_vector_at(array, vectors - 1);
-  fs_error *error = &plan->context.error;
-  FS_TRY(fs_check_reach(error, name, &array->first, plan->engine.backend, plan->engine.state));
-  return vectors > 1 ? fs_check_reach(error, name, &last, plan->engine.backend, plan->engine.state)
-                     : FARSUM_OK;
+  FS_TRY(fs_check_reach(&plan->engine, name, &array->first));
+  return vectors > 1 ? fs_check_reach(&plan->engine, name, &last) : FARSUM_OK;
 }
 
 static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
@@ -84,34 +84,64 @@ static farsum_status check_active(farsum_plan *plan, const farsum_job *job, fs_c
   checked->rows = job->active ? job->n_active : plan->targets;
   FS_TRY(fs_check_count(error, "n_active", job->n_active));
   FS_TRY(fs_view_indices(error, "active", job->active, job->n_active, &checked->active));
-  FS_TRY(fs_check_reach(error, "active", &checked->active, engine->backend, engine->state));
-  if (job->n_active)
-    FS_TRY(engine->backend->inspect_indices(engine->state, &checked->active, plan->targets, &first_bad));
+  FS_TRY(fs_check_reach(engine, "active", &checked->active));
+  if (job->n_active) FS_TRY(fs_inspect_indices(engine, &checked->active, plan->targets, &first_bad));
   if (first_bad == FS_NO_INDEX) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_VALUE, "active: the value at index %lld is not from 0 to %lld",
                  (long long)first_bad, (long long)plan->targets - 1);
 }
 
-static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) {
+static farsum_status check_range(farsum_plan *plan, const fs_checked_job *checked, int64_t vector,
+                                 int input) {
   fs_error *error = &plan->context.error;
+  fs_value_range *range = &checked->facts[vector].range[input];
+  if (range->first_bad == FS_NO_INDEX) {
+    if (input == FS_CHARGES) plan->latest_charges = *range;
+    return fs_bounds_over(plan->context.ranks, &range->least, &range->most, 1);
+  }
+  if (checked->vectors == 1)
+    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite",
+                   input_name[input], (long long)range->first_bad);
+  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld of vector %lld is not finite",
+                 input_name[input], (long long)range->first_bad, (long long)vector);
+}
+
+/* A time step need not wait for the range of its charges, which is mostly that of the step before. After new
+ * points there are no results that a refusal would have to keep. */
+static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *checked) {
+  const fs_view *charges = &checked->input[FS_CHARGES].first;
+  return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
+         !plan->has_outcome && fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread &&
+         fs_magnitude(plan->latest_charges) > 0;
+}
+
+farsum_status fs_confirm_charges(farsum_plan *plan, const fs_checked_job *checked, bool *wrong) {
+  fs_value_range *range = &checked->facts->range[FS_CHARGES];
+  if (!plan->engine.guesses_charges) return FARSUM_OK;
+  const fs_value_range guess = *range;
+  plan->engine.guesses_charges = false;
+  *range = fs_read_range(&plan->engine, FS_MAIL_CHARGES);
+  FS_TRY(check_range(plan, checked, 0, FS_CHARGES));
+  *wrong = ilogb(fs_magnitude(*range)) != ilogb(fs_magnitude(guess)) ||
+           fs_has_both_signs(*range) != fs_has_both_signs(guess);
+  return FARSUM_OK;
+}
+
+static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) {
+  fs_engine *engine = &plan->engine;
   FS_TRY(fs_reserve(&plan->context.host, &plan->facts, (size_t)checked->vectors * sizeof *checked->facts));
   checked->facts = memset(plan->facts.data, 0, (size_t)checked->vectors * sizeof *checked->facts);
+  engine->guesses_charges = may_guess_charges(plan, checked);
+  if (engine->guesses_charges) {
+    checked->facts->range[FS_CHARGES] = plan->latest_charges,
+    checked->facts->range[FS_DIPOLES] = fs_no_values();
+    return fs_post_range(engine, &checked->input[FS_CHARGES].first, FS_MAIL_CHARGES);
+  }
   for (int64_t vector = 0; vector < checked->vectors; vector++)
     for (int k = 0; k < FS_INPUTS; k++) {
-      fs_value_range *range = &checked->facts[vector].range[k];
       const fs_view values = fs_vector_at(&checked->input[k], vector);
-      *range = fs_no_values();
-      if (values.count) FS_TRY(plan->engine.backend->inspect(plan->engine.state, &values, range));
-      if (range->first_bad == FS_NO_INDEX) {
-        FS_TRY(fs_bounds_over(plan->context.ranks, &range->least, &range->most, 1));
-        continue;
-      }
-      if (checked->vectors == 1)
-        return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite",
-                       input_name[k], (long long)range->first_bad);
-      return fs_fail(error, FARSUM_ERROR_NOT_FINITE,
-                     "%s: the value at index %lld of vector %lld is not finite", input_name[k],
-                     (long long)range->first_bad, (long long)vector);
+      FS_TRY(fs_inspect(engine, &values, &checked->facts[vector].range[k]));
+      FS_TRY(check_range(plan, checked, vector, k));
     }
   return FARSUM_OK;
 }

@@ -28,6 +28,10 @@ typedef struct {
 /* Does all that can refuse the job while the plan still has its earlier results. */
 farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked);
 
+/* After a wait. If the charges' range was guessed, checks the true one and puts it among the facts; a sum
+ * that began with the guess is `wrong` if that would have begun otherwise. */
+farsum_status fs_confirm_charges(farsum_plan *plan, const fs_checked_job *checked, bool *wrong);
+
 const char *fs_output_name(int derivative);
 
 #endif

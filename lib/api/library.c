@@ -35,6 +35,11 @@ const char *farsum_status_text(farsum_status status) {
 #ifndef HAVE_CUDA
 const fs_backend *fs_cuda_backend(void) { return NULL; }
 
+fs_double_rate fs_cuda_rate_doubles(int device) {
+  (void)device;
+  return (fs_double_rate){1, INFINITY};
+}
+
 farsum_status fs_cuda_count_devices(fs_error *error, int *count) {
   *count = 0;
   return fs_fail(error, FARSUM_ERROR_NO_DEVICE,

@@ -30,31 +30,32 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
                               const double largest[FS_DERIVATIVES], const fs_hessian *by_strain) {
   static const int entries[FS_HESSIAN_PARTS][3] = {{0, 1, 2}, {3, 4, 5}, {0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
   fs_engine *engine = &plan->engine;
-  fs_view outputs[FS_OUTPUTS];
-  double factor[FS_OUTPUTS], hessian_factor[FS_HESSIAN_PARTS];
+  fs_storing part[1 + FS_HESSIAN_PARTS] = {0};
   for (int k = 0; k < FS_OUTPUTS; k++) {
-    outputs[k] = fs_vector_at(&job->output[k], vector);
-    FS_TRY(fs_output_factor(plan, &outputs[k], k, largest[k], &factor[k]));
+    part->output[k] = fs_vector_at(&job->output[k], vector);
+    FS_TRY(fs_output_factor(plan, &part->output[k], k, largest[k], &part->factor[k]));
   }
-  for (int part = 0; part < FS_HESSIAN_PARTS; part++)
-    FS_TRY(fs_output_factor(plan, &job->hessian[part].first, FS_HESSIAN, largest[FS_HESSIAN],
-                            &hessian_factor[part]));
+  for (int i = 0; i < FS_HESSIAN_PARTS; i++) {
+    fs_storing *three = &part[1 + i];
+    three->output[FS_GRADIENT] = fs_vector_at(&job->hessian[i], vector), three->of_hessian = true;
+    memcpy(three->entry, entries[i], sizeof three->entry);
+    FS_TRY(fs_output_factor(plan, &three->output[FS_GRADIENT], FS_HESSIAN, largest[FS_HESSIAN],
+                            &three->factor[FS_GRADIENT]));
+  }
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
-  FS_TRY(engine->port->collect(engine));
+  if (engine->port->collect) FS_TRY(engine->port->collect(engine));
   double energy = 0, virial[9];
   if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &energy : NULL));
   if (job->virials) FS_TRY(convert_virial(plan, by_strain, virial));
-  FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
+  if (engine->port->prepare_stores)
+    FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
   plan->fallback.vectors_begun = vector + 1;
   if (job->energies) job->energies[vector] = energy;
   if (job->virials) memcpy(job->virials + 9 * vector, virial, sizeof virial);
-  FS_TRY(engine->port->store(engine, outputs, factor));
-  for (int part = 0; part < FS_HESSIAN_PARTS; part++) {
-    const fs_view three = fs_vector_at(&job->hessian[part], vector);
-    if (three.component[0])
-      FS_TRY(engine->port->store_hessian(engine, &three, entries[part], hessian_factor[part]));
-  }
+  for (int i = 0; i <= FS_HESSIAN_PARTS; i++)
+    if (part[i].output[FS_POTENTIAL].component[0] || part[i].output[FS_GRADIENT].component[0])
+      FS_TRY(engine->port->store(engine, part[i]));
   plan->fallback.vectors_written = vector + 1;
   return FARSUM_OK;
 }

@@ -69,17 +69,16 @@ void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int
   fs_begin_collective(call->ranks, name, account);
 }
 
-farsum_status fs_enter_backend(fs_call *call, const fs_backend *backend, void *state) {
-  if (!backend->enter) return FARSUM_OK;
-  FS_TRY(backend->enter(state));
-  call->entered = backend;
-  call->state = state;
+farsum_status fs_enter_backend(fs_call *call, const fs_engine *engine) {
+  if (!engine->backend->enter) return FARSUM_OK;
+  FS_TRY(engine->backend->enter(engine->work));
+  call->entered = engine->backend, call->work = engine->work;
   return FARSUM_OK;
 }
 
 farsum_status fs_end_call(fs_call *call, farsum_status status) {
   if (status != FARSUM_OK) status = fs_agree(call->ranks, status);
-  if (call->entered) call->entered->leave(call->state);
+  if (call->entered) call->entered->leave(call->work);
   (void)fesetenv(&call->callers_mode);
   return status;
 }

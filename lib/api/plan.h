@@ -42,11 +42,12 @@ struct farsum_plan {
   fs_spread spread; /* in use if the context has ranks */
 
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */
-  void *cpu_state, *cuda_state;
+  fs_workspace *cpu_state, *cuda_state;
   fs_backend_room cpu_room, cuda_room;
   fs_fallback fallback;
   fs_verification verification;
   fs_buffer facts;
+  fs_value_range latest_charges; /* of the latest vector that was summed; all zeros before the first */
 
   bool has_points, separate_targets;
   bool lacks_tree; /* building it again failed, which the next sum tries again */
@@ -58,7 +59,7 @@ struct farsum_plan {
   fs_softening softening_bounds; /* in the caller's units */
 
   bool has_pairs; /* counted for a report, since the tree or the subset last changed */
-  fs_pair_counts pairs;
+  fs_tally pairs;
 
   bool has_outcome, has_results;
   fs_outcome outcome;
@@ -68,14 +69,14 @@ struct farsum_plan {
 };
 
 static inline fs_backend_room *fs_room_for(farsum_plan *plan, const fs_engine *engine) {
-  return engine->backend->kind == FARSUM_BACKEND_CUDA ? &plan->cuda_room : &plan->cpu_room;
+  return fs_is_on_device(engine) ? &plan->cuda_room : &plan->cpu_room;
 }
 
 /* A call that computes runs in the default floating-point mode, and leaves the caller's as it was. */
 typedef struct {
   fenv_t callers_mode;
   const fs_backend *entered;
-  void *state;
+  fs_workspace *work;
   fs_ranks *ranks; /* that end it with one status */
 } fs_call;
 
@@ -83,7 +84,7 @@ void fs_begin_call(farsum_plan *plan, fs_call *call);
 /* The same for a call that all ranks make. It must poll them (ranks/ranks.h) after the last thing that may
  * fail. */
 void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int account);
-farsum_status fs_enter_backend(fs_call *call, const fs_backend *backend, void *state);
+farsum_status fs_enter_backend(fs_call *call, const fs_engine *engine);
 farsum_status fs_end_call(fs_call *call, farsum_status status);
 
 /* Starts a call that only sets or reads the plan. False if there is no plan. */

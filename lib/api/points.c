@@ -5,6 +5,7 @@
 #include "api/build.h"
 #include "api/choice.h"
 #include "api/recovery.h"
+#include "sum/columns.h"
 
 enum { SOURCES, TARGETS };
 static const char *const lengths_name[2] = {"source_lengths", "target_lengths"};
@@ -65,26 +66,11 @@ static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine
                  (long long)highest, (long long)engine->whole.particles);
 }
 
-static farsum_status join_extents(fs_engine *engine, fs_extent *extent) {
-  for (int k = 0; k < 3; k++)
-    engine->own_furthest = fmax(engine->own_furthest, fmax(-extent->low[k], extent->high[k]));
-  return fs_bounds_over(engine->context->ranks, extent->low, extent->high, 3);
-}
-
-/* In a cell, the points are then where the back end reads them. */
-static farsum_status survey(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_extent *extent,
-                            fs_window *window) {
-  fs_error *error = &plan->context.error;
-  FS_TRY(fs_check_reach(error, "sources", &points->sources, engine->backend, engine->state));
-  FS_TRY(fs_check_reach(error, "targets", &points->targets, engine->backend, engine->state));
-  FS_TRY(engine->images
-             ? fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &extent->first_bad)
-             : engine->backend->survey(engine->state, points, extent));
-  if (extent->first_bad == FS_NO_INDEX) return engine->images ? FARSUM_OK : join_extents(engine, extent);
-  const bool source = extent->first_bad < points->sources.count;
-  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the position at index %lld is not finite",
-                 source ? "sources" : "targets",
-                 (long long)(extent->first_bad - (source ? 0 : points->sources.count)));
+/* The points are then where the back end reads them. */
+static farsum_status survey_cell(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_window *window) {
+  int64_t first_bad = FS_NO_INDEX;
+  FS_TRY(fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &first_bad));
+  return first_bad == FS_NO_INDEX ? FARSUM_OK : fs_refuse_position(&plan->context.error, points, first_bad);
 }
 
 static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine, const char *name,
@@ -93,8 +79,8 @@ static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine,
   *range =
       any_points ? (fs_value_range){plan->common_length, plan->common_length, FS_NO_INDEX} : fs_no_values();
   if (!lengths->count) return FARSUM_OK;
-  FS_TRY(fs_check_reach(error, name, lengths, engine->backend, engine->state));
-  FS_TRY(engine->backend->inspect(engine->state, lengths, range));
+  FS_TRY(fs_check_reach(engine, name, lengths));
+  FS_TRY(fs_inspect(engine, lengths, range));
   if (range->first_bad != FS_NO_INDEX)
     return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the softening length at index %lld is not finite",
                    name, (long long)range->first_bad);
@@ -146,17 +132,18 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points 
                                  const fs_view lengths[2]) {
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
-  fs_extent extent;
   fs_window window;
   fs_softening softening;
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   if (plan->lattice.periodic && engine.whole.sources && engine.whole.targets)
     engine.images = &fs_room_for(plan, &engine)->images;
   FS_TRY(check_exclusions(plan, &engine, &points));
-  FS_TRY(survey(plan, &engine, &points, &extent, &window));
+  FS_TRY(fs_check_reach(&engine, "sources", &points.sources));
+  FS_TRY(fs_check_reach(&engine, "targets", &points.targets));
+  if (engine.images) FS_TRY(survey_cell(plan, &engine, &points, &window));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
   FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
-                       : fs_build_in_open_space(plan, &engine, &extent, &points, lengths, &softening));
+                       : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
   engine.rows = targets;
   plan->engine = engine;
   plan->sources = sources, plan->targets = targets;
@@ -170,7 +157,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   fs_engine engine = new_engine(plan);
   FS_TRY(count_points(&engine, &points));
   FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
-  FS_TRY(fs_enter_backend(call, engine.backend, engine.state));
+  FS_TRY(fs_enter_backend(call, &engine));
   FS_TRY(take_points(plan, engine, points, given->lengths));
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
@@ -182,23 +169,24 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
 }
 
 /* Freezing keeps the tree, on which the choices to repeat were made. */
-static bool tree_suits(const fs_request *built_for, const fs_request *request) {
+bool fs_tree_suits(const farsum_plan *plan) {
+  const fs_request *built_for = &plan->built_for, *request = &plan->request;
   const bool same_accuracy =
       built_for->order == request->order && (request->order < 0 ? built_for->tolerance == request->tolerance
                                                                 : built_for->precision == request->precision);
-  return same_accuracy && (request->frozen || !built_for->frozen);
+  return !plan->lacks_tree && same_accuracy && (request->frozen || !built_for->frozen);
 }
 
 static farsum_status build_again(farsum_plan *plan) {
   fs_points points = plan->recovered.points;
   fs_engine engine = new_engine(plan);
-  engine.backend = plan->engine.backend, engine.state = plan->engine.state;
+  engine.backend = plan->engine.backend, engine.work = plan->engine.work;
   FS_TRY(count_points(&engine, &points));
   return take_points(plan, engine, points, plan->recovered.lengths);
 }
 
 farsum_status fs_suit_tree(farsum_plan *plan) {
-  if (!plan->lacks_tree && tree_suits(&plan->built_for, &plan->request)) return FARSUM_OK;
+  if (fs_tree_suits(plan)) return FARSUM_OK;
   if (plan->engine.images) { /* it is built with the images that the job needs */
     plan->lacks_tree = true;
     return FARSUM_OK;
@@ -239,8 +227,7 @@ farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job) {
   if (!plan->has_points || !plan->may_switch) return FARSUM_OK;
   fs_begin_joint_call(plan, &call, "farsum_run", FS_FOR_POINTS);
   const farsum_status asked = fs_prefers_cuda(plan, &plan->engine, false, &choice, &cuda);
-  if (asked != FARSUM_OK ||
-      (!plan->lacks_tree && cuda == (plan->engine.backend->kind == FARSUM_BACKEND_CUDA)))
+  if (asked != FARSUM_OK || (!plan->lacks_tree && cuda == fs_is_on_device(&plan->engine)))
     return fs_end_call(&call, asked);
   const fs_given_points spare = plan->fallback.spare;
   const farsum_status status = set_points_anywhere(plan, &call, &spare, choice);

@@ -3,6 +3,9 @@
 
 #include "api/plan.h"
 
+/* Whether the plan has a tree, and that is the one for its present options. */
+bool fs_tree_suits(const farsum_plan *plan);
+
 /* A call of its own, for a fallback that is due: builds the CPU's tree from the spare points. After a failure
  * the fallback is still due. */
 farsum_status fs_move_points_to_cpu(farsum_plan *plan);

@@ -14,8 +14,7 @@ static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *p
     for (int64_t item = 0; item < positions->count; item++) fs_unsort_point(&job, item);
     return FARSUM_OK;
   }
-  fs_arrays arrays;
-  FS_TRY(fs_find_arrays(engine, &arrays));
+  const fs_arrays arrays = engine->work->arrays;
   memcpy(job.from, kind == FS_SOURCES ? arrays.tree.source : arrays.tree.target, sizeof job.from);
   job.length = kind == FS_SOURCES ? arrays.softening.source : arrays.softening.target;
   job.index = kind == FS_SOURCES ? arrays.tree.source_index : NULL;
@@ -25,7 +24,7 @@ static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *p
 
 farsum_status fs_recover_points(farsum_plan *plan, fs_given_points *given) {
   const fs_engine *engine = &plan->engine;
-  const bool on_device = !engine->spread && engine->backend->kind == FARSUM_BACKEND_CUDA;
+  const bool on_device = !engine->spread && fs_is_on_device(engine);
   const bool has_lengths = engine->longest_softening > 0 || plan->common_length > 0;
   const int64_t count[2] = {plan->sources, plan->separate_targets ? plan->targets : 0};
   fs_buffer *room = on_device ? &plan->cuda_room.recovered : &plan->cpu_room.recovered;

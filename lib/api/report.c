@@ -1,5 +1,6 @@
 /* What a plan did, item by item. */
 #include "api/plan.h"
+#include "sum/steps.h"
 
 typedef enum { OF_MEMORY, OF_TREE, OF_PAIRS, OF_PHASE, OF_RANK, OF_OUTCOME } origin;
 
@@ -60,12 +61,16 @@ const char *farsum_report_name(farsum_report_item item) {
 }
 
 static double memory_item(const farsum_plan *plan, farsum_report_item item) {
-  size_t host_bytes = 0, device_bytes = 0;
-  int64_t allocations = 0;
-  if (plan->cuda_state) fs_cuda_backend()->usage(plan->cuda_state, &host_bytes, &device_bytes, &allocations);
-  if (item == FARSUM_REPORT_HOST_BYTES) return (double)(host_bytes + plan->context.host.bytes);
-  if (item == FARSUM_REPORT_DEVICE_BYTES) return (double)device_bytes;
-  return (double)(allocations + plan->context.host.allocations);
+  const fs_workspace *gpu = plan->cuda_state;
+  const fs_arena *const arena[] = {gpu ? gpu->arena : NULL, &plan->context.host,
+                                   gpu ? gpu->host_arena[0] : NULL, gpu ? gpu->host_arena[1] : NULL};
+  double total = 0;
+  for (int i = 0; i < 4; i++)
+    if (arena[i] && item == FARSUM_REPORT_ALLOCATIONS)
+      total += (double)arena[i]->allocations;
+    else if (arena[i] && (i == 0) == (item == FARSUM_REPORT_DEVICE_BYTES))
+      total += (double)arena[i]->bytes;
+  return total;
 }
 
 static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
@@ -74,10 +79,11 @@ static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, doub
     *value = item == FARSUM_REPORT_P2P_PAIRS ? (double)engine->whole.sources * (double)engine->rows : 0;
     return FARSUM_OK;
   }
-  if (!plan->has_pairs) FS_TRY(engine->backend->count_pairs(engine->state, &plan->pairs));
+  const fs_pair_counting job = {engine->work->arrays.tree, engine->work->treecode};
+  if (!plan->has_pairs)
+    FS_TRY(FS_RUN_TALLY(engine, fs_count_cell_pairs, &job, 8 * (int64_t)job.tree.groups, &plan->pairs));
   plan->has_pairs = true;
-  const int64_t in_order[] = {plan->pairs.p2p, plan->pairs.m2l, plan->pairs.m2p, plan->pairs.p2l};
-  *value = (double)in_order[item - FARSUM_REPORT_P2P_PAIRS];
+  *value = plan->pairs.sum[item - FARSUM_REPORT_P2P_PAIRS];
   return FARSUM_OK;
 }
 
@@ -127,7 +133,7 @@ static double tree_item(const farsum_plan *plan, farsum_report_item item) {
       [FARSUM_REPORT_LEVELS] = engine->shape->levels,
       [FARSUM_REPORT_LEAVES] = (double)engine->shape->leaves,
       [FARSUM_REPORT_IMAGES] = (double)(engine->whole.sources - engine->whole.particles),
-      [FARSUM_REPORT_DEVICE] = engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->device : -1};
+      [FARSUM_REPORT_DEVICE] = fs_is_on_device(engine) ? engine->context->device : -1};
   return values[item];
 }
 
@@ -140,10 +146,10 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));
-  FS_TRY(fs_enter_backend(call, engine->backend, engine->state));
+  FS_TRY(fs_enter_backend(call, engine));
   const origin from = items[item].origin;
   if (from == OF_PAIRS) return pairs_item(plan, item, value);
-  if (from == OF_PHASE) return engine->backend->phase_seconds(engine->state, item, value);
+  if (from == OF_PHASE) return engine->backend->phase_seconds(engine->work, item, value);
   if (from == OF_OUTCOME) return outcome_item(plan, item, value);
   *value = from == OF_RANK ? rank_item(engine, item) : tree_item(plan, item);
   return FARSUM_OK;

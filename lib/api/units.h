@@ -4,6 +4,8 @@
 
 #include "api/job.h"
 
+static inline bool fs_has_both_signs(fs_value_range range) { return range.least < 0 && range.most > 0; }
+
 static inline double fs_magnitude(fs_value_range range) { return fmax(fmax(range.most, -range.least), 0); }
 
 /* A vector's arrays, with the scales that bring its largest charge or dipole near to 1. */

@@ -10,10 +10,13 @@
 #define RANDOM_MARGIN 2.0
 #define COHERENT_SHARE 0.3
 
+/* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
+#define ROUNDING_OF_STRESS 1e-16
+
 static farsum_status start_job(fs_engine *engine, fs_stress_job *job) {
   *job = (fs_stress_job){0};
   if (engine->spread) return fs_describe_home(engine, job);
-  FS_TRY(fs_describe_pairs(engine, &job->pairs));
+  job->pairs = fs_pairs_of(engine);
   const fs_slots *slots = engine->images ? &engine->images->slots : NULL;
   job->charge = slots ? slots->charge : job->pairs.arrays.charge;
   for (int k = 0; k < 3; k++) job->dipole[k] = slots ? slots->dipole[k] : job->pairs.arrays.dipole[k];
@@ -23,7 +26,7 @@ static farsum_status start_job(fs_engine *engine, fs_stress_job *job) {
 /* Over this rank's items, wherever their results are. */
 static farsum_status run_tally(const fs_engine *engine, int step, const fs_stress_job *job, int64_t items,
                                fs_tally *found) {
-  if (!engine->spread) return engine->backend->run_step(engine->state, step, job, items, found);
+  if (!engine->spread) return fs_run_tally(engine, step, job, items, found);
   engine->context->on_host->run_step(step, job, items, found, engine->context->threads);
   return FARSUM_OK;
 }
@@ -70,7 +73,7 @@ static void add_sphere(fs_images *images, const double potential[], double toler
       }
 }
 
-farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *stress) {
+static farsum_status find_stress(fs_engine *engine, double tolerance, fs_stress *stress) {
   fs_images *images = engine->images;
   const bool alone = images && engine->particles_alone;
   fs_stress_job job;
@@ -96,9 +99,51 @@ farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *str
   stress->energy_scale = 0.5 * magnitudes;
   if (!alone) return FARSUM_OK;
   const int32_t on_sphere = fs_sphere_count(images->slots.tiling.degree);
-  FS_TRY(engine->spread ? fs_sum_over(engine->context->ranks, images->spare_on_sphere, on_sphere)
-                        : engine->backend->to_host(engine->state, images->spare_on_sphere, job.on_sphere,
-                                                   on_sphere * sizeof(double)));
+  FS_TRY(engine->spread
+             ? fs_sum_over(engine->context->ranks, images->spare_on_sphere, on_sphere)
+             : fs_copy(engine, images->spare_on_sphere, job.on_sphere, on_sphere * sizeof(double)));
   add_sphere(images, images->spare_on_sphere, tolerance, &stress->derivative);
+  return FARSUM_OK;
+}
+
+fs_virial_sums fs_plan_virial(const fs_engine *engine, const fs_request *request) {
+  const bool twice = request->virial && engine->images;
+  fs_virial_sums sums = {.sum = {{.request = *request}, {.request = *request, .done = !twice}},
+                         .turn = twice ? FS_PARTICLES_ALONE : FS_WITH_IMAGES,
+                         .tolerance = request->tolerance};
+  sums.sum[FS_PARTICLES_ALONE].request.samples = 0;
+  return sums;
+}
+
+/* Finds whether a sum was good enough, and else how fine it must be. */
+static void judge_stress(fs_stress_sum *sum, double allowed) {
+  const double tolerance = sum->request.tolerance, error = tolerance * sum->stress.error;
+  sum->done =
+      sum->exact || !fs_adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
+  if (!sum->done) sum->request.tolerance = fmax(0.5 * tolerance * allowed / error, FARSUM_MIN_TOLERANCE);
+}
+
+farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_virial_sums *sums,
+                               bool *again) {
+  fs_stress_sum *latest = &sums->sum[sums->turn], *whole = &sums->sum[FS_WITH_IMAGES],
+                *alone = &sums->sum[FS_PARTICLES_ALONE];
+  FS_TRY(find_stress(engine, fs_nominal_tolerance(&latest->request), &latest->stress));
+  latest->exact = outcome->direct;
+  sums->turn = FS_WITH_IMAGES, *again = true;
+  if (latest == alone) return FARSUM_OK;
+
+  const double allowed = sums->tolerance * whole->stress.energy_scale;
+  judge_stress(whole, allowed);
+  if (!alone->done) judge_stress(alone, allowed);
+  if (!alone->done) sums->turn = FS_PARTICLES_ALONE;
+  *again = !whole->done || !alone->done;
+  const double rounding = ROUNDING_OF_STRESS * (whole->stress.error + alone->stress.error);
+  if (!*again && fs_adapts(&whole->request) && rounding > allowed)
+    return fs_fail(
+        &engine->context->error, FARSUM_ERROR_ACCURACY,
+        "virial: the forces' moments cancel too far for doubles; a tolerance of %.1g is the finest",
+        2 * rounding / whole->stress.energy_scale);
+  for (int i = 0; i < 6; i++)
+    sums->by_strain.entry[i] = whole->stress.derivative.entry[i] + alone->stress.derivative.entry[i];
   return FARSUM_OK;
 }

@@ -13,9 +13,29 @@ typedef struct {
   double energy_scale;   /* at most the one of the error contract */
 } fs_stress;
 
-/* From the present results: those at the particles, or if they were alone, those at all slots. The derivative
- * is the sum of both in a periodic cell. `tolerance` is the caller's. */
-farsum_status fs_find_stress(fs_engine *engine, double tolerance, fs_stress *stress);
+typedef struct {
+  fs_request request;
+  fs_stress stress;
+  bool exact, done;
+} fs_stress_sum;
+
+/* In a periodic cell the derivative takes a second sum, in which the particles act alone on their images. The
+ * one with the images comes last, so that its results stay. */
+typedef enum { FS_WITH_IMAGES, FS_PARTICLES_ALONE } fs_stress_turn;
+
+typedef struct {
+  fs_stress_sum sum[2];
+  fs_stress_turn turn; /* of the sum that is due, or under way */
+  double tolerance;    /* the caller's */
+  fs_hessian by_strain;
+} fs_virial_sums;
+
+/* Without a virial, that is one sum as requested. */
+fs_virial_sums fs_plan_virial(const fs_engine *engine, const fs_request *request);
+
+/* Follows each sum, and either asks for another or sets `by_strain`. */
+farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_virial_sums *sums,
+                               bool *again);
 
 /* The sum of charge times potential and of dipole times gradient, over the particles. */
 farsum_status fs_twice_energy(fs_engine *engine, double *sum);

@@ -21,6 +21,10 @@ typedef struct {
 /* Brackets a call that sums; with null, ends it. */
 void fs_watch_sum(fs_progress *progress, const fenv_t *callers_mode);
 
+static inline void fs_report_phase(fs_progress *progress, int phase) {
+  progress->phase = phase, progress->from = 0, progress->to = 1;
+}
+
 static inline bool fs_is_watched(const fs_progress *progress) {
   return progress && progress->callback && progress->callers_mode;
 }

@@ -48,7 +48,7 @@ farsum_status fs_list_mended(fs_engine *engine, const int32_t **places, int32_t 
   if (!bytes) return FARSUM_OK;
   FS_TRY(fs_reserve(&engine->context->host, &choices->on_host, bytes));
   int32_t *place = choices->on_host.data;
-  FS_TRY(engine->backend->to_host(engine->state, place, choices->mended_places.data, bytes));
+  FS_TRY(fs_copy(engine, place, choices->mended_places.data, bytes));
   qsort(place, choices->mended, sizeof *place, by_place);
   for (int32_t i = 0; i < choices->mended; i++)
     if (i == 0 || place[i] != place[*count - 1]) place[(*count)++] = place[i];

@@ -39,7 +39,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
   const double share = (double)engine->rows / groups_with_targets(engine, &setting);
   *control = (fs_control){.model[0] = {.shape = engine->shape,
                                        .kin = engine->kin,
-                                       .batch = engine->backend->batch,
+                                       .batch = engine->work->batch,
                                        .treecode = engine->treecode,
                                        .ignores_potential = request->ignores_potential,
                                        .floor = FS_ROUNDING_FLOOR / request->tolerance,
@@ -70,7 +70,7 @@ static size_t lay_out(fs_control *control, void *memory) {
   const size_t groups = (size_t)shape->level_start[shape->levels], cells = 8 * groups;
   fs_layout layout = {memory, 0};
   uint8_t *grade = fs_take(&layout, groups);
-  fs_field *slot = fs_take(&layout, FS_MENDING_SLOTS * sizeof *slot);
+  fs_field *slot = fs_take(&layout, FS_LISTED_SLOTS * sizeof *slot);
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
     model->census = fs_take(&layout, cells * sizeof *model->census);
     model->leaders = fs_take(&layout, cells * sizeof *model->leaders);
@@ -89,11 +89,11 @@ static size_t lay_out(fs_control *control, void *memory) {
 }
 
 static farsum_status bind_arrays(fs_control *control, fs_engine *engine) {
-  void *memory = NULL;
-  FS_TRY(engine->backend->arrays(engine->state, lay_out(control, NULL), &control->model[0].arrays, &memory));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &engine->work->model, lay_out(control, NULL)));
+  (void)lay_out(control, engine->work->model.data);
+  control->model[0].arrays = engine->work->arrays;
   control->model[0].arrays.set_aside = fs_sources_set_aside(engine);
   control->model[1].arrays = control->model[0].arrays;
-  (void)lay_out(control, memory);
   return FARSUM_OK;
 }
 
@@ -108,17 +108,39 @@ static void set_ladder(fs_model *model, const fs_ladder *ladder) {
 
 /* An outlook in multiples of the limits. */
 typedef struct {
-  double total, truncation, rounding, watched;
-  fs_left_out outliers[2]; /* by each model */
+  double total, truncation, rounding, watched, dominant;
+  fs_left_out outliers[2];    /* by each model */
+  unsigned too_many_outliers; /* a mask of the models */
   bool lopsided;
 } excess;
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
-/* The outlook is that of all ranks. */
-static farsum_status look_out(fs_engine *engine, const fs_model *model, fs_outlook *outlook,
-                              fs_left_out *outliers) {
-  FS_TRY(engine->backend->judge(engine->state, model, outlook));
+static fs_outlook *mail_for(const fs_engine *engine, fs_judgement judgement, int model) {
+  _Static_assert(sizeof(fs_outlook) <= sizeof(fs_mail), "an outlook fits in the mail");
+  return (fs_outlook *)&engine->work
+      ->mail[(judgement >= FS_AUDIT ? FS_MAIL_ESTIMATE : FS_MAIL_CHOICE) + model];
+}
+
+/* The Hessian's model goes first, since the other may only refine its grades. The models in the mask
+ * `without_outliers` leave no target out. */
+static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement judgement,
+                          unsigned without_outliers) {
+  FS_TRY(bind_arrays(control, engine));
+  for (int i = control->models - 1; i >= 0; i--) {
+    fs_model *model = &control->model[i];
+    const double limit = without_outliers >> i & 1 ? INFINITY : control->limit;
+    model->judgement = judgement;
+    model->allowed = AIM * control->limit / control->strictness;
+    model->outlying = fs_square(WATCHED_LIMIT) * limit;
+    model->dominating = OUTLIER_SHARE * (double)engine->whole.rows * limit;
+    FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
+  }
+  return FARSUM_OK;
+}
+
+/* Makes this rank's outlook that of all. */
+static farsum_status join_outlooks(fs_engine *engine, fs_outlook *outlook, fs_left_out *outliers) {
   fs_tally all = fs_no_tally();
   double *const sums[] = {&outlook->sum.truncation[0], &outlook->sum.truncation[1], &outlook->sum.rounding[0],
                           &outlook->sum.rounding[1]};
@@ -132,30 +154,17 @@ static farsum_status look_out(fs_engine *engine, const fs_model *model, fs_outlo
   return FARSUM_OK;
 }
 
-/* Outliers are left out, unless they are too many to mend. */
-static farsum_status consult(const fs_control *control, fs_engine *engine, fs_model *model,
-                             fs_outlook *outlook, fs_left_out *outliers) {
+static farsum_status read_outlooks(const fs_control *control, fs_engine *engine, fs_judgement judgement,
+                                   excess *found) {
   const fs_whole *whole = &engine->whole;
-  model->outlying = fs_square(WATCHED_LIMIT) * control->limit;
-  model->dominating = OUTLIER_SHARE * (double)whole->rows * control->limit;
-  FS_TRY(look_out(engine, model, outlook, outliers));
-  const double images_too = (double)whole->particles / (double)whole->sources;
+  const double unit = 1 / (control->limit * (double)whole->rows);
+  const double given_share = (double)whole->particles / (double)whole->sources;
   const double affordable =
-      !control->may_mend ? 0 : OUTLIERS_A_DEGREE * (model->order + 1) * fmax(images_too, 0.3);
-  if ((double)outliers->anywhere <= affordable) return FARSUM_OK;
-  model->outlying = model->dominating = INFINITY;
-  return look_out(engine, model, outlook, outliers);
-}
-
-static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement judgement, excess *found) {
-  const double unit = 1 / (control->limit * (double)engine->whole.rows);
-  *found = (excess){0};
-  if (judgement != FS_AUDIT) control->dominant = 0;
+      !control->may_mend ? 0 : OUTLIERS_A_DEGREE * (control->model->order + 1) * fmax(given_share, 0.3);
+  *found = (excess){.dominant = judgement == FS_AUDIT ? control->dominant : 0};
   for (int i = control->models - 1; i >= 0; i--) {
-    fs_outlook outlook;
-    control->model[i].judgement = judgement;
-    control->model[i].allowed = AIM * control->limit / control->strictness;
-    FS_TRY(consult(control, engine, &control->model[i], &outlook, &found->outliers[i]));
+    fs_outlook outlook = *mail_for(engine, judgement, i);
+    FS_TRY(join_outlooks(engine, &outlook, &found->outliers[i]));
     for (int output = 0; output < FS_OUTPUTS; output++) {
       const double truncation = unit * outlook.sum.truncation[output],
                    rounding = unit * outlook.sum.rounding[output];
@@ -163,11 +172,28 @@ static farsum_status judge(fs_control *control, fs_engine *engine, fs_judgement 
       found->truncation = worse(found->truncation, truncation);
       found->rounding = worse(found->rounding, rounding);
     }
+    found->too_many_outliers |= (unsigned)((double)found->outliers[i].anywhere > affordable) << i;
     found->lopsided |= outlook.lopsided;
     found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
-    control->dominant = worse(control->dominant, unit * outlook.dominant);
+    found->dominant = worse(found->dominant, unit * outlook.dominant);
   }
-  found->total += DOMINANT_MARGIN * control->dominant;
+  found->total += DOMINANT_MARGIN * found->dominant;
+  return FARSUM_OK;
+}
+
+static farsum_status judge_again(fs_control *control, fs_engine *engine, fs_judgement judgement,
+                                 unsigned without_outliers, excess *found) {
+  FS_TRY(post(control, engine, judgement, without_outliers));
+  FS_TRY(fs_wait(engine));
+  return read_outlooks(control, engine, judgement, found);
+}
+
+/* Outliers are left out, unless they are too many to mend. */
+static farsum_status settle_outliers(fs_control *control, fs_engine *engine, fs_judgement judgement,
+                                     excess *found) {
+  if (found->too_many_outliers)
+    FS_TRY(judge_again(control, engine, judgement, found->too_many_outliers, found));
+  control->dominant = found->dominant;
   return FARSUM_OK;
 }
 
@@ -196,33 +222,34 @@ farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs
     model->single_near = control->single_near;
     model->sampling = !engine->subset && engine->targets >= 50000 && order <= 21;
     set_ladder(model, ladder);
-    FS_TRY(engine->backend->expose(engine->state, model));
+    FS_TRY(engine->backend->expose(engine->work, model));
   }
   return FARSUM_OK;
 }
 
-/* Heavy sources are listed once. Those that stand out after that stay, and limit the scales around them. */
-static farsum_status judge_choice(fs_control *control, fs_engine *engine, fs_judgement judgement,
-                                  excess *found, bool *listed) {
-  const bool any_heavy = engine->dominance->any_heavy;
-  FS_TRY(bind_arrays(control, engine));
-  FS_TRY(judge(control, engine, judgement, found));
-  if (control->sought_heavy || !(found->lopsided || any_heavy)) return FARSUM_OK;
-  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, !any_heavy, listed));
-  control->sought_heavy = !*listed;
-  return control->model->limits ? judge(control, engine, judgement, found) : FARSUM_OK;
+static fs_judgement latest_choice(const fs_control *control) {
+  return control->by_whole_sum ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE;
 }
 
-farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool complete, fs_accuracy *accuracy,
-                                fs_ruling *ruling) {
-  excess found;
-  bool listed = false;
+farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_whole_sum) {
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(judge_choice(control, engine, complete ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE, &found,
-                      &listed));
-  *ruling = FS_WITHDRAW;
-  if (listed) return FARSUM_OK;
+  control->by_whole_sum = by_whole_sum;
+  return post(control, engine, latest_choice(control), 0);
+}
 
+/* Heavy sources are listed once. Those that stand out after that stay, and limit the scales around them. */
+static farsum_status seek_heavy(fs_control *control, fs_engine *engine, excess *found, bool *listed) {
+  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance,
+                       !engine->dominance->any_heavy, listed));
+  control->sought_heavy = !*listed;
+  if (!control->model->limits) return FARSUM_OK;
+  FS_TRY(judge_again(control, engine, latest_choice(control), 0, found));
+  return settle_outliers(control, engine, latest_choice(control), found);
+}
+
+static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, excess found,
+                                fs_accuracy *accuracy) {
+  const bool complete = control->by_whole_sum;
   /* With exclusions the audit tends to find more than the choice foresaw, and a degree costs less than a
    * round. The dominant part stays as it is. */
   const double growth =
@@ -233,13 +260,31 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool com
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
     if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)
       accuracy->order = fs_raised_order(accuracy->order, 1);
-    *ruling = FS_RETRY;
-  } else if (over > 1 && accuracy->order < FARSUM_MAX_ORDER) {
-    accuracy->order = fs_raised_order(accuracy->order, over);
-    *ruling = FS_RETRY;
-  } else { /* An estimate is no reason to give up: the audit will know. */
-    *ruling = over > 1 && complete ? FS_EXHAUSTED : FS_ACCEPT;
+    return FS_RETRY;
   }
+  if (over > 1 && accuracy->order < FARSUM_MAX_ORDER) {
+    accuracy->order = fs_raised_order(accuracy->order, over);
+    return FS_RETRY;
+  }
+  return over > 1 && complete ? FS_EXHAUSTED : FS_ACCEPT; /* an estimate is no reason to give up */
+}
+
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gone_on, fs_accuracy *accuracy,
+                                fs_ruling *ruling) {
+  excess found;
+  bool listed = false;
+  FS_TRY(read_outlooks(control, engine, latest_choice(control), &found));
+  const bool seeks_heavy = !control->sought_heavy && (found.lopsided || engine->dominance->any_heavy);
+  fs_control trial = *control;
+  fs_accuracy raised = *accuracy;
+  const bool stands =
+      !found.too_many_outliers && !seeks_heavy && rule_on_choice(&trial, engine, found, &raised) == FS_ACCEPT;
+  if (!control->choices++) engine->choices->first_choice_stood = stands;
+  *ruling = FS_RETRY;
+  if (gone_on && !stands) return FARSUM_OK;
+  FS_TRY(settle_outliers(control, engine, latest_choice(control), &found));
+  if (seeks_heavy) FS_TRY(seek_heavy(control, engine, &found, &listed));
+  *ruling = listed ? FS_WITHDRAW : rule_on_choice(control, engine, found, accuracy);
   return FARSUM_OK;
 }
 
@@ -253,7 +298,7 @@ static farsum_status find_flatness(fs_engine *engine, bool *flat) {
   const fs_frame *frame = &engine->frame;
   fs_flatness job = {0};
   fs_tally found;
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   FS_TRY(FS_RUN_TALLY(engine, fs_blend_target, &job, engine->targets, &found));
   FS_TRY(fs_tally_over(ranks, &found));
   for (int k = 0; k < 3; k++) job.blend[k] = found.sum[k] / found.sum[3];
@@ -277,17 +322,23 @@ farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const 
 static farsum_status mend(const fs_control *control, fs_engine *engine, const fs_model *model,
                           fs_left_out outliers) {
   if (!outliers.anywhere) return FARSUM_OK;
-  if (outliers.here) FS_TRY(engine->backend->mend(engine->state, model, (int32_t)outliers.here));
+  if (outliers.here)
+    FS_TRY(engine->backend->direct(engine->work, model->arrays.tree.sources,
+                                   &(fs_listed){model->outlier, (int32_t)outliers.here, model->slot}));
   return fs_run_hooks(
       engine, FS_AFTER_DIRECT,
       &(fs_round){.request = control->request, .listed = model->outlier, .count = (int32_t)outliers.here});
 }
 
+farsum_status fs_post_audit(fs_control *control, fs_engine *engine) {
+  return post(control, engine, FS_AUDIT, 0);
+}
+
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling) {
   excess found;
-  FS_TRY(bind_arrays(control, engine));
-  FS_TRY(judge(control, engine, FS_AUDIT, &found));
+  FS_TRY(read_outlooks(control, engine, FS_AUDIT, &found));
+  FS_TRY(settle_outliers(control, engine, FS_AUDIT, &found));
   *estimate = sqrt(found.total * control->limit);
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
@@ -325,9 +376,7 @@ farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, cons
   FS_TRY(bind_arrays(&control, engine));
   for (int32_t first = 0; first < most; first += FS_MOST_OUTLIERS) {
     const fs_left_out some = {FS_MAX(FS_MIN(count - first, FS_MOST_OUTLIERS), 0), 1};
-    if (some.here)
-      FS_TRY(engine->backend->from_host(engine->state, control.model->outlier, places + first,
-                                        some.here * sizeof *places));
+    FS_TRY(fs_copy(engine, control.model->outlier, places + first, some.here * sizeof *places));
     FS_TRY(mend(&control, engine, control.model, some));
   }
   return FARSUM_OK;
@@ -335,12 +384,11 @@ farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, cons
 
 farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended) {
   fs_control control;
-  fs_outlook outlook;
-  fs_left_out buried;
+  excess found;
   fs_control_init(&control, engine, request);
-  FS_TRY(bind_arrays(&control, engine));
-  control.model->judgement = FS_FIND_BURIED;
-  FS_TRY(look_out(engine, control.model, &outlook, &buried));
+  control.models = 1;
+  FS_TRY(judge_again(&control, engine, FS_FIND_BURIED, 0, &found));
+  const fs_left_out buried = found.outliers[0];
   *mended = buried.anywhere <= FS_MOST_OUTLIERS;
   return *mended ? mend(&control, engine, control.model, buried) : FARSUM_OK;
 }

@@ -19,12 +19,14 @@ typedef struct {
   double limit;      /* on the model's mean squared relative error */
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
   double dominant;   /* since the latest choice, as a share of the limit */
-  int failed_audits;
+  int choices, failed_audits;
+  bool by_whole_sum;       /* of the latest choice */
   bool sought_heavy;       /* among the sources that are in the tree now */
   fs_left_out outliers[2]; /* of the latest audit, by each model */
 } fs_control;
 
-/* FS_WITHDRAW: heavy sources were listed, and the sum must start again without them. */
+/* FS_WITHDRAW: heavy sources were listed, and the sum must start again without them. FS_EXHAUSTED: only the
+ * direct sum will do. */
 typedef enum { FS_ACCEPT, FS_RETRY, FS_WITHDRAW, FS_EXHAUSTED } fs_ruling;
 
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request);
@@ -32,15 +34,24 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
 /* After the upward pass: looks at the sources. */
 farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs_ladder *ladder, int order);
 
-/* Then chooses the grades, or rules that `accuracy`, which it then raises, cannot do. */
-farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool complete, fs_accuracy *accuracy,
+/* The choice and the audit each come in two halves, with a wait between them. */
+
+/* After the near field, or with the results of a whole sum: sets the grades. */
+farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_whole_sum);
+
+/* Accepts those, or rules that `accuracy`, which it then raises, cannot do. If the sum has `gone_on` with the
+ * grades, it accepts them only as they are, and otherwise changes nothing. */
+farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gone_on, fs_accuracy *accuracy,
                                 fs_ruling *ruling);
 
 /* Makes the audit hold for the relative L2 errors of results of these sizes too. */
 farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const fs_request *request,
                                   const fs_result_sizes *sizes);
 
-/* After all passes: estimates the error, lists outliers, and rules whether to go round again. */
+/* After all passes: estimates the error, and lists outliers. */
+farsum_status fs_post_audit(fs_control *control, fs_engine *engine);
+
+/* Rules whether to go round again. */
 farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
                                double *estimate, fs_ruling *ruling);
 

@@ -9,8 +9,6 @@
  *                          which its grade; then the error of each cell.
  *                          to audit (audit.h): the error of each target, once the results are complete.
  *
- *   mend     (mend.h)      each slot's share of an outlier's direct sum; then each outlier's result.
- *
  * A model judges two outputs: the potential, and the gradient or else the Hessian.
  *
  * A step with `lane` and `lanes` does that share of its work, and returns a part to be merged. */
@@ -19,6 +17,7 @@
 
 #include "control/leaders.h"
 #include "math/harmonics.h"
+#include "sum/listed.h"
 #include "sum/partners.h"
 
 /* Only estimates and lower bounds are in float, where underflow is harmless. */
@@ -77,7 +76,7 @@ typedef struct fs_outlook {
   bool lopsided;    /* when choosing: one source stands out in some cell */
 } fs_outlook;
 
-enum { FS_MOST_OUTLIERS = 1024, FS_MENDING_SLOTS = 16 * FS_MOST_OUTLIERS };
+enum { FS_MOST_OUTLIERS = FS_MOST_LISTED };
 
 typedef enum {
   FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
@@ -127,7 +126,7 @@ typedef struct fs_model {
   double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
   int32_t *outliers;             /* their count, which a back end clears before an audit */
   int32_t *outlier;              /* [FS_MOST_OUTLIERS]: their places, in no fixed order */
-  fs_field *slot;                /* [FS_MENDING_SLOTS] */
+  fs_field *slot;                /* [FS_LISTED_SLOTS] */
 } fs_model;
 
 /* The relative rounding error of a term that goes through the passes in float, as measured. */

@@ -112,8 +112,7 @@ bool fs_is_spread_directly(const fs_request *request, const fs_workload *workloa
          (!request->leaf_size && (double)workload->sources * (double)workload->targets < few_pairs);
 }
 
-bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
-                    const fs_extent *extent, fs_tree_spec *spec) {
+fs_tree_spec fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload) {
   const int64_t sources = workload.sources, targets = workload.targets, all = workload.points;
   const int order = fs_first_accuracy(request, true, sources).order;
   fs_tuning tuning = fs_tuning_for(request, backend, all / FS_MAX(workload.ranks, 1));
@@ -127,8 +126,8 @@ bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_wor
   const int32_t expansion_cost = request->leaf_size
                                      ? request->leaf_size / 2
                                      : (int32_t)(tuning.term_cost * FS_MAX(fs_terms(order), 128));
-  *spec = (fs_tree_spec){.leaf_size = tuning.leaf_size,
-                         .expansion_cost = expansion_cost,
-                         .treecode = request->method == FARSUM_TREECODE};
-  return workload.folded || fs_choose_frame(extent, workload.filling, tuning.occupancy, &spec->frame);
+  return (fs_tree_spec){.fit = {FS_TO_FIT, workload.filling, tuning.occupancy},
+                        .leaf_size = tuning.leaf_size,
+                        .expansion_cost = expansion_cost,
+                        .treecode = request->method == FARSUM_TREECODE};
 }

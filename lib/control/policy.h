@@ -14,9 +14,8 @@ typedef struct {
   double double_cost; /* of the back end, as in fs_double_rate */
 } fs_workload;
 
-/* False if the points' box is too large or too small. */
-bool fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload,
-                    const fs_extent *extent, fs_tree_spec *spec);
+/* Its frame is yet to be fitted. */
+fs_tree_spec fs_choose_tree(const fs_request *request, const fs_backend *backend, fs_workload workload);
 
 /* Ranks need a tree to share their points out by, even where they sum every pair. */
 bool fs_is_spread_directly(const fs_request *request, const fs_workload *workload);

@@ -4,10 +4,17 @@
 
 #include "control/dominant/whole.h"
 #include "control/flatness.h"
-#include "control/mend.h"
+
 #include "sum/steps.h"
 
-#define FS_CONTROL_STEPS(STEP, TALLY)                                                                        \
+typedef struct {
+  const int32_t *from;
+  int32_t *to;
+} fs_place_copying;
+
+FS_SHARED void fs_copy_place(const fs_place_copying *job, int64_t item) { job->to[item] = job->from[item]; }
+
+#define FS_CONTROL_STEPS(STEP, TALLY, KERNEL)                                                                \
   STEP(fs_withdraw_source, fs_heavy_job)                                                                     \
   STEP(fs_reinstate_source, fs_heavy_job)                                                                    \
   STEP(fs_add_heavy_terms, fs_heavy_job)                                                                     \

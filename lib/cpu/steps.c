@@ -35,7 +35,7 @@ typedef struct {
     }                                                                                                        \
     all->part[begin / all->part_size] = total;                                                               \
   }
-FS_ALL_STEPS(DEFINE_STEP, DEFINE_TALLY)
+FS_ALL_STEPS(DEFINE_STEP, DEFINE_TALLY, FS_SKIP_STEP)
 
 #define FIND_LOOP(step, job_type)                                                                            \
   case step##_number:                                                                                        \
@@ -43,7 +43,7 @@ FS_ALL_STEPS(DEFINE_STEP, DEFINE_TALLY)
 
 static fs_chunk_function *loop_of(int step) {
   switch (step) {
-    FS_ALL_STEPS(FIND_LOOP, FIND_LOOP)
+    FS_ALL_STEPS(FIND_LOOP, FIND_LOOP, FS_SKIP_STEP)
   default:
     return NULL;
   }

@@ -1,8 +1,8 @@
-/* The CPU's loops around the shared steps, and its sort by key; as in sum/backend.h. */
+/* The CPU's loops around the shared steps, and its sort by key. */
 #ifndef FS_CPU_STEPS_H
 #define FS_CPU_STEPS_H
 
-#include "sum/backend.h"
+#include "periodic/steps.h"
 
 void fs_cpu_run_step(int step, const void *job, int64_t items, fs_tally *tally, int threads);
 

@@ -61,13 +61,11 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
                               &sources->dipole[2],   &sources->length};
   const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
   fs_buffer *room = &engine->verification->particles;
-  fs_arrays arrays;
   FS_TRY(fs_reserve(&engine->context->host, room,
                     count * particles * sizeof(double) + engine->sources * sizeof(int32_t)));
   int32_t *index = (int32_t *)((double *)room->data + count * particles);
-  FS_TRY(fs_find_arrays(engine, &arrays));
-  FS_TRY(engine->backend->to_host(engine->state, index, arrays.tree.source_index,
-                                  engine->sources * sizeof *index));
+  const fs_arrays arrays = engine->work->arrays;
+  FS_TRY(fs_copy(engine, index, arrays.tree.source_index, engine->sources * sizeof *index));
   for (size_t k = 0; k < count; k++) {
     double *sorted = (double *)room->data + k * particles;
     if (!*columns[k]) continue;
@@ -186,7 +184,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   if (count == 0) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
   fs_arrays arrays;
-  FS_TRY(engine->backend->host_arrays(engine->state, &arrays));
+  FS_TRY(fs_arrays_on_host(engine, &engine->verification->arrays, &arrays));
   /* A fixed order names no tolerance, so only the strictest floor applies. */
   sampling drawn = {.engine = engine,
                     .arrays = &arrays,

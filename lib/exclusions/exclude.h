@@ -69,7 +69,7 @@ FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
   for (; target < end; target += FS_EXCLUDING_LANES) fs_exclude_in_leaf(job, leaf, target);
 }
 
-#define FS_EXCLUSION_STEPS(STEP, TALLY) STEP(fs_exclude_at, fs_excluding)
+#define FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL) STEP(fs_exclude_at, fs_excluding)
 FS_DECLARE_STEPS(FS_EXCLUSION_STEPS, 200)
 
 #endif

@@ -11,7 +11,7 @@ static farsum_status exclude(fs_engine *engine, const fs_round *round, bool dire
                       .by_leaves = !direct && engine->shape->largest_leaf <= LARGEST_FOR_LANES};
   if (!engine->kin.partners.offset) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_EXCLUSION_SECONDS);
-  FS_TRY(fs_describe_pairs(engine, &job.pairs));
+  job.pairs = fs_pairs_of(engine);
   const fs_arrays *arrays = &job.pairs.arrays;
   job.pairs.direct = direct;
   /* A fixed order may be too high for the precision that goes with it. */

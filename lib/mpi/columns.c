@@ -19,7 +19,7 @@ static size_t bytes_of(const fs_view *view) { return view->components * view->co
 
 farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *from, size_t bytes) {
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
-  return bytes ? engine->backend->from_host(engine->state, room->data, from, bytes) : FARSUM_OK;
+  return fs_copy(engine, room->data, from, bytes);
 }
 
 farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
@@ -33,7 +33,7 @@ farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes_of(&on_host)));
   job.to = fs_view_of_doubles(room->data, on_host.components, on_host.count, true);
   FS_TRY(FS_RUN_STEP(engine, fs_copy_value, &job, on_host.count));
-  return engine->backend->to_host(engine->state, on_host.component[0], room->data, bytes_of(&on_host));
+  return fs_copy(engine, on_host.component[0], room->data, bytes_of(&on_host));
 }
 
 farsum_status fs_copy_to_device(const fs_engine *engine, const fs_view *on_host, const fs_view *to) {
@@ -68,7 +68,7 @@ fs_arrays fs_arrays_of_slots(const fs_engine *engine) {
   const fs_columns *slots = &spread->local[FS_SOURCES];
   fs_arrays arrays = {.tree = spread->owned.tree,
                       .softening = spread->softening,
-                      .charge = fs_strength_column(&spread->strengths, engine->vector)};
+                      .charge = fs_strength_column(&spread->strengths, engine->work->vector)};
   arrays.softening.source = arrays.softening.target = slots->length;
   for (int k = 0; k < 3; k++) {
     arrays.tree.source[k] = arrays.tree.target[k] = slots->position[k];

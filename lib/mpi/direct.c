@@ -140,7 +140,6 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32
 
 farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, int32_t count) {
   fs_spread *spread = engine->spread;
-  const fs_backend *backend = engine->backend;
   fs_buffer *room = &fs_room_of(engine)->probes;
   const int64_t all = listed ? count : engine->targets;
   double most = spread->halo.stubs.received ? (double)all : 0;
@@ -153,13 +152,13 @@ farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, in
   fs_field *sum = (fs_field *)(probe + party);
   fs_probing job = {
       .listed = listed, .probe = room->data, .field = (fs_field *)((fs_probe *)room->data + party)};
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   for (; job.first < most; job.first += (int32_t)party) {
     const int32_t some = (int32_t)FS_MAX(FS_MIN(party, all - job.first), 0);
     FS_TRY(FS_RUN_STEP(engine, fs_read_probe, &job, some));
-    FS_TRY(backend->to_host(engine->state, probe, job.probe, some * sizeof *probe));
+    FS_TRY(fs_copy(engine, probe, job.probe, some * sizeof *probe));
     FS_TRY(sum_abroad(engine, probe, some, sum));
-    FS_TRY(backend->from_host(engine->state, job.field, sum, some * sizeof *sum));
+    FS_TRY(fs_copy(engine, job.field, sum, some * sizeof *sum));
     FS_TRY(FS_RUN_STEP(engine, fs_add_probed, &job, some));
   }
   return FARSUM_OK;

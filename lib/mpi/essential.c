@@ -1,5 +1,6 @@
 /* The locally essential tree: its slots, and the guide that gives it a cell for every stub. */
 #include "mpi/state.h"
+#include "sum/columns.h"
 
 enum { ROW_BYTES = 8 * sizeof(int32_t), ROOT_ENTRY = 8 };
 
@@ -78,7 +79,6 @@ static farsum_status fill_slots(fs_spread *spread) {
 
 static farsum_status build(fs_engine *engine) {
   fs_spread *spread = engine->spread;
-  const fs_backend *backend = engine->backend;
   fs_buffer *guide = &fs_room_of(engine)->guide;
   fs_view positions[FS_CLOUDS] = {0}, lengths[FS_CLOUDS] = {0};
   for (int kind = 0; kind <= spread->separate_targets; kind++) {
@@ -88,17 +88,17 @@ static farsum_status build(fs_engine *engine) {
   }
   const fs_points points = {positions[FS_SOURCES], positions[FS_TARGETS], spread->separate_targets};
   fs_tree_spec spec = spread->spec;
-  fs_extent unused;
+
   FS_TRY(fs_upload(engine, guide, spread->halo.guide.data, spread->halo.guide_rows * (size_t)ROW_BYTES));
   spec.guide = engine->context->host_tree ? spread->halo.guide.data : guide->data;
   spec.guide_depth = spread->halo.guide_depth;
-  if (backend->kind == FARSUM_BACKEND_CUDA) FS_TRY(backend->survey(engine->state, &points, &unused));
+
   engine->context->trees_built++;
-  FS_TRY(backend->build(engine->state, &points, &spec, &engine->shape));
+  FS_TRY(engine->backend->build(engine->work, &points, &spec));
+  engine->shape = engine->work->shape;
   engine->sources = points.sources.count;
   engine->targets = positions[spread->separate_targets].count;
-  return backend->load_lengths(engine->state, &spread->softening, &lengths[FS_SOURCES], &lengths[FS_TARGETS],
-                               0, 1);
+  return fs_load_lengths(engine, &spread->softening, lengths, 0, 1);
 }
 
 farsum_status fs_build_essential_tree(fs_engine *engine, fs_halo_need need) {

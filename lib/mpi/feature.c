@@ -25,7 +25,7 @@ static farsum_status post(fs_engine *engine, fs_round *round) {
 static farsum_status receive(fs_engine *engine, fs_round *round) {
   fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
   FS_TRY(fs_receive_multipoles(engine, round->order));
-  FS_TRY(engine->backend->m2m(engine->state));
+  FS_TRY(engine->backend->upward(engine->work, false));
   return fs_unless_cancelled(engine);
 }
 
@@ -66,7 +66,7 @@ const fs_port fs_mpi_port = {.begin = fs_spread_begin,
                              .collect = fs_fetch_results,
                              .prepare_stores = prepare_stores,
                              .store = fs_spread_store,
-                             .store_hessian = fs_spread_store_hessian,
+
                              .put_strength = fs_put_owned_strength,
                              .share_strengths = fs_share_strengths,
                              .solve_exactly = fs_solve_in_parts};

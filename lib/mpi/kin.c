@@ -283,7 +283,7 @@ farsum_status fs_apply_far_pairs(fs_engine *engine, const fs_round *round, bool 
                       .change = fs_far_changes(engine)};
   if (!job.partners.offset || !job.change) return FARSUM_OK;
   if (direct) job.change += spread->relations.far.entries;
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   return FS_RUN_STEP(engine, fs_add_far_pairs, &job, round->listed ? round->count : engine->targets);
 }
 

@@ -107,8 +107,8 @@ static farsum_status tag_given(fs_engine *engine, int64_t tag[], int32_t origina
   int64_t before = 0;
   FS_TRY(fs_count_before(&spread->ranks, particles, &before));
   if (first_proxy > particles)
-    FS_TRY(engine->backend->to_host(engine->state, original, engine->images->slots.original,
-                                    (first_proxy - particles) * sizeof *original));
+    FS_TRY(fs_copy(engine, original, engine->images->slots.original,
+                   (first_proxy - particles) * sizeof *original));
   for (int64_t i = 0; i < particles; i++) tag[i] = 2 * (index ? index[i] : before + i);
   for (int64_t i = particles; i < spread->given[FS_SOURCES].count; i++)
     tag[i] = i < first_proxy ? tag[original[i - particles]] + 1 : FS_NO_TAG;

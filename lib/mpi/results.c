@@ -1,6 +1,7 @@
 /* The results' way from their owners to the caller's arrays. */
 #include "mpi/spread.h"
 #include "periodic/images.h"
+#include "sum/port.h"
 
 /* Some entries of each row's record in the scratch. */
 static fs_view view_of_answers(const fs_engine *engine, size_t record_bytes, bool single, int first,
@@ -27,7 +28,10 @@ static farsum_status fetch_hessians(fs_engine *engine) {
   FS_TRY(reserve_both_ends(spread, sizeof(fs_hessian), &spread->hessians));
   for (int first = 0; engine->rows && first < 6; first += 3) {
     const fs_view three = view_of_answers(engine, sizeof(fs_hessian), false, first, 3);
-    FS_TRY(engine->backend->store_hessian(engine->state, &three, (int[]){first, first + 1, first + 2}, 1));
+    FS_TRY(fs_lone_port.store(engine, (fs_storing){.output[FS_GRADIENT] = three,
+                                                   .factor = {1, 1},
+                                                   .of_hessian = true,
+                                                   .entry = {first, first + 1, first + 2}}));
   }
   return fs_send_back_packed(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
                              spread->hessians.data);
@@ -37,29 +41,20 @@ static farsum_status fetch_hessians(fs_engine *engine) {
 farsum_status fs_fetch_results(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   if (spread->fetched) return FARSUM_OK;
-  fs_arrays held;
-  FS_TRY(fs_find_arrays(engine, &held));
-  bool wide = engine->rows && !held.single_results;
+  bool wide = engine->rows && !engine->work->arrays.single_results;
   FS_TRY(fs_any_over(&spread->ranks, &wide, 1));
   spread->single_results = !wide;
   const size_t bytes = result_bytes(spread);
   FS_TRY(reserve_both_ends(spread, bytes, &spread->results));
-  const fs_view outputs[FS_OUTPUTS] = {[FS_POTENTIAL] = view_of_answers(engine, bytes, !wide, 3, 1),
-                                       [FS_GRADIENT] = view_of_answers(engine, bytes, !wide, 0, 3)};
-  FS_TRY(engine->backend->store(engine->state, outputs, (double[FS_OUTPUTS]){1, 1}));
+  FS_TRY(fs_lone_port.store(
+      engine, (fs_storing){.output = {[FS_POTENTIAL] = view_of_answers(engine, bytes, !wide, 3, 1),
+                                      [FS_GRADIENT] = view_of_answers(engine, bytes, !wide, 0, 3)},
+                           .factor = {1, 1}}));
   FS_TRY(
       fs_send_back_packed(&spread->ranks, spread->rows, bytes, spread->scratch->data, spread->results.data));
   if (spread->form.hessian) FS_TRY(fetch_hessians(engine));
   spread->fetched = true;
   return FARSUM_OK;
-}
-
-/* The caller's rows are the first, and each of them has gone somewhere. */
-static fs_arrays arrays_at_home(const fs_spread *spread, int64_t rows) {
-  return (fs_arrays){.results = spread->results.data,
-                     .single_results = spread->single_results,
-                     .hessians = spread->hessians.data,
-                     .rows = {(int32_t)rows, spread->rows->place, NULL}};
 }
 
 farsum_status fs_reserve_stages(fs_engine *engine, int64_t rows_on_device) {
@@ -70,36 +65,26 @@ farsum_status fs_reserve_stages(fs_engine *engine, int64_t rows_on_device) {
   return fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->staged, bytes);
 }
 
-/* An output on the device is written to the host's `room` first. */
-static fs_view stage(const fs_view *output, const fs_buffer *room) {
-  if (!output->component[0] || !output->on_device) return *output;
-  return fs_view_of_doubles(room->data, output->components, output->count, false);
-}
-
-static farsum_status deliver(const fs_engine *engine, const fs_view *on_host, const fs_view *output) {
-  return output->component[0] && output->on_device ? fs_copy_to_device(engine, on_host, output) : FARSUM_OK;
-}
-
-farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
-                              const double factor[FS_OUTPUTS]) {
-  fs_view on_host[FS_OUTPUTS];
-  int64_t rows = 0;
+/* The caller's rows are the first, and each of them has gone somewhere. An output on the device is written to
+ * the host's scratch first. */
+farsum_status fs_spread_store(const fs_engine *engine, fs_storing job) {
+  const fs_spread *spread = engine->spread;
+  const fs_view given[FS_OUTPUTS] = {job.output[FS_POTENTIAL], job.output[FS_GRADIENT]};
+  job.arrays = (fs_arrays){.results = spread->results.data,
+                           .single_results = spread->single_results,
+                           .hessians = spread->hessians.data,
+                           .rows.place = spread->rows->place};
   for (int k = 0; k < FS_OUTPUTS; k++) {
-    on_host[k] = stage(&outputs[k], &engine->spread->scratch[k]);
-    if (outputs[k].component[0]) rows = outputs[k].count;
+    if (given[k].component[0]) job.arrays.rows.count = (int32_t)given[k].count;
+    if (given[k].component[0] && given[k].on_device)
+      job.output[k] = fs_view_of_doubles(spread->scratch[k].data, given[k].components, given[k].count, false);
   }
-  const fs_arrays arrays = arrays_at_home(engine->spread, rows);
-  engine->context->on_host->store(&arrays, on_host, factor, engine->context->threads);
-  for (int k = 0; k < FS_OUTPUTS; k++) FS_TRY(deliver(engine, &on_host[k], &outputs[k]));
+  engine->context->on_host->run_step(fs_store_row_number, &job, job.arrays.rows.count, NULL,
+                                     engine->context->threads);
+  for (int k = 0; k < FS_OUTPUTS; k++)
+    if (given[k].component[0] && given[k].on_device)
+      FS_TRY(fs_copy_to_device(engine, &job.output[k], &given[k]));
   return FARSUM_OK;
-}
-
-farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],
-                                      double factor) {
-  const fs_view on_host = stage(output, engine->spread->scratch);
-  const fs_arrays arrays = arrays_at_home(engine->spread, output->component[0] ? output->count : 0);
-  engine->context->on_host->store_hessian(&arrays, &on_host, entries, factor, engine->context->threads);
-  return deliver(engine, &on_host, output);
 }
 
 static farsum_status sort_by_row(fs_spread *spread, size_t record_bytes, const fs_buffer *packed,
@@ -122,12 +107,12 @@ farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job) {
                   dipoles = fs_view_of_columns(engine, slots->dipole, 3, 0, slots->count);
     FS_TRY(fs_read_strengths(engine, &charges, 1, &dipoles, 1));
   }
-  FS_TRY(fs_describe_pairs(engine, &job->pairs));
+  job->pairs = fs_pairs_of(engine);
   job->pairs.kin = (fs_kinship){0};
   job->pairs.arrays = (fs_arrays){.results = spread->by_row[0].data,
                                   .single_results = spread->single_results,
                                   .hessians = spread->form.hessian ? spread->by_row[1].data : NULL};
-  job->charge = fs_strength_column(&spread->given_strengths, engine->vector);
+  job->charge = fs_strength_column(&spread->given_strengths, engine->work->vector);
   for (int k = 0; k < 3; k++) {
     job->pairs.arrays.tree.target[k] = spread->given[FS_SOURCES].position[k];
     job->dipole[k] = fs_dipole_column(spread, &spread->given_strengths, k);

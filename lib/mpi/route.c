@@ -123,7 +123,7 @@ farsum_status fs_send_packed(fs_ranks *ranks, const fs_route *route, size_t reco
                              void *received) {
   FS_TRY(
       fs_post(ranks, record_bytes, packed, route->sent_start, received, route->received_start, route->halo));
-  return fs_wait(ranks);
+  return fs_wait_for_ranks(ranks);
 }
 
 farsum_status fs_send(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *items,
@@ -143,7 +143,7 @@ farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t
                                   const void *answers, void *packed) {
   FS_TRY(
       fs_post(ranks, record_bytes, answers, route->received_start, packed, route->sent_start, route->halo));
-  return fs_wait(ranks);
+  return fs_wait_for_ranks(ranks);
 }
 
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,

@@ -54,10 +54,7 @@ farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 
 /* These follow that, and are not collective. The first makes room for the others' outputs on the device. */
 farsum_status fs_reserve_stages(fs_engine *engine, int64_t rows_on_device);
-farsum_status fs_spread_store(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
-                              const double factor[FS_OUTPUTS]);
-farsum_status fs_spread_store_hessian(fs_engine *engine, const fs_view *output, const int entries[3],
-                                      double factor);
+farsum_status fs_spread_store(const fs_engine *engine, fs_storing job);
 
 /* reference.c. The reference at this rank's targets, whose `self` is a slot. `law` has the kernel and the
  * cell.

@@ -113,7 +113,7 @@ farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged) {
   const size_t bytes = spread->halo.stand_ins.received * sizeof(double);
   if (!bytes || !fs_has_plummer_law(spread)) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  double *charge = fs_strength_column(&spread->strengths, engine->vector) + spread->particles;
+  double *charge = fs_strength_column(&spread->strengths, engine->work->vector) + spread->particles;
   if (charged)
     memcpy(charge, spread->halo.stand_in_charges[1].data, bytes);
   else

@@ -99,7 +99,7 @@ typedef struct fs_spread {
 } fs_spread;
 
 static inline fs_spread_room *fs_room_of(const fs_engine *engine) {
-  return &engine->spread->rooms[engine->backend->kind == FARSUM_BACKEND_CUDA];
+  return &engine->spread->rooms[fs_is_on_device(engine)];
 }
 
 static inline double *fs_strength_column(const fs_strength_columns *columns, int column) {
@@ -173,6 +173,6 @@ const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t sl
 /* strengths.c: to the host from home, and from the slots to the back end. */
 farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
                                 const fs_view *dipoles, double dipole_scale);
-farsum_status fs_load_slots(const fs_engine *engine);
+farsum_status fs_load_slots(fs_engine *engine);
 
 #endif

@@ -1,5 +1,6 @@
 /* The start of a sum: which targets are wanted, and the charges and dipoles from their homes to the slots. */
 #include "mpi/spread.h"
+#include "sum/port.h"
 
 /* A row goes to its target's owner, and names the target by its place among all that went there from here. */
 static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
@@ -55,11 +56,11 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
   engine->rows = engine->whole.rows = spread->rows->received;
   FS_TRY(fs_count_over(&spread->ranks, &engine->whole.rows));
   const fs_view taken = {{(char *)spread->taken}, sizeof(int32_t), engine->rows, 1, .single = true};
-  return engine->backend->begin(engine->state, request->form, &taken);
+  return fs_begin_columns(engine, request->form, &taken);
 }
 
 static fs_view charges_in(const fs_engine *engine, const fs_strength_columns *columns) {
-  return fs_view_of_doubles(fs_strength_column(columns, engine->vector), 1, columns->count, false);
+  return fs_view_of_doubles(fs_strength_column(columns, engine->work->vector), 1, columns->count, false);
 }
 
 static fs_view dipoles_in(const fs_engine *engine, const fs_strength_columns *columns) {
@@ -74,10 +75,10 @@ farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, doubl
   return fs_read_columns(engine, dipoles, dipole_scale, 0, &to[1]);
 }
 
-farsum_status fs_load_slots(const fs_engine *engine) {
+farsum_status fs_load_slots(fs_engine *engine) {
   const fs_strength_columns *slots = &engine->spread->strengths;
   const fs_view charges = charges_in(engine, slots), dipoles = dipoles_in(engine, slots);
-  return engine->backend->load(engine->state, &charges, 1, &dipoles, 1);
+  return fs_load_strengths(engine, &charges, 1, &dipoles, 1);
 }
 
 static int column_count(const fs_spread *spread) { return spread->form.dipoles ? 4 : 1; }
@@ -85,18 +86,16 @@ static int column_count(const fs_spread *spread) { return spread->form.dipoles ?
 /* The selected vector's charges, and then the dipoles' components. */
 static double *column_of(const fs_engine *engine, const fs_strength_columns *columns, int column) {
   return column ? fs_dipole_column(engine->spread, columns, column - 1)
-                : fs_strength_column(columns, engine->vector);
+                : fs_strength_column(columns, engine->work->vector);
 }
 
 farsum_status fs_put_owned_strength(fs_engine *engine, int32_t place, int32_t members, double charge,
                                     const double dipole[3]) {
   fs_spread *spread = engine->spread;
-  fs_arrays arrays;
-  FS_TRY(fs_find_arrays(engine, &arrays));
+  const fs_arrays arrays = engine->work->arrays;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, members * sizeof(int32_t)));
   int32_t *slot = spread->scratch->data;
-  FS_TRY(engine->backend->to_host(engine->state, slot, arrays.tree.source_index + place,
-                                  members * sizeof *slot));
+  FS_TRY(fs_copy(engine, slot, arrays.tree.source_index + place, members * sizeof *slot));
   for (int column = 0; column < column_count(spread); column++) {
     double *strength = column_of(engine, &spread->strengths, column);
     for (int32_t i = 1; i < members; i++) strength[slot[i]] = 0;

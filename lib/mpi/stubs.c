@@ -16,8 +16,7 @@ farsum_status fs_find_stubs(fs_engine *engine) {
   memcpy(stub + route->sent, spread->halo.received_stub.data, route->received * sizeof *stub);
   FS_TRY(fs_upload(engine, &room->stubs, stub, count * sizeof *stub));
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub_cells, count * sizeof(int32_t)));
-  fs_arrays arrays;
-  FS_TRY(fs_find_arrays(engine, &arrays));
+  const fs_arrays arrays = engine->work->arrays;
   return FS_RUN_STEP(engine, fs_find_stub,
                      (&(fs_stub_search){arrays.tree, room->stubs.data, room->stub_cells.data}),
                      (int64_t)count);
@@ -27,12 +26,12 @@ farsum_status fs_find_stubs(fs_engine *engine) {
 static farsum_status move_multipoles(fs_engine *engine, int order, bool inward, size_t *each) {
   fs_halo *halo = &engine->spread->halo;
   fs_spread_room *room = fs_room_of(engine);
-  const bool copies = engine->backend->kind != FARSUM_BACKEND_CPU;
+  const bool copies = fs_is_on_device(engine);
   const int64_t count = inward ? halo->stubs.received : halo->stubs.sent;
   fs_multipole_move job = {.cell = (const int32_t *)room->stub_cells.data + (inward ? halo->stubs.sent : 0),
                            .order = order,
                            .inward = inward};
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   const int32_t runs = fs_term_runs(order, job.arrays.single_multipoles);
   *each = runs * sizeof(fs_term_run);
   const size_t bytes = count * *each;
@@ -42,8 +41,7 @@ static farsum_status move_multipoles(fs_engine *engine, int order, bool inward, 
   if (copies) FS_TRY(fs_reserve(fs_arena_of(engine), &room->multipoles, bytes));
   job.packed = copies ? room->multipoles.data : on_host->data;
   FS_TRY(FS_RUN_STEP(engine, fs_move_terms, &job, count * runs));
-  return copies && !inward ? engine->backend->to_host(engine->state, on_host->data, job.packed, bytes)
-                           : FARSUM_OK;
+  return copies && !inward ? fs_copy(engine, on_host->data, job.packed, bytes) : FARSUM_OK;
 }
 
 farsum_status fs_post_multipoles(fs_engine *engine, int order) {
@@ -57,13 +55,13 @@ farsum_status fs_post_multipoles(fs_engine *engine, int order) {
 
 farsum_status fs_receive_multipoles(fs_engine *engine, int order) {
   size_t each = 0;
-  FS_TRY(fs_wait(&engine->spread->ranks));
+  FS_TRY(fs_wait_for_ranks(&engine->spread->ranks));
   return move_multipoles(engine, order, true, &each);
 }
 
 const fs_census *fs_census_of_stubs(const fs_engine *engine) {
   return (const fs_census *)fs_room_of(engine)->census.data +
-         (int64_t)engine->vector * engine->spread->halo.stubs.received;
+         (int64_t)engine->work->vector * engine->spread->halo.stubs.received;
 }
 
 static void count_leaves(void *context, int64_t begin, int64_t end, int worker) {
@@ -94,6 +92,5 @@ farsum_status fs_send_census(fs_engine *engine) {
     offered[i] = census[((const fs_offer *)halo->offer.data)[i].cell];
   FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof *offered, offered, spread->scratch));
   FS_TRY(fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->census, spread->form.vectors * bytes));
-  return engine->backend->from_host(engine->state, (void *)fs_census_of_stubs(engine), spread->scratch->data,
-                                    bytes);
+  return fs_copy(engine, (void *)fs_census_of_stubs(engine), spread->scratch->data, bytes);
 }

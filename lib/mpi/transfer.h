@@ -128,7 +128,7 @@ FS_SHARED void fs_add_far_pairs(const fs_far_pairs *job, int64_t item) {
     fs_add_to_result(&job->arrays, place, fs_sum_far_pairs(&job->partners, job->change, slot));
 }
 
-#define FS_MPI_STEPS(STEP, TALLY)                                                                            \
+#define FS_MPI_STEPS(STEP, TALLY, KERNEL)                                                                    \
   STEP(fs_copy_value, fs_copying)                                                                            \
   STEP(fs_find_stub, fs_stub_search)                                                                         \
   STEP(fs_move_terms, fs_multipole_move)                                                                     \

@@ -11,7 +11,7 @@ static farsum_status start_charging(fs_images *images, const fs_engine *engine, 
                        .charge_scale = strengths->charge_scale,
                        .dipole_scale = strengths->dipole_scale / strengths->unit,
                        .unit = strengths->unit};
-  return engine->backend->bring(engine->state, &job->charges, &images->staged[0]);
+  return fs_bring(engine, &job->charges, &images->staged[0]);
 }
 
 farsum_status fs_total_strengths(fs_images *images, const fs_engine *engine, fs_strengths *strengths) {
@@ -114,9 +114,9 @@ static farsum_status add_other_ranks(fs_images *images, const fs_engine *engine,
   const int64_t count = (int64_t)fs_product(tiling->grid) * fs_product(tiling->nodes[0]);
   fs_buffer *room = &images->host_moments;
   FS_TRY(fs_reserve(&engine->context->host, room, count * sizeof *moments));
-  FS_TRY(engine->backend->to_host(engine->state, room->data, moments, count * sizeof *moments));
+  FS_TRY(fs_copy(engine, room->data, moments, count * sizeof *moments));
   FS_TRY(fs_sum_over(engine->context->ranks, room->data, count));
-  return engine->backend->from_host(engine->state, moments, room->data, count * sizeof *moments);
+  return fs_copy(engine, moments, room->data, count * sizeof *moments);
 }
 
 static farsum_status find_moments(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
@@ -124,7 +124,7 @@ static farsum_status find_moments(fs_images *images, const fs_engine *engine, co
   const fs_tiling *tiling = &slots->tiling;
   const fs_moment_job job = {*slots,           engine->frame.scale, images->tables.portion,
                              images->portions, arrays->spare[1],    fs_make_legendre_ratios()};
-  if (job.portions) FS_TRY(engine->backend->sum_moments(engine->state, &job));
+  if (job.portions) FS_TRY(FS_RUN_KERNEL(engine, fs_sum_moments, &job));
   int exponent[3];
   for (int k = 0; k < 3; k++) exponent[k] = -FS_MAX(tiling->halvings[k], 0);
   for (int level = 0; level < tiling->levels; level++) {
@@ -168,8 +168,7 @@ static farsum_status shape_background(fs_images *images, const fs_engine *engine
 static farsum_status neutralise(fs_images *images, const fs_engine *engine, const moment_arrays *arrays) {
   const fs_tiling *tiling = &images->slots.tiling;
   double net = 0;
-  FS_TRY(engine->backend->to_host(engine->state, &net,
-                                  arrays->levels + fs_nodes_below(tiling, tiling->levels - 1), sizeof net));
+  FS_TRY(fs_copy(engine, &net, arrays->levels + fs_nodes_below(tiling, tiling->levels - 1), sizeof net));
   for (int level = 0; level < tiling->levels; level++) {
     const fs_neutralising job = {arrays->levels + fs_nodes_below(tiling, level),
                                  fs_product(tiling->nodes[level]),
@@ -216,13 +215,12 @@ static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, 
                     (each + boxes + 2 * on_sphere) * sizeof(double)));
   images->at_top = images->host_charges.data, images->residue = images->at_top + each;
   images->on_sphere = images->residue + boxes, images->spare_on_sphere = images->on_sphere + on_sphere;
-  FS_TRY(engine->backend->to_host(engine->state, images->at_top, residue - each,
-                                  (each + boxes) * sizeof(double)));
+  FS_TRY(fs_copy(engine, images->at_top, residue - each, (each + boxes) * sizeof(double)));
   FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, arrays->spare[0]}),
                      slots->count - slots->first_proxy));
   fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere);
-  return engine->backend->from_host(engine->state, slots->charge + slots->first_on_sphere, images->on_sphere,
-                                    on_sphere * sizeof(double));
+  return fs_copy(engine, slots->charge + slots->first_on_sphere, images->on_sphere,
+                 on_sphere * sizeof(double));
 }
 
 /* What the error model cannot learn from a tree that holds proxies. */
@@ -242,7 +240,7 @@ farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, co
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->strengths, lay_out_strengths(images, dipoles)));
   (void)lay_out_strengths(images, dipoles);
   FS_TRY(start_charging(images, engine, strengths, &job));
-  FS_TRY(engine->backend->bring(engine->state, &job.dipoles, &images->staged[1]));
+  FS_TRY(fs_bring(engine, &job.dipoles, &images->staged[1]));
   job.residue = slots->window.lattice.periodic == 3 ? 0 : strengths->net / (double)engine->whole.particles;
   job.alone = alone;
   return FS_RUN_STEP(engine, fs_charge_slot, &job, alone ? slots->count : slots->first_proxy);

@@ -29,7 +29,7 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
   fs_doubt_job job = {0};
   fs_tally found;
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(fs_describe_pairs(engine, &job.pairs));
+  job.pairs = fs_pairs_of(engine);
   job.window.lattice = job.pairs.lattice;
   for (int k = 0; k < 3; k++) {
     job.window.corner[k] = fs_to_frame(&engine->frame, images->slots.window.corner[k], k);

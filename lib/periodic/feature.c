@@ -28,6 +28,7 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
   setting->density = images->background.depth ? images->background.density : 0;
   setting->heavy = images->heavy, setting->least_summed = images->least_summed;
+  if (engine->particles_alone) setting->charged = engine->kin.particles;
   setting->incomplete = fs_is_folded(engine);
   if (setting->incomplete) setting->groups_with_targets = groups_in_folded_window(engine);
 }
@@ -42,7 +43,7 @@ static farsum_status add_background(fs_engine *engine, fs_round *round) {
   if (engine->particles_alone || engine->images->background.density == 0) return FARSUM_OK;
   fs_background_job job = {.background = engine->images->background, .listed = round->listed};
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   return FS_RUN_STEP(engine, fs_add_background, &job, round->listed ? round->count : job.arrays.tree.targets);
 }
 
@@ -57,7 +58,7 @@ static farsum_status judge_images(fs_engine *engine, fs_round *round) {
 
 /* While the images can be finer, a miss is put down to them first. */
 static farsum_status take_blame(fs_engine *engine, fs_round *round) {
-  if (!can_be_finer(engine, round->request) || round->request->image_caution >= 1e3) return FARSUM_OK;
+  if (!can_be_finer(engine, round->request) || round->request->caution >= 1e3) return FARSUM_OK;
   round->outcome->refinement = 10 * round->miss, round->outcome->recomputed++, round->miss = 0;
   return FARSUM_OK;
 }

@@ -16,7 +16,7 @@ fs_view fs_view_of_columns(const fs_engine *engine, double *const column[], int 
   fs_view view = {.stride = sizeof(double),
                   .count = column[0] ? count : 0,
                   .components = components,
-                  .on_device = engine->backend->kind == FARSUM_BACKEND_CUDA};
+                  .on_device = fs_is_on_device(engine)};
   for (int k = 0; view.count && k < components; k++) view.component[k] = (char *)(column[k] + first);
   return view;
 }
@@ -25,10 +25,10 @@ farsum_status fs_survey_cell(fs_images *images, const fs_engine *engine, const f
                              fs_points *points, fs_window *window, int64_t *first_bad) {
   const int64_t count = fs_point_count(points);
   fs_tally found;
-  FS_TRY(engine->backend->bring(engine->state, &points->sources, &images->staged[0]));
-  FS_TRY(engine->backend->bring(engine->state, &points->targets, &images->staged[1]));
+  FS_TRY(fs_bring(engine, &points->sources, &images->staged[0]));
+  FS_TRY(fs_bring(engine, &points->targets, &images->staged[1]));
   FS_TRY(FS_RUN_TALLY(engine, fs_survey_in_cell, (&(fs_cell_survey){*points, *lattice}), count, &found));
-  *first_bad = found.least[FS_FIRST_BAD] < INFINITY ? (int64_t)found.least[FS_FIRST_BAD] : FS_NO_INDEX;
+  *first_bad = fs_first_bad(&found);
   if (*first_bad != FS_NO_INDEX) return FARSUM_OK;
   for (int k = 0; k < 3; k++) {
     const double unit = k < lattice->periodic ? 1 : fs_length(lattice->edge[0]);
@@ -64,7 +64,7 @@ farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const f
   fs_wrapping job = {.slots = images->slots, .points = *points, .common_length = common_length};
   for (int k = 0; lengths && k < 2; k++) {
     job.lengths[k] = lengths[k];
-    FS_TRY(engine->backend->bring(engine->state, &job.lengths[k], &images->staged[2 + k]));
+    FS_TRY(fs_bring(engine, &job.lengths[k], &images->staged[2 + k]));
   }
   return FS_RUN_STEP(engine, fs_wrap_point, &job, fs_point_count(points));
 }
@@ -220,16 +220,16 @@ static farsum_status make_tables(fs_images *images, const fs_engine *engine) {
 
   const int32_t boxes = fs_product(tiling->boxes);
   FS_TRY(FS_RUN_STEP(engine, fs_find_box, slots, slots->particles));
-  FS_TRY(engine->backend->sort_by_key(
-      engine->state, &(fs_key_sort){slots->box, slots->particles, boxes, slots->order, slots->box_start}));
+  FS_TRY(
+      FS_RUN_KERNEL(engine, fs_sort_by_key,
+                    (&(fs_key_sort){slots->box, slots->particles, boxes, slots->order, slots->box_start})));
   if (engine->kin.partners.offset) FS_TRY(FS_RUN_STEP(engine, fs_rank_particle, slots, slots->particles));
   const fs_lattice supercell = fs_supercell(&slots->window.lattice, tiling);
   FS_TRY(fs_set_distant(&images->distant, host, &supercell, tiling));
   fill_matrices(images, &tables);
-  FS_TRY(
-      engine->backend->to_host(engine->state, box_start, slots->box_start, (boxes + 1) * sizeof *box_start));
+  FS_TRY(fs_copy(engine, box_start, slots->box_start, (boxes + 1) * sizeof *box_start));
   FS_TRY(count_slots(images, engine->context, box_start, &tables, (bool *)images->host_tables.data + bytes));
-  return engine->backend->from_host(engine->state, images->table_copy.data, images->host_tables.data, bytes);
+  return fs_copy(engine, images->table_copy.data, images->host_tables.data, bytes);
 }
 
 static size_t lay_out_placed(fs_images *images) {
@@ -275,6 +275,7 @@ void fs_frame_window(fs_images *images, fs_tree_spec *spec) {
   const fs_window *window = &images->slots.window;
   const double width = window->lattice.edge[0][0], scale = ldexp(1, -ilogb(width) - FS_WINDOW_LEVEL);
   spec->frame = (fs_frame){.scale = scale, .side = ldexp(width * scale, FS_WINDOW_LEVEL)};
+  spec->fit.state = FS_FITS, spec->least_side *= scale;
   spec->even = (fs_even_block){.side = width * scale, .level = FS_WINDOW_LEVEL + images->slots.tiling.folded};
   for (int k = 0; k < 3; k++) {
     spec->frame.corner[k] = scale * fs_root_corner(window->corner[k], width);
@@ -285,8 +286,7 @@ void fs_frame_window(fs_images *images, fs_tree_spec *spec) {
 
 farsum_status fs_fold_tree(const fs_engine *engine) {
   const fs_even_block *window = &engine->images->even;
-  fs_arrays arrays;
-  FS_TRY(fs_find_arrays(engine, &arrays));
+  const fs_arrays arrays = engine->work->arrays;
   return FS_RUN_STEP(engine, fs_fold_neighbour, (&(fs_folding){arrays.tree, *window}),
                      (int64_t)FS_NEIGHBOURS * engine->shape->level_start[window->level + 1]);
 }

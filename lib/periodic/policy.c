@@ -19,7 +19,7 @@ void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_til
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   const double tolerance = fs_nominal_tolerance(request);
   return (fs_tiling_need){.particles = particles,
-                          .error = fmax(tolerance / fmax(request->image_caution, 1), FINEST_FOR_IMAGES),
+                          .error = fmax(tolerance / fmax(request->caution, 1), FINEST_FOR_IMAGES),
                           .derivatives = 1 + request->form.dipoles + request->form.hessian,
                           .thin = request->frozen || (tolerance < 1e-10 && cancels_with(request, 1))};
 }
@@ -36,7 +36,7 @@ int fs_choose_folding(const fs_request *request, const fs_backend *backend, int6
   const int splits =
       (int)lround(log2((double)particles / fs_tuning_for(request, backend, particles).occupancy) / 3);
   const bool may = fs_adapts(request) && request->method == FARSUM_FMM && !request->virial &&
-                   request->image_caution <= 1 && ldexp(support, splits) < 0.99;
+                   request->caution <= 1 && ldexp(support, splits) < 0.99;
   return may && splits > 0 && splits <= most_splits(request) ? splits : 0;
 }
 

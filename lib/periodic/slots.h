@@ -6,6 +6,7 @@
 #include "base/tally.h"
 #include "periodic/fold.h"
 #include "periodic/tiling.h"
+#include "sum/column_steps.h"
 #include "tree/frame.h"
 
 /* Where a level's proxies start: among the slots, the patches, and the nodes of all distinct boxes. */
@@ -43,8 +44,6 @@ typedef struct {
   double *charge, *dipole[3];   /* [slot], in the tree's units; proxies have no dipoles */
 } fs_slots;
 
-enum { FS_FIRST_BAD = 3 }; /* of a survey's `least`; before it are the coordinates along the edges */
-
 typedef struct {
   fs_points points;
   fs_lattice lattice;
@@ -54,7 +53,7 @@ FS_SHARED void fs_survey_in_cell(const fs_cell_survey *job, int64_t point, fs_ta
   const fs_position at = fs_read_point(&job->points, point);
   const fs_fraction fraction = fs_fraction_of(&job->lattice, at.along);
   for (int k = 0; k < 3; k++) {
-    if (!isfinite(at.along[k])) fs_tally_bounds(tally, FS_FIRST_BAD, (double)point);
+    fs_tally_bad(tally, !isfinite(at.along[k]), point);
     fs_tally_bounds(tally, k, isnan(fraction.along[k]) ? INFINITY : fraction.along[k]);
   }
 }

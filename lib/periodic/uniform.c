@@ -39,7 +39,7 @@ static int64_t cells_down_to(const fs_engine *engine, int level) {
 farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engine, int *depth) {
   fs_uniform_job job = {.window = images->even};
   fs_tally found;
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   FS_TRY(FS_RUN_TALLY(engine, fs_count_occupied, &job, cells_down_to(engine, job.window.level), &found));
   for (*depth = 0; *depth < FS_TALLY_SUMS && found.sum[*depth] == ldexp(8, 3 * *depth);) ++*depth;
   return FARSUM_OK;
@@ -51,12 +51,12 @@ farsum_status fs_neutralise_multipoles(fs_images *images, const fs_engine *engin
   FS_TRY(fs_reserve(&engine->context->host, &images->host_cube, bytes));
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->cube, bytes));
   expand_cube(order, images->host_cube.data);
-  FS_TRY(engine->backend->from_host(engine->state, images->cube.data, images->host_cube.data, bytes));
+  FS_TRY(fs_copy(engine, images->cube.data, images->host_cube.data, bytes));
   fs_uniform_job job = {.window = images->even,
                         .order = order,
                         .of_cube = images->cube.data,
                         .density = images->background.density};
-  FS_TRY(fs_find_arrays(engine, &job.arrays));
+  job.arrays = engine->work->arrays;
   return FS_RUN_STEP(engine, fs_add_uniform, &job,
                      cells_down_to(engine, FS_WINDOW_LEVEL + images->background.depth));
 }

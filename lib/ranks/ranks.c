@@ -38,7 +38,7 @@ static farsum_status broadcast(fs_ranks *ranks, void *data, size_t bytes, int ro
                      started, (double)bytes);
 }
 
-farsum_status fs_wait(fs_ranks *ranks) {
+farsum_status fs_wait_for_ranks(fs_ranks *ranks) {
   if (!ranks->posted) return FARSUM_OK;
   const double started = fs_seconds();
   ranks->posted = false;
@@ -81,7 +81,7 @@ static farsum_status blame_other_call(fs_ranks *ranks, double *largest_vote) {
 
 farsum_status fs_agree(fs_ranks *ranks, farsum_status own) {
   if (!ranks || ranks->failed) return own;
-  FS_TRY(fs_wait(ranks));
+  FS_TRY(fs_wait_for_ranks(ranks));
   double poll[3] = {vote(ranks, own), number_of_call(ranks), -number_of_call(ranks)};
   FS_TRY(reduce(ranks, poll, 3, FS_LARGEST));
   if (poll[0] == 0 && poll[1] != -poll[2]) FS_TRY(blame_other_call(ranks, &poll[0]));

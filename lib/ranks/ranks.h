@@ -67,6 +67,6 @@ farsum_status fs_count_before(fs_ranks *ranks, int64_t count, int64_t *before);
 farsum_status fs_transpose(fs_ranks *ranks, const int64_t sent[], int64_t received[]);
 farsum_status fs_post(fs_ranks *ranks, size_t record_bytes, const void *sent, const int64_t sent_start[],
                       void *received, const int64_t received_start[], bool halo);
-farsum_status fs_wait(fs_ranks *ranks);
+farsum_status fs_wait_for_ranks(fs_ranks *ranks);
 
 #endif

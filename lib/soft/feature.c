@@ -2,6 +2,7 @@
 
 #include "control/control.h"
 #include "control/dominant/dominant.h"
+#include "soft/steps.h"
 
 /* The error control leaves this share of the tolerance unspent. */
 static farsum_status soften(fs_engine *engine, fs_round *round) {
@@ -9,9 +10,10 @@ static farsum_status soften(fs_engine *engine, fs_round *round) {
   const double share =
       (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  FS_TRY(engine->backend->soften(
-      engine->state, fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR), !fs_adapts(request),
-      fs_sources_set_aside(engine), &round->outcome->softening_pairs));
+  const fs_far_softening job = {fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR),
+                                !fs_adapts(request), fs_sources_set_aside(engine),
+                                &round->outcome->softening_pairs};
+  FS_TRY(FS_RUN_KERNEL(engine, fs_soften, &job));
   return fs_unless_cancelled(engine);
 }
 

@@ -10,7 +10,7 @@ enum { FS_PHASE_END = FARSUM_REPORT_EXCLUSION_SECONDS + 1 };
 
 /* Room for verification, in the host arena. */
 typedef struct {
-  fs_buffer samples, particles, reference;
+  fs_buffer arrays, samples, particles, reference;
 } fs_verification;
 
 /* What all ranks decide by. For a lone plan these are the engine's own. */
@@ -29,17 +29,18 @@ enum { FS_MOST_FEATURES = 4 };
 typedef struct {
   fs_context *context;
   const fs_backend *backend;
-  void *state;
+  fs_workspace *work;
   const fs_tree_shape *shape;
   fs_frame frame;
   int64_t sources, targets; /* of the tree, so with a cell's images */
   int64_t rows;             /* of the back end's outputs */
   int64_t particles;        /* given to this rank */
-  int vector;               /* that is selected */
+
   fs_whole whole;
   double own_furthest, own_longest; /* coordinate and softening length that this rank was given */
   struct fs_spread *spread;         /* null for a lone plan */
   bool treecode, subset;
+  bool guesses_charges;     /* their range is still on its way, and was taken from the sum before */
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */
   fs_partners host_partners;
@@ -53,21 +54,38 @@ typedef struct {
   struct fs_choices *choices;
 } fs_engine;
 
-static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->backend->arena(engine->state); }
+static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->work->arena; }
 
-static inline farsum_status fs_find_arrays(const fs_engine *engine, fs_arrays *arrays) {
-  void *unused = NULL;
-  return engine->backend->arrays(engine->state, 0, arrays, &unused);
+static inline bool fs_is_on_device(const fs_engine *engine) {
+  return engine->backend->kind != FARSUM_BACKEND_CPU;
 }
 
 static inline double fs_double_cost(const fs_engine *engine) {
-  return engine->backend->kind == FARSUM_BACKEND_CUDA ? engine->context->double_cost : 1;
+  return fs_is_on_device(engine) ? engine->context->double_cost : 1;
+}
+
+static inline farsum_status fs_copy(const fs_engine *engine, void *to, const void *from, size_t bytes) {
+  return bytes ? engine->backend->copy(engine->work, to, from, bytes) : FARSUM_OK;
+}
+
+static inline farsum_status fs_bring(const fs_engine *engine, fs_view *view, fs_buffer *room) {
+  return engine->backend->bring ? engine->backend->bring(engine->work, view, room) : FARSUM_OK;
+}
+
+static inline farsum_status fs_wait(const fs_engine *engine) { return engine->backend->wait(engine->work); }
+
+static inline farsum_status fs_run_tally(const fs_engine *engine, int step, const void *job, int64_t items,
+                                         fs_tally *tally) {
+  fs_tally *answer = &engine->work->mail[FS_MAIL_TALLY].tally;
+  FS_TRY(engine->backend->run_step(engine->work, step, job, items, answer));
+  FS_TRY(fs_wait(engine));
+  *tally = *answer;
+  return FARSUM_OK;
 }
 
 static inline void fs_begin_phase(fs_engine *engine, int phase) {
-  fs_progress *progress = &engine->context->progress;
-  progress->phase = phase, progress->from = 0, progress->to = 1;
-  engine->backend->mark(engine->state, phase);
+  fs_report_phase(&engine->context->progress, phase);
+  engine->backend->mark(engine->work, phase);
 }
 
 static inline farsum_status fs_unless_cancelled(const fs_engine *engine) {

@@ -33,7 +33,8 @@ typedef struct {
   bool out_of_reach; /* only the direct sum will do */
 } fs_round;
 
-/* What the features make of the tree's sources. All zeros, but for `owned`, is a lone sum in open space. */
+/* What the features make of the tree's sources. All zeros, but for `charged` and `owned`, is a lone sum in
+ * open space. */
 typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
@@ -42,8 +43,9 @@ typedef struct {
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */
   double groups_with_targets; /* of such a tree, by estimate */
 
-  int32_t owned; /* the slots whose strengths this rank may change; -1 for all */
-  int32_t stubs; /* cells that stand for other ranks' sources */
+  int32_t charged; /* the sources that have charges; in a tree of one leaf they come first */
+  int32_t owned;   /* the slots whose strengths this rank may change; -1 for all */
+  int32_t stubs;   /* cells that stand for other ranks' sources */
   const int32_t *guide;
   const struct fs_census *census_of_stubs;
   const fs_field *far_pairs;  /* as fs_sum_far_pairs takes them; null if there are none */
@@ -63,6 +65,6 @@ farsum_status fs_run_hooks(fs_engine *engine, fs_stage stage, fs_round *round);
 fs_setting fs_setting_of(const fs_engine *engine);
 
 /* For the present arrays. */
-farsum_status fs_describe_pairs(const fs_engine *engine, fs_pairs *pairs);
+fs_pairs fs_pairs_of(const fs_engine *engine);
 
 #endif

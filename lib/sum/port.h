@@ -3,23 +3,23 @@
 #define FS_SUM_PORT_H
 
 #include "reference/direct.h"
-#include "sum/engine.h"
+#include "sum/columns.h"
+#include "sum/steps.h"
 
-/* The arguments are those of fs_backend. */
+/* The arguments are those of columns.h. */
 typedef struct fs_port {
   /* An absent `active` has the count of the rows, which are then the first targets. */
   farsum_status (*begin)(fs_engine *engine, const fs_request *request, const fs_view *active);
   farsum_status (*load)(fs_engine *engine, const fs_view *charges, double charge_scale,
                         const fs_view *dipoles, double dipole_scale);
-  farsum_status (*collect)(fs_engine *engine);
-  /* Follows that, and precedes the stores. On other ranks too, all that may fail has then succeeded. */
-  farsum_status (*prepare_stores)(fs_engine *engine, int64_t rows_on_device);
-  farsum_status (*store)(fs_engine *engine, const fs_view outputs[FS_OUTPUTS],
-                         const double factor[FS_OUTPUTS]);
-  farsum_status (*store_hessian)(fs_engine *engine, const fs_view *output, const int entries[3],
-                                 double factor);
+  /* It fills in the job's arrays. */
+  farsum_status (*store)(const fs_engine *engine, fs_storing job);
 
-  /* The rest is null where the back end has the only copy of the sources. The first gives the first of the
+  /* The rest is null where the back end has the only copy of the particles. The first two precede the stores;
+   * after the second, all that may fail has succeeded on other ranks too. */
+  farsum_status (*collect)(fs_engine *engine);
+  farsum_status (*prepare_stores)(fs_engine *engine, int64_t rows_on_device);
+  /* The first gives the first of the
    * `members` from a place on a strength, and the others none; the second loads such changes on all ranks. */
   farsum_status (*put_strength)(fs_engine *engine, int32_t place, int32_t members, double charge,
                                 const double dipole[3]);
@@ -33,7 +33,5 @@ extern const fs_port fs_lone_port;
 
 /* The `rows` are the targets that `active` names, or if it is absent the first ones. */
 farsum_status fs_begin_sum(fs_engine *engine, const fs_request *request, const fs_view *active, int64_t rows);
-
-void fs_select_vector(fs_engine *engine, int vector);
 
 #endif

@@ -11,20 +11,22 @@
 typedef struct {
   farsum_method method;
   double tolerance;
-  int order; /* -1: by tolerance */
+  int order;      /* -1: by tolerance */
+  int kept_order; /* a frozen sum takes at least this */
   farsum_type precision;
   int leaf_size; /* 0: by tolerance */
   bool frozen, l2_bound;
   int64_t expected_vectors;
-  fs_form form;           /* of the present sum */
-  bool only_dipoles;      /* all charges are zero */
-  bool ignores_potential; /* neither an output nor the energy takes it */
+  fs_form form;               /* of the present sum */
+  bool all_zero, mixed_signs; /* of the strengths; a dipole has both signs */
+  bool only_dipoles;          /* all charges are zero */
+  bool ignores_potential;     /* neither an output nor the energy takes it */
   bool softened, excludes;
-  double net_charge;    /* of a cell, over the largest charge and the cube root of their count */
-  double coherence;     /* fs_weight_of_box, for a cell's largest boxes */
-  bool cancels;         /* a background takes away more of the sum than results in float could bear */
-  bool uneven;          /* and a spare degree costs less than a second upward pass */
-  double image_caution; /* above 1, once the images were found too coarse */
+  double net_charge; /* of a cell, over the largest charge and the cube root of their count */
+  double coherence;  /* fs_weight_of_box, for a cell's largest boxes */
+  bool cancels;      /* a background takes away more of the sum than results in float could bear */
+  bool uneven;       /* and a spare degree costs less than a second upward pass */
+  double caution;    /* above 1, once the sources that features add to the tree were found too coarse */
   bool virial;
   bool needs_double; /* its numbers are past a float's range, or its sums too long for one */
   int64_t samples;

@@ -140,10 +140,11 @@ FS_SHARED fs_cell fs_joint_range(const fs_tree *tree, int32_t cell) {
 }
 
 /* Copies the point at a place into the tree's arrays. */
-FS_SHARED void fs_settle_point(const fs_draft *draft, int32_t place, int32_t sources_before) {
+FS_SHARED void fs_settle_point(const fs_draft *draft, const fs_frame *frame, int32_t place,
+                               int32_t sources_before) {
   const fs_tree *tree = &draft->tree;
   const int32_t point = fs_point_at(&draft->sorted, place);
-  const fs_position at = fs_framed_point(&draft->points, &draft->spec.frame, point);
+  const fs_position at = fs_framed_point(&draft->points, frame, point);
   if (point < tree->sources) {
     tree->source[0][sources_before] = at.along[0];
     tree->source[1][sources_before] = at.along[1];

@@ -32,9 +32,4 @@ FS_SHARED fs_pair_counts fs_cell_pair_counts(const fs_tree *tree, int32_t cell, 
   return counts;
 }
 
-FS_SHARED fs_pair_counts fs_add_pair_counts(fs_pair_counts a, fs_pair_counts b) {
-  const fs_pair_counts sum = {a.p2p + b.p2p, a.m2l + b.m2l, a.m2p + b.m2p, a.p2l + b.p2l};
-  return sum;
-}
-
 #endif

@@ -36,7 +36,21 @@ typedef struct {
   int32_t level; /* 0 without one */
 } fs_even_block;
 
+/* A pair law's length, in widths of the points' box, from which it is refused. */
+#define FS_LONGEST_LENGTH 1e50
+
+/* The last three refuse the points. */
+typedef enum { FS_FITS, FS_TO_FIT, FS_NOT_FINITE, FS_BOX_OUT_OF_RANGE, FS_LENGTH_OUT_OF_RANGE } fs_fit_state;
+
+/* How the frame is to be fitted to the points (fit.h). Until it is, lengths are in the caller's units. */
 typedef struct {
+  fs_fit_state state;
+  double count, occupancy, longest;
+  int64_t first_bad;
+} fs_fit;
+
+typedef struct {
+  fs_fit fit;
   fs_frame frame;
   fs_even_block even;
   bool confined; /* results are wanted only within `wanted`, and cells outside it get no lists */
@@ -85,10 +99,6 @@ FS_SHARED fs_position fs_framed_point(const fs_points *points, const fs_frame *f
                                fs_to_frame(frame, at.along[2], 2)}};
   return framed;
 }
-
-/* A root cube around `count` points, sized so that leaves hold `occupancy` each if the points fill their box
- * evenly. False if the box's size is nonzero and outside [1e-300, 1e300]. */
-bool fs_choose_frame(const fs_extent *extent, double count, double occupancy, fs_frame *frame);
 
 FS_END_C
 #endif

@@ -33,7 +33,7 @@ static void settle_chunk(void *context, int64_t begin, int64_t end, int worker) 
       fs_prefetch_point(&draft.points, coming);
       if (!separate) __builtin_prefetch(draft.tree.target_rank + coming, 1);
     }
-    fs_settle_point(&draft, place, sources);
+    fs_settle_point(&draft, &draft.spec.frame, place, sources);
     fs_rank_target(&draft, place, separate ? place - sources : place);
     if (separate) keys[place] = (uint64_t)sources;
     sources += is_source(&draft, place);

@@ -52,6 +52,11 @@ farsum_status fs_store_offsets(fs_stored_tree *stored, fs_arena *arena) {
   return store(stored, arena, &stored->offsets, arrange_offsets);
 }
 
+int32_t fs_offset_capacity(const fs_stored_tree *stored) {
+  const size_t each = stored->offsets.capacity / 3 / FS_ALIGNMENT * FS_ALIGNMENT / sizeof(int64_t);
+  return each ? (int32_t)FS_MIN((each - 1) / 8, (size_t)MAX_GROUPS) : 0;
+}
+
 farsum_status fs_store_entries(fs_stored_tree *stored, fs_arena *arena) {
   return store(stored, arena, &stored->entries, arrange_entries);
 }

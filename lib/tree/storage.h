@@ -28,6 +28,9 @@ int32_t fs_group_capacity(const fs_stored_tree *stored);
 /* The lists' offsets and `pile`, for the tree's counts. */
 farsum_status fs_store_offsets(fs_stored_tree *stored, fs_arena *arena);
 
+/* The most groups for which that, without piles, moves no array. */
+int32_t fs_offset_capacity(const fs_stored_tree *stored);
+
 /* The lists' entries, for the shape's counts. */
 farsum_status fs_store_entries(fs_stored_tree *stored, fs_arena *arena);
 

@@ -27,3 +27,11 @@ fs_extent fs_survey_points(const fs_points *points, int threads) {
     extent = fs_merge_extents(extent, partial[chunk]);
   return extent;
 }
+
+bool fs_fit_on_host(fs_tree_spec *spec, const fs_points *points, int threads) {
+  if (spec->fit.state == FS_TO_FIT) {
+    const fs_extent extent = fs_survey_points(points, threads);
+    fs_fit_spec(spec, &extent);
+  }
+  return spec->fit.state == FS_FITS;
+}

@@ -123,11 +123,11 @@ static void a_capture_is_refused_and_survives(void) {
 static void a_copy_from_the_host_has_read_its_source(void) {
   const fs_backend *backend = fs_cuda_backend();
   fs_context context = {.device = -1};
-  void *state = NULL;
+  fs_workspace *state = NULL;
   int reused = 7, arrived = 0;
   boot();
   if (backend->create(&context, &state) || backend->enter(state)) abandon(context.error.message);
-  CHECK_OK(NULL, backend->from_host(state, &arrived, &reused, sizeof reused));
+  CHECK_OK(NULL, backend->copy(state, &arrived, &reused, sizeof reused));
   reused = 8;
   CHECK(cudaStreamSynchronize(NULL) == cudaSuccess && arrived == 7);
   backend->leave(state);

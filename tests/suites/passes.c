@@ -1,6 +1,6 @@
 /* Single passes, called through the back end's table. */
 #include "math/harmonics.h"
-#include "sum/backend.h"
+#include "sum/columns.h"
 #include "support/judge.h"
 #include "support/memory.h"
 
@@ -12,7 +12,8 @@ enum { ORDER = 11, TERMS = (ORDER + 1) * (ORDER + 1) };
 typedef struct {
   const fs_backend *backend;
   fs_context context;
-  void *state;
+  fs_workspace *state;
+  fs_engine engine;
 } rig;
 
 static void require(const rig *r, farsum_status status) {
@@ -36,6 +37,7 @@ static rig *new_rig(const problem *p, int kernel_downgrade) {
   rig *r = scratch(sizeof *r);
   r->backend = on_gpu() ? fs_cuda_backend() : fs_cpu_backend();
   r->context = (fs_context){.host = fs_host_arena(&r->context.error),
+                            .on_host = fs_cpu_loops(),
                             .threads = 2,
                             .device = -1,
                             .kernel_downgrade = kernel_downgrade};
@@ -45,17 +47,14 @@ static rig *new_rig(const problem *p, int kernel_downgrade) {
 
   const fs_points points = {packed_view(p->source, p->sources, 3), packed_view(p->target, p->targets, 3),
                             has_separate_targets(p)};
-  fs_extent extent;
-  fs_tree_spec spec = {.leaf_size = 45, .expansion_cost = 8};
-  const fs_tree_shape *shape;
-  require(r, r->backend->survey(r->state, &points, &extent));
-  CHECK(fs_choose_frame(&extent, p->sources, 16, &spec.frame));
-  require(r, r->backend->build(r->state, &points, &spec, &shape));
+  fs_tree_spec spec = {.fit = {FS_TO_FIT, (double)p->sources, 16}, .leaf_size = 45, .expansion_cost = 8};
+  require(r, r->backend->build(r->state, &points, &spec));
+  CHECK(spec.fit.state == FS_FITS);
 
   const fs_view charges = packed_view(p->charge, p->sources, 1), absent = {0};
-  require(r, r->backend->load_lengths(r->state, &(fs_softening){0}, &absent, &absent, 0, 1));
-  require(r, r->backend->begin(r->state, (fs_form){.vectors = 1}, NULL));
-  require(r, r->backend->load(r->state, &charges, 1, &absent, 1));
+  r->engine = (fs_engine){.context = &r->context, .backend = r->backend, .work = r->state};
+  require(r, fs_begin_columns(&r->engine, (fs_form){.vectors = 1}, NULL));
+  require(r, fs_load_strengths(&r->engine, &charges, 1, &absent, 1));
   return r;
 }
 
@@ -63,9 +62,8 @@ static rig *new_rig(const problem *p, int kernel_downgrade) {
 
 /* The tree and the charges are copied to the host; multipoles and results are left where they are. */
 static fs_arrays fetch_arrays(const rig *r) {
-  fs_arrays a;
-  void *lent;
-  require(r, r->backend->arrays(r->state, 0, &a, &lent));
+  require(r, r->backend->wait(r->state));
+  fs_arrays a = r->state->arrays;
   const int cells = 8 * a.tree.groups;
   FETCH(a.tree.group, a.tree.groups);
   FETCH(a.tree.cell, cells);
@@ -117,7 +115,8 @@ static double near_field_error(const fs_arrays *a, int32_t leaf) {
 static void check_p2p(const problem *p, int variant, bool single) {
   describe("variant %d, single %d, separate targets %d", variant, single, has_separate_targets(p));
   const rig *r = new_rig(p, variant);
-  require(r, r->backend->p2p(r->state, single, INFINITY));
+  require(r, fs_reserve_results(&r->engine, single, 1));
+  require(r, r->backend->near(r->state, 1, INFINITY));
   fs_arrays a = fetch_arrays(r);
   CHECK(a.single_results == single);
   const size_t each = single ? sizeof(fs_result_float) : sizeof(fs_result_double);
@@ -206,14 +205,14 @@ static void p2m_and_m2m_give_the_moments(void) {
     const int mark = ownership_mark(), variant = i / 2, single = i % 2;
     const rig *r = new_rig(&p, variant);
     const fs_ladder *ladder;
-    require(r, r->backend->p2p(r->state, single, INFINITY));
+
     require(r, r->backend->prepare(r->state, (fs_accuracy){ORDER, single ? FS_SINGLE : FS_DOUBLE, false},
                                    &ladder));
     describe("P2M, variant %d, single %d", variant, single);
-    require(r, r->backend->p2m(r->state));
+    require(r, r->backend->upward(r->state, true));
     check_multipoles(r, true);
     describe("M2M, variant %d, single %d", variant, single);
-    require(r, r->backend->m2m(r->state));
+
     check_multipoles(r, false);
     release_since(mark);
   }

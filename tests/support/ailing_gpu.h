@@ -17,4 +17,7 @@ void slow_gpu_down(double cost, double pairs_a_second);
 /* Leaves the back end to the plan, which then takes a GPU for points however few. */
 farsum_plan *automatic(farsum_plan *plan);
 
+/* How often the host has waited for that GPU. The imitation's builder never does. */
+int waits_for_gpu(void);
+
 #endif

@@ -31,11 +31,12 @@ const int32_t *fs_sources_set_aside(const fs_engine *engine) {
   return engine->dominance->separated ? engine->dominance->set_aside.data : NULL;
 }
 
-static farsum_status describe(const fs_engine *engine, fs_heavy_job *job) {
-  *job = (fs_heavy_job){.heavy = engine->dominance->withdrawn, .largest = engine->dominance->largest.data};
-  FS_TRY(fs_find_arrays(engine, &job->arrays));
-  job->arrays.set_aside = fs_sources_set_aside(engine);
-  return FARSUM_OK;
+static fs_heavy_job job_of(const fs_engine *engine) {
+  fs_heavy_job job = {.arrays = engine->work->arrays,
+                      .heavy = engine->dominance->withdrawn,
+                      .largest = engine->dominance->largest.data};
+  job.arrays.set_aside = fs_sources_set_aside(engine);
+  return job;
 }
 
 /* The back end's arrays for a search by each of two models. */
@@ -60,7 +61,7 @@ static farsum_status list_heavy(fs_engine *engine, const fs_candidate *found, si
   fs_dominance *dominance = engine->dominance;
   FS_TRY(fs_reserve(&engine->context->host, &dominance->on_host, (count + 1) * sizeof *found));
   fs_candidate *candidate = dominance->on_host.data;
-  FS_TRY(engine->backend->to_host(engine->state, candidate, found, count * sizeof *found));
+  FS_TRY(fs_copy(engine, candidate, found, count * sizeof *found));
   qsort(candidate, count, sizeof *candidate, by_falling_ratio);
   for (size_t i = 0; i < count && candidate[i].ratio > least && dominance->own.count < FS_MOST_HEAVY; i++)
     if (candidate[i].place != FS_NO_SOURCE) fs_add_heavy_place(&dominance->own, candidate[i].place);
@@ -80,7 +81,7 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   fs_tally all = fs_no_tally(), found;
   FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->search, lay_out(job, groups, NULL)));
   (void)lay_out(job, groups, dominance->search.data);
-  FS_TRY(engine->backend->from_host(engine->state, job->candidates, &none, sizeof none));
+  FS_TRY(fs_copy(engine, job->candidates, &none, sizeof none));
   for (int i = 0; i < models; i++) {
     job[i].model = model[i], job[i].heavy = dominance->withdrawn;
     job[i].owned = fs_setting_of(engine).owned;
@@ -120,10 +121,9 @@ static farsum_status gather_heavy(fs_engine *engine) {
   const size_t bytes = heavy->count * sizeof(fs_heavy_source);
   FS_TRY(fs_reserve(&engine->context->host, &dominance->on_host, bytes));
   fs_heavy_source *all = memset(dominance->on_host.data, 0, bytes);
-  FS_TRY(engine->backend->to_host(engine->state, all + heavy->first_own, heavy->source + heavy->first_own,
-                                  heavy->own * sizeof *all));
+  FS_TRY(fs_copy(engine, all + heavy->first_own, heavy->source + heavy->first_own, heavy->own * sizeof *all));
   FS_TRY(fs_sum_over(engine->context->ranks, (double *)all, (int64_t)(bytes / sizeof(double))));
-  FS_TRY(engine->backend->from_host(engine->state, heavy->source, all, bytes));
+  FS_TRY(fs_copy(engine, heavy->source, all, bytes));
   return share_strengths(engine, all + heavy->first_own, false);
 }
 
@@ -131,7 +131,6 @@ farsum_status fs_withdraw_heavy(fs_engine *engine) {
   fs_dominance *dominance = engine->dominance;
   const int32_t own = dominance->own.count;
   int64_t all = own, before = 0;
-  fs_heavy_job job;
   if (!dominance->any_heavy || dominance->withdrawn.count) return FARSUM_OK;
   FS_TRY(fs_count_over(engine->context->ranks, &all));
   if (engine->context->ranks) FS_TRY(fs_count_before(engine->context->ranks, own, &before));
@@ -141,19 +140,18 @@ farsum_status fs_withdraw_heavy(fs_engine *engine) {
   FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->largest, engine->targets * sizeof(fs_largest_heavy)));
   fs_heavy_source *source = dominance->sources.data;
   int32_t *place = (int32_t *)(source + all);
-  FS_TRY(engine->backend->from_host(engine->state, place, dominance->own.place, own * sizeof *place));
+  FS_TRY(fs_copy(engine, place, dominance->own.place, own * sizeof *place));
   dominance->withdrawn = (fs_heavy_sources){source, place, (int32_t)all, (int32_t)before, own};
-  FS_TRY(describe(engine, &job));
+  const fs_heavy_job job = job_of(engine);
   FS_TRY(FS_RUN_STEP(engine, fs_withdraw_source, &job, own));
   return engine->port->put_strength ? gather_heavy(engine) : FARSUM_OK;
 }
 
 farsum_status fs_reinstate_heavy(fs_engine *engine) {
   fs_dominance *dominance = engine->dominance;
-  fs_heavy_job job;
   dominance->separated = false;
   if (!dominance->withdrawn.count) return FARSUM_OK;
-  FS_TRY(describe(engine, &job));
+  const fs_heavy_job job = job_of(engine);
   dominance->withdrawn.count = 0;
   if (!engine->port->put_strength) return FS_RUN_STEP(engine, fs_reinstate_source, &job, job.heavy.own);
   return share_strengths(engine, (const fs_heavy_source *)dominance->on_host.data + job.heavy.first_own,
@@ -172,28 +170,30 @@ static farsum_status separate(fs_engine *engine, const fs_model *model, double t
                        .tolerance = tolerance,
                        .ignores_potential = model->ignores_potential,
                        .set_aside = dominance->set_aside.data};
-  FS_TRY(fs_describe_pairs(engine, &job.pairs));
+  job.pairs = fs_pairs_of(engine);
   dominance->separated = true;
-  return engine->backend->separate(engine->state, &job, job.pairs.arrays.single_results ? pair_tolerance : 0);
+  return engine->backend->separate(engine->work, &job, job.pairs.arrays.single_results ? pair_tolerance : 0);
 }
 
 farsum_status fs_set_terms_aside(fs_engine *engine, const fs_model *model, double tolerance,
                                  double pair_tolerance) {
-  fs_heavy_job job;
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   if (model) FS_TRY(separate(engine, model, tolerance, pair_tolerance));
   if (!engine->dominance->withdrawn.count) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(describe(engine, &job));
+  const fs_heavy_job job = job_of(engine);
   return FS_RUN_STEP(engine, fs_add_heavy_terms, &job, engine->targets);
 }
 
-farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes) {
-  fs_heavy_job job;
-  fs_tally found;
+farsum_status fs_post_sizes(fs_engine *engine) {
+  const fs_heavy_job job = job_of(engine);
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  FS_TRY(describe(engine, &job));
-  FS_TRY(FS_RUN_TALLY(engine, fs_measure_results_of, &job, fs_items_for(engine->targets), &found));
+  return FS_POST_TALLY(engine, fs_measure_results_of, &job, fs_items_for(engine->targets),
+                       &engine->work->mail[FS_MAIL_SIZES].tally);
+}
+
+farsum_status fs_read_sizes(fs_engine *engine, fs_result_sizes *sizes) {
+  fs_tally found = engine->work->mail[FS_MAIL_SIZES].tally;
   for (int k = 0; k < FS_DERIVATIVES; k++)
     found.most[k] = isnan(found.sum[k]) ? INFINITY : fmax(found.most[k], 0);
   sizes->lacking_here = found.sum[FS_LACKING] > 0;
@@ -206,14 +206,12 @@ farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes) {
 
 farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *sizes, double tolerance) {
   const double allowed = STORAGE_SHARE * (double)engine->whole.rows * fs_square(FS_DOMINANCE * tolerance);
-  fs_heavy_job job;
+  if (!sizes->lacking_here && sizes->squared_dominance == 0) return fs_reinstate_heavy(engine);
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(describe(engine, &job));
-  if (job.arrays.single_results &&
-      !(fs_square(FS_FLOAT_ROUNDING / 4) * sizes->squared_dominance <= allowed)) {
-    FS_TRY(engine->backend->widen(engine->state));
-    FS_TRY(describe(engine, &job));
-  }
+  if (engine->work->arrays.single_results &&
+      !(fs_square(FS_FLOAT_ROUNDING / 4) * sizes->squared_dominance <= allowed))
+    FS_TRY(fs_widen_results(engine));
+  const fs_heavy_job job = job_of(engine);
   if (sizes->lacking_here) FS_TRY(FS_RUN_STEP(engine, fs_restore_terms, &job, fs_items_for(engine->targets)));
   return fs_reinstate_heavy(engine);
 }

@@ -54,8 +54,9 @@ farsum_status fs_set_terms_aside(fs_engine *engine, const fs_model *model, doubl
 /* Null while no term of the near field is set aside. */
 const int32_t *fs_sources_set_aside(const fs_engine *engine);
 
-/* Of the results of all ranks, with the terms that are set aside. */
-farsum_status fs_measure_results(fs_engine *engine, fs_result_sizes *sizes);
+/* Of the results of all ranks, with the terms that are set aside. A wait comes between the two. */
+farsum_status fs_post_sizes(fs_engine *engine);
+farsum_status fs_read_sizes(fs_engine *engine, fs_result_sizes *sizes);
 
 /* Completes results of these sizes, in double if float would lose the rest; and reinstates the sources. */
 farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *sizes, double tolerance);

@@ -1,6 +1,6 @@
-/* Mending (control/mend.h) on host threads. */
-#ifndef FS_CPU_MEND_H
-#define FS_CPU_MEND_H
+/* The direct sum at listed targets (sum/listed.h), on host threads. */
+#ifndef FS_CPU_LISTED_H
+#define FS_CPU_LISTED_H
 
 #include "cpu/kernels.h"
 #include "sum/backend.h"
@@ -12,6 +12,6 @@ _Static_assert(FS_PADDED(0) * sizeof(double) >= FS_WIDEST_VECTOR, "a kernel read
 void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_t first, int32_t sources,
                       double *const target[3], int32_t targets, fs_result_double sum[]);
 
-void fs_cpu_mend(const struct fs_model *model, int32_t outliers, const fs_kernels *kernels, int threads);
+void fs_cpu_sum_listed(const fs_workspace *work, fs_listed listed, const fs_kernels *kernels);
 
 #endif

@@ -1,0 +1,66 @@
+#include "cpu/unrolled.h"
+
+#include "cpu/listed.h"
+
+#include "sum/listed.h"
+
+typedef struct {
+  fs_listed_sum sum;
+  const fs_kernels *kernels;
+  double position[3][FS_PADDED(FS_MOST_LISTED)];
+} listed_job;
+
+/* The kernel sees a root of these sources and targets. */
+void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_t first, int32_t sources,
+                      double *const target[3], int32_t targets, fs_result_double sum[]) {
+  fs_cell root = {.sources = sources, .targets = targets};
+  fs_tree tree = {.sources = sources,
+                  .targets = targets,
+                  .separate_targets = true,
+                  .group = arrays->tree.group,
+                  .cell = &root};
+  for (int k = 0; k < 3; k++) tree.source[k] = arrays->tree.source[k] + first, tree.target[k] = target[k];
+  fs_job direct = {.tree = &tree,
+                   .vectors = 1,
+                   .charge = arrays->charge + first,
+                   .results = sum,
+                   .direct = true,
+                   .direct_sources = sources};
+  kernels->p2p(&direct, 0, targets, 0);
+}
+
+static void sum_charges(listed_job *job, int32_t part) {
+  const fs_listed_sum *sum = &job->sum;
+  const int32_t first = fs_start_of_part(sum, part), sources = fs_start_of_part(sum, part + 1) - first;
+  fs_result_double result[FS_MOST_LISTED];
+  fs_cpu_sum_range(job->kernels, &sum->arrays, first, sources,
+                   (double *[]){job->position[0], job->position[1], job->position[2]}, sum->listed.count,
+                   result);
+  for (int32_t i = 0; i < sum->listed.count; i++)
+    sum->slot[i * sum->parts + part] = fs_field_at(&(fs_arrays){.results = result}, i);
+}
+
+/* A part's sources stay in the cache for one target after another. */
+static void fill_slots(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  listed_job *job = context;
+  const fs_listed_sum *sum = &job->sum;
+  for (int32_t part = (int32_t)begin; part < end; part++)
+    if (fs_has_only_charges(&sum->arrays))
+      sum_charges(job, part);
+    else
+      for (int32_t i = 0; i < sum->listed.count; i++)
+        sum->slot[i * sum->parts + part] = fs_sum_slot(sum, i, part, 0, 1);
+}
+
+void fs_cpu_sum_listed(const fs_workspace *work, fs_listed listed, const fs_kernels *kernels) {
+  listed_job job = {fs_cut_listed_sum(work, listed, 4096), kernels, {{0}}};
+  for (int k = 0; k < 3; k++)
+    for (int32_t i = 0; i < listed.count; i++)
+      job.position[k][i] = work->arrays.tree.target[k][listed.place[i]];
+  fs_parallel_for(work->context->threads, job.sum.parts, 1, fill_slots, &job);
+  for (int32_t i = 0; i < listed.count; i++) {
+    const fs_field field = fs_gather_slots(&job.sum, i, 0, 1);
+    fs_set_result(&work->arrays, listed.place[i], &field);
+  }
+}
