@@ -61,6 +61,35 @@ class Plans(SumTest):
         plan.move(POSITIONS)
         self.assert_fields(plan.evaluate(Q), direct())
 
+    def test_an_interrupted_setter_is_called_again(self):
+        plan = farsum.Plan(POSITIONS)
+        call = plan._handle.call
+
+        def interrupt_after_the_length(function, *arguments):
+            call(function, *arguments)
+            if function == "set_softening":
+                raise KeyboardInterrupt
+
+        with mock.patch.object(plan._handle, "call", interrupt_after_the_length):
+            self.assertRaises(KeyboardInterrupt, plan.move, POSITIONS, softening=0.3)
+        plan.move(POSITIONS)
+        self.assert_fields(plan.evaluate(Q), direct())
+
+    def test_a_steady_step_makes_two_calls(self):
+        plan = farsum.Plan(POSITIONS, softening=0.01)
+        plan.evaluate(Q)
+        with mock.patch.object(plan._handle, "call", wraps=plan._handle.call) as call:
+            plan.move(2 * POSITIONS)
+            plan.evaluate(Q)
+        self.assertEqual([each.args[0] for each in call.call_args_list], ["set_softened_points", "run"])
+
+    def test_a_kept_cell_is_read_again(self):
+        cell = np.ones(3)
+        plan = farsum.Plan(POSITIONS, cell=cell, tol=1e-3)
+        cell *= 2
+        plan.move(POSITIONS)
+        self.assert_same(plan.evaluate(Q), farsum.evaluate(POSITIONS, Q, cell=cell, tol=1e-3))
+
     def test_keywords_of_evaluate_last_one_call(self):
         plan = farsum.Plan(POSITIONS, active=[4, 2], outputs=iter(["potential"]))
         self.assert_close(plan.evaluate(Q, active=None, outputs="gradient").gradient, direct()["gradient"])

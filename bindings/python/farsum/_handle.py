@@ -11,13 +11,14 @@ from collections.abc import Callable
 
 from . import _fork
 from ._interrupt import Interrupts
-from ._library import Error, Status, library, mpi_library
+from ._library import Error, Status, library, plan_function
 from ._result import Report
 from ._team import Team
 
 _ITEMS = [
     name.decode() for name in itertools.takewhile(bool, map(library.farsum_report_name, itertools.count()))
 ]
+_report = library["farsum_report"]  # without `argtypes`, which would double the time to read all the items
 _PYTHON_NAMES = {
     "sources": "positions",
     "n_sources": "positions",
@@ -49,6 +50,7 @@ class Handle:
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
         self._stream_owner: object = None
+        self._options: dict[str, tuple[object, ...]] = {}  # what each setter last accepted
         self._interrupts = Interrupts()
         try:
             team.create_plan(self._pointer)
@@ -57,21 +59,24 @@ class Handle:
             raise
         _handles.add(self)
 
-    def _check_open(self) -> None:
+    def together(self, step: str) -> contextlib.AbstractContextManager[None]:
         if not self._pointer:
             raise ValueError(self._why_gone)
-
-    def together(self, step: str) -> contextlib.AbstractContextManager[None]:
-        self._check_open()
         return self.team.together(step)
 
     def call(self, function: str, *arguments: object) -> None:
-        self._check_open()
-        owner = mpi_library() if function.startswith("mpi_") else library
-        status = getattr(owner, f"farsum_{function}")(self._pointer, *arguments)
-        if status:
+        if not self._pointer:
+            raise ValueError(self._why_gone)
+        if status := plan_function(function)(self._pointer, *arguments):
             self._interrupts.raise_caught()
             raise self._failure(status)
+
+    def set(self, setter: str, *arguments: object) -> None:
+        """Calls a setter unless that would change nothing. Ranks always call, as they must call alike."""
+        if self._options.get(setter) != arguments or self.team.distributed:
+            self._options.pop(setter, None)  # an interrupt may come just after the call
+            self.call(setter, *arguments)
+            self._options[setter] = arguments
 
     def _failure(self, status: int) -> Exception:
         message = library.farsum_message(self._pointer).decode()
@@ -92,12 +97,12 @@ class Handle:
 
     def begin(self, stream: int, stream_owner: object, threads: int) -> None:
         """Precedes new points or a new sum, and follows `settle_report`."""
-        self.call("set_stream", stream)
+        self.set("set_stream", stream)
         self._stream_owner = stream_owner  # a report is read on that stream later
-        self.call("set_threads", 1 if _fork.threads_are_lost else threads)
+        self.set("set_threads", 1 if _fork.threads_are_lost else threads)
 
     def run(self, job: object) -> None:
-        self.call("set_progress", self._interrupts.callback(), None)
+        self.set("set_progress", self._interrupts.callback(), None)
         self.call("run", job)
 
     def item(self, name: str) -> float:
@@ -121,8 +126,9 @@ class Handle:
 
     def _read_items(self) -> dict[str, float]:
         items, value = {}, ctypes.c_double()
+        plan, place = self._pointer, ctypes.byref(value)
         for item, name in enumerate(_ITEMS):
-            status = library.farsum_report(self._pointer, item, value)
+            status = _report(plan, item, place)
             if not status:
                 items[name] = value.value
             elif status != Status.NULL:  # the collector closed the plan meanwhile, and settled the report

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import functools
 import os
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -138,6 +139,14 @@ def mpi_library() -> ctypes.CDLL:
     loaded.farsum_mpi_plan_create_fortran.argtypes = [c_int, POINTER(c_void_p)]
     loaded.farsum_mpi_set_indices.argtypes = [c_void_p, c_int64, POINTER(Input)]
     return loaded
+
+
+@functools.cache
+def plan_function(name: str) -> Callable[..., int]:
+    function: Callable[..., int] = getattr(
+        mpi_library() if name.startswith("mpi_") else library, f"farsum_{name}"
+    )
+    return function
 
 
 def version() -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import weakref
 from collections.abc import Callable, Iterable
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ._cell import periodic_flags
 from ._evaluation import Evaluation, output_names
 from ._handle import NO_POINTS, Handle
-from ._kinds import NUMPY, Kind
+from ._kinds import NUMPY
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._options import Options, Processor, choice, given_options, settings
 from ._points import Points
@@ -97,13 +96,6 @@ class Plan:
             self._handle.call(setter, *arguments)
         self.move(positions)
 
-    def _or_kept(self, name: str, value: Any) -> Any:
-        return self._given.get(name) if value is KEPT else value
-
-    def _wait_if_unordered(self, kind: Kind, last_phase: str) -> None:
-        if kind.gpu is not None and not kind.shares_stream:
-            self._handle.item(f"{last_phase}_seconds")
-
     def move(
         self,
         positions: Any,
@@ -122,50 +114,53 @@ class Plan:
         After a ValueError the plan still has its earlier points, unless it had taken a new cell or a new
         single softening length before it refused the rest, or has a `comm`. It must then be moved again.
         """
-        if targets is None and target_softening is KEPT:
-            target_softening = None
-        keywords = {
-            "targets": targets,
-            "softening": softening,
-            "target_softening": target_softening,
-            "cell": cell,
-            "indices": indices,
-        }
-        handle = self._handle
-        with handle.lock, contextlib.ExitStack() as scope:
+        handle, given = self._handle, self._given
+        with handle.lock:
             with handle.together("move"):
-                keywords = {name: self._or_kept(name, value) for name, value in keywords.items()}
-                if keywords["indices"] is not None and not handle.team.distributed:
+                if target_softening is KEPT:
+                    target_softening = None if targets is None else given.get("target_softening")
+                targets = given.get("targets") if targets is KEPT else targets
+                softening = given.get("softening") if softening is KEPT else softening
+                cell = given.get("cell") if cell is KEPT else cell
+                indices = given.get("indices") if indices is KEPT else indices
+                if indices is not None and not handle.team.distributed:
                     raise ValueError("indices: they name sources across ranks, and there is no comm")
+                on_host = given.get("backend") == "cpu"
                 points = Points(
-                    positions, **keywords, unit=self._unit, on_host=self._given.get("backend") == "cpu"
+                    positions, targets, softening, target_softening, cell, indices, self._unit, on_host
                 )
-                scope.enter_context(points.kind.scope())
-                arguments, stream = points.arguments(), points.kind.stream()
+                scope = points.kind.scope()
+                with scope:
+                    arguments = points.arguments()
+                    stream, owner = points.kind.stream()
                 handle.settle_report()
-            handle.begin(*stream, self._processor.threads)
-            self._set_points(points, arguments)
-            self._given.update(keywords)
+            with scope:
+                handle.begin(stream, owner, self._processor.threads)
+                self._set_points(points, arguments)
+            given["targets"], given["cell"], given["indices"] = targets, cell, indices
+            given["softening"], given["target_softening"] = softening, target_softening
             self._unit = points.unit
 
     def _set_points(self, points: Points, arguments: tuple[object, ...]) -> None:
-        backend, device = self._processor.backend_and_device(points.kind.gpu)
-        self._handle.call("set_device", device)
-        self._handle.call("set_backend", backend)
-        self._handle.call("set_cell", points.cell, self._periodic)
-        self._handle.call("set_softening", self._kernel, points.common_length)
-        if self._handle.team.distributed:
-            self._handle.call("mpi_set_indices", points.n_sources, points.indices)
+        handle, kind = self._handle, points.kind
+        backend, device = self._processor.backend_and_device(kind.gpu)
+        handle.set("set_device", device)
+        handle.set("set_backend", backend)
+        handle.set("set_cell", points.cell, self._periodic)
+        handle.set("set_softening", self._kernel, points.common_length)
+        if handle.team.distributed:
+            handle.call("mpi_set_indices", points.n_sources, points.indices)
         # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
         earlier, self._counts = self._counts, None
         try:
-            self._handle.call("set_softened_points", *arguments)
+            handle.call("set_softened_points", *arguments)
         except ValueError:
             self._counts = earlier
             raise
-        with self._handle.together("move"):
-            self._wait_if_unordered(points.kind, "tree")
-        self._kind, self._counts = points.kind, (points.n_sources, points.n_targets)
+        with handle.together("move"):
+            if kind.gpu is not None and not kind.shares_stream:
+                handle.item("tree_seconds")  # waits
+        self._kind, self._counts = kind, (points.n_sources, points.n_targets)
 
     def evaluate(
         self,
@@ -191,30 +186,39 @@ class Plan:
             Float64 arrays of the arguments' library, on their device and ordered on its current stream.
             JAX without jax_enable_x64 gets float32, and so no `tol` below 1e-6.
         """
-        active, out = self._or_kept("active", active), self._or_kept("out", out)
-        names = self._given["outputs"] if outputs is None else outputs
-        return self._run(lambda: Evaluation(charges, dipoles, active, output_names(names), out))
+        given = self._given
+        active = given.get("active") if active is KEPT else active
+        out = given.get("out") if out is KEPT else out
+        return self._run(
+            lambda: Evaluation(
+                charges, dipoles, active, given["outputs"] if outputs is None else output_names(outputs), out
+            )
+        )
 
     def _run(self, prepare: Callable[[], Evaluation]) -> Result:
-        handle = self._handle
-        with handle.lock, contextlib.ExitStack() as scope:
+        handle, given = self._handle, self._given
+        with handle.lock:
             with handle.together("evaluate"):
                 evaluation = prepare()
                 if self._counts is None:
                     raise Error(NO_POINTS)
-                on_host = self._kind.gpu is None and self._given.get("backend") != "cuda"
+                on_host = self._kind.gpu is None and given.get("backend") != "cuda"
                 evaluation.match_points(self._unit, on_host)
                 kind = evaluation.kind(self._kind)
-                scope.enter_context(kind.scope())
-                job, stream = evaluation.job(*self._counts, kind), kind.stream()
-                if "tol" in self._given:
-                    evaluation.check_floats_hold(self._given["tol"])
+                scope = kind.scope()
+                with scope:
+                    job = evaluation.job(*self._counts, kind)
+                    stream, owner = kind.stream()
+                if "tol" in given:
+                    evaluation.check_floats_hold(given["tol"])
                 handle.settle_report()
-            handle.begin(*stream, self._processor.threads)
-            handle.run(job)
-            with handle.together("evaluate"):
-                self._wait_if_unordered(kind, "store")
-                return Result(handle.promise_report(), **evaluation.outputs(kind))
+            with scope:
+                handle.begin(stream, owner, self._processor.threads)
+                handle.run(job)
+                with handle.together("evaluate"):
+                    if kind.gpu is not None and not kind.shares_stream:
+                        handle.item("store_seconds")  # waits
+                    return Result(handle.promise_report(), **evaluation.outputs(kind))
 
     def freeze(self, frozen: bool = True) -> None:
         """Stops adapting to the charges, so that results are linear in them, as iterative solvers need.

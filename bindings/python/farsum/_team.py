@@ -17,6 +17,8 @@ import numpy as np
 
 from ._library import Error, Status, library, mpi_library
 
+_NOTHING = contextlib.nullcontext()
+
 
 class Team:
     """A process on its own. `Ranks` says how MPI differs."""
@@ -25,7 +27,7 @@ class Team:
 
     def together(self, step: str) -> contextlib.AbstractContextManager[None]:
         """A block without collective calls. An exception in it on any rank is raised on all."""
-        return contextlib.nullcontext()
+        return _NOTHING
 
     def anywhere(self, condition: bool) -> bool:
         return condition
