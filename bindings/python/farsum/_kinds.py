@@ -1,11 +1,12 @@
 """The array libraries, behind one interface. None is imported unless the caller has done so already."""
 
 import contextlib
+import ctypes
 import functools
 import sys
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ._interchange import DeviceArray, find_on_gpu
 from ._library import device_count
 
 Shape = tuple[int, ...]
+_NO_SCOPE = contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Kind:
         return f"{type(self).__name__} on GPU {self.gpu}"
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
-        """The other methods are called inside this."""
-        return contextlib.nullcontext()
+        """The other methods are called inside this, which may be entered more than once."""
+        return _NO_SCOPE
 
     def stream(self) -> tuple[int, object]:
         """The current cudaStream_t, and the object that keeps it alive."""
@@ -43,7 +45,10 @@ class Kind:
 
     def locate(self, array: Any) -> tuple[int, Shape]:
         """The first element's address, and the strides in bytes."""
-        return array.ctypes.data, array.strides
+        try:
+            return ctypes.addressof(ctypes.c_char.from_buffer(array)), array.strides
+        except (TypeError, ValueError):  # the quicker way is only for writable arrays in C's order
+            return array.ctypes.data, array.strides
 
     def writable(self, array: Any) -> bool:
         return bool(array.flags.writeable)
@@ -66,7 +71,8 @@ class Kind:
 
 class CuPy(Kind):
     def scope(self) -> Any:
-        return self.module.cuda.Device(self.gpu)
+        cuda = self.module.cuda
+        return _NO_SCOPE if cuda.runtime.getDevice() == self.gpu else cuda.Device(self.gpu)
 
     def stream(self) -> tuple[int, object]:
         stream = self.module.cuda.get_current_stream()
@@ -86,17 +92,16 @@ class PyTorch(Kind):
     def stream(self) -> tuple[int, object]:
         if self.gpu is None:
             return super().stream()
-        stream = self.module.cuda.current_stream(self.gpu)
-        return stream.cuda_stream, stream
+        # What PyTorch's compiled kernels call; a Stream object takes microseconds to make, and owns nothing.
+        if raw_stream := getattr(self.module._C, "_cuda_getCurrentRawStream", None):
+            return raw_stream(self.gpu), None
+        return self.module.cuda.current_stream(self.gpu).cuda_stream, None
 
     def dtype(self, array: Any) -> np.dtype[Any]:
-        name = str(array.dtype).removeprefix("torch.")
-        # Of the types that NumPy lacks, it only matters whether they are real.
-        return np.dtype(name if name in np.sctypeDict else "complex64" if array.is_complex() else "float16")
+        return _tensor_dtype(array.dtype)
 
     def locate(self, array: Any) -> tuple[int, Shape]:
-        size = array.element_size()
-        return array.data_ptr(), tuple(size * stride for stride in array.stride())
+        return array.data_ptr(), _in_bytes(array.stride(), array.element_size())
 
     def writable(self, array: Any) -> bool:
         return True
@@ -183,14 +188,37 @@ def _jax_allocator(device: Any) -> Any:
     return jax.jit(lambda shape: jax.numpy.empty(shape, float), static_argnums=0, out_shardings=sharding)
 
 
+@functools.cache
+def _cupy_kind(cupy: Any, gpu: int) -> Kind:
+    return CuPy(cupy, gpu)
+
+
+@functools.cache
+def _tensor_kind(torch: Any, device: Any) -> Kind | None:
+    if device.type not in ("cpu", "cuda"):
+        return None
+    return PyTorch(torch, device.index if device.type == "cuda" else None, device)
+
+
+@functools.cache
+def _tensor_dtype(dtype: Any) -> np.dtype[Any]:
+    name = str(dtype).removeprefix("torch.")
+    # Of the types that NumPy lacks, it only matters whether they are real.
+    return np.dtype(name if name in np.sctypeDict else "complex64" if dtype.is_complex else "float16")
+
+
+@functools.lru_cache
+def _in_bytes(strides: Shape, size: int) -> Shape:
+    return tuple(size * stride for stride in strides)
+
+
 def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError("the tensor requires grad, but farsum takes no part in autograd; detach it")
-    if tensor.layout != torch.strided or not (tensor.is_cuda or tensor.is_cpu):
+    kind = _tensor_kind(torch, tensor.device)
+    if kind is None or tensor.layout != torch.strided:
         raise ValueError("a tensor must be dense, and on the CPU or a CUDA device")
-    return PyTorch(
-        torch, tensor.device.index if tensor.is_cuda else None, tensor.device
-    ), tensor.resolve_neg()
+    return kind, tensor.resolve_neg() if tensor.is_neg() else tensor
 
 
 def _adopt_jax_array(jax: Any, array: Any) -> tuple[Kind, Any]:
@@ -216,19 +244,20 @@ def _adopt_foreign(array: DeviceArray) -> tuple[Kind, Any]:
     return (kind, array) if device_count() else (NUMPY, fetch(kind, array))
 
 
-def adopt(value: object) -> tuple[Kind, Any]:
+def adopt(value: Any) -> tuple[Kind, Any]:
     """`value` as an array of its own library, or else of NumPy."""
-    if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
-        return CuPy(cupy, value.device.id), value
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        return _adopt_tensor(torch, value)
-    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
-        return _adopt_jax_array(jax, value)
-    for module, name in ("numpy.ma", "MaskedArray"), ("astropy.utils.masked", "Masked"):
-        if isinstance(value, getattr(sys.modules.get(module), name, ())):
-            raise ValueError("the mask of a masked array would be ignored; fill or compress the array")
-    if not isinstance(value, np.ndarray) and (on_gpu := find_on_gpu(value)):
-        return _adopt_foreign(on_gpu)
-    only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-    array = np.from_dlpack(cast(Any, value)) if only_dlpack else np.asarray(value)
-    return NUMPY, array.astype(float) if array.dtype == object else array
+    if type(value) is not np.ndarray:
+        if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
+            return _cupy_kind(cupy, value.device.id), value
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            return _adopt_tensor(torch, value)
+        if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+            return _adopt_jax_array(jax, value)
+        for module, name in ("numpy.ma", "MaskedArray"), ("astropy.utils.masked", "Masked"):
+            if isinstance(value, getattr(sys.modules.get(module), name, ())):
+                raise ValueError("the mask of a masked array would be ignored; fill or compress the array")
+        if not isinstance(value, np.ndarray) and (on_gpu := find_on_gpu(value)):
+            return _adopt_foreign(on_gpu)
+        only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+        value = np.from_dlpack(value) if only_dlpack else np.asarray(value)
+    return NUMPY, value.astype(float) if value.dtype.kind == "O" else value

@@ -1,5 +1,6 @@
 """Quantities of astropy, OpenMM, pint and unyt. None is imported unless the caller has done so already."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -83,8 +84,17 @@ def _split(value: Any, libraries: list[tuple[_Library, type]]) -> tuple[Any, Uni
     return value, None
 
 
+@functools.lru_cache
+def _may_have_unit(cls: type) -> bool:
+    """No later import changes the answer, as a class's bases are older than it."""
+    column = getattr(sys.modules.get("astropy.table"), "Column", None)
+    return cls is column or issubclass(cls, (list, tuple, *(quantity for _, quantity in _imported())))
+
+
 def split_unit(value: Any) -> tuple[Any, Unit | None]:
     """The bare numbers, and their unit if they have one. A list may hold quantities."""
+    if not _may_have_unit(value.__class__):
+        return value, None
     table = sys.modules.get("astropy.table")
     if table and type(value) is table.Column and value.unit is not None:
         value = value.quantity
