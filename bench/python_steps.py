@@ -78,8 +78,11 @@ def bare_step(name: str, plan: ctypes.c_void_p, positions: Any, charges: Any, ou
     sources, strengths = (Input(address(name, each), memory=name != "numpy") for each in (positions, charges))
     potential, gradient = (Output(address(name, each), memory=name != "numpy") for each in out)
     job = Job(
-        ctypes.pointer(strengths), potential=ctypes.pointer(potential), gradient=ctypes.pointer(gradient)
+        ctypes.addressof(strengths),
+        potential=ctypes.addressof(potential),
+        gradient=ctypes.addressof(gradient),
     )
+    job.descriptions = strengths, potential, gradient  # so that they live as long
     # Indexing gives functions without `argtypes`, which convert nothing.
     set_points, run = library["farsum_set_points"], library["farsum_run"]
     points = plan, ctypes.c_int64(len(positions)), ctypes.byref(sources), ctypes.c_int64(0), None

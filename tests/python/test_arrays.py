@@ -45,6 +45,7 @@ ONLY_INPUTS = {
     "lists": np.ndarray.tolist,
     "float16": lambda values: values.astype("f2"),
     "long double": lambda values: values.astype(np.longdouble),
+    "swapped long double": lambda values: values.astype(np.dtype(np.longdouble).newbyteorder()),
     "int16": lambda values: (1000 * values).astype("i2"),
     "int64": lambda values: (1000 * values).astype("i8"),
     "uint32": lambda values: abs(1000 * values).astype("u4"),

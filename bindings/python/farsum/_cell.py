@@ -18,10 +18,9 @@ def periodic_flags(periodic: object, has_cell: bool) -> object:
     return Flags(*map(int, flags))
 
 
-def lattice_vectors(array: Array | None) -> object:
-    if not array:
-        return None
+def lattice_vectors(array: Array) -> object:
     if array.shape not in ((3, 3), (3,)):
         raise array.wrong_shape("(3, 3), or (3,) for the edges of a box")
     rows = array.as_kind(NUMPY)
-    return Vectors(*map(float, (rows if rows.ndim == 2 else np.diag(rows)).flat))
+    matrix = np.ascontiguousarray(rows if rows.ndim == 2 else np.diag(rows), float)
+    return Vectors.from_buffer_copy(matrix.data)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, leading_kind
-from ._kinds import Kind, Shape
-from ._library import Job, Output
+from ._kinds import NUMPY, Kind, Shape
+from ._library import Input, Job, Output
 from ._result import Result
 from ._units import Unit
 
@@ -20,8 +20,8 @@ NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
 FINEST_FOR_FLOAT32 = 1e-6
 # The powers of charge and of length in a row.
 _DIMENSIONS = {"potential": (1, -1), "gradient": (1, -2), "hessian": (1, -3), "force": (2, -2)}
-_JOB_FIELDS = {"potential": "potential", "gradient": "gradient", "hessian": "hessian_matrix"}
-_TOTAL_FIELDS = {"energy": "energies", "virial": "virials"}
+_SEQUENCES = (tuple, list)
+_OUT_NAMES = {name: f"out[{name!r}]" for name in ROW_SHAPES}
 
 
 def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
@@ -32,23 +32,22 @@ def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _out_by_name(out: object, names: tuple[str, ...]) -> Mapping[str, object]:
-    if out is None:
-        return {}
     if isinstance(out, Mapping):
         return out
-    names = tuple(name for name in names if name in ROW_SHAPES)
+    if not TOTAL_SHAPES.keys().isdisjoint(names):
+        names = tuple(name for name in names if name in ROW_SHAPES)
     if isinstance(out, Result):
         return {name: getattr(out, name) for name in names}
-    arrays = out if isinstance(out, tuple | list) else (out,)
+    arrays = out if isinstance(out, _SEQUENCES) else (out,)
     if len(arrays) != len(names):
         raise ValueError(f"out: expected an array for each of {names}, or a dict of arrays by name")
-    return dict(zip(names, arrays, strict=True))
+    return {name: arrays[index] for index, name in enumerate(names)}
 
 
 def _destination(name: str, value: object) -> Array:
     if name not in ROW_SHAPES:
         raise ValueError(f"out: expected names among {', '.join(ROW_SHAPES)}, not {name!r}")
-    array = Array.of(f"out[{name!r}]", value, has_dimension=True)
+    array = Array.of(_OUT_NAMES[name], value, has_dimension=True)
     if not array.kind.mutable:
         raise ValueError(f"{array.name}: JAX arrays cannot be written to")
     if not (array.data is value or isinstance(value, np.ndarray) and value.dtype == array.dtype):
@@ -64,18 +63,22 @@ class Evaluation:
     ) -> None:
         if charges is None and dipoles is None:
             raise ValueError("charges: give charges, dipoles or both")
-        self.charges = Array.optional("charges", charges, has_dimension=True)
-        self.dipoles = Array.optional("dipoles", dipoles, has_dimension=True)
-        self.active = Array.optional("active", active)
-        given = _out_by_name(out, names)
-        self.out = {name: _destination(name, value) for name, value in given.items() if value is not None}
+        self.charges = None if charges is None else Array.of("charges", charges, has_dimension=True)
+        self.dipoles = None if dipoles is None else Array.of("dipoles", dipoles, has_dimension=True)
+        self.active = None if active is None else Array.of("active", active)
+        self.out: dict[str, Array] = {}
+        if out is not None:
+            for name, value in _out_by_name(out, names).items():
+                if value is not None:
+                    self.out[name] = _destination(name, value)
         self.names = {*names, *self.out}
         self.vectors: Shape = self.charges.shape[:-1] if self.charges else ()  # () or (K,)
         if self.dipoles and not self.charges:
             self.vectors = self.dipoles.shape[:-2]
-        self.arrays = [self.charges, self.dipoles, self.active, *self.out.values()]
+        self.arrays = [*filter(None, (self.charges, self.dipoles, self.active)), *self.out.values()]
         self.values: dict[str, Array] = {}  # what the library writes
         self.totals: dict[str, Any] = {}
+        self._descriptions: list[Input | Output] = []  # which the job points to
 
     def match_points(self, length: Unit | None, on_host: bool) -> None:
         """Brings the arrays to the points' unit and place."""
@@ -86,21 +89,18 @@ class Evaluation:
             charge = self.dipoles.unit * length**-1
         for name, array in self.out.items():
             unit = charge and length and charge ** _DIMENSIONS[name][0] * length ** _DIMENSIONS[name][1]
-            if abs(array.factor_to(unit, "the charges or the positions") - 1) > 1e-14:
+            if array.unit and abs(array.factor_to(unit, "the charges or the positions") - 1) > 1e-14:
                 raise ValueError(f"{array.name}: has the unit {array.unit}, but the results are in {unit}")
-        for array in filter(None, self.arrays if on_host else ()):
+        for array in self.arrays if on_host else ():
             array.fetch_if_foreign()
 
-    def _check_sources(self, count: int) -> None:
-        for array, row in (self.charges, (count,)), (self.dipoles, (count, 3)):
-            if not array:
-                continue
-            if array.shape[-len(row) :] != row or len(array.shape) > len(row) + 1:
-                raise array.wrong_shape(f"{row} or (K, {', '.join(map(str, row))})")
-            if array.shape != (*self.vectors, *row):
-                raise array.wrong_shape(f"{(*self.vectors, *row)}, to match the charges")
-            if self.vectors == (0,):
-                raise ValueError(f"{array.name}: expected at least one vector")
+    def _check_source(self, array: Array, row: Shape) -> None:
+        if array.shape[-len(row) :] != row or len(array.shape) > len(row) + 1:
+            raise array.wrong_shape(f"{row} or (K, {', '.join(map(str, row))})")
+        if array.shape != self.vectors + row:
+            raise array.wrong_shape(f"{self.vectors + row}, to match the charges")
+        if self.vectors == (0,):
+            raise ValueError(f"{array.name}: expected at least one vector")
 
     def _count_rows(self, count: int) -> int:
         """Also turns a mask into indices."""
@@ -117,51 +117,75 @@ class Evaluation:
             raise ValueError(f"active: expected integers or a boolean mask, not {active.data.dtype}")
         return active.shape[0]
 
-    def _check_outputs(self, separate_targets: bool, rows: int) -> None:
-        for name in TOTAL_SHAPES:
-            if name in self.names and (separate_targets or self.active):
+    def _check_outputs(self, separate_targets: bool, rows: Shape) -> None:
+        for name in TOTAL_SHAPES if separate_targets or self.active else ():
+            if name in self.names:
                 raise ValueError(f"outputs: the {name} sums over all sources, so not with targets or active")
-        if "force" in self.names and separate_targets:
+        if separate_targets and "force" in self.names:
             raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
+        if not self.out:
+            return
+        addresses = [array.locate()[0] for array in self.arrays]
         for name, array in self.out.items():
-            if array.shape != (*self.vectors, rows, *ROW_SHAPES[name]):
-                raise array.wrong_shape((*self.vectors, rows, *ROW_SHAPES[name]))
-            address = array.kind.locate(array.data)[0]
-            for other in self.arrays:
-                if other and other is not array and rows and other.kind.locate(other.data)[0] == address:
-                    raise ValueError(f"{array.name}: shares its memory with {other.name}")
+            if array.shape != rows + ROW_SHAPES[name]:
+                raise array.wrong_shape(rows + ROW_SHAPES[name])
+            if rows[-1] and addresses.count(address := array.locate()[0]) > 1:
+                other = next(
+                    each for each in self.arrays if each is not array and each.locate()[0] == address
+                )
+                raise ValueError(f"{array.name}: shares its memory with {other.name}")
 
-    def _add_output(self, job: Job, name: str, kind: Kind, rows: int) -> None:
+    def _input(self, array: Array, component_axes: int = 0, indices: bool = False) -> int:
+        description = array.as_input(component_axes, indices)
+        self._descriptions.append(description)
+        return ctypes.addressof(description)
+
+    def _output(self, name: str, kind: Kind, rows: Shape) -> int:
         row = ROW_SHAPES[name]
         array = self.out.get(name)
         description = array and array.describe(Output, len(row))
         if not array or not description:
-            array = Array(name, kind, kind.empty((*self.vectors, rows, *row)))
+            array = Array(name, kind, kind.empty(rows + row))
             description = array.describe(Output, len(row))
             assert description is not None
         self.values[name] = array
-        setattr(job, _JOB_FIELDS[name], ctypes.pointer(description))
+        self._descriptions.append(description)
+        return ctypes.addressof(description)
+
+    def _total(self, name: str) -> int:
+        total = self.totals[name] = np.empty(self.vectors + TOTAL_SHAPES[name])
+        return NUMPY.locate(total)[0]
 
     def job(self, n_sources: int, n_targets: int | None, kind: Kind) -> Job:
-        """Checks the shapes, and makes the outputs that `out` lacks as arrays of this kind."""
-        self._check_sources(n_sources)
-        rows = self._count_rows(n_sources if n_targets is None else n_targets)
-        self._check_outputs(n_targets is not None, rows)
-        job = Job(vectors=self.vectors[0] if self.vectors else 1)
+        """Checks the shapes, and makes the outputs that `out` lacks as arrays of this kind.
+
+        The job is valid while this evaluation lives.
+        """
         if self.charges:
-            job.charges = ctypes.pointer(self.charges.as_input())
+            self._check_source(self.charges, (n_sources,))
         if self.dipoles:
-            job.dipoles = ctypes.pointer(self.dipoles.as_input(1))
+            self._check_source(self.dipoles, (n_sources, 3))
+        count = self._count_rows(n_sources if n_targets is None else n_targets)
+        rows, names = (*self.vectors, count), self.names
+        self._check_outputs(n_targets is not None, rows)
+        job = Job()
+        job.vectors = self.vectors[0] if self.vectors else 1
+        if self.charges:
+            job.charges = self._input(self.charges)
+        if self.dipoles:
+            job.dipoles = self._input(self.dipoles, 1)
         if self.active:
-            job.active, job.n_active = ctypes.pointer(self.active.as_input(indices=True)), rows
-        for_force = {"gradient": self.charges, "hessian": self.dipoles} if "force" in self.names else {}
-        for name in _JOB_FIELDS:
-            if name in self.names or for_force.get(name):
-                self._add_output(job, name, kind, rows)
-        for name, field in _TOTAL_FIELDS.items():
-            if name in self.names:
-                total = self.totals[name] = np.empty((*self.vectors, *TOTAL_SHAPES[name]))
-                setattr(job, field, total.ctypes.data_as(ctypes.POINTER(ctypes.c_double)))
+            job.active, job.n_active = self._input(self.active, indices=True), count
+        if "potential" in names:
+            job.potential = self._output("potential", kind, rows)
+        if "gradient" in names or ("force" in names and self.charges):
+            job.gradient = self._output("gradient", kind, rows)
+        if "hessian" in names or ("force" in names and self.dipoles):
+            job.hessian_matrix = self._output("hessian", kind, rows)
+        if "energy" in names:
+            job.energies = self._total("energy")
+        if "virial" in names:
+            job.virials = self._total("virial")
         return job
 
     def check_floats_hold(self, tol: float) -> None:
@@ -188,13 +212,16 @@ class Evaluation:
 
     def outputs(self, kind: Kind) -> dict[str, Any]:
         """What was asked for, once the job has run."""
-        values = {name: array for name, array in self.values.items() if name in self.names}
+        values = self.values
         if "force" in self.names:
-            values["force"] = Array("force", kind, self._force(kind))
-        for name, array in self.out.items():
-            if values[name] is not array:
-                array.data[...] = values[name].as_kind(array.kind)
-        outputs = {name: array.data for name, array in (values | self.out).items()}
+            values = {**values, "force": Array("force", kind, self._force(kind))}
+        outputs = {}
+        for name, computed in values.items():
+            array = self.out.get(name, computed)
+            if array is not computed:
+                array.data[...] = computed.as_kind(array.kind)
+            if name in self.names:
+                outputs[name] = array.data
         for name, total in self.totals.items():
             outputs[name] = kind.from_numpy(total) if total.shape else float(total)
         return outputs

@@ -58,18 +58,20 @@ class Output(ctypes.Structure):
 
 
 class Job(ctypes.Structure):
+    """Its pointers are plain addresses, which are quicker to set but keep nothing alive."""
+
     _fields_ = [
-        ("charges", POINTER(Input)),
-        ("dipoles", POINTER(Input)),
+        ("charges", c_void_p),
+        ("dipoles", c_void_p),
         ("vectors", c_int64),
-        ("active", POINTER(Input)),
+        ("active", c_void_p),
         ("n_active", c_int64),
-        ("potential", POINTER(Output)),
-        ("gradient", POINTER(Output)),
-        ("hessian", POINTER(Output)),
-        ("hessian_matrix", POINTER(Output)),
-        ("energies", POINTER(c_double)),
-        ("virials", POINTER(c_double)),
+        ("potential", c_void_p),
+        ("gradient", c_void_p),
+        ("hessian", c_void_p),
+        ("hessian_matrix", c_void_p),
+        ("energies", c_void_p),
+        ("virials", c_void_p),
         ("reserved", c_int64 * 15),
     ]
 

@@ -15,18 +15,16 @@ def _count(points: Array, letter: str) -> int:
     return points.shape[0]
 
 
-def _per_point(lengths: Array | None, count: int) -> Array | None:
-    if lengths and not lengths.shape:
+def _per_point(lengths: Array, count: int) -> Array:
+    if not lengths.shape:
         return Array.of(lengths.name, np.full(count, float(lengths.as_kind(NUMPY))))
-    if lengths and lengths.shape != (count,):
+    if lengths.shape != (count,):
         raise lengths.wrong_shape(f"({count},) or one length")
     return lengths
 
 
-def _global_indices(indices: object, count: int) -> Input | None:
-    array = Array.optional("indices", indices)
-    if not array:
-        return None
+def _global_indices(indices: object, count: int) -> Input:
+    array = Array.of("indices", indices)
     if array.shape != (count,):
         raise array.wrong_shape((count,))
     if array.dtype.kind not in "iu" and count:
@@ -48,29 +46,34 @@ class Points:
     ) -> None:
         """Lengths are converted to `unit`, or else to that of the positions."""
         self.sources = Array.of("positions", positions, has_dimension=True)
-        self.targets = Array.optional("targets", targets, has_dimension=True)
-        vectors = Array.optional("cell", cell, has_dimension=True)
-        lengths = Array.optional("softening", softening, has_dimension=True)
-        target_lengths = Array.optional("target_softening", target_softening, has_dimension=True)
+        self.targets = None if targets is None else Array.of("targets", targets, has_dimension=True)
+        vectors = None if cell is None else Array.of("cell", cell, has_dimension=True)
+        lengths = None if softening is None else Array.of("softening", softening, has_dimension=True)
+        target_lengths = (
+            None
+            if target_softening is None
+            else Array.of("target_softening", target_softening, has_dimension=True)
+        )
         self.unit = unit or self.sources.unit
-        for array in filter(None, (self.sources, self.targets, vectors, lengths, target_lengths)):
-            array.convert(self.unit, "the positions")
-            if on_host:
-                array.fetch_if_foreign()
+        for array in self.sources, self.targets, vectors, lengths, target_lengths:
+            if array:
+                array.convert(self.unit, "the positions")
+                if on_host:
+                    array.fetch_if_foreign()
 
-        self.cell = lattice_vectors(vectors)
+        self.cell = vectors and lattice_vectors(vectors)
         self.n_sources = _count(self.sources, "N")
-        self.indices = _global_indices(indices, self.n_sources)
+        self.indices = None if indices is None else _global_indices(indices, self.n_sources)
         self.n_targets = _count(self.targets, "M") if self.targets else None
-        if target_softening is not None and not self.targets:
+        if target_lengths and not self.targets:
             raise ValueError("target_softening: there are no targets; the sources' lengths are `softening`")
 
         self.common_length = 0.0
         if lengths and not lengths.shape:
             self.common_length, lengths = float(lengths.as_kind(NUMPY)), None
-        self.source_lengths = _per_point(lengths, self.n_sources)
-        self.target_lengths = _per_point(target_lengths, self.n_targets or 0)
-        self.kind = leading_kind([self.sources, self.targets, self.source_lengths, self.target_lengths])
+        self.source_lengths = lengths and _per_point(lengths, self.n_sources)
+        self.target_lengths = target_lengths and _per_point(target_lengths, self.n_targets or 0)
+        self.kind = leading_kind((self.sources, self.targets, self.source_lengths, self.target_lengths))
 
     def arguments(self) -> tuple[object, ...]:
         return (
