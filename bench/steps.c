@@ -15,7 +15,7 @@
 #include <cuda_runtime_api.h>
 #endif
 
-enum { STEPS = 5, SAMPLES = 1000 };
+enum { LEAST_STEPS = 5, MOST_STEPS = 101, SAMPLES = 1000 };
 
 static void require(bool met, const char *what) {
   if (met) return;
@@ -80,10 +80,12 @@ static int by_size(const void *a, const void *b) {
 }
 
 static double median_step(const workload *w, bool new_tree) {
-  double time[STEPS];
-  for (int i = 0; i < STEPS; i++) time[i] = step(w, new_tree);
-  qsort(time, STEPS, sizeof *time, by_size);
-  return time[STEPS / 2];
+  double time[MOST_STEPS], total = 0;
+  size_t steps = 0;
+  while (steps < LEAST_STEPS || (steps < MOST_STEPS && total < 40))
+    total += time[steps++] = step(w, new_tree);
+  qsort(time, steps, sizeof *time, by_size);
+  return time[steps / 2];
 }
 
 static bool is_time(farsum_report_item item) { return strstr(farsum_report_name(item), "_seconds") != NULL; }

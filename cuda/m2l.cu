@@ -1,6 +1,12 @@
 // M2L: runs the programs of tiles.h. A block owns one or two rows of tiles of the locals of consecutive
 // busy groups, a warp for each octant. Both operands go from global memory straight into registers; siblings
 // share them through the L1 cache.
+//
+// A small tree would leave most of the chip idle, so there several blocks each take a piece of the program.
+// They add to the locals in turn, which keeps the bits; a block is never started before those that it waits
+// for.
+#include <cuda/atomic>
+
 #include "mma.cuh"
 #include "planes.cuh"
 #include "warp.cuh"
@@ -8,6 +14,7 @@
 namespace {
 
 constexpr int THREADS = 256, SLICE_WORDS = FS_TILE * FS_PLANE_WORDS, QUEUED_STEPS = 128, READ_AHEAD = 2;
+constexpr int LEAST_PIECE = 24, MOST_PIECES = 8; // the former in steps
 
 struct product {
   fs_tree tree;
@@ -22,6 +29,7 @@ struct product {
   int stride, pairs;
   bool single, add;
   fs_busy_groups busy;
+  unsigned *turn; // [block][octant]: the piece that may add next
 };
 
 // A warp takes ROWS rows of tiles for 8 COLUMNS targets, and a multiprocessor holds BLOCKS blocks.
@@ -30,7 +38,8 @@ template <class FORMAT, int ROWS_, int COLUMNS_, int BLOCKS_, bool TENSOR_ = tru
   using Sum = typename Format::Sum;
   static constexpr int ROWS = ROWS_, COLUMNS = COLUMNS_, GROUPS = 8 * COLUMNS, BLOCKS = BLOCKS_;
   static constexpr bool TENSOR = TENSOR_;
-  static constexpr bool TAKES_LIST = GROUPS < FS_GPU_BATCH; // the widest has no registers to spare
+  // The widest has no registers to spare.
+  static constexpr bool TAKES_LIST = GROUPS < FS_GPU_BATCH, IN_PIECES = TAKES_LIST;
 };
 
 template <int COLUMNS> struct alignas(4 * FS_MIN(COLUMNS, 4)) sources { unsigned word[COLUMNS]; };
@@ -64,6 +73,7 @@ template <class Shape> struct accumulator {
   const product &job;
   block_room<Shape> &room;
   const uint4 *slices, *planes; // this lane's first words
+  int pieces;
   Sum sum[2 * Shape::ROWS][COLUMNS][4] = {};
 
   template <int HALVES> __device__ void load_operator(fs_step step, int row, uint4 (&a)[HALVES][2]) const {
@@ -137,8 +147,10 @@ template <class Shape> struct accumulator {
 
   template <bool LEADING, int ROW, int ROWS> __device__ void run(const int32_t *part) {
     fs_step *queue = room.queue[fs_warp_index()];
-    for (int first = part[0]; first < part[1]; first += QUEUED_STEPS)
-      take_steps<LEADING, ROW, ROWS>(queue, enqueue(queue, first, part[1]));
+    const int length = part[1] - part[0], piece = Shape::IN_PIECES ? blockIdx.z : 0;
+    const int end = part[0] + length * (piece + 1) / pieces;
+    for (int first = part[0] + length * piece / pieces; first < end; first += QUEUED_STEPS)
+      take_steps<LEADING, ROW, ROWS>(queue, enqueue(queue, first, end));
   }
 
   // `row` is the block's first, within its pair.
@@ -174,7 +186,8 @@ template <class Shape> struct accumulator {
         const int32_t group = group_at<Shape>(job, first_place + column);
         auto *local = reinterpret_cast<fs_quad<T> *>(static_cast<T *>(job.locals) +
                                                      (size_t)(8 * group + octant) * job.stride + term);
-        const fs_quad<T> old = sizeof(Sum) == sizeof(double) && job.add ? *local : fs_quad<T>{};
+        const bool adds = (sizeof(Sum) == sizeof(double) && job.add) || (Shape::IN_PIECES && blockIdx.z);
+        const fs_quad<T> old = adds ? *local : fs_quad<T>{};
         const T unscale = room.group_unscale[column];
         auto value = [&](int i) -> T {
           return sum[2 * row + i / 2][j / 2][i % 2 * 2 + j % 2] * term_unscale[i] * unscale;
@@ -222,7 +235,10 @@ template <class Shape> __device__ void translate(const product &job) {
   const int grade = grade_at<Shape>(job, first_place);
   const fs_program *program = &job.programs[(grade * job.pairs + first_row / 2) * 8 + octant];
   const bool idle = program->start[0] == program->start[FS_PARTS]; // the same in all octants
-  if (idle && job.add) return;
+  const int32_t *start = (program - octant)->start, *alone = start + FS_ONE_ROW + first_row % 2;
+  const int own_steps = start[FS_ONE_ROW] - start[0] + alone[1] - alone[0];
+  const int pieces = Shape::IN_PIECES ? min(own_steps / LEAST_PIECE + 1, (int)gridDim.z) : 1;
+  if ((idle && job.add) || blockIdx.z >= pieces) return;
 
   bool wanted = false;
   for (int place = first_place + lane; place < FS_MIN(first_place + Shape::GROUPS, places_of<Shape>(job));
@@ -240,12 +256,18 @@ template <class Shape> __device__ void translate(const product &job) {
   if (!__any_sync(FS_ALL_LANES, wanted)) return;
 
   accumulator<Shape> sums = {job, room, settled(job.slices + first_row % 2 * SLICE_WORDS + lane),
-                             settled(job.planes + lane % 4)};
+                             settled(job.planes + lane % 4), pieces};
   sums.run(program, first_row % 2);
+  cuda::atomic_ref<unsigned, cuda::thread_scope_device> turn(
+      job.turn[8 * (blockIdx.y * gridDim.x + blockIdx.x) + octant]);
+  while (pieces > 1 && turn.load(cuda::memory_order_acquire) != blockIdx.z) continue;
   if (sizeof(typename Shape::Sum) == sizeof(float) && job.single)
     sums.template store<float>(first_row, first_place, octant);
   else
     sums.template store<double>(first_row, first_place, octant);
+  if (pieces == 1) return;
+  __syncwarp();
+  if (lane == 0) turn.store((blockIdx.z + 1) % pieces, cuda::memory_order_release);
 }
 
 // A shape that this architecture never runs is left empty, which saves most of the time to compile.
@@ -259,30 +281,28 @@ template <class Shape> dim3 grid_for(const product &job) {
 }
 
 template <class Shape> void launch(const fs_gpu *gpu, const product &job) {
-  m2l<Shape><<<grid_for<Shape>(job), THREADS, 0, gpu->device.stream>>>(job);
-}
-
-template <class Shape> bool fills_chip(const fs_gpu *gpu, const product &job, unsigned times) {
-  const dim3 grid = grid_for<Shape>(job);
-  return grid.x * grid.y >= times * Shape::BLOCKS * gpu->device.multiprocessors;
+  dim3 grid = grid_for<Shape>(job);
+  const unsigned wanted = 4 * Shape::BLOCKS * gpu->device.multiprocessors, long_rows = FS_MIN(grid.y, 3U);
+  if (Shape::IN_PIECES && 8 * grid.x * grid.y <= FS_M2L_TURNS)
+    grid.z = FS_MIN(FS_MAX(wanted / (grid.x * long_rows), 1U), unsigned(MOST_PIECES));
+  m2l<Shape><<<grid, THREADS, 0, gpu->device.stream>>>(job);
 }
 
 template <class Format> bool has_tensor_cores(const fs_gpu *gpu) {
   return gpu->code_capability >= Format::TENSOR_FROM && !gpu->context->kernel_downgrade;
 }
 
-// Narrower blocks do less for each load, but spread a small tree over the chip. The sums are the same.
+// Narrower blocks do less for each load, but spread a small tree over the chip.
 void launch_short(const fs_gpu *gpu, const product &job) {
   using wide = shape<fs_short_format, 2, FS_GPU_BATCH / 8, 1>;
-  using middling = shape<fs_short_format, 1, 4, 2>;
+  using narrow = shape<fs_short_format, 1, 4, 2>;
+  const dim3 grid = grid_for<wide>(job);
   if (!has_tensor_cores<fs_short_format>(gpu))
     launch<shape<fs_short_format, 1, 2, 2, false>>(gpu, job);
-  else if (!job.busy.list && fills_chip<wide>(gpu, job, 5))
+  else if (!job.busy.list && grid.x * grid.y >= 5U * gpu->device.multiprocessors)
     launch<wide>(gpu, job);
-  else if (fills_chip<middling>(gpu, job, 1))
-    launch<middling>(gpu, job);
   else
-    launch<shape<fs_short_format, 1, 2, 3>>(gpu, job);
+    launch<narrow>(gpu, job);
 }
 
 // Products in fp64 are slow enough to hide the loads of narrow blocks.
@@ -311,7 +331,8 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
                        fs_row_pairs(&set->tiling),
                        fs_in_float(gpu),
                        add,
-                       gpu->busy};
+                       gpu->busy,
+                       gpu->turns};
   format == FS_SHORT ? launch_short(gpu, job) : launch_long(gpu, job);
   return fs_launched(&gpu->device, "m2l");
 }
@@ -321,6 +342,9 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
 farsum_status fs_gpu_m2l(fs_gpu *gpu, const uint8_t *grades) {
 
   FS_TRY(fs_make_slices(gpu));
+  FS_CUDA(&gpu->device,
+          cudaMemsetAsync(gpu->turns, 0, FS_M2L_TURNS * sizeof(unsigned) + FS_MAX_LEVELS * sizeof(float),
+                          gpu->device.stream));
   bool add = false;
   for (int format : {FS_SHORT, FS_LONG}) {
     if (!fs_planes(&gpu->operators->tiling, format)) continue;

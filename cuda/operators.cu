@@ -103,6 +103,7 @@ size_t lay_out_expansions(fs_gpu *gpu, void *base) {
   gpu->locals = fs_take(&layout, gpu->treecode ? 0 : bytes);
   const int planes = FS_MAX(fs_planes(&set->tiling, FS_SHORT), fs_planes(&set->tiling, FS_LONG));
   gpu->planes = fs_take(&layout, gpu->treecode ? 0 : cells * planes * FS_PLANE_BYTES);
+  gpu->turns = static_cast<unsigned *>(fs_take(&layout, FS_M2L_TURNS * sizeof(unsigned)));
   gpu->level_largest = static_cast<float *>(fs_take(&layout, FS_MAX_LEVELS * sizeof(float)));
   return layout.used;
 }

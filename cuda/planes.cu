@@ -106,7 +106,7 @@ template <class T> farsum_status pack(fs_gpu *gpu, int format) {
                           gpu->arrays.rows.copies && !gpu->arrays.tree.separate_targets};
   const dim3 grid(fs_blocks(job.tree.groups, THREADS / 32), fs_blocks(columns, 4));
   if (format == FS_SHORT) {
-    FS_CUDA(device, cudaMemsetAsync(gpu->level_largest, 0, FS_MAX_LEVELS * sizeof(float), device->stream));
+
     find_level_largest<<<grid.x, THREADS, 0, device->stream>>>(job);
     pack_short<<<grid, THREADS, 0, device->stream>>>(job);
   } else if constexpr (sizeof(T) == sizeof(double)) {

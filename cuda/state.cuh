@@ -11,7 +11,7 @@
 #include "tree.cuh"
 #include "tree/build.h"
 
-enum { FS_GPU_BATCH = 64, FS_OPERATOR_SETS = 8, FS_MARKS = 96, FS_PHASES = 64 };
+enum { FS_GPU_BATCH = 64, FS_M2L_TURNS = 1 << 15, FS_OPERATOR_SETS = 8, FS_MARKS = 96, FS_PHASES = 64 };
 
 // A warp's share of a leaf's targets.
 struct alignas(16) fs_task {
@@ -68,7 +68,8 @@ struct fs_gpu : fs_workspace {
   int next_set;
   fs_listing listing;
   void *locals, *planes; // in the device's scratch, with the multipoles
-  float *level_largest;
+  unsigned *turns;
+  float *level_largest; // follows those, and is cleared with them
 };
 
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->arrays.single_multipoles; }

@@ -1,5 +1,5 @@
 // The kernels around the shared steps, and the sort by key.
-#include <cub/block/block_reduce.cuh>
+
 #include <cub/device/device_radix_sort.cuh>
 
 #include "all_steps.h"
@@ -23,37 +23,52 @@ farsum_status run_step(fs_gpu *gpu, const void *job, int64_t items, fs_tally *) 
   return fs_launched(&gpu->device, "run_items");
 }
 
-struct tally_merger {
-  __device__ fs_tally operator()(const fs_tally &a, const fs_tally &b) const {
-    return fs_merge_tallies(a, b);
-  }
-};
+constexpr int ENTRIES = sizeof(fs_tally) / sizeof(double), RUNS = THREADS / ENTRIES;
 
-__device__ fs_tally merge_block(fs_tally mine) {
-  using reduction = cub::BlockReduce<fs_tally, THREADS>;
-  __shared__ typename reduction::TempStorage room;
-  return reduction(room).Reduce(mine, tally_merger{});
+__device__ double merge(int entry, double a, double b) {
+  return entry < FS_TALLY_SUMS                     ? a + b
+         : entry < FS_TALLY_SUMS + FS_TALLY_BOUNDS ? FS_MIN(a, b)
+                                                   : FS_MAX(a, b);
 }
 
-// The block that finishes last merges all, in a fixed order.
-__device__ __noinline__ void merge_blocks(fs_tally *part, fs_tally *total) {
-  fs_tally mine = fs_no_tally();
-  for (unsigned i = threadIdx.x; i < gridDim.x; i += THREADS) mine = fs_merge_tallies(mine, part[i]);
-  mine = merge_block(mine);
-  if (threadIdx.x == 0) *total = mine;
+// A thread to an entry is several times quicker than fs_merge_tallies in each. Thread `entry` returns that
+// entry of so many tallies, merged in a fixed order.
+__device__ double merge_entry(const double *tallies, int count, int stride) {
+  __shared__ double run[THREADS];
+  const int entry = threadIdx.x % ENTRIES;
+  double mine = entry < FS_TALLY_SUMS ? 0 : entry < FS_TALLY_SUMS + FS_TALLY_BOUNDS ? INFINITY : -INFINITY;
+#pragma unroll 8
+  for (int i = threadIdx.x / ENTRIES; i < count; i += RUNS)
+    mine = merge(entry, mine, tallies[i * stride + entry]);
+  run[threadIdx.x] = mine;
+  __syncthreads();
+  for (int i = 1; i < RUNS; i++) mine = merge(entry, mine, run[i * ENTRIES + entry]);
+  return mine;
+}
+
+// The block that finishes last merges all.
+__device__ __noinline__ void merge_blocks(const double *of_threads, unsigned *blocks_done, double *part,
+                                          fs_tally *total) {
+  const double own = merge_entry(of_threads, THREADS, ENTRIES + 1);
+  if (threadIdx.x < ENTRIES) part[blockIdx.x * ENTRIES + threadIdx.x] = own;
+  __syncwarp();
+  if (!fs_is_last_block(blocks_done)) return;
+  const double all = merge_entry(part, gridDim.x, ENTRIES);
+  if (threadIdx.x < ENTRIES) reinterpret_cast<double *>(total)[threadIdx.x] = all;
 }
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
 __global__ void __launch_bounds__(THREADS, TALLY_BLOCKS)
-    tally_items(const __grid_constant__ Job job, int64_t items, unsigned *blocks_done, fs_tally *part,
+    tally_items(const __grid_constant__ Job job, int64_t items, unsigned *blocks_done, double *part,
                 fs_tally *total) {
   fs_tally mine = fs_no_tally();
   for (int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x; item < items;
        item += gridDim.x * (int64_t)THREADS)
     STEP(&job, item, &mine);
-  mine = merge_block(mine);
-  if (threadIdx.x == 0) part[blockIdx.x] = mine;
-  if (fs_is_last_block(blocks_done)) merge_blocks(part, total);
+  __shared__ double of_threads[THREADS][ENTRIES + 1];
+  memcpy(of_threads[threadIdx.x], &mine, sizeof mine);
+  __syncthreads();
+  merge_blocks(of_threads[0], blocks_done, part, total);
 }
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
@@ -61,8 +76,9 @@ farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *t
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
   FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
-  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, THREADS), most), THREADS, 0, device->stream>>>(
-      *static_cast<const Job *>(job), items, device->blocks_done, fs_data<fs_tally>(device->small), tally);
+  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 2 ? 4 * THREADS : THREADS), most),
+                           THREADS, 0, device->stream>>>(
+      *static_cast<const Job *>(job), items, device->blocks_done, fs_data<double>(device->small), tally);
   return fs_launched(device, "tally_items");
 }
 

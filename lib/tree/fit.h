@@ -40,6 +40,9 @@ FS_SHARED void fs_round_side(double side, fs_frame *frame) {
   frame->scale = ldexp(1.0, 1 - exponent);
 }
 
+/* As fmod, which is slow on a GPU. */
+FS_SHARED double fs_rest_of(double x, double unit) { return x - floor(x / unit) * unit; }
+
 /* The room to leave below the points. A third is 0.0101... in binary, which keeps a sheet or a line away from
  * the faces at every level. Whole leaves are added where the box would end in a sliver of a large cell: that
  * cell would stay a leaf, with very long lists. */
@@ -49,7 +52,8 @@ FS_SHARED double fs_room_below(double side, double edge, double leaf) {
   for (int tried = 0; tried < 5 && edge > 2 * large; tried++) {
     const int leaves = tried % 2 ? (tried + 1) / 2 : -tried / 2;
     const double below = slack / 3 + leaves * leaf;
-    const double thickness = fmin(thick_enough, fmin(large - fmod(below, large), fmod(below + edge, large)));
+    const double thickness =
+        fmin(thick_enough, fmin(large - fs_rest_of(below, large), fs_rest_of(below + edge, large)));
     if (below > slack / 16 && below < slack * 15 / 16 && thickness > thickest)
       best = below, thickest = thickness;
   }
