@@ -11,7 +11,7 @@
 #include "tree.cuh"
 #include "tree/build.h"
 
-enum { FS_GPU_BATCH = 64, FS_M2L_TURNS = 1 << 15, FS_OPERATOR_SETS = 8, FS_MARKS = 96, FS_PHASES = 64 };
+enum { FS_GPU_BATCH = 64, FS_M2L_TURNS = 1 << 15, FS_OPERATOR_SETS = 8, FS_MARKS = 96 };
 
 // A warp's share of a leaf's targets.
 struct alignas(16) fs_task {
@@ -30,7 +30,7 @@ struct fs_timeline {
   int phase[FS_MARKS];
   int count;
   bool building;
-  double earlier[FS_PHASES]; // seconds between events that have since been used again
+  double earlier[FS_PHASE_END]; // seconds between events that have since been used again
 };
 
 // A second stream, on which the upward pass runs beside the near field.
@@ -86,7 +86,7 @@ farsum_status fs_join(fs_gpu *gpu);
 
 // timeline.cu
 void fs_gpu_mark(fs_gpu *gpu, int phase);
-farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, int phase, double *seconds);
+farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, double seconds[FS_PHASE_END]);
 
 // transfer.cu. A view that is moved becomes packed doubles.
 farsum_status fs_gpu_check_view(fs_gpu *gpu, const fs_view *view, const char *name);

@@ -1,5 +1,5 @@
 // Phases are timed by events, which are read only when a report asks, or when they run out.
-#include <utility>
+#include <algorithm>
 
 #include "state.cuh"
 
@@ -53,10 +53,10 @@ void fs_gpu_mark(fs_gpu *gpu, int phase) {
   (void)cudaEventRecord(line->event[slot], gpu->device.stream);
 }
 
-farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, int phase, double *seconds) {
+farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, double seconds[FS_PHASE_END]) {
   const fs_timeline *line = &gpu->timeline;
-  *seconds = line->earlier[phase];
+  std::copy_n(line->earlier, FS_PHASE_END, seconds);
   for (int slot = 0; slot + 1 < line->count; slot++)
-    if (line->phase[slot] == phase) FS_CUDA(&gpu->device, add_interval(line, slot, seconds));
+    if (line->phase[slot] >= 0) FS_CUDA(&gpu->device, add_interval(line, slot, &seconds[line->phase[slot]]));
   return FARSUM_OK;
 }

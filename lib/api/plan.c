@@ -65,6 +65,7 @@ void fs_begin_call(farsum_plan *plan, fs_call *call) {
 
 void fs_begin_joint_call(farsum_plan *plan, fs_call *call, const char *name, int account) {
   fs_begin_call(plan, call);
+  plan->has_times = false;
   call->ranks = plan->context.ranks;
   fs_begin_collective(call->ranks, name, account);
 }

@@ -60,6 +60,8 @@ struct farsum_plan {
 
   bool has_pairs; /* counted for a report, since the tree or the subset last changed */
   fs_tally pairs;
+  bool has_times; /* likewise, since the latest call that computed */
+  double seconds[FS_PHASE_END];
 
   bool has_outcome, has_results;
   fs_outcome outcome;

@@ -73,17 +73,28 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
   return total;
 }
 
-static farsum_status pairs_item(farsum_plan *plan, farsum_report_item item, double *value) {
+static farsum_status pairs_item(farsum_plan *plan, fs_call *call, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
   if (plan->has_outcome && plan->outcome.direct) {
     *value = item == FARSUM_REPORT_P2P_PAIRS ? (double)engine->whole.sources * (double)engine->rows : 0;
     return FARSUM_OK;
   }
   const fs_pair_counting job = {engine->work->arrays.tree, engine->work->treecode};
+  if (!plan->has_pairs) FS_TRY(fs_enter_backend(call, engine));
   if (!plan->has_pairs)
     FS_TRY(FS_RUN_TALLY(engine, fs_count_cell_pairs, &job, 8 * (int64_t)job.tree.groups, &plan->pairs));
   plan->has_pairs = true;
   *value = plan->pairs.sum[item - FARSUM_REPORT_P2P_PAIRS];
+  return FARSUM_OK;
+}
+
+static farsum_status phase_item(farsum_plan *plan, fs_call *call, farsum_report_item item, double *value) {
+  if (!plan->has_times) {
+    FS_TRY(fs_enter_backend(call, &plan->engine));
+    FS_TRY(plan->engine.backend->phase_seconds(plan->engine.work, plan->seconds));
+    plan->has_times = true;
+  }
+  *value = plan->seconds[item];
   return FARSUM_OK;
 }
 
@@ -146,10 +157,9 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));
-  FS_TRY(fs_enter_backend(call, engine));
   const origin from = items[item].origin;
-  if (from == OF_PAIRS) return pairs_item(plan, item, value);
-  if (from == OF_PHASE) return engine->backend->phase_seconds(engine->work, item, value);
+  if (from == OF_PAIRS) return pairs_item(plan, call, item, value);
+  if (from == OF_PHASE) return phase_item(plan, call, item, value);
   if (from == OF_OUTCOME) return outcome_item(plan, item, value);
   *value = from == OF_RANK ? rank_item(engine, item) : tree_item(plan, item);
   return FARSUM_OK;

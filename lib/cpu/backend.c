@@ -57,8 +57,8 @@ static void begin_phase(fs_workspace *work, int phase) {
   mark(work, phase);
 }
 
-static farsum_status phase_seconds(fs_workspace *work, int phase, double *seconds) {
-  *seconds = cpu_of(work)->watch.seconds[phase];
+static farsum_status phase_seconds(fs_workspace *work, double seconds[FS_PHASE_END]) {
+  memcpy(seconds, cpu_of(work)->watch.seconds, sizeof cpu_of(work)->watch.seconds);
   return FARSUM_OK;
 }
 

@@ -3,7 +3,7 @@
 #define FS_CPU_STOPWATCH_H
 
 #include "base/parallel.h"
-#include "sum/engine.h"
+#include "sum/backend.h"
 
 typedef struct {
   int phase; /* a report item, or FS_NO_PHASE */

@@ -69,7 +69,7 @@ FS_SHARED float fs_single_p2p_variance(float inverse_nearest, float terms_in_a_s
   return position * position + addition * addition * terms_in_a_sum;
 }
 
-enum { FS_NO_PHASE = -1, FS_NEW_SUM = -2 };
+enum { FS_NO_PHASE = -1, FS_NEW_SUM = -2, FS_PHASE_END = FARSUM_REPORT_EXCLUSION_SECONDS + 1 };
 
 /* Where the small answers of passes and tallies arrive. Each may be read after the next `wait`. */
 typedef enum {
@@ -148,8 +148,8 @@ typedef struct {
   /* Ends the running phase and starts one, named by its report item. FS_NO_PHASE starts none, and FS_NEW_SUM
    * also forgets the times of the sum before. */
   void (*mark)(fs_workspace *work, int phase);
-  /* Adds up the time in a phase since the latest FS_NEW_SUM. */
-  farsum_status (*phase_seconds)(fs_workspace *work, int phase, double *seconds);
+  /* The time in each phase since the latest FS_NEW_SUM. */
+  farsum_status (*phase_seconds)(fs_workspace *work, double seconds[FS_PHASE_END]);
 
   /* Fits the spec to the points, if that is due, and builds their tree. Unless the spec ends as FS_FITS, the
    * present tree is as it was. */

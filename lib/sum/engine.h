@@ -6,8 +6,6 @@
 #include "sum/partners.h"
 #include "sum/request.h"
 
-enum { FS_PHASE_END = FARSUM_REPORT_EXCLUSION_SECONDS + 1 };
-
 /* Room for verification, in the host arena. */
 typedef struct {
   fs_buffer arrays, samples, particles, reference;

@@ -1,0 +1,57 @@
+#include "sum/exact.h"
+
+#include "sum/feature.h"
+#include "sum/port.h"
+
+/* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
+static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_sources *sources,
+                                        const int32_t **slot) {
+  const double **columns[] = {&sources->position[0], &sources->position[1], &sources->position[2],
+                              &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
+                              &sources->dipole[2],   &sources->length};
+  const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
+  fs_buffer *room = &engine->verification->particles;
+  FS_TRY(fs_reserve(&engine->context->host, room,
+                    count * particles * sizeof(double) + engine->sources * sizeof(int32_t)));
+  int32_t *index = (int32_t *)((double *)room->data + count * particles);
+  const fs_arrays arrays = engine->work->arrays;
+  FS_TRY(fs_copy(engine, index, arrays.tree.source_index, engine->sources * sizeof *index));
+  for (size_t k = 0; k < count; k++) {
+    double *sorted = (double *)room->data + k * particles;
+    if (!*columns[k]) continue;
+    for (int64_t place = 0; place < engine->sources; place++)
+      if (index[place] < engine->kin.particles) sorted[index[place]] = (*columns[k])[place];
+    *columns[k] = sorted;
+  }
+  sources->count = engine->kin.particles;
+  *slot = index;
+  return FARSUM_OK;
+}
+
+farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
+                               fs_exact exact[]) {
+  fs_reference_sources sources = {
+      .count = engine->sources,
+      .position = {arrays->tree.source[0], arrays->tree.source[1], arrays->tree.source[2]},
+      .charge = arrays->charge,
+      .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
+      .length = arrays->softening.source,
+      .kernel = arrays->softening.kernel,
+      .progress = &engine->context->progress,
+      .partner_offset = engine->host_partners.offset,
+      .partner = engine->host_partners.partner,
+      .partner_scale = engine->host_partners.scale};
+  const fs_lattice lattice = fs_setting_of(engine).lattice;
+  double cell[9];
+  for (int i = 0; i < 9; i++)
+    cell[i] = lattice.edge[i / 3][i % 3], sources.periodic[i / 3] = i / 3 < lattice.periodic;
+  sources.cell = cell;
+  if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, sources, hessian, count, exact);
+  if (fs_sifts_terms(&engine->kin)) {
+    const int32_t *slot = NULL;
+    FS_TRY(sort_out_particles(engine, &sources, &slot));
+    for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
+  }
+  return fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
+                            &engine->verification->reference, engine->context->threads);
+}
