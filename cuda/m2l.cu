@@ -172,6 +172,8 @@ template <class Shape> struct accumulator {
 
   template <class T> __device__ void store(int first_row, int first_place, int octant) const {
     const int lane = threadIdx.x % 32;
+    const bool adds = (sizeof(Sum) == sizeof(double) && job.add) || (Shape::IN_PIECES && blockIdx.z);
+    const auto column_of = [=](int j) { return j / 2 * 8 + lane % 4 * 2 + j % 2; };
 #pragma unroll
     for (int row = 0; row < Shape::ROWS; row++) {
       const int term = (first_row + row) * FS_TILE + lane / 4 * 4;
@@ -179,20 +181,25 @@ template <class Shape> struct accumulator {
       T term_unscale[4];
 #pragma unroll
       for (int i = 0; i < 4; i++) term_unscale[i] = job.unscale * job.target_factor[term + i];
+      const auto local = [&](int j) {
+        const int32_t place = first_place + column_of(j);
+        if (place >= places_of<Shape>(job)) return static_cast<fs_quad<T> *>(nullptr);
+        return reinterpret_cast<fs_quad<T> *>(
+            static_cast<T *>(job.locals) + (size_t)(8 * group_at<Shape>(job, place) + octant) * job.stride +
+            term);
+      };
+      fs_quad<T> old[2 * COLUMNS] = {}; // all at once, since the next piece is waiting
+#pragma unroll
+      for (int j = 0; j < 2 * COLUMNS; j++)
+        if (adds && local(j)) old[j] = *local(j);
 #pragma unroll
       for (int j = 0; j < 2 * COLUMNS; j++) {
-        const int column = j / 2 * 8 + lane % 4 * 2 + j % 2;
-        if (first_place + column >= places_of<Shape>(job)) continue;
-        const int32_t group = group_at<Shape>(job, first_place + column);
-        auto *local = reinterpret_cast<fs_quad<T> *>(static_cast<T *>(job.locals) +
-                                                     (size_t)(8 * group + octant) * job.stride + term);
-        const bool adds = (sizeof(Sum) == sizeof(double) && job.add) || (Shape::IN_PIECES && blockIdx.z);
-        const fs_quad<T> old = adds ? *local : fs_quad<T>{};
-        const T unscale = room.group_unscale[column];
+        const T unscale = room.group_unscale[column_of(j)];
         auto value = [&](int i) -> T {
           return sum[2 * row + i / 2][j / 2][i % 2 * 2 + j % 2] * term_unscale[i] * unscale;
         };
-        *local = {old.x + value(0), old.y + value(1), old.z + value(2), old.w + value(3)};
+        if (local(j))
+          *local(j) = {old[j].x + value(0), old[j].y + value(1), old[j].z + value(2), old[j].w + value(3)};
       }
     }
   }

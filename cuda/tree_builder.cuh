@@ -35,7 +35,7 @@ struct fs_growth {
 // In device memory.
 struct fs_build_progress {
   fs_tree_spec spec; // fitted
-  int shared_levels; // the most that two sampled points have
+
   int key_levels;
   fs_grid grid; // of the root's keys
   fs_growth growth;

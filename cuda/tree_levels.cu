@@ -47,10 +47,11 @@ __device__ void share_out_points(const fs_draft &draft, span cells, int level) {
   }
 }
 
+// From the last warp on, which mostly has no cells to judge meanwhile.
 __device__ void link_groups(const fs_tree &tree, span cells) {
-  const int direction = threadIdx.x % 32;
+  const int direction = threadIdx.x % 32, warp = (THREADS - 1 - threadIdx.x) / 32;
   if (direction >= FS_NEIGHBOURS) return;
-  for (int32_t group = cells.begin / 8 + threadIdx.x / 32; group < cells.end / 8; group += THREADS / 32)
+  for (int32_t group = cells.begin / 8 + warp; group < cells.end / 8; group += THREADS / 32)
     tree.neighbour[(int64_t)group * FS_NEIGHBOURS + direction] = fs_find_neighbour(&tree, group, direction);
 }
 
