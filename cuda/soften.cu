@@ -42,19 +42,9 @@ struct agenda {
 };
 
 // Over lanes that are a multiple of `apart` apart. Every lane gets the same bits.
-template <class T, class Merge> __device__ T across_lanes(T x, Merge merge, int apart = 1) {
-  for (; apart < 32; apart *= 2) x = merge(x, __shfl_xor_sync(FS_ALL_LANES, x, apart));
-  return x;
-}
-
 template <class T> __device__ T warp_sum(T x, int apart = 1) {
-  return across_lanes(
-      x, [](T a, T b) { return a + b; }, apart);
-}
-
-__device__ fs_interval warp_interval(fs_interval own) {
-  return {across_lanes(own.least, [](double a, double b) { return FS_MIN(a, b); }),
-          across_lanes(own.most, [](double a, double b) { return FS_MAX(a, b); })};
+  for (; apart < 32; apart *= 2) x += __shfl_xor_sync(FS_ALL_LANES, x, apart);
+  return x;
 }
 
 template <class T> struct warp_room {
@@ -85,23 +75,11 @@ template <class T, bool FULL> struct walker : terms<T> {
     width = 1 << (32 - __clz(mine.targets - 1));
     target = mine.first_target + min(lane % width, mine.targets - 1);
     owner = lane < mine.targets;
-    fs_soft_task task = {};
-    fs_place_task(&soft, mine.leaf, mine.first_target, mine.targets, &task);
-    const double square = fs_target_square(&soft, target);
-    own.square = base::soft_square(&task, square);
-    task.squares = {square, square};
-    task.inner = fs_no_interval();
-    if (soft.varied) {
-      task.squares = warp_interval(task.squares);
-      task.inner = warp_interval(fs_with_inner_square(task.inner, task.squares, square));
-    }
+    const fs_soft_task task = fs_task_of(&soft, mine.leaf, mine.first_target, mine.targets);
+    own.square = base::soft_square(&task, fs_target_square(&soft, target));
 #pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-      const double x = soft.arrays.tree.target[axis][target];
-      const fs_interval extent = warp_interval({x, x});
-      task.box.low[axis] = extent.least, task.box.high[axis] = extent.most;
-      own.at[axis] = base::soft_coordinate(&task, x, axis);
-    }
+    for (int axis = 0; axis < 3; axis++)
+      own.at[axis] = base::soft_coordinate(&task, soft.arrays.tree.target[axis][target], axis);
     if (lane == 0) room.task = task;
     __syncwarp();
   }
@@ -139,12 +117,7 @@ template <class T, bool FULL> struct walker : terms<T> {
   // The lanes' ranges of sources are staged end to end.
   __device__ __forceinline__ void sum_pairs(bool chosen, int32_t cell) {
     const fs_cell ranges = chosen ? soft.arrays.tree.cell[cell] : fs_cell{};
-    int32_t end = ranges.sources;
-    for (int apart = 1; apart < 32; apart *= 2) {
-      const int32_t before = __shfl_up_sync(FS_ALL_LANES, end, apart);
-      if (lane >= apart) end += before;
-    }
-    const int32_t total = __shfl_sync(FS_ALL_LANES, end, 31),
+    const int32_t end = fs_running_total(ranges.sources), total = __shfl_sync(FS_ALL_LANES, end, 31),
                   shift = ranges.first_source + ranges.sources - end;
     for (int32_t done = 0; done < total; done += 32) {
       const int32_t place = min(done + lane, total - 1);
@@ -231,13 +204,13 @@ template <class T, bool FULL> struct walker : terms<T> {
             total(tolls.rounding)};
   }
 
-  __device__ fs_field result() const { return fs_corrected(&soft, target, fs_unscaled(&room.task, sum)); }
+  __device__ fs_field result() const { return fs_corrected(&soft, &room.task, target, sum); }
 
-  __device__ void sense(fs_squared_sizes nearby, double sensitivity[FS_DERIVATIVES]) const {
+  __device__ void sense(fs_squares nearby, double sensitivity[FS_DERIVATIVES]) const {
     const bool wanted = owner && fs_is_taken(&soft.arrays, target);
     const int count = __popc(__ballot_sync(FS_ALL_LANES, wanted));
     const fs_field field = result();
-    const fs_squared_sizes inverse = fs_inverse_scales(&soft, &field, nearby);
+    const fs_squares inverse = fs_inverse_scales(&soft, &field, nearby);
 #pragma unroll
     for (int k = 0; k < FS_DERIVATIVES; k++)
       sensitivity[k] = k < 2 || FULL ? fs_sensitivity(&soft, warp_sum(wanted ? inverse.of[k] : 0), count) : 0;
@@ -246,8 +219,7 @@ template <class T, bool FULL> struct walker : terms<T> {
   // False if the task needs double.
   __device__ __forceinline__ bool correct() {
     const bool weighs = fs_soft_weighs(&soft);
-    const fs_squared_sizes nearby =
-        weighs ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squared_sizes{};
+    const fs_squares nearby = weighs ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squares{};
     double sensitivity[FS_DERIVATIVES];
     sum = fs_no_field();
     if (weighs) sense(nearby, sensitivity);

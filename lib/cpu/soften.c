@@ -9,13 +9,14 @@ enum { GROUP_GRAIN = 16, TARGET_GRAIN = 1024 };
 
 typedef struct {
   const fs_soft *soft;
-  int32_t first_group;
-} level_job;
+  int32_t first_group; /* of a level that is summarised */
+  int round;           /* of the survey */
+} group_job;
 
 /* Flattened, so that the many moments that are zero for a particle fold away. */
 __attribute__((flatten)) static void summarise_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const level_job *job = context;
+  const group_job *job = context;
   for (int32_t group = job->first_group + (int32_t)begin; group < job->first_group + end; group++) {
     for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
       if (fs_is_leaf(&job->soft->arrays.tree, cell)) fs_summarise_leaf(job->soft, cell);
@@ -23,14 +24,9 @@ __attribute__((flatten)) static void summarise_groups(void *context, int64_t beg
   }
 }
 
-typedef struct {
-  const fs_soft *soft;
-  int round;
-} survey_job;
-
 static void survey_groups(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const survey_job *job = context;
+  const group_job *job = context;
   for (int64_t group = begin; group < end; group++) fs_survey_rings(job->soft, (int32_t)group, job->round);
 }
 
@@ -58,11 +54,11 @@ farsum_status fs_cpu_soften(fs_context *context, fs_buffer *room, fs_soft soft, 
   memset(job.pairs, 0, threads * sizeof *job.pairs);
 
   for (int level = shape->levels - 1; level > 0 && fs_soft_summarises(&soft); level--) {
-    level_job groups = {&job.soft, shape->level_start[level]};
+    group_job groups = {&job.soft, shape->level_start[level], 0};
     fs_parallel_for(threads, shape->level_start[level + 1] - groups.first_group, GROUP_GRAIN,
                     summarise_groups, &groups);
   }
-  for (survey_job survey = {&job.soft, 0}; survey.round < fs_survey_rounds(&soft); survey.round++)
+  for (group_job survey = {&job.soft, 0, 0}; survey.round < fs_survey_rounds(&soft); survey.round++)
     fs_parallel_for(threads, soft.arrays.tree.groups, GROUP_GRAIN, survey_groups, &survey);
   if (fs_soft_tries_float(&soft)) {
     correct(context, &job, true);

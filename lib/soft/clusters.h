@@ -147,10 +147,9 @@ FS_SHARED void fs_locate_cluster(const fs_soft *soft, int guise, fs_parts parts,
   }
   fs_team_add(FS_SOFT_TEAM, &weight, 1);
   fs_team_add(FS_SOFT_TEAM, lever, 3);
+  fs_team_box(FS_SOFT_TEAM, &box);
   const double outwards = 1 + 1e-6; /* more than a float's rounding */
   FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    fs_enclose(&box, axis, fs_team_least(FS_SOFT_TEAM, box.low[axis]),
-               fs_team_most(FS_SOFT_TEAM, box.high[axis]));
     cluster->centre[axis] = weight > 0 ? origin[axis] + lever[axis] / weight : box.low[axis];
     cluster->low[axis] = (float)(outwards * (box.low[axis] - cluster->centre[axis]));
     cluster->high[axis] = (float)(outwards * (box.high[axis] - cluster->centre[axis]));
@@ -185,8 +184,7 @@ FS_SHARED void fs_summarise_lengths(const fs_soft *soft, fs_parts parts) {
     squares = fs_widened(squares, part.squares.least, part.squares.most);
     if (soft->plummer) heavy += fs_part_at(soft, FS_BY_SOURCE, parts, i).moments.weight * part.stand_in;
   }
-  squares = fs_widened(squares, fs_team_least(FS_SOFT_TEAM, squares.least),
-                       fs_team_most(FS_SOFT_TEAM, squares.most));
+  squares = fs_team_interval(FS_SOFT_TEAM, squares);
   fs_team_add(FS_SOFT_TEAM, &heavy, 1);
   fs_cell_lengths lengths = {squares, squares.least, squares.least};
   if (heavy > 0) {

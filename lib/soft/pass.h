@@ -17,7 +17,7 @@
 #include "sum/backend.h"
 #include "tree/lists.h"
 
-enum { FS_SOFT_TEAM = FS_TEAM_OF(8) }; /* for a cell's or a group's step */
+enum { FS_SOFT_TEAM = FS_TEAM_OF(8), FS_TASK_TEAM = FS_TEAM_OF(32) }; /* the first for a cell or a group */
 
 /* A pair takes the larger of two lengths, so a cell has two guises. To targets with longer lengths it is its
  * charges, softened by the target. To the others it is its charges times their squares, to which the
@@ -142,6 +142,10 @@ FS_SHARED fs_interval fs_widened(fs_interval interval, double least, double most
   return wider;
 }
 
+FS_SHARED fs_interval fs_team_interval(int size, fs_interval own) {
+  return fs_widened(own, fs_team_least(size, own.least), fs_team_most(size, own.most));
+}
+
 FS_SHARED double fs_clamped(double x, fs_interval interval) {
   const double raised = FS_MAX(x, interval.least);
   return FS_MIN(raised, interval.most);
@@ -155,6 +159,11 @@ FS_SHARED fs_box fs_no_box(void) {
 FS_SHARED void fs_enclose(fs_box *box, int axis, double low, double high) {
   box->low[axis] = FS_MIN(box->low[axis], low);
   box->high[axis] = FS_MAX(box->high[axis], high);
+}
+
+FS_SHARED void fs_team_box(int size, fs_box *box) {
+  FS_UNROLL for (int axis = 0; axis < 3; axis++)
+      fs_enclose(box, axis, fs_team_least(size, box->low[axis]), fs_team_most(size, box->high[axis]));
 }
 
 FS_SHARED double fs_squared_gap(const fs_box *a, const fs_box *b) {

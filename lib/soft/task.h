@@ -17,23 +17,28 @@ typedef struct {
   double origin[3], inverse_side; /* terms are summed in the leaf's own coordinates */
 } fs_soft_task;
 
-/* For the potential, the gradient and the Hessian. */
-typedef struct {
-  double of[FS_DERIVATIVES];
-} fs_squared_sizes;
-
-FS_SHARED void fs_place_task(const fs_soft *soft, int32_t leaf, int32_t first_target, int32_t targets,
-                             fs_soft_task *task) {
-  task->leaf = leaf;
-  task->first_target = first_target;
-  task->targets = targets;
-  task->inverse_side = 1 / fs_cell_side(&soft->arrays.tree, leaf);
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) task->origin[axis] =
-      fs_cell_centre(&soft->arrays.tree, leaf, axis);
-}
-
-FS_SHARED fs_interval fs_with_inner_square(fs_interval inner, fs_interval squares, double square) {
-  return squares.least < square && square < squares.most ? fs_widened(inner, square, square) : inner;
+FS_SHARED fs_soft_task fs_task_of(const fs_soft *soft, int32_t leaf, int32_t first, int32_t targets) {
+  const fs_tree *tree = &soft->arrays.tree;
+  const int32_t own = first + fs_team_member(FS_TASK_TEAM), end = first + targets;
+  fs_box box = fs_no_box();
+  fs_interval squares = fs_no_interval(), inner = fs_no_interval();
+  for (int32_t i = FS_MIN(own, end - 1); i < end; i += FS_TASK_TEAM) {
+    const double square = fs_target_square(soft, i);
+    squares = fs_widened(squares, square, square);
+    FS_UNROLL for (int k = 0; k < 3; k++) fs_enclose(&box, k, tree->target[k][i], tree->target[k][i]);
+  }
+  fs_team_box(FS_TASK_TEAM, &box);
+  if (soft->varied) {
+    squares = fs_team_interval(FS_TASK_TEAM, squares);
+    for (int32_t i = own; i < end; i += FS_TASK_TEAM) {
+      const double square = fs_target_square(soft, i);
+      if (squares.least < square && square < squares.most) inner = fs_widened(inner, square, square);
+    }
+    inner = fs_team_interval(FS_TASK_TEAM, inner);
+  }
+  fs_soft_task task = {leaf, first, targets, box, squares, inner, {0}, {0}, 1 / fs_cell_side(tree, leaf)};
+  FS_UNROLL for (int k = 0; k < 3; k++) task.origin[k] = fs_cell_centre(tree, leaf, k);
+  return task;
 }
 
 /* Only Plummer's law is approximated, and only with the charges in view is the error weighed. */
@@ -41,7 +46,7 @@ FS_SHARED bool fs_soft_weighs(const fs_soft *soft) { return soft->plummer && !so
 
 /* Lower bounds on a target's largest terms, from a source beside it in the tree's order. Of the gradient's
  * and the Hessian's this takes r / L^3 and 1 / L^3, where L is the softened distance. */
-FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t target) {
+FS_SHARED fs_squares fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t target) {
   const fs_tree *tree = &soft->arrays.tree;
   const fs_cell ranges = tree->cell[leaf];
   const int32_t beside = ranges.first_source + FS_MIN(target - ranges.first_target, ranges.sources);
@@ -64,39 +69,24 @@ FS_SHARED fs_squared_sizes fs_nearby_terms(const fs_soft *soft, int32_t leaf, in
     softened = better ? widened : softened;
   }
   const double inverse = 1 / softened, potential = charge * inverse, hessian = potential * inverse * inverse;
-  const fs_squared_sizes terms = {{potential, hessian * distance, hessian}};
+  const fs_squares terms = {{potential, hessian * distance, hessian}};
   return terms;
 }
 
-/* A target's result plus a correction. */
-FS_SHARED fs_field fs_corrected(const fs_soft *soft, int32_t target, fs_field sum) {
-  const fs_arrays *arrays = &soft->arrays;
-  const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, target);
-  sum.potential += result.potential;
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) sum.gradient[axis] += result.gradient[axis];
-  if (arrays->hessians) {
-    FS_UNROLL for (int i = 0; i < 6; i++) sum.hessian.entry[i] += arrays->hessians[target].entry[i];
-  }
-  return sum;
-}
-
-/* A sum in the task's coordinates, in the tree's. */
-FS_SHARED fs_field fs_unscaled(const fs_soft_task *task, fs_field sum) {
+/* A target's result plus a sum in the task's coordinates. */
+FS_SHARED fs_field fs_corrected(const fs_soft *soft, const fs_soft_task *task, int32_t target, fs_field sum) {
   const double unit = task->inverse_side;
   sum.potential *= unit;
   FS_UNROLL for (int axis = 0; axis < 3; axis++) sum.gradient[axis] *= unit * unit;
   FS_UNROLL for (int i = 0; i < 6; i++) sum.hessian.entry[i] *= unit * unit * unit;
-  return sum;
+  return fs_add_fields(sum, fs_field_at(&soft->arrays, target));
 }
 
 /* 1 / s^2 at a target with this result; not a number if that is not. */
-FS_SHARED fs_squared_sizes fs_inverse_scales(const fs_soft *soft, const fs_field *result,
-                                             fs_squared_sizes terms) {
-  const double *gradient = result->gradient;
-  const double size[FS_DERIVATIVES] = {
-      fs_square(result->potential), fs_square(gradient[0]) + fs_square(gradient[1]) + fs_square(gradient[2]),
-      soft->arrays.hessians ? fs_hessian_square(&result->hessian) : INFINITY};
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) terms.of[k] = 1 / FS_MAX(terms.of[k], size[k]);
+FS_SHARED fs_squares fs_inverse_scales(const fs_soft *soft, const fs_field *result, fs_squares terms) {
+  fs_squares size = fs_squares_of(&soft->arrays, false, result);
+  if (!soft->arrays.hessians) size.of[FS_HESSIAN] = INFINITY;
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) terms.of[k] = 1 / FS_MAX(terms.of[k], size.of[k]);
   return terms;
 }
 

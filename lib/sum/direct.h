@@ -35,20 +35,25 @@ FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t
   return field;
 }
 
+/* Of a source's strengths times `factor`, at `apart` from it. */
+FS_SHARED fs_field fs_any_term(const fs_arrays *arrays, int32_t target, int32_t source, const double apart[3],
+                               double factor) {
+  double dipole[3];
+  for (int k = 0; k < 3; k++) dipole[k] = arrays->dipole[0] ? factor * arrays->dipole[k][source] : 0;
+  const double length = fs_pair_length(&arrays->softening, target, source);
+  return fs_source_field(fs_radial_at(arrays->softening.kernel, fs_dot(apart, apart), length), apart,
+                         factor * arrays->charge[source], dipole);
+}
+
 FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
                                       int step) {
   const fs_tree *tree = &arrays->tree;
   fs_field sum = fs_no_field();
   for (int32_t j = first; j < end; j += step) {
     if (j == place && !tree->separate_targets) continue;
-    double apart[3], dipole[3];
-    for (int k = 0; k < 3; k++) {
-      apart[k] = tree->target[k][place] - tree->source[k][j];
-      dipole[k] = arrays->dipole[0] ? arrays->dipole[k][j] : 0;
-    }
-    const fs_radial law = fs_radial_at(arrays->softening.kernel, fs_dot(apart, apart),
-                                       fs_pair_length(&arrays->softening, place, j));
-    sum = fs_add_fields(sum, fs_source_field(law, apart, arrays->charge[j], dipole));
+    double apart[3];
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = tree->target[k][place] - tree->source[k][j];
+    sum = fs_add_fields(sum, fs_any_term(arrays, place, j, apart, 1));
   }
   return sum;
 }

@@ -54,13 +54,8 @@ FS_SHARED fs_image fs_find_image(const fs_pairs *job, int32_t target, int64_t en
 /* With `plain` a constant, the commonest sum is compiled alone. */
 FS_SHARED fs_field fs_image_field(const fs_arrays *arrays, bool plain, int32_t target, const fs_image *image,
                                   double factor) {
-  const double square = fs_dot(image->apart, image->apart), charge = factor * arrays->charge[image->like];
-  if (plain) return fs_charge_field(image->apart, charge);
-  double dipole[3];
-  for (int k = 0; k < 3; k++) dipole[k] = arrays->dipole[0] ? factor * arrays->dipole[k][image->like] : 0;
-  const double length = fs_pair_length(&arrays->softening, target, image->like);
-  return fs_source_field(fs_radial_at(arrays->softening.kernel, square, length), image->apart, charge,
-                         dipole);
+  return plain ? fs_charge_field(image->apart, factor * arrays->charge[image->like])
+               : fs_any_term(arrays, target, image->like, image->apart, factor);
 }
 
 FS_SHARED fs_field fs_term_at(const fs_arrays *arrays, int32_t target, int32_t source) {

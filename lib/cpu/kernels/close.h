@@ -48,10 +48,8 @@ INLINE void add_close_sums(const near_field *near) {
 
 /* A pair whose distance and length underflow gets an infinite law, which the driver reports. */
 INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, const double apart[3]) {
-  const fs_softening *soft = &job->softening;
-  const double length = soft->source ? FS_MAX(soft->source[source], soft->target[target]) : 0;
-  const double square = fs_square(apart[0]) + fs_square(apart[1]) + fs_square(apart[2]);
-  const fs_radial law = fs_radial_at(soft->kernel, square, length);
+  const double length = fs_pair_length(&job->softening, target, source);
+  const fs_radial law = fs_radial_at(job->softening.kernel, fs_dot(apart, apart), length);
   const bool acts = length > 0 || apart[0] != 0 || apart[1] != 0 || apart[2] != 0;
   return law.inverse == 0 && acts ? fs_newton_radial(INFINITY) : law;
 }

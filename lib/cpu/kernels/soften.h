@@ -52,7 +52,7 @@ typedef struct {
   const fs_soft *soft;
   fs_soft_task task;
   soft_targets target[SOFT_VECTORS];
-  fs_squared_sizes nearby[SOFT_TARGETS];
+  fs_squares nearby[SOFT_TARGETS];
   unaligned_doubles sum[SOFT_VECTORS][10]; /* in the order of soft_sums */
   soft_queue particles, cells;
   soft_stencil stencil[SOFT_STENCILS];
@@ -220,25 +220,15 @@ static fs_toll walk_covers(soft_walk *walk) {
 /* Spare lanes repeat the last target. */
 static void gather_soft_targets(soft_walk *walk) {
   const fs_soft *soft = walk->soft;
-  fs_soft_task *task = &walk->task;
-  task->box = fs_no_box();
-  task->squares = task->inner = fs_no_interval();
-  for (int i = 0; i < whole_vectors(walk->task.targets) * LANES; i++) {
-    const int32_t target = walk->task.first_target + FS_MIN(i, walk->task.targets - 1);
-    const double square = fs_target_square(soft, target);
-    task->squares = fs_widened(task->squares, square, square);
-    walk->target[i / LANES].square[i % LANES] = soft_square(task, square);
-    UNROLLED for (int axis = 0; axis < 3; axis++) {
-      const double x = soft->arrays.tree.target[axis][target];
-      fs_enclose(&task->box, axis, x, x);
-      walk->target[i / LANES].at[axis][i % LANES] = soft_coordinate(task, x, axis);
-    }
+  const fs_soft_task *task = &walk->task;
+  for (int i = 0; i < whole_vectors(task->targets) * LANES; i++) {
+    const int32_t target = task->first_target + FS_MIN(i, task->targets - 1);
+    walk->target[i / LANES].square[i % LANES] = soft_square(task, fs_target_square(soft, target));
+    UNROLLED for (int axis = 0; axis < 3; axis++) walk->target[i / LANES].at[axis][i % LANES] =
+        soft_coordinate(task, soft->arrays.tree.target[axis][target], axis);
   }
   for (int i = 0; i < walk->task.targets && fs_soft_weighs(soft); i++)
     walk->nearby[i] = fs_nearby_terms(soft, task->leaf, walk->task.first_target + i);
-  for (int i = 0; i < walk->task.targets && soft->varied; i++)
-    task->inner =
-        fs_with_inner_square(task->inner, task->squares, fs_target_square(soft, walk->task.first_target + i));
 }
 
 INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
@@ -249,16 +239,16 @@ INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
     UNROLLED for (int k = 0; k < 3; k++) sum.gradient[k] = parts[1 + k][i % LANES];
     UNROLLED for (int k = 0; k < 6; k++) sum.hessian.entry[k] = parts[4 + k][i % LANES];
   }
-  return fs_corrected(walk->soft, walk->task.first_target + i, fs_unscaled(&walk->task, sum));
+  return fs_corrected(walk->soft, &walk->task, walk->task.first_target + i, sum);
 }
 
 static void sense_targets(const soft_walk *walk, bool summed, double sensitivity[FS_DERIVATIVES]) {
-  fs_squared_sizes sum = {{0, 0, 0}};
+  fs_squares sum = {{0, 0, 0}};
   int wanted = 0;
   for (int i = 0; i < walk->task.targets; i++) {
     if (!fs_is_taken(&walk->soft->arrays, walk->task.first_target + i)) continue;
     const fs_field result = softened_result(walk, i, summed);
-    const fs_squared_sizes inverse = fs_inverse_scales(walk->soft, &result, walk->nearby[i]);
+    const fs_squares inverse = fs_inverse_scales(walk->soft, &result, walk->nearby[i]);
     UNROLLED for (int k = 0; k < FS_DERIVATIVES; k++) sum.of[k] += inverse.of[k];
     wanted++;
   }
@@ -294,7 +284,6 @@ static void soften(void *context, int64_t begin, int64_t end, int worker) {
   soft_walk walk;
   walk.soft = &job->soft;
   walk.pairs = walk.particles.count = walk.cells.count = 0;
-  memset(&walk.task, 0, sizeof walk.task);
   memset(walk.stencil, 0, sizeof walk.stencil); /* as is the root's */
   leaf_walk leaves = {tree, {(int32_t)begin, (int32_t)end}, false, 0};
   for (int32_t leaf; next_leaf(&leaves, &leaf);) {
@@ -302,7 +291,7 @@ static void soften(void *context, int64_t begin, int64_t end, int worker) {
     const span targets = targets_of(tree->cell[leaf]);
     for (int32_t first = targets.begin; first < FS_MIN(targets.end, end); first += SOFT_TARGETS) {
       if (first < begin || (job->after_float && !job->left[first])) continue;
-      fs_place_task(walk.soft, leaf, first, FS_MIN(targets.end - first, SOFT_TARGETS), &walk.task);
+      walk.task = fs_task_of(walk.soft, leaf, first, FS_MIN(targets.end - first, SOFT_TARGETS));
       job->left[first] = !soften_task(&walk);
     }
   }
