@@ -46,6 +46,7 @@ include build-aux/cuda.am
 
 include lib/base/local.am
 include lib/math/local.am
+include lib/pair/local.am
 include lib/tree/local.am
 include lib/ranks/local.am
 include lib/sum/local.am

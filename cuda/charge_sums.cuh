@@ -6,56 +6,31 @@
 
 #include "near.cuh"
 
-enum fs_law { FS_NEWTON, FS_PLUMMER, FS_SPLINE };
-
-template <class T> __device__ void fs_add_pull(fs_quad<T> &sum, const fs_separation<T> &apart, T pull) {
-  sum.x += pull * apart.x, sum.y += pull * apart.y, sum.z += pull * apart.z;
-}
-
-__device__ __forceinline__ void fs_add_newton(fs_quad<float> &sum, const fs_separation<float> &apart,
-                                              float charge) {
-  const float inverse = apart.inverse(), potential = charge * inverse;
-  fs_add_pull(sum, apart, potential * (inverse * inverse));
-  sum.w += potential;
-}
-
-// Correcting the guess's cube, and taking the potential from that, saves one operation in eighteen.
-__device__ __forceinline__ void fs_add_newton(fs_quad<double> &sum, const fs_separation<double> &apart,
-                                              double charge) {
-  const double guess = apart.guess(), second = guess * guess, defect = fma(-apart.square, second, 1.0);
-  const double pull = charge * guess * second * fma(fma(1.875, defect, 1.5), defect, 1.0);
-  fs_add_pull(sum, apart, pull);
-  sum.w += pull * apart.square;
-}
-
-// Within the support, whose square is `reach`.
-template <class T>
-__device__ void fs_add_spline(fs_quad<T> &sum, const fs_separation<T> &apart, T charge, T reach) {
+// Within the reach of a law that ends, whose square is `reach`.
+template <int LAW, class T>
+__device__ void fs_add_within(T sum[4], T charge, const fs_separation<T> &apart, T reach) {
   const T inverse = fs_pair_inverse(reach), share = apart.square * inverse * inverse;
-  const T v = fs_pair_inverse(FS_MAX(share, T(1e-37))), u = share * v, w = 1 - u;
-  const bool core = u < T(0.5);
-  const T potential = charge * inverse;
-  sum.w += potential * (core ? FS_SPLINE_CORE_0(T, u) : FS_SPLINE_SHELL_0(T, w, v));
-  fs_add_pull(sum, apart,
-              -potential * (inverse * inverse) *
-                  (core ? FS_SPLINE_CORE_1(T, u) : FS_SPLINE_SHELL_1(T, w, v)));
+  const T v = fs_pair_inverse(FS_MAX(share, T(1e-37)));
+  T c[4];
+  fs_law_factors(LAW, share * v, v, c);
+  fs_add_charge(sum, charge * inverse, apart.d, c[0], -(inverse * inverse) * c[1], 1);
 }
 
-// A particle's reach is the square of its Plummer length, or of its spline's support.
-template <fs_law LAW, class T> struct fs_charge_room {
+// A particle's reach is the square of its length times the law's fs_width.
+template <int LAW, class T> struct fs_charge_room {
   fs_quad<T> source[128];
   T reach[LAW == FS_NEWTON ? 1 : 128];
 };
 
-template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pair_targets<T, K> {
+template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pair_targets<T, K> {
   using Fewer = fs_charge_sums<LAW, T, K - 1>;
   using InDouble = fs_charge_sums<LAW, double, K>;
   using Room = fs_charge_room<LAW, T>;
   using Apart = fs_separation<T>;
   static constexpr bool SOFTENED = LAW != FS_NEWTON;
-  static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = LAW == FS_SPLINE ? 1 : 2;
+  static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = fs_ends(LAW) ? 1 : 2;
   static constexpr int BLOCKS = SOFTENED ? 10 : 12;
-  fs_quad<T> sum[K]; // gradient and potential
+  T sum[K][4]; // gradient and potential
   T reach[K];
   int widest; // the leading bits of the largest of those
 
@@ -64,7 +39,7 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
   static __device__ int leading_bits(double x) { return __double2hiint(x); }
 
   __device__ T reach_of(const double *length, int32_t i) const {
-    const T scaled = T(__ldg(&length[i])) * (T(LAW == FS_SPLINE ? FS_SPLINE_SUPPORT : 1) * this->unit(1));
+    const T scaled = T(__ldg(&length[i])) * (T(fs_width(LAW)) * this->unit(1));
     return scaled * scaled;
   }
 
@@ -73,7 +48,7 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
     widest = 0;
 #pragma unroll
     for (int k = 0; k < K; k++) {
-      sum[k] = {0, 0, 0, 0};
+      for (int i = 0; i < 4; i++) sum[k][i] = 0;
       reach[k] = SOFTENED ? reach_of(job.arrays.softening.target, this->index(k, first, count)) : 0;
       widest = max(widest, leading_bits(reach[k]));
     }
@@ -90,11 +65,13 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
     const T both = FS_MAX(source_reach, reach[k]);
     if constexpr (GUARDED && SOFTENED && sizeof(T) == sizeof(double))
       apart.skipped = this->is_self(k, self) || (apart.skipped && leading_bits(both) == 0);
-    if constexpr (LAW == FS_PLUMMER) apart.square += both;
+    if constexpr (fs_is_endless(LAW)) apart.square += both;
     if (MAY_BE_WITHIN && apart.square < both && !apart.skipped)
-      fs_add_spline(sum[k], apart, charge, both);
+      fs_add_within<LAW>(sum[k], charge, apart, both);
+    else if constexpr (sizeof(T) == sizeof(float))
+      fs_add_newton(sum[k], charge, apart.d, apart.inverse());
     else
-      fs_add_newton(sum[k], apart, charge);
+      fs_add_newton_by_guess(sum[k], charge, apart.d, apart.square, apart.guess());
   }
 
   template <bool GUARDED> __device__ void add_two(const Room &room, int slot, int self) {
@@ -117,7 +94,7 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
           add<GUARDED, decltype(may_be_within)::value>(apart[k][s], source[s].w, source_reach[s], k,
                                                        self + s * FS_TEAMS);
     };
-    if constexpr (LAW == FS_SPLINE)
+    if constexpr (fs_ends(LAW))
       if (GUARDED || __any_sync(FS_ALL_LANES, least <= __vimax3_s32(widest, leading_bits(source_reach[0]),
                                                                     leading_bits(source_reach[1]))))
         return add_all(std::true_type{});
@@ -133,7 +110,7 @@ template <fs_law LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_
   }
 };
 
-template <fs_law LAW> void fs_sum_charges(const fs_device &device, const fs_near_job &job) {
+template <int LAW> void fs_sum_charges(const fs_device &device, const fs_near_job &job) {
   if (!job.direct) return fs_launch_p2p<fs_charge_sums<LAW, float>>(device, job);
   const bool fills_the_chip = job.arrays.rows.count >= 2 * FS_TASK_TARGETS * device.multiprocessors;
   if (fills_the_chip)

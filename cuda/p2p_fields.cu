@@ -35,7 +35,8 @@ template <bool SOFTENED, bool HESSIAN> struct field_sums : fs_pair_targets<doubl
     fs_radial law = SOFTENED ? fs_radial_at(kernel, apart.square, FS_MAX(length, dipole.w))
                              : fs_newton_radial(apart.inverse());
     if (SOFTENED && GUARDED && is_self(0, self)) law.inverse = 0;
-    const double from_source[3] = {-apart.x, -apart.y, -apart.z}, moment[3] = {dipole.x, dipole.y, dipole.z};
+    const double from_source[3] = {-apart.d[0], -apart.d[1], -apart.d[2]},
+                 moment[3] = {dipole.x, dipole.y, dipole.z};
     sum = fs_add_fields(sum, fs_source_field(law, from_source, source.w, moment));
   }
 
@@ -46,12 +47,12 @@ template <bool SOFTENED, bool HESSIAN> struct field_sums : fs_pair_targets<doubl
   }
 
   __device__ Share share(int) const {
-    const double *entry = sum.hessian.entry;
-    Share mine = {component({sum.gradient[0], sum.gradient[1], sum.gradient[2], sum.potential})};
-    if constexpr (HESSIAN) {
-      mine.value[1] = component({entry[0], entry[1], entry[2], entry[3]});
-      mine.value[2] = component({entry[4], entry[5], 0, 0});
-    }
+    const double *gradient = sum.gradient, *entry = sum.hessian.entry;
+    const double row[3][4] = {{gradient[0], gradient[1], gradient[2], sum.potential},
+                              {entry[0], entry[1], entry[2], entry[3]},
+                              {entry[4], entry[5]}};
+    Share mine;
+    for (int i = 0; i < (HESSIAN ? 3 : 1); i++) mine.value[i] = component(row[i]);
     return mine;
   }
 

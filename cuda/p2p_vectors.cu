@@ -79,11 +79,6 @@ template <class T, int K = FS_TASK_ROWS> struct vector_sums : fs_pair_targets<T,
       room.charge[v][slot] = present && v < vectors ? T(__ldg(charge)) : 0;
   }
 
-  static __device__ fs_quad<T> unit_terms(const fs_separation<T> &apart) {
-    const T inverse = apart.inverse(), pull = inverse * inverse * inverse;
-    return {pull * apart.x, pull * apart.y, pull * apart.z, inverse};
-  }
-
   template <bool GUARDED> __device__ void add_two(const Room &room, int slot, int self) {
     const fs_quad<T> first = room.source[slot], second = room.source[slot + FS_TEAMS];
     const T charge[2] = {room.charge[this->row()][slot], room.charge[this->row()][slot + FS_TEAMS]};
@@ -92,9 +87,11 @@ template <class T, int K = FS_TASK_ROWS> struct vector_sums : fs_pair_targets<T,
       const fs_separation<T> to_first = this->template separate<GUARDED>(first, k, self),
                              to_second = this->template separate<GUARDED>(second, k, self + FS_TEAMS);
       this->note_distances(k, to_first, to_second);
-      const fs_quad<T> a = unit_terms(to_first), b = unit_terms(to_second);
-      multiply(xy[k], {a.x, a.y, b.x, b.y}, charge);
-      multiply(zw[k], {a.z, a.w, b.z, b.w}, charge);
+      T a[4], b[4];
+      fs_newton_terms(a, to_first.d, to_first.inverse());
+      fs_newton_terms(b, to_second.d, to_second.inverse());
+      multiply(xy[k], {a[0], a[1], b[0], b[1]}, charge);
+      multiply(zw[k], {a[2], a[3], b[2], b[3]}, charge);
     }
   }
 

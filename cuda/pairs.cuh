@@ -42,11 +42,11 @@ template <class T> __device__ T fs_pair_inverse(T square) {
 
 // A source's position less a target's.
 template <class T> struct fs_separation {
-  T x, y, z, square;
+  T d[3], square;
   bool skipped; // only in double: in float the square is made infinite instead
 
   __device__ bool is_zero() const {
-    return ((__double2hiint(x) | __double2hiint(y) | __double2hiint(z)) << 1) == 0;
+    return ((__double2hiint(d[0]) | __double2hiint(d[1]) | __double2hiint(d[2])) << 1) == 0;
   }
   __device__ T guess() const {
     if constexpr (sizeof(T) == sizeof(float))
@@ -103,7 +103,7 @@ template <class T, int K, int ROW_STEP = 1> struct fs_pair_targets {
   template <bool GUARDED>
   __device__ fs_separation<T> separate(const fs_quad<T> &source, int k, int self) const {
     const T x = source.x - target[k][0], y = source.y - target[k][1], z = source.z - target[k][2];
-    fs_separation<T> apart = {x, y, z, x * x + y * y + z * z, false};
+    fs_separation<T> apart = {{x, y, z}, x * x + y * y + z * z, false};
     if constexpr (GUARDED && SINGLE) apart.square = is_self(k, self) ? INFINITY : apart.square;
     if constexpr (GUARDED && !SINGLE) apart.skipped = apart.is_zero();
     return apart;
@@ -116,8 +116,8 @@ template <class T, int K, int ROW_STEP = 1> struct fs_pair_targets {
   }
 
   // Adds up four sums over the teams. Team c returns that of component c.
-  static __device__ T component(const fs_quad<T> &sum) {
-    return fs_fold(fs_fold(sum.x, sum.y, TEAM_STEP), fs_fold(sum.z, sum.w, TEAM_STEP), 2 * TEAM_STEP);
+  static __device__ T component(const T sum[4]) {
+    return fs_fold(fs_fold(sum[0], sum[1], TEAM_STEP), fs_fold(sum[2], sum[3], TEAM_STEP), 2 * TEAM_STEP);
   }
 };
 

@@ -1,10 +1,10 @@
 // The softening pass (soft/pass.h). A warp takes a task. Each lane judges a cell, and stages it or its
 // sources in shared memory; then each sums the staged terms for a target.
+#include "pairs.cuh"
 #include "signals.cuh"
 #include "soft/steps.h"
 #include "soft/verdict.h"
 #include "state.cuh"
-#include "warp.cuh"
 
 namespace {
 
@@ -12,22 +12,30 @@ constexpr int WARPS = 4, THREADS = 32 * WARPS, STACK = 256;
 
 #define SOFT const __grid_constant__ fs_soft soft
 #define INLINE static __device__ __forceinline__
+#define NAMED(name) name
+#define each_lane(function, x) function(x)
+
+// Over lanes that are a multiple of `apart` apart. Every lane gets the same bits.
+template <class T> __device__ T warp_sum(T x, int apart = 1) {
+  for (; apart < 32; apart *= 2) x += __shfl_xor_sync(FS_ALL_LANES, x, apart);
+  return x;
+}
 
 template <class T> struct terms {
   using real = T;
   using vec = T;
   INLINE T splat(T x) { return x; }
   INLINE T if_less(T a, T b, T then, T otherwise) { return a < b ? then : otherwise; }
+  INLINE T larger(T a, T b) { return FS_MAX(a, b); }
+  INLINE float lane_total(T x) { return warp_sum(float(x)); }
   INLINE double reciprocal_root(double x) { return rsqrt(x); }
   INLINE double reciprocal(double x) { return __drcp_rn(x); }
-  INLINE float reciprocal_root(float x) {
-    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
+  INLINE float reciprocal_root(float x) { return fs_guess_inverse(x); }
   INLINE float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
   }
+#include "pair/terms.h"
 #include "soft/terms.h"
 
 #include "soft/offers.h"
@@ -41,12 +49,6 @@ struct agenda {
   __device__ void add(int32_t number) { task[atomicAdd(&count, 1)] = number; }
 };
 
-// Over lanes that are a multiple of `apart` apart. Every lane gets the same bits.
-template <class T> __device__ T warp_sum(T x, int apart = 1) {
-  for (; apart < 32; apart *= 2) x += __shfl_xor_sync(FS_ALL_LANES, x, apart);
-  return x;
-}
-
 template <class T> struct warp_room {
   typename terms<T>::soft_source staged[32];
   fs_soft_task task;
@@ -58,13 +60,14 @@ template <class T, bool FULL> struct walker : terms<T> {
   using base = terms<T>;
   using form = typename base::soft_form;
   static constexpr bool SINGLE = sizeof(T) == sizeof(float);
+  static constexpr int SUMS = FULL ? FS_SUMS : FS_SUM_HESSIAN;
 
   const fs_soft &soft;
   warp_room<T> &room;
   int lane, width, target;
   bool owner; // of the target, among its lanes
   typename base::soft_targets own;
-  fs_field sum;
+  double sum[FS_SUMS] = {};
   typename base::soft_tolls tolls; // of the cells that this lane judged
   float spent;
   int32_t cells, depth;
@@ -85,20 +88,18 @@ template <class T, bool FULL> struct walker : terms<T> {
   }
 
   __device__ __forceinline__ void sweep(form in_form, int count) {
-    typename base::soft_sums part = {};
+    T part[FS_SUMS] = {};
     __syncwarp();
 #pragma unroll 2
     for (int i = lane / width; i < count; i += 32 / width) {
       const typename base::soft_source source = room.staged[i];
       typename base::soft_radial radial;
       base::find_difference(in_form, &source, &own, &radial);
-      base::add_difference(in_form, &source, &own, &radial, &part);
+      base::add_difference(in_form, &source, &own, &radial, part);
     }
     __syncwarp();
     swept += count;
-    sum.potential += part.potential;
-    for (int i = 0; i < 3; i++) sum.gradient[i] += part.gradient[i];
-    for (int i = 0; FULL && i < 6; i++) sum.hessian.entry[i] += part.hessian[i];
+    for (int i = 0; i < SUMS; i++) sum[i] += part[i];
   }
 
   __device__ int place_among(unsigned lanes) const { return __popc(lanes & ((1U << lane) - 1)); }
@@ -110,7 +111,7 @@ template <class T, bool FULL> struct walker : terms<T> {
       const bool seen = chosen && fs_sees_guise(&room.task, &lengths, guise);
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, seen);
       if (seen) base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.staged[place_among(lanes)]);
-      sweep({true, FULL, 2}, __popc(lanes));
+      sweep({FARSUM_PLUMMER, FULL, 2}, __popc(lanes));
     }
   }
 
@@ -126,10 +127,10 @@ template <class T, bool FULL> struct walker : terms<T> {
         holder += __shfl_sync(FS_ALL_LANES, end, holder + step - 1) <= place ? step : 0;
       const int32_t source = place + __shfl_sync(FS_ALL_LANES, shift, holder);
       base::stage_particle(&soft, &room.task, source, FULL, &room.staged[lane]);
-      if (SINGLE || soft.plummer)
-        sweep({true, FULL, FULL}, min(total - done, 32));
-      else
-        sweep({false, FULL, FULL}, min(total - done, 32));
+#define SWEEP_IF(NAME, name)                                                                                 \
+  if (SINGLE ? fs_is_endless(FARSUM_##NAME) : soft.arrays.softening.kernel == FARSUM_##NAME)                 \
+    sweep({FARSUM_##NAME, FULL, FULL}, min(total - done, 32));
+      FS_SOFTENING_LAWS(SWEEP_IF)
     }
   }
 
@@ -137,7 +138,7 @@ template <class T, bool FULL> struct walker : terms<T> {
     const fs_tree &tree = soft.arrays.tree;
     if (!fs_has_sources(&tree, cell)) return FS_PASS_OVER;
     const fs_action closer = fs_closer_look(&tree, cell, depth + 32 <= STACK);
-    if (!SINGLE && !soft.plummer) return fs_spline_reaches(&soft, &room.task, cell) ? closer : FS_PASS_OVER;
+    if (!SINGLE && !soft.endless) return fs_task_reaches(&soft, &room.task, cell) ? closer : FS_PASS_OVER;
     typename base::soft_offers offers = {};
 #pragma unroll 1
     for (int guise = 0; guise <= soft.varied; guise++) {
@@ -171,8 +172,8 @@ template <class T, bool FULL> struct walker : terms<T> {
   }
 
   __device__ __forceinline__ fs_toll walk() {
-    sum = fs_no_field(), tolls = {};
-    spent = 0, cells = 0, depth = 0;
+    for (double &value : sum) value = 0;
+    tolls = {}, spent = 0, cells = 0, depth = 0;
     fs_cover cover = fs_cover_of(&soft, room.task.leaf);
     int32_t slot = 0;
     for (bool more = true; more || depth > 0;) {
@@ -190,18 +191,8 @@ template <class T, bool FULL> struct walker : terms<T> {
       slot = 0, spent += passed_over;
       if (lane == 0) tolls.bias += passed_over;
     }
-    return gather_lanes();
-  }
-
-  __device__ fs_toll gather_lanes() {
-    sum.potential = warp_sum(sum.potential, width);
-    for (int i = 0; i < 3; i++) sum.gradient[i] = warp_sum(sum.gradient[i], width);
-    for (int i = 0; FULL && i < 6; i++) sum.hessian.entry[i] = warp_sum(sum.hessian.entry[i], width);
-    const auto total = [](T own) { return warp_sum(float(own)); };
-    return {total(tolls.variance),
-            total(tolls.bias),
-            {total(tolls.drift[0]), total(tolls.drift[1]), total(tolls.drift[2])},
-            total(tolls.rounding)};
+    for (int i = 0; i < SUMS; i++) sum[i] = warp_sum(sum[i], width);
+    return base::total_toll(&tolls);
   }
 
   __device__ fs_field result() const { return fs_corrected(&soft, &room.task, target, sum); }
@@ -221,7 +212,6 @@ template <class T, bool FULL> struct walker : terms<T> {
     const bool weighs = fs_soft_weighs(&soft);
     const fs_squares nearby = weighs ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squares{};
     double sensitivity[FS_DERIVATIVES];
-    sum = fs_no_field();
     if (weighs) sense(nearby, sensitivity);
     for (int k = 0; weighs && lane == 0 && k < FS_DERIVATIVES; k++) room.task.sensitivity[k] = sensitivity[k];
     int review = FS_WALK_AGAIN;

@@ -3,7 +3,7 @@
 #ifndef FS_VIRIAL_H
 #define FS_VIRIAL_H
 
-#include "math/laws.h"
+#include "pair/field.h"
 #include "sum/engine.h"
 
 /* In the tree's units. */

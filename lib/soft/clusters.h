@@ -182,7 +182,7 @@ FS_SHARED void fs_summarise_lengths(const fs_soft *soft, fs_parts parts) {
     const double own = parts.leaf ? fs_source_square(soft, i) : 0;
     const fs_cell_lengths particle = {{own, own}, own, own}, part = parts.leaf ? particle : soft->lengths[i];
     squares = fs_widened(squares, part.squares.least, part.squares.most);
-    if (soft->plummer) heavy += fs_part_at(soft, FS_BY_SOURCE, parts, i).moments.weight * part.stand_in;
+    if (soft->endless) heavy += fs_part_at(soft, FS_BY_SOURCE, parts, i).moments.weight * part.stand_in;
   }
   squares = fs_team_interval(FS_SOFT_TEAM, squares);
   fs_team_add(FS_SOFT_TEAM, &heavy, 1);

@@ -64,10 +64,7 @@ FS_SHARED bool fs_has_sources(const fs_tree *tree, int32_t cell) {
   return cell != FS_NO_CELL && tree->cell[cell].sources;
 }
 
-/* Per weight and square, the k-th derivative of Plummer's difference is at most this over r^(3 + k). */
-#define FS_CEILING(k) ((k) == 0 ? 0.5 : ((k) == 1 ? 1.5 : 6.4))
-
-FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
+FS_SHARED void fs_survey_ceilings(const fs_soft *soft, int32_t group) {
   const fs_tree *tree = &soft->arrays.tree;
   const int32_t cell = tree->group[group].parent;
   double ceiling[FS_GUISES][FS_DERIVATIVES] = {{0}};
@@ -82,7 +79,7 @@ FS_SHARED void fs_survey_plummer(const fs_soft *soft, int32_t group) {
     FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {
       const double weight = guise < fs_guises(soft) ? soft->cluster[guise][source].weight : 0;
       FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) ceiling[guise][k] +=
-          weight * FS_MAX(sides, 1) * FS_CEILING(k) * fs_power(inverse_gap, 3 + k);
+          weight * FS_MAX(sides, 1) * FS_PLUMMER_CEILING(k) * fs_power(inverse_gap, 3 + k);
     }
   }
   FS_UNROLL for (int guise = 0; guise < FS_GUISES; guise++) {

@@ -1,5 +1,5 @@
 /* What it would cost a task to pass over a cell under Plummer's law, or to sum it through its second moments.
- * A back end includes this after terms.h. Here the lanes of a vec are cells.
+ * A back end includes this after terms.h and its lane_total(x). Here the lanes of a vec are cells.
  *
  * Far from a source the difference is -square / (2 r^3), and nearer it is smaller and smoother than that. So
  * errors are estimated from the series of 1 / r^3, whose terms are the Gegenbauer polynomials C_n^(3/2). */
@@ -27,6 +27,15 @@ enum {
 typedef struct {
   vec variance, bias, drift[3], rounding;
 } soft_tolls;
+
+INLINE fs_toll total_toll(const soft_tolls *tolls) {
+  const fs_toll total = {
+      lane_total(tolls->variance),
+      lane_total(tolls->bias),
+      {lane_total(tolls->drift[0]), lane_total(tolls->drift[1]), lane_total(tolls->drift[2])},
+      lane_total(tolls->rounding)};
+  return total;
+}
 
 typedef struct {
   soft_tolls moments;
@@ -83,8 +92,8 @@ INLINE void measure_distance(const fs_soft_task *task, const vec seen[SEEN_FIELD
     const vec centre = seen[SEEN_CENTRE + axis], least = centre - lane_within(centre, low, high);
     sight->toward[axis] = least + lane_within((real)0.15 * least, -fifth, fifth);
     square += sight->toward[axis] * sight->toward[axis];
-    const vec apart = lane_most(centre + seen[SEEN_LOW + axis] - high, low - centre - seen[SEEN_HIGH + axis]);
-    const vec gap = lane_most(apart - rounding, splat(0));
+    const vec apart = larger(centre + seen[SEEN_LOW + axis] - high, low - centre - seen[SEEN_HIGH + axis]);
+    const vec gap = larger(apart - rounding, splat(0));
     gap_square += gap * gap;
   }
   sight->inverse = reciprocal_root(square);
@@ -108,8 +117,8 @@ INLINE void measure_effect(const fs_soft *soft, const fs_soft_task *task, const 
 
 /* Of errors whose k-th derivative is given in units of `inverse`^k. */
 INLINE vec worst_effect(const soft_sight *sight, vec inverse, vec potential, vec gradient, vec hessian) {
-  const vec derived = lane_most(sight->effect[2] * hessian * inverse, sight->effect[1] * gradient);
-  return lane_most(derived * inverse, sight->effect[0] * potential);
+  const vec derived = larger(sight->effect[2] * hessian * inverse, sight->effect[1] * gradient);
+  return larger(derived * inverse, sight->effect[0] * potential);
 }
 
 /* The factors are the rms over directions of the third term and the fourth, and then the mean of the fourth.
@@ -150,9 +159,9 @@ INLINE void add_offers(const fs_soft *soft, const fs_soft_task *task, const vec 
   /* The gap is that of the nearest pair. Where the centre is not far behind, most are well beyond it. */
   const vec zero = splat(0), between = (real)0.5 * (sight.inverse + sight.inverse_gap);
   const vec b = if_less(sight.crowding, splat((real)FS_MOST_CROWDING), between, sight.inverse_gap);
-  const vec cube = b * b * b * lane_most(seen[SEEN_SIDE] * b, splat(1));
-  const vec unit = worst_effect(&sight, b, (real)FS_CEILING(0) * cube, (real)FS_CEILING(1) * cube,
-                                (real)FS_CEILING(2) * cube);
+  const vec cube = b * b * b * larger(seen[SEEN_SIDE] * b, splat(1));
+  const vec unit = worst_effect(&sight, b, (real)FS_PLUMMER_CEILING(0) * cube,
+                                (real)FS_PLUMMER_CEILING(1) * cube, (real)FS_PLUMMER_CEILING(2) * cube);
   const vec strength = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] + seen[SEEN_MISSED], whole = unit * strength;
   /* A float holds positions to a share of the leaf's side, which may be far wider than the gap. Within a
    * length, the difference grows only as the Newtonian term does. */

@@ -50,34 +50,37 @@ typedef struct __attribute__((aligned(16))) {
 } fs_cluster;
 
 typedef struct {
-  /* Plummer: bounds on the difference that the ring of the group's parent makes; by target, per square. */
+  /* If the law is endless: bounds on the difference that the ring of the group's parent makes; by target, per
+   * square. */
   double ceiling[FS_GUISES][FS_DERIVATIVES];
-  /* Spline: whether sources' own lengths may reach the group from the rings of its cells, from that of its
-   * parent, and from that of any ancestor. */
+  /* If it ends: whether sources' own lengths may reach the group from the rings of its cells, from that of
+   * its parent, and from that of any ancestor. */
   bool near, parents, ancestors;
 } fs_rings;
 
 typedef struct {
   fs_arrays arrays;
-  double tolerance;
+  double tolerance, reach; /* reach: of the law */
   bool linear, treecode;
-  bool plummer, varied; /* varied: not all pairs have one length */
+  bool endless, varied; /* varied: not all pairs have one length */
 
   /* In the back end's memory: [cell], but for the last. */
   fs_cell_lengths *lengths;       /* if varied */
-  fs_cluster *cluster[FS_GUISES]; /* with Plummer's law; the second if varied */
+  fs_cluster *cluster[FS_GUISES]; /* if endless; the second if varied */
   fs_moments *moments[FS_GUISES]; /* likewise */
   fs_rings *rings;                /* [group] */
 } fs_soft;
 
 static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
   const fs_softening *softening = &arrays->softening;
-  const bool plummer = softening->kernel == FARSUM_PLUMMER, varied = softening->shortest < softening->longest;
-  const fs_soft soft = {*arrays, tolerance, linear, treecode, plummer, varied, NULL, {NULL}, {NULL}, NULL};
+  const bool endless = fs_is_endless(softening->kernel), varied = softening->shortest < softening->longest;
+  const fs_soft soft = {
+      *arrays, tolerance, fs_reach(softening->kernel), linear, treecode, endless, varied, NULL, {NULL},
+      {NULL},  NULL};
   return soft;
 }
 
-FS_SHARED int fs_guises(const fs_soft *soft) { return soft->plummer ? 1 + soft->varied : 0; }
+FS_SHARED int fs_guises(const fs_soft *soft) { return soft->endless ? 1 + soft->varied : 0; }
 
 static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
   const size_t groups = (size_t)soft->arrays.tree.groups, cells = 8 * groups;
@@ -92,15 +95,15 @@ static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
 /* Expansions span a gap of at least one side, and the root's is at least 1. */
 static inline bool fs_soft_is_idle(const fs_soft *soft, const fs_tree_shape *shape) {
   const double longest = soft->arrays.softening.longest;
-  return longest == 0 || (!soft->plummer && FS_SPLINE_SUPPORT * longest <= ldexp(1, 1 - shape->levels));
+  return longest == 0 || soft->reach * longest <= ldexp(1, 1 - shape->levels);
 }
 
-FS_SHARED bool fs_soft_summarises(const fs_soft *soft) { return soft->plummer || soft->varied; }
+FS_SHARED bool fs_soft_summarises(const fs_soft *soft) { return soft->endless || soft->varied; }
 FS_SHARED bool fs_soft_surveys(const fs_soft *soft) { return fs_soft_summarises(soft) && !soft->treecode; }
 
-/* A spline's survey has a second round, for the ancestors. */
+/* The survey of a law that ends has a second round, for the ancestors. */
 static inline int fs_survey_rounds(const fs_soft *soft) {
-  return fs_soft_surveys(soft) ? 2 - soft->plummer : 0;
+  return fs_soft_surveys(soft) ? 2 - soft->endless : 0;
 }
 
 FS_SHARED bool fs_soft_is_full(const fs_soft *soft) {
@@ -109,7 +112,7 @@ FS_SHARED bool fs_soft_is_full(const fs_soft *soft) {
 
 /* Whether tasks try float first. Those whose rounding turns out too large are redone in double. */
 static inline bool fs_soft_tries_float(const fs_soft *soft) {
-  return soft->plummer && !soft->linear && !fs_soft_is_full(soft) && soft->tolerance > 1e-8;
+  return soft->endless && !soft->linear && !fs_soft_is_full(soft) && soft->tolerance > 1e-8;
 }
 
 FS_SHARED double fs_square_of(const fs_soft *soft, const double *lengths, int32_t particle) {

@@ -1,13 +1,13 @@
-/* How far splines reach. Boxes and longest lengths prune the search, and particles have the last word: a
- * large leaf with long lengths may touch a dense core that none of its particles comes near. */
+/* How far a law that ends reaches. Boxes and longest lengths prune the search, and particles have the last
+ * word: a large leaf with long lengths may touch a dense core that none of its particles comes near. */
 #ifndef FS_SOFT_REACH_H
 #define FS_SOFT_REACH_H
 
 #include "soft/cover.h"
 #include "soft/task.h"
 
-FS_SHARED bool fs_spline_spans(double square, double squared_gap) {
-  return FS_SPLINE_SUPPORT * FS_SPLINE_SUPPORT * square > squared_gap;
+FS_SHARED bool fs_spans(const fs_soft *soft, double square, double squared_gap) {
+  return soft->reach * soft->reach * square > squared_gap;
 }
 
 FS_SHARED bool fs_particles_reach(const fs_soft *soft, double *const position[3], const double *lengths,
@@ -15,7 +15,7 @@ FS_SHARED bool fs_particles_reach(const fs_soft *soft, double *const position[3]
   for (int32_t i = first; i < first + count; i++) {
     const double x = position[0][i], y = position[1][i], z = position[2][i];
     const fs_box point = {{x, y, z}, {x, y, z}};
-    if (fs_spline_spans(fs_square_of(soft, lengths, i), fs_squared_gap(&point, box))) return true;
+    if (fs_spans(soft, fs_square_of(soft, lengths, i), fs_squared_gap(&point, box))) return true;
   }
   return false;
 }
@@ -25,7 +25,7 @@ FS_SHARED bool fs_cell_may_reach(const fs_soft *soft, int32_t cell, const fs_box
   const fs_tree *tree = &soft->arrays.tree;
   if (!fs_has_sources(tree, cell)) return false;
   const fs_box own = fs_cell_box(tree, cell);
-  if (!fs_spline_spans(soft->lengths[cell].squares.most, fs_squared_gap(&own, box))) return false;
+  if (!fs_spans(soft, soft->lengths[cell].squares.most, fs_squared_gap(&own, box))) return false;
   return !fs_is_leaf(tree, cell) ||
          fs_particles_reach(soft, tree->source, soft->arrays.softening.source, tree->cell[cell].first_source,
                             tree->cell[cell].sources, box);
@@ -57,7 +57,7 @@ FS_SHARED double fs_larger_square(const fs_soft *soft, double square, int32_t ce
   return fs_has_sources(&soft->arrays.tree, cell) ? FS_MAX(square, soft->lengths[cell].squares.most) : square;
 }
 
-FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group) {
+FS_SHARED void fs_survey_reach(const fs_soft *soft, int32_t group) {
   const fs_tree *tree = &soft->arrays.tree;
   double most = 0;
   for (int direction = fs_team_member(FS_SOFT_TEAM); direction < FS_NEIGHBOURS; direction += FS_SOFT_TEAM)
@@ -68,7 +68,7 @@ FS_SHARED void fs_survey_spline(const fs_soft *soft, int32_t group) {
     most = fs_larger_square(soft, most, tree->p2l.source[entry]);
   const fs_box box = fs_cell_box(tree, tree->group[group].parent);
   soft->rings[group].near =
-      fs_spline_spans(fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
+      fs_spans(soft, fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
   soft->rings[group].parents = fs_ring_reaches(soft, tree->group[group].parent, &box);
 }
 
@@ -82,10 +82,10 @@ FS_SHARED void fs_survey_ancestors(const fs_soft *soft, int32_t group) {
   soft->rings[group].ancestors = reached;
 }
 
-/* Whether a spline may join a source cell to any of a task's targets. */
-FS_SHARED bool fs_spline_reaches(const fs_soft *soft, const fs_soft_task *task, int32_t cell) {
+/* Whether the law may join a source cell to any of a task's targets. */
+FS_SHARED bool fs_task_reaches(const fs_soft *soft, const fs_soft_task *task, int32_t cell) {
   const fs_box box = fs_cell_box(&soft->arrays.tree, cell);
-  if (fs_spline_spans(task->squares.most, fs_squared_gap(&task->box, &box)) &&
+  if (fs_spans(soft, task->squares.most, fs_squared_gap(&task->box, &box)) &&
       fs_particles_reach(soft, soft->arrays.tree.target, soft->arrays.softening.target, task->first_target,
                          task->targets, &box))
     return true;
@@ -93,14 +93,14 @@ FS_SHARED bool fs_spline_reaches(const fs_soft *soft, const fs_soft_task *task, 
 }
 
 /* The same for the ring of a group's parent, which is at least that cell's side away. */
-FS_SHARED bool fs_spline_reaches_ring(const fs_soft *soft, const fs_soft_task *task, int32_t group) {
-  return fs_spline_spans(task->squares.most, fs_square(2 * soft->arrays.tree.group[group].side)) ||
+FS_SHARED bool fs_task_reaches_ring(const fs_soft *soft, const fs_soft_task *task, int32_t group) {
+  return fs_spans(soft, task->squares.most, fs_square(2 * soft->arrays.tree.group[group].side)) ||
          (soft->varied && soft->rings[group].parents);
 }
 
 /* False if the pass has nothing to add in a leaf, as with short splines in most. */
 FS_SHARED bool fs_leaf_needs_softening(const fs_soft *soft, int32_t leaf) {
-  if (soft->plummer) return true;
+  if (soft->endless) return true;
   const fs_tree *tree = &soft->arrays.tree;
   const fs_cell ranges = tree->cell[leaf];
   double most = 0;
@@ -108,14 +108,14 @@ FS_SHARED bool fs_leaf_needs_softening(const fs_soft *soft, int32_t leaf) {
     const double square = fs_target_square(soft, ranges.first_target + i);
     most = FS_MAX(most, square);
   }
-  if (fs_spline_spans(most, fs_square(fs_cell_side(tree, leaf)))) return true;
+  if (fs_spans(soft, most, fs_square(fs_cell_side(tree, leaf)))) return true;
   if (fs_soft_surveys(soft) && (soft->rings[leaf >> 3].near || soft->rings[leaf >> 3].ancestors)) return true;
   const fs_box box = fs_cell_box(tree, leaf);
   for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++) {
     const int32_t cell = tree->m2p.source[entry];
     const fs_box sources = fs_cell_box(tree, cell);
-    if (fs_spline_spans(soft->varied ? fs_larger_square(soft, most, cell) : most,
-                        fs_squared_gap(&box, &sources)))
+    if (fs_spans(soft, soft->varied ? fs_larger_square(soft, most, cell) : most,
+                 fs_squared_gap(&box, &sources)))
       return true;
   }
   return false;

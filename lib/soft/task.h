@@ -41,8 +41,8 @@ FS_SHARED fs_soft_task fs_task_of(const fs_soft *soft, int32_t leaf, int32_t fir
   return task;
 }
 
-/* Only Plummer's law is approximated, and only with the charges in view is the error weighed. */
-FS_SHARED bool fs_soft_weighs(const fs_soft *soft) { return soft->plummer && !soft->linear; }
+/* Only an endless law is approximated, and only with the charges in view is the error weighed. */
+FS_SHARED bool fs_soft_weighs(const fs_soft *soft) { return soft->endless && !soft->linear; }
 
 /* Lower bounds on a target's largest terms, from a source beside it in the tree's order. Of the gradient's
  * and the Hessian's this takes r / L^3 and 1 / L^3, where L is the softened distance. */
@@ -73,13 +73,10 @@ FS_SHARED fs_squares fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t 
   return terms;
 }
 
-/* A target's result plus a sum in the task's coordinates. */
-FS_SHARED fs_field fs_corrected(const fs_soft *soft, const fs_soft_task *task, int32_t target, fs_field sum) {
-  const double unit = task->inverse_side;
-  sum.potential *= unit;
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) sum.gradient[axis] *= unit * unit;
-  FS_UNROLL for (int i = 0; i < 6; i++) sum.hessian.entry[i] *= unit * unit * unit;
-  return fs_add_fields(sum, fs_field_at(&soft->arrays, target));
+/* A target's result plus sums in the task's coordinates. */
+FS_SHARED fs_field fs_corrected(const fs_soft *soft, const fs_soft_task *task, int32_t target,
+                                const double sum[FS_SUMS]) {
+  return fs_add_fields(fs_field_of(sum, task->inverse_side), fs_field_at(&soft->arrays, target));
 }
 
 /* 1 / s^2 at a target with this result; not a number if that is not. */

@@ -43,10 +43,10 @@ FS_SHARED double fs_straddle(const fs_soft_task *task, const fs_cell_lengths *le
 /* Sets a group's entry in `rings`. */
 FS_SHARED void fs_survey_rings(const fs_soft *soft, int32_t group, int round) {
   if (group == 0 || !soft->arrays.tree.cell[soft->arrays.tree.group[group].parent].targets) return;
-  if (soft->plummer)
-    fs_survey_plummer(soft, group);
+  if (soft->endless)
+    fs_survey_ceilings(soft, group);
   else if (round == 0)
-    fs_survey_spline(soft, group);
+    fs_survey_reach(soft, group);
   else
     fs_survey_ancestors(soft, group);
 }
@@ -55,7 +55,7 @@ FS_SHARED void fs_survey_rings(const fs_soft *soft, int32_t group, int round) {
 FS_SHARED bool fs_passes_over_ring(const fs_soft *soft, const fs_soft_task *task, int32_t group,
                                    float allowance, float *cost) {
   *cost = 0;
-  if (!soft->plummer) return !fs_spline_reaches_ring(soft, task, group);
+  if (!soft->endless) return !fs_task_reaches_ring(soft, task, group);
   if (soft->linear) return false;
   const fs_rings *rings = &soft->rings[group];
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) {

@@ -3,7 +3,7 @@
 #define FS_SUM_ARRAYS_H
 
 #include "math/harmonics.h"
-#include "math/laws.h"
+#include "pair/scalar.h"
 #include "tree/tree.h"
 
 /* A target's result, in the tree's units. Its type is that of the latest P2P, unless widened since. */
@@ -37,6 +37,10 @@ typedef struct {
   const double *source, *target; /* one array, unless the targets are separate */
   double shortest, longest;      /* bounds on the length of any pair */
 } fs_softening;
+
+FS_SHARED int fs_law_of(const fs_softening *softening) {
+  return softening->source ? (int)softening->kernel : FS_NEWTON;
+}
 
 FS_SHARED double fs_pair_length(const fs_softening *softening, int32_t target, int32_t source) {
   return softening->source ? FS_MAX(softening->target[target], softening->source[source]) : 0;

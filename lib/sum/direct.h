@@ -8,12 +8,12 @@ FS_SHARED bool fs_has_only_charges(const fs_arrays *arrays) {
   return !arrays->dipole[0] && !arrays->hessians && !arrays->softening.source;
 }
 
-/* Under Plummer's law, or else the plain one. */
-FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t place, int32_t first,
+/* Under an endless law, or else Newton's. */
+FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool endless, int32_t place, int32_t first,
                                   int32_t end, int step) {
   const fs_tree *tree = &arrays->tree;
   const int32_t self = tree->separate_targets ? FS_NO_SOURCE : place;
-  const double own = plummer ? arrays->softening.target[place] : 0;
+  const double own = endless ? arrays->softening.target[place] : 0;
   const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   double potential = 0, gx = 0, gy = 0, gz = 0;
 #ifdef __CUDA_ARCH__
@@ -24,9 +24,9 @@ FS_SHARED fs_field fs_sum_charges(const fs_arrays *arrays, bool plummer, int32_t
   for (int32_t j = first; j < end; j += step) {
     const double x = tree->source[0][j] - at[0], y = tree->source[1][j] - at[1],
                  z = tree->source[2][j] - at[2];
-    const double theirs = plummer ? arrays->softening.source[j] : 0, length = FS_MAX(own, theirs);
-    const double bare = x * x + y * y + z * z, square = plummer ? bare + length * length : bare;
-    const double skipped = (square == 0) | (plummer & (j == self)) ? 1.0 : 0.0;
+    const double theirs = endless ? arrays->softening.source[j] : 0, length = FS_MAX(own, theirs);
+    const double bare = x * x + y * y + z * z, square = endless ? bare + length * length : bare;
+    const double skipped = (square == 0) | (endless & (j == self)) ? 1.0 : 0.0;
     const double inverse = (1 - skipped) * fs_inverse_sqrt(square + skipped);
     const double term = arrays->charge[j] * inverse, pull = term * inverse * inverse;
     potential += term, gx += pull * x, gy += pull * y, gz += pull * z;
@@ -61,14 +61,12 @@ FS_SHARED fs_field fs_sum_any_sources(const fs_arrays *arrays, int32_t place, in
 /* Sources that are at least the root of `squared_gap` away, in the quickest way that suits them. */
 FS_SHARED fs_field fs_sum_sources(const fs_arrays *arrays, int32_t place, int32_t first, int32_t end,
                                   int step, double squared_gap) {
-  const fs_softening *softening = &arrays->softening;
-  const bool plummer = softening->source && softening->kernel == FARSUM_PLUMMER;
-  const bool in_spline =
-      softening->source && !plummer && squared_gap < fs_square(FS_SPLINE_SUPPORT * softening->longest);
-  if (arrays->dipole[0] || arrays->hessians || in_spline)
+  const int law = fs_law_of(&arrays->softening);
+  const bool within = fs_ends(law) && squared_gap < fs_square(fs_reach(law) * arrays->softening.longest);
+  if (arrays->dipole[0] || arrays->hessians || within)
     return fs_sum_any_sources(arrays, place, first, end, step);
-  return plummer ? fs_sum_charges(arrays, true, place, first, end, step)
-                 : fs_sum_charges(arrays, false, place, first, end, step);
+  return fs_is_endless(law) ? fs_sum_charges(arrays, true, place, first, end, step)
+                            : fs_sum_charges(arrays, false, place, first, end, step);
 }
 
 #endif

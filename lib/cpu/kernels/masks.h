@@ -64,6 +64,11 @@ INLINE vec either(lane_mask mask, vec chosen, vec other) {
 /* Zero in the other lanes, whatever they held. */
 INLINE vec only(lane_mask mask, vec x) { return either(mask, x, splat(0)); }
 
+INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
+  const lane_indices less = a < b;
+  return (vec)(((lane_indices)then & less) | ((lane_indices)otherwise & ~less));
+}
+
 INLINE vec larger(vec a, vec b) {
 #if FS_VECTOR_BYTES == 64
   return TYPED(_mm512_max)(a, b);

@@ -13,20 +13,12 @@ typedef struct {
   quad carry[TARGET_BLOCK];
 } charge_field;
 
-/* `d` points from the target to the source; `along` is +1 for the target, -1 for the source. */
-INLINE void add_pair(vec sum[FIELDS], vec charge, const vec d[3], vec inverse, vec cube, int along) {
-  const vec strength = charge * cube;
-  UNROLLED for (int k = 0; k < 3; k++) sum[k] =
-      along > 0 ? sum[k] + strength * d[k] : sum[k] - strength * d[k];
-  sum[POTENTIAL] += charge * inverse;
-}
-
 /* From each target of a tile to a vector of sources. */
 typedef struct {
   vec d[TILE][3], square[TILE], estimate[TILE];
 } separations;
 
-INLINE void separate(near_field *near, int v, int first, int tile, pair_law law, separations *to) {
+INLINE void separate(near_field *near, int v, int first, int tile, int law, separations *to) {
   lane_mask kept[TILE];
   UNROLLED for (int t = 0; t < tile; t++) kept[t] =
       measure_pairs(near, v, first + t, law, to->d[t], &to->square[t]);
@@ -43,16 +35,16 @@ INLINE void interact(charge_field *with, int v, int first, int tile, bool reacti
   UNROLLED for (int k = 0; k < FIELDS; k++) reaction[k] = reacting ? with->reaction[v][k] : splat(0);
   UNROLLED for (int t = 0; t < tile; t++) {
     const vec inverse = refine_root(by->square[t], by->estimate[t]), cube = inverse * inverse * inverse;
-    add_pair(sum[t], near->stage.source[CHARGE][v], by->d[t], inverse, cube, 1);
+    add_charge(sum[t], near->stage.source[CHARGE][v], by->d[t], inverse, cube, 1);
     if (reacting)
-      add_pair(reaction, splat(target_value(near, CHARGE, first + t)), by->d[t], inverse, cube, -1);
+      add_charge(reaction, splat(target_value(near, CHARGE, first + t)), by->d[t], inverse, cube, -1);
   }
   if (reacting) UNROLLED for (int k = 0; k < FIELDS; k++) with->reaction[v][k] = reaction[k];
 }
 
 /* A pair is one long chain of dependent operations, so each vector is begun a step before it is finished. Two
  * steps at a time spare the copying from `next` to `now`. */
-INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, pair_law law, bool reacting,
+INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, int law, bool reacting,
                          separations *now, vec sum[][FIELDS]) {
   int v = vectors.begin;
   separations next;
@@ -73,15 +65,6 @@ INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, 
   }
 }
 
-/* Spoils the sum. */
-INLINE void add_to_target(charge_field *with, int target, vec sum[FIELDS]) {
-  const near_field *near = &with->near;
-  quad part;
-  sum_lanes(sum, &part);
-  ADD_CARRYING(quad, results_of(near->job, 0)[near->target_index[target]], with->carry[target],
-               part * near->unit);
-}
-
 /* Takes the pairs that the tile's loop left out for their softening alone, and notes them as kept. Returns
  * whether any others are left. */
 static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[], int tile) {
@@ -93,21 +76,21 @@ static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[],
   for (int v = 0; v < vectors; v++, kept += tile) {
     if (*kept == ALL_LANES) continue;
     vec d[3], square;
-    (void)measure_pairs(near, v, target, PLAIN, d, &square);
-    const radial law = softened_radial(near, v, target, square, kept);
+    (void)measure_pairs(near, v, target, FS_NEWTON, d, &square);
+    const radial law = softened_radial(near, v, target, near->law, square, kept);
     const vec inverse = (real)ROOT_GAIN * law.f[0],
               cube = (real)(-ROOT_GAIN * ROOT_GAIN * ROOT_GAIN) * law.f[1];
-    add_pair(sum, near->stage.source[CHARGE][v], d, inverse, cube, 1);
+    add_charge(sum, near->stage.source[CHARGE][v], d, inverse, cube, 1);
     if (v < reacting)
-      add_pair(with->reaction[v], splat(target_value(near, CHARGE, target)), d, inverse, cube, -1);
+      add_charge(with->reaction[v], splat(target_value(near, CHARGE, target)), d, inverse, cube, -1);
     always_kept &= *kept;
     found = true;
   }
-  if (found) add_to_target(with, target, sum);
+  if (found) add_to_target(near, target, sum, &with->carry[target]);
   return always_kept != ALL_LANES;
 }
 
-INLINE void meet_tile(charge_field *with, int first, int tile, pair_law law) {
+INLINE void meet_tile(charge_field *with, int first, int tile, int law) {
   near_field *near = &with->near;
   const int reacting = whole_vectors(near->stage.reacting), last = whole_vectors(near->stage.count) - 1;
   vec sum[TILE][FIELDS];
@@ -120,17 +103,17 @@ INLINE void meet_tile(charge_field *with, int first, int tile, pair_law law) {
     interact(with, last, first, tile, true, &now, sum);
   else
     interact(with, last, first, tile, false, &now, sum);
-  UNROLLED for (int t = 0; t < tile; t++) add_to_target(with, first + t, sum[t]);
+  UNROLLED for (int t = 0; t < tile; t++) add_to_target(near, first + t, sum[t], &with->carry[first + t]);
 
   const int first_mask = first_close_word(near, first, tile);
   if (first_mask == NONE_CLOSE) return;
-  bool any_left = law == PLAIN;
-  for (int t = 0; law != PLAIN && t < tile; t++)
+  bool any_left = law == FS_NEWTON;
+  for (int t = 0; law != FS_NEWTON && t < tile; t++)
     any_left |= add_softened_lanes(with, first + t, near->stage.kept + t, tile);
   if (any_left) add_close_lanes(near, first, tile, first_mask);
 }
 
-INLINE void meet_by_law(charge_field *with, pair_law law) {
+INLINE void meet_by_law(charge_field *with, int law) {
   const int targets = with->near.targets;
   int first = 0;
   for (; first + TILE <= targets; first += TILE) meet_tile(with, first, TILE, law);
@@ -141,12 +124,8 @@ static void meet_charges(near_field *near) {
   charge_field *with = (charge_field *)near;
   const int reacting = whole_vectors(near->stage.reacting);
   memset(with->reaction, 0, reacting * sizeof with->reaction[0]);
-  if (near->law == PLAIN)
-    meet_by_law(with, PLAIN);
-  else if (near->law == SPLINE)
-    meet_by_law(with, SPLINE);
-  else
-    meet_by_law(with, PLUMMER);
+#define MEET_IF(NAME, name) near->law == FARSUM_##NAME ? meet_by_law(with, FARSUM_##NAME):
+  FS_SOFTENING_LAWS(MEET_IF) meet_by_law(with, FS_NEWTON);
   for (int v = 0; v < reacting; v++) add_reactions(near, v, with->reaction[v], results_of(near->job, 0));
   add_close_sums(near);
 }

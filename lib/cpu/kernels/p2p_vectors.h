@@ -28,14 +28,12 @@ INLINE void find_unit_fields(vectors_field *with, int v, int first) {
   lane_bits kept[WIDE_TILE];
   UNROLLED for (int t = 0; t < WIDE_TILE; t++) {
     vec square;
-    const lane_mask far = measure_pairs(&with->near, v, first + t, PLAIN, d[t], &square);
+    const lane_mask far = measure_pairs(&with->near, v, first + t, FS_NEWTON, d[t], &square);
     inverse[t] = refine_root(square, estimate_root(square, far));
     kept[t] = bits_of(far);
   }
   UNROLLED for (int t = 0; t < WIDE_TILE; t++) {
-    const vec cube = inverse[t] * inverse[t] * inverse[t];
-    UNROLLED for (int k = 0; k < 3; k++) with->unit_field[v][t][k] = d[t][k] * cube;
-    with->unit_field[v][t][POTENTIAL] = inverse[t];
+    newton_terms(with->unit_field[v][t], d[t], inverse[t]);
     with->near.stage.kept[v * WIDE_TILE + t] = kept[t];
   }
 }

@@ -42,6 +42,19 @@ INLINE vec estimate_root(vec x, lane_mask kept) {
 #endif
 }
 
+/* Unlike estimate_root, these two take the whole range of a double. */
+INLINE vec reciprocal_root(vec x) {
+#if FS_VECTOR_BYTES == 64
+  return refine_root(x, TYPED(_mm512_rsqrt14)(x)) * (real)(1.0 / ROOT_GAIN);
+#elif FS_VECTOR_BYTES == 32 && FS_FLOAT
+  return refine_root(x, _mm256_rsqrt_ps(x)) * (real)(1.0 / ROOT_GAIN);
+#else
+  return 1 / square_root(x);
+#endif
+}
+
+INLINE vec reciprocal(vec x) { return 1 / x; }
+
 INLINE vec inverse_root(vec x, lane_mask kept) {
   return refine_root(x, estimate_root(x, kept)) / (real)ROOT_GAIN;
 }

@@ -29,7 +29,7 @@ typedef VECTOR_OF(int32_t, LANES) UNALIGNED unaligned_ints;
 typedef VECTOR_OF(double, LANES) UNALIGNED unaligned_doubles;
 
 /* A target's result: the gradient, then the potential. */
-enum { POTENTIAL = 3, FIELDS = 4 };
+enum { POTENTIAL = FS_SUM_POTENTIAL, FIELDS };
 typedef VECTOR_OF(real, FIELDS) UNALIGNED quad;
 
 #define LANES_2(f, s, i) f(i, s), f((i) + 1, s)
@@ -58,6 +58,17 @@ typedef VECTOR_OF(real, FIELDS) UNALIGNED quad;
 
 INLINE vec splat(real x) { return (vec){EACH_LANE(SAME, x)}; }
 INLINE int whole_vectors(int count) { return (count + LANES - 1) / LANES; }
+
+INLINE vec each_lane(double (*function)(double), vec x) {
+  for (int lane = 0; lane < LANES; lane++) x[lane] = (real)function(x[lane]);
+  return x;
+}
+
+INLINE float lane_total(vec x) {
+  real total = 0;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) total += x[lane];
+  return (float)total;
+}
 
 /* (from[lane] - origin) * scale, rounded once. */
 INLINE vec load_relative(const double *from, double origin, double scale) {

@@ -2,27 +2,9 @@
 #ifndef FS_KERNELS_SOFTEN_H
 #define FS_KERNELS_SOFTEN_H
 
-#include "cpu/kernels/cells.h"
+#include "cpu/kernels/radial.h"
 #include "cpu/soften.h"
 #include "soft/verdict.h"
-
-INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
-  const lane_indices less = a < b;
-  return (vec)(((lane_indices)then & less) | ((lane_indices)otherwise & ~less));
-}
-
-/* Unlike estimate_root, these two take the whole range of a double. */
-INLINE vec reciprocal_root(vec x) {
-#if FS_VECTOR_BYTES == 64
-  return refine_root(x, TYPED(_mm512_rsqrt14)(x)) * (real)(1.0 / ROOT_GAIN);
-#elif FS_VECTOR_BYTES == 32 && FS_FLOAT
-  return refine_root(x, _mm256_rsqrt_ps(x)) * (real)(1.0 / ROOT_GAIN);
-#else
-  return 1 / square_root(x);
-#endif
-}
-
-INLINE vec reciprocal(vec x) { return 1 / x; }
 
 #include "soft/terms.h"
 
@@ -53,7 +35,7 @@ typedef struct {
   fs_soft_task task;
   soft_targets target[SOFT_VECTORS];
   fs_squares nearby[SOFT_TARGETS];
-  unaligned_doubles sum[SOFT_VECTORS][10]; /* in the order of soft_sums */
+  unaligned_doubles sum[SOFT_VECTORS][FS_SUMS];
   soft_queue particles, cells;
   soft_stencil stencil[SOFT_STENCILS];
   soft_tolls tolls;
@@ -64,39 +46,38 @@ typedef struct {
 INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
   for (int v = 0; v < whole_vectors(walk->task.targets); v++) {
     const soft_targets targets = walk->target[v];
-    soft_sums sums = {0};
+    vec sum[FS_SUMS] = {0};
     /* In two loops, more of the long chains through the roots are under way at once. */
     for (int first = 0; first < queue->count; first += SOFT_STRIDE) {
       const soft_source *source = &queue->source[first];
       const int count = FS_MIN(queue->count - first, SOFT_STRIDE);
       soft_radial radial[SOFT_STRIDE];
       for (int i = 0; i < count; i++) find_difference(form, &source[i], &targets, &radial[i]);
-      for (int i = 0; i < count; i++) add_difference(form, &source[i], &targets, &radial[i], &sums);
+      for (int i = 0; i < count; i++) add_difference(form, &source[i], &targets, &radial[i], sum);
     }
-    unaligned_doubles *sum = walk->sum[v];
-    sum[0] += __builtin_convertvector(sums.potential, unaligned_doubles);
-    UNROLLED for (int i = 0; i < 3; i++) sum[1 + i] +=
-        __builtin_convertvector(sums.gradient[i], unaligned_doubles);
-    UNROLLED for (int i = 0; i < 6 * form.hessian; i++) sum[4 + i] +=
-        __builtin_convertvector(sums.hessian[i], unaligned_doubles);
+    UNROLLED for (int i = 0; i < FIELDS + 6 * form.hessian; i++) walk->sum[v][i] +=
+        __builtin_convertvector(sum[i], unaligned_doubles);
   }
   walk->pairs += (int64_t)queue->count * walk->task.targets;
   queue->count = 0;
 }
 
-static void sweep_particles(soft_walk *walk) {
-  const bool plummer = FS_FLOAT || walk->soft->plummer, full = !FS_FLOAT && fs_soft_is_full(walk->soft);
-  if (plummer && full) sweep_in_form(walk, &walk->particles, (soft_form){true, true, 1});
-  if (plummer && !full) sweep_in_form(walk, &walk->particles, (soft_form){true, false, 0});
-  if (!plummer && full) sweep_in_form(walk, &walk->particles, (soft_form){false, true, 1});
-  if (!plummer && !full) sweep_in_form(walk, &walk->particles, (soft_form){false, false, 0});
+INLINE void sweep_by_law(soft_walk *walk, int law) {
+  if (FS_FLOAT ? !fs_is_endless(law) : law != (int)walk->soft->arrays.softening.kernel) return;
+  if (!FS_FLOAT && fs_soft_is_full(walk->soft))
+    sweep_in_form(walk, &walk->particles, (soft_form){law, true, 1});
+  else
+    sweep_in_form(walk, &walk->particles, (soft_form){law, false, 0});
 }
+
+#define SWEEP_BY_LAW(NAME, name) sweep_by_law(walk, FARSUM_##NAME);
+static void sweep_particles(soft_walk *walk) { FS_SOFTENING_LAWS(SWEEP_BY_LAW) }
 
 static void sweep_cells(soft_walk *walk) {
   if (!FS_FLOAT && walk->soft->arrays.hessians)
-    sweep_in_form(walk, &walk->cells, (soft_form){true, true, 2});
+    sweep_in_form(walk, &walk->cells, (soft_form){FARSUM_PLUMMER, true, 2});
   else
-    sweep_in_form(walk, &walk->cells, (soft_form){true, false, 2});
+    sweep_in_form(walk, &walk->cells, (soft_form){FARSUM_PLUMMER, false, 2});
 }
 
 static void queue_particles(soft_walk *walk, int32_t cell) {
@@ -116,12 +97,6 @@ INLINE void queue_cell(soft_walk *walk, int32_t cell) {
     if (walk->cells.count == SOFT_QUEUE) sweep_cells(walk);
   }
   walk->cells_taken++;
-}
-
-INLINE float lane_total(vec x) {
-  real total = 0;
-  UNROLLED for (int lane = 0; lane < LANES; lane++) total += x[lane];
-  return (float)total;
 }
 
 INLINE float spent_so_far(const soft_walk *walk) {
@@ -174,10 +149,10 @@ static void take_pending(soft_walk *walk) {
   vec action = splat(FS_PASS_OVER);
   for (int lane = 0; lane < count; lane++) {
     cells[lane] = walk->pending[--walk->depth];
-    if (soft->plummer || fs_spline_reaches(soft, &walk->task, cells[lane]))
+    if (soft->endless || fs_task_reaches(soft, &walk->task, cells[lane]))
       action[lane] = (real)fs_closer_look(tree, cells[lane], walk->depth + 9 * LANES < SOFT_STACK);
   }
-  if (soft->plummer) action = judge_by_offers(walk, cells, count, action);
+  if (soft->endless) action = judge_by_offers(walk, cells, count, action);
   for (int lane = 0; lane < count; lane++) {
     const fs_action chosen = (fs_action)action[lane];
     if (chosen == FS_SUM_MOMENTS) queue_cell(walk, cells[lane]);
@@ -210,11 +185,7 @@ static fs_toll walk_covers(soft_walk *walk) {
   while (walk->depth) take_pending(walk);
   sweep_particles(walk);
   sweep_cells(walk);
-  const soft_tolls *tolls = &walk->tolls;
-  return (fs_toll){lane_total(tolls->variance),
-                   lane_total(tolls->bias),
-                   {lane_total(tolls->drift[0]), lane_total(tolls->drift[1]), lane_total(tolls->drift[2])},
-                   lane_total(tolls->rounding)};
+  return total_toll(&walk->tolls);
 }
 
 /* Spare lanes repeat the last target. */
@@ -232,13 +203,8 @@ static void gather_soft_targets(soft_walk *walk) {
 }
 
 INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
-  fs_field sum = fs_no_field();
-  if (summed) {
-    const unaligned_doubles *parts = walk->sum[i / LANES];
-    sum.potential = parts[0][i % LANES];
-    UNROLLED for (int k = 0; k < 3; k++) sum.gradient[k] = parts[1 + k][i % LANES];
-    UNROLLED for (int k = 0; k < 6; k++) sum.hessian.entry[k] = parts[4 + k][i % LANES];
-  }
+  double sum[FS_SUMS];
+  UNROLLED for (int k = 0; k < FS_SUMS; k++) sum[k] = summed ? walk->sum[i / LANES][k][i % LANES] : 0;
   return fs_corrected(walk->soft, &walk->task, walk->task.first_target + i, sum);
 }
 

@@ -15,11 +15,9 @@ enum {
   ENTRIES_AT_ONCE = 64
 };
 
-/* A particle's columns, after its position. REACH is the square of Plummer's length, or of the spline's
- * support. Several vectors have just their charges. */
+/* A particle's columns, after its position. REACH is the square of its length times the law's fs_width.
+ * Several vectors have just their charges. */
 enum { CHARGE = 3, REACH, DIPOLE, COLUMNS = CHARGE + FS_MOST_VECTORS };
-
-typedef enum { PLAIN, SPLINE, PLUMMER } pair_law;
 
 /* Sources that take reactions come first. Arrays have a spare vector, for stores that overshoot. */
 typedef struct {
@@ -40,8 +38,7 @@ typedef struct near_field {
   double largest_scale;
   const double *source_column[COLUMNS], *target_column[COLUMNS]; /* null where unused */
   double column_scale[COLUMNS];                                  /* from REACH on */
-  int columns, targets;
-  pair_law law;
+  int columns, targets, law;
   const fs_job *job;
 
   void (*meet)(struct near_field *near); /* applies the staged sources to all staged targets */
@@ -84,6 +81,13 @@ INLINE unaligned_vec *from_slot(vec column[], ptrdiff_t slot) {
     (sum) = total;                                                                                           \
   } while (0)
 
+/* Spoils the sum. */
+INLINE void add_to_target(const near_field *near, int target, vec sum[FIELDS], quad *carry) {
+  quad part;
+  sum_lanes(sum, &part);
+  ADD_CARRYING(quad, results_of(near->job, 0)[near->target_index[target]], *carry, part * near->unit);
+}
+
 /* Adds a vector of staged sources' reactions to their results. */
 INLINE void add_reactions(const near_field *near, int v, const vec reaction[FIELDS], quad *results) {
   vec fields[FIELDS];
@@ -112,7 +116,7 @@ static void drain_stage(near_field *near) {
   const real elsewhere = -1000;
   for (int k = 0; k < near->columns; k++)
     *from_slot(stage->source[k], stage->count) = splat(k < 3 ? elsewhere : 0);
-  for (int v = 0; near->law != PLAIN && v < whole_vectors(stage->count); v++)
+  for (int v = 0; near->law != FS_NEWTON && v < whole_vectors(stage->count); v++)
     stage->source[REACH][v] *= stage->source[REACH][v];
   near->meet(near);
   stage->count = stage->reacting = 0;
@@ -174,7 +178,7 @@ static void enter_leaf(near_field *near, int32_t leaf) {
   const real potential = scale / ROOT_GAIN, gradient = potential * potential / ROOT_GAIN;
   near->unit = (quad){gradient, gradient, gradient, potential};
   for (int k = REACH; k < near->columns; k++) near->column_scale[k] = near->job->vectors > 1 ? 1 : scale;
-  if (near->law == SPLINE) near->column_scale[REACH] *= FS_SPLINE_SUPPORT;
+  if (fs_ends(near->law)) near->column_scale[REACH] *= fs_width(near->law);
 
   double least = 1e-18;
   if (FS_FLOAT) {
@@ -208,7 +212,7 @@ INLINE span first_run(const int32_t *copies, span targets, int most) {
   return run;
 }
 
-/* Takes a block from the front of `left`. A spline's target reaches at least as far as `least_square`. */
+/* Takes a block from the front of `left`. A law that ends reaches at least as far as `least_square`. */
 static void stage_targets(near_field *near, span *left) {
   for (near->targets = 0; left->begin < left->end && near->targets < TARGET_BLOCK;) {
     const span run = first_run(near->job->copies, *left, TARGET_BLOCK - near->targets);
@@ -218,9 +222,9 @@ static void stage_targets(near_field *near, span *left) {
   const real elsewhere = 1000;
   for (int k = 0; k < near->columns; k++)
     *from_slot(near->target[k], near->targets) = splat(k < 3 ? elsewhere : 0);
-  for (int v = 0; near->law != PLAIN && v < whole_vectors(near->targets); v++) {
+  for (int v = 0; near->law != FS_NEWTON && v < whole_vectors(near->targets); v++) {
     vec *reach = &near->target[REACH][v];
-    *reach = larger(*reach * *reach, near->law == SPLINE ? near->least_square : splat(0));
+    *reach = larger(*reach * *reach, fs_ends(near->law) ? near->least_square : splat(0));
   }
   memset(near->carries, 0, near->targets * near->carry_bytes);
 }
@@ -304,7 +308,7 @@ static void choose_columns(near_field *near) {
     target[CHARGE + k] = job->symmetric ? source[CHARGE + k] : NULL;
   }
   near->column_scale[CHARGE] = 1;
-  near->columns = source[DIPOLE] && charges == 1 ? DIPOLE + 3 : CHARGE + charges + (near->law != PLAIN);
+  near->columns = source[DIPOLE] && charges == 1 ? DIPOLE + 3 : CHARGE + charges + (near->law != FS_NEWTON);
 }
 
 /* Sets the results of a chunk of the job's targets, with the kernel that `near` names. */
@@ -317,9 +321,9 @@ static void sum_chunk(near_field *near, const fs_job *job, int64_t begin, int64_
 
   near->job = job;
   near->stage.count = near->stage.reacting = 0;
-  near->law = !job->softening.source ? PLAIN : job->softening.kernel == FARSUM_SPLINE ? SPLINE : PLUMMER;
+  near->law = fs_law_of(&job->softening);
   near->largest_scale =
-      near->law == PLAIN ? INFINITY : ldexp(1, (FS_FLOAT ? 24 : 56) - ilogb(job->softening.longest));
+      near->law == FS_NEWTON ? INFINITY : ldexp(1, (FS_FLOAT ? 24 : 56) - ilogb(job->softening.longest));
   choose_columns(near);
   if (job->direct) {
     sum_leaf(near, 0, chunk);
