@@ -1,7 +1,8 @@
 /* The suites of a lone plan. */
 #include "support/runner.h"
 
-#define KERNEL_SUITES(X) X(reference) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse) X(steady)
+#define KERNEL_SUITES(X)                                                                                     \
+  X(reference) X(laws) X(passes) X(far_field) X(orders) X(methods) X(arrays) X(reuse) X(steady)
 #define ACCURACY_SUITES(X)                                                                                   \
   X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify) X(economy)
 #define JOB_SUITES(X)                                                                                        \
