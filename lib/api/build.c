@@ -179,7 +179,7 @@ static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, c
                                    fs_tiling *tiling) {
   const int64_t particles = engine->spread ? FS_MIN(engine->whole.particles, MOST_TILED) : engine->particles;
   fs_tiling_need need = fs_tiling_need_of(request, particles);
-  need.least_gap = FS_SPLINE_SUPPORT * longest_softening;
+  need.least_gap = fs_width(plan->kernel) * longest_softening;
   if (may_fold && !engine->spread)
     need.folding = fs_choose_folding(request, engine->backend, particles,
                                      need.least_gap / fs_smallest_width(&window->lattice));

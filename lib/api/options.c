@@ -200,8 +200,7 @@ farsum_status farsum_set_tree_builder(farsum_plan *plan, farsum_memory where) {
 }
 
 static farsum_status check_softening(farsum_plan *plan, farsum_softening kernel, double length) {
-  if (kernel != FARSUM_SPLINE && kernel != FARSUM_PLUMMER)
-    return refuse(plan, "softening kernel", (int)kernel, "a farsum_softening");
+  if (fs_reach(kernel) == 0) return refuse(plan, "softening kernel", (int)kernel, "a farsum_softening");
   if (!isfinite(length))
     return fs_fail(&plan->context.error, FARSUM_ERROR_NOT_FINITE, "softening: the length is not finite");
   if (length >= 0) return FARSUM_OK;

@@ -92,10 +92,10 @@ static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine,
 static farsum_status check_softening_in_cell(farsum_plan *plan, double longest) {
   fs_error *error = &plan->context.error;
   if (!plan->lattice.periodic || longest == 0) return FARSUM_OK;
-  if (plan->kernel == FARSUM_PLUMMER)
+  if (fs_is_endless(plan->kernel))
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "softening: Plummer's has no sum over a cell's images; use the spline");
-  const double support = FS_SPLINE_SUPPORT * longest, width = fs_smallest_width(&plan->lattice);
+  const double support = fs_reach(plan->kernel) * longest, width = fs_smallest_width(&plan->lattice);
   if (support < width / 2) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_CELL,
                  "softening: a support of %g is not under half the cell's smallest width, %g", support,

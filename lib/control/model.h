@@ -150,7 +150,7 @@ FS_SHARED int fs_derivative(const fs_model *model, int output) {
 }
 
 /* Cells much smaller than a softening length would only add terms that have to be taken away again. */
-FS_SHARED double fs_least_side(double length) { return 0.5 * FS_SPLINE_SUPPORT * length; }
+FS_SHARED double fs_least_side(double length) { return 1.4 * length; }
 
 /* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
 FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {

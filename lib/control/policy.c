@@ -81,8 +81,8 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
   fs_request softened = *request;
   softened.softened = true;
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
-  spec->leaf_size = leaf_size_for_float(&softened, backend,
-                                        (softening->kernel == FARSUM_PLUMMER ? 1.6 : 1) * spec->leaf_size);
+  spec->leaf_size =
+      leaf_size_for_float(&softened, backend, (fs_is_endless(softening->kernel) ? 1.6 : 1) * spec->leaf_size);
 }
 
 /* For several vectors the CPU adds pairs that are close for their leaf's size one at a time, and each

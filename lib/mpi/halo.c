@@ -50,7 +50,7 @@ typedef struct {
   mixture common;
   int32_t *peer;    /* other ranks; a cell is asked for some first ones */
   int32_t *near_to; /* [rank]: the latest cell found to be near it */
-  double support;   /* the spline's, in lengths; 0 under Plummer's law */
+  double support;   /* the law's reach, in lengths; 0 if it is endless */
 } walk;
 
 typedef struct {
@@ -167,7 +167,7 @@ farsum_status fs_choose_exports(fs_spread *spread) {
   fs_ranks *ranks = &spread->ranks;
   fs_route *const routes[] = {&halo->points, &halo->stubs, &halo->stand_ins};
   const fs_softening *softening = &spread->softening;
-  walk job = {spread, .support = softening->kernel == FARSUM_SPLINE ? FS_SPLINE_SUPPORT : 0};
+  walk job = {spread, .support = fs_ends(softening->kernel) ? fs_reach(softening->kernel) : 0};
   mix_in(&job.common, softening->longest);
   if (softening->shortest < softening->longest) {
     FS_TRY(fs_reserve(ranks->host, &halo->mixtures, 8 * (size_t)spread->owned.tree.groups * sizeof(mixture)));

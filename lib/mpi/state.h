@@ -113,7 +113,7 @@ static inline double *fs_dipole_column(const fs_spread *spread, const fs_strengt
 }
 
 static inline bool fs_has_plummer_law(const fs_spread *spread) {
-  return spread->softening.longest > 0 && spread->softening.kernel == FARSUM_PLUMMER;
+  return spread->softening.longest > 0 && fs_is_endless(spread->softening.kernel);
 }
 
 /* columns.c */

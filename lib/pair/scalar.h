@@ -46,8 +46,6 @@ FS_PROPERTY bool fs_ends(int law) { return law != FS_NEWTON && !fs_is_endless(la
 /* What kernels make of a length of 1: a law's reach or, if it is endless, what widens the distance. */
 FS_PROPERTY double fs_width(int law) { return fs_is_endless(law) ? 1 : fs_reach(law); }
 
-#define FS_SPLINE_SUPPORT FS_SPLINE_REACH
-
 typedef struct {
   double inverse, c[4]; /* 1 / L, and the c_k */
 } fs_radial;

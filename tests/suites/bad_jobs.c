@@ -1,4 +1,5 @@
 /* Jobs and softening lengths that must be refused. */
+#include "pair/scalar.h"
 #include "support/memory.h"
 #include "support/refusal.h"
 
@@ -106,7 +107,9 @@ static void lengths_that_are_refused(void) {
 
 static void options_of_jobs_out_of_range(void) {
   const trial t = new_trial();
-  CHECK_REFUSED(&t, farsum_set_softening(t.plan, 2, 0.1), FARSUM_ERROR_OPTION, "kernel");
+#define LAW_VALUE(NAME, name) FARSUM_##NAME,
+  const farsum_softening known[] = {FS_SOFTENING_LAWS(LAW_VALUE)};
+  CHECK_REFUSED(&t, farsum_set_softening(t.plan, COUNT(known), 0.1), FARSUM_ERROR_OPTION, "kernel");
   CHECK_REFUSED(&t, farsum_set_expected_vectors(t.plan, -1), FARSUM_ERROR_COUNT, "vectors");
   CHECK_OK(t.plan, farsum_set_softening(t.plan, FARSUM_SPLINE, 0.1));
   CHECK_STATUS(t.plan, evaluate(t.plan, &t.p, &t.out), FARSUM_ERROR_SEQUENCE);
