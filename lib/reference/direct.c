@@ -46,10 +46,11 @@ INLINED void find_pairs(const fs_reference_sources *s, int64_t j, const target_b
     p->length[lane] = b->self[lane] == index ? 0 : longer; /* so a particle gives itself nothing */
     set_profile(p, lane, fs_plummer_profile(p->distance[lane], plummer * p->length[lane]));
   }
-  if (!s->length || s->kernel != FARSUM_SPLINE) return;
+  if (!s->length || plummer) return;
   for (int lane = 0; lane < LANES; lane++) {
-    const double support = fs_reference_support(p->length[lane]);
-    if (p->distance[lane] < support) set_profile(p, lane, fs_spline_profile(p->distance[lane], support));
+    const double support = fs_reference_support(s->kernel, p->length[lane]);
+    if (p->distance[lane] < support)
+      set_profile(p, lane, fs_profile_within(s->kernel, p->distance[lane], support));
   }
 }
 

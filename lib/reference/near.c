@@ -70,8 +70,8 @@ static void push_other_images(walk *w, int64_t j, const double nearest[3]) {
 }
 
 static fs_profile softened_profile(double r, double length, farsum_softening kernel) {
-  const double support = fs_reference_support(length);
-  if (kernel == FARSUM_SPLINE && r < support) return fs_spline_profile(r, support);
+  const double support = fs_reference_support(kernel, length);
+  if (r < support) return fs_profile_within(kernel, r, support);
   return fs_plummer_profile(r, kernel == FARSUM_PLUMMER ? length : 0);
 }
 
@@ -147,7 +147,7 @@ INLINED void load_batch(const walk *w, int64_t first, int count, bool plain, bat
 /* What stays of such a pair in the batch has no distance and no length, and so gives nothing. */
 INLINED void take_out_special(walk *w, int64_t first, int count, const double *scale, batch *b) {
   const double cutoff = w->system->cutoff;
-  const double support = w->system->sources.kernel == FARSUM_SPLINE ? fs_reference_support(1) : 0;
+  const double support = fs_reference_support(w->system->sources.kernel, 1);
   double margin[LANES];
 #pragma omp simd
   for (int lane = 0; lane < LANES; lane++) {

@@ -8,6 +8,7 @@
 #define FS_REFERENCE_PROFILE_H
 
 #include "base/portable.h"
+#include "farsum.h"
 
 /* All in units of a length that suits the pair, of which `inverse` is the reciprocal. */
 typedef struct {
@@ -20,8 +21,6 @@ static inline __attribute__((always_inline)) fs_profile fs_plummer_profile(doubl
   const double inverse = (1 - nothing) / sqrt(r * r + length * length + nothing), t = r * inverse;
   return (fs_profile){inverse, 1, -t, -1, 3 * t * t, 3 * t, -15 * t * t * t};
 }
-
-static inline double fs_reference_support(double length) { return 2.8 * length; }
 
 /* The potential of the cubic spline's density (Springel, Yoshida and White 2001, New Astronomy 6, 79,
  * appendix A), in units of its support: a sum of powers of u, differentiated term by term. They cancel to a
@@ -76,6 +75,15 @@ static inline fs_profile fs_ewald_profile(double r, double alpha, bool screened)
   const double even = -2 * factor * moment[1], mixed = 4 * factor * moment[2] * x;
   return (fs_profile){
       alpha, factor * moment[0], even * x, even, mixed * x, mixed, -8 * factor * moment[3] * x * x * x};
+}
+
+/* Within this distance a law has the profile below. Beyond it, it has Plummer's or Newton's. */
+static inline double fs_reference_support(farsum_softening kernel, double length) {
+  return kernel == FARSUM_SPLINE ? 2.8 * length : 0;
+}
+
+static inline fs_profile fs_profile_within(farsum_softening kernel, double r, double support) {
+  return kernel == FARSUM_SPLINE ? fs_spline_profile(r, support) : fs_plummer_profile(r, 0);
 }
 
 #endif
