@@ -6,8 +6,10 @@
 
 #if FS_FLOAT
 #define TYPED(name) name##_ps
+#define COMPARE_512 _mm512_cmp_ps_mask
 #else
 #define TYPED(name) name##_pd
+#define COMPARE_512 _mm512_cmp_pd_mask
 #endif
 
 /* A bit for each lane. */
@@ -22,18 +24,12 @@ enum { ALL_LANES = (1 << LANES) - 1 };
 
 typedef lane_bits lane_mask;
 
-INLINE lane_mask at_least(vec x, vec least) {
-#if FS_FLOAT
-  return _mm512_cmp_ps_mask(x, least, _CMP_GE_OQ);
-#else
-  return _mm512_cmp_pd_mask(x, least, _CMP_GE_OQ);
-#endif
-}
-
+INLINE lane_mask at_least(vec x, vec least) { return COMPARE_512(x, least, _CMP_GE_OQ); }
 INLINE lane_bits bits_of(lane_mask mask) { return mask; }
 INLINE lane_mask mask_of(lane_bits bits) { return bits; }
-INLINE vec either(lane_mask mask, vec chosen, vec other) {
-  return TYPED(_mm512_mask_blend)(mask, other, chosen);
+
+INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
+  return TYPED(_mm512_mask_blend)(COMPARE_512(a, b, _CMP_LT_OQ), otherwise, then);
 }
 
 #else
@@ -55,19 +51,15 @@ INLINE lane_bits bits_of(lane_mask mask) {
 #define LANE_BIT(i, s) (1 << (i))
 INLINE lane_mask mask_of(lane_bits bits) { return ((lane_indices){EACH_LANE(LANE_BIT, 0)} & bits) != 0; }
 
-INLINE vec either(lane_mask mask, vec chosen, vec other) {
-  return (vec)(((lane_indices)chosen & mask) | ((lane_indices)other & ~mask));
-}
-
-#endif
-
-/* Zero in the other lanes, whatever they held. */
-INLINE vec only(lane_mask mask, vec x) { return either(mask, x, splat(0)); }
-
 INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
   const lane_indices less = a < b;
   return (vec)(((lane_indices)then & less) | ((lane_indices)otherwise & ~less));
 }
+
+/* Zero in the other lanes, whatever they held. */
+INLINE vec only(lane_mask mask, vec x) { return (vec)((lane_indices)x & mask); }
+
+#endif
 
 INLINE vec larger(vec a, vec b) {
 #if FS_VECTOR_BYTES == 64
@@ -75,7 +67,7 @@ INLINE vec larger(vec a, vec b) {
 #elif FS_VECTOR_BYTES == 32
   return TYPED(_mm256_max)(a, b);
 #else
-  return either(at_least(a, b), a, b);
+  return if_less(b, a, a, b);
 #endif
 }
 

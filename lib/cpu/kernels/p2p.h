@@ -67,7 +67,7 @@ INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, 
 
 /* Takes the pairs that the tile's loop left out for their softening alone, and notes them as kept. Returns
  * whether any others are left. */
-static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[], int tile) {
+INLINE bool soften_by_law(charge_field *with, int target, lane_bits kept[], int tile, int law) {
   const near_field *near = &with->near;
   const int vectors = whole_vectors(near->stage.count), reacting = whole_vectors(near->stage.reacting);
   vec sum[FIELDS] = {splat(0), splat(0), splat(0), splat(0)};
@@ -77,9 +77,9 @@ static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[],
     if (*kept == ALL_LANES) continue;
     vec d[3], square;
     (void)measure_pairs(near, v, target, FS_NEWTON, d, &square);
-    const radial law = softened_radial(near, v, target, near->law, square, kept);
-    const vec inverse = (real)ROOT_GAIN * law.f[0],
-              cube = (real)(-ROOT_GAIN * ROOT_GAIN * ROOT_GAIN) * law.f[1];
+    const radial pair = softened_radial(near, v, target, law, square, kept);
+    const vec inverse = (real)ROOT_GAIN * pair.f[0],
+              cube = (real)(-ROOT_GAIN * ROOT_GAIN * ROOT_GAIN) * pair.f[1];
     add_charge(sum, near->stage.source[CHARGE][v], d, inverse, cube, 1);
     if (v < reacting)
       add_charge(with->reaction[v], splat(target_value(near, CHARGE, target)), d, inverse, cube, -1);
@@ -88,6 +88,12 @@ static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[],
   }
   if (found) add_to_target(near, target, sum, &with->carry[target]);
   return always_kept != ALL_LANES;
+}
+
+static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[], int tile) {
+#define SOFTEN_IF(NAME, name)                                                                                \
+  with->near.law == FARSUM_##NAME ? soften_by_law(with, target, kept, tile, FARSUM_##NAME):
+  return FS_SOFTENING_LAWS(SOFTEN_IF) true;
 }
 
 INLINE void meet_tile(charge_field *with, int first, int tile, int law) {

@@ -36,7 +36,7 @@ INLINE void meet_target(general_field *with, int target, int law, bool dipoles, 
   for (int v = 0, vectors = whole_vectors(near->stage.count); v < vectors; v++) {
     vec d[3], square, moment[FS_MOMENTS] = {near->stage.source[CHARGE][v]};
     const lane_mask far = measure_pairs(near, v, target, law, d, &square);
-    radial pair = newton_radial(inverse_root(square, far));
+    radial pair = radial_of(FS_NEWTON, inverse_root(square, far), splat(0));
     lane_bits kept = bits_of(far);
     if (law != FS_NEWTON && kept != ALL_LANES) {
       if (own >= 0 && own / LANES == v) kept |= 1U << own % LANES;

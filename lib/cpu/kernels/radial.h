@@ -26,26 +26,14 @@ INLINE lane_mask measure_pairs(const near_field *near, int v, int target, int la
   return at_least(bare, fs_ends(law) ? pair_reach(near, v, target) : near->least_square);
 }
 
-INLINE radial scale_radial(const vec c[4], vec inverse) {
-  radial law;
-  vec power = inverse;
-  UNROLLED for (int k = 0; k < 4; k++, power *= inverse * inverse) law.f[k] = c[k] * power;
-  return law;
-}
-
-INLINE radial newton_radial(vec inverse) {
-  vec c[4];
-  newton_factors(c);
-  return scale_radial(c, inverse);
-}
-
-/* Zero outside `lanes`, which are within the reach. */
-INLINE radial radial_within(int law, vec square, vec reach_square, lane_mask lanes) {
-  const vec inverse = inverse_root(reach_square, lanes), u_square = square * inverse * inverse;
+/* From 1 / L, and for a law that ends from u^2. */
+INLINE radial radial_of(int law, vec inverse, vec u_square) {
   const vec v = inverse_root(u_square, at_least(u_square, splat((real)1e-36)));
-  vec c[4];
-  law_factors(law, u_square * v, v, c);
-  return scale_radial(c, inverse);
+  radial pair;
+  law_factors(law, u_square * v, v, pair.f);
+  vec power = inverse;
+  UNROLLED for (int k = 0; k < 4; k++, power *= inverse * inverse) pair.f[k] *= power;
+  return pair;
 }
 
 /* The softened law in those lanes not yet `kept` that the vector arithmetic can take, which it then keeps;
@@ -56,8 +44,9 @@ INLINE radial softened_radial(const near_field *near, int v, int target, int law
   const lane_bits able = FS_FLOAT ? bits_of(at_least(bare_square, least)) : ~bits_of(at_least(least, reach));
   const lane_bits taken = able & ~*kept & ALL_LANES;
   *kept |= taken;
-  if (!fs_is_endless(law)) return radial_within(law, bare_square, reach, mask_of(taken));
-  return newton_radial(inverse_root(bare_square + reach, mask_of(taken)));
+  if (fs_is_endless(law)) return radial_of(law, inverse_root(bare_square + reach, mask_of(taken)), splat(0));
+  const vec inverse = inverse_root(reach, mask_of(taken));
+  return radial_of(law, inverse, bare_square * inverse * inverse);
 }
 
 #endif
