@@ -9,8 +9,7 @@
 #include "state.cuh"
 #include "tree/crowding.h"
 
-constexpr int FS_NEAR_WARPS = 2, FS_SPLIT_WARPS = 4, FS_DIRECT_WARPS = 8,
-              FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
+constexpr int FS_NEAR_WARPS = 2, FS_DIRECT_WARPS = 8, FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
 constexpr int32_t FS_NO_SELF = 1 << 30;
 
 struct fs_near_job {
@@ -22,6 +21,7 @@ struct fs_near_job {
   int deepest;    // level at which float still has the range
   float variance; // the most that float may cost a task
   bool own_in_double;
+  int32_t most_sources;       // of a task that one warp may do
   int32_t *failures, *failed; // the tasks that float could not do
   float *crowding;            // [cell]: 0 until a task has needed it
   float *position_variance;
@@ -49,6 +49,15 @@ struct fs_entries {
     if ((end - 1 - first) % parts) own = {};
   }
 };
+
+// Only a list that is longer than a warp is worth counting.
+__device__ __forceinline__ bool fs_is_too_long(const fs_near_job &job, const fs_entries &entries) {
+  if (entries.end - entries.first <= 32 || job.most_sources == INT32_MAX) return false;
+  int32_t sources = 0;
+  for (int64_t entry = entries.first + threadIdx.x % 32; entry < entries.end; entry += 32)
+    sources += fs_acting(&job.arrays.tree, job.arrays.tree.p2p.source[entry]).sources;
+  return __shfl_sync(FS_ALL_LANES, fs_running_total(sources), 31) > job.most_sources;
+}
 
 // Whether none of those cells is more crowded than that. Tasks that measure a cell at once write the same.
 __device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t leaf, int64_t first,
@@ -156,7 +165,7 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
   if (job.own_in_double) entries.drop_own();
   float bearable = 0;
   bool surely = false;
-  if (tree.group[task.leaf >> 3].level <= job.deepest)
+  if (tree.group[task.leaf >> 3].level <= job.deepest && !fs_is_too_long(job, entries))
     fs_run_task<Sums>(job, task, entries, room[warp].pairs, [&](const auto &sums, fs_sources_taken taken) {
       fs_store_sums(job, task, sums, false);
       bearable = fs_bearable_crowding(job, sums, task, taken.all);
@@ -216,17 +225,20 @@ template <class Sums, int WARPS> struct fs_split_room {
   }
 };
 
-// The tasks that float could not do. They are few, so that what counts is the time that one takes.
+template <class Sums> constexpr int FS_SPLIT_WARPS = sizeof(fs_split_room<Sums, 8>) <= 48 << 10 ? 8 : 4;
+
+// The tasks that float could not do, or not in time. They are few, so that what counts is the time that one
+// takes.
 template <class Sums>
-__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS, 4)
+__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS<Sums>, 16 / FS_SPLIT_WARPS<Sums>)
     fs_p2p_again(const __grid_constant__ fs_near_job job) {
-  __shared__ fs_split_room<Sums, FS_SPLIT_WARPS> room;
+  __shared__ fs_split_room<Sums, FS_SPLIT_WARPS<Sums>> room;
   const int warp = fs_warp_index();
   for (int32_t i = blockIdx.x; i < *job.failures; i += gridDim.x) {
     if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i, job.tasks))) return;
     const fs_task task = job.task[job.failed[i]];
     fs_entries entries(job.arrays.tree, task.leaf);
-    entries.keep_part(warp, FS_SPLIT_WARPS);
+    entries.keep_part(warp, FS_SPLIT_WARPS<Sums>);
     decltype(Sums().share(0)) mine[Sums::ROWS] = {};
     fs_run_task<Sums>(job, task, entries, room.pairs[warp], [&](const auto &sums, fs_sources_taken) {
 #pragma unroll
@@ -277,7 +289,8 @@ template <class Sums> void fs_launch_p2p(const fs_device &device, const fs_near_
     fs_p2p_in_double<InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
   if constexpr (Sums::SINGLE)
     if (single)
-      fs_p2p_again<InDouble><<<4 * device.multiprocessors, 32 * FS_SPLIT_WARPS, 0, device.stream>>>(job);
+      fs_p2p_again<InDouble>
+          <<<4 * device.multiprocessors, 32 * FS_SPLIT_WARPS<InDouble>, 0, device.stream>>>(job);
 }
 
 template <class Sums> void fs_launch_direct(const fs_device &device, const fs_near_job &job) {

@@ -14,6 +14,15 @@ bool takes_own_leaf_in_double(const fs_gpu *gpu, double tolerance) {
   return tolerance < 1e-6 && (fs_is_uneven(&shape) || gpu->arrays.tree.sources > 80 * shape.leaves);
 }
 
+// A large leaf beside small ones may have a hundred times the usual sources, and in a small tree the chip
+// would wait for its one warp. Such a task is shared among several, in double.
+int32_t most_sources_for_a_warp(const fs_gpu *gpu) {
+  const double resident_warps = 24.0 * gpu->device.multiprocessors, waves = gpu->tasks / resident_warps;
+  const double usual = double(FS_NEIGHBOURS) * gpu->arrays.tree.sources / double(gpu->shape->leaves);
+
+  return gpu->context->double_cost < 2 && waves < 50 ? int32_t(fmin(fmax(waves, 5) * usual, 1e9)) : INT32_MAX;
+}
+
 // What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of tasks.
 farsum_status clear_notes(fs_gpu *gpu, fs_near_job *job) {
   const size_t cells = 8 * (size_t)job->arrays.tree.groups;
@@ -59,6 +68,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &ar
   job.deepest = deepest_in_float(gpu->arrays.softening);
   job.variance = float(fmin(tolerance * tolerance, 1));
   job.own_in_double = single && takes_own_leaf_in_double(gpu, tolerance);
+  job.most_sources = single ? most_sources_for_a_warp(gpu) : INT32_MAX;
   if (direct) job.arrays.tree.sources = direct_sources;
   if (!job.arrays.tree.targets) return FARSUM_OK;
   FS_TRY(clear_uncovered(gpu, job));
