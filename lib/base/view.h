@@ -32,4 +32,17 @@ FS_SHARED void fs_view_write(const fs_view *view, int64_t i, int component, doub
     *(double *)at = value;
 }
 
+#define FS_NO_INDEX INT64_MAX
+
+/* The range of an array's values. */
+typedef struct {
+  double least, most; /* of all components; infinite if there are none */
+  int64_t first_bad;  /* not finite; or FS_NO_INDEX */
+} fs_value_range;
+
+FS_SHARED fs_value_range fs_no_values(void) {
+  const fs_value_range none = {INFINITY, -INFINITY, FS_NO_INDEX};
+  return none;
+}
+
 #endif

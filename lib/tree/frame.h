@@ -2,8 +2,7 @@
 #ifndef FS_FRAME_H
 #define FS_FRAME_H
 
-#include "base/portable.h"
-#include "base/values.h"
+#include "base/view.h"
 FS_BEGIN_C
 
 typedef struct {
