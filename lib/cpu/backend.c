@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "all_steps.h"
+#include "base/moves.h"
 #include "control/dominant/near.h"
 #include "cpu/clumps.h"
 #include "cpu/control.h"
@@ -261,9 +262,8 @@ static farsum_status fs_soften_kernel(cpu_state *cpu, const fs_far_softening *jo
 }
 
 static farsum_status fs_sort_by_key_kernel(cpu_state *cpu, const fs_key_sort *sort) {
-  FS_TRY(fs_reserve(cpu->work.arena, &cpu->scratch, fs_cpu_sort_bytes(sort->count, sort->keys)));
-  fs_cpu_sort_by_key(sort, cpu->scratch.data, threads_of(cpu));
-  return FARSUM_OK;
+  return fs_sort_items((fs_counting_sort){sort->key, sort->count, sort->keys, sort->start, NULL, sort->order},
+                       cpu->work.arena, &cpu->scratch, threads_of(cpu));
 }
 
 static farsum_status fs_sum_moments_kernel(cpu_state *cpu, const fs_moment_job *job) {

@@ -1,9 +1,5 @@
 #include "mpi/route.h"
 
-#include <string.h>
-
-#include "base/chunks.h"
-
 farsum_status fs_check_rank_load(fs_ranks *ranks, int64_t records) {
   if (records <= FARSUM_MAX_COUNT) return FARSUM_OK;
   return fs_fail(ranks->host->error, FARSUM_ERROR_COUNT,
@@ -40,62 +36,18 @@ farsum_status fs_add_entries(fs_ranks *ranks, fs_route *route, int32_t destinati
   return FARSUM_OK;
 }
 
-/* A counting sort of the entries by their destinations. */
-typedef struct {
-  fs_route *route;
-  fs_chunks chunks;
-  int32_t *next; /* [chunk][1 + destination]: how many entries; then the place of the next */
-  int64_t row;   /* of that table, in whole cache lines */
-} planner;
-
-static size_t lay_out(planner *job, int ranks) {
-  fs_route *route = job->route;
-  fs_layout layout = {route->planned.data, 0};
-  route->sent_start = fs_take(&layout, (ranks + 1) * sizeof(int64_t));
-  route->received_start = fs_take(&layout, (ranks + 1) * sizeof(int64_t));
-  job->next = fs_take(&layout, job->chunks.count * job->row * sizeof(int32_t));
-  route->place = fs_take(&layout, route->entries * sizeof(int32_t));
-  return layout.used;
-}
-
-static int32_t *row_of(const planner *job, int64_t chunk) { return job->next + chunk * job->row + 1; }
-
-static void count_chunk(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const planner *job = context;
-  const int32_t *destination = job->route->destination;
-  int32_t *count = row_of(job, begin / job->chunks.grain);
-  memset(count - 1, 0, job->row * sizeof *count);
-  for (int64_t entry = begin; entry < end; entry++) count[destination[entry]]++;
-}
-
-static void place_chunk(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const planner *job = context;
-  const int32_t *destination = job->route->destination;
-  int32_t *next = row_of(job, begin / job->chunks.grain), *place = job->route->place;
-  for (int64_t entry = begin; entry < end; entry++)
-    place[entry] = destination[entry] == FS_NOWHERE ? FS_NOWHERE : next[destination[entry]]++;
-}
-
 farsum_status fs_plan_route(fs_ranks *ranks, fs_route *route) {
   const int all = ranks->transport.ranks;
-  planner job = {route, fs_cut(route->entries, FS_POINT_GRAIN, ranks->threads),
-                 .row = 16 * fs_ceil_div(all + 1, 16)};
-  FS_TRY(fs_reserve(ranks->host, &route->planned, lay_out(&job, all)));
-  (void)lay_out(&job, all);
-  fs_for_chunks(ranks->threads, job.chunks, count_chunk, &job);
-  route->sent = 0;
-  for (int rank = 0; rank < all; rank++) {
-    const int32_t first = route->sent;
-    for (int64_t chunk = 0; chunk < job.chunks.count; chunk++) {
-      int32_t *next = &row_of(&job, chunk)[rank];
-      route->sent += *next;
-      *next = route->sent - *next;
-    }
-    route->sent_start[rank + 1] = route->sent - first;
-  }
-  fs_for_chunks(ranks->threads, job.chunks, place_chunk, &job);
+  const size_t starts = all + 1;
+  FS_TRY(fs_reserve(ranks->host, &route->planned,
+                    2 * starts * sizeof(int64_t) + (starts + route->entries) * sizeof(int32_t)));
+  route->sent_start = route->planned.data, route->received_start = route->sent_start + starts;
+  int32_t *start = (int32_t *)(route->received_start + starts);
+  route->place = start + starts;
+  FS_TRY(fs_sort_items((fs_counting_sort){route->destination, route->entries, all, start, route->place, NULL},
+                       ranks->host, &ranks->packed, ranks->threads));
+  route->sent = start[all];
+  for (int rank = 0; rank < all; rank++) route->sent_start[rank + 1] = start[rank + 1] - start[rank];
   FS_TRY(fs_transpose(ranks, route->sent_start + 1, route->received_start + 1));
   route->sent_start[0] = route->received_start[0] = 0;
   for (int rank = 0; rank < all; rank++) {

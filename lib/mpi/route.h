@@ -3,7 +3,7 @@
 #ifndef FS_ROUTE_H
 #define FS_ROUTE_H
 
-#include "ranks/moves.h"
+#include "base/moves.h"
 #include "ranks/ranks.h"
 
 /* Starts as all zeros, and must not move. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/moves.h"
 #include "base/parallel.h"
-#include "ranks/moves.h"
 
 enum { STATUSES = 256 };
 
