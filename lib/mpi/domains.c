@@ -4,7 +4,6 @@
 
 #include "base/parallel.h"
 #include "mpi/index_map.h"
-#include "mpi/work.h"
 #include "tree/cells.h"
 
 /* For each rank's share: the samples that stand for it, and the leaves that it has at least. */
@@ -25,7 +24,12 @@ typedef struct {
   double most_in_leaf;
 } divider;
 
-static fs_crowd *crowds_of(const fs_domains *domains) { return domains->counts.data; }
+/* Sums over a cell's points, from the samples. Coordinates are from its centre, in its sides. */
+typedef struct {
+  double points, targets, first[3], second[3];
+} moments;
+
+static moments *moments_of(const fs_domains *domains) { return domains->counts.data; }
 
 /* One point from each run of `stride`, scattered so as not to fall into step with a lattice or a molecule. */
 static void draw_samples(divider *job, const fs_cloud *cloud) {
@@ -42,30 +46,33 @@ static void draw_samples(divider *job, const fs_cloud *cloud) {
 static farsum_status add_cells(fs_domains *domains, fs_arena *host, int32_t added) {
   const size_t kept = domains->cells, cells = kept + added;
   FS_TRY(fs_extend(host, &domains->room, cells * sizeof(fs_domain), kept * sizeof(fs_domain)));
-  FS_TRY(fs_extend(host, &domains->counts, cells * sizeof(fs_crowd), kept * sizeof(fs_crowd)));
-  memset(crowds_of(domains) + kept, 0, added * sizeof(fs_crowd));
+  FS_TRY(fs_extend(host, &domains->counts, cells * sizeof(moments), kept * sizeof(moments)));
+  memset(moments_of(domains) + kept, 0, added * sizeof(moments));
   domains->cell = domains->room.data, domains->cells += added;
   return FARSUM_OK;
 }
 
 static farsum_status count_level(const divider *job, int32_t first) {
   const fs_domains *domains = job->domains;
-  fs_crowd *crowd = crowds_of(domains);
+  const double copies = (double)job->stride;
   for (const sample *one = job->sample; one < job->sample + job->samples; one++) {
     const fs_domain *cell = &domains->cell[one->cell];
-    double inside[3];
-    for (int k = 0; k < 3; k++) inside[k] = (one->at[k] - cell->centre[k]) / cell->side;
-    fs_join_crowd(&crowd[one->cell], inside, one->target, (double)job->stride);
+    moments *sums = &moments_of(domains)[one->cell];
+    sums->points += copies, sums->targets += one->target ? copies : 0;
+    for (int k = 0; k < 3; k++) {
+      const double at = (one->at[k] - cell->centre[k]) / cell->side;
+      sums->first[k] += copies * at, sums->second[k] += copies * at * at;
+    }
   }
-  return fs_sum_over(job->ranks, &crowd[first].points,
-                     (int64_t)(sizeof *crowd / sizeof(double)) * (domains->cells - first));
+  return fs_sum_over(job->ranks, &moments_of(domains)[first].points,
+                     (int64_t)(sizeof(moments) / sizeof(double)) * (domains->cells - first));
 }
 
 static farsum_status split_level(divider *job, int32_t first, int level) {
   fs_domains *domains = job->domains;
   for (int32_t number = first, end = domains->cells; number < end; number++) {
     const fs_domain cell = domains->cell[number];
-    if (crowds_of(domains)[number].points <= job->most_in_leaf ||
+    if (moments_of(domains)[number].points <= job->most_in_leaf ||
         !fs_can_split(cell.centre, cell.side, level))
       continue;
     const int32_t child = domains->cell[number].child = domains->cells;
@@ -116,8 +123,45 @@ static heading heading_within(heading way, unsigned step) {
   return (heading){way.corner ^ turned(entry, way), (way.axis + axis + 1) % 3};
 }
 
+/* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
+ * is only a source costs the rest. */
+#define SHARE_OF_P2P 0.47
+#define SHARE_OF_M2L 0.23
+#define SHARE_OF_REST 0.3
+#define USUAL_FILL 0.38
+
+/* The part of a cell's edge that its points fill, as if evenly. Few samples say little. */
+static double filled_edge(const moments *sums, double samples, int axis) {
+  const double variance = sums->second[axis] / sums->points - fs_square(sums->first[axis] / sums->points);
+  const double edge = sqrt(12 * fmax(variance, 0)) * (1 + 1 / sqrt(samples));
+  return samples < 8 ? 1 : fmin(edge, 1);
+}
+
+/* Splits until the leaves are small enough. Along an edge that they do not fill, points stay together. */
+static double points_a_leaf(double points, const double edge[3], double leaf_size) {
+  double held = points;
+  for (double across = 2; held > leaf_size && across < 1e6; across *= 2)
+    held = points / (fmax(across * edge[0], 1) * fmax(across * edge[1], 1) * fmax(across * edge[2], 1));
+  return fmin(held, leaf_size);
+}
+
+/* What a leaf's points will cost, in units of a target in leaves of the usual size. No timer has a say, so a
+ * decomposition repeats. */
 static double work_of(const divider *job, int32_t leaf) {
-  return fs_expected_work(&crowds_of(job->domains)[leaf], (double)job->stride, job->spec->leaf_size);
+  const moments *sums = &moments_of(job->domains)[leaf];
+  const int32_t leaf_size = job->spec->leaf_size;
+  /* The density varies within a cell, so near the size that is split there are leaves of both kinds. */
+  static const double densities[] = {0.8, 0.9, 1, 1.1, 1.25};
+  const int count = sizeof densities / sizeof *densities;
+  if (sums->points == 0) return 0;
+  double edge[3], cost = 0;
+  for (int k = 0; k < 3; k++) edge[k] = filled_edge(sums, sums->points / (double)job->stride, k);
+  for (int i = 0; i < count; i++) {
+    const double held = fmax(points_a_leaf(densities[i] * sums->points, edge, leaf_size), leaf_size / 8.0);
+    const double fill = held / (USUAL_FILL * leaf_size);
+    cost += (SHARE_OF_P2P * fill + SHARE_OF_M2L / fill) / count;
+  }
+  return SHARE_OF_REST * sums->points + cost * sums->targets;
 }
 
 /* `done` is the work so far along the curve, and `share` one rank's. */
