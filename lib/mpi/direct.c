@@ -3,14 +3,14 @@
 #include "mpi/spread.h"
 
 /* Targets that visit a rank at once, from all others together; and terms that are added in one run. */
-enum { VISITORS = 1 << 16, LEAST_PARTY = 64, RUN = 1024, ABREAST = 32 };
+enum { VISITORS = 1 << 16, LEAST_BATCH = 64, RUN = 1024, ABREAST = 32 };
 
 typedef struct {
   const fs_spread *spread;
   fs_arrays arrays;
   fs_lattice lattice;
   const fs_offer *sent; /* in the order of their route */
-  fs_probe *visitor;
+  fs_visitor *visitor;
   fs_field *field;
   const fs_context *context;
   bool plain; /* all is plain charges */
@@ -67,7 +67,7 @@ static void sum_abreast(const visit *job, const int64_t stubs[2], int64_t first,
   }
 }
 
-static fs_field sum_alone(const visit *job, const int64_t stubs[2], fs_probe *visitor, const fs_link link[],
+static fs_field sum_alone(const visit *job, const int64_t stubs[2], fs_visitor *visitor, const fs_link link[],
                           int32_t links) {
   fs_arrays arrays = job->arrays;
   arrays.tree.separate_targets = true;
@@ -83,11 +83,10 @@ static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worke
   (void)worker;
   const visit *job = context;
   const fs_spread *spread = job->spread;
-  while (begin < end) {
-    const int sender = fs_sender_of(&spread->ranks, &spread->visits, begin);
+  for (int sender = 0; begin < end; sender++) {
     const int64_t *stubs = spread->halo.stubs.sent_start + sender,
                   last = FS_MIN(end, spread->visits.received_start[sender + 1]);
-    if (job->plain) sum_abreast(job, stubs, begin, (int32_t)(last - begin));
+    if (job->plain && begin < last) sum_abreast(job, stubs, begin, (int32_t)(last - begin));
     for (; begin < last; begin++) {
       int32_t links = 0;
       const fs_link *link = fs_links_of_visitor(spread, sender, job->visitor[begin].slot, &links);
@@ -96,12 +95,12 @@ static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worke
   }
 }
 
-static farsum_status plan_visits(fs_spread *spread, const fs_probe probe[], int32_t count) {
+static farsum_status plan_visits(fs_spread *spread, const fs_visitor visitor[], int32_t count) {
   const int64_t *stubs_from = spread->halo.stubs.received_start;
   fs_clear_route(&spread->visits, false);
   for (int owner = 0; owner < fs_rank_count(&spread->ranks); owner++)
     for (int32_t i = 0; stubs_from[owner] < stubs_from[owner + 1] && i < count; i++)
-      if (probe[i].place >= 0) FS_TRY(fs_add_entries(&spread->ranks, &spread->visits, owner, i, 1));
+      if (visitor[i].place >= 0) FS_TRY(fs_add_entries(&spread->ranks, &spread->visits, owner, i, 1));
   return fs_plan_route(&spread->ranks, &spread->visits);
 }
 
@@ -114,7 +113,8 @@ static size_t lay_out(const fs_spread *spread, visit *job, fs_field **by_entry) 
   return layout.used;
 }
 
-static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32_t count, fs_field sum[]) {
+static farsum_status sum_abroad(fs_engine *engine, const fs_visitor visitor[], int32_t count,
+                                fs_field sum[]) {
   fs_spread *spread = engine->spread;
   const fs_route *route = &spread->visits;
   visit job = {.spread = spread,
@@ -123,11 +123,11 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_probe probe[], int32
                .context = engine->context};
   job.plain = fs_has_only_charges(&job.arrays) && !spread->form.hessian;
   fs_field *by_entry = NULL;
-  FS_TRY(plan_visits(spread, probe, count));
+  FS_TRY(plan_visits(spread, visitor, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
   (void)lay_out(spread, &job, &by_entry);
   fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
-  FS_TRY(fs_send(&spread->ranks, route, sizeof *probe, probe, job.visitor));
+  FS_TRY(fs_send(&spread->ranks, route, sizeof *visitor, visitor, job.visitor));
   fs_watched_for(&engine->context->progress, engine->context->threads, route->received,
                  job.plain ? ABREAST : 1, sum_at_visitors, &job);
   FS_TRY(fs_unless_cancelled(engine));
@@ -144,22 +144,22 @@ farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, in
   const int64_t all = listed ? count : engine->targets;
   double most = spread->halo.stubs.received ? (double)all : 0;
   FS_TRY(fs_max_over(&spread->ranks, &most, 1));
-  const int64_t party = FS_MAX(FS_MIN(VISITORS / fs_rank_count(&spread->ranks), (int64_t)most), LEAST_PARTY);
-  const size_t bytes = party * (sizeof(fs_probe) + sizeof(fs_field));
+  const int64_t batch = FS_MAX(FS_MIN(VISITORS / fs_rank_count(&spread->ranks), (int64_t)most), LEAST_BATCH);
+  const size_t bytes = batch * (sizeof(fs_visitor) + sizeof(fs_field));
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, bytes));
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
-  fs_probe *probe = spread->scratch->data;
-  fs_field *sum = (fs_field *)(probe + party);
-  fs_probing job = {
-      .listed = listed, .probe = room->data, .field = (fs_field *)((fs_probe *)room->data + party)};
+  fs_visitor *visitor = spread->scratch->data;
+  fs_field *sum = (fs_field *)(visitor + batch);
+  fs_visiting job = {
+      .listed = listed, .visitor = room->data, .field = (fs_field *)((fs_visitor *)room->data + batch)};
   job.arrays = engine->work->arrays;
-  for (; job.first < most; job.first += (int32_t)party) {
-    const int32_t some = (int32_t)FS_MAX(FS_MIN(party, all - job.first), 0);
-    FS_TRY(FS_RUN_STEP(engine, fs_read_probe, &job, some));
-    FS_TRY(fs_copy(engine, probe, job.probe, some * sizeof *probe));
-    FS_TRY(sum_abroad(engine, probe, some, sum));
+  for (; job.first < most; job.first += (int32_t)batch) {
+    const int32_t some = (int32_t)FS_MAX(FS_MIN(batch, all - job.first), 0);
+    FS_TRY(FS_RUN_STEP(engine, fs_read_visitor, &job, some));
+    FS_TRY(fs_copy(engine, visitor, job.visitor, some * sizeof *visitor));
+    FS_TRY(sum_abroad(engine, visitor, some, sum));
     FS_TRY(fs_copy(engine, job.field, sum, some * sizeof *sum));
-    FS_TRY(FS_RUN_STEP(engine, fs_add_probed, &job, some));
+    FS_TRY(FS_RUN_STEP(engine, fs_add_visited, &job, some));
   }
   return FARSUM_OK;
 }

@@ -1,14 +1,14 @@
-/* The reference in parts: every rank sums its own particles at the targets of all, a party of them at a time.
+/* The reference in parts: every rank sums its own particles at the targets of all, a batch of them at a time.
  */
 #include "mpi/index_map.h"
 #include "mpi/spread.h"
 
-enum { VISITORS = 1 << 16, LEAST_PARTY = 16 };
+enum { VISITORS = 1 << 16, LEAST_BATCH = 16 };
 
 typedef struct {
   double at[3], length;
   int64_t slot, index; /* at its owner, and among the exclusions' global ones; or -1 */
-} visitor;
+} sent_target;
 
 typedef struct {
   fs_engine *engine;
@@ -48,20 +48,21 @@ static farsum_status pick_particles(part *own) {
 
 /* Gives another rank's particle a `self` of its own, and lists for each `self` its partners here. Where one
  * particle visits twice, its partners are listed once. */
-static farsum_status list_partners(part *own, const visitor guest[], int32_t guests, fs_exact exact[]) {
+static farsum_status list_partners(part *own, const sent_target visitor[], int32_t visitors,
+                                   fs_exact exact[]) {
   fs_spread *spread = own->engine->spread;
   const fs_directory *directory = &spread->directory;
-  const size_t selves = own->sources.count + guests, links = directory->links;
+  const size_t selves = own->sources.count + visitors, links = directory->links;
   fs_buffer *room = &spread->relations.entries;
   fs_index_map first_visit;
-  FS_TRY(fs_start_map(&first_visit, spread->ranks.host, &spread->relations.map, guests));
+  FS_TRY(fs_start_map(&first_visit, spread->ranks.host, &spread->relations.map, visitors));
   FS_TRY(fs_reserve(spread->ranks.host, room,
                     (selves + 2) * sizeof(int64_t) + links * (sizeof(double) + sizeof(int32_t))));
   int64_t *offset = memset(room->data, 0, (selves + 2) * sizeof *offset);
   double *scale = (double *)(offset + selves + 2);
   int32_t *partner = (int32_t *)(scale + links);
-  for (int32_t i = 0; i < guests; i++) {
-    int32_t *first = fs_look_up(&first_visit, guest[i].index);
+  for (int32_t i = 0; i < visitors; i++) {
+    int32_t *first = fs_look_up(&first_visit, visitor[i].index);
     if (*first < 0) *first = i;
     if (exact[i].self < 0) exact[i].self = own->sources.count + *first;
   }
@@ -79,18 +80,19 @@ static farsum_status list_partners(part *own, const visitor guest[], int32_t gue
   return FARSUM_OK;
 }
 
-static farsum_status receive_guests(part *own, const visitor guest[], fs_exact exact[]) {
+static farsum_status receive_visitors(part *own, const sent_target visitor[], fs_exact exact[]) {
   fs_engine *engine = own->engine;
   fs_spread *spread = engine->spread;
-  const int32_t guests = spread->visits.received;
-  for (int32_t i = 0; i < guests; i++) {
-    const bool mine = fs_sender_of(&spread->ranks, &spread->visits, i) == spread->ranks.transport.rank;
-    exact[i] = (fs_exact){.position = {guest[i].at[0], guest[i].at[1], guest[i].at[2]},
-                          .length = guest[i].length,
-                          .self = mine && guest[i].slot >= 0 ? own->number[guest[i].slot] : -1};
+  const int32_t visitors = spread->visits.received;
+  const int64_t *from_here = spread->visits.received_start + spread->ranks.transport.rank;
+  for (int32_t i = 0; i < visitors; i++) {
+    const bool mine = i >= from_here[0] && i < from_here[1];
+    exact[i] = (fs_exact){.position = {visitor[i].at[0], visitor[i].at[1], visitor[i].at[2]},
+                          .length = visitor[i].length,
+                          .self = mine && visitor[i].slot >= 0 ? own->number[visitor[i].slot] : -1};
   }
-  if (spread->directory.pairs) FS_TRY(list_partners(own, guest, guests, exact));
-  FS_TRY(fs_reference_solve(&own->sources, own->hessian, guests, exact, spread->ranks.host,
+  if (spread->directory.pairs) FS_TRY(list_partners(own, visitor, visitors, exact));
+  FS_TRY(fs_reference_solve(&own->sources, own->hessian, visitors, exact, spread->ranks.host,
                             &engine->verification->reference, engine->context->threads));
   return fs_unless_cancelled(engine);
 }
@@ -103,7 +105,7 @@ static void add_part(fs_exact *sum, const fs_exact *term, bool hessian) {
     sum->largest[k] = fmax(sum->largest[k], term->largest[k]), sum->summed[k] += term->summed[k];
 }
 
-static farsum_status send_party(part *own, fs_exact target[], int32_t count) {
+static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
   fs_spread *spread = own->engine->spread;
   fs_ranks *ranks = &spread->ranks;
   fs_route *route = &spread->visits;
@@ -111,22 +113,23 @@ static farsum_status send_party(part *own, fs_exact target[], int32_t count) {
   for (int rank = 0; rank < fs_rank_count(ranks); rank++)
     FS_TRY(fs_add_entries(ranks, route, rank, 0, count));
   FS_TRY(fs_plan_route(ranks, route));
-  FS_TRY(fs_reserve(ranks->host, &spread->scratch[0], ((size_t)count + route->received) * sizeof(visitor)));
+  FS_TRY(
+      fs_reserve(ranks->host, &spread->scratch[0], ((size_t)count + route->received) * sizeof(sent_target)));
   FS_TRY(fs_reserve(ranks->host, &spread->scratch[1],
                     ((size_t)route->entries + route->received) * sizeof *target));
-  visitor *leaving = spread->scratch[0].data, *guest = leaving + count;
-  fs_exact *answer = spread->scratch[1].data, *for_guest = answer + route->entries;
+  sent_target *leaving = spread->scratch[0].data, *visitor = leaving + count;
+  fs_exact *answer = spread->scratch[1].data, *for_visitor = answer + route->entries;
   for (int32_t i = 0; i < count; i++) {
     const double *at = target[i].position;
     const int64_t slot = target[i].self;
-    leaving[i] = (visitor){{at[0], at[1], at[2]},
-                           target[i].length,
-                           slot,
-                           spread->directory.pairs ? tags_of(spread)[slot] / 2 : -1};
+    leaving[i] = (sent_target){{at[0], at[1], at[2]},
+                               target[i].length,
+                               slot,
+                               spread->directory.pairs ? tags_of(spread)[slot] / 2 : -1};
   }
-  FS_TRY(fs_send(ranks, route, sizeof *leaving, leaving, guest));
-  FS_TRY(receive_guests(own, guest, for_guest));
-  FS_TRY(fs_send_back(ranks, route, sizeof *answer, for_guest, answer));
+  FS_TRY(fs_send(ranks, route, sizeof *leaving, leaving, visitor));
+  FS_TRY(receive_visitors(own, visitor, for_visitor));
+  FS_TRY(fs_send_back(ranks, route, sizeof *answer, for_visitor, answer));
   for (int32_t entry = 0; entry < route->entries; entry++)
     add_part(&target[route->item[entry]], &answer[entry], own->hessian);
   return FARSUM_OK;
@@ -142,8 +145,8 @@ farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, boo
   part own = {engine, law, NULL, hessian};
   FS_TRY(pick_particles(&own));
   FS_TRY(fs_max_over(&spread->ranks, &most, 1));
-  const int64_t party = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_PARTY);
-  for (int64_t first = 0; first < (int64_t)most; first += party)
-    FS_TRY(send_party(&own, exact + FS_MIN(first, count), (int32_t)FS_MAX(FS_MIN(party, count - first), 0)));
+  const int64_t batch = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_BATCH);
+  for (int64_t first = 0; first < (int64_t)most; first += batch)
+    FS_TRY(send_batch(&own, exact + FS_MIN(first, count), (int32_t)FS_MAX(FS_MIN(batch, count - first), 0)));
   return FARSUM_OK;
 }

@@ -105,15 +105,3 @@ farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record
   fs_unpack(ranks, route, record_bytes, ranks->packed.data, by_entry);
   return FARSUM_OK;
 }
-
-int fs_sender_of(const fs_ranks *ranks, const fs_route *route, int64_t record) {
-  int low = 0;
-  for (int end = ranks->transport.ranks; end - low > 1;) {
-    const int middle = (low + end) / 2;
-    if (route->received_start[middle] <= record)
-      low = middle;
-    else
-      end = middle;
-  }
-  return low;
-}

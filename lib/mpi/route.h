@@ -55,7 +55,4 @@ farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,
                            void *by_entry);
 
-/* The rank that a received record came from. */
-int fs_sender_of(const fs_ranks *ranks, const fs_route *route, int64_t record);
-
 #endif

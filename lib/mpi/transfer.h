@@ -87,29 +87,30 @@ typedef struct {
   double at[3], length;
   int32_t place; /* -1 if no row takes it */
   int32_t slot;  /* -1 for a separate target */
-} fs_probe;
+} fs_visitor;
 
 typedef struct {
   fs_arrays arrays;
   const int32_t *listed; /* places; null for all */
   int32_t first;         /* among those */
-  fs_probe *probe;
+  fs_visitor *visitor;
   fs_field *field;
-} fs_probing;
+} fs_visiting;
 
-FS_SHARED void fs_read_probe(const fs_probing *job, int64_t item) {
+FS_SHARED void fs_read_visitor(const fs_visiting *job, int64_t item) {
   const fs_arrays *arrays = &job->arrays;
   const int32_t place = job->listed ? job->listed[job->first + item] : job->first + (int32_t)item;
-  const fs_probe probe = {
+  const fs_visitor visitor = {
       {arrays->tree.target[0][place], arrays->tree.target[1][place], arrays->tree.target[2][place]},
       arrays->softening.target ? arrays->softening.target[place] : 0,
       fs_is_taken(arrays, place) ? place : -1,
       arrays->tree.separate_targets ? -1 : arrays->tree.source_index[place]};
-  job->probe[item] = probe;
+  job->visitor[item] = visitor;
 }
 
-FS_SHARED void fs_add_probed(const fs_probing *job, int64_t item) {
-  if (job->probe[item].place >= 0) fs_add_to_result(&job->arrays, job->probe[item].place, job->field[item]);
+FS_SHARED void fs_add_visited(const fs_visiting *job, int64_t item) {
+  if (job->visitor[item].place >= 0)
+    fs_add_to_result(&job->arrays, job->visitor[item].place, job->field[item]);
 }
 
 /* Excluded pairs whose other end the tree does not hold. */
@@ -132,8 +133,8 @@ FS_SHARED void fs_add_far_pairs(const fs_far_pairs *job, int64_t item) {
   STEP(fs_copy_value, fs_copying)                                                                            \
   STEP(fs_find_stub, fs_stub_search)                                                                         \
   STEP(fs_move_terms, fs_multipole_move)                                                                     \
-  STEP(fs_read_probe, fs_probing)                                                                            \
-  STEP(fs_add_probed, fs_probing)                                                                            \
+  STEP(fs_read_visitor, fs_visiting)                                                                         \
+  STEP(fs_add_visited, fs_visiting)                                                                          \
   STEP(fs_add_far_pairs, fs_far_pairs)
 FS_DECLARE_STEPS(FS_MPI_STEPS, 400)
 
