@@ -13,7 +13,7 @@ farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, con
                                const fs_view lengths[2], double common_length, const fs_tree_spec *spec,
                                const fs_softening *softening);
 
-/* strengths.c. In place of `begin` and `load`. Here an absent `active` has the count of the rows. */
+/* port.c. In place of `begin` and `load`. Here an absent `active` has the count of the rows. */
 farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, const fs_view *active);
 farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
                              const fs_view *dipoles, double dipole_scale);

@@ -170,7 +170,7 @@ bool fs_move_to_nearest(const fs_lattice *lattice, double apart[3]);
 /* The far links of another rank's slot whose partners this one owns, by rising slot of those. */
 const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t slot, int32_t *count);
 
-/* strengths.c: to the host from home, and from the slots to the back end. */
+/* port.c: to the host from home, and from the slots to the back end. */
 farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
                                 const fs_view *dipoles, double dipole_scale);
 farsum_status fs_load_slots(fs_engine *engine);

@@ -1,6 +1,6 @@
 /* The start of a sum: which targets are wanted, and the charges and dipoles from their homes to the slots. */
-#include "mpi/spread.h"
 #include "sum/port.h"
+#include "mpi/spread.h"
 
 /* A row goes to its target's owner, and names the target by its place among all that went there from here. */
 static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
