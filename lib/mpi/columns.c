@@ -68,11 +68,11 @@ fs_arrays fs_arrays_of_slots(const fs_engine *engine) {
   const fs_columns *slots = &spread->local[FS_SOURCES];
   fs_arrays arrays = {.tree = spread->owned.tree,
                       .softening = spread->softening,
-                      .charge = fs_strength_column(&spread->strengths, engine->work->vector)};
+                      .charge = fs_strength_column(engine, &spread->strengths, 0)};
   arrays.softening.source = arrays.softening.target = slots->length;
   for (int k = 0; k < 3; k++) {
     arrays.tree.source[k] = arrays.tree.target[k] = slots->position[k];
-    arrays.dipole[k] = fs_dipole_column(spread, &spread->strengths, k);
+    arrays.dipole[k] = fs_strength_column(engine, &spread->strengths, 1 + k);
   }
   return arrays;
 }

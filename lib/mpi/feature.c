@@ -1,5 +1,7 @@
 #include "mpi/feature.h"
 
+#include <string.h>
+
 #include "mpi/spread.h"
 
 static void describe(const fs_engine *engine, fs_setting *setting) {
@@ -38,14 +40,28 @@ static farsum_status after_direct(fs_engine *engine, fs_round *round) {
   return fs_add_stubs_directly(engine, round->listed, round->count);
 }
 
+/* Under Plummer's law they are charged while the softening pass runs. */
+static farsum_status switch_stand_ins(fs_engine *engine, bool charged) {
+  const fs_spread *spread = engine->spread;
+  const size_t bytes = spread->halo.stand_ins.received * sizeof(double);
+  if (!bytes || !fs_has_plummer_law(spread)) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
+  double *charge = fs_strength_column(engine, &spread->strengths, 0) + spread->particles;
+  if (charged)
+    memcpy(charge, spread->halo.stand_in_charges[1].data, bytes);
+  else
+    memset(charge, 0, bytes);
+  return fs_load_slots(engine);
+}
+
 static farsum_status charge_stand_ins(fs_engine *engine, fs_round *round) {
   (void)round;
-  return fs_switch_stand_ins(engine, true);
+  return switch_stand_ins(engine, true);
 }
 
 static farsum_status clear_stand_ins(fs_engine *engine, fs_round *round) {
   (void)round;
-  return fs_switch_stand_ins(engine, false);
+  return switch_stand_ins(engine, false);
 }
 
 const fs_feature fs_mpi_feature = {describe,
@@ -56,17 +72,3 @@ const fs_feature fs_mpi_feature = {describe,
                                     [FS_AFTER_FAR] = charge_stand_ins,
                                     [FS_BEFORE_ESTIMATE] = clear_stand_ins,
                                     [FS_AFTER_DIRECT] = after_direct}};
-
-static farsum_status prepare_stores(fs_engine *engine, int64_t rows_on_device) {
-  return fs_agree(engine->context->ranks, fs_reserve_stages(engine, rows_on_device));
-}
-
-const fs_port fs_mpi_port = {.begin = fs_spread_begin,
-                             .load = fs_spread_load,
-                             .collect = fs_fetch_results,
-                             .prepare_stores = prepare_stores,
-                             .store = fs_spread_store,
-
-                             .put_strength = fs_put_owned_strength,
-                             .share_strengths = fs_share_strengths,
-                             .solve_exactly = fs_solve_in_parts};

@@ -1,6 +1,9 @@
-/* The start of a sum: which targets are wanted, and the charges and dipoles from their homes to the slots. */
+/* The way into a sum and out of it: which targets are wanted, the strengths from their homes to the slots,
+ * and the results back home. */
 #include "sum/port.h"
+
 #include "mpi/spread.h"
+#include "periodic/images.h"
 
 /* A row goes to its target's owner, and names the target by its place among all that went there from here. */
 static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
@@ -40,7 +43,7 @@ static farsum_status reserve_strengths(fs_spread *spread, fs_strength_columns *c
                     (spread->form.vectors + 3 * spread->form.dipoles) * count * sizeof(double));
 }
 
-farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, const fs_view *active) {
+static farsum_status begin(fs_engine *engine, const fs_request *request, const fs_view *active) {
   fs_spread *spread = engine->spread;
   const fs_halo_need need = fs_halo_need_of(spread, request, request->form);
   if (!spread->halo.complete || need.tolerance != spread->halo.need.tolerance ||
@@ -60,15 +63,15 @@ farsum_status fs_spread_begin(fs_engine *engine, const fs_request *request, cons
 }
 
 static fs_view charges_in(const fs_engine *engine, const fs_strength_columns *columns) {
-  return fs_view_of_doubles(fs_strength_column(columns, engine->work->vector), 1, columns->count, false);
+  return fs_view_of_doubles(fs_strength_column(engine, columns, 0), 1, columns->count, false);
 }
 
 static fs_view dipoles_in(const fs_engine *engine, const fs_strength_columns *columns) {
-  return fs_view_of_doubles(fs_dipole_column(engine->spread, columns, 0), 3, columns->count, false);
+  return fs_view_of_doubles(fs_strength_column(engine, columns, 1), 3, columns->count, false);
 }
 
-farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
-                                const fs_view *dipoles, double dipole_scale) {
+static farsum_status read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
+                                    const fs_view *dipoles, double dipole_scale) {
   const fs_strength_columns *given = &engine->spread->given_strengths;
   const fs_view to[2] = {charges_in(engine, given), dipoles_in(engine, given)};
   FS_TRY(fs_read_columns(engine, charges, charge_scale, 0, &to[0]));
@@ -83,31 +86,26 @@ farsum_status fs_load_slots(fs_engine *engine) {
 
 static int column_count(const fs_spread *spread) { return spread->form.dipoles ? 4 : 1; }
 
-/* The selected vector's charges, and then the dipoles' components. */
-static double *column_of(const fs_engine *engine, const fs_strength_columns *columns, int column) {
-  return column ? fs_dipole_column(engine->spread, columns, column - 1)
-                : fs_strength_column(columns, engine->work->vector);
-}
-
-farsum_status fs_put_owned_strength(fs_engine *engine, int32_t place, int32_t members, double charge,
-                                    const double dipole[3]) {
+static farsum_status put_strength(fs_engine *engine, int32_t place, int32_t members, double charge,
+                                  const double dipole[3]) {
   fs_spread *spread = engine->spread;
   const fs_arrays arrays = engine->work->arrays;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, members * sizeof(int32_t)));
   int32_t *slot = spread->scratch->data;
   FS_TRY(fs_copy(engine, slot, arrays.tree.source_index + place, members * sizeof *slot));
   for (int column = 0; column < column_count(spread); column++) {
-    double *strength = column_of(engine, &spread->strengths, column);
+    double *strength = fs_strength_column(engine, &spread->strengths, column);
     for (int32_t i = 1; i < members; i++) strength[slot[i]] = 0;
     strength[slot[0]] = column ? dipole[column - 1] : charge;
   }
   return FARSUM_OK;
 }
 
-farsum_status fs_share_strengths(fs_engine *engine) {
+/* As `load`, after the strengths of the owned slots were set. */
+static farsum_status share_strengths(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   for (int column = 0; column < column_count(spread); column++) {
-    double *slots = column_of(engine, &spread->strengths, column);
+    double *slots = fs_strength_column(engine, &spread->strengths, column);
     memset(slots + spread->particles, 0, (spread->strengths.count - spread->particles) * sizeof *slots);
     FS_TRY(fs_send_to_halo(spread, slots));
   }
@@ -117,12 +115,138 @@ farsum_status fs_share_strengths(fs_engine *engine) {
   return fs_load_slots(engine);
 }
 
-farsum_status fs_spread_load(fs_engine *engine, const fs_view *charges, double charge_scale,
-                             const fs_view *dipoles, double dipole_scale) {
+static farsum_status load(fs_engine *engine, const fs_view *charges, double charge_scale,
+                          const fs_view *dipoles, double dipole_scale) {
   fs_spread *spread = engine->spread;
-  FS_TRY(fs_read_strengths(engine, charges, charge_scale, dipoles, dipole_scale));
+  FS_TRY(read_strengths(engine, charges, charge_scale, dipoles, dipole_scale));
   for (int column = 0; column < column_count(spread); column++)
-    FS_TRY(fs_send_to_owners(spread, column_of(engine, &spread->given_strengths, column),
-                             column_of(engine, &spread->strengths, column)));
-  return fs_share_strengths(engine);
+    FS_TRY(fs_send_to_owners(spread, fs_strength_column(engine, &spread->given_strengths, column),
+                             fs_strength_column(engine, &spread->strengths, column)));
+  return share_strengths(engine);
+}
+
+/* Some entries of each row's record in the scratch. */
+static fs_view view_of_answers(const fs_engine *engine, size_t record_bytes, bool single, int first,
+                               int components) {
+  fs_view view = {
+      .stride = (int64_t)record_bytes, .count = engine->rows, .components = components, .single = single};
+  for (int k = 0; view.count && k < components; k++)
+    view.component[k] =
+        (char *)engine->spread->scratch->data + (first + k) * (single ? sizeof(float) : sizeof(double));
+  return view;
+}
+
+static size_t result_bytes(const fs_spread *spread) {
+  return spread->single_results ? sizeof(fs_result_float) : sizeof(fs_result_double);
+}
+
+static farsum_status fetch_hessians(fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, engine->rows * sizeof(fs_hessian)));
+  for (int first = 0; engine->rows && first < 6; first += 3) {
+    const fs_view three = view_of_answers(engine, sizeof(fs_hessian), false, first, 3);
+    FS_TRY(fs_lone_port.store(engine, (fs_storing){.output[FS_GRADIENT] = three,
+                                                   .factor = {1, 1},
+                                                   .of_hessian = true,
+                                                   .entry = {first, first + 1, first + 2}}));
+  }
+  return fs_send_back_packed(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
+                             &spread->hessians);
+}
+
+/* Brings the latest results home, unless they are there. Those that all back ends hold as floats travel as
+ * floats. */
+static farsum_status collect(fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  if (spread->fetched) return FARSUM_OK;
+  bool wide = engine->rows && !engine->work->arrays.single_results;
+  FS_TRY(fs_any_over(&spread->ranks, &wide, 1));
+  spread->single_results = !wide;
+  const size_t bytes = result_bytes(spread);
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, engine->rows * bytes));
+  FS_TRY(fs_lone_port.store(
+      engine, (fs_storing){.output = {[FS_POTENTIAL] = view_of_answers(engine, bytes, !wide, 3, 1),
+                                      [FS_GRADIENT] = view_of_answers(engine, bytes, !wide, 0, 3)},
+                           .factor = {1, 1}}));
+  FS_TRY(fs_send_back_packed(&spread->ranks, spread->rows, bytes, spread->scratch->data, &spread->results));
+  if (spread->form.hessian) FS_TRY(fetch_hessians(engine));
+  spread->fetched = true;
+  return FARSUM_OK;
+}
+
+/* For outputs on the device. */
+static farsum_status reserve_stages(fs_engine *engine, int64_t rows_on_device) {
+  const size_t bytes = 3 * rows_on_device * sizeof(double);
+  if (!bytes) return FARSUM_OK;
+  for (int k = 0; k < FS_OUTPUTS; k++)
+    FS_TRY(fs_reserve(&engine->context->host, &engine->spread->scratch[k], bytes));
+  return fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->staged, bytes);
+}
+
+static farsum_status prepare_stores(fs_engine *engine, int64_t rows_on_device) {
+  return fs_agree(engine->context->ranks, reserve_stages(engine, rows_on_device));
+}
+
+/* The caller's rows are the first, and each of them has gone somewhere. An output on the device is written to
+ * the host's scratch first. */
+static farsum_status store(const fs_engine *engine, fs_storing job) {
+  const fs_spread *spread = engine->spread;
+  const fs_view given[FS_OUTPUTS] = {job.output[FS_POTENTIAL], job.output[FS_GRADIENT]};
+  job.arrays = (fs_arrays){.results = spread->results.data,
+                           .single_results = spread->single_results,
+                           .hessians = spread->hessians.data,
+                           .rows.place = spread->rows->place};
+  for (int k = 0; k < FS_OUTPUTS; k++) {
+    if (given[k].component[0]) job.arrays.rows.count = (int32_t)given[k].count;
+    if (given[k].component[0] && given[k].on_device)
+      job.output[k] = fs_view_of_doubles(spread->scratch[k].data, given[k].components, given[k].count, false);
+  }
+  engine->context->on_host->run_step(fs_store_row_number, &job, job.arrays.rows.count, NULL,
+                                     engine->context->threads);
+  for (int k = 0; k < FS_OUTPUTS; k++)
+    if (given[k].component[0] && given[k].on_device)
+      FS_TRY(fs_copy_to_device(engine, &job.output[k], &given[k]));
+  return FARSUM_OK;
+}
+
+const fs_port fs_mpi_port = {.begin = begin,
+                             .load = load,
+                             .store = store,
+                             .collect = collect,
+                             .prepare_stores = prepare_stores,
+                             .put_strength = put_strength,
+                             .share_strengths = share_strengths,
+                             .solve_exactly = fs_solve_in_parts};
+
+static farsum_status sort_by_row(fs_spread *spread, size_t record_bytes, const fs_buffer *packed,
+                                 fs_buffer *by_row) {
+  FS_TRY(fs_reserve(spread->ranks.host, by_row, spread->rows->entries * record_bytes));
+  fs_unpack(&spread->ranks, spread->rows, record_bytes, packed->data, by_row->data);
+  return FARSUM_OK;
+}
+
+/* Where the particles were alone, the images have been charged since the load. */
+farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job) {
+  fs_spread *spread = engine->spread;
+  FS_TRY(collect(engine));
+  FS_TRY(sort_by_row(spread, result_bytes(spread), &spread->results, &spread->by_row[0]));
+  if (spread->form.hessian)
+    FS_TRY(sort_by_row(spread, sizeof(fs_hessian), &spread->hessians, &spread->by_row[1]));
+  if (engine->particles_alone) {
+    const fs_slots *slots = &engine->images->slots;
+    const fs_view charges = fs_view_of_columns(engine, &slots->charge, 1, 0, slots->count),
+                  dipoles = fs_view_of_columns(engine, slots->dipole, 3, 0, slots->count);
+    FS_TRY(read_strengths(engine, &charges, 1, &dipoles, 1));
+  }
+  job->pairs = fs_pairs_of(engine);
+  job->pairs.kin = (fs_kinship){0};
+  job->pairs.arrays = (fs_arrays){.results = spread->by_row[0].data,
+                                  .single_results = spread->single_results,
+                                  .hessians = spread->form.hessian ? spread->by_row[1].data : NULL};
+  job->charge = fs_strength_column(engine, &spread->given_strengths, 0);
+  for (int k = 0; k < 3; k++) {
+    job->pairs.arrays.tree.target[k] = spread->given[FS_SOURCES].position[k];
+    job->dipole[k] = fs_strength_column(engine, &spread->given_strengths, 1 + k);
+  }
+  return FARSUM_OK;
 }

@@ -92,16 +92,16 @@ farsum_status fs_send_into(fs_ranks *ranks, const fs_route *route, size_t record
 }
 
 farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes,
-                                  const void *answers, void *packed) {
-  FS_TRY(
-      fs_post(ranks, record_bytes, answers, route->received_start, packed, route->sent_start, route->halo));
+                                  const void *answers, fs_buffer *packed) {
+  FS_TRY(fs_reserve(ranks->host, packed, route->sent * record_bytes));
+  FS_TRY(fs_post(ranks, record_bytes, answers, route->received_start, packed->data, route->sent_start,
+                 route->halo));
   return fs_wait_for_ranks(ranks);
 }
 
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,
                            void *by_entry) {
-  FS_TRY(fs_reserve(ranks->host, &ranks->packed, route->sent * record_bytes));
-  FS_TRY(fs_send_back_packed(ranks, route, record_bytes, answers, ranks->packed.data));
+  FS_TRY(fs_send_back_packed(ranks, route, record_bytes, answers, &ranks->packed));
   fs_unpack(ranks, route, record_bytes, ranks->packed.data, by_entry);
   return FARSUM_OK;
 }

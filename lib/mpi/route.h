@@ -51,7 +51,7 @@ farsum_status fs_send_into(fs_ranks *ranks, const fs_route *route, size_t record
 
 /* From an answer to each record received to one for each record sent; or for each entry. */
 farsum_status fs_send_back_packed(fs_ranks *ranks, const fs_route *route, size_t record_bytes,
-                                  const void *answers, void *packed);
+                                  const void *answers, fs_buffer *packed);
 farsum_status fs_send_back(fs_ranks *ranks, const fs_route *route, size_t record_bytes, const void *answers,
                            void *by_entry);
 

@@ -107,16 +107,3 @@ farsum_status fs_send_stand_in_charges(fs_engine *engine) {
   return fs_send_into(&spread->ranks, &halo->stand_ins, sizeof(double), halo->stand_in_charges[0].data,
                       &halo->stand_in_charges[1]);
 }
-
-farsum_status fs_switch_stand_ins(fs_engine *engine, bool charged) {
-  const fs_spread *spread = engine->spread;
-  const size_t bytes = spread->halo.stand_ins.received * sizeof(double);
-  if (!bytes || !fs_has_plummer_law(spread)) return FARSUM_OK;
-  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  double *charge = fs_strength_column(&spread->strengths, engine->work->vector) + spread->particles;
-  if (charged)
-    memcpy(charge, spread->halo.stand_in_charges[1].data, bytes);
-  else
-    memset(charge, 0, bytes);
-  return fs_load_slots(engine);
-}

@@ -102,14 +102,13 @@ static inline fs_spread_room *fs_room_of(const fs_engine *engine) {
   return &engine->spread->rooms[fs_is_on_device(engine)];
 }
 
-static inline double *fs_strength_column(const fs_strength_columns *columns, int column) {
-  return (double *)columns->room.data + column * columns->count;
-}
-
-/* Null without dipoles. */
-static inline double *fs_dipole_column(const fs_spread *spread, const fs_strength_columns *columns,
-                                       int axis) {
-  return spread->form.dipoles ? fs_strength_column(columns, spread->form.vectors + axis) : NULL;
+/* Column 0 has the selected vector's charges, and 1 to 3 the dipoles' components, or else they are null. */
+static inline double *fs_strength_column(const fs_engine *engine, const fs_strength_columns *columns,
+                                         int column) {
+  const fs_form form = engine->spread->form;
+  if (column && !form.dipoles) return NULL;
+  return (double *)columns->room.data +
+         (column ? form.vectors + column - 1 : engine->work->vector) * columns->count;
 }
 
 static inline bool fs_has_plummer_law(const fs_spread *spread) {
@@ -170,9 +169,7 @@ bool fs_move_to_nearest(const fs_lattice *lattice, double apart[3]);
 /* The far links of another rank's slot whose partners this one owns, by rising slot of those. */
 const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t slot, int32_t *count);
 
-/* port.c: to the host from home, and from the slots to the back end. */
-farsum_status fs_read_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
-                                const fs_view *dipoles, double dipole_scale);
+/* port.c: the strengths, from the slots to the back end. */
 farsum_status fs_load_slots(fs_engine *engine);
 
 #endif
