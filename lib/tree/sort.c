@@ -61,10 +61,6 @@ static int32_t unsorted_run(const fs_builder *builder, int levels_left) {
              : FS_MIN(spec->leaf_size, UNSORTED_RUN);
 }
 
-static bool needs_team(const fs_builder *builder, int32_t count) {
-  return count > FS_MAX(2 * (int64_t)TEAM_GRAIN, fs_point_count(&builder->draft.points) / 128);
-}
-
 static void sort_by_insertion(fs_keyed_points run, int32_t count) {
   for (int32_t i = 1; i < count; i++) {
     const uint64_t key = run.key[i];
@@ -156,7 +152,8 @@ static bucket bucket_after(const team_pass *pass, int64_t b) {
 }
 
 static bool is_for_team(const fs_builder *builder, bucket range) {
-  return range.levels > 0 && needs_team(builder, range.count);
+  return range.levels > 0 &&
+         range.count > FS_MAX(2 * (int64_t)TEAM_GRAIN, fs_point_count(&builder->draft.points) / 128);
 }
 
 static void sort_small_buckets(void *context, int64_t begin, int64_t end, int worker) {
