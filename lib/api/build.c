@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "exclusions/feature.h"
-#include "mpi/feature.h"
 #include "mpi/spread.h"
 #include "periodic/feature.h"
 #include "periodic/policy.h"

@@ -1,5 +1,4 @@
-#include "mpi/feature.h"
-
+/* What the ranks do at the stages of a round. */
 #include <string.h>
 
 #include "mpi/spread.h"

@@ -1,7 +1,5 @@
 /* The way into a sum and out of it: which targets are wanted, the strengths from their homes to the slots,
  * and the results back home. */
-#include "sum/port.h"
-
 #include "mpi/spread.h"
 #include "periodic/images.h"
 

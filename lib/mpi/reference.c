@@ -1,5 +1,4 @@
-/* The reference in parts: every rank sums its own particles at the targets of all, a batch of them at a time.
- */
+/* The reference in parts: every rank sums its own particles at the targets of all, a batch at a time. */
 #include "mpi/index_map.h"
 #include "mpi/spread.h"
 

@@ -5,8 +5,11 @@
 
 #include "mpi/state.h"
 #include "periodic/stress.h"
-#include "reference/direct.h"
 #include "sum/feature.h"
+#include "sum/port.h"
+
+extern const fs_feature fs_mpi_feature;
+extern const fs_port fs_mpi_port;
 
 /* points.c. In place of a back end's `build` and `load_lengths`. Also sets the engine's counts and kin. */
 farsum_status fs_spread_points(fs_engine *engine, const fs_request *request, const fs_points *points,
@@ -34,8 +37,7 @@ void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_ta
 farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 
 /* reference.c. The reference at this rank's targets, whose `self` is a slot. `law` has the kernel and the
- * cell.
- */
+ * cell. */
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                 fs_exact exact[]);
 
