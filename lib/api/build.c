@@ -125,7 +125,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   const int32_t largest_leaf = engine->whole.shape.largest_leaf;
   /* Within a softening length, a quadratic cost is what the caller asked for. */
   if (spec->least_side > 0 || plan->request.method == FARSUM_DIRECT ||
-      largest_leaf <= FS_MAX(MOST_UNSPLIT, fs_throng_size(spec)))
+      largest_leaf <= FS_MAX(MOST_UNSPLIT, fs_pile_threshold(spec)))
     return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                  "sources: %d points%s are too close together for the tree to tell apart", largest_leaf,
@@ -225,7 +225,7 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   if (!engine->spread) FS_TRY(build_alone(plan, engine, &points, &drawn.spec));
   FS_TRY(take_tree(plan, engine, &points, lengths, &drawn));
   if (!tiling->folded) return FARSUM_OK;
-  if (engine->shape->largest_leaf > fs_throng_size(&drawn.spec))
+  if (engine->shape->largest_leaf > fs_pile_threshold(&drawn.spec))
     plan->unfoldable_tolerance = plan->request.tolerance;
   return fs_fold_tree(engine);
 }

@@ -58,7 +58,7 @@ FS_SHARED int32_t fs_octant_start(const fs_sorted *sorted, int32_t begin, int32_
 }
 
 /* A pile has more points than this. A cell with no more ends a chain of splits that part nothing. */
-FS_SHARED int64_t fs_throng_size(const fs_tree_spec *spec) { return 8 * (int64_t)spec->leaf_size; }
+FS_SHARED int64_t fs_pile_threshold(const fs_tree_spec *spec) { return 8 * (int64_t)spec->leaf_size; }
 
 FS_SHARED bool fs_is_crowded(const fs_draft *draft, int32_t cell) {
   const int32_t guidance = fs_guidance(draft->spec.guide, &draft->tree, cell);
@@ -113,7 +113,7 @@ FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) 
   const fs_sorted *sorted = &draft->sorted;
   const fs_cell range = draft->tree.cell[cell];
   const int32_t first = range.first_source, last = first + range.sources - 1;
-  if (range.sources <= fs_throng_size(&draft->spec)) {
+  if (range.sources <= fs_pile_threshold(&draft->spec)) {
     if (fs_ends_a_chain(&draft->tree, cell, level) &&
         fs_octant_at(sorted, first, level + 1) == fs_octant_at(sorted, last, level + 1))
       return FS_LEAF;

@@ -95,7 +95,7 @@ FS_SHARED bool fs_take_whole(const fs_tree *tree, const fs_tree_spec *spec, cons
   }
   if (!fs_is_leaf(tree, source)) {
     /* A pile's sources, and the leaf's own, must not hide in a larger range. */
-    const bool may_hold_pile = tree->piles && fs_joint_range(tree, source).sources > fs_throng_size(spec);
+    const bool may_hold_pile = tree->piles && fs_joint_range(tree, source).sources > fs_pile_threshold(spec);
     if (many || may_hold_pile || (spec->treecode && fs_gap(tree, source, target) < 0)) return false;
   }
   fs_append(&lists->p2p, source);
