@@ -53,14 +53,20 @@ farsum_status run_phase(fs_gpu *gpu, int phase, fs_pass *pass) {
   return pass(gpu);
 }
 
-farsum_status upward(fs_gpu *gpu, bool from_sources) {
-  if (!from_sources) return fs_gpu_m2m(gpu);
+template <class Phases> farsum_status fork(fs_gpu *gpu, Phases phases) {
   FS_TRY(fs_fork(gpu));
   return on_branch(gpu, [=] {
-    FS_TRY(run_phase(gpu, FARSUM_REPORT_P2M_SECONDS, fs_gpu_p2m));
-    FS_TRY(run_phase(gpu, FARSUM_REPORT_M2M_SECONDS, fs_gpu_m2m));
+    FS_TRY(phases());
     fs_gpu_mark(gpu, FS_NO_PHASE);
     return FARSUM_OK;
+  });
+}
+
+farsum_status upward(fs_gpu *gpu, bool from_sources) {
+  if (!from_sources) return fs_gpu_m2m(gpu);
+  return fork(gpu, [=] {
+    FS_TRY(run_phase(gpu, FARSUM_REPORT_P2M_SECONDS, fs_gpu_p2m));
+    return run_phase(gpu, FARSUM_REPORT_M2M_SECONDS, fs_gpu_m2m);
   });
 }
 
@@ -68,15 +74,17 @@ farsum_status expose(fs_gpu *gpu, const fs_model *model) {
   return on_branch(gpu, [=] { return fs_gpu_expose(gpu, model); });
 }
 
+// M2P has added to the results by the time that L2P does.
 farsum_status downward(fs_gpu *gpu, const uint8_t *grades) {
-  if (!gpu->treecode) {
-    fs_gpu_mark(gpu, FARSUM_REPORT_M2L_SECONDS);
-    FS_TRY(fs_gpu_m2l(gpu, grades));
-    if (gpu->shape->p2l_entries) FS_TRY(run_phase(gpu, FARSUM_REPORT_P2L_SECONDS, fs_gpu_p2l));
-    FS_TRY(run_phase(gpu, FARSUM_REPORT_L2L_SECONDS, fs_gpu_l2l));
-    FS_TRY(run_phase(gpu, FARSUM_REPORT_L2P_SECONDS, fs_gpu_l2p));
-  }
-  return gpu->shape->m2p_entries ? run_phase(gpu, FARSUM_REPORT_M2P_SECONDS, fs_gpu_m2p) : FARSUM_OK;
+  if (gpu->shape->m2p_entries)
+    FS_TRY(fork(gpu, [=] { return run_phase(gpu, FARSUM_REPORT_M2P_SECONDS, fs_gpu_m2p); }));
+  if (gpu->treecode) return fs_join(gpu);
+  fs_gpu_mark(gpu, FARSUM_REPORT_M2L_SECONDS);
+  FS_TRY(fs_gpu_m2l(gpu, grades));
+  if (gpu->shape->p2l_entries) FS_TRY(run_phase(gpu, FARSUM_REPORT_P2L_SECONDS, fs_gpu_p2l));
+  FS_TRY(run_phase(gpu, FARSUM_REPORT_L2L_SECONDS, fs_gpu_l2l));
+  FS_TRY(fs_join(gpu));
+  return run_phase(gpu, FARSUM_REPORT_L2P_SECONDS, fs_gpu_l2p);
 }
 
 farsum_status direct(fs_gpu *gpu, int32_t sources, const fs_listed *listed) {

@@ -33,7 +33,7 @@ struct fs_timeline {
   double earlier[FS_PHASE_END]; // seconds between events that have since been used again
 };
 
-// A second stream, on which the upward pass runs beside the near field.
+// A second stream, on which the upward pass runs beside the near field, and M2P beside M2L.
 struct fs_branch {
   cudaStream_t stream;
   cudaEvent_t forked, done;
