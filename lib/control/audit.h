@@ -10,7 +10,6 @@
 FS_SHARED fs_cell_error fs_error_at(const fs_model *model, int32_t leaf, int32_t place,
                                     fs_cell_error *typical) {
   const fs_tree *tree = &model->arrays.tree;
-  const float even = 0.3F; /* the share that comes from the multipole's end */
   const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
   fs_cell_error here = {{0, 0}, {0, 0}};
   double unit = fs_rough_inverse(fs_square(fs_cell_side(tree, leaf)));
@@ -23,7 +22,7 @@ FS_SHARED fs_cell_error fs_error_at(const fs_model *model, int32_t leaf, int32_t
     const float rise = (float)(fs_power(fs_distance_square(position, centre) * unit, p) *
                                fs_rough_inverse(model->cube.moment[p]));
     for (int output = 0; output < FS_OUTPUTS; output++) {
-      here.truncation[output] += (even + (1 - even) * rise) * error.truncation[output];
+      here.truncation[output] += (FS_EVEN_ERROR + (1 - FS_EVEN_ERROR) * rise) * error.truncation[output];
       typical->truncation[output] += error.truncation[output];
       here.rounding[output] = typical->rounding[output] += error.rounding[output];
     }
@@ -47,7 +46,7 @@ FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
 FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
                                      double copies) {
   const double none[FS_OUTPUTS] = {0, 0}, heavy = fs_heavy_charge(model);
-  const fs_target target = fs_judge_target(model, scales, place, FS_EVERYWHERE);
+  const fs_target target = fs_judge_target(model, scales, place, true);
   const fs_weight weight = fs_weight_of(target, copies);
   fs_cell_error typical;
   /* Some particle is always in a corner. Only the heaviest is held to its error there. */
@@ -84,10 +83,8 @@ FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lan
 FS_SHARED bool fs_is_ordinary(const fs_model *model, const fs_cell_error *error, const fs_weight *weight) {
   return weight->sum[0] * (error->truncation[0] + error->rounding[0]) +
              weight->sum[1] * (error->truncation[1] + error->rounding[1]) <
-         30 * model->allowed;
+         FS_ORDINARY * model->allowed;
 }
-
-enum { FS_ORDINARY_STRIDE = 4 }; /* one of so many ordinary targets is weighed */
 
 FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
@@ -108,26 +105,26 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
   fs_leaf_scales near = scales;
   near.any_m2p = false;
   if (scales.any_m2p && !one_by_one) {
-    const fs_target target = fs_judge_target(model, &scales, sample, FS_EVERYWHERE);
+    const fs_target target = fs_judge_target(model, &scales, sample, true);
     const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, plain, leaf, sample) * cell.targets /
                                                       FS_MIN(lanes, cell.targets));
     fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
   }
+  const bool may_cancel = !plain || model->exposure[leaf].one_signed < (float)FS_DOMINANT_SHARE;
   fs_weight ordinary = {{0, 0}, {0, 0}};
   uint32_t turn = 0;
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
     const bool weighed =
-        fs_has_turn((uint32_t)leaf >> 3, turn++, FS_ORDINARY_STRIDE); /* a GPU's warp has one group */
+        fs_has_turn((uint32_t)leaf >> 3, turn++, FS_SAMPLES); /* a GPU's warp has one group */
     const double copies = fs_multiplicity(model, plain, leaf, place);
     if (copies == 0) continue;
     if (!one_by_one) {
-      fs_weight weight = fs_weight_of(fs_judge_target(model, &near, place, FS_NOWHERE), copies);
+      fs_weight weight = fs_weight_of(fs_judge_target(model, &near, place, false), copies);
       const bool surely = fs_is_ordinary(model, &typical, &weight);
       if (surely && !weighed) continue;
-      weight = fs_weight_of(fs_judge_target(model, &near, place, FS_WHERE_IT_CANCELS), copies);
+      if (may_cancel) weight = fs_weight_of(fs_judge_target(model, &near, place, true), copies);
       if (surely || fs_is_ordinary(model, &typical, &weight)) {
-        for (int output = 0; surely && output < FS_OUTPUTS; output++)
-          weight.sum[output] *= FS_ORDINARY_STRIDE;
+        for (int output = 0; surely && output < FS_OUTPUTS; output++) weight.sum[output] *= FS_SAMPLES;
         ordinary = fs_merge_weights(ordinary, weight);
         continue;
       }

@@ -144,8 +144,8 @@ FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const fl
                             float radius, float share) {
   const float square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
   const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
-  /* A tangent of 1 / (1 + x), which lies below it, bounds the inverse distance of any pair. */
-  const float least = inverse * (0.8F - 0.31F * (0.867F * side + radius) * inverse);
+  /* The tangent of 1 / (1 + x) at 0.8 lies below it, and so bounds the inverse distance of any pair. */
+  const float least = inverse * (0.8F - 0.31F * (sqrtf(3) / 2 * side + radius) * inverse);
   view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->bound * least);
   view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->bound * least * least);
   view->summed[FS_POTENTIAL] += cell->summed * least;
@@ -175,8 +175,7 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
                                         int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
   const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
-  const float radius = 1.733F * (float)(group->side * unit);
-  const float overlap = 0.7F; /* the parent's own neighbours are partly in the near field */
+  const float radius = sqrtf(3) * (float)(group->side * unit);
   float inside[3], outward[3];
   for (int k = 0; k < 3; k++) {
     inside[k] = (float)((group->centre[k] - fs_cell_centre(tree, ancestor, k)) * unit);
@@ -198,7 +197,7 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
                             inside[2] + outward[2] * (float)along[2]};
     if (beside)
       fs_view_cell(&view, &model->census[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
-                   far ? 1 : overlap);
+                   far ? 1 : FS_BEYOND_NEAR);
   }
   for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
     const int step[3] = {direction % 3, direction / 3 % 3, direction / 9};
@@ -213,10 +212,9 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
     for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
     fs_view_cell(&view, &model->census[whole], apart, 2, radius, leaf ? 0 : 1);
   }
-  /* At these distances a Hessian is about 0.7 of its gradient by the side, and a term's at least 0.3. */
-  const double steeper = model->hessian ? unit * unit * unit : unit * unit;
-  const double estimate = model->hessian ? 0.7 * steeper : steeper,
-               bound = model->hessian ? 0.3 * steeper : steeper;
+  /* A Hessian is about its gradient by the side here. A term's is sqrt(6) / r of it, and r is below 8. */
+  const double estimate = model->hessian ? unit * unit * unit : unit * unit,
+               bound = model->hessian ? sqrt(6.0) / 8 * estimate : estimate;
   const double valid = fs_census_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
   const double whole = fs_sifts_terms(&model->kin) ? 0 : valid;
   const fs_surroundings scaled = {
@@ -266,7 +264,7 @@ FS_SHARED float fs_nearness(fs_offset offset, const float at[3], int order) {
   }
   const float decay = (float)order / least;
   FS_UNROLL for (int k = 0; k < 3; k++) mean /=
-      gap[k] > 0 ? 1 + 2 * gap[k] * decay : sqrtf(1 + decay / 3.14F);
+      gap[k] > 0 ? 1 + 2 * gap[k] * decay : sqrtf(1 + decay / 3.1416F);
   return (float)fs_power(FS_MIN(least / square, 1), order) / mean;
 }
 
@@ -275,7 +273,7 @@ FS_SHARED bool fs_may_be_eccentric(fs_strength strength) {
   return strength.of[FS_HIGHER] > strength.of[FS_MONOPOLE];
 }
 FS_SHARED bool fs_has_one_sign(const fs_census *census) {
-  return fabsf(census->charge) > 0.5F * census->summed;
+  return fabsf(census->charge) > (float)(2 * FS_DOMINANT_SHARE - 1) * census->summed;
 }
 
 /* Adds what such bodies, in a neighbour of the cell's group, do beyond their strength. */
@@ -298,18 +296,15 @@ FS_SHARED void fs_expose_to_bodies(const fs_model *model, int32_t cell, int dire
   }
 }
 
-/* An error that is a mean over a cell says little about one spot in it, which may face the source. That
- * matters where the spot has a fair share of all targets. */
-#define FS_HUDDLED_CAUTION 16.0F
-
+/* An error that is a mean over a cell says little about one spot in it, which may face the source. */
 FS_SHARED bool fs_has_huddled_targets(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
   const double targets = tree->cell[cell].targets;
-  if (targets < 0.05 * tree->targets || fs_is_leaf(tree, cell)) return false;
+  if (targets < FS_CONCENTRATED_SHARE * tree->targets || fs_is_leaf(tree, cell)) return false;
   double squares = 0;
   for (int octant = 0; octant < 8; octant++)
     squares += fs_square(tree->cell[8 * tree->child[cell] + octant].targets);
-  return squares > 0.4 * targets * targets;
+  return squares > FS_CONCENTRATED * targets * targets;
 }
 
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
@@ -327,7 +322,7 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     const fs_census *census = &model->census[around];
     const double squares = (double)census->summed * census->largest;
     exposure.squares += squares;
-    exposure.prevailing += FS_MAX(fs_square(census->charge) - 3 * squares, 0);
+    exposure.prevailing += FS_MAX(fs_square(census->charge) - FS_STANDS_OUT * squares, 0);
     exposure.ordered += census->summed;
     net_squares += fs_square(census->charge);
     exposure.residue += census->residue;
@@ -344,23 +339,21 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
       exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
       eccentric |= fs_may_be_eccentric(strength);
     }
-    opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), 3 * squares), 0);
+    opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), FS_STANDS_OUT * squares), 0);
     with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
   }
   for (; with_bodies; with_bodies &= with_bodies - 1) {
     const int direction = fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7);
-    const bool one_of_many = fs_square(model->census[neighbour[direction]].charge) < 0.1 * net_squares;
+    const bool one_of_many = FS_CAUTION * fs_square(model->census[neighbour[direction]].charge) < net_squares;
     if (!one_of_many) fs_expose_to_bodies(model, cell, direction, &exposure);
   }
   exposure.one_signed = net_squares > 0 ? (float)(exposure.prevailing / net_squares) : 0;
   exposure.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
-  if (fs_has_huddled_targets(model, cell)) exposure.huddled = FS_HUDDLED_CAUTION;
-  /* Random signs rarely give less than the one, nor neutral molecules that the faces cut than the other. */
-  const double by_chance = 0.15 * exposure.squares, by_cuts = 0.03 * exposure.squares;
-  exposure.ordered *= fs_shortfall(net_squares, by_chance);
-  /* In a crystal the cells are alike, so their errors add up and do not average over directions. */
-  const double order = fs_shortfall(net_squares, model->kin.partners.offset ? by_cuts : by_chance);
-  for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= 1 + 3 * order;
+  if (fs_has_huddled_targets(model, cell)) exposure.huddled = (float)FS_CAUTION;
+  exposure.ordered *= fs_shortfall(net_squares, FS_CRYSTAL_BELOW * exposure.squares);
+  const double usual = model->kin.partners.offset ? FS_MOLECULAR_CRYSTAL_BELOW : FS_CRYSTAL_BELOW;
+  const double in_phase = 1 + (FS_CRYSTAL_IN_PHASE - 1) * fs_shortfall(net_squares, usual * exposure.squares);
+  for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= in_phase;
   model->exposure[cell] = exposure;
 }
 

@@ -15,7 +15,11 @@
 #ifndef FS_MODEL_H
 #define FS_MODEL_H
 
+#include <float.h>
+
 #include "control/leaders.h"
+#include "control/measured.h"
+#include "control/tuned.h"
 #include "math/harmonics.h"
 #include "sum/listed.h"
 #include "sum/partners.h"
@@ -129,8 +133,11 @@ typedef struct fs_model {
   fs_field *slot;                /* [FS_LISTED_SLOTS] */
 } fs_model;
 
-/* The relative rounding error of a term that goes through the passes in float, as measured. */
-#define FS_FLOAT_ROUNDING 1.2e-7
+/* The relative rounding error of a term that goes through the passes in float, and a bound on that of a
+ * cell's sums. */
+#define FS_FLOAT_ROUNDING ((double)FLT_EPSILON)
+#define FS_ROUNDING_OF_SUMS (8 * FS_FLOAT_ROUNDING)
+#define FS_LEAST_SQUARED_SCALE 1e-290 /* keeps the weights finite */
 
 /* The commonest sum. Steps that take `plain` are compiled for it alone where that is a constant. */
 FS_SHARED bool fs_is_plain(const fs_model *model) {
@@ -149,15 +156,16 @@ FS_SHARED int fs_derivative(const fs_model *model, int output) {
   return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
 }
 
-/* Cells much smaller than a softening length would only add terms that have to be taken away again. */
-FS_SHARED double fs_least_side(double length) { return 1.4 * length; }
+/* A length softens pairs up to 2.8 times as far apart, by its definition. A group within that would only add
+ * terms that have to be taken away again. */
+FS_SHARED double fs_least_side(double length) { return 2.8 / 2 * length; }
 
 /* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
 FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
-  return distance > 3 * model->arrays.softening.longest;
+  return distance > 2 * fs_least_side(model->arrays.softening.longest);
 }
 
-/* A target's own image is no term of the contract, so only cells well within the window may bound those. */
+/* A target's own image is no term of the contract, and a stencil reaches four sides each way. */
 FS_SHARED bool fs_census_bounds_at(const fs_model *model, double side) {
   return fs_unsoftened_at(model, side) && !(model->kin.original && 8 * side > model->cell_width);
 }
@@ -165,7 +173,7 @@ FS_SHARED bool fs_census_bounds_at(const fs_model *model, double side) {
 /* The floor of the contract allows for rounding in double, unless the terms are taken away again. */
 FS_SHARED double fs_far_rounding(const fs_model *model, double side) {
   if (model->arrays.single_multipoles) return FS_FLOAT_ROUNDING;
-  return fs_unsoftened_at(model, side) && !model->kin.partners.offset ? 0 : FS_FLOAT_ROUNDING * 0x1p-28;
+  return fs_unsoftened_at(model, side) && !model->kin.partners.offset ? 0 : 2 * DBL_EPSILON;
 }
 
 FS_SHARED int32_t fs_model_batches(const fs_model *model) {

@@ -2,44 +2,38 @@
 
 #include "control/model.h"
 
-/* Orders whose terms nearly fill a multiple of 32, and the finest tolerance that each usually meets on
- * charges of one sign and of both. These are only where the error control starts. */
 static const struct {
   int order;
   double one_sign, both_signs;
-} rungs[] = {
-    {4, 5e-3, 1},       {7, 2e-4, 7e-4},    {10, 2e-5, 7e-5},        {12, 5e-6, 1.5e-5}, {15, 7e-7, 2.2e-6},
-    {18, 1.5e-7, 6e-7}, {21, 4e-8, 1.8e-7}, {26, 4e-9, 2e-8},        {31, 5e-10, 3e-9},  {39, 2e-11, 1.5e-10},
-    {47, 1e-12, 8e-12}, {55, 5e-14, 5e-13}, {FARSUM_MAX_ORDER, 0, 0}};
+} rungs[] = FS_RUNGS;
 enum { RUNGS = sizeof rungs / sizeof *rungs };
-
-/* Below this, a bond's term in float outweighs the error that its atoms are allowed. */
-#define FINEST_FOR_FLOAT_EXCLUSIONS 2e-5
 
 bool fs_near_field_starts_in_float(const fs_request *request) {
   if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
-  return request->tolerance >= (request->excludes ? FINEST_FOR_FLOAT_EXCLUSIONS : FS_FINEST_FOR_FLOAT) &&
+  return request->tolerance >= (request->excludes ? FS_FINEST_FOR_EXCLUSIONS : FS_FINEST_FOR_FLOAT) &&
          !request->frozen;
 }
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {
   const bool adaptive = fs_adapts(request);
-  /* Where signed charges' potential passes through zero, its far field is N^(1/6) times its scale. */
-  const bool cancels =
-      request->cancels || (adaptive && mixed_signs &&
-                           request->tolerance * request->optimism < 5e-7 * pow((double)sources, 1.0 / 12));
+  /* Where signed charges' potential passes through zero, the variance of its far field is N^(1/6) scales. */
+  const bool cancels = request->cancels || (adaptive && mixed_signs &&
+                                            request->tolerance * request->optimism <
+                                                FS_FINEST_FOR_BOTH_SIGNS * pow((double)sources, 1.0 / 12));
   const fs_arithmetic arithmetic = fs_near_field_starts_in_float(request) && !cancels ? FS_SINGLE
                                    : adaptive                                         ? FS_MIXED
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
-  /* Dipoles and the Hessian each take a derivative. With no control to raise the order, it needs a margin,
-   * as do softening, exclusions and a background, which shrink the scales. In a long cell the largest
-   * cells of the tree hold many copies of it, whose potentials err alike. */
-  const double harder = (request->uneven && !mixed_signs ? 2 : 1) *
-                        fs_power(adaptive ? 2 : 8, request->form.dipoles + request->form.hessian) *
-                        (!adaptive && request->softened ? 16 : 1) * (request->excludes ? 4 : 1) *
-                        (request->cancels ? 40 : 1) * (mixed_signs ? fmax(request->coherence / 4, 1) : 1);
+  /* With no control to raise the order, each derivative needs a margin, as does softening, which shrinks the
+   * scales. In a long cell the largest cells of the tree hold many copies of it, whose potentials err alike.
+   */
+  const int derivatives = request->form.dipoles + request->form.hessian;
+  const double harder = (adaptive ? fs_power(FS_HARDER_BY_DERIVATIVE, derivatives)
+                                  : fs_power(FS_CAUTION, derivatives + request->softened)) *
+                        (request->excludes ? FS_HARDER_BY_EXCLUSIONS : 1) *
+                        (request->cancels ? FS_HARDER_BY_BACKGROUND : 1) *
+                        (mixed_signs ? fmax(request->coherence / 4, 1) : 1 + request->uneven);
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
          1.001 * request->tolerance * request->optimism)
@@ -48,14 +42,14 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
 }
 
 int fs_raised_order(int order, double excess) {
-  const double gain_per_degree = 2.5;
-  int rung = 0;
-  while (rung < RUNGS - 1 && rungs[rung].order <= order) rung++;
-  /* A large excess says little of how fast the error falls: go a few rungs, then look again. */
-  for (int steps = 0;
-       steps < 2 && rung < RUNGS - 1 && pow(gain_per_degree, rungs[rung].order - order) < excess; steps++)
-    rung++;
-  return rungs[rung].order;
+  int from = 0;
+  while (from < RUNGS - 2 && rungs[from].order < order) from++;
+  int to = from + 1;
+  /* A large excess says little of how fast the error falls: at most double the order, then look again. */
+  while (to < RUNGS - 1 && rungs[to + 1].order <= 2 * order &&
+         fs_square(rungs[from].one_sign / rungs[to].one_sign) < excess)
+    to++;
+  return rungs[to].order;
 }
 
 /* Vectors share the distances of P2P but no part of M2L, so several want larger leaves. So do very many
@@ -89,11 +83,10 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
  * addition errs. A clump at the corner of eight leaves has only such pairs. A leaf that softening keeps whole
  * can be of any size, and its terms are so alike that their errors add up. */
 double fs_largest_leaf_in_float(const fs_request *request, const fs_backend *backend) {
-  const double error_of_addition = 2.3e-8, error_of_like_term = 6e-8, ordinary_leaf = 256;
   const double softened =
-      request->softened ? fmax(request->tolerance / error_of_like_term, ordinary_leaf) : INFINITY;
+      request->softened ? fmax(request->tolerance / (FS_FLOAT_ROUNDING / 2), FS_SOFTENED_LEAF) : INFINITY;
   return backend->kind == FARSUM_BACKEND_CPU
-             ? fmin(fs_square(request->tolerance / error_of_addition) / 8, softened)
+             ? fmin(fs_square(request->tolerance) / (8 * fs_single_p2p_variance(1, 0)), softened)
              : softened;
 }
 

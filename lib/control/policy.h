@@ -2,9 +2,8 @@
 #ifndef FS_POLICY_H
 #define FS_POLICY_H
 
+#include "control/tuned.h"
 #include "sum/request.h"
-
-#define FS_FINEST_FOR_FLOAT 0.999e-6
 
 typedef struct {
   int64_t sources, targets, points; /* the targets that results are wanted at, and all points of the tree */

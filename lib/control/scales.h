@@ -5,14 +5,6 @@
 
 #include "control/model.h"
 
-/* Cells of one sign err alike in the potential, which raises the variance of their sum by up to this factor.
- */
-#define FS_IN_PHASE 30.0
-/* A lattice along the axes puts whole rows of sites into facing corners, and rounds every pair alike. Its
- * errors count this many times more. */
-#define FS_LATTICE_CAUTION 12.0
-#define FS_LEAST_SQUARED_SCALE 1e-290 /* keeps the weights finite */
-
 /* What all targets of a leaf share. */
 typedef struct {
   int32_t leaf;
@@ -65,7 +57,7 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
        fs_bounds_scale(&model->kin, &arrays->tree, fs_particle_of_target(&model->kin, &arrays->tree, target),
                        source)))
     scale[FS_POTENTIAL] = raised[FS_POTENTIAL], scale[FS_GRADIENT] = raised[FS_GRADIENT];
-  return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) > 0.999 * square;
+  return FS_MAX(FS_MAX(fs_square(apart[0]), fs_square(apart[1])), fs_square(apart[2])) > FS_ALIGNED * square;
 }
 
 /* Tries a few sources that are likely to be near: those beside the target in the sorted order. Returns
@@ -78,8 +70,8 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
   const int32_t middle =
       tree->separate_targets ? tree->cell[leaf].first_source + tree->cell[leaf].sources / 2 : target;
   int32_t aligned = 0;
-  const int32_t each_way =
-      !scales->plain && model->kin.partners.offset ? 4 : 2; /* partners are the nearest */
+  const bool has_partners = !scales->plain && model->kin.partners.offset; /* which are the nearest */
+  const int32_t each_way = FS_NEIGHBOURS_TRIED * (1 + has_partners);
   for (int32_t j = FS_MAX(middle - each_way, 0); j <= FS_MIN(middle + each_way, tree->sources - 1); j++)
     aligned += j != set_aside && fs_note_source(model, scales, scale, target, j);
   return 2 * aligned >= each_way;
@@ -102,16 +94,18 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
     const double ratio = fs_power(fs_square(fs_cell_side(tree, cell)) * inverse, n);
     const double truncation = strength.of[FS_HIGHER] * left_out * ratio * inverse;
     const double rounding = fs_square(fs_far_rounding(model, fs_cell_side(tree, cell))) *
-                            (strength.of[FS_MONOPOLE] + 0.1 * strength.of[FS_HIGHER]) * inverse;
+                            (strength.of[FS_MONOPOLE] + model->cube.moment[2] * strength.of[FS_HIGHER]) *
+                            inverse;
     /* What a derivative does to the square of a term of degree n, and of degree 0. */
     const double steep =
         inverse * (n + 1) * (n + 1) * (scales->hessian ? 2 * inverse * (n + 2) * (n + 2) : 1);
     const double gentle = inverse * (scales->hessian ? 6 * inverse : 1);
-    const bool one_signed = strength.of[FS_MONOPOLE] > 4 * strength.of[FS_HIGHER];
+    const bool one_signed = strength.of[FS_MONOPOLE] > FS_STANDS_OUT * strength.of[FS_HIGHER];
     target->m2p.truncation[FS_POTENTIAL] += one_signed ? FS_IN_PHASE * truncation : truncation;
     target->m2p.truncation[FS_GRADIENT] += truncation * steep;
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
+    /* A target is at least 1.5 sides from the centre, and a source at most sqrt(3) / 2. */
     if (fs_census_bounds_at(model, fs_cell_side(tree, cell)))
       fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].bound, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
@@ -143,18 +137,9 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
   return scales;
 }
 
-/* Where to look for large single terms, which lower a target's weight. */
-typedef enum { FS_NOWHERE, FS_WHERE_IT_CANCELS, FS_EVERYWHERE } fs_search;
-
-/* Without a bound on the terms, any sum may be one that cancels. */
-FS_SHARED bool fs_seems_to_cancel(const fs_model *model, const fs_leaf_scales *scales,
-                                  const double size[FS_OUTPUTS], const double scale[FS_OUTPUTS]) {
-  return size[FS_POTENTIAL] < 2e3 * scale[FS_POTENTIAL] || size[FS_GRADIENT] < 5e4 * scale[FS_GRADIENT] ||
-         (!scales->plain && model->surroundings[scales->leaf >> 3].largest[FS_POTENTIAL] == 0);
-}
-
+/* With `search`, it looks for large single terms, which lower the target's weight. */
 FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
-                                    fs_search search) {
+                                    bool search) {
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
   const int32_t set_aside = fs_source_set_aside(&model->arrays, place);
@@ -168,10 +153,9 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
 
   const double size[FS_OUTPUTS] = {fs_square(value.potential),
                                    near_hessian + fs_dot(value.gradient, value.gradient)};
-  const bool look = search == FS_EVERYWHERE ||
-                    (search == FS_WHERE_IT_CANCELS && fs_seems_to_cancel(model, scales, size, scale));
+  /* A lattice along the axes puts whole rows of sites into facing corners, and rounds every pair alike. */
   const double caution =
-      look && fs_note_nearby_terms(model, scales, place, set_aside, scale) ? FS_LATTICE_CAUTION : 1;
+      search && fs_note_nearby_terms(model, scales, place, set_aside, scale) ? FS_CAUTION : 1;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     /* No result is larger than its summed terms, whatever the bounds on those say. */
     const double most = scales->plain ? scales->most[output]

@@ -4,12 +4,6 @@
 
 #include "control/scales.h"
 
-/* A grade is chosen so that no single target expects more than this many times the rms error allowed. */
-#define FS_SINGLE_TARGET_MARGIN 15.0
-/* Nor does one cell spend more than this share of all that is allowed. */
-#define FS_SINGLE_CELL_SHARE 0.02
-#define FS_HEAVIEST_CAUTION 10.0
-
 typedef struct {
   fs_weight weight;
   fs_outlook m2p;
@@ -70,18 +64,17 @@ FS_SHARED double fs_heavy_charge(const fs_model *model) {
   const fs_tree *tree = &model->arrays.tree;
   const fs_census *all = &model->census[0];
   if (tree->separate_targets) return INFINITY;
-  return model->kin.original
-             ? model->heavy
-             : FS_MAX(0.999 * all->largest, 3.0 * all->summed * fs_rough_inverse(tree->sources));
+  return model->kin.original ? model->heavy
+                             : FS_MAX((1 - FS_FLOAT_ROUNDING) * all->largest,
+                                      FS_STANDS_OUT * all->summed * fs_rough_inverse(tree->sources));
 }
 
 /* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
 FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cell cell) {
-  const int samples = 4;
   const fs_census *own = &model->census[leaf];
-  const bool alike = own->largest * (float)cell.sources <= 3 * own->summed;
+  const bool alike = own->largest * (float)cell.sources <= (float)FS_STANDS_OUT * own->summed;
   return model->judgement == FS_CHOOSE_BY_ESTIMATE && model->sampling && alike
-             ? (cell.targets + samples - 1) / samples
+             ? (cell.targets + FS_SAMPLES - 1) / FS_SAMPLES
              : 1;
 }
 
@@ -109,11 +102,11 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_
     int32_t place = cell.first_target + i;
     const double copies = fs_sample_run(model, plain, leaf, FS_MIN(stride, cell.targets - i), &place);
     if (copies == 0) continue;
-    const fs_target target = fs_judge_target(model, &scales, place, FS_EVERYWHERE);
+    const fs_target target = fs_judge_target(model, &scales, place, true);
     fs_weight one = fs_weight_of(target, copies);
     /* The audit holds the heaviest to its error where it really is, which may be a corner. */
     if (fabs(heavy < INFINITY ? model->arrays.charge[place] : 0) >= heavy)
-      for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_HEAVIEST_CAUTION;
+      for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_CAUTION;
     total.weight = fs_merge_weights(total.weight, one);
     if (scales.any_m2p) fs_expect_but_outlier(model, &total.m2p, &target.m2p, one);
   }
@@ -188,9 +181,10 @@ FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t 
       for (int band = 0; band < FS_BANDS; band++)
         demand.weighted[output].ring[ring].of[band] =
             exposure.ring[ring].of[band] * unit * weight.sum[output];
+    /* No target may become an outlier by its spot in the cell, nor the cell take more than its share. */
     const double strictest =
-        FS_MAX(weight.largest[output] * (1 / (FS_SINGLE_TARGET_MARGIN * FS_SINGLE_TARGET_MARGIN)),
-               weight.sum[output] / (FS_SINGLE_CELL_SHARE * model->arrays.rows.count));
+        FS_MAX(weight.largest[output] * (FS_CAUTION / (FS_WATCHED_LIMIT * FS_WATCHED_LIMIT)),
+               weight.sum[output] / (FS_LARGEST_SHARE / FS_AIM * model->arrays.rows.count));
     const double limit = model->allowed / FS_MAX(unit * strictest, 1e-300);
     demand.coarsest = fs_coarsest_grade(model, &exposure, output, limit, demand.coarsest);
   }
@@ -240,40 +234,29 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
 /* Rounding in float goes by the size of the terms, however they cancel. Charges of a few kinds also round the
  * same way everywhere, which leaves a neutral system charged. In a cell of unit side. */
 FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int output) {
-  /* Means of 1 / r^2 or 1 / r^4 over each ring; and for charge spread over all the groups around, the parts
-   * of that mean, and of the field, that come from the far and from the adjacent cells. */
-  const double in_ring[FS_OUTPUTS][FS_RINGS] = {{0.25, 0.18, 0.085}, {0.06, 0.03, 0.008}};
-  const double far_square[FS_OUTPUTS] = {0.08, 0.012}, near_square[FS_OUTPUTS] = {0.1, 0.1};
-  const double far_field[FS_OUTPUTS] = {0.4, 0.05}, near_field[FS_OUTPUTS] = {0.12, 0.02};
-  /* Charges of one sign build up large partial sums, each of which is rounded. */
-  const double far_partial[FS_OUTPUTS] = {0.4, 0.008}, near_partial[FS_OUTPUTS] = {0.4, 0.03};
-  /* So do those of a crystal, where every lane may meet one sign only. */
-  const double near_ordered[FS_OUTPUTS] = {0.04, 0.002};
-  const double smallest_float = 0x1p-120;
+  const fs_mean_terms mean = fs_mean_terms_in(output);
   const fs_tree *tree = &model->arrays.tree;
   const fs_exposure *exposure = &model->exposure[cell];
   const double side = fs_cell_side(tree, cell);
-  const double prevailing =
-      exposure->prevailing +
-      (side < model->cell_width ? 26 * fs_square(model->density * fs_power(2 * side, 3)) : 0);
-  double variance = 0, monopoles = 0, higher = 0;
+  const double background = side < model->cell_width ? model->density * fs_power(2 * side, 3) : 0;
+  const double partial_sums = (output == FS_POTENTIAL ? FS_PARTIAL_SUMS : 1) *
+                              (exposure->prevailing + (FS_NEIGHBOURS - 1) * fs_square(background));
+  double monopoles = 0, higher = 0;
   for (int ring = 0; ring < FS_RINGS; ring++) {
-    monopoles += in_ring[output][ring] * exposure->ring[ring].of[FS_MONOPOLE];
+    monopoles += mean.ring_square[ring] * exposure->ring[ring].of[FS_MONOPOLE];
     higher += exposure->ring[ring].of[FS_HIGHER];
   }
-  if (model->arrays.single_multipoles)
-    variance += fs_square(FS_FLOAT_ROUNDING) *
-                    (monopoles + far_square[output] * exposure->squares + far_partial[output] * prevailing) +
-                fs_square(far_field[output] * exposure->residue);
-  else
-    variance +=
-        fs_square(fs_far_rounding(model, side)) * (monopoles + higher + far_partial[output] * prevailing);
+  const bool single = model->arrays.single_multipoles;
+  double variance =
+      fs_square(fs_far_rounding(model, side)) *
+      (monopoles + mean.far_square * partial_sums + (single ? mean.far_square * exposure->squares : higher));
+  if (single) variance += fs_square(mean.field * exposure->residue);
   if (model->single_near && fs_is_leaf(tree, cell))
     variance += fs_square(FS_FLOAT_ROUNDING) *
-                    (near_square[output] * exposure->squares + near_partial[output] * prevailing +
-                     fs_square(near_ordered[output] * exposure->ordered)) +
-                fs_square(near_field[output] * exposure->residue);
-  if (model->single_near) variance += fs_square(smallest_float);
+                    (mean.near_square * (exposure->squares + partial_sums) +
+                     fs_square(FS_ONE_SIGN_IN_A_LANE * mean.near_field * exposure->ordered)) +
+                fs_square(mean.near_field * exposure->residue);
+  if (model->single_near) variance += fs_square(64 * FLT_MIN); /* underflow */
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)
     variance += fs_square(model->ladder.shared_scale_error *
                           (fs_derivative(model, output) == FS_HESSIAN ? model->order : 1)) *

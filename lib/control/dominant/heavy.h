@@ -184,7 +184,8 @@ FS_SHARED double fs_term_from_outside(const fs_model *model, int32_t group, int 
   const fs_tree *tree = &model->arrays.tree;
   double largest = 0;
   for (; group > 0; group = tree->group[group].parent >> 3) {
-    const double distance = 5 * tree->group[group].side;
+    const double distance =
+        3 * sqrt(3.0) * tree->group[group].side; /* from a corner to a neighbour's middle */
     for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
       const int32_t cell = tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction];
       if (cell == FS_NO_CELL || direction == FS_OWN_DIRECTION) continue;
@@ -201,14 +202,14 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const fs_model *model = &job->model;
   const fs_tree *tree = &model->arrays.tree;
   const int32_t group = (int32_t)item, parent = tree->group[group].parent;
-  const double distance = 2 * tree->group[group].side, trust = 0.3;
+  const double distance = 2 * tree->group[group].side;
   fs_scale_limits *around = &job->around[group];
   around->most[FS_POTENTIAL] = around->most[FS_GRADIENT] = INFINITY;
   if (group == 0) return;
   const fs_lead lead = fs_lead_at(&model->leaders[parent], distance);
   if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group))) return;
   const double own = model->leaders[parent].of[FS_OF_CHARGES].first;
-  const double net = fabs(fabsf(model->census[parent].charge) - own) - 1e-6 * own; /* less its rounding */
+  const double net = fabs(fabsf(model->census[parent].charge) - own) - FS_ROUNDING_OF_SUMS * own;
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
   const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
@@ -219,7 +220,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);
     const double rest = fmax(
         fmax(fmax(lead.second, net) * unit, withdrawn),
-        fmax(fs_term_from_outside(model, group, output), model->density == 0 ? trust * field[output] : 0));
+        fmax(fs_term_from_outside(model, group, output), model->density == 0 ? FS_TRUST * field[output] : 0));
     if (lead.first * unit <= FS_DOMINANCE * rest) continue;
     around->most[output] = fs_square(FS_DOMINANCE * rest);
     worst = fmax(worst, lead.first * unit / rest);

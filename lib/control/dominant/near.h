@@ -13,17 +13,6 @@
 
 enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 
-/* A near field is suspect at this many times the guess at the rest, which may be twice too high. */
-#define FS_SUSPECT_RATIO (FS_DOMINANCE / 2)
-/* A term is dominant if it makes at least this share of the near field. */
-#define FS_DOMINANT_SHARE 0.75
-/* The far field may cancel part of a near field, so the scale is taken as this share of it. */
-#define FS_TRUST_IN_NEAR 0.5
-/* Squared rounding errors, in units of what the contract allows: the mean of a leaf, and the most at a
- * target. */
-#define FS_MEAN_ROUNDING 0.5
-#define FS_SINGLE_ROUNDING 36.0
-
 typedef struct fs_separating {
   fs_pairs pairs;
   const fs_field *far_pairs; /* as in fs_far_pairs; null if there are none */
@@ -55,29 +44,31 @@ FS_SHARED bool fs_fills_space(const fs_tree *tree, int32_t group) {
 /* As if the sources were spread evenly, in space or else on a surface. The two strongest do not count: one
  * may be the target itself. */
 FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
-  const double tiny = 1e-290, trust = 0.3; /* in the estimate of the far field */
   const fs_census census = job->census[leaf];
   const fs_leaders leaders = job->leaders[leaf];
   const fs_top_two charges = leaders.of[FS_OF_CHARGES];
   const double unit = fs_rough_inverse(fs_cell_side(&job->pairs.arrays.tree, leaf));
   const float others = (float)FS_MAX(fs_acting(&job->pairs.arrays.tree, leaf).sources - 2, 0);
-  const double rounded = 1e-6 * charges.first, strongest = (double)charges.first + charges.second + rounded;
+  const double strongest = (1 + FS_ROUNDING_OF_SUMS) * charges.first + charges.second;
   const double inverse_spacing =
-      1.3 * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) * unit;
+      FS_CLOSENESS * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) *
+      unit;
   const double charge = FS_MAX(census.summed - strongest, 0) * fs_rough_inverse(FS_MAX(others, 1)),
-               typical = charge + 0.5 * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
-  /* The near field holds 27 such leaves, whose potentials add up by chance or by their common sign. */
-  const double potential = FS_MAX(3 * typical * sqrtf(others), 8 * (fabsf(census.charge) - strongest)) * unit;
+               typical = charge + FS_TRUST * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
+  const double potential = FS_MAX(FS_POTENTIAL_BY_CHANCE * typical * sqrtf(others),
+                                  FS_POTENTIAL_BY_SIGN * (fabsf(census.charge) - strongest)) *
+                           unit;
   const double gradient = typical * inverse_spacing * inverse_spacing;
   fs_squares scale = {{fs_square(potential), fs_square(gradient), 6 * fs_square(gradient * inverse_spacing)}};
   if (job->surroundings) {
     const fs_result_double far = job->surroundings[leaf >> 3].field;
-    scale.of[FS_POTENTIAL] = FS_MAX(scale.of[FS_POTENTIAL], fs_square(trust * far.potential));
-    scale.of[FS_GRADIENT] = FS_MAX(scale.of[FS_GRADIENT], trust * trust * fs_dot(far.gradient, far.gradient));
+    scale.of[FS_POTENTIAL] = FS_MAX(scale.of[FS_POTENTIAL], fs_square(FS_TRUST * far.potential));
+    scale.of[FS_GRADIENT] =
+        FS_MAX(scale.of[FS_GRADIENT], fs_square(FS_TRUST) * fs_dot(far.gradient, far.gradient));
   }
   fs_rest rest = {{{0, 0, 0}}, INFINITY};
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] =
-      fs_rough_inverse(FS_MAX(scale.of[k], tiny));
+      fs_rough_inverse(FS_MAX(scale.of[k], FS_LEAST_SQUARED_SCALE));
   if (job->ignores_potential) rest.inverse.of[FS_POTENTIAL] = 0;
   return rest;
 }
@@ -94,7 +85,7 @@ FS_SHARED double fs_largest_ratio(const fs_squares *squares, const fs_rest *rest
   return FS_MAX(first, squares->of[2] * inverse[2]);
 }
 
-FS_SHARED bool fs_is_suspect(double ratio) { return ratio >= fs_square(FS_SUSPECT_RATIO); }
+FS_SHARED bool fs_is_suspect(double ratio) { return ratio >= fs_square(FS_TRUST * FS_DOMINANCE); }
 
 FS_SHARED double fs_position_variance(const fs_separating *job, int32_t target) {
   return job->position_variance ? job->position_variance[target] : job->most_position_variance;
@@ -137,15 +128,14 @@ FS_SHARED fs_screening fs_screen_targets(const fs_separating *job, int team, fs_
                      place < cell.first_target + cell.targets; place += team) {
     const fs_standing standing = fs_standing_at(job, rest, place);
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
-    taken++, suspects += fs_is_suspect(standing.ratio),
-        standing_out += standing.rounding > FS_SINGLE_ROUNDING;
-    of_others += standing.rounding > FS_SINGLE_ROUNDING ? 0 : standing.rounding;
+    taken++, suspects += fs_is_suspect(standing.ratio), standing_out += standing.rounding > FS_ORDINARY;
+    of_others += standing.rounding > FS_ORDINARY ? 0 : standing.rounding;
   }
   double sum[SUMS] = {(double)taken, (double)suspects, (double)standing_out, of_others};
   fs_team_add(team, sum, SUMS);
-  fs_screening found = {sum[SUSPECTS] > 0.75 * sum[TAKEN],
-                        sum[STANDING_OUT] > 0 ? FS_SINGLE_ROUNDING : INFINITY};
-  if (sum[ROUNDING_OF_OTHERS] > FS_MEAN_ROUNDING * sum[TAKEN]) found.rounding_limit = FS_MEAN_ROUNDING;
+  fs_screening found = {sum[SUSPECTS] > FS_DOMINANT_SHARE * sum[TAKEN],
+                        sum[STANDING_OUT] > 0 ? FS_ORDINARY : INFINITY};
+  if (sum[ROUNDING_OF_OTHERS] > (1 - FS_AIM) * sum[TAKEN]) found.rounding_limit = 1 - FS_AIM;
   return found;
 }
 
@@ -172,7 +162,7 @@ FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *re
     if (!fs_is_taken(&job->pairs.arrays, place)) continue;
     const fs_squares near = fs_squares_at(&job->pairs.arrays, place);
     FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sum[k] +=
-        fs_rough_inverse(1 + fs_square(FS_TRUST_IN_NEAR) * near.of[k] * rest->inverse.of[k]);
+        fs_rough_inverse(1 + fs_square(FS_TRUST) * near.of[k] * rest->inverse.of[k]);
     sum[FS_DERIVATIVES]++;
   }
   fs_team_add(FS_SEPARATING_TEAM, sum, FS_DERIVATIVES + 1);
@@ -209,8 +199,8 @@ FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t
 FS_SHARED double fs_reach_of_terms(const fs_separating *job, const fs_neighbourhood *around, int output,
                                    double size) {
   const bool dipoles = job->pairs.arrays.dipole[0];
-  const double steepness = output == FS_HESSIAN ? 3 : 1,
-               unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
+  const double steepness = output == FS_HESSIAN ? 3 : 1, /* above sqrt(6) */
+      unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
   const double power = unit * around->strongest[FS_OF_CHARGES];
   const double reach = output == FS_POTENTIAL ? power : output == FS_GRADIENT ? sqrt(power) : cbrt(power);
   if (!dipoles) return reach;
@@ -286,7 +276,7 @@ FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, int32_
                                   fs_rest rest, const fs_squares *whole, const fs_squares *left) {
   const fs_tree *tree = &job->pairs.arrays.tree;
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] /=
-      FS_MAX(1, fs_square(FS_TRUST_IN_NEAR) * left->of[k] * rest.inverse.of[k]);
+      FS_MAX(1, fs_square(FS_TRUST) * left->of[k] * rest.inverse.of[k]);
   const fs_image image = fs_image_at(tree, target, source);
   const double in_float =
       fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)) / fs_dot(image.apart, image.apart);
@@ -310,14 +300,14 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   if (source == FS_NO_SOURCE) return false;
   const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);
-  if (!(fs_square_in(&left, output) < square / 16)) return false;
+  if (!(fs_square_in(&left, output) < fs_square(1 - FS_DOMINANT_SHARE) * square)) return false;
   const double rounding = fs_rounding_with(job, around->leaf, target, source, *guess, &whole, &left);
   if (rounding <= limit) return true;
   fs_team_meet(FS_SEPARATING_TEAM);
   if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
     fs_set_result(arrays, target, &rest);
     job->set_aside[target] = source;
-    if (rounding > FS_MEAN_ROUNDING) fs_have_summed_again(job, around->leaf, target);
+    if (rounding > 1 - FS_AIM) fs_have_summed_again(job, around->leaf, target);
   }
   fs_team_meet(FS_SEPARATING_TEAM);
   return true;
