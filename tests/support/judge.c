@@ -297,8 +297,7 @@ void check_energy(const problem *p, const truth *t, double energy, double tolera
              error / (tolerance * scale));
 }
 
-farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
-  farsum_plan *plan = new_plan(o);
+result checked_result(farsum_plan *plan, options o, const problem *p, const truth *t) {
   const double start = fs_seconds();
   const result r = solved(plan, p);
   const double seconds = fs_seconds() - start, used = check_contract(t, &r, o.tolerance);
@@ -310,6 +309,12 @@ farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
          reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_FLOAT ? "float" : "double",
          reported(plan, FARSUM_REPORT_PASSES), seconds);
   }
+  return r;
+}
+
+farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
+  farsum_plan *plan = new_plan(o);
+  (void)checked_result(plan, o, p, t);
   return plan;
 }
 

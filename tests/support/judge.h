@@ -66,6 +66,9 @@ void check_solution(options o, const problem *p, const truth *t);
 /* The same, and the test owns the plan. */
 farsum_plan *checked_plan(options o, const problem *p, const truth *t);
 
+/* The same in a plan that has these options. */
+result checked_result(farsum_plan *plan, options o, const problem *p, const truth *t);
+
 /* The same in FMM, treecode and direct sum, with leaves so small that the first two need their expansions. */
 void check_each_method(const problem *p, double tolerance);
 
