@@ -122,7 +122,9 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
   if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, blockIdx.x, &demand);
   __syncthreads();
-  leave_outlook<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade) : fs_no_outlook(), parts);
+  leave_outlook<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade, fs_p2l_error(&model, cell, 0, 1))
+                                       : fs_no_outlook(),
+                               parts);
 }
 
 template <bool PLAIN>

@@ -30,14 +30,6 @@ FS_SHARED fs_cell_error fs_error_at(const fs_model *model, int32_t leaf, int32_t
   return here;
 }
 
-FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
-  for (int output = 0; output < FS_OUTPUTS; output++) {
-    a.truncation[output] += b->truncation[output];
-    a.rounding[output] += b->rounding[output];
-  }
-  return a;
-}
-
 FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
   const int32_t at = fs_claim_entry(model->outliers);
   if (at < FS_MOST_OUTLIERS) model->outlier[at] = place;

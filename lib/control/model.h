@@ -180,16 +180,21 @@ FS_SHARED int32_t fs_model_batches(const fs_model *model) {
   return (int32_t)fs_ceil_div(model->arrays.tree.groups, model->batch);
 }
 
+FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
+  for (int output = 0; output < FS_OUTPUTS; output++) {
+    a.truncation[output] += b->truncation[output];
+    a.rounding[output] += b->rounding[output];
+  }
+  return a;
+}
+
 FS_SHARED fs_outlook fs_no_outlook(void) {
   const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0, false};
   return none;
 }
 
 FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
-  for (int output = 0; output < FS_OUTPUTS; output++) {
-    a.sum.truncation[output] += b.sum.truncation[output];
-    a.sum.rounding[output] += b.sum.rounding[output];
-  }
+  a.sum = fs_add_errors(a.sum, &b.sum);
   a.watched = FS_MAX(a.watched, b.watched);
   a.dominant = FS_MAX(a.dominant, b.dominant);
   a.outliers += b.outliers;

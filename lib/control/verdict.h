@@ -202,32 +202,31 @@ FS_SHARED uint8_t fs_choose_grade(const fs_model *model, int32_t batch, const fs
   return (uint8_t)grade;
 }
 
-/* In a cell of unit side. The terms left out are taken to add up in phase. */
-FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell) {
+/* In a cell of unit side. The terms left out are taken to add up in phase, so `truncation` is no variance yet
+ * but its root. Lanes' parts are to be added. */
+FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell, int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
+  fs_cell_error error = {{0, 0}, {0, 0}};
+  if (!tree->cell[cell].targets || tree->p2l.offset[cell] == tree->p2l.offset[cell + 1]) return error;
   const int n = model->order + 1;
   const double centre[3] = {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1),
                             fs_cell_centre(tree, cell, 2)};
   const double side = fs_cell_side(tree, cell), rounding = fs_far_rounding(model, side);
-  fs_cell_error error = {{0, 0}, {0, 0}};
   double left_out = 0;
   for (int64_t entry = tree->p2l.offset[cell]; entry < tree->p2l.offset[cell + 1]; entry++) {
     const fs_cell from = fs_acting(tree, tree->p2l.source[entry]);
-    for (int32_t j = from.first_source; j < from.first_source + from.sources; j++) {
+    for (int32_t j = from.first_source + lane; j < from.first_source + from.sources; j += lanes) {
       const double source[3] = {tree->source[0][j], tree->source[1][j], tree->source[2][j]};
       const double inverse = side * fs_inverse_sqrt(fs_distance_square(source, centre));
-      double dipole = 0;
-      for (int k = 0; model->arrays.dipole[0] && k < 3; k++) dipole += fs_square(model->arrays.dipole[k][j]);
       const double charge =
-          fabs(model->arrays.charge[j]) + (dipole > 0 ? sqrt(dipole) * (n + 1) * inverse / side : 0);
+          fabs(model->arrays.charge[j]) + fs_dipole_size(&model->arrays, j) * (n + 1) * inverse / side;
       left_out += charge * fs_power(inverse, n + 1);
       error.rounding[FS_POTENTIAL] += fs_square(rounding * charge * inverse);
       error.rounding[FS_GRADIENT] += fs_square(rounding * charge * inverse * inverse);
     }
   }
   for (int output = 0; output < FS_OUTPUTS; output++)
-    error.truncation[output] =
-        fs_square(left_out) * fs_term_power(&model->cube, n, fs_derivative(model, output));
+    error.truncation[output] = left_out * sqrt(fs_term_power(&model->cube, n, fs_derivative(model, output)));
   return error;
 }
 
@@ -264,18 +263,16 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   return variance;
 }
 
-/* Records a cell's error at its batch's grade, and returns what that adds to the outlook. */
-FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int grade) {
+/* Records a cell's error, by its batch's grade and the `error` of its P2L, and returns what that adds to the
+ * outlook. */
+FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int grade, fs_cell_error error) {
   fs_outlook outlook = fs_no_outlook();
   outlook.lopsided = cell == 0 && model->leaders->any_lopsided;
   if (!model->arrays.tree.cell[cell].targets) return outlook;
-  const fs_list *p2l = &model->arrays.tree.p2l;
-  fs_cell_error error = {{0, 0}, {0, 0}};
-  if (p2l->offset[cell] < p2l->offset[cell + 1]) error = fs_p2l_error(model, cell);
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double unit = fs_variance_unit(model, cell, output);
     error.truncation[output] =
-        unit * error.truncation[output] +
+        unit * fs_square(error.truncation[output]) +
         fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->exposure[cell], grade, output);
     error.rounding[output] = unit * (error.rounding[output] + fs_rounding_variance(model, cell, output));
   }

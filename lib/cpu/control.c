@@ -97,7 +97,8 @@ static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
   model->grade[batch] = fs_choose_grade(model, batch, &demand);
   fs_outlook outlook = fs_no_outlook();
   for (int32_t cell = first; cell < end; cell++)
-    outlook = fs_merge_outlooks(outlook, fs_settle_cell(model, cell, model->grade[batch]));
+    outlook = fs_merge_outlooks(
+        outlook, fs_settle_cell(model, cell, model->grade[batch], fs_p2l_error(model, cell, 0, 1)));
   return outlook;
 }
 
