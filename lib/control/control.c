@@ -6,23 +6,19 @@
 #include "control/steps.h"
 #include "sum/feature.h"
 
-/* The model's estimate may reach this multiple of the tolerance, and the choice of grades aims at this share
- * of the resulting variance. doc/accuracy.md shows the errors that come of it. */
-#define ESTIMATE_LIMIT 0.9
-#define AIM 0.55
-#define WATCHED_LIMIT 60.0 /* times the estimate's limit */
-/* An error that does not average out is one draw from its distribution, and counts this many times more. */
-#define DOMINANT_MARGIN 10.0
-#define ROUNDING_SHARE 0.5
-/* Of the limit on the variance, for a treecode in a cell: a box's images err alike, and so add up. */
-#define SHARE_OF_REPEATED 0.1
-
-/* A target is an outlier if it alone takes this share of the limit on the sum. */
-#define OUTLIER_SHARE 0.01
-/* Outliers that may be mended for each degree of the expansions, at about a fifth of the cost of a sum. */
-enum { OUTLIERS_A_DEGREE = FS_MOST_OUTLIERS / (FARSUM_MAX_ORDER + 1) };
-
+/* The whole range of squared tolerances, and its cube root: three rounds are tried before giving up. */
 #define MOST_STRICTNESS 1e24
+#define MOST_TIGHTENING 1e8
+
+/* Among n sources at random in a unit cube, the nearest has a mean 1 / r^2 of Gamma(1/3) (4 pi n / 3)^(2/3).
+ */
+static double error_of_close_pairs(const fs_whole *whole, const fs_request *request) {
+  if (!fs_near_field_starts_in_float(request)) return 0;
+  const double in_a_leaf = (double)whole->sources / (double)FS_MAX(whole->shape.leaves, 1);
+  const double variance = 6.96 * fs_single_p2p_variance(cbrtf((float)in_a_leaf), 0);
+  return fmin(variance, fs_square(fs_pair_tolerance(request, whole->rows))) /
+         fs_square(fs_nominal_tolerance(request));
+}
 
 /* Where only a region's targets are wanted, an estimate: the groups in it, those that straddle its faces, and
  * their ancestors. */
@@ -37,29 +33,31 @@ static double groups_with_targets(const fs_engine *engine, const fs_setting *set
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
   const fs_setting setting = fs_setting_of(engine);
   const double share = (double)engine->rows / groups_with_targets(engine, &setting);
-  *control = (fs_control){.model[0] = {.shape = engine->shape,
-                                       .kin = engine->kin,
-                                       .batch = engine->work->batch,
-                                       .treecode = engine->treecode,
-                                       .ignores_potential = request->ignores_potential,
-                                       .floor = FS_ROUNDING_FLOOR / request->tolerance,
-                                       .ceiling = {INFINITY, INFINITY},
-                                       .group_share = engine->subset ? share : FS_MAX(share, 1),
-                                       .guide = setting.guide,
-                                       .stubs = setting.census_of_stubs,
-                                       .cell_width = setting.cell_width,
-                                       .density = setting.density,
-                                       .heavy = setting.heavy,
-                                       .least_summed = setting.least_summed,
-                                       .cube = fs_cube_spectrum()},
-                          .request = request,
-                          .may_mend = !setting.incomplete,
-                          .models = request->form.hessian ? 2 : 1,
-                          .single_near = fs_near_field_starts_in_float(request),
-                          .tolerance = fs_nominal_tolerance(request),
-                          .limit = fs_square(ESTIMATE_LIMIT * request->tolerance * request->optimism),
-                          .strictness = 1};
-  if (setting.lattice.periodic && engine->treecode) control->limit *= SHARE_OF_REPEATED;
+  *control = (fs_control){
+      .model[0] = {.shape = engine->shape,
+                   .kin = engine->kin,
+                   .batch = engine->work->batch,
+                   .treecode = engine->treecode,
+                   .ignores_potential = request->ignores_potential,
+                   .floor = FS_ROUNDING_FLOOR / request->tolerance,
+                   .ceiling = {INFINITY, INFINITY},
+                   .group_share = engine->subset ? share : FS_MAX(share, 1),
+                   .guide = setting.guide,
+                   .stubs = setting.census_of_stubs,
+                   .cell_width = setting.cell_width,
+                   .density = setting.density,
+                   .heavy = setting.heavy,
+                   .least_summed = setting.least_summed,
+                   .cube = fs_cube_spectrum()},
+      .request = request,
+      .may_mend = !setting.incomplete,
+      .models = request->form.hessian ? 2 : 1,
+      .single_near = fs_near_field_starts_in_float(request),
+      .tolerance = fs_nominal_tolerance(request),
+      .budget = {error_of_close_pairs(&engine->whole, request), setting.erring * fs_square(FS_PART_SHARE)},
+      .strictness = 1};
+  control->limit = fs_left_for_model(control->budget) * fs_square(request->tolerance * request->optimism);
+  if (setting.lattice.periodic && engine->treecode) control->limit /= FS_CAUTION; /* images err alike */
   if (!request->form.hessian) return;
   control->model[1] = control->model[0];
   control->model[0].graded = control->model[1].hessian = control->model[1].ignores_potential = true;
@@ -131,9 +129,9 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
     fs_model *model = &control->model[i];
     const double limit = without_outliers >> i & 1 ? INFINITY : control->limit;
     model->judgement = judgement;
-    model->allowed = AIM * control->limit / control->strictness;
-    model->outlying = fs_square(WATCHED_LIMIT) * limit;
-    model->dominating = OUTLIER_SHARE * (double)engine->whole.rows * limit;
+    model->allowed = FS_AIM * control->limit / control->strictness;
+    model->outlying = fs_square(FS_WATCHED_LIMIT) * limit;
+    model->dominating = FS_LARGEST_SHARE * (double)engine->whole.rows * limit;
     FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
   }
   return FARSUM_OK;
@@ -156,11 +154,9 @@ static farsum_status join_outlooks(fs_engine *engine, fs_outlook *outlook, fs_le
 
 static farsum_status read_outlooks(const fs_control *control, fs_engine *engine, fs_judgement judgement,
                                    excess *found) {
-  const fs_whole *whole = &engine->whole;
-  const double unit = 1 / (control->limit * (double)whole->rows);
-  const double given_share = (double)whole->particles / (double)whole->sources;
-  const double affordable =
-      !control->may_mend ? 0 : OUTLIERS_A_DEGREE * (control->model->order + 1) * fmax(given_share, 0.3);
+  const double unit = 1 / (control->limit * (double)engine->whole.rows);
+  const int affordable =
+      control->may_mend ? FS_MIN(FS_OUTLIERS_A_DEGREE * (control->model->order + 1), FS_MOST_OUTLIERS) : 0;
   *found = (excess){.dominant = judgement == FS_AUDIT ? control->dominant : 0};
   for (int i = control->models - 1; i >= 0; i--) {
     fs_outlook outlook = *mail_for(engine, judgement, i);
@@ -172,12 +168,12 @@ static farsum_status read_outlooks(const fs_control *control, fs_engine *engine,
       found->truncation = worse(found->truncation, truncation);
       found->rounding = worse(found->rounding, rounding);
     }
-    found->too_many_outliers |= (unsigned)((double)found->outliers[i].anywhere > affordable) << i;
+    found->too_many_outliers |= (unsigned)(found->outliers[i].anywhere > affordable) << i;
     found->lopsided |= outlook.lopsided;
-    found->watched = worse(found->watched, outlook.watched / (fs_square(WATCHED_LIMIT) * control->limit));
+    found->watched = worse(found->watched, outlook.watched / (fs_square(FS_WATCHED_LIMIT) * control->limit));
     found->dominant = worse(found->dominant, unit * outlook.dominant);
   }
-  found->total += DOMINANT_MARGIN * found->dominant;
+  found->total += FS_CAUTION * found->dominant; /* which is a single draw */
   return FARSUM_OK;
 }
 
@@ -200,10 +196,9 @@ static farsum_status settle_outliers(fs_control *control, fs_engine *engine, fs_
 /* Rounding is to blame if it takes its share of the rms, or could by itself be what one target suffers. */
 static bool widen_arithmetic(fs_control *control, const excess *found, int64_t targets,
                              fs_accuracy *accuracy) {
-  const double at_one_target = found->rounding * (double)targets / fs_square(WATCHED_LIMIT);
-  const bool to_blame =
-      (found->total > 1 && (found->rounding > ROUNDING_SHARE || found->rounding > found->truncation)) ||
-      (found->watched > 1 && at_one_target > 0.5 * found->watched);
+  const double at_one_target = found->rounding * (double)targets / fs_square(FS_WATCHED_LIMIT);
+  const bool to_blame = (found->total > 1 && found->rounding > fmin(1 - FS_AIM, found->truncation)) ||
+                        (found->watched > 1 && at_one_target > (1 - FS_AIM) * found->watched);
   if (!to_blame || accuracy->arithmetic == FS_DOUBLE) return false;
   if (accuracy->arithmetic == FS_SINGLE)
     accuracy->arithmetic = FS_MIXED;
@@ -220,7 +215,7 @@ farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
     model->order = order;
     model->single_near = control->single_near;
-    model->sampling = !engine->subset && engine->targets >= 50000 && order <= 21;
+    model->sampling = !engine->subset && engine->targets >= FS_SAMPLED_TARGETS && order <= FS_SAMPLED_ORDER;
     set_ladder(model, ladder);
     FS_TRY(engine->backend->expose(engine->work, model));
   }
@@ -249,16 +244,10 @@ static farsum_status seek_heavy(fs_control *control, fs_engine *engine, excess *
 
 static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, excess found,
                                 fs_accuracy *accuracy) {
-  const bool complete = control->by_whole_sum;
-  /* With exclusions the audit tends to find more than the choice foresaw, and a degree costs less than a
-   * round. The dominant part stays as it is. */
-  const double growth =
-      engine->kin.partners.offset && !complete && accuracy->order < FARSUM_MAX_ORDER ? 0.2 : 0;
-  const double foreseen = found.total + growth * fmin(found.truncation + found.rounding, 1);
-  const double over = fmax(fmax(foreseen, found.watched), found.truncation * control->strictness);
+  const double over = fmax(fmax(found.total, found.watched), found.truncation * control->strictness);
   if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     /* The upward pass is repeated anyway, so a doubtful order goes up with it. */
-    if (found.truncation > AIM && accuracy->order < FARSUM_MAX_ORDER)
+    if (found.truncation > FS_AIM && accuracy->order < FARSUM_MAX_ORDER)
       accuracy->order = fs_raised_order(accuracy->order, 1);
     return FS_RETRY;
   }
@@ -266,7 +255,7 @@ static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, ex
     accuracy->order = fs_raised_order(accuracy->order, over);
     return FS_RETRY;
   }
-  return over > 1 && complete ? FS_EXHAUSTED : FS_ACCEPT; /* an estimate is no reason to give up */
+  return over > 1 && control->by_whole_sum ? FS_EXHAUSTED : FS_ACCEPT; /* a guess is no reason to give up */
 }
 
 farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gone_on, fs_accuracy *accuracy,
@@ -289,7 +278,7 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gon
 }
 
 static fs_ruling tighten(fs_control *control, double factor) {
-  control->strictness *= factor;
+  control->strictness *= fmin(factor, MOST_TIGHTENING) / FS_AIM;
   return control->strictness < MOST_STRICTNESS ? FS_RETRY : FS_EXHAUSTED;
 }
 
@@ -339,19 +328,19 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   excess found;
   FS_TRY(read_outlooks(control, engine, FS_AUDIT, &found));
   FS_TRY(settle_outliers(control, engine, FS_AUDIT, &found));
-  *estimate = sqrt(found.total * control->limit);
+  *estimate = fs_total_error(control->budget, found.total) * control->tolerance * control->request->optimism;
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
     *ruling = FS_ACCEPT;
     memcpy(control->outliers, found.outliers, sizeof found.outliers);
   } else if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     *ruling = FS_RETRY;
-  } else { /* A first failure is mostly one of the estimated scales, and the results now replace those. */
-    const double most = control->failed_audits ? 1e6 : 10;
+  } else { /* A first failure is mostly one of the guessed scales, and the results now replace those. */
+    const double factor = control->failed_audits ? over : fmin(over, FS_CAUTION);
     /* A single target's error comes from large cells, whose grade is the finest already. */
     if (control->failed_audits++ || found.truncation < 1)
       accuracy->order = fs_raised_order(accuracy->order, 1);
-    *ruling = tighten(control, 2 * fmin(over, most));
+    *ruling = tighten(control, factor);
   }
   return FARSUM_OK;
 }
@@ -396,5 +385,5 @@ farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {
   accuracy->arithmetic = FS_DOUBLE;
   control->single_near = false;
-  return tighten(control, 4 * fmin(fs_square(miss), 1e8));
+  return tighten(control, fs_square(miss) / FS_AIM);
 }

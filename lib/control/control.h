@@ -2,6 +2,7 @@
 #ifndef FS_CONTROL_H
 #define FS_CONTROL_H
 
+#include "control/budget.h"
 #include "control/model.h"
 #include "control/policy.h"
 #include "sum/engine.h"
@@ -16,7 +17,8 @@ typedef struct {
   const fs_request *request;
   bool single_near, may_mend;
   double tolerance;
-  double limit;      /* on the model's mean squared relative error */
+  fs_budget budget;
+  double limit;      /* what the budget leaves for the model's mean squared relative error */
   double strictness; /* divides the limit on truncation, after the model was found too hopeful */
   double dominant;   /* since the latest choice, as a share of the limit */
   int choices, failed_audits;

@@ -3,12 +3,20 @@
 #ifndef FS_TUNED_H
 #define FS_TUNED_H
 
+/* Of the tolerance, what each of softening, exclusions and images may take. The model always leaves as much
+ * unspent, since it is no proof. */
+#define FS_PART_SHARE 0.4
+/* Of the tolerance, the most that positions in float may cost a close pair. A closer one is summed in double.
+ */
+#define FS_PAIR_SHARE 0.6
 /* The choice of grades aims at this share of the variance that the model may have. Rounding gets the rest. */
-#define FS_AIM 0.55
+#define FS_AIM 0.53
 /* The error that one target may expect, in the model's limits on the rms. The contract allows 100. */
 #define FS_WATCHED_LIMIT 60.0
 /* The largest share of that variance that one cell or target may take. Such a target is summed directly. */
 #define FS_LARGEST_SHARE 0.01
+/* So many such outliers for each degree of the expansions cost about a fifth of a round. */
+#define FS_OUTLIERS_A_DEGREE 16
 
 /* The model gives means. An error that does not average out may have this many times the variance: that of
  * one target or cell, of one spot in a cell, of a lattice's rows, or of images that repeat. */
@@ -43,6 +51,9 @@
 /* A softened leaf of up to this many particles may be summed in float at any tolerance that float serves. */
 #define FS_SOFTENED_LEAF 256
 
+/* A sample stands for all only among so many targets, and up to this order: then errors gather in corners. */
+#define FS_SAMPLED_TARGETS 50000
+#define FS_SAMPLED_ORDER 21
 /* The choice weighs so many targets of a leaf, and the estimate one in so many of the ordinary ones. */
 #define FS_SAMPLES 4
 /* A target is ordinary while its squared error is below this multiple of what the mean is allowed. */
@@ -55,5 +66,9 @@
 #define FS_DOMINANT_SHARE 0.75
 /* The rest of a field may cancel the part that is known, which therefore counts by this share as a scale. */
 #define FS_TRUST 0.5
+/* Withdrawing sources repeats half a sum. For one that dominates by less, a few more degrees are cheaper. */
+#define FS_WORTH_WITHDRAWING 100.0
+/* So many withdrawn sources, of all ranks together, cost about as much as a sum. At most FS_MOST_OUTLIERS. */
+#define FS_MOST_HEAVY 256
 
 #endif

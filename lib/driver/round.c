@@ -10,18 +10,10 @@ farsum_status fs_call_features(fs_rounds *sum, fs_stage stage) {
       &(fs_round){.request = &sum->request, .outcome = sum->outcome, .order = sum->outcome->accuracy.order});
 }
 
-/* A few close pairs rule an L2 norm, so there float may cost them less. Nor do the errors of few targets
- * average out, and those are cheap to sum well. */
-static double near_tolerance(const fs_engine *engine, const fs_request *request) {
-  const double few = 300, rows = (double)engine->whole.rows;
-  if (request->order >= 0) return 1e-6;
-  return (request->l2_bound ? 0.15 : 0.6) * request->tolerance * sqrt(rows / (rows + few));
-}
-
 static farsum_status sum_near(fs_engine *engine, const fs_request *request, bool single, int vectors) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   FS_TRY(fs_reserve_results(engine, single, vectors));
-  return engine->backend->near(engine->work, vectors, near_tolerance(engine, request));
+  return engine->backend->near(engine->work, vectors, fs_pair_tolerance(request, engine->whole.rows));
 }
 
 farsum_status fs_share_near_field(fs_engine *engine, const fs_request *request) {
@@ -49,7 +41,8 @@ farsum_status fs_match_precision(fs_rounds *sum) {
 farsum_status fs_finish_near_field(fs_rounds *sum) {
   if (sum->held != FS_BARE_NEAR_FIELD) return FARSUM_OK;
   FS_TRY(fs_set_terms_aside(sum->engine, sum->kind == FS_ADAPTING ? sum->control.model : NULL,
-                            sum->request.tolerance, near_tolerance(sum->engine, &sum->request)));
+                            sum->request.tolerance,
+                            fs_pair_tolerance(&sum->request, sum->engine->whole.rows)));
   if (sum->request.cancels) FS_TRY(fs_match_precision(sum));
   sum->held = FS_NEAR_FIELD;
   return fs_call_features(sum, FS_AFTER_SEPARATION);

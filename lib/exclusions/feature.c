@@ -1,9 +1,8 @@
 #include "exclusions/feature.h"
 
+#include "control/tuned.h"
 #include "exclusions/exclude.h"
 
-/* Of the tolerance, what subtracting excluded pairs may cost a target beside any one of its other terms. */
-#define SUBTRACTION_SHARE 0.5
 enum { LARGEST_FOR_LANES = 1024 }; /* a larger leaf would keep its few lanes busy for too long */
 
 static farsum_status exclude(fs_engine *engine, const fs_round *round, bool direct) {
@@ -15,8 +14,8 @@ static farsum_status exclude(fs_engine *engine, const fs_round *round, bool dire
   const fs_arrays *arrays = &job.pairs.arrays;
   job.pairs.direct = direct;
   /* A fixed order may be too high for the precision that goes with it. */
-  job.tolerance =
-      SUBTRACTION_SHARE * fmax(fs_nominal_tolerance(round->request), arrays->single_results ? 1e-5 : 0);
+  job.tolerance = FS_PART_SHARE * fmax(fs_nominal_tolerance(round->request),
+                                       arrays->single_results ? FS_FINEST_FOR_EXCLUSIONS : 0);
   const int64_t targets = round->listed ? round->count : arrays->tree.targets,
                 lanes = (int64_t)8 * FS_EXCLUDING_LANES * arrays->tree.groups;
   return FS_RUN_STEP(engine, fs_exclude_at, &job, job.by_leaves ? lanes : targets);
@@ -26,4 +25,4 @@ static farsum_status after_near(fs_engine *engine, fs_round *round) { return exc
 static farsum_status after_direct(fs_engine *engine, fs_round *round) { return exclude(engine, round, true); }
 
 const fs_feature fs_exclusion_feature = {
-    .hook = {[FS_AFTER_NEAR] = after_near, [FS_AFTER_DIRECT] = after_direct}};
+    .errs = true, .hook = {[FS_AFTER_NEAR] = after_near, [FS_AFTER_DIRECT] = after_direct}};

@@ -63,11 +63,11 @@ static farsum_status clear_stand_ins(fs_engine *engine, fs_round *round) {
   return switch_stand_ins(engine, false);
 }
 
-const fs_feature fs_mpi_feature = {describe,
-                                   {[FS_START] = start,
-                                    [FS_AFTER_UPWARD] = post,
-                                    [FS_AFTER_NEAR] = after_near,
-                                    [FS_AT_TOP] = receive,
-                                    [FS_AFTER_FAR] = charge_stand_ins,
-                                    [FS_BEFORE_ESTIMATE] = clear_stand_ins,
-                                    [FS_AFTER_DIRECT] = after_direct}};
+const fs_feature fs_mpi_feature = {.describe = describe,
+                                   .hook = {[FS_START] = start,
+                                            [FS_AFTER_UPWARD] = post,
+                                            [FS_AFTER_NEAR] = after_near,
+                                            [FS_AT_TOP] = receive,
+                                            [FS_AFTER_FAR] = charge_stand_ins,
+                                            [FS_BEFORE_ESTIMATE] = clear_stand_ins,
+                                            [FS_AFTER_DIRECT] = after_direct}};

@@ -227,7 +227,8 @@ static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, 
 static void describe_charges(fs_images *images, const fs_engine *engine, const fs_strengths *strengths) {
   const fs_lattice *lattice = &images->slots.window.lattice;
   const double furthest = (lattice->periodic == 3 ? 1 : 2) * fs_lattice_radius(lattice) * engine->frame.scale;
-  images->heavy = fmax(0.999 * strengths->largest, 3 * strengths->summed / (double)engine->whole.particles);
+  images->heavy = fmax((1 - FS_FLOAT_ROUNDING) * strengths->largest,
+                       FS_STANDS_OUT * strengths->summed / (double)engine->whole.particles);
   images->least_summed =
       engine->kin.partners.offset ? 0 : fmax(strengths->summed - strengths->largest, 0) / furthest;
 }

@@ -5,9 +5,6 @@
 
 /* From a residue to the rms error that it makes, as measured: mostly a tenth. */
 #define ERROR_OF_RESIDUE 0.2
-/* Of the tolerance: what the error control leaves unspent, over all targets and at any one. */
-#define SHARE 0.4
-#define SHARE_AT_ONE 30.0
 enum { LEAST_SAMPLES = 50000, LONGEST_STRIDE = 16 };
 
 static void describe_levels(const fs_images *images, const fs_engine *engine, double tolerance,
@@ -25,7 +22,7 @@ static void describe_levels(const fs_images *images, const fs_engine *engine, do
 }
 
 farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
-                              double *excess) {
+                              fs_outcome *outcome) {
   fs_doubt_job job = {0};
   fs_tally found;
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
@@ -43,10 +40,12 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
                                 : fs_square(FS_ROUNDING_FLOOR / request->tolerance * images->least_summed);
   FS_TRY(FS_RUN_TALLY(engine, fs_doubt_target, &job, engine->targets, &found));
   FS_TRY(fs_tally_over(engine->context->ranks, &found));
-  double worst = 0;
+  double mean = 0, at_one = 0;
   for (int k = 0; k < FS_DERIVATIVES; k++)
-    worst = fmax(worst, fmax(found.sum[k] / (double)engine->whole.rows / fs_square(SHARE),
-                             found.most[k] / fs_square(SHARE_AT_ONE)));
-  *excess = sqrt(worst);
+    mean = fmax(mean, found.sum[k] / (double)engine->whole.rows), at_one = fmax(at_one, found.most[k]);
+  outcome->refinement = sqrt(fmax(mean, at_one / fs_square(FS_WATCHED_LIMIT))) / FS_PART_SHARE;
+  /* The estimate takes the place of what the images were allowed. */
+  const double unspent = (fs_square(FS_PART_SHARE) - mean) * fs_square(request->tolerance);
+  outcome->estimated_error = sqrt(fs_square(outcome->estimated_error) - unspent);
   return FARSUM_OK;
 }

@@ -53,7 +53,7 @@ static bool can_be_finer(const fs_engine *engine, const fs_request *request) {
 
 static farsum_status judge_images(fs_engine *engine, fs_round *round) {
   if (!can_be_finer(engine, round->request)) return FARSUM_OK;
-  return fs_doubt_images(engine->images, engine, round->request, &round->outcome->refinement);
+  return fs_doubt_images(engine->images, engine, round->request, round->outcome);
 }
 
 /* While the images can be finer, a miss is put down to them first. */
@@ -63,9 +63,10 @@ static farsum_status take_blame(fs_engine *engine, fs_round *round) {
   return FARSUM_OK;
 }
 
-const fs_feature fs_periodic_feature = {describe,
-                                        {[FS_AFTER_UPWARD] = neutralise,
-                                         [FS_AFTER_SEPARATION] = add_background,
-                                         [FS_AFTER_DIRECT] = add_background,
-                                         [FS_JUDGE] = judge_images,
-                                         [FS_MISSED] = take_blame}};
+const fs_feature fs_periodic_feature = {.errs = true,
+                                        .describe = describe,
+                                        .hook = {[FS_AFTER_UPWARD] = neutralise,
+                                                 [FS_AFTER_SEPARATION] = add_background,
+                                                 [FS_AFTER_DIRECT] = add_background,
+                                                 [FS_JUDGE] = judge_images,
+                                                 [FS_MISSED] = take_blame}};

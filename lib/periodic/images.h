@@ -95,9 +95,10 @@ farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const
 farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
                                   bool alone);
 
-/* After a sum to a tolerance: the proxies' estimated error, as a multiple of their share of it. */
+/* After a sum to a tolerance: adds the proxies' error to the estimate, and sets `refinement` to it as a
+ * multiple of their share. */
 farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
-                              double *excess);
+                              fs_outcome *outcome);
 
 /* As uniform.h describes: the levels below the window without an empty cell; and the step after M2M. */
 farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engine, int *depth);

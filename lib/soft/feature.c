@@ -4,13 +4,11 @@
 #include "control/dominant/dominant.h"
 #include "soft/steps.h"
 
-/* The error control leaves this share of the tolerance unspent. */
 static farsum_status soften(fs_engine *engine, fs_round *round) {
   const fs_request *request = round->request;
-  const double share =
-      (request->l2_bound ? 0.15 : 0.4) * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
+  const double share = FS_PART_SHARE * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  const fs_far_softening job = {fmax(share * fs_nominal_tolerance(request), FS_ROUNDING_FLOOR),
+  const fs_far_softening job = {fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
                                 !fs_adapts(request), fs_sources_set_aside(engine),
                                 &round->outcome->softening_pairs};
   FS_TRY(FS_RUN_KERNEL(engine, fs_soften, &job));
@@ -24,4 +22,5 @@ static farsum_status mend_buried(fs_engine *engine, fs_round *round) {
   return FARSUM_OK;
 }
 
-const fs_feature fs_softening_feature = {.hook = {[FS_AFTER_FAR] = soften, [FS_UNCONTROLLED] = mend_buried}};
+const fs_feature fs_softening_feature = {.errs = true,
+                                         .hook = {[FS_AFTER_FAR] = soften, [FS_UNCONTROLLED] = mend_buried}};

@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
+  int erring; /* features that take a part of the error budget */
   bool has_background;
   double cell_width, density, heavy, least_summed; /* as in fs_model */
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */
@@ -58,6 +59,7 @@ typedef farsum_status fs_hook(fs_engine *engine, fs_round *round);
 typedef struct fs_feature {
   void (*describe)(const fs_engine *engine, fs_setting *setting);
   fs_hook *hook[FS_STAGES];
+  bool errs; /* by up to FS_PART_SHARE of the tolerance */
 } fs_feature;
 
 farsum_status fs_run_hooks(fs_engine *engine, fs_stage stage, fs_round *round);

@@ -8,13 +8,6 @@
 #include "sum/feature.h"
 #include "sum/port.h"
 
-/* Withdrawing sources repeats half a sum. Below this ratio, the few degrees that limited scales take cost
- * less.
- */
-#define WORTH_WITHDRAWING 100.0
-/* Of the squared error that the contract allows the rest: what storing a whole result in float may take. */
-#define STORAGE_SHARE 0.05
-
 void fs_forget_dominance(fs_dominance *dominance) {
   dominance->own.count = dominance->withdrawn.count = 0;
   dominance->any_heavy = dominance->separated = false;
@@ -91,7 +84,7 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   const size_t candidates = (size_t)all.sum[0];
   FS_TRY(fs_tally_over(engine->context->ranks, &all));
   /* Limited scales must not ask for more than the finest tolerance does. */
-  const double least = fmin(WORTH_WITHDRAWING, FS_DOMINANCE * tolerance / FARSUM_MIN_TOLERANCE);
+  const double least = fmin(FS_WORTH_WITHDRAWING, FS_DOMINANCE * tolerance / FARSUM_MIN_TOLERANCE);
   if (may_withdraw && all.most[0] > least) FS_TRY(list_heavy(engine, job->candidate, candidates, least));
   *listed = may_withdraw && dominance->any_heavy;
   if (*listed) return FARSUM_OK;
@@ -205,7 +198,8 @@ farsum_status fs_read_sizes(fs_engine *engine, fs_result_sizes *sizes) {
 }
 
 farsum_status fs_restore_dominant(fs_engine *engine, const fs_result_sizes *sizes, double tolerance) {
-  const double allowed = STORAGE_SHARE * (double)engine->whole.rows * fs_square(FS_DOMINANCE * tolerance);
+  /* A few targets have most of the error of storing a whole result in float. */
+  const double allowed = (double)engine->whole.rows * fs_square(FS_DOMINANCE * tolerance) / FS_CAUTION;
   if (!sizes->lacking_here && sizes->squared_dominance == 0) return fs_reinstate_heavy(engine);
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   if (engine->work->arrays.single_results &&

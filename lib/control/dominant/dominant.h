@@ -13,12 +13,9 @@
 #include "control/dominant/heavy.h"
 #include "sum/engine.h"
 
-/* Heavy sources of all ranks together, give or take one each. So many cost about as much as a sum. */
-enum { FS_MOST_HEAVY = 256 };
-
 /* Places in the tree, without repeats. */
 typedef struct {
-  int32_t count, place[FS_MOST_HEAVY];
+  int32_t count, place[FS_MOST_OUTLIERS];
 } fs_heavy_places;
 
 /* One for each back end. It starts as all zeros, and must not move. */

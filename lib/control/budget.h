@@ -1,0 +1,37 @@
+/* The error budget. The parts of a sum err independently, so their mean squared relative errors add up, and
+ * the total must be within the squared tolerance. */
+#ifndef FS_BUDGET_H
+#define FS_BUDGET_H
+
+#include "control/tuned.h"
+#include "sum/request.h"
+
+/* The parts other than the model's truncation and rounding, in squared tolerances. */
+typedef struct {
+  double close_pairs; /* of a near field in float, by estimate */
+  double features;    /* what they are allowed */
+} fs_budget;
+
+static inline double fs_left_for_model(fs_budget budget) {
+  return 1 - fmax(budget.close_pairs + budget.features, fs_square(FS_PART_SHARE));
+}
+
+/* In tolerances, if the model finds this share of what it is left. */
+static inline double fs_total_error(fs_budget budget, double share) {
+  return sqrt(share * fs_left_for_model(budget) + budget.close_pairs + budget.features);
+}
+
+/* A few close pairs rule an L2 norm, so their errors do not average out. */
+static inline double fs_share_of_tolerance(const fs_request *request, double share) {
+  return share * fs_nominal_tolerance(request) / (request->l2_bound ? sqrt(FS_CAUTION) : 1);
+}
+
+/* What positions in float may cost a pair. Among few `rows` one target may take no more than an outlier's
+ * share. A fixed order gets all that float can give. */
+static inline double fs_pair_tolerance(const fs_request *request, int64_t rows) {
+  const double by_one_target = FS_CAUTION / (FS_LARGEST_SHARE * (double)FS_MAX(rows, 1));
+  if (request->order >= 0) return 1e-6;
+  return fs_share_of_tolerance(request, 1 / sqrt(1 / fs_square(FS_PAIR_SHARE) + by_one_target));
+}
+
+#endif
