@@ -70,8 +70,8 @@ farsum_status upward(fs_gpu *gpu, bool from_sources) {
   });
 }
 
-farsum_status expose(fs_gpu *gpu, const fs_model *model) {
-  return on_branch(gpu, [=] { return fs_gpu_expose(gpu, model); });
+farsum_status summarise(fs_gpu *gpu, const fs_model *model) {
+  return on_branch(gpu, [=] { return fs_gpu_summarise(gpu, model); });
 }
 
 // M2P has added to the results by the time that L2P does.
@@ -127,7 +127,7 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .near = entry<fs_gpu_p2p>,
                           .downward = joined<downward>,
                           .direct = joined<direct>,
-                          .expose = entry<expose>,
+                          .summarise = entry<summarise>,
                           .separate = joined<fs_gpu_separate>,
                           .judge = joined<fs_gpu_judge>};
 

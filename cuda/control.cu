@@ -3,8 +3,8 @@
 #include <cub/warp/warp_reduce.cuh>
 #include <cuda/atomic>
 
-#include "control/audit.h"
-#include "control/exposure.h"
+#include "control/estimate.h"
+#include "control/sources.h"
 
 #include "state.cuh"
 
@@ -27,9 +27,9 @@ template <int BLOCK, class T, class Merge> __device__ T reduce_block(T value, Me
   return reduction(room).Reduce(value, merge);
 }
 
-template <int BLOCK> __device__ void leave_outlook(fs_outlook mine, fs_outlook *parts) {
-  const fs_outlook all =
-      reduce_block<BLOCK>(mine, [](fs_outlook a, fs_outlook b) { return fs_merge_outlooks(a, b); });
+template <int BLOCK> __device__ void leave_totals(fs_error_totals mine, fs_error_totals *parts) {
+  const fs_error_totals all =
+      reduce_block<BLOCK>(mine, [](fs_error_totals a, fs_error_totals b) { return fs_merge_totals(a, b); });
   if (threadIdx.x == 0) parts[blockIdx.x] = all;
 }
 
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arri
   double *level = &model.level_strength[tree.group[cell >> 3].level];
   if (threadIdx.x % 32 == 0 && strongest > __ldcg(level))
     atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
-  static_assert(FS_CENSUS_TEAM == LANES);
+  static_assert(FS_SUMMARY_TEAM == LANES);
   if (fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
   climb(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
 }
@@ -84,14 +84,14 @@ __device__ void look_around(const fs_model &model, int64_t item) {
   if (threadIdx.x % VIEW_LANES == 0 && group == item) model.surroundings[group] = around;
 }
 
-// Both steps mostly wait for memory, so they share the chip: a third of the blocks expose cells.
-__global__ void __launch_bounds__(THREADS) expose_groups(MODEL) {
+// Both steps mostly wait for memory, so they share the chip: a third of the blocks sum cells' interactions.
+__global__ void __launch_bounds__(THREADS) view_groups(MODEL) {
   static_assert(VIEW_LANES == 2 * 8);
   const int64_t trio = blockIdx.x / 3, part = blockIdx.x % 3, cell = trio * THREADS + threadIdx.x;
   if (part < 2)
     look_around(model, ((2 * trio + part) * THREADS + threadIdx.x) / VIEW_LANES);
   else if (cell < 8 * model.arrays.tree.groups)
-    fs_expose_cell(&model, cell);
+    fs_sum_interactions(&model, cell);
 }
 
 __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
@@ -99,7 +99,7 @@ __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
 }
 
 template <bool PLAIN>
-__global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_outlook *parts) {
+__global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_error_totals *parts) {
 
   const int32_t cell = item<LANES>();
   const bool leaf = is_leaf(model.arrays.tree, cell);
@@ -107,13 +107,13 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
       leaf ? fs_weigh_leaf(&model, PLAIN, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
   const fs_weight weight =
       reduce_lanes<LANES>(mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
-  if (parts) leave_outlook<THREADS>(mine.m2p, parts);
+  if (parts) leave_totals<THREADS>(mine.m2p, parts);
   if (leaf && threadIdx.x % LANES == 0) model.weight[cell] = weight;
   if (cell < 8 * model.arrays.tree.groups)
     climb(model.arrays.tree, arrivals, cell >> 3, [&](int32_t group) { fs_weigh_parent(&model, group); });
 }
 
-__global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook *parts) {
+__global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_error_totals *parts) {
   __shared__ uint8_t grade;
   const int32_t cell = item<1>();
   const bool present = cell < 8 * model.arrays.tree.groups;
@@ -122,55 +122,55 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_outlook
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
   if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, blockIdx.x, &demand);
   __syncthreads();
-  leave_outlook<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade, fs_p2l_error(&model, cell, 0, 1))
-                                       : fs_no_outlook(),
-                               parts);
+  leave_totals<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade, fs_p2l_error(&model, cell, 0, 1))
+                                      : fs_no_totals(),
+                              parts);
 }
 
 template <bool PLAIN>
-__global__ void __launch_bounds__(THREADS, 4) audit_leaves(MODEL, int lanes, fs_outlook *parts) {
+__global__ void __launch_bounds__(THREADS, 4) estimate_leaves(MODEL, int lanes, fs_error_totals *parts) {
   const int32_t cell = blockIdx.x * (THREADS / lanes) + threadIdx.x / lanes;
-  leave_outlook<THREADS>(is_leaf(model.arrays.tree, cell)
-                             ? fs_audit_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
-                             : fs_no_outlook(),
-                         parts);
+  leave_totals<THREADS>(is_leaf(model.arrays.tree, cell)
+                            ? fs_estimate_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
+                            : fs_no_totals(),
+                        parts);
 }
 
 __global__ void __launch_bounds__(1024)
-    merge_parts(const fs_outlook *parts, unsigned count, fs_outlook *total) {
-  fs_outlook outlook = fs_no_outlook();
+    merge_parts(const fs_error_totals *parts, unsigned count, fs_error_totals *total) {
+  fs_error_totals totals = fs_no_totals();
 #pragma unroll 4
-  for (unsigned i = threadIdx.x; i < count; i += 1024) outlook = fs_merge_outlooks(outlook, parts[i]);
-  leave_outlook<1024>(outlook, total);
+  for (unsigned i = threadIdx.x; i < count; i += 1024) totals = fs_merge_totals(totals, parts[i]);
+  leave_totals<1024>(totals, total);
 }
 
 } // namespace
 
-farsum_status fs_gpu_expose(fs_gpu *gpu, const fs_model *model) {
+farsum_status fs_gpu_summarise(fs_gpu *gpu, const fs_model *model) {
   fs_device *device = &gpu->device;
   const int64_t groups = model->arrays.tree.groups;
   FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
   measure_sources<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(
       *model, fs_data<unsigned>(gpu->arrivals));
-  expose_groups<<<3 * fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
-  return fs_launched(device, "expose");
+  view_groups<<<3 * fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
+  return fs_launched(device, "summarise");
 }
 
-farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_outlook *outlook) {
+farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *totals) {
   fs_device *device = &gpu->device;
 
-  // An audit of every target has work enough for more lanes.
-  const int lanes = model->judgement >= FS_AUDIT && !model->sampling ? 4 * LANES : LANES;
+  // An estimate of every target has work enough for more lanes.
+  const int lanes = model->judgement >= FS_ESTIMATE && !model->sampling ? 4 * LANES : LANES;
   const unsigned leaf_blocks = fs_blocks(8 * lanes * (int64_t)model->arrays.tree.groups, THREADS),
                  batches = fs_model_batches(model);
-  FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_outlook)));
-  fs_outlook *parts = fs_data<fs_outlook>(device->small);
+  FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_error_totals)));
+  fs_error_totals *parts = fs_data<fs_error_totals>(device->small);
   unsigned count = leaf_blocks;
-  if (model->judgement >= FS_AUDIT) {
+  if (model->judgement >= FS_ESTIMATE) {
     FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
     (fs_is_plain(model)
-         ? audit_leaves<true>
-         : audit_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, lanes, parts);
+         ? estimate_leaves<true>
+         : estimate_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, lanes, parts);
   } else {
     const bool any_m2p = model->shape->m2p_entries > 0;
     (fs_is_plain(model) ? weigh_leaves<true>
@@ -179,6 +179,6 @@ farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_outlook *outlo
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);
   }
-  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, outlook);
+  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, totals);
   return fs_launched(device, "judge");
 }

@@ -105,8 +105,8 @@ farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active);
 farsum_status fs_cut_tasks(fs_gpu *gpu, int32_t known_count); // waits for the count, if that is negative
 farsum_status fs_gpu_prepare(fs_gpu *gpu, fs_accuracy accuracy, const fs_ladder **ladder);
 farsum_status fs_make_slices(fs_gpu *gpu);
-farsum_status fs_gpu_expose(fs_gpu *gpu, const fs_model *model);
-farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_outlook *outlook);
+farsum_status fs_gpu_summarise(fs_gpu *gpu, const fs_model *model);
+farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *totals);
 farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *job, double tolerance);
 
 // The passes.

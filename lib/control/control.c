@@ -43,7 +43,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                    .ceiling = {INFINITY, INFINITY},
                    .group_share = engine->subset ? share : FS_MAX(share, 1),
                    .guide = setting.guide,
-                   .stubs = setting.census_of_stubs,
+                   .stubs = setting.summaries_of_stubs,
                    .cell_width = setting.cell_width,
                    .density = setting.density,
                    .heavy = setting.heavy,
@@ -70,10 +70,10 @@ static size_t lay_out(fs_control *control, void *memory) {
   uint8_t *grade = fs_take(&layout, groups);
   fs_field *slot = fs_take(&layout, FS_LISTED_SLOTS * sizeof *slot);
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
-    model->census = fs_take(&layout, cells * sizeof *model->census);
+    model->summary = fs_take(&layout, cells * sizeof *model->summary);
     model->leaders = fs_take(&layout, cells * sizeof *model->leaders);
     model->strength = fs_take(&layout, cells * sizeof *model->strength);
-    model->exposure = fs_take(&layout, cells * sizeof *model->exposure);
+    model->interactions = fs_take(&layout, cells * sizeof *model->interactions);
     model->weight = fs_take(&layout, cells * sizeof *model->weight);
     model->error = fs_take(&layout, cells * sizeof *model->error);
     model->surroundings = fs_take(&layout, groups * sizeof *model->surroundings);
@@ -104,9 +104,9 @@ static void set_ladder(fs_model *model, const fs_ladder *ladder) {
             ladder->error[grade][ring].of[band][FS_HESSIAN];
 }
 
-/* An outlook in multiples of the limits. */
+/* Totals in multiples of the limits. */
 typedef struct {
-  double total, truncation, rounding, watched, dominant;
+  double total, truncation, rounding, watched, largest_part;
   fs_left_out outliers[2];    /* by each model */
   unsigned too_many_outliers; /* a mask of the models */
   bool lopsided;
@@ -114,10 +114,10 @@ typedef struct {
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
-static fs_outlook *mail_for(const fs_engine *engine, fs_judgement judgement, int model) {
-  _Static_assert(sizeof(fs_outlook) <= sizeof(fs_mail), "an outlook fits in the mail");
-  return (fs_outlook *)&engine->work
-      ->mail[(judgement >= FS_AUDIT ? FS_MAIL_ESTIMATE : FS_MAIL_CHOICE) + model];
+static fs_error_totals *mail_for(const fs_engine *engine, fs_judgement judgement, int model) {
+  _Static_assert(sizeof(fs_error_totals) <= sizeof(fs_mail), "the totals fit in the mail");
+  return (fs_error_totals *)&engine->work
+      ->mail[(judgement >= FS_ESTIMATE ? FS_MAIL_ESTIMATE : FS_MAIL_CHOICE) + model];
 }
 
 /* The Hessian's model goes first, since the other may only refine its grades. The models in the mask
@@ -137,43 +137,43 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
   return FARSUM_OK;
 }
 
-/* Makes this rank's outlook that of all. */
-static farsum_status join_outlooks(fs_engine *engine, fs_outlook *outlook, fs_left_out *outliers) {
+/* Makes this rank's totals those of all. */
+static farsum_status join_totals(fs_engine *engine, fs_error_totals *totals, fs_left_out *outliers) {
   fs_tally all = fs_no_tally();
-  double *const sums[] = {&outlook->sum.truncation[0], &outlook->sum.truncation[1], &outlook->sum.rounding[0],
-                          &outlook->sum.rounding[1]};
+  double *const sums[] = {&totals->sum.truncation[0], &totals->sum.truncation[1], &totals->sum.rounding[0],
+                          &totals->sum.rounding[1]};
   for (int i = 0; i < 4; i++) all.sum[i] = *sums[i];
-  all.sum[4] = (double)outlook->outliers, all.most[0] = outlook->watched, all.most[1] = outlook->dominant;
-  all.sum[5] = outlook->lopsided;
+  all.sum[4] = (double)totals->outliers, all.most[0] = totals->watched, all.most[1] = totals->largest_part;
+  all.sum[5] = totals->lopsided;
   FS_TRY(fs_tally_over(engine->context->ranks, &all));
   for (int i = 0; i < 4; i++) *sums[i] = all.sum[i];
-  outlook->watched = all.most[0], outlook->dominant = all.most[1], outlook->lopsided = all.sum[5] > 0;
-  *outliers = (fs_left_out){outlook->outliers, (int64_t)all.sum[4]};
+  totals->watched = all.most[0], totals->largest_part = all.most[1], totals->lopsided = all.sum[5] > 0;
+  *outliers = (fs_left_out){totals->outliers, (int64_t)all.sum[4]};
   return FARSUM_OK;
 }
 
-static farsum_status read_outlooks(const fs_control *control, fs_engine *engine, fs_judgement judgement,
-                                   excess *found) {
+static farsum_status read_totals(const fs_control *control, fs_engine *engine, fs_judgement judgement,
+                                 excess *found) {
   const double unit = 1 / (control->limit * (double)engine->whole.rows);
   const int affordable =
       control->may_mend ? FS_MIN(FS_OUTLIERS_A_DEGREE * (control->model->order + 1), FS_MOST_OUTLIERS) : 0;
-  *found = (excess){.dominant = judgement == FS_AUDIT ? control->dominant : 0};
+  *found = (excess){.largest_part = judgement == FS_ESTIMATE ? control->largest_part : 0};
   for (int i = control->models - 1; i >= 0; i--) {
-    fs_outlook outlook = *mail_for(engine, judgement, i);
-    FS_TRY(join_outlooks(engine, &outlook, &found->outliers[i]));
+    fs_error_totals totals = *mail_for(engine, judgement, i);
+    FS_TRY(join_totals(engine, &totals, &found->outliers[i]));
     for (int output = 0; output < FS_OUTPUTS; output++) {
-      const double truncation = unit * outlook.sum.truncation[output],
-                   rounding = unit * outlook.sum.rounding[output];
+      const double truncation = unit * totals.sum.truncation[output],
+                   rounding = unit * totals.sum.rounding[output];
       found->total = worse(found->total, truncation + rounding);
       found->truncation = worse(found->truncation, truncation);
       found->rounding = worse(found->rounding, rounding);
     }
     found->too_many_outliers |= (unsigned)(found->outliers[i].anywhere > affordable) << i;
-    found->lopsided |= outlook.lopsided;
-    found->watched = worse(found->watched, outlook.watched / (fs_square(FS_WATCHED_LIMIT) * control->limit));
-    found->dominant = worse(found->dominant, unit * outlook.dominant);
+    found->lopsided |= totals.lopsided;
+    found->watched = worse(found->watched, totals.watched / (fs_square(FS_WATCHED_LIMIT) * control->limit));
+    found->largest_part = worse(found->largest_part, unit * totals.largest_part);
   }
-  found->total += FS_CAUTION * found->dominant; /* which is a single draw */
+  found->total += FS_CAUTION * found->largest_part; /* which is a single draw */
   return FARSUM_OK;
 }
 
@@ -181,7 +181,7 @@ static farsum_status judge_again(fs_control *control, fs_engine *engine, fs_judg
                                  unsigned without_outliers, excess *found) {
   FS_TRY(post(control, engine, judgement, without_outliers));
   FS_TRY(fs_wait(engine));
-  return read_outlooks(control, engine, judgement, found);
+  return read_totals(control, engine, judgement, found);
 }
 
 /* Outliers are left out, unless they are too many to mend. */
@@ -189,7 +189,7 @@ static farsum_status settle_outliers(fs_control *control, fs_engine *engine, fs_
                                      excess *found) {
   if (found->too_many_outliers)
     FS_TRY(judge_again(control, engine, judgement, found->too_many_outliers, found));
-  control->dominant = found->dominant;
+  control->largest_part = found->largest_part;
   return FARSUM_OK;
 }
 
@@ -209,7 +209,8 @@ static bool widen_arithmetic(fs_control *control, const excess *found, int64_t t
   return true;
 }
 
-farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs_ladder *ladder, int order) {
+farsum_status fs_control_summarise(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
+                                   int order) {
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   FS_TRY(bind_arrays(control, engine));
   for (fs_model *model = control->model; model < control->model + control->models; model++) {
@@ -217,13 +218,13 @@ farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs
     model->single_near = control->single_near;
     model->sampling = !engine->subset && engine->targets >= FS_SAMPLED_TARGETS && order <= FS_SAMPLED_ORDER;
     set_ladder(model, ladder);
-    FS_TRY(engine->backend->expose(engine->work, model));
+    FS_TRY(engine->backend->summarise(engine->work, model));
   }
   return FARSUM_OK;
 }
 
 static fs_judgement latest_choice(const fs_control *control) {
-  return control->by_whole_sum ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_ESTIMATE;
+  return control->by_whole_sum ? FS_CHOOSE_BY_RESULTS : FS_CHOOSE_BY_GUESS;
 }
 
 farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_whole_sum) {
@@ -262,7 +263,7 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gon
                                 fs_ruling *ruling) {
   excess found;
   bool listed = false;
-  FS_TRY(read_outlooks(control, engine, latest_choice(control), &found));
+  FS_TRY(read_totals(control, engine, latest_choice(control), &found));
   const bool seeks_heavy = !control->sought_heavy && (found.lopsided || engine->dominance->any_heavy);
   fs_control trial = *control;
   fs_accuracy raised = *accuracy;
@@ -319,15 +320,15 @@ static farsum_status mend(const fs_control *control, fs_engine *engine, const fs
       &(fs_round){.request = control->request, .listed = model->outlier, .count = (int32_t)outliers.here});
 }
 
-farsum_status fs_post_audit(fs_control *control, fs_engine *engine) {
-  return post(control, engine, FS_AUDIT, 0);
+farsum_status fs_post_estimate(fs_control *control, fs_engine *engine) {
+  return post(control, engine, FS_ESTIMATE, 0);
 }
 
-farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
-                               double *estimate, fs_ruling *ruling) {
+farsum_status fs_control_estimate(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
+                                  double *estimate, fs_ruling *ruling) {
   excess found;
-  FS_TRY(read_outlooks(control, engine, FS_AUDIT, &found));
-  FS_TRY(settle_outliers(control, engine, FS_AUDIT, &found));
+  FS_TRY(read_totals(control, engine, FS_ESTIMATE, &found));
+  FS_TRY(settle_outliers(control, engine, FS_ESTIMATE, &found));
   *estimate = fs_total_error(control->budget, found.total) * control->tolerance * control->request->optimism;
   const double over = fmax(found.total, found.watched);
   if (over <= 1) {
@@ -336,9 +337,9 @@ farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accura
   } else if (widen_arithmetic(control, &found, engine->whole.rows, accuracy)) {
     *ruling = FS_RETRY;
   } else { /* A first failure is mostly one of the guessed scales, and the results now replace those. */
-    const double factor = control->failed_audits ? over : fmin(over, FS_CAUTION);
+    const double factor = control->failed_estimates ? over : fmin(over, FS_CAUTION);
     /* A single target's error comes from large cells, whose grade is the finest already. */
-    if (control->failed_audits++ || found.truncation < 1)
+    if (control->failed_estimates++ || found.truncation < 1)
       accuracy->order = fs_raised_order(accuracy->order, 1);
     *ruling = tighten(control, factor);
   }

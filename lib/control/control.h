@@ -1,4 +1,4 @@
-/* The error control: sets the model up, and decides from its outlook how to go on. */
+/* The error control: sets the model up, and decides from its totals how to go on. */
 #ifndef FS_CONTROL_H
 #define FS_CONTROL_H
 
@@ -18,13 +18,13 @@ typedef struct {
   bool single_near, may_mend;
   double tolerance;
   fs_budget budget;
-  double limit;      /* what the budget leaves for the model's mean squared relative error */
-  double strictness; /* divides the limit on truncation, after the model was found too hopeful */
-  double dominant;   /* since the latest choice, as a share of the limit */
-  int choices, failed_audits;
+  double limit;        /* what the budget leaves for the model's mean squared relative error */
+  double strictness;   /* divides the limit on truncation, after the model was found too hopeful */
+  double largest_part; /* since the latest choice, as a share of the limit */
+  int choices, failed_estimates;
   bool by_whole_sum;       /* of the latest choice */
   bool sought_heavy;       /* among the sources that are in the tree now */
-  fs_left_out outliers[2]; /* of the latest audit, by each model */
+  fs_left_out outliers[2]; /* of the latest estimate, by each model */
 } fs_control;
 
 /* FS_WITHDRAW: heavy sources were listed, and the sum must start again without them. FS_EXHAUSTED: only the
@@ -34,9 +34,10 @@ typedef enum { FS_ACCEPT, FS_RETRY, FS_WITHDRAW, FS_EXHAUSTED } fs_ruling;
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request);
 
 /* After the upward pass: looks at the sources. */
-farsum_status fs_control_expose(fs_control *control, fs_engine *engine, const fs_ladder *ladder, int order);
+farsum_status fs_control_summarise(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
+                                   int order);
 
-/* The choice and the audit each come in two halves, with a wait between them. */
+/* The choice and the estimate each come in two halves, with a wait between them. */
 
 /* After the near field, or with the results of a whole sum: sets the grades. */
 farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_whole_sum);
@@ -46,16 +47,16 @@ farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_who
 farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gone_on, fs_accuracy *accuracy,
                                 fs_ruling *ruling);
 
-/* Makes the audit hold for the relative L2 errors of results of these sizes too. */
+/* Makes the estimate hold for the relative L2 errors of results of these sizes too. */
 farsum_status fs_control_bound_l2(fs_control *control, fs_engine *engine, const fs_request *request,
                                   const fs_result_sizes *sizes);
 
 /* After all passes: estimates the error, and lists outliers. */
-farsum_status fs_post_audit(fs_control *control, fs_engine *engine);
+farsum_status fs_post_estimate(fs_control *control, fs_engine *engine);
 
 /* Rules whether to go round again. */
-farsum_status fs_control_audit(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
-                               double *estimate, fs_ruling *ruling);
+farsum_status fs_control_estimate(fs_control *control, fs_engine *engine, fs_accuracy *accuracy,
+                                  double *estimate, fs_ruling *ruling);
 
 /* Once an accepted sum has all its terms: sums the outliers directly, and keeps them among the choices. */
 farsum_status fs_control_mend(fs_control *control, fs_engine *engine);

@@ -3,11 +3,11 @@
  *
  * A back end runs the steps, each a function of one cell, group or batch, over its own arrays:
  *
- *   expose   (exposure.h)  census of each leaf, climbed to the root; strength of each cell;
- *                          then surroundings of each group, and exposure of each cell.
- *   judge    (verdict.h)   to choose: weight of each leaf, climbed to the root; demand of each batch, from
- *                          which its grade; then the error of each cell.
- *                          to audit (audit.h): the error of each target, once the results are complete.
+ *   sources.h   The summary of each leaf, climbed to the root, and the strength of each cell. Then the
+ *               surroundings of each group, and the interactions of each cell.
+ *   grades.h    The weight of each leaf, climbed to the root. The demand of each batch, and from that its
+ *               grade. Then the error of each cell.
+ *   estimate.h  The error of each target, once the results are complete.
  *
  * A model judges two outputs: the potential, and the gradient or else the Hessian.
  *
@@ -24,13 +24,13 @@
 #include "sum/listed.h"
 #include "sum/partners.h"
 
-/* Only estimates and lower bounds are in float, where underflow is harmless. */
-typedef struct __attribute__((aligned(16))) fs_census {
+/* A cell's sources. Only guesses and lower bounds are in float, where underflow is harmless. */
+typedef struct __attribute__((aligned(16))) fs_summary {
   float charge, dipole[3];
   float summed, largest; /* magnitudes of the sources' charges */
   float residue;         /* what they lose together when rounded to float */
   float bound;           /* any target has a term from a charge at least this large here */
-} fs_census;
+} fs_summary;
 
 /* A source's squared strength, in the unit of ladder.h. */
 typedef struct __attribute__((aligned(16))) {
@@ -39,7 +39,7 @@ typedef struct __attribute__((aligned(16))) {
 
 /* What the sources beyond a group's parent do inside it. */
 typedef struct {
-  fs_result_double field;                         /* estimated, at its centre */
+  fs_result_double field;                         /* guessed, at its centre */
   double largest[FS_OUTPUTS], summed[FS_OUTPUTS]; /* lower bounds on the magnitudes of the pair terms */
 } fs_surroundings;
 
@@ -49,17 +49,17 @@ typedef struct {
   double summed[FS_OUTPUTS]; /* a lower bound on the terms of those that are not */
 } fs_scale_limits;
 
-/* The strengths around a cell, summed by ring. */
+/* The strengths in a cell's interaction list, summed by ring. */
 typedef struct {
   fs_strength ring[FS_RINGS];
   /* Of the charges in the groups around: */
-  double squares;    /* their summed squares, or above */
-  double prevailing; /* the squared sums of the groups in which one sign prevails */
-  double ordered;    /* their summed magnitudes, as far as they cancel better than by chance */
-  double residue;    /* as in fs_census */
-  float one_signed;  /* from 0 to 1, as `prevailing` makes up their squared sums */
-  float huddled;     /* the factor on the mean error, for the cell's targets being all in one part of it */
-} fs_exposure;
+  double squares;     /* their summed squares, or above */
+  double prevailing;  /* the squared sums of the groups in which one sign prevails */
+  double ordered;     /* their summed magnitudes, as far as they cancel better than by chance */
+  double residue;     /* as in fs_summary */
+  float one_signed;   /* from 0 to 1, as `prevailing` makes up their squared sums */
+  float spot_caution; /* the factor on the mean error, for the cell's targets being all in one part of it */
+} fs_interactions;
 
 /* 1 / s^2 over a cell's targets, where s is the scale of the error contract. */
 typedef struct {
@@ -73,27 +73,27 @@ typedef struct {
 
 /* Squared relative errors: summed over the targets; the largest at one that a user may watch; and the largest
  * part of the sum that comes from one cell or target, and so does not average out. */
-typedef struct fs_outlook {
+typedef struct fs_error_totals {
   fs_cell_error sum;
-  double watched, dominant;
+  double watched, largest_part;
   int32_t outliers; /* left out of the rest, to be mended */
   bool lopsided;    /* when choosing: one source stands out in some cell */
-} fs_outlook;
+} fs_error_totals;
 
 enum { FS_MOST_OUTLIERS = FS_MOST_LISTED };
 
 typedef enum {
-  FS_CHOOSE_BY_ESTIMATE, /* the results hold the near field */
-  FS_CHOOSE_BY_RESULTS,  /* they hold an earlier, complete sum */
-  FS_AUDIT,
-  FS_FIND_BURIED /* like an audit, but it only lists the targets that are buried in their softening */
+  FS_CHOOSE_BY_GUESS,   /* the results hold the near field */
+  FS_CHOOSE_BY_RESULTS, /* they hold an earlier, complete sum */
+  FS_ESTIMATE,
+  FS_FIND_BURIED /* like an estimate, but it only lists the targets that are buried in their softening */
 } fs_judgement;
 
 typedef struct fs_model {
   fs_arrays arrays;
   fs_kinship kin;
   const int32_t *guide;       /* of the tree (frame.h), or null */
-  const fs_census *stubs;     /* as their owners counted them */
+  const fs_summary *stubs;    /* as their owners counted them */
   const fs_tree_shape *shape; /* on the host */
   fs_judgement judgement;
   int32_t order, batch;
@@ -109,7 +109,7 @@ typedef struct fs_model {
   double ceiling[FS_OUTPUTS]; /* on the squared scales, which bounds the L2 error too; or infinite */
   double group_share;         /* the most targets that a group is allowed it for */
   bool single_near;           /* P2P was in float */
-  /* In a periodic cell, where proxies hide them from the census: */
+  /* In a periodic cell, where proxies hide them from the summaries: */
   double heavy;      /* the charge from which a particle is the heaviest, and stands out */
   double density;    /* of a background that was taken out of the multipoles, but not out of their rounding */
   double cell_width; /* the smallest */
@@ -118,17 +118,17 @@ typedef struct fs_model {
   fs_spectrum cube;
 
   /* In the back end's memory: [cell], unless stated. */
-  fs_census *census;
+  fs_summary *summary;
   fs_leaders *leaders;
   fs_strength *strength;
-  fs_exposure *exposure;
+  fs_interactions *interactions;
   fs_weight *weight;
   fs_cell_error *error;
   fs_surroundings *surroundings; /* [group] */
   const fs_scale_limits *limits; /* [group], or null */
   uint8_t *grade;                /* [batch] */
   double *level_strength;        /* [level]: the largest; set only if the ladder has a shared scale */
-  int32_t *outliers;             /* their count, which a back end clears before an audit */
+  int32_t *outliers;             /* their count, which a back end clears before an estimate */
   int32_t *outlier;              /* [FS_MOST_OUTLIERS]: their places, in no fixed order */
   fs_field *slot;                /* [FS_LISTED_SLOTS] */
 } fs_model;
@@ -166,7 +166,7 @@ FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
 }
 
 /* A target's own image is no term of the contract, and a stencil reaches four sides each way. */
-FS_SHARED bool fs_census_bounds_at(const fs_model *model, double side) {
+FS_SHARED bool fs_summary_bounds_at(const fs_model *model, double side) {
   return fs_unsoftened_at(model, side) && !(model->kin.original && 8 * side > model->cell_width);
 }
 
@@ -188,15 +188,15 @@ FS_SHARED fs_cell_error fs_add_errors(fs_cell_error a, const fs_cell_error *b) {
   return a;
 }
 
-FS_SHARED fs_outlook fs_no_outlook(void) {
-  const fs_outlook none = {{{0, 0}, {0, 0}}, 0, 0, 0, false};
+FS_SHARED fs_error_totals fs_no_totals(void) {
+  const fs_error_totals none = {{{0, 0}, {0, 0}}, 0, 0, 0, false};
   return none;
 }
 
-FS_SHARED fs_outlook fs_merge_outlooks(fs_outlook a, fs_outlook b) {
+FS_SHARED fs_error_totals fs_merge_totals(fs_error_totals a, fs_error_totals b) {
   a.sum = fs_add_errors(a.sum, &b.sum);
   a.watched = FS_MAX(a.watched, b.watched);
-  a.dominant = FS_MAX(a.dominant, b.dominant);
+  a.largest_part = FS_MAX(a.largest_part, b.largest_part);
   a.outliers += b.outliers;
   a.lopsided |= b.lopsided;
   return a;

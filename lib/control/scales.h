@@ -9,7 +9,7 @@
 typedef struct {
   int32_t leaf;
   bool any_m2p, plain, hessian;
-  fs_result_double missing;                   /* from the results, by estimate */
+  fs_result_double missing;                   /* from the results, as a guess */
   double least[FS_OUTPUTS], most[FS_OUTPUTS]; /* of s^2; the latter prevails */
 } fs_leaf_scales;
 
@@ -79,7 +79,7 @@ FS_SHARED bool fs_note_nearby_terms(const fs_model *model, const fs_leaf_scales 
 
 /* The error of a leaf's M2P list at a target is that of the first degree left out. */
 FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
-                            fs_target *target, fs_result_double *estimate, double scale[FS_OUTPUTS]) {
+                            fs_target *target, fs_result_double *guess, double scale[FS_OUTPUTS]) {
   const int32_t leaf = scales->leaf;
   const fs_tree *tree = &model->arrays.tree;
   const double position[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
@@ -106,13 +106,13 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
     /* A target is at least 1.5 sides from the centre, and a source at most sqrt(3) / 2. */
-    if (fs_census_bounds_at(model, fs_cell_side(tree, cell)))
-      fs_note_term(scales->hessian, scale, 0.4 * inverse, model->census[cell].bound, 0, 0);
-    if (model->judgement != FS_CHOOSE_BY_ESTIMATE) continue;
-    const double potential = model->census[cell].charge * sqrt(inverse);
-    estimate->potential += potential;
+    if (fs_summary_bounds_at(model, fs_cell_side(tree, cell)))
+      fs_note_term(scales->hessian, scale, 0.4 * inverse, model->summary[cell].bound, 0, 0);
+    if (model->judgement != FS_CHOOSE_BY_GUESS) continue;
+    const double potential = model->summary[cell].charge * sqrt(inverse);
+    guess->potential += potential;
     const double pull = potential * inverse * (scales->hessian ? sqrt(inverse) : 1);
-    for (int k = 0; k < 3; k++) estimate->gradient[k] -= pull * (position[k] - centre[k]);
+    for (int k = 0; k < 3; k++) guess->gradient[k] -= pull * (position[k] - centre[k]);
   }
 }
 
@@ -123,7 +123,7 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
                            plain,          !plain && model->hessian,
                            {{0, 0, 0}, 0}, {0, 0},
                            {0, 0}};
-  if (model->judgement == FS_CHOOSE_BY_ESTIMATE && !model->treecode) scales.missing = around->field;
+  if (model->judgement == FS_CHOOSE_BY_GUESS && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const fs_scale_limits *limits = !plain && model->limits ? &model->limits[leaf >> 3] : NULL;
     const double summed =
@@ -143,7 +143,7 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
   fs_target target = {{0, 0}, {{0, 0}, {0, 0}}};
   fs_result_double value = fs_result_at(model->arrays.results, model->arrays.single_results, place);
   const int32_t set_aside = fs_source_set_aside(&model->arrays, place);
-  /* The estimate of a Hessian's far part is only a size, kept as a vector. */
+  /* The guess at a Hessian's far part is only a size, kept as a vector. */
   const double near_hessian = scales->hessian ? fs_hessian_square(&model->arrays.hessians[place]) : 0;
   for (int k = 0; k < 3; k++) value.gradient[k] = scales->hessian ? 0 : value.gradient[k];
   value.potential += scales->missing.potential;

@@ -234,8 +234,8 @@ static farsum_status downward(fs_workspace *work, const uint8_t *grades) {
   return FARSUM_OK;
 }
 
-static farsum_status expose(fs_workspace *work, const struct fs_model *model) {
-  fs_cpu_expose(model, work->context->threads);
+static farsum_status summarise(fs_workspace *work, const struct fs_model *model) {
+  fs_cpu_summarise(model, work->context->threads);
   return FARSUM_OK;
 }
 
@@ -248,8 +248,8 @@ static farsum_status separate(fs_workspace *work, const fs_separating *given, do
   return FARSUM_OK;
 }
 
-static farsum_status judge(fs_workspace *work, const struct fs_model *model, struct fs_outlook *outlook) {
-  fs_cpu_judge(model, work->context->threads, outlook);
+static farsum_status judge(fs_workspace *work, const struct fs_model *model, struct fs_error_totals *totals) {
+  fs_cpu_judge(model, work->context->threads, totals);
   return FARSUM_OK;
 }
 
@@ -324,7 +324,7 @@ const fs_backend *fs_cpu_backend(void) {
                                      .near = near,
                                      .downward = downward,
                                      .direct = direct,
-                                     .expose = expose,
+                                     .summarise = summarise,
                                      .separate = separate,
                                      .judge = judge};
   return &backend;

@@ -3,123 +3,124 @@
 #include "cpu/control.h"
 
 #include "base/parallel.h"
-#include "control/audit.h"
-#include "control/exposure.h"
+#include "control/estimate.h"
+#include "control/sources.h"
 
 /* A step is cut into at most this many parts whatever the thread count, so its sum repeats. */
 enum { PARTS = 512, LEAST_PART = 4 };
 
-typedef fs_outlook step_function(const fs_model *model, int32_t item);
+typedef fs_error_totals step_function(const fs_model *model, int32_t item);
 
 typedef struct {
   const fs_model *model;
   step_function *step;
   int32_t first;
   int64_t grain;
-  fs_outlook part[PARTS];
+  fs_error_totals part[PARTS];
 } step_job;
 
 static void run_part(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   step_job *job = context;
-  fs_outlook sum = fs_no_outlook();
+  fs_error_totals sum = fs_no_totals();
   for (int64_t i = begin; i < end; i++)
-    sum = fs_merge_outlooks(sum, job->step(job->model, job->first + (int32_t)i));
+    sum = fs_merge_totals(sum, job->step(job->model, job->first + (int32_t)i));
   job->part[begin / job->grain] = sum;
 }
 
-static fs_outlook run(const fs_model *model, int threads, step_function *step, int32_t first, int32_t end) {
+static fs_error_totals run(const fs_model *model, int threads, step_function *step, int32_t first,
+                           int32_t end) {
   step_job job;
   job.model = model;
   job.step = step;
   job.first = first;
   job.grain = FS_MAX(fs_ceil_div(end - first, PARTS), LEAST_PART);
   fs_parallel_for(threads, end - first, job.grain, run_part, &job);
-  fs_outlook sum = fs_no_outlook();
-  for (int64_t i = 0; i < fs_ceil_div(end - first, job.grain); i++) sum = fs_merge_outlooks(sum, job.part[i]);
+  fs_error_totals sum = fs_no_totals();
+  for (int64_t i = 0; i < fs_ceil_div(end - first, job.grain); i++) sum = fs_merge_totals(sum, job.part[i]);
   return sum;
 }
 
-static fs_outlook run_on_groups(const fs_model *model, int threads, step_function *step) {
+static fs_error_totals run_on_groups(const fs_model *model, int threads, step_function *step) {
   return run(model, threads, step, 0, model->arrays.tree.groups);
 }
 
-static fs_outlook climb(const fs_model *model, int threads, step_function *step) {
+static fs_error_totals climb(const fs_model *model, int threads, step_function *step) {
   const int32_t *start = model->shape->level_start;
-  fs_outlook sum = fs_no_outlook();
+  fs_error_totals sum = fs_no_totals();
   for (int level = model->shape->levels - 1; level >= 0; level--)
-    sum = fs_merge_outlooks(sum, run(model, threads, step, start[level], start[level + 1]));
+    sum = fs_merge_totals(sum, run(model, threads, step, start[level], start[level + 1]));
   return sum;
 }
 
-static fs_outlook count_group(const fs_model *model, int32_t group) {
+static fs_error_totals count_group(const fs_model *model, int32_t group) {
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     if (fs_is_leaf(&model->arrays.tree, cell)) fs_count_leaf(model, cell);
     fs_set_strength(model, cell, fs_higher_strength(model, cell, 0, 1));
   }
   if (group) fs_count_parent(model, group);
-  return fs_no_outlook();
+  return fs_no_totals();
 }
 
-static fs_outlook expose_group(const fs_model *model, int32_t group) {
+static fs_error_totals view_group(const fs_model *model, int32_t group) {
   model->surroundings[group] = fs_look_around(model, group, 0, 1);
-  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) fs_expose_cell(model, cell);
-  return fs_no_outlook();
+  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) fs_sum_interactions(model, cell);
+  return fs_no_totals();
 }
 
-void fs_cpu_expose(const fs_model *model, int threads) {
+void fs_cpu_summarise(const fs_model *model, int threads) {
   (void)climb(model, threads, count_group);
-  (void)run_on_groups(model, threads, expose_group);
+  (void)run_on_groups(model, threads, view_group);
 }
 
-static fs_outlook weigh_leaves(const fs_model *model, bool plain, int32_t group) {
-  fs_outlook outlook = fs_no_outlook();
+static fs_error_totals weigh_leaves(const fs_model *model, bool plain, int32_t group) {
+  fs_error_totals totals = fs_no_totals();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
     if (!fs_is_leaf(&model->arrays.tree, cell)) continue;
     const fs_leaf_weight leaf = fs_weigh_leaf(model, plain, cell, 0, 1);
     model->weight[cell] = leaf.weight;
-    outlook = fs_merge_outlooks(outlook, leaf.m2p);
+    totals = fs_merge_totals(totals, leaf.m2p);
   }
   if (group) fs_weigh_parent(model, group);
-  return outlook;
+  return totals;
 }
 
-__attribute__((flatten)) static fs_outlook weigh_group(const fs_model *model, int32_t group) {
+__attribute__((flatten)) static fs_error_totals weigh_group(const fs_model *model, int32_t group) {
   return fs_is_plain(model) ? weigh_leaves(model, true, group) : weigh_leaves(model, false, group);
 }
 
-static fs_outlook grade_batch(const fs_model *model, int32_t batch) {
+static fs_error_totals grade_batch(const fs_model *model, int32_t batch) {
   const int32_t first = 8 * batch * model->batch;
   const int32_t end = FS_MIN(first + 8 * model->batch, 8 * model->arrays.tree.groups);
   fs_demand demand = fs_cell_demand(model, first, FS_GRADES - 1);
   for (int32_t cell = first + 1; cell < end; cell++)
     demand = fs_merge_demands(demand, fs_cell_demand(model, cell, demand.coarsest));
   model->grade[batch] = fs_choose_grade(model, batch, &demand);
-  fs_outlook outlook = fs_no_outlook();
+  fs_error_totals totals = fs_no_totals();
   for (int32_t cell = first; cell < end; cell++)
-    outlook = fs_merge_outlooks(
-        outlook, fs_settle_cell(model, cell, model->grade[batch], fs_p2l_error(model, cell, 0, 1)));
-  return outlook;
+    totals = fs_merge_totals(
+        totals, fs_settle_cell(model, cell, model->grade[batch], fs_p2l_error(model, cell, 0, 1)));
+  return totals;
 }
 
-static fs_outlook audit_leaves(const fs_model *model, bool plain, int32_t group) {
-  fs_outlook outlook = fs_no_outlook();
+static fs_error_totals estimate_leaves(const fs_model *model, bool plain, int32_t group) {
+  fs_error_totals totals = fs_no_totals();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
     if (fs_is_leaf(&model->arrays.tree, cell))
-      outlook = fs_merge_outlooks(outlook, fs_audit_leaf(model, plain, cell, 0, 1));
-  return outlook;
+      totals = fs_merge_totals(totals, fs_estimate_leaf(model, plain, cell, 0, 1));
+  return totals;
 }
 
-__attribute__((flatten)) static fs_outlook audit_group(const fs_model *model, int32_t group) {
-  return fs_is_plain(model) ? audit_leaves(model, true, group) : audit_leaves(model, false, group);
+__attribute__((flatten)) static fs_error_totals estimate_group(const fs_model *model, int32_t group) {
+  return fs_is_plain(model) ? estimate_leaves(model, true, group) : estimate_leaves(model, false, group);
 }
 
-void fs_cpu_judge(const fs_model *model, int threads, fs_outlook *outlook) {
-  if (model->judgement >= FS_AUDIT) {
+void fs_cpu_judge(const fs_model *model, int threads, fs_error_totals *totals) {
+  if (model->judgement >= FS_ESTIMATE) {
     *model->outliers = 0;
-    *outlook = run_on_groups(model, threads, audit_group);
+    *totals = run_on_groups(model, threads, estimate_group);
     return;
   }
-  const fs_outlook m2p = climb(model, threads, weigh_group);
-  *outlook = fs_merge_outlooks(m2p, run(model, threads, grade_batch, 0, fs_model_batches(model)));
+  const fs_error_totals m2p = climb(model, threads, weigh_group);
+  *totals = fs_merge_totals(m2p, run(model, threads, grade_batch, 0, fs_model_batches(model)));
 }

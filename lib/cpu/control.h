@@ -4,7 +4,7 @@
 
 #include "sum/backend.h"
 
-void fs_cpu_expose(const struct fs_model *model, int threads);
-void fs_cpu_judge(const struct fs_model *model, int threads, struct fs_outlook *outlook);
+void fs_cpu_summarise(const struct fs_model *model, int threads);
+void fs_cpu_judge(const struct fs_model *model, int threads, struct fs_error_totals *totals);
 
 #endif

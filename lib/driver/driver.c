@@ -17,7 +17,7 @@ static farsum_status sum_by_expansions(fs_rounds *sum) {
 
   if (sum->held == FS_NOTHING) FS_TRY(fs_near_field(sum));
   FS_TRY(fs_call_features(sum, FS_AT_TOP));
-  if (adapts) FS_TRY(fs_control_expose(&sum->control, engine, ladder, sum->outcome->accuracy.order));
+  if (adapts) FS_TRY(fs_control_summarise(&sum->control, engine, ladder, sum->outcome->accuracy.order));
   FS_TRY(fs_finish_near_field(sum));
 
   if (adapts) FS_TRY(fs_choose_grades(sum));

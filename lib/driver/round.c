@@ -91,7 +91,7 @@ farsum_status fs_post_verdict(fs_rounds *sum) {
     FS_TRY(fs_read_sizes(engine, &sum->outcome->sizes));
     FS_TRY(fs_control_bound_l2(&sum->control, engine, &sum->request, &sum->outcome->sizes));
   }
-  return fs_post_audit(&sum->control, engine);
+  return fs_post_estimate(&sum->control, engine);
 }
 
 farsum_status fs_sum_pair_by_pair(fs_rounds *sum) {

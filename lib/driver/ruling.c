@@ -109,8 +109,8 @@ static farsum_status judge(fs_rounds *sum) {
   outcome->passes++;
   FS_TRY(check_range(sum));
   if (adapts && sum->ruling == FS_ACCEPT)
-    FS_TRY(
-        fs_control_audit(&sum->control, engine, &outcome->accuracy, &outcome->estimated_error, &sum->ruling));
+    FS_TRY(fs_control_estimate(&sum->control, engine, &outcome->accuracy, &outcome->estimated_error,
+                               &sum->ruling));
   if (sum->ruling != FS_ACCEPT) return FARSUM_OK;
   FS_TRY(fs_call_features(sum, FS_JUDGE));
   if (outcome->refinement > 1) return FARSUM_OK;

@@ -7,7 +7,7 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   const fs_spread *spread = engine->spread;
   setting->owned = spread->owned.tree.sources, setting->stubs = spread->halo.stubs.received;
   setting->guide = fs_room_of(engine)->guide.data;
-  setting->census_of_stubs = fs_census_of_stubs(engine);
+  setting->summaries_of_stubs = fs_summaries_of_stubs(engine);
   setting->far_pairs = fs_far_changes(engine);
   setting->slot_of_row = spread->taken;
 }

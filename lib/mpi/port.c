@@ -107,7 +107,7 @@ static farsum_status share_strengths(fs_engine *engine) {
     memset(slots + spread->particles, 0, (spread->strengths.count - spread->particles) * sizeof *slots);
     FS_TRY(fs_send_to_halo(spread, slots));
   }
-  FS_TRY(fs_send_census(engine));
+  FS_TRY(fs_send_summaries(engine));
   FS_TRY(fs_send_stand_in_charges(engine));
   FS_TRY(fs_meet_far_partners(engine));
   return fs_load_slots(engine);

@@ -22,7 +22,7 @@ farsum_status fs_post_multipoles(fs_engine *engine, int order);
 farsum_status fs_receive_multipoles(fs_engine *engine, int order);
 
 /* Of the selected vector, in the back end's memory. Not collective. */
-const fs_census *fs_census_of_stubs(const fs_engine *engine);
+const fs_summary *fs_summaries_of_stubs(const fs_engine *engine);
 
 /* direct.c. Adds what a direct sum over the tree lacks, at `count` listed places or else at all. */
 farsum_status fs_add_stubs_directly(fs_engine *engine, const int32_t *listed, int32_t count);

@@ -50,7 +50,7 @@ typedef struct {
   fs_buffer offer, offered_stub, received_stub;
   fs_buffer mixtures, peers, guide;
   int32_t guide_rows, guide_depth;
-  fs_buffer multipoles[2], census, stand_in_charges[2]; /* pairs are outgoing and incoming */
+  fs_buffer multipoles[2], summary, stand_in_charges[2]; /* pairs are outgoing and incoming */
 } fs_halo;
 
 /* The exclusions of the owned particles. */
@@ -63,7 +63,7 @@ typedef struct {
 
 /* In a back end's memory. */
 typedef struct {
-  fs_buffer staged, guide, stubs, stub_cells, multipoles, census, original, table, far, probes;
+  fs_buffer staged, guide, stubs, stub_cells, multipoles, summary, original, table, far, probes;
 } fs_spread_room;
 
 typedef struct fs_spread {
@@ -154,7 +154,7 @@ farsum_status fs_send_stand_in_charges(fs_engine *engine);
 
 /* stubs.c */
 farsum_status fs_find_stubs(fs_engine *engine);
-farsum_status fs_send_census(fs_engine *engine);
+farsum_status fs_send_summaries(fs_engine *engine);
 
 /* kin.c: sets the engine's; and after a load, brings in the far partners. */
 farsum_status fs_find_kin(fs_engine *engine);

@@ -1,6 +1,6 @@
-/* What a stub's owner tells of it: its multipole, and its census for the error control. */
+/* What a stub's owner tells of it: its multipole, and its summary for the error control. */
 #include "base/chunks.h"
-#include "control/exposure.h"
+#include "control/sources.h"
 #include "mpi/spread.h"
 
 /* The back end has a cell for each stub that is sent, in the order of the route, and then for each received.
@@ -59,38 +59,38 @@ farsum_status fs_receive_multipoles(fs_engine *engine, int order) {
   return move_multipoles(engine, order, true, &each);
 }
 
-const fs_census *fs_census_of_stubs(const fs_engine *engine) {
-  return (const fs_census *)fs_room_of(engine)->census.data +
+const fs_summary *fs_summaries_of_stubs(const fs_engine *engine) {
+  return (const fs_summary *)fs_room_of(engine)->summary.data +
          (int64_t)engine->work->vector * engine->spread->halo.stubs.received;
 }
 
 static void count_leaves(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_model *model = context;
-  memset(model->census + begin, 0, (end - begin) * sizeof *model->census);
+  memset(model->summary + begin, 0, (end - begin) * sizeof *model->summary);
   for (int32_t cell = (int32_t)begin; cell < end; cell++)
     if (fs_is_leaf(&model->arrays.tree, cell)) fs_count_leaf(model, cell);
 }
 
-static void count_owned_cells(const fs_engine *engine, fs_census census[]) {
-  fs_model model = {.arrays = fs_arrays_of_slots(engine), .kin = engine->kin, .census = census};
+static void count_owned_cells(const fs_engine *engine, fs_summary summary[]) {
+  fs_model model = {.arrays = fs_arrays_of_slots(engine), .kin = engine->kin, .summary = summary};
   const int32_t groups = model.arrays.tree.groups;
   if (model.kin.original) model.kin.original = engine->spread->relations.original.data;
   fs_parallel_for(engine->context->threads, 8 * (int64_t)groups, FS_CELL_GRAIN, count_leaves, &model);
   for (int32_t group = groups - 1; group > 0; group--) fs_count_parent(&model, group);
 }
 
-farsum_status fs_send_census(fs_engine *engine) {
+farsum_status fs_send_summaries(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   fs_halo *halo = &spread->halo;
   const size_t cells = 8 * (size_t)spread->owned.tree.groups,
-               bytes = halo->stubs.received * sizeof(fs_census);
-  FS_TRY(fs_reserve(spread->ranks.host, &halo->census, (cells + halo->offers) * sizeof(fs_census)));
-  fs_census *census = halo->census.data, *offered = census + cells;
-  count_owned_cells(engine, census);
+               bytes = halo->stubs.received * sizeof(fs_summary);
+  FS_TRY(fs_reserve(spread->ranks.host, &halo->summary, (cells + halo->offers) * sizeof(fs_summary)));
+  fs_summary *summary = halo->summary.data, *offered = summary + cells;
+  count_owned_cells(engine, summary);
   for (int32_t i = 0; i < halo->offers; i++)
-    offered[i] = census[((const fs_offer *)halo->offer.data)[i].cell];
+    offered[i] = summary[((const fs_offer *)halo->offer.data)[i].cell];
   FS_TRY(fs_send_into(&spread->ranks, &halo->stubs, sizeof *offered, offered, spread->scratch));
-  FS_TRY(fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->census, spread->form.vectors * bytes));
-  return fs_copy(engine, (void *)fs_census_of_stubs(engine), spread->scratch->data, bytes);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &fs_room_of(engine)->summary, spread->form.vectors * bytes));
+  return fs_copy(engine, (void *)fs_summaries_of_stubs(engine), spread->scratch->data, bytes);
 }

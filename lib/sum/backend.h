@@ -114,7 +114,7 @@ typedef struct {
 } fs_listed;
 
 struct fs_model;
-struct fs_outlook;
+struct fs_error_totals;
 struct fs_separating;
 struct fs_storing;
 
@@ -173,11 +173,11 @@ typedef struct {
    */
   farsum_status (*direct)(fs_workspace *work, int32_t sources, const fs_listed *listed);
 
-  /* The error control's loops (control/model.h), whose outlook goes to the mail. `separate` runs those of
+  /* The error control's loops (control/model.h), whose totals go to the mail. `separate` runs those of
    * control/dominant/near.h, after a near field to this tolerance; 0 if that was in double. */
-  farsum_status (*expose)(fs_workspace *work, const struct fs_model *model);
+  farsum_status (*summarise)(fs_workspace *work, const struct fs_model *model);
   farsum_status (*separate)(fs_workspace *work, const struct fs_separating *job, double tolerance);
-  farsum_status (*judge)(fs_workspace *work, const struct fs_model *model, struct fs_outlook *outlook);
+  farsum_status (*judge)(fs_workspace *work, const struct fs_model *model, struct fs_error_totals *totals);
 } fs_backend;
 
 const fs_backend *fs_cpu_backend(void);

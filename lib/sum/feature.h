@@ -48,7 +48,7 @@ typedef struct {
   int32_t owned;   /* the slots whose strengths this rank may change; -1 for all */
   int32_t stubs;   /* cells that stand for other ranks' sources */
   const int32_t *guide;
-  const struct fs_census *census_of_stubs;
+  const struct fs_summary *summaries_of_stubs;
   const fs_field *far_pairs;  /* as fs_sum_far_pairs takes them; null if there are none */
   const int32_t *slot_of_row; /* on the host */
 } fs_setting;

@@ -1,5 +1,5 @@
 /* The error contract for charges in cells, slabs and wires. */
-#include "control/verdict.h"
+#include "control/grades.h"
 #include "support/cells.h"
 #include "support/judge.h"
 
@@ -218,7 +218,7 @@ static void a_few_masses_with_deep_ghosts(void) {
 }
 
 /* Grades are chosen by a sample of each leaf's targets. One that held only ghosts left a particle with the
- * coarsest grade, and the audit had the sum repeated. */
+ * coarsest grade, and the estimate had the sum repeated. */
 static void a_lone_particle_among_ghosts_is_weighed(void) {
   enum { POINTS = 40 };
   double along[POINTS], charge[POINTS];
@@ -232,10 +232,10 @@ static void a_lone_particle_among_ghosts_is_weighed(void) {
                                         .target = {along, along, along}},
                                .charge = charge,
                                .results = (fs_result_double[POINTS]){{{0}, 0}}},
-                    .judgement = FS_CHOOSE_BY_ESTIMATE,
+                    .judgement = FS_CHOOSE_BY_GUESS,
                     .sampling = true,
                     .ceiling = {1, 1},
-                    .census = &(fs_census){.summed = POINTS, .largest = 1},
+                    .summary = &(fs_summary){.summed = POINTS, .largest = 1},
                     .surroundings = &(fs_surroundings){.largest = {1, 1}}};
   for (int particle = 0; particle < POINTS; particle++) {
     int32_t copies[POINTS] = {0};

@@ -157,7 +157,7 @@ static farsum_status separate(fs_engine *engine, const fs_model *model, double t
   FS_TRY(fs_reserve(fs_arena_of(engine), &dominance->set_aside, engine->targets * sizeof(int32_t)));
   const fs_setting setting = fs_setting_of(engine);
   fs_separating job = {.far_pairs = setting.far_pairs,
-                       .census = model->census,
+                       .summary = model->summary,
                        .leaders = model->leaders,
                        .surroundings = setting.has_background ? NULL : model->surroundings,
                        .tolerance = tolerance,

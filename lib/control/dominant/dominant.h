@@ -36,8 +36,8 @@ void fs_forget_dominance(fs_dominance *dominance);
 /* Unless the list is full or has the place. */
 void fs_add_heavy_place(fs_heavy_places *places, int32_t place);
 
-/* After the models were exposed: looks for sources that dominate through expansions. If `may_withdraw` and
- * some are worth it, it lists those and sets `listed`. Otherwise it limits the models' scales. */
+/* After the sources were summarised: looks for sources that dominate through expansions. If `may_withdraw`
+ * and some are worth it, it lists those and sets `listed`. Otherwise it limits the models' scales. */
 farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
                             bool may_withdraw, bool *listed);
 

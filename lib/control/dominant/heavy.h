@@ -3,7 +3,7 @@
 #define FS_DOMINANT_HEAVY_H
 
 #include "base/team.h"
-#include "control/exposure.h"
+#include "control/sources.h"
 #include "sum/pairs.h"
 
 /* All doubles, so that ranks can gather these by a sum. */
@@ -209,7 +209,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const fs_lead lead = fs_lead_at(&model->leaders[parent], distance);
   if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group))) return;
   const double own = model->leaders[parent].of[FS_OF_CHARGES].first;
-  const double net = fabs(fabsf(model->census[parent].charge) - own) - FS_ROUNDING_OF_SUMS * own;
+  const double net = fabs(fabsf(model->summary[parent].charge) - own) - FS_ROUNDING_OF_SUMS * own;
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
   const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};

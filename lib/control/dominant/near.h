@@ -16,7 +16,7 @@ enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 typedef struct fs_separating {
   fs_pairs pairs;
   const fs_field *far_pairs; /* as in fs_far_pairs; null if there are none */
-  const fs_census *census;
+  const fs_summary *summary;
   const fs_leaders *leaders;
   const fs_surroundings *surroundings; /* null where a background cancels their field */
   double tolerance;
@@ -44,7 +44,7 @@ FS_SHARED bool fs_fills_space(const fs_tree *tree, int32_t group) {
 /* As if the sources were spread evenly, in space or else on a surface. The two strongest do not count: one
  * may be the target itself. */
 FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
-  const fs_census census = job->census[leaf];
+  const fs_summary summary = job->summary[leaf];
   const fs_leaders leaders = job->leaders[leaf];
   const fs_top_two charges = leaders.of[FS_OF_CHARGES];
   const double unit = fs_rough_inverse(fs_cell_side(&job->pairs.arrays.tree, leaf));
@@ -53,10 +53,10 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   const double inverse_spacing =
       FS_CLOSENESS * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) *
       unit;
-  const double charge = FS_MAX(census.summed - strongest, 0) * fs_rough_inverse(FS_MAX(others, 1)),
+  const double charge = FS_MAX(summary.summed - strongest, 0) * fs_rough_inverse(FS_MAX(others, 1)),
                typical = charge + FS_TRUST * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
   const double potential = FS_MAX(FS_POTENTIAL_BY_CHANCE * typical * sqrtf(others),
-                                  FS_POTENTIAL_BY_SIGN * (fabsf(census.charge) - strongest)) *
+                                  FS_POTENTIAL_BY_SIGN * (fabsf(summary.charge) - strongest)) *
                            unit;
   const double gradient = typical * inverse_spacing * inverse_spacing;
   fs_squares scale = {{fs_square(potential), fs_square(gradient), 6 * fs_square(gradient * inverse_spacing)}};

@@ -1,6 +1,6 @@
 /* The model's steps that look at the sources. */
-#ifndef FS_EXPOSURE_H
-#define FS_EXPOSURE_H
+#ifndef FS_SOURCES_H
+#define FS_SOURCES_H
 
 #include "control/model.h"
 
@@ -17,17 +17,17 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
   return (float)(most ? FS_MAX(summed - most * largest, 0) / FS_MAX(cell.sources - most, 1) : largest);
 }
 
-enum { FS_CENSUS_TEAM = FS_TEAM_OF(4) };
+enum { FS_SUMMARY_TEAM = FS_TEAM_OF(4) };
 
 /* The work of a team. */
 FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   const fs_tree *tree = &model->arrays.tree;
-  const int32_t guidance = fs_guidance(model->guide, tree, leaf), member = fs_team_member(FS_CENSUS_TEAM);
+  const int32_t guidance = fs_guidance(model->guide, tree, leaf), member = fs_team_member(FS_SUMMARY_TEAM);
   fs_leaders leaders = fs_no_leaders();
   fs_top_two *charges = &leaders.of[FS_OF_CHARGES], *dipoles = &leaders.of[FS_OF_DIPOLES];
   if (guidance < 0) {
     if (member) return;
-    const fs_census stub = model->census[leaf] = model->stubs[~guidance];
+    const fs_summary stub = model->summary[leaf] = model->stubs[~guidance];
     charges->first = stub.largest, charges->second = FS_MIN(stub.largest, stub.summed - stub.largest);
     if (model->leaders) model->leaders[leaf] = leaders;
     return;
@@ -35,7 +35,7 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   const fs_cell cell = fs_acting(tree, leaf);
   const int32_t first = cell.first_source + member, end = cell.first_source + cell.sources;
   double summed = 0, largest = 0, residue = 0;
-  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += FS_CENSUS_TEAM) {
+  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM) {
     const double size = fabs(model->arrays.charge[j]);
     summed += size;
     residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
@@ -43,21 +43,21 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
     const bool makes_terms = !model->kin.original || fs_particle_at(&model->kin, tree, j) >= 0;
     *charges = fs_with_source(*charges, makes_terms ? size : 0, j);
   }
-  fs_team_add(FS_CENSUS_TEAM, &summed, 1), fs_team_add(FS_CENSUS_TEAM, &residue, 1);
-  largest = fs_team_most(FS_CENSUS_TEAM, largest);
-  *charges = fs_top_two_of_team(FS_CENSUS_TEAM, *charges);
+  fs_team_add(FS_SUMMARY_TEAM, &summed, 1), fs_team_add(FS_SUMMARY_TEAM, &residue, 1);
+  largest = fs_team_most(FS_SUMMARY_TEAM, largest);
+  *charges = fs_top_two_of_team(FS_SUMMARY_TEAM, *charges);
   if (model->arrays.dipole[0]) {
-    for (int32_t j = first; j < end; j += FS_CENSUS_TEAM)
+    for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM)
       *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
-    *dipoles = fs_top_two_of_team(FS_CENSUS_TEAM, *dipoles);
+    *dipoles = fs_top_two_of_team(FS_SUMMARY_TEAM, *dipoles);
   }
   if (member) return;
   /* A merged pile leads as one source, since one of its members may have all its charge. */
   if (cell.sources < tree->cell[leaf].sources) largest /= tree->cell[leaf].sources;
   const float bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)largest;
-  fs_census *census = &model->census[leaf];
-  census->summed = (float)summed, census->residue = (float)residue;
-  census->largest = (float)largest, census->bound = bound;
+  fs_summary *summary = &model->summary[leaf];
+  summary->summed = (float)summed, summary->residue = (float)residue;
+  summary->largest = (float)largest, summary->bound = bound;
   if (model->leaders) model->leaders[leaf] = leaders;
 }
 
@@ -77,12 +77,12 @@ FS_SHARED void fs_count_parent(const fs_model *model, int32_t group) {
   const int32_t above = model->arrays.tree.group[group].parent;
   float summed = 0, largest = 0, residue = 0, bound = 0;
   FS_UNROLL for (int octant = 0; octant < 8; octant++) {
-    const fs_census *part = &model->census[8 * group + octant];
+    const fs_summary *part = &model->summary[8 * group + octant];
     summed += part->summed, residue += part->residue;
     bound = FS_MAX(bound, part->bound), largest = FS_MAX(largest, part->largest);
   }
   if (model->leaders) model->leaders[above] = fs_leaders_of_group(model, group);
-  fs_census *parent = &model->census[above];
+  fs_summary *parent = &model->summary[above];
   parent->summed = summed, parent->residue = residue;
   parent->largest = largest, parent->bound = bound;
 }
@@ -93,7 +93,8 @@ FS_SHARED double fs_multipole_at(const fs_model *model, int32_t cell, int term) 
   return ((const double *)model->arrays.multipoles)[at];
 }
 
-/* The strength of the higher degrees is that of the strongest. A compact source near a corner shows there. */
+/* A degree's power (Dehnen 2014, section 4) over that of a unit charge at a random place is its strength. The
+ * higher degrees count as their strongest, since a compact source near a corner shows there. */
 FS_SHARED double fs_higher_strength(const fs_model *model, int32_t cell, int lane, int lanes) {
   double strongest = 0;
   if (!model->arrays.tree.cell[cell].sources) return 0;
@@ -114,9 +115,9 @@ FS_SHARED void fs_set_strength(const fs_model *model, int32_t cell, double highe
   const int dipole_term[3] = {3, 1, 2};
   model->strength[cell].of[FS_MONOPOLE] = charge * charge;
   model->strength[cell].of[FS_HIGHER] = higher;
-  model->census[cell].charge = (float)charge;
+  model->summary[cell].charge = (float)charge;
   for (int k = 0; k < 3; k++)
-    model->census[cell].dipole[k] = present ? (float)fs_multipole_at(model, cell, dipole_term[k]) : 0;
+    model->summary[cell].dipole[k] = present ? (float)fs_multipole_at(model, cell, dipole_term[k]) : 0;
 }
 
 /* What a direction seen from octant 0 is when seen from another. */
@@ -140,7 +141,7 @@ FS_SHARED float fs_inverse_root(float x) {
 
 /* Adds a cell of side `side` that is at -`apart` from the middle of targets that lie within `radius` of it.
  */
-FS_SHARED void fs_view_cell(fs_level_view *view, const fs_census *cell, const float apart[3], float side,
+FS_SHARED void fs_view_cell(fs_level_view *view, const fs_summary *cell, const float apart[3], float side,
                             float radius, float share) {
   const float square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
   const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
@@ -196,7 +197,7 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
                             inside[1] + outward[1] * (float)along[1],
                             inside[2] + outward[2] * (float)along[2]};
     if (beside)
-      fs_view_cell(&view, &model->census[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
+      fs_view_cell(&view, &model->summary[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
                    far ? 1 : FS_BEYOND_NEAR);
   }
   for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
@@ -210,15 +211,15 @@ FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *g
     if (!leaf && step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
     float apart[3];
     for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
-    fs_view_cell(&view, &model->census[whole], apart, 2, radius, leaf ? 0 : 1);
+    fs_view_cell(&view, &model->summary[whole], apart, 2, radius, leaf ? 0 : 1);
   }
   /* A Hessian is about its gradient by the side here. A term's is sqrt(6) / r of it, and r is below 8. */
-  const double estimate = model->hessian ? unit * unit * unit : unit * unit,
-               bound = model->hessian ? sqrt(6.0) / 8 * estimate : estimate;
-  const double valid = fs_census_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
+  const double steeper = model->hessian ? unit * unit * unit : unit * unit,
+               bound = model->hessian ? sqrt(6.0) / 8 * steeper : steeper;
+  const double valid = fs_summary_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
   const double whole = fs_sifts_terms(&model->kin) ? 0 : valid;
   const fs_surroundings scaled = {
-      {{view.gradient[0] * estimate, view.gradient[1] * estimate, view.gradient[2] * estimate},
+      {{view.gradient[0] * steeper, view.gradient[1] * steeper, view.gradient[2] * steeper},
        view.potential * unit},
       {valid * view.largest[FS_POTENTIAL] * unit, valid * view.largest[FS_GRADIENT] * bound},
       {whole * view.summed[FS_POTENTIAL] * unit, whole * view.summed[FS_GRADIENT] * bound}};
@@ -272,32 +273,32 @@ FS_SHARED float fs_nearness(fs_offset offset, const float at[3], int order) {
 FS_SHARED bool fs_may_be_eccentric(fs_strength strength) {
   return strength.of[FS_HIGHER] > strength.of[FS_MONOPOLE];
 }
-FS_SHARED bool fs_has_one_sign(const fs_census *census) {
-  return fabsf(census->charge) > (float)(2 * FS_DOMINANT_SHARE - 1) * census->summed;
+FS_SHARED bool fs_has_one_sign(const fs_summary *summary) {
+  return fabsf(summary->charge) > (float)(2 * FS_DOMINANT_SHARE - 1) * summary->summed;
 }
 
 /* Adds what such bodies, in a neighbour of the cell's group, do beyond their strength. */
-FS_SHARED void fs_expose_to_bodies(const fs_model *model, int32_t cell, int direction,
-                                   fs_exposure *exposure) {
+FS_SHARED void fs_add_compact_bodies(const fs_model *model, int32_t cell, int direction,
+                                     fs_interactions *interactions) {
   const int32_t beside = fs_neighbour_group(&model->arrays.tree, cell >> 3, direction);
   for (int octant = 0; octant < 8; octant++) {
     const fs_offset offset = fs_stencil_offset(cell & 7, direction, octant);
     const int ring = fs_ring(fs_offset_square(offset));
     if (ring == FS_ADJACENT) continue;
     const fs_strength strength = model->strength[8 * beside + octant];
-    const fs_census *body = &model->census[8 * beside + octant];
+    const fs_summary *body = &model->summary[8 * beside + octant];
     if (!fs_may_be_eccentric(strength) || !fs_has_one_sign(body)) continue;
     const float at[3] = {body->dipole[0] / body->charge, body->dipole[1] / body->charge,
                          body->dipole[2] / body->charge};
     const double beyond =
         FS_MAX(strength.of[FS_MONOPOLE] * fs_nearness(offset, at, model->order) - strength.of[FS_HIGHER], 0);
-    FS_UNROLL for (int each = 0; each < FS_RINGS; each++) exposure->ring[each].of[FS_HIGHER] +=
+    FS_UNROLL for (int each = 0; each < FS_RINGS; each++) interactions->ring[each].of[FS_HIGHER] +=
         each == ring ? beyond : 0;
   }
 }
 
 /* An error that is a mean over a cell says little about one spot in it, which may face the source. */
-FS_SHARED bool fs_has_huddled_targets(const fs_model *model, int32_t cell) {
+FS_SHARED bool fs_has_targets_in_one_spot(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
   const double targets = tree->cell[cell].targets;
   if (targets < FS_CONCENTRATED_SHARE * tree->targets || fs_is_leaf(tree, cell)) return false;
@@ -308,9 +309,9 @@ FS_SHARED bool fs_has_huddled_targets(const fs_model *model, int32_t cell) {
 }
 
 /* Mirroring the cell into octant 0 makes every source's ring a constant. */
-FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
+FS_SHARED void fs_sum_interactions(const fs_model *model, int32_t cell) {
   const fs_tree *tree = &model->arrays.tree;
-  fs_exposure exposure = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0, 1};
+  fs_interactions interactions = {{{{0, 0}}, {{0, 0}}, {{0, 0}}}, 0, 0, 0, 0, 0, 1};
   double net_squares = 0, opposed = 0;
   uint32_t with_bodies = 0;
   const bool wanted = tree->cell[cell].targets > 0;
@@ -319,13 +320,13 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
     const int32_t around = wanted ? neighbour[fs_mirrored_direction(direction, cell & 7)] : FS_NO_CELL;
     /* A target does not act on itself, and may outweigh all else in its group. */
     if (around == FS_NO_CELL || (direction == FS_OWN_DIRECTION && !tree->separate_targets)) continue;
-    const fs_census *census = &model->census[around];
-    const double squares = (double)census->summed * census->largest;
-    exposure.squares += squares;
-    exposure.prevailing += FS_MAX(fs_square(census->charge) - FS_STANDS_OUT * squares, 0);
-    exposure.ordered += census->summed;
-    net_squares += fs_square(census->charge);
-    exposure.residue += census->residue;
+    const fs_summary *summary = &model->summary[around];
+    const double squares = (double)summary->summed * summary->largest;
+    interactions.squares += squares;
+    interactions.prevailing += FS_MAX(fs_square(summary->charge) - FS_STANDS_OUT * squares, 0);
+    interactions.ordered += summary->summed;
+    net_squares += fs_square(summary->charge);
+    interactions.residue += summary->residue;
     const int32_t beside = tree->child[around];
     if (beside <= FS_LEAF || model->treecode) continue;
     bool eccentric = false;
@@ -335,26 +336,28 @@ FS_SHARED void fs_expose_cell(const fs_model *model, int32_t cell) {
       const fs_strength strength = model->strength[8 * beside + (octant ^ (cell & 7))];
       parts += strength.of[FS_MONOPOLE];
       if (ring == FS_ADJACENT) continue;
-      exposure.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
-      exposure.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
+      interactions.ring[ring].of[FS_MONOPOLE] += strength.of[FS_MONOPOLE];
+      interactions.ring[ring].of[FS_HIGHER] += strength.of[FS_HIGHER];
       eccentric |= fs_may_be_eccentric(strength);
     }
-    opposed += FS_MAX(parts - FS_MAX(fs_square(census->charge), FS_STANDS_OUT * squares), 0);
-    with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(census)) << direction;
+    opposed += FS_MAX(parts - FS_MAX(fs_square(summary->charge), FS_STANDS_OUT * squares), 0);
+    with_bodies |= (uint32_t)(eccentric && fs_has_one_sign(summary)) << direction;
   }
   for (; with_bodies; with_bodies &= with_bodies - 1) {
     const int direction = fs_mirrored_direction(fs_lowest_bit(with_bodies), cell & 7);
-    const bool one_of_many = FS_CAUTION * fs_square(model->census[neighbour[direction]].charge) < net_squares;
-    if (!one_of_many) fs_expose_to_bodies(model, cell, direction, &exposure);
+    const bool one_of_many =
+        FS_CAUTION * fs_square(model->summary[neighbour[direction]].charge) < net_squares;
+    if (!one_of_many) fs_add_compact_bodies(model, cell, direction, &interactions);
   }
-  exposure.one_signed = net_squares > 0 ? (float)(exposure.prevailing / net_squares) : 0;
-  exposure.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
-  if (fs_has_huddled_targets(model, cell)) exposure.huddled = (float)FS_CAUTION;
-  exposure.ordered *= fs_shortfall(net_squares, FS_CRYSTAL_BELOW * exposure.squares);
+  interactions.one_signed = net_squares > 0 ? (float)(interactions.prevailing / net_squares) : 0;
+  interactions.prevailing += opposed; /* clumps of opposite signs round as if they were alone */
+  if (fs_has_targets_in_one_spot(model, cell)) interactions.spot_caution = (float)FS_CAUTION;
+  interactions.ordered *= fs_shortfall(net_squares, FS_CRYSTAL_BELOW * interactions.squares);
   const double usual = model->kin.partners.offset ? FS_MOLECULAR_CRYSTAL_BELOW : FS_CRYSTAL_BELOW;
-  const double in_phase = 1 + (FS_CRYSTAL_IN_PHASE - 1) * fs_shortfall(net_squares, usual * exposure.squares);
-  for (int ring = 0; ring < FS_RINGS; ring++) exposure.ring[ring].of[FS_HIGHER] *= in_phase;
-  model->exposure[cell] = exposure;
+  const double in_phase =
+      1 + (FS_CRYSTAL_IN_PHASE - 1) * fs_shortfall(net_squares, usual * interactions.squares);
+  for (int ring = 0; ring < FS_RINGS; ring++) interactions.ring[ring].of[FS_HIGHER] *= in_phase;
+  model->interactions[cell] = interactions;
 }
 
 #endif

@@ -1,9 +1,9 @@
-/* The model's step that audits a finished sum, in which every target's scale is known. */
-#ifndef FS_AUDIT_H
-#define FS_AUDIT_H
+/* The model's step that estimates the error of a finished sum, in which every target's scale is known. */
+#ifndef FS_ESTIMATE_H
+#define FS_ESTIMATE_H
 
 #include "base/team.h"
-#include "control/verdict.h"
+#include "control/grades.h"
 
 /* A cell's truncation error is far from even: it rises as r^p towards the corners. This is the error of a
  * leaf and its ancestors where a target really is, and in `typical` its mean over their volumes. */
@@ -35,8 +35,8 @@ FS_SHARED void fs_list_outlier(const fs_model *model, int32_t place) {
   if (at < FS_MOST_OUTLIERS) model->outlier[at] = place;
 }
 
-FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales *scales, int32_t place,
-                                     double copies) {
+FS_SHARED fs_error_totals fs_estimate_target(const fs_model *model, const fs_leaf_scales *scales,
+                                             int32_t place, double copies) {
   const double none[FS_OUTPUTS] = {0, 0}, heavy = fs_heavy_charge(model);
   const fs_target target = fs_judge_target(model, scales, place, true);
   const fs_weight weight = fs_weight_of(target, copies);
@@ -44,31 +44,31 @@ FS_SHARED fs_outlook fs_audit_target(const fs_model *model, const fs_leaf_scales
   /* Some particle is always in a corner. Only the heaviest is held to its error there. */
   const fs_cell_error here = fs_add_errors(fs_error_at(model, scales->leaf, place, &typical), &target.m2p);
   const fs_cell_error anywhere = fs_add_errors(typical, &target.m2p);
-  fs_outlook outlook = fs_no_outlook();
-  fs_expect(&outlook, &here, weight.sum, none);
-  const double share = outlook.dominant;
-  fs_expect(&outlook, heavy < INFINITY && fabs(model->arrays.charge[place]) >= heavy ? &here : &anywhere,
-            none, weight.largest);
-  if (!(outlook.watched > model->outlying || share > model->dominating)) return outlook;
+  fs_error_totals totals = fs_no_totals();
+  fs_expect(&totals, &here, weight.sum, none);
+  const double share = totals.largest_part;
+  fs_expect(&totals, heavy < INFINITY && fabs(model->arrays.charge[place]) >= heavy ? &here : &anywhere, none,
+            weight.largest);
+  if (!(totals.watched > model->outlying || share > model->dominating)) return totals;
   fs_list_outlier(model, place);
-  outlook = fs_no_outlook();
-  outlook.outliers = 1;
-  return outlook;
+  totals = fs_no_totals();
+  totals.outliers = 1;
+  return totals;
 }
 
 /* Where a target's length is above any that its leaf was made for, expansions bring it terms far larger than
  * its result. */
-FS_SHARED fs_outlook fs_list_buried(const fs_model *model, int32_t leaf, int lane, int lanes) {
+FS_SHARED fs_error_totals fs_list_buried(const fs_model *model, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = model->arrays.tree.cell[leaf];
-  fs_outlook outlook = fs_no_outlook();
+  fs_error_totals totals = fs_no_totals();
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
     if (fs_least_side(model->arrays.softening.target[place]) <= fs_cell_side(&model->arrays.tree, leaf) ||
         fs_multiplicity(model, false, leaf, place) == 0)
       continue;
     fs_list_outlier(model, place);
-    outlook.outliers++;
+    totals.outliers++;
   }
-  return outlook;
+  return totals;
 }
 
 /* Whether a target of this weight expects so little error that a sample may stand for it. */
@@ -78,15 +78,16 @@ FS_SHARED bool fs_is_ordinary(const fs_model *model, const fs_cell_error *error,
          FS_ORDINARY * model->allowed;
 }
 
-FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
+FS_SHARED fs_error_totals fs_estimate_leaf(const fs_model *model, bool plain, int32_t leaf, int lane,
+                                           int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
-  fs_outlook outlook = fs_no_outlook();
-  if (lane >= cell.targets) return outlook;
+  fs_error_totals totals = fs_no_totals();
+  if (lane >= cell.targets) return totals;
   if (!plain && model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
   const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
   const double none[FS_OUTPUTS] = {0, 0};
   const bool one_by_one =
-      !model->sampling || model->treecode || model->census[leaf].largest >= fs_heavy_charge(model);
+      !model->sampling || model->treecode || model->summary[leaf].largest >= fs_heavy_charge(model);
 
   /* Targets of no special weight take their place in the cells from one of them. */
   fs_cell_error typical;
@@ -100,9 +101,9 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
     const fs_target target = fs_judge_target(model, &scales, sample, true);
     const fs_weight weight = fs_weight_of(target, fs_multiplicity(model, plain, leaf, sample) * cell.targets /
                                                       FS_MIN(lanes, cell.targets));
-    fs_expect(&outlook, &target.m2p, weight.sum, weight.largest);
+    fs_expect(&totals, &target.m2p, weight.sum, weight.largest);
   }
-  const bool may_cancel = !plain || model->exposure[leaf].one_signed < (float)FS_DOMINANT_SHARE;
+  const bool may_cancel = !plain || model->interactions[leaf].one_signed < (float)FS_DOMINANT_SHARE;
   fs_weight ordinary = {{0, 0}, {0, 0}};
   uint32_t turn = 0;
   for (int32_t place = cell.first_target + lane; place < cell.first_target + cell.targets; place += lanes) {
@@ -121,13 +122,13 @@ FS_SHARED fs_outlook fs_audit_leaf(const fs_model *model, bool plain, int32_t le
         continue;
       }
     }
-    outlook = fs_merge_outlooks(outlook, fs_audit_target(model, &scales, place, copies));
+    totals = fs_merge_totals(totals, fs_estimate_target(model, &scales, place, copies));
   }
-  const double dominant = outlook.dominant;
-  fs_expect(&outlook, &sampled, ordinary.sum, none);
-  fs_expect(&outlook, &typical, none, ordinary.largest);
-  outlook.dominant = dominant; /* a sample in a corner is no sign that the rest are */
-  return outlook;
+  const double largest_part = totals.largest_part;
+  fs_expect(&totals, &sampled, ordinary.sum, none);
+  fs_expect(&totals, &typical, none, ordinary.largest);
+  totals.largest_part = largest_part; /* a sample in a corner is no sign that the rest are */
+  return totals;
 }
 
 #endif

@@ -1,12 +1,12 @@
 /* The model's steps that choose grades. */
-#ifndef FS_VERDICT_H
-#define FS_VERDICT_H
+#ifndef FS_GRADES_H
+#define FS_GRADES_H
 
 #include "control/scales.h"
 
 typedef struct {
   fs_weight weight;
-  fs_outlook m2p;
+  fs_error_totals m2p;
 } fs_leaf_weight;
 
 FS_SHARED fs_weight fs_merge_weights(fs_weight a, fs_weight b) {
@@ -18,20 +18,20 @@ FS_SHARED fs_weight fs_merge_weights(fs_weight a, fs_weight b) {
 }
 
 /* Adds an error at targets of this summed weight, of which `watched` is the largest of a single one. */
-FS_SHARED void fs_expect(fs_outlook *outlook, const fs_cell_error *error, const double weight[FS_OUTPUTS],
+FS_SHARED void fs_expect(fs_error_totals *totals, const fs_cell_error *error, const double weight[FS_OUTPUTS],
                          const double watched[FS_OUTPUTS]) {
   for (int output = 0; output < FS_OUTPUTS; output++) {
-    outlook->sum.truncation[output] += weight[output] * error->truncation[output];
-    outlook->sum.rounding[output] += weight[output] * error->rounding[output];
+    totals->sum.truncation[output] += weight[output] * error->truncation[output];
+    totals->sum.rounding[output] += weight[output] * error->rounding[output];
     const double variance = error->truncation[output] + error->rounding[output];
-    outlook->watched = FS_MAX(outlook->watched, watched[output] * variance);
-    outlook->dominant = FS_MAX(outlook->dominant, weight[output] * variance);
+    totals->watched = FS_MAX(totals->watched, watched[output] * variance);
+    totals->largest_part = FS_MAX(totals->largest_part, weight[output] * variance);
   }
 }
 
 /* The same when choosing, when the target of the largest weight may be left to be mended. */
-FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_outlook *outlook, const fs_cell_error *error,
-                                     fs_weight weight) {
+FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_error_totals *totals,
+                                     const fs_cell_error *error, fs_weight weight) {
   bool outlier = false;
   FS_UNROLL
   for (int output = 0; output < FS_OUTPUTS; output++) {
@@ -42,8 +42,8 @@ FS_SHARED void fs_expect_but_outlier(const fs_model *model, fs_outlook *outlook,
     weight.sum[output] = FS_MAX(weight.sum[output] - weight.largest[output], 0);
     weight.largest[output] = 0;
   }
-  outlook->outliers += outlier;
-  fs_expect(outlook, error, weight.sum, weight.largest);
+  totals->outliers += outlier;
+  fs_expect(totals, error, weight.sum, weight.largest);
 }
 
 FS_SHARED fs_weight fs_weight_of(fs_target target, double copies) {
@@ -62,18 +62,18 @@ FS_SHARED double fs_multiplicity(const fs_model *model, bool plain, int32_t leaf
 /* The charge from which a source is the heaviest, and stands out. */
 FS_SHARED double fs_heavy_charge(const fs_model *model) {
   const fs_tree *tree = &model->arrays.tree;
-  const fs_census *all = &model->census[0];
+  const fs_summary *all = &model->summary[0];
   if (tree->separate_targets) return INFINITY;
   return model->kin.original ? model->heavy
                              : FS_MAX((1 - FS_FLOAT_ROUNDING) * all->largest,
                                       FS_STANDS_OUT * all->summed * fs_rough_inverse(tree->sources));
 }
 
-/* An estimate needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
+/* A guess needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
 FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cell cell) {
-  const fs_census *own = &model->census[leaf];
+  const fs_summary *own = &model->summary[leaf];
   const bool alike = own->largest * (float)cell.sources <= (float)FS_STANDS_OUT * own->summed;
-  return model->judgement == FS_CHOOSE_BY_ESTIMATE && model->sampling && alike
+  return model->judgement == FS_CHOOSE_BY_GUESS && model->sampling && alike
              ? (cell.targets + FS_SAMPLES - 1) / FS_SAMPLES
              : 1;
 }
@@ -93,7 +93,7 @@ FS_SHARED double fs_sample_run(const fs_model *model, bool plain, int32_t leaf, 
 
 FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_t leaf, int lane, int lanes) {
   const fs_cell cell = fs_acting(&model->arrays.tree, leaf);
-  fs_leaf_weight total = {{{0, 0}, {0, 0}}, fs_no_outlook()};
+  fs_leaf_weight total = {{{0, 0}, {0, 0}}, fs_no_totals()};
   if (lane >= cell.targets) return total;
   const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
   const int32_t stride = fs_weighing_stride(model, leaf, cell);
@@ -104,7 +104,7 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_
     if (copies == 0) continue;
     const fs_target target = fs_judge_target(model, &scales, place, true);
     fs_weight one = fs_weight_of(target, copies);
-    /* The audit holds the heaviest to its error where it really is, which may be a corner. */
+    /* The estimate holds the heaviest to its error where it really is, which may be a corner. */
     if (fabs(heavy < INFINITY ? model->arrays.charge[place] : 0) >= heavy)
       for (int output = 0; output < FS_OUTPUTS; output++) one.largest[output] *= FS_CAUTION;
     total.weight = fs_merge_weights(total.weight, one);
@@ -129,21 +129,22 @@ FS_SHARED double fs_variance_unit(const fs_model *model, int32_t cell, int outpu
 
 /* The same for the errors of M2L, which the ladder takes to be independent. */
 FS_SHARED double fs_m2l_unit(const fs_model *model, int32_t cell, int output) {
-  const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->exposure[cell].one_signed : 0;
-  return (1 + in_phase) * model->exposure[cell].huddled * fs_variance_unit(model, cell, output);
+  const double in_phase = output == FS_POTENTIAL ? FS_IN_PHASE * model->interactions[cell].one_signed : 0;
+  return (1 + in_phase) * model->interactions[cell].spot_caution * fs_variance_unit(model, cell, output);
 }
 
-FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_exposure *exposure, int grade, int output) {
+FS_SHARED double fs_m2l_variance(const fs_model *model, const fs_interactions *interactions, int grade,
+                                 int output) {
   double variance = 0;
   for (int ring = 0; ring < FS_RINGS; ring++)
     for (int band = 0; band < FS_BANDS; band++)
-      variance += exposure->ring[ring].of[band] * model->ladder.error[grade][ring].of[band][output];
+      variance += interactions->ring[ring].of[band] * model->ladder.error[grade][ring].of[band][output];
   return variance;
 }
 
 /* What some cells ask of their batch's grade. */
 typedef struct {
-  fs_exposure weighted[FS_OUTPUTS];
+  fs_interactions weighted[FS_OUTPUTS];
   double targets; /* for which error may be spent */
   int32_t coarsest;
 } fs_demand;
@@ -158,13 +159,13 @@ FS_SHARED fs_demand fs_merge_demands(fs_demand a, fs_demand b) {
   return a;
 }
 
-/* The coarsest grade, up to `coarsest`, at which the exposure's variance is within the limit; else 0. */
-FS_SHARED int32_t fs_coarsest_grade(const fs_model *model, const fs_exposure *exposure, int output,
+/* The coarsest grade, up to `coarsest`, at which their variance is within the limit; else 0. */
+FS_SHARED int32_t fs_coarsest_grade(const fs_model *model, const fs_interactions *interactions, int output,
                                     double limit, int32_t coarsest) {
-  if (fs_m2l_variance(model, exposure, coarsest, output) <= limit) return coarsest;
+  if (fs_m2l_variance(model, interactions, coarsest, output) <= limit) return coarsest;
   int32_t grade = 0;
   for (int step = FS_GRADES / 2; step; step /= 2)
-    if (grade + step <= coarsest && fs_m2l_variance(model, exposure, grade + step, output) <= limit)
+    if (grade + step <= coarsest && fs_m2l_variance(model, interactions, grade + step, output) <= limit)
       grade += step;
   return grade;
 }
@@ -172,21 +173,21 @@ FS_SHARED int32_t fs_coarsest_grade(const fs_model *model, const fs_exposure *ex
 /* `coarsest`: the answer need not be exact above it. */
 FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t coarsest) {
   const fs_tree *tree = &model->arrays.tree;
-  const fs_exposure exposure = model->exposure[cell];
+  const fs_interactions interactions = model->interactions[cell];
   const fs_weight weight = model->weight[cell];
-  fs_demand demand = {{exposure, exposure}, 0, coarsest};
+  fs_demand demand = {{interactions, interactions}, 0, coarsest};
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double unit = fs_m2l_unit(model, cell, output);
     for (int ring = 0; ring < FS_RINGS; ring++)
       for (int band = 0; band < FS_BANDS; band++)
         demand.weighted[output].ring[ring].of[band] =
-            exposure.ring[ring].of[band] * unit * weight.sum[output];
+            interactions.ring[ring].of[band] * unit * weight.sum[output];
     /* No target may become an outlier by its spot in the cell, nor the cell take more than its share. */
     const double strictest =
         FS_MAX(weight.largest[output] * (FS_CAUTION / (FS_WATCHED_LIMIT * FS_WATCHED_LIMIT)),
                weight.sum[output] / (FS_LARGEST_SHARE / FS_AIM * model->arrays.rows.count));
     const double limit = model->allowed / FS_MAX(unit * strictest, 1e-300);
-    demand.coarsest = fs_coarsest_grade(model, &exposure, output, limit, demand.coarsest);
+    demand.coarsest = fs_coarsest_grade(model, &interactions, output, limit, demand.coarsest);
   }
   /* Groups cost the same whatever they hold, so each may spend the same: a large cell gets a fine grade. */
   if (cell >= 8 && cell % 8 == 0)
@@ -235,26 +236,26 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell, int la
 FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int output) {
   const fs_mean_terms mean = fs_mean_terms_in(output);
   const fs_tree *tree = &model->arrays.tree;
-  const fs_exposure *exposure = &model->exposure[cell];
+  const fs_interactions *interactions = &model->interactions[cell];
   const double side = fs_cell_side(tree, cell);
   const double background = side < model->cell_width ? model->density * fs_power(2 * side, 3) : 0;
   const double partial_sums = (output == FS_POTENTIAL ? FS_PARTIAL_SUMS : 1) *
-                              (exposure->prevailing + (FS_NEIGHBOURS - 1) * fs_square(background));
+                              (interactions->prevailing + (FS_NEIGHBOURS - 1) * fs_square(background));
   double monopoles = 0, higher = 0;
   for (int ring = 0; ring < FS_RINGS; ring++) {
-    monopoles += mean.ring_square[ring] * exposure->ring[ring].of[FS_MONOPOLE];
-    higher += exposure->ring[ring].of[FS_HIGHER];
+    monopoles += mean.ring_square[ring] * interactions->ring[ring].of[FS_MONOPOLE];
+    higher += interactions->ring[ring].of[FS_HIGHER];
   }
   const bool single = model->arrays.single_multipoles;
   double variance =
-      fs_square(fs_far_rounding(model, side)) *
-      (monopoles + mean.far_square * partial_sums + (single ? mean.far_square * exposure->squares : higher));
-  if (single) variance += fs_square(mean.field * exposure->residue);
+      fs_square(fs_far_rounding(model, side)) * (monopoles + mean.far_square * partial_sums +
+                                                 (single ? mean.far_square * interactions->squares : higher));
+  if (single) variance += fs_square(mean.field * interactions->residue);
   if (model->single_near && fs_is_leaf(tree, cell))
     variance += fs_square(FS_FLOAT_ROUNDING) *
-                    (mean.near_square * (exposure->squares + partial_sums) +
-                     fs_square(FS_ONE_SIGN_IN_A_LANE * mean.near_field * exposure->ordered)) +
-                fs_square(mean.near_field * exposure->residue);
+                    (mean.near_square * (interactions->squares + partial_sums) +
+                     fs_square(FS_ONE_SIGN_IN_A_LANE * mean.near_field * interactions->ordered)) +
+                fs_square(mean.near_field * interactions->residue);
   if (model->single_near) variance += fs_square(64 * FLT_MIN); /* underflow */
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)
     variance += fs_square(model->ladder.shared_scale_error *
@@ -264,21 +265,22 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
 }
 
 /* Records a cell's error, by its batch's grade and the `error` of its P2L, and returns what that adds to the
- * outlook. */
-FS_SHARED fs_outlook fs_settle_cell(const fs_model *model, int32_t cell, int grade, fs_cell_error error) {
-  fs_outlook outlook = fs_no_outlook();
-  outlook.lopsided = cell == 0 && model->leaders->any_lopsided;
-  if (!model->arrays.tree.cell[cell].targets) return outlook;
+ * totals. */
+FS_SHARED fs_error_totals fs_settle_cell(const fs_model *model, int32_t cell, int grade,
+                                         fs_cell_error error) {
+  fs_error_totals totals = fs_no_totals();
+  totals.lopsided = cell == 0 && model->leaders->any_lopsided;
+  if (!model->arrays.tree.cell[cell].targets) return totals;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double unit = fs_variance_unit(model, cell, output);
     error.truncation[output] =
         unit * fs_square(error.truncation[output]) +
-        fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->exposure[cell], grade, output);
+        fs_m2l_unit(model, cell, output) * fs_m2l_variance(model, &model->interactions[cell], grade, output);
     error.rounding[output] = unit * (error.rounding[output] + fs_rounding_variance(model, cell, output));
   }
   model->error[cell] = error;
-  fs_expect_but_outlier(model, &outlook, &error, model->weight[cell]);
-  return outlook;
+  fs_expect_but_outlier(model, &totals, &error, model->weight[cell]);
+  return totals;
 }
 
 #endif
