@@ -239,7 +239,7 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
   const fs_interactions *interactions = &model->interactions[cell];
   const double side = fs_cell_side(tree, cell);
   const double background = side < model->cell_width ? model->density * fs_power(2 * side, 3) : 0;
-  const double partial_sums = (output == FS_POTENTIAL ? FS_PARTIAL_SUMS : 1) *
+  const double partial_sums = (output == FS_POTENTIAL ? FS_PARTIAL_SUMS : 1 / FS_PARTIAL_SUMS) *
                               (interactions->prevailing + (FS_NEIGHBOURS - 1) * fs_square(background));
   double monopoles = 0, higher = 0;
   for (int ring = 0; ring < FS_RINGS; ring++) {

@@ -44,7 +44,8 @@
 #define FS_FINEST_FOR_EXCLUSIONS 2e-5
 /* Below this times N^(1/12), expansions in float round by more than a potential near its zeros allows. */
 #define FS_FINEST_FOR_BOTH_SIGNS 5e-7
-/* Potentials of one sign build up large partial sums, which multiply the variance of rounding by this. */
+/* Potentials of one sign build up large partial sums, which multiply the variance of rounding by this. Those
+ * of gradients cancel, and divide it by about as much. */
 #define FS_PARTIAL_SUMS 3.7
 /* In a crystal a vector lane may meet one sign only. Its sum rounds like this share of all the magnitudes. */
 #define FS_ONE_SIGN_IN_A_LANE 0.4
