@@ -3,22 +3,35 @@
 #ifndef FS_BUDGET_H
 #define FS_BUDGET_H
 
+#include <float.h>
+
 #include "control/tuned.h"
 #include "sum/request.h"
 
 /* The parts other than the model's truncation and rounding, in squared tolerances. */
 typedef struct {
   double close_pairs; /* of a near field in float, by estimate */
-  double features;    /* what they are allowed */
+  double allowed;     /* to the features that make no estimate */
+  double pending;     /* kept for those that will, while the grades are chosen */
 } fs_budget;
 
-static inline double fs_left_for_model(fs_budget budget) {
-  return 1 - fmax(budget.close_pairs + budget.features, fs_square(FS_PART_SHARE));
+static inline double fs_left_for_model(fs_budget budget, bool choosing) {
+  const double others = budget.close_pairs + budget.allowed + (choosing ? budget.pending : 0);
+  return 1 - fmax(others, fs_square(FS_PART_SHARE));
 }
 
-/* In tolerances, if the model finds this share of what it is left. */
+/* In tolerances, if the model's estimate is this share of what it is left. */
 static inline double fs_total_error(fs_budget budget, double share) {
-  return sqrt(share * fs_left_for_model(budget) + budget.close_pairs + budget.features);
+  return sqrt(share * fs_left_for_model(budget, false) + budget.close_pairs + budget.allowed);
+}
+
+/* Adds a feature's mean squared error, in squared tolerances, to the `total` relative error, which is NaN if
+ * nothing estimated it. Returns the former as a multiple of what was left for it. */
+static inline double fs_add_to_total(const fs_request *request, double error, double *total) {
+  const double left = 1 - fs_square(*total / (request->tolerance * request->optimism));
+  *total = sqrt(fs_square(*total) + error * fs_square(request->tolerance));
+  return error /
+         (isnan(left) ? fs_square(FS_PART_SHARE) : fmin(fmax(left, DBL_EPSILON), fs_square(FS_PART_SHARE)));
 }
 
 /* A few close pairs rule an L2 norm, so their errors do not average out. */

@@ -33,31 +33,32 @@ static double groups_with_targets(const fs_engine *engine, const fs_setting *set
 void fs_control_init(fs_control *control, const fs_engine *engine, const fs_request *request) {
   const fs_setting setting = fs_setting_of(engine);
   const double share = (double)engine->rows / groups_with_targets(engine, &setting);
-  *control = (fs_control){
-      .model[0] = {.shape = engine->shape,
-                   .kin = engine->kin,
-                   .batch = engine->work->batch,
-                   .treecode = engine->treecode,
-                   .ignores_potential = request->ignores_potential,
-                   .floor = FS_ROUNDING_FLOOR / request->tolerance,
-                   .ceiling = {INFINITY, INFINITY},
-                   .group_share = engine->subset ? share : FS_MAX(share, 1),
-                   .guide = setting.guide,
-                   .stubs = setting.summaries_of_stubs,
-                   .cell_width = setting.cell_width,
-                   .density = setting.density,
-                   .heavy = setting.heavy,
-                   .least_summed = setting.least_summed,
-                   .cube = fs_cube_spectrum()},
-      .request = request,
-      .may_mend = !setting.incomplete,
-      .models = request->form.hessian ? 2 : 1,
-      .single_near = fs_near_field_starts_in_float(request),
-      .tolerance = fs_nominal_tolerance(request),
-      .budget = {error_of_close_pairs(&engine->whole, request), setting.erring * fs_square(FS_PART_SHARE)},
-      .strictness = 1};
-  control->limit = fs_left_for_model(control->budget) * fs_square(request->tolerance * request->optimism);
-  if (setting.lattice.periodic && engine->treecode) control->limit /= FS_CAUTION; /* images err alike */
+  *control = (fs_control){.model[0] = {.shape = engine->shape,
+                                       .kin = engine->kin,
+                                       .batch = engine->work->batch,
+                                       .treecode = engine->treecode,
+                                       .ignores_potential = request->ignores_potential,
+                                       .floor = FS_ROUNDING_FLOOR / request->tolerance,
+                                       .ceiling = {INFINITY, INFINITY},
+                                       .group_share = engine->subset ? share : FS_MAX(share, 1),
+                                       .guide = setting.guide,
+                                       .stubs = setting.summaries_of_stubs,
+                                       .cell_width = setting.cell_width,
+                                       .density = setting.density,
+                                       .heavy = setting.heavy,
+                                       .least_summed = setting.least_summed,
+                                       .cube = fs_cube_spectrum()},
+                          .request = request,
+                          .may_mend = !setting.incomplete,
+                          .models = request->form.hessian ? 2 : 1,
+                          .single_near = fs_near_field_starts_in_float(request),
+                          .tolerance = fs_nominal_tolerance(request),
+                          .budget = {error_of_close_pairs(&engine->whole, request),
+                                     setting.erring[FS_ALLOWED_ERROR] * fs_square(FS_PART_SHARE),
+                                     setting.erring[FS_ESTIMATED_ERROR] * fs_square(FS_PART_SHARE)},
+                          .unit = fs_square(request->tolerance * request->optimism),
+                          .strictness = 1};
+  if (setting.lattice.periodic && engine->treecode) control->unit /= FS_CAUTION; /* images err alike */
   if (!request->form.hessian) return;
   control->model[1] = control->model[0];
   control->model[0].graded = control->model[1].hessian = control->model[1].ignores_potential = true;
@@ -114,6 +115,11 @@ typedef struct {
 
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
+/* On the model's mean squared relative error. */
+static double limit_for(const fs_control *control, fs_judgement judgement) {
+  return control->unit * fs_left_for_model(control->budget, judgement < FS_ESTIMATE);
+}
+
 static fs_error_totals *mail_for(const fs_engine *engine, fs_judgement judgement, int model) {
   _Static_assert(sizeof(fs_error_totals) <= sizeof(fs_mail), "the totals fit in the mail");
   return (fs_error_totals *)&engine->work
@@ -127,9 +133,9 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
   FS_TRY(bind_arrays(control, engine));
   for (int i = control->models - 1; i >= 0; i--) {
     fs_model *model = &control->model[i];
-    const double limit = without_outliers >> i & 1 ? INFINITY : control->limit;
+    const double limit = without_outliers >> i & 1 ? INFINITY : limit_for(control, judgement);
     model->judgement = judgement;
-    model->allowed = FS_AIM * control->limit / control->strictness;
+    model->allowed = FS_AIM * limit_for(control, judgement) / control->strictness;
     model->outlying = fs_square(FS_WATCHED_LIMIT) * limit;
     model->dominating = FS_LARGEST_SHARE * (double)engine->whole.rows * limit;
     FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
@@ -154,7 +160,7 @@ static farsum_status join_totals(fs_engine *engine, fs_error_totals *totals, fs_
 
 static farsum_status read_totals(const fs_control *control, fs_engine *engine, fs_judgement judgement,
                                  excess *found) {
-  const double unit = 1 / (control->limit * (double)engine->whole.rows);
+  const double limit = limit_for(control, judgement), unit = 1 / (limit * (double)engine->whole.rows);
   const int affordable =
       control->may_mend ? FS_MIN(FS_OUTLIERS_A_DEGREE * (control->model->order + 1), FS_MOST_OUTLIERS) : 0;
   *found = (excess){.largest_part = judgement == FS_ESTIMATE ? control->largest_part : 0};
@@ -170,7 +176,7 @@ static farsum_status read_totals(const fs_control *control, fs_engine *engine, f
     }
     found->too_many_outliers |= (unsigned)(found->outliers[i].anywhere > affordable) << i;
     found->lopsided |= totals.lopsided;
-    found->watched = worse(found->watched, totals.watched / (fs_square(FS_WATCHED_LIMIT) * control->limit));
+    found->watched = worse(found->watched, totals.watched / (fs_square(FS_WATCHED_LIMIT) * limit));
     found->largest_part = worse(found->largest_part, unit * totals.largest_part);
   }
   found->total += FS_CAUTION * found->largest_part; /* which is a single draw */

@@ -18,7 +18,7 @@ typedef struct {
   bool single_near, may_mend;
   double tolerance;
   fs_budget budget;
-  double limit;        /* what the budget leaves for the model's mean squared relative error */
+  double unit;         /* of the budget, in the model's squared relative errors */
   double strictness;   /* divides the limit on truncation, after the model was found too hopeful */
   double largest_part; /* since the latest choice, as a share of the limit */
   int choices, failed_estimates;

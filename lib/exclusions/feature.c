@@ -25,4 +25,4 @@ static farsum_status after_near(fs_engine *engine, fs_round *round) { return exc
 static farsum_status after_direct(fs_engine *engine, fs_round *round) { return exclude(engine, round, true); }
 
 const fs_feature fs_exclusion_feature = {
-    .errs = true, .hook = {[FS_AFTER_NEAR] = after_near, [FS_AFTER_DIRECT] = after_direct}};
+    .error = FS_ALLOWED_ERROR, .hook = {[FS_AFTER_NEAR] = after_near, [FS_AFTER_DIRECT] = after_direct}};

@@ -1,3 +1,4 @@
+#include "control/budget.h"
 #include "periodic/images.h"
 #include "periodic/steps.h"
 #include "ranks/ranks.h"
@@ -43,9 +44,7 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
   double mean = 0, at_one = 0;
   for (int k = 0; k < FS_DERIVATIVES; k++)
     mean = fmax(mean, found.sum[k] / (double)engine->whole.rows), at_one = fmax(at_one, found.most[k]);
-  outcome->refinement = sqrt(fmax(mean, at_one / fs_square(FS_WATCHED_LIMIT))) / FS_PART_SHARE;
-  /* The estimate takes the place of what the images were allowed. */
-  const double unspent = (fs_square(FS_PART_SHARE) - mean) * fs_square(request->tolerance);
-  outcome->estimated_error = sqrt(fs_square(outcome->estimated_error) - unspent);
+  outcome->refinement = sqrt(fmax(fs_add_to_total(request, mean, &outcome->estimated_error),
+                                  at_one / fs_square(FS_PART_SHARE * FS_WATCHED_LIMIT)));
   return FARSUM_OK;
 }

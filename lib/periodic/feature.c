@@ -63,7 +63,7 @@ static farsum_status take_blame(fs_engine *engine, fs_round *round) {
   return FARSUM_OK;
 }
 
-const fs_feature fs_periodic_feature = {.errs = true,
+const fs_feature fs_periodic_feature = {.error = FS_ESTIMATED_ERROR,
                                         .describe = describe,
                                         .hook = {[FS_AFTER_UPWARD] = neutralise,
                                                  [FS_AFTER_SEPARATION] = add_background,

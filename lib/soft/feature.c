@@ -22,5 +22,5 @@ static farsum_status mend_buried(fs_engine *engine, fs_round *round) {
   return FARSUM_OK;
 }
 
-const fs_feature fs_softening_feature = {.errs = true,
+const fs_feature fs_softening_feature = {.error = FS_ALLOWED_ERROR,
                                          .hook = {[FS_AFTER_FAR] = soften, [FS_UNCONTROLLED] = mend_buried}};

@@ -9,7 +9,7 @@ farsum_status fs_run_hooks(fs_engine *engine, fs_stage stage, fs_round *round) {
 fs_setting fs_setting_of(const fs_engine *engine) {
   fs_setting setting = {.charged = (int32_t)engine->sources, .owned = -1};
   for (const fs_feature *const *feature = engine->feature; *feature; feature++) {
-    setting.erring += (*feature)->errs;
+    setting.erring[(*feature)->error]++;
     if ((*feature)->describe) (*feature)->describe(engine, &setting);
   }
   return setting;

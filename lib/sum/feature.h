@@ -33,12 +33,16 @@ typedef struct {
   bool out_of_reach; /* only the direct sum will do */
 } fs_round;
 
+/* How a feature enters the error budget: by the share that it is allowed, or by its own estimate at FS_JUDGE.
+ */
+typedef enum { FS_NO_ERROR, FS_ALLOWED_ERROR, FS_ESTIMATED_ERROR, FS_ERROR_KINDS } fs_error_kind;
+
 /* What the features make of the tree's sources. All zeros, but for `charged` and `owned`, is a lone sum in
  * open space. */
 typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
-  int erring; /* features that take a part of the error budget */
+  int erring[FS_ERROR_KINDS]; /* how many features have each kind of error */
   bool has_background;
   double cell_width, density, heavy, least_summed; /* as in fs_model */
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */
@@ -59,7 +63,7 @@ typedef farsum_status fs_hook(fs_engine *engine, fs_round *round);
 typedef struct fs_feature {
   void (*describe)(const fs_engine *engine, fs_setting *setting);
   fs_hook *hook[FS_STAGES];
-  bool errs; /* by up to FS_PART_SHARE of the tolerance */
+  fs_error_kind error;
 } fs_feature;
 
 farsum_status fs_run_hooks(fs_engine *engine, fs_stage stage, fs_round *round);
