@@ -3,8 +3,9 @@
 
     measured.py [geometry] [rungs] [--backend cpu|cuda] [-n PARTICLES]
 
-The header has the geometry's figures rounded. The first guesses, which cost only time if they are wrong, are set to
-where the error control settles. It minds single targets too, so they differ from these by up to a factor of ten.
+The header has the geometry's figures rounded. The first guesses, which cost only time if they are wrong, are
+set to where the error control settles. It minds single targets too, so they differ from these by up to a
+factor of about ten.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-/* The error control's tables. bench/measured.py makes them again. Lengths are in a cell's sides. */
+/* The error control's tables. bench/measured.py measures them again. Lengths are in a cell's sides. */
 #ifndef FS_MEASURED_H
 #define FS_MEASURED_H
 

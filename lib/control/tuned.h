@@ -1,5 +1,5 @@
-/* The error control's tuned numbers. bench/tuned.py builds the library with each one changed, and shows on a
- * case what it buys. What can be measured outright is in measured.h. */
+/* The error control's tuned numbers. bench/tuned.py changes each in turn, and shows on a test what it
+ * buys. What can be measured outright is in measured.h. */
 #ifndef FS_TUNED_H
 #define FS_TUNED_H
 
@@ -38,7 +38,7 @@
 #define FS_CONCENTRATED 0.4
 #define FS_CONCENTRATED_SHARE 0.05
 
-/* Float is tried down to this tolerance. Its near field alone errs by a third of it. */
+/* Float is tried down to this tolerance.  Below it, leaves would have to be tiny. */
 #define FS_FINEST_FOR_FLOAT 0.999e-6
 /* Below this, a bond's term in float outweighs the error that its atoms are allowed. */
 #define FS_FINEST_FOR_EXCLUSIONS 2e-5
