@@ -24,7 +24,7 @@ VARIABLE = r"""static __typeof__(\2) \1 = \2;
 __attribute__((constructor)) static void set_\1(void) { if (getenv("\1")) \1 = atof(getenv("\1")); }"""
 SUM = re.compile(r"error/tol +(\S+) .* order +(\d+) +(\w+) +passes (\d+) +(\S+) s")
 
-# Another value, mostly one that takes the number's effect away, and a test that then errs more or works harder.
+# Another value for each, and a test that then errs more or works harder.
 TRIALS: dict[str, tuple[float, str]] = {
     "FS_PART_SHARE": (0.9, "softening_at_every_tolerance"),
     "FS_PAIR_SHARE": (0.02, "a_cluster"),

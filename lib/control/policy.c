@@ -2,12 +2,6 @@
 
 #include "control/model.h"
 
-static const struct {
-  int order;
-  double one_sign, both_signs;
-} rungs[] = FS_RUNGS;
-enum { RUNGS = sizeof rungs / sizeof *rungs };
-
 bool fs_near_field_starts_in_float(const fs_request *request) {
   if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
@@ -26,8 +20,7 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                                                                                       : FS_DOUBLE;
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* With no control to raise the order, each derivative needs a margin, as does softening, which shrinks the
-   * scales. In a long cell the largest cells of the tree hold many copies of it, whose potentials err alike.
-   */
+   * scales. The largest cells of a long cell's tree hold many copies of it, whose potentials err alike. */
   const int derivatives = request->form.dipoles + request->form.hessian;
   const double harder = (adaptive ? fs_power(FS_HARDER_BY_DERIVATIVE, derivatives)
                                   : fs_power(FS_CAUTION, derivatives + request->softened)) *
@@ -35,21 +28,22 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
                         (request->cancels ? FS_HARDER_BY_BACKGROUND : 1) *
                         (mixed_signs ? fmax(request->coherence / 4, 1) : 1 + request->uneven);
   int rung = 0;
-  while ((mixed_signs || request->form.hessian ? rungs[rung].both_signs : rungs[rung].one_sign) * harder >
+  while ((mixed_signs || request->form.hessian ? fs_rung_at(rung).both_signs : fs_rung_at(rung).one_sign) *
+             harder >
          1.001 * request->tolerance * request->optimism)
     rung++;
-  return (fs_accuracy){rungs[rung].order, arithmetic, true};
+  return (fs_accuracy){fs_rung_at(rung).order, arithmetic, true};
 }
 
 int fs_raised_order(int order, double excess) {
-  int from = 0;
-  while (from < RUNGS - 2 && rungs[from].order < order) from++;
-  int to = from + 1;
+  int rung = 0;
+  while (fs_rung_at(rung).order < order) rung++;
+  const double present = fs_rung_at(rung++).one_sign;
   /* A large excess says little of how fast the error falls: at most double the order, then look again. */
-  while (to < RUNGS - 1 && rungs[to + 1].order <= 2 * order &&
-         fs_square(rungs[from].one_sign / rungs[to].one_sign) < excess)
-    to++;
-  return rungs[to].order;
+  while (fs_rung_at(rung + 1).order <= 2 * order &&
+         fs_square(present) < excess * fs_square(fs_rung_at(rung).one_sign))
+    rung++;
+  return fs_rung_at(rung).order;
 }
 
 /* Vectors share the distances of P2P but no part of M2L, so several want larger leaves. So do very many

@@ -199,8 +199,8 @@ FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t
 FS_SHARED double fs_reach_of_terms(const fs_separating *job, const fs_neighbourhood *around, int output,
                                    double size) {
   const bool dipoles = job->pairs.arrays.dipole[0];
-  const double steepness = output == FS_HESSIAN ? 3 : 1, /* above sqrt(6) */
-      unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
+  const double steepness = output == FS_HESSIAN ? 3 : 1; /* above sqrt(6) */
+  const double unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
   const double power = unit * around->strongest[FS_OF_CHARGES];
   const double reach = output == FS_POTENTIAL ? power : output == FS_GRADIENT ? sqrt(power) : cbrt(power);
   if (!dipoles) return reach;
