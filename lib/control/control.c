@@ -161,8 +161,11 @@ static farsum_status join_totals(fs_engine *engine, fs_error_totals *totals, fs_
 static farsum_status read_totals(const fs_control *control, fs_engine *engine, fs_judgement judgement,
                                  excess *found) {
   const double limit = limit_for(control, judgement), unit = 1 / (limit * (double)engine->whole.rows);
-  const int affordable =
-      control->may_mend ? FS_MIN(FS_OUTLIERS_A_DEGREE * (control->model->order + 1), FS_MOST_OUTLIERS) : 0;
+  /* Images cost a direct sum more than they do a round. */
+  const double cost = sqrt((double)engine->whole.sources / (double)engine->whole.particles);
+  const double affordable =
+      control->may_mend ? fmin(FS_OUTLIERS_A_DEGREE * (control->model->order + 1) / cost, FS_MOST_OUTLIERS)
+                        : 0;
   *found = (excess){.largest_part = judgement == FS_ESTIMATE ? control->largest_part : 0};
   for (int i = control->models - 1; i >= 0; i--) {
     fs_error_totals totals = *mail_for(engine, judgement, i);
@@ -174,7 +177,7 @@ static farsum_status read_totals(const fs_control *control, fs_engine *engine, f
       found->truncation = worse(found->truncation, truncation);
       found->rounding = worse(found->rounding, rounding);
     }
-    found->too_many_outliers |= (unsigned)(found->outliers[i].anywhere > affordable) << i;
+    found->too_many_outliers |= (unsigned)((double)found->outliers[i].anywhere > affordable) << i;
     found->lopsided |= totals.lopsided;
     found->watched = worse(found->watched, totals.watched / (fs_square(FS_WATCHED_LIMIT) * limit));
     found->largest_part = worse(found->largest_part, unit * totals.largest_part);
