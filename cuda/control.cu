@@ -98,6 +98,10 @@ __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
   return cell < 8 * tree.groups && fs_is_leaf(&tree, cell);
 }
 
+__device__ bool has_p2l(const fs_tree &tree, int32_t cell) {
+  return tree.p2l.offset[cell] < tree.p2l.offset[cell + 1];
+}
+
 template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_error_totals *parts) {
 
@@ -113,6 +117,21 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
     climb(model.arrays.tree, arrivals, cell >> 3, [&](int32_t group) { fs_weigh_parent(&model, group); });
 }
 
+// Few cells have a P2L list, but theirs may be long. So a warp looks at eight that are far apart, and leaves
+// each one's error in its place.
+__global__ void __launch_bounds__(THREADS) judge_p2l(MODEL) {
+  const fs_tree &tree = model.arrays.tree;
+  const int32_t first = item<32>(), lane = threadIdx.x % 32, mine = first + lane % 8 * tree.groups;
+  if (first >= tree.groups) return;
+  for (unsigned left = __ballot_sync(FS_ALL_LANES, lane < 8 && has_p2l(tree, mine)); left; left &= left - 1) {
+    const int32_t cell = first + fs_lowest_bit(left) * tree.groups;
+    const fs_cell_error error =
+        reduce_lanes<32>(fs_p2l_error(&model, cell, lane, 32),
+                         [](fs_cell_error a, fs_cell_error b) { return fs_add_errors(a, &b); });
+    if (lane == 0) model.error[cell] = error;
+  }
+}
+
 __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_error_totals *parts) {
   __shared__ uint8_t grade;
   const int32_t cell = item<1>();
@@ -122,9 +141,9 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_error_t
       reduce_block<BATCH_THREADS>(demand, [](fs_demand a, fs_demand b) { return fs_merge_demands(a, b); });
   if (threadIdx.x == 0) model.grade[blockIdx.x] = grade = fs_choose_grade(&model, blockIdx.x, &demand);
   __syncthreads();
-  leave_totals<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade, fs_p2l_error(&model, cell, 0, 1))
-                                      : fs_no_totals(),
-                              parts);
+  const fs_cell_error of_p2l =
+      present && has_p2l(model.arrays.tree, cell) ? model.error[cell] : fs_cell_error{};
+  leave_totals<BATCH_THREADS>(present ? fs_settle_cell(&model, cell, grade, of_p2l) : fs_no_totals(), parts);
 }
 
 template <bool PLAIN>
@@ -176,6 +195,9 @@ farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *
     (fs_is_plain(model) ? weigh_leaves<true>
                         : weigh_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(
         *model, fs_data<unsigned>(gpu->arrivals), any_m2p ? parts + batches : nullptr);
+    if (model->shape->p2l_entries)
+      judge_p2l<<<fs_blocks(32 * (int64_t)model->arrays.tree.groups, THREADS), THREADS, 0, device->stream>>>(
+          *model);
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);
   }

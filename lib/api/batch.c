@@ -4,6 +4,7 @@
 #include "api/outputs.h"
 #include "api/units.h"
 #include "api/virial.h"
+#include "control/tree_choice.h"
 #include "periodic/policy.h"
 #include "sum/port.h"
 
@@ -59,7 +60,7 @@ static bool has_clump_past_float(const fs_engine *engine, const fs_request *requ
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
   request->uneven = job->subset || (fs_is_on_device(engine) && fs_is_uneven(&engine->whole.shape));
-  request->softened = engine->longest_softening > 0;
+  request->smooth_law = engine->longest_softening > 0;
   request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT ||
                           has_clump_past_float(engine, request) ||
                           (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);

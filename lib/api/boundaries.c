@@ -1,6 +1,8 @@
 /* The options that change which pairs are summed: the periodic cell, and the exclusions. */
 #include "api/boundaries.h"
 
+#include "exclusions/feature.h"
+
 #include "api/arrays.h"
 #include "api/plan.h"
 
@@ -36,10 +38,11 @@ static farsum_status set_exclusions(farsum_plan *plan, int64_t count, const fars
     return fs_fail(error, FARSUM_ERROR_POINTER, "exclusions: the arrays must be on the host");
   fs_ranks *ranks = plan->context.ranks;
   FS_TRY(fs_count_over(ranks, &count));
-  if (!count && !plan->request.excludes) return FARSUM_OK;
+  if (!count && !plan->excludes) return FARSUM_OK;
   FS_TRY(ranks ? fs_file_exclusions(&plan->spread.directory, ranks, indices, &factors)
                : fs_take_exclusions(&plan->exclusions, &plan->context.host, indices, &factors));
-  plan->request.excludes = count > 0;
+  plan->excludes = count > 0;
+  fs_suit_exclusions(&plan->request, plan->excludes);
   fs_discard_points(plan);
   return FARSUM_OK;
 }

@@ -1,5 +1,6 @@
 #include "api/build.h"
 
+#include "control/tree_choice.h"
 #include <string.h>
 
 #include "exclusions/feature.h"
@@ -27,7 +28,7 @@ static blueprint draw_up(const farsum_plan *plan, const fs_engine *engine, fs_wo
   blueprint drawn = {fs_choose_tree(&plan->request, engine->backend, workload), *softening, workload};
   fs_suit_softening(&plan->request, engine->backend, softening, &drawn.spec);
   drawn.spec.fit.longest = softening->longest;
-  drawn.spec.unmerged_piles = engine->images || plan->request.excludes;
+  drawn.spec.unmerged_piles = engine->images || plan->excludes;
   return drawn;
 }
 
@@ -95,9 +96,9 @@ static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, 
 }
 
 /* The order counts: other ranks amend the exclusions, and stand by for the softening. */
-static void choose_features(fs_engine *engine, const fs_request *request) {
+static void choose_features(fs_engine *engine, bool excludes) {
   const fs_feature **next = engine->feature;
-  if (request->excludes) *next++ = &fs_exclusion_feature;
+  if (excludes) *next++ = &fs_exclusion_feature;
   if (engine->spread) *next++ = &fs_mpi_feature;
   if (engine->images) *next++ = &fs_periodic_feature;
   if (engine->longest_softening > 0) *next++ = &fs_softening_feature;
@@ -116,7 +117,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   plan->built_for = plan->request;
   engine->frame = spec->frame;
   engine->longest_softening = softening.longest;
-  choose_features(engine, &plan->request);
+  choose_features(engine, plan->excludes);
   FS_TRY(
       engine->spread
           ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec, &softening)

@@ -39,6 +39,7 @@ struct farsum_plan {
   double common_length; /* of the softening */
   fs_lattice lattice;
   fs_exclusions exclusions;
+  bool excludes;    /* on any rank */
   fs_spread spread; /* in use if the context has ranks */
 
   /* Both back ends keep their memory, so that refused points leave the present ones in place. */

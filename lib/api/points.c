@@ -56,7 +56,7 @@ static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine
   if (directory->has_indices && directory->indices != points->sources.count)
     return fs_fail(error, FARSUM_ERROR_COUNT, "indices: there are %lld, for %lld sources",
                    (long long)directory->indices, (long long)points->sources.count);
-  if (!plan->request.excludes) return FARSUM_OK;
+  if (!plan->excludes) return FARSUM_OK;
   if (points->separate_targets)
     return fs_fail(error, FARSUM_ERROR_OPTION,
                    "exclusions: they are pairs of sources, so there can be no separate targets");

@@ -111,7 +111,7 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
                                 [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
                                 [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
                                 [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
-                                [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->softening_pairs,
+                                [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->corrected_pairs,
                                 [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
   *value = values[item];
   return FARSUM_OK;

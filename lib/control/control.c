@@ -58,7 +58,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                                      setting.erring[FS_ESTIMATED_ERROR] * fs_square(FS_PART_SHARE)},
                           .unit = fs_square(request->tolerance * request->optimism),
                           .strictness = 1};
-  if (setting.lattice.periodic && engine->treecode) control->unit /= FS_CAUTION; /* images err alike */
+  if (setting.repeats_sources && engine->treecode) control->unit /= FS_CAUTION; /* the copies err alike */
   if (!request->form.hessian) return;
   control->model[1] = control->model[0];
   control->model[0].graded = control->model[1].hessian = control->model[1].ignores_potential = true;

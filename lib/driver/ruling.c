@@ -13,7 +13,7 @@ static void go_pair_by_pair(fs_rounds *sum) {
   outcome->direct = true;
   outcome->accuracy = (fs_accuracy){0, FS_DOUBLE, false};
   outcome->estimated_error = NAN;
-  outcome->softening_pairs = 0;
+  outcome->corrected_pairs = 0;
 }
 
 static void take_up_choices(fs_rounds *sum) {
@@ -168,7 +168,7 @@ fs_outcome fs_worse_outcome(const fs_outcome *a, const fs_outcome *b) {
   worse.direct |= b->direct;
   worse.passes = FS_MAX(a->passes, b->passes);
   worse.recomputed = FS_MAX(a->recomputed, b->recomputed);
-  worse.softening_pairs = FS_MAX(a->softening_pairs, b->softening_pairs);
+  worse.corrected_pairs = FS_MAX(a->corrected_pairs, b->corrected_pairs);
   worse.estimated_error = fmax(a->estimated_error, b->estimated_error);
   for (int k = 0; k < FS_DERIVATIVES; k++)
     worse.measured_error[k] = fmax(a->measured_error[k], b->measured_error[k]);

@@ -1,5 +1,6 @@
 #include "exclusions/feature.h"
 
+#include "control/measured.h"
 #include "control/tuned.h"
 #include "exclusions/exclude.h"
 
@@ -23,6 +24,11 @@ static farsum_status exclude(fs_engine *engine, const fs_round *round, bool dire
 
 static farsum_status after_near(fs_engine *engine, fs_round *round) { return exclude(engine, round, false); }
 static farsum_status after_direct(fs_engine *engine, fs_round *round) { return exclude(engine, round, true); }
+
+void fs_suit_exclusions(fs_request *request, bool any) {
+  request->harder = any ? FS_HARDER_BY_EXCLUSIONS : 0;
+  request->finest_for_float = any ? FS_FINEST_FOR_EXCLUSIONS : 0;
+}
 
 const fs_feature fs_exclusion_feature = {
     .error = FS_ALLOWED_ERROR, .hook = {[FS_AFTER_NEAR] = after_near, [FS_AFTER_DIRECT] = after_direct}};

@@ -6,4 +6,6 @@
 
 extern const fs_feature fs_exclusion_feature;
 
+void fs_suit_exclusions(fs_request *request, bool any);
+
 #endif

@@ -24,7 +24,7 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
     setting->ghosts.boxes[k] = slots->tiling.boxes[k];
     setting->ghosts.low[k] = slots->tiling.low[k], setting->ghosts.span[k] = slots->tiling.span[k];
   }
-  setting->has_background = images->background.density != 0;
+  setting->repeats_sources = true, setting->has_background = images->background.density != 0;
   setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
   setting->density = images->background.depth ? images->background.density : 0;
   setting->heavy = images->heavy, setting->least_summed = images->least_summed;

@@ -1,6 +1,8 @@
 #include "periodic/policy.h"
 
+#include "control/measured.h"
 #include "control/model.h"
+#include "control/tree_choice.h"
 
 #define FINEST_FOR_IMAGES 1e-16
 
@@ -13,7 +15,9 @@ static bool cancels_with(const fs_request *request, double weight) {
 
 void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_tiling *tiling) {
   request->cancels = cancels_with(request, fmax(fs_weight_of_ghosts(tiling), 1));
-  request->coherence = fs_weight_of_box(lattice, tiling, tiling->levels - 1);
+  if (request->cancels) request->harder = fmax(request->harder, 1) * FS_HARDER_BY_BACKGROUND;
+  /* In a long cell the largest cells of the tree hold many copies of it, whose potentials err alike. */
+  request->harder_for_both_signs = fs_weight_of_box(lattice, tiling, tiling->levels - 1) / 4;
 }
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {

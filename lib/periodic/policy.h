@@ -13,7 +13,7 @@ int fs_choose_folding(const fs_request *request, const fs_backend *backend, int6
 /* Suits the leaves to that, and keeps the cells so large that their rounding is harmless. */
 void fs_suit_folding(const fs_request *request, int64_t particles, int splits, fs_tree_spec *spec);
 
-/* Sets `cancels` and `coherence`. */
+/* Sets what the images ask of the first guesses. */
 void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_tiling *tiling);
 
 /* All but the gap. */

@@ -6,4 +6,7 @@
 
 extern const fs_feature fs_softening_feature;
 
+void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
+                       fs_tree_spec *spec);
+
 #endif

@@ -95,7 +95,7 @@ typedef struct {
   fs_accuracy accuracy;
   bool direct;
   int passes, recomputed;
-  int64_t softening_pairs;
+  int64_t corrected_pairs; /* beyond the near field, for a smooth law */
   double estimated_error, measured_error[FS_DERIVATIVES];
   fs_result_sizes sizes;
   double refinement; /* above 1, the tree's sources must be made that much finer, and the sum repeated */

@@ -43,7 +43,7 @@ typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
   int erring[FS_ERROR_KINDS]; /* how many features have each kind of error */
-  bool has_background;
+  bool repeats_sources, has_background;
   double cell_width, density, heavy, least_summed; /* as in fs_model */
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */
   double groups_with_targets; /* of such a tree, by estimate */

@@ -21,12 +21,16 @@ typedef struct {
   bool all_zero, mixed_signs; /* of the strengths; a dipole has both signs */
   bool only_dipoles;          /* all charges are zero */
   bool ignores_potential;     /* neither an output nor the energy takes it */
-  bool softened, excludes;
-  double net_charge; /* of a cell, over the largest charge and the cube root of their count */
-  double coherence;  /* fs_weight_of_box, for a cell's largest boxes */
-  bool cancels;      /* a background takes away more of the sum than results in float could bear */
-  bool uneven;       /* and a spare degree costs less than a second upward pass */
-  double caution;    /* above 1, once the sources that features add to the tree were found too coarse */
+  bool uneven;                /* and a spare degree costs less than a second upward pass */
+
+  /* What the features ask of the first guesses (control/policy.h); zero is nothing. */
+  bool smooth_law;                      /* it departs from 1 / r within a length */
+  bool cancels;                         /* they take away more of the sum than results in float could bear */
+  double harder, harder_for_both_signs; /* the first order is that of a tolerance so many times finer */
+  double finest_for_float;
+  double caution; /* above 1, once the sources that they add to the tree were found too coarse */
+
+  double net_charge; /* over the largest charge and the cube root of their count; 0 in open space */
   bool virial;
   bool needs_double; /* its numbers are past a float's range, or its sums too long for one */
   int64_t samples;

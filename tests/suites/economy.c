@@ -1,5 +1,7 @@
 /* The error control spends no more than the tolerance needs, on inputs large enough for it to sample. */
 #include "control/policy.h"
+#include "control/tree_choice.h"
+#include "soft/feature.h"
 #include "support/cells.h"
 #include "support/judge.h"
 #include "support/molecules.h"
@@ -88,7 +90,7 @@ static void softened_leaves_stay_small_enough_for_float(void) {
   fs_request request = {.tolerance = 1e-5, .order = -1, .optimism = 1, .expected_vectors = 1};
   fs_tree_spec spec = {.leaf_size = 250};
   fs_suit_softening(&request, backend, &(fs_softening){.kernel = FARSUM_PLUMMER, .longest = 1e-3}, &spec);
-  request.softened = true;
+  request.smooth_law = true;
   CHECK_AT_MOST(spec.leaf_size, fs_largest_leaf_in_float(&request, backend));
 }
 
