@@ -29,8 +29,25 @@ __global__ void __launch_bounds__(THREADS, 4)
     fs_separate_leaf(&job, listed[i].leaf, listed[i].reasons);
 }
 
+// As fs_sum_again, in half the registers.
+__device__ fs_field sum_charges_again(const fs_arrays &arrays, int32_t leaf, int32_t target, int lane,
+                                      int lanes) {
+  const fs_list &list = arrays.tree.p2p;
+  fs_field sum = fs_no_field();
+  for (int64_t entry = list.offset[leaf] + lane / FS_LANES_A_CELL; entry < list.offset[leaf + 1];
+       entry += lanes / FS_LANES_A_CELL) {
+    const fs_cell from = fs_acting(&arrays.tree, list.source[entry]);
+    sum =
+        fs_add_fields(sum, fs_sum_charges(&arrays, false, target, from.first_source + lane % FS_LANES_A_CELL,
+                                          from.first_source + from.sources, FS_LANES_A_CELL));
+  }
+  return sum;
+}
+
 // Few targets get a block each, since their near fields may be long. Many get a warp each.
-__global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant__ fs_separating job) {
+template <bool PLAIN>
+__global__ void __launch_bounds__(AGAIN_THREADS, PLAIN ? 2 : 1)
+    sum_again(const __grid_constant__ fs_separating job) {
   constexpr int WARPS = AGAIN_THREADS / 32;
   __shared__ fs_field part[WARPS];
   const int32_t count = *job.agains;
@@ -38,8 +55,9 @@ __global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant
   for (int64_t i = (blockIdx.x * AGAIN_THREADS + threadIdx.x) / lanes; i < count;
        i += gridDim.x * AGAIN_THREADS / lanes) {
     const int32_t target = job.again[i];
-    fs_field sum =
-        fs_sum_again(&job.pairs, fs_leaf_around(&job.pairs.arrays.tree, target), target, lane, lanes);
+    const int32_t leaf = fs_leaf_around(&job.pairs.arrays.tree, target);
+    fs_field sum = PLAIN ? sum_charges_again(job.pairs.arrays, leaf, target, lane, lanes)
+                         : fs_sum_again(&job.pairs, leaf, target, lane, lanes);
     fs_team_add(32, &sum.potential, 1),
         fs_team_add(32, sum.gradient, 3); // a near field in float has no Hessian
     if (lanes > 32) {
@@ -69,6 +87,10 @@ farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *given, double to
   screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(job, count,
                                                                                                listed);
   separate_leaves<<<8 * device->multiprocessors, THREADS, 0, device->stream>>>(job, count, listed);
-  if (tolerance > 0) sum_again<<<device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(job);
+  const bool plain = fs_has_only_charges(&job.pairs.arrays) && !job.pairs.kin.partners.offset;
+  if (tolerance > 0)
+    (plain ? sum_again<true>
+           : sum_again<false>)<<<(1 + plain) * device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(
+        job);
   return fs_launched(device, "separate_leaves");
 }

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int THREADS = 128, TALLY_BLOCKS = 4; // on a multiprocessor
+constexpr int THREADS = 128, TALLY_BLOCKS = 8; // on a multiprocessor, if a step is light enough
 
 template <class Job, void STEP(const Job *, int64_t)>
 __global__ void __launch_bounds__(THREADS) run_items(const __grid_constant__ Job job, int64_t items) {
@@ -58,7 +58,7 @@ __device__ __noinline__ void merge_blocks(const double *of_threads, unsigned *bl
 }
 
 template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
-__global__ void __launch_bounds__(THREADS, TALLY_BLOCKS)
+__global__ void __launch_bounds__(THREADS, TALLY_BLOCKS / 2)
     tally_items(const __grid_constant__ Job job, int64_t items, unsigned *blocks_done, double *part,
                 fs_tally *total) {
   fs_tally mine = fs_no_tally();
@@ -76,7 +76,7 @@ farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *t
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
   FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
-  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 2 ? 4 * THREADS : THREADS), most),
+  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 4 ? 4 * THREADS : THREADS), most),
                            THREADS, 0, device->stream>>>(
       *static_cast<const Job *>(job), items, device->blocks_done, fs_data<double>(device->small), tally);
   return fs_launched(device, "tally_items");

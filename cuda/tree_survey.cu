@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int THREADS = 256, SURVEY_BLOCKS = 6; // on a multiprocessor
+constexpr int THREADS = 256, SURVEY_BLOCKS = 5; // on a multiprocessor
 constexpr int MOST_SAMPLES = 1024, RADIX_BITS = 8;
 constexpr int SPARE_LEVELS = 2; // for peaks that the sample misses, and for order within a leaf
 
@@ -45,7 +45,7 @@ __device__ int shared_levels(const fs_points &points, const fs_frame &frame, int
 }
 
 // The block that finishes last goes on alone.
-__global__ void __launch_bounds__(THREADS, SURVEY_BLOCKS / 2)
+__global__ void __launch_bounds__(THREADS, SURVEY_BLOCKS)
     survey(const __grid_constant__ fs_points points, const __grid_constant__ fs_tree_spec given,
            sampling plan, unsigned *blocks_done, fs_extent *part, fs_build_progress *progress) {
   __shared__ fs_tree_spec spec;
