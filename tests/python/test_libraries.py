@@ -7,6 +7,7 @@ import unittest
 import farsum
 import numpy as np
 from sums import CHARGES, DIPOLES, FIELDS, POSITIONS, TARGETS, D, N, Q, SumTest, direct, force
+from test_repeat import Steps, StepsOnStreams, evaluate
 
 MANY = np.random.default_rng(3).random((50000, 3))
 
@@ -90,7 +91,7 @@ class AnyLibrary:
             self.assert_close(self.get(result.potential), direct(charges=charges)["potential"])
 
 
-class Mutable(AnyLibrary):
+class Mutable(Steps, AnyLibrary):
     def test_out(self):
         table = self.put(np.zeros((N, 7)))
         out = {"potential": table[:, 0], "gradient": table[:, 1:4], "force": table[:, 4:]}
@@ -100,7 +101,7 @@ class Mutable(AnyLibrary):
         self.assert_close(self.get(table), columns)
 
 
-class WithStreams(Mutable):
+class WithStreams(StepsOnStreams, Mutable):
     """A subclass has `new_stream`, a context that does not wait for the default stream, and `stall`."""
 
     def test_pending_work_on_other_streams(self):
@@ -173,6 +174,17 @@ class TorchOnCPU(Mutable, SumTest):
         self.assertRaisesRegex(ValueError, "^charges.*detach", farsum.evaluate, POSITIONS, charges)
         with self.torch.no_grad():
             self.assert_close(self.get(farsum.evaluate(POSITIONS, charges).potential), direct()["potential"])
+
+    def test_a_steady_step_notices_what_a_tensor_hides(self):
+        charges, table = self.put(D)[:, 0], self.put(np.zeros((N, 2)))
+        others = self.put(Q).requires_grad_(), self.put(Q).to_sparse(), self.put(Q).to("meta")
+        self.assert_as_checked([evaluate(self.put(Q))], map(evaluate, others))
+        table[:, 1] = charges
+        negated = self.torch.view_as_complex(table).conj().imag
+        self.assert_as_checked([evaluate(table[:, 1])], [evaluate(negated)])
+        with self.torch.no_grad():
+            plan = self.steady_plan(evaluate(others[0]))
+        self.assertRaisesRegex(ValueError, "^charges.*detach", plan.evaluate, others[0])
 
     def test_tensors_that_numpy_has_no_match_for(self):
         for charges in self.put(Q).bfloat16(), self.put(1j * Q).conj().imag, self.put(Q)[:1].expand(N):

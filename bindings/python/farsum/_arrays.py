@@ -67,7 +67,7 @@ def naming(name: str) -> Iterator[None]:
 class Array:
     """An argument, under the name that messages give it."""
 
-    __slots__ = ("_place", "data", "dtype", "kind", "name", "shape", "unit")
+    __slots__ = ("_place", "data", "description", "dtype", "kind", "name", "shape", "unit")
 
     def __init__(self, name: str, kind: Kind, data: Any, unit: Unit | None = None) -> None:
         self.name, self.unit = name, unit
@@ -78,6 +78,7 @@ class Array:
         self.shape: Shape = tuple(data.shape)
         self.dtype = self.kind.dtype(data)
         self._place: tuple[int, Shape] | None = None
+        self.description: Input | Output | None = None  # once `describe` has made one
 
     @staticmethod
     def of(name: str, value: object, has_dimension: bool = False) -> "Array":
@@ -135,7 +136,7 @@ class Array:
         if layout is None or address % self.dtype.itemsize:
             return None
         description = structure.from_buffer_copy(layout)
-        description.data = address
+        description.data, self.description = address, description
         return description
 
     def as_input(self, component_axes: int = 0, indices: bool = False) -> Input:

@@ -49,8 +49,9 @@ class Handle:
         self._pointer = ctypes.c_void_p()
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
-        self._stream_owner: object = None
+        self.stream_owner: object = None
         self._options: dict[str, tuple[object, ...]] = {}  # what each setter last accepted
+        self.changes = 0  # counts all that may unsettle a step: a new option, a failure, a fork, the end
         self._interrupts = Interrupts()
         try:
             team.create_plan(self._pointer)
@@ -68,12 +69,14 @@ class Handle:
         if not self._pointer:
             raise ValueError(self._why_gone)
         if status := plan_function(function)(self._pointer, *arguments):
+            self.changes += 1
             self._interrupts.raise_caught()
             raise self._failure(status)
 
     def set(self, setter: str, *arguments: object) -> None:
         """Calls a setter unless that would change nothing. Ranks always call, as they must call alike."""
         if self._options.get(setter) != arguments or self.team.distributed:
+            self.changes += 1
             self._options.pop(setter, None)  # an interrupt may come just after the call
             self.call(setter, *arguments)
             self._options[setter] = arguments
@@ -98,7 +101,7 @@ class Handle:
     def begin(self, stream: int, stream_owner: object, threads: int) -> None:
         """Precedes new points or a new sum, and follows `settle_report`."""
         self.set("set_stream", stream)
-        self._stream_owner = stream_owner  # a report is read on that stream later
+        self.stream_owner = stream_owner  # a report is read on that stream later
         self.set("set_threads", 1 if _fork.threads_are_lost else threads)
 
     def run(self, job: object) -> None:
@@ -137,6 +140,7 @@ class Handle:
 
     def _end(self, destroy: Callable[[ctypes.c_void_p], None]) -> None:
         with self.lock:
+            self.changes += 1
             try:
                 self.settle_report()
             finally:
@@ -153,6 +157,7 @@ class Handle:
 
     def check_inheritance(self) -> None:
         """In a forked child, abandons a plan that can be neither used nor freed there."""
+        self.changes += 1
         if not self.lock.acquire(blocking=False):
             self.lock = threading.RLock()
             self._abandon("another thread was using the plan when this process was forked")

@@ -14,7 +14,7 @@ from ._interchange import DeviceArray, find_on_gpu
 from ._library import device_count
 
 Shape = tuple[int, ...]
-_NO_SCOPE = contextlib.nullcontext()
+NO_SCOPE = contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Kind:
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """The other methods are called inside this, which may be entered more than once."""
-        return _NO_SCOPE
+        return NO_SCOPE
 
     def stream(self) -> tuple[int, object]:
         """The current cudaStream_t, and the object that keeps it alive."""
@@ -72,7 +72,7 @@ class Kind:
 class CuPy(Kind):
     def scope(self) -> Any:
         cuda = self.module.cuda
-        return _NO_SCOPE if cuda.runtime.getDevice() == self.gpu else cuda.Device(self.gpu)
+        return NO_SCOPE if cuda.runtime.getDevice() == self.gpu else cuda.Device(self.gpu)
 
     def stream(self) -> tuple[int, object]:
         stream = self.module.cuda.get_current_stream()

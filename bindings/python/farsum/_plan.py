@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
+import functools
 import weakref
 from collections.abc import Callable, Iterable
+from threading import get_ident
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ._cell import periodic_flags
 from ._evaluation import Evaluation, output_names
 from ._handle import NO_POINTS, Handle
-from ._kinds import NUMPY
+from ._kinds import NUMPY, Foreign
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._options import Options, Processor, choice, given_options, settings
 from ._points import Points
+from ._repeat import Call, Doubt, RepeatMove, RepeatSum, move_call, sum_call
 from ._result import Result
 from ._team import team_of
 from ._units import Unit
@@ -79,6 +83,9 @@ class Plan:
         self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
         self._kind = NUMPY  # of the points
         self._unit: Unit | None = None  # of the first positions that had one
+        # The latest of each, if it may be repeated. Each is taken out while in use, so a failure drops it.
+        self._move: RepeatMove | None = None
+        self._sum: RepeatSum | None = None
         self._handle = Handle(team_of(options.get("comm")))
         # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
         weakref.finalize(self, self._handle.leave).atexit = False
@@ -116,13 +123,21 @@ class Plan:
         """
         handle, given = self._handle, self._given
         with handle.lock:
+            if target_softening is KEPT:
+                target_softening = None if targets is None else given.get("target_softening")
+            targets = given.get("targets") if targets is KEPT else targets
+            softening = given.get("softening") if softening is KEPT else softening
+            cell = given.get("cell") if cell is KEPT else cell
+            indices = given.get("indices") if indices is KEPT else indices
+            call = move_call(positions, targets, softening, target_softening, cell)
+            repeat, self._move = self._move, None
+            if repeat and indices is None and repeat.adapt(self._state(), call, handle):
+                handle.settle_report()
+                self._counts, self._move = self._build_tree(repeat.arguments), repeat
+                given["targets"], given["cell"] = targets, cell
+                given["softening"], given["target_softening"] = softening, target_softening
+                return
             with handle.together("move"):
-                if target_softening is KEPT:
-                    target_softening = None if targets is None else given.get("target_softening")
-                targets = given.get("targets") if targets is KEPT else targets
-                softening = given.get("softening") if softening is KEPT else softening
-                cell = given.get("cell") if cell is KEPT else cell
-                indices = given.get("indices") if indices is KEPT else indices
                 if indices is not None and not handle.team.distributed:
                     raise ValueError("indices: they name sources across ranks, and there is no comm")
                 on_host = given.get("backend") == "cpu"
@@ -140,6 +155,16 @@ class Plan:
             given["targets"], given["cell"], given["indices"] = targets, cell, indices
             given["softening"], given["target_softening"] = softening, target_softening
             self._unit = points.unit
+            if self._may_repeat():
+                with contextlib.suppress(Doubt):
+                    self._move = RepeatMove(self._state(), call, stream, points)
+
+    def _may_repeat(self) -> bool:
+        return not (self._unit or self._handle.team.distributed or isinstance(self._kind, Foreign))
+
+    def _state(self) -> object:
+        """All that a move or a sum depends on, besides its arguments and the stream."""
+        return self._handle.changes, self._counts, self._kind, self._unit, get_ident()
 
     def _set_points(self, points: Points, arguments: tuple[object, ...]) -> None:
         handle, kind = self._handle, points.kind
@@ -150,17 +175,22 @@ class Plan:
         handle.set("set_softening", self._kernel, points.common_length)
         if handle.team.distributed:
             handle.call("mpi_set_indices", points.n_sources, points.indices)
-        # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
-        earlier, self._counts = self._counts, None
-        try:
-            handle.call("set_softened_points", *arguments)
-        except ValueError:
-            self._counts = earlier
-            raise
+        self._build_tree(arguments)
         with handle.together("move"):
             if kind.gpu is not None and not kind.shares_stream:
                 handle.item("tree_seconds")  # waits
         self._kind, self._counts = kind, (points.n_sources, points.n_targets)
+
+    def _build_tree(self, arguments: tuple[object, ...]) -> tuple[int, int | None] | None:
+        """Leaves the counts unknown, and returns the earlier ones."""
+        # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
+        earlier, self._counts = self._counts, None
+        try:
+            self._handle.call("set_softened_points", *arguments)
+        except ValueError:
+            self._counts = earlier
+            raise
+        return earlier
 
     def evaluate(
         self,
@@ -186,16 +216,27 @@ class Plan:
             Float64 arrays of the arguments' library, on their device and ordered on its current stream.
             JAX without jax_enable_x64 gets float32, and so no `tol` below 1e-6.
         """
-        given = self._given
+        handle, given = self._handle, self._given
         active = given.get("active") if active is KEPT else active
         out = given.get("out") if out is KEPT else out
-        return self._run(
-            lambda: Evaluation(
-                charges, dipoles, active, given["outputs"] if outputs is None else output_names(outputs), out
+        with handle.lock:
+            call = sum_call(charges, dipoles, active, outputs, out)
+            repeat, self._sum = self._sum, None
+            if repeat and repeat.adapt(self._state(), call, handle):
+                arrays = repeat.outputs(call)
+                handle.settle_report()
+                handle.call("run", *repeat.arguments)
+                self._sum = repeat
+                return Result(handle.promise_report(), **arrays)
+            return self._run(
+                functools.partial(self._evaluation, charges, dipoles, active, outputs, out), call
             )
-        )
 
-    def _run(self, prepare: Callable[[], Evaluation]) -> Result:
+    def _evaluation(self, charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any) -> Evaluation:
+        names = self._given["outputs"] if outputs is None else output_names(outputs)
+        return Evaluation(charges, dipoles, active, names, out)
+
+    def _run(self, prepare: Callable[[], Evaluation], call: Call | None = None) -> Result:
         handle, given = self._handle, self._given
         with handle.lock:
             with handle.together("evaluate"):
@@ -215,6 +256,9 @@ class Plan:
             with scope:
                 handle.begin(stream, owner, self._processor.threads)
                 handle.run(job)
+                if call and self._may_repeat():
+                    with contextlib.suppress(Doubt):
+                        self._sum = RepeatSum(self._state(), call, stream, evaluation, job, kind)
                 with handle.together("evaluate"):
                     if kind.gpu is not None and not kind.shares_stream:
                         handle.item("store_seconds")  # waits
