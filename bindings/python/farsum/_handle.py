@@ -11,13 +11,10 @@ from collections.abc import Callable
 
 from . import _fork
 from ._interrupt import Interrupts
-from ._library import Error, Status, library, plan_function
+from ._library import REPORT_ITEMS, Error, Status, library, plan_function
 from ._result import Report
 from ._team import Team
 
-_ITEMS = [
-    name.decode() for name in itertools.takewhile(bool, map(library.farsum_report_name, itertools.count()))
-]
 _report = library["farsum_report"]  # without `argtypes`, which would double the time to read all the items
 _PYTHON_NAMES = {
     "sources": "positions",
@@ -49,6 +46,8 @@ class Handle:
         self._pointer = ctypes.c_void_p()
         self._why_gone = "the plan is closed"
         self._owed: weakref.ref[Report] | None = None
+        self._values = (ctypes.c_double * len(REPORT_ITEMS))()
+        self._requests: list[tuple[object, ...]] = []  # the arguments that read each item into `_values`
         self.stream_owner: object = None
         self._options: dict[str, tuple[object, ...]] = {}  # what each setter last accepted
         self.changes = 0  # counts all that may unsettle a step: a new option, a failure, a fork, the end
@@ -110,7 +109,7 @@ class Handle:
 
     def item(self, name: str) -> float:
         value = ctypes.c_double()
-        self.call("report", _ITEMS.index(name), value)
+        self.call("report", REPORT_ITEMS.index(name), value)
         return value.value
 
     def promise_report(self) -> Report:
@@ -127,16 +126,20 @@ class Handle:
                 report._fill(self._read_items())
             self._owed = None
 
-    def _read_items(self) -> dict[str, float]:
-        items, value = {}, ctypes.c_double()
-        plan, place = self._pointer, ctypes.byref(value)
-        for item, name in enumerate(_ITEMS):
-            status = _report(plan, item, place)
-            if not status:
-                items[name] = value.value
-            elif status != Status.NULL:  # the collector closed the plan meanwhile, and settled the report
-                raise self._failure(status)
-        return items
+    def _read_items(self) -> bytes:
+        """A held result has this done at every step, so the loop is left to C, with its arguments ready."""
+        if not self._requests:
+            size = ctypes.sizeof(ctypes.c_double)
+            self._requests = [
+                (self._pointer, item, ctypes.byref(self._values, item * size))
+                for item in range(len(REPORT_ITEMS))
+            ]
+        status = next(filter(None, itertools.starmap(_report, self._requests)), 0)
+        if not status:
+            return bytes(self._values)
+        if status == Status.NULL:  # the collector closed the plan meanwhile, and settled the report
+            return b""
+        raise self._failure(status)
 
     def _end(self, destroy: Callable[[ctypes.c_void_p], None]) -> None:
         with self.lock:

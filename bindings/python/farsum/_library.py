@@ -3,6 +3,7 @@
 import ctypes
 import enum
 import functools
+import itertools
 import os
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
@@ -129,6 +130,9 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+REPORT_ITEMS = [
+    name.decode() for name in itertools.takewhile(bool, map(library.farsum_report_name, itertools.count()))
+]
 
 
 @functools.cache

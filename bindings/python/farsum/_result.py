@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ._library import BACKENDS, METHODS, PRECISIONS
+from ._library import BACKENDS, METHODS, PRECISIONS, REPORT_ITEMS
 
 _ENUMERATIONS = {"backend": BACKENDS, "method": METHODS, "precision": PRECISIONS}
 
@@ -25,15 +25,18 @@ class Report(Mapping[str, Any]):
 
     def __init__(self, settle: Callable[[], None]) -> None:
         self._settle: Callable[[], None] | None = settle  # calls _fill
+        self._values = b""  # doubles, which get their names only if the report is read
         self._items: dict[str, float] = {}
 
-    def _fill(self, items: dict[str, float]) -> None:
-        self._items.update(items)
+    def _fill(self, values: bytes) -> None:
+        self._values = self._values or values
         self._settle = None
 
     def _settled(self) -> dict[str, float]:
         if settle := self._settle:
             settle()
+        if not self._items and self._values:
+            self._items = dict(zip(REPORT_ITEMS, memoryview(self._values).cast("d"), strict=True))
         return self._items
 
     def __getitem__(self, name: str) -> Any:
@@ -54,7 +57,7 @@ class Report(Mapping[str, Any]):
         return f"Report({dict(self)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_settle": None, "_items": self._settled()}
+        return {"_settle": None, "_values": b"", "_items": self._settled()}
 
 
 @dataclass(frozen=True, eq=False)
