@@ -237,7 +237,9 @@ class NumPy(Steps, SumTest):
             signal.setitimer(signal.ITIMER_REAL, expected.report.p2p_seconds / 10)
             plan.evaluate(many[:, 0])
         self.assertEqual(checks(), (0, 0))
-        self.assert_same(plan.evaluate(many[:, 0]), expected)
+        with mock.patch.object(sys, "unraisablehook") as ignored:
+            self.assert_same(plan.evaluate(many[:, 0]), expected)
+        ignored.assert_not_called()
 
 
 class Stub:

@@ -16,7 +16,8 @@ def _verdicts(caught: list[BaseException]) -> Iterator[int]:
         except GeneratorExit:
             return
         except BaseException as error:
-            caught.append(error)
+            # Without this frame: `traceback.clear_frames`, which unittest calls, would close the generator.
+            caught.append(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))
 
 
 class Interrupts:
