@@ -67,8 +67,6 @@ def naming(name: str) -> Iterator[None]:
 class Array:
     """An argument, under the name that messages give it."""
 
-    __slots__ = ("_place", "data", "description", "dtype", "kind", "name", "shape", "unit")
-
     def __init__(self, name: str, kind: Kind, data: Any, unit: Unit | None = None) -> None:
         self.name, self.unit = name, unit
         self._hold(kind, data)
@@ -91,6 +89,10 @@ class Array:
         if array.dtype not in _TYPE_CODES and not np.can_cast(array.dtype, np.float64, "same_kind"):
             raise ValueError(f"{name}: expected real numbers, not {array.data.dtype}")
         return array
+
+    @staticmethod
+    def optional(name: str, value: object, has_dimension: bool = False) -> "Array | None":
+        return None if value is None else Array.of(name, value, has_dimension)
 
     def factor_to(self, unit: Unit | None, source: str) -> float:
         """`unit` is that of the arguments `source`, which bare numbers are taken to have."""

@@ -20,8 +20,6 @@ NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
 FINEST_FOR_FLOAT32 = 1e-6
 # The powers of charge and of length in a row.
 _DIMENSIONS = {"potential": (1, -1), "gradient": (1, -2), "hessian": (1, -3), "force": (2, -2)}
-_SEQUENCES = (tuple, list)
-_OUT_NAMES = {name: f"out[{name!r}]" for name in ROW_SHAPES}
 
 
 def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
@@ -34,20 +32,19 @@ def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
 def _out_by_name(out: object, names: tuple[str, ...]) -> Mapping[str, object]:
     if isinstance(out, Mapping):
         return out
-    if not TOTAL_SHAPES.keys().isdisjoint(names):
-        names = tuple(name for name in names if name in ROW_SHAPES)
+    names = tuple(name for name in names if name in ROW_SHAPES)
     if isinstance(out, Result):
         return {name: getattr(out, name) for name in names}
-    arrays = out if isinstance(out, _SEQUENCES) else (out,)
+    arrays = out if isinstance(out, tuple | list) else (out,)
     if len(arrays) != len(names):
         raise ValueError(f"out: expected an array for each of {names}, or a dict of arrays by name")
-    return {name: arrays[index] for index, name in enumerate(names)}
+    return dict(zip(names, arrays, strict=True))
 
 
 def _destination(name: str, value: object) -> Array:
     if name not in ROW_SHAPES:
         raise ValueError(f"out: expected names among {', '.join(ROW_SHAPES)}, not {name!r}")
-    array = Array.of(_OUT_NAMES[name], value, has_dimension=True)
+    array = Array.of(f"out[{name!r}]", value, has_dimension=True)
     if not array.kind.mutable:
         raise ValueError(f"{array.name}: JAX arrays cannot be written to")
     if not (array.data is value or isinstance(value, np.ndarray) and value.dtype == array.dtype):
@@ -63,9 +60,9 @@ class Evaluation:
     ) -> None:
         if charges is None and dipoles is None:
             raise ValueError("charges: give charges, dipoles or both")
-        self.charges = None if charges is None else Array.of("charges", charges, has_dimension=True)
-        self.dipoles = None if dipoles is None else Array.of("dipoles", dipoles, has_dimension=True)
-        self.active = None if active is None else Array.of("active", active)
+        self.charges = Array.optional("charges", charges, has_dimension=True)
+        self.dipoles = Array.optional("dipoles", dipoles, has_dimension=True)
+        self.active = Array.optional("active", active)
         self.out: dict[str, Array] = {}
         if out is not None:
             for name, value in _out_by_name(out, names).items():

@@ -101,7 +101,7 @@ class PyTorch(Kind):
         return _tensor_dtype(array.dtype)
 
     def locate(self, array: Any) -> tuple[int, Shape]:
-        return array.data_ptr(), _in_bytes(array.stride(), array.element_size())
+        return array.data_ptr(), tuple(array.element_size() * stride for stride in array.stride())
 
     def writable(self, array: Any) -> bool:
         return True
@@ -205,11 +205,6 @@ def _tensor_dtype(dtype: Any) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
     # Of the types that NumPy lacks, it only matters whether they are real.
     return np.dtype(name if name in np.sctypeDict else "complex64" if dtype.is_complex else "float16")
-
-
-@functools.lru_cache
-def _in_bytes(strides: Shape, size: int) -> Shape:
-    return tuple(size * stride for stride in strides)
 
 
 def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:

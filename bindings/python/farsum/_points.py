@@ -46,14 +46,10 @@ class Points:
     ) -> None:
         """Lengths are converted to `unit`, or else to that of the positions."""
         self.sources = Array.of("positions", positions, has_dimension=True)
-        self.targets = None if targets is None else Array.of("targets", targets, has_dimension=True)
-        vectors = None if cell is None else Array.of("cell", cell, has_dimension=True)
-        lengths = None if softening is None else Array.of("softening", softening, has_dimension=True)
-        target_lengths = (
-            None
-            if target_softening is None
-            else Array.of("target_softening", target_softening, has_dimension=True)
-        )
+        self.targets = Array.optional("targets", targets, has_dimension=True)
+        vectors = Array.optional("cell", cell, has_dimension=True)
+        lengths = Array.optional("softening", softening, has_dimension=True)
+        target_lengths = Array.optional("target_softening", target_softening, has_dimension=True)
         self.unit = unit or self.sources.unit
         for array in self.sources, self.targets, vectors, lengths, target_lengths:
             if array:
