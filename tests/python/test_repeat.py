@@ -45,7 +45,7 @@ class Steps:
 
     def steady_plan(self, *step, **options):
         plan = self.new_plan(**options)
-        for call in step * 2:
+        for call in step * 4:
             call(plan)
         return plan
 
@@ -67,9 +67,9 @@ class Steps:
     def assert_as_checked(self, step, changes, **options):
         """Makes each change after steady steps, and goes on with those."""
         plan, checked = self.new_plan(**options), self.new_plan(**options)
-        checked._may_repeat, checked._move = lambda: False, None
+        checked._may_repeat = lambda *arguments: False
         for number, change in enumerate(changes):
-            for call in (*step, *step, change, change, change, *step[::-1]):
+            for call in (*step * 4, *[change] * 4, *step[::-1]):
                 self.assertTrue(self.outcome(call, plan) == self.outcome(call, checked), f"change {number}")
 
     def test_new_arrays_of_the_same_layout_are_not_checked_again(self):
@@ -207,6 +207,13 @@ class NumPy(Steps, SumTest):
         plan.move(POSITIONS)
         self.assert_fields(plan.evaluate(Q), vars(self.new_plan(cell=cell).evaluate(Q)), 2e-3)
 
+    def test_a_call_that_changes_every_time_is_not_kept(self):
+        plan = self.new_plan()
+        with mock.patch.object(_plan, "RepeatSum") as kept:
+            for count in range(1, 5):
+                plan.evaluate(Q, active=np.arange(count))
+        kept.assert_not_called()
+
     def test_another_thread_gets_no_signal_handlers(self):
         plan = self.steady_plan(evaluate(Q))
         with mock.patch.object(plan._handle, "call", wraps=plan._handle.call) as calls:
@@ -230,7 +237,8 @@ class NumPy(Steps, SumTest):
     def test_ctrl_c(self):
         many = np.random.default_rng(1).random((15000, 3))
         plan = farsum.Plan(many, method="direct", backend="cpu", threads=1)
-        expected = plan.evaluate(many[:, 0])
+        for _ in range(2):
+            expected = plan.evaluate(many[:, 0])
         previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
         self.addCleanup(signal.signal, signal.SIGALRM, previous)
         with counting_checks() as checks, self.assertRaises(KeyboardInterrupt):

@@ -86,6 +86,7 @@ class Plan:
         # The latest of each, if it may be repeated. Each is taken out while in use, so a failure drops it.
         self._move: RepeatMove | None = None
         self._sum: RepeatSum | None = None
+        self._outlines: dict[str, object] = {}
         self._handle = Handle(team_of(options.get("comm")))
         # Not at exit, when CUDA may be gone and a daemon thread may hold the lock.
         weakref.finalize(self, self._handle.leave).atexit = False
@@ -155,12 +156,16 @@ class Plan:
             given["targets"], given["cell"], given["indices"] = targets, cell, indices
             given["softening"], given["target_softening"] = softening, target_softening
             self._unit = points.unit
-            if self._may_repeat():
+            if self._may_repeat("move", (self._counts, call[0])):
                 with contextlib.suppress(Doubt):
                     self._move = RepeatMove(self._state(), call, stream, points)
 
-    def _may_repeat(self) -> bool:
-        return not (self._unit or self._handle.team.distributed or isinstance(self._kind, Foreign))
+    def _may_repeat(self, step: str, outline: object) -> bool:
+        """Keeping a call takes time, so it is done only for the second in a row with the same outline."""
+        if self._unit or self._handle.team.distributed or isinstance(self._kind, Foreign):
+            return False
+        earlier, self._outlines[step] = self._outlines.get(step), outline
+        return outline == earlier
 
     def _state(self) -> object:
         """All that a move or a sum depends on, besides its arguments and the stream."""
@@ -256,7 +261,8 @@ class Plan:
             with scope:
                 handle.begin(stream, owner, self._processor.threads)
                 handle.run(job)
-                if call and self._may_repeat():
+                shapes = [array.shape for array in evaluation.arrays]
+                if call and self._may_repeat("evaluate", (self._state(), call[0], shapes)):
                     with contextlib.suppress(Doubt):
                         self._sum = RepeatSum(self._state(), call, stream, evaluation, job, kind)
                 with handle.together("evaluate"):
