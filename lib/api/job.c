@@ -146,11 +146,12 @@ static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) 
   return FARSUM_OK;
 }
 
-static farsum_status total_charges(farsum_plan *plan, fs_checked_job *checked) {
-  for (int64_t vector = 0; plan->engine.images && vector < checked->vectors; vector++) {
+static farsum_status check_strengths(farsum_plan *plan, fs_checked_job *checked) {
+  for (int64_t vector = 0; vector < checked->vectors; vector++) {
     fs_vector_facts *facts = &checked->facts[vector];
     fs_strengths strengths;
     FS_TRY(fs_scale_vector(plan, checked, vector, &strengths));
+    if (!plan->engine.images) continue;
     FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
     facts->scale = strengths.charge_scale / strengths.unit, facts->net = strengths.net,
     facts->summed = strengths.summed;
@@ -174,5 +175,5 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(describe_outputs(plan, job, checked));
   FS_TRY(join_wishes(plan, job, checked));
   FS_TRY(inspect_inputs(plan, checked));
-  return total_charges(plan, checked);
+  return check_strengths(plan, checked);
 }

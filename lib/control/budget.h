@@ -12,17 +12,17 @@
 typedef struct {
   double close_pairs; /* of a near field in float, by estimate */
   double allowed;     /* to the features that make no estimate */
-  double pending;     /* kept for those that will, while the grades are chosen */
+  double pending;     /* kept for those that will */
 } fs_budget;
 
-static inline double fs_left_for_model(fs_budget budget, bool choosing) {
-  const double others = budget.close_pairs + budget.allowed + (choosing ? budget.pending : 0);
+static inline double fs_left_for_model(fs_budget budget) {
+  const double others = budget.close_pairs + budget.allowed + budget.pending;
   return 1 - fmax(others, fs_square(FS_PART_SHARE));
 }
 
 /* In tolerances, if the model's estimate is this share of what it is left. */
 static inline double fs_total_error(fs_budget budget, double share) {
-  return sqrt(share * fs_left_for_model(budget, false) + budget.close_pairs + budget.allowed);
+  return sqrt(share * fs_left_for_model(budget) + budget.close_pairs + budget.allowed);
 }
 
 /* Adds a feature's mean squared error, in squared tolerances, to the `total` relative error, which is NaN if

@@ -116,8 +116,8 @@ typedef struct {
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
 /* On the model's mean squared relative error. */
-static double limit_for(const fs_control *control, fs_judgement judgement) {
-  return control->unit * fs_left_for_model(control->budget, judgement < FS_ESTIMATE);
+static double limit_of(const fs_control *control) {
+  return control->unit * fs_left_for_model(control->budget);
 }
 
 static fs_error_totals *mail_for(const fs_engine *engine, fs_judgement judgement, int model) {
@@ -133,9 +133,9 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
   FS_TRY(bind_arrays(control, engine));
   for (int i = control->models - 1; i >= 0; i--) {
     fs_model *model = &control->model[i];
-    const double limit = without_outliers >> i & 1 ? INFINITY : limit_for(control, judgement);
+    const double limit = without_outliers >> i & 1 ? INFINITY : limit_of(control);
     model->judgement = judgement;
-    model->allowed = FS_AIM * limit_for(control, judgement) / control->strictness;
+    model->allowed = FS_AIM * limit_of(control) / control->strictness;
     model->outlying = fs_square(FS_WATCHED_LIMIT) * limit;
     model->dominating = FS_LARGEST_SHARE * (double)engine->whole.rows * limit;
     FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
@@ -160,7 +160,7 @@ static farsum_status join_totals(fs_engine *engine, fs_error_totals *totals, fs_
 
 static farsum_status read_totals(const fs_control *control, fs_engine *engine, fs_judgement judgement,
                                  excess *found) {
-  const double limit = limit_for(control, judgement), unit = 1 / (limit * (double)engine->whole.rows);
+  const double limit = limit_of(control), unit = 1 / (limit * (double)engine->whole.rows);
   /* Images cost a direct sum more than they do a round. */
   const double cost = sqrt((double)engine->whole.sources / (double)engine->whole.particles);
   const double affordable =

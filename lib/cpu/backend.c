@@ -80,9 +80,10 @@ static void destroy(fs_workspace *work) { work->context->host.allocator->release
 
 static farsum_status take_rows(fs_workspace *work, const fs_view *active) {
   cpu_state *cpu = cpu_of(work);
-  FS_TRY(fs_cpu_take_targets(&cpu->subset, &cpu->built.tree, active, work->arena, threads_of(cpu)));
+  const farsum_status status =
+      fs_cpu_take_targets(&cpu->subset, &cpu->built.tree, active, work->arena, threads_of(cpu));
   work->arrays.tree = cpu->subset.tree, work->arrays.rows = cpu->subset.rows;
-  return FARSUM_OK;
+  return status;
 }
 
 static farsum_status build(fs_workspace *work, const fs_points *points, fs_tree_spec *spec) {

@@ -14,7 +14,7 @@ typedef struct {
   fs_buffer buffer;
 } fs_cpu_subset;
 
-/* Takes all the targets if `active` is null. */
+/* Takes all the targets if `active` is null, and also where it fails. */
 farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, const fs_view *active,
                                   fs_arena *arena, int threads);
 

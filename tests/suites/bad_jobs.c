@@ -105,6 +105,18 @@ static void lengths_that_are_refused(void) {
   }
 }
 
+static void dipoles_out_of_range_keep_the_results(void) {
+  const trial t = new_trial();
+  const problem p = with_features(t.p, WITH_DIPOLES);
+  const farsum_input dipoles = {.data = p.dipole};
+  double energy[2] = {0};
+  for (int64_t i = 0; i < 3 * p.sources; i++) p.dipole[i / 3][i % 3] = 1e-320;
+  CHECK_OK(t.plan, farsum_energy(t.plan, &energy[0]));
+  CHECK_STATUS(t.plan, farsum_run(t.plan, &(farsum_job){.dipoles = &dipoles}), FARSUM_ERROR_RANGE);
+  CHECK_OK(t.plan, farsum_energy(t.plan, &energy[1]));
+  CHECK(energy[0] != 0 && energy[1] == energy[0]);
+}
+
 static void options_of_jobs_out_of_range(void) {
   const trial t = new_trial();
 #define LAW_VALUE(NAME, name) FARSUM_##NAME,
@@ -121,6 +133,7 @@ const test bad_jobs_tests[] = {
     TEST(malformed_jobs, 0),
     TEST(a_subset_has_no_energy, 0),
     TEST(lengths_that_are_refused, 0),
+    TEST(dipoles_out_of_range_keep_the_results, 0),
     TEST(options_of_jobs_out_of_range, 0),
     {0},
 };

@@ -3,6 +3,7 @@
 #include "support/cells.h"
 #include "support/molecules.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void check_out_of_memory(farsum_plan *plan, farsum_status status) {
@@ -136,6 +137,24 @@ static void growing_fails_at_each_allocation_in_turn(void) {
   CHECK(doomed > 1);
 }
 
+static void a_subset_that_cannot_grow_leaves_all_targets(void) {
+  problem p = new_problem(CUBE, EQUAL, 5000, 1);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-2, .leaf_size = 16});
+  solved(plan, &p);
+  const double pairs_of_all = reported(plan, FARSUM_REPORT_P2P_PAIRS);
+  int64_t *active = own(calloc(8 * p.sources, sizeof *active), free);
+  p.active = active, p.n_active = 10;
+  solved(plan, &p);
+  CHECK(reported(plan, FARSUM_REPORT_P2P_PAIRS) < pairs_of_all);
+  p.n_active = 8 * p.sources;
+  const result r = blank_result_for(&p);
+  watch_allocations(1);
+  const farsum_status status = evaluate(plan, &p, &r);
+  stop_watching_allocations();
+  check_out_of_memory(plan, status);
+  CHECK(reported(plan, FARSUM_REPORT_P2P_PAIRS) == pairs_of_all);
+}
+
 static void a_thousand_plans_leave_nothing_behind(void) {
   const options o = {.order = 2, .leaf_size = 4, .threads = 1};
   const problem p = new_problem(CUBE, SIGNED, 40, 1);
@@ -152,6 +171,7 @@ const test faults_tests[] = {
     TEST(each_allocation_in_a_cell_fails_in_turn, 0),
     TEST(each_allocation_of_a_virial_fails_in_turn, 0),
     TEST(growing_fails_at_each_allocation_in_turn, 0),
+    TEST(a_subset_that_cannot_grow_leaves_all_targets, 0),
     TEST(a_thousand_plans_leave_nothing_behind, 0),
     {0},
 };
