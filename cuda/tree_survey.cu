@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int THREADS = 256, SURVEY_BLOCKS = 5; // on a multiprocessor
+constexpr int THREADS = 256, SURVEY_BLOCKS = 4; // on a multiprocessor, of which a T4's holds no more
 constexpr int MOST_SAMPLES = 1024, RADIX_BITS = 8;
 constexpr int SPARE_LEVELS = 2; // for peaks that the sample misses, and for order within a leaf
 

@@ -96,7 +96,7 @@ static void frame_holds_the_box_exactly(void) {
       box.low[k] = size * uniform(&random, -1, 1) * log_uniform(&random, 1e-3, 1e9);
       box.high[k] = box.low[k] + size * (k ? random_below(&random, 3) * log_uniform(&random, 1e-6, 1) : 1);
     }
-    fs_frame frame;
+    fs_frame frame = {0};
     CU_ASSERT_FATAL(fs_choose_frame(&box, 1 + random_below(&random, 1000000000), 20, &frame));
     int exponent = 0;
     CU_ASSERT(frexp(frame.scale, &exponent) == 0.5);

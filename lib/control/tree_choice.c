@@ -58,7 +58,7 @@ fs_tree_spec fs_choose_tree(const fs_request *request, const fs_backend *backend
   const int32_t expansion_cost = request->leaf_size
                                      ? request->leaf_size / 2
                                      : (int32_t)(tuning.term_cost * FS_MAX(fs_terms(order), 128));
-  return (fs_tree_spec){.fit = {FS_TO_FIT, workload.filling, tuning.occupancy},
+  return (fs_tree_spec){.fit = {.state = FS_TO_FIT, .count = workload.filling, .occupancy = tuning.occupancy},
                         .leaf_size = tuning.leaf_size,
                         .expansion_cost = expansion_cost,
                         .treecode = request->method == FARSUM_TREECODE};
