@@ -47,7 +47,9 @@ static rig *new_rig(const problem *p, int kernel_downgrade) {
 
   const fs_points points = {packed_view(p->source, p->sources, 3), packed_view(p->target, p->targets, 3),
                             has_separate_targets(p)};
-  fs_tree_spec spec = {.fit = {FS_TO_FIT, (double)p->sources, 16}, .leaf_size = 45, .expansion_cost = 8};
+  fs_tree_spec spec = {.fit = {.state = FS_TO_FIT, .count = (double)p->sources, .occupancy = 16},
+                       .leaf_size = 45,
+                       .expansion_cost = 8};
   require(r, r->backend->build(r->state, &points, &spec));
   CHECK(spec.fit.state == FS_FITS);
 
