@@ -53,6 +53,7 @@ include lib/sum/local.am
 include lib/control/local.am
 include lib/driver/local.am
 include lib/soft/local.am
+include lib/boxes/local.am
 include lib/periodic/local.am
 include lib/exclusions/local.am
 include lib/mpi/local.am

@@ -39,15 +39,6 @@ farsum_status build(fs_gpu *gpu, const fs_points *points, fs_tree_spec *spec) {
   return FARSUM_OK;
 }
 
-// Has the passes of `work` run on the branch, if that is open.
-template <class Work> farsum_status on_branch(fs_gpu *gpu, Work work) {
-  const cudaStream_t own = gpu->device.stream;
-  if (gpu->branch.open) gpu->device.stream = gpu->branch.stream;
-  const farsum_status status = work();
-  gpu->device.stream = own;
-  return status;
-}
-
 farsum_status run_phase(fs_gpu *gpu, int phase, fs_pass *pass) {
   fs_gpu_mark(gpu, phase);
   return pass(gpu);
@@ -55,7 +46,7 @@ farsum_status run_phase(fs_gpu *gpu, int phase, fs_pass *pass) {
 
 template <class Phases> farsum_status fork(fs_gpu *gpu, Phases phases) {
   FS_TRY(fs_fork(gpu));
-  return on_branch(gpu, [=] {
+  return fs_on_branch(gpu, [=] {
     FS_TRY(phases());
     fs_gpu_mark(gpu, FS_NO_PHASE);
     return FARSUM_OK;
@@ -71,7 +62,7 @@ farsum_status upward(fs_gpu *gpu, bool from_sources) {
 }
 
 farsum_status summarise(fs_gpu *gpu, const fs_model *model) {
-  return on_branch(gpu, [=] { return fs_gpu_summarise(gpu, model); });
+  return fs_on_branch(gpu, [=] { return fs_gpu_summarise(gpu, model); });
 }
 
 // M2P has added to the results by the time that L2P does.

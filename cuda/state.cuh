@@ -88,6 +88,15 @@ farsum_status fs_join(fs_gpu *gpu);
 void fs_gpu_mark(fs_gpu *gpu, int phase);
 farsum_status fs_gpu_phase_seconds(fs_gpu *gpu, double seconds[FS_PHASE_END]);
 
+// Has the passes of `work` run on the branch, if that is open.
+template <class Work> farsum_status fs_on_branch(fs_gpu *gpu, Work work) {
+  const cudaStream_t own = gpu->device.stream;
+  if (gpu->branch.open) gpu->device.stream = gpu->branch.stream;
+  const farsum_status status = work();
+  gpu->device.stream = own;
+  return status;
+}
+
 // transfer.cu. A view that is moved becomes packed doubles.
 farsum_status fs_gpu_check_view(fs_gpu *gpu, const fs_view *view, const char *name);
 farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room);
@@ -99,6 +108,9 @@ farsum_status fs_gpu_store(fs_gpu *gpu, const fs_storing *job);
 farsum_status fs_gpu_run_step(fs_gpu *gpu, int step, const void *job, int64_t items, fs_tally *tally);
 farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const struct fs_moment_job *job);
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
+farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);
+farsum_status fs_multiply_kernel(fs_gpu *gpu, const struct fs_product_job *job);
+farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum);
 
 // rows.cu, tasks.cu, operators.cu, control.cu, separate.cu
 farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active);

@@ -1,6 +1,7 @@
-// The kernels around the shared steps, and the sort by key.
+// The kernels around the shared steps, and the sort by key and the running sum.
 
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
 
 #include "all_steps.h"
 #include "state.cuh"
@@ -120,6 +121,18 @@ farsum_status fs_sort_by_key_kernel(fs_gpu *gpu, const fs_key_sort *sort) {
   FS_TRY((run_step<sorted_keys, number_item>(gpu, &job, sort->count, nullptr)));
   FS_CUDA(device, run(job.unsorted + sort->count));
   return run_step<sorted_keys, find_start>(gpu, &job, sort->keys + 1, nullptr);
+}
+
+farsum_status fs_add_up_kernel(fs_gpu *gpu, const fs_counts *job) {
+  fs_device *device = &gpu->device;
+  size_t bytes = 0;
+  const auto run = [&](void *room) {
+    return cub::DeviceScan::ExclusiveSum(room, bytes, job->count, job->count, job->items, device->stream);
+  };
+  FS_CUDA(device, run(nullptr));
+  FS_TRY(fs_reserve(&device->arena, &device->scratch, bytes));
+  FS_CUDA(device, run(device->scratch.data));
+  return FARSUM_OK;
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 #ifndef FS_ALL_STEPS_H
 #define FS_ALL_STEPS_H
 
+#include "boxes/steps.h"
 #include "control/steps.h"
 #include "exclusions/exclude.h"
 #include "mpi/transfer.h"
@@ -13,6 +14,7 @@
   FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                         \
   FS_CONTROL_STEPS(STEP, TALLY, KERNEL)                                                                      \
   FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \
+  FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                          \
   FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
   FS_MPI_STEPS(STEP, TALLY, KERNEL)
 

@@ -8,7 +8,7 @@
 #define JOB_SUITES(X)                                                                                        \
   X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \
-  X(ewald) X(periodic) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
+  X(ewald) X(periodic) X(boxes) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options)                                                                                             \
   X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(repeatable) X(environment) X(progress)

@@ -2,6 +2,7 @@
 
 #include "api/build.h"
 #include "api/outputs.h"
+#include "api/points.h"
 #include "api/units.h"
 #include "api/virial.h"
 #include "control/tree_choice.h"
@@ -91,9 +92,10 @@ typedef struct {
   farsum_plan *plan;
   const fs_checked_job *job;
   int64_t vector;
-  int vectors;    /* that share their near field, and are loaded already if they are several */
-  double caution; /* as in fs_request */
-  bool posed;     /* with the present images and charges */
+  int vectors;     /* that share their near field, and are loaded already if they are several */
+  double caution;  /* as in fs_request */
+  bool needs_tree; /* as the boxes have given it up */
+  bool posed;      /* with the present images and charges */
   fs_virial_sums virial;
   bool had_outcome;
   fs_outcome earlier; /* of the vectors before */
@@ -106,6 +108,8 @@ static farsum_status pose(fs_client *client, fs_request *request) {
   fs_engine *engine = &plan->engine;
   fs_strengths strengths;
   if (!sum->posed) {
+    FS_TRY(fs_suit_boxes(plan, sum->needs_tree || fs_bars_boxes(plan, sum->job)));
+    FS_TRY(fs_check_strengths(plan, sum->job, sum->vector));
     plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);
     request->caution = sum->caution;
@@ -151,14 +155,17 @@ static farsum_status review(fs_client *client, const fs_outcome *outcome, bool *
   sum->passes += outcome->passes, sum->recomputed += outcome->recomputed;
   plan->outcome.passes = FS_MAX(plan->outcome.passes, sum->passes);
   plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, sum->recomputed);
-  if (refines) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
+  sum->needs_tree |= refines;
+  if (refines && plan->engine.images) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
   sum->posed = !refines, *again = refines;
   return FARSUM_OK;
 }
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
-  if (first == 0 && fs_adapts(&plan->request)) fs_forget_choices(engine->choices);
+  const bool chooses_anew = first == 0 && fs_adapts(&plan->request);
+  if (chooses_anew) fs_forget_choices(engine->choices);
+  if (chooses_anew && engine->boxes) fs_forget_box_choice(engine->boxes);
   if (count > 1) {
     const fs_request shared = request_for(plan, job, first, count);
     FS_TRY(start(plan, job, &shared, first, false));

@@ -96,9 +96,9 @@ static farsum_status describe_whole(const farsum_plan *plan, fs_engine *engine, 
 }
 
 /* The order counts: other ranks amend the exclusions, and stand by for the softening. */
-static void choose_features(fs_engine *engine, bool excludes) {
+static void choose_features(fs_engine *engine) {
   const fs_feature **next = engine->feature;
-  if (excludes) *next++ = &fs_exclusion_feature;
+  if (engine->excludes) *next++ = &fs_exclusion_feature;
   if (engine->spread) *next++ = &fs_mpi_feature;
   if (engine->images) *next++ = &fs_periodic_feature;
   if (engine->longest_softening > 0) *next++ = &fs_softening_feature;
@@ -117,7 +117,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   plan->built_for = plan->request;
   engine->frame = spec->frame;
   engine->longest_softening = softening.longest;
-  choose_features(engine, plan->excludes);
+  choose_features(engine);
   FS_TRY(
       engine->spread
           ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec, &softening)
@@ -239,21 +239,58 @@ static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs
   return try_tiling(plan, engine, &tiling);
 }
 
-farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_window *window,
-                               const fs_points *points, const fs_view lengths[2],
-                               const fs_softening *softening) {
+farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points points,
+                               const fs_view lengths[2], const fs_softening *softening) {
+  fs_window window;
   fs_tiling tiling;
-  FS_TRY(choose_tiling(plan, engine, &plan->request, window, !points->separate_targets, softening->longest,
+  int64_t first_bad = FS_NO_INDEX;
+  engine->images = &fs_room_for(plan, engine)->images;
+  FS_TRY(fs_survey_cell(engine->images, engine, &plan->lattice, &points, &window, &first_bad));
+  if (first_bad != FS_NO_INDEX) return fs_refuse_position(&plan->context.error, &points, first_bad);
+  FS_TRY(choose_tiling(plan, engine, &plan->request, &window, !points.separate_targets, softening->longest,
                        &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
   plan->unfoldable_tolerance = 0;
-  FS_TRY(share_exclusions(plan, engine, points->sources.count));
+  FS_TRY(share_exclusions(plan, engine, points.sources.count));
   bool own_lengths = lengths[0].count || lengths[1].count;
   FS_TRY(fs_any_over(plan->context.ranks, &own_lengths, 1));
-  FS_TRY(fs_wrap_points(engine->images, engine, window, points, own_lengths ? lengths : NULL,
+  FS_TRY(fs_wrap_points(engine->images, engine, &window, &points, own_lengths ? lengths : NULL,
                         plan->common_length));
   return build_images(plan, engine, &plan->request, tiling);
+}
+
+bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
+  const bool names_a_tree =
+      plan->request.method != FARSUM_FMM || plan->request.leaf_size || plan->context.host_tree;
+  return plan->lattice.periodic == 3 && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
+         !engine->spread && !points->separate_targets && points->sources.count;
+}
+
+static fs_given_points views_of(const fs_engine *engine, const fs_point_copy *copy, bool own_lengths) {
+  fs_given_points given = {.points.sources =
+                               fs_view_of_columns(engine, copy->position, 3, 0, engine->particles)};
+  if (own_lengths) given.lengths[0] = fs_view_of_columns(engine, &copy->length, 1, 0, engine->particles);
+  return given;
+}
+
+farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                             const fs_view lengths[2], const fs_softening *softening, bool barred) {
+  fs_boxes *boxes = &fs_room_for(plan, engine)->boxes;
+  fs_boxed_points boxed;
+  FS_TRY(fs_box_points(boxes, engine, &plan->lattice, barred ? 0 : plan->request.tolerance,
+                       (fs_view[]){points->sources, lengths[0]}, softening, &boxed));
+  if (boxed.first_bad != FS_NO_INDEX)
+    return fs_refuse_position(&plan->context.error, points, boxed.first_bad);
+  const fs_given_points copy = views_of(engine, &boxed.copy, lengths[0].count);
+  if (!boxed.suitable) FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening));
+  fs_keep_boxed_points(boxes, &boxed);
+  plan->recovered = copy, plan->boxes_were_barred = barred;
+  if (!boxed.suitable) return FARSUM_OK;
+  fs_discard_points(plan);
+  plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;
+  FS_TRY(share_exclusions(plan, engine, engine->particles));
+  return fs_take_up_boxes(boxes, engine, &plan->lattice, softening);
 }
 
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {

@@ -11,9 +11,15 @@ farsum_status fs_refuse_position(fs_error *error, const fs_points *points, int64
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                                      const fs_view lengths[2], const fs_softening *softening);
 
-farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, const fs_window *window,
-                               const fs_points *points, const fs_view lengths[2],
-                               const fs_softening *softening);
+farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points points,
+                               const fs_view lengths[2], const fs_softening *softening);
+
+/* Whether this plan's sums over these points may go by boxes, at some accuracy and for some jobs. */
+bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points);
+
+/* For such points. Keeps a copy, and sorts that into boxes, unless they are barred or a tree is better. */
+farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
+                             const fs_view lengths[2], const fs_softening *softening, bool barred);
 
 /* Builds a cell's tree again, if this request needs other images than the present ones. */
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request);

@@ -8,7 +8,7 @@
 
 static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job, int64_t vectors) {
   const fs_engine *engine = &plan->engine;
-  const bool shares = !engine->whole.direct && !job->form.dipoles && !job->form.hessian &&
+  const bool shares = !engine->whole.direct && !plan->has_copy && !job->form.dipoles && !job->form.hessian &&
                       !job->wants_virials && engine->longest_softening == 0 && !fs_sifts_terms(&engine->kin);
   const int64_t affordable = MOST_HELD / (engine->whole.most_held + 1);
   return fs_ceil_div(vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
@@ -23,7 +23,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   if (!written) FS_TRY(fs_check_job(plan, given, job));
   FS_TRY(fs_suit_tree(plan));
   plan->has_outcome = written > 0, plan->has_results = false;
-  plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->engine.images && !plan->engine.spread;
+  plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;
   plan->engine.subset = job->subset;
   const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {

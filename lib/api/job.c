@@ -112,7 +112,7 @@ static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *che
   const fs_view *charges = &checked->input[FS_CHARGES].first;
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
          !plan->has_outcome && fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread &&
-         fs_magnitude(plan->latest_charges) > 0;
+         !(plan->has_copy && fs_bars_boxes(plan, checked)) && fs_magnitude(plan->latest_charges) > 0;
 }
 
 farsum_status fs_confirm_charges(farsum_plan *plan, const fs_checked_job *checked, bool *wrong) {
@@ -146,22 +146,18 @@ static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) 
   return FARSUM_OK;
 }
 
-static farsum_status check_strengths(farsum_plan *plan, fs_checked_job *checked) {
-  for (int64_t vector = 0; vector < checked->vectors; vector++) {
-    fs_vector_facts *facts = &checked->facts[vector];
-    fs_strengths strengths;
-    FS_TRY(fs_scale_vector(plan, checked, vector, &strengths));
-    if (!plan->engine.images) continue;
-    FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
-    facts->scale = strengths.charge_scale / strengths.unit, facts->net = strengths.net,
-    facts->summed = strengths.summed;
-    if (plan->lattice.periodic < 3 && fabs(facts->net) > MOST_RESIDUE * facts->summed)
-      return fs_fail(&plan->context.error, FARSUM_ERROR_NET_CHARGE,
-                     "charges: a %s must be neutral, but those of vector %lld add up to %g",
-                     plan->lattice.periodic == 2 ? "slab" : "wire", (long long)vector,
-                     facts->net / facts->scale);
-  }
-  return FARSUM_OK;
+farsum_status fs_check_strengths(farsum_plan *plan, const fs_checked_job *checked, int64_t vector) {
+  fs_vector_facts *facts = &checked->facts[vector];
+  fs_strengths strengths;
+  FS_TRY(fs_scale_vector(plan, checked, vector, &strengths));
+  if (!plan->engine.images || facts->totalled) return FARSUM_OK;
+  FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
+  facts->scale = strengths.charge_scale / strengths.unit, facts->net = strengths.net,
+  facts->summed = strengths.summed, facts->totalled = true;
+  if (plan->lattice.periodic == 3 || fabs(facts->net) <= MOST_RESIDUE * facts->summed) return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_NET_CHARGE,
+                 "charges: a %s must be neutral, but those of vector %lld add up to %g",
+                 plan->lattice.periodic == 2 ? "slab" : "wire", (long long)vector, facts->net / facts->scale);
 }
 
 farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
@@ -175,5 +171,7 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(describe_outputs(plan, job, checked));
   FS_TRY(join_wishes(plan, job, checked));
   FS_TRY(inspect_inputs(plan, checked));
-  return check_strengths(plan, checked);
+  for (int64_t vector = 0; vector < checked->vectors; vector++)
+    FS_TRY(fs_check_strengths(plan, checked, vector));
+  return FARSUM_OK;
 }

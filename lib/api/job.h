@@ -13,6 +13,7 @@ typedef struct {
   fs_value_range range[FS_INPUTS];
   double scale, net,
       summed; /* in a periodic cell: the sums of the charges and of their magnitudes, at a scale */
+  bool totalled;
 } fs_vector_facts;
 
 typedef struct {
@@ -27,6 +28,9 @@ typedef struct {
 
 /* Does all that can refuse the job while the plan still has its earlier results. */
 farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked);
+
+/* A part of that, to be repeated if the plan has since taken up a cell's images. */
+farsum_status fs_check_strengths(farsum_plan *plan, const fs_checked_job *checked, int64_t vector);
 
 /* After a wait. If the charges' range was guessed, checks the true one and puts it among the facts; a sum
  * that began with the guess is `wrong` if that would have begun otherwise. */

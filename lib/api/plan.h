@@ -5,6 +5,7 @@
 #include <fenv.h>
 
 #include "api/fallback.h"
+#include "boxes/boxes.h"
 #include "control/choices.h"
 #include "driver/driver.h"
 #include "exclusions/table.h"
@@ -13,6 +14,7 @@
 
 /* What a plan keeps in a back end's memory. */
 typedef struct {
+  fs_boxes boxes;
   fs_images images;
   fs_dominance dominance;
   fs_choices choices;
@@ -53,7 +55,9 @@ struct farsum_plan {
   bool has_points, separate_targets;
   bool lacks_tree; /* building it again failed, which the next sum tries again */
   fs_request built_for;
-  fs_given_points recovered;   /* while it lacks a tree in open space */
+  fs_given_points recovered;   /* while it lacks a tree in open space, or has a copy */
+  bool has_copy;               /* of the points, since one sum may go by boxes and the next by a tree */
+  bool boxes_were_barred;      /* when the points were last taken */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

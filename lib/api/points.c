@@ -66,13 +66,6 @@ static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine
                  (long long)highest, (long long)engine->whole.particles);
 }
 
-/* The points are then where the back end reads them. */
-static farsum_status survey_cell(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_window *window) {
-  int64_t first_bad = FS_NO_INDEX;
-  FS_TRY(fs_survey_cell(engine->images, engine, &plan->lattice, points, window, &first_bad));
-  return first_bad == FS_NO_INDEX ? FARSUM_OK : fs_refuse_position(&plan->context.error, points, first_bad);
-}
-
 static farsum_status inspect_lengths(farsum_plan *plan, const fs_engine *engine, const char *name,
                                      const fs_view *lengths, bool any_points, fs_value_range *range) {
   fs_error *error = &plan->context.error;
@@ -123,27 +116,28 @@ static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points,
 static fs_engine new_engine(farsum_plan *plan) {
   return (fs_engine){.context = &plan->context,
                      .treecode = plan->request.method == FARSUM_TREECODE,
+                     .excludes = plan->excludes,
                      .verification = &plan->verification,
                      .spread = plan->context.ranks ? &plan->spread : NULL};
 }
 
 /* The engine has counted the points, and has a back end that was entered. */
 static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points,
-                                 const fs_view lengths[2]) {
+                                 const fs_view lengths[2], bool bars_boxes) {
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
-  fs_window window;
+  const bool in_cell = plan->lattice.periodic && engine.whole.sources && engine.whole.targets,
+             copies = fs_may_use_boxes(plan, &engine, &points);
   fs_softening softening;
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
-  if (plan->lattice.periodic && engine.whole.sources && engine.whole.targets)
-    engine.images = &fs_room_for(plan, &engine)->images;
   FS_TRY(check_exclusions(plan, &engine, &points));
   FS_TRY(fs_check_reach(&engine, "sources", &points.sources));
   FS_TRY(fs_check_reach(&engine, "targets", &points.targets));
-  if (engine.images) FS_TRY(survey_cell(plan, &engine, &points, &window));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
-  FS_TRY(engine.images ? fs_build_in_cell(plan, &engine, &window, &points, lengths, &softening)
-                       : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
+  FS_TRY(copies    ? fs_build_boxes(plan, &engine, &points, lengths, &softening, bars_boxes)
+         : in_cell ? fs_build_in_cell(plan, &engine, points, lengths, &softening)
+                   : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
+  plan->has_copy = copies;
   engine.rows = targets;
   plan->engine = engine;
   plan->sources = sources, plan->targets = targets;
@@ -158,7 +152,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   FS_TRY(count_points(&engine, &points));
   FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
   FS_TRY(fs_enter_backend(call, &engine));
-  FS_TRY(take_points(plan, engine, points, given->lengths));
+  FS_TRY(take_points(plan, engine, points, given->lengths, !fs_boxes_take(&engine, &plan->request)));
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
   if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;
@@ -177,28 +171,43 @@ bool fs_tree_suits(const farsum_plan *plan) {
   return !plan->lacks_tree && same_accuracy && (request->frozen || !built_for->frozen);
 }
 
-static farsum_status build_again(farsum_plan *plan) {
-  fs_points points = plan->recovered.points;
+static farsum_status take_recovered_points(farsum_plan *plan, bool bars_boxes) {
+  fs_given_points given = plan->recovered;
   fs_engine engine = new_engine(plan);
-  engine.backend = plan->engine.backend, engine.work = plan->engine.work;
-  FS_TRY(count_points(&engine, &points));
-  return take_points(plan, engine, points, plan->recovered.lengths);
+  engine.backend = plan->engine.backend, engine.work = plan->engine.work, engine.subset = plan->engine.subset;
+  FS_TRY(count_points(&engine, &given.points));
+  return take_points(plan, engine, given.points, given.lengths, bars_boxes);
 }
 
-farsum_status fs_suit_tree(farsum_plan *plan) {
-  if (fs_tree_suits(plan)) return FARSUM_OK;
-  if (plan->engine.images) { /* it is built with the images that the job needs */
-    plan->lacks_tree = true;
-    return FARSUM_OK;
-  }
-  if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
+static farsum_status build_again(farsum_plan *plan, bool bars_boxes) {
   const fs_fallback_stage stage = plan->fallback.stage;
-  const farsum_status status = fs_agree(plan->context.ranks, build_again(plan));
+  const farsum_status status = fs_agree(plan->context.ranks, take_recovered_points(plan, bars_boxes));
   fs_discard_points(plan);
   plan->has_points = true, plan->lacks_tree = status != FARSUM_OK, plan->fallback.stage = stage;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   return status;
+}
+
+farsum_status fs_suit_tree(farsum_plan *plan) {
+  if (plan->has_copy || fs_tree_suits(plan)) return FARSUM_OK;
+  if (plan->engine.images) { /* it is built with the images that the job needs */
+    plan->lacks_tree = true;
+    return FARSUM_OK;
+  }
+  if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
+  return build_again(plan, true);
+}
+
+bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job) {
+  return job->form.dipoles || job->form.hessian || job->subset ||
+         !fs_boxes_take(&plan->engine, &plan->request);
+}
+
+farsum_status fs_suit_boxes(farsum_plan *plan, bool barred) {
+  const bool changes =
+      plan->engine.boxes ? barred : plan->boxes_were_barred && !barred && !plan->request.frozen;
+  return plan->has_copy && (changes || !fs_tree_suits(plan)) ? build_again(plan, barred) : FARSUM_OK;
 }
 
 /* The GPU's memory goes back, for others to use. The next points try it again, as it may be free by then. */

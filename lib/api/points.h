@@ -1,7 +1,7 @@
 #ifndef FS_API_POINTS_H
 #define FS_API_POINTS_H
 
-#include "api/plan.h"
+#include "api/job.h"
 
 /* Whether the plan has a tree, and that is the one for its present options. */
 bool fs_tree_suits(const farsum_plan *plan);
@@ -17,5 +17,12 @@ farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job);
 /* Within a call that sums. If the accuracy has changed since the tree was built, builds it again, so that no
  * result depends on the plan's history. After a failure the next call tries again. */
 farsum_status fs_suit_tree(farsum_plan *plan);
+
+/* Whether only a tree can sum this job. */
+bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job);
+
+/* Takes that one's place for a plan with a copy of its points, before each vector. It also changes between
+ * the boxes and a tree. */
+farsum_status fs_suit_boxes(farsum_plan *plan, bool barred);
 
 #endif

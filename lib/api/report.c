@@ -82,7 +82,9 @@ static farsum_status pairs_item(farsum_plan *plan, fs_call *call, farsum_report_
   const fs_pair_counting job = {engine->work->arrays.tree, engine->work->treecode};
   if (!plan->has_pairs) FS_TRY(fs_enter_backend(call, engine));
   if (!plan->has_pairs)
-    FS_TRY(FS_RUN_TALLY(engine, fs_count_cell_pairs, &job, 8 * (int64_t)job.tree.groups, &plan->pairs));
+    FS_TRY(engine->boxes
+               ? fs_count_pairs_in_boxes(engine, &plan->pairs)
+               : FS_RUN_TALLY(engine, fs_count_cell_pairs, &job, 8 * (int64_t)job.tree.groups, &plan->pairs));
   plan->has_pairs = true;
   *value = plan->pairs.sum[item - FARSUM_REPORT_P2P_PAIRS];
   return FARSUM_OK;

@@ -1,5 +1,6 @@
 #include "api/virial.h"
 
+#include "boxes/boxes.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
 #include "periodic/steps.h"
@@ -47,6 +48,10 @@ static farsum_status total_stress(const fs_engine *engine, const fs_stress_job *
 farsum_status fs_twice_energy(fs_engine *engine, double *sum) {
   fs_stress_job job;
   fs_tally found;
+  if (engine->boxes) {
+    *sum = engine->boxes->twice_energy;
+    return FARSUM_OK;
+  }
   FS_TRY(start_job(engine, &job));
   FS_TRY(total_energy(engine, &job, &found));
   *sum = found.sum[FS_TWICE_ENERGY];
@@ -127,6 +132,10 @@ farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_
                                bool *again) {
   fs_stress_sum *latest = &sums->sum[sums->turn], *whole = &sums->sum[FS_WITH_IMAGES],
                 *alone = &sums->sum[FS_PARTICLES_ALONE];
+  if (engine->boxes) {
+    sums->by_strain = engine->boxes->by_strain;
+    return FARSUM_OK;
+  }
   FS_TRY(find_stress(engine, fs_nominal_tolerance(&latest->request), &latest->stress));
   latest->exact = outcome->direct;
   sums->turn = FS_WITH_IMAGES, *again = true;

@@ -21,6 +21,14 @@
 #define FS_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* For a gather on the host. A GPU has other threads to run meanwhile. */
+#ifdef __CUDACC__
+#define FS_PREFETCH(address) (void)(address)
+#else
+#define FS_PREFETCH(address) __builtin_prefetch(address)
+#endif
+enum { FS_ITEMS_AHEAD = 24 };
+
 #ifdef __cplusplus
 #define FS_BEGIN_C extern "C" {
 #define FS_END_C }

@@ -28,9 +28,13 @@ FS_SHARED fs_tally fs_no_tally(void) {
   return none;
 }
 
+FS_SHARED void fs_tally_most(fs_tally *tally, int entry, double value) {
+  tally->most[entry] = FS_MAX(tally->most[entry], value);
+}
+
 FS_SHARED void fs_tally_bounds(fs_tally *tally, int entry, double value) {
   tally->least[entry] = FS_MIN(tally->least[entry], value);
-  tally->most[entry] = FS_MAX(tally->most[entry], value);
+  fs_tally_most(tally, entry, value);
 }
 
 FS_SHARED fs_tally fs_merge_tallies(fs_tally a, fs_tally b) {

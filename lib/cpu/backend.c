@@ -6,6 +6,7 @@
 #include "all_steps.h"
 #include "base/moves.h"
 #include "control/dominant/near.h"
+#include "cpu/boxes.h"
 #include "cpu/clumps.h"
 #include "cpu/control.h"
 #include "cpu/expansions.h"
@@ -271,6 +272,21 @@ static farsum_status fs_sum_moments_kernel(cpu_state *cpu, const fs_moment_job *
   fs_moment_job shared = *job;
   fs_parallel_for(threads_of(cpu), job->portions, 8, kernels_in(cpu, false)->moments, &shared);
   return FARSUM_OK;
+}
+
+static farsum_status fs_add_up_kernel(cpu_state *cpu, const fs_counts *job) {
+  (void)cpu;
+  fs_cpu_add_up(job);
+  return FARSUM_OK;
+}
+
+static farsum_status fs_multiply_kernel(cpu_state *cpu, const fs_product_job *job) {
+  fs_cpu_multiply(cpu->work.context, job);
+  return FARSUM_OK;
+}
+
+static farsum_status fs_sum_boxes_kernel(cpu_state *cpu, const fs_box_sum *job) {
+  return fs_cpu_sum_boxes(&cpu->work, job);
 }
 
 #define RUN_KERNEL(kernel, job_type)                                                                         \

@@ -34,9 +34,12 @@ static farsum_status sum_by_expansions(fs_rounds *sum) {
 }
 
 static farsum_status run_round(fs_rounds *sum) {
-  if (sum->ruling == FS_ACCEPT)
+  if (sum->kind == FS_BY_FEATURE) {
+    FS_TRY(fs_call_features(sum, FS_WITHOUT_TREE));
+  } else if (sum->ruling == FS_ACCEPT) {
     FS_TRY(sum->kind == FS_PAIR_BY_PAIR ? fs_sum_pair_by_pair(sum) : sum_by_expansions(sum));
-  if (sum->ruling == FS_ACCEPT) FS_TRY(fs_post_verdict(sum));
+    if (sum->ruling == FS_ACCEPT) FS_TRY(fs_post_verdict(sum));
+  }
   return fs_wait(sum->engine);
 }
 

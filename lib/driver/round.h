@@ -10,7 +10,8 @@
 typedef enum {
   FS_ADAPTING,   /* the error control chooses the grades, and judges the result */
   FS_PRESCRIBED, /* by a fixed order, or by a frozen plan's choices */
-  FS_PAIR_BY_PAIR
+  FS_PAIR_BY_PAIR,
+  FS_BY_FEATURE /* that needs no tree */
 } fs_round_kind;
 
 /* What the results hold. A bare near field is as the back end and the features left it. */

@@ -61,8 +61,21 @@ static void start(fs_rounds *sum) {
   if (direct) go_pair_by_pair(sum);
 }
 
+static void leave_to_feature(fs_rounds *sum) {
+  *sum->outcome = (fs_outcome){.estimated_error = NAN, .measured_error = {NAN, NAN, NAN}};
+  *sum = (fs_rounds){.engine = sum->engine,
+                     .posed = sum->posed,
+                     .request = sum->posed,
+                     .outcome = sum->outcome,
+                     .kind = FS_BY_FEATURE,
+                     .ruling = FS_ACCEPT};
+}
+
 farsum_status fs_first_round(fs_rounds *sum) {
-  start(sum);
+  if (fs_setting_of(sum->engine).needs_no_tree)
+    leave_to_feature(sum);
+  else
+    start(sum);
   return fs_call_features(sum, FS_START);
 }
 
@@ -122,6 +135,14 @@ static farsum_status judge(fs_rounds *sum) {
   return verify(sum);
 }
 
+static farsum_status judge_by_feature(fs_rounds *sum) {
+  fs_round round = {.request = &sum->request, .outcome = sum->outcome};
+  sum->outcome->passes++;
+  FS_TRY(fs_run_hooks(sum->engine, FS_JUDGE, &round));
+  if (round.again) sum->ruling = FS_RETRY;
+  return round.again || sum->outcome->refinement > 1 ? FARSUM_OK : verify(sum);
+}
+
 static farsum_status last_resort(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   FS_TRY(fs_reinstate_heavy(engine));
@@ -157,7 +178,7 @@ static farsum_status set_up_next(fs_rounds *sum, bool *done) {
 }
 
 farsum_status fs_rule_on_round(fs_rounds *sum, bool *done) {
-  if (sum->ruling == FS_ACCEPT) FS_TRY(judge(sum));
+  if (sum->ruling == FS_ACCEPT) FS_TRY(sum->kind == FS_BY_FEATURE ? judge_by_feature(sum) : judge(sum));
   return set_up_next(sum, done);
 }
 

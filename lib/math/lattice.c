@@ -17,7 +17,7 @@ static double determinant(const fs_lattice *lattice) {
 
 double fs_lattice_volume(const fs_lattice *lattice) { return fabs(determinant(lattice)); }
 
-static void find_duals(fs_lattice *lattice) {
+void fs_find_duals(fs_lattice *lattice) {
   const double volume = determinant(lattice);
   for (int k = 0; k < 3; k++) {
     fs_cross(lattice->edge[(k + 1) % 3], lattice->edge[(k + 2) % 3], lattice->dual[k]);
@@ -27,7 +27,8 @@ static void find_duals(fs_lattice *lattice) {
 
 fs_lattice fs_stretch_lattice(fs_lattice lattice, const double factor[3]) {
   for (int k = 0; k < 3; k++)
-    for (int i = 0; i < 3; i++) lattice.edge[k][i] *= factor[k], lattice.dual[k][i] /= factor[k];
+    for (int i = 0; i < 3; i++)
+      lattice.edge[k][i] *= factor[k], lattice.rounding[k][i] *= factor[k], lattice.dual[k][i] /= factor[k];
   return lattice;
 }
 
@@ -113,7 +114,8 @@ static void recognise_cube(fs_lattice *lattice) {
     const double *edge = lattice->edge[k];
     lattice->cubic &= is_along_axis(edge) && fabs(edge[0] + edge[1] + edge[2]) == width;
   }
-  for (int i = 0; lattice->cubic && i < 9; i++) lattice->edge[i / 3][i % 3] = i % 4 ? 0 : width;
+  for (int i = 0; lattice->cubic && i < 9; i++)
+    lattice->edge[i / 3][i % 3] = i % 4 ? 0 : width, lattice->rounding[i / 3][i % 3] = 0;
 }
 
 static farsum_status take_rows(fs_error *error, const double cell[9], const int flags[3],
@@ -148,10 +150,14 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
   vector edge[3];
   for (int i = 0; i < 9; i++) edge[i / 3].along[i % 3] = lattice->edge[i / 3][i % 3];
   reduce(edge, lattice->periodic);
-  for (int i = 0; i < 9; i++) lattice->edge[i / 3][i % 3] = (double)edge[i / 3].along[i % 3];
+  for (int k = 0; k < 3; k++)
+    for (int i = 0; i < 3; i++) {
+      lattice->edge[k][i] = (double)edge[k].along[i];
+      lattice->rounding[k][i] = (double)(edge[k].along[i] - lattice->edge[k][i]);
+    }
   complete(lattice);
   recognise_cube(lattice);
-  find_duals(lattice);
+  fs_find_duals(lattice);
   return FARSUM_OK;
 }
 

@@ -11,7 +11,8 @@ typedef struct {
   int periodic;
   bool cubic; /* with its edges along the axes */
   double edge[3][3];
-  double dual[3][3]; /* a vector's product with dual[k] is its coordinate along edge[k] */
+  double dual[3][3];     /* a vector's product with dual[k] is its coordinate along edge[k] */
+  double rounding[3][3]; /* what an edge lacks, where it is a sum of the caller's */
 } fs_lattice;
 
 /* The parallelepiped that a lattice's edges span from `corner`. */
@@ -30,6 +31,8 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
 
 /* Multiplies each edge by its factor. */
 fs_lattice fs_stretch_lattice(fs_lattice lattice, const double factor[3]);
+
+void fs_find_duals(fs_lattice *lattice);
 
 double fs_lattice_volume(const fs_lattice *lattice);
 

@@ -112,10 +112,8 @@ typedef struct fs_storing {
 FS_SHARED void fs_store_row(const fs_storing *job, int64_t row) {
   const fs_arrays *arrays = &job->arrays;
   const int32_t *place = arrays->rows.place;
-#ifndef __CUDACC__
-  const int64_t ahead = place[FS_MIN(row + 24, arrays->rows.count - 1)];
-  __builtin_prefetch((const fs_result_float *)arrays->results + (arrays->single_results ? ahead : 2 * ahead));
-#endif
+  const int64_t ahead = place[FS_MIN(row + FS_ITEMS_AHEAD, arrays->rows.count - 1)];
+  FS_PREFETCH((const fs_result_float *)arrays->results + (arrays->single_results ? ahead : 2 * ahead));
   fs_result_double result = fs_result_at(arrays->results, arrays->single_results, place[row]);
   if (job->output[FS_POTENTIAL].component[0])
     fs_view_write(&job->output[FS_POTENTIAL], row, 0, job->factor[FS_POTENTIAL] * result.potential);

@@ -112,7 +112,7 @@ void fs_select_vector(const fs_engine *engine, int vector) {
   if (work->holds_all[false] || work->holds_all[true]) point_at_results(work, work->holds_all[true]);
 }
 
-farsum_status fs_begin_columns(const fs_engine *engine, fs_form form, const fs_view *active) {
+farsum_status fs_make_room_for_sum(const fs_engine *engine, fs_form form) {
   fs_workspace *work = engine->work;
   fs_arrays *arrays = &work->arrays;
   const size_t columns = form.vectors + 3 * form.dipoles;
@@ -124,7 +124,12 @@ farsum_status fs_begin_columns(const fs_engine *engine, fs_form form, const fs_v
   for (int k = 0; k < 3; k++) arrays->dipole[k] = form.dipoles ? strengths_in(work, form.vectors + k) : NULL;
   arrays->hessians = form.hessian ? work->hessians.data : NULL;
   fs_select_vector(engine, 0);
-  return engine->backend->take_rows(work, active);
+  return FARSUM_OK;
+}
+
+farsum_status fs_begin_columns(const fs_engine *engine, fs_form form, const fs_view *active) {
+  FS_TRY(fs_make_room_for_sum(engine, form));
+  return engine->backend->take_rows(engine->work, active);
 }
 
 farsum_status fs_load_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,

@@ -22,7 +22,10 @@ fs_value_range fs_read_range(const fs_engine *engine, fs_mail_slot slot);
 farsum_status fs_load_lengths(const fs_engine *engine, const fs_softening *wanted, const fs_view lengths[2],
                               double common, double scale);
 
-/* Starts a sum at the targets that `active` names, or at all if it is null, and selects vector 0. */
+/* Makes room for a sum, and selects vector 0. */
+farsum_status fs_make_room_for_sum(const fs_engine *engine, fs_form form);
+
+/* The same, at the tree's targets that `active` names, or at all if it is null. */
 farsum_status fs_begin_columns(const fs_engine *engine, fs_form form, const fs_view *active);
 
 /* All that follows is about this vector. Its results are as a near field of all vectors left them. */

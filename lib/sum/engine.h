@@ -37,12 +37,13 @@ typedef struct {
   fs_whole whole;
   double own_furthest, own_longest; /* coordinate and softening length that this rank was given */
   struct fs_spread *spread;         /* null for a lone plan */
-  bool treecode, subset;
+  bool treecode, subset, excludes;
   bool guesses_charges;     /* their range is still on its way, and was taken from the sum before */
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */
   fs_partners host_partners;
-  struct fs_images *images; /* null in open space */
+  struct fs_images *images; /* null, unless the tree holds a cell's images */
+  struct fs_boxes *boxes;   /* null, unless they take the place of a tree */
   bool particles_alone;     /* the images have no charges, and are targets too */
   const struct fs_port *port;
   const struct fs_feature

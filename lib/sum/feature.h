@@ -17,6 +17,7 @@ typedef enum {
   FS_BEFORE_ESTIMATE,
   FS_UNCONTROLLED, /* in place of the estimate, where the sum may not adapt */
   FS_AFTER_DIRECT, /* direct sums over the tree have set the results, or the listed ones */
+  FS_WITHOUT_TREE, /* in place of all those from the upward pass on, if a feature needs no tree */
   FS_JUDGE,        /* the sum would be accepted */
   FS_MISSED,       /* verification has found it too coarse */
   FS_STAGES
@@ -31,6 +32,7 @@ typedef struct {
   int32_t count;
   double miss;       /* as a multiple of the tolerance; a hook that takes the blame clears it */
   bool out_of_reach; /* only the direct sum will do */
+  bool again;        /* a feature that needs no tree wants another round */
 } fs_round;
 
 /* How a feature enters the error budget: by the share that it is allowed, or by its own estimate at FS_JUDGE.
@@ -43,6 +45,7 @@ typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
   int erring[FS_ERROR_KINDS]; /* how many features have each kind of error */
+  bool needs_no_tree;         /* one of them makes the whole sum, and judges it */
   bool repeats_sources, has_background;
   double cell_width, density, heavy, least_summed; /* as in fs_model */
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */

@@ -13,9 +13,9 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
   return fs_begin_columns(engine, request->form, all ? NULL : active);
 }
 
-static farsum_status store(const fs_engine *engine, fs_storing job) {
+farsum_status fs_store_results(const fs_engine *engine, fs_storing job) {
   job.arrays = engine->work->arrays;
   return engine->backend->store(engine->work, &job);
 }
 
-const fs_port fs_lone_port = {.begin = begin, .load = fs_load_strengths, .store = store};
+const fs_port fs_lone_port = {.begin = begin, .load = fs_load_strengths, .store = fs_store_results};

@@ -31,6 +31,9 @@ typedef struct fs_port {
 
 extern const fs_port fs_lone_port;
 
+/* Its `store`. */
+farsum_status fs_store_results(const fs_engine *engine, fs_storing job);
+
 /* The `rows` are the targets that `active` names, or if it is absent the first ones. */
 farsum_status fs_begin_sum(fs_engine *engine, const fs_request *request, const fs_view *active, int64_t rows);
 

@@ -16,7 +16,7 @@ static void check_economy(const problem *p, const int highest_order[2], double l
   const truth t = find_truth(p);
   for (int i = 0; i < COUNT(tolerances); i++) {
     const int mark = ownership_mark();
-    const options o = {.tolerance = tolerances[i]};
+    const options o = {.tolerance = tolerances[i], .host_tree = p->cell != NULL /* and not boxes */};
     qualify("tolerance %g", o.tolerance);
     farsum_plan *plan = new_plan(o);
     const result r = checked_result(plan, o, p, &t);

@@ -85,6 +85,23 @@ static void memory_runs_out_at_each_allocation_in_turn(void) {
   check_each_failure(&water);
 }
 
+static void boxes_move_to_the_cpu_too(void) {
+  const options o = {.tolerance = 1e-2};
+  const problem p = in_cell(new_problem(CUBE, SIGNED, 400, 1), TRICLINIC, "xyz");
+  break_gpu(NEVER, 0);
+  const result expected = solved_on_cpu(o, &p);
+  farsum_plan *plan = automatic(new_plan(o));
+  for (int step = 0; step < 3; step++) {
+    describe("step %d", step);
+    break_gpu(step == 1 ? IN_SUM : NEVER, 0);
+    const result r = solved(plan, &p);
+    const truth t = find_truth(&p);
+    check_contract(&t, &r, o.tolerance);
+    CHECK(backend_of(plan) == (step == 1 ? FARSUM_BACKEND_CPU : FARSUM_BACKEND_CUDA));
+    CHECK(step != 1 || same_bits(&r, &expected));
+  }
+}
+
 static void a_broken_gpu_gives_the_bits_of_the_cpu(void) {
   const problem problems[] = {small_problem(), rich_problem(), in_cell(new_water(12, 1), CUBIC, "xyz")};
   break_gpu(NEVER, 0);
@@ -262,6 +279,7 @@ static void slow_doubles_bring_the_tree_in_earlier(void) {
 
 const test fallback_tests[] = {
     TEST(memory_runs_out_at_each_allocation_in_turn, 0),
+    TEST(boxes_move_to_the_cpu_too, 0),
     TEST(a_broken_gpu_gives_the_bits_of_the_cpu, QUICK),
     TEST(the_cpu_goes_on_after_the_vectors_that_are_written, 0),
     TEST(half_an_output_is_not_added_again, 0),

@@ -88,6 +88,15 @@ static void each_allocation_in_a_cell_fails_in_turn(void) {
   check_each_failure(o, &slab);
 }
 
+/* The heavy one makes the boxes give way to a tree. */
+static void each_allocation_of_boxes_fails_in_turn(void) {
+  for (int kind = 0; kind < 3; kind++) {
+    const problem p = in_cell(new_water(kind ? 110 : 12, 1), CUBIC, "xyz");
+    if (kind == 2) p.charge[0] = 1e12;
+    check_each_failure((options){.tolerance = 1e-2}, &p);
+  }
+}
+
 static void each_allocation_of_a_virial_fails_in_turn(void) {
   const problem p = in_cell(new_water(12, 1), CUBIC, "xyz");
   double expected[9] = {0};
@@ -169,6 +178,7 @@ const test faults_tests[] = {
     TEST(each_allocation_fails_in_turn, 0),
     TEST(each_allocation_of_a_job_fails_in_turn, 0),
     TEST(each_allocation_in_a_cell_fails_in_turn, 0),
+    TEST(each_allocation_of_boxes_fails_in_turn, 0),
     TEST(each_allocation_of_a_virial_fails_in_turn, 0),
     TEST(growing_fails_at_each_allocation_in_turn, 0),
     TEST(a_subset_that_cannot_grow_leaves_all_targets, 0),

@@ -40,7 +40,7 @@ static void folded_masses_even_and_uneven(void) {
 static void folded_masses_at_the_finest_tolerance(void) {
   problem p = in_cube(new_problem(CUBE, EQUAL, 10000, 1));
   change_units(&p, 1, 0.1);
-  check_folding(&p, (options){.tolerance = 1e-12}, true);
+  check_folding(&p, (options){.tolerance = 1e-12, .host_tree = true}, true);
 }
 
 /* A ghost that was rounded into the next cell would be summed twice, or not at all. */

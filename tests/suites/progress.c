@@ -47,6 +47,8 @@ static void a_cancelled_sum_writes_nothing_and_spoils_nothing(void) {
   check_cancelling(o, &plain, 20);
   check_cancelling(o, &softened, 0);
   check_cancelling(o, &periodic, 5);
+  const problem even = in_cell(new_problem(CUBE, SIGNED, 3000, 1), TRICLINIC, "xyz");
+  check_cancelling((options){.tolerance = 1e-3, .threads = 2}, &even, 0);
   check_cancelling((options){.tolerance = 1e-3, .method = FARSUM_DIRECT}, &plain, 0);
 }
 

@@ -320,7 +320,12 @@ farsum_plan *checked_plan(options o, const problem *p, const truth *t) {
 
 void check_solution(options o, const problem *p, const truth *t) {
   const int mark = ownership_mark();
-  checked_plan(o, p, t);
+  farsum_plan *plan = checked_plan(o, p, t);
+  if (p->cell && p->periodic[0] && p->periodic[1] && p->periodic[2] &&
+      reported(plan, FARSUM_REPORT_IMAGES) == 0) {
+    o.host_tree = true;
+    checked_plan(o, p, t);
+  }
   release_since(mark);
 }
 

@@ -60,7 +60,8 @@ long double exact_energy(const problem *p, const truth *t);
 double energy_scale(const problem *p, const truth *t, double tolerance);
 void check_energy(const problem *p, const truth *t, double energy, double tolerance);
 
-/* Solves in a plan of its own, and checks the contract for o.tolerance. */
+/* Solves in a plan of its own, and checks the contract for o.tolerance. A cell that needs no tree is then
+ * checked with one too. */
 void check_solution(options o, const problem *p, const truth *t);
 
 /* The same, and the test owns the plan. */

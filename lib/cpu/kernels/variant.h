@@ -1,4 +1,5 @@
 /* Compiles all kernels as the table FS_VARIANT, in float if FS_FLOAT, for vectors of FS_VECTOR_BYTES. */
+#include "boxes/passes.h"
 #include "cpu/kernels.h"
 #include "sum/backend.h"
 
@@ -23,6 +24,7 @@ FS_TARGET("avx512f,avx512dq,avx512vl,avx2,fma")
 FS_TARGET("avx2,fma")
 #endif
 
+#include "cpu/kernels/box_far.h"
 #include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/expand.h"
 #include "cpu/kernels/m2l.h"
@@ -52,6 +54,11 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .l2l = l2l,
                                .m2l = m2l,
                                .p2l = p2l,
-                               .soften = soften};
+                               .soften = soften,
+                               .box_near = box_near,
+                               .box_p2m = box_p2m,
+                               .box_l2p = box_l2p,
+                               .box_m2l = box_m2l,
+                               .box_product = box_product};
 
 #endif

@@ -1,0 +1,303 @@
+// The far field of boxes (boxes/passes.h), which runs beside their near field.
+#include "boxes/passes.h"
+#include "state.cuh"
+#include "warp.cuh"
+
+namespace {
+
+constexpr int THREADS = 128;
+
+template <class T> struct alignas(2 * sizeof(T)) complex_of { T re, im; };
+
+template <class real> struct shared_code {
+  using vec = real;
+#define INLINE static __device__ __forceinline__
+#define splat(x) real(x)
+#include "boxes/expansions.h"
+#undef INLINE
+#undef splat
+};
+
+template <class T> __device__ T coordinate(const fs_box_passes &job, int k, int place) {
+  return __ldg(static_cast<const T *>(job.point[k]) + place);
+}
+
+template <class T> __device__ void add_product(complex_of<T> &sum, complex_of<T> a, complex_of<T> b) {
+  sum.re = fma(-a.im, b.im, fma(a.re, b.re, sum.re)), sum.im = fma(a.im, b.re, fma(a.re, b.im, sum.im));
+}
+
+// A thread makes a box's terms of one order m. The degrees go up to MOST at most.
+template <class T, int MOST>
+__global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_passes job) {
+  const int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  const int order = job.order, box = int(item / (order + 1)), m = int(item % (order + 1));
+  if (box >= job.numbering.boxes) return;
+  const T *constants = static_cast<const T *>(job.constants);
+  T recurrence[MOST];
+  complex_of<T> sum[MOST + 1] = {};
+#pragma unroll
+  for (int i = 0; i < MOST; i++)
+    recurrence[i] =
+        m + i < order ? constants[FS_TERM_CONSTANTS * fs_table_index(m + i, m) + FS_RECURRENCE] : 0;
+  for (int place = job.start[box], end = job.start[box + 1]; place < end; place++) {
+    complex_of<T> across = {coordinate<T>(job, 0, place), -coordinate<T>(job, 1, place)};
+    complex_of<T> power = {coordinate<T>(job, FS_BOX_CHARGE, place), 0};
+    const T z = coordinate<T>(job, 2, place), square = across.re * across.re + across.im * across.im + z * z;
+#pragma unroll
+    for (int bit = 1; bit <= MOST; bit *= 2) {
+      if (m & bit)
+        power = {power.re * across.re - power.im * across.im, power.re * across.im + power.im * across.re};
+      across = {across.re * across.re - across.im * across.im, 2 * across.re * across.im};
+    }
+    T now = 1, before = 0;
+#pragma unroll
+    for (int i = 0; i <= MOST; i++) {
+      sum[i].re += now * power.re, sum[i].im += now * power.im;
+      const T next = i < MOST ? z * now - recurrence[i % MOST] * square * before : 0;
+      before = now, now = next;
+    }
+  }
+  if (m == 0) sum[0].re -= T(fs_mean_monopole(&job));
+  const int width = fs_row_width(order, sizeof(T) == sizeof(float));
+  auto *multipole = static_cast<complex_of<T> *>(job.multipoles) + (int64_t)box * width;
+#pragma unroll
+  for (int i = 0; i <= MOST; i++) {
+    if (m + i > order) break;
+    const T lead = constants[FS_TERM_CONSTANTS * fs_table_index(m + i, m) + FS_LEAD];
+    multipole[fs_table_index(m + i, m)] = {lead * sum[i].re, lead * sum[i].im};
+  }
+  for (int term = fs_table_size(order) + m; term < width; term += order + 1) multipole[term] = {0, 0};
+}
+
+// A thread makes some rows at the x of one vector of 16 bytes.
+template <class T> __global__ void __launch_bounds__(THREADS) multiply(const fs_product_job job) {
+  constexpr int XS = 8 / sizeof(T);
+  struct alignas(16) piece {
+    complex_of<T> at[XS];
+  };
+  const int64_t pieces = job.width / XS, groups = fs_padded_rows(job.rows) / FS_PRODUCT_ROWS,
+                item = blockIdx.x / unsigned(groups) * (int64_t)THREADS + threadIdx.x;
+  if (item >= job.outer * pieces) return;
+  const int64_t outer = item >> 31 ? item / pieces : unsigned(item) / unsigned(FS_MIN(pieces, INT32_MAX)),
+                x = item - outer * pieces;
+  const int first = blockIdx.x % unsigned(groups) * FS_PRODUCT_ROWS;
+  const piece *in = static_cast<const piece *>(job.in) + outer * job.columns * pieces + x;
+  const piece *matrix = static_cast<const piece *>(job.matrix) + (outer * job.matrix_stride + first) / XS;
+  piece sum[FS_PRODUCT_ROWS] = {};
+#pragma unroll 4
+  for (int column = 0; column < job.columns;
+       column++, in += pieces, matrix += groups * (FS_PRODUCT_ROWS / XS)) {
+    const piece values = *in;
+#pragma unroll
+    for (int row = 0; row < FS_PRODUCT_ROWS; row += XS) {
+      const piece factors = matrix[row / XS];
+#pragma unroll
+      for (int i = 0; i < XS * XS; i++)
+        add_product(sum[row + i / XS].at[i % XS], factors.at[i / XS], values.at[i % XS]);
+    }
+  }
+  piece *out = static_cast<piece *>(job.out) + (outer * job.rows + first) * pieces + x;
+#pragma unroll
+  for (int row = 0; row < FS_PRODUCT_ROWS; row++)
+    if (first + row < job.rows) out[row * pieces] = sum[row];
+}
+
+// A small lattice is transformed in one go: a block keeps one term of all boxes in shared memory.
+constexpr int SMALL_THREADS = 512;
+constexpr size_t SMALL_BYTES = 48 << 10;
+
+struct stages {
+  fs_product_job stage[FS_MOST_DIGITS];
+  int count, boxes, terms;
+};
+
+template <class T>
+__global__ void __launch_bounds__(SMALL_THREADS) transform_small(const __grid_constant__ stages job) {
+  extern __shared__ __align__(16) char room[];
+  auto *from = reinterpret_cast<complex_of<T> *>(room), *to = from + job.boxes;
+#pragma unroll 4
+  for (int box = threadIdx.x; box < job.boxes; box += SMALL_THREADS)
+    from[box] = static_cast<const complex_of<T> *>(job.stage[0].in)[box * job.terms + blockIdx.x];
+  for (int i = 0; i < job.count; i++) {
+    const fs_product_job &stage = job.stage[i];
+    const int radix = stage.rows, padded = fs_padded_rows(radix), groups = padded / FS_PRODUCT_ROWS,
+              tail = int(stage.width) / job.terms, lines = job.boxes / radix;
+    __syncthreads();
+    for (int item = threadIdx.x; item < lines * groups; item += SMALL_THREADS) {
+      const int line = item % lines, first = item / lines * FS_PRODUCT_ROWS, outer = line / tail,
+                start = line + outer * (radix - 1) * tail;
+      struct alignas(16) factors {
+        complex_of<T> at[FS_PRODUCT_ROWS];
+      } sum = {};
+      const factors *matrix = static_cast<const factors *>(stage.matrix) +
+                              (outer * int(stage.matrix_stride) + first) / FS_PRODUCT_ROWS;
+#pragma unroll 6
+      for (int column = 0; column < radix; column++) {
+        const factors row = matrix[column * groups];
+#pragma unroll
+        for (int r = 0; r < FS_PRODUCT_ROWS; r++)
+          add_product(sum.at[r], row.at[r], from[start + column * tail]);
+      }
+#pragma unroll
+      for (int r = 0; r < FS_PRODUCT_ROWS; r++)
+        if (first + r < radix) to[start + (first + r) * tail] = sum.at[r];
+    }
+    complex_of<T> *const done = to;
+    to = from, from = done;
+  }
+  __syncthreads();
+  for (int box = threadIdx.x; box < job.boxes; box += SMALL_THREADS)
+    static_cast<complex_of<T> *>(job.stage[job.count - 1].out)[box * job.terms + blockIdx.x] = from[box];
+}
+
+template <class T>
+__device__ void correlate(const fs_box_passes &job, const complex_of<T> *multipole, bool has_opposite,
+                          T *row) {
+  const int order = job.order;
+  for (int term = threadIdx.x; term < fs_table_size(2 * order); term += blockDim.x) {
+    const int n = int((sqrtf(8.0F * term + 3) - 1) / 2), m = term - fs_table_index(n, 0);
+    complex_of<T> sum = {0, 0};
+    for (int k = max(n - order, 0); k <= min(n, order); k++) {
+      const complex_of<T> *left = multipole + fs_term(k, 0), *right = multipole + fs_term(n - k, m);
+      int l = max(-k, k - n - m);
+      for (T sign = (k + l) % 2 ? -1 : 1; l <= min(k, n - k - m); l++, sign = -sign)
+        add_product(sum, {sign * left[l].re, -sign * left[l].im}, right[l]);
+    }
+    shared_code<T>::put_correlation(row, has_opposite, n, m, sum.re, sum.im, T(1) / T(job.numbering.boxes));
+  }
+}
+
+// A block takes a wave and its opposite, and a thread two terms of one degree: the table's entry for the
+// second is the first's at the next order of the multipole.
+template <class T> __global__ void __launch_bounds__(320) m2l(const __grid_constant__ fs_box_passes job) {
+  using code = shared_code<T>;
+  extern __shared__ __align__(16) char room[];
+  const int wave = blockIdx.x, opposite = job.opposite[wave], order = job.order;
+  auto *multipole = reinterpret_cast<complex_of<T> *>(room), *table = multipole + fs_terms(order);
+  T *correlation =
+      job.correlation ? static_cast<T *>(job.correlation) + code::table_start(&job, wave) : nullptr;
+  for (int i = threadIdx.x + (opposite < wave ? 0 : 2 * fs_table_size(2 * order));
+       correlation && i < code::table_start(&job, 1); i += blockDim.x)
+    correlation[i] = 0;
+  if (opposite < wave) return;
+  T *own = code::spectrum_at(&job, wave), *other = code::spectrum_at(&job, opposite);
+  const T *tabulated = static_cast<const T *>(job.table) + code::table_start(&job, wave);
+#pragma unroll 4
+  for (int term = threadIdx.x; term < fs_terms(2 * order); term += blockDim.x) {
+    const int n = fs_term_degree(term), m = term - fs_term(n, 0);
+    T value[2];
+    code::get_table(tabulated, n, m, value);
+    table[term] = {value[0], value[1]};
+    if (n > order) continue;
+    code::get_term(own, other, n, m, value);
+    multipole[term] = {value[0] + (term ? 0 : code::mean_at(&job, wave)), value[1]};
+  }
+  if (threadIdx.x >= blockDim.x - 2) code::measure_wave(&job, threadIdx.x % 2 ? wave : opposite);
+  if (threadIdx.x == 0) table[fs_terms(2 * order)] = {0, 0};
+  __syncthreads();
+  if (correlation) correlate(job, multipole, opposite != wave, correlation);
+  if (threadIdx.x >= fs_table_size(order)) return;
+  const int k = int((sqrtf(8.0F * threadIdx.x + 3) - 1) / 2),
+            l = 2 * (threadIdx.x - fs_table_index(k, 0)) - k;
+  complex_of<T> sum[2] = {};
+  for (int n = order; n >= 0; n--) {
+    const complex_of<T> *left = multipole + n * n, *right = table + fs_term(n + k, l - n);
+    complex_of<T> entry = *right++;
+    for (int pair = 0; pair < n; pair++, left += 2, right += 2) {
+      const complex_of<T> first = left[0], second = left[1], next = right[0], last = right[1];
+      add_product(sum[0], first, entry), add_product(sum[1], first, next);
+      add_product(sum[0], second, next), add_product(sum[1], second, last);
+      entry = last;
+    }
+    add_product(sum[0], *left, entry), add_product(sum[1], *left, *right);
+  }
+  const T unit = T(1) / T(job.numbering.boxes);
+  code::put_local(own, other, k, l, sum[0].re, sum[0].im, unit);
+  if (l < k) code::put_local(own, other, k, l + 1, sum[1].re, sum[1].im, unit);
+}
+
+// A block takes the particles of some boxes that follow each other.
+template <class T>
+__global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_passes job, int in_a_block) {
+  const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
+  const auto local = [&](int box) {
+    return static_cast<const T *>(job.locals) +
+           2 * (int64_t)box * fs_row_width(job.order, sizeof(T) == sizeof(float));
+  };
+  for (int place = job.start[first] + threadIdx.x, box = first; place < job.start[end]; place += THREADS) {
+    for (int last = end - 1; box < last;) {
+      const int middle = (box + last + 1) / 2;
+      if (job.start[middle] <= place)
+        box = middle;
+      else
+        last = middle - 1;
+    }
+    const T u[3] = {coordinate<T>(job, 0, place), coordinate<T>(job, 1, place), coordinate<T>(job, 2, place)};
+    T field[4];
+    shared_code<T>::evaluate_local(&job, local(box), u, field);
+    static_cast<fs_quad<T> *>(job.far_results)[place] = {field[0], field[1], field[2], field[3]};
+  }
+  const int box = end - THREADS + int(threadIdx.x); // the last warp has the least to do
+  if (box >= first) shared_code<T>::measure_powers(&job, box);
+}
+
+template <class T> farsum_status launch_product(fs_gpu *gpu, const fs_product_job &job) {
+  const unsigned blocks = fs_blocks(job.outer * job.width * sizeof(T) / 8, THREADS) *
+                          (fs_padded_rows(job.rows) / FS_PRODUCT_ROWS);
+  multiply<T><<<blocks, THREADS, 0, gpu->device.stream>>>(job);
+  return fs_launched(&gpu->device, "multiply");
+}
+
+template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_sum &sum, const fs_product_job stage[]) {
+  stages job = {
+      {}, sum.digits, sum.passes.numbering.boxes, fs_row_width(sum.passes.order, sum.passes.single)};
+  const size_t bytes = 2 * job.boxes * sizeof(complex_of<T>);
+  for (int digit = 0; digit < sum.digits; digit++) {
+    job.stage[digit] = stage[digit];
+    if (bytes > SMALL_BYTES) FS_TRY(launch_product<T>(gpu, stage[digit]));
+  }
+  if (bytes <= SMALL_BYTES) transform_small<T><<<job.terms, SMALL_THREADS, bytes, gpu->device.stream>>>(job);
+  return FARSUM_OK;
+}
+
+template <class T, int MOST, int... HIGHER> void launch_p2m(const fs_box_passes &job, cudaStream_t stream) {
+  if constexpr (sizeof...(HIGHER) > 0)
+    if (job.order > MOST) return launch_p2m<T, HIGHER...>(job, stream);
+  p2m<T, MOST><<<fs_blocks(job.numbering.boxes * int64_t(job.order + 1), THREADS), THREADS, 0, stream>>>(job);
+}
+
+// All of it counts as M2L: events between such short kernels would slow a small sum.
+template <class T> farsum_status sum_far(fs_gpu *gpu, const fs_box_sum &sum) {
+  const fs_box_passes &job = sum.passes;
+  const cudaStream_t stream = gpu->device.stream;
+  fs_gpu_mark(gpu, FARSUM_REPORT_M2L_SECONDS);
+  if constexpr (sizeof(T) == sizeof(float))
+    launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(job, stream);
+  else
+    launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(job, stream);
+  FS_TRY(transform<T>(gpu, sum, sum.forward));
+  m2l<T><<<job.waves, 32 * fs_blocks(fs_table_size(job.order), 32),
+           (fs_terms(job.order) + fs_terms(2 * job.order) + 1) * sizeof(complex_of<T>), stream>>>(job);
+  FS_TRY(transform<T>(gpu, sum, sum.backward));
+  const double occupancy = double(gpu->arrays.tree.sources) / job.numbering.boxes;
+  const int in_a_block = int(FS_MAX(FS_MIN(0.85 * THREADS / occupancy, THREADS), 1));
+  l2p<T><<<fs_blocks(job.numbering.boxes, in_a_block), THREADS, 0, stream>>>(job, in_a_block);
+  return fs_launched(&gpu->device, "the far field of boxes");
+}
+
+} // namespace
+
+farsum_status fs_multiply_kernel(fs_gpu *gpu, const fs_product_job *job) {
+  return job->single ? launch_product<float>(gpu, *job) : launch_product<double>(gpu, *job);
+}
+
+// The near field is sent first, since the host takes as long to send the rest as a small one runs.
+farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const fs_box_sum *sum) {
+  fs_gpu_mark(gpu, FARSUM_REPORT_P2P_SECONDS);
+  FS_TRY(fs_fork(gpu));
+  FS_TRY(fs_sum_near_boxes(gpu, sum));
+  fs_gpu_mark(gpu, FS_NO_PHASE);
+  FS_TRY(fs_on_branch(
+      gpu, [=] { return sum->passes.single ? sum_far<float>(gpu, *sum) : sum_far<double>(gpu, *sum); }));
+  return fs_join(gpu);
+}

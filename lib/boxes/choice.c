@@ -1,0 +1,129 @@
+/* The numbers here decide what a sum costs, and not whether it is right. bench/boxes.py shows the rounds that
+ * they lead to. */
+#include "boxes/choice.h"
+
+#include "boxes/bins.h"
+#include "control/policy.h"
+
+/* Float is tried down to these. Charges of one sign cancel a hundredfold against their background. */
+#define FINEST_IN_FLOAT 0.999e-5
+#define FINEST_FOR_ONE_SIGN 2e-4
+
+/* A long cell magnifies the rounding of its monopoles. */
+#define FINEST_OVER_GAIN 3e-7
+
+/* Errors over exp(-exponent). A table's exponent must be larger still, as it is made for the boxes' centres.
+ */
+#define EWALD_ERROR 25.0
+#define EWALD_VIRIAL_ERROR 100.0
+#define TABLE_ERROR 10.0
+#define TABLE_SLACK 1.3
+
+/* Past this exponent, what Ewald's sum omits is below a double's rounding. */
+#define LAST_EXPONENT 42.0
+
+/* The near field may cost so many times an even one's, and one box hold so many times the mean. */
+enum { MOST_CROWDING = 4, MOST_IN_A_BOX = 32 };
+
+/* Below this the top power of equal masses is that of a uniform cube, which says little of the error. */
+enum { LOWEST_ORDER = 6 };
+
+/* An error that takes more degrees than this to mend comes from a dominant source, which a tree sets aside.
+ */
+enum { MOST_ADDED_DEGREES = 5 };
+
+/* Near fields of 27, 81, 123 and 179 cubes. In water the estimated error is `error` times `decay` to the
+ * power of the order. Each serves until the next is quicker, at `last_order`. */
+typedef struct {
+  double square, boxes, clearance, error, decay;
+  int last_order;
+} near_field;
+
+static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12},
+                                         {7, 81, 2.12, 0.15, 0.335, 17},
+                                         {9.5, 123, 2.53, 0.15, 0.282, 18},
+                                         {12.5, 179, 2.91, 0.15, 0.246, FS_HIGHEST_BOX_ORDER}};
+
+/* Of the tolerance, for the first estimate. */
+#define AIM 0.85
+
+/* Over the root of the boxes: how far the estimate scatters. A degree to spare costs less than another round.
+ */
+#define SCATTER 12.0
+
+/* Without exclusions the particles are more often a crystal, whose estimate is so many times a liquid's. */
+#define CRYSTAL_OVER_WATER 2.3
+
+static double degrees_for(const fs_engine *engine, const near_field *near, double tolerance, double slower) {
+  const double error = near->error * (engine->excludes ? 1 : CRYSTAL_OVER_WATER);
+  return log(AIM * tolerance / error) / log(near->decay * slower);
+}
+
+static const near_field *near_field_for(const fs_engine *engine, double tolerance) {
+  const near_field *near = near_fields;
+  while (near->last_order < FS_HIGHEST_BOX_ORDER &&
+         degrees_for(engine, near, tolerance, 1) > near->last_order)
+    near++;
+  return near;
+}
+
+bool fs_boxes_take(const fs_engine *engine, const fs_request *request) {
+  const bool tree_spares_doubles = fs_double_cost(engine) > 1 && request->tolerance < FINEST_IN_FLOAT &&
+                                   fs_near_field_starts_in_float(request);
+  return request->order < 0 && !request->l2_bound && !tree_spares_doubles;
+}
+
+/* Measured: the near field and the far one then cost about the same. */
+double fs_box_occupancy(const fs_engine *engine, double tolerance) {
+  const near_field *near = near_field_for(engine, tolerance);
+  return 8 * pow(degrees_for(engine, near, tolerance, 1), 1.25) / sqrt(near->boxes);
+}
+
+double fs_near_square(const fs_engine *engine, double tolerance) {
+  return near_field_for(engine, tolerance)->square;
+}
+
+bool fs_are_even(const fs_tally *binned, int64_t particles, int32_t boxes) {
+  const double mean = fmax((double)particles / boxes, 4);
+  return 2 * binned->sum[FS_PAIRS_IN_BOXES] <= MOST_CROWDING * mean * (double)particles &&
+         binned->most[FS_LAST_TURN] <= MOST_IN_A_BOX * mean;
+}
+
+double fs_first_exponent(const fs_engine *engine, const fs_request *request) {
+  if (!fs_is_ewald(engine)) return TABLE_SLACK * log(TABLE_ERROR / request->tolerance);
+  return log((request->virial ? EWALD_VIRIAL_ERROR : EWALD_ERROR) / request->tolerance);
+}
+
+void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs_box_facts facts,
+                          fs_box_choice *choice) {
+  const near_field *near = near_field_for(engine, request->tolerance);
+  const double tolerance = request->tolerance,
+               finest =
+                   request->mixed_signs || fs_double_cost(engine) > 1 ? FINEST_IN_FLOAT : FINEST_FOR_ONE_SIGN,
+               slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
+  const bool single = !request->frozen && tolerance >= fmax(finest, FINEST_OVER_GAIN * facts.gain);
+  const double left = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / (1 + SCATTER / sqrt(facts.boxes)),
+               order = ceil(degrees_for(engine, near, left, slower));
+  choice->order =
+      (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
+                FS_HIGHEST_BOX_ORDER);
+  choice->single = single && order <= FS_HIGHEST_IN_FLOAT;
+}
+
+bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice) {
+  if (ewald) {
+    const bool more = choice->exponent < LAST_EXPONENT;
+    choice->exponent = fmin(choice->exponent + log(2 * excess.truncation) / 2, LAST_EXPONENT);
+    return more;
+  }
+  const bool widens = choice->single && excess.rounding > 0.5;
+  const double room = widens ? 1 : 1 - excess.rounding;
+  const near_field *near = near_fields;
+  while (near->square < choice->near_square) near++;
+  const double degrees = fmax(ceil(log(1.2 * excess.truncation / room) / (-2 * log(near->decay))), !widens);
+  if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
+    return false;
+  choice->order += (int)degrees, choice->exponent -= degrees * log(near->decay);
+  choice->single &= !widens && choice->order <= FS_HIGHEST_IN_FLOAT;
+  return true;
+}

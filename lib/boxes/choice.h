@@ -1,0 +1,48 @@
+/* Which sums the boxes take, and with what occupancy, near field, order and precision. */
+#ifndef FS_BOXES_CHOICE_H
+#define FS_BOXES_CHOICE_H
+
+#include "base/tally.h"
+#include "sum/engine.h"
+
+/* Up to so many particles get a plain Ewald sum. */
+enum { FS_MOST_FOR_EWALD = 300 };
+
+static inline bool fs_is_ewald(const fs_engine *engine) { return engine->particles <= FS_MOST_FOR_EWALD; }
+
+typedef struct {
+  bool single;
+  int order;
+  double near_square; /* as fs_find_near_boxes takes it */
+  double exponent;    /* Ewald's terms are cut off at exp(-this) */
+} fs_box_choice;
+
+/* Whether a sum in a cell may go by boxes at all. */
+bool fs_boxes_take(const fs_engine *engine, const fs_request *request);
+
+double fs_box_occupancy(const fs_engine *engine, double tolerance);
+
+/* Whether the particles, by the tally of their binning, are even enough. Else a tree is quicker. */
+bool fs_are_even(const fs_tally *binned, int64_t particles, int32_t boxes);
+
+double fs_near_square(const fs_engine *engine, double tolerance);
+double fs_first_exponent(const fs_engine *engine, const fs_request *request);
+
+/* The count of boxes, a box's radius, its near field's clearance, and the root of fs_squared_gain. */
+typedef struct {
+  double boxes, radius, clearance, gain;
+} fs_box_facts;
+
+/* Sets the first round's order and precision. */
+void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs_box_facts facts,
+                          fs_box_choice *choice);
+
+/* Estimated variances, as multiples of what the tolerance allows. */
+typedef struct {
+  double truncation, rounding;
+} fs_box_excess;
+
+/* After a sum of the two that is over 1. False if there is nothing better to try. */
+bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice);
+
+#endif

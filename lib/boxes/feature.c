@@ -1,0 +1,166 @@
+/* The boxes' part in the driver's rounds. They give a sum up by asking for refinement, and a tree takes it.
+ */
+#include "boxes/boxes.h"
+#include "boxes/steps.h"
+#include "control/budget.h"
+
+enum { MOST_ROUNDS = 3 };
+
+/* A crystal's boxes all err alike, so its error is a single draw, and may have this many times the variance.
+ * bench/boxes.py tries it on crystals at random places. */
+#define CRYSTAL_CAUTION 48.0
+
+/* In half units of the last place of the near terms' summed magnitudes. */
+#define ROUNDING_OF_LANES 0.35
+
+static void describe(const fs_engine *engine, fs_setting *setting) {
+  setting->lattice = engine->boxes->lattice, setting->needs_no_tree = true;
+}
+
+farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *const point[4],
+                            fs_tally *totals, fs_particles *all, fs_judging *judging) {
+  const fs_boxes *boxes = engine->boxes;
+  const fs_bins *bins = &boxes->points.bins;
+  const fs_arrays *arrays = &engine->work->arrays;
+  FS_TRY(fs_reserve_results(engine, false, 1));
+  *all = (fs_particles){.lattice = boxes->lattice,
+                        .surely_nearest = fs_surely_nearest(&boxes->lattice),
+                        .per_length = bins->grid.per_length,
+                        .copy = boxes->points.copy,
+                        .charge = arrays->charge,
+                        .law = fs_law_of(&arrays->softening),
+                        .partners = engine->kin.partners};
+  const double furthest = fs_lattice_radius(&boxes->lattice) * all->per_length,
+               floor = FS_ROUNDING_FLOOR / request->tolerance;
+  judging->totals = totals, judging->results = arrays->results;
+  judging->floor[FS_POTENTIAL] = floor / furthest, judging->floor[FS_GRADIENT] = floor / fs_square(furthest);
+  const fs_box_loading job = {bins->grid,
+                              all->copy,
+                              bins->index,
+                              all->charge,
+                              {point[0], point[1], point[2], point[3]},
+                              boxes->choice.single,
+                              (int32_t)engine->particles};
+  return FS_POST_TALLY(engine, fs_load_place, &job, engine->particles, totals);
+}
+
+static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }
+
+/* Follows the choice of an exponent. False if the boxes have no shape for a near field. */
+static bool choose_near_boxes(fs_boxes *boxes) {
+  const fs_box_shape shape = fs_tabulated_shape(&boxes->points.bins.grid.shape, boxes->choice.exponent);
+  return fs_find_near_boxes(&shape, boxes->choice.near_square, &boxes->near);
+}
+
+static bool repeats(const fs_boxes *boxes, const fs_request *request) {
+  return request->frozen && boxes->kept.exponent > 0;
+}
+
+static farsum_status sum(fs_engine *engine, fs_round *round) {
+  fs_boxes *boxes = engine->boxes;
+  fs_box_choice *choice = &boxes->choice;
+  const fs_box_grid *grid = &boxes->points.bins.grid;
+  const fs_request *request = round->request;
+  const bool first = !round->outcome->passes && !repeats(boxes, request);
+  if (repeats(boxes, request)) *choice = boxes->kept;
+  if (first)
+    *choice = (fs_box_choice){.near_square = fs_near_square(engine, request->tolerance),
+                              .exponent = fs_first_exponent(engine, request)};
+  round->outcome->direct = fs_is_ewald(engine), round->outcome->accuracy.arithmetic = FS_DOUBLE;
+  if (fs_is_ewald(engine)) return fs_sum_by_ewald(engine, request);
+  if (!choose_near_boxes(boxes)) {
+    give_up(round->outcome);
+    return FARSUM_OK;
+  }
+  if (first)
+    fs_choose_expansions(engine, request,
+                         (fs_box_facts){grid->numbering.boxes, fs_box_radius(&grid->shape),
+                                        boxes->near.clearance, sqrt(fs_squared_gain(&boxes->lattice, grid))},
+                         choice);
+  round->outcome->accuracy = (fs_accuracy){choice->order, choice->single ? FS_SINGLE : FS_DOUBLE, false};
+  return fs_sum_over_boxes(engine, request);
+}
+
+static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
+
+/* The share of the multipoles' power that is in a few waves: near 1 in a crystal, and 0 in a liquid. */
+static double crystallinity(const fs_tally *verdict, int32_t boxes) {
+  const double power = verdict->sum[FS_WAVE_POWERS];
+  return power > 0 ? sqrt(fmax(verdict->sum[FS_SQUARED_POWERS] / (power * power) - 1.0 / boxes, 0)) : 0;
+}
+
+/* Rounding that all potentials share: that of the locals, which the transform spreads over the boxes, and
+ * that of a near field's lanes, each of which may meet one sign only. */
+static double shared_variance(const fs_engine *engine, const fs_tally *verdict, double crystalline) {
+  const fs_boxes *boxes = engine->boxes;
+  const double near_terms = FS_TWO_PI * boxes->near.square * verdict->least[FS_ALL_MAGNITUDES] /
+                            boxes->points.bins.grid.numbering.boxes;
+  return fs_square(fs_rounding_unit(boxes->choice.single)) *
+         (4 * verdict->sum[FS_FAR_SQUARES] / (double)engine->particles +
+          (1 + CRYSTAL_CAUTION * crystalline) * fs_square(ROUNDING_OF_LANES * near_terms));
+}
+
+static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict, double limit,
+                               double *variance) {
+  const double *total = verdict->sum, particles = (double)engine->particles,
+               watched = fs_square(FS_WATCHED_LIMIT);
+  const double crystalline = crystallinity(verdict, engine->boxes->points.bins.grid.numbering.boxes);
+  const double truncation = (1 + CRYSTAL_CAUTION * crystalline) *
+                            worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]) /
+                            particles;
+  const double rounding =
+      (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) /
+      particles;
+  *variance = truncation + rounding;
+  return (fs_box_excess){worse(truncation, verdict->most[FS_WORST_TRUNCATION] / watched) / limit,
+                         worse(rounding, verdict->most[FS_WORST_ROUNDING] / watched) / limit};
+}
+
+static void accept(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+  fs_boxes *boxes = engine->boxes;
+  const fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
+  for (int k = 0; k < FS_OUTPUTS; k++) outcome->sizes.largest[k] = mail->tally.most[k];
+  if (!request->all_zero) /* in double, so that a frozen sum is linear to far below the tolerance */
+    boxes->kept =
+        (fs_box_choice){false, FS_MAX(boxes->kept.order, boxes->choice.order), boxes->choice.near_square,
+                        fmax(boxes->kept.exponent, boxes->choice.exponent)};
+  boxes->twice_energy = mail->tally.sum[FS_TWICE_THE_ENERGY], boxes->by_strain = (fs_hessian){{0}};
+  for (int part = 1; request->virial && part <= FS_STRAIN_PARTS; part++)
+    for (int i = 0; i < 6; i++)
+      boxes->by_strain.entry[i] += mail[part].tally.sum[i] * boxes->points.bins.grid.per_length;
+}
+
+/* An Ewald sum that can do no better is as good as any in double. */
+static farsum_status judge(fs_engine *engine, fs_round *round) {
+  fs_boxes *boxes = engine->boxes;
+  const fs_request *request = round->request;
+  const fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
+  fs_outcome *outcome = round->outcome;
+  if (outcome->refinement > 1) return FARSUM_OK;
+  double variance = 0;
+  const double limit = fs_square(request->tolerance * request->optimism) * fs_left_for_model((fs_budget){0});
+  const fs_box_excess excess = excess_of(engine, verdict, limit, &variance);
+  const bool ewald = fs_is_ewald(engine),
+             met = excess.truncation + excess.rounding <= 1 || repeats(boxes, request),
+             finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT]);
+  outcome->estimated_error = repeats(boxes, request) ? NAN : sqrt(variance);
+  round->again = finite && !met && (ewald || outcome->passes < MOST_ROUNDS) &&
+                 fs_improve_box_choice(excess, ewald, &boxes->choice);
+  if (round->again) return FARSUM_OK;
+  if (finite && (met || ewald))
+    accept(engine, request, outcome);
+  else
+    give_up(outcome);
+  return FARSUM_OK;
+}
+
+static farsum_status take_blame(fs_engine *engine, fs_round *round) {
+  (void)engine;
+  if (round->request->frozen) return FARSUM_OK;
+  give_up(round->outcome);
+  round->outcome->recomputed++, round->miss = 0;
+  return FARSUM_OK;
+}
+
+const fs_feature fs_box_feature = {
+    .describe = describe, .hook = {[FS_WITHOUT_TREE] = sum, [FS_JUDGE] = judge, [FS_MISSED] = take_blame}};

@@ -1,0 +1,107 @@
+/* Pairs that are summed with care: in double, from the caller's own positions, under their law and scale. */
+#ifndef FS_BOXES_PAIRS_H
+#define FS_BOXES_PAIRS_H
+
+#include "boxes/bins.h"
+#include "sum/partners.h"
+
+/* In the caller's order and units. */
+typedef struct {
+  fs_lattice lattice;
+  double surely_nearest;
+  double per_length;
+  fs_point_copy copy;
+  const double *charge;
+  int law;
+  fs_partners partners;
+} fs_particles;
+
+/* A target's sums, and the derivative of half its energy over its charge. */
+typedef struct {
+  double potential, gradient[3];
+  double strain[6];
+} fs_pair_sums;
+
+FS_SHARED void fs_plain_separation(const fs_particles *all, int32_t target, int32_t source, double apart[3]) {
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
+      all->copy.position[k][target] - all->copy.position[k][source];
+}
+
+/* The target's position less the source's, plus whole edges; in sides. A close pair across a face keeps all
+ * its digits. */
+FS_SHARED void fs_separation_by(const fs_particles *all, int32_t target, int32_t source, fs_fraction by,
+                                double apart[3]) {
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    fs_long_sum total = {all->copy.position[k][target], 0};
+    fs_add_to(&total, -all->copy.position[k][source]);
+    FS_UNROLL for (int a = 0; a < 3; a++) {
+      if (by.along[a] == 0) continue;
+      const double edge = all->lattice.edge[a][k], product = fma(by.along[a], edge, 0.0);
+      fs_add_to(&total, product);
+      total.lost += fma(by.along[a], edge, -product) + by.along[a] * all->lattice.rounding[a][k];
+    }
+    apart[k] = (total.sum + total.lost) * all->per_length;
+  }
+}
+
+FS_SHARED void fs_nearest_separation(const fs_particles *all, int32_t target, int32_t source,
+                                     double apart[3]) {
+  fs_plain_separation(all, target, source, apart);
+  if (fs_dot(apart, apart) < all->surely_nearest) {
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] *= all->per_length;
+  } else {
+    fs_separation_by(all, target, source, fs_nearest_image(&all->lattice, apart), apart);
+  }
+}
+
+/* The pair's entry among the target's partners, or -1. */
+FS_SHARED int64_t fs_entry_for(const fs_partners *partners, int32_t target, int32_t source) {
+  return partners->offset ? fs_find_partner(partners, target, source) : -1;
+}
+
+/* One target's. Molecules are mostly numbered in a row, and then the ends tell most others from its partners.
+ */
+typedef struct {
+  const fs_partners *all;
+  int32_t target, count, lowest, highest;
+} fs_partner_list;
+
+FS_SHARED fs_partner_list fs_partners_of(const fs_partners *all, int32_t target) {
+  const int64_t first = all->offset ? all->offset[target] : 0,
+                end = all->offset ? all->offset[target + 1] : 0;
+  const fs_partner_list list = {all, target, (int32_t)(end - first), first < end ? all->partner[first] : -1,
+                                first < end ? all->partner[end - 1] : -1};
+  return list;
+}
+
+FS_SHARED bool fs_is_listed(const fs_partner_list *list, int32_t source) {
+  if (list->count <= 2) return (source == list->lowest) | (source == list->highest);
+  return source >= list->lowest && source <= list->highest &&
+         fs_find_partner(list->all, list->target, source) >= 0;
+}
+
+/* Of a unit charge: the gradient is -pull times the separation. */
+typedef struct {
+  double potential, pull;
+} fs_pair_term;
+
+/* Distinct points whose squared distance underflows have an infinite term. */
+FS_SHARED fs_pair_term fs_whole_term(const fs_particles *all, int32_t target, int32_t source,
+                                     const double apart[3]) {
+  const double *length = all->copy.length, square = fs_dot(apart, apart);
+  const double longer = length ? all->per_length * FS_MAX(length[target], length[source]) : 0;
+  const fs_radial radial = fs_radial_at(all->law, square, longer);
+  const bool lost = radial.inverse == 0 && (apart[0] != 0 || apart[1] != 0 || apart[2] != 0);
+  const fs_pair_term term = {lost ? INFINITY : radial.c[0] * radial.inverse,
+                             -radial.c[1] * radial.inverse * radial.inverse * radial.inverse};
+  return term;
+}
+
+FS_SHARED void fs_add_pair(fs_pair_sums *sums, double charge, fs_pair_term term, const double apart[3],
+                           bool strains) {
+  sums->potential += charge * term.potential;
+  FS_UNROLL for (int k = 0; k < 3; k++) sums->gradient[k] -= charge * term.pull * apart[k];
+  if (strains) fs_add_moment(sums->strain, -0.5 * charge * term.pull, apart, apart);
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* What each back end supplies for a sum over boxes: the near field, P2M, the transform, M2L and L2P.
+ *
+ * Expansions are complex, in the harmonics U and V of math/translate.h, and hold the orders m >= 0:
+ *
+ *   M_n^m = sum over a box's sources of q conj(U_n^m(u)),   potential = sum of conj(U_k^l(u)) L_k^l,
+ *   L_k^l = (-1)^k sum over far boxes, n and m of M_n^m V_{n+k}^{m+l}(target's centre - source's).
+ *
+ * The last is a convolution over the boxes, and so one product for each wave with a table (table.h). A real
+ * is a float if the job is `single`, and a complex number is two reals. */
+#ifndef FS_BOXES_PASSES_H
+#define FS_BOXES_PASSES_H
+
+#include "base/tally.h"
+#include "boxes/grid.h"
+#include "math/translate.h"
+#include "pair/field.h"
+
+/* The first is set by a GPU's shared memory, and the second by a float's range. */
+enum { FS_HIGHEST_BOX_ORDER = 23, FS_HIGHEST_IN_FLOAT = 14 };
+enum { FS_BOX_CHARGE = 3, FS_MOST_DIGITS = 6, FS_PRODUCT_ROWS = 4 };
+
+/* The entries of the charges' totals. Positions count from each particle's own box. */
+enum { FS_BOX_DIPOLES, FS_TOTAL_CHARGE = 3, FS_BOX_SPREAD, FS_CHARGE_MAGNITUDES, FS_CHARGE_SQUARES };
+enum { FS_LARGEST_CHARGE };
+
+FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
+  return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];
+}
+
+FS_SHARED void fs_put_real(void *reals, bool single, int64_t i, double value) {
+  if (single)
+    ((float *)reals)[i] = (float)value;
+  else
+    ((double *)reals)[i] = value;
+}
+
+FS_SHARED fs_complex fs_complex_at(const void *numbers, bool single, int64_t i) {
+  const fs_complex value = {fs_real_at(numbers, single, 2 * i), fs_real_at(numbers, single, 2 * i + 1)};
+  return value;
+}
+
+FS_SHARED void fs_put_complex(void *numbers, bool single, int64_t i, double re, double im) {
+  fs_put_real(numbers, single, 2 * i, re), fs_put_real(numbers, single, 2 * i + 1, im);
+}
+
+FS_SHARED fs_complex fs_times(fs_complex a, fs_complex b) {
+  const fs_complex product = {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  return product;
+}
+
+/* Adds to a Hessian's entries the symmetric part of `factor` times the outer product. */
+FS_SHARED void fs_add_moment(double entry[6], double factor, const double a[3], const double b[3]) {
+  FS_UNROLL for (int i = 0; i < 3; i++) {
+    FS_UNROLL for (int j = i; j < 3; j++) entry[fs_hessian_entry(i, j)] +=
+        a == b || i == j ? factor * a[i] * b[j] : factor / 2 * (a[i] * b[j] + a[j] * b[i]);
+  }
+}
+
+/* Complex numbers for an expansion: whole vectors of the widest kind, with zeros as padding. */
+FS_SHARED int fs_row_width(int order, bool single) {
+  const int in_a_vector = single ? 8 : 4;
+  return (fs_table_size(order) + in_a_vector - 1) / in_a_vector * in_a_vector;
+}
+
+FS_SHARED int32_t fs_padded_rows(int32_t rows) {
+  return (rows + FS_PRODUCT_ROWS - 1) / FS_PRODUCT_ROWS * FS_PRODUCT_ROWS;
+}
+
+/* One stage of a Fourier transform, for many fields at once:
+ * out[o][row][x] = sum over the columns of matrix[o][column][row] in[o][column][x]. */
+typedef struct fs_product_job {
+  int32_t outer, rows, columns;
+  bool single;
+  int64_t width;         /* of x */
+  int64_t matrix_stride; /* 0 if all o share one. Its rows are padded with zeros. */
+  const void *matrix, *in;
+  void *out;
+} fs_product_job;
+
+/* For each term, as reals: U_n^m = lead (x + i y)^m p_{n,m}, with p and its recurrence as in
+ * math/harmonics.h; and what makes a coefficient one of Schmidt's. */
+enum { FS_RECURRENCE, FS_LEAD, FS_LOCAL_TO_SCHMIDT, FS_MULTIPOLE_TO_SCHMIDT, FS_TERM_CONSTANTS };
+
+/* Summed squares of a degree's coefficients, in Schmidt's normalisation. */
+typedef struct {
+  float local, multipole;
+} fs_box_powers;
+
+typedef struct {
+  fs_numbering numbering;
+  fs_box_shape shape;
+  bool single;
+  int order;
+  const int32_t *start; /* [box]: its first place */
+  const void *point[4]; /* [place]: the position in its box, and the charge */
+  const fs_tally *totals;
+
+  /* A pair counts as no closer than `close`, and pairs.h makes up for that. */
+  double close;
+  void *near_results, *closeness; /* [place]: an fs_result, and the largest 1 / r that counted */
+  fs_hessian *near_strain;        /* [box]: the derivative of its pairs' energy; null without a virial */
+
+  const void *constants;     /* [term][FS_TERM_CONSTANTS] */
+  void *multipoles, *locals; /* [box] */
+  void *spectrum;            /* [wave] of multipoles, which M2L turns into locals */
+  int32_t waves;             /* the first so many include one of each opposite pair */
+  const int32_t *opposite;   /* [wave] */
+  const void *table;         /* [wave], to twice the order */
+  void *correlation;         /* likewise: the energy is Re sum of conj(this) table. Null without a virial. */
+  float *wave_power;         /* [wave]: as `power`, of its multipole */
+  void *far_results;         /* [place] */
+  fs_box_powers *power;      /* [box]: of the highest degree, as that and the one below it show */
+  fs_box_powers decay;       /* from one to the next, as expected */
+} fs_box_passes;
+
+typedef struct fs_box_sum {
+  fs_box_passes passes;
+  fs_near_boxes near;
+  int digits;
+  fs_product_job forward[FS_MOST_DIGITS], backward[FS_MOST_DIGITS];
+} fs_box_sum;
+
+/* P2M leaves this out of the monopoles, and M2L adds it to the wave 0. Equal masses would otherwise leak
+ * their mean into the longest waves, by rounding. */
+FS_SHARED double fs_mean_monopole(const fs_box_passes *job) {
+  const double mean = job->totals->sum[FS_TOTAL_CHARGE] / job->numbering.boxes;
+  return job->single ? (double)(float)mean : mean;
+}
+
+#endif

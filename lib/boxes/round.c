@@ -1,0 +1,122 @@
+/* A round over the boxes. */
+#include "boxes/boxes.h"
+#include "boxes/steps.h"
+
+/* Fitted, so that the estimates are 1.5 to 2 times the errors in liquids. A crystal's locals may cancel while
+ * its multipoles are cut short, so a share of what those would give at random counts too. */
+static const double of_power[FS_OUTPUTS] = {1.44, 0.72};
+#define OF_MULTIPOLES 0.03
+
+/* In half units of the last place: the rms rounding of a separation, of a sum, and of a transform. */
+#define ROUNDING_OF_POSITION 0.5
+#define ROUNDING_OF_SUM 3.0
+#define ROUNDING_OF_TRANSFORM 1.0
+
+typedef struct {
+  fs_box_sum sum;
+  void *point[4], *fields[2];
+  fs_tally *totals;
+  fs_hessian *strain; /* [place], and then [box] */
+} round_arrays;
+
+static size_t lay_out(round_arrays *arrays, void *base, size_t particles, bool virial) {
+  fs_box_passes *passes = &arrays->sum.passes;
+  fs_layout layout = {base, 0};
+  const size_t real = passes->single ? sizeof(float) : sizeof(double), boxes = passes->numbering.boxes;
+  passes->totals = arrays->totals = fs_take(&layout, sizeof(fs_tally));
+  for (int k = 0; k < 4; k++) passes->point[k] = arrays->point[k] = fs_take(&layout, particles * real);
+  passes->near_results = fs_take(&layout, 4 * particles * real);
+  passes->far_results = fs_take(&layout, 4 * particles * real);
+  passes->closeness = fs_take(&layout, particles * real);
+  passes->power = fs_take(&layout, boxes * sizeof *passes->power);
+  passes->wave_power = fs_take(&layout, boxes * sizeof *passes->wave_power);
+  const size_t expansions = 2 * real * boxes * fs_row_width(passes->order, passes->single);
+  passes->multipoles = fs_take(&layout, expansions);
+  for (int i = 0; i < 2; i++) arrays->fields[i] = fs_take(&layout, expansions);
+  if (!virial) return layout.used;
+  arrays->strain = fs_take(&layout, (particles + boxes) * sizeof(fs_hessian));
+  passes->near_strain = base ? arrays->strain + particles : NULL;
+  passes->correlation = fs_take(&layout, 2 * real * fs_waves_of(&passes->numbering) *
+                                             fs_row_width(2 * passes->order, passes->single));
+  return layout.used;
+}
+
+/* Of r^(2n) over a box, which its corners rule. */
+static double mean_power_of_radius(const fs_box_shape *shape, int n) {
+  return fs_power(fs_box_radius(shape), 2 * n) * fs_power(3.0 / (2 * n + 3), 3);
+}
+
+/* A local's power falls by the squared clearance from degree to degree. What the multipoles omit is as much
+ * in the mean, by reciprocity. The rounding of each monopole acts like a charge, mostly through the longest
+ * waves.
+ */
+static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes) {
+  const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
+               count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single);
+  const double mean_of_radius = mean_power_of_radius(&passes->shape, passes->order + 1);
+  const double longest_wave = fs_square(fs_length(boxes->lattice.edge[2]) *
+                                        boxes->points.bins.grid.per_length / FS_TWO_PI),
+               noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
+  return (fs_error_factors){
+      .truncation = {of_power[FS_POTENTIAL] / (2 * n + 1), of_power[FS_GRADIENT] * n},
+      .of_multipole = OF_MULTIPOLES * boxes->near.facing /
+                      fs_power(boxes->near.distance, 2 * passes->order + 2) /
+                      mean_power_of_radius(&passes->shape, passes->order),
+      .clearance = clearance,
+      .of_sources = {mean_of_radius / clearance, mean_of_radius / fs_square(clearance)},
+      .position = fs_square(ROUNDING_OF_POSITION * unit),
+      .sum = fs_square(ROUNDING_OF_SUM * unit),
+      .noise = {noise * fs_squared_gain(&boxes->lattice, &boxes->points.bins.grid),
+                noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count)}};
+}
+
+/* Rounded positions cost a pair there a fraction of the tolerance, so that every target may have one, as
+ * Drude particles do. Beyond a tenth of a side, a near field in double is quicker than so many amendments. */
+static double close_distance(const fs_request *request, bool single) {
+  return fmin(cbrt(4 * fs_rounding_unit(single) / request->tolerance), 0.1);
+}
+
+static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
+  const fs_boxes *boxes = engine->boxes;
+  job->bins = boxes->points.bins, job->particles = (int32_t)engine->particles;
+  job->curvature = FS_TWO_PI / 3 / job->passes.numbering.boxes;
+  job->factors = error_factors(boxes, &job->passes);
+  job->reach =
+      1.01 * fmax(job->passes.close, fs_support_of(engine) * job->all.per_length); /* clear of any rounding */
+  for (int a = 0; a < 3; a++) job->depth[a] = job->reach * fs_length(job->passes.shape.dual[a]);
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  return FS_POST_TALLY(engine, fs_assemble_target, job, engine->particles,
+                       &engine->work->mail[FS_MAIL_VERDICT].tally);
+}
+
+farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
+  fs_boxes *boxes = engine->boxes;
+  const fs_box_grid *grid = &boxes->points.bins.grid;
+  const fs_box_choice choice = boxes->choice;
+  round_arrays arrays = {
+      .sum = {.passes = {.numbering = grid->numbering,
+                         .shape = grid->shape,
+                         .single = choice.single,
+                         .order = choice.order,
+                         .start = boxes->points.bins.start,
+                         .close = close_distance(request, choice.single),
+                         .decay = {(float)(1 / fs_square(boxes->near.clearance)),
+                                   (float)(mean_power_of_radius(&grid->shape, choice.order) /
+                                           mean_power_of_radius(&grid->shape, choice.order - 1))}},
+              .near = boxes->near}};
+  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room,
+                    lay_out(&arrays, NULL, engine->particles, request->virial)));
+  (void)lay_out(&arrays, boxes->sum_room.data, engine->particles, request->virial);
+  fs_assembly assembly = {.judging.strain = arrays.strain};
+  FS_TRY(fs_load_boxes(engine, request, arrays.point, arrays.totals, &assembly.all, &assembly.judging));
+  FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, arrays.fields, &arrays.sum));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
+  FS_TRY(fs_unless_cancelled(engine));
+  assembly.passes = arrays.sum.passes;
+  FS_TRY(assemble(engine, &assembly));
+  if (!request->virial) return FARSUM_OK;
+  fs_mail *part = &engine->work->mail[FS_MAIL_VERDICT + 1];
+  FS_TRY(FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){arrays.strain}),
+                       engine->particles + grid->numbering.boxes, &part[0].tally));
+  return fs_post_lattice_strain(&boxes->convolution, engine, arrays.sum.passes.correlation, &part[1].tally);
+}
