@@ -1,6 +1,10 @@
 /* Times whole steps through the public interface, with the arrays where the back end wants them.
  *
- *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf size[,fmm|treecode|direct[,host]]]
+ *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf size[,fmm|treecode|direct[,device|host[,KIND]]]]
+ *
+ * With a KIND the workload is a file that ends with a periodic cell, the particles move at each step, and the
+ * outputs are the gradient and the energy. It is `cell`; `water`, for which each three particles exclude each
+ * other; or `pressure`, for water whose cell changes at each step and whose virial is wanted.
  *
  * Prints a CSV row for each case: the first call, the medians of warm steps with and without the tree, the
  * error measured at up to 1000 targets, and the plan's report. Times are in milliseconds. */
@@ -15,7 +19,7 @@
 #include <cuda_runtime_api.h>
 #endif
 
-enum { LEAST_STEPS = 5, MOST_STEPS = 101, SAMPLES = 1000 };
+enum { LEAST_STEPS = 5, MOST_STEPS = 101, SAMPLES = 1000, FRAMES = 3 };
 
 static void require(bool met, const char *what) {
   if (met) return;
@@ -58,16 +62,34 @@ typedef struct {
   int64_t n;
   double *data; /* positions, charges, potential, gradient */
   farsum_memory memory;
+  char kind; /* the first letter of that; the rest is for a cell */
+  int frame;
+  double cell[FRAMES][9]; /* the frames' positions follow the gradient */
 } workload;
 
-static double step(const workload *w, bool new_tree) {
+static bool step_in_cell(workload *w, bool moves, const farsum_input *charges,
+                         const farsum_output *gradient) {
+  double energy = 0, virial[9];
+  w->frame = (w->frame + moves) % FRAMES;
+  const farsum_input positions = {.data = w->data + (8 + 3 * w->frame) * w->n, .memory = w->memory};
+  if (moves && (farsum_set_cell(w->plan, w->cell[w->frame], NULL) ||
+                farsum_set_points(w->plan, w->n, &positions, 0, NULL)))
+    return false;
+  return !farsum_run(w->plan, &(farsum_job){.charges = charges,
+                                            .gradient = gradient,
+                                            .energies = &energy,
+                                            .virials = w->kind == 'p' ? virial : NULL});
+}
+
+static double step(workload *w, bool new_tree) {
   const double start = omp_get_wtime();
   const farsum_input positions = {.data = w->data, .memory = w->memory},
                      charges = {.data = w->data + 3 * w->n, .memory = w->memory};
   const farsum_output potential = {.data = w->data + 4 * w->n, .memory = w->memory};
   const farsum_output gradient = {.data = w->data + 5 * w->n, .memory = w->memory};
-  const bool done = (!new_tree || !farsum_set_points(w->plan, w->n, &positions, 0, NULL)) &&
-                    !farsum_evaluate(w->plan, &charges, &potential, &gradient);
+  const bool done = w->kind ? step_in_cell(w, new_tree, &charges, &gradient)
+                            : (!new_tree || !farsum_set_points(w->plan, w->n, &positions, 0, NULL)) &&
+                                  !farsum_evaluate(w->plan, &charges, &potential, &gradient);
   require(done, farsum_message(w->plan));
 #ifdef HAVE_CUDA
   if (w->memory == FARSUM_DEVICE) require(!cudaDeviceSynchronize(), "the device failed");
@@ -79,7 +101,7 @@ static int by_size(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median_step(const workload *w, bool new_tree) {
+static double median_step(workload *w, bool new_tree) {
   double time[MOST_STEPS], total = 0;
   size_t steps = 0;
   while (steps < LEAST_STEPS || (steps < MOST_STEPS && total < 40))
@@ -96,7 +118,7 @@ static void print_item(farsum_plan *plan, farsum_report_item item) {
   printf(",%.4g", is_time(item) ? 1e3 * value : value);
 }
 
-static void measure(const workload *w) {
+static void measure(workload *w) {
   const double first = step(w, true), reused = median_step(w, false);
   printf(",%.4g,%.4g,%.4g", first, median_step(w, true), reused);
   for (int item = 0; farsum_report_name(item); item++) print_item(w->plan, item);
@@ -112,15 +134,40 @@ static void measure(const workload *w) {
   (void)fflush(stdout);
 }
 
+static void prepare_cell(workload *w, const char *name) {
+  double cell[9];
+  FILE *file = fopen(name, "rb");
+  require(file && !fseek(file, -(long)sizeof cell, SEEK_END) && fread(cell, sizeof cell, 1, file) == 1,
+          "no such cell");
+  (void)fclose(file);
+  uint64_t state = 1;
+  for (int frame = 0; frame < FRAMES; frame++)
+    for (int k = 0; k < 3; k++) {
+      const double stretch = 1 + (w->kind == 'p') * 2e-4 * uniform(&state),
+                   shift = 1e-3 * cell[0] * uniform(&state);
+      for (int row = 0; row < 3; row++) w->cell[frame][3 * row + k] = stretch * cell[3 * row + k];
+      for (int64_t i = k; i < 3 * w->n; i += 3)
+        w->data[(8 + 3 * frame) * w->n + i] = stretch * w->data[i] + shift;
+    }
+  if (w->kind == 'c') return;
+  int64_t *pair = malloc(2 * w->n * sizeof *pair);
+  require(pair, "out of memory");
+  for (int64_t i = 0; i < w->n; i++) pair[i] = i, pair[w->n + i] = i - i % 3 + (i + 1) % 3;
+  require(!farsum_set_exclusions(w->plan, w->n, &(farsum_input){.data = pair, .type = FARSUM_INT64},
+                                 &(farsum_input){.data = pair + w->n, .type = FARSUM_INT64}, NULL),
+          farsum_message(w->plan));
+  free(pair);
+}
+
 static void run_case(farsum_backend backend, char *text) {
-  const char *field[6] = {"", "", "", "0", "fmm", "device"};
+  const char *field[7] = {"", "", "", "0", "fmm", "device", ""};
   int fields = 0;
-  for (const char *next = strtok(text, ","); next && fields < 6; next = strtok(NULL, ","))
+  for (const char *next = strtok(text, ","); next && fields < 7; next = strtok(NULL, ","))
     field[fields++] = next;
-  workload w = {.n = (int64_t)strtod(field[1], NULL)};
+  workload w = {.n = (int64_t)strtod(field[1], NULL), .kind = field[6][0]};
   require(fields >= 3 && w.n > 0, "a case is workload,n,tol");
-  const size_t bytes = 8 * (size_t)w.n * sizeof(double);
-  double *host = w.data = malloc(bytes);
+  const size_t bytes = (w.kind ? 8 + 3 * FRAMES : 8) * (size_t)w.n * sizeof(double);
+  double *host = w.data = calloc(bytes, 1);
   require(host && !farsum_plan_create(&w.plan), "out of memory");
   generate(field[0], w.n, host);
   const farsum_method method = field[4][0] == 'd'   ? FARSUM_DIRECT
@@ -130,11 +177,12 @@ static void run_case(farsum_backend backend, char *text) {
       !farsum_set_backend(w.plan, backend) && !farsum_set_tolerance(w.plan, strtod(field[2], NULL)) &&
       !farsum_set_leaf_size(w.plan, (int)strtol(field[3], NULL, 10)) && !farsum_set_method(w.plan, method);
   require(set, farsum_message(w.plan));
+  if (w.kind) prepare_cell(&w, field[0]);
 #ifdef HAVE_CUDA
   if (backend == FARSUM_BACKEND_CUDA && field[5][0] == 'd') {
     w.memory = FARSUM_DEVICE;
     require(!cudaMalloc((void **)&w.data, bytes) &&
-                !cudaMemcpy(w.data, host, bytes / 2, cudaMemcpyHostToDevice),
+                !cudaMemcpy(w.data, host, w.kind ? bytes : bytes / 2, cudaMemcpyHostToDevice),
             "out of device memory");
   }
 #endif
@@ -149,7 +197,7 @@ static void run_case(farsum_backend backend, char *text) {
 }
 
 int main(int argc, char **argv) {
-  require(argc > 2, "usage: steps cpu|cuda workload,n,tol[,leaf size[,method[,host]]]...");
+  require(argc > 2, "usage: steps cpu|cuda workload,n,tol[,leaf size[,method[,arrays[,kind]]]]...");
   printf("workload,n,tol,leaf_size,arrays,first,step,reused");
   for (int item = 0; farsum_report_name(item); item++) {
     const char *name = farsum_report_name(item);
