@@ -11,9 +11,8 @@ enum { FS_HESSIAN_PARTS = 5 }; /* three components each: two parts of `hessian`,
 /* What the checks found of one vector. */
 typedef struct {
   fs_value_range range[FS_INPUTS];
-  double scale, net,
-      summed; /* in a periodic cell: the sums of the charges and of their magnitudes, at a scale */
-  bool totalled;
+  bool totalled; /* for a cell's images, which need the sums of the charges and of their magnitudes */
+  double scale, net, summed;
 } fs_vector_facts;
 
 typedef struct {

@@ -21,7 +21,7 @@ farsum_status fs_suit_tree(farsum_plan *plan);
 /* Whether only a tree can sum this job. */
 bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job);
 
-/* Takes that one's place for a plan with a copy of its points, before each vector. It also changes between
+/* In place of fs_suit_tree, for a plan with a copy of its points, before each vector. It also changes between
  * the boxes and a tree. */
 farsum_status fs_suit_boxes(farsum_plan *plan, bool barred);
 

@@ -23,8 +23,8 @@ typedef struct fs_boxes {
   fs_tree_shape shape;
   fs_convolution convolution;
 
-  fs_box_choice
-      kept; /* the finest of the latest call, for a frozen plan; its exponent is 0 if there is none */
+  /* The finest of the latest call, for a frozen plan. Its exponent is 0 if there is none. */
+  fs_box_choice kept;
 
   fs_box_choice choice; /* these are of the latest round */
   fs_near_boxes near;

@@ -14,7 +14,7 @@ typedef struct {
   fs_buffer transform_room, table_room;
 } fs_convolution;
 
-/* Sets the sum's near boxes and all that is about waves. `fields` are two arrays of expansions. */
+/* Sets all of the sum that is about waves. `fields` are two arrays of expansions. */
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
                                      void *const fields[2], fs_box_sum *sum);
 

@@ -95,7 +95,7 @@ typedef struct {
   const void *point[4]; /* [place]: the position in its box, and the charge */
   const fs_tally *totals;
 
-  /* A pair counts as no closer than `close`, and pairs.h makes up for that. */
+  /* A pair counts as no closer than `close`, and targets.h makes up for that. */
   double close;
   void *near_results, *closeness; /* [place]: an fs_result, and the largest 1 / r that counted */
   fs_hessian *near_strain;        /* [box]: the derivative of its pairs' energy; null without a virial */

@@ -6,22 +6,22 @@
 
 /* Sets weight[n], for n up to `top`, to what is left of 1 / r^(2n + 1) without its smooth part; or, if
  * `removed`, to minus that part. Either way its derivative by r^2 is -(n + 1/2) weight[n + 1]. */
-FS_SHARED void fs_screen(double alpha, double square, bool removed, int top, double weight[]) {
+FS_SHARED void fs_screen(double alpha, double square, bool removed, unsigned top, double weight[]) {
   const double x = alpha * alpha * square;
   double term = 1.1283791670955125739 * alpha * exp(-x); /* alpha^(2n + 1) exp(-x) / Gamma(n + 3/2) */
   if (!removed || x > top + 8) {
     const double distance = sqrt(square), inverse = 1 / square;
     double screened = erfc(alpha * distance) * distance * inverse, whole = removed ? distance * inverse : 0;
-    for (int n = 0; n <= top; n++) {
+    for (unsigned n = 0; n <= top; n++) {
       weight[n] = screened - whole;
       screened = (screened + term) * inverse, whole *= inverse, term *= alpha * alpha / (n + 1.5);
     }
     return;
   }
-  for (int n = 0; n <= top; n++) weight[n] = -term, term *= alpha * alpha / (n + 1.5);
+  for (unsigned n = 0; n <= top; n++) weight[n] = -term, term *= alpha * alpha / (n + 1.5);
   term = weight[top];
-  for (int n = top; fabs(term) > 1e-17 * fabs(weight[top]); n++) weight[top] += term *= x / (n + 1.5);
-  for (int n = top - 1; n >= 0; n--) weight[n] += square * weight[n + 1];
+  for (unsigned n = top; fabs(term) > 1e-17 * fabs(weight[top]); n++) weight[top] += term *= x / (n + 1.5);
+  for (unsigned n = top; n > 0; n--) weight[n - 1] += square * weight[n];
 }
 
 /* The transform of the smooth part over a volume, at a squared wave number. At zero it is what makes the mean

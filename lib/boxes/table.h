@@ -9,11 +9,6 @@
 #include "boxes/waves.h"
 
 enum { FS_TABLE_TEAM = 16 }; /* items to an offset or a wave, which share out the orders */
-/* From m up. A team's members go through the degrees abreast, so that they touch the same lines of memory. */
-#define FS_EACH_DEGREE(n, m, top)                                                                            \
-  for (int n = (m) - (m) % FS_TEAM_OF(FS_TABLE_TEAM); (n) <= (top); (n)++)                                   \
-    if ((n) >= (m))
-
 enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 8 };
 
 typedef struct {
@@ -116,6 +111,10 @@ FS_SHARED fs_complex fs_raise_order(fs_complex diagonal, const double point[3], 
   return diagonal;
 }
 
+/* Where a loop over the degrees of order m starts, to skip those below m. A team's members then go abreast,
+ * and touch the same lines of memory. */
+FS_SHARED int fs_first_abreast(int m) { return m - m % FS_TEAM_OF(FS_TABLE_TEAM); }
+
 FS_SHARED double fs_degree_weight(const fs_table_job *job, const fs_lattice_terms *terms, int n) {
   return terms->aliases ? job->of_alias[n] : terms->of_degree[n];
 }
@@ -130,22 +129,25 @@ FS_SHARED void fs_put_terms(const fs_table_job *job, const fs_lattice_terms *ter
   for (int i = 0; i < FS_ALIASES_AT_ONCE; i++) diagonal[i] = one;
   for (int m = member; m <= job->degree; m += team) {
     FS_LOAD_AHEAD
-    FS_EACH_DEGREE (n, m, job->degree)
-      column[n] = terms->aliases
-                      ? fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)), 3 * n)
-                      : zero;
+    for (int n = fs_first_abreast(m); n <= job->degree; n++)
+      if (n >= m)
+        column[n] = terms->aliases
+                        ? fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)), 3 * n)
+                        : zero;
     for (int i = 0; i < terms->points; i++) {
       const double *point = terms->point[i], z = point[2], square = fs_dot(point, point);
       const fs_complex factor = diagonal[i] = fs_raise_order(diagonal[i], point, FS_MAX(m - team, 0), m);
       double now = terms->of_point[i], before = 0;
-      FS_EACH_DEGREE (n, m, job->degree) {
+      for (int n = fs_first_abreast(m); n <= job->degree; n++) {
+        if (n < m) continue;
         const double size = fs_degree_weight(job, terms, n) * now,
                      next = (2 * n + 1) * z * now - (n * n - m * m) * square * before;
         column[n].re += size * factor.re, column[n].im += size * factor.im;
         before = now, now = next;
       }
     }
-    FS_EACH_DEGREE (n, m, job->degree) {
+    for (int n = fs_first_abreast(m); n <= job->degree; n++) {
+      if (n < m) continue;
       const fs_complex value = fs_turn_back(column[n], terms->aliases * n);
       fs_put_complex(rows, job->single, start + fs_table_index(n, m), value.re, value.im);
     }
@@ -184,7 +186,8 @@ FS_SHARED double fs_weigh_column(const fs_table_job *job, const fs_lattice_terms
   /* Each is a value, its derivative by z, and that by r^2. */
   double now[3] = {1, 0, 0}, before[3] = {0, 0, 0};
   fs_complex sum[3] = {{0, 0}, {0, 0}, {0, 0}};
-  FS_EACH_DEGREE (n, m, job->degree) {
+  for (int n = fs_first_abreast(m); n <= job->degree; n++) {
+    if (n < m) continue;
     const double weight = fs_degree_weight(job, terms, n),
                  slope = terms->aliases ? 0 : -(n + 0.5) * terms->of_degree[n + 1];
     const double size[3] = {weight * now[0], weight * now[1], weight * now[2] + slope * now[0]},
@@ -216,9 +219,10 @@ FS_SHARED void fs_strain_terms(const fs_table_job *job, const fs_lattice_terms *
   for (int i = 0; i < FS_ALIASES_AT_ONCE; i++) lower[i] = one;
   for (int m = member; m <= job->degree; m += team) {
     FS_LOAD_AHEAD
-    FS_EACH_DEGREE (n, m, job->degree)
-      column[n] = fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)),
-                               3 * n * terms->aliases);
+    for (int n = fs_first_abreast(m); n <= job->degree; n++)
+      if (n >= m)
+        column[n] = fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)),
+                                 3 * n * terms->aliases);
     for (int i = 0; i < terms->points; i++) {
       const double *point = terms->point[i], weight = terms->of_point[i];
       double gradient[3];

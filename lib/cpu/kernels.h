@@ -77,7 +77,7 @@ typedef struct {
   fs_chunk_function *separate;    /* over groups, with an fs_separating; in double */
   fs_chunk_function *box_near;    /* over boxes, with an fs_box_sum */
   fs_chunk_function *box_p2m, *box_l2p, *box_m2l; /* with its passes; the last over waves */
-  fs_chunk_function *box_product;                    /* with an fs_product_job */
+  fs_chunk_function *box_product;                 /* with an fs_product_job */
 } fs_kernels;
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;
