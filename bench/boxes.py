@@ -60,7 +60,7 @@ def time_water(given: argparse.Namespace) -> None:
 
 
 def draw_systems(rng: np.random.Generator, count: int) -> Iterator[tuple[str, System]]:
-    water = Water(count, 1 + rng.random(3) / 2)
+    water = Water(count, list(1 + rng.random(3) / 2))
     cell = cell_of(water, rng.choice([0, 0.5]))
     yield "water", (water.positions, water.charges, {"cell": cell, "exclusions": water.exclusions})
     yield "random charges", (rng.random((count, 3)) @ cell, rng.uniform(-1, 1, count), {"cell": cell})

@@ -110,7 +110,7 @@ FS_SHARED bool fs_see_source(const fs_assembly *job, const fs_partner_list *part
                              double square, fs_largest_terms *terms) {
   const float charge = (float)fs_real_at(job->passes.point[FS_BOX_CHARGE], job->passes.single, place);
   const bool counts =
-      (charge != 0) & (square >= fs_square(job->reach)) & !fs_is_listed(partners, job->bins.index[place]);
+      !fs_is_listed(partners, job->bins.index[place]) && charge != 0 && square >= fs_square(job->reach);
   fs_see_term(terms, counts ? charge : 0, counts ? (float)square : 1);
   return counts;
 }

@@ -70,7 +70,8 @@ class Cells(SumTest):
             self.assert_same(plan.evaluate(NEUTRAL), expected)
 
     def test_the_report(self):
-        report = farsum.evaluate(X, Q, cell=BOX, **EXCLUDED, verify=True).report
+        self.assertEqual(farsum.evaluate(X, Q, cell=BOX, **EXCLUDED).report.images, 0)
+        report = farsum.evaluate(X, Q, cell=BOX, **EXCLUDED, leaf_size=32, verify=True).report
         self.assertIsInstance(report.images, int)
         self.assertGreater(min(report.images, report.image_seconds, report.exclusion_seconds), 0)
         self.assertLessEqual(report.gradient_error, 1e-6)
