@@ -50,7 +50,8 @@ INLINE void add_box_sources(const box_stage *stage, int v, box_target target[], 
     add_newton(target[t].sum, source[FS_BOX_CHARGE], d, inverse);
     if (strain) add_newton(reaction, target[t].at[FS_BOX_CHARGE], d, inverse);
   }
-  UNROLLED for (int a = 0; strain && a < 3; a++) {
+  if (!strain) return;
+  UNROLLED for (int a = 0; a < 3; a++) {
     UNROLLED for (int b = a; b < 3; b++) strain[fs_hessian_entry(a, b)] -=
         source[FS_BOX_CHARGE] * source[a] * reaction[b];
   }
@@ -82,8 +83,9 @@ INLINE void sum_box_targets(box_stage *stage, int32_t first, int targets, bool s
   }
 
   const real gain = (real)1 / ROOT_GAIN, cube = gain * gain * gain;
+  const int axes = strains ? 3 : 0;
   UNROLLED for (int t = 0; t < targets; t++) {
-    UNROLLED for (int a = 0; strains && a < 3; a++) {
+    UNROLLED for (int a = 0; a < axes; a++) {
       UNROLLED for (int b = a; b < 3; b++) strain[fs_hessian_entry(a, b)] +=
           target[t].at[FS_BOX_CHARGE] * target[t].at[a] * target[t].sum[b];
     }
@@ -97,7 +99,8 @@ INLINE void sum_box_targets(box_stage *stage, int32_t first, int targets, bool s
     *result = sum;
     *closeness = stage->first ? FS_MAX(*closeness, closest) : closest;
   }
-  UNROLLED for (int i = 0; strains && i < 6; i++) stage->moments[i] += cube / 2 * strain[i];
+  if (!strains) return;
+  UNROLLED for (int i = 0; i < 6; i++) stage->moments[i] += cube / 2 * strain[i];
 }
 
 static void sum_box_stage(box_stage *stage) {
