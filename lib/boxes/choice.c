@@ -7,7 +7,7 @@
 
 /* Float is tried down to these. Charges of one sign cancel a hundredfold against their background. */
 #define FINEST_IN_FLOAT 0.999e-5
-#define FINEST_FOR_ONE_SIGN 2e-4
+#define FINEST_FOR_ONE_SIGN 0.999e-4
 
 /* A long cell magnifies the rounding of its monopoles. */
 #define FINEST_OVER_GAIN 3e-7
@@ -35,11 +35,10 @@ enum { MOST_ADDED_DEGREES = 5 };
 /* Near fields of 27, 81, 123 and 179 cubes. In water the estimated error is `error` times `decay` to the
  * power of the order. Each serves until the next is quicker, at `last_order`. */
 typedef struct {
-  double square, boxes, clearance, error, decay;
-  int last_order;
+  double square, boxes, clearance, error, decay, last_order;
 } near_field;
 
-static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12},
+static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
                                          {7, 81, 2.12, 0.15, 0.335, 17},
                                          {9.5, 123, 2.53, 0.15, 0.282, 18},
                                          {12.5, 179, 2.91, 0.15, 0.246, FS_HIGHEST_BOX_ORDER}};

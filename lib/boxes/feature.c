@@ -89,6 +89,10 @@ static double crystallinity(const fs_tally *verdict, int32_t boxes) {
   return power > 0 ? sqrt(fmax(verdict->sum[FS_SQUARED_POWERS] / (power * power) - 1.0 / boxes, 0)) : 0;
 }
 
+/* At high orders the error is that of a few sites that face each other across corners, which the mean misses.
+ */
+static double caution_at(int order) { return CRYSTAL_CAUTION * fmin(fmax(fs_power(order / 12.0, 8), 1), 10); }
+
 /* Rounding that all potentials share: that of the locals, which the transform spreads over the boxes, and
  * that of a near field's lanes, each of which may meet one sign only. */
 static double shared_variance(const fs_engine *engine, const fs_tally *verdict, double crystalline) {
@@ -105,7 +109,7 @@ static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict,
   const double *total = verdict->sum, particles = (double)engine->particles,
                watched = fs_square(FS_WATCHED_LIMIT);
   const double crystalline = crystallinity(verdict, engine->boxes->points.bins.grid.numbering.boxes);
-  const double truncation = (1 + CRYSTAL_CAUTION * crystalline) *
+  const double truncation = (1 + caution_at(engine->boxes->choice.order) * crystalline) *
                             worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]) /
                             particles;
   const double rounding =

@@ -135,7 +135,9 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
     fs_model *model = &control->model[i];
     const double limit = without_outliers >> i & 1 ? INFINITY : limit_of(control);
     model->judgement = judgement;
-    model->allowed = FS_AIM * limit_of(control) / control->strictness;
+    /* A Hessian's scales are harder to guess, and finer grades cost far less than another round. */
+    model->allowed =
+        FS_AIM * limit_of(control) / control->strictness / (model->hessian ? FS_HARDER_BY_DERIVATIVE : 1);
     model->outlying = fs_square(FS_WATCHED_LIMIT) * limit;
     model->dominating = FS_LARGEST_SHARE * (double)engine->whole.rows * limit;
     FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
