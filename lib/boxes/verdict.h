@@ -5,9 +5,6 @@
 #include "boxes/pairs.h"
 #include "sum/request.h"
 
-/* The contract lets the error be so many times larger against what is left without the largest term. */
-#define FS_BESIDE_DOMINANT 10.0
-
 /* The two largest squared terms that were seen, in each output. No true one is smaller. */
 typedef struct {
   float first[FS_OUTPUTS], second[FS_OUTPUTS];
@@ -72,8 +69,7 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {
     const double rest = FS_MAX(size[k] - target->most_term[k], 0.0),
                  first = FS_MAX(fs_square(size[k]), (double)target->terms.first[k]),
-                 second =
-                     fs_square(FS_BESIDE_DOMINANT) * FS_MAX(rest * rest, (double)target->terms.second[k]),
+                 second = fs_square(FS_DOMINANCE) * FS_MAX(rest * rest, (double)target->terms.second[k]),
                  least = fs_square(job->floor[k] * job->totals->sum[FS_CHARGE_MAGNITUDES]);
     scale[k] = FS_MAX(FS_MIN(first, second), least);
   }

@@ -4,10 +4,7 @@
 #define FS_LEADERS_H
 
 #include "base/team.h"
-#include "sum/backend.h"
-
-/* A term dominates if it is this many times the rest. The contract allows the rest as many tolerances. */
-#define FS_DOMINANCE 10.0
+#include "sum/request.h"
 
 enum { FS_OF_CHARGES, FS_OF_DIPOLES, FS_SOURCE_KINDS };
 

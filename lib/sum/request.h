@@ -7,6 +7,9 @@
 /* Below this multiple of its summed terms, the contract does not ask for a result. */
 #define FS_ROUNDING_FLOOR 1e-15
 
+/* A term dominates if it is this many times the rest. The contract allows the rest as many tolerances. */
+#define FS_DOMINANCE 10.0
+
 /* What the caller asked for. */
 typedef struct {
   farsum_method method;
