@@ -15,6 +15,17 @@ from sums import CHARGES, POSITIONS, TARGETS, N, Q, SumTest, direct
 TREE = {"tol": 1e-3, "leaf_size": 8}
 
 
+def interrupted_after(plan, name):
+    call = plan._handle.call
+
+    def call_and_interrupt(function, *arguments):
+        call(function, *arguments)
+        if function == name:
+            raise KeyboardInterrupt
+
+    return mock.patch.object(plan._handle, "call", call_and_interrupt)
+
+
 def without_times(report):
     return {name: repr(value) for name, value in report.items() if not name.endswith("_seconds")}
 
@@ -48,14 +59,7 @@ class Plans(SumTest):
 
     def test_an_interrupted_move_leaves_no_stale_count(self):
         plan = farsum.Plan(POSITIONS[:5])
-        call = plan._handle.call
-
-        def interrupt_after_the_tree(function, *arguments):
-            call(function, *arguments)
-            if function == "set_softened_points":
-                raise KeyboardInterrupt
-
-        with mock.patch.object(plan._handle, "call", interrupt_after_the_tree):
+        with interrupted_after(plan, "set_softened_points"):
             self.assertRaises(KeyboardInterrupt, plan.move, POSITIONS)
         self.assertRaisesRegex(farsum.Error, "move it again", plan.evaluate, Q[:5])
         plan.move(POSITIONS)
@@ -63,14 +67,7 @@ class Plans(SumTest):
 
     def test_an_interrupted_setter_is_called_again(self):
         plan = farsum.Plan(POSITIONS)
-        call = plan._handle.call
-
-        def interrupt_after_the_length(function, *arguments):
-            call(function, *arguments)
-            if function == "set_softening":
-                raise KeyboardInterrupt
-
-        with mock.patch.object(plan._handle, "call", interrupt_after_the_length):
+        with interrupted_after(plan, "set_softening"):
             self.assertRaises(KeyboardInterrupt, plan.move, POSITIONS, softening=0.3)
         plan.move(POSITIONS)
         self.assert_fields(plan.evaluate(Q), direct())
