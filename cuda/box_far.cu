@@ -106,48 +106,60 @@ template <class T> __global__ void __launch_bounds__(THREADS) multiply(const fs_
 constexpr int SMALL_THREADS = 512;
 constexpr size_t SMALL_BYTES = 48 << 10;
 
-struct stages {
-  fs_product_job stage[FS_MOST_DIGITS];
-  int count, boxes, terms;
-};
-
 template <class T>
-__global__ void __launch_bounds__(SMALL_THREADS) transform_small(const __grid_constant__ stages job) {
+__global__ void __launch_bounds__(SMALL_THREADS)
+    transform_small(const __grid_constant__ fs_box_transform job, int most) {
+  struct alignas(16) factors {
+    complex_of<T> at[FS_PRODUCT_ROWS];
+  };
   extern __shared__ __align__(16) char room[];
-  auto *from = reinterpret_cast<complex_of<T> *>(room), *to = from + job.boxes;
-#pragma unroll 4
-  for (int box = threadIdx.x; box < job.boxes; box += SMALL_THREADS)
-    from[box] = static_cast<const complex_of<T> *>(job.stage[0].in)[box * job.terms + blockIdx.x];
-  for (int i = 0; i < job.count; i++) {
+  auto *from = reinterpret_cast<complex_of<T> *>(room), *to = from + most;
+  const fs_product_job &last = job.stage[job.stages - 1];
+  const auto tail_of = [&](const fs_product_job &stage) { return int(stage.width) / job.terms; };
+  for (int i = 0; i < job.stages; i++) {
     const fs_product_job &stage = job.stage[i];
-    const int radix = stage.rows, padded = fs_padded_rows(radix), groups = padded / FS_PRODUCT_ROWS,
-              tail = int(stage.width) / job.terms, lines = job.boxes / radix;
+    const int entries = stage.matrix_stride ? stage.outer * int(stage.matrix_stride)
+                                            : stage.columns * fs_padded_rows(stage.rows);
+    for (int entry = threadIdx.x * FS_PRODUCT_ROWS; entry < entries; entry += SMALL_THREADS * FS_PRODUCT_ROWS)
+      asm volatile(
+          "prefetch.global.L1 [%0];" ::"l"(static_cast<const complex_of<T> *>(stage.matrix) + entry));
+  }
+#pragma unroll 4
+  for (int i = threadIdx.x, end = job.stage[0].outer * job.stage[0].columns * tail_of(job.stage[0]); i < end;
+       i += SMALL_THREADS)
+    from[i] = static_cast<const complex_of<T> *>(job.stage[0].in)[i * job.terms + blockIdx.x];
+  for (int i = 0; i < job.stages; i++) {
+    const fs_product_job &stage = job.stage[i];
+    const int rows = stage.rows, columns = stage.columns, groups = fs_padded_rows(rows) / FS_PRODUCT_ROWS,
+              tail = tail_of(stage), lines = stage.outer * tail;
+    const bool is_last = &stage == &last;
     __syncthreads();
     for (int item = threadIdx.x; item < lines * groups; item += SMALL_THREADS) {
       const int line = item % lines, first = item / lines * FS_PRODUCT_ROWS, outer = line / tail,
-                start = line + outer * (radix - 1) * tail;
-      struct alignas(16) factors {
-        complex_of<T> at[FS_PRODUCT_ROWS];
-      } sum = {};
+                x = line % tail;
       const factors *matrix = static_cast<const factors *>(stage.matrix) +
                               (outer * int(stage.matrix_stride) + first) / FS_PRODUCT_ROWS;
+      factors sum = {};
 #pragma unroll 6
-      for (int column = 0; column < radix; column++) {
+      for (int column = 0; column < columns; column++) {
         const factors row = matrix[column * groups];
 #pragma unroll
         for (int r = 0; r < FS_PRODUCT_ROWS; r++)
-          add_product(sum.at[r], row.at[r], from[start + column * tail]);
+          add_product(sum.at[r], row.at[r], from[(outer * columns + column) * tail + x]);
       }
 #pragma unroll
-      for (int r = 0; r < FS_PRODUCT_ROWS; r++)
-        if (first + r < radix) to[start + (first + r) * tail] = sum.at[r];
+      for (int r = 0; r < FS_PRODUCT_ROWS; r++) {
+        const int at = (outer * rows + first + r) * tail + x;
+        if (first + r >= rows) break;
+        if (is_last)
+          static_cast<complex_of<T> *>(last.out)[at * job.terms + blockIdx.x] = sum.at[r];
+        else
+          to[at] = sum.at[r];
+      }
     }
     complex_of<T> *const done = to;
     to = from, from = done;
   }
-  __syncthreads();
-  for (int box = threadIdx.x; box < job.boxes; box += SMALL_THREADS)
-    static_cast<complex_of<T> *>(job.stage[job.count - 1].out)[box * job.terms + blockIdx.x] = from[box];
 }
 
 template <class T>
@@ -248,16 +260,15 @@ template <class T> farsum_status launch_product(fs_gpu *gpu, const fs_product_jo
   return fs_launched(&gpu->device, "multiply");
 }
 
-template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_sum &sum, const fs_product_job stage[]) {
-  stages job = {
-      {}, sum.digits, sum.passes.numbering.boxes, fs_row_width(sum.passes.order, sum.passes.single)};
-  const size_t bytes = 2 * job.boxes * sizeof(complex_of<T>);
-  for (int digit = 0; digit < sum.digits; digit++) {
-    job.stage[digit] = stage[digit];
-    if (bytes > SMALL_BYTES) FS_TRY(launch_product<T>(gpu, stage[digit]));
-  }
-  if (bytes <= SMALL_BYTES) transform_small<T><<<job.terms, SMALL_THREADS, bytes, gpu->device.stream>>>(job);
-  return FARSUM_OK;
+template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_transform &job) {
+  int64_t most = 0;
+  for (const fs_product_job *stage = job.stage; stage < job.stage + job.stages; stage++)
+    most = FS_MAX(most, stage->width / job.terms * stage->outer * FS_MAX(stage->rows, stage->columns));
+  const size_t bytes = 2 * most * sizeof(complex_of<T>);
+  for (int i = 0; bytes > SMALL_BYTES && i < job.stages; i++) FS_TRY(launch_product<T>(gpu, job.stage[i]));
+  if (bytes <= SMALL_BYTES)
+    transform_small<T><<<job.terms, SMALL_THREADS, bytes, gpu->device.stream>>>(job, int(most));
+  return fs_launched(&gpu->device, "transform_small");
 }
 
 template <class T, int MOST, int... HIGHER> void launch_p2m(const fs_box_passes &job, cudaStream_t stream) {
@@ -275,11 +286,11 @@ template <class T> farsum_status sum_far(fs_gpu *gpu, const fs_box_sum &sum) {
     launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(job, stream);
   else
     launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(job, stream);
-  FS_TRY(transform<T>(gpu, sum, sum.forward));
+  FS_TRY(transform<T>(gpu, sum.forward));
   m2l<T><<<job.waves, 32 * fs_blocks(fs_table_size(job.order), 32),
            (fs_terms(job.order) + fs_terms(2 * job.order) + 1) * sizeof(complex_of<T>), stream>>>(job);
-  FS_TRY(transform<T>(gpu, sum, sum.backward));
-  const double occupancy = double(gpu->arrays.tree.sources) / job.numbering.boxes;
+  FS_TRY(transform<T>(gpu, sum.backward));
+  const double occupancy = sum.occupancy;
   const int in_a_block = int(FS_MAX(FS_MIN(0.85 * THREADS / occupancy, THREADS), 1));
   l2p<T><<<fs_blocks(job.numbering.boxes, in_a_block), THREADS, 0, stream>>>(job, in_a_block);
   return fs_launched(&gpu->device, "the far field of boxes");
@@ -287,8 +298,8 @@ template <class T> farsum_status sum_far(fs_gpu *gpu, const fs_box_sum &sum) {
 
 } // namespace
 
-farsum_status fs_multiply_kernel(fs_gpu *gpu, const fs_product_job *job) {
-  return job->single ? launch_product<float>(gpu, *job) : launch_product<double>(gpu, *job);
+farsum_status fs_transform_boxes_kernel(fs_gpu *gpu, const fs_box_transform *job) {
+  return job->stage->single ? transform<float>(gpu, *job) : transform<double>(gpu, *job);
 }
 
 // The near field is sent first, since the host takes as long to send the rest as a small one runs.

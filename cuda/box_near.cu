@@ -16,8 +16,9 @@ template <class T> struct neighbourhood {
   const int2 *run;
   const fs_quad<T> *shift;
   fs_quad<T> *stage;
+  uint16_t *lever;          // [slot]: its neighbour if that counts in the strain, or else 0
   int sources, first_place; // the box's own, which come first
-  int own;
+  int own, straining;       // the sources up to the end of that box, and of the first half
 };
 
 template <class T> __device__ fs_quad<T> point_at(const fs_box_passes &job, int place) {
@@ -26,7 +27,7 @@ template <class T> __device__ fs_quad<T> point_at(const fs_box_passes &job, int 
 }
 
 // `neighbour` is the lane's latest. Slots past the last source get one that does nothing.
-template <class T>
+template <class T, bool STRAINS>
 __device__ void fill_stage(const fs_box_passes &job, const neighbourhood<T> &around, int first,
                            int &neighbour) {
   fs_quad<T> source[STAGE / 32];
@@ -47,16 +48,18 @@ __device__ void fill_stage(const fs_box_passes &job, const neighbourhood<T> &aro
     const fs_quad<T> shift = around.shift[from[i]];
     around.stage[32 * i + threadIdx.x % 32] = {source[i].x + shift.x, source[i].y + shift.y,
                                                source[i].z + shift.z, source[i].w};
+    const int slot = 32 * i + threadIdx.x % 32;
+    if (STRAINS) around.lever[slot] = first + slot < around.straining ? from[i] : 0;
   }
   __syncwarp();
 }
 
-template <class T, int K, bool STRAINS> struct target_sums {
-  T at[K][4], sum[K][4] = {}, closeness[K] = {};
+template <class T, int K> struct target_sums {
+  T at[K][4], sum[K][4] = {}, closeness[K] = {},
+              gradient[3] = {}; // the last of the energy, by moving them all
 
   // With SELF, the target in row k is skipped if `self` is ROWS k.
-  template <bool SELF> __device__ void add(fs_quad<T> source, T least, int self, T moments[6]) {
-    T reaction[4] = {T(-0.0), T(-0.0), T(-0.0), T(-0.0)};
+  template <bool SELF> __device__ void add(fs_quad<T> source, T least, int self) {
 #pragma unroll
     for (int k = 0; k < K; k++) {
       const T d[3] = {source.x - at[k][0], source.y - at[k][1], source.z - at[k][2]};
@@ -64,17 +67,21 @@ template <class T, int K, bool STRAINS> struct target_sums {
       if (SELF && self == ROWS * k) inverse = 0;
       closeness[k] = larger(closeness[k], inverse);
       fs_add_newton(sum[k], source.w, d, inverse);
-      if (STRAINS) fs_add_newton(reaction, at[k][FS_BOX_CHARGE], d, inverse);
     }
-    if (STRAINS) add_moment(moments, {source.x, source.y, source.z, -source.w}, reaction);
   }
 
-  static __device__ void add_moment(T moments[6], fs_quad<T> point, const T field[3]) {
-    const T arm[3] = {point.w * point.x, point.w * point.y, point.w * point.z};
+  // The latest source's part of the gradient is what that has grown by.
+  __device__ void add_moment(T moments[6], fs_quad<T> shift) {
+    const T arm[3] = {shift.x, shift.y, shift.z};
 #pragma unroll
-    for (int a = 0; a < 3; a++)
+    for (int b = 0; b < 3; b++) {
+      T now = 0;
 #pragma unroll
-      for (int b = a; b < 3; b++) moments[fs_hessian_entry(a, b)] += arm[a] * field[b];
+      for (int k = 0; k < K; k++) now += at[k][FS_BOX_CHARGE] * sum[k][b];
+#pragma unroll
+      for (int a = 0; a < 3; a++) moments[fs_hessian_entry(a, b)] += arm[a] * (gradient[b] - now);
+      gradient[b] = now;
+    }
   }
 
   // Of positive numbers, to six digits, which spares the unit for doubles.
@@ -89,7 +96,7 @@ __device__ void sum_targets(const fs_box_passes &job, const neighbourhood<T> &ar
                             T moments[6]) {
   const int row = threadIdx.x % ROWS, team = threadIdx.x % 32 / ROWS;
   const T least = T(job.close * job.close);
-  target_sums<T, K, STRAINS> targets;
+  target_sums<T, K> targets;
 #pragma unroll
   for (int k = 0; k < K; k++) {
     const int target = ROWS * k + row;
@@ -101,16 +108,22 @@ __device__ void sum_targets(const fs_box_passes &job, const neighbourhood<T> &ar
   // rows.
   T potential[(K + 1) / 2] = {};
   for (int staged = 0, neighbour = 0; staged < around.sources; staged += STAGE) {
-    fill_stage(job, around, staged, neighbour);
-    const int end = min(around.sources - staged, STAGE), own = min(around.own - staged, STAGE);
+    fill_stage<T, STRAINS>(job, around, staged, neighbour);
+    const int end = min(around.sources - staged, STAGE), own = min(around.own - staged, STAGE),
+              straining = STRAINS ? min(around.straining - staged, STAGE) : 0;
     int slot = 0;
 #pragma unroll 1
-    for (; slot < own; slot += TEAMS)
-      targets.template add<true>(around.stage[slot + team], least, staged + slot + team - first - row,
-                                 moments);
+    for (; slot < own; slot += TEAMS) {
+      targets.template add<true>(around.stage[slot + team], least, staged + slot + team - first - row);
+      if (STRAINS) targets.add_moment(moments, around.shift[around.lever[slot + team]]);
+    }
+#pragma unroll 1
+    for (; STRAINS && slot < straining; slot += TEAMS) {
+      targets.template add<false>(around.stage[slot + team], least, 0);
+      targets.add_moment(moments, around.shift[around.lever[slot + team]]);
+    }
 #pragma unroll 2
-    for (; slot < end; slot += TEAMS)
-      targets.template add<false>(around.stage[slot + team], least, 0, moments);
+    for (; slot < end; slot += TEAMS) targets.template add<false>(around.stage[slot + team], least, 0);
 #pragma unroll
     for (int k = 0; k < K; k += 2) {
       T &first = targets.sum[k][FS_SUM_POTENTIAL], &second = targets.sum[min(k + 1, K - 1)][FS_SUM_POTENTIAL];
@@ -120,10 +133,8 @@ __device__ void sum_targets(const fs_box_passes &job, const neighbourhood<T> &ar
   }
 #pragma unroll
   for (int k = 0; k < K; k++) {
-    const T *at = targets.at[k];
     T *sum = targets.sum[k];
     sum[FS_SUM_POTENTIAL] = team % 2 == k % 2 ? potential[k / 2] : 0;
-    if (STRAINS) targets.add_moment(moments, {at[0], at[1], at[2], at[FS_BOX_CHARGE]}, sum);
     T part = fs_fold(fs_fold(sum[0], sum[1], ROWS), fs_fold(sum[2], sum[3], ROWS), 2 * ROWS);
     part += __shfl_xor_sync(FS_ALL_LANES, part, 4 * ROWS);
     float closeness = float(targets.closeness[k]);
@@ -149,6 +160,7 @@ template <class T, bool STRAINS>
 __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3)
     sum_near(const __grid_constant__ fs_box_passes job, const __grid_constant__ fs_near_boxes near) {
   extern __shared__ __align__(16) char room[];
+  __shared__ uint16_t levers[STRAINS ? WARPS * STAGE : 1];
   auto *stages = reinterpret_cast<fs_quad<T> *>(room), *shift = stages + WARPS * STAGE;
   const int warp = fs_warp_index(), lane = threadIdx.x % 32, box = blockIdx.x * WARPS + warp;
   int2 *run = reinterpret_cast<int2 *>(shift + near.count) + warp * near.count;
@@ -167,9 +179,11 @@ __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3
     sources = __shfl_sync(FS_ALL_LANES, end, 31);
   }
   __syncthreads();
-  if (box >= job.numbering.boxes) return;
+  if (box >= job.numbering.boxes || !fs_is_wanted(&job, box)) return;
 
-  const neighbourhood<T> around = {run, shift, stages + warp * STAGE, sources, run[0].y, run[0].x};
+  const neighbourhood<T> around = {
+      run,      shift,    stages + warp * STAGE,       levers + STRAINS * warp * STAGE, sources,
+      run[0].y, run[0].x, run[fs_half_of(&near) - 1].x};
   T moments[6] = {};
   for (int first = 0; first < around.own;) {
     const int rows = (around.own - first + ROWS - 1) / ROWS, turns = (rows + MOST_K<T> - 1) / MOST_K<T>;
@@ -180,7 +194,7 @@ __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3
   if constexpr (STRAINS) {
     double total[6];
 #pragma unroll
-    for (int i = 0; i < 6; i++) total[i] = moments[i] / 2;
+    for (int i = 0; i < 6; i++) total[i] = i < 3 ? moments[i] : moments[i] / 2;
     fs_team_add(32, total, 6);
     if (lane == 0) memcpy(&job.near_strain[box], total, sizeof total);
   }

@@ -139,6 +139,11 @@ farsum_status farsum_set_frozen(farsum_plan *plan, int frozen);
 /* Nonzero: the tolerance also bounds each output's relative L2 error. */
 farsum_status farsum_set_l2_bound(farsum_plan *plan, int bounded);
 
+/* Nonzero: later points are the same particles in the same order, and have moved a little. The plan keeps
+ * what it can of the step before, and builds anew when it has to. The tolerance holds whatever the points
+ * are, but the bits then depend on the earlier ones. */
+farsum_status farsum_set_refit(farsum_plan *plan, int refit);
+
 /* Options that shape the tree. Changing one discards the plan's points. */
 
 farsum_status farsum_set_method(farsum_plan *plan, farsum_method method);
@@ -251,7 +256,8 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_HALO_CELLS = 41,     /* other ranks' cells of which it holds only the multipoles */
   FARSUM_REPORT_BYTES_RECEIVED = 42, /* from other ranks */
   FARSUM_REPORT_HALO_BYTES = 43,     /* those among them that brought the halo */
-  FARSUM_REPORT_EXCHANGE_SECONDS = 44 /* in MPI, waiting included; a part of the phases' times */
+  FARSUM_REPORT_EXCHANGE_SECONDS = 44, /* in MPI, waiting included; a part of the phases' times */
+  FARSUM_REPORT_REFITS = 45            /* moves since the points were last sorted anew */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

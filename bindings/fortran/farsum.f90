@@ -117,6 +117,7 @@ module farsum
     enumerator :: FARSUM_REPORT_BYTES_RECEIVED = 42
     enumerator :: FARSUM_REPORT_HALO_BYTES = 43
     enumerator :: FARSUM_REPORT_EXCHANGE_SECONDS = 44
+    enumerator :: FARSUM_REPORT_REFITS = 45
   end enum
 
   type, bind(c) :: farsum_input
@@ -207,6 +208,12 @@ module farsum
       import
       type(c_ptr), value :: plan
       integer(c_int), value :: frozen
+    end function
+
+    integer(c_int) function farsum_set_refit(plan, refit) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int), value :: refit
     end function
 
     integer(c_int) function farsum_set_l2_bound(plan, bounded) bind(c)

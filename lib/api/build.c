@@ -17,6 +17,9 @@ enum { MOST_UNSPLIT = 1 << 16 };
 /* Every rank makes all of a cell's proxies, so their count must stop growing with that of the particles. */
 enum { MOST_TILED = 10000000 };
 
+/* The boxes take separate targets for sources without a charge, so a source must not have too many. */
+enum { MOST_POINTS_EACH = 8 };
+
 typedef struct {
   fs_tree_spec spec;
   fs_softening softening; /* in the caller's units */
@@ -263,34 +266,58 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
 bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
   const bool names_a_tree =
       plan->request.method != FARSUM_FMM || plan->request.leaf_size || plan->context.host_tree;
-  return plan->lattice.periodic == 3 && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
-         !engine->spread && !points->separate_targets && points->sources.count;
+  const int64_t sources = points->sources.count,
+                targets = points->separate_targets ? points->targets.count : sources;
+  return plan->lattice.periodic >= 2 && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
+         !engine->spread && sources && targets &&
+         fs_point_count(points) <=
+             FS_MAX(FS_MIN(MOST_POINTS_EACH * sources, FARSUM_MAX_COUNT), FS_MOST_FOR_EWALD);
 }
 
-static fs_given_points views_of(const fs_engine *engine, const fs_point_copy *copy, bool own_lengths) {
-  fs_given_points given = {.points.sources =
-                               fs_view_of_columns(engine, copy->position, 3, 0, engine->particles)};
-  if (own_lengths) given.lengths[0] = fs_view_of_columns(engine, &copy->length, 1, 0, engine->particles);
+static fs_given_points views_of(const fs_engine *engine, const fs_boxed_points *boxed,
+                                const fs_view lengths[2]) {
+  const fs_point_copy *copy = &boxed->copy;
+  const int64_t first = boxed->first_target, count[2] = {engine->particles, first ? boxed->count - first : 0};
+  fs_given_points given = {.points = {fs_view_of_columns(engine, copy->position, 3, 0, count[0]),
+                                      fs_view_of_columns(engine, copy->position, 3, first, count[1]),
+                                      first > 0}};
+  for (int k = 0; k < 2; k++)
+    if (lengths[k].count)
+      given.lengths[k] = fs_view_of_columns(engine, &copy->length, 1, k * first, count[k]);
   return given;
+}
+
+static bool may_refit(const farsum_plan *plan, const fs_boxes *boxes, const fs_points *points) {
+  return plan->refit && plan->engine.boxes == boxes && boxes->points.suitable && boxes->copy_room[0].data &&
+         plan->built_for.tolerance == plan->request.tolerance && plan->sources == points->sources.count &&
+         boxes->points.count == fs_point_count(points);
 }
 
 farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                              const fs_view lengths[2], const fs_softening *softening, bool barred) {
   fs_boxes *boxes = &fs_room_for(plan, engine)->boxes;
+  const fs_points_to_box given = {&plan->lattice,
+                                  barred ? 0 : plan->request.tolerance,
+                                  !barred && may_refit(plan, boxes, points),
+                                  *points,
+                                  lengths,
+                                  plan->common_length,
+                                  softening};
   fs_boxed_points boxed;
-  FS_TRY(fs_box_points(boxes, engine, &plan->lattice, barred ? 0 : plan->request.tolerance,
-                       (fs_view[]){points->sources, lengths[0]}, softening, &boxed));
+  FS_TRY(fs_box_points(boxes, engine, &given, &boxed));
   if (boxed.first_bad != FS_NO_INDEX)
     return fs_refuse_position(&plan->context.error, points, boxed.first_bad);
-  const fs_given_points copy = views_of(engine, &boxed.copy, lengths[0].count);
+  const fs_given_points copy = views_of(engine, &boxed, lengths);
   if (!boxed.suitable) FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening));
-  fs_keep_boxed_points(boxes, &boxed);
+  boxes->points = boxed, boxes->points.suitable = false; /* until they are in order */
   plan->recovered = copy, plan->boxes_were_barred = barred;
   if (!boxed.suitable) return FARSUM_OK;
   fs_discard_points(plan);
   plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;
   FS_TRY(share_exclusions(plan, engine, engine->particles));
-  return fs_take_up_boxes(boxes, engine, &plan->lattice, softening);
+  FS_TRY(fs_take_up_boxes(boxes, engine, softening));
+  boxes->points.suitable = true;
+  return FARSUM_OK;
 }
 
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {

@@ -133,6 +133,13 @@ farsum_status farsum_set_frozen(farsum_plan *plan, int frozen) {
   return FARSUM_OK;
 }
 
+farsum_status farsum_set_refit(farsum_plan *plan, int refit) {
+  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
+  FS_TRY(accept_common(plan, "refit", FARSUM_OK, refit != 0));
+  plan->refit = refit != 0;
+  return FARSUM_OK;
+}
+
 farsum_status farsum_set_l2_bound(farsum_plan *plan, int bounded) {
   if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
   FS_TRY(accept_common(plan, "l2_bound", FARSUM_OK, bounded != 0));

@@ -36,6 +36,7 @@ struct farsum_plan {
   } gpu_doubles;         /* asking takes a millisecond */
   bool may_switch;       /* "auto" chose by the accuracy, and keeps the points to choose again */
   bool gpu_always_gains; /* for tests */
+  bool refit;
   double prefactor;
   farsum_softening kernel;
   double common_length; /* of the softening */

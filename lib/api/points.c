@@ -200,8 +200,7 @@ farsum_status fs_suit_tree(farsum_plan *plan) {
 }
 
 bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job) {
-  return job->form.dipoles || job->form.hessian || job->subset ||
-         !fs_boxes_take(&plan->engine, &plan->request);
+  return job->form.dipoles || job->form.hessian || !fs_boxes_take(&plan->engine, &plan->request);
 }
 
 farsum_status fs_suit_boxes(farsum_plan *plan, bool barred) {

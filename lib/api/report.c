@@ -53,6 +53,7 @@ static const struct {
     [FARSUM_REPORT_BYTES_RECEIVED] = {"bytes_received", OF_RANK},
     [FARSUM_REPORT_HALO_BYTES] = {"halo_bytes", OF_RANK},
     [FARSUM_REPORT_EXCHANGE_SECONDS] = {"exchange_seconds", OF_RANK},
+    [FARSUM_REPORT_REFITS] = {"refits", OF_TREE},
 };
 enum { ITEMS = sizeof items / sizeof *items };
 
@@ -146,6 +147,7 @@ static double tree_item(const farsum_plan *plan, farsum_report_item item) {
       [FARSUM_REPORT_LEVELS] = engine->shape->levels,
       [FARSUM_REPORT_LEAVES] = (double)engine->shape->leaves,
       [FARSUM_REPORT_IMAGES] = (double)(engine->whole.sources - engine->whole.particles),
+      [FARSUM_REPORT_REFITS] = engine->boxes ? engine->boxes->points.refits : 0,
       [FARSUM_REPORT_DEVICE] = fs_is_on_device(engine) ? engine->context->device : -1};
   return values[item];
 }

@@ -1,9 +1,11 @@
-/* The steps that copy the points, sort them into boxes, and load their charges. */
+/* The steps that copy the points, sort them into boxes, and load their charges. Separate targets follow the
+ * sources, as particles without a charge. */
 #ifndef FS_BOXES_BINS_H
 #define FS_BOXES_BINS_H
 
 #include "boxes/passes.h"
 #include "sum/column_steps.h"
+#include "tree/frame.h"
 
 /* Within a box, places follow Morton's curve and then the caller's order. So the bits repeat, and particles
  * that follow each other are close. */
@@ -21,56 +23,120 @@ typedef struct {
 typedef struct {
   double *position[3], *length; /* the latter null without softening */
   int32_t *identity;
+  uint8_t *stray; /* after a refit: as fs_way_home takes it. Else null. */
 } fs_point_copy;
 
 typedef struct {
   fs_bins bins; /* of no boxes, if the points are only to be copied */
   fs_point_copy copy;
-  fs_view positions, lengths;
+  fs_points points;
+  fs_view lengths[2]; /* of the sources and of the targets */
   double common_length;
 } fs_binning;
 
-FS_SHARED void fs_clear_box(const fs_binning *job, int64_t box) { job->bins.start[box] = 0; }
+typedef struct {
+  fs_points points;
+  double normal[3];
+} fs_slab_survey;
 
-/* The tally has the pairs that share a box, the largest turn, and the furthest box from the origin. */
-enum { FS_PAIRS_IN_BOXES };
-enum { FS_LAST_TURN, FS_FURTHEST_INDEX };
+FS_SHARED void fs_survey_slab(const fs_slab_survey *job, int64_t particle, fs_tally *tally) {
+  const double height = fs_dot(job->normal, fs_read_point(&job->points, particle).along);
+  fs_tally_bounds(tally, 0, isfinite(height) ? height : INFINITY);
+}
+
+/* The sums are the pairs that share a box; or for a refit the particles' reach, a high power of their radius,
+ * in the boxes that they have and in those where they are. The bounds are the largest turn; whether any
+ * particle has no box; and the layers of the endless lattice along the third edge. */
+enum { FS_PAIRS_IN_BOXES, FS_KEPT_REACH, FS_FRESH_REACH };
+enum { FS_LAST_TURN, FS_UNPLACED, FS_LAYER };
+
+/* Copies a point. False unless it is to be binned, and can be. */
+FS_SHARED bool fs_take_point(const fs_binning *job, int64_t particle, fs_grid_location *at,
+                             fs_box_index *index, fs_tally *tally) {
+  const fs_position position = fs_read_point(&job->points, particle);
+  const int64_t target = particle - job->points.sources.count;
+  bool finite = true;
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    job->copy.position[k][particle] = position.along[k];
+    finite = finite && isfinite(position.along[k]);
+  }
+  job->copy.identity[particle] = (int32_t)particle;
+  if (job->copy.length) {
+    const fs_view *lengths = target < 0 ? &job->lengths[0] : &job->lengths[1];
+    job->copy.length[particle] =
+        lengths->count ? fs_view_read(lengths, target < 0 ? particle : target, 0) : job->common_length;
+  }
+  fs_tally_bad(tally, !finite, particle);
+  if (!finite || !job->bins.grid.numbering.boxes) return false;
+  *at = fs_locate_in_grid(&job->bins.grid, position.along);
+  const bool placed = fabs(at->index[0]) + fabs(at->index[1]) + fabs(at->index[2]) < FS_FURTHEST_BOX;
+  fs_tally_most(tally, FS_UNPLACED, !placed);
+  FS_UNROLL for (int a = 0; a < 3; a++) index->along[a] = placed ? (int32_t)at->index[a] : 0;
+  return placed;
+}
 
 FS_SHARED void fs_bin_point(const fs_binning *job, int64_t particle, fs_tally *tally) {
   const fs_bins *bins = &job->bins;
-  double position[3], furthest = 0;
-  bool finite = true;
-  FS_UNROLL for (int k = 0; k < 3; k++) {
-    job->copy.position[k][particle] = position[k] = fs_view_read(&job->positions, particle, k);
-    finite = finite && isfinite(position[k]);
-  }
-  job->copy.identity[particle] = (int32_t)particle;
-  if (job->copy.length)
-    job->copy.length[particle] =
-        job->lengths.count ? fs_view_read(&job->lengths, particle, 0) : job->common_length;
-  fs_tally_bad(tally, !finite, particle);
-  if (!finite || !bins->grid.numbering.boxes) return;
-
-  const fs_grid_location at = fs_locate_in_grid(&bins->grid, position);
-  FS_UNROLL for (int a = 0; a < 3; a++) furthest += fabs(at.index[a]);
-  fs_tally_most(tally, FS_FURTHEST_INDEX, furthest < FS_FURTHEST_BOX ? furthest : INFINITY);
-  if (!(furthest < FS_FURTHEST_BOX)) return;
+  fs_grid_location at;
   fs_box_index index;
+  if (!fs_take_point(job, particle, &at, &index, tally) || !bins->start) return;
   int corner = 0;
   FS_UNROLL for (int a = 0; a < 3; a++) {
     const int quarter = (int)(2 + 3.999 * at.fraction[a]);
-    index.along[a] = (int32_t)at.index[a], corner |= ((quarter & 1) | (quarter & 2) << 2) << a;
+    corner |= ((quarter & 1) | (quarter & 2) << 2) << a;
   }
   const int32_t box = fs_number_of(&bins->grid.numbering, index), turn = fs_claim_entry(&bins->start[box]);
   bins->box[particle] = box, bins->place[particle] = turn, bins->corner[particle] = (uint8_t)corner;
   tally->sum[FS_PAIRS_IN_BOXES] += turn;
   fs_tally_most(tally, FS_LAST_TURN, turn);
+  fs_tally_bounds(tally, FS_LAYER, at.index[2]);
 }
 
-/* Replaces each count by the sum of those before it. */
+/* Of an edge: how far a particle may stray from its box. */
+#define FS_FURTHEST_STRAY 0.2
+
+/* A stray has a bit for each axis along which its box is the next one, beyond the nearer face. Returns that
+ * box's offset, and makes the position count from there. */
+FS_SHARED fs_box_index fs_way_home(const fs_box_shape *shape, unsigned stray, fs_grid_location *at) {
+  fs_box_index way;
+  double shift[3];
+  FS_UNROLL for (int a = 0; a < 3; a++) way.along[a] = !(stray >> a & 1) ? 0 : at->fraction[a] < 0 ? -1 : 1;
+  fs_combine(shape->edge, way.along[0], way.along[1], way.along[2], shift);
+  FS_UNROLL for (int k = 0; k < 3; k++) at->relative[k] -= shift[k];
+  return way;
+}
+
+FS_SHARED double fs_reach_of(const double relative[3]) { return fs_power(fs_dot(relative, relative), 10); }
+
+/* Leaves a particle in its box, or in any copy of that. */
+FS_SHARED void fs_refit_point(const fs_binning *job, int64_t particle, fs_tally *tally) {
+  const fs_box_grid *grid = &job->bins.grid;
+  const int32_t box = job->bins.box[particle];
+  fs_grid_location at;
+  fs_box_index index;
+  if (!fs_take_point(job, particle, &at, &index, tally)) return;
+  unsigned near_faces = 0, stray = 0;
+  FS_UNROLL for (int a = 0; a < 3; a++) near_faces |= (fabs(at.fraction[a]) > 0.5 - FS_FURTHEST_STRAY) << a;
+  do {
+    fs_grid_location kept = at;
+    fs_box_index home = fs_way_home(&grid->shape, stray, &kept);
+    FS_UNROLL for (int a = 0; a < 3; a++) home.along[a] += index.along[a];
+    if (fs_number_of(&grid->numbering, home) != box) continue;
+    job->copy.stray[particle] = (uint8_t)stray;
+    tally->sum[FS_KEPT_REACH] += fs_reach_of(kept.relative),
+        tally->sum[FS_FRESH_REACH] += fs_reach_of(at.relative);
+    fs_tally_bounds(tally, FS_LAYER, home.along[2]);
+    return;
+  } while ((stray = (stray - near_faces) & near_faces));
+  fs_tally_most(tally, FS_UNPLACED, true);
+}
+
+/* fs_add_up replaces each count by the sum of those before it. */
 typedef struct {
   int32_t *count, items;
 } fs_counts;
+
+FS_SHARED void fs_clear_count(const fs_counts *job, int64_t item) { job->count[item] = 0; }
 
 FS_SHARED int64_t fs_ticket_of(const fs_bins *bins, int64_t particle) {
   return (int64_t)bins->corner[particle] << 32 | particle;
@@ -90,24 +156,39 @@ FS_SHARED void fs_order_particle(const fs_bins *bins, int64_t particle) {
 }
 
 typedef struct {
+  fs_view active;
+  int32_t *target, *copies; /* as in fs_rows */
+  const int32_t *box;       /* [target]; null without bins */
+  int32_t *wanted;          /* [box] */
+} fs_row_taking;
+
+FS_SHARED void fs_take_active_row(const fs_row_taking *job, int64_t row) {
+  const int32_t target = job->target[row] = (int32_t)fs_view_index(&job->active, row);
+  if (!fs_claim_entry(&job->copies[target]) && job->box) (void)fs_claim_entry(&job->wanted[job->box[target]]);
+}
+
+typedef struct {
   fs_box_grid grid;
   fs_point_copy copy;
   const int32_t *index;
-  const double *charge; /* [particle] */
+  fs_sorting charges; /* go to the caller's order, as well */
   void *point[4];
   bool single;
-  int32_t particles;
+  int32_t sources, particles, order;
 } fs_box_loading;
 
 FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally *totals) {
   const int32_t particle = job->index[place],
                 ahead = job->index[FS_MIN(place + FS_ITEMS_AHEAD, job->particles - 1)];
   FS_UNROLL for (int k = 0; k < 3; k++) FS_PREFETCH(job->copy.position[k] + ahead);
-  FS_PREFETCH(job->charge + ahead);
-  const double charge = job->charge[particle],
+  FS_PREFETCH(job->charges.sorted + ahead);
+  if (ahead < job->sources) FS_PREFETCH(job->charges.given.component[0] + ahead * job->charges.given.stride);
+  const double charge = particle < job->sources ? fs_scaled_value(&job->charges, particle, 0) : 0,
                position[3] = {job->copy.position[0][particle], job->copy.position[1][particle],
                               job->copy.position[2][particle]};
-  const fs_grid_location at = fs_locate_in_grid(&job->grid, position);
+  fs_grid_location at = fs_locate_in_grid(&job->grid, position);
+  if (job->copy.stray) (void)fs_way_home(&job->grid.shape, job->copy.stray[particle], &at);
+  job->charges.sorted[particle] = charge;
   FS_UNROLL for (int k = 0; k < 3; k++) {
     fs_put_real(job->point[k], job->single, place, at.relative[k]);
     totals->sum[FS_BOX_DIPOLES + k] += charge * at.relative[k];
@@ -116,6 +197,8 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
   totals->sum[FS_TOTAL_CHARGE] += charge,
       totals->sum[FS_BOX_SPREAD] += charge * fs_dot(at.relative, at.relative);
   totals->sum[FS_CHARGE_MAGNITUDES] += fabs(charge), totals->sum[FS_CHARGE_SQUARES] += charge * charge;
+  totals->sum[FS_OMITTED_POWER] +=
+      charge * charge * fs_power(fs_dot(at.relative, at.relative), job->order + 1);
   fs_tally_most(totals, FS_LARGEST_CHARGE, fabs(charge));
 }
 

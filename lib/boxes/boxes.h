@@ -1,6 +1,6 @@
-/* Periodic sums without a tree, for particles that fill their cell about evenly: over a lattice of boxes
- * (passes.h), or by Ewald's method if they are few (ewald.h). To the rest of the library this looks like a
- * tree of one leaf, in the caller's order and units. */
+/* Periodic sums without a tree, for particles that fill their cell or slab about evenly: over a lattice of
+ * boxes (passes.h), or by Ewald's method if they are few (ewald.h). To the rest of the library this looks
+ * like a tree of one leaf, in the caller's order and units. */
 #ifndef FS_BOXES_H
 #define FS_BOXES_H
 
@@ -11,15 +11,27 @@
 
 typedef struct {
   fs_point_copy copy;
+  int32_t count, first_target; /* separate targets follow the sources */
+  int64_t first_bad;           /* position that is not finite; or FS_NO_INDEX */
+  bool suitable;               /* else they are only copied */
+
+  bool ewald;         /* then the cell is one box, and they are in the caller's order */
+  fs_lattice lattice; /* that the boxes fill */
   fs_bins bins;
-  int64_t first_bad; /* position that is not finite; or FS_NO_INDEX */
-  bool suitable;     /* else they are only copied */
+  double filled;    /* the boxes that are not a slab's vacuum */
+  double vacuum;    /* as fs_prepare_convolution takes it */
+  double layers[2]; /* the lowest and the highest that a slab may fill */
+
+  /* A refit keeps the bins. */
+  int32_t refits;
+  fs_box_shape first_shape;
+  double swelling; /* the particles' reach in their boxes (bins.h), over that in fresh bins */
 } fs_boxed_points;
 
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_boxes {
   fs_boxed_points points;
-  fs_lattice lattice;
+  double most_swelling; /* that the latest sum's error leaves room for */
   fs_tree_shape shape;
   fs_convolution convolution;
 
@@ -28,28 +40,37 @@ typedef struct fs_boxes {
 
   fs_box_choice choice; /* these are of the latest round */
   fs_near_boxes near;
+  fs_sorting charges;
+  const int32_t *wanted; /* as in fs_box_passes */
   double twice_energy;
   fs_hessian by_strain; /* the energy's derivative */
 
-  int current; /* of the two rooms for points. New ones go to the other, and may be refused. */
-  fs_buffer point_room[2], staged[2], sum_room;
+  /* New points go to the rooms that the present ones are not in, since they may be refused. */
+  fs_buffer copy_room[2], bin_room[2], staged[4], row_room, sum_room;
 } fs_boxes;
 
 /* Whether a cell's size leaves sums in the caller's units far from a double's limits. */
 bool fs_has_moderate_size(const fs_lattice *lattice);
 
-/* Copies the sources, and bins them for this tolerance unless it is 0. The present points stay as they are.
- * `softening` has the bounds of the lengths. */
-farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_lattice *lattice,
-                            double tolerance, const fs_view given[2], const fs_softening *softening,
+typedef struct {
+  const fs_lattice *lattice;
+  double tolerance; /* 0 if the points are only to be copied */
+  bool refit;       /* the present points are as many, and have bins for that tolerance */
+  fs_points points;
+  const fs_view *lengths;
+  double common_length;
+  const fs_softening *softening; /* has the bounds of the lengths */
+} fs_points_to_box;
+
+/* Copies the points, and bins them if they suit. The present points stay as they are. */
+farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
                             fs_boxed_points *points);
 
-/* Makes those the present points. */
-void fs_keep_boxed_points(fs_boxes *boxes, const fs_boxed_points *points);
-
 /* Has the engine sum over the present points, which must be suitable. */
-farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_lattice *lattice,
-                               const fs_softening *softening);
+farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening);
+
+/* The part of that which needs no bins. */
+void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening);
 
 static inline void fs_forget_box_choice(fs_boxes *boxes) { boxes->kept = (fs_box_choice){0}; }
 
@@ -58,9 +79,9 @@ farsum_status fs_count_pairs_in_boxes(const fs_engine *engine, fs_tally *pairs);
 
 extern const fs_feature fs_box_feature;
 
-/* The two kinds of round. Their verdict arrives in this slot of the mail, and the parts of the energy's
- * derivative in the next two. */
-enum { FS_MAIL_VERDICT = FS_MAIL_SIZES, FS_STRAIN_PARTS = 2 };
+/* The two kinds of round. Their verdict arrives in this slot of the mail, and the energy's derivative in the
+ * next. */
+enum { FS_MAIL_VERDICT = FS_MAIL_SIZES };
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request);
 farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request);
 

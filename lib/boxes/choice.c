@@ -82,14 +82,15 @@ double fs_near_square(const fs_engine *engine, double tolerance) {
   return near_field_for(engine, tolerance)->square;
 }
 
-bool fs_are_even(const fs_tally *binned, int64_t particles, int32_t boxes) {
+bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes) {
   const double mean = fmax((double)particles / boxes, 4);
   return 2 * binned->sum[FS_PAIRS_IN_BOXES] <= MOST_CROWDING * mean * (double)particles &&
          binned->most[FS_LAST_TURN] <= MOST_IN_A_BOX * mean;
 }
 
-double fs_first_exponent(const fs_engine *engine, const fs_request *request) {
-  if (!fs_is_ewald(engine)) return TABLE_SLACK * log(TABLE_ERROR / request->tolerance);
+double fs_table_exponent(double tolerance) { return TABLE_SLACK * log(TABLE_ERROR / tolerance); }
+
+double fs_ewald_exponent(const fs_request *request) {
   return log((request->virial ? EWALD_VIRIAL_ERROR : EWALD_ERROR) / request->tolerance);
 }
 

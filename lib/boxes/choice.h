@@ -8,8 +8,6 @@
 /* Up to so many particles get a plain Ewald sum. */
 enum { FS_MOST_FOR_EWALD = 300 };
 
-static inline bool fs_is_ewald(const fs_engine *engine) { return engine->particles <= FS_MOST_FOR_EWALD; }
-
 typedef struct {
   bool single;
   int order;
@@ -23,12 +21,14 @@ bool fs_boxes_take(const fs_engine *engine, const fs_request *request);
 double fs_box_occupancy(const fs_engine *engine, double tolerance);
 
 /* Whether the particles, by the tally of their binning, are even enough. Else a tree is quicker. */
-bool fs_are_even(const fs_tally *binned, int64_t particles, int32_t boxes);
+bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes);
 
 double fs_near_square(const fs_engine *engine, double tolerance);
-double fs_first_exponent(const fs_engine *engine, const fs_request *request);
+double fs_table_exponent(double tolerance);
+double fs_ewald_exponent(const fs_request *request);
 
-/* The count of boxes, a box's radius, its near field's clearance, and the root of fs_squared_gain. */
+/* The count of boxes with targets, a box's radius, its near field's clearance, and the root of
+ * fs_squared_gain. */
 typedef struct {
   double boxes, radius, clearance, gain;
 } fs_box_facts;

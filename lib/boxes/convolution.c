@@ -120,12 +120,11 @@ static farsum_status transform_table(const fs_convolution *convolution, const fs
                                      const fs_table_job *table, bool forward) {
   void *const arrays[] = {table->at_offsets, convolution->between[0], convolution->between[1],
                           table->at_waves};
-  for (int i = 0; i < TABLE_STAGES; i++) {
-    const int a = forward ? i : TABLE_STAGES - 1 - i;
-    const fs_product_job product =
+  fs_box_transform job = {.stages = TABLE_STAGES, .terms = fs_row_width(table->degree, table->single)};
+  for (int a = 0; a < TABLE_STAGES; a++)
+    job.stage[forward ? a : TABLE_STAGES - 1 - a] =
         product_of(table_stages(convolution) + a, table->single, forward, table_width(table, a), arrays + a);
-    FS_TRY(FS_RUN_KERNEL(engine, fs_multiply, &product));
-  }
+  FS_TRY(FS_RUN_KERNEL(engine, fs_transform_boxes, &job));
   return fs_unless_cancelled(engine);
 }
 
@@ -133,6 +132,8 @@ static size_t lay_out_table(fs_convolution *convolution) {
   fs_table_job *table = &convolution->table;
   fs_layout layout = {convolution->table_room.data, 0};
   const size_t number = complex_bytes(table->single);
+  table->aliases = fs_take(&layout, table->waves * sizeof *table->aliases);
+  table->alias = fs_take(&layout, (size_t)table->waves * table->most_aliases * sizeof *table->alias);
   void **const after[] = {&convolution->between[0], &convolution->between[1], &table->at_waves};
   table->at_offsets = fs_take(&layout, number * table->offsets * fs_row_width(table->degree, table->single));
   for (int a = 0; a < TABLE_STAGES; a++) {
@@ -147,7 +148,7 @@ static farsum_status make_table(fs_convolution *convolution, const fs_engine *en
   FS_TRY(fs_reserve(fs_arena_of(engine), &convolution->table_room, lay_out_table(convolution)));
   (void)lay_out_table(convolution);
   convolution->table.phases = convolution->transforms.phases;
-  FS_TRY(FS_RUN_STEP(engine, fs_fill_offset, table, (int64_t)FS_TABLE_TEAM * table->offsets));
+  FS_TRY(FS_RUN_STEP(engine, fs_start_table, table, (int64_t)FS_TABLE_TEAM * table->offsets + table->waves));
   FS_TRY(transform_table(convolution, engine, table, true));
   return FS_RUN_STEP(engine, fs_add_aliases, table, (int64_t)FS_TABLE_TEAM * table->waves);
 }
@@ -157,24 +158,34 @@ fs_box_shape fs_tabulated_shape(const fs_box_shape *shape, double exponent) {
 }
 
 /* Both parts end at exp(-exponent). A wider cutoff would mean more offsets, and fewer aliases. */
-static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice) {
-  fs_table_job table = {.numbering = sum->passes.numbering,
-                        .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
-                        .near = sum->near,
-                        .cutoff = fmax(2.6 + choice.exponent / 7, sqrt(sum->near.square) + 1),
-                        .degree = 2 * choice.order,
-                        .offsets = 1,
-                        .waves = fs_waves_of(&sum->passes.numbering),
-                        .single = choice.single};
-  table.volume = fs_box_volume(&table.shape);
-  table.alpha = sqrt(choice.exponent) / table.cutoff, table.wave_cutoff = 2 * choice.exponent / table.cutoff;
+double fs_table_cutoff(double exponent, double near_square) {
+  return fmax(2.6 + exponent / 7, sqrt(near_square) + 1);
+}
+
+static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, double vacuum) {
+  fs_table_job table = {
+      .numbering = sum->passes.numbering,
+      .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
+      .near = sum->near,
+      .cutoff = fmin(fs_table_cutoff(choice.exponent, sum->near.square), vacuum > 0 ? vacuum : INFINITY),
+      .most_aliases = 1,
+      .degree = 2 * choice.order,
+      .offsets = 1,
+      .waves = fs_waves_of(&sum->passes.numbering),
+      .single = choice.single};
+  table.split =
+      (fs_split){.alpha = sqrt(choice.exponent) / table.cutoff, .volume = fs_box_volume(&table.shape)};
+  table.wave_cutoff = 2 * choice.exponent / table.cutoff;
+  const double height = 1 / fs_length(table.shape.dual[2]);
+  if (vacuum > 0) table.split.halfway = height * table.numbering.wrap[2][2] / 2;
+  for (int k = 0; vacuum > 0 && k < 3; k++) table.split.normal[k] = height * table.shape.dual[2][k];
   for (int a = 0; a < 3; a++) {
     table.reach[a] = (int32_t)(table.cutoff * fs_length(table.shape.dual[a]));
     table.offsets *= 2 * table.reach[a] + 1;
     table.most_turns[a] = table.wave_cutoff * fs_length(table.shape.edge[a]) / FS_TWO_PI;
+    table.most_aliases *= 1 + (int32_t)(2.000001 * table.most_turns[a]);
   }
-  table.per_box = 1.0 / table.numbering.boxes, table.of_alias[0] = 1;
-  for (int n = 0; n < table.degree; n++) table.of_alias[n + 1] = table.of_alias[n] / (2 * n + 1);
+  table.per_box = 1.0 / table.numbering.boxes, table.most_aliases += FS_ALIASES_AT_ONCE - 1;
   return table;
 }
 
@@ -184,8 +195,9 @@ static bool share_transforms(const fs_table_job *a, const fs_table_job *b) {
 }
 
 static bool are_alike(const fs_table_job *a, const fs_table_job *b) {
-  bool alike = share_transforms(a, b) && a->degree == b->degree && a->alpha == b->alpha &&
-               a->cutoff == b->cutoff && a->near.count == b->near.count &&
+  bool alike = share_transforms(a, b) && a->degree == b->degree && a->split.alpha == b->split.alpha &&
+               a->split.halfway == b->split.halfway && a->cutoff == b->cutoff &&
+               a->near.count == b->near.count &&
                !memcmp(a->near.offset, b->near.offset, sizeof a->near.offset);
   for (int i = 0; i < 9; i++) alike &= a->shape.edge[i / 3][i % 3] == b->shape.edge[i / 3][i % 3];
   return alike;
@@ -208,31 +220,30 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
 }
 
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
-                                     void *const fields[2], fs_box_sum *sum) {
-  const fs_table_job wanted = table_for(sum, choice);
+                                     double vacuum, void *const fields[2], fs_box_sum *sum) {
+  const fs_table_job wanted = table_for(sum, choice, vacuum);
   FS_TRY(bring_up_to_date(convolution, engine, &wanted));
   fs_box_passes *passes = &sum->passes;
   const fs_transforms *plan = &convolution->transforms;
-  sum->digits = plan->stages - TABLE_STAGES;
-  for (int digit = 0; digit < sum->digits; digit++) {
+  const int digits = plan->stages - TABLE_STAGES;
+  sum->forward = sum->backward =
+      (fs_box_transform){.stages = digits, .terms = fs_row_width(choice.order, choice.single)};
+  for (int digit = 0; digit < digits; digit++) {
     const fs_stage_plan *stage = &plan->stage[digit];
-    const int64_t width = (int64_t)stage->tail * fs_row_width(choice.order, choice.single);
+    const int64_t width = (int64_t)stage->tail * sum->forward.terms;
     void *side[2] = {fields[digit % 2], fields[1 - digit % 2]};
-    sum->backward[sum->digits - 1 - digit] = product_of(stage, choice.single, false, width, side);
+    sum->backward.stage[digits - 1 - digit] = product_of(stage, choice.single, false, width, side);
     if (!digit) side[0] = passes->multipoles;
-    sum->forward[digit] = product_of(stage, choice.single, true, width, side);
+    sum->forward.stage[digit] = product_of(stage, choice.single, true, width, side);
   }
-  passes->locals = fields[0], passes->spectrum = fields[sum->digits % 2];
+  passes->locals = fields[0], passes->spectrum = fields[digits % 2];
   passes->constants = convolution->constants, passes->opposite = plan->opposite;
   passes->waves = wanted.waves, passes->table = convolution->table.at_waves;
   return FARSUM_OK;
 }
 
-farsum_status fs_post_lattice_strain(const fs_convolution *convolution, const fs_engine *engine,
-                                     void *correlation, fs_tally *strain) {
-  fs_table_job job = convolution->table;
-  job.at_waves = correlation;
-  FS_TRY(transform_table(convolution, engine, &job, false));
-  return FS_POST_TALLY(engine, fs_strain_table, &job, FS_TABLE_TEAM * ((int64_t)job.offsets + job.waves),
-                       strain);
+farsum_status fs_prepare_lattice_strain(const fs_convolution *convolution, const fs_engine *engine,
+                                        void *correlation, fs_table_job *table) {
+  *table = convolution->table, table->at_waves = correlation;
+  return transform_table(convolution, engine, table, false);
 }

@@ -10,15 +10,16 @@
 
 static size_t lay_out(fs_ewald_sum *job, void *base, void *point[4], fs_tally **totals, bool virial) {
   fs_layout layout = {base, 0};
-  const size_t particles = job->particles, pairs_of_waves = (size_t)fs_line_count(job) * (job->turns[2] + 1);
+  const size_t particles = job->particles, pairs_of_waves = fs_wave_items(job);
   *totals = fs_take(&layout, sizeof **totals);
   for (int k = 0; k < 4; k++) job->point[k] = point[k] = fs_take(&layout, particles * sizeof(double));
   for (int a = 0; a < 3; a++)
     job->phase[a] = fs_take(&layout, (job->turns[a] + 1) * particles * sizeof(fs_complex));
+  job->pair = fs_take(&layout, particles * fs_pairs_in_a_row(job) * sizeof *job->pair);
   job->line = fs_take(&layout, fs_line_count(job) * sizeof *job->line);
   job->amplitude = fs_take(&layout, 2 * pairs_of_waves * sizeof(fs_complex));
-  job->wave_strain = virial ? fs_take(&layout, pairs_of_waves * sizeof(fs_hessian)) : NULL;
-  job->judging.strain = virial ? fs_take(&layout, particles * sizeof(fs_hessian)) : NULL;
+  job->judging.strain = virial ? fs_take(&layout, (particles + pairs_of_waves) * sizeof(fs_hessian)) : NULL;
+  job->wave_strain = job->judging.strain ? job->judging.strain + particles : NULL;
   return layout.used;
 }
 
@@ -28,9 +29,8 @@ static fs_ewald_sum split(const fs_boxes *boxes, int32_t particles, bool virial)
   const double root = sqrt(boxes->choice.exponent), alpha = BALANCED_ALPHA * pow(particles, 1.0 / 6),
                omitted = alpha * exp(-boxes->choice.exponent) / boxes->choice.exponent;
   fs_ewald_sum job = {.shape = boxes->points.bins.grid.shape,
-                      .place = boxes->points.bins.place,
                       .particles = particles,
-                      .alpha = alpha,
+                      .split = {.alpha = alpha, .volume = 1},
                       .cutoff = root / alpha,
                       .wave_cutoff = 2 * alpha * root};
   job.omitted[FS_POTENTIAL] = fs_square(omitted * (virial ? 3 * boxes->choice.exponent : 1)),
@@ -44,8 +44,7 @@ static fs_ewald_sum split(const fs_boxes *boxes, int32_t particles, bool virial)
 
 farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request) {
   fs_boxes *boxes = engine->boxes;
-  fs_ewald_sum job = split(boxes, (int32_t)engine->particles, request->virial);
-  const int64_t pairs_of_waves = (int64_t)fs_line_count(&job) * (job.turns[2] + 1);
+  fs_ewald_sum job = split(boxes, boxes->points.count, request->virial);
   fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
   void *point[4];
   fs_tally *totals = NULL;
@@ -53,15 +52,15 @@ farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request) {
                     lay_out(&job, NULL, point, &totals, request->virial)));
   (void)lay_out(&job, boxes->sum_room.data, point, &totals, request->virial);
   FS_TRY(fs_load_boxes(engine, request, point, totals, &job.all, &job.judging));
-  job.reach = fmax(CLOSE * fs_smallest_width(&boxes->lattice), fs_support_of(engine)) * job.all.per_length;
+  job.reach =
+      fmax(CLOSE * fs_smallest_width(&boxes->points.lattice), fs_support_of(engine)) * job.all.per_length;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   FS_TRY(FS_RUN_STEP(engine, fs_find_phases, &job, job.particles));
-  FS_TRY(FS_RUN_STEP(engine, fs_sum_waves, &job, pairs_of_waves));
+  FS_TRY(FS_RUN_STEP(engine, fs_sum_terms, &job,
+                     fs_wave_items(&job) + (int64_t)job.particles * fs_pairs_in_a_row(&job)));
   FS_TRY(FS_POST_TALLY(engine, fs_sum_at_particle, &job, (int64_t)FS_EWALD_TEAM * job.particles,
                        &mail[0].tally));
   if (!request->virial) return FARSUM_OK;
-  FS_TRY(FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){job.judging.strain}), job.particles,
-                       &mail[1].tally));
-  return FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){job.wave_strain}), pairs_of_waves,
-                       &mail[2].tally);
+  return FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){.part = job.judging.strain}),
+                       job.particles + fs_wave_items(&job), &mail[1].tally);
 }

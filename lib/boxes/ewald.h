@@ -15,18 +15,25 @@ typedef struct {
   int32_t most; /* |l| within the cutoff; negative if there is none */
 } fs_wave_line;
 
+/* What all images of a unit charge do at a particle, and the squared terms of the nearest. */
+typedef struct {
+  fs_pair_sums sums;
+  float square[FS_OUTPUTS];
+} fs_ewald_pair;
+
 typedef struct {
   fs_particles all;
   fs_judging judging;
   fs_box_shape shape;
-  const double *point[4];      /* [place], as the phases are */
-  const int32_t *place;        /* [particle] */
+  const double *point[4];      /* [particle] */
   int32_t particles, turns[3]; /* the most along each edge */
-  double alpha, cutoff, wave_cutoff;
+  fs_split split;
+  double cutoff, wave_cutoff;
   double reach;               /* within which a pair is summed with care; under half the width */
   double depth[3];            /* the cutoff, as a fraction of each edge */
   double omitted[FS_OUTPUTS]; /* variances, over the summed squares of the charges */
-  fs_complex *phase[3];       /* [turns][place] */
+  fs_complex *phase[3];       /* [turns][particle] */
+  fs_ewald_pair *pair;        /* [particle][how far the source follows it, round the end]; to half of them */
   fs_wave_line *line;
   fs_complex *amplitude;   /* [line][|l|][sign]: a wave's part of the potential at the origin */
   fs_hessian *wave_strain; /* [line][|l|]; null without a virial */
@@ -35,6 +42,11 @@ typedef struct {
 FS_SHARED int32_t fs_line_count(const fs_ewald_sum *job) {
   return (job->turns[0] + 1) * (2 * job->turns[1] + 1);
 }
+
+FS_SHARED int64_t fs_wave_items(const fs_ewald_sum *job) {
+  return (int64_t)fs_line_count(job) * (job->turns[2] + 1);
+}
+FS_SHARED int32_t fs_pairs_in_a_row(const fs_ewald_sum *job) { return job->particles / 2 + 1; }
 
 FS_SHARED void fs_find_phases(const fs_ewald_sum *job, int64_t particle) {
   const double point[3] = {job->point[0][particle], job->point[1][particle], job->point[2][particle]};
@@ -85,16 +97,16 @@ FS_SHARED void fs_sum_waves(const fs_ewald_sum *job, int64_t item) {
   }
   for (int sign = 1; sign >= -1; sign -= 2) {
     const fs_complex factor = {even.re - sign * odd.im, even.im + sign * odd.re};
-    double wave[3];
-    fs_combine(job->shape.dual, FS_TWO_PI * line.h, FS_TWO_PI * line.k, FS_TWO_PI * sign * l, wave);
+    fs_wave wave = {{0, 0, 0}, 0, 0};
+    fs_combine(job->shape.dual, FS_TWO_PI * line.h, FS_TWO_PI * line.k, FS_TWO_PI * sign * l, wave.at);
+    if (l <= line.most) fs_weigh_wave(&job->split, &wave);
     /* Any line but the one through the origin stands for its opposite too, and holds l = 0 twice. */
-    const double square = fs_dot(wave, wave), copies = (line.h || line.k ? 2 : 1) * (l ? 1 : 0.5),
-                 weight = l <= line.most ? copies * fs_wave_weight(job->alpha, 1, square) : 0,
-                 energy = weight * (factor.re * factor.re + factor.im * factor.im) / 2;
-    const fs_complex amplitude = {weight * factor.re, -weight * factor.im};
+    const double copies = (line.h || line.k ? 2 : 1) * (l ? 1 : 0.5);
+    const fs_complex amplitude = {copies * wave.weight * factor.re, -copies * wave.weight * factor.im};
     job->amplitude[2 * item + (sign < 0)] = amplitude;
-    fs_add_moment(strain.entry, -2 * energy * fs_wave_slope(job->alpha, square), wave, wave);
-    FS_UNROLL for (int k = 0; k < 3; k++) strain.entry[k] -= energy;
+    if (job->wave_strain && l <= line.most)
+      fs_strain_weight(&job->split, &wave, copies * (factor.re * factor.re + factor.im * factor.im) / 2,
+                       strain.entry);
   }
   if (job->wave_strain) job->wave_strain[item] = strain;
 }
@@ -118,50 +130,43 @@ FS_SHARED void fs_add_line(const fs_ewald_sum *job, int32_t number, int32_t part
   FS_UNROLL for (int k = 0; k < 3; k++) sums->gradient[k] -= FS_TWO_PI * slope[k];
 }
 
-FS_SHARED void fs_add_screened(const fs_ewald_sum *job, double charge, const double apart[3], bool removed,
+FS_SHARED void fs_add_screened(const fs_ewald_sum *job, const double apart[3], bool removed,
                                fs_pair_sums *sums) {
   double weight[2];
   if (!removed && fs_dot(apart, apart) > fs_square(job->cutoff)) return;
-  fs_screen(job->alpha, fs_dot(apart, apart), removed, 1, weight);
+  fs_screen(job->split.alpha, fs_dot(apart, apart), removed, 1, weight);
   const fs_pair_term term = {weight[0], weight[1]};
-  fs_add_pair(sums, charge, term, apart, job->judging.strain != NULL);
+  fs_add_pair(sums, 1, term, apart, job->judging.strain != NULL);
 }
 
 /* Only a pair's nearest image may be scaled, softened or close. Sets `nearest` to that one's separation. */
 FS_SHARED void fs_add_nearest(const fs_ewald_sum *job, int32_t particle, int32_t source, double scale,
-                              double nearest[3], fs_judged_target *target) {
-  const double charge = job->all.charge[source];
+                              double nearest[3], fs_ewald_pair *pair) {
   fs_nearest_separation(&job->all, particle, source, nearest);
-  fs_add_screened(job, charge, nearest, true, &target->sums);
+  fs_add_screened(job, nearest, true, &pair->sums);
   if (scale == 0) return;
   const fs_pair_term whole = fs_whole_term(&job->all, particle, source, nearest);
-  fs_add_pair(&target->sums, scale * charge, whole, nearest, job->judging.strain != NULL);
-  fs_see_square(&target->terms, FS_POTENTIAL, (float)fs_square(scale * charge * whole.potential));
-  fs_see_square(&target->terms, FS_GRADIENT,
-                (float)(fs_square(scale * charge * whole.pull) * fs_dot(nearest, nearest)));
+  fs_add_pair(&pair->sums, scale, whole, nearest, job->judging.strain != NULL);
+  pair->square[FS_POTENTIAL] = (float)fs_square(scale * whole.potential);
+  pair->square[FS_GRADIENT] = (float)(fs_square(scale * whole.pull) * fs_dot(nearest, nearest));
 }
 
-FS_SHARED void fs_add_images(const fs_ewald_sum *job, int32_t particle, int32_t source,
-                             fs_judged_target *target) {
+FS_SHARED fs_ewald_pair fs_sum_images(const fs_ewald_sum *job, int32_t particle, int32_t source) {
   const int64_t entry = fs_entry_for(&job->all.partners, particle, source);
-  const double charge = job->all.charge[source];
+  fs_ewald_pair pair = {{0, {0, 0, 0}, {0, 0, 0, 0, 0, 0}}, {0, 0}};
   double first[3], fraction[3];
-  if (charge == 0) return;
-  FS_UNROLL for (int k = 0; k < 3; k++) first[k] =
-      job->point[k][job->place[particle]] - job->point[k][job->place[source]];
+  FS_UNROLL for (int k = 0; k < 3; k++) first[k] = job->point[k][particle] - job->point[k][source];
   FS_UNROLL for (int a = 0; a < 3; a++) fraction[a] = fs_dot(job->shape.dual[a], first),
                                         fraction[a] -= rint(fraction[a]);
   fs_combine(job->shape.edge, fraction[0], fraction[1], fraction[2], first);
   if (entry >= 0 || fs_dot(first, first) < fs_square(job->reach)) {
-    fs_add_nearest(job, particle, source,
-                   source == particle ? 0
-                   : entry < 0        ? 1
-                                      : job->all.partners.scale[entry],
-                   first, target);
+    const double scale = entry < 0 ? 1 : job->all.partners.scale[entry];
+    fs_add_nearest(job, particle, source, source == particle ? 0 : scale, first, &pair);
     FS_UNROLL for (int a = 0; a < 3; a++) fraction[a] = fs_dot(job->shape.dual[a], first);
   } else {
-    fs_add_screened(job, charge, first, false, &target->sums);
-    fs_see_term(&target->terms, (float)charge, (float)fs_dot(first, first));
+    fs_add_screened(job, first, false, &pair.sums);
+    pair.square[FS_POTENTIAL] = 1 / (float)fs_dot(first, first);
+    pair.square[FS_GRADIENT] = pair.square[FS_POTENTIAL] * pair.square[FS_POTENTIAL];
   }
 
   int low[3], high[3];
@@ -173,8 +178,35 @@ FS_SHARED void fs_add_images(const fs_ewald_sum *job, int32_t particle, int32_t 
         double apart[3];
         if (!a && !b && !c) continue;
         fs_combine(job->shape.edge, fraction[0] + a, fraction[1] + b, fraction[2] + c, apart);
-        fs_add_screened(job, charge, apart, false, &target->sums);
+        fs_add_screened(job, apart, false, &pair.sums);
       }
+  return pair;
+}
+
+/* The items are those of the waves, and then the pairs. */
+FS_SHARED void fs_sum_terms(const fs_ewald_sum *job, int64_t item) {
+  const int32_t pair = (int32_t)(item - fs_wave_items(job)), particle = pair / fs_pairs_in_a_row(job);
+  if (pair < 0)
+    fs_sum_waves(job, item);
+  else
+    job->pair[pair] =
+        fs_sum_images(job, particle, (particle + pair % fs_pairs_in_a_row(job)) % job->particles);
+}
+
+FS_SHARED void fs_add_images(const fs_ewald_sum *job, int32_t particle, int32_t source,
+                             fs_judged_target *target) {
+  const int32_t after = source - particle + (source < particle ? job->particles : 0),
+                row = fs_pairs_in_a_row(job);
+  const fs_ewald_pair *pair =
+      job->pair + (after < row ? particle * row + after : source * row + job->particles - after);
+  const double charge = job->point[FS_BOX_CHARGE][source];
+  if (charge == 0) return;
+  target->sums.potential += charge * pair->sums.potential;
+  FS_UNROLL for (int k = 0; k < 3; k++) target->sums.gradient[k] +=
+      (after < row ? charge : -charge) * pair->sums.gradient[k];
+  FS_UNROLL for (int i = 0; i < 6; i++) target->sums.strain[i] += charge * pair->sums.strain[i];
+  FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++)
+      fs_see_square(&target->terms, k, (float)(charge * charge * pair->square[k]));
 }
 
 FS_SHARED void fs_merge_targets(int team, fs_judged_target *target) {
@@ -192,10 +224,10 @@ FS_SHARED void fs_merge_targets(int team, fs_judged_target *target) {
 FS_SHARED void fs_sum_at_particle(const fs_ewald_sum *job, int64_t item, fs_tally *verdict) {
   const int team = FS_TEAM_OF(FS_EWALD_TEAM), member = (int)(item % FS_EWALD_TEAM);
   const int32_t particle = (int32_t)(item / FS_EWALD_TEAM);
-  if (member >= team) return;
+  if (member >= team || !fs_rows_taking(&job->judging, particle)) return;
   fs_judged_target target = fs_unjudged_target();
   for (int32_t line = member; line < fs_line_count(job); line += team)
-    fs_add_line(job, line, job->place[particle], &target.sums);
+    fs_add_line(job, line, particle, &target.sums);
   for (int32_t source = member; source < job->particles; source += team)
     fs_add_images(job, particle, source, &target);
   fs_merge_targets(team, &target);
@@ -203,8 +235,7 @@ FS_SHARED void fs_sum_at_particle(const fs_ewald_sum *job, int64_t item, fs_tall
     target.most_term[k] = sqrt((double)target.terms.first[k]);
     target.truncation[k] = job->omitted[k] * job->judging.totals->sum[FS_CHARGE_SQUARES];
   }
-  if (member == 0)
-    fs_finish_target(&job->all, &job->judging, particle, job->place[particle], &target, verdict);
+  if (member == 0) fs_finish_target(&job->all, &job->judging, particle, particle, &target, verdict);
 }
 
 #endif

@@ -6,15 +6,21 @@
 
 enum { MOST_ROUNDS = 3 };
 
+/* Of the tolerance's variance: what a refit may let the estimate grow to. */
+#define SWELLING_AIM 0.9
+
 /* A crystal's boxes all err alike, so its error is a single draw, and may have this many times the variance.
  * bench/boxes.py tries it on crystals at random places. */
 #define CRYSTAL_CAUTION 48.0
+
+/* One target's error may have this many times its expected variance. */
+#define FEW_ROWS_CAUTION 16.0
 
 /* In half units of the last place of the near terms' summed magnitudes. */
 #define ROUNDING_OF_LANES 0.35
 
 static void describe(const fs_engine *engine, fs_setting *setting) {
-  setting->lattice = engine->boxes->lattice, setting->needs_no_tree = true;
+  setting->lattice = engine->boxes->points.lattice, setting->needs_no_tree = true;
 }
 
 farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *const point[4],
@@ -23,25 +29,28 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *
   const fs_bins *bins = &boxes->points.bins;
   const fs_arrays *arrays = &engine->work->arrays;
   FS_TRY(fs_reserve_results(engine, false, 1));
-  *all = (fs_particles){.lattice = boxes->lattice,
-                        .surely_nearest = fs_surely_nearest(&boxes->lattice),
+  *all = (fs_particles){.lattice = boxes->points.lattice,
+                        .surely_nearest = fs_surely_nearest(&boxes->points.lattice),
                         .per_length = bins->grid.per_length,
                         .copy = boxes->points.copy,
                         .charge = arrays->charge,
                         .law = fs_law_of(&arrays->softening),
                         .partners = engine->kin.partners};
-  const double furthest = fs_lattice_radius(&boxes->lattice) * all->per_length,
+  const double furthest = fs_lattice_radius(&all->lattice) * all->per_length,
                floor = FS_ROUNDING_FLOOR / request->tolerance;
   judging->totals = totals, judging->results = arrays->results;
+  judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
   judging->floor[FS_POTENTIAL] = floor / furthest, judging->floor[FS_GRADIENT] = floor / fs_square(furthest);
   const fs_box_loading job = {bins->grid,
                               all->copy,
                               bins->index,
-                              all->charge,
+                              boxes->charges,
                               {point[0], point[1], point[2], point[3]},
                               boxes->choice.single,
-                              (int32_t)engine->particles};
-  return FS_POST_TALLY(engine, fs_load_place, &job, engine->particles, totals);
+                              (int32_t)engine->particles,
+                              boxes->points.count,
+                              boxes->choice.order};
+  return FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals);
 }
 
 static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }
@@ -61,21 +70,24 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
   fs_box_choice *choice = &boxes->choice;
   const fs_box_grid *grid = &boxes->points.bins.grid;
   const fs_request *request = round->request;
-  const bool first = !round->outcome->passes && !repeats(boxes, request);
+  const bool ewald = boxes->points.ewald, first = !round->outcome->passes && !repeats(boxes, request);
   if (repeats(boxes, request)) *choice = boxes->kept;
   if (first)
     *choice = (fs_box_choice){.near_square = fs_near_square(engine, request->tolerance),
-                              .exponent = fs_first_exponent(engine, request)};
-  round->outcome->direct = fs_is_ewald(engine), round->outcome->accuracy.arithmetic = FS_DOUBLE;
-  if (fs_is_ewald(engine)) return fs_sum_by_ewald(engine, request);
+                              .exponent =
+                                  ewald ? fs_ewald_exponent(request) : fs_table_exponent(request->tolerance)};
+  round->outcome->direct = ewald, round->outcome->accuracy.arithmetic = FS_DOUBLE;
+  if (!engine->rows) return fs_reserve_results(engine, false, 1);
+  if (ewald) return fs_sum_by_ewald(engine, request);
   if (!choose_near_boxes(boxes)) {
     give_up(round->outcome);
     return FARSUM_OK;
   }
   if (first)
     fs_choose_expansions(engine, request,
-                         (fs_box_facts){grid->numbering.boxes, fs_box_radius(&grid->shape),
-                                        boxes->near.clearance, sqrt(fs_squared_gain(&boxes->lattice, grid))},
+                         (fs_box_facts){fmin(boxes->points.filled, (double)engine->rows),
+                                        fs_box_radius(&grid->shape), boxes->near.clearance,
+                                        sqrt(fs_squared_gain(&boxes->points.lattice, grid))},
                          choice);
   round->outcome->accuracy = (fs_accuracy){choice->order, choice->single ? FS_SINGLE : FS_DOUBLE, false};
   return fs_sum_over_boxes(engine, request);
@@ -84,9 +96,16 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
 static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY : fmax(a, b); }
 
 /* The share of the multipoles' power that is in a few waves: near 1 in a crystal, and 0 in a liquid. */
-static double crystallinity(const fs_tally *verdict, int32_t boxes) {
-  const double power = verdict->sum[FS_WAVE_POWERS];
-  return power > 0 ? sqrt(fmax(verdict->sum[FS_SQUARED_POWERS] / (power * power) - 1.0 / boxes, 0)) : 0;
+static double crystallinity(const fs_tally *verdict, const fs_boxed_points *points) {
+  const double power = verdict->sum[FS_WAVE_POWERS], boxes = points->bins.grid.numbering.boxes;
+  return power > 0
+             ? sqrt(fmax(boxes * verdict->sum[FS_SQUARED_POWERS] / (power * power) - 1, 0) / points->filled)
+             : 0;
+}
+
+/* The mean over a few targets scatters. The estimates are calibrated for those of the smallest lattice. */
+static double caution_among(double rows) {
+  return 1 + FEW_ROWS_CAUTION * fmax(1 / sqrt(rows) - 1 / sqrt(FS_MOST_FOR_EWALD), 0);
 }
 
 /* At high orders the error is that of a few sites that face each other across corners, which the mean misses.
@@ -97,24 +116,24 @@ static double caution_at(int order) { return CRYSTAL_CAUTION * fmin(fmax(fs_powe
  * that of a near field's lanes, each of which may meet one sign only. */
 static double shared_variance(const fs_engine *engine, const fs_tally *verdict, double crystalline) {
   const fs_boxes *boxes = engine->boxes;
-  const double near_terms = FS_TWO_PI * boxes->near.square * verdict->least[FS_ALL_MAGNITUDES] /
-                            boxes->points.bins.grid.numbering.boxes;
+  const double near_terms =
+      FS_TWO_PI * boxes->near.square * verdict->least[FS_ALL_MAGNITUDES] / boxes->points.filled;
   return fs_square(fs_rounding_unit(boxes->choice.single)) *
-         (4 * verdict->sum[FS_FAR_SQUARES] / (double)engine->particles +
+         (4 * verdict->sum[FS_FAR_SQUARES] / (double)engine->rows +
           (1 + CRYSTAL_CAUTION * crystalline) * fs_square(ROUNDING_OF_LANES * near_terms));
 }
 
 static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict, double limit,
                                double *variance) {
-  const double *total = verdict->sum, particles = (double)engine->particles,
+  const double *total = verdict->sum, rows = (double)engine->rows,
+               per_row = (engine->boxes->points.ewald ? 1 : caution_among(rows)) / rows,
                watched = fs_square(FS_WATCHED_LIMIT);
-  const double crystalline = crystallinity(verdict, engine->boxes->points.bins.grid.numbering.boxes);
+  const double crystalline = crystallinity(verdict, &engine->boxes->points);
   const double truncation = (1 + caution_at(engine->boxes->choice.order) * crystalline) *
-                            worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]) /
-                            particles;
+                            worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]) *
+                            per_row;
   const double rounding =
-      (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) /
-      particles;
+      (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) * per_row;
   *variance = truncation + rounding;
   return (fs_box_excess){worse(truncation, verdict->most[FS_WORST_TRUNCATION] / watched) / limit,
                          worse(rounding, verdict->most[FS_WORST_ROUNDING] / watched) / limit};
@@ -128,10 +147,9 @@ static void accept(fs_engine *engine, const fs_request *request, fs_outcome *out
     boxes->kept =
         (fs_box_choice){false, FS_MAX(boxes->kept.order, boxes->choice.order), boxes->choice.near_square,
                         fmax(boxes->kept.exponent, boxes->choice.exponent)};
-  boxes->twice_energy = mail->tally.sum[FS_TWICE_THE_ENERGY], boxes->by_strain = (fs_hessian){{0}};
-  for (int part = 1; request->virial && part <= FS_STRAIN_PARTS; part++)
-    for (int i = 0; i < 6; i++)
-      boxes->by_strain.entry[i] += mail[part].tally.sum[i] * boxes->points.bins.grid.per_length;
+  boxes->twice_energy = mail->tally.sum[FS_TWICE_THE_ENERGY];
+  for (int i = 0; request->virial && i < 6; i++)
+    boxes->by_strain.entry[i] = mail[1].tally.sum[i] * boxes->points.bins.grid.per_length;
 }
 
 /* An Ewald sum that can do no better is as good as any in double. */
@@ -140,13 +158,15 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
   const fs_request *request = round->request;
   const fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
   fs_outcome *outcome = round->outcome;
-  if (outcome->refinement > 1) return FARSUM_OK;
+  if (outcome->refinement > 1 || !engine->rows) return FARSUM_OK;
   double variance = 0;
   const double limit = fs_square(request->tolerance * request->optimism) * fs_left_for_model((fs_budget){0});
   const fs_box_excess excess = excess_of(engine, verdict, limit, &variance);
-  const bool ewald = fs_is_ewald(engine),
+  const bool ewald = boxes->points.ewald,
              met = excess.truncation + excess.rounding <= 1 || repeats(boxes, request),
              finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT]);
+  if (outcome->passes == 1)
+    boxes->most_swelling = boxes->points.swelling * SWELLING_AIM / (excess.truncation + excess.rounding);
   outcome->estimated_error = repeats(boxes, request) ? NAN : sqrt(variance);
   round->again = finite && !met && (ewald || outcome->passes < MOST_ROUNDS) &&
                  fs_improve_box_choice(excess, ewald, &boxes->choice);

@@ -31,35 +31,68 @@ double fs_box_radius(const fs_box_shape *shape) {
   return fs_lattice_radius(&lattice);
 }
 
-/* The weights are sums of 1 / n^4 over a line, and what a plane and then space add to that. */
+double fs_longest_edge(const fs_lattice *lattice) {
+  return fmax(fmax(fs_length(lattice->edge[0]), fs_length(lattice->edge[1])), fs_length(lattice->edge[2]));
+}
+
+/* The weights are sums of 1 / n^4 over a line, and what a plane and then space add to that. A slab's kernel
+ * doubles every other wave across it. */
 double fs_squared_gain(const fs_lattice *lattice, const fs_box_grid *grid) {
-  static const double weight[3] = {10.5, 3.9, 2.2};
-  double sum = 0;
-  for (int a = 0; a < 3; a++) sum += weight[a] * fs_power(fs_length(lattice->edge[a]) * grid->per_length, 4);
+  double fourth[3];
+  for (int a = 0; a < 3; a++) fourth[a] = fs_power(fs_length(lattice->edge[a]) * grid->per_length, 4);
+  const double most = fmax(fmax(fourth[0], fourth[1]), fourth[2]),
+               least = fmin(fmin(fourth[0], fourth[1]), fourth[2]);
+  const double sum = 2.2 * most + 3.9 * (fourth[0] + fourth[1] + fourth[2] - most - least) + 10.5 * least +
+                     (lattice->periodic < 3 ? 6 * fourth[2] : 0);
   return sum / (fs_square(FS_TWO_PI / 2) * grid->numbering.boxes);
 }
 
-static fs_box_grid grid_for(const fs_lattice *lattice, fs_numbering numbering) {
-  const double side = cbrt(fs_lattice_volume(lattice) / numbering.boxes),
+fs_box_grid fs_grid_for(const fs_lattice *tiled, fs_numbering numbering) {
+  const double side = cbrt(fs_lattice_volume(tiled) / numbering.boxes),
                step = ldexp(1, ilogb(side) - COARSE_BITS);
   fs_box_grid grid = {.numbering = numbering, .per_length = 1 / side};
   for (int a = 0; a < 3; a++)
     for (int k = 0; k < 3; k++) {
-      double rest = lattice->edge[a][k], fine = lattice->rounding[a][k];
+      double rest = tiled->edge[a][k], fine = tiled->rounding[a][k];
       for (int b = 0; b < a; b++) rest -= numbering.wrap[a][b] * grid.coarse[b][k];
       for (int b = 0; b < a; b++) fine -= numbering.wrap[a][b] * grid.fine[b][k];
       const double count = numbering.wrap[a][a], coarse = step * rint((rest + fine) / count / step);
       double whole = count * coarse; /* of the edge, exactly */
       for (int b = 0; b < a; b++) whole += numbering.wrap[a][b] * grid.coarse[b][k];
-      grid.coarse[a][k] = coarse, grid.fine[a][k] = (lattice->edge[a][k] - whole + fine) / count;
+      grid.coarse[a][k] = coarse, grid.fine[a][k] = (tiled->edge[a][k] - whole + fine) / count;
       grid.shape.edge[a][k] = (coarse + grid.fine[a][k]) * grid.per_length;
     }
   find_duals(&grid.shape);
   return grid;
 }
 
-fs_box_grid fs_grid_of_one(const fs_lattice *lattice) {
-  return grid_for(lattice, (fs_numbering){{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, 1});
+double fs_layer_height(const fs_lattice *slab, const fs_numbering *numbering) {
+  return sqrt(fs_lattice_volume(slab) / fs_length(slab->edge[2]) / numbering->wrap[0][0] /
+              numbering->wrap[1][1]);
+}
+
+fs_lattice fs_tiled_lattice(const fs_lattice *lattice, const fs_numbering *numbering) {
+  if (lattice->periodic == 3) return *lattice;
+  return fs_stretch_lattice(*lattice,
+                            (double[]){1, 1, numbering->wrap[2][2] * fs_layer_height(lattice, numbering)});
+}
+
+fs_lattice fs_lattice_like(const fs_lattice *lattice, const fs_lattice *earlier) {
+  fs_lattice like = *lattice;
+  for (int a = 0; a < 3; a++) {
+    fs_fraction by = fs_fraction_of(lattice, earlier->edge[a]);
+    for (int b = 0; b < 3; b++)
+      by.along[b] = FS_MAX(a, b) < lattice->periodic ? rint(by.along[b])
+                    : a == b                         ? copysign(1, by.along[b])
+                                                     : 0;
+    for (int k = 0; k < 3; k++) {
+      fs_long_sum sum = {0, 0};
+      fs_add_edges(lattice, by, k, &sum);
+      like.edge[a][k] = sum.sum, like.rounding[a][k] = sum.lost;
+    }
+  }
+  fs_find_duals(&like);
+  return like;
 }
 
 /* Symmetric cells would sit on the ties of plain rounding, and change their grid at every step. */
@@ -92,10 +125,10 @@ static upright cholesky(const fs_lattice *lattice) {
 
 /* With so many boxes along the first edge. Returns how far they are from cubes; infinity if they are too
  * many. */
-static double tile(upright cell, double first, double most, fs_numbering *numbering) {
+static double tile(upright cell, int axes, double first, double most, fs_numbering *numbering) {
   double box[3][3] = {{0}}, boxes = 1, side = cell.edge[0][0] / first, distortion = 0;
   *numbering = (fs_numbering){0};
-  for (int a = 0; a < 3; a++) {
+  for (int a = 0; a < axes; a++) {
     const double count = fmax(nearest_whole(cell.edge[a][a] / side), 1);
     if (boxes * count > most || count > FS_FURTHEST_BOX) return INFINITY;
     boxes *= numbering->wrap[a][a] = split_count((int32_t)count, &numbering->low[a]);
@@ -112,19 +145,32 @@ static double tile(upright cell, double first, double most, fs_numbering *number
 }
 
 /* A box that is a tenth too flat costs a degree, and so about as much as twice or half the best occupancy. */
-bool fs_make_box_grid(const fs_lattice *lattice, double wanted, double most, fs_box_grid *grid) {
+bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numbering *numbering) {
   const upright cell = cholesky(lattice);
-  const double first = fmax(nearest_whole(cell.edge[0][0] / cbrt(fs_lattice_volume(lattice) / wanted)), 2);
+  const double each = fs_lattice_volume(lattice) / wanted,
+               first = fmax(
+                   nearest_whole(cell.edge[0][0] / (lattice->periodic == 3 ? cbrt(each) : sqrt(each))), 2);
   double least = INFINITY;
-  fs_numbering best, tried;
+  fs_numbering tried;
   for (int more = -1; more <= 1; more++) {
-    const double distortion = tile(cell, first + more, most, &tried);
+    const double distortion = tile(cell, lattice->periodic, first + more, most, &tried);
     const double cost =
         distortion < INFINITY ? 6 * distortion + fs_square(log(tried.boxes / wanted)) : INFINITY;
-    if (cost < least) least = cost, best = tried;
+    if (cost < least) least = cost, *numbering = tried;
   }
-  if (least < INFINITY) *grid = grid_for(lattice, best);
   return least < INFINITY;
+}
+
+bool fs_stack_layers(double layers, double most, fs_numbering *numbering) {
+  if (!(layers * numbering->boxes <= most && layers <= FS_FURTHEST_BOX)) return false;
+  numbering->boxes *= numbering->wrap[2][2] = split_count((int32_t)ceil(layers), &numbering->low[2]);
+  return true;
+}
+
+double fs_change_of_shape(const fs_box_shape *a, const fs_box_shape *b) {
+  double squares = 0;
+  for (int i = 0; i < 3; i++) squares += fs_distance_square(a->edge[i], b->edge[i]);
+  return sqrt(squares);
 }
 
 fs_box_shape fs_rounded_shape(const fs_box_shape *shape, double step) {

@@ -5,6 +5,7 @@
 #ifndef FS_BOXES_GRID_H
 #define FS_BOXES_GRID_H
 
+#include "base/tally.h"
 #include "math/lattice.h"
 FS_BEGIN_C
 
@@ -31,7 +32,7 @@ typedef struct {
 /* Those sums stay exact so many boxes from the origin. */
 enum { FS_FURTHEST_BOX = 1 << 21, FS_MOST_NEAR = 400 };
 
-/* The boxes whose pairs are summed one by one. A box itself is the first. */
+/* The boxes whose pairs are summed one by one: a box itself, one of each opposite pair, and then the rest. */
 typedef struct {
   int32_t count;
   int8_t offset[FS_MOST_NEAR][3];
@@ -41,15 +42,34 @@ typedef struct {
   double distance;  /* to the sources of that one which count there */
 } fs_near_boxes;
 
-/* About so many boxes; or more, if the cell is thinner than they would be. False if that is over `most`. */
-bool fs_make_box_grid(const fs_lattice *lattice, double wanted, double most, fs_box_grid *grid);
-fs_box_grid fs_grid_of_one(const fs_lattice *lattice);
+/* About so many boxes, or for a slab so many in one layer; or more, if the cell is thinner than they would
+ * be. False if that is over `most`. */
+bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numbering *numbering);
+
+/* Gives a slab's numbering at least so many layers. False if that makes over `most` boxes. */
+bool fs_stack_layers(double layers, double most, fs_numbering *numbering);
+
+/* Of a layer, in the caller's units. */
+double fs_layer_height(const fs_lattice *slab, const fs_numbering *numbering);
+
+/* The lattice that the boxes fill. A slab's third edge then spans its layers. */
+fs_lattice fs_tiled_lattice(const fs_lattice *lattice, const fs_numbering *numbering);
+
+/* The same lattice, in the basis that is nearest to the periodic edges of `earlier`. */
+fs_lattice fs_lattice_like(const fs_lattice *lattice, const fs_lattice *earlier);
+
+fs_box_grid fs_grid_for(const fs_lattice *tiled, fs_numbering numbering);
+
+double fs_longest_edge(const fs_lattice *lattice);
 
 /* The mean square over the waves of 4 pi / k^2: the potential that random unit charges in the boxes make. */
 double fs_squared_gain(const fs_lattice *lattice, const fs_box_grid *grid);
 
 /* With entries that are multiples of a power of two near `step`, so that slight changes leave it as it is. */
 fs_box_shape fs_rounded_shape(const fs_box_shape *shape, double step);
+
+/* The root of the edges' summed squared changes. */
+double fs_change_of_shape(const fs_box_shape *a, const fs_box_shape *b);
 
 double fs_box_volume(const fs_box_shape *shape);
 double fs_box_radius(const fs_box_shape *shape);
@@ -64,6 +84,16 @@ typedef struct {
 
 FS_SHARED void fs_combine(const double edge[3][3], double a, double b, double c, double sum[3]) {
   FS_UNROLL for (int k = 0; k < 3; k++) sum[k] = a * edge[0][k] + b * edge[1][k] + c * edge[2][k];
+}
+
+/* Adds coordinate k of whole edges, with all their digits. */
+FS_SHARED void fs_add_edges(const fs_lattice *lattice, fs_fraction by, int k, fs_long_sum *total) {
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    if (by.along[a] == 0) continue;
+    const double edge = lattice->edge[a][k], product = fma(by.along[a], edge, 0.0);
+    fs_add_to(total, product);
+    total->lost += fma(by.along[a], edge, -product) + by.along[a] * lattice->rounding[a][k];
+  }
 }
 
 /* Which of the cell's boxes a box of the endless lattice is a copy of. */
@@ -83,6 +113,8 @@ FS_SHARED fs_box_index fs_index_of(const fs_numbering *numbering, int32_t box) {
       {row / numbering->wrap[1][1], row % numbering->wrap[1][1], box % numbering->wrap[2][2]}};
   return index;
 }
+
+FS_SHARED int fs_half_of(const fs_near_boxes *near) { return (near->count + 1) / 2; }
 
 FS_SHARED int32_t fs_box_beside(const fs_numbering *numbering, fs_box_index index, const int8_t offset[3]) {
   FS_UNROLL for (int a = 0; a < 3; a++) index.along[a] += offset[a];

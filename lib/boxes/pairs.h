@@ -34,12 +34,7 @@ FS_SHARED void fs_separation_by(const fs_particles *all, int32_t target, int32_t
   FS_UNROLL for (int k = 0; k < 3; k++) {
     fs_long_sum total = {all->copy.position[k][target], 0};
     fs_add_to(&total, -all->copy.position[k][source]);
-    FS_UNROLL for (int a = 0; a < 3; a++) {
-      if (by.along[a] == 0) continue;
-      const double edge = all->lattice.edge[a][k], product = fma(by.along[a], edge, 0.0);
-      fs_add_to(&total, product);
-      total.lost += fma(by.along[a], edge, -product) + by.along[a] * all->lattice.rounding[a][k];
-    }
+    fs_add_edges(&all->lattice, by, k, &total);
     apart[k] = (total.sum + total.lost) * all->per_length;
   }
 }

@@ -20,7 +20,14 @@ enum { FS_HIGHEST_BOX_ORDER = 23, FS_HIGHEST_IN_FLOAT = 14 };
 enum { FS_BOX_CHARGE = 3, FS_MOST_DIGITS = 6, FS_PRODUCT_ROWS = 4 };
 
 /* The entries of the charges' totals. Positions count from each particle's own box. */
-enum { FS_BOX_DIPOLES, FS_TOTAL_CHARGE = 3, FS_BOX_SPREAD, FS_CHARGE_MAGNITUDES, FS_CHARGE_SQUARES };
+enum {
+  FS_BOX_DIPOLES,
+  FS_TOTAL_CHARGE = 3,
+  FS_BOX_SPREAD,
+  FS_CHARGE_MAGNITUDES,
+  FS_CHARGE_SQUARES,
+  FS_OMITTED_POWER /* squared charges, times their radii to twice the first degree that is omitted */
+};
 enum { FS_LARGEST_CHARGE };
 
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
@@ -77,6 +84,12 @@ typedef struct fs_product_job {
   void *out;
 } fs_product_job;
 
+/* Each stage takes the output of the one before, but a back end need only write the last. */
+typedef struct fs_box_transform {
+  int stages, terms; /* the latter is the width of a row */
+  fs_product_job stage[FS_MOST_DIGITS];
+} fs_box_transform;
+
 /* For each term, as reals: U_n^m = lead (x + i y)^m p_{n,m}, with p and its recurrence as in
  * math/harmonics.h; and what makes a coefficient one of Schmidt's. */
 enum { FS_RECURRENCE, FS_LEAD, FS_LOCAL_TO_SCHMIDT, FS_MULTIPOLE_TO_SCHMIDT, FS_TERM_CONSTANTS };
@@ -94,11 +107,14 @@ typedef struct {
   const int32_t *start; /* [box]: its first place */
   const void *point[4]; /* [place]: the position in its box, and the charge */
   const fs_tally *totals;
+  const int32_t *wanted; /* [box]: nonzero if it needs results; null if all do */
 
   /* A pair counts as no closer than `close`, and targets.h makes up for that. */
   double close;
   void *near_results, *closeness; /* [place]: an fs_result, and the largest 1 / r that counted */
-  fs_hessian *near_strain;        /* [box]: the derivative of its pairs' energy; null without a virial */
+  /* [box]: minus the moment of the energy's gradient at its particles, by each offset of the first half of
+   * the near boxes and from that box alone. Null without a virial. */
+  fs_hessian *near_strain;
 
   const void *constants;     /* [term][FS_TERM_CONSTANTS] */
   void *multipoles, *locals; /* [box] */
@@ -116,9 +132,13 @@ typedef struct {
 typedef struct fs_box_sum {
   fs_box_passes passes;
   fs_near_boxes near;
-  int digits;
-  fs_product_job forward[FS_MOST_DIGITS], backward[FS_MOST_DIGITS];
+  double occupancy; /* of the boxes that are filled */
+  fs_box_transform forward, backward;
 } fs_box_sum;
+
+FS_SHARED bool fs_is_wanted(const fs_box_passes *job, int64_t box) {
+  return !job->wanted || job->wanted[box];
+}
 
 /* P2M leaves this out of the monopoles, and M2L adds it to the wave 0. Equal masses would otherwise leak
  * their mean into the longest waves, by rounding. */

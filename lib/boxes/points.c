@@ -11,113 +11,211 @@
 /* Ewald's terms grow with a cell's longest edge over its shortest. */
 #define LONGEST_FOR_EWALD 64.0
 
-/* Over the particles: in a thin cell, the boxes that are worth having. */
+/* The boxes that are worth having in a thin cell: so many for each particle, and a few for any. */
 #define MOST_BOXES 2.0
+#define FEW_BOXES 300.0
+
+/* In sides, beyond the first table's cutoff: for the tables of later rounds. */
+#define SPARE_VACUUM 1.0
+
+/* From these on, a refit would cost a degree. */
+#define MOST_SWELLING 2.0
+#define MOST_CHANGE_OF_SHAPE 0.02
 
 bool fs_has_moderate_size(const fs_lattice *lattice) {
-  return fs_length(lattice->edge[0]) > 1 / MODERATE_RANGE && fs_length(lattice->edge[2]) < MODERATE_RANGE;
+  return fs_length(lattice->edge[0]) > 1 / MODERATE_RANGE &&
+         fs_length(lattice->edge[lattice->periodic - 1]) < MODERATE_RANGE;
 }
 
-static bool choose_grid(const fs_engine *engine, const fs_lattice *lattice, double tolerance, double support,
-                        fs_box_grid *grid) {
-  const double particles = (double)engine->particles;
-  if (fs_is_ewald(engine)) {
-    *grid = fs_grid_of_one(lattice);
-    return fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0]);
-  }
-  return fs_make_box_grid(lattice, particles / fs_box_occupancy(engine, tolerance), MOST_BOXES * particles,
-                          grid) &&
-         support * grid->per_length <= LONGEST_SUPPORT;
-}
-
-static size_t lay_out(fs_boxed_points *points, void *base, size_t count, bool softened) {
-  fs_layout layout = {base, 0};
-  fs_bins *bins = &points->bins;
-  const size_t binned = points->suitable ? count : 0;
-  for (int k = 0; k < 3; k++) points->copy.position[k] = fs_take(&layout, count * sizeof(double));
-  points->copy.length = softened ? fs_take(&layout, count * sizeof(double)) : NULL;
-  points->copy.identity = fs_take(&layout, count * sizeof(int32_t));
-  bins->box = fs_take(&layout, binned * sizeof *bins->box);
-  bins->place = fs_take(&layout, binned * sizeof *bins->place);
-  bins->index = fs_take(&layout, binned * sizeof *bins->index);
-  bins->corner = fs_take(&layout, binned * sizeof *bins->corner);
-  bins->ticket = fs_take(&layout, binned * sizeof *bins->ticket);
-  bins->start = fs_take(&layout, (bins->grid.numbering.boxes + 1) * sizeof *bins->start);
-  return layout.used;
-}
-
-farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_lattice *lattice,
-                            double tolerance, const fs_view given[2], const fs_softening *softening,
-                            fs_boxed_points *points) {
-  const int64_t count = engine->particles;
-  const bool softened = softening->longest > 0;
-  fs_buffer *room = &boxes->point_room[!boxes->current];
-  fs_box_grid grid;
-  *points = (fs_boxed_points){
-      .suitable = tolerance > 0 &&
-                  choose_grid(engine, lattice, tolerance,
-                              softened ? fs_reach(softening->kernel) * softening->longest : 0, &grid)};
-  if (points->suitable) points->bins.grid = grid;
-  const size_t bytes = lay_out(points, NULL, count, softened);
-  if (!boxes->point_room[boxes->current].data) /* so that the second step allocates nothing */
-    FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->point_room[boxes->current], bytes));
-  FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
-  (void)lay_out(points, room->data, count, softened);
-
-  fs_binning job = {points->bins, points->copy, given[0], given[1], softening->longest};
+/* Rounded up in steps of 9%, so that the grid seldom changes as the particles move. */
+static farsum_status find_thickness(const fs_engine *engine, const fs_lattice *slab, const fs_points *points,
+                                    double *thickness) {
+  const double *normal = slab->edge[2],
+               spacing = sqrt(fs_lattice_volume(slab) / (double)fs_point_count(points));
   fs_tally found;
-  const int32_t box_count = job.bins.grid.numbering.boxes;
-  FS_TRY(fs_bring(engine, &job.positions, &boxes->staged[0]));
-  FS_TRY(fs_bring(engine, &job.lengths, &boxes->staged[1]));
-  FS_TRY(FS_RUN_STEP(engine, fs_clear_box, &job, box_count + 1));
-  FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, &job, count, &found));
-  points->first_bad = fs_first_bad(&found);
-  points->suitable = points->suitable && found.most[FS_FURTHEST_INDEX] < INFINITY &&
-                     (fs_is_ewald(engine) || fs_are_even(&found, count, box_count));
+  FS_TRY(FS_RUN_TALLY(engine, fs_survey_slab, (&(fs_slab_survey){*points, {normal[0], normal[1], normal[2]}}),
+                      fs_point_count(points), &found));
+  *thickness = spacing * exp2(ceil(8 * log2(1 + (found.most[0] - found.least[0]) / spacing)) / 8);
   return FARSUM_OK;
 }
 
-void fs_keep_boxed_points(fs_boxes *boxes, const fs_boxed_points *points) {
-  boxes->points = *points, boxes->current = !boxes->current;
+/* The far field pays for the vacuum too, and a thin slab has fewer near boxes. Both call for fuller ones. */
+static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, double thickness, double most,
+                      fs_boxed_points *points, fs_numbering *numbering) {
+  const double tolerance = given->tolerance, area = fs_lattice_volume(given->lattice);
+  double columns = points->count, layers = 0;
+  points->vacuum =
+      SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance), fs_near_square(engine, tolerance));
+  for (int i = 0; i < 10; i++) {
+    layers = 1 + thickness * sqrt(columns / area);
+    columns = points->count /
+              (fs_box_occupancy(engine, tolerance) * sqrt(fmax(layers, 3) * 2 * (layers + points->vacuum)));
+  }
+  if (!isfinite(layers) || !fs_tile_cell(given->lattice, columns, most, numbering)) return false;
+  layers = thickness / fs_layer_height(given->lattice, numbering);
+  points->filled = numbering->boxes * fmax(layers, 1);
+  return fs_stack_layers(2 * (ceil(layers) + points->vacuum), most, numbering);
 }
 
-static farsum_status begin(fs_engine *engine, const fs_request *request, const fs_view *active) {
-  (void)active;
-  return fs_make_room_for_sum(engine, request->form);
+static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box *given,
+                                 const fs_points *brought, fs_boxed_points *points) {
+  const fs_lattice *lattice = given->lattice;
+  const double most = fmin(MOST_BOXES * points->count + FEW_BOXES, INT32_MAX / 4);
+  fs_numbering numbering = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, 1};
+  points->ewald = lattice->periodic == 3 && points->count <= FS_MOST_FOR_EWALD;
+  if (lattice->periodic < 3) {
+    double thickness = 0;
+    FS_TRY(find_thickness(engine, lattice, brought, &thickness));
+    points->suitable = tile_slab(engine, given, thickness, most, points, &numbering);
+  } else {
+    points->suitable = points->ewald
+                           ? fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0])
+                           : fs_tile_cell(lattice, points->count / fs_box_occupancy(engine, given->tolerance),
+                                          most, &numbering);
+    points->filled = numbering.boxes;
+  }
+  if (!points->suitable) return FARSUM_OK;
+  points->lattice = fs_tiled_lattice(lattice, &numbering);
+  points->bins.grid = fs_grid_for(&points->lattice, numbering), points->first_shape = points->bins.grid.shape;
+  return FARSUM_OK;
 }
 
-static void pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening) {
-  static const fs_port port = {.begin = begin, .load = fs_load_strengths, .store = fs_store_results};
-  const fs_point_copy *copy = &boxes->points.copy;
-  const int32_t count = (int32_t)engine->particles;
-  fs_tree tree = {
-      .sources = count, .targets = count, .source_index = copy->identity, .target_rank = copy->identity};
-  for (int k = 0; k < 3; k++) tree.source[k] = tree.target[k] = copy->position[k];
-  softening.source = softening.target = copy->length;
-  engine->work->arrays =
-      (fs_arrays){.tree = tree, .rows = {count, copy->identity, NULL}, .softening = softening};
-  boxes->shape = (fs_tree_shape){.levels = 1, .leaves = boxes->points.bins.grid.numbering.boxes};
-  engine->whole.shape = boxes->shape, engine->shape = &boxes->shape;
-  engine->whole.direct = fs_is_ewald(engine), engine->whole.most_held = 2 * (int64_t)count;
-  engine->sources = engine->targets = count;
-  engine->frame = (fs_frame){.scale = 1, .side = 1}, engine->longest_softening = softening.longest;
-  engine->boxes = boxes, engine->port = &port;
-  engine->feature[0] = &fs_box_feature, engine->feature[1] = NULL;
+static bool softens_few(const fs_softening *softening, const fs_boxed_points *points) {
+  return points->ewald || softening->longest == 0 ||
+         fs_reach(softening->kernel) * softening->longest * points->bins.grid.per_length <= LONGEST_SUPPORT;
 }
 
-farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_lattice *lattice,
-                               const fs_softening *softening) {
-  const fs_bins *bins = &boxes->points.bins;
-  boxes->lattice = *lattice, boxes->near = (fs_near_boxes){0};
+static size_t lay_out_copy(fs_boxed_points *points, void *base, bool softened) {
+  fs_layout layout = {base, 0};
+  const size_t count = points->count;
+  for (int k = 0; k < 3; k++) points->copy.position[k] = fs_take(&layout, count * sizeof(double));
+  points->copy.length = softened ? fs_take(&layout, count * sizeof(double)) : NULL;
+  points->copy.identity = fs_take(&layout, count * sizeof(int32_t));
+  uint8_t *stray = fs_take(&layout, count);
+  points->copy.stray = points->refits ? stray : NULL;
+  return layout.used;
+}
+
+static size_t lay_out_bins(fs_bins *bins, void *base, size_t count) {
+  fs_layout layout = {base, 0};
+  bins->start = fs_take(&layout, (bins->grid.numbering.boxes + 1) * sizeof *bins->start);
+  bins->box = fs_take(&layout, count * sizeof *bins->box);
+  bins->place = fs_take(&layout, count * sizeof *bins->place);
+  bins->index = fs_take(&layout, count * sizeof *bins->index);
+  bins->corner = fs_take(&layout, count * sizeof *bins->corner);
+  bins->ticket = fs_take(&layout, count * sizeof *bins->ticket);
+  return layout.used;
+}
+
+/* The one of two rooms that does not start at `present`. */
+static farsum_status reserve_other(const fs_engine *engine, fs_buffer room[2], const void *present,
+                                   size_t bytes, void **data) {
+  const int other = room[0].data == present;
+  if (!room[!other].data)
+    FS_TRY(fs_reserve(fs_arena_of(engine), &room[!other], bytes)); /* for the second step */
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room[other], bytes));
+  *data = room[other].data;
+  return FARSUM_OK;
+}
+
+static farsum_status reserve_copy(fs_boxes *boxes, const fs_engine *engine, bool softened,
+                                  fs_boxed_points *points) {
+  void *room = NULL;
+  FS_TRY(reserve_other(engine, boxes->copy_room, boxes->points.copy.position[0],
+                       lay_out_copy(points, NULL, softened), &room));
+  (void)lay_out_copy(points, room, softened);
+  return FARSUM_OK;
+}
+
+/* Leaves the points unsuitable if new bins are due. */
+static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
+                           fs_binning *job, fs_boxed_points *points) {
+  const fs_numbering *numbering = &boxes->points.bins.grid.numbering;
+  const fs_lattice like = fs_lattice_like(given->lattice, &boxes->points.lattice);
+  *points = boxes->points, points->refits = FS_MIN(points->refits, INT32_MAX - 1) + 1;
+  points->suitable =
+      fs_lattice_volume(&like) > 0 && fs_lattice_volume(&like) < 1.5 * fs_lattice_volume(given->lattice);
+  if (!points->suitable) return FARSUM_OK;
+  points->lattice = fs_tiled_lattice(&like, numbering),
+  points->bins.grid = fs_grid_for(&points->lattice, *numbering);
+  points->suitable =
+      fs_change_of_shape(&points->bins.grid.shape, &points->first_shape) <= MOST_CHANGE_OF_SHAPE &&
+      softens_few(given->softening, points);
+  if (!points->suitable) return FARSUM_OK;
+  FS_TRY(reserve_copy(boxes, engine, given->softening->longest > 0, points));
+  job->bins = points->bins, job->copy = points->copy;
+  fs_tally found;
+  FS_TRY(FS_RUN_TALLY(engine, fs_refit_point, job, points->count, &found));
+  points->first_bad = fs_first_bad(&found),
+  points->swelling = found.sum[FS_KEPT_REACH] / found.sum[FS_FRESH_REACH];
+  const bool in_layers = like.periodic == 3 || (found.least[FS_LAYER] >= points->layers[0] &&
+                                                found.most[FS_LAYER] <= points->layers[1]);
+  points->suitable = found.most[FS_UNPLACED] == 0 && in_layers &&
+                     points->swelling <= fmin(boxes->most_swelling, MOST_SWELLING);
+  return FARSUM_OK;
+}
+
+static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
+                         fs_binning *job, fs_boxed_points *points) {
+  const int32_t count = (int32_t)fs_point_count(&job->points);
+  fs_bins *bins = &points->bins;
+  *points = (fs_boxed_points){.count = count,
+                              .first_target = job->points.separate_targets ? (int32_t)engine->particles : 0,
+                              .swelling = 1};
+  if (given->tolerance > 0) FS_TRY(choose_grid(engine, given, &job->points, points));
+  points->suitable = points->suitable && softens_few(given->softening, points);
+  if (!points->suitable) *bins = (fs_bins){0};
+  FS_TRY(reserve_copy(boxes, engine, given->softening->longest > 0, points));
+  if (points->suitable && !points->ewald) {
+    void *room = NULL;
+    FS_TRY(reserve_other(engine, boxes->bin_room, boxes->points.bins.start, lay_out_bins(bins, NULL, count),
+                         &room));
+    (void)lay_out_bins(bins, room, count);
+    const fs_counts counts = {bins->start, bins->grid.numbering.boxes + 1};
+    FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
+  }
+  if (points->ewald) bins->index = points->copy.identity;
+  job->bins = *bins, job->copy = points->copy;
+  fs_tally found;
+  FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, &found));
+  points->first_bad = fs_first_bad(&found);
+  points->layers[0] = found.least[FS_LAYER], points->layers[1] = found.most[FS_LAYER];
+  points->suitable = points->suitable && found.most[FS_UNPLACED] == 0 &&
+                     (points->ewald || fs_are_even(&found, count, points->filled));
+  return FARSUM_OK;
+}
+
+farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
+                            fs_boxed_points *points) {
+  fs_binning job = {.points = given->points,
+                    .lengths = {given->lengths[0], given->lengths[1]},
+                    .common_length = given->common_length};
+  fs_view *const views[] = {&job.points.sources, &job.points.targets, &job.lengths[0], &job.lengths[1]};
+  for (int i = 0; i < 4; i++) FS_TRY(fs_bring(engine, views[i], &boxes->staged[i]));
+  if (given->refit && !boxes->points.ewald && given->lattice->periodic == boxes->points.lattice.periodic) {
+    FS_TRY(refit(boxes, engine, given, &job, points));
+    if (points->suitable) return FARSUM_OK;
+  }
+  return bin(boxes, engine, given, &job, points);
+}
+
+farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening) {
+  const fs_boxed_points *points = &boxes->points;
+  const fs_bins *bins = &points->bins;
+  boxes->near = (fs_near_boxes){0};
   fs_forget_box_choice(boxes);
-  pose_as_a_leaf(boxes, engine, *softening);
+  fs_pose_as_a_leaf(boxes, engine, *softening);
+  if (points->refits || points->ewald) return FARSUM_OK;
+  boxes->most_swelling = MOST_SWELLING;
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){bins->start, bins->grid.numbering.boxes + 1})));
-  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_ticket, bins, engine->particles));
-  return FS_RUN_STEP(engine, fs_order_particle, bins, engine->particles);
+  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_ticket, bins, points->count));
+  return FS_RUN_STEP(engine, fs_order_particle, bins, points->count);
 }
 
 farsum_status fs_count_pairs_in_boxes(const fs_engine *engine, fs_tally *pairs) {
   const fs_bins *bins = &engine->boxes->points.bins;
+  *pairs = fs_no_tally();
+  if (engine->boxes->points.ewald) return FARSUM_OK;
   const fs_box_pair_counting job = {bins->grid.numbering, engine->boxes->near, bins->start};
   return FS_RUN_TALLY(engine, fs_count_box_pairs, &job, job.numbering.boxes, pairs);
 }

@@ -53,8 +53,7 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
 static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes) {
   const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
                count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single);
-  const double mean_of_radius = mean_power_of_radius(&passes->shape, passes->order + 1);
-  const double longest_wave = fs_square(fs_length(boxes->lattice.edge[2]) *
+  const double longest_wave = fs_square(fs_longest_edge(&boxes->points.lattice) *
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
                noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
   return (fs_error_factors){
@@ -63,10 +62,11 @@ static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes
                       fs_power(boxes->near.distance, 2 * passes->order + 2) /
                       mean_power_of_radius(&passes->shape, passes->order),
       .clearance = clearance,
-      .of_sources = {mean_of_radius / clearance, mean_of_radius / fs_square(clearance)},
+      .of_sources = {1 / clearance, 1 / fs_square(clearance)},
+      .even_power = mean_power_of_radius(&passes->shape, passes->order + 1),
       .position = fs_square(ROUNDING_OF_POSITION * unit),
       .sum = fs_square(ROUNDING_OF_SUM * unit),
-      .noise = {noise * fs_squared_gain(&boxes->lattice, &boxes->points.bins.grid),
+      .noise = {noise * fs_squared_gain(&boxes->points.lattice, &boxes->points.bins.grid),
                 noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count)}};
 }
 
@@ -78,14 +78,16 @@ static double close_distance(const fs_request *request, bool single) {
 
 static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
   const fs_boxes *boxes = engine->boxes;
-  job->bins = boxes->points.bins, job->particles = (int32_t)engine->particles;
-  job->curvature = FS_TWO_PI / 3 / job->passes.numbering.boxes;
+  job->bins = boxes->points.bins, job->particles = boxes->points.count;
+  job->curvature = job->all.lattice.periodic == 3 ? FS_TWO_PI / 3 / job->passes.numbering.boxes : 0;
   job->factors = error_factors(boxes, &job->passes);
   job->reach =
       1.01 * fmax(job->passes.close, fs_support_of(engine) * job->all.per_length); /* clear of any rounding */
-  for (int a = 0; a < 3; a++) job->depth[a] = job->reach * fs_length(job->passes.shape.dual[a]);
+  for (int a = 0; a < 3; a++)
+    job->depth[a] =
+        job->reach * fs_length(job->passes.shape.dual[a]) + (job->all.copy.stray ? FS_FURTHEST_STRAY : 0);
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  return FS_POST_TALLY(engine, fs_assemble_target, job, engine->particles,
+  return FS_POST_TALLY(engine, fs_assemble_target, job, job->particles,
                        &engine->work->mail[FS_MAIL_VERDICT].tally);
 }
 
@@ -99,24 +101,28 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
                          .single = choice.single,
                          .order = choice.order,
                          .start = boxes->points.bins.start,
+                         .wanted = boxes->wanted,
                          .close = close_distance(request, choice.single),
                          .decay = {(float)(1 / fs_square(boxes->near.clearance)),
                                    (float)(mean_power_of_radius(&grid->shape, choice.order) /
                                            mean_power_of_radius(&grid->shape, choice.order - 1))}},
-              .near = boxes->near}};
+              .near = boxes->near,
+              .occupancy = boxes->points.count / boxes->points.filled}};
   FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room,
-                    lay_out(&arrays, NULL, engine->particles, request->virial)));
-  (void)lay_out(&arrays, boxes->sum_room.data, engine->particles, request->virial);
+                    lay_out(&arrays, NULL, boxes->points.count, request->virial)));
+  (void)lay_out(&arrays, boxes->sum_room.data, boxes->points.count, request->virial);
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.point, arrays.totals, &assembly.all, &assembly.judging));
-  FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, arrays.fields, &arrays.sum));
+  FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
+                                &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
   FS_TRY(fs_unless_cancelled(engine));
   assembly.passes = arrays.sum.passes;
   FS_TRY(assemble(engine, &assembly));
   if (!request->virial) return FARSUM_OK;
-  fs_mail *part = &engine->work->mail[FS_MAIL_VERDICT + 1];
-  FS_TRY(FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){arrays.strain}),
-                       engine->particles + grid->numbering.boxes, &part[0].tally));
-  return fs_post_lattice_strain(&boxes->convolution, engine, arrays.sum.passes.correlation, &part[1].tally);
+  fs_strain_parts parts = {.part = arrays.strain};
+  FS_TRY(fs_prepare_lattice_strain(&boxes->convolution, engine, arrays.sum.passes.correlation, &parts.table));
+  return FS_POST_TALLY(engine, fs_total_strain, &parts,
+                       fs_table_items(&parts.table) + boxes->points.count + grid->numbering.boxes,
+                       &engine->work->mail[FS_MAIL_VERDICT + 1].tally);
 }

@@ -2,7 +2,7 @@
 #ifndef FS_BOXES_SCREENING_H
 #define FS_BOXES_SCREENING_H
 
-#include "base/portable.h"
+#include "boxes/passes.h"
 
 /* Sets weight[n], for n up to `top`, to what is left of 1 / r^(2n + 1) without its smooth part; or, if
  * `removed`, to minus that part. Either way its derivative by r^2 is -(n + 1/2) weight[n + 1]. */
@@ -24,17 +24,57 @@ FS_SHARED void fs_screen(double alpha, double square, bool removed, unsigned top
   for (unsigned n = top; n > 0; n--) weight[n - 1] += square * weight[n];
 }
 
-/* The transform of the smooth part over a volume, at a squared wave number. At zero it is what makes the mean
- * potential vanish, which puts a uniform background under any net charge. */
-FS_SHARED double fs_wave_weight(double alpha, double volume, double square) {
-  const double pi = 3.14159265358979323846;
-  return square > 0 ? 4 * pi / (volume * square) * exp(-square / (4 * alpha * alpha))
-                    : -pi / (alpha * alpha * volume);
+/* A slab is summed as a cell whose third edge ends in a vacuum, under a kernel that is cut off halfway to the
+ * next slab (Vico, Greengard and Ferrando 2016, J. Comput. Phys. 323, 191). */
+typedef struct {
+  double alpha, volume;
+  double halfway, normal[3]; /* 0 in three periodic directions */
+} fs_split;
+
+typedef struct {
+  double at[3];
+  double weight; /* the smooth part's transform, over the volume */
+  double cut;    /* what a slab's kernel has lost of that */
+} fs_wave;
+
+FS_SHARED double fs_part_in_plane(const fs_split *split, const double at[3], double in_plane[3]) {
+  const double across = fs_dot(split->normal, at);
+  FS_UNROLL for (int k = 0; k < 3; k++) in_plane[k] = at[k] - across * split->normal[k];
+  return fs_dot(in_plane, in_plane) > 1e-26 * fs_dot(at, at) ? fs_length(in_plane) : 0; /* else rounding */
 }
 
-/* The derivative of its logarithm by the squared wave number. */
-FS_SHARED double fs_wave_slope(double alpha, double square) {
-  return square > 0 ? -1 / square - 1 / (4 * alpha * alpha) : 0;
+/* At zero the weight makes the mean potential vanish, which puts a uniform background under any net charge.
+ * In a slab it leaves that of a sheet at -2 pi sigma |z|. */
+FS_SHARED void fs_weigh_wave(const fs_split *split, fs_wave *wave) {
+  const double square = fs_dot(wave->at, wave->at), smoothing = 1 / (4 * fs_square(split->alpha));
+  wave->cut = 0;
+  wave->weight = FS_TWO_PI / split->volume *
+                 (square > 0           ? 2 * exp(-smoothing * square) / square
+                  : split->halfway > 0 ? -fs_square(split->halfway)
+                                       : -2 * smoothing);
+  if (square == 0 || split->halfway == 0) return;
+  double in_plane[3];
+  const double along = fs_part_in_plane(split, wave->at, in_plane), across = fs_dot(split->normal, wave->at),
+               angle = across * split->halfway;
+  wave->cut = wave->weight * exp(-along * split->halfway) *
+              (cos(angle) - (along > 0 ? across / along * sin(angle) : 0));
+  wave->weight -= wave->cut;
+}
+
+/* Adds `factor` times the weight's derivative by a strain, which moves the wave against it. */
+FS_SHARED void fs_strain_weight(const fs_split *split, const fs_wave *wave, double factor, double strain[6]) {
+  const double square = fs_dot(wave->at, wave->at), energy = factor * wave->weight, *normal = split->normal;
+  FS_UNROLL for (int k = 0; k < 3; k++) strain[k] -= energy;
+  if (square > 0)
+    fs_add_moment(strain, energy * (2 / square + 0.5 / fs_square(split->alpha)), wave->at, wave->at);
+  if (split->halfway == 0) return;
+  if (square == 0) fs_add_moment(strain, 2 * energy, normal, normal);
+  double in_plane[3];
+  const double along = fs_part_in_plane(split, wave->at, in_plane), cut = factor * wave->cut * split->halfway;
+  if (along == 0) return;
+  fs_add_moment(strain, -cut / along, in_plane, in_plane);
+  fs_add_moment(strain, cut * along, normal, normal);
+  fs_add_moment(strain, -2 * cut * fs_dot(normal, wave->at) / along, in_plane, normal);
 }
 
 #endif

@@ -9,30 +9,23 @@
 #include "boxes/waves.h"
 
 enum { FS_TABLE_TEAM = 16 }; /* items to an offset or a wave, which share out the orders */
-enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 8 };
+enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 3 };
 
 typedef struct {
   fs_numbering numbering;
   fs_box_shape shape;
   fs_near_boxes near;
-  double volume, alpha, cutoff, wave_cutoff;
+  fs_split split;
+  double cutoff, wave_cutoff;
   int32_t reach[3]; /* of the offsets along each axis */
   int32_t degree, offsets, waves;
-  double per_box, most_turns[3];     /* 1 / boxes; and an alias's turns from a box to the next */
-  double of_alias[FS_TABLE_DEGREES]; /* 1 / (2n - 1)!! */
-  const fs_phases *phases;           /* [wave] */
+  double per_box, most_turns[3];  /* 1 / boxes; and an alias's turns from a box to the next */
+  const fs_phases *phases;        /* [wave] */
+  int32_t most_aliases, *aliases; /* [wave]: how many it has */
+  fs_wave *alias;                 /* [wave][most_aliases] */
   bool single;
   void *at_offsets, *at_waves; /* the harmonics; for a strain, their coefficients in the energy */
 } fs_table_job;
-
-/* The harmonics r^(2n + 1) V_n^m at some points, each times its point's weight and its degree's. The points
- * are one offset; or aliases of one wave, whose harmonics are also multiplied by (-i)^n. */
-typedef struct {
-  bool aliases;
-  int points;
-  double point[FS_ALIASES_AT_ONCE][3], of_point[FS_ALIASES_AT_ONCE];
-  double of_degree[FS_TABLE_DEGREES];
-} fs_lattice_terms;
 
 FS_SHARED bool fs_is_near(const fs_near_boxes *near, const int32_t offset[3], double square) {
   for (int i = 0; square < 1.01 * near->square && i < near->count; i++)
@@ -41,57 +34,49 @@ FS_SHARED bool fs_is_near(const fs_near_boxes *near, const int32_t offset[3], do
   return false;
 }
 
-/* False beyond the cutoff. */
-FS_SHARED bool fs_terms_at_offset(const fs_table_job *job, int32_t number, fs_lattice_terms *terms) {
+/* An offset's terms are the monic harmonics (x + i y)^m p_{n,m} of math/harmonics.h, times of_degree[n].
+ * False beyond the cutoff. */
+FS_SHARED bool fs_weigh_offset(const fs_table_job *job, int32_t number, fs_wave *point, double of_degree[]) {
   int32_t offset[3];
   FS_UNROLL for (int a = 2; a >= 0; a--) {
     offset[a] = number % (2 * job->reach[a] + 1) - job->reach[a];
     number /= 2 * job->reach[a] + 1;
   }
-  fs_combine(job->shape.edge, offset[0], offset[1], offset[2], terms->point[0]);
-  const double square = fs_dot(terms->point[0], terms->point[0]);
+  fs_combine(job->shape.edge, offset[0], offset[1], offset[2], point->at);
+  const double square = fs_dot(point->at, point->at);
   if (square > fs_square(job->cutoff)) return false;
-  terms->aliases = false, terms->points = 1, terms->of_point[0] = 1;
-  fs_screen(job->alpha, square, fs_is_near(&job->near, offset, square), job->degree + 1, terms->of_degree);
+  fs_screen(job->split.alpha, square, fs_is_near(&job->near, offset, square), job->degree + 1, of_degree);
+  double odd = 1;
+  for (int n = 1; n <= job->degree + 1; n++) of_degree[n] *= odd *= 2 * n - 1;
+  point->weight = 1;
   return true;
 }
 
-/* A wave's phases from a box to the next, in turns times the boxes, are these plus multiples of the boxes. */
-typedef struct {
-  double least[3];
-  int32_t count[3], next;
-} fs_aliases;
-
-FS_SHARED fs_aliases fs_aliases_of(const fs_table_job *job, int32_t wave) {
-  const fs_phases phases = job->phases[wave];
+/* A wave's phases from a box to the next, in turns times the boxes, are the same for all its aliases but for
+ * multiples of the boxes. An alias's terms are the monic harmonics, times its weight and (-i)^n. The list is
+ * filled up with weightless ones, to a multiple of those that are taken at once. */
+FS_SHARED void fs_list_aliases(const fs_table_job *job, int32_t wave) {
   const double boxes = job->numbering.boxes;
-  fs_aliases aliases;
+  double least[3];
+  int count[3], listed = 0;
+  fs_wave *list = job->alias + (int64_t)wave * job->most_aliases, alias;
   FS_UNROLL for (int a = 0; a < 3; a++) {
-    const double turns = (double)phases.along[a] * job->per_box, first = ceil(-job->most_turns[a] - turns);
-    aliases.least[a] = (double)phases.along[a] + boxes * first;
-    aliases.count[a] = 1 + (int32_t)floor(job->most_turns[a] - turns - first);
+    const double phase = (double)job->phases[wave].along[a], turns = phase * job->per_box,
+                 first = ceil(-job->most_turns[a] - turns);
+    least[a] = phase + boxes * first, count[a] = 1 + (int)floor(job->most_turns[a] - turns - first);
   }
-  aliases.next = 0;
-  return aliases;
-}
-
-/* False once there are no more. */
-FS_SHARED bool fs_terms_at_aliases(const fs_table_job *job, fs_aliases *aliases, fs_lattice_terms *terms) {
-  terms->aliases = true, terms->points = 0;
-  while (aliases->next < aliases->count[0] * aliases->count[1] * aliases->count[2] &&
-         terms->points < FS_ALIASES_AT_ONCE) {
-    double phase[3], *point = terms->point[terms->points];
-    int32_t number = aliases->next++;
-    FS_UNROLL for (int a = 0; a < 3; a++) {
-      phase[a] = FS_TWO_PI * job->per_box *
-                 (aliases->least[a] + (double)job->numbering.boxes * (number % aliases->count[a]));
-      number /= aliases->count[a];
-    }
-    fs_combine(job->shape.dual, phase[0], phase[1], phase[2], point);
-    if (fs_dot(point, point) <= fs_square(job->wave_cutoff))
-      terms->of_point[terms->points++] = fs_wave_weight(job->alpha, job->volume, fs_dot(point, point));
-  }
-  return terms->points > 0;
+  const double unit = FS_TWO_PI * job->per_box;
+  for (int a = 0; a < count[0]; a++)
+    for (int b = 0; b < count[1]; b++)
+      for (int c = 0; c < count[2]; c++) {
+        fs_combine(job->shape.dual, unit * (least[0] + boxes * a), unit * (least[1] + boxes * b),
+                   unit * (least[2] + boxes * c), alias.at);
+        if (fs_dot(alias.at, alias.at) > fs_square(job->wave_cutoff)) continue;
+        fs_weigh_wave(&job->split, &alias);
+        list[listed++] = alias;
+      }
+  const fs_wave none = {{0, 0, 0}, 0, 0};
+  for (job->aliases[wave] = listed; listed % FS_ALIASES_AT_ONCE;) list[listed++] = none;
 }
 
 /* Times (-i)^quarters. */
@@ -102,151 +87,158 @@ FS_SHARED fs_complex fs_turn_back(fs_complex value, int quarters) {
   return turned;
 }
 
-/* (2m - 1)!! (x + i y)^m, from that of order `from`. */
-FS_SHARED fs_complex fs_raise_order(fs_complex diagonal, const double point[3], int from, int m) {
-  for (; from < m; from++) {
-    const fs_complex factor = {(2 * from + 1) * point[0], (2 * from + 1) * point[1]};
-    diagonal = fs_times(diagonal, factor);
-  }
-  return diagonal;
-}
-
 /* Where a loop over the degrees of order m starts, to skip those below m. A team's members then go abreast,
  * and touch the same lines of memory. */
 FS_SHARED int fs_first_abreast(int m) { return m - m % FS_TEAM_OF(FS_TABLE_TEAM); }
 
-FS_SHARED double fs_degree_weight(const fs_table_job *job, const fs_lattice_terms *terms, int n) {
-  return terms->aliases ? job->of_alias[n] : terms->of_degree[n];
+/* A point's monic harmonics of one order, from degree to degree. */
+typedef struct {
+  double z, square, now, before;
+  fs_complex diagonal, lower; /* (x + i y)^m and (x + i y)^(m - 1), times the point's factor */
+} fs_column;
+
+FS_SHARED fs_column fs_start_column(const double at[3], double factor, int m) {
+  const fs_complex across = {at[0], at[1]};
+  fs_complex lower = {factor, 0}, power = across;
+  for (int bits = FS_MAX(m - 1, 0); bits; bits >>= 1, power = fs_times(power, power))
+    if (bits & 1) lower = fs_times(lower, power);
+  const fs_column column = {at[2], fs_dot(at, at), 1, 0, m ? fs_times(lower, across) : lower, lower};
+  return column;
 }
 
-/* Adds aliases to a row, or sets it to an offset's terms. */
-FS_SHARED void fs_put_terms(const fs_table_job *job, const fs_lattice_terms *terms, int member, void *rows,
-                            int64_t row) {
-  const int team = FS_TEAM_OF(FS_TABLE_TEAM);
-  const int64_t start = row * fs_row_width(job->degree, job->single);
-  const fs_complex zero = {0, 0}, one = {1, 0};
-  fs_complex diagonal[FS_ALIASES_AT_ONCE], column[FS_TABLE_DEGREES];
-  for (int i = 0; i < FS_ALIASES_AT_ONCE; i++) diagonal[i] = one;
-  for (int m = member; m <= job->degree; m += team) {
-    FS_LOAD_AHEAD
-    for (int n = fs_first_abreast(m); n <= job->degree; n++)
-      if (n >= m)
-        column[n] = terms->aliases
-                        ? fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)), 3 * n)
-                        : zero;
-    for (int i = 0; i < terms->points; i++) {
-      const double *point = terms->point[i], z = point[2], square = fs_dot(point, point);
-      const fs_complex factor = diagonal[i] = fs_raise_order(diagonal[i], point, FS_MAX(m - team, 0), m);
-      double now = terms->of_point[i], before = 0;
-      for (int n = fs_first_abreast(m); n <= job->degree; n++) {
-        if (n < m) continue;
-        const double size = fs_degree_weight(job, terms, n) * now,
-                     next = (2 * n + 1) * z * now - (n * n - m * m) * square * before;
-        column[n].re += size * factor.re, column[n].im += size * factor.im;
-        before = now, now = next;
-      }
+FS_SHARED void fs_climb_column(fs_column *column, double recurrence) {
+  const double next = column->z * column->now - recurrence * column->square * column->before;
+  column->before = column->now, column->now = next;
+}
+
+FS_SHARED void fs_add_multiple(fs_complex *sum, double factor, fs_complex value) {
+  sum->re += factor * value.re, sum->im += factor * value.im;
+}
+
+/* Sets order m of an offset's row; or, without `of_degree`, adds some aliases to that of a wave's. */
+FS_SHARED void fs_put_column(const fs_table_job *job, const fs_wave point[], const double of_degree[], int m,
+                             void *rows, int64_t start) {
+  const int points = of_degree ? 1 : FS_ALIASES_AT_ONCE;
+  fs_column column[FS_ALIASES_AT_ONCE];
+  FS_UNROLL for (int i = 0; i < points; i++) column[i] = fs_start_column(point[i].at, point[i].weight, m);
+  const fs_complex zero = {0, 0};
+  fs_complex old = of_degree ? zero : fs_complex_at(rows, job->single, start + fs_table_index(m, m));
+  for (int n = fs_first_abreast(m); n <= job->degree; n++) {
+    if (n < m) continue;
+    const int64_t at = start + fs_table_index(n, m);
+    const fs_complex next =
+        of_degree || n == job->degree ? zero : fs_complex_at(rows, job->single, at + n + 1);
+    const double recurrence = fs_recurrence(n, m);
+    fs_complex sum = zero;
+    FS_UNROLL for (int i = 0; i < points; i++) {
+      fs_add_multiple(&sum, column[i].now, column[i].diagonal);
+      fs_climb_column(&column[i], recurrence);
     }
-    for (int n = fs_first_abreast(m); n <= job->degree; n++) {
-      if (n < m) continue;
-      const fs_complex value = fs_turn_back(column[n], terms->aliases * n);
-      fs_put_complex(rows, job->single, start + fs_table_index(n, m), value.re, value.im);
-    }
+    fs_add_multiple(&old, of_degree ? of_degree[n] : 1, of_degree ? sum : fs_turn_back(sum, n));
+    fs_put_complex(rows, job->single, at, old.re, old.im);
+    old = next;
   }
 }
 
-FS_SHARED void fs_fill_offset(const fs_table_job *job, int64_t item) {
+/* The items are the offsets' teams, and then the waves. */
+FS_SHARED void fs_start_table(const fs_table_job *job, int64_t item) {
   const int team = FS_TEAM_OF(FS_TABLE_TEAM), member = (int)(item % FS_TABLE_TEAM),
             width = fs_row_width(job->degree, job->single);
   const int64_t offset = item / FS_TABLE_TEAM;
-  if (member >= team) return;
-  fs_lattice_terms terms;
-  const bool within = fs_terms_at_offset(job, (int32_t)offset, &terms);
-  if (within) fs_put_terms(job, &terms, member, job->at_offsets, offset);
+  if (offset >= job->offsets) fs_list_aliases(job, (int32_t)(item - (int64_t)FS_TABLE_TEAM * job->offsets));
+  if (offset >= job->offsets || member >= team) return;
+  fs_wave point;
+  double of_degree[FS_TABLE_DEGREES];
+  const bool within = fs_weigh_offset(job, (int32_t)offset, &point, of_degree);
+  for (int m = member; within && m <= job->degree; m += team)
+    fs_put_column(job, &point, of_degree, m, job->at_offsets, offset * width);
   for (int i = member + (within ? fs_table_size(job->degree) : 0); i < width; i += team)
     fs_put_complex(job->at_offsets, job->single, offset * width + i, 0, 0);
 }
 
 /* Follows the transform of the offsets. */
 FS_SHARED void fs_add_aliases(const fs_table_job *job, int64_t item) {
-  const int member = (int)(item % FS_TABLE_TEAM);
-  if (member >= FS_TEAM_OF(FS_TABLE_TEAM)) return;
-  fs_lattice_terms terms;
-  for (fs_aliases aliases = fs_aliases_of(job, (int32_t)(item / FS_TABLE_TEAM));
-       fs_terms_at_aliases(job, &aliases, &terms);)
-    fs_put_terms(job, &terms, member, job->at_waves, item / FS_TABLE_TEAM);
+  const int team = FS_TEAM_OF(FS_TABLE_TEAM), member = (int)(item % FS_TABLE_TEAM);
+  const int64_t wave = item / FS_TABLE_TEAM;
+  for (int i = 0; member < team && i < job->aliases[wave]; i += FS_ALIASES_AT_ONCE)
+    for (int m = member; m <= job->degree; m += team)
+      fs_put_column(job, job->alias + wave * job->most_aliases + i, NULL, m, job->at_waves,
+                    wave * fs_row_width(job->degree, job->single));
 }
 
-/* Of the terms of order m at one point: sets Re sum of conj(column) terms, and its gradient. `lower` is the
- * diagonal of order m - 1. */
-FS_SHARED double fs_weigh_column(const fs_table_job *job, const fs_lattice_terms *terms,
-                                 const double point[3], int m, fs_complex lower, const fs_complex column[],
-                                 double gradient[3]) {
-  const fs_complex diagonal = fs_raise_order(lower, point, FS_MAX(m - 1, 0), m);
-  const double z = point[2], square = fs_dot(point, point);
-  /* Each is a value, its derivative by z, and that by r^2. */
-  double now[3] = {1, 0, 0}, before[3] = {0, 0, 0};
-  fs_complex sum[3] = {{0, 0}, {0, 0}, {0, 0}};
-  for (int n = fs_first_abreast(m); n <= job->degree; n++) {
-    if (n < m) continue;
-    const double weight = fs_degree_weight(job, terms, n),
-                 slope = terms->aliases ? 0 : -(n + 0.5) * terms->of_degree[n + 1];
-    const double size[3] = {weight * now[0], weight * now[1], weight * now[2] + slope * now[0]},
-                 up = 2 * n + 1, down = n * n - m * m, own[3] = {0, up * now[0], -down * before[0]};
-    FS_UNROLL for (int i = 0; i < 3; i++) {
-      const double next = up * z * now[i] - down * square * before[i] + own[i];
-      sum[i].re += size[i] * column[n].re, sum[i].im += size[i] * column[n].im;
-      before[i] = now[i], now[i] = next;
-    }
-  }
-  const double value = sum[0].re * diagonal.re + sum[0].im * diagonal.im,
-               by_square = sum[2].re * diagonal.re + sum[2].im * diagonal.im +
-                           (terms->aliases ? value * fs_wave_slope(job->alpha, square) : 0);
-  gradient[0] = m * (2 * m - 1) * (sum[0].re * lower.re + sum[0].im * lower.im);
-  gradient[1] = m * (2 * m - 1) * (sum[0].im * lower.re - sum[0].re * lower.im);
-  gradient[2] = sum[1].re * diagonal.re + sum[1].im * diagonal.im;
-  FS_UNROLL for (int k = 0; k < 3; k++) gradient[k] += 2 * by_square * point[k];
+FS_SHARED double fs_overlap(fs_complex a, fs_complex b) { return a.re * b.re + a.im * b.im; }
+
+/* The coefficient of a point's monic harmonic in the energy. */
+FS_SHARED fs_complex fs_coefficient(const fs_table_job *job, const double of_degree[], int n, int m,
+                                    const void *rows, int64_t start) {
+  fs_complex value = {0, 0};
+  if (m < 0 || n > job->degree) return value;
+  const fs_complex stored = fs_complex_at(rows, job->single, start + fs_table_index(n, m));
+  if (!of_degree) return fs_turn_back(stored, 3 * n);
+  fs_add_multiple(&value, of_degree[n], stored);
   return value;
 }
 
-/* Adds the derivative of Re sum of conj(coefficient) term. A strain moves an offset with it, an alias against
- * it, and changes the volume in an alias's weight. */
-FS_SHARED void fs_strain_terms(const fs_table_job *job, const fs_lattice_terms *terms, int member,
-                               const void *rows, int64_t row, fs_tally *strain) {
-  const int team = FS_TEAM_OF(FS_TABLE_TEAM);
-  const int64_t start = row * fs_row_width(job->degree, job->single);
-  const fs_complex one = {1, 0};
-  fs_complex lower[FS_ALIASES_AT_ONCE], column[FS_TABLE_DEGREES];
-  for (int i = 0; i < FS_ALIASES_AT_ONCE; i++) lower[i] = one;
-  for (int m = member; m <= job->degree; m += team) {
-    FS_LOAD_AHEAD
-    for (int n = fs_first_abreast(m); n <= job->degree; n++)
-      if (n >= m)
-        column[n] = fs_turn_back(fs_complex_at(rows, job->single, start + fs_table_index(n, m)),
-                                 3 * n * terms->aliases);
-    for (int i = 0; i < terms->points; i++) {
-      const double *point = terms->point[i], weight = terms->of_point[i];
-      double gradient[3];
-      lower[i] = fs_raise_order(lower[i], point, FS_MAX(m - team - 1, 0), m - 1);
-      const double energy = weight * fs_weigh_column(job, terms, point, m, lower[i], column, gradient);
-      fs_add_moment(strain->sum, terms->aliases ? -weight : weight, point, gradient);
-      FS_UNROLL for (int k = 0; k < 3; k++) strain->sum[k] -= terms->aliases ? energy : 0;
+/* Adds the derivative of Re sum of conj(coefficient) term, for points as in fs_put_column. A strain moves an
+ * offset with it, and an alias against it. By z and by x^2 + y^2, p_{n+1,m} and p_{n+1,m-1} give multiples of
+ * p_{n,m}, so one column serves for all. */
+FS_SHARED void fs_strain_column(const fs_table_job *job, const fs_wave point[], const double of_degree[],
+                                int m, const void *rows, int64_t start, double strain[6]) {
+  enum { VALUE, AXIAL, RADIAL };
+  const int points = of_degree ? 1 : FS_ALIASES_AT_ONCE;
+  const fs_complex zero = {0, 0};
+  fs_column column[FS_ALIASES_AT_ONCE];
+  fs_complex sum[FS_ALIASES_AT_ONCE][3], screening = zero,
+                                         own = fs_coefficient(job, of_degree, m, m, rows, start);
+  FS_UNROLL for (int i = 0; i < points; i++) {
+    column[i] = fs_start_column(point[i].at, 1, m);
+    sum[i][VALUE] = sum[i][AXIAL] = sum[i][RADIAL] = zero;
+  }
+  for (int n = fs_first_abreast(m); n <= job->degree; n++) {
+    if (n < m) continue;
+    const double per_odd = 1.0 / (2 * n + 1), recurrence = fs_recurrence(n, m);
+    const fs_complex above = fs_coefficient(job, of_degree, n + 1, m, rows, start);
+    fs_complex part[3] = {own, zero, zero};
+    fs_add_multiple(&part[AXIAL], (n + 1 - m) * (n + 1 + m) * per_odd, above);
+    fs_add_multiple(&part[RADIAL], (m - n - 1) * (n + 2 - m) * per_odd,
+                    fs_coefficient(job, of_degree, n + 1, m - 1, rows, start));
+    if (of_degree)
+      fs_add_multiple(&screening, -of_degree[n + 1] * column->now,
+                      fs_complex_at(rows, job->single, start + fs_table_index(n, m)));
+    FS_UNROLL for (int i = 0; i < points; i++) {
+      FS_UNROLL for (int k = 0; k < 3; k++) fs_add_multiple(&sum[i][k], column[i].now, part[k]);
+      fs_climb_column(&column[i], recurrence);
     }
+    own = above;
+  }
+  FS_UNROLL for (int i = 0; i < points; i++) {
+    const double *at = point[i].at, outwards = fs_overlap(screening, column[i].diagonal),
+                 radial = fs_overlap(sum[i][RADIAL], column[i].lower) + outwards;
+    const double gradient[3] = {m * fs_overlap(sum[i][VALUE], column[i].lower) + radial * at[0],
+                                m * fs_overlap(sum[i][VALUE], fs_turn_back(column[i].lower, 3)) +
+                                    radial * at[1],
+                                fs_overlap(sum[i][AXIAL], column[i].diagonal) + outwards * at[2]};
+    fs_add_moment(strain, of_degree ? 1 : -point[i].weight, at, gradient);
+    if (!of_degree)
+      fs_strain_weight(&job->split, &point[i], fs_overlap(sum[i][VALUE], column[i].diagonal), strain);
   }
 }
 
-/* The items are the offsets, and then the waves. */
+/* The items are the teams of the offsets, and then of the waves. */
 FS_SHARED void fs_strain_table(const fs_table_job *job, int64_t item, fs_tally *strain) {
-  const int member = (int)(item % FS_TABLE_TEAM);
-  const int32_t number = (int32_t)(item / FS_TABLE_TEAM), wave = number - job->offsets;
-  fs_lattice_terms terms;
-  if (member >= FS_TEAM_OF(FS_TABLE_TEAM)) return;
-  if (wave < 0) {
-    if (fs_terms_at_offset(job, number, &terms))
-      fs_strain_terms(job, &terms, member, job->at_offsets, number, strain);
-    return;
-  }
-  for (fs_aliases aliases = fs_aliases_of(job, wave); fs_terms_at_aliases(job, &aliases, &terms);)
-    fs_strain_terms(job, &terms, member, job->at_waves, wave, strain);
+  const int team = FS_TEAM_OF(FS_TABLE_TEAM), member = (int)(item % FS_TABLE_TEAM);
+  const int64_t offset = item / FS_TABLE_TEAM, wave = offset - job->offsets,
+                width = fs_row_width(job->degree, job->single);
+  if (member >= team) return;
+  for (int i = 0; wave >= 0 && i < job->aliases[wave]; i += FS_ALIASES_AT_ONCE)
+    for (int m = member; m <= job->degree; m += team)
+      fs_strain_column(job, job->alias + wave * job->most_aliases + i, NULL, m, job->at_waves, wave * width,
+                       strain->sum);
+  fs_wave point;
+  double of_degree[FS_TABLE_DEGREES];
+  if (wave >= 0 || !fs_weigh_offset(job, (int32_t)offset, &point, of_degree)) return;
+  for (int m = member; m <= job->degree; m += team)
+    fs_strain_column(job, &point, of_degree, m, job->at_offsets, offset * width, strain->sum);
 }
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef FS_BOXES_TARGETS_H
 #define FS_BOXES_TARGETS_H
 
+#include <float.h>
+
 #include "boxes/verdict.h"
 
 /* A scale is bounded by the terms from a window of places. If too few of those count, more are tried. */
@@ -12,7 +14,8 @@ typedef struct {
   double truncation[FS_OUTPUTS]; /* times the top power and what is omitted */
   double of_multipole;           /* from a multipole's power to a local's */
   double clearance;              /* squared */
-  double of_sources[FS_OUTPUTS]; /* what the multipoles omit; the target's radius gives what its local does */
+  double of_sources[FS_OUTPUTS]; /* times the mean of r^(2 order + 2): what the multipoles omit */
+  double even_power;             /* that mean in an even box */
   double position, sum;          /* variances of a separation, and relative ones of a sum */
   double noise[FS_OUTPUTS];      /* of the transforms, times the summed squares of the charges */
 } fs_error_factors;
@@ -24,9 +27,9 @@ typedef struct {
   fs_judging judging;
   fs_error_factors factors;
   int32_t particles;
-  double curvature; /* 2 pi / 3 V */
+  double curvature; /* 2 pi / 3 V; 0 in a slab */
   double reach;     /* within which a pair is not as the near field took it */
-  double depth[3];  /* that, as a fraction of each edge */
+  double depth[3];  /* that as a fraction of each edge, and how far a source may be from its box */
 } fs_assembly;
 
 FS_SHARED void fs_point_in_box(const fs_box_passes *passes, int32_t place, double point[3]) {
@@ -160,6 +163,9 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, int32_t box, const dou
                    job->passes.power[box].local + factors->of_multipole * job->passes.power[box].multipole,
                square = fs_dot(point, point),
                omitted = fs_power(square, job->passes.order) * fs_rough_inverse(factors->clearance - square),
+               of_sources = FS_MAX(factors->even_power,
+                                   totals->sum[FS_OMITTED_POWER] *
+                                       fs_rough_inverse(totals->sum[FS_CHARGE_SQUARES] + DBL_MIN)),
                term = totals->most[FS_LARGEST_CHARGE] * FS_MAX(closeness, 1.0),
                slope = term * FS_MAX(closeness, 1.0), bend = slope * FS_MAX(closeness, 1.0);
   const double parts[FS_OUTPUTS] = {fs_square(part[0].potential) + fs_square(part[1].potential) + term * term,
@@ -167,7 +173,7 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, int32_t box, const dou
                                         fs_dot(part[1].gradient, part[1].gradient) + slope * slope};
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {
     target->truncation[k] =
-        power * factors->truncation[k] * (omitted * (k ? 1 : square) + factors->of_sources[k]);
+        power * factors->truncation[k] * (omitted * (k ? 1 : square) + of_sources * factors->of_sources[k]);
     target->rounding[k] = factors->position * (k ? 6 * bend * bend : slope * slope) +
                           factors->sum * parts[k] + factors->noise[k] * totals->sum[FS_CHARGE_SQUARES];
     target->most_term[k] += k ? 4 * slope : 2 * term; /* a far box is over half a side away */
@@ -180,7 +186,7 @@ FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
   const int32_t later = job->bins.index[FS_MIN(place + FS_ITEMS_AHEAD, job->particles - 1)],
                 sooner = job->bins.index[FS_MIN(place + FS_ITEMS_AHEAD / 2, job->particles - 1)];
   FS_PREFETCH(job->bins.box + later), FS_PREFETCH(job->all.charge + later),
-      FS_PREFETCH(job->judging.results + later);
+      FS_PREFETCH(job->judging.results + FS_MAX(later - job->judging.first_target, 0));
   if (!partners->offset) return;
   FS_UNROLL for (int k = 0; k < 3; k++) FS_PREFETCH(job->all.copy.position[k] + later);
   FS_PREFETCH(partners->offset + later);
@@ -191,6 +197,11 @@ FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
 FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally *verdict) {
   const fs_box_passes *passes = &job->passes;
   const int32_t place = (int32_t)item, particle = job->bins.index[place];
+  for (int64_t wave = item; wave < passes->numbering.boxes; wave += job->particles) {
+    verdict->sum[FS_WAVE_POWERS] += passes->wave_power[wave];
+    verdict->sum[FS_SQUARED_POWERS] += fs_square(passes->wave_power[wave]);
+  }
+  if (!fs_rows_taking(&job->judging, particle)) return;
   fs_prefetch_particles(job, item);
   const double closeness = fs_real_at(passes->closeness, passes->single, place);
   fs_result_double part[2] = {fs_result_at(passes->near_results, passes->single, place),
@@ -199,19 +210,15 @@ FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally
   double point[3];
   fs_point_in_box(passes, place, point);
   fs_add_curvature(job, point, &part[1], &target.sums);
-  if (job->judging.strain) fs_add_moment(target.sums.strain, 1, point, part[1].gradient);
   target.far_potential = part[1].potential, target.sums.potential = part[0].potential + part[1].potential;
   FS_UNROLL for (int k = 0; k < 3; k++) target.sums.gradient[k] = part[0].gradient[k] + part[1].gradient[k];
+  if (job->judging.strain) fs_add_moment(target.sums.strain, 1, point, target.sums.gradient);
 
   if (job->all.partners.offset) fs_amend_partners(job, particle, &target);
   if (closeness * job->reach >= 1) fs_amend_close(job, particle, point, &target);
   fs_bound_terms(job, particle, place, point, &target.terms);
   fs_estimate_errors(job, job->bins.box[particle], point, closeness, part, &target);
   fs_finish_target(&job->all, &job->judging, particle, place, &target, verdict);
-  for (int64_t wave = item; wave < passes->numbering.boxes; wave += job->particles) {
-    verdict->sum[FS_WAVE_POWERS] += passes->wave_power[wave];
-    verdict->sum[FS_SQUARED_POWERS] += fs_square(passes->wave_power[wave]);
-  }
 }
 
 #endif

@@ -38,10 +38,16 @@ FS_SHARED fs_judged_target fs_unjudged_target(void) {
 
 typedef struct {
   const fs_tally *totals;
-  double floor[FS_OUTPUTS]; /* the least scale, over the summed magnitudes of the charges */
-  fs_result_double *results;
-  fs_hessian *strain; /* [place]; null without a virial */
+  double floor[FS_OUTPUTS];  /* the least scale, over the summed magnitudes of the charges */
+  int32_t first_target;      /* among the particles */
+  const int32_t *copies;     /* as in fs_rows */
+  fs_result_double *results; /* [target] */
+  fs_hessian *strain;        /* [place]; null without a virial */
 } fs_judging;
+
+FS_SHARED int32_t fs_rows_taking(const fs_judging *job, int32_t particle) {
+  return particle < job->first_target ? 0 : job->copies ? job->copies[particle - job->first_target] : 1;
+}
 
 enum {
   FS_TRUNCATION,            /* squared relative errors, in each output */
@@ -63,7 +69,8 @@ enum { FS_ALL_MAGNITUDES }; /* of the charges, as the one least bound */
 FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, int32_t particle,
                                 int32_t place, const fs_judged_target *target, fs_tally *verdict) {
   const fs_pair_sums *sums = &target->sums;
-  const double charge = all->charge[particle], area = fs_square(all->per_length);
+  const double charge = all->charge[particle], area = fs_square(all->per_length),
+               rows = fs_rows_taking(job, particle);
   const double size[FS_OUTPUTS] = {fabs(sums->potential), fs_length(sums->gradient)};
   double scale[FS_OUTPUTS], rounding = 0;
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {
@@ -77,31 +84,23 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
     scale[FS_GRADIENT] = FS_MIN(scale[FS_GRADIENT], scale[FS_POTENTIAL] / fs_square(FS_ARM_OF_ERRORS));
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {
     const double weight = scale[k] > 0 ? fs_rough_inverse(scale[k]) : 0; /* without any charge */
-    verdict->sum[FS_TRUNCATION + k] += weight * target->truncation[k];
+    verdict->sum[FS_TRUNCATION + k] += rows * weight * target->truncation[k];
     rounding = FS_MAX(rounding, weight * target->rounding[k]);
-    verdict->sum[FS_SENSITIVITY] += k == FS_POTENTIAL ? weight : 0;
+    verdict->sum[FS_SENSITIVITY] += k == FS_POTENTIAL ? rows * weight : 0;
     fs_tally_most(verdict, FS_WORST_TRUNCATION, weight * target->truncation[k]);
     fs_tally_most(verdict, k, isnan(size[k]) ? INFINITY : size[k] * (k ? area : all->per_length));
   }
-  verdict->sum[FS_ROUNDING] += rounding;
+  verdict->sum[FS_ROUNDING] += rows * rounding;
   fs_tally_most(verdict, FS_WORST_ROUNDING, rounding);
   const fs_result_double result = {
       {area * sums->gradient[0], area * sums->gradient[1], area * sums->gradient[2]},
       all->per_length * sums->potential};
-  job->results[particle] = result;
+  job->results[particle - job->first_target] = result;
   verdict->least[FS_ALL_MAGNITUDES] = job->totals->sum[FS_CHARGE_MAGNITUDES];
-  verdict->sum[FS_FAR_SQUARES] += fs_square(target->far_potential);
+  verdict->sum[FS_FAR_SQUARES] += rows * fs_square(target->far_potential);
   verdict->sum[FS_TWICE_THE_ENERGY] += charge * result.potential;
   if (!job->strain) return;
   FS_UNROLL for (int i = 0; i < 6; i++) job->strain[place].entry[i] = charge * sums->strain[i];
-}
-
-typedef struct {
-  const fs_hessian *part;
-} fs_strain_parts;
-
-FS_SHARED void fs_total_strain(const fs_strain_parts *job, int64_t item, fs_tally *strain) {
-  FS_UNROLL for (int i = 0; i < 6; i++) strain->sum[i] += job->part[item].entry[i];
 }
 
 #endif

@@ -280,8 +280,8 @@ static farsum_status fs_add_up_kernel(cpu_state *cpu, const fs_counts *job) {
   return FARSUM_OK;
 }
 
-static farsum_status fs_multiply_kernel(cpu_state *cpu, const fs_product_job *job) {
-  fs_cpu_multiply(cpu->work.context, job);
+static farsum_status fs_transform_boxes_kernel(cpu_state *cpu, const fs_box_transform *job) {
+  fs_cpu_transform_boxes(cpu->work.context, job);
   return FARSUM_OK;
 }
 

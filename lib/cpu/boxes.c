@@ -1,8 +1,11 @@
 #include "cpu/boxes.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "cpu/kernels.h"
 
-enum { BOX_GRAIN = 64, WAVE_GRAIN = 64, PRODUCT_GRAIN = 1024 };
+enum { BOX_GRAIN = 64, WAVE_GRAIN = 64, PRODUCT_GRAIN = 1024, TILE_LENGTH = 16 };
 
 void fs_cpu_add_up(const fs_counts *job) {
   for (int32_t i = 0, total = 0; i < job->items; i++) {
@@ -11,10 +14,12 @@ void fs_cpu_add_up(const fs_counts *job) {
   }
 }
 
-void fs_cpu_multiply(fs_context *context, const fs_product_job *job) {
-  fs_product_job shared = *job;
-  fs_watched_for(&context->progress, context->threads, job->outer * job->width, PRODUCT_GRAIN,
-                 fs_choose_kernels(job->single, context->kernel_downgrade)->box_product, &shared);
+void fs_cpu_transform_boxes(fs_context *context, const fs_box_transform *job) {
+  for (int i = 0; i < job->stages; i++) {
+    fs_product_job stage = job->stage[i];
+    fs_watched_for(&context->progress, context->threads, stage.outer * stage.width, PRODUCT_GRAIN,
+                   fs_choose_kernels(stage.single, context->kernel_downgrade)->box_product, &stage);
+  }
 }
 
 static farsum_status run_pass(fs_workspace *work, int phase, fs_chunk_function *pass, void *job,
@@ -26,11 +31,39 @@ static farsum_status run_pass(fs_workspace *work, int phase, fs_chunk_function *
   return fs_check_progress(&context->progress, &context->error);
 }
 
+static void clear_near_field(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fs_box_passes *job = context;
+  const size_t real = job->single ? sizeof(float) : sizeof(double), first = real * job->start[begin],
+               bytes = real * job->start[end] - first;
+  memset((char *)job->near_results + 4 * first, 0, 4 * bytes);
+  memset((char *)job->closeness + first, 0, bytes);
+}
+
+/* The first half of the near boxes lie at or before a box along the first axis. */
+static farsum_status sum_near(fs_workspace *work, fs_chunk_function *kernel, fs_box_sum *sum) {
+  const fs_numbering *numbering = &sum->passes.numbering;
+  fs_box_tiles tiles = {sum, {1, 1, TILE_LENGTH}, {0}, 0};
+  for (int i = 0; i < sum->near.count; i++)
+    for (int a = 0; a < 3; a++)
+      tiles.size[a] = FS_MAX(tiles.size[a], (a ? 2 : 1) * abs(sum->near.offset[i][a]));
+  FS_TRY(run_pass(work, FARSUM_REPORT_P2P_SECONDS, clear_near_field, &sum->passes, numbering->boxes,
+                  (int64_t)TILE_LENGTH * BOX_GRAIN));
+  for (; tiles.colour < 8; tiles.colour++) {
+    for (int a = 0; a < 3; a++)
+      tiles.count[a] =
+          (int32_t)(fs_ceil_div(numbering->wrap[a][a], tiles.size[a]) + 1 - (tiles.colour >> a & 1)) / 2;
+    FS_TRY(run_pass(work, FARSUM_REPORT_P2P_SECONDS, kernel, &tiles,
+                    (int64_t)tiles.count[0] * tiles.count[1] * tiles.count[2], 1));
+  }
+  return FARSUM_OK;
+}
+
 /* The transforms count as M2M and L2L, whose work they do. */
-static farsum_status transform(fs_workspace *work, int phase, const fs_product_job stage[], int stages) {
+static farsum_status transform(fs_workspace *work, int phase, const fs_box_transform *job) {
   fs_report_phase(&work->context->progress, phase);
   fs_cpu_backend()->mark(work, phase);
-  for (int i = 0; i < stages; i++) fs_cpu_multiply(work->context, &stage[i]);
+  fs_cpu_transform_boxes(work->context, job);
   return fs_check_progress(&work->context->progress, &work->context->error);
 }
 
@@ -38,11 +71,11 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   fs_box_sum job = *sum;
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   const int32_t boxes = job.passes.numbering.boxes;
-  FS_TRY(run_pass(work, FARSUM_REPORT_P2P_SECONDS, kernels->box_near, &job, boxes, BOX_GRAIN));
+  FS_TRY(sum_near(work, kernels->box_near, &job));
   FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job.passes, boxes, BOX_GRAIN));
-  FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, job.forward, job.digits));
+  FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   FS_TRY(
       run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
-  FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, job.backward, job.digits));
+  FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
   return run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &job.passes, boxes, BOX_GRAIN);
 }

@@ -4,8 +4,16 @@
 
 #include "boxes/bins.h"
 
+/* A box's near field also writes to half its neighbours. So it is summed in tiles of eight colours, one
+ * colour at a time, and no two tiles of a colour reach the same box. */
+typedef struct {
+  const fs_box_sum *sum;
+  int32_t size[3], count[3]; /* the latter of this colour */
+  int colour;                /* bit a: the odd ones along axis a */
+} fs_box_tiles;
+
 void fs_cpu_add_up(const fs_counts *job);
-void fs_cpu_multiply(fs_context *context, const fs_product_job *job);
+void fs_cpu_transform_boxes(fs_context *context, const fs_box_transform *job);
 farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum);
 
 #endif

@@ -132,14 +132,16 @@ farsum_status fs_begin_columns(const fs_engine *engine, fs_form form, const fs_v
   return engine->backend->take_rows(engine->work, active);
 }
 
+double fs_largest_scaled_charge(const fs_engine *engine) { return engine->guesses_charges ? 4 : DBL_MAX; }
+
 farsum_status fs_load_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
                                 const fs_view *dipoles, double dipole_scale) {
   const fs_workspace *work = engine->work;
-  const double most = engine->guesses_charges ? 4 : DBL_MAX;
-  FS_TRY(sort_in(
-      engine, charges, false,
-      (fs_sorting){
-          .scale = charge_scale, .most = most, .components = 1, .sorted = strengths_in(work, work->vector)}));
+  FS_TRY(sort_in(engine, charges, false,
+                 (fs_sorting){.scale = charge_scale,
+                              .most = fs_largest_scaled_charge(engine),
+                              .components = 1,
+                              .sorted = strengths_in(work, work->vector)}));
   if (!work->form.dipoles) return FARSUM_OK;
   return sort_in(engine, dipoles, false,
                  (fs_sorting){.scale = dipole_scale,

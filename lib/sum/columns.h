@@ -45,4 +45,7 @@ farsum_status fs_widen_results(const fs_engine *engine);
  * they are there anyway. */
 farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arrays *arrays);
 
+/* As fs_sorting's `most`. */
+double fs_largest_scaled_charge(const fs_engine *engine);
+
 #endif

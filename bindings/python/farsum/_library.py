@@ -93,6 +93,7 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_progress": [c_void_p, c_void_p],
     "set_verify": [c_int64],
     "set_frozen": [c_int],
+    "set_refit": [c_int],
     "set_l2_bound": [c_int],
     "set_method": [c_int],
     "set_backend": [c_int],

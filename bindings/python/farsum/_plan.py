@@ -113,8 +113,12 @@ class Plan:
         target_softening: Any = KEPT,
         cell: Any = KEPT,
         indices: Any = KEPT,
+        refit: bool = False,
     ) -> None:
         """Builds a new tree in the same memory. N may change.
+
+        `refit` says that these are the same particles in the same order, moved a little. The plan then keeps
+        what it can of the step before. The tolerance holds all the same, but the bits depend on earlier steps.
 
         A keyword that is left out keeps its latest argument, and an array is then read again as it is now.
         None removes it. `target_softening` goes when the targets go. `periodic` and the exclusions stay.
@@ -130,6 +134,7 @@ class Plan:
             softening = given.get("softening") if softening is KEPT else softening
             cell = given.get("cell") if cell is KEPT else cell
             indices = given.get("indices") if indices is KEPT else indices
+            handle.set("set_refit", bool(refit))
             call = move_call(positions, targets, softening, target_softening, cell)
             repeat, self._move = self._move, None
             if repeat and indices is None and repeat.adapt(self._state(), call, handle):

@@ -66,6 +66,7 @@ static void box_l2p(void *context, int64_t begin, int64_t end, int worker) {
   flush_denormals();
   for (int64_t box = begin; box < end; box++) {
     const real *local = (const real *)job->locals + 2 * box * fs_row_width(job->order, FS_FLOAT);
+    if (!fs_is_wanted(job, box)) continue;
     measure_powers(job, box);
     for (int32_t place = job->start[box], last = job->start[box + 1]; place < last; place += LANES) {
       const vec u[3] = {load_lanes(job->point[0], place, last), load_lanes(job->point[1], place, last),

@@ -1,5 +1,5 @@
 /* Compiles all kernels as the table FS_VARIANT, in float if FS_FLOAT, for vectors of FS_VECTOR_BYTES. */
-#include "boxes/passes.h"
+#include "cpu/boxes.h"
 #include "cpu/kernels.h"
 #include "sum/backend.h"
 
