@@ -134,15 +134,35 @@ static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
   return FARSUM_OK;
 }
 
+/* One rank that has particles takes the whole's net charge, to the last digit, and the others none. */
+static farsum_status share_net_charge(part *own) {
+  fs_spread *spread = own->engine->spread;
+  fs_ranks *ranks = &spread->ranks;
+  const int count = fs_rank_count(ranks);
+  int64_t before = 0;
+  FS_TRY(fs_reserve(ranks->host, &spread->scratch[0], count * sizeof(double[2])));
+  double(*of_rank)[2] = memset(spread->scratch[0].data, 0, count * sizeof *of_rank);
+  fs_wide net = fs_reference_net_charge(&own->sources);
+  of_rank[ranks->transport.rank][0] = net.high, of_rank[ranks->transport.rank][1] = net.low;
+  FS_TRY(fs_sum_over(ranks, *of_rank, 2 * (int64_t)count));
+  FS_TRY(fs_count_before(ranks, own->sources.count, &before));
+  net = (fs_wide){0};
+  for (int rank = 0; rank < count; rank++)
+    net = fs_wide_add(net, (fs_wide){of_rank[rank][0], of_rank[rank][1]});
+  own->sources.anchored_charge = before ? 0 : net.high;
+  return FARSUM_OK;
+}
+
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                 fs_exact exact[]) {
   fs_spread *spread = engine->spread;
   const fs_box *window = &spread->spec.wanted;
   double anchor[3], most = (double)count;
   for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
-  law.partial = true, law.anchor = engine->images ? anchor : NULL;
+  law.anchor = engine->images ? anchor : NULL;
   part own = {engine, law, NULL, hessian};
   FS_TRY(pick_particles(&own));
+  if (law.anchor) FS_TRY(share_net_charge(&own));
   FS_TRY(fs_max_over(&spread->ranks, &most, 1));
   const int64_t batch = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_BATCH);
   for (int64_t first = 0; first < (int64_t)most; first += batch)

@@ -1,11 +1,13 @@
 /* The reference: a direct sum in double precision with compensated summation, or in a periodic cell Ewald's.
- * It shares no code with the kernels that it checks. */
+ * It shares no code with the kernels that it checks. Far from a slab of area A the potential tends to
+ * -(2 pi / A) sum q |z|, and far from a wire of period L to -(2 / L) sum q ln(rho / L). */
 #ifndef FS_REFERENCE_DIRECT_H
 #define FS_REFERENCE_DIRECT_H
 
 #include "base/arena.h"
 #include "base/progress.h"
 #include "farsum.h"
+#include "reference/wide.h"
 FS_BEGIN_C
 
 typedef struct {
@@ -21,13 +23,14 @@ typedef struct {
   const int64_t *partner_offset;
   const int32_t *partner;
   const double *partner_scale;
-  /* These are a part of a system, and the parts' results add up to the whole's: `largest` by its maximum. A
-   * slab's or a wire's charges are then taken as given, and all parts' together must be neutral. A target
-   * that is a source of another part may have partners here, under a `self` of `count` or more. */
-  bool partial;
-  /* Null, or a point of the whole that every part names. There each neutralises its slab or wire, or else far
-   * targets would lose digits to the parts' net charges. */
+  /* The results of a system's parts add up to the whole's: `largest` by its maximum. A target that is a
+   * source of another part may have partners here, under a `self` of `count` or more.
+   *
+   * Far from a slab or a wire, that would lose digits to the parts' net charges. Unless `anchor` is null, it
+   * is a point that every part names, where each adds the charge that makes its net one `anchored_charge`.
+   * Those must add up to the whole's. */
   const double *anchor;
+  double anchored_charge;
   fs_progress *progress; /* or null. The results of a cancelled sum mean nothing. */
 } fs_reference_sources;
 
@@ -37,6 +40,8 @@ typedef struct {
   double potential, gradient[3], hessian[6]; /* xx, yy, zz, xy, xz, yz */
   double largest[3], summed[3];              /* magnitudes of the sources' terms in each of the three */
 } fs_exact;
+
+fs_wide fs_reference_net_charge(const fs_reference_sources *sources);
 
 /* Any sum. The cell must be regular, and its softening the spline, with a support under half its width. All
  * working memory is in `room`. Without `hessian`, that and its magnitudes may be left unset. */

@@ -3,6 +3,8 @@
 #include "reference/profile.h"
 #include "reference/system.h"
 
+#define EULER 0.577215664901532860606512090082402431L
+
 /* A source as the target sees it, in the lattice's coordinates. */
 typedef struct {
   long double apart[3];
@@ -26,7 +28,6 @@ static void add_sheet(double alpha, const source *s, fs_reference_field *field) 
 /* Ein(u), the integral of (1 - exp(-t)) / t from 0 to u, and its first three derivatives (NIST's Digital
  * Library of Mathematical Functions, 6.2.4, 6.6.4 and 6.9.1). */
 static void entire_exponential_integral(long double u, long double ein[4]) {
-  const long double euler = 0.577215664901532860606512090082402431L;
   const double x = (double)u, decayed = x < fs_square(FS_REFERENCE_DECAY) ? exp(-x) : 0;
   if (x < 3) {
     /* moment is the integral of t^n exp(-x t) from 0 to 1 */
@@ -44,14 +45,14 @@ static void entire_exponential_integral(long double u, long double ein[4]) {
   for (int n = decayed > 0 ? 2 + (int)(100 / x) : 0; n > 0; n--)
     fraction = n * n / (x + 2 * n + 1 - fraction);
   const long double inverse = 1 / u;
-  ein[0] = euler + logl(u) + decayed / (x + 1 - fraction);
+  ein[0] = EULER + logl(u) + decayed / (x + 1 - fraction);
   ein[1] = (1.0L - decayed) * inverse;
   ein[2] = (decayed - ein[1]) * inverse;
   ein[3] = (-decayed - 2 * ein[2]) * inverse;
 }
 
-/* The potential is -Ein(alpha^2 rho^2) / period, up to a constant that a neutral wire does not feel (Porto
- * 2000, J. Phys. A 33, 6211). This leaves out -1 / period. */
+/* The potential is -Ein(alpha^2 rho^2) / period, up to a constant (Porto 2000, J. Phys. A 33, 6211). This
+ * leaves out -1 / period. */
 static void add_line(double alpha, const source *s, fs_reference_field *field) {
   const long double *x = s->apart, rate = 2.0L * alpha * alpha;
   long double ein[4] = {0};
@@ -99,18 +100,17 @@ double fs_reference_add_mean(const fs_reference_system *system, const double coo
     least_square = FS_MIN(least_square, square);
     add_source(system->alpha, &s, &sum);
   }
-  /* The net charge's share must not depend on the splitting, which each part of a system picks for itself. */
-  const double common_alpha = 1 / fs_reference_norm(lattice->basis[0].high);
-  if (lattice->rank == 1)
-    sum.value -= 2 * system->net_charge * logl((long double)system->alpha / common_alpha);
-  /* Even the trace that rounding leaves to neutral charges would be all that a far target sees. */
-  if (system->anchored) {
+  const double inverse_period = 1 / fs_reference_norm(lattice->basis[0].high);
+  const long double net = system->sources.anchor ? system->sources.anchored_charge : system->net_charge;
+  if (system->sources.anchor) { /* each part picks its own splitting, but these charges must cancel */
     source unit = {.charge = 1};
     fs_reference_field field_of_unit = {0};
     for (int i = lattice->rank; i < 3; i++) unit.apart[i] = (long double)coordinate[i] - system->anchor[i];
-    add_source(common_alpha, &unit, &field_of_unit);
-    add_field(&sum, -system->net_charge, &field_of_unit);
+    add_source(inverse_period, &unit, &field_of_unit);
+    add_field(&sum, net - system->net_charge, &field_of_unit);
   }
+  if (lattice->rank == 1) /* Ein(u) tends to EULER + ln(u) */
+    sum.value -= EULER * net + 2 * system->net_charge * logl((long double)system->alpha / inverse_period);
   add_field(field, (lattice->rank == 2 ? -2 * FS_REFERENCE_PI : -1) / lattice->volume, &sum);
   return sqrt(least_square);
 }

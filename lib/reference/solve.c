@@ -9,12 +9,10 @@ typedef struct {
   fs_exact *exact;
   int threads;
   fs_reference_system system;
-  double *high[3], *low[3], *coordinate[3], *neutral_charge; /* what `system` points to */
+  double *high[3], *low[3], *coordinate[3]; /* what `system` points to */
   fs_waves waves;
   char *scratch; /* for each thread */
 } solver;
-
-static bool must_be_neutral(const solver *s) { return s->system.lattice.rank < 3 && !s->given->partial; }
 
 static void point_into(solver *s, fs_layout *layout) {
   fs_reference_system *system = &s->system;
@@ -24,7 +22,6 @@ static void point_into(solver *s, fs_layout *layout) {
     system->low[k] = s->low[k] = fs_take(layout, bytes);
     system->coordinate[k] = s->coordinate[k] = fs_take(layout, bytes);
   }
-  if (must_be_neutral(s)) system->sources.charge = s->neutral_charge = fs_take(layout, bytes);
 }
 
 static fs_wide_vector wrapped_source(const solver *s, int64_t j) {
@@ -48,26 +45,15 @@ static void place_sources(void *context, int64_t begin, int64_t end, int worker)
   }
 }
 
-static long double sum_of(const double *values, int64_t count) {
+fs_wide fs_reference_net_charge(const fs_reference_sources *sources) {
   fs_wide sum = {0};
-  for (int64_t j = 0; j < count; j++) sum = fs_wide_add(sum, (fs_wide){.high = values[j]});
-  return (long double)sum.high + sum.low;
+  for (int64_t j = 0; j < sources->count; j++) sum = fs_wide_add(sum, (fs_wide){.high = sources->charge[j]});
+  return sum;
 }
 
 static void locate(const solver *s, const double position[3], double coordinate[3]) {
   const fs_wide_vector origin = wrapped_source(s, 0), at = fs_reference_wrap(&s->system.lattice, position);
   fs_reference_coordinates(&s->system.lattice, &at, &origin, coordinate);
-}
-
-static void balance_charges(solver *s) {
-  const int64_t count = s->given->count;
-  s->system.net_charge = sum_of(s->given->charge, count);
-  s->system.anchored = !s->given->partial || s->given->anchor;
-  if (s->given->anchor) locate(s, s->given->anchor, s->system.anchor);
-  if (!must_be_neutral(s)) return;
-  const double share = (double)(s->system.net_charge / count);
-  for (int64_t j = 0; j < count; j++) s->neutral_charge[j] = s->given->charge[j] - share;
-  s->system.net_charge = sum_of(s->neutral_charge, count);
 }
 
 /* Along an open direction, of the sources and of the targets that their waves reach. */
@@ -139,7 +125,9 @@ static farsum_status prepare_sources(solver *s, fs_arena *arena, fs_buffer *room
   FS_TRY(fs_reserve(arena, room, *used = layout.used));
   point_into(s, &(fs_layout){.base = room->data});
   fs_parallel_for(s->threads, s->given->count, 4096, place_sources, s);
-  balance_charges(s);
+  const fs_wide net = fs_reference_net_charge(s->given);
+  s->system.net_charge = (long double)net.high + net.low;
+  if (s->given->anchor) locate(s, s->given->anchor, s->system.anchor);
   return FARSUM_OK;
 }
 

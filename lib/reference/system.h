@@ -11,12 +11,11 @@
 #define FS_REFERENCE_DECAY 6.5
 
 typedef struct {
-  fs_reference_sources sources; /* in a cell: wrapped, and a whole slab's or wire's made neutral */
+  fs_reference_sources sources; /* in a cell: wrapped */
   const double *low[3];         /* what wrapping rounded off the positions; null in open space */
   const double *coordinate[3];  /* along the lattice's basis, from the first source */
   long double net_charge;
-  bool anchored;    /* a slab's or a wire's net charge has its opposite */
-  double anchor[3]; /* at these coordinates */
+  double anchor[3]; /* the coordinates of the sources' anchor */
   fs_reference_lattice lattice;
   double cutoff, alpha; /* zero in open space */
   bool hessian;

@@ -40,6 +40,7 @@ static void ewald_does_not_depend_on_its_splitting(void) {
       const problem open =
           with_exclusions(with_features(new_problem(DUPLICATES, SIGNED, 11, shape), features), 1);
       const problem p = in_cell(open, shape, directions[d]);
+      p.charge[0] += 3;
       const truth t = find_truth(&p);
       const double size = shape == NEEDLE || shape == PANCAKE ? 5 : shape == UNREDUCED && d == 2 ? 3 : 1;
       check_splitting(&p, &t, (fs_splitting){.cutoff = size * (3 + 2 * d)});
@@ -95,7 +96,9 @@ static problem few_charges(const char *periodic) {
   problem p = with_features(new_problem(CUBE, SIGNED, 4, 1), WITH_HESSIAN | WITH_SPLINE);
   add_targets(&p, PLUMMER, 12, 2);
   p.length = 0.1;
-  return in_cell(p, TRICLINIC, periodic);
+  p = in_cell(p, TRICLINIC, periodic);
+  p.charge[0] += 1;
+  return p;
 }
 
 static void ewald_derivatives_match_finite_differences(void) {
@@ -130,13 +133,13 @@ static void ewald_dipoles_are_displaced_charges(void) {
   }
 }
 
-/* Charges of 1 and -1, with a residue, are far off a double layer, or a pair of lines. */
+/* Charges of 1 and -1 are far off a double layer, or a pair of lines. */
 static void ewald_far_from_a_slab_or_wire(void) {
   for (int decades = 1; decades < 13; decades += 2) {
     const double height = pow(10, decades);
     describe("height %g", height);
     problem p = blank_problem(2);
-    p.charge = (double[]){1 + 0x1p-22, -1 + 0x1p-22};
+    p.charge = (double[]){1, -1};
     p.source[0][2] = 0.25, p.source[1][0] = 0.375;
     p.targets = 1, p.target = (double[1][3]){{0.1, 0, height}};
     problem slab = p, wire = p;
@@ -147,6 +150,33 @@ static void ewald_far_from_a_slab_or_wire(void) {
     CHECK_AT_MOST(fabs(over_wire.potential[0] + 2 * log1p(-0.25 / height)), 1e-16);
     CHECK_AT_MOST(fabs(over_wire.gradient[0][2] * height + 0.5 / (height - 0.25)), 1e-15);
   }
+}
+
+/* In the plane z = 0, or along x if `width` is 0. */
+static problem lone_ion(double length, double width) {
+  problem p = blank_problem(1);
+  p.charge = memcpy(scratch(sizeof(double)), &(double){1}, sizeof(double));
+  p.cell = blank_problem(3).source;
+  p.cell[0][0] = length, p.cell[1][1] = width;
+  p.periodic[0] = 1, p.periodic[1] = width != 0;
+  return p;
+}
+
+static double potential_at(problem p, double x, double y, double z) {
+  p.targets = 1, p.target = (double[1][3]){{x, y, z}};
+  return exact_result(&p).potential[0];
+}
+
+/* The ion's own potentials are 4 zeta(1/2) beta(1/2) and 2 (gamma - ln 2), over the period. Those beside it
+ * are the sums of the Fourier series along the lattice, which for a wire is Lekner's. */
+static void ewald_gives_a_charged_slab_or_wire_its_zero(void) {
+  const problem square = lone_ion(2, 2), slab = lone_ion(2, 3), wire = lone_ion(2, 0);
+  CHECK_AT_MOST(fabs(2 * exact_result(&square).potential[0] + 3.900264920001955883), 4e-15);
+  CHECK_AT_MOST(fabs(2 * exact_result(&wire).potential[0] + 0.231863031316824898), 1e-15);
+  CHECK_AT_MOST(fabs(potential_at(slab, 0.25, 0.75, 1) + 1.037323514049850357), 1e-15);
+  CHECK_AT_MOST(fabs(potential_at(wire, 0.25, 0.75, 1) - 0.487126121992638321), 1e-15);
+  CHECK_AT_MOST(fabs(potential_at(slab, 0.25, 0, -300) / (-100 * PI) - 1), 1e-15);
+  CHECK_AT_MOST(fabs(potential_at(wire, 0.25, 0, -300) / -log(150) - 1), 1e-15);
 }
 
 /* The partners are 2^-40 apart across the boundary. Together they are the ion of a crystal, whose field has
@@ -239,8 +269,7 @@ static fs_reference_sources part_of(const problem *p, int64_t first, int64_t cou
                                .charge = p->charge + first,
                                .length = p->source_length + first,
                                .kernel = p->kernel,
-                               .cell = (const double *)p->cell,
-                               .partial = true};
+                               .cell = (const double *)p->cell};
   memcpy(part.periodic, p->periodic, sizeof part.periodic);
   for (int k = 0; k < 3; k++) {
     part.position[k] = column_of(p->source, k, first, count);
@@ -275,7 +304,8 @@ static void check_parts_add_up(const problem *p, const double *anchor) {
   added.exact = scratch(rows * sizeof *added.exact);
   for (int n = 0; n < COUNT(splittings); n++) {
     fs_reference_sources part = part_of(p, edges[n], edges[n + 1] - edges[n]);
-    part.anchor = anchor;
+    const fs_reference_sources all = part_of(p, 0, p->sources);
+    part.anchor = anchor, part.anchored_charge = n ? 0 : fs_reference_net_charge(&all).high;
     for (int64_t i = 0; i < rows; i++) {
       fs_exact target = whole.exact[i];
       if (target.self >= 0) target.self = name_in_part(p, edges[n], target.self);
@@ -298,8 +328,8 @@ static void parts_add_up_to_the_whole(void) {
     describe("periodic in '%s', exclusions %d", spaces[i / 2], i % 2);
     problem p =
         with_features(new_problem(DUPLICATES, SIGNED, 11, i), WITH_DIPOLES | WITH_HESSIAN | OWN_LENGTHS);
-    p.charge[0] += 3; /* which stays as a net charge in three directions */
     p = in_cell(i % 2 ? with_exclusions(p, 1) : p, TRICLINIC, spaces[i / 2]);
+    p.charge[0] += 3;
     check_parts_add_up(&p, NULL);
     check_parts_add_up(&p, p.source[7]);
   }
@@ -372,6 +402,7 @@ const test ewald_tests[] = {
     TEST(ewald_derivatives_match_finite_differences, 0),
     TEST(ewald_dipoles_are_displaced_charges, 0),
     TEST(ewald_far_from_a_slab_or_wire, 0),
+    TEST(ewald_gives_a_charged_slab_or_wire_its_zero, 0),
     TEST(ewald_skips_an_excluded_pair_however_close, 0),
     TEST(ewald_measures_terms_on_nearest_images, 0),
     TEST(open_exclusions_match_the_direct_sum, 0),

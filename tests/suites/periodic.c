@@ -175,15 +175,6 @@ static void a_cell_in_any_units(void) {
   }
 }
 
-static void rounded_charges_count_as_neutral(void) {
-  for (int d = 1; d < COUNT(each_rank); d++) {
-    describe("periodic in %s", each_rank[d]);
-    const problem p = in_cell(new_problem(CUBE, ALTERNATING, 200, 1), CUBIC, each_rank[d]);
-    p.charge[7] += 0.9e-6 * (double)p.sources;
-    check_at_tolerance(&p, 1e-8, 64);
-  }
-}
-
 static void rows_that_are_not_periodic_are_ignored(void) {
   const problem p = in_cell(new_problem(CUBE, SIGNED, 100, 1), TRICLINIC, "xz");
   const result with_zeros = solved_afresh(small_options(), &p);
@@ -261,7 +252,6 @@ const test periodic_tests[] = {
     TEST(positions_outside_the_cell, 0),
     TEST(a_close_pair_across_the_boundary, 0),
     TEST(a_cell_in_any_units, 0),
-    TEST(rounded_charges_count_as_neutral, 0),
     TEST(rows_that_are_not_periodic_are_ignored, 0),
     TEST(null_flags_mean_all_and_no_flags_open_space, 0),
     {0},
