@@ -82,20 +82,6 @@ static bool measure_both(const options *given, solver *fast, const rows *sample,
   return time_direct(given, run, sample, direct);
 }
 
-/* A sample of a slab or a wire must be as neutral as the whole, so a copy of it is made so. */
-static bool measure_sample(const options *given, solver *fast, const rows *all, const rows *sample,
-                           run_record *run, direct_time *direct) {
-  int dimensions = cell_dimensions(&all->frames.frame->cell);
-  if (dimensions == 0 || dimensions == 3) return measure_both(given, fast, sample, run, direct);
-  rows copy = {.length = sample->length, .frames = sample->frames};
-  if (!rows_resize(&copy, sample->count)) return false;
-  memcpy(copy.row, sample->row, (size_t)copy.count * sizeof *copy.row);
-  set_mean_charge(&copy, mean_charge(all));
-  bool ok = measure_both(given, fast, &copy, run, direct);
-  free(copy.row);
-  return ok;
-}
-
 /* The crossover is where the last loss turns into a win. */
 static void describe_crossover(const comparison *all, int count, char *text, size_t size) {
   int first_win = count;
@@ -124,7 +110,7 @@ bool run_bench(const options *given, solver *fast, rows *sources) {
     rows sample = first_rows(sources, sizes.value[i]);
     run_record run;
     direct_time direct;
-    if (!measure_sample(given, fast, sources, &sample, &run, &direct)) return false;
+    if (!measure_both(given, fast, &sample, &run, &direct)) return false;
 
     double speedup = direct.seconds / run.seconds;
     bool expanded = run.report[FARSUM_REPORT_METHOD] != FARSUM_DIRECT;

@@ -336,8 +336,7 @@ bool parse_options(int argc, char **argv, options *given) {
   if (!given->has_prefactor) given->prefactor = 1;
   given->has_kernel = given->softening_kernel != NOT_GIVEN;
   if (!given->has_kernel) given->softening_kernel = FARSUM_SPLINE;
-  bool slab_or_wire = given->periodic > 0 && given->periodic != ALL_AXES;
-  if (given->workload == NOT_GIVEN) given->workload = slab_or_wire ? NEUTRAL : CUBE;
+  if (given->workload == NOT_GIVEN) given->workload = CUBE;
   if (given->count == NOT_GIVEN)
     given->count = given->sizes.count ? given->sizes.value[given->sizes.count - 1] : DEFAULT_COUNT;
   return true;

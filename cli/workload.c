@@ -30,15 +30,11 @@ static double plummer_radius(generator *random) {
   return root / sqrt(1 - root * root);
 }
 
-double mean_charge(const rows *particles) {
+static void neutralise(rows *particles) {
   double total = 0;
   for (int64_t i = 0; i < particles->count; i++) total += particles->row[i][CHARGE];
-  return particles->count ? total / (double)particles->count : 0;
-}
-
-void set_mean_charge(rows *particles, double mean) {
-  double excess = mean_charge(particles) - mean;
-  for (int64_t i = 0; i < particles->count; i++) particles->row[i][CHARGE] -= excess;
+  for (int64_t i = 0; i < particles->count; i++)
+    particles->row[i][CHARGE] -= total / (double)particles->count;
 }
 
 bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *particles) {
@@ -52,7 +48,7 @@ bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *parti
       place_on_sphere(&random, shape == PLUMMER ? plummer_radius(&random) : 1, row);
     row[CHARGE] = shape == CUBE || shape == PLUMMER ? 1 / (double)count : uniform(&random, -1, 1);
   }
-  if (shape == NEUTRAL) set_mean_charge(particles, 0);
+  if (shape == NEUTRAL) neutralise(particles);
   return true;
 }
 

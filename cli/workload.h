@@ -12,10 +12,6 @@ bool generate_workload(workload shape, int64_t count, uint32_t seed, rows *parti
 /* Maps the unit cube onto the cell. */
 bool fill_cell(const cell *box, rows *particles);
 
-double mean_charge(const rows *particles);
-/* Adds the same amount to each charge. */
-void set_mean_charge(rows *particles, double mean);
-
 /* Afterwards the first n rows are a fair sample, for any n, and a snapshot's labels no longer apply. */
 void shuffle_rows(rows *particles, uint32_t seed);
 

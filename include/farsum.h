@@ -42,7 +42,7 @@ typedef enum farsum_status {
   FARSUM_ERROR_ACCURACY = 14,      /* the tolerance cannot be met on this input */
   FARSUM_ERROR_VALUE = 15,         /* a negative length, an index of no particle, or exclusions that clash */
   FARSUM_ERROR_CELL = 16,       /* the periodic cell is singular, or does not suit the points or softening */
-  FARSUM_ERROR_NET_CHARGE = 17, /* a slab or a wire is not neutral */
+  FARSUM_ERROR_NET_CHARGE = 17, /* no longer returned */
   FARSUM_ERROR_MPI = 18,        /* MPI is not running, the communicator is unsuitable, or a transfer failed */
   FARSUM_ERROR_CANCELLED = 19   /* by the callback of farsum_set_progress */
 } farsum_status;
@@ -164,7 +164,8 @@ farsum_status farsum_set_expected_vectors(farsum_plan *plan, int64_t vectors);
 /* Makes the sum periodic along the lattice vectors, the rows of `cell`, that have a nonzero flag in
  * `periodic`; the other rows are ignored. Null flags mean all three, and a null cell, the default, open
  * space. With three, the sum is Ewald's with tin-foil boundaries, and a uniform background neutralises a net
- * charge. */
+ * charge. A slab or a wire has no background. Far from a slab of area A the potential tends to
+ * -(2 pi / A) sum q |z|, and far from a wire of period L to -(2 / L) sum q ln(rho / L). */
 farsum_status farsum_set_cell(farsum_plan *plan, const double cell[9], const int periodic[3]);
 /* Multiplies the pair of sources first[k] and second[k], on its nearest image, by scales[k], or by 0 if that
  * is null. The arrays are on the host. The pairs replace any before, and stay while the points move. */

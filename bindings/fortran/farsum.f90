@@ -31,7 +31,7 @@ module farsum
     enumerator :: FARSUM_ERROR_ACCURACY = 14
     enumerator :: FARSUM_ERROR_VALUE = 15
     enumerator :: FARSUM_ERROR_CELL = 16
-    enumerator :: FARSUM_ERROR_NET_CHARGE = 17
+    enumerator :: FARSUM_ERROR_NET_CHARGE = 17 ! no longer returned
     enumerator :: FARSUM_ERROR_MPI = 18
     enumerator :: FARSUM_ERROR_CANCELLED = 19
   end enum

@@ -6,9 +6,6 @@
 #include "api/units.h"
 #include "sum/columns.h"
 
-/* Of the summed magnitudes: files round their charges. */
-#define MOST_RESIDUE 1e-6
-
 static const char *const input_name[FS_INPUTS] = {"charges", "dipoles"};
 
 const char *fs_output_name(int derivative) {
@@ -154,10 +151,7 @@ farsum_status fs_check_strengths(farsum_plan *plan, const fs_checked_job *checke
   FS_TRY(fs_total_strengths(plan->engine.images, &plan->engine, &strengths));
   facts->scale = strengths.charge_scale / strengths.unit, facts->net = strengths.net,
   facts->summed = strengths.summed, facts->totalled = true;
-  if (plan->lattice.periodic == 3 || fabs(facts->net) <= MOST_RESIDUE * facts->summed) return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_NET_CHARGE,
-                 "charges: a %s must be neutral, but those of vector %lld add up to %g",
-                 plan->lattice.periodic == 2 ? "slab" : "wire", (long long)vector, facts->net / facts->scale);
+  return FARSUM_OK;
 }
 
 farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {

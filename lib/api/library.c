@@ -26,7 +26,7 @@ const char *farsum_status_text(farsum_status status) {
                                       [FARSUM_ERROR_ACCURACY] = "the tolerance cannot be met",
                                       [FARSUM_ERROR_VALUE] = "a value in an array is out of range",
                                       [FARSUM_ERROR_CELL] = "the periodic cell is unfit",
-                                      [FARSUM_ERROR_NET_CHARGE] = "a slab or a wire is not neutral",
+                                      [FARSUM_ERROR_NET_CHARGE] = "a net charge was refused",
                                       [FARSUM_ERROR_MPI] = "MPI cannot be used, or failed",
                                       [FARSUM_ERROR_CANCELLED] = "the sum was cancelled"};
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";

@@ -242,7 +242,6 @@ farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, co
   (void)lay_out_strengths(images, dipoles);
   FS_TRY(start_charging(images, engine, strengths, &job));
   FS_TRY(fs_bring(engine, &job.dipoles, &images->staged[1]));
-  job.residue = slots->window.lattice.periodic == 3 ? 0 : strengths->net / (double)engine->whole.particles;
   job.alone = alone;
   return FS_RUN_STEP(engine, fs_charge_slot, &job, alone ? slots->count : slots->first_proxy);
 }

@@ -10,6 +10,7 @@
 #endif
 
 #define PI 3.14159265358979323846
+#define EULER 0.57721566490153286061
 enum { MOST_DEGREE = 80 };
 
 typedef double complex term;
@@ -90,13 +91,16 @@ static void screen(double distance, double split, bool near, int degree, double 
   for (int n = 0; n <= degree; n++, power /= distance) weight[n] *= power;
 }
 
-/* For a slab or a wire, the term of the reciprocal sum with no wave in it. */
-static void add_smooth_part(const fs_lattice *lattice, double split, int degree, const expansions *all) {
+/* For a slab or a wire, the term of the reciprocal sum with no wave in it. Its constant sets the zero of the
+ * potential: far away a slab's is a multiple of |z|, and a wire's one of ln(rho / period). */
+static void add_smooth_part(const fs_lattice *lattice, double period, double split, int degree,
+                            const expansions *all) {
   const bool slab = lattice->periodic == 2;
   double weight[MOST_DEGREE + 1] = {0}, normal[3];
   fs_cross(lattice->edge[0], lattice->edge[1], normal);
   const double *axis = slab ? normal : lattice->edge[0];
   double series = (slab ? 2 * sqrt(PI) / split : 2) / fs_length(axis);
+  weight[0] = series * (slab ? -1 : EULER / 2 + log(split * period));
   for (int n = 2; n <= degree; n += 2) {
     series *= (slab ? -2 : 2) * split * split * (n - 1) / ((2 * n - 1) * (2 * n - 3));
     weight[n] = series / (n - slab);
@@ -141,7 +145,10 @@ static void sum_lattice(const fs_distant *distant, const fs_lattice *strained, c
     screen(fs_length(point), split, near, wanted, weight);
     add_zonal(point, weight, wanted, all);
   }
-  if (rest->periodic < 3) add_smooth_part(strained, split, degree, all);
+  all->sums[0] -= 2 * split / sqrt(PI); /* the origin's own */
+  const int doublings = fs_size_exponent(rest, &distant->tiling, distant->tiling.levels - 1, 0);
+  if (rest->periodic < 3)
+    add_smooth_part(strained, ldexp(fs_length(strained->edge[0]), -doublings), split, degree, all);
 
   double factorial[2 * MOST_DEGREE + 1] = {1};
   for (int n = 1; n <= 2 * degree; n++) factorial[n] = n * factorial[n - 1];
@@ -176,7 +183,7 @@ static void add_pairs(const node_pairs *pairs, int degree, term multipole[]) {
         real_sum += charge[i] * now[i] * real[i], imaginary_sum += charge[i] * now[i] * imaginary[i];
         before[i] = now[i], now[i] = next;
       }
-      if (n) multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
+      multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
     }
     for (int i = 0; i < AT_ONCE; i++) {
       const term raised =
@@ -289,6 +296,7 @@ void fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const dou
   if (strain || !distant->has_sums) sum_lattice(distant, &strained, &all);
   distant->has_sums = !strain;
   const double second_moment = expand(distant, &strained, at_nodes, &all);
+  if (strained.periodic == 3) all.multipole[0] = 0; /* the background leaves only rounding */
   translate(distant, &all);
   if (strained.periodic == 3) add_tin_foil(&strained, second_moment, &all);
   spread(distant->tiling.degree, sphere_radius(&distant->tiling), &all, charge);

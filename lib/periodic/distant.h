@@ -1,5 +1,5 @@
 /* The field of the supercells that neither ghosts nor proxies stand for, as charges on a sphere around the
- * first one. The supercell is neutral. All of this runs on the host. */
+ * first one. In three dimensions the supercell is neutral. All of this runs on the host. */
 #ifndef FS_DISTANT_H
 #define FS_DISTANT_H
 

@@ -175,7 +175,6 @@ typedef struct {
   fs_slots slots;
   fs_view charges, dipoles;                /* either may be absent */
   double charge_scale, dipole_scale, unit; /* the last divides the charges */
-  double residue;                          /* taken from every charge, after scaling */
   bool alone;                              /* all slots but the particles get nothing */
 } fs_charging;
 
@@ -194,8 +193,7 @@ FS_SHARED void fs_charge_slot(const fs_charging *job, int64_t slot) {
   const fs_slots *slots = &job->slots;
   const bool image = slot >= slots->particles, none = image && job->alone;
   const int64_t particle = image && !none ? slots->original[slot - slots->particles] : slot;
-  slots->charge[slot] =
-      none ? 0 : (job->charges.component[0] ? fs_scaled_charge(job, particle) : 0) - job->residue;
+  slots->charge[slot] = none || !job->charges.component[0] ? 0 : fs_scaled_charge(job, particle);
   for (int k = 0; k < 3; k++)
     if (slots->dipole[0])
       slots->dipole[k][slot] = none ? 0 : job->dipole_scale * fs_view_read(&job->dipoles, particle, k);

@@ -58,7 +58,6 @@ class Cells(CommandTest):
             ("--cell 1,1,1 --periodic abc", "letters xyz", 2),
             ("--periodic xyz", "bodies.npy has no cell", 1),
             ("--cell 1,1,0", "singular", 1),
-            ("--cell 900,900,0 --periodic xy", "neutral", 1),
         ]:
             self.assert_fails(message, "eval", "bodies.npy", "-o", "out.npy", *options.split(), status=status)
         self.assertFalse((self.folder / "out.npy").exists())

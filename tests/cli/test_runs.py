@@ -69,7 +69,7 @@ class Runs(CommandTest):
                 self.assert_close(self.sums(self.save(Header={"BoxSize": 8.0}, **groups)), expected)
                 self.assert_sums(self.sums("snap.hdf5", "--periodic=none"), BODIES)
         slab = self.save(Header={"BoxSize": 8.0}, Config={"PERIODIC": "", "GRAVITY_TALLBOX": 2.0})
-        self.assert_fails("neutral", "eval", slab, "-o-")
+        self.assert_close(self.sums(slab), self.sums("same.npy", "--cell=8,8,0", "--periodic=xy"))
 
     def test_only_gadget4s_config_implies_open_space(self):
         for config in {}, {"SVN_Version": "123"}, {"SELFGRAVITY": ""}:

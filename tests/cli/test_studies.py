@@ -44,9 +44,6 @@ class Studies(CommandTest):
                 self.assertTrue(all(float(row["gradient_error"]) <= 1e-4 for row in rows), rows)
                 self.assertIn("images", done.stderr.decode())
 
-    def test_sampling_does_not_hide_a_charged_slab(self):
-        self.assert_fails("neutral", "bench", "--generate=cube", "--sizes=50,100", "--periodic=xy", *QUICK)
-
     @unittest.skipUnless(shutil.which("gnuplot"), "needs gnuplot")
     def test_a_file_name_stays_text_in_a_plot(self):
         name = "a_b^2 'c' \"d\" `touch ran` <&> @e \u00c5.npy"

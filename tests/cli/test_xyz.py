@@ -212,9 +212,9 @@ class Frames(CommandTest):
         self.assert_fails("4 frames; choose one with --frame", "eval", "in.xyz", "-o", "out.hdf5")
 
     def test_a_late_failure_writes_nothing(self):
-        charged_slab = frame(f'Lattice="900 900 0" pbc="T T F" {PROPERTIES}')
+        flat_cell = frame(f'Lattice="900 900 0" pbc="T T T" {PROPERTIES}')
         for late, message in (
-            (charged_slab, r"neutral[\s\S]*frame 4 of in.xyz"),
+            (flat_cell, r"singular[\s\S]*frame 4 of in.xyz"),
             (frame()[:-9], "in.xyz:20:"),
         ):
             self.write("in.xyz", TRAJECTORY + late)

@@ -183,14 +183,6 @@ static void the_lowest_of_several_culprits_is_named(void) {
                "sources");
 }
 
-/* No rank's own charges are neutral, and that is no fault. */
-static void a_slab_with_a_net_charge(void) {
-  const trial t = team_trial_of(in_cell(new_problem(CUBE, SIGNED, 100, 1), CUBIC, "xy"), ranks - 1);
-  const farsum_input charged = spoiled(t.p.charge, t.p.sources, 5);
-  CHECK_REFUSED(&t, farsum_evaluate(t.plan, &charged, &t.potential, NULL), FARSUM_ERROR_NET_CHARGE,
-                "neutral");
-}
-
 static void bad_exclusions_and_indices(void) {
   const trial t = team_trial(ranks - 1);
   const int64_t n = t.p.sources;
@@ -273,7 +265,6 @@ const test bad_input_tests[] = {
     TEST(differing_options, 0),
     TEST(differing_calls, 0),
     TEST(the_lowest_of_several_culprits_is_named, 0),
-    TEST(a_slab_with_a_net_charge, 0),
     TEST(bad_exclusions_and_indices, 0),
     TEST(indices_that_clash_between_ranks, 0),
     TEST(indices_for_another_number_of_sources, 0),

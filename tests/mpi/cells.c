@@ -59,6 +59,22 @@ static void each_feature_in_a_cell(void) {
   }
 }
 
+/* The reference's parts are charged too, and must add up to the whole's zero. */
+static void a_charged_slab_or_wire(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("case %d", i);
+    const problem p =
+        charged_in_cell(new_problem(CUBE, EQUAL, i < 2 ? 1 : 300, 1), TRICLINIC, i % 2 ? "z" : "xy");
+    const share s = share_of(&p, SORTED);
+    const truth t = find_truth(&p);
+    farsum_plan *plan = new_team_plan((options){.tolerance = 1e-6, .leaf_size = 32});
+    CHECK_OK(plan, farsum_set_verify(plan, 20));
+    const result r = solved_by_team(plan, &s);
+    check_contract(&t, &r, 1e-6);
+    CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
+  }
+}
+
 static void long_and_flat_cells(void) {
   for (cell_shape shape = NEEDLE; shape <= PANCAKE; shape++) {
     describe("%s", cell_name(shape));
@@ -85,6 +101,7 @@ const test cells_tests[] = {
     TEST(a_cosmological_box, 0),
     TEST(each_method_in_a_cell, 0),
     TEST(each_feature_in_a_cell, 0),
+    TEST(a_charged_slab_or_wire, 0),
     TEST(long_and_flat_cells, 0),
     TEST(crystals_have_their_madelung_constants, 0),
     {0},

@@ -54,20 +54,18 @@ class Cells(SumTest):
 
     def test_a_slab(self):
         cell = np.array([[1, 0, 0], [0.3, 0.8, 0], [0, 0, 0]])
-        result = farsum.evaluate(X, NEUTRAL, cell=cell, periodic=(True, True, False), tol=1e-9)
-        self.assert_fields(result, slab(X, NEUTRAL, cell), 1e-9)
+        for charges in NEUTRAL, abs(Q):
+            result = farsum.evaluate(X, charges, cell=cell, periodic=(True, True, False), tol=1e-9)
+            self.assert_fields(result, slab(X, charges, cell), 1e-9)
 
     def test_a_chain_along_each_axis(self):
         for axis in np.eye(3, dtype=int):
             result = farsum.evaluate([0 * axis, axis], [1, -1], cell=2 * axis, periodic=axis, tol=1e-12)
             np.testing.assert_allclose(result.potential, np.log(4) * np.array([-1, 1]), rtol=1e-12)
 
-    def test_a_charged_slab_or_wire_is_refused(self):
-        for periodic in (True, True, False), (False, True, False):
-            plan = farsum.Plan(X, cell=BOX, periodic=periodic)
-            expected = plan.evaluate(NEUTRAL)
-            self.assertRaisesRegex(ValueError, "^charges:.*neutral", plan.evaluate, abs(Q))
-            self.assert_same(plan.evaluate(NEUTRAL), expected)
+    def test_a_charged_wire(self):
+        result = farsum.evaluate([[0, 0, 0]], [1], cell=[3, 0, 0], periodic=(True, False, False), tol=1e-12)
+        np.testing.assert_allclose(result.potential, 2 / 3 * (np.euler_gamma - np.log(2)), rtol=1e-12)
 
     def test_the_report(self):
         self.assertEqual(farsum.evaluate(X, Q, cell=BOX, **EXCLUDED).report.images, 0)

@@ -85,24 +85,6 @@ static void points_that_do_not_suit_a_cell(void) {
   check_points_refused(&p, FARSUM_ERROR_NOT_FINITE, "137");
 }
 
-static void a_charged_slab_or_wire(void) {
-  static const char *const directions[] = {"xy", "z"};
-  for (int d = 0; d < COUNT(directions); d++) {
-    describe("periodic in %s", directions[d]);
-    const trial t = trial_of(in_cell(new_problem(CUBE, ALTERNATING, 100, 1), CUBIC, directions[d]));
-    const problem charged = with_new_charges(&t.p, ALTERNATING, 1);
-    charged.charge[7] += 1.1e-6 * (double)t.p.sources;
-    CHECK_REFUSED(&t, evaluate(t.plan, &charged, &t.out), FARSUM_ERROR_NET_CHARGE, "charge");
-
-    const problem several = with_vectors(t.p, 3);
-    make_neutral(&several);
-    vector_of(&several, 2).charge[7] += 1;
-    const result r = blank_result_for(&several);
-    CHECK_REFUSED(&t, evaluate(t.plan, &several, &r), FARSUM_ERROR_NET_CHARGE, "charge");
-    CHECK(is_blank(&r));
-  }
-}
-
 static void pairs_that_are_refused(void) {
   static const struct {
     int64_t first, second;
@@ -167,7 +149,6 @@ const test bad_cells_tests[] = {
     TEST(only_a_change_discards_the_points, 0),
     TEST(softening_that_does_not_suit_a_cell, 0),
     TEST(points_that_do_not_suit_a_cell, 0),
-    TEST(a_charged_slab_or_wire, QUICK),
     TEST(pairs_that_are_refused, 0),
     TEST(malformed_exclusions, 0),
     TEST(points_that_do_not_suit_the_exclusions, 0),

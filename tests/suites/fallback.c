@@ -122,7 +122,6 @@ static void a_broken_gpu_gives_the_bits_of_the_cpu(void) {
   }
 }
 
-/* In a slab, the potentials that have replaced the first charges would be refused as not neutral. */
 static void the_cpu_goes_on_after_the_vectors_that_are_written(void) {
   break_gpu(NEVER, 0);
   for (int slab = 0; slab < 2; slab++) {

@@ -12,7 +12,6 @@ static void check_linear_for(problem plain, options o, int features, bool evalua
   const problem sum = with_features(with_new_charges(&plain, EQUAL, 0), features);
   problem second = with_features(with_new_charges(&plain, FEW_HEAVY, 2), features);
   change_units(&second, 1, 1e-6);
-  if (plain.cell && !(plain.periodic[0] && plain.periodic[1] && plain.periodic[2])) make_neutral(&second);
   for (int64_t i = 0; i < sum.sources; i++) {
     if (sum.charge) sum.charge[i] = first.charge[i] + second.charge[i];
     for (int k = 0; sum.dipole && k < 3; k++) sum.dipole[i][k] = first.dipole[i][k] + second.dipole[i][k];

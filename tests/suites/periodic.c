@@ -175,6 +175,23 @@ static void a_cell_in_any_units(void) {
   }
 }
 
+/* One ion, a salt with one ion more, and charges of one sign. */
+static void charged_slabs_and_wires(void) {
+  static const struct {
+    cell_shape shape;
+    charge_law law;
+    int64_t count;
+    double tolerance;
+  } cases[] = {{TRICLINIC, EQUAL, 1, 1e-12}, {CUBIC, ALTERNATING, 201, 1e-8}, {FCC, EQUAL, 200, 1e-12},
+               {NEEDLE, EQUAL, 250, 1e-6},   {PANCAKE, FEW_HEAVY, 250, 1e-4}, {CUBIC, EQUAL, 5000, 1e-3}};
+  for (int i = 0; i < 2 * COUNT(cases); i++) {
+    describe("%s cell, periodic in %s, case %d", cell_name(cases[i / 2].shape), each_rank[1 + i % 2], i / 2);
+    const problem open = new_problem(CUBE, cases[i / 2].law, cases[i / 2].count, 1);
+    const problem p = charged_in_cell(open, cases[i / 2].shape, each_rank[1 + i % 2]);
+    check_at_tolerance(&p, cases[i / 2].tolerance, 0);
+  }
+}
+
 static void rows_that_are_not_periodic_are_ignored(void) {
   const problem p = in_cell(new_problem(CUBE, SIGNED, 100, 1), TRICLINIC, "xz");
   const result with_zeros = solved_afresh(small_options(), &p);
@@ -252,6 +269,7 @@ const test periodic_tests[] = {
     TEST(positions_outside_the_cell, 0),
     TEST(a_close_pair_across_the_boundary, 0),
     TEST(a_cell_in_any_units, 0),
+    TEST(charged_slabs_and_wires, 0),
     TEST(rows_that_are_not_periodic_are_ignored, 0),
     TEST(null_flags_mean_all_and_no_flags_open_space, 0),
     {0},

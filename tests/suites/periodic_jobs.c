@@ -85,6 +85,18 @@ static void every_method_in_every_rank(void) {
   }
 }
 
+static void every_feature_in_a_charged_slab_or_wire(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("periodic in %s, case %d", each_rank[1 + i % 2], i);
+    problem p = new_problem(DUPLICATES, EQUAL, 150, i);
+    if (i < 2) add_targets(&p, PLUMMER, 100, 1);
+    if (i >= 2) p = with_exclusions(p, 1);
+    p = with_features(p, i < 2 ? WITH_SPLINE | WITH_SUBSET : WITH_DIPOLES | WITH_HESSIAN | OWN_LENGTHS);
+    p = charged_in_cell(p, TRICLINIC, each_rank[1 + i % 2]);
+    check_each_method(&p, 1e-4);
+  }
+}
+
 static void errors_in_a_cell_fall_with_a_fixed_order(void) {
   const problem p = in_cell(new_problem(CUBE, SIGNED, 300, 1), TRICLINIC, "xyz");
   const truth t = find_truth(&p);
@@ -184,6 +196,7 @@ const test periodic_jobs_tests[] = {
     TEST(separate_targets_in_every_rank, 0),
     TEST(several_vectors_in_every_rank, 0),
     TEST(every_method_in_every_rank, 0),
+    TEST(every_feature_in_a_charged_slab_or_wire, 0),
     TEST(errors_in_a_cell_fall_with_a_fixed_order, 0),
     TEST(tolerance_changes_after_the_points_are_set, 0),
     TEST(a_changing_cell_allocates_nothing, 0),

@@ -72,6 +72,18 @@ static void virial_of_a_net_charge_in_its_background(void) {
   }
 }
 
+/* A wire's zero moves with its period, also where a supercell holds many periods. */
+static void virial_of_a_charged_slab_or_wire(void) {
+  for (int i = 0; i < 6; i++) {
+    describe("case %d", i);
+    const problem open =
+        with_features(new_problem(CUBE, EQUAL, i < 2 ? 1 : 40, 1), i / 2 == 1 ? WITH_DIPOLES : 0);
+    const problem p = charged_in_cell(open, i < 4 ? TRICLINIC : NEEDLE, i % 2 ? "x" : "xz");
+    const expectation e = expect(&p);
+    check_with((options){.tolerance = i < 2 ? FINEST : 1e-4, .leaf_size = 64}, &p, &e);
+  }
+}
+
 static void virial_with_every_feature(void) {
   static const int features[] = {DIPOLES_ALONE, WITH_SPLINE, OWN_LENGTHS | WITH_DIPOLES | WITH_HESSIAN};
   for (int i = 0; i < COUNT(features) * COUNT(boundaries); i++) {
@@ -163,6 +175,7 @@ const test virial_tests[] = {
     TEST(virial_of_a_few_molecules, QUICK),
     TEST(virial_of_charges_within_every_boundary, 0),
     TEST(virial_of_a_net_charge_in_its_background, 0),
+    TEST(virial_of_a_charged_slab_or_wire, 0),
     TEST(virial_with_every_feature, 0),
     TEST(virial_with_exclusions, 0),
     TEST(virial_of_distant_clusters_and_tight_binaries, 0),

@@ -35,7 +35,7 @@ void make_neutral(const problem *p) {
   }
 }
 
-problem in_cell(problem p, cell_shape shape, const char *directions) {
+problem charged_in_cell(problem p, cell_shape shape, const char *directions) {
   combine_rows(p.sources, p.source, *cells[shape].rows);
   if (has_separate_targets(&p)) combine_rows(p.targets, p.target, *cells[shape].rows);
   if (p.source_length) scale_values(p.sources, p.source_length, 0.3);
@@ -46,7 +46,12 @@ problem in_cell(problem p, cell_shape shape, const char *directions) {
     p.periodic[row] = strchr(directions, "xyz"[row]) != NULL;
     if (p.periodic[row]) memcpy(p.cell[row], cells[shape].rows[row], sizeof p.cell[row]);
   }
-  if (strlen(directions) < 3) make_neutral(&p);
+  return p;
+}
+
+problem in_cell(problem p, cell_shape shape, const char *directions) {
+  p = charged_in_cell(p, shape, directions);
+  if (p.cell && strlen(directions) < 3) make_neutral(&p);
   return p;
 }
 

@@ -11,7 +11,10 @@ const char *cell_name(cell_shape shape);
 
 /* Takes the problem's positions, in place, for fractions of the cell's rows, and shrinks its own softening
  * lengths to fit. `directions`, such as "xz", names the periodic rows; the others become zero, and without
- * any the space stays open. A slab or a wire is made neutral. Add features and vectors first. */
+ * any the space stays open. Add features and vectors first. */
+problem charged_in_cell(problem p, cell_shape shape, const char *directions);
+
+/* The same, but a slab or a wire is made neutral. */
 problem in_cell(problem p, cell_shape shape, const char *directions);
 
 /* Of every vector. */

@@ -144,7 +144,10 @@ static problem draw_periodic_problem(draw *d) {
   p.length = fmin(p.length, 0.05);
   if (p.source_length) scale_values(p.sources, p.source_length, 0.15);
   if (p.target_length) scale_values(p.targets, p.target_length, 0.15);
-  if (!p.periodic[0] || !p.periodic[1] || !p.periodic[2]) make_neutral(&p);
+  if (!(p.periodic[0] && p.periodic[1] && p.periodic[2]) && one_in(d, 2)) {
+    make_neutral(&p);
+    record(d, " neutral;");
+  }
   return p;
 }
 

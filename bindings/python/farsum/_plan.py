@@ -64,7 +64,7 @@ class Plan:
         softening_kernel: "spline" (default) or "plummer".
         cell: (3, 3) with a lattice vector in each row, or the three edges of a box. The sum is then Ewald's,
             with tin-foil boundaries and a background that neutralises any net charge.
-        periodic: Three bools: the rows of `cell` that repeat; default all. A slab or wire must be neutral.
+        periodic: Three bools: the rows of `cell` that repeat; default all. Two make a slab, one a wire.
         exclusions: (K, 2) indices of pairs to leave out, on their nearest images. They stay through `move`.
         exclusion_scales: A factor, or (K,) of them, to multiply those pairs by; default 0.
         active, outputs, out: Defaults for the method `evaluate`.
