@@ -1,10 +1,13 @@
 /* Times whole steps through the public interface, with the arrays where the back end wants them.
  *
- *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf size[,fmm|treecode|direct[,device|host[,KIND]]]]
+ *   steps cpu|cuda CASE...      CASE: workload,n,tol[,leaf
+ * size[,fmm|treecode|direct[,device|host[,KIND[,refit]]]]]
  *
  * With a KIND the workload is a file that ends with a periodic cell, the particles move at each step, and the
  * outputs are the gradient and the energy. It is `cell`; `water`, for which each three particles exclude each
- * other; or `pressure`, for water whose cell changes at each step and whose virial is wanted.
+ * other; or `pressure`, for water whose cell changes at each step and whose virial is wanted. Each three fly
+ * straight, about twice as far in a step as water does in 2 fs, and return after some frames. With `refit`, a
+ * step's time is the mean over those, so that it includes the steps that sort the particles anew.
  *
  * Prints a CSV row for each case: the first call, the medians of warm steps with and without the tree, the
  * error measured at up to 1000 targets, and the plan's report. Times are in milliseconds. */
@@ -19,7 +22,10 @@
 #include <cuda_runtime_api.h>
 #endif
 
-enum { LEAST_STEPS = 5, MOST_STEPS = 101, SAMPLES = 1000, FRAMES = 3 };
+enum { LEAST_STEPS = 5, MOST_STEPS = 101, SAMPLES = 1000, FRAMES = 3, REFIT_FRAMES = 32 };
+
+/* Along an axis: the longest flight in a step, over the particles' spacing. */
+#define FLIGHT 0.01
 
 static void require(bool met, const char *what) {
   if (met) return;
@@ -63,14 +69,14 @@ typedef struct {
   double *data; /* positions, charges, potential, gradient */
   farsum_memory memory;
   char kind; /* the first letter of that; the rest is for a cell */
-  int frame;
-  double cell[FRAMES][9]; /* the frames' positions follow the gradient */
+  int frame, frames;
+  double cell[REFIT_FRAMES][9]; /* the frames' positions follow the gradient */
 } workload;
 
 static bool step_in_cell(workload *w, bool moves, const farsum_input *charges,
                          const farsum_output *gradient) {
   double energy = 0, virial[9];
-  w->frame = (w->frame + moves) % FRAMES;
+  w->frame = (w->frame + moves) % w->frames;
   const farsum_input positions = {.data = w->data + (8 + 3 * w->frame) * w->n, .memory = w->memory};
   if (moves && (farsum_set_cell(w->plan, w->cell[w->frame], NULL) ||
                 farsum_set_points(w->plan, w->n, &positions, 0, NULL)))
@@ -104,8 +110,11 @@ static int by_size(const void *a, const void *b) {
 static double median_step(workload *w, bool new_tree) {
   double time[MOST_STEPS], total = 0;
   size_t steps = 0;
-  while (steps < LEAST_STEPS || (steps < MOST_STEPS && total < 40))
-    total += time[steps++] = step(w, new_tree);
+  const int together = new_tree && w->frames == REFIT_FRAMES ? REFIT_FRAMES : 1;
+  for (; steps < LEAST_STEPS || (steps < MOST_STEPS && total < 40); total += together * time[steps++]) {
+    time[steps] = 0;
+    for (int i = 0; i < together; i++) time[steps] += step(w, new_tree) / together;
+  }
   qsort(time, steps, sizeof *time, by_size);
   return time[steps / 2];
 }
@@ -121,8 +130,9 @@ static void print_item(farsum_plan *plan, farsum_report_item item) {
 static void measure(workload *w) {
   const double first = step(w, true), reused = median_step(w, false);
   printf(",%.4g,%.4g,%.4g", first, median_step(w, true), reused);
+  while (w->frame < w->frames - 1) (void)step(w, true); /* the error is measured after the longest flight */
   for (int item = 0; farsum_report_name(item); item++) print_item(w->plan, item);
-  require(!farsum_set_verify(w->plan, w->n > 20000000  ? SAMPLES / 20
+  require(!farsum_set_verify(w->plan, getenv("NOVERIFY") ? 0 : w->n > 20000000  ? SAMPLES / 20
                                       : w->n > 2000000 ? SAMPLES / 4
                                                        : SAMPLES),
           "verify");
@@ -141,13 +151,17 @@ static void prepare_cell(workload *w, const char *name) {
           "no such cell");
   (void)fclose(file);
   uint64_t state = 1;
-  for (int frame = 0; frame < FRAMES; frame++)
+  const double flight = FLIGHT * cbrt(fabs(cell[0] * cell[4] * cell[8]) / (double)w->n);
+  for (int frame = 0; frame < w->frames; frame++)
     for (int k = 0; k < 3; k++) {
-      const double stretch = 1 + (w->kind == 'p') * 2e-4 * uniform(&state),
-                   shift = 1e-3 * cell[0] * uniform(&state);
+      const double stretch = 1 + (w->kind == 'p') * 2e-4 * uniform(&state);
       for (int row = 0; row < 3; row++) w->cell[frame][3 * row + k] = stretch * cell[3 * row + k];
-      for (int64_t i = k; i < 3 * w->n; i += 3)
-        w->data[(8 + 3 * frame) * w->n + i] = stretch * w->data[i] + shift;
+#pragma omp parallel for
+      for (int64_t i = 0; i < w->n; i++) {
+        uint64_t own = (uint64_t)(i - i % 3 + k) * 0x9E3779B97F4A7C15U;
+        w->data[(8 + 3 * frame) * w->n + 3 * i + k] =
+            stretch * (w->data[3 * i + k] + frame * flight * (2 * uniform(&own) - 1));
+      }
     }
   if (w->kind == 'c') return;
   int64_t *pair = malloc(2 * w->n * sizeof *pair);
@@ -160,22 +174,24 @@ static void prepare_cell(workload *w, const char *name) {
 }
 
 static void run_case(farsum_backend backend, char *text) {
-  const char *field[7] = {"", "", "", "0", "fmm", "device", ""};
+  const char *field[8] = {"", "", "", "0", "fmm", "device", "", ""};
   int fields = 0;
-  for (const char *next = strtok(text, ","); next && fields < 7; next = strtok(NULL, ","))
+  for (const char *next = strtok(text, ","); next && fields < 8; next = strtok(NULL, ","))
     field[fields++] = next;
   workload w = {.n = (int64_t)strtod(field[1], NULL), .kind = field[6][0]};
+  w.frames = !w.kind ? 0 : field[7][0] ? REFIT_FRAMES : FRAMES;
   require(fields >= 3 && w.n > 0, "a case is workload,n,tol");
-  const size_t bytes = (w.kind ? 8 + 3 * FRAMES : 8) * (size_t)w.n * sizeof(double);
+  const size_t bytes = (8 + 3 * w.frames) * (size_t)w.n * sizeof(double);
   double *host = w.data = calloc(bytes, 1);
   require(host && !farsum_plan_create(&w.plan), "out of memory");
   generate(field[0], w.n, host);
   const farsum_method method = field[4][0] == 'd'   ? FARSUM_DIRECT
                                : field[4][0] == 't' ? FARSUM_TREECODE
                                                     : FARSUM_FMM;
-  const bool set =
-      !farsum_set_backend(w.plan, backend) && !farsum_set_tolerance(w.plan, strtod(field[2], NULL)) &&
-      !farsum_set_leaf_size(w.plan, (int)strtol(field[3], NULL, 10)) && !farsum_set_method(w.plan, method);
+  const bool set = !farsum_set_backend(w.plan, backend) &&
+                   !farsum_set_tolerance(w.plan, strtod(field[2], NULL)) &&
+                   !farsum_set_leaf_size(w.plan, (int)strtol(field[3], NULL, 10)) &&
+                   !farsum_set_method(w.plan, method) && !farsum_set_refit(w.plan, field[7][0]);
   require(set, farsum_message(w.plan));
   if (w.kind) prepare_cell(&w, field[0]);
 #ifdef HAVE_CUDA
@@ -197,7 +213,7 @@ static void run_case(farsum_backend backend, char *text) {
 }
 
 int main(int argc, char **argv) {
-  require(argc > 2, "usage: steps cpu|cuda workload,n,tol[,leaf size[,method[,arrays[,kind]]]]...");
+  require(argc > 2, "usage: steps cpu|cuda workload,n,tol[,leaf size[,method[,arrays[,kind[,refit]]]]]...");
   printf("workload,n,tol,leaf_size,arrays,first,step,reused");
   for (int item = 0; farsum_report_name(item); item++) {
     const char *name = farsum_report_name(item);

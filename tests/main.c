@@ -11,7 +11,7 @@
   X(ewald) X(periodic) X(boxes) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options)                                                                                             \
-  X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(repeatable) X(environment) X(progress)
+  X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(refit) X(repeatable) X(environment) X(progress)
 #define COMMON_SUITES(X)                                                                                     \
   KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) SAFETY_SUITES(X)
 

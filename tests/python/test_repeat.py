@@ -57,7 +57,7 @@ class Steps:
         if result is None:
             return None
         outcome = {name: value for name, value in result.report.items() if not isinstance(value, float)}
-        for name in (*FIELDS, "force", "energy"):
+        for name in (*FIELDS, "force", "energy", "virial"):
             value = outcome[name] = getattr(result, name)
             if hasattr(value, "shape"):
                 outcome[name] = type(value), value.dtype, value.tolist()
@@ -90,6 +90,23 @@ class Steps:
                 for name in FIELDS[:2]:
                     self.assert_close(np.array(getattr(result, name).tolist()), exact[name], 1e-3)
                 self.assertGreater(result.report.p2p_pairs, 0)
+
+    def test_steps_under_pressure_are_not_checked_again(self):
+        options = {"cell": 3 * np.eye(3), "outputs": ("force", "energy", "virial")}
+        plan, checked = self.new_plan(**options), self.new_plan(**options)
+        checked._may_repeat = lambda *arguments: False
+        for step in range(8):
+            stretch = 1 + 1e-4 * step * np.arange(3)
+            calls = (
+                move(self.put(POSITIONS * stretch), cell=3 * np.diag(stretch), refit=step % 3 > 0),
+                evaluate(self.put(CHARGES)),
+            )
+            with counting_checks() as checks:
+                outcomes = [self.outcome(call, plan) for call in calls]
+                self.assertTrue(step < 4 or checks() == (0, 0))
+            self.assertTrue(outcomes == [self.outcome(call, checked) for call in calls])
+        singular = move(self.put(POSITIONS), cell=np.ones((3, 3)))
+        self.assertEqual(self.outcome(singular, plan), self.outcome(singular, checked))
 
     def test_other_arguments_are_repeated_too(self):
         lengths = {"softening": self.put(abs(Q) / 9), "target_softening": self.put(TARGETS[:, 0] ** 2)}

@@ -12,11 +12,15 @@ static const int64_t both_counts[] = {FEW, MANY};
 
 static bool went_by_tree(farsum_plan *plan) { return reported(plan, FARSUM_REPORT_IMAGES) > 0; }
 
+static bool is_for_ewald(const problem *p) {
+  return p->periodic[0] && p->periodic[1] && p->periodic[2] &&
+         p->sources + (has_separate_targets(p) ? p->targets : 0) <= FS_MOST_FOR_EWALD;
+}
+
 static farsum_plan *checked_without_tree(options o, const problem *p, const truth *t) {
   farsum_plan *plan = checked_plan(o, p, t);
   CHECK(!went_by_tree(plan));
-  CHECK(reported(plan, FARSUM_REPORT_METHOD) ==
-        (p->sources > FS_MOST_FOR_EWALD ? FARSUM_FMM : FARSUM_DIRECT));
+  CHECK(reported(plan, FARSUM_REPORT_METHOD) == (is_for_ewald(p) ? FARSUM_DIRECT : FARSUM_FMM));
   return plan;
 }
 
@@ -63,6 +67,34 @@ static void boxes_in_every_cell(void) {
     const problem p = in_cell(new_problem(CUBE, shape % 3, both_counts[i % 2], i), shape, "xyz");
     unwrap(&p, shape % 2 ? 1000 : 1, 2);
     check_down_to(i % 2 && shape % 2 ? 1e-7 : 1e-12, &p);
+  }
+}
+
+/* Charged or not, and from a sheet to a column. */
+static void boxes_in_slabs(void) {
+  static const double thickness[] = {0, 0.05, 1, 6};
+  for (int i = 0; i < 16; i++) {
+    const cell_shape shape = i % 3 == 0 ? CUBIC : i % 3 == 1 ? TRICLINIC : LEFT_HANDED;
+    describe("case %d", i);
+    problem p = new_problem(CUBE, i / 4 % 2 ? EQUAL : SIGNED, i / 8 ? 900 : 3 + 9 * i, i);
+    for (int64_t j = 0; j < p.sources; j++) p.source[j][1] = 40 + p.source[j][1] * thickness[i % 4];
+    p = charged_in_cell(p, shape, "xz");
+    check_down_to(i % 5 ? 1e-7 : 1e-10, &p);
+  }
+}
+
+/* Some targets are on sources, and some subsets are empty or of one. */
+static void boxes_with_targets_and_subsets(void) {
+  for (int i = 0; i < 16; i++) {
+    describe("case %d", i);
+    problem p = new_problem(CUBE, SIGNED, i % 2 ? 700 : FEW, i);
+    if (i / 2 % 2) add_targets(&p, CUBE, i % 3 ? 2 * p.sources : 9, i + 1);
+    if (i / 2 % 2) memcpy(p.target, p.source, 5 * sizeof *p.source);
+    if (i % 5 == 0) p.length = 2e-3, p.source_length = draw_lengths(p.sources, 1e-4, 1e-2, i);
+    if (i / 4 % 2 || !has_separate_targets(&p)) p = with_features(p, WITH_SUBSET);
+    if (p.active && i % 3 == 0) p.n_active = i / 8;
+    p = charged_in_cell(p, TRICLINIC, i / 8 ? "xy" : "xyz");
+    check_down_to(1e-7, &p);
   }
 }
 
@@ -191,16 +223,17 @@ static void boxes_hide_nothing_behind_a_dominant_term(void) {
 }
 
 static void virial_without_a_tree(void) {
-  for (int i = 0; i < 8; i++) {
+  for (int i = 0; i < 10; i++) {
     const int64_t count = i % 2 ? 330 : FEW;
     describe("kind %d, %d particles", i / 2, (int)count);
     const int mark = ownership_mark();
     problem softened = with_exclusions(new_problem(BINARIES, SIGNED, count, 1), 1);
     softened.length = 0.02;
-    const problem problems[] = {in_cell(new_water(count / 3, 1), FCC, "xyz"),
-                                in_cell(new_problem(CUBE, EQUAL, count, 1), LEFT_HANDED, "xyz"),
-                                in_cell(softened, CUBIC, "xyz"),
-                                new_crystal(CAESIUM_CHLORIDE, i % 2 ? 6 : 2)};
+    const problem problems[] = {
+        in_cell(new_water(count / 3, 1), FCC, "xyz"),
+        in_cell(new_problem(CUBE, EQUAL, count, 1), LEFT_HANDED, "xyz"), in_cell(softened, CUBIC, "xyz"),
+        new_crystal(CAESIUM_CHLORIDE, i % 2 ? 6 : 2),
+        charged_in_cell(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, count / 3, 1), TRICLINIC, "yz")};
     const problem *p = &problems[i / 2];
     const expectation e = expect(p);
     for (int k = 0; k < 2 * kernel_variants(); k++) {
@@ -252,7 +285,7 @@ static void a_plan_goes_to_a_tree_and_back(void) {
     CHECK_OK(plan, farsum_set_tolerance(plan, o.tolerance));
     const result fresh = solved_afresh(o, p), r = evaluated(plan, p);
     CHECK(same_bits(&r, &fresh));
-    CHECK(went_by_tree(plan) == (p->dipole || p->active || p->charge == heavy.charge));
+    CHECK(went_by_tree(plan) == (p->dipole || p->charge == heavy.charge));
   }
 }
 
@@ -348,6 +381,8 @@ static void boxes_are_not_wasteful(void) {
 const test boxes_tests[] = {
     TEST(boxes_with_each_kernel, QUICK),
     TEST(boxes_in_every_cell, 0),
+    TEST(boxes_in_slabs, 0),
+    TEST(boxes_with_targets_and_subsets, 0),
     TEST(crystals_at_any_place_in_their_boxes, 0),
     TEST(a_crystals_rounding_is_foreseen, 0),
     TEST(a_crystals_virial_at_many_tolerances, 0),

@@ -1,10 +1,12 @@
 """The arguments of farsum_set_cell."""
 
+from typing import Any
+
 import numpy as np
 
 from ._arrays import Array
 from ._kinds import NUMPY
-from ._library import Flags, Vectors
+from ._library import Flags
 
 
 def periodic_flags(periodic: object, has_cell: bool) -> object:
@@ -21,6 +23,9 @@ def periodic_flags(periodic: object, has_cell: bool) -> object:
 def lattice_vectors(array: Array) -> object:
     if array.shape not in ((3, 3), (3,)):
         raise array.wrong_shape("(3, 3), or (3,) for the edges of a box")
-    rows = array.as_kind(NUMPY)
-    matrix = np.ascontiguousarray(rows if rows.ndim == 2 else np.diag(rows), float)
-    return Vectors.from_buffer_copy(matrix.data)
+    return vectors_of(array.as_kind(NUMPY))
+
+
+def vectors_of(rows: Any) -> bytes:
+    """As bytes they compare by value, and so an unchanged cell is not set again."""
+    return np.asarray(rows if rows.ndim == 2 else np.diag(rows), float).tobytes()

@@ -54,6 +54,14 @@ def _destination(name: str, value: object) -> Array:
     return array
 
 
+def force_on_charges(charges: Any, gradient: Any) -> Any:
+    return -charges[..., None] * gradient
+
+
+def total_as_kind(total: Any, kind: Kind) -> Any:
+    return kind.from_numpy(total) if total.shape else float(total)
+
+
 class Evaluation:
     def __init__(
         self, charges: object, dipoles: object, active: object, names: tuple[str, ...], out: object
@@ -200,7 +208,9 @@ class Evaluation:
         chosen = self.active.as_kind(kind) if self.active else slice(None)
         force = None
         if self.charges:
-            force = -self.charges.as_kind(kind)[..., chosen, None] * self.values["gradient"].as_kind(kind)
+            force = force_on_charges(
+                self.charges.as_kind(kind)[..., chosen], self.values["gradient"].as_kind(kind)
+            )
         if self.dipoles:
             dipoles = self.dipoles.as_kind(kind)[..., chosen, None, :]
             pull = (self.values["hessian"].as_kind(kind) * dipoles).sum(-1)
@@ -220,7 +230,7 @@ class Evaluation:
             if name in self.names:
                 outputs[name] = array.data
         for name, total in self.totals.items():
-            outputs[name] = kind.from_numpy(total) if total.shape else float(total)
+            outputs[name] = total_as_kind(total, kind)
         return outputs
 
     def kind(self, of_points: Kind) -> Kind:

@@ -37,6 +37,10 @@ NO_POINTS = "the plan has no points since a move failed; move it again"
 _FORK_ADVICE = "CUDA does not survive a fork: start workers with the method 'spawn'"
 
 
+# Every move sets these, repeated or not, and no other step depends on them.
+_OF_ONE_MOVE = "set_cell", "set_refit"
+
+
 class Handle:
     """Hold `lock` around every use of it."""
 
@@ -75,7 +79,7 @@ class Handle:
     def set(self, setter: str, *arguments: object) -> None:
         """Calls a setter unless that would change nothing. Ranks always call, as they must call alike."""
         if self._options.get(setter) != arguments or self.team.distributed:
-            self.changes += 1
+            self.changes += setter not in _OF_ONE_MOVE
             self._options.pop(setter, None)  # an interrupt may come just after the call
             self.call(setter, *arguments)
             self._options[setter] = arguments

@@ -77,7 +77,6 @@ class Job(ctypes.Structure):
     ]
 
 
-Vectors = c_double * 9  # of a cell
 Flags = c_int * 3
 
 _POINTS: list[type] = [c_int64, POINTER(Input), POINTER(Input)]
@@ -101,7 +100,7 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_leaf_size": [c_int],
     "set_softening": [c_int, c_double],
     "set_expected_vectors": [c_int64],
-    "set_cell": [POINTER(c_double), POINTER(c_int)],
+    "set_cell": [c_void_p, POINTER(c_int)],
     "set_exclusions": [c_int64, POINTER(Input), POINTER(Input), POINTER(Input)],
     "set_softened_points": [*_POINTS, *_POINTS],
     "run": [POINTER(Job)],

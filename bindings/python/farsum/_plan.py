@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ._cell import periodic_flags
+from ._cell import periodic_flags, vectors_of
 from ._evaluation import Evaluation, output_names
 from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Foreign
@@ -118,7 +118,7 @@ class Plan:
         """Builds a new tree in the same memory. N may change.
 
         `refit` says that these are the same particles in the same order, moved a little. The plan then keeps
-        what it can of the step before. The tolerance holds all the same, but the bits depend on earlier steps.
+        what it can of the step before. The tolerance holds all the same, but the bits depend on history.
 
         A keyword that is left out keeps its latest argument, and an array is then read again as it is now.
         None removes it. `target_softening` goes when the targets go. `periodic` and the exclusions stay.
@@ -134,11 +134,13 @@ class Plan:
             softening = given.get("softening") if softening is KEPT else softening
             cell = given.get("cell") if cell is KEPT else cell
             indices = given.get("indices") if indices is KEPT else indices
-            handle.set("set_refit", bool(refit))
             call = move_call(positions, targets, softening, target_softening, cell)
             repeat, self._move = self._move, None
             if repeat and indices is None and repeat.adapt(self._state(), call, handle):
                 handle.settle_report()
+                handle.set("set_refit", bool(refit))
+                if cell is not None:
+                    handle.set("set_cell", vectors_of(cell), self._periodic)
                 self._counts, self._move = self._build_tree(repeat.arguments), repeat
                 given["targets"], given["cell"] = targets, cell
                 given["softening"], given["target_softening"] = softening, target_softening
@@ -157,6 +159,7 @@ class Plan:
                 handle.settle_report()
             with scope:
                 handle.begin(stream, owner, self._processor.threads)
+                handle.set("set_refit", bool(refit))
                 self._set_points(points, arguments)
             given["targets"], given["cell"], given["indices"] = targets, cell, indices
             given["softening"], given["target_softening"] = softening, target_softening
@@ -237,7 +240,7 @@ class Plan:
                 handle.settle_report()
                 handle.call("run", *repeat.arguments)
                 self._sum = repeat
-                return Result(handle.promise_report(), **arrays)
+                return Result(handle.promise_report(), **repeat.complete(call, arrays))
             return self._run(
                 functools.partial(self._evaluation, charges, dipoles, active, outputs, out), call
             )

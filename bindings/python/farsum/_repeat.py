@@ -1,4 +1,4 @@
-"""A move or a sum that has been checked once, to be made again while nothing but addresses has changed.
+"""A move or a sum that has been checked once, to be made again while only addresses and the cell change.
 
 Nothing here refuses an argument: whatever is in doubt goes the ordinary way, which has all the checks.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
-from ._evaluation import Evaluation
+from ._evaluation import Evaluation, force_on_charges, total_as_kind
 from ._handle import Handle
 from ._kinds import NO_SCOPE, NUMPY, CuPy, Kind, PyTorch, Shape
 from ._library import Job, Output
@@ -20,6 +20,7 @@ from ._result import Result
 
 _NUMBERS = (float, int, np.float64)
 _JOB_FIELDS = {"potential": "potential", "gradient": "gradient", "hessian": "hessian_matrix"}
+_TOTAL_FIELDS = {"energy": "energies", "virial": "virials"}
 _INPUTS = ("charges", "dipoles", "active")
 
 Call = tuple[object, tuple[Any, ...]]  # the arguments that are compared by value, and those that are arrays
@@ -42,7 +43,7 @@ def move_call(positions: Any, targets: Any, softening: Any, target_softening: An
     if type(softening) in _NUMBERS:
         length, softening = softening, None
     if type(cell) is np.ndarray and cell.dtype.kind in "fi":
-        vectors, cell = (cell.dtype, cell.shape, cell.tobytes()), None
+        vectors, cell = (cell.dtype, cell.shape), None
     return (type(length), length, vectors), (positions, softening, targets, target_softening, cell)
 
 
@@ -132,7 +133,8 @@ class RepeatSum(Repeat):
     def __init__(
         self, state: object, call: Call, stream: int, done: Evaluation, job: Job, kind: Kind
     ) -> None:
-        if not done.names <= _JOB_FIELDS.keys():
+        self._has_force = "force" in done.names
+        if self._has_force and (done.dipoles or done.active or "force" in done.out):
             raise Doubt
         super().__init__(state, call, kind, stream)
         values, job = call[1], Job.from_buffer_copy(job)
@@ -153,6 +155,12 @@ class RepeatSum(Repeat):
             else:
                 raise Doubt
             setattr(job, _JOB_FIELDS[name], ctypes.addressof(description))
+        self._unasked = done.values.keys() - done.names
+        self._totals = {name: np.empty_like(total) for name, total in done.totals.items()}
+        for name, total in self._totals.items():
+            setattr(job, _TOTAL_FIELDS[name], NUMPY.locate(total)[0])
+        if self._has_force and not (done.charges and done.charges.kind is kind):
+            raise Doubt
         if len(self._slots) != sum(each is not None for each in values):
             raise Doubt
         self._writes, self._address_of = bool(self._given), _READERS[type(kind)][0]
@@ -166,4 +174,14 @@ class RepeatSum(Repeat):
         for name, shape, description in self._new:
             array = outputs[name] = self._kind.empty(shape)
             description.data = self._address_of(array)
+        return outputs
+
+    def complete(self, call: Call, outputs: dict[str, Any]) -> dict[str, Any]:
+        """Once the job has run."""
+        if self._has_force:
+            outputs["force"] = force_on_charges(call[1][0], outputs["gradient"])
+            for name in self._unasked:
+                del outputs[name]
+        for name, total in self._totals.items():
+            outputs[name] = total_as_kind(total.copy(), self._kind)
         return outputs

@@ -1,0 +1,127 @@
+/* Moves that keep what they can of the step before. */
+#include "support/cells.h"
+#include "support/judge.h"
+#include "support/molecules.h"
+
+#include <string.h>
+
+static const options usual = {.tolerance = 1e-4};
+
+static farsum_plan *refitting_plan(options o) {
+  farsum_plan *plan = new_plan(o);
+  CHECK_OK(plan, farsum_set_refit(plan, 1));
+  return plan;
+}
+
+/* Returns the count of refits. */
+static int check_step(farsum_plan *plan, const problem *p, double tolerance) {
+  const int mark = ownership_mark();
+  const truth t = find_truth(p);
+  const result r = solved(plan, p);
+  check_contract(&t, &r, tolerance);
+  release_since(mark);
+  return (int)reported(plan, FARSUM_REPORT_REFITS);
+}
+
+/* Each molecule keeps its own velocity. */
+static void fly(const problem *p, double furthest) {
+  generator random = {1};
+  for (int64_t first = 0; first < p->sources; first += 3)
+    for (int k = 0; k < 3; k++) {
+      const double way = uniform(&random, -furthest, furthest);
+      for (int64_t i = first; i < first + 3; i++) p->source[i][k] += way;
+    }
+}
+
+/* The cell's edges tie for the shortest, so its reduced basis changes. Particles are wrapped at random. */
+static void refits_last_some_steps_and_then_end(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("case %d", i);
+    const options o = {.tolerance = i % 2 ? 1e-7 : 1e-3};
+    problem p = in_cell(new_water(300, 1), FCC, i / 2 ? "xy" : "xyz");
+    farsum_plan *plan = refitting_plan(o);
+    int longest = 0, fresh = 0;
+    for (int step = 0; step < 14; step++) {
+      const double sign = step % 2 ? 1 : -1;
+      double strain[3][3] = {{sign * 2e-4}, {0, -sign * 3e-4, 1e-5}, {0, 0, sign * 1e-4}};
+      p = strained(&p, strain);
+      fly(&p, 0.005), unwrap(&p, 1, step);
+      const int refits = check_step(plan, &p, o.tolerance);
+      longest = refits > longest ? refits : longest, fresh += refits == 0;
+      CHECK(reported(plan, FARSUM_REPORT_IMAGES) == 0);
+    }
+    CHECK(longest >= 2 && fresh >= 2);
+  }
+}
+
+/* They part, each across a face, and close and softened pairs form among the strays. */
+static void strays_find_their_close_pairs(void) {
+  problem p = new_problem(CUBE, SIGNED, 2000, 1);
+  p.length = 0.004;
+  for (int64_t i = 0; i < p.sources; i += 2)
+    for (int k = 0; k < 3; k++) p.source[i + 1][k] = p.source[i][k] + (k == i % 3) * 0.02;
+  p = in_cell(p, CUBIC, "xyz");
+  farsum_plan *plan = refitting_plan(usual);
+  CHECK_OK(plan, set_points(plan, &p));
+  for (int64_t i = 0; i < p.sources; i += 2) p.source[i + 1][i % 3] -= i % 4 ? 0.0199999 : 0.015;
+  CHECK(check_step(plan, &p, usual.tolerance) == 1);
+}
+
+static void other_points_are_sorted_anew(void) {
+  const problem first = in_cell(new_problem(CUBE, SIGNED, 600, 1), TRICLINIC, "xyz");
+  double stretch[3][3] = {{0.2}}, none[3][3] = {{0}};
+  problem one_far = strained(&first, none), doubled = strained(&first, none), slab = first, open = first;
+  one_far.source[5][0] += 0.5, slab.periodic[2] = 0;
+  scale_values(3, doubled.cell[0], 2);
+  memset(open.periodic, 0, sizeof open.periodic);
+  const problem others[] = {in_cell(new_problem(CUBE, SIGNED, 600, 2), TRICLINIC, "xyz"),
+                            in_cell(new_problem(CUBE, SIGNED, 599, 1), TRICLINIC, "xyz"),
+                            strained(&first, stretch),
+                            one_far,
+                            doubled,
+                            slab,
+                            open};
+  for (int i = 0; i < COUNT(others); i++) {
+    describe("case %d", i);
+    farsum_plan *plan = refitting_plan(usual);
+    solved(plan, &first);
+    const result r = solved(plan, &others[i]), fresh = solved_afresh(usual, &others[i]);
+    CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0 && same_bits(&r, &fresh));
+  }
+}
+
+/* Its boxes repeat across the slab, but it does not. */
+static void a_particle_that_leaves_a_slab_is_followed(void) {
+  const problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, "xy");
+  const double height = p.source[0][2];
+  for (int i = 0; i < 40; i++) {
+    farsum_plan *plan = refitting_plan(usual);
+    p.source[0][2] = height;
+    CHECK_OK(plan, set_points(plan, &p));
+    p.source[0][2] += 2 + 0.2 * i;
+    CHECK_OK(plan, set_points(plan, &p));
+    CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0);
+  }
+}
+
+static void a_refused_refit_loses_nothing(void) {
+  const problem p = in_cell(new_water(200, 1), CUBIC, "xyz");
+  farsum_plan *plan = refitting_plan(usual);
+  solved(plan, &p);
+  fly(&p, 0.002);
+  const double allocations = reported(plan, FARSUM_REPORT_ALLOCATIONS);
+  const farsum_input positions = {.data = p.source};
+  CHECK_OK(plan, farsum_set_points(plan, p.sources, &positions, 0, NULL));
+  const result before = evaluated(plan, &p);
+  CHECK(reported(plan, FARSUM_REPORT_ALLOCATIONS) == allocations);
+  fly(&p, 0.002), p.source[7][2] = NAN;
+  CHECK_STATUS(plan, farsum_set_points(plan, p.sources, &positions, 0, NULL), FARSUM_ERROR_NOT_FINITE);
+  const result after = evaluated(plan, &p);
+  CHECK(same_bits(&before, &after) && reported(plan, FARSUM_REPORT_REFITS) == 1);
+}
+
+const test refit_tests[] = {
+    TEST(refits_last_some_steps_and_then_end, 0), TEST(strays_find_their_close_pairs, 0),
+    TEST(other_points_are_sorted_anew, 0),        TEST(a_particle_that_leaves_a_slab_is_followed, 0),
+    TEST(a_refused_refit_loses_nothing, QUICK),   {0},
+};
