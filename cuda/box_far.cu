@@ -1,5 +1,5 @@
 // The far field of boxes (boxes/passes.h), which runs beside their near field.
-#include "boxes/passes.h"
+#include "boxes/steps.h"
 #include "state.cuh"
 #include "warp.cuh"
 
@@ -18,6 +18,26 @@ template <class real> struct shared_code {
 #undef splat
 };
 
+// Hopper may start a kernel while the one before it runs, which hides much of a small lattice's latency. Each
+// kernel calls this before it touches what others write.
+__device__ void await_kernel_before() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+template <class... Parameters, class... Arguments>
+farsum_status launch(fs_gpu *gpu, void kernel(Parameters...), unsigned blocks, unsigned threads, size_t bytes,
+                     const Arguments &...arguments) {
+  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const bool hastens = !getenv("NOPDL") && gpu->code_capability >= 90 &&
+                       blocks * threads <= 1024U * gpu->device.multiprocessors;
+  const cudaLaunchConfig_t config = {blocks, threads, bytes, gpu->device.stream, &early, hastens};
+  return fs_cuda_status(&gpu->device, cudaLaunchKernelEx(&config, kernel, arguments...),
+                        "the far field of boxes");
+}
+
 template <class T> __device__ T coordinate(const fs_box_passes &job, int k, int place) {
   return __ldg(static_cast<const T *>(job.point[k]) + place);
 }
@@ -31,6 +51,7 @@ template <class T, int MOST>
 __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_passes job) {
   const int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x;
   const int order = job.order, box = int(item / (order + 1)), m = int(item % (order + 1));
+  await_kernel_before();
   if (box >= job.numbering.boxes) return;
   const T *constants = static_cast<const T *>(job.constants);
   T recurrence[MOST];
@@ -77,6 +98,7 @@ template <class T> __global__ void __launch_bounds__(THREADS) multiply(const fs_
   };
   const int64_t pieces = job.width / XS, groups = fs_padded_rows(job.rows) / FS_PRODUCT_ROWS,
                 item = blockIdx.x / unsigned(groups) * (int64_t)THREADS + threadIdx.x;
+  await_kernel_before();
   if (item >= job.outer * pieces) return;
   const int64_t outer = item >> 31 ? item / pieces : unsigned(item) / unsigned(FS_MIN(pieces, INT32_MAX)),
                 x = item - outer * pieces;
@@ -124,6 +146,7 @@ __global__ void __launch_bounds__(SMALL_THREADS)
       asm volatile(
           "prefetch.global.L1 [%0];" ::"l"(static_cast<const complex_of<T> *>(stage.matrix) + entry));
   }
+  await_kernel_before();
 #pragma unroll 4
   for (int i = threadIdx.x, end = job.stage[0].outer * job.stage[0].columns * tail_of(job.stage[0]); i < end;
        i += SMALL_THREADS)
@@ -162,30 +185,48 @@ __global__ void __launch_bounds__(SMALL_THREADS)
   }
 }
 
+// A thread makes two terms of one degree. `padded` has a zero around each degree of the multipole, and
+// `flipped` its conjugates times (-1)^(k + l).
 template <class T>
-__device__ void correlate(const fs_box_passes &job, const complex_of<T> *multipole, bool has_opposite,
-                          T *row) {
-  const int order = job.order;
-  for (int term = threadIdx.x; term < fs_table_size(2 * order); term += blockDim.x) {
-    const int n = int((sqrtf(8.0F * term + 3) - 1) / 2), m = term - fs_table_index(n, 0);
-    complex_of<T> sum = {0, 0};
-    for (int k = max(n - order, 0); k <= min(n, order); k++) {
-      const complex_of<T> *left = multipole + fs_term(k, 0), *right = multipole + fs_term(n - k, m);
-      int l = max(-k, k - n - m);
-      for (T sign = (k + l) % 2 ? -1 : 1; l <= min(k, n - k - m); l++, sign = -sign)
-        add_product(sum, {sign * left[l].re, -sign * left[l].im}, right[l]);
+__device__ void correlate(const fs_box_passes &job, const complex_of<T> *flipped, const complex_of<T> *padded,
+                          int pair, bool has_opposite, T *row) {
+  const int order = job.order, n = int(sqrtf(4.0F * pair + 1.5F)) - 1, m = 2 * (pair - (n + 1) * (n + 1) / 4);
+  if (n > 2 * order) return;
+  complex_of<T> sum[2] = {};
+  for (int k = max(n - order, 0); k <= min(n, order); k++) {
+    const int first = max(-k, k - n - m - 1);
+    const complex_of<T> *left = flipped + fs_term(k, first),
+                        *right = padded + fs_term(n - k, m + first) + n - k + 1;
+    complex_of<T> entry = *right++;
+#pragma unroll 2
+    for (int l = first; l <= min(k, n - k - m); l++) {
+      const complex_of<T> factor = *left++, next = *right++;
+      add_product(sum[0], factor, entry), add_product(sum[1], factor, next);
+      entry = next;
     }
-    shared_code<T>::put_correlation(row, has_opposite, n, m, sum.re, sum.im, T(1) / T(job.numbering.boxes));
   }
+#pragma unroll
+  for (int i = 0; i < 2; i++)
+    if (m + i <= n)
+      shared_code<T>::put_correlation(row, has_opposite, n, m + i, sum[i].re, sum[i].im,
+                                      T(1) / T(job.numbering.boxes));
 }
 
+__host__ __device__ constexpr int whole_warps(int threads) { return (threads + 31) / 32 * 32; }
+constexpr int MOST_M2L_THREADS = whole_warps((FS_HIGHEST_BOX_ORDER + 1) * (FS_HIGHEST_BOX_ORDER + 2) / 2) +
+                                 whole_warps((FS_HIGHEST_BOX_ORDER + 1) * (FS_HIGHEST_BOX_ORDER + 1));
+
 // A block takes a wave and its opposite, and a thread two terms of one degree: the table's entry for the
-// second is the first's at the next order of the multipole.
-template <class T> __global__ void __launch_bounds__(320) m2l(const __grid_constant__ fs_box_passes job) {
+// second is the first's at the next order of the multipole. Further warps make the correlation.
+template <class T>
+__global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ fs_box_passes job) {
   using code = shared_code<T>;
   extern __shared__ __align__(16) char room[];
+  await_kernel_before();
   const int wave = blockIdx.x, opposite = job.opposite[wave], order = job.order;
   auto *multipole = reinterpret_cast<complex_of<T> *>(room), *table = multipole + fs_terms(order);
+  // With a correlation: the table has room at its end, for what correlate takes.
+  complex_of<T> *flipped = table + fs_terms(2 * order) + 1, *padded = flipped + fs_terms(order);
   T *correlation =
       job.correlation ? static_cast<T *>(job.correlation) + code::table_start(&job, wave) : nullptr;
   for (int i = threadIdx.x + (opposite < wave ? 0 : 2 * fs_table_size(2 * order));
@@ -203,11 +244,18 @@ template <class T> __global__ void __launch_bounds__(320) m2l(const __grid_const
     if (n > order) continue;
     code::get_term(own, other, n, m, value);
     multipole[term] = {value[0] + (term ? 0 : code::mean_at(&job, wave)), value[1]};
+    if (!correlation) continue;
+    const complex_of<T> own_term = padded[term + n + 1] = multipole[term];
+    const T sign = (n + m) % 2 ? -1 : 1;
+    flipped[term] = {sign * own_term.re, -sign * own_term.im};
+    if (m == n) padded[term + n + 2] = {0, 0};
+    if (!term) padded[0] = {0, 0};
   }
   if (threadIdx.x >= blockDim.x - 2) code::measure_wave(&job, threadIdx.x % 2 ? wave : opposite);
   if (threadIdx.x == 0) table[fs_terms(2 * order)] = {0, 0};
   __syncthreads();
-  if (correlation) correlate(job, multipole, opposite != wave, correlation);
+  const int pair = int(threadIdx.x) - whole_warps(fs_table_size(order));
+  if (pair >= 0) correlate(job, flipped, padded, pair, opposite != wave, correlation);
   if (threadIdx.x >= fs_table_size(order)) return;
   const int k = int((sqrtf(8.0F * threadIdx.x + 3) - 1) / 2),
             l = 2 * (threadIdx.x - fs_table_index(k, 0)) - k;
@@ -232,6 +280,7 @@ template <class T> __global__ void __launch_bounds__(320) m2l(const __grid_const
 template <class T>
 __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_passes job, int in_a_block) {
   const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
+  await_kernel_before();
   const auto local = [&](int box) {
     return static_cast<const T *>(job.locals) +
            2 * (int64_t)box * fs_row_width(job.order, sizeof(T) == sizeof(float));
@@ -256,8 +305,7 @@ __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_pa
 template <class T> farsum_status launch_product(fs_gpu *gpu, const fs_product_job &job) {
   const unsigned blocks = fs_blocks(job.outer * job.width * sizeof(T) / 8, THREADS) *
                           (fs_padded_rows(job.rows) / FS_PRODUCT_ROWS);
-  multiply<T><<<blocks, THREADS, 0, gpu->device.stream>>>(job);
-  return fs_launched(&gpu->device, "multiply");
+  return launch(gpu, multiply<T>, blocks, THREADS, 0, job);
 }
 
 template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_transform &job) {
@@ -265,50 +313,78 @@ template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_transform &
   for (const fs_product_job *stage = job.stage; stage < job.stage + job.stages; stage++)
     most = FS_MAX(most, stage->width / job.terms * stage->outer * FS_MAX(stage->rows, stage->columns));
   const size_t bytes = 2 * most * sizeof(complex_of<T>);
-  for (int i = 0; bytes > SMALL_BYTES && i < job.stages; i++) FS_TRY(launch_product<T>(gpu, job.stage[i]));
   if (bytes <= SMALL_BYTES)
-    transform_small<T><<<job.terms, SMALL_THREADS, bytes, gpu->device.stream>>>(job, int(most));
-  return fs_launched(&gpu->device, "transform_small");
+    return launch(gpu, transform_small<T>, job.terms, SMALL_THREADS, bytes, job, int(most));
+  for (int i = 0; i < job.stages; i++) FS_TRY(launch_product<T>(gpu, job.stage[i]));
+  return FARSUM_OK;
 }
 
-template <class T, int MOST, int... HIGHER> void launch_p2m(const fs_box_passes &job, cudaStream_t stream) {
+template <class T, int MOST, int... HIGHER> farsum_status launch_p2m(fs_gpu *gpu, const fs_box_passes &job) {
   if constexpr (sizeof...(HIGHER) > 0)
-    if (job.order > MOST) return launch_p2m<T, HIGHER...>(job, stream);
-  p2m<T, MOST><<<fs_blocks(job.numbering.boxes * int64_t(job.order + 1), THREADS), THREADS, 0, stream>>>(job);
+    if (job.order > MOST) return launch_p2m<T, HIGHER...>(gpu, job);
+  return launch(gpu, p2m<T, MOST>, fs_blocks(job.numbering.boxes * int64_t(job.order + 1), THREADS), THREADS,
+                0, job);
 }
 
-// All of it counts as M2L: events between such short kernels would slow a small sum.
-template <class T> farsum_status sum_far(fs_gpu *gpu, const fs_box_sum &sum) {
-  const fs_box_passes &job = sum.passes;
-  const cudaStream_t stream = gpu->device.stream;
-  fs_gpu_mark(gpu, FARSUM_REPORT_M2L_SECONDS);
+template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
   if constexpr (sizeof(T) == sizeof(float))
-    launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(job, stream);
+    FS_TRY((launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(gpu, sum.passes)));
   else
-    launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(job, stream);
-  FS_TRY(transform<T>(gpu, sum.forward));
-  m2l<T><<<job.waves, 32 * fs_blocks(fs_table_size(job.order), 32),
-           (fs_terms(job.order) + fs_terms(2 * job.order) + 1) * sizeof(complex_of<T>), stream>>>(job);
+    FS_TRY((launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(gpu, sum.passes)));
+  return transform<T>(gpu, sum.forward);
+}
+
+template <class T> farsum_status translate(fs_gpu *gpu, const fs_box_passes &job) {
+  const int order = job.order, terms = fs_terms(order), correlated = job.correlation ? terms : 0;
+  const size_t bytes =
+      (terms + fs_terms(2 * order) + 1 + (correlated ? 2 * terms + order + 2 : 0)) * sizeof(complex_of<T>);
+  if (bytes > SMALL_BYTES)
+    FS_CUDA(&gpu->device,
+            cudaFuncSetAttribute(m2l<T>, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 << 10));
+  return launch(gpu, m2l<T>, job.waves, whole_warps(fs_table_size(order)) + whole_warps(correlated), bytes,
+                job);
+}
+
+template <class T> farsum_status go_down(fs_gpu *gpu, const fs_box_sum &sum) {
+  const int in_a_block = int(FS_MAX(FS_MIN(0.85 * THREADS / sum.occupancy, THREADS), 1));
   FS_TRY(transform<T>(gpu, sum.backward));
-  const double occupancy = sum.occupancy;
-  const int in_a_block = int(FS_MAX(FS_MIN(0.85 * THREADS / occupancy, THREADS), 1));
-  l2p<T><<<fs_blocks(job.numbering.boxes, in_a_block), THREADS, 0, stream>>>(job, in_a_block);
-  return fs_launched(&gpu->device, "the far field of boxes");
+  return launch(gpu, l2p<T>, fs_blocks(sum.passes.numbering.boxes, in_a_block), THREADS, 0, sum.passes,
+                in_a_block);
+}
+
+template <class T> farsum_status make_table(fs_gpu *gpu, const fs_table_work &table) {
+  const fs_table_job *job = &table.job;
+  fs_gpu_mark(gpu, FARSUM_REPORT_OPERATOR_SECONDS);
+  FS_TRY(fs_gpu_run_step(gpu, fs_start_table_number, job, fs_teams_for(job->offsets) + job->waves, nullptr));
+  FS_TRY(transform<T>(gpu, table.transform));
+  FS_TRY(fs_gpu_run_step(gpu, fs_add_aliases_number, job, fs_teams_for(job->waves), nullptr));
+  return fs_fork(gpu);
+}
+
+template <class T> farsum_status strain_table(fs_gpu *gpu, const fs_table_work &strain) {
+  const fs_table_job *job = &strain.job;
+  FS_TRY(transform<T>(gpu, strain.transform));
+  return fs_gpu_run_step(gpu, fs_strain_table_number, job, fs_teams_for(job->offsets + job->waves), nullptr);
+}
+
+// The branch takes the expansions, whose short kernels decide a small sum's time. The near field runs beside
+// them, after the table and before its strain. All but the table counts as P2P: more events would cost time.
+template <class T> farsum_status sum_boxes(fs_gpu *gpu, const fs_box_sum &sum) {
+  FS_TRY(fs_fork(gpu));
+  FS_TRY(fs_on_branch(gpu, [&] { return go_up<T>(gpu, sum); }));
+  if (sum.table) FS_TRY(make_table<T>(gpu, *sum.table));
+  fs_gpu_mark(gpu, FARSUM_REPORT_P2P_SECONDS);
+  FS_TRY(fs_sum_near_boxes(gpu, &sum));
+  FS_TRY(fs_on_branch(gpu, [&] { return translate<T>(gpu, sum.passes); }));
+  if (sum.strain) FS_TRY(fs_join(gpu));
+  gpu->branch.open = true;
+  FS_TRY(fs_on_branch(gpu, [&] { return go_down<T>(gpu, sum); }));
+  if (sum.strain) FS_TRY(strain_table<T>(gpu, *sum.strain));
+  return fs_join(gpu);
 }
 
 } // namespace
 
-farsum_status fs_transform_boxes_kernel(fs_gpu *gpu, const fs_box_transform *job) {
-  return job->stage->single ? transform<float>(gpu, *job) : transform<double>(gpu, *job);
-}
-
-// The near field is sent first, since the host takes as long to send the rest as a small one runs.
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const fs_box_sum *sum) {
-  fs_gpu_mark(gpu, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(fs_fork(gpu));
-  FS_TRY(fs_sum_near_boxes(gpu, sum));
-  fs_gpu_mark(gpu, FS_NO_PHASE);
-  FS_TRY(fs_on_branch(
-      gpu, [=] { return sum->passes.single ? sum_far<float>(gpu, *sum) : sum_far<double>(gpu, *sum); }));
-  return fs_join(gpu);
+  return sum->passes.single ? sum_boxes<float>(gpu, *sum) : sum_boxes<double>(gpu, *sum);
 }

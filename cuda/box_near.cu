@@ -2,7 +2,7 @@
 // into shared memory. Its lanes form eight teams of four: each team holds all the targets, K a lane, and
 // takes every eighth source.
 #include "base/team.h"
-#include "boxes/passes.h"
+#include "boxes/table.h"
 #include "pairs.cuh"
 #include "state.cuh"
 

@@ -109,7 +109,6 @@ farsum_status fs_gpu_run_step(fs_gpu *gpu, int step, const void *job, int64_t it
 farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const struct fs_moment_job *job);
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);
-farsum_status fs_transform_boxes_kernel(fs_gpu *gpu, const struct fs_box_transform *job);
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum);
 
 // rows.cu, tasks.cu, operators.cu, control.cu, separate.cu

@@ -315,7 +315,7 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
   fs_discard_points(plan);
   plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;
   FS_TRY(share_exclusions(plan, engine, engine->particles));
-  FS_TRY(fs_take_up_boxes(boxes, engine, softening));
+  FS_TRY(fs_take_up_boxes(boxes, engine, softening, given.refit));
   boxes->points.suitable = true;
   return FARSUM_OK;
 }

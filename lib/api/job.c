@@ -132,7 +132,7 @@ static farsum_status inspect_inputs(farsum_plan *plan, fs_checked_job *checked) 
   if (engine->guesses_charges) {
     checked->facts->range[FS_CHARGES] = plan->latest_charges,
     checked->facts->range[FS_DIPOLES] = fs_no_values();
-    return fs_post_range(engine, &checked->input[FS_CHARGES].first, FS_MAIL_CHARGES);
+    return FARSUM_OK; /* the port's load sends it */
   }
   for (int64_t vector = 0; vector < checked->vectors; vector++)
     for (int k = 0; k < FS_INPUTS; k++) {

@@ -188,6 +188,7 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
                               job->copy.position[2][particle]};
   fs_grid_location at = fs_locate_in_grid(&job->grid, position);
   if (job->copy.stray) (void)fs_way_home(&job->grid.shape, job->copy.stray[particle], &at);
+  if (particle < job->sources) fs_inspect_value(&job->charges.given, particle, totals);
   job->charges.sorted[particle] = charge;
   FS_UNROLL for (int k = 0; k < 3; k++) {
     fs_put_real(job->point[k], job->single, place, at.relative[k]);

@@ -31,7 +31,7 @@ typedef struct {
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_boxes {
   fs_boxed_points points;
-  double most_swelling; /* that the latest sum's error leaves room for */
+  fs_box_lesson learnt, lesson; /* from the latest sum; and that as it was at a refit, or else all zeros */
   fs_tree_shape shape;
   fs_convolution convolution;
 
@@ -67,7 +67,7 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
                             fs_boxed_points *points);
 
 /* Has the engine sum over the present points, which must be suitable. */
-farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening);
+farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening, bool refit);
 
 /* The part of that which needs no bins. */
 void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening);

@@ -5,8 +5,10 @@
 #include "boxes/bins.h"
 #include "control/policy.h"
 
-/* Float is tried down to these. Charges of one sign cancel a hundredfold against their background. */
+/* Float is tried down to these. Near its limit it fails for most crystals, and the noise in their energy
+ * stalls a line search. Charges of one sign cancel a hundredfold against their background. */
 #define FINEST_IN_FLOAT 0.999e-5
+#define FINEST_FOR_BOTH_SIGNS 1.999e-5
 #define FINEST_FOR_ONE_SIGN 0.999e-4
 
 /* A long cell magnifies the rounding of its monopoles. */
@@ -45,6 +47,11 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 
 /* Of the tolerance, for the first estimate. */
 #define AIM 0.85
+
+/* Of the variance that the tolerance allows, for a refit's estimate. A degree is dropped if that leaves room
+ * for the particles' reach to grow by the second. */
+#define REFIT_AIM 0.9
+#define ROOM_TO_SWELL 1.15
 
 /* Over the root of the boxes: how far the estimate scatters. A degree to spare costs less than another round.
  */
@@ -98,8 +105,9 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                           fs_box_choice *choice) {
   const near_field *near = near_field_for(engine, request->tolerance);
   const double tolerance = request->tolerance,
-               finest =
-                   request->mixed_signs || fs_double_cost(engine) > 1 ? FINEST_IN_FLOAT : FINEST_FOR_ONE_SIGN,
+               finest = fs_double_cost(engine) > 1 ? FINEST_IN_FLOAT
+                        : request->mixed_signs     ? FINEST_FOR_BOTH_SIGNS
+                                                   : FINEST_FOR_ONE_SIGN,
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
   const bool single = !request->frozen && tolerance >= fmax(finest, FINEST_OVER_GAIN * facts.gain);
   const double left = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / (1 + SCATTER / sqrt(facts.boxes)),
@@ -110,6 +118,22 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
   choice->single = single && order <= FS_HIGHEST_IN_FLOAT;
 }
 
+static const near_field *near_field_of(const fs_box_choice *choice) {
+  const near_field *near = near_fields;
+  while (near->square < choice->near_square) near++;
+  return near;
+}
+
+void fs_learn_box_choice(const fs_request *request, fs_box_excess excess, bool retried, fs_box_choice choice,
+                         double swelling, fs_box_lesson *lesson) {
+  const int lowest = retried ? choice.order : FS_MAX(lesson->lowest_order, LOWEST_ORDER);
+  const double fresh = excess.truncation / swelling, below = fresh / fs_square(near_field_of(&choice)->decay);
+  const bool lowers = choice.order > lowest && ROOM_TO_SWELL * below + excess.rounding <= REFIT_AIM;
+  choice.order -= lowers;
+  *lesson = (fs_box_lesson){choice, lowest, (REFIT_AIM - excess.rounding) / (lowers ? below : fresh),
+                            request->virial, request->mixed_signs};
+}
+
 bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice) {
   if (ewald) {
     const bool more = choice->exponent < LAST_EXPONENT;
@@ -118,8 +142,7 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
   }
   const bool widens = choice->single && excess.rounding > 0.5;
   const double room = widens ? 1 : 1 - excess.rounding;
-  const near_field *near = near_fields;
-  while (near->square < choice->near_square) near++;
+  const near_field *near = near_field_of(choice);
   const double degrees = fmax(ceil(log(1.2 * excess.truncation / room) / (-2 * log(near->decay))), !widens);
   if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
     return false;

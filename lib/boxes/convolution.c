@@ -116,22 +116,23 @@ static const fs_stage_plan *table_stages(const fs_convolution *convolution) {
   return convolution->transforms.stage + convolution->transforms.stages - TABLE_STAGES;
 }
 
-static farsum_status transform_table(const fs_convolution *convolution, const fs_engine *engine,
-                                     const fs_table_job *table, bool forward) {
-  void *const arrays[] = {table->at_offsets, convolution->between[0], convolution->between[1],
-                          table->at_waves};
-  fs_box_transform job = {.stages = TABLE_STAGES, .terms = fs_row_width(table->degree, table->single)};
+static fs_table_work table_work(const fs_convolution *convolution, void *at_waves, bool forward) {
+  const fs_table_job *table = &convolution->table;
+  void *const arrays[] = {table->at_offsets, convolution->between[0], convolution->between[1], at_waves};
+  fs_table_work work = {*table,
+                        {.stages = TABLE_STAGES, .terms = fs_row_width(table->degree, table->single)}};
+  work.job.at_waves = at_waves;
   for (int a = 0; a < TABLE_STAGES; a++)
-    job.stage[forward ? a : TABLE_STAGES - 1 - a] =
+    work.transform.stage[forward ? a : TABLE_STAGES - 1 - a] =
         product_of(table_stages(convolution) + a, table->single, forward, table_width(table, a), arrays + a);
-  FS_TRY(FS_RUN_KERNEL(engine, fs_transform_boxes, &job));
-  return fs_unless_cancelled(engine);
+  return work;
 }
 
 static size_t lay_out_table(fs_convolution *convolution) {
   fs_table_job *table = &convolution->table;
   fs_layout layout = {convolution->table_room.data, 0};
   const size_t number = complex_bytes(table->single);
+  table->strain = fs_take(&layout, ((size_t)table->offsets + table->waves) * sizeof *table->strain);
   table->aliases = fs_take(&layout, table->waves * sizeof *table->aliases);
   table->alias = fs_take(&layout, (size_t)table->waves * table->most_aliases * sizeof *table->alias);
   void **const after[] = {&convolution->between[0], &convolution->between[1], &table->at_waves};
@@ -141,16 +142,6 @@ static size_t lay_out_table(fs_convolution *convolution) {
     *after[a] = fs_take(&layout, number * stage->outer * stage->waves * table_width(table, a));
   }
   return layout.used;
-}
-
-static farsum_status make_table(fs_convolution *convolution, const fs_engine *engine) {
-  const fs_table_job *table = &convolution->table;
-  FS_TRY(fs_reserve(fs_arena_of(engine), &convolution->table_room, lay_out_table(convolution)));
-  (void)lay_out_table(convolution);
-  convolution->table.phases = convolution->transforms.phases;
-  FS_TRY(FS_RUN_STEP(engine, fs_start_table, table, (int64_t)FS_TABLE_TEAM * table->offsets + table->waves));
-  FS_TRY(transform_table(convolution, engine, table, true));
-  return FS_RUN_STEP(engine, fs_add_aliases, table, (int64_t)FS_TABLE_TEAM * table->waves);
 }
 
 fs_box_shape fs_tabulated_shape(const fs_box_shape *shape, double exponent) {
@@ -185,6 +176,8 @@ static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, doubl
     table.most_turns[a] = table.wave_cutoff * fs_length(table.shape.edge[a]) / FS_TWO_PI;
     table.most_aliases *= 1 + (int32_t)(2.000001 * table.most_turns[a]);
   }
+  for (size_t n = 0; n < sizeof table.per_odd / sizeof *table.per_odd; n++)
+    table.per_odd[n] = 1 / (2 * (double)n - 1);
   table.per_box = 1.0 / table.numbering.boxes, table.most_aliases += FS_ALIASES_AT_ONCE - 1;
   return table;
 }
@@ -210,12 +203,16 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
       convolution->transform_room.data && share_transforms(wanted, &convolution->table);
   convolution->has_table &= convolution->has_transforms && are_alike(wanted, &convolution->table);
   if (convolution->has_table) return FARSUM_OK;
-  fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
   convolution->table = *wanted;
-  if (!convolution->has_transforms) FS_TRY(make_transforms(convolution, engine));
+  if (!convolution->has_transforms) {
+    fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
+    FS_TRY(make_transforms(convolution, engine));
+  }
   convolution->has_transforms = true;
-  FS_TRY(make_table(convolution, engine));
-  convolution->has_table = true;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &convolution->table_room, lay_out_table(convolution)));
+  (void)lay_out_table(convolution);
+  convolution->table.phases = convolution->transforms.phases;
+  convolution->making = table_work(convolution, convolution->table.at_waves, true);
   return FARSUM_OK;
 }
 
@@ -239,11 +236,8 @@ farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *eng
   passes->locals = fields[0], passes->spectrum = fields[digits % 2];
   passes->constants = convolution->constants, passes->opposite = plan->opposite;
   passes->waves = wanted.waves, passes->table = convolution->table.at_waves;
+  if (passes->correlation) convolution->straining = table_work(convolution, passes->correlation, false);
+  sum->table = convolution->has_table ? NULL : &convolution->making;
+  sum->strain = passes->correlation ? &convolution->straining : NULL;
   return FARSUM_OK;
-}
-
-farsum_status fs_prepare_lattice_strain(const fs_convolution *convolution, const fs_engine *engine,
-                                        void *correlation, fs_table_job *table) {
-  *table = convolution->table, table->at_waves = correlation;
-  return transform_table(convolution, engine, table, false);
 }

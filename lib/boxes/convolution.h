@@ -9,13 +9,14 @@
 typedef struct {
   fs_transforms transforms; /* a stage for each digit, and then the table's three */
   fs_table_job table;
+  fs_table_work making, straining;
   void *constants, *between[2]; /* the latter hold the table between its stages */
   bool has_transforms, has_table;
   fs_buffer transform_room, table_room;
 } fs_convolution;
 
-/* Sets all of the sum that is about waves. `fields` are two arrays of expansions. `vacuum` is 0, or for a
- * slab how many sides lie between its thickness and half its cell. */
+/* Sets all of the sum that is about waves. Once that has run, `has_table` may be set. `fields` are two arrays
+ * of expansions. `vacuum` is 0, or for a slab how many sides lie between its thickness and half its cell. */
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
                                      double vacuum, void *const fields[2], fs_box_sum *sum);
 
@@ -24,11 +25,6 @@ double fs_table_cutoff(double exponent, double near_square);
 
 /* Of one of each opposite pair, and a few more. */
 int32_t fs_waves_of(const fs_numbering *numbering);
-
-/* Follows a sum that has left its correlation. Sets `table` to what fs_strain_table takes, to find the far
- * energy's derivative by a strain of the lattice with the expansions fixed. */
-farsum_status fs_prepare_lattice_strain(const fs_convolution *convolution, const fs_engine *engine,
-                                        void *correlation, fs_table_job *table);
 
 /* The shape for which a table is made. It is that of the boxes, to far better than the tolerance. */
 fs_box_shape fs_tabulated_shape(const fs_box_shape *shape, double exponent);

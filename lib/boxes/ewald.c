@@ -61,6 +61,6 @@ farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request) {
   FS_TRY(FS_POST_TALLY(engine, fs_sum_at_particle, &job, (int64_t)FS_EWALD_TEAM * job.particles,
                        &mail[0].tally));
   if (!request->virial) return FARSUM_OK;
-  return FS_POST_TALLY(engine, fs_total_strain, (&(fs_strain_parts){.part = job.judging.strain}),
-                       job.particles + fs_wave_items(&job), &mail[1].tally);
+  const fs_strain_parts parts = {job.judging.strain, NULL, job.particles + fs_wave_items(&job)};
+  return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts, &mail[1].tally);
 }

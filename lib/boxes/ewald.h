@@ -224,6 +224,7 @@ FS_SHARED void fs_merge_targets(int team, fs_judged_target *target) {
 FS_SHARED void fs_sum_at_particle(const fs_ewald_sum *job, int64_t item, fs_tally *verdict) {
   const int team = FS_TEAM_OF(FS_EWALD_TEAM), member = (int)(item % FS_EWALD_TEAM);
   const int32_t particle = (int32_t)(item / FS_EWALD_TEAM);
+  fs_mail_totals(&job->judging, item);
   if (member >= team || !fs_rows_taking(&job->judging, particle)) return;
   fs_judged_target target = fs_unjudged_target();
   for (int32_t line = member; line < fs_line_count(job); line += team)

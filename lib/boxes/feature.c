@@ -3,11 +3,9 @@
 #include "boxes/boxes.h"
 #include "boxes/steps.h"
 #include "control/budget.h"
+#include "sum/columns.h"
 
 enum { MOST_ROUNDS = 3 };
-
-/* Of the tolerance's variance: what a refit may let the estimate grow to. */
-#define SWELLING_AIM 0.9
 
 /* A crystal's boxes all err alike, so its error is a single draw, and may have this many times the variance.
  * bench/boxes.py tries it on crystals at random places. */
@@ -39,6 +37,7 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *
   const double furthest = fs_lattice_radius(&all->lattice) * all->per_length,
                floor = FS_ROUNDING_FLOOR / request->tolerance;
   judging->totals = totals, judging->results = arrays->results;
+  judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
   judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
   judging->floor[FS_POTENTIAL] = floor / furthest, judging->floor[FS_GRADIENT] = floor / fs_square(furthest);
   const fs_box_loading job = {bins->grid,
@@ -65,23 +64,37 @@ static bool repeats(const fs_boxes *boxes, const fs_request *request) {
   return request->frozen && boxes->kept.exponent > 0;
 }
 
+static farsum_status sum_nothing(const fs_engine *engine) {
+  FS_TRY(fs_reserve_results(engine, false, 1));
+  return fs_post_guessed_range(engine, &engine->boxes->charges.given);
+}
+
+/* What a refit has learnt holds for sums of the same kind. */
+static bool resumes(const fs_engine *engine, const fs_request *request) {
+  const fs_box_lesson *lesson = &engine->boxes->lesson;
+  return lesson->choice.order && !engine->boxes->points.ewald && !request->frozen && !engine->subset &&
+         lesson->virial == request->virial && lesson->mixed_signs == request->mixed_signs;
+}
+
 static farsum_status sum(fs_engine *engine, fs_round *round) {
   fs_boxes *boxes = engine->boxes;
   fs_box_choice *choice = &boxes->choice;
   const fs_box_grid *grid = &boxes->points.bins.grid;
   const fs_request *request = round->request;
-  const bool ewald = boxes->points.ewald, first = !round->outcome->passes && !repeats(boxes, request);
+  const bool ewald = boxes->points.ewald, fresh = !round->outcome->passes && !repeats(boxes, request),
+             first = fresh && !resumes(engine, request);
+  if (fresh && !first) *choice = boxes->lesson.choice;
   if (repeats(boxes, request)) *choice = boxes->kept;
   if (first)
     *choice = (fs_box_choice){.near_square = fs_near_square(engine, request->tolerance),
                               .exponent =
                                   ewald ? fs_ewald_exponent(request) : fs_table_exponent(request->tolerance)};
   round->outcome->direct = ewald, round->outcome->accuracy.arithmetic = FS_DOUBLE;
-  if (!engine->rows) return fs_reserve_results(engine, false, 1);
+  if (!engine->rows) return sum_nothing(engine);
   if (ewald) return fs_sum_by_ewald(engine, request);
   if (!choose_near_boxes(boxes)) {
     give_up(round->outcome);
-    return FARSUM_OK;
+    return sum_nothing(engine);
   }
   if (first)
     fs_choose_expansions(engine, request,
@@ -165,12 +178,13 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
   const bool ewald = boxes->points.ewald,
              met = excess.truncation + excess.rounding <= 1 || repeats(boxes, request),
              finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT]);
-  if (outcome->passes == 1)
-    boxes->most_swelling = boxes->points.swelling * SWELLING_AIM / (excess.truncation + excess.rounding);
   outcome->estimated_error = repeats(boxes, request) ? NAN : sqrt(variance);
   round->again = finite && !met && (ewald || outcome->passes < MOST_ROUNDS) &&
                  fs_improve_box_choice(excess, ewald, &boxes->choice);
   if (round->again) return FARSUM_OK;
+  if (finite && met && !request->frozen && !request->all_zero && !engine->subset)
+    fs_learn_box_choice(request, excess, outcome->passes > 1, boxes->choice, boxes->points.swelling,
+                        &boxes->learnt);
   if (finite && (met || ewald))
     accept(engine, request, outcome);
   else

@@ -28,7 +28,7 @@ enum {
   FS_CHARGE_SQUARES,
   FS_OMITTED_POWER /* squared charges, times their radii to twice the first degree that is omitted */
 };
-enum { FS_LARGEST_CHARGE };
+enum { FS_LARGEST_CHARGE = 1 }; /* after the bounds of fs_inspect_value */
 
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
   return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];
@@ -128,13 +128,6 @@ typedef struct {
   fs_box_powers *power;      /* [box]: of the highest degree, as that and the one below it show */
   fs_box_powers decay;       /* from one to the next, as expected */
 } fs_box_passes;
-
-typedef struct fs_box_sum {
-  fs_box_passes passes;
-  fs_near_boxes near;
-  double occupancy; /* of the boxes that are filled */
-  fs_box_transform forward, backward;
-} fs_box_sum;
 
 FS_SHARED bool fs_is_wanted(const fs_box_passes *job, int64_t box) {
   return !job->wanted || job->wanted[box];

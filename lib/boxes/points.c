@@ -150,8 +150,10 @@ static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_po
   points->swelling = found.sum[FS_KEPT_REACH] / found.sum[FS_FRESH_REACH];
   const bool in_layers = like.periodic == 3 || (found.least[FS_LAYER] >= points->layers[0] &&
                                                 found.most[FS_LAYER] <= points->layers[1]);
-  points->suitable = found.most[FS_UNPLACED] == 0 && in_layers &&
-                     points->swelling <= fmin(boxes->most_swelling, MOST_SWELLING);
+  points->suitable =
+      found.most[FS_UNPLACED] == 0 && in_layers &&
+      points->swelling <=
+          (boxes->learnt.choice.order ? fmin(boxes->learnt.most_swelling, MOST_SWELLING) : MOST_SWELLING);
   return FARSUM_OK;
 }
 
@@ -199,14 +201,16 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
   return bin(boxes, engine, given, &job, points);
 }
 
-farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening) {
+farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening,
+                               bool refit) {
   const fs_boxed_points *points = &boxes->points;
+  if (!refit) boxes->learnt = (fs_box_lesson){0};
+  boxes->lesson = boxes->learnt;
   const fs_bins *bins = &points->bins;
   boxes->near = (fs_near_boxes){0};
   fs_forget_box_choice(boxes);
   fs_pose_as_a_leaf(boxes, engine, *softening);
   if (points->refits || points->ewald) return FARSUM_OK;
-  boxes->most_swelling = MOST_SWELLING;
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){bins->start, bins->grid.numbering.boxes + 1})));
   FS_TRY(FS_RUN_STEP(engine, fs_hand_in_ticket, bins, points->count));
   return FS_RUN_STEP(engine, fs_order_particle, bins, points->count);

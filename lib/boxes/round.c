@@ -117,12 +117,13 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
                                 &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
   FS_TRY(fs_unless_cancelled(engine));
+  boxes->convolution.has_table = true;
   assembly.passes = arrays.sum.passes;
   FS_TRY(assemble(engine, &assembly));
   if (!request->virial) return FARSUM_OK;
-  fs_strain_parts parts = {.part = arrays.strain};
-  FS_TRY(fs_prepare_lattice_strain(&boxes->convolution, engine, arrays.sum.passes.correlation, &parts.table));
-  return FS_POST_TALLY(engine, fs_total_strain, &parts,
-                       fs_table_items(&parts.table) + boxes->points.count + grid->numbering.boxes,
+  const fs_table_job *table = &arrays.sum.strain->job;
+  const fs_strain_parts parts = {arrays.strain, table->strain,
+                                 (int64_t)boxes->points.count + grid->numbering.boxes};
+  return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts + table->offsets + table->waves,
                        &engine->work->mail[FS_MAIL_VERDICT + 1].tally);
 }

@@ -6,23 +6,6 @@
 #include "boxes/targets.h"
 #include "sum/steps.h"
 
-/* What the energy's derivative by a strain is made of: the table's part, if it has offsets, and then others.
- */
-typedef struct {
-  fs_table_job table;
-  const fs_hessian *part;
-} fs_strain_parts;
-
-FS_SHARED int64_t fs_table_items(const fs_table_job *table) {
-  return FS_TABLE_TEAM * ((int64_t)table->offsets + table->waves);
-}
-
-FS_SHARED void fs_total_strain(const fs_strain_parts *job, int64_t item, fs_tally *strain) {
-  const int64_t part = item - fs_table_items(&job->table);
-  if (part < 0) fs_strain_table(&job->table, item, strain);
-  FS_UNROLL for (int i = 0; i < 6; i++) strain->sum[i] += part < 0 ? 0 : job->part[part].entry[i];
-}
-
 #define FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                    \
   STEP(fs_clear_count, fs_counts)                                                                            \
   STEP(fs_take_active_row, fs_row_taking)                                                                    \
@@ -33,6 +16,7 @@ FS_SHARED void fs_total_strain(const fs_strain_parts *job, int64_t item, fs_tall
   STEP(fs_fill_constants, fs_constant_job)                                                                   \
   STEP(fs_start_table, fs_table_job)                                                                         \
   STEP(fs_add_aliases, fs_table_job)                                                                         \
+  STEP(fs_strain_table, fs_table_job)                                                                        \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
   TALLY(fs_survey_slab, fs_slab_survey)                                                                      \
@@ -44,7 +28,6 @@ FS_SHARED void fs_total_strain(const fs_strain_parts *job, int64_t item, fs_tall
   TALLY(fs_total_strain, fs_strain_parts)                                                                    \
   TALLY(fs_count_box_pairs, fs_box_pair_counting)                                                            \
   KERNEL(fs_add_up, fs_counts)                                                                               \
-  KERNEL(fs_transform_boxes, fs_box_transform)                                                               \
   KERNEL(fs_sum_boxes, fs_box_sum)
 FS_DECLARE_STEPS(FS_BOX_STEPS, 600)
 

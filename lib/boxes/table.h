@@ -10,6 +10,7 @@
 
 enum { FS_TABLE_TEAM = 16 }; /* items to an offset or a wave, which share out the orders */
 enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 3 };
+enum { FS_DEGREES_AT_ONCE = FS_TEAM_OF(6) }; /* whose loads a GPU has under way together */
 
 typedef struct {
   fs_numbering numbering;
@@ -19,12 +20,14 @@ typedef struct {
   double cutoff, wave_cutoff;
   int32_t reach[3]; /* of the offsets along each axis */
   int32_t degree, offsets, waves;
-  double per_box, most_turns[3];  /* 1 / boxes; and an alias's turns from a box to the next */
-  const fs_phases *phases;        /* [wave] */
-  int32_t most_aliases, *aliases; /* [wave]: how many it has */
-  fs_wave *alias;                 /* [wave][most_aliases] */
+  double per_box, most_turns[3]; /* 1 / boxes; and an alias's turns from a box to the next */
+  double per_odd[FS_TABLE_DEGREES + FS_TABLE_TEAM]; /* 1 / (2n - 1), which spares a GPU's slow division */
+  const fs_phases *phases;                          /* [wave] */
+  int32_t most_aliases, *aliases;                   /* [wave]: how many it has */
+  fs_wave *alias;                                   /* [wave][most_aliases] */
   bool single;
   void *at_offsets, *at_waves; /* the harmonics; for a strain, their coefficients in the energy */
+  fs_hessian *strain;          /* [offset], and then [wave] */
 } fs_table_job;
 
 FS_SHARED bool fs_is_near(const fs_near_boxes *near, const int32_t offset[3], double square) {
@@ -102,13 +105,30 @@ FS_SHARED fs_column fs_start_column(const double at[3], double factor, int m) {
   fs_complex lower = {factor, 0}, power = across;
   for (int bits = FS_MAX(m - 1, 0); bits; bits >>= 1, power = fs_times(power, power))
     if (bits & 1) lower = fs_times(lower, power);
-  const fs_column column = {at[2], fs_dot(at, at), 1, 0, m ? fs_times(lower, across) : lower, lower};
+  const fs_column column = {at[2], fs_dot(at, at), 0, 0, m ? fs_times(lower, across) : lower, lower};
   return column;
 }
 
-FS_SHARED void fs_climb_column(fs_column *column, double recurrence) {
+/* To degree n, from the one below. Below degree m it stays zero. `recurrence` is fs_recurrence(n - 1, m). */
+FS_SHARED double fs_climb_column(fs_column *column, bool starts, double recurrence) {
   const double next = column->z * column->now - recurrence * column->square * column->before;
-  column->before = column->now, column->now = next;
+  column->before = column->now;
+  return column->now = starts ? 1 : next;
+}
+
+FS_SHARED double fs_recurrence_below(const fs_table_job *job, int n, double degree, double order) {
+  return (fs_square(degree - 1) - order * order) * job->per_odd[n] * job->per_odd[FS_MAX(n - 1, 0)];
+}
+
+/* Zero outside the row. */
+FS_SHARED fs_complex fs_term_in(const fs_table_job *job, bool single, const void *row, int n, int m) {
+  const fs_complex zero = {0, 0};
+  return m >= 0 && m <= n && n <= job->degree ? fs_complex_at(row, single, fs_table_index(n, m)) : zero;
+}
+
+FS_SHARED void *fs_row_in(const fs_table_job *job, void *rows, int64_t row) {
+  return (char *)rows +
+         2 * (job->single ? sizeof(float) : sizeof(double)) * row * fs_row_width(job->degree, job->single);
 }
 
 FS_SHARED void fs_add_multiple(fs_complex *sum, double factor, fs_complex value) {
@@ -116,27 +136,27 @@ FS_SHARED void fs_add_multiple(fs_complex *sum, double factor, fs_complex value)
 }
 
 /* Sets order m of an offset's row; or, without `of_degree`, adds some aliases to that of a wave's. */
-FS_SHARED void fs_put_column(const fs_table_job *job, const fs_wave point[], const double of_degree[], int m,
-                             void *rows, int64_t start) {
+FS_SHARED void fs_put_column(const fs_table_job *job, bool single, const fs_wave point[],
+                             const double of_degree[], int m, void *row) {
   const int points = of_degree ? 1 : FS_ALIASES_AT_ONCE;
+  const fs_complex zero = {0, 0};
   fs_column column[FS_ALIASES_AT_ONCE];
   FS_UNROLL for (int i = 0; i < points; i++) column[i] = fs_start_column(point[i].at, point[i].weight, m);
-  const fs_complex zero = {0, 0};
-  fs_complex old = of_degree ? zero : fs_complex_at(rows, job->single, start + fs_table_index(m, m));
-  for (int n = fs_first_abreast(m); n <= job->degree; n++) {
-    if (n < m) continue;
-    const int64_t at = start + fs_table_index(n, m);
-    const fs_complex next =
-        of_degree || n == job->degree ? zero : fs_complex_at(rows, job->single, at + n + 1);
-    const double recurrence = fs_recurrence(n, m);
-    fs_complex sum = zero;
-    FS_UNROLL for (int i = 0; i < points; i++) {
-      fs_add_multiple(&sum, column[i].now, column[i].diagonal);
-      fs_climb_column(&column[i], recurrence);
+  double degree = fs_first_abreast(m);
+  for (int first = fs_first_abreast(m); first <= job->degree; first += FS_DEGREES_AT_ONCE) {
+    fs_complex term[FS_DEGREES_AT_ONCE];
+    FS_UNROLL for (int j = 0; j < FS_DEGREES_AT_ONCE; j++) term[j] =
+        of_degree ? zero : fs_term_in(job, single, row, first + j, m);
+    FS_UNROLL for (int j = 0; j < FS_DEGREES_AT_ONCE; j++) {
+      const int n = first + j;
+      const double recurrence = fs_recurrence_below(job, n, degree++, m);
+      fs_complex sum = zero;
+      FS_UNROLL for (int i = 0; i < points; i++)
+          fs_add_multiple(&sum, fs_climb_column(&column[i], n == m, recurrence), column[i].diagonal);
+      if (n < m || n > job->degree) continue;
+      fs_add_multiple(&term[j], of_degree ? of_degree[n] : 1, of_degree ? sum : fs_turn_back(sum, n));
+      fs_put_complex(row, single, fs_table_index(n, m), term[j].re, term[j].im);
     }
-    fs_add_multiple(&old, of_degree ? of_degree[n] : 1, of_degree ? sum : fs_turn_back(sum, n));
-    fs_put_complex(rows, job->single, at, old.re, old.im);
-    old = next;
   }
 }
 
@@ -151,7 +171,7 @@ FS_SHARED void fs_start_table(const fs_table_job *job, int64_t item) {
   double of_degree[FS_TABLE_DEGREES];
   const bool within = fs_weigh_offset(job, (int32_t)offset, &point, of_degree);
   for (int m = member; within && m <= job->degree; m += team)
-    fs_put_column(job, &point, of_degree, m, job->at_offsets, offset * width);
+    fs_put_column(job, job->single, &point, of_degree, m, fs_row_in(job, job->at_offsets, offset));
   for (int i = member + (within ? fs_table_size(job->degree) : 0); i < width; i += team)
     fs_put_complex(job->at_offsets, job->single, offset * width + i, 0, 0);
 }
@@ -161,54 +181,56 @@ FS_SHARED void fs_add_aliases(const fs_table_job *job, int64_t item) {
   const int team = FS_TEAM_OF(FS_TABLE_TEAM), member = (int)(item % FS_TABLE_TEAM);
   const int64_t wave = item / FS_TABLE_TEAM;
   for (int i = 0; member < team && i < job->aliases[wave]; i += FS_ALIASES_AT_ONCE)
-    for (int m = member; m <= job->degree; m += team)
-      fs_put_column(job, job->alias + wave * job->most_aliases + i, NULL, m, job->at_waves,
-                    wave * fs_row_width(job->degree, job->single));
+    for (int m = member; m <= job->degree; m += team) {
+      const fs_wave *some = job->alias + wave * job->most_aliases + i;
+      void *row = fs_row_in(job, job->at_waves, wave);
+      job->single ? fs_put_column(job, true, some, NULL, m, row)
+                  : fs_put_column(job, false, some, NULL, m, row);
+    }
 }
 
 FS_SHARED double fs_overlap(fs_complex a, fs_complex b) { return a.re * b.re + a.im * b.im; }
 
-/* The coefficient of a point's monic harmonic in the energy. */
-FS_SHARED fs_complex fs_coefficient(const fs_table_job *job, const double of_degree[], int n, int m,
-                                    const void *rows, int64_t start) {
+/* Of a point's monic harmonic in the energy. */
+FS_SHARED fs_complex fs_coefficient(const fs_table_job *job, const double of_degree[], int n,
+                                    fs_complex stored) {
   fs_complex value = {0, 0};
-  if (m < 0 || n > job->degree) return value;
-  const fs_complex stored = fs_complex_at(rows, job->single, start + fs_table_index(n, m));
   if (!of_degree) return fs_turn_back(stored, 3 * n);
-  fs_add_multiple(&value, of_degree[n], stored);
+  fs_add_multiple(&value, of_degree[FS_MIN(n, job->degree + 1)], stored);
   return value;
 }
 
 /* Adds the derivative of Re sum of conj(coefficient) term, for points as in fs_put_column. A strain moves an
  * offset with it, and an alias against it. By z and by x^2 + y^2, p_{n+1,m} and p_{n+1,m-1} give multiples of
  * p_{n,m}, so one column serves for all. */
-FS_SHARED void fs_strain_column(const fs_table_job *job, const fs_wave point[], const double of_degree[],
-                                int m, const void *rows, int64_t start, double strain[6]) {
+FS_SHARED void fs_strain_column(const fs_table_job *job, bool single, const fs_wave point[],
+                                const double of_degree[], int m, const void *row, double strain[6]) {
   enum { VALUE, AXIAL, RADIAL };
   const int points = of_degree ? 1 : FS_ALIASES_AT_ONCE;
   const fs_complex zero = {0, 0};
   fs_column column[FS_ALIASES_AT_ONCE];
   fs_complex sum[FS_ALIASES_AT_ONCE][3], screening = zero,
-                                         own = fs_coefficient(job, of_degree, m, m, rows, start);
+                                         own = fs_term_in(job, single, row, fs_first_abreast(m), m);
   FS_UNROLL for (int i = 0; i < points; i++) {
     column[i] = fs_start_column(point[i].at, 1, m);
     sum[i][VALUE] = sum[i][AXIAL] = sum[i][RADIAL] = zero;
   }
+  const double order = m;
+  double degree = fs_first_abreast(m);
+  FS_LOAD_AHEAD
   for (int n = fs_first_abreast(m); n <= job->degree; n++) {
-    if (n < m) continue;
-    const double per_odd = 1.0 / (2 * n + 1), recurrence = fs_recurrence(n, m);
-    const fs_complex above = fs_coefficient(job, of_degree, n + 1, m, rows, start);
-    fs_complex part[3] = {own, zero, zero};
-    fs_add_multiple(&part[AXIAL], (n + 1 - m) * (n + 1 + m) * per_odd, above);
-    fs_add_multiple(&part[RADIAL], (m - n - 1) * (n + 2 - m) * per_odd,
-                    fs_coefficient(job, of_degree, n + 1, m - 1, rows, start));
-    if (of_degree)
-      fs_add_multiple(&screening, -of_degree[n + 1] * column->now,
-                      fs_complex_at(rows, job->single, start + fs_table_index(n, m)));
+    const double recurrence = fs_recurrence_below(job, n, degree++, order),
+                 rest = (degree - order) * job->per_odd[n + 1];
+    const fs_complex above = fs_term_in(job, single, row, n + 1, m),
+                     aside = fs_term_in(job, single, row, n + 1, m - 1);
+    fs_complex part[3] = {fs_coefficient(job, of_degree, n, own), zero, zero};
+    fs_add_multiple(&part[AXIAL], rest * (degree + order), fs_coefficient(job, of_degree, n + 1, above));
+    fs_add_multiple(&part[RADIAL], rest * (order - degree - 1), fs_coefficient(job, of_degree, n + 1, aside));
     FS_UNROLL for (int i = 0; i < points; i++) {
-      FS_UNROLL for (int k = 0; k < 3; k++) fs_add_multiple(&sum[i][k], column[i].now, part[k]);
-      fs_climb_column(&column[i], recurrence);
+      const double harmonic = fs_climb_column(&column[i], n == m, recurrence);
+      FS_UNROLL for (int k = 0; k < 3; k++) fs_add_multiple(&sum[i][k], harmonic, part[k]);
     }
+    if (of_degree) fs_add_multiple(&screening, -of_degree[n + 1] * column->now, own);
     own = above;
   }
   FS_UNROLL for (int i = 0; i < points; i++) {
@@ -225,20 +247,43 @@ FS_SHARED void fs_strain_column(const fs_table_job *job, const fs_wave point[], 
 }
 
 /* The items are the teams of the offsets, and then of the waves. */
-FS_SHARED void fs_strain_table(const fs_table_job *job, int64_t item, fs_tally *strain) {
+FS_SHARED void fs_strain_table(const fs_table_job *job, int64_t item) {
   const int team = FS_TEAM_OF(FS_TABLE_TEAM), member = (int)(item % FS_TABLE_TEAM);
-  const int64_t offset = item / FS_TABLE_TEAM, wave = offset - job->offsets,
-                width = fs_row_width(job->degree, job->single);
+  const int64_t offset = item / FS_TABLE_TEAM, wave = offset - job->offsets;
   if (member >= team) return;
+  fs_hessian strain = {{0, 0, 0, 0, 0, 0}};
   for (int i = 0; wave >= 0 && i < job->aliases[wave]; i += FS_ALIASES_AT_ONCE)
-    for (int m = member; m <= job->degree; m += team)
-      fs_strain_column(job, job->alias + wave * job->most_aliases + i, NULL, m, job->at_waves, wave * width,
-                       strain->sum);
+    for (int m = member; m <= job->degree; m += team) {
+      const fs_wave *some = job->alias + wave * job->most_aliases + i;
+      const void *row = fs_row_in(job, job->at_waves, wave);
+      job->single ? fs_strain_column(job, true, some, NULL, m, row, strain.entry)
+                  : fs_strain_column(job, false, some, NULL, m, row, strain.entry);
+    }
   fs_wave point;
   double of_degree[FS_TABLE_DEGREES];
-  if (wave >= 0 || !fs_weigh_offset(job, (int32_t)offset, &point, of_degree)) return;
-  for (int m = member; m <= job->degree; m += team)
-    fs_strain_column(job, &point, of_degree, m, job->at_offsets, offset * width, strain->sum);
+  if (wave < 0 && fs_weigh_offset(job, (int32_t)offset, &point, of_degree))
+    for (int m = member; m <= job->degree; m += team)
+      fs_strain_column(job, job->single, &point, of_degree, m, fs_row_in(job, job->at_offsets, offset),
+                       strain.entry);
+  fs_team_add(team, strain.entry, 6);
+  if (member == 0) job->strain[offset] = strain;
 }
+
+/* A back end makes a table by fs_start_table, the transform and fs_add_aliases. It finds the far energy's
+ * derivative by a strain, with the expansions fixed, by the correlation's transform and fs_strain_table. */
+typedef struct {
+  fs_table_job job;
+  fs_box_transform transform;
+} fs_table_work;
+
+FS_SHARED int64_t fs_teams_for(int64_t count) { return FS_TABLE_TEAM * count; }
+
+typedef struct fs_box_sum {
+  fs_box_passes passes;
+  fs_near_boxes near;
+  double occupancy; /* of the boxes that are filled */
+  fs_box_transform forward, backward;
+  const fs_table_work *table, *strain; /* null if the table is up to date, or there is no virial */
+} fs_box_sum;
 
 #endif

@@ -197,6 +197,7 @@ FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
 FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally *verdict) {
   const fs_box_passes *passes = &job->passes;
   const int32_t place = (int32_t)item, particle = job->bins.index[place];
+  fs_mail_totals(&job->judging, item);
   for (int64_t wave = item; wave < passes->numbering.boxes; wave += job->particles) {
     verdict->sum[FS_WAVE_POWERS] += passes->wave_power[wave];
     verdict->sum[FS_SQUARED_POWERS] += fs_square(passes->wave_power[wave]);

@@ -38,6 +38,7 @@ FS_SHARED fs_judged_target fs_unjudged_target(void) {
 
 typedef struct {
   const fs_tally *totals;
+  fs_tally *mailed_totals;   /* for the range of the charges, if that was guessed */
   double floor[FS_OUTPUTS];  /* the least scale, over the summed magnitudes of the charges */
   int32_t first_target;      /* among the particles */
   const int32_t *copies;     /* as in fs_rows */
@@ -47,6 +48,10 @@ typedef struct {
 
 FS_SHARED int32_t fs_rows_taking(const fs_judging *job, int32_t particle) {
   return particle < job->first_target ? 0 : job->copies ? job->copies[particle - job->first_target] : 1;
+}
+
+FS_SHARED void fs_mail_totals(const fs_judging *job, int64_t item) {
+  if (item == 0 && job->mailed_totals) *job->mailed_totals = *job->totals;
 }
 
 enum {
@@ -101,6 +106,17 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
   verdict->sum[FS_TWICE_THE_ENERGY] += charge * result.potential;
   if (!job->strain) return;
   FS_UNROLL for (int i = 0; i < 6; i++) job->strain[place].entry[i] = charge * sums->strain[i];
+}
+
+/* The energy's derivative is the sum of these. */
+typedef struct {
+  const fs_hessian *part, *of_table;
+  int64_t parts;
+} fs_strain_parts;
+
+FS_SHARED void fs_total_strain(const fs_strain_parts *job, int64_t item, fs_tally *strain) {
+  const fs_hessian *part = item < job->parts ? job->part + item : job->of_table + (item - job->parts);
+  FS_UNROLL for (int i = 0; i < 6; i++) strain->sum[i] += part->entry[i];
 }
 
 #endif

@@ -280,11 +280,6 @@ static farsum_status fs_add_up_kernel(cpu_state *cpu, const fs_counts *job) {
   return FARSUM_OK;
 }
 
-static farsum_status fs_transform_boxes_kernel(cpu_state *cpu, const fs_box_transform *job) {
-  fs_cpu_transform_boxes(cpu->work.context, job);
-  return FARSUM_OK;
-}
-
 static farsum_status fs_sum_boxes_kernel(cpu_state *cpu, const fs_box_sum *job) {
   return fs_cpu_sum_boxes(&cpu->work, job);
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "boxes/steps.h"
 #include "cpu/kernels.h"
+#include "cpu/steps.h"
 
 enum { BOX_GRAIN = 64, WAVE_GRAIN = 64, PRODUCT_GRAIN = 1024, TILE_LENGTH = 16 };
 
@@ -14,7 +16,7 @@ void fs_cpu_add_up(const fs_counts *job) {
   }
 }
 
-void fs_cpu_transform_boxes(fs_context *context, const fs_box_transform *job) {
+static void multiply(fs_context *context, const fs_box_transform *job) {
   for (int i = 0; i < job->stages; i++) {
     fs_product_job stage = job->stage[i];
     fs_watched_for(&context->progress, context->threads, stage.outer * stage.width, PRODUCT_GRAIN,
@@ -63,19 +65,39 @@ static farsum_status sum_near(fs_workspace *work, fs_chunk_function *kernel, fs_
 static farsum_status transform(fs_workspace *work, int phase, const fs_box_transform *job) {
   fs_report_phase(&work->context->progress, phase);
   fs_cpu_backend()->mark(work, phase);
-  fs_cpu_transform_boxes(work->context, job);
+  multiply(work->context, job);
   return fs_check_progress(&work->context->progress, &work->context->error);
+}
+
+static farsum_status make_table(fs_workspace *work, const fs_table_work *table) {
+  const fs_table_job *job = &table->job;
+  const int threads = work->context->threads;
+  fs_cpu_backend()->mark(work, FARSUM_REPORT_OPERATOR_SECONDS);
+  fs_cpu_run_step(fs_start_table_number, job, fs_teams_for(job->offsets) + job->waves, NULL, threads);
+  FS_TRY(transform(work, FARSUM_REPORT_OPERATOR_SECONDS, &table->transform));
+  fs_cpu_run_step(fs_add_aliases_number, job, fs_teams_for(job->waves), NULL, threads);
+  return FARSUM_OK;
+}
+
+static farsum_status strain_table(fs_workspace *work, const fs_table_work *strain) {
+  const fs_table_job *job = &strain->job;
+  FS_TRY(transform(work, FARSUM_REPORT_M2L_SECONDS, &strain->transform));
+  fs_cpu_run_step(fs_strain_table_number, job, fs_teams_for(job->offsets + job->waves), NULL,
+                  work->context->threads);
+  return FARSUM_OK;
 }
 
 farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   fs_box_sum job = *sum;
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   const int32_t boxes = job.passes.numbering.boxes;
+  if (sum->table) FS_TRY(make_table(work, sum->table));
   FS_TRY(sum_near(work, kernels->box_near, &job));
   FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job.passes, boxes, BOX_GRAIN));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   FS_TRY(
       run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
+  if (sum->strain) FS_TRY(strain_table(work, sum->strain));
   FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
   return run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &job.passes, boxes, BOX_GRAIN);
 }

@@ -3,6 +3,7 @@
 #define FS_CPU_BOXES_H
 
 #include "boxes/bins.h"
+#include "boxes/table.h"
 
 /* A box's near field also writes to half its neighbours. So it is summed in tiles of eight colours, one
  * colour at a time, and no two tiles of a colour reach the same box. */
@@ -13,7 +14,6 @@ typedef struct {
 } fs_box_tiles;
 
 void fs_cpu_add_up(const fs_counts *job);
-void fs_cpu_transform_boxes(fs_context *context, const fs_box_transform *job);
 farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum);
 
 #endif

@@ -35,9 +35,9 @@ farsum_status fs_survey(const fs_engine *engine, const fs_points *points, fs_ext
   return FARSUM_OK;
 }
 
-farsum_status fs_post_range(const fs_engine *engine, const fs_view *values, fs_mail_slot slot) {
-  return post_where_it_lies(engine, values->on_device && values->count, fs_inspect_value_number, values,
-                            values->count, slot);
+farsum_status fs_post_guessed_range(const fs_engine *engine, const fs_view *charges) {
+  if (!engine->guesses_charges) return FARSUM_OK;
+  return post_where_it_lies(engine, true, fs_inspect_value_number, charges, charges->count, FS_MAIL_CHARGES);
 }
 
 fs_value_range fs_read_range(const fs_engine *engine, fs_mail_slot slot) {
@@ -137,6 +137,7 @@ double fs_largest_scaled_charge(const fs_engine *engine) { return engine->guesse
 farsum_status fs_load_strengths(fs_engine *engine, const fs_view *charges, double charge_scale,
                                 const fs_view *dipoles, double dipole_scale) {
   const fs_workspace *work = engine->work;
+  FS_TRY(fs_post_guessed_range(engine, charges));
   FS_TRY(sort_in(engine, charges, false,
                  (fs_sorting){.scale = charge_scale,
                               .most = fs_largest_scaled_charge(engine),

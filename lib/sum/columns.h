@@ -12,8 +12,9 @@ farsum_status fs_inspect(const fs_engine *engine, const fs_view *values, fs_valu
 farsum_status fs_inspect_indices(const fs_engine *engine, const fs_view *indices, int64_t end,
                                  int64_t *first_bad);
 
-/* fs_inspect in two halves, with a wait between them. */
-farsum_status fs_post_range(const fs_engine *engine, const fs_view *values, fs_mail_slot slot);
+/* fs_inspect in two halves, with a wait between them, for charges whose range has been guessed. Whatever
+ * loads those sends the first half, or its like. */
+farsum_status fs_post_guessed_range(const fs_engine *engine, const fs_view *charges);
 fs_value_range fs_read_range(const fs_engine *engine, fs_mail_slot slot);
 
 /* Follows every build. Sorts the lengths of the sources and of separate targets, and multiplies them by
