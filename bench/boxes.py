@@ -1,25 +1,34 @@
 #!/usr/bin/env python3
 """Periodic sums over the lattice of boxes.
 
-`water` times steps from C: a brick of water, and a rhombic dodecahedron that changes at each step and gives
-its virial. `estimates` sets the estimated error beside the measured one, on liquids and on crystals at random
-places in their boxes; it exits with status 1 if a sum missed its tolerance.
+`water` times steps from C: a brick of water, beside OpenMM's PME if that is installed, and a rhombic
+dodecahedron that changes at each step and gives its virial. It writes water.csv as it goes, and then a table
+and a plot, which `plot` makes again from that file.
+
+`estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places in
+their boxes; it exits with status 1 if a sum missed its tolerance.
 """
 
 import argparse
 import csv
+import importlib.util
+import itertools
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import farsum
 import numpy as np
 from binding import Array
-from results import print_heading, print_line
-from water import Water
+from contest import Entrant
+from matplotlib.figure import Figure
+from results import Row, print_heading, print_line, print_table, read_csv, save_plot, write_csv
+from water import BRICK, Water
 
 FACE_CENTRED = np.array([[0, 0, 0], [0, 0.5, 0.5], [0.5, 0, 0.5], [0.5, 0.5, 0]])
 # The sites of a cubic cell, and their charges.
@@ -31,7 +40,9 @@ CRYSTALS: dict[str, tuple[Any, Any]] = {
     "cubic masses": ([[0, 0, 0]], [1]),
     "face-centred masses": (FACE_CENTRED, [1, 1, 1, 1]),
 }
-DODECAHEDRON = (1, 1, 0.5**0.5)
+# The kind of a case of `steps`, the edges' proportions and the tilt.
+CELLS = {"brick": ("water", BRICK, 0.0), "dodecahedron": ("pressure", (1, 1, 0.5**0.5), 0.5)}
+PLOTTED = {"brick": ("farsum", "o", "C0"), "PME": ("OpenMM's PME", "s", "C1")}
 System = tuple[Array, Array, dict[str, Any]]
 
 
@@ -41,22 +52,93 @@ def cell_of(water: Water, tilt: float) -> Array:
     return cell
 
 
-def time_water(given: argparse.Namespace) -> None:
-    print_heading(["cell", "atoms", "tol", "ms", "gradient_error", "order", "passes"])
-    for kind, proportions, tilt in ("water", (1, 1.1, 1.3), 0), ("pressure", DODECAHEDRON, 0.5):
-        for atoms in given.n:
-            water = Water(int(atoms), proportions)
-            count = len(water.charges)
-            with tempfile.NamedTemporaryFile() as file:
-                np.concatenate([water.positions, water.charges, cell_of(water, tilt)], axis=None).tofile(
-                    file.name
-                )
-                cases = [f"{file.name},{count},{tol},0,fmm,device,{kind}" for tol in given.tol]
-                output = subprocess.check_output([given.steps, given.backend, *cases], text=True)
-            for row in csv.DictReader(output.splitlines()):
-                error = "missed" if float(row["misses"]) else f"{float(row['measured_gradient']):.1e}"
-                name = "dodecahedron" if tilt else "brick"
-                print_line([name, str(count), row["tol"], row["step"], error, row["order"], row["passes"]])
+def time_farsum(program: Path, backend: str, cell: str, atoms: int, tols: Sequence[float]) -> Iterator[Row]:
+    kind, proportions, tilt = CELLS[cell]
+    water = Water(atoms, proportions)
+    with tempfile.NamedTemporaryFile() as file:
+        np.concatenate([water.positions, water.charges, cell_of(water, tilt)], axis=None).tofile(file.name)
+        cases = [f"{file.name},{len(water.charges)},{tol:g},0,fmm,device,{kind}" for tol in tols]
+        output = subprocess.check_output([program, backend, *cases], text=True)
+    for row in csv.DictReader(output.splitlines()):
+        error = "nan" if float(row["misses"]) else row["measured_gradient"]
+        case = {"series": cell, "setting": f"tol {row['tol']}", "atoms": str(atoms)}
+        yield case | {"ms": row["step"], "error": error, "order": row["order"], "passes": row["passes"]}
+
+
+def time_pme(given: argparse.Namespace) -> Iterator[Row]:
+    """OpenMM takes far longer to get ready than to be timed, so all its cases do that at once."""
+    if not importlib.util.find_spec("openmm"):
+        print("OpenMM is not installed, and is left out", file=sys.stderr)
+        return
+    deadline = time.monotonic() + given.limit
+    with ExitStack() as stack:
+        entrants = {
+            (atoms, setting): stack.enter_context(Entrant("pme.py", given.backend, atoms, setting))
+            for atoms in map(int, given.n)
+            for setting in given.pme
+        }
+        ready = {case: entrant for case, entrant in entrants.items() if entrant.next_line(deadline)}
+        for (atoms, setting), entrant in ready.items():
+            if measured := entrant.measure(given.limit):
+                tolerance, cutoff = setting.split(",")
+                case = {"series": "PME", "setting": f"tolerance {tolerance}, cutoff {cutoff} nm"}
+                figures = {"ms": f"{1e3 * measured['seconds']:.4g}", "error": f"{measured['error']:.4g}"}
+                yield case | {"atoms": str(atoms)} | figures
+
+
+def time_water(given: argparse.Namespace) -> Iterator[Row]:
+    for series in given.series:
+        if series == "PME":
+            yield from time_pme(given)
+            continue
+        for atoms in map(int, given.n):
+            yield from time_farsum(given.steps, given.backend, series, atoms, given.tol)
+
+
+def curves_of(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
+    curves: dict[tuple[str, str], list[Row]] = {}
+    for row in sorted(rows, key=lambda row: int(row["atoms"])):
+        curves.setdefault((row["series"], row["setting"]), []).append(row)
+    return curves
+
+
+def print_times(rows: list[Row]) -> None:
+    def cell(row: Row) -> str:
+        error = float(row["error"])
+        return f"{float(row['ms']):.3g} ({'missed' if np.isnan(error) else f'{error:.1e}'})"
+
+    lines = [
+        {"atoms": ", ".join(name)} | {f"{int(row['atoms']):,}": cell(row) for row in curve}
+        for name, curve in curves_of(rows).items()
+    ]
+    print("Milliseconds for a step (and the gradient's measured error):")
+    print_table(lines, ["atoms", *(f"{atoms:,}" for atoms in sorted({int(row["atoms"]) for row in rows}))])
+
+
+def plot_times(rows: list[Row]) -> Figure:
+    figure = Figure(figsize=(6, 4))
+    panel = figure.add_subplot(title="Water in a brick", xlabel="atoms", ylabel="ms for a step")
+    for series, (code, marker, colour) in PLOTTED.items():
+        curves = curves_of([row for row in rows if row["series"] == series]).values()
+        for curve, line in zip(curves, itertools.cycle(("-", "--", ":"))):
+            atoms, times, errors = ([float(row[name]) for row in curve] for name in ("atoms", "ms", "error"))
+            label = f"{code}, measured error up to {np.max(errors):.1e}"
+            panel.loglog(atoms, times, marker + line, color=colour, label=label)
+    panel.legend()
+    return figure
+
+
+def show_water(given: argparse.Namespace) -> None:
+    table = given.out / "water.csv"
+    if given.section == "water":
+        given.out.mkdir(parents=True, exist_ok=True)
+        rows = []
+        for row in time_water(given):
+            rows.append(row)
+            write_csv(table, rows)  # an interrupted run keeps what it has
+    rows = read_csv(table)
+    print_times(rows)
+    save_plot(plot_times(rows), given.out / given.plot)
 
 
 def draw_systems(rng: np.random.Generator, count: int) -> Iterator[tuple[str, System]]:
@@ -107,17 +189,24 @@ def compare_estimates(given: argparse.Namespace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("section", choices=("water", "estimates"))
-    parser.add_argument("backend", choices=("cpu", "cuda"))
-    parser.add_argument("--steps", type=Path, default=Path("build/bench/steps"), help="the program")
-    parser.add_argument("-n", type=float, nargs="+", default=(24e3, 96e3, 33e4, 1e6), help="atoms of water")
-    parser.add_argument("--tol", type=float, nargs="+", default=(1e-3, 5e-5), help="for water")
-    parser.add_argument("--draws", type=int, default=100, help="of each system, at tolerances down to 1e-10")
-    parser.add_argument("--seed", type=int, default=1)
+    add = parser.add_argument
+    add("section", choices=("water", "plot", "estimates"))
+    add("backend", choices=("cpu", "cuda"), nargs="?", default="cuda")
+    add("--steps", type=Path, default=Path("build/bench/steps"), help="the program")
+    add("-n", type=float, nargs="+", default=(3e3, 9e3, 24e3, 96e3, 33e4, 1e6), help="atoms of water")
+    add("--tol", type=float, nargs="+", default=(1e-3, 5e-5), help="for water")
+    series = ("brick", "PME", "dodecahedron")
+    add("--series", nargs="+", choices=series, default=series)
+    add("--pme", nargs="+", default=("5e-4,0.9", "2e-5,1.2"), metavar="TOLERANCE,CUTOFF", help="in nm")
+    add("--limit", type=float, default=55, help="seconds for OpenMM to get ready (default: %(default)s)")
+    add("--out", type=Path, default=Path(), metavar="DIR", help="where the files go")
+    add("--plot", default="pme.png", metavar="NAME", help="which may also end in .svg (default: %(default)s)")
+    add("--draws", type=int, default=100, help="of each system, at tolerances down to 1e-10")
+    add("--seed", type=int, default=1)
     given = parser.parse_args()
     if given.section == "estimates":
         return int(not compare_estimates(given))
-    time_water(given)
+    show_water(given)
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Runs the processes of peers.py: all get ready at once, and then each has the GPU to itself."""
+"""Runs the processes of peers.py or pme.py: all get ready at once, and then each has the GPU to itself."""
 
 import json
 import os
@@ -17,13 +17,12 @@ JAX_SETTINGS = {
 
 
 class Entrant:
-    """One setting of one peer on one input. Leaving its context ends its process."""
+    """A script that prints a line when ready, and its results when told to. Leaving its context ends it."""
 
-    def __init__(self, peer: str, setting: str, path: Path, samples: int) -> None:
-        self.peer, self.setting, self.path = peer, setting, path
-        script = Path(__file__).resolve().with_name("peers.py")
+    def __init__(self, script: str, *arguments: object) -> None:
+        self.name = " ".join(map(str, (script, *arguments)))
         self.process = subprocess.Popen(
-            [sys.executable, script, peer, setting, path, str(samples)],
+            [sys.executable, Path(__file__).resolve().with_name(script), *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -47,12 +46,12 @@ class Entrant:
         line: str = self.process.stdout.readline() if waiting else ""
         if not line:
             trouble = "failed" if waiting else "ran out of time"
-            print(f"{self.peer} {self.setting} on {self.path.name} {trouble}", file=sys.stderr)
+            print(f"{self.name} {trouble}", file=sys.stderr)
             self.stop()
         return line
 
     def measure(self, limit: float) -> Any:
-        """What peers.py found, or None."""
+        """What the script found, or None."""
         print("go", file=self.process.stdin, flush=True)
         line = self.next_line(time.monotonic() + limit)
         self.stop()

@@ -87,20 +87,22 @@ def make_judges(inputs: list[Input], samples: int) -> Iterator[Judge]:
 def time_peers(inputs: list[Input], options: argparse.Namespace) -> Iterator[Row]:
     deadline = time.monotonic() + options.compile_limit
     with ExitStack() as stack:
-        entrants = [
-            (given, stack.enter_context(Entrant(peer, setting, given.path, options.samples)))
+        entrants = {
+            (given, peer, setting): stack.enter_context(
+                Entrant("peers.py", peer, setting, given.path, options.samples)
+            )
             for given in inputs
             for peer in options.peers
             for setting in PEERS[peer]
-        ]
+        }
         judges = dict(zip(inputs, make_judges(inputs, options.samples), strict=True))
-        ready = [(given, entrant) for given, entrant in entrants if entrant.next_line(deadline)]
-        for given, entrant in ready:
+        ready = {case: entrant for case, entrant in entrants.items() if entrant.next_line(deadline)}
+        for (given, peer, setting), entrant in ready.items():
             if measured := entrant.measure(options.limit):
                 errors = rms(judges[given].errors(np.array(measured["field"])))
                 row = {
-                    "code": entrant.peer,
-                    "setting": entrant.setting,
+                    "code": peer,
+                    "setting": setting,
                     "step": f"{1e3 * measured['seconds']:.4g}",
                     "first": f"{1e3 * measured['preparation']:.0f}",
                 }

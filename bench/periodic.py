@@ -11,21 +11,19 @@ import functools
 import importlib
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import farsum
 import numpy as np
 from binding import Array
-from results import Row, print_heading, print_line, print_row
-from scipy.spatial import KDTree
+from results import Row, print_heading, print_row
 from water import Water
 
 CUBE = (1.0, 1.0, 1.0)
 WARM_STEPS = 2
 STRAIN = 1e-4  # of each edge in a step, under a barostat
-TIGHT, JUDGED_ATOMS, NEIGHBOURS = 1e-9, 10000, 24
 
 
 @dataclass(frozen=True)
@@ -137,48 +135,6 @@ def compare_cases(given: argparse.Namespace) -> None:
             print_row(row, columns)
 
 
-def gradient_judge(water: Water, exact: Any) -> Callable[[Any], float]:
-    """The contract's measure in a periodic box, at a sample of the atoms."""
-    atoms = np.random.default_rng(3).permutation(len(water.charges))[:JUDGED_ATOMS]
-    tree = KDTree(water.positions % water.edges, boxsize=water.edges, balanced_tree=False)
-    distances, others = tree.query(tree.data[atoms], NEIGHBOURS)
-    distances[others // 3 == atoms[:, None] // 3] = np.inf  # the excluded pairs
-    largest_terms = (abs(water.charges[others]) / distances**2).max(axis=1)
-    wanted = np.array(exact[atoms].tolist())
-    scales = np.maximum(np.linalg.norm(wanted, axis=1), largest_terms)
-
-    def error(gradient: Any) -> float:
-        misses = np.linalg.norm(gradient[atoms].tolist() - wanted, axis=1)
-        return float(np.sqrt(np.mean((misses / scales) ** 2)))
-
-    return error
-
-
-def compare_with_openmm(given: argparse.Namespace) -> None:
-    from pme import PME  # only this needs OpenMM
-
-    water, workload = water_box(int(given.n), CUBE), Workload(CASES["cube"], int(given.n), given.backend)
-    error = gradient_judge(water, workload.evaluate(TIGHT).gradient)
-
-    def show(code: str, setting: str, seconds: float, gradient: Any) -> None:
-        print_line([code, setting, f"{1e3 * seconds:.4g}", f"{error(gradient):.1e}"])
-
-    print_heading(["code", "setting", "ms", "gradient_error"])
-    for tol in given.tol:
-        seconds = statistics.median(workload.time_steps(tol, given.steps))
-        show("farsum", f"tol {tol:g}", seconds, workload.result.gradient)
-    pme = PME(water, given.openmm, given.precision)
-    for tolerance, cutoff in given.pme:
-        show(
-            "OpenMM", f"Ewald tolerance {tolerance:g}, cutoff {cutoff:g} nm", *pme.measure(tolerance, cutoff)
-        )
-
-
-def pme_setting(text: str) -> tuple[float, float]:
-    tolerance, cutoff = map(float, text.split(","))
-    return tolerance, cutoff
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backend", choices=("cpu", "cuda"), help="cuda needs CuPy")
@@ -194,25 +150,7 @@ def main() -> None:
         "--verify", **names, help="the cases whose error is measured; default all; may be none"
     )
     parser.add_argument("--samples", type=int, default=50, help="atoms at which it is measured")
-    parser.add_argument(
-        "--openmm", metavar="PLATFORM", help="also time OpenMM's PME in the cube: CUDA, CPU, ..."
-    )
-    parser.add_argument(
-        "--precision", choices=("single", "mixed", "double"), default="mixed", help="OpenMM's"
-    )
-    parser.add_argument(
-        "--pme",
-        type=pme_setting,
-        nargs="+",
-        default=((5e-4, 0.9), (7e-5, 1.1), (1e-5, 1.3)),
-        metavar="TOLERANCE,CUTOFF",
-        help="OpenMM's Ewald tolerances, each with its cutoff in nm",
-    )
-    given = parser.parse_args()
-    if given.cases:
-        compare_cases(given)
-    if given.openmm:
-        compare_with_openmm(given)
+    compare_cases(parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ matplotlib.rcParams.update(
     {
         "svg.fonttype": "none",
         "svg.hashsalt": "farsum",  # the same data give the same file
+        "savefig.dpi": 150,
         "font.size": 9,
         "axes.grid": True,
         "axes.spines.top": False,
