@@ -5,8 +5,7 @@ All runs start from one equilibrated state, and share OpenMM's leapfrog, constra
 Lennard-Jones. The error is the contract's, against OpenMM's Ewald sum. Energies are in kT for each degree of
 freedom, and the fluctuation is the rms about a straight line. Units are nm, ps and kJ/mol.
 
-The code "shifted" is farsum with all atoms moved by one new random vector for each sum. Its error then
-changes at every step, and not only when an atom leaves its box, so it heats them less.
+The code "refit" is farsum with that option, under which atoms change their box less often.
 """
 
 import argparse
@@ -39,17 +38,16 @@ with_pme = partial(pme_system, cutoff=CUTOFF, masses=MASSES)
 
 
 def with_farsum(
-    water: Water, tol: float, shifts: bool = False
+    water: Water, tol: float, refit: bool = False
 ) -> tuple[openmm.System, openmm.NonbondedForce]:
     system, force = with_pme(water, tol)
     force.setNonbondedMethod(force.CutoffPeriodic)
     for atom in range(len(water.charges)):
         force.setParticleParameters(atom, 0, 1, 0)
     plan = farsum.Plan(water.positions, **water.options, prefactor=COULOMB, tol=tol, backend="cpu", threads=1)
-    rng = np.random.default_rng(1)
 
     def coulomb(state: openmm.State) -> tuple[float, Array]:
-        plan.move(plain(state.getPositions(asNumpy=True)) + shifts * rng.random(3) * water.edges)
+        plan.move(plain(state.getPositions(asNumpy=True)), refit=refit)
         result = plan.evaluate(water.charges, outputs=("energy", "force"))
         return result.energy, result.force
 
@@ -59,7 +57,7 @@ def with_farsum(
 
 SYSTEMS: dict[str, Callable[[Water, float], Any]] = {
     "farsum": with_farsum,
-    "shifted": partial(with_farsum, shifts=True),
+    "refit": partial(with_farsum, refit=True),
     "PME": with_pme,
 }
 

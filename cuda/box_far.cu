@@ -18,24 +18,11 @@ template <class real> struct shared_code {
 #undef splat
 };
 
-// Hopper may start a kernel while the one before it runs, which hides much of a small lattice's latency. Each
-// kernel calls this before it touches what others write.
-__device__ void await_kernel_before() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;" ::: "memory");
-#endif
-}
-
 template <class... Parameters, class... Arguments>
 farsum_status launch(fs_gpu *gpu, void kernel(Parameters...), unsigned blocks, unsigned threads, size_t bytes,
                      const Arguments &...arguments) {
-  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const bool hastens = !getenv("NOPDL") && gpu->code_capability >= 90 &&
-                       blocks * threads <= 1024U * gpu->device.multiprocessors;
-  const cudaLaunchConfig_t config = {blocks, threads, bytes, gpu->device.stream, &early, hastens};
-  return fs_cuda_status(&gpu->device, cudaLaunchKernelEx(&config, kernel, arguments...),
-                        "the far field of boxes");
+  kernel<<<blocks, threads, bytes, gpu->device.stream>>>(arguments...);
+  return fs_launched(&gpu->device, "the far field of boxes");
 }
 
 template <class T> __device__ T coordinate(const fs_box_passes &job, int k, int place) {
@@ -51,7 +38,6 @@ template <class T, int MOST>
 __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_passes job) {
   const int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x;
   const int order = job.order, box = int(item / (order + 1)), m = int(item % (order + 1));
-  await_kernel_before();
   if (box >= job.numbering.boxes) return;
   const T *constants = static_cast<const T *>(job.constants);
   T recurrence[MOST];
@@ -60,10 +46,17 @@ __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_pa
   for (int i = 0; i < MOST; i++)
     recurrence[i] =
         m + i < order ? constants[FS_TERM_CONSTANTS * fs_table_index(m + i, m) + FS_RECURRENCE] : 0;
-  for (int place = job.start[box], end = job.start[box + 1]; place < end; place++) {
-    complex_of<T> across = {coordinate<T>(job, 0, place), -coordinate<T>(job, 1, place)};
-    complex_of<T> power = {coordinate<T>(job, FS_BOX_CHARGE, place), 0};
-    const T z = coordinate<T>(job, 2, place), square = across.re * across.re + across.im * across.im + z * z;
+  const int first = job.start[box], end = job.start[box + 1];
+  const auto source_at = [&](int place) -> fs_quad<T> {
+    if (place >= end) return {};
+    return {coordinate<T>(job, 0, place), coordinate<T>(job, 1, place), coordinate<T>(job, 2, place),
+            coordinate<T>(job, FS_BOX_CHARGE, place)};
+  };
+  fs_quad<T> ahead = source_at(first);
+  for (int place = first; place < end; place++) {
+    complex_of<T> across = {ahead.x, -ahead.y}, power = {ahead.w, 0};
+    const T z = ahead.z, square = across.re * across.re + across.im * across.im + z * z;
+    ahead = source_at(place + 1);
 #pragma unroll
     for (int bit = 1; bit <= MOST; bit *= 2) {
       if (m & bit)
@@ -98,7 +91,6 @@ template <class T> __global__ void __launch_bounds__(THREADS) multiply(const fs_
   };
   const int64_t pieces = job.width / XS, groups = fs_padded_rows(job.rows) / FS_PRODUCT_ROWS,
                 item = blockIdx.x / unsigned(groups) * (int64_t)THREADS + threadIdx.x;
-  await_kernel_before();
   if (item >= job.outer * pieces) return;
   const int64_t outer = item >> 31 ? item / pieces : unsigned(item) / unsigned(FS_MIN(pieces, INT32_MAX)),
                 x = item - outer * pieces;
@@ -138,19 +130,17 @@ __global__ void __launch_bounds__(SMALL_THREADS)
   auto *from = reinterpret_cast<complex_of<T> *>(room), *to = from + most;
   const fs_product_job &last = job.stage[job.stages - 1];
   const auto tail_of = [&](const fs_product_job &stage) { return int(stage.width) / job.terms; };
-  for (int i = 0; i < job.stages; i++) {
-    const fs_product_job &stage = job.stage[i];
-    const int entries = stage.matrix_stride ? stage.outer * int(stage.matrix_stride)
-                                            : stage.columns * fs_padded_rows(stage.rows);
-    for (int entry = threadIdx.x * FS_PRODUCT_ROWS; entry < entries; entry += SMALL_THREADS * FS_PRODUCT_ROWS)
-      asm volatile(
-          "prefetch.global.L1 [%0];" ::"l"(static_cast<const complex_of<T> *>(stage.matrix) + entry));
-  }
-  await_kernel_before();
-#pragma unroll 4
-  for (int i = threadIdx.x, end = job.stage[0].outer * job.stage[0].columns * tail_of(job.stage[0]); i < end;
-       i += SMALL_THREADS)
-    from[i] = static_cast<const complex_of<T> *>(job.stage[0].in)[i * job.terms + blockIdx.x];
+  // The time goes in waiting for memory, so a thread has all its loads under way at once.
+  constexpr int VALUES = SMALL_BYTES / 2 / sizeof(complex_of<T>) / SMALL_THREADS, DEPTH = 48 / sizeof(T);
+  const int inputs = job.stage[0].outer * job.stage[0].columns * tail_of(job.stage[0]);
+  complex_of<T> value[VALUES];
+#pragma unroll
+  for (int i = 0; i < VALUES; i++)
+    if (const int at = threadIdx.x + i * SMALL_THREADS; at < inputs)
+      value[i] = static_cast<const complex_of<T> *>(job.stage[0].in)[at * job.terms + blockIdx.x];
+#pragma unroll
+  for (int i = 0; i < VALUES; i++)
+    if (const int at = threadIdx.x + i * SMALL_THREADS; at < inputs) from[at] = value[i];
   for (int i = 0; i < job.stages; i++) {
     const fs_product_job &stage = job.stage[i];
     const int rows = stage.rows, columns = stage.columns, groups = fs_padded_rows(rows) / FS_PRODUCT_ROWS,
@@ -163,12 +153,17 @@ __global__ void __launch_bounds__(SMALL_THREADS)
       const factors *matrix = static_cast<const factors *>(stage.matrix) +
                               (outer * int(stage.matrix_stride) + first) / FS_PRODUCT_ROWS;
       factors sum = {};
-#pragma unroll 6
-      for (int column = 0; column < columns; column++) {
-        const factors row = matrix[column * groups];
+      for (int column = 0; column < columns; column += DEPTH) {
+        factors row[DEPTH];
 #pragma unroll
-        for (int r = 0; r < FS_PRODUCT_ROWS; r++)
-          add_product(sum.at[r], row.at[r], from[(outer * columns + column) * tail + x]);
+        for (int j = 0; j < DEPTH; j++) row[j] = matrix[min(column + j, columns - 1) * groups];
+#pragma unroll
+        for (int j = 0; j < DEPTH; j++) {
+          const complex_of<T> in =
+              column + j < columns ? from[(outer * columns + column + j) * tail + x] : complex_of<T>{};
+#pragma unroll
+          for (int r = 0; r < FS_PRODUCT_ROWS; r++) add_product(sum.at[r], row[j].at[r], in);
+        }
       }
 #pragma unroll
       for (int r = 0; r < FS_PRODUCT_ROWS; r++) {
@@ -222,7 +217,6 @@ template <class T>
 __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ fs_box_passes job) {
   using code = shared_code<T>;
   extern __shared__ __align__(16) char room[];
-  await_kernel_before();
   const int wave = blockIdx.x, opposite = job.opposite[wave], order = job.order;
   auto *multipole = reinterpret_cast<complex_of<T> *>(room), *table = multipole + fs_terms(order);
   // With a correlation: the table has room at its end, for what correlate takes.
@@ -251,7 +245,8 @@ __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ 
     if (m == n) padded[term + n + 2] = {0, 0};
     if (!term) padded[0] = {0, 0};
   }
-  if (threadIdx.x >= blockDim.x - 2) code::measure_wave(&job, threadIdx.x % 2 ? wave : opposite);
+  if (threadIdx.x >= blockDim.x - 2 * FS_POWER_TEAM)
+    code::measure_wave(&job, threadIdx.x & FS_POWER_TEAM ? wave : opposite);
   if (threadIdx.x == 0) table[fs_terms(2 * order)] = {0, 0};
   __syncthreads();
   const int pair = int(threadIdx.x) - whole_warps(fs_table_size(order));
@@ -280,11 +275,15 @@ __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ 
 template <class T>
 __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_passes job, int in_a_block) {
   const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
-  await_kernel_before();
   const auto local = [&](int box) {
     return static_cast<const T *>(job.locals) +
            2 * (int64_t)box * fs_row_width(job.order, sizeof(T) == sizeof(float));
   };
+  for (int line = 32 * threadIdx.x; line < FS_TERM_CONSTANTS * fs_table_size(job.order); line += 32 * THREADS)
+    FS_TOUCH(static_cast<const T *>(job.constants) + line);
+  for (const T *line = local(first) + 8 * threadIdx.x; line < local(end); line += 8 * THREADS) FS_TOUCH(line);
+  for (int box = first + threadIdx.x / FS_POWER_TEAM; box < end; box += THREADS / FS_POWER_TEAM)
+    shared_code<T>::measure_powers(&job, box);
   for (int place = job.start[first] + threadIdx.x, box = first; place < job.start[end]; place += THREADS) {
     for (int last = end - 1; box < last;) {
       const int middle = (box + last + 1) / 2;
@@ -298,8 +297,6 @@ __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_pa
     shared_code<T>::evaluate_local(&job, local(box), u, field);
     static_cast<fs_quad<T> *>(job.far_results)[place] = {field[0], field[1], field[2], field[3]};
   }
-  const int box = end - THREADS + int(threadIdx.x); // the last warp has the least to do
-  if (box >= first) shared_code<T>::measure_powers(&job, box);
 }
 
 template <class T> farsum_status launch_product(fs_gpu *gpu, const fs_product_job &job) {

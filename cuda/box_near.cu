@@ -122,7 +122,7 @@ __device__ void sum_targets(const fs_box_passes &job, const neighbourhood<T> &ar
       targets.template add<false>(around.stage[slot + team], least, 0);
       targets.add_moment(moments, around.shift[around.lever[slot + team]]);
     }
-#pragma unroll 2
+#pragma unroll(STRAINS ? 1 : 2) // the loops of all K must fit the instruction cache
     for (; slot < end; slot += TEAMS) targets.template add<false>(around.stage[slot + team], least, 0);
 #pragma unroll
     for (int k = 0; k < K; k += 2) {

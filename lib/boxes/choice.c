@@ -51,7 +51,10 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 /* Of the variance that the tolerance allows, for a refit's estimate. A degree is dropped if that leaves room
  * for the particles' reach to grow by the second. */
 #define REFIT_AIM 0.9
-#define ROOM_TO_SWELL 1.15
+#define ROOM_TO_SWELL 1.2
+
+/* The power of `decay` by which one degree changes an estimated variance, at most. */
+#define DEGREE_IN_VARIANCE 1.6
 
 /* Over the root of the boxes: how far the estimate scatters. A degree to spare costs less than another round.
  */
@@ -124,14 +127,19 @@ static const near_field *near_field_of(const fs_box_choice *choice) {
   return near;
 }
 
-void fs_learn_box_choice(const fs_request *request, fs_box_excess excess, bool retried, fs_box_choice choice,
-                         double swelling, fs_box_lesson *lesson) {
-  const int lowest = retried ? choice.order : FS_MAX(lesson->lowest_order, LOWEST_ORDER);
-  const double fresh = excess.truncation / swelling, below = fresh / fs_square(near_field_of(&choice)->decay);
-  const bool lowers = choice.order > lowest && ROOM_TO_SWELL * below + excess.rounding <= REFIT_AIM;
-  choice.order -= lowers;
-  *lesson = (fs_box_lesson){choice, lowest, (REFIT_AIM - excess.rounding) / (lowers ? below : fresh),
-                            request->virial, request->mixed_signs};
+/* Only fresh bins tell which order is needed. With older ones the estimate grows, in the mean by the swelling
+ * and at single strays faster, so its trend decides as well. */
+void fs_learn_box_choice(const fs_request *request, fs_box_experience sum, fs_box_lesson *lesson) {
+  double excess = sum.excess.truncation + sum.excess.rounding;
+  const double below = sum.excess.truncation * pow(near_field_of(&sum.choice)->decay, -DEGREE_IN_VARIANCE) +
+                       sum.excess.rounding,
+               growth = sum.refitted && lesson->excess > 0 ? fmax(excess / lesson->excess, 1) : 1;
+  if (!sum.refitted && !sum.retried && sum.choice.order > LOWEST_ORDER && ROOM_TO_SWELL * below <= REFIT_AIM)
+    sum.choice.order--, excess = below;
+  const bool worn = sum.refitted && (sum.retried || growth * excess > REFIT_AIM);
+  *lesson =
+      (fs_box_lesson){worn && lesson->choice.order ? lesson->choice : sum.choice, excess,
+                      worn ? 0 : sum.swelling * REFIT_AIM / excess, request->virial, request->mixed_signs};
 }
 
 bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice) {

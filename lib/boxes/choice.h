@@ -48,13 +48,19 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
 /* What a sum tells the refits after it. */
 typedef struct {
   fs_box_choice choice; /* to start from */
-  int lowest_order;     /* the one below has failed */
+  double excess;        /* of that choice in the latest sum, in all */
   double most_swelling; /* as in fs_boxed_points: what the error leaves room for */
   bool virial, mixed_signs;
 } fs_box_lesson;
 
-/* After a sum that has met its tolerance, with that swelling, and not in its first round if `retried`. */
-void fs_learn_box_choice(const fs_request *request, fs_box_excess excess, bool retried, fs_box_choice choice,
-                         double swelling, fs_box_lesson *lesson);
+typedef struct {
+  fs_box_choice choice;
+  fs_box_excess excess;
+  double swelling;
+  bool refitted, retried; /* its bins were kept; it took more than one round */
+} fs_box_experience;
+
+/* After a sum that has met its tolerance. */
+void fs_learn_box_choice(const fs_request *request, fs_box_experience sum, fs_box_lesson *lesson);
 
 #endif

@@ -6,6 +6,11 @@
 
 enum { TABLE_STAGES = 3 };
 
+/* What an offset costs with its transforms; and in sides, the cutoff from which those cost more than aliases.
+ */
+#define OFFSET_OVER_ALIAS 8.0
+#define WIDEST_CUTOFF 7.9
+
 static size_t complex_bytes(bool single) { return single ? 2 * sizeof(float) : 2 * sizeof(double); }
 
 /* Only the highest digit is halved, so the waves that are kept come first. */
@@ -148,22 +153,25 @@ fs_box_shape fs_tabulated_shape(const fs_box_shape *shape, double exponent) {
   return fs_rounded_shape(shape, fmax(exp(-exponent) / 8, 0x1p-52));
 }
 
-/* Both parts end at exp(-exponent). A wider cutoff would mean more offsets, and fewer aliases. */
 double fs_table_cutoff(double exponent, double near_square) {
   return fmax(2.6 + exponent / 7, sqrt(near_square) + 1);
 }
 
+/* Both parts end at exp(-exponent). A wider cutoff means more offsets, and fewer aliases for each wave. */
 static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, double vacuum) {
-  fs_table_job table = {
-      .numbering = sum->passes.numbering,
-      .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
-      .near = sum->near,
-      .cutoff = fmin(fs_table_cutoff(choice.exponent, sum->near.square), vacuum > 0 ? vacuum : INFINITY),
-      .most_aliases = 1,
-      .degree = 2 * choice.order,
-      .offsets = 1,
-      .waves = fs_waves_of(&sum->passes.numbering),
-      .single = choice.single};
+  const int32_t waves = fs_waves_of(&sum->passes.numbering);
+  const double balanced =
+      fmin(pow(waves / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI), WIDEST_CUTOFF);
+  fs_table_job table = {.numbering = sum->passes.numbering,
+                        .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
+                        .near = sum->near,
+                        .cutoff = fmin(fmax(fs_table_cutoff(choice.exponent, sum->near.square), balanced),
+                                       vacuum > 0 ? vacuum : INFINITY),
+                        .most_aliases = 1,
+                        .degree = 2 * choice.order,
+                        .offsets = 1,
+                        .waves = waves,
+                        .single = choice.single};
   table.split =
       (fs_split){.alpha = sqrt(choice.exponent) / table.cutoff, .volume = fs_box_volume(&table.shape)};
   table.wave_cutoff = 2 * choice.exponent / table.cutoff;

@@ -20,7 +20,7 @@ typedef struct {
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
                                      double vacuum, void *const fields[2], fs_box_sum *sum);
 
-/* In sides: how far a table's offsets reach. */
+/* In sides: how far a table's offsets reach at least. */
 double fs_table_cutoff(double exponent, double near_square);
 
 /* Of one of each opposite pair, and a few more. */

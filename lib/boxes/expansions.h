@@ -37,32 +37,35 @@ INLINE void evaluate_local(const fs_box_passes *job, const void *local, const ve
   }
 }
 
-/* Of the two highest degrees, with the lower one's times `ratio`. `scale` names the constant that applies. */
+/* Of the two highest degrees, with the lower one's times `ratio`. `scale` names the constant that applies. By
+ * a team of FS_POWER_TEAM. */
 INLINE float top_power_of(const fs_box_passes *job, const void *expansions, int64_t box, int scale,
-                          double ratio) {
+                          float ratio) {
   const real *terms =
       (const real *)expansions + 2 * box * fs_row_width(job->order, sizeof(real) == sizeof(float));
-  real power[2] = {0, 0};
-  FS_UNROLL for (int below = 0; below < 2; below++) {
-    const int first = fs_table_index(job->order - below, 0);
-    for (int i = 2 * first; i <= 2 * (first + job->order - below) + 1; i++) {
-      const real part = terms[i] * ((const real *)job->constants)[FS_TERM_CONSTANTS * (i / 2) + scale];
-      power[below] += part * part;
-    }
+  const int team = FS_TEAM_OF(FS_POWER_TEAM), top = fs_table_index(job->order, 0);
+  real sum = 0;
+  for (int term = top - job->order + fs_team_member(team); term <= top + job->order; term += team) {
+    const real factor = ((const real *)job->constants)[FS_TERM_CONSTANTS * term + scale],
+               re = factor * terms[2 * term], im = factor * terms[2 * term + 1];
+    sum += (re * re + im * im) * (term < top ? ratio : 1);
   }
-  return (float)(power[0] + power[1] * (real)ratio) / 2;
+  double total = sum;
+  fs_team_add(team, &total, 1);
+  return (float)total / 2;
 }
 
 INLINE void measure_powers(const fs_box_passes *job, int64_t box) {
-  job->power[box].local = top_power_of(job, job->locals, box, FS_LOCAL_TO_SCHMIDT, job->decay.local);
-  job->power[box].multipole =
-      top_power_of(job, job->multipoles, box, FS_MULTIPOLE_TO_SCHMIDT, job->decay.multipole);
+  const fs_box_powers power = {
+      top_power_of(job, job->locals, box, FS_LOCAL_TO_SCHMIDT, job->decay.local),
+      top_power_of(job, job->multipoles, box, FS_MULTIPOLE_TO_SCHMIDT, job->decay.multipole)};
+  if (fs_team_member(FS_POWER_TEAM) == 0) job->power[box] = power;
 }
 
 /* Before M2L changes it. */
 INLINE void measure_wave(const fs_box_passes *job, int32_t wave) {
-  job->wave_power[wave] =
-      top_power_of(job, job->spectrum, wave, FS_MULTIPOLE_TO_SCHMIDT, job->decay.multipole);
+  const float power = top_power_of(job, job->spectrum, wave, FS_MULTIPOLE_TO_SCHMIDT, job->decay.multipole);
+  if (fs_team_member(FS_POWER_TEAM) == 0) job->wave_power[wave] = power;
 }
 
 /* A term of any order. Those below zero follow from the opposite wave's. */

@@ -183,7 +183,9 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
                  fs_improve_box_choice(excess, ewald, &boxes->choice);
   if (round->again) return FARSUM_OK;
   if (finite && met && !request->frozen && !request->all_zero && !engine->subset)
-    fs_learn_box_choice(request, excess, outcome->passes > 1, boxes->choice, boxes->points.swelling,
+    fs_learn_box_choice(request,
+                        (fs_box_experience){boxes->choice, excess, boxes->points.swelling,
+                                            boxes->points.refits > 0, outcome->passes > 1},
                         &boxes->learnt);
   if (finite && (met || ewald))
     accept(engine, request, outcome);

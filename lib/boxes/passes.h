@@ -11,13 +11,21 @@
 #define FS_BOXES_PASSES_H
 
 #include "base/tally.h"
+#include "base/team.h"
 #include "boxes/grid.h"
 #include "math/translate.h"
 #include "pair/field.h"
 
+/* Has a GPU fetch what a thread will need shortly. */
+#ifdef __CUDA_ARCH__
+#define FS_TOUCH(address) asm volatile("prefetch.global.L1 [%0];" ::"l"(address))
+#else
+#define FS_TOUCH(address) FS_PREFETCH(address)
+#endif
+
 /* The first is set by a GPU's shared memory, and the second by a float's range. */
 enum { FS_HIGHEST_BOX_ORDER = 23, FS_HIGHEST_IN_FLOAT = 14 };
-enum { FS_BOX_CHARGE = 3, FS_MOST_DIGITS = 6, FS_PRODUCT_ROWS = 4 };
+enum { FS_BOX_CHARGE = 3, FS_MOST_DIGITS = 6, FS_PRODUCT_ROWS = 4, FS_POWER_TEAM = 16 };
 
 /* The entries of the charges' totals. Positions count from each particle's own box. */
 enum {

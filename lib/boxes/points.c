@@ -131,10 +131,12 @@ static farsum_status reserve_copy(fs_boxes *boxes, const fs_engine *engine, bool
 static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
                            fs_binning *job, fs_boxed_points *points) {
   const fs_numbering *numbering = &boxes->points.bins.grid.numbering;
+  const double most_swelling =
+      boxes->learnt.choice.order ? fmin(boxes->learnt.most_swelling, MOST_SWELLING) : MOST_SWELLING;
   const fs_lattice like = fs_lattice_like(given->lattice, &boxes->points.lattice);
   *points = boxes->points, points->refits = FS_MIN(points->refits, INT32_MAX - 1) + 1;
-  points->suitable =
-      fs_lattice_volume(&like) > 0 && fs_lattice_volume(&like) < 1.5 * fs_lattice_volume(given->lattice);
+  points->suitable = most_swelling >= 1 && fs_lattice_volume(&like) > 0 &&
+                     fs_lattice_volume(&like) < 1.5 * fs_lattice_volume(given->lattice);
   if (!points->suitable) return FARSUM_OK;
   points->lattice = fs_tiled_lattice(&like, numbering),
   points->bins.grid = fs_grid_for(&points->lattice, *numbering);
@@ -150,10 +152,7 @@ static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_po
   points->swelling = found.sum[FS_KEPT_REACH] / found.sum[FS_FRESH_REACH];
   const bool in_layers = like.periodic == 3 || (found.least[FS_LAYER] >= points->layers[0] &&
                                                 found.most[FS_LAYER] <= points->layers[1]);
-  points->suitable =
-      found.most[FS_UNPLACED] == 0 && in_layers &&
-      points->swelling <=
-          (boxes->learnt.choice.order ? fmin(boxes->learnt.most_swelling, MOST_SWELLING) : MOST_SWELLING);
+  points->suitable = found.most[FS_UNPLACED] == 0 && in_layers && points->swelling <= most_swelling;
   return FARSUM_OK;
 }
 

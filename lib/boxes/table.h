@@ -9,7 +9,7 @@
 #include "boxes/waves.h"
 
 enum { FS_TABLE_TEAM = 16 }; /* items to an offset or a wave, which share out the orders */
-enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 3 };
+enum { FS_TABLE_DEGREES = 2 * FS_HIGHEST_BOX_ORDER + 2, FS_ALIASES_AT_ONCE = 2 };
 enum { FS_DEGREES_AT_ONCE = FS_TEAM_OF(6) }; /* whose loads a GPU has under way together */
 
 typedef struct {

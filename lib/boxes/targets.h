@@ -180,18 +180,21 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, int32_t box, const dou
   }
 }
 
-/* A particle's partners are found through its offset, so that is fetched first. */
+/* A particle's partners are found through its offset, so that is fetched first. The host fetches for later
+ * places, and a GPU's thread for its own. */
 FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
   const fs_partners *partners = &job->all.partners;
-  const int32_t later = job->bins.index[FS_MIN(place + FS_ITEMS_AHEAD, job->particles - 1)],
-                sooner = job->bins.index[FS_MIN(place + FS_ITEMS_AHEAD / 2, job->particles - 1)];
-  FS_PREFETCH(job->bins.box + later), FS_PREFETCH(job->all.charge + later),
-      FS_PREFETCH(job->judging.results + FS_MAX(later - job->judging.first_target, 0));
+  const int ahead = FS_TEAM_OF(2) > 1 ? 0 : FS_ITEMS_AHEAD;
+  const int32_t later = job->bins.index[FS_MIN(place + ahead, job->particles - 1)],
+                sooner = job->bins.index[FS_MIN(place + ahead / 2, job->particles - 1)];
+  FS_TOUCH(job->bins.box + later);
+  FS_TOUCH(job->all.charge + later);
+  FS_PREFETCH(job->judging.results + FS_MAX(later - job->judging.first_target, 0));
   if (!partners->offset) return;
-  FS_UNROLL for (int k = 0; k < 3; k++) FS_PREFETCH(job->all.copy.position[k] + later);
+  FS_UNROLL for (int k = 0; k < 3; k++) FS_TOUCH(job->all.copy.position[k] + later);
   FS_PREFETCH(partners->offset + later);
-  FS_PREFETCH(partners->partner + partners->offset[sooner]),
-      FS_PREFETCH(partners->scale + partners->offset[sooner]);
+  FS_TOUCH(partners->partner + partners->offset[sooner]);
+  FS_TOUCH(partners->scale + partners->offset[sooner]);
 }
 
 FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally *verdict) {
@@ -203,13 +206,18 @@ FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally
     verdict->sum[FS_SQUARED_POWERS] += fs_square(passes->wave_power[wave]);
   }
   if (!fs_rows_taking(&job->judging, particle)) return;
-  fs_prefetch_particles(job, item);
+  const int32_t box = job->bins.box[particle];
   const double closeness = fs_real_at(passes->closeness, passes->single, place);
   fs_result_double part[2] = {fs_result_at(passes->near_results, passes->single, place),
                               fs_result_at(passes->far_results, passes->single, place)};
   fs_judged_target target = fs_unjudged_target();
   double point[3];
   fs_point_in_box(passes, place, point);
+  FS_TOUCH((const char *)passes->point[FS_BOX_CHARGE] +
+           place * (passes->single ? sizeof(float) : sizeof(double)));
+  fs_prefetch_particles(job, item);
+  FS_TOUCH(passes->start + box);
+  FS_TOUCH(passes->power + box);
   fs_add_curvature(job, point, &part[1], &target.sums);
   target.far_potential = part[1].potential, target.sums.potential = part[0].potential + part[1].potential;
   FS_UNROLL for (int k = 0; k < 3; k++) target.sums.gradient[k] = part[0].gradient[k] + part[1].gradient[k];
@@ -218,7 +226,7 @@ FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally
   if (job->all.partners.offset) fs_amend_partners(job, particle, &target);
   if (closeness * job->reach >= 1) fs_amend_close(job, particle, point, &target);
   fs_bound_terms(job, particle, place, point, &target.terms);
-  fs_estimate_errors(job, job->bins.box[particle], point, closeness, part, &target);
+  fs_estimate_errors(job, box, point, closeness, part, &target);
   fs_finish_target(&job->all, &job->judging, particle, place, &target, verdict);
 }
 

@@ -85,8 +85,27 @@ static void other_points_are_sorted_anew(void) {
     describe("case %d", i);
     farsum_plan *plan = refitting_plan(usual);
     solved(plan, &first);
-    const result r = solved(plan, &others[i]), fresh = solved_afresh(usual, &others[i]);
-    CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0 && same_bits(&r, &fresh));
+    CHECK(check_step(plan, &others[i], usual.tolerance) == 0);
+  }
+}
+
+/* A first sum has a degree to spare for water, and needs a second round for a crystal. */
+static void refits_learn_their_order(void) {
+  const problem both[] = {in_cell(new_water(500, 1), CUBIC, "xyz"), new_crystal(CAESIUM_CHLORIDE, 10)};
+  for (int crystal = 0; crystal < 2; crystal++) {
+    const options o = {.tolerance = crystal ? 1e-8 : 1e-3};
+    farsum_plan *plan = refitting_plan(o);
+    const result first = solved(plan, &both[crystal]);
+    const double order = reported(plan, FARSUM_REPORT_ORDER);
+    CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1 + crystal);
+    for (int step = 1; step <= 3; step++) {
+      CHECK(check_step(plan, &both[crystal], o.tolerance) == step);
+      CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+    }
+    CHECK(crystal || reported(plan, FARSUM_REPORT_ORDER) < order);
+    CHECK_OK(plan, farsum_set_refit(plan, 0));
+    const result again = solved(plan, &both[crystal]);
+    CHECK(same_bits(&first, &again));
   }
 }
 
@@ -121,7 +140,11 @@ static void a_refused_refit_loses_nothing(void) {
 }
 
 const test refit_tests[] = {
-    TEST(refits_last_some_steps_and_then_end, 0), TEST(strays_find_their_close_pairs, 0),
-    TEST(other_points_are_sorted_anew, 0),        TEST(a_particle_that_leaves_a_slab_is_followed, 0),
-    TEST(a_refused_refit_loses_nothing, QUICK),   {0},
+    TEST(refits_last_some_steps_and_then_end, 0),
+    TEST(strays_find_their_close_pairs, 0),
+    TEST(other_points_are_sorted_anew, 0),
+    TEST(refits_learn_their_order, 0),
+    TEST(a_particle_that_leaves_a_slab_is_followed, 0),
+    TEST(a_refused_refit_loses_nothing, QUICK),
+    {0},
 };
