@@ -142,7 +142,8 @@ static void record(farsum_plan *plan, const fs_outcome *outcome) {
 }
 
 /* A vector is summed again while the images are too coarse for it, or its forces for its virial. */
-static farsum_status review(fs_client *client, const fs_outcome *outcome, bool *again) {
+static farsum_status review(fs_client *client, const fs_outcome *outcome, const fs_control *control,
+                            bool *again) {
   vector_sum *sum = (vector_sum *)client;
   farsum_plan *plan = sum->plan;
   FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
@@ -150,11 +151,11 @@ static farsum_status review(fs_client *client, const fs_outcome *outcome, bool *
   if (fs_adapts(&plan->request)) plan->kept_order = plan->outcome.accuracy.order;
   const bool refines = outcome->refinement > 1 && sum->virial.turn == FS_WITH_IMAGES;
   if (!refines && sum->job->wants_virials)
-    FS_TRY(fs_review_virial(&plan->engine, outcome, &sum->virial, again));
-  if (*again) return FARSUM_OK;
+    FS_TRY(fs_review_virial(&plan->engine, control, &sum->virial, again));
   sum->passes += outcome->passes, sum->recomputed += outcome->recomputed;
   plan->outcome.passes = FS_MAX(plan->outcome.passes, sum->passes);
   plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, sum->recomputed);
+  if (*again) return FARSUM_OK;
   sum->needs_tree |= refines;
   if (refines && plan->engine.images) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
   sum->posed = !refines, *again = refines;

@@ -1,18 +1,26 @@
 #include "api/virial.h"
 
 #include "boxes/boxes.h"
+#include "control/leverage.h"
 #include "mpi/spread.h"
 #include "periodic/images.h"
 #include "periodic/steps.h"
 #include "sum/feature.h"
 
-/* Margins on the errors that are independent from particle to particle, and on those that follow the forces.
- */
-#define RANDOM_MARGIN 2.0
+/* Of the tolerance, the error that may follow the forces. */
 #define COHERENT_SHARE 0.3
+/* The same for what is left out of Plummer's tail, whose virial is three times its energy. */
+#define TAIL_SHARE (3 * FS_PART_SHARE)
 
-/* Times a stress's `error`: what rounding the forces leaves of it, at any tolerance. */
-#define ROUNDING_OF_STRESS 1e-16
+/* In a cell, the margin on errors that are independent from particle to particle, and their least relative
+ * size. */
+#define RANDOM_MARGIN 2.0
+#define ROUNDING_IN_CELL 1e-16
+
+/* In open space, the standard deviations by which an entry may err, and what doubles leave of a force that
+ * makes most of it. */
+#define DEVIATIONS 5.0
+#define ROUNDING_IN_OPEN (4 * DBL_EPSILON)
 
 static farsum_status start_job(fs_engine *engine, fs_stress_job *job) {
   *job = (fs_stress_job){0};
@@ -78,7 +86,42 @@ static void add_sphere(fs_images *images, const double potential[], double toler
       }
 }
 
-static farsum_status find_stress(fs_engine *engine, double tolerance, fs_stress *stress) {
+static double largest_of(const double three[3]) { return fmax(fmax(three[0], three[1]), three[2]); }
+
+/* In open space the energy does not change with a shift or a turn, and without softening it falls as the
+ * inverse of a dilation. So those derivatives show the forces' errors, whatever their origin. Each kind's
+ * mean square is scaled to the variance of a diagonal entry. */
+static double variance_shown(const fs_tally *motions, double energy, double squared_arm, bool softened) {
+  const double *shift = &motions->sum[FS_BY_SHIFT], *turn = &motions->sum[FS_BY_TURN];
+  const double dilation = softened ? 0 : motions->sum[FS_BY_DILATION] + energy;
+  return largest_of(
+      (double[]){fs_dot(shift, shift) * squared_arm / 3, fs_dot(turn, turn) / 6, fs_square(dilation) / 3});
+}
+
+/* Adds the errors that do not follow the forces: the larger of those expected and those shown, since the
+ * former are only a mean and symmetry may hide the latter. `squares` are those of the forces' moments. */
+static farsum_status add_open_error(fs_engine *engine, const fs_control *control, const fs_stress_job *job,
+                                    double energy, double squares, fs_stress *stress) {
+  fs_tally variances, motions;
+  FS_TRY(fs_control_lever(control, engine, job->centre, &variances));
+  FS_TRY(run_tally(engine, fs_total_motions_number, job, engine->particles, &motions));
+  FS_TRY(fs_tally_over(engine->context->ranks, &motions));
+  const double *model = &variances.sum[FS_BY_MODEL], most = largest_of(model);
+  const double along_axis = most > 0 ? squares * most / (model[0] + model[1] + model[2]) : squares;
+  const double in_double = (most + control->budget.allowed * fs_square(control->tolerance) * along_axis) / 3;
+  const double of_floats =
+      (largest_of(&variances.sum[FS_BY_CLOSE_PAIRS]) + fs_square(FS_FLOAT_ROUNDING) * along_axis) / 3;
+  const double expected = sqrt(in_double + (control->single_near ? of_floats : 0));
+  const double squared_arm = most > 0 ? most / model[FS_OF_TOTAL_FORCE] : 0;
+  const double shown = sqrt(variance_shown(&motions, energy, squared_arm, engine->longest_softening > 0));
+  const double deviation = fmax(expected, shown - stress->rounding);
+  stress->error += DEVIATIONS * deviation;
+  stress->error_in_double += DEVIATIONS * (control->single_near ? sqrt(in_double) : deviation);
+  return FARSUM_OK;
+}
+
+static farsum_status find_stress(fs_engine *engine, const fs_control *control, double tolerance,
+                                 fs_stress *stress) {
   fs_images *images = engine->images;
   const bool alone = images && engine->particles_alone;
   fs_stress_job job;
@@ -86,7 +129,7 @@ static farsum_status find_stress(fs_engine *engine, double tolerance, fs_stress 
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   FS_TRY(start_job(engine, &job));
   if (!alone) FS_TRY(total_energy(engine, &job, &found));
-  const double magnitudes = found.sum[FS_ENERGY_MAGNITUDES];
+  const double magnitudes = found.sum[FS_ENERGY_MAGNITUDES], energy = 0.5 * found.sum[FS_TWICE_ENERGY];
   for (int k = 0; k < 3; k++)
     job.centre[k] = images           ? fs_to_frame(&engine->frame, fs_centre_of_images(images).along[k], k)
                     : magnitudes > 0 ? found.sum[k] / magnitudes
@@ -100,8 +143,15 @@ static farsum_status find_stress(fs_engine *engine, double tolerance, fs_stress 
   double largest = 0;
   for (int i = 0; i < 6; i++)
     stress->derivative.entry[i] = found.sum[i], largest = fmax(largest, fabs(found.sum[i]));
-  stress->error = RANDOM_MARGIN * sqrt(found.sum[FS_STRESS_SQUARES]) + COHERENT_SHARE * largest;
+  const bool has_tail =
+      engine->longest_softening > 0 && engine->work->arrays.softening.kernel == FARSUM_PLUMMER;
+  const double squares = found.sum[FS_STRESS_SQUARES], random = sqrt(squares);
+  const double coherent = (COHERENT_SHARE + (has_tail ? TAIL_SHARE : 0)) * largest;
+  const double leverage = images ? RANDOM_MARGIN * random + coherent : coherent;
+  stress->error = stress->error_in_double = control ? tolerance * leverage : 0;
+  stress->rounding = images ? ROUNDING_IN_CELL * leverage : ROUNDING_IN_OPEN * random;
   stress->energy_scale = 0.5 * magnitudes;
+  if (control && !images) FS_TRY(add_open_error(engine, control, &job, energy, squares, stress));
   if (!alone) return FARSUM_OK;
   const int32_t on_sphere = fs_sphere_count(images->slots.tiling.degree);
   FS_TRY(engine->spread
@@ -120,15 +170,17 @@ fs_virial_sums fs_plan_virial(const fs_engine *engine, const fs_request *request
   return sums;
 }
 
-/* Finds whether a sum was good enough, and else how fine it must be. */
-static void judge_stress(fs_stress_sum *sum, double allowed) {
-  const double tolerance = sum->request.tolerance, error = tolerance * sum->stress.error;
-  sum->done =
-      sum->exact || !fs_adapts(&sum->request) || !(error > allowed) || tolerance == FARSUM_MIN_TOLERANCE;
-  if (!sum->done) sum->request.tolerance = fmax(0.5 * tolerance * allowed / error, FARSUM_MIN_TOLERANCE);
+/* Finds whether a sum was good enough, and else how it must be made. */
+static void judge_stress(fs_stress_sum *sum, double allowed, double finest) {
+  const fs_stress *stress = &sum->stress;
+  fs_request *request = &sum->request;
+  sum->done = !(stress->error > allowed) || request->tolerance == finest;
+  if (sum->done) return;
+  request->needs_double |= stress->error_in_double < stress->error;
+  request->tolerance = fmax(request->tolerance * fmin(0.5 * allowed / stress->error_in_double, 1), finest);
 }
 
-farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_virial_sums *sums,
+farsum_status fs_review_virial(fs_engine *engine, const fs_control *control, fs_virial_sums *sums,
                                bool *again) {
   fs_stress_sum *latest = &sums->sum[sums->turn], *whole = &sums->sum[FS_WITH_IMAGES],
                 *alone = &sums->sum[FS_PARTICLES_ALONE];
@@ -136,22 +188,24 @@ farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_
     sums->by_strain = engine->boxes->by_strain;
     return FARSUM_OK;
   }
-  FS_TRY(find_stress(engine, fs_nominal_tolerance(&latest->request), &latest->stress));
-  latest->exact = outcome->direct;
+  FS_TRY(find_stress(engine, control, fs_nominal_tolerance(&latest->request), &latest->stress));
   sums->turn = FS_WITH_IMAGES, *again = true;
   if (latest == alone) return FARSUM_OK;
 
   const double allowed = sums->tolerance * whole->stress.energy_scale;
-  judge_stress(whole, allowed);
-  if (!alone->done) judge_stress(alone, allowed);
+  /* A cell's images go no finer, but its `error` is far above the true one. */
+  const double finest = engine->images ? FARSUM_MIN_TOLERANCE : FS_ROUNDING_FLOOR;
+  judge_stress(whole, allowed, finest);
+  if (!alone->done) judge_stress(alone, allowed, finest);
   if (!alone->done) sums->turn = FS_PARTICLES_ALONE;
   *again = !whole->done || !alone->done;
-  const double rounding = ROUNDING_OF_STRESS * (whole->stress.error + alone->stress.error);
-  if (!*again && fs_adapts(&whole->request) && rounding > allowed)
+  const double unavoidable = fmax(whole->stress.rounding + alone->stress.rounding,
+                                  *again || engine->images ? 0 : whole->stress.error);
+  if (fs_adapts(&whole->request) && unavoidable > allowed)
     return fs_fail(
         &engine->context->error, FARSUM_ERROR_ACCURACY,
         "virial: the forces' moments cancel too far for doubles; a tolerance of %.1g is the finest",
-        2 * rounding / whole->stress.energy_scale);
+        2 * unavoidable / whole->stress.energy_scale);
   for (int i = 0; i < 6; i++)
     sums->by_strain.entry[i] = whole->stress.derivative.entry[i] + alone->stress.derivative.entry[i];
   return FARSUM_OK;

@@ -3,20 +3,22 @@
 #ifndef FS_VIRIAL_H
 #define FS_VIRIAL_H
 
+#include "control/control.h"
 #include "pair/field.h"
-#include "sum/engine.h"
 
 /* In the tree's units. */
 typedef struct {
-  fs_hessian derivative; /* of the energy, by each entry of a symmetric strain */
-  double error;          /* to be expected of that, for each unit of the sum's tolerance */
-  double energy_scale;   /* at most the one of the error contract */
+  fs_hessian derivative;  /* of the energy, by each entry of a symmetric strain */
+  double error;           /* that it may have, apart from rounding; 0 if the sum cannot be made finer */
+  double error_in_double; /* what is expected to remain of that with a near field in double */
+  double rounding;        /* what doubles leave of it, at any tolerance */
+  double energy_scale;    /* at most the one of the error contract */
 } fs_stress;
 
 typedef struct {
   fs_request request;
   fs_stress stress;
-  bool exact, done;
+  bool done;
 } fs_stress_sum;
 
 /* In a periodic cell the derivative takes a second sum, in which the particles act alone on their images. The
@@ -33,8 +35,8 @@ typedef struct {
 /* Without a virial, that is one sum as requested. */
 fs_virial_sums fs_plan_virial(const fs_engine *engine, const fs_request *request);
 
-/* Follows each sum, and either asks for another or sets `by_strain`. */
-farsum_status fs_review_virial(fs_engine *engine, const fs_outcome *outcome, fs_virial_sums *sums,
+/* Follows each sum, and either asks for another or sets `by_strain`. `control` is null if none judged it. */
+farsum_status fs_review_virial(fs_engine *engine, const fs_control *control, fs_virial_sums *sums,
                                bool *again);
 
 /* The sum of charge times potential and of dipole times gradient, over the particles. */

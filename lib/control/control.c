@@ -367,6 +367,20 @@ farsum_status fs_control_mend(fs_control *control, fs_engine *engine) {
   return FARSUM_OK;
 }
 
+farsum_status fs_control_lever(const fs_control *control, fs_engine *engine, const double centre[3],
+                               fs_tally *variances) {
+  *variances = fs_no_tally();
+  for (int i = 0; i < (control->request->form.dipoles ? control->models : 1); i++) {
+    const fs_leverage_job job = {control->model[i],
+                                 {centre[0], centre[1], centre[2]},
+                                 fs_pair_tolerance(control->request, engine->whole.rows)};
+    fs_tally found;
+    FS_TRY(FS_RUN_TALLY(engine, fs_lever_cell, &job, 8 * (int64_t)job.model.arrays.tree.groups, &found));
+    *variances = fs_merge_tallies(*variances, found);
+  }
+  return fs_tally_over(engine->context->ranks, variances);
+}
+
 farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, const int32_t places[],
                               int32_t count) {
   fs_control control;

@@ -61,6 +61,10 @@ farsum_status fs_control_estimate(fs_control *control, fs_engine *engine, fs_acc
 /* Once an accepted sum has all its terms: sums the outliers directly, and keeps them among the choices. */
 farsum_status fs_control_mend(fs_control *control, fs_engine *engine);
 
+/* After that: the variances of the total force and of its moments about `centre` (leverage.h). */
+farsum_status fs_control_lever(const fs_control *control, fs_engine *engine, const double centre[3],
+                               fs_tally *variances);
+
 /* Sums directly at these places, which are on the host and have no repeats. */
 farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, const int32_t places[],
                               int32_t count);

@@ -4,6 +4,7 @@
 
 #include "control/dominant/whole.h"
 #include "control/flatness.h"
+#include "control/leverage.h"
 
 #include "sum/steps.h"
 
@@ -24,7 +25,8 @@ FS_SHARED void fs_copy_place(const fs_place_copying *job, int64_t item) { job->t
   TALLY(fs_weigh_leader, fs_heavy_search)                                                                    \
   TALLY(fs_measure_results_of, fs_heavy_job)                                                                 \
   TALLY(fs_blend_target, fs_flatness)                                                                        \
-  TALLY(fs_measure_height, fs_flatness)
+  TALLY(fs_measure_height, fs_flatness)                                                                      \
+  TALLY(fs_lever_cell, fs_leverage_job)
 FS_DECLARE_STEPS(FS_CONTROL_STEPS, 100)
 
 #endif

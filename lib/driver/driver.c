@@ -51,7 +51,8 @@ static farsum_status go_round(fs_rounds *sum, fs_client *client) {
     FS_TRY(run_round(sum));
     FS_TRY(client->confirm(client, &anew));
     if (!anew) FS_TRY(fs_rule_on_round(sum, &done));
-    if (done) FS_TRY(client->review(client, sum->outcome, &anew));
+    if (done)
+      FS_TRY(client->review(client, sum->outcome, sum->kind == FS_ADAPTING ? &sum->control : NULL, &anew));
   }
   return FARSUM_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef FS_DRIVER_H
 #define FS_DRIVER_H
 
-#include "sum/engine.h"
+#include "control/control.h"
 
 /* Who wants a sum. Where it sets `again`, the sum is dropped and it poses another. */
 typedef struct fs_client {
@@ -10,9 +10,10 @@ typedef struct fs_client {
   farsum_status (*pose)(struct fs_client *client, fs_request *request);
   /* Follows each round's wait. */
   farsum_status (*confirm)(struct fs_client *client, bool *again);
-  /* The sum is in the back end's results, unless its outcome asks for refinement. */
-  farsum_status (*review)(struct fs_client *client, const fs_outcome *outcome, bool *again);
-
+  /* The sum is in the back end's results, unless its outcome asks for refinement. `control` is null if
+   * none judged it. */
+  farsum_status (*review)(struct fs_client *client, const fs_outcome *outcome, const fs_control *control,
+                          bool *again);
 } fs_client;
 
 /* A frozen request repeats the choices that were made on this tree, or else makes them first. */

@@ -39,6 +39,7 @@ typedef struct {
   TALLY(fs_count_occupied, fs_uniform_job)                                                                   \
   TALLY(fs_total_energy, fs_stress_job)                                                                      \
   TALLY(fs_total_stress, fs_stress_job)                                                                      \
+  TALLY(fs_total_motions, fs_stress_job)                                                                     \
   KERNEL(fs_sort_by_key, fs_key_sort)                                                                        \
   KERNEL(fs_sum_moments, fs_moment_job)
 FS_DECLARE_STEPS(FS_PERIODIC_STEPS, 300)

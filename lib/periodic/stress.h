@@ -48,17 +48,23 @@ FS_SHARED void fs_total_energy(const fs_stress_job *job, int64_t item, fs_tally 
   tally->sum[FS_ENERGY_MAGNITUDES] += size;
 }
 
+/* The derivative of a body's energy in a field by its place. */
+FS_SHARED void fs_find_pull(const fs_body *body, const fs_field *field, double pull[3]) {
+  for (int a = 0; a < 3; a++) {
+    pull[a] = body->charge * field->gradient[a];
+    for (int b = 0; b < 3; b++) pull[a] += field->hessian.entry[fs_hessian_entry(a, b)] * body->dipole[b];
+  }
+}
+
 /* Adds `moving` times the derivative of a body's energy in a field by a strain of its place, and `turning`
  * times that by a strain of its dipole. Returns the square of the former's size. */
 FS_SHARED double fs_add_stress(const fs_body *body, const fs_field *field, double moving, double turning,
                                double stress[3][3]) {
   double pull[3];
-  for (int a = 0; a < 3; a++) {
-    pull[a] = body->charge * field->gradient[a];
-    for (int b = 0; b < 3; b++) pull[a] += field->hessian.entry[fs_hessian_entry(a, b)] * body->dipole[b];
+  fs_find_pull(body, field, pull);
+  for (int a = 0; a < 3; a++)
     for (int b = 0; b < 3; b++)
       stress[a][b] += moving * pull[a] * body->arm[b] + turning * field->gradient[a] * body->dipole[b];
-  }
   return moving * moving * fs_dot(pull, pull) * fs_dot(body->arm, body->arm);
 }
 
@@ -113,6 +119,23 @@ FS_SHARED void fs_total_stress(const fs_stress_job *job, int64_t item, fs_tally 
     fs_add_background_stress(&job->background, &view, &field, body.charge, body.dipole, 0.5, stress);
   }
   fs_tally_stress(stress, tally);
+}
+
+/* The first two have three entries each. */
+enum { FS_BY_SHIFT = 0, FS_BY_TURN = 3, FS_BY_DILATION = 6 };
+
+/* In open space, the energy's derivatives by motions of the whole, dipoles included. */
+FS_SHARED void fs_total_motions(const fs_stress_job *job, int64_t item, fs_tally *tally) {
+  const fs_body body = fs_body_of(job, item);
+  const fs_field field = fs_field_at(&job->pairs.arrays, body.place);
+  double pull[3], stress[3][3] = {{0}};
+  fs_find_pull(&body, &field, pull);
+  (void)fs_add_stress(&body, &field, 1, 1, stress);
+  for (int a = 0; a < 3; a++) {
+    tally->sum[FS_BY_SHIFT + a] += pull[a];
+    tally->sum[FS_BY_TURN + a] += stress[a][(a + 1) % 3] - stress[(a + 1) % 3][a];
+    tally->sum[FS_BY_DILATION] += stress[a][a];
+  }
 }
 
 #endif

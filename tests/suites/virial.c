@@ -125,6 +125,76 @@ static void virial_of_distant_clusters_and_tight_binaries(void) {
   }
 }
 
+/* The whole job's passes. The scale is at most the contract's. */
+static double sum_virial(options o, const problem *p, double virial[9], double *scale) {
+  farsum_plan *plan = new_plan(o);
+  const result r = blank_result_for(p);
+  sum_energies_and_virials(plan, p, &r, NULL, virial);
+  *scale = 0;
+  for (int64_t i = 0; i < p->sources; i++) *scale += 0.5 * fabs(p->charge[i] * r.potential[i]);
+  return reported(plan, FARSUM_REPORT_PASSES);
+}
+
+/* Too large for the reference, so a far finer sum stands for it. */
+static void check_one_pass(const problem *p) {
+  static const double tolerances[] = {1e-3, 1e-5};
+  double fine[9], virial[9], scale, unused;
+  (void)sum_virial((options){.tolerance = 1e-8}, p, fine, &scale);
+  for (int i = 0; i < COUNT(tolerances); i++) {
+    qualify("tolerance %g", tolerances[i]);
+    CHECK(sum_virial((options){.tolerance = tolerances[i]}, p, virial, &unused) == 1);
+    for (int k = 0; k < 9; k++) CHECK_AT_MOST(fabs(virial[k] - fine[k]), tolerances[i] * scale);
+  }
+}
+
+/* As in a liquid, no two molecules overlap, and no rows of them line up with the cells. */
+static problem new_droplet(int side) {
+  const problem p = new_water(side * side * side, 1);
+  for (int i = (int)p.sources - 1; i >= 0; i--) {
+    const int molecule = i / 3, site[3] = {molecule % side, molecule / side % side, molecule / side / side};
+    for (int k = 0; k < 3; k++)
+      p.source[i][k] = (site[k] + 0.31 * site[(k + 1) % 3] - 0.23 * site[(k + 2) % 3]) / side +
+                       remainder(p.source[i][k] - p.source[3 * molecule][k], 1);
+  }
+  return p;
+}
+
+static void ordinary_virials_take_one_pass(void) {
+  enum { SIZE = 30000 };
+  const problem charges = new_problem(CUBE, SIGNED, SIZE, 1), cluster = new_problem(PLUMMER, EQUAL, SIZE, 1);
+  const problem p[] = {charges, with_features(charges, WITH_DIPOLES), new_droplet(22), cluster,
+                       with_features(cluster, WITH_PLUMMER)};
+  for (int i = 0; i < COUNT(p); i++) {
+    describe("case %d", i);
+    check_one_pass(&p[i]);
+  }
+}
+
+static void moments_that_cancel_take_another_pass(void) {
+  const problem p = new_problem(CUBE, SIGNED, 400, 1);
+  double virial[9], scale;
+  move_points(200, p.source, 1, 1e4);
+  CHECK(sum_virial((options){.tolerance = 1e-3, .leaf_size = 4}, &p, virial, &scale) > 1);
+}
+
+/* Their errors leave no net force or torque to show them. */
+static void virial_of_distant_mirror_images(void) {
+  enum { EACH = 40 };
+  static const int features[] = {0, WITH_SPLINE};
+  for (int i = 0; i < COUNT(features); i++) {
+    describe("features %d", features[i]);
+    const problem p = with_features(new_problem(CUBE, SIGNED, 8 * EACH, 1), features[i]);
+    move_points(EACH, p.source, 1, 1000);
+    for (int j = EACH; j < 8 * EACH; j++) {
+      p.charge[j] = p.charge[j % EACH];
+      for (int k = 0; k < 3; k++) p.source[j][k] = (j / EACH >> k & 1 ? -1 : 1) * p.source[j % EACH][k];
+    }
+    const expectation e = expect(&p);
+    check_with((options){.tolerance = 1e-3, .leaf_size = 4}, &p, &e);
+    check_with((options){.tolerance = 2e-6, .leaf_size = 64}, &p, &e);
+  }
+}
+
 static void each_vector_has_its_virial_times_the_prefactor(void) {
   enum { VECTORS = 3 };
   for (int b = 0; b < 2; b++) {
@@ -179,6 +249,9 @@ const test virial_tests[] = {
     TEST(virial_with_every_feature, 0),
     TEST(virial_with_exclusions, 0),
     TEST(virial_of_distant_clusters_and_tight_binaries, 0),
+    TEST(ordinary_virials_take_one_pass, 0),
+    TEST(moments_that_cancel_take_another_pass, QUICK),
+    TEST(virial_of_distant_mirror_images, 0),
     TEST(a_virial_that_rounding_would_spoil_is_refused, 0),
     TEST(each_vector_has_its_virial_times_the_prefactor, 0),
     TEST(virial_of_a_large_crystal, 0),
