@@ -371,7 +371,7 @@ template <class T> farsum_status sum_boxes(fs_gpu *gpu, const fs_box_sum &sum) {
   FS_TRY(fs_on_branch(gpu, [&] { return go_up<T>(gpu, sum); }));
   if (sum.table) FS_TRY(make_table<T>(gpu, *sum.table));
   fs_gpu_mark(gpu, FARSUM_REPORT_P2P_SECONDS);
-  FS_TRY(fs_sum_near_boxes(gpu, &sum));
+  if (!sum.has_near_field) FS_TRY(fs_sum_near_boxes(gpu, &sum));
   FS_TRY(fs_on_branch(gpu, [&] { return translate<T>(gpu, sum.passes); }));
   if (sum.strain) FS_TRY(fs_join(gpu));
   gpu->branch.open = true;

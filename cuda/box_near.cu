@@ -22,7 +22,7 @@ template <class T> struct neighbourhood {
 };
 
 template <class T> __device__ fs_quad<T> point_at(const fs_box_passes &job, int place) {
-  const auto column = [&](int k) { return __ldg(static_cast<const T *>(job.point[k]) + place); };
+  const auto column = [&](int k) { return __ldg(static_cast<const T *>(job.near_point[k]) + place); };
   return {column(0), column(1), column(2), column(3)};
 }
 
@@ -212,5 +212,5 @@ template <class T> farsum_status launch(fs_gpu *gpu, const fs_box_sum *sum) {
 } // namespace
 
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum) {
-  return sum->passes.single ? launch<float>(gpu, sum) : launch<double>(gpu, sum);
+  return sum->passes.single_near ? launch<float>(gpu, sum) : launch<double>(gpu, sum);
 }

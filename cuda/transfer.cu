@@ -1,5 +1,7 @@
 // The caller's arrays, in and out. Host arrays pass through two pinned chunks in turn, so that host threads
 // convert one while the other is on the bus.
+#include <utility>
+
 #include "base/copy.h"
 #include "state.cuh"
 #include "sum/steps.h"
@@ -72,10 +74,15 @@ farsum_status fs_gpu_copy(fs_gpu *gpu, void *to, const void *from, size_t bytes)
   return fs_wait_for(&gpu->device);
 }
 
+// Asking takes a microsecond, so a place on a page that has just been checked is passed over.
 farsum_status fs_gpu_check_view(fs_gpu *gpu, const fs_view *view, const char *name) {
   fs_device *device = &gpu->device;
-  for (int k = 0; k < view->components; k++)
-    for (int64_t i : {int64_t(0), view->count - 1}) {
+  constexpr uintptr_t PAGE = 4096;
+  uintptr_t checked = UINTPTR_MAX;
+  for (int64_t i : {int64_t(0), view->count - 1})
+    for (int k = 0; k < view->components; k++) {
+      const uintptr_t page = reinterpret_cast<uintptr_t>(view->component[k] + i * view->stride) / PAGE;
+      if (std::exchange(checked, page) == page) continue;
       cudaPointerAttributes found;
       FS_CUDA(device, cudaPointerGetAttributes(&found, view->component[k] + i * view->stride));
       const bool on_a_device = found.type == cudaMemoryTypeDevice;

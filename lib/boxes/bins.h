@@ -173,6 +173,7 @@ typedef struct {
   const int32_t *index;
   fs_sorting charges; /* go to the caller's order, as well */
   void *point[4];
+  float *near_point[4]; /* null, unless only the near field is in float */
   bool single;
   int32_t sources, particles, order;
 } fs_box_loading;
@@ -195,6 +196,8 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
     totals->sum[FS_BOX_DIPOLES + k] += charge * at.relative[k];
   }
   fs_put_real(job->point[FS_BOX_CHARGE], job->single, place, charge);
+  FS_UNROLL for (int k = 0; k < 4; k++) if (job->near_point[0]) job->near_point[k][place] =
+      (float)(k == FS_BOX_CHARGE ? charge : at.relative[k % 3]);
   totals->sum[FS_TOTAL_CHARGE] += charge,
       totals->sum[FS_BOX_SPREAD] += charge * fs_dot(at.relative, at.relative);
   totals->sum[FS_CHARGE_MAGNITUDES] += fabs(charge), totals->sum[FS_CHARGE_SQUARES] += charge * charge;

@@ -40,13 +40,14 @@ typedef struct fs_boxes {
 
   fs_box_choice choice; /* these are of the latest round */
   fs_near_boxes near;
+  bool has_near_field; /* of this sum, with those near boxes and in that type */
   fs_sorting charges;
   const int32_t *wanted; /* as in fs_box_passes */
   double twice_energy;
   fs_hessian by_strain; /* the energy's derivative */
 
   /* New points go to the rooms that the present ones are not in, since they may be refused. */
-  fs_buffer copy_room[2], bin_room[2], staged[4], row_room, sum_room;
+  fs_buffer copy_room[2], bin_room[2], staged[4], row_room, near_room, sum_room;
 } fs_boxes;
 
 /* Whether a cell's size leaves sums in the caller's units far from a double's limits. */
@@ -94,8 +95,8 @@ static inline double fs_support_of(const fs_engine *engine) {
              : 0;
 }
 
-/* What both start with. `point` and `totals` are filled as in fs_box_passes. */
-farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *const point[4],
+/* What both start with. `job` has the arrays of points to fill, and `totals` is as in fs_box_passes. */
+farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box_loading job,
                             fs_tally *totals, fs_particles *all, fs_judging *judging);
 
 #endif

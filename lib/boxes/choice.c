@@ -4,6 +4,7 @@
 
 #include "boxes/bins.h"
 #include "control/policy.h"
+#include <stdlib.h> //DBG
 
 /* Float is tried down to these. Near its limit it fails for most crystals, and the noise in their energy
  * stalls a line search. Charges of one sign cancel a hundredfold against their background. */
@@ -12,7 +13,7 @@
 #define FINEST_FOR_ONE_SIGN 0.999e-4
 
 /* A long cell magnifies the rounding of its monopoles. */
-#define FINEST_OVER_GAIN 3e-7
+#define FINEST_OVER_GAIN 1e-6
 
 /* Errors over exp(-exponent). A table's exponent must be larger still, as it is made for the boxes' centres.
  */
@@ -85,7 +86,8 @@ bool fs_boxes_take(const fs_engine *engine, const fs_request *request) {
 /* Measured: the near field and the far one then cost about the same. */
 double fs_box_occupancy(const fs_engine *engine, double tolerance) {
   const near_field *near = near_field_for(engine, tolerance);
-  return 8 * pow(degrees_for(engine, near, tolerance, 1), 1.25) / sqrt(near->boxes);
+  return (getenv("OCC") ? atof(getenv("OCC")) : 1) * // DBG
+         8 * pow(degrees_for(engine, near, tolerance, 1), 1.25) / sqrt(near->boxes);
 }
 
 double fs_near_square(const fs_engine *engine, double tolerance) {
@@ -112,13 +114,13 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                         : request->mixed_signs     ? FINEST_FOR_BOTH_SIGNS
                                                    : FINEST_FOR_ONE_SIGN,
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
-  const bool single = !request->frozen && tolerance >= fmax(finest, FINEST_OVER_GAIN * facts.gain);
+  const bool single = choice->single_near = !request->frozen && tolerance >= finest;
   const double left = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / (1 + SCATTER / sqrt(facts.boxes)),
                order = ceil(degrees_for(engine, near, left, slower));
   choice->order =
       (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
                 FS_HIGHEST_BOX_ORDER);
-  choice->single = single && order <= FS_HIGHEST_IN_FLOAT;
+  choice->single = single && order <= FS_HIGHEST_IN_FLOAT && tolerance >= FINEST_OVER_GAIN * facts.gain;
 }
 
 static const near_field *near_field_of(const fs_box_choice *choice) {
@@ -148,13 +150,13 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
     choice->exponent = fmin(choice->exponent + log(2 * excess.truncation) / 2, LAST_EXPONENT);
     return more;
   }
-  const bool widens = choice->single && excess.rounding > 0.5;
+  const bool widens = choice->single_near && excess.rounding > 0.5;
   const double room = widens ? 1 : 1 - excess.rounding;
   const near_field *near = near_field_of(choice);
   const double degrees = fmax(ceil(log(1.2 * excess.truncation / room) / (-2 * log(near->decay))), !widens);
   if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
     return false;
   choice->order += (int)degrees, choice->exponent -= degrees * log(near->decay);
-  choice->single &= !widens && choice->order <= FS_HIGHEST_IN_FLOAT;
+  choice->single_near &= !widens, choice->single &= !widens && choice->order <= FS_HIGHEST_IN_FLOAT;
   return true;
 }

@@ -9,7 +9,7 @@
 enum { FS_MOST_FOR_EWALD = 300 };
 
 typedef struct {
-  bool single;
+  bool single_near, single; /* the latter for the expansions, and only with the former */
   int order;
   double near_square; /* as fs_find_near_boxes takes it */
   double exponent;    /* Ewald's terms are cut off at exp(-this) */

@@ -198,8 +198,7 @@ static bool share_transforms(const fs_table_job *a, const fs_table_job *b) {
 static bool are_alike(const fs_table_job *a, const fs_table_job *b) {
   bool alike = share_transforms(a, b) && a->degree == b->degree && a->split.alpha == b->split.alpha &&
                a->split.halfway == b->split.halfway && a->cutoff == b->cutoff &&
-               a->near.count == b->near.count &&
-               !memcmp(a->near.offset, b->near.offset, sizeof a->near.offset);
+               fs_are_same_boxes(&a->near, &b->near);
   for (int i = 0; i < 9; i++) alike &= a->shape.edge[i / 3][i % 3] == b->shape.edge[i / 3][i % 3];
   return alike;
 }

@@ -3,7 +3,7 @@
 #include "boxes/steps.h"
 
 /* Times the sixth root of the particles: the splitting at which pairs and waves cost the same. Measured. */
-#define BALANCED_ALPHA 2.8
+#define BALANCED_ALPHA 2.5
 
 /* Of the cell's width: nearer than this, positions within the cell would lose a pair a digit. */
 #define CLOSE 0.1
@@ -46,12 +46,12 @@ farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request) {
   fs_boxes *boxes = engine->boxes;
   fs_ewald_sum job = split(boxes, boxes->points.count, request->virial);
   fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
-  void *point[4];
+  fs_box_loading loading = {0};
   fs_tally *totals = NULL;
   FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room,
-                    lay_out(&job, NULL, point, &totals, request->virial)));
-  (void)lay_out(&job, boxes->sum_room.data, point, &totals, request->virial);
-  FS_TRY(fs_load_boxes(engine, request, point, totals, &job.all, &job.judging));
+                    lay_out(&job, NULL, loading.point, &totals, request->virial)));
+  (void)lay_out(&job, boxes->sum_room.data, loading.point, &totals, request->virial);
+  FS_TRY(fs_load_boxes(engine, request, loading, totals, &job.all, &job.judging));
   job.reach =
       fmax(CLOSE * fs_smallest_width(&boxes->points.lattice), fs_support_of(engine)) * job.all.per_length;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);

@@ -9,9 +9,15 @@ enum { MOST_ROUNDS = 3 };
 
 /* A crystal's boxes all err alike, so its error is a single draw, and may have this many times the variance.
  * bench/boxes.py tries it on crystals at random places. */
-#define CRYSTAL_CAUTION 48.0
+#define CRYSTAL_CAUTION 64.0
 
-/* One target's error may have this many times its expected variance. */
+/* In a liquid, the waves' mean squared power over its squared mean. */
+#define LIQUID_SCATTER 1.2
+
+/* From this share of the variance, one target's error is likely that of a few sites. */
+#define LEADING_SHARE 0.125
+
+/* One target's rounding may have this many times its expected variance. */
 #define FEW_ROWS_CAUTION 16.0
 
 /* In half units of the last place of the near terms' summed magnitudes. */
@@ -21,7 +27,7 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   setting->lattice = engine->boxes->points.lattice, setting->needs_no_tree = true;
 }
 
-farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *const point[4],
+farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box_loading job,
                             fs_tally *totals, fs_particles *all, fs_judging *judging) {
   const fs_boxes *boxes = engine->boxes;
   const fs_bins *bins = &boxes->points.bins;
@@ -40,15 +46,9 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, void *
   judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
   judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
   judging->floor[FS_POTENTIAL] = floor / furthest, judging->floor[FS_GRADIENT] = floor / fs_square(furthest);
-  const fs_box_loading job = {bins->grid,
-                              all->copy,
-                              bins->index,
-                              boxes->charges,
-                              {point[0], point[1], point[2], point[3]},
-                              boxes->choice.single,
-                              (int32_t)engine->particles,
-                              boxes->points.count,
-                              boxes->choice.order};
+  job.grid = bins->grid, job.copy = all->copy, job.index = bins->index, job.charges = boxes->charges;
+  job.single = boxes->choice.single, job.order = boxes->choice.order;
+  job.sources = (int32_t)engine->particles, job.particles = boxes->points.count;
   return FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals);
 }
 
@@ -57,7 +57,10 @@ static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }
 /* Follows the choice of an exponent. False if the boxes have no shape for a near field. */
 static bool choose_near_boxes(fs_boxes *boxes) {
   const fs_box_shape shape = fs_tabulated_shape(&boxes->points.bins.grid.shape, boxes->choice.exponent);
-  return fs_find_near_boxes(&shape, boxes->choice.near_square, &boxes->near);
+  const fs_near_boxes earlier = boxes->near;
+  const bool found = fs_find_near_boxes(&shape, boxes->choice.near_square, &boxes->near);
+  boxes->has_near_field &= fs_are_same_boxes(&earlier, &boxes->near);
+  return found;
 }
 
 static bool repeats(const fs_boxes *boxes, const fs_request *request) {
@@ -83,6 +86,7 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
   const fs_request *request = round->request;
   const bool ewald = boxes->points.ewald, fresh = !round->outcome->passes && !repeats(boxes, request),
              first = fresh && !resumes(engine, request);
+  boxes->has_near_field &= round->outcome->passes > 0;
   if (fresh && !first) *choice = boxes->lesson.choice;
   if (repeats(boxes, request)) *choice = boxes->kept;
   if (first)
@@ -112,7 +116,8 @@ static double worse(double a, double b) { return isnan(a) || isnan(b) ? INFINITY
 static double crystallinity(const fs_tally *verdict, const fs_boxed_points *points) {
   const double power = verdict->sum[FS_WAVE_POWERS], boxes = points->bins.grid.numbering.boxes;
   return power > 0
-             ? sqrt(fmax(boxes * verdict->sum[FS_SQUARED_POWERS] / (power * power) - 1, 0) / points->filled)
+             ? sqrt(fmax(boxes * verdict->sum[FS_SQUARED_POWERS] / (power * power) - LIQUID_SCATTER, 0) /
+                    points->filled)
              : 0;
 }
 
@@ -121,9 +126,12 @@ static double caution_among(double rows) {
   return 1 + FEW_ROWS_CAUTION * fmax(1 / sqrt(rows) - 1 / sqrt(FS_MOST_FOR_EWALD), 0);
 }
 
-/* At high orders the error is that of a few sites that face each other across corners, which the mean misses.
- */
-static double caution_at(int order) { return CRYSTAL_CAUTION * fmin(fmax(fs_power(order / 12.0, 8), 1), 10); }
+/* The estimate is a mean over directions. A site that faces a source across their boxes' corners errs by
+ * about the order times as much, which counts where so few targets have most of the error that they may all
+ * do so. */
+static double alignment(int order, double sum, double worst) {
+  return sum > 0 ? fs_square(order * fmin(worst / sum / LEADING_SHARE, 1)) * worst : 0;
+}
 
 /* Rounding that all potentials share: that of the locals, which the transform spreads over the boxes, and
  * that of a near field's lanes, each of which may meet one sign only. */
@@ -131,9 +139,10 @@ static double shared_variance(const fs_engine *engine, const fs_tally *verdict, 
   const fs_boxes *boxes = engine->boxes;
   const double near_terms =
       FS_TWO_PI * boxes->near.square * verdict->least[FS_ALL_MAGNITUDES] / boxes->points.filled;
-  return fs_square(fs_rounding_unit(boxes->choice.single)) *
-         (4 * verdict->sum[FS_FAR_SQUARES] / (double)engine->rows +
-          (1 + CRYSTAL_CAUTION * crystalline) * fs_square(ROUNDING_OF_LANES * near_terms));
+  return fs_square(fs_rounding_unit(boxes->choice.single)) * 4 * verdict->sum[FS_FAR_SQUARES] /
+             (double)engine->rows +
+         (1 + CRYSTAL_CAUTION * crystalline) *
+             fs_square(fs_rounding_unit(boxes->choice.single_near) * ROUNDING_OF_LANES * near_terms);
 }
 
 static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict, double limit,
@@ -142,9 +151,11 @@ static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict,
                per_row = (engine->boxes->points.ewald ? 1 : caution_among(rows)) / rows,
                watched = fs_square(FS_WATCHED_LIMIT);
   const double crystalline = crystallinity(verdict, &engine->boxes->points);
-  const double truncation = (1 + caution_at(engine->boxes->choice.order) * crystalline) *
-                            worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]) *
-                            per_row;
+  const double summed = worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]);
+  const double truncation =
+      ((1 + CRYSTAL_CAUTION * crystalline) * summed +
+       alignment(engine->boxes->choice.order, summed, verdict->most[FS_WORST_TRUNCATION])) /
+      rows;
   const double rounding =
       (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) * per_row;
   *variance = truncation + rounding;
@@ -158,8 +169,8 @@ static void accept(fs_engine *engine, const fs_request *request, fs_outcome *out
   for (int k = 0; k < FS_OUTPUTS; k++) outcome->sizes.largest[k] = mail->tally.most[k];
   if (!request->all_zero) /* in double, so that a frozen sum is linear to far below the tolerance */
     boxes->kept =
-        (fs_box_choice){false, FS_MAX(boxes->kept.order, boxes->choice.order), boxes->choice.near_square,
-                        fmax(boxes->kept.exponent, boxes->choice.exponent)};
+        (fs_box_choice){false, false, FS_MAX(boxes->kept.order, boxes->choice.order),
+                        boxes->choice.near_square, fmax(boxes->kept.exponent, boxes->choice.exponent)};
   boxes->twice_energy = mail->tally.sum[FS_TWICE_THE_ENERGY];
   for (int i = 0; request->virial && i < 6; i++)
     boxes->by_strain.entry[i] = mail[1].tally.sum[i] * boxes->points.bins.grid.per_length;
@@ -179,8 +190,10 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
              met = excess.truncation + excess.rounding <= 1 || repeats(boxes, request),
              finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT]);
   outcome->estimated_error = repeats(boxes, request) ? NAN : sqrt(variance);
+  const bool single_near = boxes->choice.single_near;
   round->again = finite && !met && (ewald || outcome->passes < MOST_ROUNDS) &&
                  fs_improve_box_choice(excess, ewald, &boxes->choice);
+  boxes->has_near_field = round->again && boxes->choice.single_near == single_near;
   if (round->again) return FARSUM_OK;
   if (finite && met && !request->frozen && !request->all_zero && !engine->subset)
     fs_learn_box_choice(request,

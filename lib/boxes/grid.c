@@ -189,6 +189,10 @@ static double clearance_of(const fs_box_shape *shape, const double apart[3]) {
   return product / fs_length(apart);
 }
 
+bool fs_are_same_boxes(const fs_near_boxes *a, const fs_near_boxes *b) {
+  return a->count == b->count && !memcmp(a->offset, b->offset, a->count * sizeof *a->offset);
+}
+
 bool fs_find_near_boxes(const fs_box_shape *shape, double square, fs_near_boxes *near) {
   const double radius = fs_box_radius(shape);
   *near = (fs_near_boxes){

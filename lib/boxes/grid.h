@@ -78,6 +78,8 @@ double fs_box_radius(const fs_box_shape *shape);
  * False if they are too many. */
 bool fs_find_near_boxes(const fs_box_shape *shape, double square, fs_near_boxes *near);
 
+bool fs_are_same_boxes(const fs_near_boxes *a, const fs_near_boxes *b);
+
 typedef struct {
   int32_t along[3];
 } fs_box_index;

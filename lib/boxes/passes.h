@@ -16,11 +16,16 @@
 #include "math/translate.h"
 #include "pair/field.h"
 
-/* Has a GPU fetch what a thread will need shortly. */
+/* FS_PREFETCH on a GPU too. GCC drops a function that does nothing else, unless it has the empty statement.
+ */
 #ifdef __CUDA_ARCH__
 #define FS_TOUCH(address) asm volatile("prefetch.global.L1 [%0];" ::"l"(address))
 #else
-#define FS_TOUCH(address) FS_PREFETCH(address)
+#define FS_TOUCH(address)                                                                                    \
+  __extension__({                                                                                            \
+    FS_PREFETCH(address);                                                                                    \
+    __asm__ volatile("");                                                                                    \
+  })
 #endif
 
 /* The first is set by a GPU's shared memory, and the second by a float's range. */
@@ -119,6 +124,8 @@ typedef struct {
 
   /* A pair counts as no closer than `close`, and targets.h makes up for that. */
   double close;
+  bool single_near;               /* its type may be the shorter one */
+  const void *near_point[4];      /* `point` in that type */
   void *near_results, *closeness; /* [place]: an fs_result, and the largest 1 / r that counted */
   /* [box]: minus the moment of the energy's gradient at its particles, by each offset of the first half of
    * the near boxes and from that box alone. Null without a virial. */

@@ -14,28 +14,42 @@ static const double of_power[FS_OUTPUTS] = {1.44, 0.72};
 
 typedef struct {
   fs_box_sum sum;
-  void *point[4], *fields[2];
+  fs_box_loading loading;
+  void *fields[2];
   fs_tally *totals;
   fs_hessian *strain; /* [place], and then [box] */
 } round_arrays;
+
+/* These have a room of their own, in which they outlast a round. */
+static size_t lay_out_near(round_arrays *arrays, void *base, size_t particles, bool virial) {
+  fs_box_passes *passes = &arrays->sum.passes;
+  fs_layout layout = {base, 0};
+  const size_t real = passes->single_near ? sizeof(float) : sizeof(double);
+  passes->near_results = fs_take(&layout, 4 * particles * real);
+  passes->closeness = fs_take(&layout, particles * real);
+  arrays->strain =
+      virial ? fs_take(&layout, (particles + passes->numbering.boxes) * sizeof(fs_hessian)) : NULL;
+  passes->near_strain = arrays->strain ? arrays->strain + particles : NULL;
+  return layout.used;
+}
 
 static size_t lay_out(round_arrays *arrays, void *base, size_t particles, bool virial) {
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
   const size_t real = passes->single ? sizeof(float) : sizeof(double), boxes = passes->numbering.boxes;
   passes->totals = arrays->totals = fs_take(&layout, sizeof(fs_tally));
-  for (int k = 0; k < 4; k++) passes->point[k] = arrays->point[k] = fs_take(&layout, particles * real);
-  passes->near_results = fs_take(&layout, 4 * particles * real);
+  for (int k = 0; k < 4; k++) {
+    passes->near_point[k] = passes->point[k] = arrays->loading.point[k] = fs_take(&layout, particles * real);
+    if (passes->single_near != passes->single)
+      passes->near_point[k] = arrays->loading.near_point[k] = fs_take(&layout, particles * sizeof(float));
+  }
   passes->far_results = fs_take(&layout, 4 * particles * real);
-  passes->closeness = fs_take(&layout, particles * real);
   passes->power = fs_take(&layout, boxes * sizeof *passes->power);
   passes->wave_power = fs_take(&layout, boxes * sizeof *passes->wave_power);
   const size_t expansions = 2 * real * boxes * fs_row_width(passes->order, passes->single);
   passes->multipoles = fs_take(&layout, expansions);
   for (int i = 0; i < 2; i++) arrays->fields[i] = fs_take(&layout, expansions);
   if (!virial) return layout.used;
-  arrays->strain = fs_take(&layout, (particles + boxes) * sizeof(fs_hessian));
-  passes->near_strain = base ? arrays->strain + particles : NULL;
   passes->correlation = fs_take(&layout, 2 * real * fs_waves_of(&passes->numbering) *
                                              fs_row_width(2 * passes->order, passes->single));
   return layout.used;
@@ -52,7 +66,8 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
  */
 static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes) {
   const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
-               count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single);
+               count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single),
+               near_unit = fs_rounding_unit(passes->single_near);
   const double longest_wave = fs_square(fs_longest_edge(&boxes->points.lattice) *
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
                noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
@@ -64,8 +79,8 @@ static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes
       .clearance = clearance,
       .of_sources = {1 / clearance, 1 / fs_square(clearance)},
       .even_power = mean_power_of_radius(&passes->shape, passes->order + 1),
-      .position = fs_square(ROUNDING_OF_POSITION * unit),
-      .sum = fs_square(ROUNDING_OF_SUM * unit),
+      .position = fs_square(ROUNDING_OF_POSITION * near_unit),
+      .sum = {fs_square(ROUNDING_OF_SUM * near_unit), fs_square(ROUNDING_OF_SUM * unit)},
       .noise = {noise * fs_squared_gain(&boxes->points.lattice, &boxes->points.bins.grid),
                 noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count)}};
 }
@@ -102,17 +117,22 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
                          .order = choice.order,
                          .start = boxes->points.bins.start,
                          .wanted = boxes->wanted,
-                         .close = close_distance(request, choice.single),
+                         .close = close_distance(request, choice.single_near),
+                         .single_near = choice.single_near,
                          .decay = {(float)(1 / fs_square(boxes->near.clearance)),
                                    (float)(mean_power_of_radius(&grid->shape, choice.order) /
                                            mean_power_of_radius(&grid->shape, choice.order - 1))}},
               .near = boxes->near,
+              .has_near_field = boxes->has_near_field,
               .occupancy = boxes->points.count / boxes->points.filled}};
   FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room,
                     lay_out(&arrays, NULL, boxes->points.count, request->virial)));
   (void)lay_out(&arrays, boxes->sum_room.data, boxes->points.count, request->virial);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->near_room,
+                    lay_out_near(&arrays, NULL, boxes->points.count, request->virial)));
+  (void)lay_out_near(&arrays, boxes->near_room.data, boxes->points.count, request->virial);
   fs_assembly assembly = {.judging.strain = arrays.strain};
-  FS_TRY(fs_load_boxes(engine, request, arrays.point, arrays.totals, &assembly.all, &assembly.judging));
+  FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
   FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
                                 &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));

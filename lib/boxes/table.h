@@ -281,7 +281,8 @@ FS_SHARED int64_t fs_teams_for(int64_t count) { return FS_TABLE_TEAM * count; }
 typedef struct fs_box_sum {
   fs_box_passes passes;
   fs_near_boxes near;
-  double occupancy; /* of the boxes that are filled */
+  bool has_near_field; /* from the round before */
+  double occupancy;    /* of the boxes that are filled */
   fs_box_transform forward, backward;
   const fs_table_work *table, *strain; /* null if the table is up to date, or there is no virial */
 } fs_box_sum;

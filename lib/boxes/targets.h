@@ -16,7 +16,7 @@ typedef struct {
   double clearance;              /* squared */
   double of_sources[FS_OUTPUTS]; /* times the mean of r^(2 order + 2): what the multipoles omit */
   double even_power;             /* that mean in an even box */
-  double position, sum;          /* variances of a separation, and relative ones of a sum */
+  double position, sum[2];       /* variances of a separation, and relative ones of the near and far sums */
   double noise[FS_OUTPUTS];      /* of the transforms, times the summed squares of the charges */
 } fs_error_factors;
 
@@ -168,14 +168,16 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, int32_t box, const dou
                                        fs_rough_inverse(totals->sum[FS_CHARGE_SQUARES] + DBL_MIN)),
                term = totals->most[FS_LARGEST_CHARGE] * FS_MAX(closeness, 1.0),
                slope = term * FS_MAX(closeness, 1.0), bend = slope * FS_MAX(closeness, 1.0);
-  const double parts[FS_OUTPUTS] = {fs_square(part[0].potential) + fs_square(part[1].potential) + term * term,
-                                    fs_dot(part[0].gradient, part[0].gradient) +
-                                        fs_dot(part[1].gradient, part[1].gradient) + slope * slope};
+  const double sums[FS_OUTPUTS] = {factors->sum[0] * (fs_square(part[0].potential) + term * term) +
+                                       factors->sum[1] * fs_square(part[1].potential),
+                                   factors->sum[0] *
+                                           (fs_dot(part[0].gradient, part[0].gradient) + slope * slope) +
+                                       factors->sum[1] * fs_dot(part[1].gradient, part[1].gradient)};
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {
     target->truncation[k] =
         power * factors->truncation[k] * (omitted * (k ? 1 : square) + of_sources * factors->of_sources[k]);
-    target->rounding[k] = factors->position * (k ? 6 * bend * bend : slope * slope) +
-                          factors->sum * parts[k] + factors->noise[k] * totals->sum[FS_CHARGE_SQUARES];
+    target->rounding[k] = factors->position * (k ? 6 * bend * bend : slope * slope) + sums[k] +
+                          factors->noise[k] * totals->sum[FS_CHARGE_SQUARES];
     target->most_term[k] += k ? 4 * slope : 2 * term; /* a far box is over half a side away */
   }
 }
@@ -207,8 +209,8 @@ FS_SHARED void fs_assemble_target(const fs_assembly *job, int64_t item, fs_tally
   }
   if (!fs_rows_taking(&job->judging, particle)) return;
   const int32_t box = job->bins.box[particle];
-  const double closeness = fs_real_at(passes->closeness, passes->single, place);
-  fs_result_double part[2] = {fs_result_at(passes->near_results, passes->single, place),
+  const double closeness = fs_real_at(passes->closeness, passes->single_near, place);
+  fs_result_double part[2] = {fs_result_at(passes->near_results, passes->single_near, place),
                               fs_result_at(passes->far_results, passes->single, place)};
   fs_judged_target target = fs_unjudged_target();
   double point[3];

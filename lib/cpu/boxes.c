@@ -36,14 +36,16 @@ static farsum_status run_pass(fs_workspace *work, int phase, fs_chunk_function *
 static void clear_near_field(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_box_passes *job = context;
-  const size_t real = job->single ? sizeof(float) : sizeof(double), first = real * job->start[begin],
+  const size_t real = job->single_near ? sizeof(float) : sizeof(double), first = real * job->start[begin],
                bytes = real * job->start[end] - first;
   memset((char *)job->near_results + 4 * first, 0, 4 * bytes);
   memset((char *)job->closeness + first, 0, bytes);
 }
 
 /* The first half of the near boxes lie at or before a box along the first axis. */
-static farsum_status sum_near(fs_workspace *work, fs_chunk_function *kernel, fs_box_sum *sum) {
+static farsum_status sum_near(fs_workspace *work, fs_box_sum *sum) {
+  fs_chunk_function *kernel =
+      fs_choose_kernels(sum->passes.single_near, work->context->kernel_downgrade)->box_near;
   const fs_numbering *numbering = &sum->passes.numbering;
   fs_box_tiles tiles = {sum, {1, 1, TILE_LENGTH}, {0}, 0};
   for (int i = 0; i < sum->near.count; i++)
@@ -92,7 +94,7 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   const int32_t boxes = job.passes.numbering.boxes;
   if (sum->table) FS_TRY(make_table(work, sum->table));
-  FS_TRY(sum_near(work, kernels->box_near, &job));
+  if (!sum->has_near_field) FS_TRY(sum_near(work, &job));
   FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job.passes, boxes, BOX_GRAIN));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   FS_TRY(

@@ -77,7 +77,7 @@ INLINE void sum_box_targets(box_stage *stage, int32_t first, int targets) {
   box_target target[BOX_TARGETS];
   UNROLLED for (int t = 0; t < targets; t++) {
     UNROLLED for (int k = 0; k < 4; k++) {
-      target[t].at[k] = splat(((const real *)job->point[k])[first + t]);
+      target[t].at[k] = splat(((const real *)job->near_point[k])[first + t]);
       target[t].sum[k] = splat(0);
     }
     target[t].closeness = target[t].potential = splat(0);
@@ -154,7 +154,7 @@ INLINE void stage_box(box_stage *stage, int32_t box, int neighbour, bool mutual)
     const int slot = stage->count, count = FS_MIN(end - place, BOX_STAGE - slot);
     for (int i = 0; i < count; i += LANES) {
       UNROLLED for (int k = 0; k < 4; k++) {
-        const vec values = *(const unaligned_vec *)((const real *)job->point[k] + place + i);
+        const vec values = *(const unaligned_vec *)((const real *)job->near_point[k] + place + i);
         *(unaligned_vec *)((real *)stage->source[k] + slot + i) =
             values + (k == FS_BOX_CHARGE ? 0 : stage->shift[neighbour][k]);
       }
