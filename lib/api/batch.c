@@ -79,6 +79,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0;
   request.mixed_signs = job->form.dipoles || fs_has_both_signs(facts->range[FS_CHARGES]);
   request.only_dipoles = job->form.dipoles && largest == 0;
+  request.wants_potential = job->wants_potential || job->wants_energies;
   request.ignores_potential = request.only_dipoles && !job->wants_potential;
   fit_to_tree(engine, job, &request);
   if (engine->images && largest > 0)

@@ -176,6 +176,7 @@ static void judge_stress(fs_stress_sum *sum, double allowed, double finest) {
   fs_request *request = &sum->request;
   sum->done = !(stress->error > allowed) || request->tolerance == finest;
   if (sum->done) return;
+  request->wants_potential = false; /* which need be no finer than it was */
   request->needs_double |= stress->error_in_double < stress->error;
   request->tolerance = fmax(request->tolerance * fmin(0.5 * allowed / stress->error_in_double, 1), finest);
 }

@@ -85,11 +85,8 @@ fs_lattice fs_lattice_like(const fs_lattice *lattice, const fs_lattice *earlier)
       by.along[b] = FS_MAX(a, b) < lattice->periodic ? rint(by.along[b])
                     : a == b                         ? copysign(1, by.along[b])
                                                      : 0;
-    for (int k = 0; k < 3; k++) {
-      fs_long_sum sum = {0, 0};
-      fs_add_edges(lattice, by, k, &sum);
-      like.edge[a][k] = sum.sum, like.rounding[a][k] = sum.lost;
-    }
+    for (int k = 0; k < 3; k++) like.edge[a][k] = like.rounding[a][k] = 0;
+    fs_move_exactly(lattice, by, like.edge[a], like.rounding[a]);
   }
   fs_find_duals(&like);
   return like;

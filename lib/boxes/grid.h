@@ -5,7 +5,6 @@
 #ifndef FS_BOXES_GRID_H
 #define FS_BOXES_GRID_H
 
-#include "base/tally.h"
 #include "math/lattice.h"
 FS_BEGIN_C
 
@@ -86,16 +85,6 @@ typedef struct {
 
 FS_SHARED void fs_combine(const double edge[3][3], double a, double b, double c, double sum[3]) {
   FS_UNROLL for (int k = 0; k < 3; k++) sum[k] = a * edge[0][k] + b * edge[1][k] + c * edge[2][k];
-}
-
-/* Adds coordinate k of whole edges, with all their digits. */
-FS_SHARED void fs_add_edges(const fs_lattice *lattice, fs_fraction by, int k, fs_long_sum *total) {
-  FS_UNROLL for (int a = 0; a < 3; a++) {
-    if (by.along[a] == 0) continue;
-    const double edge = lattice->edge[a][k], product = fma(by.along[a], edge, 0.0);
-    fs_add_to(total, product);
-    total->lost += fma(by.along[a], edge, -product) + by.along[a] * lattice->rounding[a][k];
-  }
 }
 
 /* Which of the cell's boxes a box of the endless lattice is a copy of. */

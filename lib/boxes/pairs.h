@@ -31,12 +31,14 @@ FS_SHARED void fs_plain_separation(const fs_particles *all, int32_t target, int3
  * its digits. */
 FS_SHARED void fs_separation_by(const fs_particles *all, int32_t target, int32_t source, fs_fraction by,
                                 double apart[3]) {
+  double low[3];
   FS_UNROLL for (int k = 0; k < 3; k++) {
-    fs_long_sum total = {all->copy.position[k][target], 0};
-    fs_add_to(&total, -all->copy.position[k][source]);
-    fs_add_edges(&all->lattice, by, k, &total);
-    apart[k] = (total.sum + total.lost) * all->per_length;
+    fs_long_sum difference = {all->copy.position[k][target], 0};
+    fs_add_to(&difference, -all->copy.position[k][source]);
+    apart[k] = difference.sum, low[k] = difference.lost;
   }
+  fs_move_exactly(&all->lattice, by, apart, low);
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] *= all->per_length;
 }
 
 FS_SHARED void fs_nearest_separation(const fs_particles *all, int32_t target, int32_t source,

@@ -132,6 +132,7 @@ static farsum_status judge(fs_rounds *sum) {
     FS_TRY(fs_control_mend(&sum->control, engine));
     FS_TRY(fs_mend_heavy(sum));
   }
+  FS_TRY(fs_call_features(sum, FS_FINISH));
   return verify(sum);
 }
 

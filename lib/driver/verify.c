@@ -79,6 +79,8 @@ static void add_sample(sampling *job, int64_t row, bool watched) {
   job->sample[job->count++] = (sample){.place = place, .watched = watched};
   *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0, .self = self};
   for (int k = 0; k < 3; k++) exact->position[k] = arrays->tree.target[k][place];
+  for (int64_t k = 0; arrays->low.target && k < 3; k++)
+    exact->low[k] = arrays->low.target[k * arrays->tree.targets + place];
 }
 
 /* This rank's part of `count` samples, and of the watched. */

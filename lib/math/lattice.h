@@ -3,6 +3,7 @@
 #define FS_LATTICE_H
 
 #include "base/error.h"
+#include "base/tally.h"
 FS_BEGIN_C
 
 /* The first `periodic` edges are lattice vectors, shortest first. The rest are at right angles to all others.
@@ -60,6 +61,22 @@ FS_SHARED void fs_move(const fs_lattice *lattice, fs_fraction by, double positio
                    by.along[2] * lattice->edge[2][i];
 }
 
+/* The same for whole edges, with all digits. `low` is what rounding has taken off the position. */
+FS_SHARED void fs_move_exactly(const fs_lattice *lattice, fs_fraction by, double position[3], double low[3]) {
+  FS_UNROLL for (int i = 0; i < 3; i++) {
+    fs_long_sum total = {position[i], low[i]};
+    FS_UNROLL for (int k = 0; k < 3; k++) {
+      if (by.along[k] == 0) continue;
+      const double edge = lattice->edge[k][i], product = fma(by.along[k], edge, 0.0);
+      fs_add_to(&total, product);
+      total.lost += fma(by.along[k], edge, -product) + by.along[k] * lattice->rounding[k][i];
+    }
+    fs_long_sum rounded = {total.sum, 0};
+    fs_add_to(&rounded, total.lost);
+    position[i] = rounded.sum, low[i] = rounded.lost;
+  }
+}
+
 FS_SHARED fs_fraction fs_fraction_of(const fs_lattice *lattice, const double vector[3]) {
   const fs_fraction fraction = {
       {fs_dot(lattice->dual[0], vector), fs_dot(lattice->dual[1], vector), fs_dot(lattice->dual[2], vector)}};
@@ -72,15 +89,12 @@ FS_SHARED fs_fraction fs_place_in_window(const fs_window *window, const double p
   return fs_fraction_of(&window->lattice, relative);
 }
 
-/* In a rectangular cell, a move towards the origin is exact, however far. */
-FS_SHARED void fs_wrap(const fs_window *window, double position[3]) {
-  const fs_fraction place = fs_place_in_window(window, position);
-  for (int k = 2; k >= 0; k--) {
-    if (k < window->lattice.periodic && place.along[k] >= 0 && place.along[k] < 1) continue;
-    const double edges = k < window->lattice.periodic ? floor(place.along[k]) : window->removed[k];
-    for (int i = 0; i < 3; i++)
-      if (edges != 0) position[i] = fma(-edges, window->lattice.edge[k][i], position[i]);
-  }
+/* The whole edges that take a point into the window. */
+FS_SHARED fs_fraction fs_way_into(const fs_window *window, const double position[3]) {
+  fs_fraction by = fs_place_in_window(window, position);
+  FS_UNROLL for (int k = 0; k < 3; k++) by.along[k] =
+      k < window->lattice.periodic ? -floor(by.along[k]) : -window->removed[k];
+  return by;
 }
 
 /* The squared distance within which an image is the nearest: just under half the smallest width. */

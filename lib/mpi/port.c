@@ -123,6 +123,28 @@ static farsum_status load(fs_engine *engine, const fs_view *charges, double char
   return share_strengths(engine);
 }
 
+static farsum_status load_low_parts(fs_engine *engine, const fs_view given[2], double scale, fs_buffer *room,
+                                    fs_low_parts *low) {
+  fs_spread *spread = engine->spread;
+  fs_view local[FS_CLOUDS] = {0};
+  for (int kind = 0; kind <= spread->separate_targets; kind++) {
+    const int64_t at_home = spread->given[kind].count, here = spread->local[kind].count;
+    FS_TRY(fs_reserve(spread->ranks.host, &spread->low[kind], 3 * (here + at_home) * sizeof(double)));
+    double *arriving = memset(spread->low[kind].data, 0, 3 * here * sizeof(double)),
+           *leaving = arriving + 3 * here;
+    const fs_view to = fs_view_of_doubles(leaving, 3, at_home, false);
+    FS_TRY(fs_read_columns(engine, &given[kind], scale, 0, &to));
+    local[kind] = fs_view_of_doubles(arriving, 3, here, false);
+    for (int k = 0; k < 3; k++, arriving += here, leaving += at_home) {
+      FS_TRY(kind == FS_SOURCES
+                 ? fs_send_to_owners(spread, leaving, arriving)
+                 : fs_send(&spread->ranks, &spread->route[kind], sizeof(double), leaving, arriving));
+      if (kind == FS_SOURCES) FS_TRY(fs_send_to_halo(spread, arriving));
+    }
+  }
+  return fs_load_low_parts(engine, local, 1, room, low);
+}
+
 /* Some entries of each row's record in the scratch. */
 static fs_view view_of_answers(const fs_engine *engine, size_t record_bytes, bool single, int first,
                                int components) {
@@ -209,6 +231,7 @@ static farsum_status store(const fs_engine *engine, fs_storing job) {
 
 const fs_port fs_mpi_port = {.begin = begin,
                              .load = load,
+                             .load_low_parts = load_low_parts,
                              .store = store,
                              .collect = collect,
                              .prepare_stores = prepare_stores,

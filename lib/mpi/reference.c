@@ -5,7 +5,7 @@
 enum { VISITORS = 1 << 16, LEAST_BATCH = 16 };
 
 typedef struct {
-  double at[3], length;
+  double at[3], low[3], length;
   int64_t slot, index; /* at its owner, and among the exclusions' global ones; or -1 */
 } sent_target;
 
@@ -22,12 +22,24 @@ static farsum_status pick_particles(part *own) {
   const fs_spread *spread = own->engine->spread;
   const fs_arrays slots = fs_arrays_of_slots(own->engine);
   fs_reference_sources *sources = &own->sources;
-  const double *const from[] = {slots.tree.source[0], slots.tree.source[1],  slots.tree.source[2],
-                                slots.charge,         slots.dipole[0],       slots.dipole[1],
-                                slots.dipole[2],      slots.softening.source};
+  const double *low[3] = {0};
+  for (int k = 0; sources->low[0] && k < 3; k++)
+    low[k] = (double *)spread->low[FS_SOURCES].data + (int64_t)k * spread->local[FS_SOURCES].count;
+  const double *const from[] = {slots.tree.source[0],
+                                slots.tree.source[1],
+                                slots.tree.source[2],
+                                slots.charge,
+                                slots.dipole[0],
+                                slots.dipole[1],
+                                slots.dipole[2],
+                                slots.softening.source,
+                                low[0],
+                                low[1],
+                                low[2]};
   const double **const to[] = {&sources->position[0], &sources->position[1], &sources->position[2],
                                &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
-                               &sources->dipole[2],   &sources->length};
+                               &sources->dipole[2],   &sources->length,      &sources->low[0],
+                               &sources->low[1],      &sources->low[2]};
   const size_t columns = sizeof from / sizeof *from, owned = slots.tree.sources;
   const int64_t *tag = tags_of(spread);
   fs_buffer *room = &own->engine->verification->particles;
@@ -87,6 +99,7 @@ static farsum_status receive_visitors(part *own, const sent_target visitor[], fs
   for (int32_t i = 0; i < visitors; i++) {
     const bool mine = i >= from_here[0] && i < from_here[1];
     exact[i] = (fs_exact){.position = {visitor[i].at[0], visitor[i].at[1], visitor[i].at[2]},
+                          .low = {visitor[i].low[0], visitor[i].low[1], visitor[i].low[2]},
                           .length = visitor[i].length,
                           .self = mine && visitor[i].slot >= 0 ? own->number[visitor[i].slot] : -1};
   }
@@ -119,9 +132,10 @@ static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
   sent_target *leaving = spread->scratch[0].data, *visitor = leaving + count;
   fs_exact *answer = spread->scratch[1].data, *for_visitor = answer + route->entries;
   for (int32_t i = 0; i < count; i++) {
-    const double *at = target[i].position;
+    const double *at = target[i].position, *low = target[i].low;
     const int64_t slot = target[i].self;
     leaving[i] = (sent_target){{at[0], at[1], at[2]},
+                               {low[0], low[1], low[2]},
                                target[i].length,
                                slot,
                                spread->directory.pairs ? tags_of(spread)[slot] / 2 : -1};

@@ -94,6 +94,7 @@ typedef struct fs_spread {
   fs_relations relations;
   const int32_t *taken; /* [row]: its slot, or separate target; null if that has the number of the row */
   fs_buffer local_room[FS_CLOUDS], owned_lengths, tags, active;
+  fs_buffer low[FS_CLOUDS]; /* [axis][slot, or separate target]: the positions' low parts */
   fs_buffer scratch[2];
   fs_route visits; /* of targets to other ranks */
 } fs_spread;

@@ -218,7 +218,8 @@ static farsum_status charge_proxies(fs_images *images, const fs_engine *engine, 
   FS_TRY(fs_copy(engine, images->at_top, residue - each, (each + boxes) * sizeof(double)));
   FS_TRY(FS_RUN_STEP(engine, fs_charge_proxy, (&(fs_proxy_charging){*slots, arrays->spare[0]}),
                      slots->count - slots->first_proxy));
-  fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere);
+  images->of_sphere =
+      fs_sphere_charges(&images->distant, NULL, images->at_top, images->on_sphere) / engine->frame.scale;
   return fs_copy(engine, slots->charge + slots->first_on_sphere, images->on_sphere,
                  on_sphere * sizeof(double));
 }
@@ -229,8 +230,9 @@ static void describe_charges(fs_images *images, const fs_engine *engine, const f
   const double furthest = (lattice->periodic == 3 ? 1 : 2) * fs_lattice_radius(lattice) * engine->frame.scale;
   images->heavy = fmax((1 - FS_FLOAT_ROUNDING) * strengths->largest,
                        FS_STANDS_OUT * strengths->summed / (double)engine->whole.particles);
-  images->least_summed =
-      engine->kin.partners.offset ? 0 : fmax(strengths->summed - strengths->largest, 0) / furthest;
+  const double others = fmax(strengths->summed - strengths->largest, 0);
+  images->least_summed = engine->kin.partners.offset ? 0 : others / furthest;
+  images->typical_charge = others / (double)engine->whole.particles;
 }
 
 farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,

@@ -5,6 +5,8 @@
 #include <complex.h>
 #include <string.h>
 
+#include "base/tally.h"
+
 #ifndef CMPLX /* glibc hides it from clang */
 #define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
 #endif
@@ -63,12 +65,14 @@ static void fill_negative_orders(int degree, term expansion[]) {
 }
 
 /* Adds the function whose part of even degree n is weight[n] r^n P_n(the cosine of the angle to `towards`).
- */
-static void add_zonal(const double towards[3], const double weight[], int degree, const expansions *all) {
+ * The `constant` is kept apart, as a net charge needs all its digits. */
+static void add_zonal(const double towards[3], const double weight[], int degree, const expansions *all,
+                      fs_long_sum *constant) {
   const double length = fs_length(towards);
   harmonics((double[]){towards[0] / length, towards[1] / length, towards[2] / length}, 1, degree,
             all->harmonic);
-  for (int n = 0; n <= degree; n += 2)
+  fs_add_to(constant, weight[0]);
+  for (int n = 2; n <= degree; n += 2)
     for (int i = index_of(n, 0); i <= index_of(n, n); i++) all->sums[i] += weight[n] * all->harmonic[i];
 }
 
@@ -94,7 +98,7 @@ static void screen(double distance, double split, bool near, int degree, double 
 /* For a slab or a wire, the term of the reciprocal sum with no wave in it. Its constant sets the zero of the
  * potential: far away a slab's is a multiple of |z|, and a wire's one of ln(rho / period). */
 static void add_smooth_part(const fs_lattice *lattice, double period, double split, int degree,
-                            const expansions *all) {
+                            const expansions *all, fs_long_sum *constant) {
   const bool slab = lattice->periodic == 2;
   double weight[MOST_DEGREE + 1] = {0}, normal[3];
   fs_cross(lattice->edge[0], lattice->edge[1], normal);
@@ -105,7 +109,7 @@ static void add_smooth_part(const fs_lattice *lattice, double period, double spl
     series *= (slab ? -2 : 2) * split * split * (n - 1) / ((2 * n - 1) * (2 * n - 3));
     weight[n] = series / (n - slab);
   }
-  add_zonal(axis, weight, degree, all);
+  add_zonal(axis, weight, degree, all, constant);
 }
 
 static double longest_wave(const fs_lattice *lattice) {
@@ -128,6 +132,7 @@ static void sum_lattice(const fs_distant *distant, const fs_lattice *strained, c
   const double fall = distant->tiling.degree * log(FS_BALL_RADIUS - 1) + 4; /* of the terms left out */
   const double split = PI / (longest_wave(rest) * sqrt(fall));
   const double cutoff = fmax(sqrt(fall) / split, 1.001 * FS_BALL_RADIUS);
+  fs_long_sum constant = {-2 * split / sqrt(PI), 0}; /* the origin's own */
   int32_t size[3], at[3];
   for (int k = 0; k < 3; k++) size[k] = 2 * fs_supercell_reach(rest, cutoff, k) + 1;
   memset(all->sums, 0, index_of(degree + 1, 0) * sizeof(term));
@@ -143,12 +148,12 @@ static void sum_lattice(const fs_distant *distant, const fs_lattice *strained, c
     const int wanted = distance > FS_BALL_RADIUS ? FS_MIN((int)(fall / log(distance / 2)), degree) : degree;
     fs_move(strained, by, point);
     screen(fs_length(point), split, near, wanted, weight);
-    add_zonal(point, weight, wanted, all);
+    add_zonal(point, weight, wanted, all, &constant);
   }
-  all->sums[0] -= 2 * split / sqrt(PI); /* the origin's own */
   const int doublings = fs_size_exponent(rest, &distant->tiling, distant->tiling.levels - 1, 0);
   if (rest->periodic < 3)
-    add_smooth_part(strained, ldexp(fs_length(strained->edge[0]), -doublings), split, degree, all);
+    add_smooth_part(strained, ldexp(fs_length(strained->edge[0]), -doublings), split, degree, all, &constant);
+  all->sums[0] = constant.sum + constant.lost;
 
   double factorial[2 * MOST_DEGREE + 1] = {1};
   for (int n = 1; n <= 2 * degree; n++) factorial[n] = n * factorial[n - 1];
@@ -183,7 +188,7 @@ static void add_pairs(const node_pairs *pairs, int degree, term multipole[]) {
         real_sum += charge[i] * now[i] * real[i], imaginary_sum += charge[i] * now[i] * imaginary[i];
         before[i] = now[i], now[i] = next;
       }
-      multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
+      if (n) multipole[index_of(n, m)] += CMPLX(real_sum, imaginary_sum);
     }
     for (int i = 0; i < AT_ONCE; i++) {
       const term raised =
@@ -193,7 +198,13 @@ static void add_pairs(const node_pairs *pairs, int degree, term multipole[]) {
   }
 }
 
-/* Of the charges mirrored in the centre. Returns their second moment. */
+static double net_charge(const fs_tiling *tiling, const double at_nodes[]) {
+  fs_long_sum net = {0, 0};
+  for (int32_t i = 0; i < fs_product(tiling->nodes[tiling->levels - 1]); i++) fs_add_to(&net, at_nodes[i]);
+  return net.sum + net.lost;
+}
+
+/* Of the charges mirrored in the centre, from degree 1 on. Returns their second moment. */
 static double expand(const fs_distant *distant, const fs_lattice *strained, const double at_nodes[],
                      const expansions *all) {
   const fs_tiling *tiling = &distant->tiling;
@@ -221,12 +232,14 @@ static double expand(const fs_distant *distant, const fs_lattice *strained, cons
   return second;
 }
 
+/* The small terms come first, so that they are not each rounded to the large ones' digits. */
 static void translate(const fs_distant *distant, const expansions *all) {
   const int degree = distant->tiling.degree, both = lattice_degree(distant);
   for (int k = 0; k <= degree; k++)
     for (int l = 0; l <= k; l++) {
       term sum = 0;
-      for (int n = k % 2; n <= degree && n + k <= both; n += 2)
+      const int highest = FS_MIN(degree, both - k);
+      for (int n = highest - (highest + k) % 2; n >= 0; n -= 2)
         for (int m = -n; m <= n; m++)
           sum += times(all->multipole[index_of(n, m)], all->sums[index_of(n + k, m + l)]);
       all->local[index_of(k, l)] = sum;
@@ -286,8 +299,8 @@ void fs_sphere_positions(const fs_distant *distant, double position[]) {
   }
 }
 
-void fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const double at_nodes[],
-                       double charge[]) {
+double fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const double at_nodes[],
+                         double charge[]) {
   expansions all;
   fs_lattice strained = distant->scaled;
   (void)lay_out(distant, &all);
@@ -296,10 +309,11 @@ void fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const dou
   if (strain || !distant->has_sums) sum_lattice(distant, &strained, &all);
   distant->has_sums = !strain;
   const double second_moment = expand(distant, &strained, at_nodes, &all);
-  if (strained.periodic == 3) all.multipole[0] = 0; /* the background leaves only rounding */
+  if (strained.periodic < 3) all.multipole[0] = net_charge(&distant->tiling, at_nodes);
   translate(distant, &all);
   if (strained.periodic == 3) add_tin_foil(&strained, second_moment, &all);
   spread(distant->tiling.degree, sphere_radius(&distant->tiling), &all, charge);
+  return creal(all.local[0]) / distant->radius;
 }
 
 farsum_status fs_set_distant(fs_distant *distant, fs_arena *host, const fs_lattice *supercell,

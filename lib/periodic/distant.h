@@ -23,8 +23,8 @@ farsum_status fs_set_distant(fs_distant *distant, fs_arena *host, const fs_latti
 void fs_sphere_positions(const fs_distant *distant, double position[]);
 
 /* From the charges at the supercell's nodes. `strain`, unless null, deforms the lattice and the nodes about
- * the centre, and leaves the sphere in place. */
-void fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const double at_nodes[],
-                       double charge[]);
+ * the centre, and leaves the sphere in place. Returns their potential at the centre. */
+double fs_sphere_charges(fs_distant *distant, const double (*strain)[3], const double at_nodes[],
+                         double charge[]);
 
 #endif

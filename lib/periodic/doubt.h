@@ -1,6 +1,7 @@
 /* The steps that estimate the proxies' error, once a sum is complete. A box's highest moments stand for the
  * first ones left out. Their field falls with a target's depth in the window, as a power that is the count of
- * nodes. */
+ * nodes. The same pass weighs the rounding of a net charge's potential, most of which the background or the
+ * sphere takes away again. */
 #ifndef FS_DOUBT_H
 #define FS_DOUBT_H
 
@@ -36,7 +37,9 @@ typedef struct {
   double gap[FS_MOST_LEVELS];     /* between the window and a level's boxes */
   double residue[FS_MOST_LEVELS]; /* the largest, divided by the squared tolerance */
   double least[FS_DERIVATIVES]; /* of any target's squared scale; infinite for an output that is not judged */
+  double rounding;              /* the potential's variance by rounding, divided by the squared tolerance */
   fs_squares at_face;           /* the variances there, which are the largest */
+  int32_t tries;                /* of sources, for the scale of the rounding */
   int32_t stride;               /* one of so many ordinary targets stands for them all */
 } fs_doubt_job;
 
@@ -69,6 +72,16 @@ FS_SHARED fs_squares fs_scales_for(fs_squares variance, double error) {
   return variance;
 }
 
+FS_SHARED void fs_seek_scales(const fs_doubt_job *job, int32_t target, fs_squares wanted, int tries,
+                              fs_squares *scale) {
+  (void)(fs_has_only_charges(&job->pairs.arrays)
+             ? fs_seek_terms(&job->pairs, true, target, wanted, tries, scale)
+             : fs_seek_terms(&job->pairs, false, target, wanted, tries, scale));
+}
+
+enum { FS_DOUBT_TRIES = 16 };
+enum { FS_OF_ROUNDING = FS_DERIVATIVES }; /* the sum after those of the outputs */
+
 /* The sums and the upper bounds are of each output's squared error, in tolerances. A target is ordinary if
  * that is small by its result alone, as most would be even at a face. */
 FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *tally) {
@@ -86,14 +99,17 @@ FS_SHARED void fs_doubt_target(const fs_doubt_job *job, int64_t item, fs_tally *
   const int32_t stride = fs_reaches(&scale, &wanted) ? job->stride : 1;
   if (!sampled && stride > 1) return;
 
-  wanted = fs_scales_for(variance, harmless);
-  (void)(fs_has_only_charges(arrays) ? fs_seek_terms(&job->pairs, true, target, wanted, 16, &scale)
-                                     : fs_seek_terms(&job->pairs, false, target, wanted, 16, &scale));
+  const double copies = (double)stride * fs_copies_of(arrays, target);
+  fs_seek_scales(job, target, fs_scales_for(variance, harmless), FS_DOUBT_TRIES, &scale);
   for (int k = 0; k < FS_DERIVATIVES; k++) {
     const double error = variance.of[k] > 0 ? variance.of[k] / scale.of[k] : 0;
-    tally->sum[k] += error * stride * (arrays->rows.copies ? arrays->rows.copies[target] : 1);
+    tally->sum[k] += copies * error;
     fs_tally_bounds(tally, k, error);
   }
+  if (job->rounding == 0) return;
+  const fs_squares of_rounding = {{job->rounding, 0, 0}};
+  fs_seek_scales(job, target, fs_scales_for(of_rounding, harmless), job->tries, &scale);
+  tally->sum[FS_OF_ROUNDING] += copies * job->rounding / scale.of[FS_POTENTIAL];
 }
 
 #endif

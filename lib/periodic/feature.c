@@ -27,6 +27,7 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   setting->repeats_sources = true, setting->has_background = images->background.density != 0;
   setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
   setting->density = images->background.depth ? images->background.density : 0;
+  setting->low = images->low;
   setting->heavy = images->heavy, setting->least_summed = images->least_summed;
   if (engine->particles_alone) setting->charged = engine->kin.particles;
   setting->incomplete = fs_is_folded(engine);
@@ -47,18 +48,24 @@ static farsum_status add_background(fs_engine *engine, fs_round *round) {
   return FS_RUN_STEP(engine, fs_add_background, &job, round->listed ? round->count : job.arrays.tree.targets);
 }
 
-static bool can_be_finer(const fs_engine *engine, const fs_request *request) {
-  return !engine->particles_alone && engine->whole.rows && fs_can_refine_images(request);
+static bool has_results_of_images(const fs_engine *engine) {
+  return !engine->particles_alone && engine->whole.rows;
 }
 
 static farsum_status judge_images(fs_engine *engine, fs_round *round) {
-  if (!can_be_finer(engine, round->request)) return FARSUM_OK;
+  if (!has_results_of_images(engine) || !fs_adapts(round->request)) return FARSUM_OK;
   return fs_doubt_images(engine->images, engine, round->request, round->outcome);
+}
+
+static farsum_status amend(fs_engine *engine, fs_round *round) {
+  return fs_amend_rounded(engine->images, engine, round->request);
 }
 
 /* While the images can be finer, a miss is put down to them first. */
 static farsum_status take_blame(fs_engine *engine, fs_round *round) {
-  if (!can_be_finer(engine, round->request) || round->request->caution >= 1e3) return FARSUM_OK;
+  if (!has_results_of_images(engine) || !fs_can_refine_images(round->request) ||
+      round->request->caution >= 1e3)
+    return FARSUM_OK;
   round->outcome->refinement = 10 * round->miss, round->outcome->recomputed++, round->miss = 0;
   return FARSUM_OK;
 }
@@ -69,4 +76,5 @@ const fs_feature fs_periodic_feature = {.error = FS_ESTIMATED_ERROR,
                                                  [FS_AFTER_SEPARATION] = add_background,
                                                  [FS_AFTER_DIRECT] = add_background,
                                                  [FS_JUDGE] = judge_images,
+                                                 [FS_FINISH] = amend,
                                                  [FS_MISSED] = take_blame}};

@@ -47,6 +47,7 @@ static size_t lay_out_wrapped(fs_images *images, bool lengths) {
   const size_t particles = slots->particles, points = particles + images->targets;
   fs_layout layout = {images->wrapped.data, 0};
   for (int k = 0; k < 3; k++) slots->wrapped[k] = fs_take(&layout, points * sizeof(double));
+  for (int k = 0; k < 3; k++) slots->wrapped_low[k] = fs_take(&layout, points * sizeof(double));
   slots->wrapped_length = lengths ? fs_take(&layout, points * sizeof(double)) : NULL;
   slots->box = fs_take(&layout, particles * sizeof(int32_t));
   slots->order = fs_take(&layout, particles * sizeof(int32_t));
@@ -236,6 +237,7 @@ static size_t lay_out_placed(fs_images *images) {
   fs_slots *slots = &images->slots;
   fs_layout layout = {images->placed.data, 0};
   for (int k = 0; k < 3; k++) slots->position[k] = fs_take(&layout, slots->count * sizeof(double));
+  for (int k = 0; k < 3; k++) slots->low[k] = fs_take(&layout, slots->count * sizeof(double));
   slots->length = slots->wrapped_length ? fs_take(&layout, slots->count * sizeof(double)) : NULL;
   slots->original = fs_take(&layout, (slots->first_proxy - slots->particles) * sizeof(int32_t));
   return layout.used;

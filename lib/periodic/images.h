@@ -36,8 +36,13 @@ typedef struct fs_images {
   double *at_top, *on_sphere; /* likewise, on the host: at the supercell's nodes, and on the sphere */
   double *residue;            /* on the host, as in doubt.h */
   double *spare_on_sphere;    /* on the host */
+  double of_sphere;           /* its potential at the centre */
   double heavy, least_summed; /* as in fs_model */
 
+  double typical_charge; /* the mean magnitude, but for the largest */
+  fs_low_parts low;      /* as the latest sum has sorted them */
+
+  fs_buffer sorted_low, low_bounds;                                           /* in the back end's arena */
   fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments, cube; /* in the back end's arena */
   fs_buffer host_tables, host_charges, host_cube, host_moments;               /* in the host's */
 } fs_images;
@@ -96,9 +101,12 @@ farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, co
                                   bool alone);
 
 /* After a sum to a tolerance: adds the proxies' error to the estimate, and sets `refinement` to it as a
- * multiple of their share. */
+ * multiple of their share. Refuses a potential that rounding has taken past the tolerance. */
 farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const fs_request *request,
                               fs_outcome *outcome);
+
+/* As amend.h describes, for the finished results. */
+farsum_status fs_amend_rounded(fs_images *images, fs_engine *engine, const fs_request *request);
 
 /* As uniform.h describes: the levels below the window without an empty cell; and the step after M2M. */
 farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engine, int *depth);

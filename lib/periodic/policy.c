@@ -22,7 +22,10 @@ void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_til
 
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   const double tolerance = fs_nominal_tolerance(request);
+  const double count = (double)FS_MAX(particles, 1);
   return (fs_tiling_need){.particles = particles,
+                          .net_charge =
+                              request->frozen ? sqrt(count) : request->net_charge / sqrt(cbrt(count)),
                           .error = fmax(tolerance / fmax(request->caution, 1), FINEST_FOR_IMAGES),
                           .derivatives = 1 + request->form.dipoles + request->form.hessian,
                           .thin = request->frozen || (tolerance < 1e-10 && cancels_with(request, 1))};

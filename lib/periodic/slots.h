@@ -29,19 +29,20 @@ typedef struct {
   fs_shell_start shell[FS_MOST_LEVELS];
 
   double *wrapped[3],
-      *wrapped_length;   /* [point]: the particles, then separate targets; no lengths, no array */
-  int32_t *box;          /* [particle] */
-  int32_t *order, *rank; /* the particles sorted by box, and each one's place there */
-  int32_t *box_start;    /* [box]: in `order` */
+      *wrapped_length;    /* [point]: the particles, then separate targets; no lengths, no array */
+  double *wrapped_low[3]; /* [point]: what rounding has taken off those positions */
+  int32_t *box;           /* [particle] */
+  int32_t *order, *rank;  /* the particles sorted by box, and each one's place there */
+  int32_t *box_start;     /* [box]: in `order` */
 
   int32_t *block_start; /* [box of the block]: the slot of its first ghost. Those in the window have none. */
   fs_patch *patch;
   double *node[3]; /* [fs_table_part][FS_MOST_NODES] */
   double *sphere;
 
-  int32_t *original;            /* [slot - particles]: the particle that a ghost repeats */
-  double *position[3], *length; /* [slot] */
-  double *charge, *dipole[3];   /* [slot], in the tree's units; proxies have no dipoles */
+  int32_t *original;                     /* [slot - particles]: the particle that a ghost repeats */
+  double *position[3], *low[3], *length; /* [slot] */
+  double *charge, *dipole[3];            /* [slot], in the tree's units; proxies have no dipoles */
 } fs_slots;
 
 typedef struct {
@@ -68,8 +69,9 @@ typedef struct {
 FS_SHARED void fs_wrap_point(const fs_wrapping *job, int64_t point) {
   const fs_slots *slots = &job->slots;
   fs_position at = fs_read_point(&job->points, point);
-  fs_wrap(&slots->window, at.along);
-  for (int k = 0; k < 3; k++) slots->wrapped[k][point] = at.along[k];
+  double low[3] = {0, 0, 0};
+  fs_move_exactly(&slots->window.lattice, fs_way_into(&slots->window, at.along), at.along, low);
+  for (int k = 0; k < 3; k++) slots->wrapped[k][point] = at.along[k], slots->wrapped_low[k][point] = low[k];
   if (!slots->wrapped_length) return;
   const bool target = point >= slots->particles;
   const fs_view *lengths = target ? &job->lengths[1] : &job->lengths[0];
@@ -114,8 +116,14 @@ FS_SHARED int32_t fs_find_original(const fs_slots *slots, int32_t slot, fs_fract
     at[k] += tiling->low[k];
     by->along[k] = (double)(at[k] & -tiling->boxes[k]) / tiling->boxes[k];
   }
-  return slots
-      ->order[slots->box_start[fs_repeated_box(tiling->boxes, at)] + slot - slots->block_start[number]];
+  const int32_t rank =
+      slots->box_start[fs_repeated_box(tiling->boxes, at)] + slot - slots->block_start[number];
+  const int32_t ahead = slots->order[FS_MIN(rank + FS_ITEMS_AHEAD, slots->particles - 1)];
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    FS_PREFETCH(slots->wrapped[k] + ahead);
+    FS_PREFETCH(slots->wrapped_low[k] + ahead);
+  }
+  return slots->order[rank];
 }
 
 typedef struct {
@@ -142,11 +150,13 @@ FS_SHARED void fs_place_slot(const fs_placing *job, int64_t item) {
   const int32_t slot = (int32_t)item;
   int32_t particle = slot;
   fs_fraction by = {{0, 0, 0}};
-  double position[3];
+  double position[3], low[3] = {0, 0, 0};
   if (slot < slots->first_proxy) {
     if (slot >= slots->particles)
       particle = slots->original[slot - slots->particles] = fs_find_original(slots, slot, &by);
-    for (int k = 0; k < 3; k++) position[k] = slots->wrapped[k][particle];
+    for (int k = 0; k < 3; k++)
+      position[k] = slots->wrapped[k][particle], low[k] = slots->wrapped_low[k][particle];
+    fs_move_exactly(&slots->window.lattice, by, position, low);
   } else if (slot < slots->first_on_sphere) {
     const fs_proxy proxy = fs_proxy_in(slots, slot);
     int32_t at[3];
@@ -157,14 +167,16 @@ FS_SHARED void fs_place_slot(const fs_placing *job, int64_t item) {
           slots->node[k][fs_table_part(&slots->tiling, proxy.level, k) * FS_MOST_NODES + at[k]];
       by.along[k] = proxy.patch->corner[k] + proxy.patch->size[k] * (0.5 + 0.5 * node);
     }
+    fs_move(&slots->window.lattice, by, position);
   } else {
     for (int k = 0; k < 3; k++) position[k] = slots->sphere[3 * (slot - slots->first_on_sphere) + k];
   }
-  if (slot >= slots->particles) fs_move(&slots->window.lattice, by, position);
-  for (int k = 0; k < 3; k++)
-    slots->position[k][slot] = slots->tiling.folded && slot < slots->first_proxy
-                                   ? fs_keep_in_strip(&slots->faces[k], by.along[k], position[k])
-                                   : position[k];
+  for (int k = 0; k < 3; k++) {
+    const double kept = slots->tiling.folded && slot < slots->first_proxy
+                            ? fs_keep_in_strip(&slots->faces[k], by.along[k], position[k])
+                            : position[k];
+    slots->position[k][slot] = kept, slots->low[k][slot] = low[k] + (position[k] - kept);
+  }
   if (slots->length)
     slots->length[slot] = slot < slots->first_proxy ? slots->wrapped_length[particle] : job->proxy_length;
 }

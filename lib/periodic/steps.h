@@ -2,6 +2,7 @@
 #ifndef FS_PERIODIC_STEPS_H
 #define FS_PERIODIC_STEPS_H
 
+#include "periodic/amend.h"
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
 #include "periodic/stress.h"
@@ -33,6 +34,8 @@ typedef struct {
   STEP(fs_charge_proxy, fs_proxy_charging)                                                                   \
   STEP(fs_add_uniform, fs_uniform_job)                                                                       \
   STEP(fs_add_background, fs_background_job)                                                                 \
+  STEP(fs_bound_low_parts, fs_amending)                                                                      \
+  STEP(fs_amend_target, fs_amending)                                                                         \
   TALLY(fs_survey_in_cell, fs_cell_survey)                                                                   \
   TALLY(fs_total_charges, fs_charging)                                                                       \
   TALLY(fs_doubt_target, fs_doubt_job)                                                                       \

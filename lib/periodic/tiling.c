@@ -138,6 +138,14 @@ double fs_weight_of_box(const fs_lattice *lattice, const fs_tiling *tiling, int 
   return sqrt(ldexp(1, doublings));
 }
 
+/* A net charge is spread evenly along the lattice, or meets a background. Along an open direction it may lie
+ * in one sheet or line, whose terms all err alike. */
+static double weight_along(const fs_lattice *lattice, const fs_tiling_need *need, const fs_tiling *tiling,
+                           int level, int direction) {
+  return fs_weight_of_box(lattice, tiling, level) *
+         (direction < lattice->periodic ? 1 : fmax(need->net_charge, 1));
+}
+
 double fs_gap_at(const fs_lattice *lattice, const fs_tiling *tiling, int level) {
   const fs_lattice box = box_at(lattice, tiling, level);
   return tiling->gap * fs_smallest_width(&box);
@@ -183,10 +191,11 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
     const double rate = fs_convergence(lattice, tiling, k);
     for (int level = 0; level < tiling->levels;
          level++) /* where there are no proxies, more nodes cost little */
-      tiling->nodes[level][k] = 2 * all_ghosts + count_for(need, fs_weight_of_box(lattice, tiling, level),
-                                                           rate, LEAST_NODES, FS_MOST_NODES - 2);
+      tiling->nodes[level][k] =
+          2 * all_ghosts + count_for(need, weight_along(lattice, need, tiling, level, k), rate, LEAST_NODES,
+                                     FS_MOST_NODES - 2);
   }
-  tiling->degree = count_for(need, fs_weight_of_box(lattice, tiling, tiling->levels - 1),
+  tiling->degree = count_for(need, weight_along(lattice, need, tiling, tiling->levels - 1, 2),
                              log(FS_BALL_RADIUS - 1), 4, FS_MOST_NODES - 1);
   double cost = block * (1 + (double)need->particles / fs_product(tiling->boxes)) +
                 (double)fs_nodes_below(tiling, tiling->levels);
@@ -207,6 +216,7 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
   double longest = 0, least_cost = INFINITY;
   for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
   const double shortest = fs_length(lattice->edge[0]);
+  const bool thin = need->thin && lattice->periodic == 3;
   fs_tiling tried = {0};
   /* The cost falls with the size of the boxes, and then rises. */
   for (int levels = 0; longest <= MOST_ASPECT * shortest && levels <= FS_MOST_LEVELS; levels++) {
@@ -215,7 +225,7 @@ farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const
       tried.halvings[k] = tried.levels - 1 + (int)lround(log2(fs_length(lattice->edge[k]) / shortest)) -
                           (int)lround(log2(longest / shortest));
     const double cost = complete(lattice, need, levels == 0, &tried);
-    if (cost < least_cost || (need->thin && tried.halvings[0] <= 1 && cost < INFINITY))
+    if (cost < least_cost || (thin && tried.halvings[0] <= 1 && cost < INFINITY))
       least_cost = cost, *tiling = tried;
     else if (levels > 1 && least_cost < INFINITY)
       break;

@@ -42,11 +42,12 @@ typedef struct {
 /* What the tiling must serve. */
 typedef struct {
   int64_t particles;
-  double error;     /* of one source's term, relative to itself */
-  int derivatives;  /* of 1 / r that the sum takes */
-  double least_gap; /* between the window and any proxy */
-  bool thin;        /* the ghosts must be few cells deep, as rounding goes by the size of their sum */
-  int folding;      /* the splits, if the tree may be folded; else 0 */
+  double error;      /* of one source's term, relative to itself */
+  double net_charge; /* over that of as many charges of random signs */
+  int derivatives;   /* of 1 / r that the sum takes */
+  double least_gap;  /* between the window and any proxy */
+  bool thin;         /* ghosts under a background must be few cells deep, as rounding goes by their sum */
+  int folding;       /* the splits, if the tree may be folded; else 0 */
 } fs_tiling_need;
 
 /* Refuses a window that is too long or too flat. */

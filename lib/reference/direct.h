@@ -14,9 +14,11 @@ typedef struct {
   int64_t count;
   const double *position[3], *charge;
   const double *dipole[3]; /* or null */
+  const double *low[3];    /* or null; in a cell, what rounding has taken off the positions */
   const double *length;    /* of the softening; or null */
   farsum_softening kernel;
-  const double *cell; /* three rows; null, or no flag in `periodic`, means open space */
+  const double *cell;     /* three rows; null, or no flag in `periodic`, means open space */
+  const double *cell_low; /* likewise off those; or null */
   int periodic[3];
   /* Source i's pair with partner[k] is scaled by partner_scale[k], for k from partner_offset[i] up to
    * partner_offset[i + 1], in any order. Every pair is listed from both ends. Null offsets: none. */
@@ -35,7 +37,7 @@ typedef struct {
 } fs_reference_sources;
 
 typedef struct {
-  double position[3], length;                /* given */
+  double position[3], low[3], length;        /* given */
   int64_t self;                              /* given: the source that this target is, or -1 */
   double potential, gradient[3], hessian[6]; /* xx, yy, zz, xy, xz, yz */
   double largest[3], summed[3];              /* magnitudes of the sources' terms in each of the three */

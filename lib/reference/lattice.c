@@ -115,10 +115,15 @@ static void find_faces(fs_reference_lattice *lattice) {
   }
 }
 
-fs_reference_lattice fs_reference_lattice_of(const double *cell, const int periodic[3]) {
+fs_reference_lattice fs_reference_lattice_of(const double *cell, const double *cell_low,
+                                             const int periodic[3]) {
   fs_reference_lattice lattice = {0};
-  for (int i = 0; cell && i < 3; i++)
-    if (periodic[i]) lattice.basis[lattice.rank++] = widened(cell + 3 * i);
+  for (int i = 0; cell && i < 3; i++) {
+    for (int k = 0; periodic[i] && k < 3; k++)
+      set_component(&lattice.basis[lattice.rank], k,
+                    (fs_wide){cell[3 * i + k], cell_low ? cell_low[3 * i + k] : 0});
+    lattice.rank += periodic[i] != 0;
+  }
   if (lattice.rank == 0) return lattice;
   reduce(lattice.basis, lattice.rank);
   complete_basis(&lattice);
@@ -126,8 +131,9 @@ fs_reference_lattice fs_reference_lattice_of(const double *cell, const int perio
   return lattice;
 }
 
-fs_wide_vector fs_reference_wrap(const fs_reference_lattice *lattice, const double position[3]) {
-  fs_wide_vector image = widened(position);
+fs_wide_vector fs_reference_wrap(const fs_reference_lattice *lattice, const double position[3],
+                                 const double low[3]) {
+  fs_wide_vector image = {{position[0], position[1], position[2]}, {low[0], low[1], low[2]}};
   for (int i = lattice->rank - 1; i >= 0; i--)
     step_back(&image, fs_dot(image.high, lattice->dual[i]), &lattice->basis[i]);
   return image;

@@ -21,10 +21,12 @@ typedef struct {
   double face_dual[13][3]; /* its product with a point rounds to the multiple that brings that closest */
 } fs_reference_lattice;
 
-fs_reference_lattice fs_reference_lattice_of(const double *cell, const int periodic[3]);
+fs_reference_lattice fs_reference_lattice_of(const double *cell, const double *cell_low,
+                                             const int periodic[3]);
 
 /* The image in the cell around the origin. */
-fs_wide_vector fs_reference_wrap(const fs_reference_lattice *lattice, const double position[3]);
+fs_wide_vector fs_reference_wrap(const fs_reference_lattice *lattice, const double position[3],
+                                 const double low[3]);
 
 /* Rounding could otherwise send a far point to and fro between two images for ever. */
 enum { FS_REFERENCE_SWEEPS = 64 };

@@ -227,7 +227,9 @@ static tally sum_ordinary(walk *w) {
 }
 
 void fs_reference_near(const fs_reference_system *system, fs_exact *target) {
-  walk w = {.system = system, .target = target, .at = fs_reference_wrap(&system->lattice, target->position)};
+  walk w = {.system = system,
+            .target = target,
+            .at = fs_reference_wrap(&system->lattice, target->position, target->low)};
   const tally ordinary = sum_ordinary(&w);
   flush(&w, &w.nearest);
   flush(&w, &w.ewald);

@@ -25,8 +25,10 @@ static void point_into(solver *s, fs_layout *layout) {
 }
 
 static fs_wide_vector wrapped_source(const solver *s, int64_t j) {
-  const double *const *position = s->given->position;
-  return fs_reference_wrap(&s->system.lattice, (double[3]){position[0][j], position[1][j], position[2][j]});
+  double position[3], low[3];
+  for (int k = 0; k < 3; k++)
+    position[k] = s->given->position[k][j], low[k] = s->given->low[0] ? s->given->low[k][j] : 0;
+  return fs_reference_wrap(&s->system.lattice, position, low);
 }
 
 static void place_sources(void *context, int64_t begin, int64_t end, int worker) {
@@ -52,7 +54,8 @@ fs_wide fs_reference_net_charge(const fs_reference_sources *sources) {
 }
 
 static void locate(const solver *s, const double position[3], double coordinate[3]) {
-  const fs_wide_vector origin = wrapped_source(s, 0), at = fs_reference_wrap(&s->system.lattice, position);
+  const fs_wide_vector origin = wrapped_source(s, 0),
+                       at = fs_reference_wrap(&s->system.lattice, position, (double[3]){0});
   fs_reference_coordinates(&s->system.lattice, &at, &origin, coordinate);
 }
 
@@ -159,10 +162,11 @@ static farsum_status prepare_waves(solver *s, fs_splitting splitting, fs_arena *
 farsum_status fs_reference_solve_split(const fs_reference_sources *sources, fs_splitting splitting,
                                        bool hessian, int64_t targets, fs_exact *exact, fs_arena *arena,
                                        fs_buffer *room, int threads) {
-  solver s = {sources, targets, exact, threads,
-              .system = {.sources = *sources,
-                         .lattice = fs_reference_lattice_of(sources->cell, sources->periodic),
-                         .hessian = hessian}};
+  solver s = {
+      sources, targets, exact, threads,
+      .system = {.sources = *sources,
+                 .lattice = fs_reference_lattice_of(sources->cell, sources->cell_low, sources->periodic),
+                 .hessian = hessian}};
   const bool periodic = s.system.lattice.rank > 0;
   if (sources->count == 0 || targets == 0 || (!periodic && !sources->partner_offset)) {
     fs_reference_sum(sources, hessian, targets, exact, threads);

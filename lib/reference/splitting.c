@@ -12,7 +12,8 @@ static void sample_distances(const fs_reference_system *system, int64_t targets,
                              int count, double distance[]) {
   for (int n = 0; n < count; n++) {
     const double golden = 0.6180339887498949 * (n + 1);
-    const fs_wide_vector target = fs_reference_wrap(&system->lattice, exact[n * targets / count].position);
+    const fs_exact *sample = &exact[n * targets / count];
+    const fs_wide_vector target = fs_reference_wrap(&system->lattice, sample->position, sample->low);
     const fs_wide_vector source =
         fs_reference_source_at(system, (int64_t)((golden - floor(golden)) * (double)system->sources.count));
     double separation[3];

@@ -46,6 +46,11 @@ FS_SHARED double fs_pair_length(const fs_softening *softening, int32_t target, i
   return softening->source ? FS_MAX(softening->target[target], softening->source[source]) : 0;
 }
 
+/* What rounding has taken off the positions, as [axis][place]. Both are null if that is nothing. */
+typedef struct {
+  const double *source, *target; /* one array, unless the targets are separate */
+} fs_low_parts;
+
 /* The rows of the caller's outputs. */
 typedef struct {
   int32_t count;
@@ -67,6 +72,7 @@ typedef struct {
   /* [target]: the source whose term its result lacks for now (control/dominant/dominant.h). A back end leaves
    * it null. */
   const int32_t *set_aside;
+  fs_low_parts low; /* likewise */
   bool single_multipoles, single_results;
 } fs_arrays;
 

@@ -70,7 +70,10 @@ FS_SHARED void fs_sort_source(const fs_sorting *job, int64_t place) {
 
 /* Only for a tree without piles. */
 FS_SHARED void fs_sort_target(const fs_sorting *job, int64_t item) {
-  job->sorted[job->tree.target_rank[item]] = fs_scaled_value(job, item, 0);
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    if (k >= job->components) break;
+    job->sorted[k * (int64_t)job->tree.targets + job->tree.target_rank[item]] = fs_scaled_value(job, item, k);
+  }
 }
 
 enum { FS_PILE_TEAM = 32 }; /* items to a pile */

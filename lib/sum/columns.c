@@ -3,6 +3,7 @@
 #include <float.h>
 #include <string.h>
 
+#include "sum/feature.h"
 #include "sum/steps.h"
 
 static farsum_status post_where_it_lies(const fs_engine *engine, bool on_device, int step, const void *job,
@@ -89,6 +90,20 @@ farsum_status fs_load_lengths(const fs_engine *engine, const fs_softening *wante
   return FARSUM_OK;
 }
 
+farsum_status fs_load_low_parts(fs_engine *engine, const fs_view given[2], double scale, fs_buffer *room,
+                                fs_low_parts *low) {
+  const fs_tree *tree = &engine->work->arrays.tree;
+  const size_t first_target = tree->separate_targets ? 3 * (size_t)tree->sources : 0;
+  FS_TRY(fs_reserve(engine->work->arena, room, (first_target + 3 * (size_t)tree->targets) * sizeof(double)));
+  double *sorted = room->data;
+  for (int i = 0; i <= tree->separate_targets; i++)
+    FS_TRY(sort_in(
+        engine, &given[i], i,
+        (fs_sorting){.scale = scale, .most = DBL_MAX, .components = 3, .sorted = sorted + i * first_target}));
+  *low = (fs_low_parts){sorted, sorted + first_target};
+  return FARSUM_OK;
+}
+
 static double *strengths_in(const fs_workspace *work, int column) {
   double *first = work->strengths.data;
   return first ? first + (size_t)column * work->arrays.tree.sources : NULL;
@@ -169,6 +184,7 @@ farsum_status fs_widen_results(const fs_engine *engine) {
 
 farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arrays *arrays) {
   *arrays = engine->work->arrays;
+  arrays->low = fs_setting_of(engine).low;
   if (!fs_is_on_device(engine)) return FARSUM_OK;
   fs_tree *tree = &arrays->tree;
   const size_t sources = tree->sources * sizeof(double), targets = tree->targets * sizeof(double);
@@ -186,11 +202,13 @@ farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arr
                 {&tree->source[0], sources},
                 {&tree->source[1], sources},
                 {&tree->source[2], sources},
+                {&arrays->low.source, 3 * sources},
+                {&arrays->low.target, 3 * targets},
                 {&arrays->softening.target, targets},
                 {&tree->target[0], targets},
                 {&tree->target[1], targets},
                 {&tree->target[2], targets}};
-  const size_t count = sizeof column / sizeof *column - (tree->separate_targets ? 0 : 4);
+  const size_t count = sizeof column / sizeof *column - (tree->separate_targets ? 0 : 5);
   for (int copying = 0; copying < 2; copying++) {
     fs_layout layout = {copying ? room->data : NULL, 0};
     for (size_t i = 0; i < count; i++) {
@@ -204,7 +222,7 @@ farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arr
     FS_TRY(fs_reserve(&engine->context->host, room, layout.used));
   }
   if (tree->separate_targets) return FARSUM_OK;
-  arrays->softening.target = arrays->softening.source;
+  arrays->softening.target = arrays->softening.source, arrays->low.target = arrays->low.source;
   memcpy(tree->target, tree->source, sizeof tree->target);
   return FARSUM_OK;
 }

@@ -23,6 +23,10 @@ fs_value_range fs_read_range(const fs_engine *engine, fs_mail_slot slot);
 farsum_status fs_load_lengths(const fs_engine *engine, const fs_softening *wanted, const fs_view lengths[2],
                               double common, double scale);
 
+/* Sorts those of the sources and of separate targets into `room`, and multiplies them by `scale`. */
+farsum_status fs_load_low_parts(fs_engine *engine, const fs_view given[2], double scale, fs_buffer *room,
+                                fs_low_parts *low);
+
 /* Makes room for a sum, and selects vector 0. */
 farsum_status fs_make_room_for_sum(const fs_engine *engine, fs_form form);
 
@@ -42,8 +46,8 @@ farsum_status fs_reserve_results(const fs_engine *engine, bool single, int vecto
 /* Turns results in float into doubles. */
 farsum_status fs_widen_results(const fs_engine *engine);
 
-/* The arrays' counts, positions, rows' places, lengths, strengths and results, on the host; in `room` unless
- * they are there anyway. */
+/* The arrays' counts, positions and low parts, rows' places, lengths, strengths and results, on the host; in
+ * `room` unless they are there anyway. */
 farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arrays *arrays);
 
 /* As fs_sorting's `most`. */

@@ -8,7 +8,8 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
                                         const int32_t **slot) {
   const double **columns[] = {&sources->position[0], &sources->position[1], &sources->position[2],
                               &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
-                              &sources->dipole[2],   &sources->length};
+                              &sources->dipole[2],   &sources->length,      &sources->low[0],
+                              &sources->low[1],      &sources->low[2]};
   const size_t count = sizeof columns / sizeof *columns, particles = engine->kin.particles;
   fs_buffer *room = &engine->verification->particles;
   FS_TRY(fs_reserve(&engine->context->host, room,
@@ -42,10 +43,12 @@ farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool 
       .partner = engine->host_partners.partner,
       .partner_scale = engine->host_partners.scale};
   const fs_lattice lattice = fs_setting_of(engine).lattice;
-  double cell[9];
+  double cell[9], cell_low[9];
   for (int i = 0; i < 9; i++)
-    cell[i] = lattice.edge[i / 3][i % 3], sources.periodic[i / 3] = i / 3 < lattice.periodic;
-  sources.cell = cell;
+    cell[i] = lattice.edge[i / 3][i % 3], cell_low[i] = lattice.rounding[i / 3][i % 3];
+  for (int k = 0; k < 3; k++) sources.periodic[k] = k < lattice.periodic;
+  for (int k = 0; arrays->low.source && k < 3; k++) sources.low[k] = arrays->low.source + k * engine->sources;
+  sources.cell = cell, sources.cell_low = cell_low;
   if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, sources, hessian, count, exact);
   if (fs_sifts_terms(&engine->kin)) {
     const int32_t *slot = NULL;

@@ -19,6 +19,7 @@ typedef enum {
   FS_AFTER_DIRECT, /* direct sums over the tree have set the results, or the listed ones */
   FS_WITHOUT_TREE, /* in place of all those from the upward pass on, if a feature needs no tree */
   FS_JUDGE,        /* the sum would be accepted */
+  FS_FINISH,       /* it is accepted, and its results have all their terms */
   FS_MISSED,       /* verification has found it too coarse */
   FS_STAGES
 } fs_stage;
@@ -44,6 +45,7 @@ typedef enum { FS_NO_ERROR, FS_ALLOWED_ERROR, FS_ESTIMATED_ERROR, FS_ERROR_KINDS
 typedef struct {
   fs_lattice lattice; /* in the tree's units */
   fs_ghosts ghosts;
+  fs_low_parts low;           /* from FS_FINISH on */
   int erring[FS_ERROR_KINDS]; /* how many features have each kind of error */
   bool needs_no_tree;         /* one of them makes the whole sum, and judges it */
   bool repeats_sources, has_background;

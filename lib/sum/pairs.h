@@ -73,6 +73,14 @@ FS_SHARED double fs_squared_gap_to(const fs_tree *tree, int32_t target, int32_t 
   return square;
 }
 
+/* From a target to the nearest face of a cell that holds it. */
+FS_SHARED double fs_depth_in_cell(const fs_tree *tree, int32_t cell, int32_t target) {
+  double off_centre = 0;
+  FS_UNROLL for (int k = 0; k < 3; k++) off_centre =
+      FS_MAX(off_centre, fabs(tree->target[k][target] - fs_cell_centre(tree, cell, k)));
+  return fs_cell_side(tree, cell) / 2 - off_centre;
+}
+
 FS_SHARED int32_t fs_leaf_around(const fs_tree *tree, int32_t target) {
   return fs_owner_of(tree, target, FS_MAX_LEVELS);
 }
@@ -104,6 +112,13 @@ FS_SHARED bool fs_seek_terms(const fs_pairs *job, bool plain, int32_t target, fs
   return false;
 }
 
+/* 1, unless the source is the nearest image of one of the partners of the target's particle. */
+FS_SHARED double fs_scale_of_pair(const fs_pairs *job, int32_t target, int32_t particle, int32_t source) {
+  const int32_t other = fs_particle_at(&job->kin, &job->arrays.tree, source);
+  const int64_t entry = other < 0 ? -1 : fs_find_partner(&job->kin.partners, particle, other);
+  return entry >= 0 && fs_find_image(job, target, entry).place == source ? job->kin.partners.scale[entry] : 1;
+}
+
 /* A lane's share of a cell's sources, with each partner's nearest image scaled. None is further than the root
  * of `reach`, which is negative if there are none. */
 FS_SHARED fs_field fs_sum_scaled(const fs_pairs *job, int32_t target, int32_t particle, int32_t cell,
@@ -118,11 +133,9 @@ FS_SHARED fs_field fs_sum_scaled(const fs_pairs *job, int32_t target, int32_t pa
   fs_field sum = fs_no_field();
   for (int32_t source = first; source < end; source += lanes) {
     const fs_image image = fs_image_at(tree, target, source);
-    const int32_t other =
-        fs_dot(image.apart, image.apart) <= 1.01 * reach ? fs_particle_at(&job->kin, tree, source) : -1;
-    const int64_t entry = other < 0 ? -1 : fs_find_partner(&job->kin.partners, particle, other);
-    const double scale =
-        entry >= 0 && fs_find_image(job, target, entry).place == source ? job->kin.partners.scale[entry] : 1;
+    const double scale = fs_dot(image.apart, image.apart) <= 1.01 * reach
+                             ? fs_scale_of_pair(job, target, particle, source)
+                             : 1;
     if (source != target && scale != 0)
       sum = fs_add_fields(sum, fs_image_field(arrays, plain, target, &image, scale));
   }

@@ -18,4 +18,7 @@ farsum_status fs_store_results(const fs_engine *engine, fs_storing job) {
   return engine->backend->store(engine->work, &job);
 }
 
-const fs_port fs_lone_port = {.begin = begin, .load = fs_load_strengths, .store = fs_store_results};
+const fs_port fs_lone_port = {.begin = begin,
+                              .load = fs_load_strengths,
+                              .load_low_parts = fs_load_low_parts,
+                              .store = fs_store_results};

@@ -12,6 +12,8 @@ typedef struct fs_port {
   farsum_status (*begin)(fs_engine *engine, const fs_request *request, const fs_view *active);
   farsum_status (*load)(fs_engine *engine, const fs_view *charges, double charge_scale,
                         const fs_view *dipoles, double dipole_scale);
+  farsum_status (*load_low_parts)(fs_engine *engine, const fs_view given[2], double scale, fs_buffer *room,
+                                  fs_low_parts *low);
   /* It fills in the job's arrays. */
   farsum_status (*store)(const fs_engine *engine, fs_storing job);
 

@@ -23,7 +23,8 @@ typedef struct {
   fs_form form;               /* of the present sum */
   bool all_zero, mixed_signs; /* of the strengths; a dipole has both signs */
   bool only_dipoles;          /* all charges are zero */
-  bool ignores_potential;     /* neither an output nor the energy takes it */
+  bool wants_potential;       /* an output or the energy takes it */
+  bool ignores_potential;     /* neither does, and the error control need not judge it */
   bool uneven;                /* and a spare degree costs less than a second upward pass */
 
   /* What the features ask of the first guesses (control/policy.h); zero is nothing. */

@@ -1,6 +1,9 @@
 /* Periodic cells, slabs and wires. */
 #include "support/cells.h"
 #include "share.h"
+#include "support/dominated.h"
+
+#include <string.h>
 
 static const struct {
   cell_shape shape;
@@ -75,6 +78,22 @@ static void a_charged_slab_or_wire(void) {
   }
 }
 
+/* Wrapping rounds each end of a pair in its own way, at its own home. */
+static void close_pairs_given_cells_apart(void) {
+  for (int separate = 0; separate < 2; separate++) {
+    problem p = new_binaries(CUBE, SIGNED, 300, 0.5, 1e-14, 1e-9).p;
+    if (separate) p.target = memcpy(blank_problem(p.sources).source, p.source, p.sources * sizeof *p.source);
+    p = in_space(p, 1 + separate);
+    unwrap(&p, 2, 2);
+    const share s = share_of(&p, SHUFFLED);
+    farsum_plan *plan = new_team_plan((options){.tolerance = 1e-5, .leaf_size = 16});
+    CHECK_OK(plan, farsum_set_verify(plan, 50));
+    const result r = solved_by_team(plan, &s);
+    check_whole(&p, &r, 1e-5);
+    CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
+  }
+}
+
 static void long_and_flat_cells(void) {
   for (cell_shape shape = NEEDLE; shape <= PANCAKE; shape++) {
     describe("%s", cell_name(shape));
@@ -102,6 +121,7 @@ const test cells_tests[] = {
     TEST(each_method_in_a_cell, 0),
     TEST(each_feature_in_a_cell, 0),
     TEST(a_charged_slab_or_wire, 0),
+    TEST(close_pairs_given_cells_apart, 0),
     TEST(long_and_flat_cells, 0),
     TEST(crystals_have_their_madelung_constants, 0),
     {0},

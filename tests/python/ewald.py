@@ -51,7 +51,7 @@ def ewald(positions, charges, cell, targets=None):
 
 
 def slab(positions, charges, cell):
-    """Charges that repeat in the xy plane: a stack of distant layers, less its background and its own zero."""
+    """Charges that repeat in the xy plane: a stack of distant layers, less its background and zero."""
     stack = np.vstack([cell[:2], [0, 0, np.ptp(positions[:, 2]) + 5 * np.abs(cell[:2]).sum(0).max()]])
     exact, factor = ewald(positions, charges, stack), 2 * np.pi / abs(np.linalg.det(stack))
     z = positions[:, 2, None] - positions[:, 2]

@@ -1,7 +1,8 @@
 /* The error contract for charges in cells, slabs and wires. */
 #include "control/grades.h"
 #include "support/cells.h"
-#include "support/judge.h"
+#include "support/dominated.h"
+#include "support/molecules.h"
 
 #include <string.h>
 
@@ -150,19 +151,58 @@ static void positions_outside_the_cell(void) {
   }
 }
 
-/* Wrapping with rounding would change their distance by a thousandth. */
-/* In a skewed cell an image's position is rounded, which limits how close such a pair may be
- * (doc/periodic.md). */
 static void a_close_pair_across_the_boundary(void) {
-  for (cell_shape shape = CUBIC; shape <= TRICLINIC; shape += TRICLINIC) {
-    describe("%s cell", cell_name(shape));
-    const double apart = shape == CUBIC ? 1e-13 : 1e-9;
+  static const cell_shape shapes[] = {CUBIC, TRICLINIC, UNREDUCED};
+  for (int i = 0; i < COUNT(shapes); i++) {
+    describe("%s cell", cell_name(shapes[i]));
+    const double apart = 1e-13;
     problem p = new_problem(CUBE, SIGNED, 200, 1);
-    memcpy(p.source, (double[2][3]){{0.3 * apart, 0.3, 0.4}, {1 - 0.7 * apart, 0.3, 0.4}},
+    memcpy(p.source, (double[2][3]){{0.3, 0.3 * apart, 0.4}, {0.3, 1 - 0.7 * apart, 0.4}},
            sizeof(double[2][3]));
-    p = in_cell(p, shape, "xyz");
+    p = in_cell(p, shapes[i], "xyz");
     check_at_tolerance(&p, 1e-6, 16);
   }
+}
+
+/* Each pair's ends are given in different cells, so that wrapping rounds them differently. */
+static void close_pairs_given_cells_apart(void) {
+  static const int features[] = {0, WITH_DIPOLES | WITH_HESSIAN, WITH_SUBSET};
+  for (int i = 0; i < 2 * COUNT(features); i++) {
+    describe("case %d", i);
+    dominated d = new_binaries(CUBE, SIGNED, 200, 0.5, i % 2 ? 1e-15 : 1e-7, i % 2 ? 1e-8 : 1e-4);
+    d.p = in_cell(with_features(d.p, features[i / 2]), i % 2 ? UNREDUCED : TRICLINIC, each_rank[i % 3]);
+    unwrap(&d.p, 2, 2);
+    const options o = {
+        .tolerance = i % 2 ? 1e-3 : 1e-6, .leaf_size = 16, .method = i == 2 ? FARSUM_DIRECT : FARSUM_FMM};
+    farsum_plan *plan = new_plan(o);
+    CHECK_OK(plan, farsum_set_verify(plan, 50));
+    const result r = solved(plan, &d.p);
+    check_rest(&d, &r, o.tolerance);
+    CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
+  }
+}
+
+/* All its pairs are close, whether they are scaled or end at separate targets. */
+static void a_tiny_cluster_given_in_many_cells(void) {
+  for (int separate = 0; separate < 2; separate++) {
+    describe("separate targets %d", separate);
+    problem p = new_problem(CUBE, SIGNED, 200, 1);
+    if (separate) add_targets(&p, CUBE, 100, 2), move_points(p.targets, p.target, 1e-11, 1.3);
+    if (!separate) p = with_exclusions(p, 1);
+    move_points(p.sources, p.source, 1e-11, 1.3);
+    p = in_cell(p, TRICLINIC, "xy");
+    unwrap(&p, 1, 2);
+    check_at_tolerance(&p, 1e-6, 16);
+  }
+}
+
+/* The star's pull is 1e12 times the ring's own, so that its rounding matters from much further away. */
+static void a_ring_around_a_star_in_another_cell(void) {
+  dominated d = new_ringed_stars(1, 400, 1e-3, 1e-12);
+  d.p = in_cell(d.p, TRICLINIC, "z");
+  unwrap(&d.p, 1, 2);
+  const result r = solved_afresh((options){.tolerance = 1e-4, .leaf_size = 8}, &d.p);
+  check_rest(&d, &r, 1e-4);
 }
 
 static void a_cell_in_any_units(void) {
@@ -183,13 +223,42 @@ static void charged_slabs_and_wires(void) {
     int64_t count;
     double tolerance;
   } cases[] = {{TRICLINIC, EQUAL, 1, 1e-12}, {CUBIC, ALTERNATING, 201, 1e-8}, {FCC, EQUAL, 200, 1e-12},
-               {NEEDLE, EQUAL, 250, 1e-6},   {PANCAKE, FEW_HEAVY, 250, 1e-4}, {CUBIC, EQUAL, 5000, 1e-3}};
+               {NEEDLE, EQUAL, 250, 1e-6},   {PANCAKE, FEW_HEAVY, 250, 1e-4}, {CUBIC, EQUAL, 1000, 1e-3}};
   for (int i = 0; i < 2 * COUNT(cases); i++) {
     describe("%s cell, periodic in %s, case %d", cell_name(cases[i / 2].shape), each_rank[1 + i % 2], i / 2);
     const problem open = new_problem(CUBE, cases[i / 2].law, cases[i / 2].count, 1);
     const problem p = charged_in_cell(open, cases[i / 2].shape, each_rank[1 + i % 2]);
-    check_at_tolerance(&p, cases[i / 2].tolerance, 0);
+    check_at_tolerance(&p, cases[i / 2].tolerance, cases[i / 2].tolerance < 1e-6 ? 0 : 32);
   }
+}
+
+/* All its charges are at one height in their boxes, and so their proxies err alike. */
+static void a_flat_sheet_of_one_sign(void) {
+  problem p = new_problem(CUBE, EQUAL, 10000, 1);
+  for (int64_t i = 0; i < p.sources; i++) p.source[i][2] = 0;
+  p.n_active = 100, p.active = scratch(p.n_active * sizeof *p.active);
+  for (int64_t i = 0; i < p.n_active; i++) p.active[i] = i;
+  p = charged_in_cell(p, CUBIC, "xy");
+  check_at_tolerance(&p, 4e-12, 0);
+}
+
+/* The background takes away a potential that is thousands of times the result. */
+static void a_potential_lost_to_rounding_is_refused(void) {
+  problem p = new_problem(CUBE, EQUAL, 60000, 1);
+  add_targets(&p, CUBE, 4, 2);
+  p = in_cell(p, LEFT_HANDED, "xyz");
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-12, .method = FARSUM_DIRECT});
+  const result r = blank_result_for(&p);
+  job_arrays arrays;
+  farsum_job job = job_for(&p, &r, &arrays);
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK(farsum_run(plan, &job) == FARSUM_ERROR_ACCURACY && is_blank(&r));
+  job.potential = NULL;
+  CHECK_OK(plan, farsum_run(plan, &job));
+  const truth t = find_truth(&p);
+  CHECK_AT_MOST(
+      measure(&t, &(result){r.count, result_of_truth(&p, &t).potential, r.gradient, NULL}, 1e-12).gradient,
+      1e-12);
 }
 
 static void rows_that_are_not_periodic_are_ignored(void) {
@@ -268,8 +337,13 @@ const test periodic_tests[] = {
     TEST(a_capacitor, 0),
     TEST(positions_outside_the_cell, 0),
     TEST(a_close_pair_across_the_boundary, 0),
+    TEST(close_pairs_given_cells_apart, 0),
+    TEST(a_tiny_cluster_given_in_many_cells, 0),
+    TEST(a_ring_around_a_star_in_another_cell, 0),
     TEST(a_cell_in_any_units, 0),
     TEST(charged_slabs_and_wires, 0),
+    TEST(a_flat_sheet_of_one_sign, 0),
+    TEST(a_potential_lost_to_rounding_is_refused, 0),
     TEST(rows_that_are_not_periodic_are_ignored, 0),
     TEST(null_flags_mean_all_and_no_flags_open_space, 0),
     {0},

@@ -103,11 +103,10 @@ static options draw_options(draw *d, double finest) {
   return o;
 }
 
-/* Rows of any lengths up to 1:20, at any angles down to about 45 degrees. Wrapping a point into a skewed cell
- * rounds it, which the closest pairs would show. */
-static void draw_cell(draw *d, geometry shape, problem *p) {
+/* Rows of any lengths up to 1:20, at any angles down to about 45 degrees. */
+static void draw_cell(draw *d, problem *p) {
   const int flags = one_in(d, 2) ? 7 : 1 + random_below(&d->random, 6);
-  const double skew = one_in(d, 3) || shape == BINARIES ? 0 : 0.35, longest = one_in(d, 3) ? 20 : 1.5;
+  const double skew = one_in(d, 3) ? 0 : 0.35, longest = one_in(d, 3) ? 20 : 1.5;
   record(d, " skew %.2g;", skew);
   p->cell = scratch(sizeof(double[3][3]));
   for (int row = 0; row < 3; row++) {
@@ -139,7 +138,7 @@ static problem draw_periodic_problem(draw *d) {
     record(d, " %" PRId64 " targets;", targets);
   }
   if (one_in(d, 2)) draw_features(d, &p);
-  draw_cell(d, shape, &p);
+  draw_cell(d, &p);
   p.kernel = FARSUM_SPLINE;
   p.length = fmin(p.length, 0.05);
   if (p.source_length) scale_values(p.sources, p.source_length, 0.15);

@@ -106,14 +106,6 @@ FS_SHARED fs_standing fs_standing_at(const fs_separating *job, const fs_rest *re
   return standing;
 }
 
-/* From a target to the nearest face of its leaf. */
-FS_SHARED double fs_depth_in_leaf(const fs_tree *tree, int32_t leaf, int32_t target) {
-  double off_centre = 0;
-  FS_UNROLL for (int k = 0; k < 3; k++) off_centre =
-      FS_MAX(off_centre, fabs(tree->target[k][target] - fs_cell_centre(tree, leaf, k)));
-  return fs_cell_side(tree, leaf) / 2 - off_centre;
-}
-
 typedef struct {
   bool most_are_suspect;
   double rounding_limit; /* above which a target must be separated; infinite if none need be */
@@ -220,7 +212,7 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   const int64_t end = tree->p2p.offset[leaf + 1];
   /* A leaf is the last in its own list. */
   const int64_t first =
-      FS_MAX(tree->p2p.offset[leaf], reach < fs_depth_in_leaf(tree, leaf, target) ? end - 1 : 0);
+      FS_MAX(tree->p2p.offset[leaf], reach < fs_depth_in_cell(tree, leaf, target) ? end - 1 : 0);
   enum { AHEAD = FS_TEAM_OF(4) }; /* entries that a member looks at together */
   for (int64_t entry = first; entry < end; entry += AHEAD * FS_SEPARATING_TEAM) {
     const int64_t own = entry + AHEAD * member;
