@@ -252,8 +252,7 @@ __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ 
   const int pair = int(threadIdx.x) - whole_warps(fs_table_size(order));
   if (pair >= 0) correlate(job, flipped, padded, pair, opposite != wave, correlation);
   if (threadIdx.x >= fs_table_size(order)) return;
-  const int k = int((sqrtf(8.0F * threadIdx.x + 3) - 1) / 2),
-            l = 2 * (threadIdx.x - fs_table_index(k, 0)) - k;
+  const int k = fs_table_degree(threadIdx.x), l = 2 * (threadIdx.x - fs_table_index(k, 0)) - k;
   complex_of<T> sum[2] = {};
   for (int n = order; n >= 0; n--) {
     const complex_of<T> *left = multipole + n * n, *right = table + fs_term(n + k, l - n);
@@ -323,11 +322,20 @@ template <class T, int MOST, int... HIGHER> farsum_status launch_p2m(fs_gpu *gpu
                 0, job);
 }
 
-template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
+template <class T> farsum_status expand(fs_gpu *gpu, const fs_box_passes &job) {
   if constexpr (sizeof(T) == sizeof(float))
-    FS_TRY((launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(gpu, sum.passes)));
+    return launch_p2m<T, 8, 10, 12, FS_HIGHEST_IN_FLOAT>(gpu, job);
   else
-    FS_TRY((launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(gpu, sum.passes)));
+    return launch_p2m<T, 12, 15, 19, FS_HIGHEST_BOX_ORDER>(gpu, job);
+}
+
+template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
+  const fs_box_passes &job = sum.passes;
+  FS_TRY(expand<T>(gpu, job));
+  if (job.general.dipole[0]) {
+    for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_dipoles(job, k)));
+    FS_TRY(fs_gpu_run_step(gpu, fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), nullptr));
+  }
   return transform<T>(gpu, sum.forward);
 }
 
@@ -343,10 +351,16 @@ template <class T> farsum_status translate(fs_gpu *gpu, const fs_box_passes &job
 }
 
 template <class T> farsum_status go_down(fs_gpu *gpu, const fs_box_sum &sum) {
-  const int in_a_block = int(FS_MAX(FS_MIN(0.85 * THREADS / sum.occupancy, THREADS), 1));
+  const int in_a_block = fs_boxes_for(&sum, THREADS);
+  const fs_box_passes &job = sum.passes;
+  const unsigned blocks = fs_blocks(job.numbering.boxes, in_a_block);
   FS_TRY(transform<T>(gpu, sum.backward));
-  return launch(gpu, l2p<T>, fs_blocks(sum.passes.numbering.boxes, in_a_block), THREADS, 0, sum.passes,
-                in_a_block);
+  FS_TRY(launch(gpu, l2p<T>, blocks, THREADS, 0, job, in_a_block));
+  if (!job.general.near_hessians) return FARSUM_OK;
+  FS_TRY(fs_gpu_run_step(gpu, fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), nullptr));
+  for (int k = 0; k < 3; k++)
+    FS_TRY(launch(gpu, l2p<T>, blocks, THREADS, 0, fs_passes_for_hessian(job, k), in_a_block));
+  return FARSUM_OK;
 }
 
 template <class T> farsum_status make_table(fs_gpu *gpu, const fs_table_work &table) {

@@ -109,7 +109,8 @@ static farsum_status pose(fs_client *client, fs_request *request) {
   fs_engine *engine = &plan->engine;
   fs_strengths strengths;
   if (!sum->posed) {
-    FS_TRY(fs_suit_boxes(plan, sum->needs_tree || fs_bars_boxes(plan, sum->job)));
+    FS_TRY(fs_suit_boxes(plan,
+                         sum->needs_tree ? FS_BY_TREE : fs_ways_for(engine, &plan->request, sum->job->form)));
     FS_TRY(fs_check_strengths(plan, sum->job, sum->vector));
     plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);

@@ -294,15 +294,11 @@ static bool may_refit(const farsum_plan *plan, const fs_boxes *boxes, const fs_p
 }
 
 farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
-                             const fs_view lengths[2], const fs_softening *softening, bool barred) {
+                             const fs_view lengths[2], const fs_softening *softening, fs_ways ways) {
   fs_boxes *boxes = &fs_room_for(plan, engine)->boxes;
-  const fs_points_to_box given = {&plan->lattice,
-                                  barred ? 0 : plan->request.tolerance,
-                                  !barred && may_refit(plan, boxes, points),
-                                  *points,
-                                  lengths,
-                                  plan->common_length,
-                                  softening};
+  const fs_points_to_box given = {
+      &plan->lattice, ways,    plan->request.tolerance, ways != FS_BY_TREE && may_refit(plan, boxes, points),
+      *points,        lengths, plan->common_length,     softening};
   fs_boxed_points boxed;
   FS_TRY(fs_box_points(boxes, engine, &given, &boxed));
   if (boxed.first_bad != FS_NO_INDEX)
@@ -310,7 +306,7 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
   const fs_given_points copy = views_of(engine, &boxed, lengths);
   if (!boxed.suitable) FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening));
   boxes->points = boxed, boxes->points.suitable = false; /* until they are in order */
-  plan->recovered = copy, plan->boxes_were_barred = barred;
+  plan->recovered = copy, plan->ways = ways;
   if (!boxed.suitable) return FARSUM_OK;
   fs_discard_points(plan);
   plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;

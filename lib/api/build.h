@@ -17,9 +17,9 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
 /* Whether this plan's sums over these points may go by boxes, at some accuracy and for some jobs. */
 bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points);
 
-/* For such points. Keeps a copy, and sorts that into boxes, unless they are barred or a tree is better. */
+/* For such points. Keeps a copy, and sorts that into boxes, unless a tree is needed or better. */
 farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
-                             const fs_view lengths[2], const fs_softening *softening, bool barred);
+                             const fs_view lengths[2], const fs_softening *softening, fs_ways ways);
 
 /* Builds a cell's tree again, if this request needs other images than the present ones. */
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request);

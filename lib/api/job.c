@@ -109,7 +109,8 @@ static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *che
   const fs_view *charges = &checked->input[FS_CHARGES].first;
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
          !plan->has_outcome && fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread &&
-         !(plan->has_copy && fs_bars_boxes(plan, checked)) && fs_magnitude(plan->latest_charges) > 0;
+         fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->request, checked->form)) &&
+         fs_magnitude(plan->latest_charges) > 0;
 }
 
 farsum_status fs_confirm_charges(farsum_plan *plan, const fs_checked_job *checked, bool *wrong) {

@@ -58,7 +58,7 @@ struct farsum_plan {
   fs_request built_for;
   fs_given_points recovered;   /* while it lacks a tree in open space, or has a copy */
   bool has_copy;               /* of the points, since one sum may go by boxes and the next by a tree */
-  bool boxes_were_barred;      /* when the points were last taken */
+  fs_ways ways;                /* that were open when the points were last taken */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

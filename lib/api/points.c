@@ -123,7 +123,7 @@ static fs_engine new_engine(farsum_plan *plan) {
 
 /* The engine has counted the points, and has a back end that was entered. */
 static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points,
-                                 const fs_view lengths[2], bool bars_boxes) {
+                                 const fs_view lengths[2], fs_ways ways) {
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   const bool in_cell = plan->lattice.periodic && engine.whole.sources && engine.whole.targets,
@@ -134,7 +134,7 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points 
   FS_TRY(fs_check_reach(&engine, "sources", &points.sources));
   FS_TRY(fs_check_reach(&engine, "targets", &points.targets));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
-  FS_TRY(copies    ? fs_build_boxes(plan, &engine, &points, lengths, &softening, bars_boxes)
+  FS_TRY(copies    ? fs_build_boxes(plan, &engine, &points, lengths, &softening, ways)
          : in_cell ? fs_build_in_cell(plan, &engine, points, lengths, &softening)
                    : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
   plan->has_copy = copies;
@@ -152,7 +152,8 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   FS_TRY(count_points(&engine, &points));
   FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
   FS_TRY(fs_enter_backend(call, &engine));
-  FS_TRY(take_points(plan, engine, points, given->lengths, !fs_boxes_take(&engine, &plan->request)));
+  FS_TRY(
+      take_points(plan, engine, points, given->lengths, fs_ways_for(&engine, &plan->request, (fs_form){0})));
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
   if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;
@@ -171,17 +172,17 @@ bool fs_tree_suits(const farsum_plan *plan) {
   return !plan->lacks_tree && same_accuracy && (request->frozen || !built_for->frozen);
 }
 
-static farsum_status take_recovered_points(farsum_plan *plan, bool bars_boxes) {
+static farsum_status take_recovered_points(farsum_plan *plan, fs_ways ways) {
   fs_given_points given = plan->recovered;
   fs_engine engine = new_engine(plan);
   engine.backend = plan->engine.backend, engine.work = plan->engine.work, engine.subset = plan->engine.subset;
   FS_TRY(count_points(&engine, &given.points));
-  return take_points(plan, engine, given.points, given.lengths, bars_boxes);
+  return take_points(plan, engine, given.points, given.lengths, ways);
 }
 
-static farsum_status build_again(farsum_plan *plan, bool bars_boxes) {
+static farsum_status build_again(farsum_plan *plan, fs_ways ways) {
   const fs_fallback_stage stage = plan->fallback.stage;
-  const farsum_status status = fs_agree(plan->context.ranks, take_recovered_points(plan, bars_boxes));
+  const farsum_status status = fs_agree(plan->context.ranks, take_recovered_points(plan, ways));
   fs_discard_points(plan);
   plan->has_points = true, plan->lacks_tree = status != FARSUM_OK, plan->fallback.stage = stage;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
@@ -196,17 +197,21 @@ farsum_status fs_suit_tree(farsum_plan *plan) {
     return FARSUM_OK;
   }
   if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
-  return build_again(plan, true);
+  return build_again(plan, FS_BY_TREE);
 }
 
-bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job) {
-  return job->form.dipoles || job->form.hessian || !fs_boxes_take(&plan->engine, &plan->request);
+/* A frozen plan stays with the most general way that it has needed, on which its choices were made. */
+bool fs_way_suits(const farsum_plan *plan, fs_ways ways) {
+  const bool few = plan->sources + (plan->separate_targets ? plan->targets : 0) <= FS_MOST_FOR_EWALD &&
+                   plan->lattice.periodic == 3;
+  const fs_ways most = few ? FS_BY_ANY_WAY : FS_NOT_BY_EWALD, wanted = FS_MAX(ways, most),
+                taken = FS_MAX(plan->ways, most);
+  return !plan->has_copy || wanted == taken || (wanted < taken ? plan->request.frozen : !plan->engine.boxes);
 }
 
-farsum_status fs_suit_boxes(farsum_plan *plan, bool barred) {
-  const bool changes =
-      plan->engine.boxes ? barred : plan->boxes_were_barred && !barred && !plan->request.frozen;
-  return plan->has_copy && (changes || !fs_tree_suits(plan)) ? build_again(plan, barred) : FARSUM_OK;
+farsum_status fs_suit_boxes(farsum_plan *plan, fs_ways ways) {
+  return fs_way_suits(plan, ways) && (!plan->has_copy || fs_tree_suits(plan)) ? FARSUM_OK
+                                                                              : build_again(plan, ways);
 }
 
 /* The GPU's memory goes back, for others to use. The next points try it again, as it may be free by then. */

@@ -18,11 +18,11 @@ farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job);
  * result depends on the plan's history. After a failure the next call tries again. */
 farsum_status fs_suit_tree(farsum_plan *plan);
 
-/* Whether only a tree can sum this job. */
-bool fs_bars_boxes(const farsum_plan *plan, const fs_checked_job *job);
+/* Whether the points, as they were taken, serve a job that may go those ways. */
+bool fs_way_suits(const farsum_plan *plan, fs_ways ways);
 
 /* In place of fs_suit_tree, for a plan with a copy of its points, before each vector. It also changes between
  * the boxes and a tree. */
-farsum_status fs_suit_boxes(farsum_plan *plan, bool barred);
+farsum_status fs_suit_boxes(farsum_plan *plan, fs_ways ways);
 
 #endif

@@ -7,7 +7,10 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
   const fs_vector_facts *facts = &job->facts[vector];
   const double charge = fs_magnitude(facts->range[FS_CHARGES]),
                dipole = fs_magnitude(facts->range[FS_DIPOLES]);
-  const double length_scale = plan->engine.frame.scale, largest = fmax(charge, dipole * length_scale);
+  const double length_scale = plan->engine.frame.scale,
+               largest =
+                   fmax(charge, dipole * (plan->engine.boxes ? plan->engine.boxes->points.bins.grid.per_length
+                                                             : length_scale));
   const double scale = largest > 0 ? ldexp(1, -FS_MIN(ilogb(fmax(largest, DBL_MIN)), DBL_MAX_EXP - 2)) : 1;
   *strengths = (fs_strengths){.charges = fs_vector_at(&job->input[FS_CHARGES], vector),
                               .dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector),

@@ -171,25 +171,46 @@ typedef struct {
   fs_box_grid grid;
   fs_point_copy copy;
   const int32_t *index;
-  fs_sorting charges; /* go to the caller's order, as well */
+  fs_sorting charges;      /* go to the caller's order, as well */
+  const double *dipole[3]; /* [source], in the caller's units; or null */
+  double *placed_dipole[3];
+  double per_distance; /* 1 / the squared distance of fs_near_boxes */
   void *point[4];
   float *near_point[4]; /* null, unless only the near field is in float */
   bool single;
   int32_t sources, particles, order;
 } fs_box_loading;
 
+/* In a high degree n, a dipole at r counts as a charge of about n / r times its moment. */
+FS_SHARED void fs_load_dipole(const fs_box_loading *job, int64_t place, int32_t particle, const double at[3],
+                              fs_tally *totals) {
+  double dipole[3];
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    job->placed_dipole[k][place] = dipole[k] =
+        particle < job->sources ? job->dipole[k][particle] * job->grid.per_length : 0;
+    totals->sum[FS_BOX_DIPOLES + k] += dipole[k];
+  }
+  const double square = fs_dot(dipole, dipole), power = 2 * fs_square(job->order + 1) / 3 * square;
+  totals->sum[FS_BOX_SPREAD] += 2 * fs_dot(dipole, at);
+  totals->sum[FS_CHARGE_SQUARES] += power * job->per_distance;
+  totals->sum[FS_OMITTED_POWER] += power * fs_power(fs_dot(at, at), job->order);
+  fs_tally_most(totals, FS_LARGEST_DIPOLE, sqrt(square));
+}
+
 FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally *totals) {
   const int32_t particle = job->index[place],
                 ahead = job->index[FS_MIN(place + FS_ITEMS_AHEAD, job->particles - 1)];
   FS_UNROLL for (int k = 0; k < 3; k++) FS_PREFETCH(job->copy.position[k] + ahead);
   FS_PREFETCH(job->charges.sorted + ahead);
-  if (ahead < job->sources) FS_PREFETCH(job->charges.given.component[0] + ahead * job->charges.given.stride);
+  const int64_t given = job->charges.given.count;
+  if (ahead < given) FS_PREFETCH(job->charges.given.component[0] + ahead * job->charges.given.stride);
   const double charge = particle < job->sources ? fs_scaled_value(&job->charges, particle, 0) : 0,
                position[3] = {job->copy.position[0][particle], job->copy.position[1][particle],
                               job->copy.position[2][particle]};
   fs_grid_location at = fs_locate_in_grid(&job->grid, position);
   if (job->copy.stray) (void)fs_way_home(&job->grid.shape, job->copy.stray[particle], &at);
-  if (particle < job->sources) fs_inspect_value(&job->charges.given, particle, totals);
+  if (job->dipole[0]) fs_load_dipole(job, place, particle, at.relative, totals);
+  if (particle < given) fs_inspect_value(&job->charges.given, particle, totals);
   job->charges.sorted[particle] = charge;
   FS_UNROLL for (int k = 0; k < 3; k++) {
     fs_put_real(job->point[k], job->single, place, at.relative[k]);

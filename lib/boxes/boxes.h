@@ -37,6 +37,7 @@ typedef struct fs_boxes {
 
   /* The finest of the latest call, for a frozen plan. Its exponent is 0 if there is none. */
   fs_box_choice kept;
+  fs_form kept_form; /* all that those sums had */
 
   fs_box_choice choice; /* these are of the latest round */
   fs_near_boxes near;
@@ -47,7 +48,7 @@ typedef struct fs_boxes {
   fs_hessian by_strain; /* the energy's derivative */
 
   /* New points go to the rooms that the present ones are not in, since they may be refused. */
-  fs_buffer copy_room[2], bin_room[2], staged[4], row_room, near_room, sum_room;
+  fs_buffer copy_room[2], bin_room[2], staged[4], row_room, charge_room, near_room, sum_room;
 } fs_boxes;
 
 /* Whether a cell's size leaves sums in the caller's units far from a double's limits. */
@@ -55,8 +56,9 @@ bool fs_has_moderate_size(const fs_lattice *lattice);
 
 typedef struct {
   const fs_lattice *lattice;
-  double tolerance; /* 0 if the points are only to be copied */
-  bool refit;       /* the present points are as many, and have bins for that tolerance */
+  fs_ways ways;
+  double tolerance;
+  bool refit; /* the present points are as many, and have bins for that tolerance */
   fs_points points;
   const fs_view *lengths;
   double common_length;

@@ -64,6 +64,9 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 /* Without exclusions the particles are more often a crystal, whose estimate is so many times a liquid's. */
 #define CRYSTAL_OVER_WATER 2.3
 
+/* A dipole's error, or a Hessian's, over a plain one. */
+#define EACH_DERIVATIVE 2.0
+
 static double degrees_for(const fs_engine *engine, const near_field *near, double tolerance, double slower) {
   const double error = near->error * (engine->excludes ? 1 : CRYSTAL_OVER_WATER);
   return log(AIM * tolerance / error) / log(near->decay * slower);
@@ -77,10 +80,12 @@ static const near_field *near_field_for(const fs_engine *engine, double toleranc
   return near;
 }
 
-bool fs_boxes_take(const fs_engine *engine, const fs_request *request) {
-  const bool tree_spares_doubles = fs_double_cost(engine) > 1 && request->tolerance < FINEST_IN_FLOAT &&
+fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form form) {
+  const bool tree_spares_doubles = fs_double_cost(engine) > 1 && !fs_is_general_form(form) &&
+                                   request->tolerance < FINEST_IN_FLOAT &&
                                    fs_near_field_starts_in_float(request);
-  return request->order < 0 && !request->l2_bound && !tree_spares_doubles;
+  if (request->order >= 0 || request->l2_bound || tree_spares_doubles) return FS_BY_TREE;
+  return fs_is_general_form(form) ? FS_NOT_BY_EWALD : FS_BY_ANY_WAY;
 }
 
 /* Measured: the near field and the far one then cost about the same. */
@@ -114,9 +119,12 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                         : request->mixed_signs     ? FINEST_FOR_BOTH_SIGNS
                                                    : FINEST_FOR_ONE_SIGN,
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
-  const bool single = choice->single_near = !request->frozen && tolerance >= finest;
+  const bool single = choice->single_near =
+      !request->frozen && !fs_is_general_form(request->form) && tolerance >= finest;
   const double left = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / (1 + SCATTER / sqrt(facts.boxes)),
-               order = ceil(degrees_for(engine, near, left, slower));
+               order = ceil(degrees_for(engine, near,
+                                        left / fs_power(EACH_DERIVATIVE, fs_extra_derivatives(request->form)),
+                                        slower));
   choice->order =
       (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
                 FS_HIGHEST_BOX_ORDER);
@@ -139,9 +147,8 @@ void fs_learn_box_choice(const fs_request *request, fs_box_experience sum, fs_bo
   if (!sum.refitted && !sum.retried && sum.choice.order > LOWEST_ORDER && ROOM_TO_SWELL * below <= REFIT_AIM)
     sum.choice.order--, excess = below;
   const bool worn = sum.refitted && (sum.retried || growth * excess > REFIT_AIM);
-  *lesson =
-      (fs_box_lesson){worn && lesson->choice.order ? lesson->choice : sum.choice, excess,
-                      worn ? 0 : sum.swelling * REFIT_AIM / excess, request->virial, request->mixed_signs};
+  *lesson = (fs_box_lesson){worn && lesson->choice.order ? lesson->choice : sum.choice, excess,
+                            worn ? 0 : sum.swelling * REFIT_AIM / excess, fs_kind_of_sum(request)};
 }
 
 bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice) {

@@ -15,8 +15,13 @@ typedef struct {
   double exponent;    /* Ewald's terms are cut off at exp(-this) */
 } fs_box_choice;
 
-/* Whether a sum in a cell may go by boxes at all. */
-bool fs_boxes_take(const fs_engine *engine, const fs_request *request);
+/* How a sum in a cell may go. Ewald's sum takes only charges, and gives no Hessian. */
+typedef enum { FS_BY_ANY_WAY, FS_NOT_BY_EWALD, FS_BY_TREE } fs_ways;
+
+fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form form);
+
+static inline int fs_extra_derivatives(fs_form form) { return form.dipoles + form.hessian; }
+static inline bool fs_is_general_form(fs_form form) { return fs_extra_derivatives(form) > 0; }
 
 double fs_box_occupancy(const fs_engine *engine, double tolerance);
 
@@ -45,12 +50,18 @@ typedef struct {
 /* After a sum of the two that is over 1. False if there is nothing better to try. */
 bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice);
 
+/* A choice that was made for one sum says nothing of another kind. */
+static inline int fs_kind_of_sum(const fs_request *request) {
+  return request->form.dipoles | request->form.hessian << 1 | request->virial << 2 |
+         request->mixed_signs << 3;
+}
+
 /* What a sum tells the refits after it. */
 typedef struct {
   fs_box_choice choice; /* to start from */
   double excess;        /* of that choice in the latest sum, in all */
   double most_swelling; /* as in fs_boxed_points: what the error leaves room for */
-  bool virial, mixed_signs;
+  int kind;             /* as fs_kind_of_sum has it */
 } fs_box_lesson;
 
 typedef struct {

@@ -145,7 +145,7 @@ FS_SHARED void fs_add_nearest(const fs_ewald_sum *job, int32_t particle, int32_t
   fs_nearest_separation(&job->all, particle, source, nearest);
   fs_add_screened(job, nearest, true, &pair->sums);
   if (scale == 0) return;
-  const fs_pair_term whole = fs_whole_term(&job->all, particle, source, nearest);
+  const fs_pair_term whole = fs_term_of(fs_whole_law(&job->all, particle, source, nearest));
   fs_add_pair(&pair->sums, scale, whole, nearest, job->judging.strain != NULL);
   pair->square[FS_POTENTIAL] = (float)fs_square(scale * whole.potential);
   pair->square[FS_GRADIENT] = (float)(fs_square(scale * whole.pull) * fs_dot(nearest, nearest));
@@ -236,7 +236,7 @@ FS_SHARED void fs_sum_at_particle(const fs_ewald_sum *job, int64_t item, fs_tall
     target.most_term[k] = sqrt((double)target.terms.first[k]);
     target.truncation[k] = job->omitted[k] * job->judging.totals->sum[FS_CHARGE_SQUARES];
   }
-  if (member == 0) fs_finish_target(&job->all, &job->judging, particle, particle, &target, verdict);
+  if (member == 0) fs_finish_target(&job->all, &job->judging, false, particle, particle, &target, verdict);
 }
 
 #endif

@@ -56,6 +56,7 @@ INLINE float top_power_of(const fs_box_passes *job, const void *expansions, int6
 }
 
 INLINE void measure_powers(const fs_box_passes *job, int64_t box) {
+  if (!job->power) return;
   const fs_box_powers power = {
       top_power_of(job, job->locals, box, FS_LOCAL_TO_SCHMIDT, job->decay.local),
       top_power_of(job, job->multipoles, box, FS_MULTIPOLE_TO_SCHMIDT, job->decay.multipole)};

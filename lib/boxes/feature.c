@@ -38,6 +38,7 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box
                         .per_length = bins->grid.per_length,
                         .copy = boxes->points.copy,
                         .charge = arrays->charge,
+                        .sources = (int32_t)engine->particles,
                         .law = fs_law_of(&arrays->softening),
                         .partners = engine->kin.partners};
   const double furthest = fs_lattice_radius(&all->lattice) * all->per_length,
@@ -45,7 +46,9 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box
   judging->totals = totals, judging->results = arrays->results;
   judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
   judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
-  judging->floor[FS_POTENTIAL] = floor / furthest, judging->floor[FS_GRADIENT] = floor / fs_square(furthest);
+  judging->hessians = arrays->hessians;
+  for (int k = 0; k < FS_DERIVATIVES; k++) judging->floor[k] = floor / fs_power(furthest, k + 1);
+  for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = arrays->dipole[k];
   job.grid = bins->grid, job.copy = all->copy, job.index = bins->index, job.charges = boxes->charges;
   job.single = boxes->choice.single, job.order = boxes->choice.order;
   job.sources = (int32_t)engine->particles, job.particles = boxes->points.count;
@@ -64,7 +67,8 @@ static bool choose_near_boxes(fs_boxes *boxes) {
 }
 
 static bool repeats(const fs_boxes *boxes, const fs_request *request) {
-  return request->frozen && boxes->kept.exponent > 0;
+  return request->frozen && boxes->kept.exponent > 0 && request->form.dipoles <= boxes->kept_form.dipoles &&
+         request->form.hessian <= boxes->kept_form.hessian;
 }
 
 static farsum_status sum_nothing(const fs_engine *engine) {
@@ -76,7 +80,7 @@ static farsum_status sum_nothing(const fs_engine *engine) {
 static bool resumes(const fs_engine *engine, const fs_request *request) {
   const fs_box_lesson *lesson = &engine->boxes->lesson;
   return lesson->choice.order && !engine->boxes->points.ewald && !request->frozen && !engine->subset &&
-         lesson->virial == request->virial && lesson->mixed_signs == request->mixed_signs;
+         lesson->kind == fs_kind_of_sum(request);
 }
 
 static farsum_status sum(fs_engine *engine, fs_round *round) {
@@ -167,6 +171,10 @@ static void accept(fs_engine *engine, const fs_request *request, fs_outcome *out
   fs_boxes *boxes = engine->boxes;
   const fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
   for (int k = 0; k < FS_OUTPUTS; k++) outcome->sizes.largest[k] = mail->tally.most[k];
+  outcome->sizes.largest[FS_HESSIAN] = request->form.hessian ? -mail->tally.least[FS_LARGEST_HESSIAN] : 0;
+  if (boxes->kept.exponent == 0) boxes->kept_form = request->form;
+  boxes->kept_form.dipoles |= request->form.dipoles && !request->all_zero,
+      boxes->kept_form.hessian |= request->form.hessian && !request->all_zero;
   if (!request->all_zero) /* in double, so that a frozen sum is linear to far below the tolerance */
     boxes->kept =
         (fs_box_choice){false, false, FS_MAX(boxes->kept.order, boxes->choice.order),
@@ -188,7 +196,8 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
   const fs_box_excess excess = excess_of(engine, verdict, limit, &variance);
   const bool ewald = boxes->points.ewald,
              met = excess.truncation + excess.rounding <= 1 || repeats(boxes, request),
-             finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT]);
+             finite = isfinite(verdict->most[FS_POTENTIAL] + verdict->most[FS_GRADIENT] +
+                               fmin(verdict->least[FS_LARGEST_HESSIAN], 0));
   outcome->estimated_error = repeats(boxes, request) ? NAN : sqrt(variance);
   const bool single_near = boxes->choice.single_near;
   round->again = finite && !met && (ewald || outcome->passes < MOST_ROUNDS) &&

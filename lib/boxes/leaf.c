@@ -21,7 +21,7 @@ static farsum_status take_rows(fs_engine *engine, const fs_view *active) {
 
 static farsum_status begin(fs_engine *engine, const fs_request *request, const fs_view *active) {
   fs_workspace *work = engine->work;
-  FS_TRY(fs_reserve(work->arena, &work->strengths, engine->boxes->points.count * sizeof(double)));
+  FS_TRY(fs_reserve(work->arena, &engine->boxes->charge_room, engine->boxes->points.count * sizeof(double)));
   FS_TRY(fs_make_room_for_sum(engine, request->form));
   work->arrays.rows = (fs_rows){(int32_t)engine->targets, engine->boxes->points.copy.identity, NULL};
   engine->boxes->wanted = NULL;
@@ -31,12 +31,13 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
 /* Each round reads the charges as it loads its points. */
 static farsum_status load(fs_engine *engine, const fs_view *charges, double charge_scale,
                           const fs_view *dipoles, double dipole_scale) {
-  (void)dipoles, (void)dipole_scale;
+  FS_TRY(fs_load_dipoles(engine, dipoles, dipole_scale));
   fs_sorting *job = &engine->boxes->charges;
   *job = (fs_sorting){.given = *charges,
                       .scale = charge_scale,
                       .most = fs_largest_scaled_charge(engine),
-                      .sorted = engine->work->strengths.data};
+                      .sorted = engine->boxes->charge_room.data};
+  engine->work->arrays.charge = job->sorted; /* with zeros for separate targets */
   return fs_bring(engine, &job->given, &engine->boxes->staged[0]);
 }
 

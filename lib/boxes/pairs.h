@@ -11,12 +11,29 @@ typedef struct {
   double surely_nearest;
   double per_length;
   fs_point_copy copy;
-  const double *charge;
+  const double *charge, *dipole[3]; /* the latter only of the sources, or null */
+  int32_t sources;
   int law;
   fs_partners partners;
 } fs_particles;
 
-/* A target's sums, and the derivative of half its energy over its charge. */
+FS_SHARED void fs_dipole_in_sides(const fs_particles *all, int32_t particle, double dipole[3]) {
+  FS_UNROLL for (int k = 0; k < 3; k++) dipole[k] =
+      all->dipole[0] && particle < all->sources ? all->dipole[k][particle] * all->per_length : 0;
+}
+
+/* The gradient of a particle's energy in a field. */
+FS_SHARED void fs_pull_on(const fs_particles *all, int32_t particle, const double gradient[3],
+                          const fs_hessian *hessian, double pull[3]) {
+  double dipole[3];
+  fs_dipole_in_sides(all, particle, dipole);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    pull[a] = all->charge[particle] * gradient[a];
+    FS_UNROLL for (int b = 0; b < 3; b++) pull[a] += dipole[b] * hessian->entry[fs_hessian_entry(a, b)];
+  }
+}
+
+/* A target's sums, and the derivative of half its energy: in a plain sum, over its charge. */
 typedef struct {
   double potential, gradient[3];
   double strain[6];
@@ -82,16 +99,19 @@ typedef struct {
   double potential, pull;
 } fs_pair_term;
 
+FS_SHARED fs_pair_term fs_term_of(fs_radial law) {
+  const fs_pair_term term = {law.c[0] * law.inverse, -law.c[1] * law.inverse * law.inverse * law.inverse};
+  return term;
+}
+
 /* Distinct points whose squared distance underflows have an infinite term. */
-FS_SHARED fs_pair_term fs_whole_term(const fs_particles *all, int32_t target, int32_t source,
-                                     const double apart[3]) {
+FS_SHARED fs_radial fs_whole_law(const fs_particles *all, int32_t target, int32_t source,
+                                 const double apart[3]) {
   const double *length = all->copy.length, square = fs_dot(apart, apart);
   const double longer = length ? all->per_length * FS_MAX(length[target], length[source]) : 0;
-  const fs_radial radial = fs_radial_at(all->law, square, longer);
-  const bool lost = radial.inverse == 0 && (apart[0] != 0 || apart[1] != 0 || apart[2] != 0);
-  const fs_pair_term term = {lost ? INFINITY : radial.c[0] * radial.inverse,
-                             -radial.c[1] * radial.inverse * radial.inverse * radial.inverse};
-  return term;
+  fs_radial law = fs_radial_at(all->law, square, longer);
+  if (law.inverse == 0 && (apart[0] != 0 || apart[1] != 0 || apart[2] != 0)) law.inverse = INFINITY;
+  return law;
 }
 
 FS_SHARED void fs_add_pair(fs_pair_sums *sums, double charge, fs_pair_term term, const double apart[3],

@@ -41,7 +41,7 @@ enum {
   FS_CHARGE_SQUARES,
   FS_OMITTED_POWER /* squared charges, times their radii to twice the first degree that is omitted */
 };
-enum { FS_LARGEST_CHARGE = 1 }; /* after the bounds of fs_inspect_value */
+enum { FS_LARGEST_CHARGE = 1, FS_LARGEST_DIPOLE }; /* after the bounds of fs_inspect_value */
 
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
   return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];
@@ -75,6 +75,9 @@ FS_SHARED void fs_add_moment(double entry[6], double factor, const double a[3], 
         a == b || i == j ? factor * a[i] * b[j] : factor / 2 * (a[i] * b[j] + a[j] * b[i]);
   }
 }
+
+/* That of an index in a table. */
+FS_SHARED int fs_table_degree(int term) { return (int)((sqrtf(8.0F * (float)term + 3) - 1) / 2); }
 
 /* Complex numbers for an expansion: whole vectors of the widest kind, with zeros as padding. */
 FS_SHARED int fs_row_width(int order, bool single) {
@@ -112,7 +115,16 @@ typedef struct {
   float local, multipole;
 } fs_box_powers;
 
+/* What dipoles and a Hessian add to a sum, which is then in double. All null for a plain one. */
 typedef struct {
+  double *dipole[3];         /* [place]; or null */
+  fs_hessian *near_hessians; /* [place]; or null */
+  void *far_rows[3];         /* [place]: as `far_results`, with a row of the Hessian for the gradient */
+  void *parts[3];            /* [box]: expansions for each axis (derivatives.h) */
+} fs_general_arrays;
+
+typedef struct {
+  fs_general_arrays general;
   fs_numbering numbering;
   fs_box_shape shape;
   bool single;
@@ -127,8 +139,8 @@ typedef struct {
   bool single_near;               /* its type may be the shorter one */
   const void *near_point[4];      /* `point` in that type */
   void *near_results, *closeness; /* [place]: an fs_result, and the largest 1 / r that counted */
-  /* [box]: minus the moment of the energy's gradient at its particles, by each offset of the first half of
-   * the near boxes and from that box alone. Null without a virial. */
+  /* [box], or [place] in a general sum: minus the moment of the energy's gradient at its particles, by each
+   * offset of the first half of the near boxes and from that box alone. Null without a virial. */
   fs_hessian *near_strain;
 
   const void *constants;     /* [term][FS_TERM_CONSTANTS] */
@@ -144,14 +156,27 @@ typedef struct {
   fs_box_powers decay;       /* from one to the next, as expected */
 } fs_box_passes;
 
+FS_SHARED bool fs_is_general(const fs_box_passes *job) { return job->general.parts[0] != NULL; }
+
 FS_SHARED bool fs_is_wanted(const fs_box_passes *job, int64_t box) {
   return !job->wanted || job->wanted[box];
+}
+
+FS_SHARED void fs_put_general(const fs_box_passes *job, int64_t place, const double sum[FS_SUMS],
+                              double closeness, const double strain[6]) {
+  ((double *)job->closeness)[place] = closeness;
+  FS_UNROLL for (int k = 0; k < FS_SUM_HESSIAN;
+                 k++)((double *)job->near_results)[FS_SUM_HESSIAN * place + k] = sum[k];
+  FS_UNROLL for (int i = 0; i < 6; i++) {
+    if (job->general.near_hessians) job->general.near_hessians[place].entry[i] = sum[FS_SUM_HESSIAN + i];
+    if (job->near_strain) job->near_strain[place].entry[i] = strain[i];
+  }
 }
 
 /* P2M leaves this out of the monopoles, and M2L adds it to the wave 0. Equal masses would otherwise leak
  * their mean into the longest waves, by rounding. */
 FS_SHARED double fs_mean_monopole(const fs_box_passes *job) {
-  const double mean = job->totals->sum[FS_TOTAL_CHARGE] / job->numbering.boxes;
+  const double mean = job->totals ? job->totals->sum[FS_TOTAL_CHARGE] / job->numbering.boxes : 0;
   return job->single ? (double)(float)mean : mean;
 }
 

@@ -62,16 +62,17 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
   const fs_lattice *lattice = given->lattice;
   const double most = fmin(MOST_BOXES * points->count + FEW_BOXES, INT32_MAX / 4);
   fs_numbering numbering = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, 1};
-  points->ewald = lattice->periodic == 3 && points->count <= FS_MOST_FOR_EWALD;
+  points->ewald = lattice->periodic == 3 && points->count <= FS_MOST_FOR_EWALD &&
+                  given->ways == FS_BY_ANY_WAY &&
+                  fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0]);
   if (lattice->periodic < 3) {
     double thickness = 0;
     FS_TRY(find_thickness(engine, lattice, brought, &thickness));
     points->suitable = tile_slab(engine, given, thickness, most, points, &numbering);
   } else {
-    points->suitable = points->ewald
-                           ? fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0])
-                           : fs_tile_cell(lattice, points->count / fs_box_occupancy(engine, given->tolerance),
-                                          most, &numbering);
+    points->suitable =
+        points->ewald ||
+        fs_tile_cell(lattice, points->count / fs_box_occupancy(engine, given->tolerance), most, &numbering);
     points->filled = numbering.boxes;
   }
   if (!points->suitable) return FARSUM_OK;
@@ -163,7 +164,7 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   *points = (fs_boxed_points){.count = count,
                               .first_target = job->points.separate_targets ? (int32_t)engine->particles : 0,
                               .swelling = 1};
-  if (given->tolerance > 0) FS_TRY(choose_grid(engine, given, &job->points, points));
+  if (given->ways != FS_BY_TREE) FS_TRY(choose_grid(engine, given, &job->points, points));
   points->suitable = points->suitable && softens_few(given->softening, points);
   if (!points->suitable) *bins = (fs_bins){0};
   FS_TRY(reserve_copy(boxes, engine, given->softening->longest > 0, points));
@@ -193,7 +194,8 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
                     .common_length = given->common_length};
   fs_view *const views[] = {&job.points.sources, &job.points.targets, &job.lengths[0], &job.lengths[1]};
   for (int i = 0; i < 4; i++) FS_TRY(fs_bring(engine, views[i], &boxes->staged[i]));
-  if (given->refit && !boxes->points.ewald && given->lattice->periodic == boxes->points.lattice.periodic) {
+  if (given->refit && boxes->points.count > FS_MOST_FOR_EWALD &&
+      given->lattice->periodic == boxes->points.lattice.periodic) {
     FS_TRY(refit(boxes, engine, given, &job, points));
     if (points->suitable) return FARSUM_OK;
   }

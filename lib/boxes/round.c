@@ -4,7 +4,7 @@
 
 /* Fitted, so that the estimates are 1.5 to 2 times the errors in liquids. A crystal's locals may cancel while
  * its multipoles are cut short, so a share of what those would give at random counts too. */
-static const double of_power[FS_OUTPUTS] = {1.44, 0.72};
+static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 1.44};
 #define OF_MULTIPOLES 0.03
 
 /* In half units of the last place: the rms rounding of a separation, of a sum, and of a transform. */
@@ -17,23 +17,28 @@ typedef struct {
   fs_box_loading loading;
   void *fields[2];
   fs_tally *totals;
-  fs_hessian *strain; /* [place], and then [box] */
+  fs_hessian *strain; /* [place], and then the near field's */
+  size_t particles, strains;
 } round_arrays;
 
 /* These have a room of their own, in which they outlast a round. */
-static size_t lay_out_near(round_arrays *arrays, void *base, size_t particles, bool virial) {
+static size_t lay_out_near(round_arrays *arrays, void *base, const fs_request *request) {
+  const size_t particles = arrays->particles;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
   const size_t real = passes->single_near ? sizeof(float) : sizeof(double);
   passes->near_results = fs_take(&layout, 4 * particles * real);
   passes->closeness = fs_take(&layout, particles * real);
-  arrays->strain =
-      virial ? fs_take(&layout, (particles + passes->numbering.boxes) * sizeof(fs_hessian)) : NULL;
+  if (request->form.hessian) passes->general.near_hessians = fs_take(&layout, particles * sizeof(fs_hessian));
+  arrays->strains =
+      particles + (fs_is_general_form(request->form) ? particles : (size_t)passes->numbering.boxes);
+  arrays->strain = request->virial ? fs_take(&layout, arrays->strains * sizeof(fs_hessian)) : NULL;
   passes->near_strain = arrays->strain ? arrays->strain + particles : NULL;
   return layout.used;
 }
 
-static size_t lay_out(round_arrays *arrays, void *base, size_t particles, bool virial) {
+static size_t lay_out(round_arrays *arrays, void *base, const fs_request *request) {
+  const size_t particles = arrays->particles;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
   const size_t real = passes->single ? sizeof(float) : sizeof(double), boxes = passes->numbering.boxes;
@@ -49,7 +54,13 @@ static size_t lay_out(round_arrays *arrays, void *base, size_t particles, bool v
   const size_t expansions = 2 * real * boxes * fs_row_width(passes->order, passes->single);
   passes->multipoles = fs_take(&layout, expansions);
   for (int i = 0; i < 2; i++) arrays->fields[i] = fs_take(&layout, expansions);
-  if (!virial) return layout.used;
+  for (int k = 0; fs_is_general_form(request->form) && k < 3; k++) {
+    passes->general.parts[k] = fs_take(&layout, expansions);
+    if (request->form.dipoles)
+      passes->general.dipole[k] = arrays->loading.placed_dipole[k] = fs_take(&layout, particles * real);
+    if (request->form.hessian) passes->general.far_rows[k] = fs_take(&layout, 4 * particles * real);
+  }
+  if (!request->virial) return layout.used;
   passes->correlation = fs_take(&layout, 2 * real * fs_waves_of(&passes->numbering) *
                                              fs_row_width(2 * passes->order, passes->single));
   return layout.used;
@@ -72,23 +83,27 @@ static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
                noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
   return (fs_error_factors){
-      .truncation = {of_power[FS_POTENTIAL] / (2 * n + 1), of_power[FS_GRADIENT] * n},
+      .truncation = {of_power[FS_POTENTIAL] / (2 * n + 1), of_power[FS_GRADIENT] * n,
+                     of_power[FS_HESSIAN] * n * n * n},
       .of_multipole = OF_MULTIPOLES * boxes->near.facing /
                       fs_power(boxes->near.distance, 2 * passes->order + 2) /
                       mean_power_of_radius(&passes->shape, passes->order),
       .clearance = clearance,
-      .of_sources = {1 / clearance, 1 / fs_square(clearance)},
+      .of_sources = {1 / clearance, 1 / fs_square(clearance), 1 / fs_power(clearance, 3)},
       .even_power = mean_power_of_radius(&passes->shape, passes->order + 1),
       .position = fs_square(ROUNDING_OF_POSITION * near_unit),
       .sum = {fs_square(ROUNDING_OF_SUM * near_unit), fs_square(ROUNDING_OF_SUM * unit)},
       .noise = {noise * fs_squared_gain(&boxes->points.lattice, &boxes->points.bins.grid),
-                noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count)}};
+                noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count),
+                noise * fs_square(2 * FS_TWO_PI)}};
 }
 
 /* Rounded positions cost a pair there a fraction of the tolerance, so that every target may have one, as
  * Drude particles do. Beyond a tenth of a side, a near field in double is quicker than so many amendments. */
 static double close_distance(const fs_request *request, bool single) {
-  return fmin(cbrt(4 * fs_rounding_unit(single) / request->tolerance), 0.1);
+  return fmin(pow(4 * fs_rounding_unit(single) / request->tolerance,
+                  1.0 / (3 + 2 * fs_extra_derivatives(request->form))),
+              0.1);
 }
 
 static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
@@ -102,8 +117,10 @@ static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
     job->depth[a] =
         job->reach * fs_length(job->passes.shape.dual[a]) + (job->all.copy.stray ? FS_FURTHEST_STRAY : 0);
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
-  return FS_POST_TALLY(engine, fs_assemble_target, job, job->particles,
-                       &engine->work->mail[FS_MAIL_VERDICT].tally);
+  fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
+  return fs_is_general(&job->passes)
+             ? FS_POST_TALLY(engine, fs_assemble_general, job, job->particles, verdict)
+             : FS_POST_TALLY(engine, fs_assemble_target, job, job->particles, verdict);
 }
 
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
@@ -111,6 +128,8 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   const fs_box_grid *grid = &boxes->points.bins.grid;
   const fs_box_choice choice = boxes->choice;
   round_arrays arrays = {
+      .particles = boxes->points.count,
+      .loading.per_distance = 1 / fs_square(boxes->near.distance),
       .sum = {.passes = {.numbering = grid->numbering,
                          .shape = grid->shape,
                          .single = choice.single,
@@ -125,12 +144,10 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
               .near = boxes->near,
               .has_near_field = boxes->has_near_field,
               .occupancy = boxes->points.count / boxes->points.filled}};
-  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room,
-                    lay_out(&arrays, NULL, boxes->points.count, request->virial)));
-  (void)lay_out(&arrays, boxes->sum_room.data, boxes->points.count, request->virial);
-  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->near_room,
-                    lay_out_near(&arrays, NULL, boxes->points.count, request->virial)));
-  (void)lay_out_near(&arrays, boxes->near_room.data, boxes->points.count, request->virial);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room, lay_out(&arrays, NULL, request)));
+  (void)lay_out(&arrays, boxes->sum_room.data, request);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->near_room, lay_out_near(&arrays, NULL, request)));
+  (void)lay_out_near(&arrays, boxes->near_room.data, request);
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
   FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
@@ -142,8 +159,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   FS_TRY(assemble(engine, &assembly));
   if (!request->virial) return FARSUM_OK;
   const fs_table_job *table = &arrays.sum.strain->job;
-  const fs_strain_parts parts = {arrays.strain, table->strain,
-                                 (int64_t)boxes->points.count + grid->numbering.boxes};
+  const fs_strain_parts parts = {arrays.strain, table->strain, (int64_t)arrays.strains};
   return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts + table->offsets + table->waves,
                        &engine->work->mail[FS_MAIL_VERDICT + 1].tally);
 }

@@ -1,6 +1,7 @@
 #ifndef FS_BOXES_STEPS_H
 #define FS_BOXES_STEPS_H
 
+#include "boxes/derivatives.h"
 #include "boxes/ewald.h"
 #include "boxes/table.h"
 #include "boxes/targets.h"
@@ -17,6 +18,8 @@
   STEP(fs_start_table, fs_table_job)                                                                         \
   STEP(fs_add_aliases, fs_table_job)                                                                         \
   STEP(fs_strain_table, fs_table_job)                                                                        \
+  STEP(fs_add_dipole_term, fs_box_passes)                                                                    \
+  STEP(fs_differentiate_local, fs_box_passes)                                                                \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
   TALLY(fs_survey_slab, fs_slab_survey)                                                                      \
@@ -24,6 +27,7 @@
   TALLY(fs_refit_point, fs_binning)                                                                          \
   TALLY(fs_load_place, fs_box_loading)                                                                       \
   TALLY(fs_assemble_target, fs_assembly)                                                                     \
+  TALLY(fs_assemble_general, fs_assembly)                                                                    \
   TALLY(fs_sum_at_particle, fs_ewald_sum)                                                                    \
   TALLY(fs_total_strain, fs_strain_parts)                                                                    \
   TALLY(fs_count_box_pairs, fs_box_pair_counting)                                                            \

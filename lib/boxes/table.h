@@ -287,4 +287,9 @@ typedef struct fs_box_sum {
   const fs_table_work *table, *strain; /* null if the table is up to date, or there is no virial */
 } fs_box_sum;
 
+/* So many boxes mostly hold at most that many particles. */
+FS_SHARED int fs_boxes_for(const fs_box_sum *sum, int particles) {
+  return (int)FS_MAX(FS_MIN(0.85 * particles / sum->occupancy, particles), 1);
+}
+
 #endif

@@ -44,8 +44,10 @@ static void clear_near_field(void *context, int64_t begin, int64_t end, int work
 
 /* The first half of the near boxes lie at or before a box along the first axis. */
 static farsum_status sum_near(fs_workspace *work, fs_box_sum *sum) {
-  fs_chunk_function *kernel =
-      fs_choose_kernels(sum->passes.single_near, work->context->kernel_downgrade)->box_near;
+  const fs_kernels *kernels = fs_choose_kernels(sum->passes.single_near, work->context->kernel_downgrade);
+  if (fs_is_general(&sum->passes))
+    return run_pass(work, FARSUM_REPORT_P2P_SECONDS, kernels->box_general_near, sum,
+                    sum->passes.numbering.boxes, BOX_GRAIN / 8);
   const fs_numbering *numbering = &sum->passes.numbering;
   fs_box_tiles tiles = {sum, {1, 1, TILE_LENGTH}, {0}, 0};
   for (int i = 0; i < sum->near.count; i++)
@@ -57,7 +59,7 @@ static farsum_status sum_near(fs_workspace *work, fs_box_sum *sum) {
     for (int a = 0; a < 3; a++)
       tiles.count[a] =
           (int32_t)(fs_ceil_div(numbering->wrap[a][a], tiles.size[a]) + 1 - (tiles.colour >> a & 1)) / 2;
-    FS_TRY(run_pass(work, FARSUM_REPORT_P2P_SECONDS, kernel, &tiles,
+    FS_TRY(run_pass(work, FARSUM_REPORT_P2P_SECONDS, kernels->box_near, &tiles,
                     (int64_t)tiles.count[0] * tiles.count[1] * tiles.count[2], 1));
   }
   return FARSUM_OK;
@@ -89,17 +91,40 @@ static farsum_status strain_table(fs_workspace *work, const fs_table_work *strai
   return FARSUM_OK;
 }
 
+static farsum_status expand(fs_workspace *work, const fs_kernels *kernels, fs_box_passes job) {
+  FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job, job.numbering.boxes, BOX_GRAIN));
+  if (!job.general.dipole[0]) return FARSUM_OK;
+  for (int k = 0; k < 3; k++) {
+    fs_box_passes part = fs_passes_for_dipoles(job, k);
+    FS_TRY(
+        run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &part, job.numbering.boxes, BOX_GRAIN));
+  }
+  fs_cpu_run_step(fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
+  return FARSUM_OK;
+}
+
+static farsum_status evaluate(fs_workspace *work, const fs_kernels *kernels, fs_box_passes job) {
+  FS_TRY(run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &job, job.numbering.boxes, BOX_GRAIN));
+  if (!job.general.near_hessians) return FARSUM_OK;
+  fs_cpu_run_step(fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
+  for (int k = 0; k < 3; k++) {
+    fs_box_passes part = fs_passes_for_hessian(job, k);
+    FS_TRY(
+        run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &part, job.numbering.boxes, BOX_GRAIN));
+  }
+  return FARSUM_OK;
+}
+
 farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   fs_box_sum job = *sum;
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
-  const int32_t boxes = job.passes.numbering.boxes;
   if (sum->table) FS_TRY(make_table(work, sum->table));
   if (!sum->has_near_field) FS_TRY(sum_near(work, &job));
-  FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job.passes, boxes, BOX_GRAIN));
+  FS_TRY(expand(work, kernels, job.passes));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   FS_TRY(
       run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
   if (sum->strain) FS_TRY(strain_table(work, sum->strain));
   FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
-  return run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &job.passes, boxes, BOX_GRAIN);
+  return evaluate(work, kernels, job.passes);
 }

@@ -75,7 +75,8 @@ typedef struct {
   fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
   fs_chunk_function *moments;     /* over portions, with an fs_moment_job; in double */
   fs_chunk_function *separate;    /* over groups, with an fs_separating; in double */
-  fs_chunk_function *box_near;    /* over tiles, with an fs_box_tiles */
+  fs_chunk_function *box_general_near;            /* over boxes, with an fs_box_sum; in double only */
+  fs_chunk_function *box_near;                    /* over tiles, with an fs_box_tiles */
   fs_chunk_function *box_p2m, *box_l2p, *box_m2l; /* with its passes; the last over waves */
   fs_chunk_function *box_product;                 /* with an fs_product_job */
 } fs_kernels;

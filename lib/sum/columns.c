@@ -158,6 +158,11 @@ farsum_status fs_load_strengths(fs_engine *engine, const fs_view *charges, doubl
                               .most = fs_largest_scaled_charge(engine),
                               .components = 1,
                               .sorted = strengths_in(work, work->vector)}));
+  return fs_load_dipoles(engine, dipoles, dipole_scale);
+}
+
+farsum_status fs_load_dipoles(fs_engine *engine, const fs_view *dipoles, double dipole_scale) {
+  const fs_workspace *work = engine->work;
   if (!work->form.dipoles) return FARSUM_OK;
   return sort_in(engine, dipoles, false,
                  (fs_sorting){.scale = dipole_scale,

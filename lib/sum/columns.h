@@ -50,6 +50,9 @@ farsum_status fs_widen_results(const fs_engine *engine);
  * `room` unless they are there anyway. */
 farsum_status fs_arrays_on_host(const fs_engine *engine, fs_buffer *room, fs_arrays *arrays);
 
+/* The second half of fs_load_strengths. */
+farsum_status fs_load_dipoles(fs_engine *engine, const fs_view *dipoles, double dipole_scale);
+
 /* As fs_sorting's `most`. */
 double fs_largest_scaled_charge(const fs_engine *engine);
 

@@ -13,7 +13,7 @@ static const int64_t both_counts[] = {FEW, MANY};
 static bool went_by_tree(farsum_plan *plan) { return reported(plan, FARSUM_REPORT_IMAGES) > 0; }
 
 static bool is_for_ewald(const problem *p) {
-  return p->periodic[0] && p->periodic[1] && p->periodic[2] &&
+  return p->periodic[0] && p->periodic[1] && p->periodic[2] && !p->dipole && !p->hessian &&
          p->sources + (has_separate_targets(p) ? p->targets : 0) <= FS_MOST_FOR_EWALD;
 }
 
@@ -47,9 +47,11 @@ static problem in_rows(problem p, const double rows[3][3]) {
 
 static void sum_with_virial(farsum_plan *plan, const problem *p, double *energy, double virial[9]) {
   CHECK_OK(plan, set_points(plan, p));
-  CHECK_OK(plan, farsum_run(plan, &(farsum_job){.charges = &(farsum_input){.data = p->charge},
-                                                .energies = energy,
-                                                .virials = virial}));
+  CHECK_OK(plan,
+           farsum_run(plan, &(farsum_job){.charges = &(farsum_input){.data = p->charge},
+                                          .dipoles = p->dipole ? &(farsum_input){.data = p->dipole} : NULL,
+                                          .energies = energy,
+                                          .virials = virial}));
   CHECK(!went_by_tree(plan));
 }
 
@@ -96,6 +98,27 @@ static void boxes_with_targets_and_subsets(void) {
     p = charged_in_cell(p, TRICLINIC, i / 8 ? "xy" : "xyz");
     check_down_to(1e-7, &p);
   }
+}
+
+/* With each other feature in turn. */
+static void boxes_with_dipoles_and_hessians(void) {
+  static const int features[] = {WITH_DIPOLES, DIPOLES_ALONE | WITH_HESSIAN, WITH_HESSIAN,
+                                 WITH_DIPOLES | WITH_HESSIAN | WITH_SUBSET};
+  for (int i = 0; i < 16; i++) {
+    describe("case %d", i);
+    problem p = new_problem(CUBE, i % 3 ? SIGNED : EQUAL, i % 5 % 2 ? 500 : 7 + 5 * i, i);
+    if (i / 4 == 1) add_targets(&p, CUBE, 100, i + 1);
+    if (i / 4 == 2) p = with_exclusions(p, 1);
+    if (i / 4 == 3) p.source_length = draw_lengths(p.sources, 1e-4, 2e-2, i);
+    if (i >= 8) memcpy(p.source[0], p.source[1], sizeof *p.source);
+    p = charged_in_cell(with_features(p, features[i % 4]), i % 7 ? TRICLINIC : NEEDLE,
+                        i % 3 == 2 ? "xy" : "xyz");
+    check_down_to(i % 6 ? 1e-7 : 1e-10, &p);
+  }
+  const problem p = in_cell(with_features(new_water(120, 1), WITH_DIPOLES | WITH_HESSIAN), FCC, "xyz");
+  const truth t = find_truth(&p);
+  for (int i = 0; i < kernel_variants(); i++)
+    checked_without_tree((options){.tolerance = 1e-6, .kernel_downgrade = i}, &p, &t);
 }
 
 /* Their ions feel no force, and with these repeats every box is like every other. */
@@ -223,7 +246,7 @@ static void boxes_hide_nothing_behind_a_dominant_term(void) {
 }
 
 static void virial_without_a_tree(void) {
-  for (int i = 0; i < 10; i++) {
+  for (int i = 0; i < 12; i++) {
     const int64_t count = i % 2 ? 330 : FEW;
     describe("kind %d, %d particles", i / 2, (int)count);
     const int mark = ownership_mark();
@@ -231,9 +254,13 @@ static void virial_without_a_tree(void) {
     softened.length = 0.02;
     const problem problems[] = {
         in_cell(new_water(count / 3, 1), FCC, "xyz"),
-        in_cell(new_problem(CUBE, EQUAL, count, 1), LEFT_HANDED, "xyz"), in_cell(softened, CUBIC, "xyz"),
+        in_cell(new_problem(CUBE, EQUAL, count, 1), LEFT_HANDED, "xyz"),
+        in_cell(softened, CUBIC, "xyz"),
         new_crystal(CAESIUM_CHLORIDE, i % 2 ? 6 : 2),
-        charged_in_cell(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, count / 3, 1), TRICLINIC, "yz")};
+        charged_in_cell(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, count / 3, 1), TRICLINIC, "yz"),
+        charged_in_cell(
+            with_features(with_exclusions(new_problem(CUBE, EQUAL, count / 3, 1), 1), WITH_DIPOLES), FCC,
+            i % 2 ? "xyz" : "xz")};
     const problem *p = &problems[i / 2];
     const expectation e = expect(p);
     for (int k = 0; k < 2 * kernel_variants(); k++) {
@@ -285,7 +312,7 @@ static void a_plan_goes_to_a_tree_and_back(void) {
     CHECK_OK(plan, farsum_set_tolerance(plan, o.tolerance));
     const result fresh = solved_afresh(o, p), r = evaluated(plan, p);
     CHECK(same_bits(&r, &fresh));
-    CHECK(went_by_tree(plan) == (p->dipole || p->charge == heavy.charge));
+    CHECK(went_by_tree(plan) == (p->charge == heavy.charge));
   }
 }
 
@@ -383,6 +410,7 @@ const test boxes_tests[] = {
     TEST(boxes_in_every_cell, 0),
     TEST(boxes_in_slabs, 0),
     TEST(boxes_with_targets_and_subsets, 0),
+    TEST(boxes_with_dipoles_and_hessians, 0),
     TEST(crystals_at_any_place_in_their_boxes, 0),
     TEST(a_crystals_rounding_is_foreseen, 0),
     TEST(a_crystals_virial_at_many_tolerances, 0),

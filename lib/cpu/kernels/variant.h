@@ -44,6 +44,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .p2p_vectors = p2p_vectors,
 #if !FS_FLOAT
                                .p2p_general = p2p_general,
+                               .box_general_near = box_general_near,
                                .moments = moments,
                                .separate = separate_leaves,
 #endif
