@@ -53,11 +53,13 @@ def cell_of(water: Water, tilt: float) -> Array:
 
 
 def time_farsum(program: Path, backend: str, cell: str, atoms: int, tols: Sequence[float]) -> Iterator[Row]:
-    kind, proportions, tilt = CELLS[cell]
+    shape, moved, _ = cell.partition(" without refit")
+    kind, proportions, tilt = CELLS[shape]
+    refit = "" if moved else ",refit"
     water = Water(atoms, proportions)
     with tempfile.NamedTemporaryFile() as file:
         np.concatenate([water.positions, water.charges, cell_of(water, tilt)], axis=None).tofile(file.name)
-        cases = [f"{file.name},{len(water.charges)},{tol:g},0,fmm,device,{kind}" for tol in tols]
+        cases = [f"{file.name},{len(water.charges)},{tol:g},0,fmm,device,{kind}{refit}" for tol in tols]
         output = subprocess.check_output([program, backend, *cases], text=True)
     for row in csv.DictReader(output.splitlines()):
         error = "nan" if float(row["misses"]) else row["measured_gradient"]
@@ -195,7 +197,7 @@ def main() -> int:
     add("--steps", type=Path, default=Path("build/bench/steps"), help="the program")
     add("-n", type=float, nargs="+", default=(3e3, 9e3, 24e3, 96e3, 33e4, 1e6), help="atoms of water")
     add("--tol", type=float, nargs="+", default=(1e-3, 5e-5), help="for water")
-    series = ("brick", "PME", "dodecahedron")
+    series = ("brick", "PME", "dodecahedron", "brick without refit")
     add("--series", nargs="+", choices=series, default=series)
     add("--pme", nargs="+", default=("5e-4,0.9", "2e-5,1.2"), metavar="TOLERANCE,CUTOFF", help="in nm")
     add("--limit", type=float, default=55, help="seconds for OpenMM to get ready (default: %(default)s)")

@@ -181,9 +181,10 @@ typedef struct {
   int32_t sources, particles, order;
 } fs_box_loading;
 
-/* In a high degree n, a dipole at r counts as a charge of about n / r times its moment. */
-FS_SHARED void fs_load_dipole(const fs_box_loading *job, int64_t place, int32_t particle, const double at[3],
-                              fs_tally *totals) {
+/* In a high degree n, a dipole at r counts as a charge of about n / r times its moment. Returns
+ * its omitted power. */
+FS_SHARED double fs_load_dipole(const fs_box_loading *job, int64_t place, int32_t particle,
+                                const double at[3], fs_tally *totals) {
   double dipole[3];
   FS_UNROLL for (int k = 0; k < 3; k++) {
     job->placed_dipole[k][place] = dipole[k] =
@@ -193,8 +194,8 @@ FS_SHARED void fs_load_dipole(const fs_box_loading *job, int64_t place, int32_t 
   const double square = fs_dot(dipole, dipole), power = 2 * fs_square(job->order + 1) / 3 * square;
   totals->sum[FS_BOX_SPREAD] += 2 * fs_dot(dipole, at);
   totals->sum[FS_CHARGE_SQUARES] += power * job->per_distance;
-  totals->sum[FS_OMITTED_POWER] += power * fs_power(fs_dot(at, at), job->order);
   fs_tally_most(totals, FS_LARGEST_DIPOLE, sqrt(square));
+  return power * fs_power(fs_dot(at, at), job->order);
 }
 
 FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally *totals) {
@@ -209,7 +210,8 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
                               job->copy.position[2][particle]};
   fs_grid_location at = fs_locate_in_grid(&job->grid, position);
   if (job->copy.stray) (void)fs_way_home(&job->grid.shape, job->copy.stray[particle], &at);
-  if (job->dipole[0]) fs_load_dipole(job, place, particle, at.relative, totals);
+  double omitted = charge * charge * fs_power(fs_dot(at.relative, at.relative), job->order + 1);
+  if (job->dipole[0]) omitted += fs_load_dipole(job, place, particle, at.relative, totals);
   if (particle < given) fs_inspect_value(&job->charges.given, particle, totals);
   job->charges.sorted[particle] = charge;
   FS_UNROLL for (int k = 0; k < 3; k++) {
@@ -222,8 +224,8 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
   totals->sum[FS_TOTAL_CHARGE] += charge,
       totals->sum[FS_BOX_SPREAD] += charge * fs_dot(at.relative, at.relative);
   totals->sum[FS_CHARGE_MAGNITUDES] += fabs(charge), totals->sum[FS_CHARGE_SQUARES] += charge * charge;
-  totals->sum[FS_OMITTED_POWER] +=
-      charge * charge * fs_power(fs_dot(at.relative, at.relative), job->order + 1);
+  totals->sum[FS_OMITTED_POWER] += omitted;
+  fs_tally_most(totals, FS_LARGEST_OMITTED, omitted);
   fs_tally_most(totals, FS_LARGEST_CHARGE, fabs(charge));
 }
 

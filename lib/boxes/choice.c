@@ -64,6 +64,9 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 /* Without exclusions the particles are more often a crystal, whose estimate is so many times a liquid's. */
 #define CRYSTAL_OVER_WATER 2.3
 
+/* Of the leading ones, in fs_alignment. bench/boxes.py puts crystals on the corners. */
+#define FEW_SOURCES 8.0
+
 /* A dipole's error, or a Hessian's, over a plain one. */
 #define EACH_DERIVATIVE 2.0
 
@@ -111,6 +114,11 @@ double fs_ewald_exponent(const fs_request *request) {
   return log((request->virial ? EWALD_VIRIAL_ERROR : EWALD_ERROR) / request->tolerance);
 }
 
+double fs_alignment(double order, double sources) {
+  return 1 + order * order * fs_power(FEW_SOURCES / fmax(sources, FEW_SOURCES), 4) /
+                 fmax(sources, FEW_SOURCES / 2);
+}
+
 void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs_box_facts facts,
                           fs_box_choice *choice) {
   const near_field *near = near_field_for(engine, request->tolerance);
@@ -121,10 +129,13 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
   const bool single = choice->single_near =
       !request->frozen && !fs_is_general_form(request->form) && tolerance >= finest;
-  const double left = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / (1 + SCATTER / sqrt(facts.boxes)),
-               order = ceil(degrees_for(engine, near,
-                                        left / fs_power(EACH_DERIVATIVE, fs_extra_derivatives(request->form)),
-                                        slower));
+  const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) /
+                     fs_power(EACH_DERIVATIVE, fs_extra_derivatives(request->form));
+  /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */
+  const double rough = degrees_for(engine, near, aim, slower),
+               sources = (double)engine->particles / fs_power(2 * rough / 3 + 1.7, 3),
+               scatter = fmax(1 + SCATTER / sqrt(facts.boxes), sqrt(fs_alignment(rough, sources))),
+               order = ceil(degrees_for(engine, near, aim / scatter, slower));
   choice->order =
       (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
                 FS_HIGHEST_BOX_ORDER);

@@ -32,6 +32,11 @@ double fs_near_square(const fs_engine *engine, double tolerance);
 double fs_table_exponent(double tolerance);
 double fs_ewald_exponent(const fs_request *request);
 
+/* The estimate is a mean over directions. A site that faces another across their boxes' corners errs by about
+ * the order times as much, which counts where the error is that of so few sources that they may all do so.
+ * Returns the factor on the variance. */
+double fs_alignment(double order, double sources);
+
 /* The count of boxes with targets, a box's radius, its near field's clearance, and the root of
  * fs_squared_gain. */
 typedef struct {

@@ -14,10 +14,7 @@ enum { MOST_ROUNDS = 3 };
 /* In a liquid, the waves' mean squared power over its squared mean. */
 #define LIQUID_SCATTER 1.2
 
-/* From this share of the variance, one target's error is likely that of a few sites. */
-#define LEADING_SHARE 0.125
-
-/* One target's rounding may have this many times its expected variance. */
+/* One target's error may have this many times its expected variance. */
 #define FEW_ROWS_CAUTION 16.0
 
 /* In half units of the last place of the near terms' summed magnitudes. */
@@ -130,13 +127,6 @@ static double caution_among(double rows) {
   return 1 + FEW_ROWS_CAUTION * fmax(1 / sqrt(rows) - 1 / sqrt(FS_MOST_FOR_EWALD), 0);
 }
 
-/* The estimate is a mean over directions. A site that faces a source across their boxes' corners errs by
- * about the order times as much, which counts where so few targets have most of the error that they may all
- * do so. */
-static double alignment(int order, double sum, double worst) {
-  return sum > 0 ? fs_square(order * fmin(worst / sum / LEADING_SHARE, 1)) * worst : 0;
-}
-
 /* Rounding that all potentials share: that of the locals, which the transform spreads over the boxes, and
  * that of a near field's lanes, each of which may meet one sign only. */
 static double shared_variance(const fs_engine *engine, const fs_tally *verdict, double crystalline) {
@@ -156,10 +146,9 @@ static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict,
                watched = fs_square(FS_WATCHED_LIMIT);
   const double crystalline = crystallinity(verdict, &engine->boxes->points);
   const double summed = worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]);
-  const double truncation =
-      ((1 + CRYSTAL_CAUTION * crystalline) * summed +
-       alignment(engine->boxes->choice.order, summed, verdict->most[FS_WORST_TRUNCATION])) /
-      rows;
+  const double truncation = per_row * summed *
+                            (CRYSTAL_CAUTION * crystalline +
+                             fs_alignment(engine->boxes->choice.order, verdict->least[FS_LEADING_SOURCES]));
   const double rounding =
       (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) * per_row;
   *variance = truncation + rounding;

@@ -41,7 +41,11 @@ enum {
   FS_CHARGE_SQUARES,
   FS_OMITTED_POWER /* squared charges, times their radii to twice the first degree that is omitted */
 };
-enum { FS_LARGEST_CHARGE = 1, FS_LARGEST_DIPOLE }; /* after the bounds of fs_inspect_value */
+enum {
+  FS_LARGEST_CHARGE = 1,
+  FS_LARGEST_DIPOLE,
+  FS_LARGEST_OMITTED
+}; /* after the bounds of fs_inspect_value */
 
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
   return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];

@@ -2,8 +2,6 @@
 #ifndef FS_BOXES_TARGETS_H
 #define FS_BOXES_TARGETS_H
 
-#include <float.h>
-
 #include "boxes/amend.h"
 
 /* A scale is bounded by the terms from a window of places. If too few of those count, more are tried.

@@ -2,6 +2,8 @@
 #ifndef FS_BOXES_VERDICT_H
 #define FS_BOXES_VERDICT_H
 
+#include <float.h>
+
 #include "boxes/pairs.h"
 #include "sum/request.h"
 
@@ -76,8 +78,9 @@ enum {
 };
 /* The bounds are those of the outputs, and then of one target's squared relative errors. */
 enum { FS_WORST_TRUNCATION = FS_OUTPUTS, FS_WORST_ROUNDING };
-/* The least bounds: the charges' summed magnitudes, and minus the largest Hessian. */
-enum { FS_ALL_MAGNITUDES, FS_LARGEST_HESSIAN };
+/* The least bounds: the charges' summed magnitudes; minus the largest Hessian; and the omitted power over the
+ * largest source's. */
+enum { FS_ALL_MAGNITUDES, FS_LARGEST_HESSIAN, FS_LEADING_SOURCES };
 
 /* In sides: if the errors of the gradients are in phase, as in a crystal, the virial's is this times theirs.
  */
@@ -126,6 +129,8 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
   const fs_result_double result = {
       {area * sums->gradient[0], area * sums->gradient[1], area * sums->gradient[2]}, unit * sums->potential};
   job->results[particle - job->first_target] = result;
+  verdict->least[FS_LEADING_SOURCES] =
+      job->totals->sum[FS_OMITTED_POWER] * fs_rough_inverse(job->totals->most[FS_LARGEST_OMITTED] + DBL_MIN);
   verdict->least[FS_ALL_MAGNITUDES] = job->totals->sum[FS_CHARGE_MAGNITUDES];
   verdict->sum[FS_FAR_SQUARES] += rows * fs_square(target->far_potential);
   verdict->sum[FS_TWICE_THE_ENERGY] += charge * result.potential;
