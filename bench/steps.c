@@ -132,7 +132,7 @@ static void measure(workload *w) {
   printf(",%.4g,%.4g,%.4g", first, median_step(w, true), reused);
   while (w->frame < w->frames - 1) (void)step(w, true); /* the error is measured after the longest flight */
   for (int item = 0; farsum_report_name(item); item++) print_item(w->plan, item);
-  require(!farsum_set_verify(w->plan, getenv("NOVERIFY") ? 0 : w->n > 20000000  ? SAMPLES / 20
+  require(!farsum_set_verify(w->plan, w->n > 20000000  ? SAMPLES / 20
                                       : w->n > 2000000 ? SAMPLES / 4
                                                        : SAMPLES),
           "verify");

@@ -34,8 +34,6 @@ void free_events(fs_timeline *line) {
 
 void fs_gpu_mark(fs_gpu *gpu, int phase) {
   fs_timeline *line = &gpu->timeline;
-  static const bool NM = getenv("NOMARK");
-  if (NM) return; // DBG
   if (phase == FS_NEW_SUM) return forget_sum(line);
   const bool ends_tree = line->building && phase == FS_NO_PHASE;
   int slot;

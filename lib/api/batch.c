@@ -119,6 +119,7 @@ static farsum_status pose(fs_client *client, fs_request *request) {
       FS_TRY(fs_suit_images(plan, request));
       fit_to_tree(engine, sum->job, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
+      if (!request->mixed_signs) request->harder = fmax(request->harder, engine->images->clustering);
     }
     sum->virial = fs_plan_virial(engine, request);
     sum->posed = true;

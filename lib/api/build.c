@@ -28,7 +28,9 @@ typedef struct {
 
 static blueprint draw_up(const farsum_plan *plan, const fs_engine *engine, fs_workload workload,
                          const fs_softening *softening) {
-  blueprint drawn = {fs_choose_tree(&plan->request, engine->backend, workload), *softening, workload};
+  const fs_request finer =
+      fs_request_for_clusters(&plan->request, engine->images ? engine->images->clustering : 1);
+  blueprint drawn = {fs_choose_tree(&finer, engine->backend, workload), *softening, workload};
   fs_suit_softening(&plan->request, engine->backend, softening, &drawn.spec);
   drawn.spec.fit.longest = softening->longest;
   drawn.spec.unmerged_piles = engine->images || plan->excludes;
@@ -178,13 +180,15 @@ farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const
 }
 
 static farsum_status choose_tiling(farsum_plan *plan, const fs_engine *engine, const fs_request *request,
-                                   const fs_window *window, bool may_fold, double longest_softening,
-                                   fs_tiling *tiling) {
+                                   double clustering, const fs_window *window, bool may_fold,
+                                   double longest_softening, fs_tiling *tiling) {
   const int64_t particles = engine->spread ? FS_MIN(engine->whole.particles, MOST_TILED) : engine->particles;
   fs_tiling_need need = fs_tiling_need_of(request, particles);
+  const fs_request finer = fs_request_for_clusters(request, clustering);
+  need.error = fs_tiling_need_of(&finer, particles).error;
   need.least_gap = fs_width(plan->kernel) * longest_softening;
   if (may_fold && !engine->spread)
-    need.folding = fs_choose_folding(request, engine->backend, particles,
+    need.folding = fs_choose_folding(&finer, engine->backend, particles,
                                      need.least_gap / fs_smallest_width(&window->lattice));
   FS_TRY(fs_choose_tiling(&plan->context.error, &window->lattice, &need, tiling));
   tiling->confined = !request->virial && (fs_is_on_device(engine) || engine->spread);
@@ -198,7 +202,7 @@ static bool is_too_uneven_to_fold(const farsum_plan *plan) {
 static farsum_status choose_tiling_again(farsum_plan *plan, const fs_engine *engine,
                                          const fs_request *request, fs_tiling *tiling) {
   const fs_images *images = engine->images;
-  return choose_tiling(plan, engine, request, &images->slots.window,
+  return choose_tiling(plan, engine, request, images->clustering, &images->slots.window,
                        !images->targets && !is_too_uneven_to_fold(plan), plan->softening_bounds.longest,
                        tiling);
 }
@@ -243,18 +247,18 @@ static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs
 }
 
 farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points points,
-                               const fs_view lengths[2], const fs_softening *softening) {
+                               const fs_view lengths[2], const fs_softening *softening, double clustering) {
   fs_window window;
   fs_tiling tiling;
   int64_t first_bad = FS_NO_INDEX;
   engine->images = &fs_room_for(plan, engine)->images;
   FS_TRY(fs_survey_cell(engine->images, engine, &plan->lattice, &points, &window, &first_bad));
   if (first_bad != FS_NO_INDEX) return fs_refuse_position(&plan->context.error, &points, first_bad);
-  FS_TRY(choose_tiling(plan, engine, &plan->request, &window, !points.separate_targets, softening->longest,
-                       &tiling));
+  FS_TRY(choose_tiling(plan, engine, &plan->request, clustering, &window, !points.separate_targets,
+                       softening->longest, &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
-  plan->unfoldable_tolerance = 0;
+  plan->unfoldable_tolerance = 0, engine->images->clustering = clustering;
   FS_TRY(share_exclusions(plan, engine, points.sources.count));
   bool own_lengths = lengths[0].count || lengths[1].count;
   FS_TRY(fs_any_over(plan->context.ranks, &own_lengths, 1));
@@ -304,7 +308,10 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
   if (boxed.first_bad != FS_NO_INDEX)
     return fs_refuse_position(&plan->context.error, points, boxed.first_bad);
   const fs_given_points copy = views_of(engine, &boxed, lengths);
-  if (!boxed.suitable) FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening));
+  const bool may_be_haloes = boxed.uneven && plan->lattice.periodic == 3 && !plan->excludes;
+  if (!boxed.suitable)
+    FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening,
+                            may_be_haloes ? fs_clustering_of(engine->particles) : 1));
   boxes->points = boxed, boxes->points.suitable = false; /* until they are in order */
   plan->recovered = copy, plan->ways = ways;
   if (!boxed.suitable) return FARSUM_OK;

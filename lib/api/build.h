@@ -12,7 +12,7 @@ farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const
                                      const fs_view lengths[2], const fs_softening *softening);
 
 farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points points,
-                               const fs_view lengths[2], const fs_softening *softening);
+                               const fs_view lengths[2], const fs_softening *softening, double clustering);
 
 /* Whether this plan's sums over these points may go by boxes, at some accuracy and for some jobs. */
 bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points);

@@ -135,7 +135,7 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points 
   FS_TRY(fs_check_reach(&engine, "targets", &points.targets));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
   FS_TRY(copies    ? fs_build_boxes(plan, &engine, &points, lengths, &softening, ways)
-         : in_cell ? fs_build_in_cell(plan, &engine, points, lengths, &softening)
+         : in_cell ? fs_build_in_cell(plan, &engine, points, lengths, &softening, 1)
                    : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
   plan->has_copy = copies;
   engine.rows = targets;
@@ -206,7 +206,7 @@ bool fs_way_suits(const farsum_plan *plan, fs_ways ways) {
                    plan->lattice.periodic == 3;
   const fs_ways most = few ? FS_BY_ANY_WAY : FS_NOT_BY_EWALD, wanted = FS_MAX(ways, most),
                 taken = FS_MAX(plan->ways, most);
-  return !plan->has_copy || wanted == taken || (wanted < taken ? plan->request.frozen : !plan->engine.boxes);
+  return !plan->has_copy || wanted == taken || (wanted < taken && plan->request.frozen);
 }
 
 farsum_status fs_suit_boxes(farsum_plan *plan, fs_ways ways) {

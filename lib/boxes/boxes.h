@@ -13,6 +13,7 @@ typedef struct {
   fs_point_copy copy;
   int32_t count, first_target; /* separate targets follow the sources */
   int64_t first_bad;           /* position that is not finite; or FS_NO_INDEX */
+  bool uneven;                 /* too much so for the boxes */
   bool suitable;               /* else they are only copied */
 
   bool ewald;         /* then the cell is one box, and they are in the caller's order */

@@ -4,7 +4,6 @@
 
 #include "boxes/bins.h"
 #include "control/policy.h"
-#include <stdlib.h> //DBG
 
 /* Float is tried down to these. Near its limit it fails for most crystals, and the noise in their energy
  * stalls a line search. Charges of one sign cancel a hundredfold against their background. */
@@ -33,7 +32,7 @@ enum { LOWEST_ORDER = 6 };
 
 /* An error that takes more degrees than this to mend comes from a dominant source, which a tree sets aside.
  */
-enum { MOST_ADDED_DEGREES = 5 };
+enum { MOST_ADDED_DEGREES = 6 };
 
 /* Near fields of 27, 81, 123 and 179 cubes. In water the estimated error is `error` times `decay` to the
  * power of the order. Each serves until the next is quicker, at `last_order`. */
@@ -67,8 +66,13 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 /* Of the leading ones, in fs_alignment. bench/boxes.py puts crystals on the corners. */
 #define FEW_SOURCES 8.0
 
+/* Below so many the estimate is more cautious, and pairs are cheap beside the table. */
+#define FEW_PARTICLES 6000.0
+
 /* A dipole's error, or a Hessian's, over a plain one. */
-#define EACH_DERIVATIVE 2.0
+#define EACH_DERIVATIVE 3.0
+
+static double harder_by(fs_form form) { return fs_power(EACH_DERIVATIVE, fs_extra_derivatives(form)); }
 
 static double degrees_for(const fs_engine *engine, const near_field *near, double tolerance, double slower) {
   const double error = near->error * (engine->excludes ? 1 : CRYSTAL_OVER_WATER);
@@ -78,8 +82,15 @@ static double degrees_for(const fs_engine *engine, const near_field *near, doubl
 static const near_field *near_field_for(const fs_engine *engine, double tolerance) {
   const near_field *near = near_fields;
   while (near->last_order < FS_HIGHEST_BOX_ORDER &&
-         degrees_for(engine, near, tolerance, 1) > near->last_order)
+         degrees_for(engine, near, tolerance / (1 + FEW_PARTICLES / (double)engine->particles), 1) >
+             near->last_order)
     near++;
+  return near;
+}
+
+static const near_field *near_field_of(const fs_box_choice *choice) {
+  const near_field *near = near_fields;
+  while (near->square < choice->near_square) near++;
   return near;
 }
 
@@ -94,12 +105,11 @@ fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form 
 /* Measured: the near field and the far one then cost about the same. */
 double fs_box_occupancy(const fs_engine *engine, double tolerance) {
   const near_field *near = near_field_for(engine, tolerance);
-  return (getenv("OCC") ? atof(getenv("OCC")) : 1) * // DBG
-         8 * pow(degrees_for(engine, near, tolerance, 1), 1.25) / sqrt(near->boxes);
+  return 8 * pow(degrees_for(engine, near, tolerance, 1), 1.25) / sqrt(near->boxes);
 }
 
-double fs_near_square(const fs_engine *engine, double tolerance) {
-  return near_field_for(engine, tolerance)->square;
+double fs_near_square(const fs_engine *engine, double tolerance, fs_form form) {
+  return near_field_for(engine, tolerance / harder_by(form))->square;
 }
 
 bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes) {
@@ -121,7 +131,7 @@ double fs_alignment(double order, double sources) {
 
 void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs_box_facts facts,
                           fs_box_choice *choice) {
-  const near_field *near = near_field_for(engine, request->tolerance);
+  const near_field *near = near_field_of(choice);
   const double tolerance = request->tolerance,
                finest = fs_double_cost(engine) > 1 ? FINEST_IN_FLOAT
                         : request->mixed_signs     ? FINEST_FOR_BOTH_SIGNS
@@ -129,8 +139,7 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
   const bool single = choice->single_near =
       !request->frozen && !fs_is_general_form(request->form) && tolerance >= finest;
-  const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) /
-                     fs_power(EACH_DERIVATIVE, fs_extra_derivatives(request->form));
+  const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / harder_by(request->form);
   /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */
   const double rough = degrees_for(engine, near, aim, slower),
                sources = (double)engine->particles / fs_power(2 * rough / 3 + 1.7, 3),
@@ -140,12 +149,6 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
       (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
                 FS_HIGHEST_BOX_ORDER);
   choice->single = single && order <= FS_HIGHEST_IN_FLOAT && tolerance >= FINEST_OVER_GAIN * facts.gain;
-}
-
-static const near_field *near_field_of(const fs_box_choice *choice) {
-  const near_field *near = near_fields;
-  while (near->square < choice->near_square) near++;
-  return near;
 }
 
 /* Only fresh bins tell which order is needed. With older ones the estimate grows, in the mean by the swelling
@@ -171,7 +174,8 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
   const bool widens = choice->single_near && excess.rounding > 0.5;
   const double room = widens ? 1 : 1 - excess.rounding;
   const near_field *near = near_field_of(choice);
-  const double degrees = fmax(ceil(log(1.2 * excess.truncation / room) / (-2 * log(near->decay))), !widens);
+  const double degrees =
+      fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))), !widens);
   if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
     return false;
   choice->order += (int)degrees, choice->exponent -= degrees * log(near->decay);

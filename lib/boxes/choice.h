@@ -28,7 +28,7 @@ double fs_box_occupancy(const fs_engine *engine, double tolerance);
 /* Whether the particles, by the tally of their binning, are even enough. Else a tree is quicker. */
 bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes);
 
-double fs_near_square(const fs_engine *engine, double tolerance);
+double fs_near_square(const fs_engine *engine, double tolerance, fs_form form);
 double fs_table_exponent(double tolerance);
 double fs_ewald_exponent(const fs_request *request);
 

@@ -91,7 +91,7 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
   if (fresh && !first) *choice = boxes->lesson.choice;
   if (repeats(boxes, request)) *choice = boxes->kept;
   if (first)
-    *choice = (fs_box_choice){.near_square = fs_near_square(engine, request->tolerance),
+    *choice = (fs_box_choice){.near_square = fs_near_square(engine, request->tolerance, request->form),
                               .exponent =
                                   ewald ? fs_ewald_exponent(request) : fs_table_exponent(request->tolerance)};
   round->outcome->direct = ewald, round->outcome->accuracy.arithmetic = FS_DOUBLE;

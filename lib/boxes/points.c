@@ -13,7 +13,7 @@
 
 /* The boxes that are worth having in a thin cell: so many for each particle, and a few for any. */
 #define MOST_BOXES 2.0
-#define FEW_BOXES 300.0
+#define FEW_BOXES 1000.0
 
 /* In sides, beyond the first table's cutoff: for the tables of later rounds. */
 #define SPARE_VACUUM 1.0
@@ -44,8 +44,8 @@ static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, do
                       fs_boxed_points *points, fs_numbering *numbering) {
   const double tolerance = given->tolerance, area = fs_lattice_volume(given->lattice);
   double columns = points->count, layers = 0;
-  points->vacuum =
-      SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance), fs_near_square(engine, tolerance));
+  points->vacuum = SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance),
+                                                  fs_near_square(engine, tolerance, (fs_form){0}));
   for (int i = 0; i < 10; i++) {
     layers = 1 + thickness * sqrt(columns / area);
     columns = points->count /
@@ -182,8 +182,8 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, &found));
   points->first_bad = fs_first_bad(&found);
   points->layers[0] = found.least[FS_LAYER], points->layers[1] = found.most[FS_LAYER];
-  points->suitable = points->suitable && found.most[FS_UNPLACED] == 0 &&
-                     (points->ewald || fs_are_even(&found, count, points->filled));
+  points->uneven = points->suitable && !points->ewald && !fs_are_even(&found, count, points->filled);
+  points->suitable = points->suitable && found.most[FS_UNPLACED] == 0 && !points->uneven;
   return FARSUM_OK;
 }
 

@@ -4,7 +4,7 @@
 
 /* Fitted, so that the estimates are 1.5 to 2 times the errors in liquids. A crystal's locals may cancel while
  * its multipoles are cut short, so a share of what those would give at random counts too. */
-static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 1.44};
+static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 2.9};
 #define OF_MULTIPOLES 0.03
 
 /* In half units of the last place: the rms rounding of a separation, of a sum, and of a transform. */

@@ -25,6 +25,7 @@ static inline size_t fs_matrix_start(const fs_tiling *tiling, int level, int dir
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_images {
   fs_slots slots;
+  double clustering; /* as policy.h has it */
   bool separate_targets;
   int32_t targets; /* of those */
   int32_t portions;

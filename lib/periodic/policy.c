@@ -20,6 +20,12 @@ void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_til
   request->harder_for_both_signs = fs_weight_of_box(lattice, tiling, tiling->levels - 1) / 4;
 }
 
+fs_request fs_request_for_clusters(const fs_request *request, double clustering) {
+  fs_request finer = *request;
+  finer.tolerance = fmax(request->tolerance / clustering, FARSUM_MIN_TOLERANCE);
+  return finer;
+}
+
 fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles) {
   const double tolerance = fs_nominal_tolerance(request);
   const double count = (double)FS_MAX(particles, 1);

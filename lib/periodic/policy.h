@@ -21,4 +21,9 @@ fs_tiling_need fs_tiling_need_of(const fs_request *request, int64_t particles);
 
 bool fs_can_refine_images(const fs_request *request);
 
+/* Where masses cluster, a potential that passes through zero is what is left of terms about so many times a
+ * neighbour's. Such a tree is made as if for a tolerance that much finer. */
+static inline double fs_clustering_of(int64_t particles) { return cbrt((double)particles); }
+fs_request fs_request_for_clusters(const fs_request *request, double clustering);
+
 #endif

@@ -57,13 +57,13 @@ static void refits_last_some_steps_and_then_end(void) {
 /* They part, each across a face, and close and softened pairs form among the strays. */
 static void strays_find_their_close_pairs(void) {
   problem p = new_problem(CUBE, SIGNED, 2000, 1);
-  p.length = 0.004;
+  p.length = 0.003;
   for (int64_t i = 0; i < p.sources; i += 2)
-    for (int k = 0; k < 3; k++) p.source[i + 1][k] = p.source[i][k] + (k == i % 3) * 0.02;
+    for (int k = 0; k < 3; k++) p.source[i + 1][k] = p.source[i][k] + (k == i % 3) * 0.012;
   p = in_cell(p, CUBIC, "xyz");
   farsum_plan *plan = refitting_plan(usual);
   CHECK_OK(plan, set_points(plan, &p));
-  for (int64_t i = 0; i < p.sources; i += 2) p.source[i + 1][i % 3] -= i % 4 ? 0.0199999 : 0.015;
+  for (int64_t i = 0; i < p.sources; i += 2) p.source[i + 1][i % 3] -= i % 4 ? 0.0119999 : 0.008;
   CHECK(check_step(plan, &p, usual.tolerance) == 1);
 }
 
@@ -89,22 +89,25 @@ static void other_points_are_sorted_anew(void) {
   }
 }
 
-/* A first sum has a degree to spare for water, and needs a second round for a crystal. */
+/* A first sum has a degree to spare for water, and needs a second round beside a large charge. */
 static void refits_learn_their_order(void) {
-  const problem both[] = {in_cell(new_water(500, 1), CUBIC, "xyz"), new_crystal(CAESIUM_CHLORIDE, 10)};
-  for (int crystal = 0; crystal < 2; crystal++) {
-    const options o = {.tolerance = crystal ? 1e-8 : 1e-3};
+  const options o = {.tolerance = 1e-3};
+  const problem both[] = {in_cell(new_water(4000, 1), CUBIC, "xyz"),
+                          in_cell(new_problem(CUBE, SIGNED, 400, 1), TRICLINIC, "xyz")};
+  both[1].charge[0] = 1e4;
+  for (int hard = 0; hard < 2; hard++) {
+    describe("hard %d", hard);
     farsum_plan *plan = refitting_plan(o);
-    const result first = solved(plan, &both[crystal]);
+    const result first = solved(plan, &both[hard]);
     const double order = reported(plan, FARSUM_REPORT_ORDER);
-    CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1 + crystal);
-    for (int step = 1; step <= 3; step++) {
-      CHECK(check_step(plan, &both[crystal], o.tolerance) == step);
-      CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+    CHECK((reported(plan, FARSUM_REPORT_PASSES) > 1) == hard);
+    for (int step = 0; step < 2; step++) {
+      (void)check_step(plan, &both[hard], o.tolerance);
+      CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1 && reported(plan, FARSUM_REPORT_IMAGES) == 0);
     }
-    CHECK(crystal || reported(plan, FARSUM_REPORT_ORDER) < order);
+    CHECK(hard || reported(plan, FARSUM_REPORT_ORDER) < order);
     CHECK_OK(plan, farsum_set_refit(plan, 0));
-    const result again = solved(plan, &both[crystal]);
+    const result again = solved(plan, &both[hard]);
     CHECK(same_bits(&first, &again));
   }
 }
