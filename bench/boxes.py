@@ -5,8 +5,11 @@
 dodecahedron that changes at each step and gives its virial. It writes water.csv as it goes, and then a table
 and a plot, which `plot` makes again from that file.
 
-`estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places in
-their boxes; it exits with status 1 if a sum missed its tolerance.
+`shapes` times other cells, slabs and crystals as multiples of a cube of water, and `haloes` a clustered box of
+masses, which takes a tree.
+
+`estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places or on
+the corners of their boxes; it exits with status 1 if a sum missed its tolerance.
 """
 
 import argparse
@@ -42,6 +45,16 @@ CRYSTALS: dict[str, tuple[Any, Any]] = {
 }
 # The kind of a case of `steps`, the edges' proportions and the tilt.
 CELLS = {"brick": ("water", BRICK, 0.0), "dodecahedron": ("pressure", (1, 1, 0.5**0.5), 0.5)}
+GRID_PHASE = np.array([0.2071, 0.3660, 0.1180])  # as in lib/boxes/grid.h
+# Proportions, tilt and periodic directions.
+SHAPES = {
+    "cube": ((1, 1, 1), 0, 3),
+    "1:1:100": ((1, 1, 100), 0, 3),
+    "1:30:30": ((1, 30, 30), 0, 3),
+    "triclinic": ((1, 1.2, 0.8), 0.37, 3),
+    "slab": ((1, 1, 1), 0, 2),
+    "film": ((20, 20, 1), 0, 2),
+}
 PLOTTED = {"brick": ("farsum", "o", "C0"), "PME": ("OpenMM's PME", "s", "C1")}
 System = tuple[Array, Array, dict[str, Any]]
 
@@ -143,18 +156,77 @@ def show_water(given: argparse.Namespace) -> None:
     save_plot(plot_times(rows), given.out / given.plot)
 
 
+def crystal(name: str, count: int) -> System:
+    sites, charges = CRYSTALS[name]
+    repeats = round((count / len(charges)) ** (1 / 3))
+    corners = np.indices((repeats,) * 3).reshape(3, -1, 1).transpose(1, 2, 0)
+    positions = (corners + sites).reshape(-1, 3).astype(float)
+    return positions, np.tile(np.array(charges, float), repeats**3), {"cell": [repeats] * 3}
+
+
+def time_step(system: System, tol: float, backend: str) -> tuple[float, farsum.Report]:
+    """The least of a few, from Python and without `refit`."""
+    library = importlib.import_module("cupy" if backend == "cuda" else "numpy")
+    positions, charges = map(library.asarray, system[:2])
+    plan, times = farsum.Plan(positions, tol=tol, backend=backend, **system[2]), []
+    for _ in range(3):
+        start = time.perf_counter()
+        plan.move(positions)
+        result = plan.evaluate(charges)
+        float(result.potential[0])  # waits
+        times.append(time.perf_counter() - start)
+    return min(times), result.report
+
+
+def time_shapes(given: argparse.Namespace) -> None:
+    count, systems = int(given.n[-1]), {}
+    for name, (proportions, tilt, directions) in SHAPES.items():
+        water = Water(count, proportions)
+        options = {"cell": cell_of(water, tilt), "periodic": np.arange(3) < directions}
+        systems[name] = water.positions, water.charges, options | {"exclusions": water.exclusions}
+    systems |= {name: crystal(name, count) for name in CRYSTALS}
+    print_heading(["tol", *systems])
+    for tol in given.tol:
+        each = [time_step(system, tol, given.backend)[0] / len(system[1]) for system in systems.values()]
+        print_line([f"{tol:g}", *(f"{seconds / each[0]:.2f}" for seconds in each)])
+
+
+def haloes(rng: np.random.Generator, count: int) -> System:
+    """Three fifths of the masses are in Hernquist spheres of 30 to 1e5, at 200 times the mean density."""
+    side = count ** (1 / 3)
+    members = rng.uniform(1e5**-0.9, 30**-0.9, count // 500) ** (-1 / 0.9)
+    members = (members * 0.6 * count / members.sum()).astype(int)
+    root = np.sqrt(rng.uniform(0, 0.64, members.sum()))
+    radii = np.repeat((members / (800 * np.pi / 3)) ** (1 / 3), members) * root / (4 - 4 * root)
+    offsets = rng.normal(size=(len(radii), 3))
+    offsets *= (radii / np.linalg.norm(offsets, axis=1))[:, None]
+    offsets += np.repeat(side * rng.random((len(members), 3)), members, axis=0)
+    positions = np.vstack([offsets, side * rng.random((count - len(radii), 3))])
+    return positions, np.ones(count), {"cell": [side] * 3}
+
+
+def time_haloes(given: argparse.Namespace) -> None:
+    print_heading(["masses", "tol", "ms", "bytes each", "order", "passes"])
+    for count in map(int, given.n):
+        system = haloes(np.random.default_rng(given.seed), count)
+        for tol in given.tol:
+            seconds, report = time_step(system, tol, given.backend)
+            figures = 1e3 * seconds, max(report.host_bytes, report.device_bytes) / count
+            print_line([*(f"{each:.3g}" for each in (count, tol, *figures, report.order, report.passes))])
+
+
 def draw_systems(rng: np.random.Generator, count: int) -> Iterator[tuple[str, System]]:
     water = Water(count, list(1 + rng.random(3) / 2))
     cell = cell_of(water, rng.choice([0, 0.5]))
     yield "water", (water.positions, water.charges, {"cell": cell, "exclusions": water.exclusions})
     yield "random charges", (rng.random((count, 3)) @ cell, rng.uniform(-1, 1, count), {"cell": cell})
     yield "random masses", (rng.random((count, 3)) @ cell, np.ones(count), {"cell": cell})
-    for name, (sites, charges) in CRYSTALS.items():
-        repeats = round((count / len(charges)) ** (1 / 3))
-        corners = np.indices((repeats,) * 3).reshape(3, -1, 1).transpose(1, 2, 0)
-        positions = (corners + sites).reshape(-1, 3) + repeats * rng.random(3)
+    for name in CRYSTALS:
+        positions, charges, options = crystal(name, count)
         positions += rng.normal(0, rng.choice([0, 0.02]), positions.shape)
-        yield name, (positions, np.tile(np.array(charges, float), repeats**3), {"cell": [repeats] * 3})
+        boxes = rng.integers(3, 7)  # along an edge, which is right in some draws
+        shift = rng.random(3) if rng.integers(2) else (GRID_PHASE + rng.normal(0.5, 0.01, 3)) / boxes
+        yield name, (positions + shift * options["cell"], charges, options)
 
 
 def compare_estimates(given: argparse.Namespace) -> bool:
@@ -192,11 +264,11 @@ def compare_estimates(given: argparse.Namespace) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("section", choices=("water", "plot", "estimates"))
+    add("section", choices=("water", "plot", "shapes", "haloes", "estimates"))
     add("backend", choices=("cpu", "cuda"), nargs="?", default="cuda")
     add("--steps", type=Path, default=Path("build/bench/steps"), help="the program")
-    add("-n", type=float, nargs="+", default=(3e3, 9e3, 24e3, 96e3, 33e4, 1e6), help="atoms of water")
-    add("--tol", type=float, nargs="+", default=(1e-3, 5e-5), help="for water")
+    add("-n", type=float, nargs="+", default=(3e3, 9e3, 24e3, 96e3, 33e4, 1e6), help="particles")
+    add("--tol", type=float, nargs="+", default=(1e-3, 5e-5), help="but for estimates")
     series = ("brick", "PME", "dodecahedron", "brick without refit")
     add("--series", nargs="+", choices=series, default=series)
     add("--pme", nargs="+", default=("5e-4,0.9", "2e-5,1.2"), metavar="TOLERANCE,CUTOFF", help="in nm")
@@ -208,7 +280,7 @@ def main() -> int:
     given = parser.parse_args()
     if given.section == "estimates":
         return int(not compare_estimates(given))
-    show_water(given)
+    {"shapes": time_shapes, "haloes": time_haloes}.get(given.section, show_water)(given)
     return 0
 
 

@@ -37,9 +37,7 @@ SAMPLE_STEPS, BLOCKS = 20, 10
 with_pme = partial(pme_system, cutoff=CUTOFF, masses=MASSES)
 
 
-def with_farsum(
-    water: Water, tol: float, refit: bool = False
-) -> tuple[openmm.System, openmm.NonbondedForce]:
+def with_farsum(water: Water, tol: float, refit: bool = False) -> tuple[openmm.System, openmm.NonbondedForce]:
     system, force = with_pme(water, tol)
     force.setNonbondedMethod(force.CutoffPeriodic)
     for atom in range(len(water.charges)):

@@ -37,6 +37,7 @@ farsum_status fs_amend_rounded(fs_images *images, fs_engine *engine, const fs_re
                      .bounds = images->low_bounds.data,
                      .end = shape->levels > 1 ? (int32_t)engine->sources : slots->first_proxy,
                      .harmless = HARMLESS_SHARE * fs_nominal_tolerance(request),
+                     .largest_charge = images->largest_charge,
                      .typical_charge = fs_adapts(request) ? images->typical_charge : INFINITY};
   job.pairs.arrays.low = images->low;
   for (int level = shape->levels - 1; level >= 0; level--) {

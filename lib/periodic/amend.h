@@ -19,6 +19,7 @@ typedef struct {
   int32_t first_cell;    /* of the level to bound */
   int32_t end;           /* no source from this place on is a particle or a ghost */
   double harmless;       /* a separation's relative error */
+  double largest_charge; /* of a particle. A proxy may have more, and is no dominant term. */
   double typical_charge; /* infinite where the choice of pairs must not depend on the charges */
 } fs_amending;
 
@@ -49,7 +50,8 @@ FS_SHARED void fs_bound_low_parts(const fs_amending *job, int64_t item) {
     for (int32_t source = tree->cell[cell].first_source; source < fs_end_of_amended(job, cell); source++) {
       const double x = fs_low_of_source(arrays, source, 0), y = fs_low_of_source(arrays, source, 1),
                    z = fs_low_of_source(arrays, source, 2);
-      const fs_low_bounds own = {{x, y, z}, {x, y, z}, fabs(arrays->charge[source])};
+      const fs_low_bounds own = {
+          {x, y, z}, {x, y, z}, fmin(fabs(arrays->charge[source]), job->largest_charge)};
       fs_widen_bounds(&bounds, &own);
     }
   } else {

@@ -232,6 +232,7 @@ static void describe_charges(fs_images *images, const fs_engine *engine, const f
                        FS_STANDS_OUT * strengths->summed / (double)engine->whole.particles);
   const double others = fmax(strengths->summed - strengths->largest, 0);
   images->least_summed = engine->kin.partners.offset ? 0 : others / furthest;
+  images->largest_charge = strengths->largest;
   images->typical_charge = others / (double)engine->whole.particles;
 }
 

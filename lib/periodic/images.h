@@ -40,8 +40,8 @@ typedef struct fs_images {
   double of_sphere;           /* its potential at the centre */
   double heavy, least_summed; /* as in fs_model */
 
-  double typical_charge; /* the mean magnitude, but for the largest */
-  fs_low_parts low;      /* as the latest sum has sorted them */
+  double largest_charge, typical_charge; /* the mean magnitude, but for the largest */
+  fs_low_parts low;                      /* as the latest sum has sorted them */
 
   fs_buffer sorted_low, low_bounds;                                           /* in the back end's arena */
   fs_buffer staged[4], wrapped, table_copy, placed, strengths, moments, cube; /* in the back end's arena */
