@@ -5,11 +5,11 @@
 dodecahedron that changes at each step and gives its virial. It writes water.csv as it goes, and then a table
 and a plot, which `plot` makes again from that file.
 
-`shapes` times other cells, slabs and crystals as multiples of a cube of water, and `haloes` a clustered box of
-masses, which takes a tree.
+`shapes` times other cells, slabs and crystals as multiples of a cube of water, and `haloes` a clustered box
+of masses, which takes a tree.
 
-`estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places or on
-the corners of their boxes; it exits with status 1 if a sum missed its tolerance.
+`estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places or
+on the corners of their boxes; it exits with status 1 if a sum missed its tolerance.
 """
 
 import argparse
