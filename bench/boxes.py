@@ -164,7 +164,7 @@ def crystal(name: str, count: int) -> System:
     return positions, np.tile(np.array(charges, float), repeats**3), {"cell": [repeats] * 3}
 
 
-def time_step(system: System, tol: float, backend: str) -> tuple[float, farsum.Report]:
+def time_step(system: System, tol: float, backend: Any) -> tuple[float, farsum.Report]:
     """The least of a few, from Python and without `refit`."""
     library = importlib.import_module("cupy" if backend == "cuda" else "numpy")
     positions, charges = map(library.asarray, system[:2])
@@ -194,8 +194,8 @@ def time_shapes(given: argparse.Namespace) -> None:
 def haloes(rng: np.random.Generator, count: int) -> System:
     """Three fifths of the masses are in Hernquist spheres of 30 to 1e5, at 200 times the mean density."""
     side = count ** (1 / 3)
-    members = rng.uniform(1e5**-0.9, 30**-0.9, count // 500) ** (-1 / 0.9)
-    members = (members * 0.6 * count / members.sum()).astype(int)
+    masses = rng.uniform(1e5**-0.9, 30**-0.9, count // 500) ** (-1 / 0.9)
+    members = (masses * 0.6 * count / masses.sum()).astype(int)
     root = np.sqrt(rng.uniform(0, 0.64, members.sum()))
     radii = np.repeat((members / (800 * np.pi / 3)) ** (1 / 3), members) * root / (4 - 4 * root)
     offsets = rng.normal(size=(len(radii), 3))

@@ -59,7 +59,7 @@ class RockSalt(unittest.TestCase):
         self.assert_relaxes(4, "direct")
 
     def test_over_boxes(self):
-        self.assert_relaxes(8, "fmm")
+        self.assert_relaxes(12, "fmm")
 
 
 if __name__ == "__main__":

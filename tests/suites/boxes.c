@@ -62,6 +62,25 @@ static void boxes_with_each_kernel(void) {
     checked_without_tree((options){.tolerance = i % 2 ? 1e-6 : 1e-3, .kernel_downgrade = i / 2}, &p, &t);
 }
 
+/* With fewer particles than a target looks through for its scale. */
+static void a_slab_of_few_dipoles(void) {
+  const problem p = charged_in_cell(
+      with_features(new_problem(CUBE, SIGNED, 12, 1), WITH_DIPOLES | WITH_HESSIAN), CUBIC, "xy");
+  const truth t = find_truth(&p);
+  checked_without_tree((options){.tolerance = 1e-2}, &p, &t);
+}
+
+/* On the CPU a box writes to its neighbours, so their order must not depend on the threads. */
+static void boxes_give_the_same_bits_on_any_threads(void) {
+  for (int i = 0; i < 4; i++) {
+    const problem p = in_cell(new_water(3000, 1), i / 2 ? NEEDLE : FCC, "xyz");
+    const double tolerance = i % 2 ? 1e-6 : 1e-3;
+    const result one = solved_afresh((options){.tolerance = tolerance, .threads = 1}, &p),
+                 several = solved_afresh((options){.tolerance = tolerance, .threads = 5}, &p);
+    CHECK(same_bits(&one, &several));
+  }
+}
+
 static void boxes_in_every_cell(void) {
   for (int i = 0; i < CELL_SHAPES * COUNT(both_counts); i++) {
     const cell_shape shape = i / 2;
@@ -407,6 +426,8 @@ static void boxes_are_not_wasteful(void) {
 
 const test boxes_tests[] = {
     TEST(boxes_with_each_kernel, QUICK),
+    TEST(a_slab_of_few_dipoles, QUICK),
+    TEST(boxes_give_the_same_bits_on_any_threads, 0),
     TEST(boxes_in_every_cell, 0),
     TEST(boxes_in_slabs, 0),
     TEST(boxes_with_targets_and_subsets, 0),
