@@ -27,7 +27,7 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
                        fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
   spec->least_side = fs_least_side(softening->shortest);
-  if (!spec->no_piles || request->leaf_size) return;
+  if (!spec->no_piles || request->leaf_size || request->method == FARSUM_DIRECT) return;
   fs_request softened = *request;
   softened.smooth_law = true;
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */

@@ -215,7 +215,15 @@ static void lengths_as_floats_in_structs_anywhere(void) {
     }
 }
 
+static void the_direct_method_builds_no_tree(void) {
+  const problem p = with_features(new_problem(CUBE, EQUAL, 1000, 1), WITH_SPLINE);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-5, .method = FARSUM_DIRECT});
+  (void)solved(plan, &p);
+  CHECK(reported(plan, FARSUM_REPORT_LEVELS) == 1);
+}
+
 const test softening_tests[] = {
+    TEST(the_direct_method_builds_no_tree, QUICK),
     TEST(softening_in_every_kernel, QUICK),
     TEST(softening_in_every_shape, 0),
     TEST(softening_at_every_tolerance, 0),
