@@ -41,7 +41,7 @@ struct fs_entries {
 
   __device__ fs_entries(const fs_tree &tree, int32_t leaf)
       : first(tree.p2p.offset[leaf]), end(tree.p2p.offset[leaf + 1]), step(1),
-        own(fs_is_unmerged_pile(&tree, leaf) ? fs_cell{} : fs_acting(&tree, leaf)) {}
+        own(first < end && tree.p2p.source[end - 1] == leaf ? fs_acting(&tree, leaf) : fs_cell{}) {}
   __device__ void keep_own() { first = end - (own.sources > 0); }
   __device__ void drop_own() { end -= own.sources > 0, own = {}; }
   __device__ void keep_part(int part, int parts) {

@@ -182,7 +182,7 @@ template <class T, bool FULL> struct walker : terms<T> {
       if (popping)
         cell = pop_children();
       else if (slot + lane < cover.slots)
-        cell = fs_covering_cell(&soft.arrays.tree, cover, slot + lane);
+        cell = fs_covering_cell(&soft, cover, slot + lane);
       take(cell);
       if (popping || (slot += 32) < cover.slots) continue;
       if (SINGLE && warp_sum(tolls.rounding) > FS_MOST_ROUNDING) return {0, 0, {}, INFINITY};
@@ -303,11 +303,12 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
 } // namespace
 
 farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
-  const auto [tolerance, linear, set_aside, pairs] = *job;
+  const auto [tolerance, linear, set_aside, linked, pairs] = *job;
   fs_device *device = &gpu->device;
   fs_arrays arrays = gpu->arrays;
   arrays.set_aside = set_aside;
   fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
+  soft.linked = linked;
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
   agenda *left;

@@ -6,7 +6,8 @@
 #define ACCURACY_SUITES(X)                                                                                   \
   X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify) X(economy)
 #define JOB_SUITES(X)                                                                                        \
-  X(dipoles) X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(energy) X(l2_bound)
+  X(dipoles)                                                                                                 \
+  X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(soft_mesh) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \
   X(ewald) X(periodic) X(boxes) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define SAFETY_SUITES(X)                                                                                     \

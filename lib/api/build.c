@@ -119,6 +119,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   softening.shortest *= spec->frame.scale, softening.longest *= spec->frame.scale;
   engine->dominance = &fs_room_for(plan, engine)->dominance;
   engine->choices = &fs_room_for(plan, engine)->choices;
+  engine->meshes = &fs_room_for(plan, engine)->meshes;
   plan->built_for = plan->request;
   engine->frame = spec->frame;
   engine->longest_softening = softening.longest;

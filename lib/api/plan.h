@@ -11,6 +11,7 @@
 #include "exclusions/table.h"
 #include "mpi/state.h"
 #include "periodic/images.h"
+#include "soft/mesh/meshes.h"
 
 /* What a plan keeps in a back end's memory. */
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
   fs_images images;
   fs_dominance dominance;
   fs_choices choices;
+  fs_meshes meshes;
   fs_buffer partners; /* a copy of the exclusions' table */
   int64_t partners_version;
   fs_buffer recovered; /* the points, to build their tree again */

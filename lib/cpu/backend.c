@@ -146,9 +146,11 @@ static farsum_status near(fs_workspace *work, int vectors, double tolerance) {
   const fs_job one_sided = job;
   job.symmetric = !built->separate_targets && !work->treecode && !is_general(cpu) &&
                   cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
+  fs_tree unmasked = *job.tree;
+  unmasked.cell = built->cell;
   if (job.symmetric) {
     job.wanted = job.tree->cell;
-    job.tree = built;
+    job.tree = &unmasked;
     job.copies = job.taken = NULL;
   }
   const int32_t targets = job.taken ? cpu->subset.taken_count : built->targets;
@@ -258,9 +260,18 @@ static farsum_status judge(fs_workspace *work, const struct fs_model *model, str
 static farsum_status fs_soften_kernel(cpu_state *cpu, const fs_far_softening *job) {
   fs_arrays arrays = cpu->work.arrays;
   arrays.set_aside = job->set_aside;
-  return fs_cpu_soften(cpu->work.context, &cpu->softening_room,
-                       fs_soft_pass(&arrays, job->tolerance, job->linear, cpu->work.treecode),
-                       &cpu->built.shape, job->pairs);
+  fs_soft soft = fs_soft_pass(&arrays, job->tolerance, job->linear, cpu->work.treecode);
+  soft.linked = job->linked;
+  return fs_cpu_soften(cpu->work.context, &cpu->softening_room, soft, &cpu->built.shape, job->pairs);
+}
+
+static farsum_status fs_run_mesh_pass_kernel(cpu_state *cpu, const fs_mesh_pass *job) {
+  enum { CHUNKS = 1024 }; /* an item may be one product or thousands of particles */
+  fs_mesh_pass shared = *job;
+  if (job->items)
+    fs_watched_for(&cpu->work.context->progress, threads_of(cpu), job->items, fs_ceil_div(job->items, CHUNKS),
+                   kernels_in(cpu, false)->mesh_pass, &shared);
+  return FARSUM_OK;
 }
 
 static farsum_status fs_sort_by_key_kernel(cpu_state *cpu, const fs_key_sort *sort) {

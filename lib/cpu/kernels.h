@@ -73,6 +73,7 @@ typedef struct {
   fs_chunk_function *m2l;         /* over groups, a batch at a time */
   fs_chunk_function *p2l, *l2p;   /* over groups */
   fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
+  fs_chunk_function *mesh_pass;   /* with an fs_mesh_pass; in double */
   fs_chunk_function *moments;     /* over portions, with an fs_moment_job; in double */
   fs_chunk_function *separate;    /* over groups, with an fs_separating; in double */
   fs_chunk_function *box_general_near;            /* over boxes, with an fs_box_sum; in double only */

@@ -35,7 +35,8 @@ FS_SHARED void fs_shell_point(unsigned n, unsigned number, unsigned point[3]) {
   point[2] = face == 0 ? number / n : (face == 1 ? second / last : last);
 }
 
-FS_SHARED int32_t fs_stencil_cell(const fs_tree *tree, int32_t cell, int slot) {
+FS_SHARED int32_t fs_stencil_cell(const fs_soft *soft, int32_t cell, int slot) {
+  const fs_tree *tree = &soft->arrays.tree;
   const bool child = slot < FS_STENCIL_CHILDREN;
   unsigned point[3]; /* counted from the cell's parent, towards the side that the cell is on */
   if (child)
@@ -49,13 +50,15 @@ FS_SHARED int32_t fs_stencil_cell(const fs_tree *tree, int32_t cell, int slot) {
     octant = 2 * octant + ((at & 1) == high);
   }
   const int32_t group = fs_neighbour_group(tree, cell >> 3, direction);
-  if (!group) return FS_NO_CELL;
-  return child ? 8 * group + octant : tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS + direction];
+  const int64_t entry = (int64_t)(cell >> 3) * FS_NEIGHBOURS + direction;
+  if (!group || (soft->linked && soft->linked[entry])) return FS_NO_CELL;
+  return child ? 8 * group + octant : tree->neighbour[entry];
 }
 
 /* May be FS_NO_CELL, or have no sources. */
-FS_SHARED int32_t fs_covering_cell(const fs_tree *tree, fs_cover cover, int32_t slot) {
-  if (slot < cover.stencil_end) return fs_stencil_cell(tree, cover.cell, slot);
+FS_SHARED int32_t fs_covering_cell(const fs_soft *soft, fs_cover cover, int32_t slot) {
+  const fs_tree *tree = &soft->arrays.tree;
+  if (slot < cover.stencil_end) return fs_stencil_cell(soft, cover.cell, slot);
   if (slot < cover.p2l_end) return tree->p2l.source[tree->p2l.offset[cover.cell] + slot - cover.stencil_end];
   return tree->m2p.source[tree->m2p.offset[cover.cell] + slot - cover.p2l_end];
 }
@@ -71,7 +74,7 @@ FS_SHARED void fs_survey_ceilings(const fs_soft *soft, int32_t group) {
   const fs_cover cover = fs_cover_of(soft, cell);
   const fs_box box = fs_cell_box(tree, cell);
   for (int32_t slot = fs_team_member(FS_SOFT_TEAM); slot < cover.slots; slot += FS_SOFT_TEAM) {
-    const int32_t source = fs_covering_cell(tree, cover, slot);
+    const int32_t source = fs_covering_cell(soft, cover, slot);
     if (!fs_has_sources(tree, source)) continue;
     const fs_box sources = fs_cluster_box(&soft->cluster[FS_BY_TARGET][source]);
     const double inverse_gap = fs_inverse_sqrt(fs_squared_gap(&box, &sources));

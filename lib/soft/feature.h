@@ -1,4 +1,5 @@
-/* Adds what softening changes beyond the near field (pass.h). */
+/* Adds what softening changes beyond the near field (pass.h), and sums dense cores on meshes (mesh/mesh.h).
+ */
 #ifndef FS_SOFT_FEATURE_H
 #define FS_SOFT_FEATURE_H
 

@@ -1,5 +1,5 @@
 /* The softening pass (doc/softening.md). Expansions are Newtonian, so this adds the softened term less the
- * Newtonian one for every pair that they covered.
+ * Newtonian one for every pair that they covered, unless meshes take it.
  *
  * A back end runs the steps over its own arrays:
  *
@@ -69,14 +69,17 @@ typedef struct {
   fs_cluster *cluster[FS_GUISES]; /* if endless; the second if varied */
   fs_moments *moments[FS_GUISES]; /* likewise */
   fs_rings *rings;                /* [group] */
+
+  const bool *linked; /* as the tree's `neighbour`: the groups that meshes take (mesh/mesh.h); null if none */
 } fs_soft;
 
 static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
   const fs_softening *softening = &arrays->softening;
   const bool endless = fs_is_endless(softening->kernel), varied = softening->shortest < softening->longest;
-  const fs_soft soft = {
-      *arrays, tolerance, fs_reach(softening->kernel), linear, treecode, endless, varied, NULL, {NULL},
-      {NULL},  NULL};
+  const fs_soft soft = {*arrays, tolerance, fs_reach(softening->kernel),
+                        linear,  treecode,  endless,
+                        varied,  NULL,      {NULL},
+                        {NULL},  NULL,      NULL};
   return soft;
 }
 

@@ -49,7 +49,7 @@ FS_SHARED bool fs_ring_reaches(const fs_soft *soft, int32_t cell, const fs_box *
   const fs_cover cover = fs_cover_of(soft, cell);
   bool reaches = false;
   for (int32_t slot = fs_team_member(FS_SOFT_TEAM); slot < cover.slots && !reaches; slot += FS_SOFT_TEAM)
-    reaches = fs_sources_reach(soft, fs_covering_cell(&soft->arrays.tree, cover, slot), box);
+    reaches = fs_sources_reach(soft, fs_covering_cell(soft, cover, slot), box);
   return fs_team_most(FS_SOFT_TEAM, reaches) > 0;
 }
 

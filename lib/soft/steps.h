@@ -1,7 +1,8 @@
-/* Softening's kernel (sum/steps.h). */
+/* Softening's steps and kernels (sum/steps.h). */
 #ifndef FS_SOFT_STEPS_H
 #define FS_SOFT_STEPS_H
 
+#include "soft/mesh/passes.h"
 #include "sum/steps.h"
 
 /* P2P and the direct sum are softened, and expansions are not. This adds the difference for the pairs that
@@ -10,10 +11,25 @@ typedef struct fs_far_softening {
   double tolerance;
   bool linear; /* no choice may depend on the charges */
   const int32_t *set_aside;
-  int64_t *pairs; /* their count, on the host */
+  const bool *linked; /* as in fs_soft */
+  int64_t *pairs;     /* their count, on the host */
 } fs_far_softening;
 
-#define FS_SOFT_STEPS(STEP, TALLY, KERNEL) KERNEL(fs_soften, fs_far_softening)
+#define FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                   \
+  STEP(fs_unlink, fs_mesh)                                                                                   \
+  STEP(fs_count_unlinked, fs_mesh)                                                                           \
+  STEP(fs_list_unlinked, fs_mesh)                                                                            \
+  STEP(fs_make_basis, fs_mesh)                                                                               \
+  STEP(fs_make_turns, fs_mesh)                                                                               \
+  STEP(fs_clear_mesh_result, fs_mesh)                                                                        \
+  STEP(fs_take_mesh_result, fs_mesh)                                                                         \
+  STEP(fs_repeat_mesh_result, fs_mesh)                                                                       \
+  TALLY(fs_bound_squares, fs_mesh)                                                                           \
+  TALLY(fs_decide_link, fs_mesh)                                                                             \
+  TALLY(fs_claim_row, fs_mesh)                                                                               \
+  TALLY(fs_sum_changes, fs_mesh)                                                                             \
+  KERNEL(fs_run_mesh_pass, fs_mesh_pass)                                                                     \
+  KERNEL(fs_soften, fs_far_softening)
 FS_DECLARE_STEPS(FS_SOFT_STEPS, 500)
 
 #endif

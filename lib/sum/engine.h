@@ -51,6 +51,7 @@ typedef struct {
   fs_verification *verification;
   struct fs_dominance *dominance;
   struct fs_choices *choices;
+  struct fs_meshes *meshes;
 } fs_engine;
 
 static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->work->arena; }

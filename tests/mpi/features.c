@@ -79,6 +79,16 @@ static void softening_longer_than_a_domain(void) {
   }
 }
 
+/* Enough particles share a length that each rank links its cells by meshes. */
+static void softening_on_meshes(void) {
+  for (int i = 0; i < 2; i++) {
+    describe("kernel %d", i);
+    problem p = new_problem(CUBE, EQUAL, 40000, 1);
+    p.kernel = i, p.length = i == FARSUM_SPLINE ? 0.15 : 0.03;
+    check_team_solution((options){.tolerance = i == FARSUM_SPLINE ? 1e-3 : 1e-6}, &p, i);
+  }
+}
+
 /* Short lengths let far ranks use stand-ins, whose number depends on the tolerance. */
 static void plummer_softening_at_each_tolerance(void) {
   problem p = with_features(new_problem(CUBE, EQUAL, 2000, 1), WITH_PLUMMER);
@@ -176,6 +186,7 @@ const test features_tests[] = {
     TEST(active_subsets, 0),
     TEST(all_features_at_once, QUICK),
     TEST(targets_on_sources_far_away_or_few, QUICK),
+    TEST(softening_on_meshes, 0),
     TEST(softening_longer_than_a_domain, 0),
     TEST(plummer_softening_at_each_tolerance, 0),
     TEST(subsets_of_one_particle_or_none, QUICK),

@@ -131,7 +131,7 @@ static void push_stencil(soft_walk *walk, int32_t of) {
   if (stencil->of != of) {
     int count = 0;
     for (int slot = 0; slot < FS_STENCIL_SLOTS; slot++) {
-      stencil->cell[count] = fs_stencil_cell(tree, of, slot);
+      stencil->cell[count] = fs_stencil_cell(walk->soft, of, slot);
       count += fs_has_sources(tree, stencil->cell[count]);
     }
     stencil->of = of;
@@ -171,7 +171,7 @@ static fs_toll walk_covers(soft_walk *walk) {
     if (cover.stencil_end) push_stencil(walk, cover.cell);
     for (int32_t slot = cover.stencil_end; slot <= cover.slots; slot++) {
       while (walk->depth >= LANES) take_pending(walk);
-      if (slot < cover.slots) push_source(walk, fs_covering_cell(&walk->soft->arrays.tree, cover, slot));
+      if (slot < cover.slots) push_source(walk, fs_covering_cell(walk->soft, cover, slot));
     }
     float passed_over = 0;
     more =

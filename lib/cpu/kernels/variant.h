@@ -35,6 +35,9 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/separate.h"
 #include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
+#if !FS_FLOAT
+#include "cpu/kernels/mesh.h"
+#endif
 
 #if FS_VECTOR_BYTES > 16 && defined(__clang__)
 #pragma clang attribute pop
@@ -45,6 +48,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
 #if !FS_FLOAT
                                .p2p_general = p2p_general,
                                .box_general_near = box_general_near,
+                               .mesh_pass = mesh_pass,
                                .moments = moments,
                                .separate = separate_leaves,
 #endif

@@ -1,0 +1,158 @@
+/* The meshes that take softening's pairs where a length spans many particles. */
+#include "support/cells.h"
+#include "support/judge.h"
+#include "support/molecules.h"
+
+enum { SOURCES = 40000 };
+
+static problem dense(geometry shape, charge_law law, farsum_softening kernel, double length) {
+  problem p = new_problem(shape, law, SOURCES, 1);
+  p.kernel = kernel;
+  p.length = length;
+  return p;
+}
+
+static double pairs_of(farsum_plan *plan) {
+  return reported(plan, FARSUM_REPORT_P2P_PAIRS) + reported(plan, FARSUM_REPORT_SOFTENING_PAIRS);
+}
+
+/* Checks the contract, and returns the work as a share of a direct sum's. */
+static double checked_share(const problem *p, double tolerance, int variant) {
+  const int mark = ownership_mark();
+  farsum_plan *plan = new_plan((options){.tolerance = tolerance, .kernel_downgrade = variant});
+  const result r = solved(plan, p);
+  const truth t = find_truth(p);
+  check_contract(&t, &r, tolerance);
+  const double share = pairs_of(plan) / ((double)p->sources * (double)p->targets);
+  note("share %.3f", share);
+  release_since(mark);
+  return share;
+}
+
+static void a_dense_core_in_every_variant(void) {
+  for (int variant = 0; variant < kernel_variants(); variant++) {
+    describe("variant %d", variant);
+    const problem p = dense(CUBE, variant ? EQUAL : SIGNED, variant % 2, 0.15);
+    CHECK_AT_MOST(checked_share(&p, 1e-3, variant), 0.15);
+  }
+}
+
+static void the_work_is_linear(void) {
+  for (farsum_softening kernel = FARSUM_SPLINE; kernel <= FARSUM_PLUMMER; kernel++) {
+    double pairs[2];
+    for (int i = 0; i < 2; i++) {
+      problem p = new_problem(CUBE, EQUAL, (int64_t)SOURCES << 2 * i, 1);
+      p.kernel = kernel, p.length = 0.15;
+      pairs[i] = checked_share(&p, 1e-4, 0) * fs_square((double)p.sources);
+    }
+    CHECK_AT_MOST(pairs[1], 6 * pairs[0]); /* of four times the particles, whose tree has another level */
+  }
+}
+
+static void the_tail_of_plummers_law(void) {
+  problem p = new_problem(CUBE, EQUAL, (int64_t)4 * SOURCES, 1);
+  p.kernel = FARSUM_PLUMMER, p.length = 0.02;
+  CHECK_AT_MOST(checked_share(&p, 1e-6, 0), 0.15);
+}
+
+static void species_with_their_own_lengths(void) {
+  static const double length[] = {0.2, 0.08, 0.12, 0.1};
+  for (int species = 2; species <= COUNT(length); species++) {
+    describe("%d species", species);
+    problem p = new_problem(CUBE, EQUAL, (int64_t)3 * SOURCES, 1);
+    p.kernel = species % 2;
+    p.source_length = scratch(p.sources * sizeof *p.source_length);
+    for (int i = 0; i < p.sources; i++) p.source_length[i] = length[i % species];
+    CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.25);
+  }
+}
+
+static void targets_subsets_exclusions_and_cells(void) {
+  const problem plain = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
+  problem p[] = {plain, with_features(plain, WITH_SUBSET), with_exclusions(plain, 1),
+                 charged_in_cell(plain, CUBIC, "xyz")};
+  add_targets(&p[0], SPHERE, SOURCES, 2);
+  for (int i = 0; i < COUNT(p); i++) {
+    describe("problem %d", i);
+    CHECK_AT_MOST(checked_share(&p[i], 1e-3, 0), p[i].cell ? 1 : 0.15);
+  }
+}
+
+/* Within a clump far smaller than the length the forces all but vanish, and the meshes' errors do not. */
+static void forces_that_no_mesh_resolves(void) {
+  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.2);
+  for (int i = 100; i < SOURCES; i++)
+    for (int k = 0; k < 3; k++) p.source[i][k] = 0.4 + 1e-7 * p.source[i][k];
+  for (int i = 0; i < 100; i++) p.charge[i] = 0;
+  p.sources = p.targets = SOURCES / 3;
+  (void)checked_share(&p, 1e-4, 0);
+}
+
+/* The others' forces must survive beside it. */
+static void a_heavy_source_in_the_core(void) {
+  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), alone = with_new_charges(&p, EQUAL, 1);
+  p.sources = p.targets = alone.sources = alone.targets = SOURCES / 2;
+  for (int i = 0; i < p.sources; i++) p.charge[i] = i ? 1 : 0, alone.charge[i] = i ? 0 : 1e9;
+  const truth rest = find_truth(&p);
+  const result term = solved_afresh((options){.tolerance = 1e-12, .method = FARSUM_DIRECT}, &alone);
+  p.charge[0] = alone.charge[0];
+  const result r = solved_afresh((options){.tolerance = 1e-3}, &p);
+  for (int i = 0; i < p.sources; i++) {
+    r.potential[i] -= term.potential[i];
+    for (int k = 0; k < 3; k++) r.gradient[i][k] -= term.gradient[i][k];
+  }
+  check_contract(&rest, &r, 10 * 1e-3);
+}
+
+static void a_frozen_plan_stays_linear(void) {
+  const problem first = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
+  const problem second = with_new_charges(&first, SIGNED, 2), both = with_new_charges(&first, EQUAL, 3);
+  for (int i = 0; i < SOURCES; i++) both.charge[i] = first.charge[i] + second.charge[i];
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  const result r[3] = {solved(plan, &first), evaluated(plan, &second), evaluated(plan, &both)};
+  CHECK_AT_MOST(pairs_of(plan), 0.1 * SOURCES * SOURCES);
+  const truth one = find_truth(&first), other = find_truth(&second);
+  check_contract(&one, &r[0], 1e-3);
+  check_contract(&other, &r[1], 1e-3);
+  double off = 0, size = 0;
+  for (int i = 0; i < SOURCES; i++) {
+    off += fabs(r[2].gradient[i][0] - r[0].gradient[i][0] - r[1].gradient[i][0]);
+    size += fabs(r[0].gradient[i][0]) + fabs(r[1].gradient[i][0]);
+  }
+  CHECK_AT_MOST(off / size, 1e-13);
+}
+
+/* A Hessian needs the pairs that the sum before took out of P2P's lists. */
+static void a_sum_without_meshes_follows_one_with(void) {
+  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
+  const options o = {.tolerance = 1e-3};
+  farsum_plan *plan = new_plan(o);
+  (void)solved(plan, &p);
+  int64_t few[] = {1, 10, 100, 1000, 10000};
+  p.hessian = true, p.active = few, p.n_active = COUNT(few);
+  const result r = evaluated(plan, &p);
+  const truth t = find_truth(&p);
+  check_contract(&t, &r, o.tolerance);
+}
+
+static void the_same_bits_at_any_thread_count(void) {
+  const problem p = dense(CUBE, SIGNED, FARSUM_SPLINE, 0.1);
+  const result one = solved_afresh((options){.tolerance = 1e-3, .threads = 1}, &p);
+  const result three = solved_afresh((options){.tolerance = 1e-3, .threads = 3}, &p);
+  CHECK(same_bits(&one, &three));
+}
+
+const test soft_mesh_tests[] = {
+    TEST(a_dense_core_in_every_variant, QUICK),
+    TEST(the_work_is_linear, 0),
+    TEST(the_tail_of_plummers_law, 0),
+    TEST(species_with_their_own_lengths, 0),
+    TEST(targets_subsets_exclusions_and_cells, 0),
+    TEST(forces_that_no_mesh_resolves, 0),
+    TEST(a_heavy_source_in_the_core, 0),
+    TEST(a_frozen_plan_stays_linear, 0),
+    TEST(a_sum_without_meshes_follows_one_with, 0),
+    TEST(the_same_bits_at_any_thread_count, 0),
+    {0},
+};
