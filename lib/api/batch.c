@@ -59,12 +59,21 @@ static bool has_clump_past_float(const fs_engine *engine, const fs_request *requ
          engine->whole.shape.largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 
+/* The features and the virial allow for float's rounding only in a charge's potential and gradient, and a
+ * fixed order for none. */
+static bool has_form_past_float(const fs_engine *engine, const fs_request *request) {
+  return (request->form.dipoles || request->form.hessian) &&
+         (!engine->backend->any_form_in_float || engine->feature[0] || request->virial ||
+          request->order >= 0);
+}
+
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
   request->uneven = job->subset || (fs_is_on_device(engine) && fs_is_uneven(&engine->whole.shape));
   request->smooth_law = engine->longest_softening > 0;
-  request->needs_double = engine->longest_softening > LONGEST_IN_FLOAT ||
-                          has_clump_past_float(engine, request) ||
-                          (request->order < 0 && engine->whole.shape.levels > DEEPEST_IN_FLOAT);
+  request->needs_double =
+      engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request) ||
+      has_form_past_float(engine, request) ||
+      (request->order < 0 && engine->whole.shape.levels * fs_steepness(request->form) > DEEPEST_IN_FLOAT);
 }
 
 static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job, int64_t vector, int count) {

@@ -39,12 +39,13 @@ static inline double fs_share_of_tolerance(const fs_request *request, double sha
   return share * fs_nominal_tolerance(request) / (request->l2_bound ? sqrt(FS_CAUTION) : 1);
 }
 
-/* What positions in float may cost a pair. Among few `rows` one target may take no more than an outlier's
- * share. A fixed order gets all that float can give. */
+/* What positions in float may cost a pair, counted as for a charge's gradient. Among few `rows` one target
+ * may take no more than an outlier's share. A fixed order gets all that float can give. */
 static inline double fs_pair_tolerance(const fs_request *request, int64_t rows) {
   const double by_one_target = FS_CAUTION / (FS_LARGEST_SHARE * (double)FS_MAX(rows, 1));
   if (request->order >= 0) return 1e-6;
-  return fs_share_of_tolerance(request, 1 / sqrt(1 / fs_square(FS_PAIR_SHARE) + by_one_target));
+  return fs_share_of_tolerance(request, 1 / sqrt(1 / fs_square(FS_PAIR_SHARE) + by_one_target)) /
+         fs_steepness(request->form);
 }
 
 #endif

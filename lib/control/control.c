@@ -17,7 +17,7 @@ static double error_of_close_pairs(const fs_whole *whole, const fs_request *requ
   const double in_a_leaf = (double)whole->sources / (double)FS_MAX(whole->shape.leaves, 1);
   const double variance = 6.96 * fs_single_p2p_variance(cbrtf((float)in_a_leaf), 0);
   return fmin(variance, fs_square(fs_pair_tolerance(request, whole->rows))) /
-         fs_square(fs_nominal_tolerance(request));
+         fs_square(fs_nominal_tolerance(request) / fs_steepness(request->form));
 }
 
 /* Where only a region's targets are wanted, an estimate: the groups in it, those that straddle its faces, and

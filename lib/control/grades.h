@@ -231,6 +231,27 @@ FS_SHARED fs_cell_error fs_p2l_error(const fs_model *model, int32_t cell, int la
   return error;
 }
 
+/* The dipoles in the groups around a cell, as the charges that make a like field there. */
+typedef struct {
+  double squares, net_squares, summed;
+} fs_dipoles_around;
+
+FS_SHARED fs_dipoles_around fs_count_dipoles(const fs_model *model, int32_t cell) {
+  const fs_tree *tree = &model->arrays.tree;
+  const double unit = fs_rough_inverse(fs_cell_side(tree, cell));
+  fs_dipoles_around all = {0, 0, 0};
+  for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
+    const int32_t around = tree->neighbour[(int64_t)(cell >> 3) * FS_NEIGHBOURS + direction];
+    if (around == FS_NO_CELL || (direction == FS_OWN_DIRECTION && !tree->separate_targets)) continue;
+    const fs_top_two top = model->leaders[around].of[FS_OF_DIPOLES];
+    const double others = fs_acting(tree, around).sources - 1;
+    all.squares += fs_square(top.first * unit) + others * fs_square(top.second * unit);
+    all.summed += (top.first + others * top.second) * unit;
+    for (int k = 0; k < 3; k++) all.net_squares += fs_square(2 * model->summary[around].dipole[k]);
+  }
+  return all;
+}
+
 /* Rounding in float goes by the size of the terms, however they cancel. Charges of a few kinds also round the
  * same way everywhere, which leaves a neutral system charged. In a cell of unit side. */
 FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int output) {
@@ -256,6 +277,15 @@ FS_SHARED double fs_rounding_variance(const fs_model *model, int32_t cell, int o
                     (mean.near_square * (interactions->squares + partial_sums) +
                      fs_square(FS_ONE_SIGN_IN_A_LANE * mean.near_field * interactions->ordered)) +
                 fs_square(mean.near_field * interactions->residue);
+  if (model->single_near && model->arrays.dipole[0]) {
+    const fs_dipoles_around dipoles = fs_count_dipoles(model, cell);
+    /* Their residue is not counted, so the expansions are taken to round them all alike. */
+    if (single) variance += fs_square(mean.field * FS_FLOAT_ROUNDING / 2 * dipoles.summed);
+    const double over_directions = output == FS_POTENTIAL ? 1.0 / 3 : 2; /* a dipole's mean squared term */
+    if (fs_is_leaf(tree, cell))
+      variance += fs_square(FS_FLOAT_ROUNDING) * over_directions * mean.near_square *
+                  (dipoles.squares + dipoles.net_squares);
+  }
   if (model->single_near) variance += fs_square(64 * FLT_MIN); /* underflow */
   if (model->ladder.shared_scale_error > 0 && monopoles + higher > 0)
     variance += fs_square(model->ladder.shared_scale_error *

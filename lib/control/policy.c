@@ -3,9 +3,12 @@
 #include "control/model.h"
 
 bool fs_near_field_starts_in_float(const fs_request *request) {
-  if (request->form.dipoles || request->form.hessian || request->needs_double) return false;
+  if (request->needs_double) return false;
   if (request->order >= 0) return request->precision == FARSUM_FLOAT;
-  return request->tolerance >= fmax(request->finest_for_float, FS_FINEST_FOR_FLOAT) && !request->frozen;
+  /* On an even mesh, the Hessians of the nearest dipoles cancel, and their rounding errors do not. */
+  const double finest =
+      FS_FINEST_FOR_FLOAT * fs_square(FS_MAX(request->form.dipoles + request->form.hessian, 1));
+  return request->tolerance >= fmax(request->finest_for_float, finest) && !request->frozen;
 }
 
 fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64_t sources) {

@@ -27,7 +27,7 @@ typedef struct {
   fs_accuracy accuracy;
   fs_order_ladder orders;
   fs_operators operators[2]; /* in double, and in float */
-  fs_buffer scratch, softening_room;
+  fs_buffer scratch, softening_room, again;
   fs_expansions expansions;
   fs_clumps clumps;
   fs_stopwatch watch;
@@ -120,8 +120,7 @@ static fs_job job_of(const cpu_state *cpu) {
 static bool is_general(const cpu_state *cpu) { return cpu->work.form.dipoles || cpu->work.form.hessian; }
 
 static fs_chunk_function *near_kernel(const cpu_state *cpu, const fs_job *job) {
-  const fs_kernels *kernels = kernels_in(cpu, cpu->work.arrays.single_results);
-  return job->vectors > 1 ? kernels->p2p_vectors : is_general(cpu) ? kernels->p2p_general : kernels->p2p;
+  return fs_near_kernel(kernels_in(cpu, cpu->work.arrays.single_results), job);
 }
 
 /* Larger chunks share more of their pairs, and smaller ones balance the threads. */
@@ -142,9 +141,9 @@ static farsum_status near(fs_workspace *work, int vectors, double tolerance) {
   fs_job job = job_of(cpu);
   job.vectors = vectors, job.scratch = cpu->scratch.data;
   job.crowding = cpu->clumps.seen;
-  job.tolerance = tolerance;
+  job.tolerance = tolerance, job.steepness = fs_steepness(work->form);
   const fs_job one_sided = job;
-  job.symmetric = !built->separate_targets && !work->treecode && !is_general(cpu) &&
+  job.symmetric = !built->separate_targets && !work->treecode &&
                   cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
   fs_tree unmasked = *job.tree;
   unmasked.cell = built->cell;
@@ -243,12 +242,23 @@ static farsum_status summarise(fs_workspace *work, const struct fs_model *model)
   return FARSUM_OK;
 }
 
+/* The shared loop that sums a near field again has vectors only for charges, so the others take the kernel.
+ */
 static farsum_status separate(fs_workspace *work, const fs_separating *given, double tolerance) {
+  cpu_state *cpu = cpu_of(work);
   fs_separating job = *given;
+  int32_t agains = 0;
+  if (tolerance > 0 && is_general(cpu)) {
+    FS_TRY(fs_reserve(work->arena, &cpu->again, work->arrays.tree.targets * sizeof *job.again));
+    job.agains = &agains, job.again = cpu->again.data;
+  }
   if (tolerance > 0)
-    job.most_position_variance = fs_single_p2p_variance((float)(1 / fs_close_distance(tolerance, 1)), 0);
-  fs_parallel_for(work->context->threads, job.pairs.arrays.tree.groups, 16,
-                  kernels_in(cpu_of(work), false)->separate, &job);
+    job.most_position_variance =
+        fs_single_p2p_variance((float)(1 / fs_close_distance(tolerance, 1, fs_steepness(work->form))), 0);
+  fs_parallel_for(work->context->threads, job.pairs.arrays.tree.groups, 16, kernels_in(cpu, false)->separate,
+                  &job);
+  const fs_job in_double = job_of(cpu);
+  if (agains) fs_sum_rests_again(&in_double, &job, kernels_in(cpu, false), threads_of(cpu));
   return FARSUM_OK;
 }
 
@@ -332,6 +342,7 @@ const fs_host_loops *fs_cpu_loops(void) {
 const fs_backend *fs_cpu_backend(void) {
   static const fs_backend backend = {.kind = FARSUM_BACKEND_CPU,
                                      .tuning = tuning,
+                                     .any_form_in_float = true,
                                      .create = create,
                                      .destroy = destroy,
                                      .copy = copy,

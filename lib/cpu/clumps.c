@@ -2,7 +2,7 @@
 
 #include "cpu/clumps.h"
 
-#include "sum/result.h"
+#include "control/dominant/near.h"
 #include "tree/crowding.h"
 
 enum { CELL_GRAIN = 256, TARGETS_AT_ONCE = 240 };
@@ -52,16 +52,23 @@ farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context 
 typedef struct {
   const fs_job *job;
   const fs_kernels *kernels;
+  const fs_separating *separating;
 } summing;
+
+/* Hessians are in double anyway, and go straight to their places. */
+static void sum_in_double(const summing *all, int vector, int32_t first, int32_t end,
+                          fs_result_double sum[]) {
+  fs_job job = *all->job;
+  job.vectors = 1, job.taken = NULL;
+  job.charge += (size_t)vector * job.tree->sources;
+  job.results = sum, job.first_result = first;
+  fs_near_kernel(all->kernels, &job)(&job, first, end, 0);
+}
 
 static void sum_targets(const summing *all, int vector, int32_t first, int32_t end) {
   const fs_tree *tree = all->job->tree;
   fs_result_double sum[TARGETS_AT_ONCE];
-  fs_job job = *all->job;
-  job.vectors = 1, job.taken = NULL;
-  job.charge += (size_t)vector * tree->sources;
-  job.results = sum, job.first_result = first;
-  all->kernels->p2p(&job, first, end, 0);
+  sum_in_double(all, vector, first, end, sum);
   const fs_arrays wide = {.results = sum},
                   narrow = {.results = (fs_result_float *)all->job->results + (size_t)vector * tree->targets,
                             .single_results = true};
@@ -87,5 +94,24 @@ static void sum_leaves(void *context, int64_t begin, int64_t end, int worker) {
 
 void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, fs_context *context) {
   fs_watched_for(&context->progress, context->threads, 8 * (int64_t)job->tree->groups, CELL_GRAIN / 8,
-                 sum_leaves, &(summing){job, in_double});
+                 sum_leaves, &(summing){job, in_double, NULL});
+}
+
+static void sum_rests(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const summing *all = context;
+  for (int64_t i = begin; i < end; i++) {
+    const int32_t target = all->separating->again[i];
+    fs_hessian *hessians = all->job->hessians;
+    fs_result_double sum;
+    sum_in_double(all, 0, target, target + 1, &sum);
+    const fs_arrays one = {.results = &sum, .hessians = hessians ? hessians + target : NULL};
+    fs_renew_rest(all->separating, target, fs_field_at(&one, 0));
+  }
+}
+
+void fs_sum_rests_again(const fs_job *job, const fs_separating *separating, const fs_kernels *in_double,
+                        int threads) {
+  fs_parallel_for(threads, *separating->agains, TARGETS_AT_ONCE, sum_rests,
+                  &(summing){job, in_double, separating});
 }

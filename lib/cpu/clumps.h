@@ -1,4 +1,5 @@
-/* What clumps (tree/crowding.h) ask of the CPU's P2P in float. */
+/* Where the CPU's P2P in float is repeated in double: around clumps (tree/crowding.h), and at dominant terms.
+ */
 #ifndef FS_CPU_CLUMPS_H
 #define FS_CPU_CLUMPS_H
 
@@ -15,5 +16,9 @@ farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context 
 
 /* Replaces the results in float of the leaves that need double. The job is not symmetric. */
 void fs_sum_clumps_again(const fs_job *job, const fs_kernels *in_double, fs_context *context);
+
+/* Renews the rest at each target that `separating` has listed. The job is likewise, and has no exclusions. */
+void fs_sum_rests_again(const fs_job *job, const struct fs_separating *separating,
+                        const fs_kernels *in_double, int threads);
 
 #endif

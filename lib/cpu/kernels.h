@@ -36,6 +36,7 @@ typedef struct {
   char *scratch;         /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
   int32_t first_group;   /* from which a kernel over groups counts */
   double tolerance;      /* of P2P in float */
+  double steepness;      /* of its form */
   const float *crowding; /* [leaf]: the largest in its near field (tree/crowding.h), for that too */
   bool symmetric;        /* P2P has (a, b) whenever it has (b, a) */
   bool direct;           /* P2P takes the first `direct_sources`, in place of the lists */
@@ -44,15 +45,16 @@ typedef struct {
 } fs_job;
 
 /* In float, P2P sums the pairs that are closer than this many sides of the leaf one by one, in double. A few
- * more than the tolerance asks cost nothing, and spare dominant terms a search. */
-static inline double fs_close_distance(double tolerance, float crowding) {
+ * more than the tolerance asks cost nothing, and spare dominant terms a search. Steep terms dominate from
+ * further away. */
+static inline double fs_close_distance(double tolerance, float crowding, double steepness) {
   const double sides = crowding * sqrtf(fs_single_p2p_variance(1, 0)) / tolerance;
-  return FS_MIN(FS_MAX(sides, 0.004), 0.25);
+  return FS_MIN(FS_MAX(sides, 0.004 * fs_square(steepness)), 0.25);
 }
 
 /* Whether a leaf's clumps would make so many pairs close, that it is quicker to sum it again in double. */
 static inline bool fs_needs_double(double tolerance, float crowding) {
-  return crowding > 1 && fs_close_distance(tolerance, crowding) > 0.2;
+  return crowding > 1 && fs_close_distance(tolerance, crowding, 1) > 0.2;
 }
 
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from
@@ -66,21 +68,27 @@ static inline size_t fs_scratch_bytes(int order) {
 }
 
 typedef struct {
-  fs_chunk_function *p2p, *p2p_vectors, *m2p; /* over targets */
-  fs_chunk_function *p2p_general; /* likewise, with dipoles or Hessians: in double, and never symmetric */
-  fs_chunk_function *p2m;         /* over sources */
-  fs_chunk_function *m2m, *l2l;   /* over a level's groups */
-  fs_chunk_function *m2l;         /* over groups, a batch at a time */
-  fs_chunk_function *p2l, *l2p;   /* over groups */
-  fs_chunk_function *soften;      /* over targets, with an fs_soft_job */
-  fs_chunk_function *mesh_pass;   /* with an fs_mesh_pass; in double */
-  fs_chunk_function *moments;     /* over portions, with an fs_moment_job; in double */
-  fs_chunk_function *separate;    /* over groups, with an fs_separating; in double */
+  fs_chunk_function *p2p, *p2p_vectors, *m2p;     /* over targets */
+  fs_chunk_function *p2p_general;                 /* likewise, with dipoles or Hessians */
+  fs_chunk_function *p2m;                         /* over sources */
+  fs_chunk_function *m2m, *l2l;                   /* over a level's groups */
+  fs_chunk_function *m2l;                         /* over groups, a batch at a time */
+  fs_chunk_function *p2l, *l2p;                   /* over groups */
+  fs_chunk_function *soften;                      /* over targets, with an fs_soft_job */
+  fs_chunk_function *moments;                     /* over portions, with an fs_moment_job; in double */
+  fs_chunk_function *separate;                    /* over groups, with an fs_separating; in double */
+  fs_chunk_function *mesh_pass;                   /* with an fs_mesh_pass; in double */
   fs_chunk_function *box_general_near;            /* over boxes, with an fs_box_sum; in double only */
   fs_chunk_function *box_near;                    /* over tiles, with an fs_box_tiles */
   fs_chunk_function *box_p2m, *box_l2p, *box_m2l; /* with its passes; the last over waves */
   fs_chunk_function *box_product;                 /* with an fs_product_job */
 } fs_kernels;
+
+static inline fs_chunk_function *fs_near_kernel(const fs_kernels *kernels, const fs_job *job) {
+  return job->vectors > 1                  ? kernels->p2p_vectors
+         : job->dipole[0] || job->hessians ? kernels->p2p_general
+                                           : kernels->p2p;
+}
 
 extern const fs_kernels fs_baseline_float, fs_baseline_double;
 #ifdef __x86_64__

@@ -24,12 +24,15 @@ FS_SHARED fs_result_double fs_result_at(const void *results, bool single, int64_
 
 enum { FS_MOST_VECTORS = 8 }; /* that a back end holds at once */
 
-/* What a sum takes and gives. One with dipoles or a Hessian has one vector, and is never asked for in float.
- */
+/* What a sum takes and gives. One with dipoles or a Hessian has one vector. */
 typedef struct {
   int vectors;
   bool dipoles, hessian;
 } fs_form;
+
+/* The highest power of 1 / r in its terms, over the cube in a charge's gradient. Float's rounding errors and
+ * exponents grow in that proportion. */
+static inline double fs_steepness(fs_form form) { return (3 + 2 * (form.dipoles + form.hessian)) / 3.0; }
 
 /* Lengths are Plummer-equivalent, in the tree's units and order. Without softening both arrays are null. */
 typedef struct {

@@ -43,17 +43,41 @@ static void ordered_dipoles(void) {
   }
 }
 
+static problem double_layer_on(problem p) {
+  p = with_features(p, DIPOLES_ALONE);
+  draw_dipoles(NULL, OUTWARD, p.sources, p.source, p.dipole);
+  return p;
+}
+
 /* Gauss's integral, which owes nothing to the reference: -4 pi inside, and 0 outside. */
 static void a_double_layer_measures_the_solid_angle(void) {
   problem p = new_problem(EVEN_SHELL, EQUAL, 3000, 1);
   add_targets(&p, SPHERE, 100, 2);
   move_points(50, p.target, 0.5, 0);
   move_points(50, p.target + 50, 2, 0);
-  p = with_features(p, DIPOLES_ALONE);
-  draw_dipoles(NULL, OUTWARD, p.sources, p.source, p.dipole);
+  p = double_layer_on(p);
   scale_values(3 * p.sources, *p.dipole, 4 * PI / (double)p.sources);
   const result r = solved_afresh((options){.tolerance = 1e-5, .leaf_size = 20}, &p);
   for (int64_t i = 0; i < p.targets; i++) CHECK_AT_MOST(fabs(r.potential[i] + (i < 50 ? 4 * PI : 0)), 2e-3);
+}
+
+static void a_double_layer_takes_float_on_the_cpu(void) {
+  const problem p = double_layer_on(new_problem(SPHERE, EQUAL, 4000, 1));
+  const truth t = find_truth(&p);
+  farsum_plan *plan = checked_plan((options){.tolerance = 1e-3, .leaf_size = 40}, &p, &t);
+  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == (on_gpu() ? FARSUM_DOUBLE : FARSUM_FLOAT));
+  CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+}
+
+/* Its thousands of terms cancel there, to less than float rounds them. */
+static void a_closed_layer_from_outside_needs_double(void) {
+  problem p = new_problem(EVEN_SHELL, EQUAL, 20000, 1);
+  add_targets(&p, SPHERE, 500, 2);
+  move_points(p.targets, p.target, 5, 0);
+  p = double_layer_on(p);
+  const truth t = find_truth(&p);
+  farsum_plan *plan = checked_plan((options){.tolerance = 1e-5, .leaf_size = 40}, &p, &t);
+  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_DOUBLE);
 }
 
 /* Every term of its potential is zero, or on a tilted plate as good as zero. */
@@ -105,6 +129,8 @@ const test dipoles_tests[] = {
     TEST(dipoles_far_stronger_or_weaker_than_the_charges, 0),
     TEST(ordered_dipoles, 0),
     TEST(a_double_layer_measures_the_solid_angle, 0),
+    TEST(a_double_layer_takes_float_on_the_cpu, 0),
+    TEST(a_closed_layer_from_outside_needs_double, 0),
     TEST(a_flat_double_layer_needs_no_direct_sum, 0),
     TEST(a_softened_flat_layer_is_not_summed_pair_by_pair, 0),
     TEST(two_plates_keep_the_l2_bound, 0),

@@ -55,6 +55,23 @@ static void matrix_holds_the_six_components_row_by_row(void) {
   }
 }
 
+static void hessian_takes_float_on_the_cpu(void) {
+  const problem p = with_features(new_problem(CUBE, SIGNED, 3000, 1), WITH_HESSIAN);
+  const truth t = find_truth(&p);
+  farsum_plan *plan = checked_plan((options){.tolerance = 1e-3, .leaf_size = 40}, &p, &t);
+  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == (on_gpu() ? FARSUM_DOUBLE : FARSUM_FLOAT));
+  CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
+}
+
+/* The terms of the nearest dipoles cancel, and their rounding errors do not. */
+static void hessian_of_dipoles_on_an_even_mesh(void) {
+  const problem p = with_features(new_problem(EVEN_SHELL, EQUAL, 8000, 1), WITH_HESSIAN | DIPOLES_ALONE);
+  draw_dipoles(NULL, ALIGNED, p.sources, p.source, p.dipole);
+  const truth t = find_truth(&p);
+  check_solution((options){.tolerance = 1e-6, .leaf_size = 160}, &p, &t);
+  check_solution((options){.tolerance = 4e-6, .leaf_size = 160}, &p, &t);
+}
+
 const test hessian_tests[] = {
     TEST(hessian_in_every_kernel, QUICK),
     TEST(hessian_in_every_shape, 0),
@@ -62,6 +79,8 @@ const test hessian_tests[] = {
     TEST(hessian_at_separate_targets, 0),
     TEST(hessian_in_extreme_units, 0),
     TEST(hessian_at_fixed_orders, 0),
+    TEST(hessian_takes_float_on_the_cpu, 0),
+    TEST(hessian_of_dipoles_on_an_even_mesh, 0),
     TEST(hessian_alone, 0),
     TEST(matrix_holds_the_six_components_row_by_row, QUICK),
     {0},

@@ -160,7 +160,7 @@ static farsum_status separate(fs_engine *engine, const fs_model *model, double t
                        .summary = model->summary,
                        .leaders = model->leaders,
                        .surroundings = setting.has_background ? NULL : model->surroundings,
-                       .tolerance = tolerance,
+                       .tolerance = tolerance / fs_steepness(engine->work->form),
                        .ignores_potential = model->ignores_potential,
                        .set_aside = dominance->set_aside.data};
   job.pairs = fs_pairs_of(engine);

@@ -26,7 +26,7 @@ typedef struct fs_separating {
   double most_position_variance;
   bool ignores_potential;
   int32_t *set_aside;
-  int32_t *agains, *again; /* a count, and the targets whose near field a GPU is to sum again */
+  int32_t *agains, *again; /* a count, and the targets whose near field the back end sums again; or null */
 } fs_separating;
 
 typedef struct {
@@ -146,7 +146,8 @@ FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
          (found.rounding_limit < INFINITY ? FS_MAY_ROUND_BADLY : 0);
 }
 
-/* The sources may be closer than the guess assumes, which the least near fields show. */
+/* The sources may be closer than the guess assumes, which the least near fields show. But those may all have
+ * large terms, as at targets beside a surface, and steep ones then round by far more than the rest. */
 FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *rest) {
   double sum[FS_DERIVATIVES + 1] = {0, 0, 0, 0};
   for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
@@ -158,7 +159,10 @@ FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *re
     sum[FS_DERIVATIVES]++;
   }
   fs_team_add(FS_SEPARATING_TEAM, sum, FS_DERIVATIVES + 1);
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest->inverse.of[k] *= sum[k] / sum[FS_DERIVATIVES];
+  const fs_arrays *arrays = &job->pairs.arrays;
+  const double least = arrays->single_results && (arrays->dipole[0] || arrays->hessians) ? 1 / FS_CAUTION : 0;
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest->inverse.of[k] *=
+      FS_MAX(least, sum[k] / sum[FS_DERIVATIVES]);
 }
 
 FS_SHARED double fs_square_in(const fs_squares *squares, int output) {
@@ -257,18 +261,21 @@ FS_SHARED void fs_renew_rest(const fs_separating *job, int32_t target, fs_field 
 FS_SHARED void fs_have_summed_again(const fs_separating *job, int32_t leaf, int32_t target) {
 #ifdef __CUDA_ARCH__
   (void)leaf;
-  job->again[fs_claim_entry(job->agains)] = target;
 #else
-  fs_renew_rest(job, target, fs_sum_again(&job->pairs, leaf, target, 0, 1));
+  if (!job->again) {
+    fs_renew_rest(job, target, fs_sum_again(&job->pairs, leaf, target, 0, 1));
+    return;
+  }
 #endif
+  job->again[fs_claim_entry(job->agains)] = target;
 }
 
 /* The rounding of a target's near field, once its largest term is known, and so what is `left`. */
 FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, int32_t target, int32_t source,
                                   fs_rest rest, const fs_squares *whole, const fs_squares *left) {
   const fs_tree *tree = &job->pairs.arrays.tree;
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] /=
-      FS_MAX(1, fs_square(FS_TRUST) * left->of[k] * rest.inverse.of[k]);
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] =
+      FS_MIN(rest.inverse.of[k], 1 / (fs_square(FS_TRUST) * left->of[k]));
   const fs_image image = fs_image_at(tree, target, source);
   const double in_float =
       fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)) / fs_dot(image.apart, image.apart);
@@ -335,8 +342,11 @@ FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reas
   fs_rest rest = fs_guess_rest(job, leaf);
   const double closeness =
       job->most_position_variance / (fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)));
-  if (!job->position_variance)
-    rest.exact_from = fs_square(around.strongest[FS_OF_CHARGES] / FS_DOMINANT_SHARE * closeness);
+  if (!job->position_variance) {
+    const double strongest =
+        around.strongest[FS_OF_CHARGES] + 2 * around.strongest[FS_OF_DIPOLES] * sqrt(closeness);
+    rest.exact_from = fs_square(strongest / FS_DOMINANT_SHARE * closeness);
+  }
   for (; reasons; reasons &= reasons - 1) {
     double limit = -1;
     if (!(reasons & FS_MOST_ARE_SUSPECT)) {

@@ -54,23 +54,30 @@ INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, co
   return law.inverse == 0 && acts ? fs_newton_radial(INFINITY) : law;
 }
 
+__attribute__((flatten, noinline)) static void
+add_exact_source(const fs_job *job, int32_t target, int32_t source, fs_radial law, const double apart[3]) {
+  double dipole[3] = {0, 0, 0};
+  for (int k = 0; job->dipole[0] && k < 3; k++) dipole[k] = job->dipole[k][source];
+  const fs_field field = fs_source_field(law, apart, job->charge[source], dipole);
+  results_of(job, 0)[target] +=
+      (quad){field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
+  for (int k = 0; job->hessians && k < 6; k++) job->hessians[target].entry[k] += field.hessian.entry[k];
+}
+
 static void add_exact_pair(const near_field *near, int staged_target, int slot) {
   const fs_job *job = near->job;
   const int32_t target = near->target_index[staged_target], source = near->stage.index[slot];
   const bool reacting = slot < near->stage.reacting;
-  double apart[3], dipole[3] = {0, 0, 0};
+  double apart[3];
   for (int k = 0; k < 3; k++) apart[k] = job->tree->target[k][target] - job->tree->source[k][source];
   const fs_radial law = exact_law(job, target, source, apart);
   if (law.inverse == 0) return;
-  if (!FS_FLOAT && (job->dipole[0] || job->hessians)) {
-    for (int k = 0; job->dipole[0] && k < 3; k++) dipole[k] = job->dipole[k][source];
-    const fs_field field = fs_source_field(law, apart, job->charge[source], dipole);
-    results_of(job, 0)[target] +=
-        (quad){field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
-    for (int k = 0; job->hessians && k < 6; k++) job->hessians[target].entry[k] += field.hessian.entry[k];
+  if (job->dipole[0] || job->hessians) {
+    add_exact_source(job, target, source, law, apart);
+    if (reacting) add_exact_source(job, source, target, law, (double[]){-apart[0], -apart[1], -apart[2]});
     return;
   }
-  const fs_field field = fs_source_field(law, apart, 1, dipole);
+  const fs_field field = fs_source_field(law, apart, 1, (double[]){0, 0, 0});
   if (collect_close_pair(near, staged_target, slot, &field)) return;
   const quad unit = {field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
   for (int k = 0; k < job->vectors; k++) {

@@ -126,7 +126,7 @@ static void evaluate_cell(evaluator *with, int32_t cell, bool multipole, int axi
   with->frame = frame_of(job->tree, cell);
   with->order = job->order;
   const real *expansion = multipole ? multipole_of(job, cell) : local_of(job, cell);
-  if (!FS_FLOAT && axis != NO_AXIS) expansion = differentiate(with, expansion, multipole, axis);
+  if (axis != NO_AXIS) expansion = differentiate(with, expansion, multipole, axis);
   const int terms = whole_vectors(fs_terms(with->order));
   for (int w = 0; w < FS_WEIGHTS; w++) {
     const vec *weight = job->operators->weight[w];
@@ -171,7 +171,7 @@ static void add_fields(evaluator *with, const int32_t *cells, int count, bool mu
   const int targets = with->targets.end - with->targets.begin;
   quad *results = (quad *)with->job->results + with->targets.begin;
   for (int i = 0; i < targets; i++) results[i] += *target_field(with, i);
-  if (!FS_FLOAT && with->job->hessians) add_hessians(with, cells, count, multipoles);
+  if (with->job->hessians) add_hessians(with, cells, count, multipoles);
 }
 
 static void start_evaluator(evaluator *with, const fs_job *job, int worker) {

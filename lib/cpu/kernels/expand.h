@@ -104,7 +104,7 @@ static void expand_cells(expander *from, const int32_t *cells, int64_t count, in
   const fs_job *job = from->job;
   from->frame = frame_of(job->tree, cell);
   add_cells(from, cells, count, job->charge, job->order, expansion);
-  if (FS_FLOAT || !job->dipole[0]) return;
+  if (!job->dipole[0]) return;
   const int order = from->inverted ? job->order + 1 : FS_MAX(job->order - 1, 0);
   real *as_charges = (real *)(from->sums + fs_padded_terms(job->order + 1));
   for (int axis = 0; axis < 3; axis++) {

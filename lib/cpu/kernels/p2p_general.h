@@ -1,19 +1,54 @@
-/* The near field with dipoles or Hessians, under any law. */
+/* The near field with dipoles or Hessians: in double under any law, and in float under Newton's. */
 #ifndef FS_KERNELS_P2P_GENERAL_H
 #define FS_KERNELS_P2P_GENERAL_H
 
 #include "cpu/kernels/close.h"
 #include "cpu/kernels/radial.h"
 
-#if !FS_FLOAT
+enum { PADDED_SUMS = 3 * FIELDS };
 
 typedef struct {
   near_field near;
+  vec reaction[STAGE_VECTORS][FS_SUMS];
+  double hessian_unit;
   struct {
     quad field;
     fs_hessian hessian;
   } carry[TARGET_BLOCK];
 } general_field;
+
+/* What a loop is compiled for. */
+typedef struct {
+  int law;
+  bool dipoles, hessian;
+} variety;
+
+/* From a target to a vector of sources. */
+typedef struct {
+  vec d[3], square, estimate;
+  lane_bits kept;
+} sighting;
+
+INLINE sighting sight(const near_field *near, int v, int target, int law) {
+  sighting seen;
+  const lane_mask far = measure_pairs(near, v, target, law, seen.d, &seen.square);
+  seen.estimate = estimate_root(seen.square, far);
+  seen.kept = bits_of(far);
+  return seen;
+}
+
+/* Notes the pairs that it covers as kept. `own` is the target's slot. */
+INLINE radial law_of_pairs(near_field *near, int v, int target, int own, int law, const sighting *seen) {
+  radial pair = radial_of(FS_NEWTON, refine_root(seen->square, seen->estimate) / (real)ROOT_GAIN, splat(0));
+  lane_bits kept = seen->kept;
+  if (law != FS_NEWTON && kept != ALL_LANES) {
+    if (own >= 0 && own / LANES == v) kept |= 1U << own % LANES;
+    const radial softened = softened_radial(near, v, target, law, dot(seen->d, seen->d), &kept);
+    UNROLLED for (int k = 0; k < 4; k++) pair.f[k] += softened.f[k];
+  }
+  near->stage.kept[v] = kept;
+  return pair;
+}
 
 /* Spoils the sums, which are six entries and two zeros. */
 INLINE void add_to_hessian(general_field *with, int target, vec sum[2 * FIELDS]) {
@@ -21,60 +56,93 @@ INLINE void add_to_hessian(general_field *with, int target, vec sum[2 * FIELDS])
   fs_hessian *hessian = &near->job->hessians[near->target_index[target]];
   quad part[2];
   UNROLLED for (int i = 0; i < 2; i++) sum_lanes(sum + i * FIELDS, &part[i]);
-  const double unit = near->unit[0] * near->unit[POTENTIAL];
   UNROLLED for (int k = 0; k < 6; k++) {
-    ADD_CARRYING(double, hessian->entry[k], with->carry[target].hessian.entry[k],
-                 part[k / FIELDS][k % FIELDS] * unit);
-  }
-}
-
-INLINE void meet_target(general_field *with, int target, int law, bool dipoles, bool hessian) {
-  near_field *near = &with->near;
-  const int own = law == FS_NEWTON ? -1 : own_slot(near, target);
-  vec sum[3 * FIELDS];
-  UNROLLED for (int k = 0; k < 3 * FIELDS; k++) sum[k] = splat(0);
-  for (int v = 0, vectors = whole_vectors(near->stage.count); v < vectors; v++) {
-    vec d[3], square, moment[FS_MOMENTS] = {near->stage.source[CHARGE][v]};
-    const lane_mask far = measure_pairs(near, v, target, law, d, &square);
-    radial pair = radial_of(FS_NEWTON, inverse_root(square, far), splat(0));
-    lane_bits kept = bits_of(far);
-    if (law != FS_NEWTON && kept != ALL_LANES) {
-      if (own >= 0 && own / LANES == v) kept |= 1U << own % LANES;
-      const radial softened = softened_radial(near, v, target, law, dot(d, d), &kept);
-      UNROLLED for (int k = 0; k < 4; k++) pair.f[k] += softened.f[k];
-    }
-    UNROLLED for (int k = 0; k < 3 * dipoles; k++) moment[FS_DIPOLE + k] = near->stage.source[DIPOLE + k][v];
-    add_source(sum, hessian, dipoles, moment, (vec[]){-d[0], -d[1], -d[2]}, pair.f, splat(1), splat(1));
-    near->stage.kept[v] = kept;
-  }
-  add_to_target(near, target, sum, &with->carry[target].field);
-  if (hessian) add_to_hessian(with, target, sum + FS_SUM_HESSIAN);
-}
-
-INLINE void meet_targets(near_field *near, int law) {
-  general_field *with = (general_field *)near;
-  for (int target = 0; target < near->targets; target++) {
-    if (!near->job->hessians)
-      meet_target(with, target, law, true, false);
-    else if (near->job->dipole[0])
-      meet_target(with, target, law, true, true);
+    const double term = part[k / FIELDS][k % FIELDS] * with->hessian_unit;
+    if (FS_FLOAT)
+      hessian->entry[k] += term;
     else
-      meet_target(with, target, law, false, true);
+      ADD_CARRYING(double, hessian->entry[k], with->carry[target].hessian.entry[k], term);
+  }
+}
+
+static void add_hessian_reactions(const general_field *with, int v) {
+  const near_field *near = &with->near;
+  const vec *reaction = with->reaction[v] + FS_SUM_HESSIAN;
+  for (int lane = 0; lane < FS_MIN(LANES, near->stage.reacting - v * LANES); lane++) {
+    double *entry = near->job->hessians[near->stage.index[v * LANES + lane]].entry;
+    UNROLLED for (int k = 0; k < 6; k++) entry[k] += reaction[k][lane] * with->hessian_unit;
+  }
+}
+
+/* Each vector is sighted a step before it is summed, which shortens the chain of dependent operations. */
+INLINE void meet_span(general_field *with, span vectors, int target, variety kind, bool reacting,
+                      sighting *now, vec sum[]) {
+  near_field *near = &with->near;
+  const int own = kind.law == FS_NEWTON ? -1 : own_slot(near, target);
+  for (int v = vectors.begin; v < vectors.end; v++) {
+    const sighting next = sight(near, v + 1, target, kind.law);
+    const radial pair = law_of_pairs(near, v, target, own, kind.law, now);
+    const vec *d = now->d;
+    vec of_sources[FS_MOMENTS], of_target[FS_MOMENTS];
+    UNROLLED for (int k = 0; k < FS_DIPOLE + 3 * kind.dipoles; k++) {
+      const int column = k < FS_DIPOLE ? CHARGE : DIPOLE + k - FS_DIPOLE;
+      of_sources[k] = near->stage.source[column][v];
+      if (reacting) of_target[k] = splat(target_value(near, column, target));
+    }
+    add_source(sum, kind.hessian, kind.dipoles, of_sources, (vec[]){-d[0], -d[1], -d[2]}, pair.f, splat(1),
+               splat(1));
+    if (reacting)
+      add_source(with->reaction[v], kind.hessian, kind.dipoles, of_target, d, pair.f, splat(1), splat(1));
+    UNROLLED for (int k = 0; k < 3; k++) now->d[k] = next.d[k];
+    now->square = next.square, now->estimate = next.estimate, now->kept = next.kept;
+  }
+}
+
+INLINE void meet_targets(general_field *with, variety kind) {
+  near_field *near = &with->near;
+  const int reacting = whole_vectors(near->stage.reacting), vectors = whole_vectors(near->stage.count);
+  for (int target = 0; target < near->targets; target++) {
+    vec sum[PADDED_SUMS];
+    UNROLLED for (int k = 0; k < PADDED_SUMS; k++) sum[k] = splat(0);
+    sighting now = sight(near, 0, target, kind.law);
+    meet_span(with, (span){0, reacting}, target, kind, true, &now, sum);
+    meet_span(with, (span){reacting, vectors}, target, kind, false, &now, sum);
+    add_to_target(near, target, sum, &with->carry[target].field);
+    if (kind.hessian) add_to_hessian(with, target, sum + FS_SUM_HESSIAN);
     add_close_pairs(near, target, 1);
   }
 }
 
-#define MEET_TARGETS_IF(NAME, name) near->law == FARSUM_##NAME ? meet_targets(near, FARSUM_##NAME):
+INLINE void meet_by_form(general_field *with, int law) {
+  const fs_job *job = with->near.job;
+  if (!job->hessians)
+    meet_targets(with, (variety){law, true, false});
+  else if (job->dipole[0])
+    meet_targets(with, (variety){law, true, true});
+  else
+    meet_targets(with, (variety){law, false, true});
+}
+
 static void meet_general(near_field *near) {
-  FS_SOFTENING_LAWS(MEET_TARGETS_IF) meet_targets(near, FS_NEWTON);
+  general_field *with = (general_field *)near;
+  const int reacting = whole_vectors(near->stage.reacting);
+  memset(with->reaction, 0, reacting * sizeof with->reaction[0]);
+  with->hessian_unit = (double)near->unit[0] * near->unit[POTENTIAL];
+#define MEET_BY_FORM_IF(NAME, name)                                                                          \
+  !FS_FLOAT && near->law == FARSUM_##NAME ? meet_by_form(with, FARSUM_##NAME):
+  FS_SOFTENING_LAWS(MEET_BY_FORM_IF) meet_by_form(with, FS_NEWTON);
+  for (int v = 0; v < reacting; v++) {
+    add_reactions(near, v, with->reaction[v], results_of(near->job, 0));
+    if (near->job->hessians) add_hessian_reactions(with, v);
+  }
 }
 
 static void p2p_general(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   general_field with;
-  use_kernel(&with.near, meet_general, STAGE_VECTORS / 2, with.carry, sizeof with.carry[0]);
+  use_kernel(&with.near, meet_general, STAGE_VECTORS, with.carry, sizeof with.carry[0]);
+  with.near.gain = 1;
   sum_chunk(&with.near, context, begin, end);
 }
 
-#endif
 #endif

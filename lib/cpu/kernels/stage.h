@@ -32,10 +32,13 @@ typedef struct near_field {
   source_stage stage;
   vec target[COLUMNS][TARGET_BLOCK / LANES + 1];
   int32_t target_index[TARGET_BLOCK + LANES];
-  quad unit;        /* of sums that have ROOT_GAIN in them */
+  quad unit;        /* of sums that have the gain in them */
+  int gain;         /* ROOT_GAIN, or 1 if the kernel takes it out itself */
   vec least_square; /* of a distance, for the vector arithmetic */
   local_frame frame;
   double largest_scale;
+  double least_distance;                                         /* whose powers are in range */
+  int widest_span;                                               /* likewise, in levels */
   const double *source_column[COLUMNS], *target_column[COLUMNS]; /* null where unused */
   double column_scale[COLUMNS];                                  /* from REACH on */
   int columns, targets, law;
@@ -55,6 +58,7 @@ INLINE void use_kernel(near_field *near, void (*meet)(near_field *), int stage_v
   near->carries = carries;
   near->carry_bytes = carry_bytes;
   near->close = NULL;
+  near->gain = ROOT_GAIN;
 }
 
 INLINE quad *results_of(const fs_job *job, int vector) {
@@ -159,8 +163,7 @@ static void stage_spans(near_field *near, const span spans[], int count, bool re
 }
 
 /* The leaf's own level, unless the largest cell of its near field would then be out of range. */
-static int scaled_level(const fs_tree *tree, int32_t leaf) {
-  const int widest_span = FS_FLOAT ? 38 : 58;
+static int scaled_level(const fs_tree *tree, int32_t leaf, int widest_span) {
   int level = tree->group[leaf >> 3].level;
   if (level <= widest_span) return level;
   for (int64_t entry = tree->p2p.offset[leaf]; entry < tree->p2p.offset[leaf + 1]; entry++)
@@ -168,24 +171,25 @@ static int scaled_level(const fs_tree *tree, int32_t leaf) {
   return level;
 }
 
-/* Lengths are scaled exactly, by a power of two, such that no staged distance or its cube leaves the range of
- * the arithmetic. In float, no pair kept for it loses more than the tolerance to its rounded positions. */
+/* Lengths are scaled exactly, by a power of two, such that no staged distance or its power leaves the range
+ * of the arithmetic. In float, no pair kept for it loses more than the tolerance to its rounded positions. */
 static void enter_leaf(near_field *near, int32_t leaf) {
   const fs_tree *tree = near->job->tree;
-  const double scale = FS_MIN(ldexp(1, scaled_level(tree, leaf)), near->largest_scale);
+  const double scale = FS_MIN(ldexp(1, scaled_level(tree, leaf, near->widest_span)), near->largest_scale);
   near->frame = frame_of(tree, leaf);
   near->frame.scale = scale;
-  const real potential = scale / ROOT_GAIN, gradient = potential * potential / ROOT_GAIN;
+  const real potential = scale / near->gain, gradient = potential * potential / near->gain;
   near->unit = (quad){gradient, gradient, gradient, potential};
   for (int k = REACH; k < near->columns; k++) near->column_scale[k] = near->job->vectors > 1 ? 1 : scale;
   if (fs_ends(near->law)) near->column_scale[REACH] *= fs_width(near->law);
 
-  double least = 1e-18;
+  double least = near->least_distance;
   if (FS_FLOAT) {
     const double tolerance = near->job->tolerance;
     const float crowding = near->job->crowding[leaf];
-    const double sides = fs_close_distance(tolerance, fs_needs_double(tolerance, crowding) ? 1 : crowding);
-    least = FS_MAX(1e-11, sides * fs_cell_side(tree, leaf) * scale);
+    const double sides = fs_close_distance(tolerance, fs_needs_double(tolerance, crowding) ? 1 : crowding,
+                                           near->job->steepness);
+    least = FS_MAX(least, sides * fs_cell_side(tree, leaf) * scale);
   }
   near->least_square = splat(least * least);
 }
@@ -301,7 +305,10 @@ static void choose_columns(near_field *near) {
   }
   source[REACH] = job->softening.source;
   target[REACH] = job->softening.target;
-  for (int k = 0; k < 3; k++) source[DIPOLE + k] = job->dipole[k];
+  for (int k = 0; k < 3; k++) {
+    source[DIPOLE + k] = job->dipole[k];
+    target[DIPOLE + k] = job->symmetric ? job->dipole[k] : NULL;
+  }
   const int charges = job->vectors == 1 ? 1 : (job->vectors + 1) / 2 * 2;
   for (int k = 0; k < charges; k++) {
     source[CHARGE + k] = charges_of(job, FS_MIN(k, job->vectors - 1));
@@ -324,6 +331,8 @@ static void sum_chunk(near_field *near, const fs_job *job, int64_t begin, int64_
   near->law = fs_law_of(&job->softening);
   near->largest_scale =
       near->law == FS_NEWTON ? INFINITY : ldexp(1, (FS_FLOAT ? 24 : 56) - ilogb(job->softening.longest));
+  near->least_distance = FS_FLOAT ? pow(1e-11, 1 / job->steepness) : 1e-18;
+  near->widest_span = FS_FLOAT ? (int)(38 / job->steepness) : 58;
   choose_columns(near);
   if (job->direct) {
     sum_leaf(near, 0, chunk);

@@ -45,8 +45,8 @@ FS_TARGET("avx2,fma")
 
 const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .p2p_vectors = p2p_vectors,
-#if !FS_FLOAT
                                .p2p_general = p2p_general,
+#if !FS_FLOAT
                                .box_general_near = box_general_near,
                                .mesh_pass = mesh_pass,
                                .moments = moments,
