@@ -331,7 +331,8 @@ static farsum_status is_done(fs_workspace *work) {
 
 static void sum_range(int kernel_downgrade, const fs_arrays *arrays, int32_t first, int32_t sources,
                       double *const target[3], int32_t targets, fs_result_double sum[]) {
-  fs_cpu_sum_range(fs_choose_kernels(false, kernel_downgrade), arrays, first, sources, target, targets, sum);
+  fs_cpu_sum_range(fs_choose_kernels(false, kernel_downgrade), arrays, first, sources, target, targets, sum,
+                   NULL);
 }
 
 const fs_host_loops *fs_cpu_loops(void) {

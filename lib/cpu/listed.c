@@ -12,7 +12,8 @@ typedef struct {
 
 /* The kernel sees a root of these sources and targets. */
 void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_t first, int32_t sources,
-                      double *const target[3], int32_t targets, fs_result_double sum[]) {
+                      double *const target[3], int32_t targets, fs_result_double sum[],
+                      fs_hessian hessians[]) {
   fs_cell root = {.sources = sources, .targets = targets};
   fs_tree tree = {.sources = sources,
                   .targets = targets,
@@ -23,21 +24,24 @@ void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_
   fs_job direct = {.tree = &tree,
                    .vectors = 1,
                    .charge = arrays->charge + first,
+                   .hessians = hessians,
                    .results = sum,
                    .direct = true,
                    .direct_sources = sources};
-  kernels->p2p(&direct, 0, targets, 0);
+  for (int k = 0; arrays->dipole[0] && k < 3; k++) direct.dipole[k] = arrays->dipole[k] + first;
+  fs_near_kernel(kernels, &direct)(&direct, 0, targets, 0);
 }
 
-static void sum_charges(listed_job *job, int32_t part) {
+static void sum_by_kernel(listed_job *job, int32_t part) {
   const fs_listed_sum *sum = &job->sum;
   const int32_t first = fs_start_of_part(sum, part), sources = fs_start_of_part(sum, part + 1) - first;
   fs_result_double result[FS_MOST_LISTED];
+  fs_hessian hessians[FS_MOST_LISTED];
+  const fs_arrays found = {.results = result, .hessians = sum->arrays.hessians ? hessians : NULL};
   fs_cpu_sum_range(job->kernels, &sum->arrays, first, sources,
                    (double *[]){job->position[0], job->position[1], job->position[2]}, sum->listed.count,
-                   result);
-  for (int32_t i = 0; i < sum->listed.count; i++)
-    sum->slot[i * sum->parts + part] = fs_field_at(&(fs_arrays){.results = result}, i);
+                   result, found.hessians);
+  for (int32_t i = 0; i < sum->listed.count; i++) sum->slot[i * sum->parts + part] = fs_field_at(&found, i);
 }
 
 /* A part's sources stay in the cache for one target after another. */
@@ -46,8 +50,8 @@ static void fill_slots(void *context, int64_t begin, int64_t end, int worker) {
   listed_job *job = context;
   const fs_listed_sum *sum = &job->sum;
   for (int32_t part = (int32_t)begin; part < end; part++)
-    if (fs_has_only_charges(&sum->arrays))
-      sum_charges(job, part);
+    if (!sum->arrays.softening.source)
+      sum_by_kernel(job, part);
     else
       for (int32_t i = 0; i < sum->listed.count; i++)
         sum->slot[i * sum->parts + part] = fs_sum_slot(sum, i, part, 0, 1);
