@@ -116,15 +116,21 @@ FS_SHARED void fs_store_row(const fs_storing *job, int64_t row) {
   const fs_arrays *arrays = &job->arrays;
   const int32_t *place = arrays->rows.place;
   const int64_t ahead = place[FS_MIN(row + FS_ITEMS_AHEAD, arrays->rows.count - 1)];
+  if (job->of_hessian) {
+    FS_UNROLL for (int k = 0; k < 3; k++) {
+      FS_PREFETCH(&arrays->hessians[ahead].entry[job->entry[k]]);
+      fs_view_write(&job->output[FS_GRADIENT], row, k,
+                    job->factor[FS_GRADIENT] * arrays->hessians[place[row]].entry[job->entry[k]]);
+    }
+    return;
+  }
   FS_PREFETCH((const fs_result_float *)arrays->results + (arrays->single_results ? ahead : 2 * ahead));
-  fs_result_double result = fs_result_at(arrays->results, arrays->single_results, place[row]);
+  const fs_result_double result = fs_result_at(arrays->results, arrays->single_results, place[row]);
   if (job->output[FS_POTENTIAL].component[0])
     fs_view_write(&job->output[FS_POTENTIAL], row, 0, job->factor[FS_POTENTIAL] * result.potential);
   if (!job->output[FS_GRADIENT].component[0]) return;
-  FS_UNROLL for (int k = 0; k < 3; k++) {
-    if (job->of_hessian) result.gradient[k] = arrays->hessians[place[row]].entry[job->entry[k]];
-    fs_view_write(&job->output[FS_GRADIENT], row, k, job->factor[FS_GRADIENT] * result.gradient[k]);
-  }
+  FS_UNROLL for (int k = 0; k < 3; k++)
+      fs_view_write(&job->output[FS_GRADIENT], row, k, job->factor[FS_GRADIENT] * result.gradient[k]);
 }
 
 typedef struct {
