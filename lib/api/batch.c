@@ -96,6 +96,14 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   return request;
 }
 
+/* The images of the largest charge cancel at its own place, where a typical neighbour then sets the scale. */
+static double caution_for_own_images(const farsum_plan *plan, const fs_vector_facts *facts) {
+  const double largest = fs_magnitude(facts->range[FS_CHARGES]),
+               others = facts->summed / facts->scale - largest;
+  if (plan->separate_targets || !(others > 1e-15 * largest)) return 1;
+  return fmax(cbrt((double)plan->engine.whole.particles) * largest / others / FS_DOMINANCE, 1);
+}
+
 /* The driver's client for one vector. */
 typedef struct {
   fs_client client;
@@ -118,13 +126,18 @@ static farsum_status pose(fs_client *client, fs_request *request) {
   fs_engine *engine = &plan->engine;
   fs_strengths strengths;
   if (!sum->posed) {
-    FS_TRY(fs_suit_boxes(plan,
-                         sum->needs_tree ? FS_BY_TREE : fs_ways_for(engine, &plan->request, sum->job->form)));
+    FS_TRY(fs_suit_boxes(plan, sum->needs_tree || (plan->request.frozen && plan->needed_tree)
+                                   ? FS_BY_TREE
+                                   : fs_ways_for(engine, &plan->request, sum->job->form)));
     FS_TRY(fs_check_strengths(plan, sum->job, sum->vector));
     plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);
-    request->caution = sum->caution;
     if (engine->images) {
+      const bool repeats = request->frozen && plan->caution > 0;
+      sum->caution =
+          fmax(sum->caution,
+               repeats ? plan->caution : caution_for_own_images(plan, &sum->job->facts[sum->vector]));
+      request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
       FS_TRY(fs_suit_images(plan, request));
       fit_to_tree(engine, sum->job, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
@@ -168,7 +181,7 @@ static farsum_status review(fs_client *client, const fs_outcome *outcome, const 
   plan->outcome.passes = FS_MAX(plan->outcome.passes, sum->passes);
   plan->outcome.recomputed = FS_MAX(plan->outcome.recomputed, sum->recomputed);
   if (*again) return FARSUM_OK;
-  sum->needs_tree |= refines;
+  sum->needs_tree |= refines, plan->needed_tree |= refines && plan->engine.boxes;
   if (refines && plan->engine.images) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
   sum->posed = !refines, *again = refines;
   return FARSUM_OK;
@@ -177,7 +190,7 @@ static farsum_status review(fs_client *client, const fs_outcome *outcome, const 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
   const bool chooses_anew = first == 0 && fs_adapts(&plan->request);
-  if (chooses_anew) fs_forget_choices(engine->choices);
+  if (chooses_anew) fs_forget_choices(engine->choices), plan->needed_tree = false, plan->caution = 0;
   if (chooses_anew && engine->boxes) fs_forget_box_choice(engine->boxes);
   if (count > 1) {
     const fs_request shared = request_for(plan, job, first, count);

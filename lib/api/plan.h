@@ -58,9 +58,11 @@ struct farsum_plan {
   bool has_points, separate_targets;
   bool lacks_tree; /* building it again failed, which the next sum tries again */
   fs_request built_for;
-  fs_given_points recovered;   /* while it lacks a tree in open space, or has a copy */
-  bool has_copy;               /* of the points, since one sum may go by boxes and the next by a tree */
-  fs_ways ways;                /* that were open when the points were last taken */
+  fs_given_points recovered; /* while it lacks a tree in open space, or has a copy */
+  bool has_copy;             /* of the points, since one sum may go by boxes and the next by a tree */
+  double caution; /* as in fs_request: the most of the latest call that adapted, which a frozen plan keeps */
+  bool needed_tree; /* in the latest call that adapted, for any vector. A frozen plan then keeps to one. */
+  fs_ways ways;     /* that were open when the points were last taken */
   double unfoldable_tolerance; /* at which the points proved too uneven for a folded tree, or 0 */
   int64_t sources, targets;
   fs_engine engine;

@@ -157,7 +157,7 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
   if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;
-  plan->may_switch = choice->by_accuracy;
+  plan->may_switch = choice->by_accuracy, plan->needed_tree = false, plan->caution = 0;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
   plan->has_points = true;
   return FARSUM_OK;

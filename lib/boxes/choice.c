@@ -53,6 +53,9 @@ static const near_field near_fields[] = {{3.5, 27, 1.5, 0.25, 0.48, 12.5},
 #define REFIT_AIM 0.9
 #define ROOM_TO_SWELL 1.2
 
+/* In sums. The choice is then made afresh, as a type that was widened has no other way back. */
+enum { LONGEST_LESSON = 500 };
+
 /* The power of `decay` by which one degree changes an estimated variance, at most. */
 #define DEGREE_IN_VARIANCE 1.6
 
@@ -159,10 +162,15 @@ void fs_learn_box_choice(const fs_request *request, fs_box_experience sum, fs_bo
                        sum.excess.rounding,
                growth = sum.refitted && lesson->excess > 0 ? fmax(excess / lesson->excess, 1) : 1;
   if (!sum.refitted && !sum.retried && sum.choice.order > LOWEST_ORDER && ROOM_TO_SWELL * below <= REFIT_AIM)
-    sum.choice.order--, excess = below;
+    sum.choice.order--,
+        excess = below,
+        sum.choice.exponent = fmax(sum.choice.exponent + log(near_field_of(&sum.choice)->decay),
+                                   fs_table_exponent(request->tolerance));
   const bool worn = sum.refitted && (sum.retried || growth * excess > REFIT_AIM);
   *lesson = (fs_box_lesson){worn && lesson->choice.order ? lesson->choice : sum.choice, excess,
-                            worn ? 0 : sum.swelling * REFIT_AIM / excess, fs_kind_of_sum(request)};
+                            worn ? 0 : sum.swelling * REFIT_AIM / excess, fs_kind_of_sum(request),
+                            lesson->sums + 1};
+  if (lesson->sums > LONGEST_LESSON) *lesson = (fs_box_lesson){0};
 }
 
 bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choice) {

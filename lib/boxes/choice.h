@@ -67,6 +67,7 @@ typedef struct {
   double excess;        /* of that choice in the latest sum, in all */
   double most_swelling; /* as in fs_boxed_points: what the error leaves room for */
   int kind;             /* as fs_kind_of_sum has it */
+  int sums;             /* that it was learnt from */
 } fs_box_lesson;
 
 typedef struct {

@@ -5,9 +5,6 @@
 /* A transform costs an element as much as its radices add up to. */
 enum { LONGEST_DIGIT = 48, COARSE_BITS = 28 };
 
-/* Along an edge of a cube of the cell's size. With fewer, whole counts leave the boxes far from cubes. */
-#define FEWEST_ALONG 2.7
-
 /* From its centre, where the sources of a box are that count in a high degree. */
 #define NEARER_HALF 0.35
 enum { TYPICAL_POWER = 20 }; /* of the distance, in a squared term */
@@ -147,7 +144,6 @@ static double tile(upright cell, int axes, double first, double most, fs_numberi
 /* A box that is a tenth too flat costs a degree, and so about as much as twice or half the best occupancy. */
 bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numbering *numbering) {
   const upright cell = cholesky(lattice);
-  wanted = fmax(wanted, fs_power(FEWEST_ALONG, lattice->periodic));
   const double each = fs_lattice_volume(lattice) / wanted,
                first = fmax(
                    nearest_whole(cell.edge[0][0] / (lattice->periodic == 3 ? cbrt(each) : sqrt(each))), 2);

@@ -15,6 +15,9 @@
 #define MOST_BOXES 2.0
 #define FEW_BOXES 1000.0
 
+/* With fewer boxes to fill, whole counts leave them far from cubes. */
+#define FEWEST_BOXES 20.0
+
 /* In sides, beyond the first table's cutoff: for the tables of later rounds. */
 #define SPARE_VACUUM 1.0
 
@@ -51,6 +54,7 @@ static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, do
     columns = points->count /
               (fs_box_occupancy(engine, tolerance) * sqrt(fmax(layers, 3) * 2 * (layers + points->vacuum)));
   }
+  columns = fmax(columns, pow(FEWEST_BOXES / fmax(thickness / sqrt(area), 1), 2.0 / 3));
   if (!isfinite(layers) || !fs_tile_cell(given->lattice, columns, most, numbering)) return false;
   layers = thickness / fs_layer_height(given->lattice, numbering);
   points->filled = numbering->boxes * fmax(layers, 1);
@@ -72,7 +76,8 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
   } else {
     points->suitable =
         points->ewald ||
-        fs_tile_cell(lattice, points->count / fs_box_occupancy(engine, given->tolerance), most, &numbering);
+        fs_tile_cell(lattice, fmax(points->count / fs_box_occupancy(engine, given->tolerance), FEWEST_BOXES),
+                     most, &numbering);
     points->filled = numbering.boxes;
   }
   if (!points->suitable) return FARSUM_OK;

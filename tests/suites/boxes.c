@@ -93,12 +93,13 @@ static void boxes_in_every_cell(void) {
 
 /* Charged or not, and from a sheet to a column. */
 static void boxes_in_slabs(void) {
-  static const double thickness[] = {0, 0.05, 1, 6};
-  for (int i = 0; i < 16; i++) {
+  static const double thickness[] = {0, 0.05, 1, 6, 200};
+  for (int i = 0; i < 17; i++) {
     const cell_shape shape = i % 3 == 0 ? CUBIC : i % 3 == 1 ? TRICLINIC : LEFT_HANDED;
     describe("case %d", i);
     problem p = new_problem(CUBE, i / 4 % 2 ? EQUAL : SIGNED, i / 8 ? 900 : 3 + 9 * i, i);
-    for (int64_t j = 0; j < p.sources; j++) p.source[j][1] = 40 + p.source[j][1] * thickness[i % 4];
+    for (int64_t j = 0; j < p.sources; j++)
+      p.source[j][1] = 40 + p.source[j][1] * thickness[i < 16 ? i % 4 : 4];
     p = charged_in_cell(p, shape, "xz");
     check_down_to(i % 5 ? 1e-7 : 1e-10, &p);
   }
@@ -264,6 +265,24 @@ static void boxes_hide_nothing_behind_a_dominant_term(void) {
   }
 }
 
+/* Its own images pull on it a million times harder than the others do, and cancel. */
+static void a_heavy_charge_feels_the_rest_of_its_cell(void) {
+  problem p = in_cell(new_problem(CUBE, SIGNED, MANY, 1), CUBIC, "xyz");
+  int64_t heavy = 0;
+  p.active = &heavy, p.n_active = 1, p.charge[heavy] = 0;
+  const truth t = find_truth(&p);
+  p.active = NULL, p.n_active = 0, p.charge[heavy] = 1e9;
+  const options o = {.tolerance = 1e-4};
+  farsum_plan *plan = new_plan(o);
+  CHECK_OK(plan, set_points(plan, &p));
+  for (int frozen = 0; frozen < 2; frozen++) {
+    CHECK_OK(plan, farsum_set_frozen(plan, frozen));
+    result r = evaluated(plan, &p);
+    r.count = 1;
+    CHECK_AT_MOST(measure(&t, &r, o.tolerance).gradient, 100 * o.tolerance);
+  }
+}
+
 static void virial_without_a_tree(void) {
   for (int i = 0; i < 12; i++) {
     const int64_t count = i % 2 ? 330 : FEW;
@@ -364,6 +383,18 @@ static void frozen_boxes_keep_their_choices_and_are_linear(void) {
   }
 }
 
+static void freezing_keeps_the_tree_that_any_vector_needed(void) {
+  const problem p = in_cell(with_vectors(new_problem(CUBE, SIGNED, 500, 1), 2), CUBIC, "xyz"),
+                first = vector_of(&p, 0);
+  first.charge[7] = 1e12;
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  solved(plan, &p);
+  CHECK(!went_by_tree(plan));
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  evaluated(plan, &first);
+  CHECK(went_by_tree(plan));
+}
+
 static void each_vector_takes_its_own_way(void) {
   const options o = {.tolerance = 1e-3};
   const problem p = in_cell(with_vectors(new_problem(CUBE, SIGNED, 500, 1), 3), CUBIC, "xyz");
@@ -439,10 +470,12 @@ const test boxes_tests[] = {
     TEST(close_pairs_across_a_skewed_face, 0),
     TEST(boxes_with_exclusions_and_softening, 0),
     TEST(boxes_hide_nothing_behind_a_dominant_term, 0),
+    TEST(a_heavy_charge_feels_the_rest_of_its_cell, 0),
     TEST(virial_without_a_tree, 0),
     TEST(a_changing_cell_gives_a_new_plans_bits, 0),
     TEST(a_plan_goes_to_a_tree_and_back, 0),
     TEST(frozen_boxes_keep_their_choices_and_are_linear, 0),
+    TEST(freezing_keeps_the_tree_that_any_vector_needed, 0),
     TEST(each_vector_takes_its_own_way, 0),
     TEST(clusters_go_to_a_tree_and_a_half_empty_cell_does_not, 0),
     TEST(refused_points_leave_the_boxes_as_they_were, QUICK),

@@ -116,20 +116,24 @@ static void dominant_dipoles(void) {
 
 /* Every target is beside a dipole, as in a quadrature near a surface. Some are beside two, and not dominated.
  */
-static void targets_beside_dipoles(void) {
+/* Every target is close to a source, and some to two that coincide. */
+static void targets_beside_sources(void) {
   enum { SIZE = 4000, TWINS_EVERY = 16 };
-  dominated d = new_binaries(CUBE, EQUAL, SIZE, 1, 1e-4, 1.1e-4);
-  d.p = with_features(d.p, DIPOLES_ALONE | WITH_HESSIAN);
-  d.p.active = scratch(SIZE / 2 * sizeof *d.p.active);
-  for (int64_t i = 1; i < SIZE; i += 2) {
-    d.p.active[d.p.n_active++] = i;
-    scale_values(3, d.p.dipole[i], 0);
-    if (i % TWINS_EVERY != 3) continue;
-    for (int k = 0; k < 3; k++)
-      d.p.source[i - 1][k] = d.p.source[i - 3][k], d.p.source[i][k] = d.p.source[i - 2][k];
-    for (int64_t j = i - 3; j <= i; j++) d.master[j] = -1;
+  for (int dipoles = 0; dipoles < 2; dipoles++) {
+    describe("dipoles %d", dipoles);
+    dominated d = new_binaries(CUBE, dipoles ? EQUAL : SIGNED, SIZE, 1, 1e-4, 1.1e-4);
+    if (dipoles) d.p = with_features(d.p, DIPOLES_ALONE | WITH_HESSIAN);
+    d.p.active = scratch(SIZE / 2 * sizeof *d.p.active);
+    for (int64_t i = 1; i < SIZE; i += 2) {
+      d.p.active[d.p.n_active++] = i;
+      scale_values(dipoles ? 3 : 1, dipoles ? d.p.dipole[i] : &d.p.charge[i], 0);
+      if (i % TWINS_EVERY != 3) continue;
+      for (int k = 0; k < 3; k++)
+        d.p.source[i - 1][k] = d.p.source[i - 3][k], d.p.source[i][k] = d.p.source[i - 2][k];
+      for (int64_t j = i - 3; j <= i; j++) d.master[j] = -1;
+    }
+    check_dominated(&d, (options){.tolerance = dipoles ? 1e-4 : 1e-5, .leaf_size = 64});
   }
-  check_dominated(&d, (options){.tolerance = 1e-4, .leaf_size = 64});
 }
 
 static void dominant_terms_in_a_cell(void) {
@@ -198,7 +202,7 @@ const test dominant_tests[] = {
     TEST(several_stars_with_rings, 0),
     TEST(dominant_terms_with_every_feature, 0),
     TEST(dominant_dipoles, 0),
-    TEST(targets_beside_dipoles, 0),
+    TEST(targets_beside_sources, 0),
     TEST(dominant_terms_in_a_cell, 0),
     TEST(dominant_terms_beside_exclusions, 0),
     TEST(each_vector_has_its_own_dominant_terms, 0),

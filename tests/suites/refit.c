@@ -112,6 +112,22 @@ static void refits_learn_their_order(void) {
   }
 }
 
+/* Its error swings with its place in the boxes, so its order is often raised and lowered. */
+static void a_sliding_crystal_needs_no_more_memory(void) {
+  const problem p = new_crystal(ROCK_SALT, 9);
+  farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3});
+  const farsum_report_item bytes = on_gpu() ? FARSUM_REPORT_DEVICE_BYTES : FARSUM_REPORT_HOST_BYTES;
+  const result r = solved(plan, &p);
+  double early = 0;
+  for (int step = 0; step < 450; step++) {
+    move_points(p.sources, p.source, 1, 0.11);
+    CHECK_OK(plan, set_points(plan, &p));
+    CHECK_OK(plan, evaluate(plan, &p, &r));
+    if (step == 100) early = reported(plan, bytes);
+  }
+  CHECK_AT_MOST(reported(plan, bytes), 1.5 * early);
+}
+
 /* Its boxes repeat across the slab, but it does not. */
 static void a_particle_that_leaves_a_slab_is_followed(void) {
   const problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, "xy");
@@ -143,11 +159,8 @@ static void a_refused_refit_loses_nothing(void) {
 }
 
 const test refit_tests[] = {
-    TEST(refits_last_some_steps_and_then_end, 0),
-    TEST(strays_find_their_close_pairs, 0),
-    TEST(other_points_are_sorted_anew, 0),
-    TEST(refits_learn_their_order, 0),
-    TEST(a_particle_that_leaves_a_slab_is_followed, 0),
-    TEST(a_refused_refit_loses_nothing, QUICK),
-    {0},
+    TEST(refits_last_some_steps_and_then_end, 0),    TEST(strays_find_their_close_pairs, 0),
+    TEST(other_points_are_sorted_anew, 0),           TEST(refits_learn_their_order, 0),
+    TEST(a_sliding_crystal_needs_no_more_memory, 0), TEST(a_particle_that_leaves_a_slab_is_followed, 0),
+    TEST(a_refused_refit_loses_nothing, QUICK),      {0},
 };
