@@ -134,13 +134,13 @@ static farsum_status pose(fs_client *client, fs_request *request) {
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);
     if (engine->images) {
       const bool repeats = request->frozen && plan->caution > 0;
-      sum->caution =
-          fmax(sum->caution,
-               repeats ? plan->caution : caution_for_own_images(plan, &sum->job->facts[sum->vector]));
+      const double own = caution_for_own_images(plan, &sum->job->facts[sum->vector]);
+      sum->caution = fmax(sum->caution, repeats ? plan->caution : own);
       request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
       FS_TRY(fs_suit_images(plan, request));
       fit_to_tree(engine, sum->job, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
+      request->cancels |= own > 1 && fs_adapts(request);
       if (!request->mixed_signs) request->harder = fmax(request->harder, engine->images->clustering);
     }
     sum->virial = fs_plan_virial(engine, request);

@@ -147,7 +147,8 @@ FS_SHARED int fs_screen_leaf(const fs_separating *job, int32_t leaf) {
 }
 
 /* The sources may be closer than the guess assumes, which the least near fields show. But those may all have
- * large terms, as at targets beside a surface, and steep ones then round by far more than the rest. */
+ * large terms, as at targets beside a surface. In float so only a little is learnt, and least for steep
+ * terms. */
 FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *rest) {
   double sum[FS_DERIVATIVES + 1] = {0, 0, 0, 0};
   for (int32_t place = cell.first_target + fs_team_member(FS_SEPARATING_TEAM);
@@ -160,7 +161,8 @@ FS_SHARED void fs_learn_rest(const fs_separating *job, fs_cell cell, fs_rest *re
   }
   fs_team_add(FS_SEPARATING_TEAM, sum, FS_DERIVATIVES + 1);
   const fs_arrays *arrays = &job->pairs.arrays;
-  const double least = arrays->single_results && (arrays->dipole[0] || arrays->hessians) ? 1 / FS_CAUTION : 0;
+  const double least =
+      !arrays->single_results ? 0 : fs_power(1 / FS_CAUTION, arrays->dipole[0] || arrays->hessians ? 1 : 2);
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest->inverse.of[k] *=
       FS_MAX(least, sum[k] / sum[FS_DERIVATIVES]);
 }
@@ -284,11 +286,9 @@ FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, int32_
   return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), was_in_double ? 0 : in_float);
 }
 
-/* Sets the target's dominant term aside, if it rounds worse than `limit`. Returns 1 if it has one, and -1 if
- * it has none. A large term that is not alone, as beside two coincident sources, says nothing of the others:
- * 0. */
-FS_SHARED int fs_separate_target(const fs_separating *job, const fs_neighbourhood *around,
-                                 const fs_rest *guess, int32_t target, double limit) {
+/* Sets the target's dominant term aside, if it rounds worse than `limit`. Returns whether it has one. */
+FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourhood *around,
+                                  const fs_rest *guess, int32_t target, double limit) {
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_field near = fs_field_at(arrays, target);
   const fs_squares whole = fs_squares_of(arrays, false, &near);
@@ -298,13 +298,12 @@ FS_SHARED int fs_separate_target(const fs_separating *job, const fs_neighbourhoo
   const double square = fs_square_in(&whole, output);
   const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
                                               fs_reach_of_terms(job, around, output, sqrt(square)));
-  if (source == FS_NO_SOURCE) return -1;
+  if (source == FS_NO_SOURCE) return false;
   const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);
-  if (!(fs_square_in(&left, output) < fs_square(1 - FS_DOMINANT_SHARE) * square))
-    return fs_standing_at(job, guess, target).rounding > FS_ORDINARY ? 0 : -1;
+  if (!(fs_square_in(&left, output) < fs_square(1 - FS_DOMINANT_SHARE) * square)) return false;
   const double rounding = fs_rounding_with(job, around->leaf, target, source, *guess, &whole, &left);
-  if (rounding <= limit) return 1;
+  if (rounding <= limit) return true;
   fs_team_meet(FS_SEPARATING_TEAM);
   if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
     fs_set_result(arrays, target, &rest);
@@ -312,7 +311,7 @@ FS_SHARED int fs_separate_target(const fs_separating *job, const fs_neighbourhoo
     if (rounding > 1 - FS_AIM) fs_have_summed_again(job, around->leaf, target);
   }
   fs_team_meet(FS_SEPARATING_TEAM);
-  return 1;
+  return true;
 }
 
 FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t place, double limit) {
@@ -332,7 +331,7 @@ FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourh
     for (uint32_t chosen =
              fs_team_vote(FS_SEPARATING_TEAM, own < end && fs_is_to_separate(job, rest, own, limit));
          chosen; chosen &= chosen - 1) {
-      majority += fs_separate_target(job, around, rest, first + fs_lowest_bit(chosen), limit);
+      majority += fs_separate_target(job, around, rest, first + fs_lowest_bit(chosen), limit) ? 1 : -1;
       if (majority < 0 && limit < 0) return;
     }
   }
