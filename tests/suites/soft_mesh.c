@@ -45,7 +45,7 @@ static void the_work_is_linear(void) {
       p.kernel = kernel, p.length = 0.15;
       pairs[i] = checked_share(&p, 1e-4, 0) * fs_square((double)p.sources);
     }
-    CHECK_AT_MOST(pairs[1], 6 * pairs[0]); /* of four times the particles, whose tree has another level */
+    CHECK_AT_MOST(pairs[1], 4 * pairs[0]);
   }
 }
 

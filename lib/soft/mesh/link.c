@@ -46,17 +46,21 @@ static fs_mesh_level level_at(const fs_engine *engine, int number) {
                          .first_group = start[number],
                          .groups = start[number + 1] - start[number],
                          .side = ldexp(engine->frame.side, -number)};
-  level.touching = number + 1 == engine->shape->levels &&
-                   level.side < 2 * fs_least_side(mesh->soft.arrays.softening.shortest);
-  /* Tasks must have cells to open, and charges to go by; and their moments serve no more than two lengths. */
+  const int below = engine->shape->levels - 1 - number;
+  const bool stopped = ldexp(level.side, -below) < 2 * fs_least_side(mesh->soft.arrays.softening.shortest);
+  level.touching = stopped && below == 0;
+  /* A task that runs out of cells to open sums pairs, of which the leaves of a stopped tree have any number.
+   */
+  const double cells_to_open = stopped ? fs_power(8, below) - 1 : INFINITY;
+  /* Tasks must have charges to go by, and their moments serve no more than two lengths. */
   const bool takes_clusters =
-      mesh->soft.endless && !level.touching && !mesh->soft.linear && mesh->species == 1 + mesh->soft.varied;
+      mesh->soft.endless && !mesh->soft.linear && mesh->species == 1 + mesh->soft.varied;
   for (int species = 0; species < mesh->species; species++) {
     const double sides = sqrt(mesh->square[species]) / level.side,
                  reach = sides ? mesh->soft.reach * sides : 0;
     level.span[species] = reach > 1 || level.touching ? (int)fmin(1 + ceil(reach), 4) : 0;
-    level.most_terms[species] =
-        takes_clusters ? TERMS_OF_A_TAIL * sides * sides / mesh->soft.tolerance : INFINITY;
+    const double terms = TERMS_OF_A_TAIL * sides * sides / mesh->soft.tolerance;
+    level.most_terms[species] = takes_clusters && terms < cells_to_open ? terms : INFINITY;
   }
   return level;
 }
