@@ -155,6 +155,15 @@ __global__ void __launch_bounds__(THREADS, 4) estimate_leaves(MODEL, int lanes, 
                         parts);
 }
 
+// An estimate of every target has work enough for more lanes. So has a leaf that softening keeps from being
+// split, for which all the others would wait.
+int lanes_to_estimate(const fs_model &model) {
+  constexpr int MOST_FOR_A_LANE = 128;
+  int lanes = model.sampling ? LANES : 4 * LANES;
+  while (lanes < THREADS && model.shape->largest_leaf > MOST_FOR_A_LANE * lanes) lanes *= 2;
+  return lanes;
+}
+
 __global__ void __launch_bounds__(1024)
     merge_parts(const fs_error_totals *parts, unsigned count, fs_error_totals *total) {
   fs_error_totals totals = fs_no_totals();
@@ -178,8 +187,7 @@ farsum_status fs_gpu_summarise(fs_gpu *gpu, const fs_model *model) {
 farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *totals) {
   fs_device *device = &gpu->device;
 
-  // An estimate of every target has work enough for more lanes.
-  const int lanes = model->judgement >= FS_ESTIMATE && !model->sampling ? 4 * LANES : LANES;
+  const int lanes = model->judgement >= FS_ESTIMATE ? lanes_to_estimate(*model) : LANES;
   const unsigned leaf_blocks = fs_blocks(8 * lanes * (int64_t)model->arrays.tree.groups, THREADS),
                  batches = fs_model_batches(model);
   FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_error_totals)));

@@ -94,7 +94,7 @@ FS_SHARED fs_error_totals fs_estimate_leaf(const fs_model *model, bool plain, in
   fs_cell_error typical;
   const int32_t sample =
       cell.first_target +
-      (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)(lane * cell.targets / lanes)) % cell.targets;
+      (int32_t)(((uint32_t)leaf * 0x9E3779B1U >> 8) + (uint32_t)lane * cell.targets / lanes) % cell.targets;
   const fs_cell_error sampled = fs_error_at(model, leaf, sample, &typical);
   fs_leaf_scales near = scales;
   near.any_m2p = false;
