@@ -1,4 +1,4 @@
-/* Periodic sums without a tree, for particles that fill their cell or slab about evenly: over a lattice of
+/* Periodic sums without a tree, for particles that are not strongly clustered: over a lattice of
  * boxes (passes.h), or by Ewald's method if they are few (ewald.h). To the rest of the library this looks
  * like a tree of one leaf, in the caller's order and units. */
 #ifndef FS_BOXES_H
@@ -19,7 +19,8 @@ typedef struct {
   bool ewald;         /* then the cell is one box, and they are in the caller's order */
   fs_lattice lattice; /* that the boxes fill */
   fs_bins bins;
-  double filled;    /* the boxes that are not a slab's vacuum */
+  double fineness;  /* as fs_box_fineness has it */
+  double filled;    /* the boxes that the particles take up */
   double vacuum;    /* as fs_prepare_convolution takes it */
   double layers[2]; /* the lowest and the highest that a slab may fill */
 

@@ -24,8 +24,15 @@
 /* Past this exponent, what Ewald's sum omits is below a double's rounding. */
 #define LAST_EXPONENT 42.0
 
-/* The near field may cost so many times an even one's, and one box hold so many times the mean. */
-enum { MOST_CROWDING = 4, MOST_IN_A_BOX = 32 };
+/* The near field may cost so many times the far one, and one box hold so many times a typical one. */
+enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
+
+/* A tree costs so many times the boxes of even particles, and its images as much as so many particles. */
+#define COST_OF_TREE 6.0
+#define COST_OF_IMAGES 3e5
+
+/* Boxes that are mostly empty take far more memory than a tree. */
+#define MOST_FINER_BOXES 2.5e5
 
 /* Below this the top power of equal masses is that of a uniform cube, which says little of the error. */
 enum { LOWEST_ORDER = 6 };
@@ -115,10 +122,21 @@ double fs_near_square(const fs_engine *engine, double tolerance, fs_form form) {
   return near_field_for(engine, tolerance / harder_by(form))->square;
 }
 
-bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes) {
-  const double mean = fmax((double)particles / boxes, 4);
-  return 2 * binned->sum[FS_PAIRS_IN_BOXES] <= MOST_CROWDING * mean * (double)particles &&
-         binned->most[FS_LAST_TURN] <= MOST_IN_A_BOX * mean;
+double fs_box_company(const fs_tally *binned, int64_t particles) {
+  return 2 * binned->sum[FS_PAIRS_IN_BOXES] / (double)particles;
+}
+
+/* Finer boxes move cost from the near field to the far one. Steps of a half octave keep the grid, and so its
+ * table, as the particles move. */
+double fs_box_fineness(const fs_tally *binned, int64_t particles, double even_boxes, double fineness) {
+  const double mean = fmax((double)particles / even_boxes, 4), company = fs_box_company(binned, particles),
+               near = company / mean;
+  if (near <= MOST_IMBALANCE * fineness)
+    return binned->most[FS_LAST_TURN] <= MOST_IN_A_BOX * fmax(mean, company) ? fineness : INFINITY;
+  const double finer = exp2(ceil(log2(near * fineness)) / 2);
+  return finer <= fmin(COST_OF_TREE + COST_OF_IMAGES / (double)particles, MOST_FINER_BOXES / even_boxes)
+             ? finer
+             : INFINITY;
 }
 
 double fs_table_exponent(double tolerance) { return TABLE_SLACK * log(TABLE_ERROR / tolerance); }
@@ -161,11 +179,12 @@ void fs_learn_box_choice(const fs_request *request, fs_box_experience sum, fs_bo
   const double below = sum.excess.truncation * pow(near_field_of(&sum.choice)->decay, -DEGREE_IN_VARIANCE) +
                        sum.excess.rounding,
                growth = sum.refitted && lesson->excess > 0 ? fmax(excess / lesson->excess, 1) : 1;
-  if (!sum.refitted && !sum.retried && sum.choice.order > LOWEST_ORDER && ROOM_TO_SWELL * below <= REFIT_AIM)
-    sum.choice.order--,
-        excess = below,
-        sum.choice.exponent = fmax(sum.choice.exponent + log(near_field_of(&sum.choice)->decay),
-                                   fs_table_exponent(request->tolerance));
+  if (!sum.refitted && !sum.retried && sum.choice.order > LOWEST_ORDER &&
+      ROOM_TO_SWELL * below <= REFIT_AIM) {
+    sum.choice.order--, excess = below;
+    sum.choice.exponent = fmax(sum.choice.exponent + log(near_field_of(&sum.choice)->decay),
+                               fs_table_exponent(request->tolerance));
+  }
   const bool worn = sum.refitted && (sum.retried || growth * excess > REFIT_AIM);
   *lesson = (fs_box_lesson){worn && lesson->choice.order ? lesson->choice : sum.choice, excess,
                             worn ? 0 : sum.swelling * REFIT_AIM / excess, fs_kind_of_sum(request),

@@ -25,8 +25,12 @@ static inline bool fs_is_general_form(fs_form form) { return fs_extra_derivative
 
 double fs_box_occupancy(const fs_engine *engine, double tolerance);
 
-/* Whether the particles, by the tally of their binning, are even enough. Else a tree is quicker. */
-bool fs_are_even(const fs_tally *binned, int64_t particles, double boxes);
+/* By the tally of a binning: how many others share a particle's box, in the mean. */
+double fs_box_company(const fs_tally *binned, int64_t particles);
+
+/* Particles that gather, as in a drop, want more boxes than even ones: this many times. `fineness` is that of
+ * the binning, and is returned if it will do. Infinite if a tree is quicker. */
+double fs_box_fineness(const fs_tally *binned, int64_t particles, double even_boxes, double fineness);
 
 double fs_near_square(const fs_engine *engine, double tolerance, fs_form form);
 double fs_table_exponent(double tolerance);

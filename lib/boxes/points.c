@@ -51,7 +51,7 @@ static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, do
                                                   fs_near_square(engine, tolerance, (fs_form){0}));
   for (int i = 0; i < 10; i++) {
     layers = 1 + thickness * sqrt(columns / area);
-    columns = points->count /
+    columns = points->fineness * points->count /
               (fs_box_occupancy(engine, tolerance) * sqrt(fmax(layers, 3) * 2 * (layers + points->vacuum)));
   }
   columns = fmax(columns, pow(FEWEST_BOXES / fmax(thickness / sqrt(area), 1), 2.0 / 3));
@@ -76,7 +76,9 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
   } else {
     points->suitable =
         points->ewald ||
-        fs_tile_cell(lattice, fmax(points->count / fs_box_occupancy(engine, given->tolerance), FEWEST_BOXES),
+        fs_tile_cell(lattice,
+                     points->fineness *
+                         fmax(points->count / fs_box_occupancy(engine, given->tolerance), FEWEST_BOXES),
                      most, &numbering);
     points->filled = numbering.boxes;
   }
@@ -163,11 +165,12 @@ static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_po
 }
 
 static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_points_to_box *given,
-                         fs_binning *job, fs_boxed_points *points) {
+                         fs_binning *job, double fineness, fs_boxed_points *points, fs_tally *found) {
   const int32_t count = (int32_t)fs_point_count(&job->points);
   fs_bins *bins = &points->bins;
   *points = (fs_boxed_points){.count = count,
                               .first_target = job->points.separate_targets ? (int32_t)engine->particles : 0,
+                              .fineness = fineness,
                               .swelling = 1};
   if (given->ways != FS_BY_TREE) FS_TRY(choose_grid(engine, given, &job->points, points));
   points->suitable = points->suitable && softens_few(given->softening, points);
@@ -183,12 +186,27 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   }
   if (points->ewald) bins->index = points->copy.identity;
   job->bins = *bins, job->copy = points->copy;
+  FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, found));
+  points->first_bad = fs_first_bad(found);
+  points->layers[0] = found->least[FS_LAYER], points->layers[1] = found->most[FS_LAYER];
+  points->suitable = points->suitable && found->most[FS_UNPLACED] == 0;
+  return FARSUM_OK;
+}
+
+static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
+                                       const fs_points_to_box *given, fs_binning *job,
+                                       fs_boxed_points *points) {
   fs_tally found;
-  FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, &found));
-  points->first_bad = fs_first_bad(&found);
-  points->layers[0] = found.least[FS_LAYER], points->layers[1] = found.most[FS_LAYER];
-  points->uneven = points->suitable && !points->ewald && !fs_are_even(&found, count, points->filled);
-  points->suitable = points->suitable && found.most[FS_UNPLACED] == 0 && !points->uneven;
+  FS_TRY(bin(boxes, engine, given, job, 1, points, &found));
+  const double even_boxes = points->filled;
+  while (points->suitable && !points->ewald) {
+    const double fineness = fs_box_fineness(&found, points->count, even_boxes, points->fineness);
+    if (fineness == points->fineness) break;
+    points->suitable = false;
+    if (isfinite(fineness)) FS_TRY(bin(boxes, engine, given, job, fineness, points, &found));
+    points->uneven = !points->suitable;
+    points->filled = fmin(points->filled, points->count / fs_box_company(&found, points->count));
+  }
   return FARSUM_OK;
 }
 
@@ -204,7 +222,7 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
     FS_TRY(refit(boxes, engine, given, &job, points));
     if (points->suitable) return FARSUM_OK;
   }
-  return bin(boxes, engine, given, &job, points);
+  return bin_finely_enough(boxes, engine, given, &job, points);
 }
 
 farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening,

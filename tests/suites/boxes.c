@@ -45,6 +45,13 @@ static problem in_rows(problem p, const double rows[3][3]) {
   return p;
 }
 
+/* All but a few particles are drawn into a corner of their cell. */
+static problem gathered(problem p, const double share[3]) {
+  for (int64_t i = 6; i < p.sources; i++)
+    for (int k = 0; k < 3; k++) p.source[i][k] *= share[k];
+  return p;
+}
+
 static void sum_with_virial(farsum_plan *plan, const problem *p, double *energy, double virial[9]) {
   CHECK_OK(plan, set_points(plan, p));
   CHECK_OK(plan,
@@ -284,7 +291,7 @@ static void a_heavy_charge_feels_the_rest_of_its_cell(void) {
 }
 
 static void virial_without_a_tree(void) {
-  for (int i = 0; i < 12; i++) {
+  for (int i = 0; i < 14; i++) {
     const int64_t count = i % 2 ? 330 : FEW;
     describe("kind %d, %d particles", i / 2, (int)count);
     const int mark = ownership_mark();
@@ -298,7 +305,8 @@ static void virial_without_a_tree(void) {
         charged_in_cell(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, count / 3, 1), TRICLINIC, "yz"),
         charged_in_cell(
             with_features(with_exclusions(new_problem(CUBE, EQUAL, count / 3, 1), 1), WITH_DIPOLES), FCC,
-            i % 2 ? "xyz" : "xz")};
+            i % 2 ? "xyz" : "xz"),
+        in_cell(gathered(new_water(count / 3, 1), (double[]){0.3, 0.3, 0.3}), TRICLINIC, "xyz")};
     const problem *p = &problems[i / 2];
     const expectation e = expect(p);
     for (int k = 0; k < 2 * kernel_variants(); k++) {
@@ -408,14 +416,28 @@ static void each_vector_takes_its_own_way(void) {
   }
 }
 
-static void clusters_go_to_a_tree_and_a_half_empty_cell_does_not(void) {
-  for (int clustered = 0; clustered < 2; clustered++) {
-    problem p = new_water(1000, 1);
-    for (int64_t i = 0; i < p.sources; i++)
-      for (int k = clustered ? 0 : 2; k < 3; k++) p.source[i][k] *= i < 6 ? 1 : 0.4;
-    p = in_cell(p, CUBIC, "xyz");
+static void a_tight_cluster_goes_to_a_tree(void) {
+  const problem p = in_cell(gathered(new_water(1000, 1), (double[]){0.02, 0.02, 0.02}), CUBIC, "xyz");
+  const truth t = find_truth(&p);
+  CHECK(went_by_tree(checked_plan((options){.tolerance = 1e-4}, &p, &t)));
+}
+
+/* A film, a thread and a drop. In the boxes of even particles, most of the drop would be near field. */
+static void gathered_particles_get_finer_boxes(void) {
+  static const double shares[][3] = {{1, 1, 0.1}, {1, 0.3, 0.3}, {0.4, 0.4, 0.4}};
+  for (int i = 0; i < 4 * COUNT(shares); i++) {
+    describe("shape %d, kind %d", i / 4, i % 4);
+    const int mark = ownership_mark();
+    const problem spread =
+                      i % 2 ? new_problem(CUBE, i % 4 == 1 ? EQUAL : SIGNED, 6000, i) : new_water(2000, i),
+                  p = charged_in_cell(gathered(spread, shares[i / 4]), i % 2 ? TRICLINIC : CUBIC,
+                                      i % 4 == 2 ? "xz" : "xyz");
     const truth t = find_truth(&p);
-    CHECK(went_by_tree(checked_plan((options){.tolerance = 1e-4}, &p, &t)) == clustered);
+    checked_without_tree((options){.tolerance = 1e-7}, &p, &t);
+    farsum_plan *plan = checked_without_tree((options){.tolerance = 1e-3}, &p, &t);
+    if (p.periodic[1])
+      CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 0.25 * fs_square((double)p.sources));
+    release_since(mark);
   }
 }
 
@@ -477,7 +499,8 @@ const test boxes_tests[] = {
     TEST(frozen_boxes_keep_their_choices_and_are_linear, 0),
     TEST(freezing_keeps_the_tree_that_any_vector_needed, 0),
     TEST(each_vector_takes_its_own_way, 0),
-    TEST(clusters_go_to_a_tree_and_a_half_empty_cell_does_not, 0),
+    TEST(a_tight_cluster_goes_to_a_tree, 0),
+    TEST(gathered_particles_get_finer_boxes, 0),
     TEST(refused_points_leave_the_boxes_as_they_were, QUICK),
     TEST(boxes_are_not_wasteful, 0),
     {0},
