@@ -99,7 +99,6 @@ farsum_status joined(fs_workspace *work, Arguments... arguments) {
 
 const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .tuning = tuning,
-                          .any_form_in_float = false,
                           .create = fs_gpu_create,
                           .destroy = entry<fs_gpu_destroy>,
                           .enter = entry<fs_gpu_enter>,

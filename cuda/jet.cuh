@@ -5,18 +5,21 @@
 
 #include <cuda_runtime.h>
 
-template <int N> struct fs_jet {
-  double value, slope[N];
+template <int N, class T> struct fs_jet {
+  T value, slope[N];
 
   fs_jet() = default;
-  __device__ fs_jet(double constant) : value(constant), slope{} {}
+  __device__ fs_jet(T constant) : value(constant), slope{} {}
+  template <class Other> __device__ explicit fs_jet(const fs_jet<N, Other> &other) : value(T(other.value)) {
+    for (int i = 0; i < N; i++) slope[i] = T(other.slope[i]);
+  }
 
   friend __device__ fs_jet operator+(fs_jet a, const fs_jet &b) {
     a.value += b.value;
     for (int i = 0; i < N; i++) a.slope[i] += b.slope[i];
     return a;
   }
-  friend __device__ fs_jet operator*(double factor, fs_jet a) {
+  friend __device__ fs_jet operator*(T factor, fs_jet a) {
     a.value *= factor;
     for (int i = 0; i < N; i++) a.slope[i] *= factor;
     return a;
@@ -26,12 +29,12 @@ template <int N> struct fs_jet {
     a.value *= b.value;
     return a;
   }
-  friend __device__ fs_jet operator-(const fs_jet &a, const fs_jet &b) { return a + -1.0 * b; }
+  friend __device__ fs_jet operator-(const fs_jet &a, const fs_jet &b) { return a + T(-1) * b; }
   __device__ void operator+=(const fs_jet &b) { *this = *this + b; }
 
   friend __device__ fs_jet rsqrt(fs_jet a) {
-    const double inverse = rsqrt(a.value);
-    a = (-0.5 * inverse * inverse) * a;
+    const T inverse = rsqrt(a.value);
+    a = (T(-0.5) * inverse * inverse) * a;
     a.value = 1;
     return inverse * a;
   }
@@ -44,9 +47,9 @@ template <class V> struct fs_number {
   static constexpr bool IS_JET = false;
 };
 
-template <int N> struct fs_number<fs_jet<N>> {
-  using Stored = double;
-  using Wide = fs_jet<N>;
+template <int N, class T> struct fs_number<fs_jet<N, T>> {
+  using Stored = T;
+  using Wide = fs_jet<N, double>;
   static constexpr bool IS_JET = true;
 };
 

@@ -1,5 +1,7 @@
 // L2P and M2P. A warp's lanes take the targets. It stages the expansion's coefficients in the order of the
 // walk, 32 harmonics at a time, with those of its two derivatives beside them.
+#include <type_traits>
+
 #include "walk.cuh"
 
 namespace {
@@ -13,7 +15,8 @@ constexpr int LOCAL_BLOCKS = sizeof(V) == sizeof(float)    ? 14
                              : sizeof(V) == sizeof(double) ? 16
                                                            : 12;
 
-using with_hessian = fs_jet<2>; // the slopes are along x and y; Laplace's equation gives the rest
+// The slopes are along x and y; Laplace's equation gives the rest.
+template <class T> using with_hessian = fs_jet<2, T>;
 
 template <class V> struct series {
   V value[2], along[2], across[2]; // cosine and sine
@@ -132,7 +135,10 @@ template <class V> __device__ fs_quad<V> rescaled(const fs_quad<V> &field, V inv
 }
 
 template <class Sum, class V> __device__ void add_to(fs_quad<Sum> &sum, const fs_quad<V> &field) {
-  sum = {Sum(sum.x + field.x), Sum(sum.y + field.y), Sum(sum.z + field.z), Sum(sum.w + field.w)};
+  using Wider = std::conditional_t<(sizeof(V) > sizeof(Sum)), V, Sum>;
+  const auto add = [](Wider a, Wider b) { return Sum(a + b); };
+  sum = {add(sum.x, Wider(field.x)), add(sum.y, Wider(field.y)), add(sum.z, Wider(field.z)),
+         add(sum.w, Wider(field.w))};
 }
 
 template <class T, class V>
@@ -142,7 +148,7 @@ __device__ void add_result(const evaluation_job<T> &job, int32_t target, fs_quad
     const double xx = field.x.slope[0], yy = field.y.slope[1];
     const fs_hessian far = {{xx, yy, -xx - yy, field.x.slope[1], field.z.slope[0], field.z.slope[1]}};
     for (int i = 0; i < 6; i++) job.arrays.hessians[target].entry[i] += far.entry[i];
-    add_to(near, fs_quad<double>{field.x.value, field.y.value, field.z.value, field.w.value});
+    add_to(near, fs_quad<decltype(V::value)>{field.x.value, field.y.value, field.z.value, field.w.value});
   } else {
     add_to(near, field);
   }
@@ -247,7 +253,9 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
 }
 
 farsum_status launch(fs_gpu *gpu, bool local) {
-  if (gpu->form.hessian) return launch<with_hessian>(gpu, local);
+  if (gpu->form.hessian)
+    return fs_in_float(gpu) ? launch<with_hessian<float>>(gpu, local)
+                            : launch<with_hessian<double>>(gpu, local);
   return fs_in_float(gpu) ? launch<float>(gpu, local) : launch<double>(gpu, local);
 }
 

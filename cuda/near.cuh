@@ -179,16 +179,23 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
   if (threadIdx.x % 32 == 0) job.failed[atomicAdd(job.failures, 1)] = number;
 }
 
+// A class with fewer rows than a task takes it in parts, of which the last may be empty.
+template <class Sums> __device__ fs_task fs_part_of(fs_task task, int part) {
+  constexpr int MOST = Sums::ROWS * FS_TEAM;
+  if constexpr (MOST == FS_TASK_TARGETS)
+    return task;
+  else
+    return {task.leaf, task.first_target + part * MOST, min(task.targets - part * MOST, MOST)};
+}
+
 // Sums all that is near or, if the results are floats, adds what float left out.
 template <class Sums>
 __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, 8)
     fs_p2p_in_double(const __grid_constant__ fs_near_job job) {
   __shared__ fs_pair_room<Sums> room[FS_NEAR_WARPS];
-  constexpr int PARTS = FS_TASK_ROWS / Sums::ROWS, MOST = Sums::ROWS * FS_TEAM;
-  const int warp = fs_warp_index(), number = blockIdx.x * FS_NEAR_WARPS + warp, first = blockIdx.y * MOST;
+  const int warp = fs_warp_index(), number = blockIdx.x * FS_NEAR_WARPS + warp;
   if (number >= job.tasks || fs_is_cancelled(job.signals, number, job.tasks)) return;
-  fs_task task = job.task[number];
-  if constexpr (PARTS > 1) task = {task.leaf, task.first_target + first, min(task.targets - first, MOST)};
+  const fs_task task = fs_part_of<Sums>(job.task[number], blockIdx.y);
   if (task.targets <= 0) return;
   fs_entries entries(job.arrays.tree, task.leaf);
   if (job.own_in_double) entries.keep_own();
@@ -233,10 +240,12 @@ template <class Sums>
 __global__ void __launch_bounds__(32 * FS_SPLIT_WARPS<Sums>, 16 / FS_SPLIT_WARPS<Sums>)
     fs_p2p_again(const __grid_constant__ fs_near_job job) {
   __shared__ fs_split_room<Sums, FS_SPLIT_WARPS<Sums>> room;
+  constexpr int PARTS = FS_TASK_ROWS / Sums::ROWS;
   const int warp = fs_warp_index();
-  for (int32_t i = blockIdx.x; i < *job.failures; i += gridDim.x) {
-    if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i, job.tasks))) return;
-    const fs_task task = job.task[job.failed[i]];
+  for (int64_t i = blockIdx.x; i < PARTS * (int64_t)*job.failures; i += gridDim.x) {
+    if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i / PARTS, job.tasks))) return;
+    const fs_task task = fs_part_of<Sums>(job.task[job.failed[i / PARTS]], i % PARTS);
+    if (task.targets <= 0) continue;
     fs_entries entries(job.arrays.tree, task.leaf);
     entries.keep_part(warp, FS_SPLIT_WARPS<Sums>);
     decltype(Sums().share(0)) mine[Sums::ROWS] = {};
@@ -281,10 +290,10 @@ __global__ void __launch_bounds__(32 * FS_DIRECT_WARPS, 2)
 // In float only if `Sums` is, and the results are.
 template <class Sums> void fs_launch_p2p(const fs_device &device, const fs_near_job &job) {
   using InDouble = typename Sums::InDouble;
-  const dim3 blocks(fs_blocks(job.tasks, FS_NEAR_WARPS), FS_TASK_ROWS / Sums::ROWS);
+  const dim3 blocks(fs_blocks(job.tasks, FS_NEAR_WARPS), FS_TASK_ROWS / InDouble::ROWS);
   const bool single = job.arrays.single_results;
   if constexpr (Sums::SINGLE)
-    if (single) fs_p2p_in_float<Sums><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
+    if (single) fs_p2p_in_float<Sums><<<blocks.x, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
   if (!single || job.own_in_double)
     fs_p2p_in_double<InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
   if constexpr (Sums::SINGLE)

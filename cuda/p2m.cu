@@ -6,7 +6,7 @@ namespace {
 
 constexpr int WARPS = 4, DEGREES = FS_TEAM / 2;
 
-using with_dipoles = fs_jet<1>; // the slope is along a source's dipole
+template <class T> using with_dipoles = fs_jet<1, T>; // the slope is along a source's dipole
 
 template <class V>
 constexpr int MOST_A_LANE = sizeof(V) == sizeof(float)    ? 6
@@ -21,7 +21,7 @@ template <class T> struct expansion_job {
 };
 
 template <class T> __device__ T term_of(T sum) { return sum; }
-__device__ double term_of(with_dipoles sum) { return sum.slope[0]; }
+template <class T> __device__ T term_of(with_dipoles<T> sum) { return sum.slope[0]; }
 
 template <bool LOCAL, class V>
 __device__ void start_source(fs_walker<V> &at, const fs_arrays &arrays, const fs_cell_frame &frame, int32_t j,
@@ -135,7 +135,9 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
 }
 
 farsum_status launch(fs_gpu *gpu, bool local) {
-  if (gpu->form.dipoles) return launch<with_dipoles>(gpu, local);
+  if (gpu->form.dipoles)
+    return fs_in_float(gpu) ? launch<with_dipoles<float>>(gpu, local)
+                            : launch<with_dipoles<double>>(gpu, local);
   return fs_in_float(gpu) ? launch<float>(gpu, local) : launch<double>(gpu, local);
 }
 

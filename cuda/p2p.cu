@@ -53,8 +53,9 @@ farsum_status clear_uncovered(fs_gpu *gpu, const fs_near_job &job) {
 }
 
 // A softening length above the root's size weakens the terms as a coarser neighbour would.
-int deepest_in_float(const fs_softening &softening) {
-  return DEEPEST_IN_FLOAT - (softening.longest > 1 ? ilogb(softening.longest) + 1 : 0);
+int deepest_in_float(const fs_softening &softening, fs_form form) {
+  return FS_MIN(DEEPEST_IN_FLOAT, fs_widest_span_in_float(fs_steepness(form))) -
+         (softening.longest > 1 ? ilogb(softening.longest) + 1 : 0);
 }
 
 farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &arrays, int vectors,
@@ -65,7 +66,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &ar
   job.arrays = arrays;
   job.vectors = vectors, job.direct = direct;
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
-  job.deepest = deepest_in_float(gpu->arrays.softening);
+  job.deepest = deepest_in_float(gpu->arrays.softening, gpu->form);
   job.variance = float(fmin(tolerance * tolerance, 1));
   job.own_in_double = single && takes_own_leaf_in_double(gpu, tolerance);
   job.most_sources = single ? most_sources_for_a_warp(gpu) : INT32_MAX;

@@ -1,82 +1,125 @@
-// The near field with dipoles or a Hessian, in double. A pair costs so much that one target a lane is enough.
+// The near field with dipoles or a Hessian. Under a softening law it is in double.
 #include "near.cuh"
 
 namespace {
 
-template <bool SOFTENED, bool HESSIAN> struct field_sums : fs_pair_targets<double, 1> {
-  using InDouble = field_sums;
-  using Share = fs_lane_share<double, HESSIAN ? 3 : 1>;
-  static constexpr int STAGE = 64, UNROLL = 1;
-  struct Room {
-    fs_quad<double> source[STAGE], dipole[STAGE]; // beside them: the charge, and the length
-  };
-  fs_field sum;
-  double length;
+template <bool SOFTENED_, bool DIPOLES_, bool HESSIAN_> struct variety {
+  static constexpr bool SOFTENED = SOFTENED_, DIPOLES = DIPOLES_, HESSIAN = HESSIAN_;
+  static constexpr int ROWS_IN_DOUBLE = SOFTENED || HESSIAN ? 1 : 2;
+};
+
+template <class T> struct field_room {
+  static constexpr int STAGE = 512 / sizeof(T);
+  fs_quad<T> source[STAGE], dipole[STAGE]; // beside them: the charge, and the length
+};
+
+template <class Kind, class T, int K = sizeof(T) == sizeof(float) ? FS_TASK_ROWS : Kind::ROWS_IN_DOUBLE>
+struct field_sums : fs_pair_targets<T, K> {
+  using Fewer = field_sums<Kind, T, K - 1>;
+  using InDouble = field_sums<Kind, double>;
+  using Room = field_room<T>;
+  static constexpr bool IN_FLOAT = sizeof(T) == sizeof(float);
+  static constexpr int STAGE = Room::STAGE, UNROLL = 1, QUADS = Kind::HESSIAN ? 3 : 1;
+  using Share = fs_lane_share<T, QUADS>;
+  T sum[K][12]; // FS_SUMS, in whole quads
+  T length[K];
   farsum_softening kernel;
 
   __device__ void start(const fs_near_job &job, int32_t first, int32_t count) {
     const fs_softening &softening = job.arrays.softening;
-    take_targets(job.arrays.tree, first, count);
-    sum = {};
-    length = SOFTENED ? softening.target[index(0, first, count)] : 0;
+    this->take_targets(job.arrays.tree, first, count);
     kernel = softening.kernel;
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+#pragma unroll
+      for (T &entry : sum[k]) entry = 0;
+      length[k] = Kind::SOFTENED ? softening.target[this->index(k, first, count)] : 0;
+    }
   }
 
   __device__ void stage(const fs_arrays &arrays, Room &room, int slot, bool present, int32_t j) const {
-    auto read = [&](const double *array) { return present && array ? __ldg(&array[j]) : 0; };
-    room.source[slot] = present ? source_at(arrays.tree, j, read(arrays.charge)) : no_source();
-    room.dipole[slot] = {read(arrays.dipole[0]), read(arrays.dipole[1]), read(arrays.dipole[2]),
-                         read(arrays.softening.source)};
+    auto read = [&](const double *array) { return present && array ? T(__ldg(&array[j])) : 0; };
+    const T unit = this->unit(1);
+    room.source[slot] = present ? this->source_at(arrays.tree, j, read(arrays.charge)) : this->no_source();
+    if constexpr (Kind::DIPOLES)
+      room.dipole[slot] = {unit * read(arrays.dipole[0]), unit * read(arrays.dipole[1]),
+                           unit * read(arrays.dipole[2]), Kind::SOFTENED ? read(arrays.softening.source) : 0};
   }
 
-  template <bool GUARDED>
-  __device__ void add(const fs_quad<double> source, const fs_quad<double> dipole, int self) {
-    const fs_separation<double> apart = separate<GUARDED>(source, 0, self);
-    fs_radial law = SOFTENED ? fs_radial_at(kernel, apart.square, FS_MAX(length, dipole.w))
-                             : fs_newton_radial(apart.inverse());
-    if (SOFTENED && GUARDED && is_self(0, self)) law.inverse = 0;
-    const double from_source[3] = {-apart.d[0], -apart.d[1], -apart.d[2]},
-                 moment[3] = {dipole.x, dipole.y, dipole.z};
-    sum = fs_add_fields(sum, fs_source_field(law, from_source, source.w, moment));
+  // Distances in float are in the leaf's units, so that their powers are in range. Those in double are not.
+  __device__ void add(const fs_separation<T> &apart, T charge, const fs_quad<T> &dipole, int k, bool self) {
+    const T moment[FS_MOMENTS] = {charge, dipole.x, dipole.y, dipole.z};
+    T w[3] = {-apart.d[0], -apart.d[1], -apart.d[2]};
+    if constexpr (IN_FLOAT) {
+      const T inverse = apart.inverse(), step = inverse * inverse;
+      T c[4] = {inverse};
+#pragma unroll
+      for (int i = 1; i < 4; i++) c[i] = c[i - 1] * (T(1 - 2 * i) * step);
+      fs_add_source(sum[k], Kind::HESSIAN, Kind::DIPOLES, moment, w, c, T(1), T(1));
+    } else {
+      fs_radial law = Kind::SOFTENED ? fs_radial_at(kernel, apart.square, FS_MAX(length[k], dipole.w))
+                                     : fs_newton_radial(apart.inverse());
+      if (Kind::SOFTENED && self) law.inverse = 0;
+#pragma unroll
+      for (T &along : w) along *= law.inverse;
+      fs_add_source(sum[k], Kind::HESSIAN, Kind::DIPOLES, moment, w, law.c, law.inverse, law.inverse);
+    }
   }
 
   template <bool GUARDED> __device__ void add_two(const Room &room, int slot, int self) {
+    fs_quad<T> source[2], dipole[2] = {};
 #pragma unroll
-    for (int next = 0; next <= FS_TEAMS; next += FS_TEAMS)
-      add<GUARDED>(room.source[slot + next], room.dipole[slot + next], self + next);
+    for (int s = 0; s < 2; s++) {
+      source[s] = room.source[slot + s * FS_TEAMS];
+      if constexpr (Kind::DIPOLES) dipole[s] = room.dipole[slot + s * FS_TEAMS];
+    }
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+      fs_separation<T> apart[2];
+#pragma unroll
+      for (int s = 0; s < 2; s++) {
+        apart[s] = this->template separate<GUARDED>(source[s], k, self + s * FS_TEAMS);
+        add(apart[s], source[s].w, dipole[s], k, GUARDED && this->is_self(k, self + s * FS_TEAMS));
+      }
+      this->note_distances(k, apart[0], apart[1]);
+    }
   }
 
-  __device__ Share share(int) const {
-    const double *gradient = sum.gradient, *entry = sum.hessian.entry;
-    const double row[3][4] = {{gradient[0], gradient[1], gradient[2], sum.potential},
-                              {entry[0], entry[1], entry[2], entry[3]},
-                              {entry[4], entry[5]}};
-    Share mine;
-    for (int i = 0; i < (HESSIAN ? 3 : 1); i++) mine.value[i] = component(row[i]);
+  __device__ Share share(int k) const {
+    Share mine = {{this->component(sum[k]) * this->unit(this->team() == FS_SUM_POTENTIAL ? 1 : 2)}};
+#pragma unroll
+    for (int i = 1; i < QUADS; i++)
+      mine.value[i] = this->component(sum[k] + 4 * i) * this->unit(2) * this->unit(1);
     return mine;
   }
 
   static __device__ void store(const fs_near_job &job, int32_t target, Share mine, bool adding) {
     const fs_arrays &arrays = job.arrays;
-    fs_store_component(arrays, target, team(), mine.value[0], adding);
-    if constexpr (HESSIAN)
-      for (int i = 0; i < 2; i++)
-        if (arrays.hessians && 4 * i + team() < 6)
-          arrays.hessians[target].entry[4 * i + team()] = mine.value[1 + i];
+    fs_store_component(arrays, target, field_sums::team(), mine.value[0], adding);
+#pragma unroll
+    for (int i = 1; i < QUADS; i++) {
+      const int entry = 4 * i + field_sums::team() - FS_SUM_HESSIAN;
+      if (!arrays.hessians || entry >= 6) return;
+      double &to = arrays.hessians[target].entry[entry];
+      to = adding ? to + mine.value[i] : mine.value[i];
+    }
   }
 };
 
-template <class Sums> void launch(const fs_device &device, const fs_near_job &job) {
-  (job.direct ? fs_launch_direct<Sums> : fs_launch_p2p<Sums>)(device, job);
+template <class Kind, class T> void launch(const fs_device &device, const fs_near_job &job) {
+  (job.direct ? fs_launch_direct<field_sums<Kind, double, 1>> : fs_launch_p2p<field_sums<Kind, T>>)(device,
+                                                                                                    job);
 }
 
 } // namespace
 
 void fs_sum_fields(const fs_device &device, const fs_near_job &job) {
   if (job.arrays.softening.source)
-    launch<field_sums<true, true>>(device, job);
-  else if (job.arrays.hessians)
-    launch<field_sums<false, true>>(device, job);
+    launch<variety<true, true, true>, double>(device, job);
+  else if (!job.arrays.hessians)
+    launch<variety<false, true, false>, float>(device, job);
+  else if (job.arrays.dipole[0])
+    launch<variety<false, true, true>, float>(device, job);
   else
-    launch<field_sums<false, false>>(device, job);
+    launch<variety<false, false, true>, float>(device, job);
 }

@@ -58,8 +58,8 @@ __global__ void __launch_bounds__(AGAIN_THREADS, PLAIN ? 2 : 1)
     const int32_t leaf = fs_leaf_around(&job.pairs.arrays.tree, target);
     fs_field sum = PLAIN ? sum_charges_again(job.pairs.arrays, leaf, target, lane, lanes)
                          : fs_sum_again(&job.pairs, leaf, target, lane, lanes);
-    fs_team_add(32, &sum.potential, 1),
-        fs_team_add(32, sum.gradient, 3); // a near field in float has no Hessian
+    fs_team_add(32, &sum.potential, 1), fs_team_add(32, sum.gradient, 3);
+    if constexpr (!PLAIN) fs_team_add(32, sum.hessian.entry, 6);
     if (lanes > 32) {
       __syncthreads();
       if (lane % 32 == 0) part[lane / 32] = sum;

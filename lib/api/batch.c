@@ -63,8 +63,7 @@ static bool has_clump_past_float(const fs_engine *engine, const fs_request *requ
  * fixed order for none. */
 static bool has_form_past_float(const fs_engine *engine, const fs_request *request) {
   return (request->form.dipoles || request->form.hessian) &&
-         (!engine->backend->any_form_in_float || engine->feature[0] || request->virial ||
-          request->order >= 0);
+         (engine->feature[0] || request->virial || request->order >= 0);
 }
 
 static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {

@@ -343,7 +343,6 @@ const fs_host_loops *fs_cpu_loops(void) {
 const fs_backend *fs_cpu_backend(void) {
   static const fs_backend backend = {.kind = FARSUM_BACKEND_CPU,
                                      .tuning = tuning,
-                                     .any_form_in_float = true,
                                      .create = create,
                                      .destroy = destroy,
                                      .copy = copy,

@@ -34,6 +34,9 @@ typedef struct {
  * exponents grow in that proportion. */
 static inline double fs_steepness(fs_form form) { return (3 + 2 * (form.dipoles + form.hessian)) / 3.0; }
 
+/* In levels: how much further than a leaf's side a source may be, for those powers to stay in range. */
+static inline int fs_widest_span_in_float(double steepness) { return (int)(38 / steepness); }
+
 /* Lengths are Plummer-equivalent, in the tree's units and order. Without softening both arrays are null. */
 typedef struct {
   farsum_softening kernel;

@@ -123,7 +123,6 @@ struct fs_storing;
 typedef struct {
   farsum_backend kind;
   fs_tuning (*tuning)(double digits, bool single);
-  bool any_form_in_float; /* or else dipoles and Hessians only in double */
 
   /* `context` outlives the state. On failure nothing is left to destroy. The context's arena is cleared
    * before `destroy`, since its buffers may live in the state. */

@@ -61,11 +61,11 @@ static void a_double_layer_measures_the_solid_angle(void) {
   for (int64_t i = 0; i < p.targets; i++) CHECK_AT_MOST(fabs(r.potential[i] + (i < 50 ? 4 * PI : 0)), 2e-3);
 }
 
-static void a_double_layer_takes_float_on_the_cpu(void) {
+static void a_double_layer_takes_float(void) {
   const problem p = double_layer_on(new_problem(SPHERE, EQUAL, 4000, 1));
   const truth t = find_truth(&p);
   farsum_plan *plan = checked_plan((options){.tolerance = 1e-3, .leaf_size = 40}, &p, &t);
-  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == (on_gpu() ? FARSUM_DOUBLE : FARSUM_FLOAT));
+  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_FLOAT);
   CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
 }
 
@@ -129,7 +129,7 @@ const test dipoles_tests[] = {
     TEST(dipoles_far_stronger_or_weaker_than_the_charges, 0),
     TEST(ordered_dipoles, 0),
     TEST(a_double_layer_measures_the_solid_angle, 0),
-    TEST(a_double_layer_takes_float_on_the_cpu, 0),
+    TEST(a_double_layer_takes_float, 0),
     TEST(a_closed_layer_from_outside_needs_double, 0),
     TEST(a_flat_double_layer_needs_no_direct_sum, 0),
     TEST(a_softened_flat_layer_is_not_summed_pair_by_pair, 0),

@@ -55,11 +55,11 @@ static void matrix_holds_the_six_components_row_by_row(void) {
   }
 }
 
-static void hessian_takes_float_on_the_cpu(void) {
+static void hessian_takes_float(void) {
   const problem p = with_features(new_problem(CUBE, SIGNED, 3000, 1), WITH_HESSIAN);
   const truth t = find_truth(&p);
   farsum_plan *plan = checked_plan((options){.tolerance = 1e-3, .leaf_size = 40}, &p, &t);
-  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == (on_gpu() ? FARSUM_DOUBLE : FARSUM_FLOAT));
+  CHECK(reported(plan, FARSUM_REPORT_PRECISION) == FARSUM_FLOAT);
   CHECK(reported(plan, FARSUM_REPORT_PASSES) == 1);
 }
 
@@ -79,7 +79,7 @@ const test hessian_tests[] = {
     TEST(hessian_at_separate_targets, 0),
     TEST(hessian_in_extreme_units, 0),
     TEST(hessian_at_fixed_orders, 0),
-    TEST(hessian_takes_float_on_the_cpu, 0),
+    TEST(hessian_takes_float, 0),
     TEST(hessian_of_dipoles_on_an_even_mesh, 0),
     TEST(hessian_alone, 0),
     TEST(matrix_holds_the_six_components_row_by_row, QUICK),

@@ -332,7 +332,7 @@ static void sum_chunk(near_field *near, const fs_job *job, int64_t begin, int64_
   near->largest_scale =
       near->law == FS_NEWTON ? INFINITY : ldexp(1, (FS_FLOAT ? 24 : 56) - ilogb(job->softening.longest));
   near->least_distance = FS_FLOAT ? pow(1e-11, 1 / job->steepness) : 1e-18;
-  near->widest_span = FS_FLOAT ? (int)(38 / job->steepness) : 58;
+  near->widest_span = FS_FLOAT ? fs_widest_span_in_float(job->steepness) : 58;
   choose_columns(near);
   if (job->direct) {
     sum_leaf(near, 0, chunk);
