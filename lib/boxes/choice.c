@@ -32,7 +32,7 @@ enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
 #define COST_OF_IMAGES 3e5
 
 /* Boxes that are mostly empty take far more memory than a tree. */
-#define MOST_FINER_BOXES 2.5e5
+#define MOST_FINER_BOXES 5e5
 
 /* Below this the top power of equal masses is that of a uniform cube, which says little of the error. */
 enum { LOWEST_ORDER = 6 };
