@@ -25,6 +25,7 @@ template <int LAW, class T> struct fs_charge_room {
 template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pair_targets<T, K> {
   using Fewer = fs_charge_sums<LAW, T, K - 1>;
   using InDouble = fs_charge_sums<LAW, double, K>;
+  using RowInDouble = fs_charge_sums<LAW, double, 1>;
   using Room = fs_charge_room<LAW, T>;
   using Apart = fs_separation<T>;
   static constexpr bool SOFTENED = LAW != FS_NEWTON;

@@ -38,14 +38,16 @@ template <int WIDTH> __device__ int64_t item() {
 }
 
 // Called by a warp that has finished the leaves of a group. A group waits for that, and for each of its other
-// cells; whoever comes last finishes its parent, and so on up.
-template <class Step>
+// cells, or only those WITH_TARGETS; whoever comes last finishes its parent, and so on up.
+template <bool WITH_TARGETS, class Step>
 __device__ void climb(const fs_tree &tree, unsigned *arrivals, int32_t group, Step finish_parent) {
   __syncwarp();
   for (; group > 0 && threadIdx.x % 32 == 0; group = tree.group[group].parent >> 3) {
     unsigned others = 0;
 #pragma unroll
-    for (int octant = 0; octant < 8; octant++) others += !fs_is_leaf(&tree, 8 * group + octant);
+    for (int octant = 0; octant < 8; octant++)
+      others +=
+          !fs_is_leaf(&tree, 8 * group + octant) & (!WITH_TARGETS || tree.cell[8 * group + octant].targets);
     if (others) {
       cuda::atomic_ref<unsigned, cuda::thread_scope_device> arrived(arrivals[group]);
       if (arrived.fetch_add(1, cuda::memory_order_release) != others) return;
@@ -73,13 +75,15 @@ __global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arri
     atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
   static_assert(FS_SUMMARY_TEAM == LANES);
   if (fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
-  climb(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
+  climb<false>(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
 }
 
 __device__ void look_around(const fs_model &model, int64_t item) {
   const int32_t group = FS_MIN(item, model.arrays.tree.groups - 1);
   const fs_surroundings around = reduce_lanes<VIEW_LANES>(
-      fs_look_around(&model, group, threadIdx.x % VIEW_LANES, VIEW_LANES),
+      fs_needs_surroundings(&model.arrays.tree, group)
+          ? fs_view_levels(&model, group, threadIdx.x % VIEW_LANES, VIEW_LANES)
+          : fs_no_surroundings(),
       [](fs_surroundings a, fs_surroundings b) { return fs_merge_surroundings(a, b); });
   if (threadIdx.x % VIEW_LANES == 0 && group == item) model.surroundings[group] = around;
 }
@@ -94,8 +98,19 @@ __global__ void __launch_bounds__(THREADS) view_groups(MODEL) {
     fs_sum_interactions(&model, cell);
 }
 
+__device__ bool has_targets(const fs_tree &tree, int32_t cell) {
+  return cell < 8 * tree.groups && tree.cell[cell].targets;
+}
+
 __device__ bool is_leaf(const fs_tree &tree, int32_t cell) {
-  return cell < 8 * tree.groups && fs_is_leaf(&tree, cell);
+  return has_targets(tree, cell) && fs_is_leaf(&tree, cell);
+}
+
+// In a sum at a few targets, most blocks have nothing to do.
+__device__ bool is_idle(const fs_tree &tree, int32_t cell, fs_error_totals *parts) {
+  if (__syncthreads_or(has_targets(tree, cell))) return false;
+  if (parts && threadIdx.x == 0) parts[blockIdx.x] = fs_no_totals();
+  return true;
 }
 
 __device__ bool has_p2l(const fs_tree &tree, int32_t cell) {
@@ -104,8 +119,8 @@ __device__ bool has_p2l(const fs_tree &tree, int32_t cell) {
 
 template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_error_totals *parts) {
-
   const int32_t cell = item<LANES>();
+  if (is_idle(model.arrays.tree, cell, parts)) return;
   const bool leaf = is_leaf(model.arrays.tree, cell);
   const fs_leaf_weight mine =
       leaf ? fs_weigh_leaf(&model, PLAIN, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
@@ -113,8 +128,9 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
       reduce_lanes<LANES>(mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
   if (parts) leave_totals<THREADS>(mine.m2p, parts);
   if (leaf && threadIdx.x % LANES == 0) model.weight[cell] = weight;
-  if (cell < 8 * model.arrays.tree.groups)
-    climb(model.arrays.tree, arrivals, cell >> 3, [&](int32_t group) { fs_weigh_parent(&model, group); });
+  if (__any_sync(FS_ALL_LANES, has_targets(model.arrays.tree, cell)))
+    climb<true>(model.arrays.tree, arrivals, cell >> 3,
+                [&](int32_t group) { fs_weigh_parent(&model, group); });
 }
 
 // Few cells have a P2L list, but theirs may be long. So a warp looks at eight that are far apart, and leaves
@@ -135,6 +151,10 @@ __global__ void __launch_bounds__(THREADS) judge_p2l(MODEL) {
 __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_error_totals *parts) {
   __shared__ uint8_t grade;
   const int32_t cell = item<1>();
+  if (blockIdx.x && is_idle(model.arrays.tree, cell, parts)) { // the root has a total even without targets
+    if (threadIdx.x == 0) model.grade[blockIdx.x] = FS_GRADES - 1;
+    return;
+  }
   const bool present = cell < 8 * model.arrays.tree.groups;
   fs_demand demand = present ? fs_cell_demand(&model, cell, FS_GRADES - 1) : fs_demand{{}, 0, FS_GRADES - 1};
   demand =
@@ -149,6 +169,7 @@ __global__ void __launch_bounds__(BATCH_THREADS) grade_batches(MODEL, fs_error_t
 template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS, 4) estimate_leaves(MODEL, int lanes, fs_error_totals *parts) {
   const int32_t cell = blockIdx.x * (THREADS / lanes) + threadIdx.x / lanes;
+  if (is_idle(model.arrays.tree, cell, parts)) return;
   leave_totals<THREADS>(is_leaf(model.arrays.tree, cell)
                             ? fs_estimate_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
                             : fs_no_totals(),

@@ -15,14 +15,15 @@ constexpr int32_t FS_NO_SELF = 1 << 30;
 struct fs_near_job {
   fs_arrays arrays;
   int vectors; // from the selected one on
-  bool direct;
+  bool direct, potential_alone;
   const fs_task *task;
   int32_t tasks;
   int deepest;    // level at which float still has the range
   float variance; // the most that float may cost a task
+  float squared_steepness;
   bool own_in_double;
   int32_t most_sources;       // of a task that one warp may do
-  int32_t *failures, *failed; // the tasks that float could not do
+  int32_t *failures, *failed; // the rows that float could not do, as FS_TASK_ROWS task + row
   float *crowding;            // [cell]: 0 until a task has needed it
   float *position_variance;
   fs_signals signals;
@@ -81,12 +82,19 @@ __device__ __forceinline__ bool fs_is_uncrowded(const fs_near_job &job, int32_t 
   return true;
 }
 
-// Records what positions cost each target. Returns the crowding up to which float served a task; below 1 or
-// NaN if it did not anyway.
+// How float served a task. Its rows that are to be done again do not count in the crowding that it can bear.
+struct fs_float_verdict {
+  unsigned failed_rows;
+  float bearable;
+};
+
+// Records what positions cost each target. A close pair spoils only its row.
 template <class Sums>
-__device__ float fs_bearable_crowding(const fs_near_job &job, const Sums &sums, fs_task task, int sources) {
+__device__ fs_float_verdict fs_judge_float(const fs_near_job &job, const Sums &sums, fs_task task,
+                                           int sources) {
+  constexpr int ROW_STEP = Sums::TEAM_STEP == 1 ? FS_TEAMS : 1;
   const float side = fs_cell_side(&job.arrays.tree, task.leaf) * sums.scale;
-  float by_position = 0;
+  float of_row[Sums::ROWS];
 #pragma unroll
   for (int k = 0; k < Sums::ROWS; k++) {
     int nearest = min(sums.nearest[k], __shfl_xor_sync(FS_ALL_LANES, sums.nearest[k], Sums::TEAM_STEP));
@@ -94,13 +102,24 @@ __device__ float fs_bearable_crowding(const fs_near_job &job, const Sums &sums, 
     const int i = k * FS_TEAM + sums.row();
     const float variance = fs_single_p2p_variance(fs_guess_inverse(__int_as_float(nearest)) * side, 0);
     if (i < task.targets && sums.team() == 0) job.position_variance[task.first_target + i] = variance;
-    if (i < task.targets) by_position += variance;
+    of_row[k] = i < task.targets ? variance * job.squared_steepness : 0;
+    for (int apart = ROW_STEP; apart < FS_TEAM * ROW_STEP; apart *= 2)
+      of_row[k] += __shfl_xor_sync(FS_ALL_LANES, of_row[k], apart);
   }
-  constexpr int ROW_STEP = Sums::TEAM_STEP == 1 ? FS_TEAMS : 1;
-  for (int apart = ROW_STEP; apart < FS_TEAM * ROW_STEP; apart *= 2)
-    by_position += __shfl_xor_sync(FS_ALL_LANES, by_position, apart);
   const float left = (job.variance - fs_single_p2p_variance(0, sources / FS_TEAMS)) * task.targets;
-  return left * fs_guess_inverse(left) * fs_guess_inverse(by_position);
+  for (unsigned failed = 0; left > 0 && failed + 1 < 1U << Sums::ROWS;) {
+    float all = 0, worst = 0;
+    unsigned worst_row = 0;
+#pragma unroll
+    for (int k = 0; k < Sums::ROWS; k++) {
+      if (failed >> k & 1) continue;
+      all += of_row[k];
+      if (!(of_row[k] < worst)) worst = of_row[k], worst_row = 1U << k;
+    }
+    if (all <= left) return {failed, left * fs_guess_inverse(left) * fs_guess_inverse(all)};
+    failed |= worst_row;
+  }
+  return {};
 }
 
 // Of sources: all those that a task took, and the most in one cell that this lane brought.
@@ -163,20 +182,24 @@ __global__ void __launch_bounds__(32 * FS_NEAR_WARPS, Sums::BLOCKS)
   const fs_task task = job.task[number];
   fs_entries entries(tree, task.leaf);
   if (job.own_in_double) entries.drop_own();
-  float bearable = 0;
+  fs_float_verdict verdict = {};
   bool surely = false;
   if (tree.group[task.leaf >> 3].level <= job.deepest && !fs_is_too_long(job, entries))
     fs_run_task<Sums>(job, task, entries, room[warp].pairs, [&](const auto &sums, fs_sources_taken taken) {
       fs_store_sums(job, task, sums, false);
-      bearable = fs_bearable_crowding(job, sums, task, taken.all);
+      verdict = fs_judge_float(job, sums, task, taken.all);
       surely = !tree.piles &&
-               __all_sync(FS_ALL_LANES, taken.fullest <= bearable); // no cell is more crowded than it is full
+               __all_sync(FS_ALL_LANES,
+                          taken.fullest <= verdict.bearable); // no cell is more crowded than it is full
     });
-  if (surely || fs_is_uncrowded(job, task.leaf, entries.first, entries.end, bearable, room[warp].table))
-    return;
+  if (!surely &&
+      !fs_is_uncrowded(job, task.leaf, entries.first, entries.end, verdict.bearable, room[warp].table))
+    verdict.failed_rows = ~0U;
+  const int lane = threadIdx.x % 32;
   __syncwarp();
-  if (int(threadIdx.x % 32) < task.targets) job.position_variance[task.first_target + threadIdx.x % 32] = 0;
-  if (threadIdx.x % 32 == 0) job.failed[atomicAdd(job.failures, 1)] = number;
+  if (lane >= task.targets || !(verdict.failed_rows >> lane / FS_TEAM & 1)) return;
+  job.position_variance[task.first_target + lane] = 0;
+  if (lane % FS_TEAM == 0) job.failed[atomicAdd(job.failures, 1)] = FS_TASK_ROWS * number + lane / FS_TEAM;
 }
 
 // A class with fewer rows than a task takes it in parts, of which the last may be empty.
@@ -232,27 +255,25 @@ template <class Sums, int WARPS> struct fs_split_room {
   }
 };
 
-template <class Sums> constexpr int FS_SPLIT_WARPS = sizeof(fs_split_room<Sums, 8>) <= 48 << 10 ? 8 : 4;
+constexpr int FS_SPLIT_WARPS = 4, FS_SPLIT_BLOCKS = 6;
 
-// The tasks that float could not do, or not in time. They are few, so that what counts is the time that one
+// The rows that float could not do, or not in time. They are few, so that what counts is the time that one
 // takes.
 template <class Sums>
-__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS<Sums>, 16 / FS_SPLIT_WARPS<Sums>)
+__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS, FS_SPLIT_BLOCKS)
     fs_p2p_again(const __grid_constant__ fs_near_job job) {
-  __shared__ fs_split_room<Sums, FS_SPLIT_WARPS<Sums>> room;
-  constexpr int PARTS = FS_TASK_ROWS / Sums::ROWS;
+  static_assert(Sums::ROWS == 1);
+  __shared__ fs_split_room<Sums, FS_SPLIT_WARPS> room;
   const int warp = fs_warp_index();
-  for (int64_t i = blockIdx.x; i < PARTS * (int64_t)*job.failures; i += gridDim.x) {
-    if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i / PARTS, job.tasks))) return;
-    const fs_task task = fs_part_of<Sums>(job.task[job.failed[i / PARTS]], i % PARTS);
-    if (task.targets <= 0) continue;
+  for (int32_t i = blockIdx.x; i < *job.failures; i += gridDim.x) {
+    if (__syncthreads_or(warp == 0 && fs_is_cancelled(job.signals, i / FS_TASK_ROWS, job.tasks))) return;
+    const fs_task task =
+        fs_part_of<Sums>(job.task[job.failed[i] / FS_TASK_ROWS], job.failed[i] % FS_TASK_ROWS);
     fs_entries entries(job.arrays.tree, task.leaf);
-    entries.keep_part(warp, FS_SPLIT_WARPS<Sums>);
-    decltype(Sums().share(0)) mine[Sums::ROWS] = {};
-    fs_run_task<Sums>(job, task, entries, room.pairs[warp], [&](const auto &sums, fs_sources_taken) {
-#pragma unroll
-      for (int k = 0; k < std::decay_t<decltype(sums)>::ROWS; k++) mine[k] = sums.share(k);
-    });
+    entries.keep_part(warp, FS_SPLIT_WARPS);
+    decltype(Sums().share(0)) mine[1];
+    fs_run_task<Sums>(job, task, entries, room.pairs[warp],
+                      [&](const Sums &sums, fs_sources_taken) { mine[0] = sums.share(0); });
     room.store(job, mine, task.first_target, task.targets);
   }
 }
@@ -298,8 +319,8 @@ template <class Sums> void fs_launch_p2p(const fs_device &device, const fs_near_
     fs_p2p_in_double<InDouble><<<blocks, 32 * FS_NEAR_WARPS, 0, device.stream>>>(job);
   if constexpr (Sums::SINGLE)
     if (single)
-      fs_p2p_again<InDouble>
-          <<<4 * device.multiprocessors, 32 * FS_SPLIT_WARPS<InDouble>, 0, device.stream>>>(job);
+      fs_p2p_again<typename Sums::RowInDouble>
+          <<<2 * FS_SPLIT_BLOCKS * device.multiprocessors, 32 * FS_SPLIT_WARPS, 0, device.stream>>>(job);
 }
 
 template <class Sums> void fs_launch_direct(const fs_device &device, const fs_near_job &job) {

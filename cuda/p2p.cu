@@ -1,6 +1,5 @@
 // P2P over the near lists, and the direct sum: chooses the kernel.
 #include "charge_sums.cuh"
-
 namespace {
 
 constexpr int DEEPEST_IN_FLOAT = 20; // below it, a coarse neighbour's terms could underflow
@@ -23,10 +22,11 @@ int32_t most_sources_for_a_warp(const fs_gpu *gpu) {
   return gpu->context->double_cost < 2 && waves < 50 ? int32_t(fmin(fmax(waves, 5) * usual, 1e9)) : INT32_MAX;
 }
 
-// What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of tasks.
+// What float leaves for the kernels after it: a count, the crowding of each cell, and then a list of rows.
 farsum_status clear_notes(fs_gpu *gpu, fs_near_job *job) {
   const size_t cells = 8 * (size_t)job->arrays.tree.groups;
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->near_notes, (1 + cells + job->tasks) * sizeof(int32_t)));
+  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->near_notes,
+                    (1 + cells + FS_TASK_ROWS * (size_t)job->tasks) * sizeof(int32_t)));
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->position_variance, job->arrays.tree.targets * sizeof(float)));
   job->position_variance = fs_data<float>(gpu->position_variance);
   job->failures = fs_data<int32_t>(gpu->near_notes);
@@ -64,10 +64,12 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &ar
   const bool direct = direct_sources != BY_LISTS, single = arrays.single_results;
   fs_near_job job = {};
   job.arrays = arrays;
-  job.vectors = vectors, job.direct = direct;
+  job.vectors = vectors, job.direct = direct, job.potential_alone = gpu->form.potential_alone && !direct;
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
   job.deepest = deepest_in_float(gpu->arrays.softening, gpu->form);
-  job.variance = float(fmin(tolerance * tolerance, 1));
+  job.squared_steepness = float(fs_square(fs_steepness(gpu->form)));
+  // The tolerance allows for steep terms, which only make positions count more, and not additions.
+  job.variance = float(fmin(tolerance * tolerance * job.squared_steepness, 1));
   job.own_in_double = single && takes_own_leaf_in_double(gpu, tolerance);
   job.most_sources = single ? most_sources_for_a_warp(gpu) : INT32_MAX;
   if (direct) job.arrays.tree.sources = direct_sources;
@@ -81,7 +83,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &ar
   if (most_pairs > WATCHED_PAIRS) FS_TRY(fs_open_signals(gpu, &job.signals));
   if (vectors > 1)
     fs_sum_vectors(*device, job);
-  else if (gpu->form.dipoles || gpu->form.hessian)
+  else if (gpu->form.dipoles || gpu->form.hessian || job.potential_alone)
     fs_sum_fields(*device, job);
   else if (gpu->arrays.softening.source)
     fs_sum_softened(*device, job);

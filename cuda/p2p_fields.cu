@@ -1,11 +1,13 @@
-// The near field with dipoles or a Hessian. Under a softening law it is in double.
+// The near field of other forms than a charge's potential and gradient. Under a softening law it is in
+// double.
 #include "near.cuh"
 
 namespace {
 
-template <bool SOFTENED_, bool DIPOLES_, bool HESSIAN_> struct variety {
-  static constexpr bool SOFTENED = SOFTENED_, DIPOLES = DIPOLES_, HESSIAN = HESSIAN_;
-  static constexpr int ROWS_IN_DOUBLE = SOFTENED || HESSIAN ? 1 : 2;
+template <bool SOFTENED_, bool DIPOLES_, int HIGHEST> struct variety {
+  static constexpr bool SOFTENED = SOFTENED_, DIPOLES = DIPOLES_, GRADIENT = HIGHEST >= FS_GRADIENT,
+                        HESSIAN = HIGHEST == FS_HESSIAN;
+  static constexpr int ROWS_IN_DOUBLE = HESSIAN ? 1 : GRADIENT ? 2 : FS_TASK_ROWS;
 };
 
 template <class T> struct field_room {
@@ -17,6 +19,7 @@ template <class Kind, class T, int K = sizeof(T) == sizeof(float) ? FS_TASK_ROWS
 struct field_sums : fs_pair_targets<T, K> {
   using Fewer = field_sums<Kind, T, K - 1>;
   using InDouble = field_sums<Kind, double>;
+  using RowInDouble = field_sums<Kind, double, 1>;
   using Room = field_room<T>;
   static constexpr bool IN_FLOAT = sizeof(T) == sizeof(float);
   static constexpr int STAGE = Room::STAGE, UNROLL = 1, QUADS = Kind::HESSIAN ? 3 : 1;
@@ -86,7 +89,9 @@ struct field_sums : fs_pair_targets<T, K> {
   }
 
   __device__ Share share(int k) const {
-    Share mine = {{this->component(sum[k]) * this->unit(this->team() == FS_SUM_POTENTIAL ? 1 : 2)}};
+    const T potential_alone[4] = {0, 0, 0, sum[k][FS_SUM_POTENTIAL]}; // the other terms are then dead code
+    Share mine = {{this->component(Kind::GRADIENT ? sum[k] : potential_alone) *
+                   this->unit(this->team() == FS_SUM_POTENTIAL ? 1 : 2)}};
 #pragma unroll
     for (int i = 1; i < QUADS; i++)
       mine.value[i] = this->component(sum[k] + 4 * i) * this->unit(2) * this->unit(1);
@@ -107,19 +112,24 @@ struct field_sums : fs_pair_targets<T, K> {
 };
 
 template <class Kind, class T> void launch(const fs_device &device, const fs_near_job &job) {
-  (job.direct ? fs_launch_direct<field_sums<Kind, double, 1>> : fs_launch_p2p<field_sums<Kind, T>>)(device,
-                                                                                                    job);
+  if constexpr (Kind::GRADIENT)
+    if (job.direct) return fs_launch_direct<field_sums<Kind, double, 1>>(device, job);
+  fs_launch_p2p<field_sums<Kind, T>>(device, job);
 }
 
 } // namespace
 
 void fs_sum_fields(const fs_device &device, const fs_near_job &job) {
   if (job.arrays.softening.source)
-    launch<variety<true, true, true>, double>(device, job);
+    launch<variety<true, true, FS_HESSIAN>, double>(device, job);
+  else if (job.potential_alone && job.arrays.dipole[0])
+    launch<variety<false, true, FS_POTENTIAL>, float>(device, job);
+  else if (job.potential_alone)
+    launch<variety<false, false, FS_POTENTIAL>, float>(device, job);
   else if (!job.arrays.hessians)
-    launch<variety<false, true, false>, float>(device, job);
+    launch<variety<false, true, FS_GRADIENT>, float>(device, job);
   else if (job.arrays.dipole[0])
-    launch<variety<false, true, true>, float>(device, job);
+    launch<variety<false, true, FS_HESSIAN>, float>(device, job);
   else
-    launch<variety<false, false, true>, float>(device, job);
+    launch<variety<false, false, FS_HESSIAN>, float>(device, job);
 }

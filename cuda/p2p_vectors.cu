@@ -58,6 +58,7 @@ template <class T> struct vector_room {
 template <class T, int K = FS_TASK_ROWS> struct vector_sums : fs_pair_targets<T, K, FS_TEAMS> {
   using Fewer = vector_sums<T, K - 1>;
   using InDouble = vector_sums<double, K>;
+  using RowInDouble = vector_sums<double, 1>;
   using Room = vector_room<T>;
   using Share = fs_lane_share<fs_quad<T>, 2>; // a team has two of the vectors
   static constexpr int STAGE = sizeof(Room::source) / sizeof(fs_quad<T>), UNROLL = 1;

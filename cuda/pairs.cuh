@@ -8,7 +8,7 @@
 //   stage           puts a source into the room, or if there is none one that does nothing
 //   add_two         adds the sources in a slot and FS_TEAMS slots on; UNROLL calls make one turn of the loop
 //   share, store    a lane's part of a target's total, and where that goes
-//   Fewer, InDouble itself with K - 1, and in double
+//   Fewer, InDouble itself with K - 1, and in double; RowInDouble is the latter with K = 1
 #ifndef FS_PAIRS_CUH
 #define FS_PAIRS_CUH
 

@@ -6,6 +6,7 @@
 #define ACCURACY_SUITES(X)                                                                                   \
   X(shapes) X(targets) X(property) X(structures) X(dominant) X(clumps) X(frozen) X(verify) X(economy)
 #define JOB_SUITES(X)                                                                                        \
+  X(potential_alone)                                                                                         \
   X(dipoles)                                                                                                 \
   X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(soft_mesh) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \

@@ -15,6 +15,10 @@
 /* A tree's levels, from which the gradient in its smallest cells may be past a float's range. */
 enum { DEEPEST_IN_FLOAT = 48 };
 
+/* Where a spare degree costs less than a second upward pass. A block step's targets are mostly those at a
+ * centre, where the forces cancel. */
+enum { SPARE_IF_UNEVEN = 2, SPARE_IN_SUBSET = 6 };
+
 /* Of the tolerance: a net charge below this share of the largest one needs no background. */
 #define NEGLIGIBLE_CHARGE 1e-4
 
@@ -66,8 +70,10 @@ static bool has_form_past_float(const fs_engine *engine, const fs_request *reque
          (engine->feature[0] || request->virial || request->order >= 0);
 }
 
-static void fit_to_tree(const fs_engine *engine, const fs_checked_job *job, fs_request *request) {
-  request->uneven = job->subset || (fs_is_on_device(engine) && fs_is_uneven(&engine->whole.shape));
+static void fit_to_tree(const fs_engine *engine, bool subset, fs_request *request) {
+  request->spare = subset                                                          ? SPARE_IN_SUBSET
+                   : fs_is_on_device(engine) && fs_is_uneven(&engine->whole.shape) ? SPARE_IF_UNEVEN
+                                                                                   : 1;
   request->smooth_law = engine->longest_softening > 0;
   request->needs_double =
       engine->longest_softening > LONGEST_IN_FLOAT || has_clump_past_float(engine, request) ||
@@ -82,6 +88,9 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
+  /* The features weigh their errors against the gradient too. */
+  request.form.potential_alone =
+      job->wants_potential_alone && !engine->feature[0] && request.order < 0 && !engine->whole.direct;
   request.virial = job->wants_virials;
   request.kept_order = plan->kept_order;
   request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0;
@@ -89,7 +98,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.only_dipoles = job->form.dipoles && largest == 0;
   request.wants_potential = job->wants_potential || job->wants_energies;
   request.ignores_potential = request.only_dipoles && !job->wants_potential;
-  fit_to_tree(engine, job, &request);
+  fit_to_tree(engine, job->subset, &request);
   if (engine->images && largest > 0)
     request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)engine->whole.particles);
   return request;
@@ -137,7 +146,7 @@ static farsum_status pose(fs_client *client, fs_request *request) {
       sum->caution = fmax(sum->caution, repeats ? plan->caution : own);
       request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
       FS_TRY(fs_suit_images(plan, request));
-      fit_to_tree(engine, sum->job, request);
+      fit_to_tree(engine, sum->job->subset, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
       request->cancels |= own > 1 && fs_adapts(request);
       if (!request->mixed_signs) request->harder = fmax(request->harder, engine->images->clustering);
@@ -145,7 +154,7 @@ static farsum_status pose(fs_client *client, fs_request *request) {
     sum->virial = fs_plan_virial(engine, request);
     sum->posed = true;
   }
-  *request = sum->virial.sum[sum->virial.turn].request;
+  plan->latest_request = *request = sum->virial.sum[sum->virial.turn].request;
   FS_TRY(fs_scale_vector(plan, sum->job, sum->vector, &strengths));
   plan->charge_scale = strengths.charge_scale, plan->charge_unit = strengths.unit;
   return sum->vectors > 1
@@ -184,6 +193,40 @@ static farsum_status review(fs_client *client, const fs_outcome *outcome, const 
   if (refines && plan->engine.images) sum->caution = fmax(sum->caution, 1) * 2 * outcome->refinement;
   sum->posed = !refines, *again = refines;
   return FARSUM_OK;
+}
+
+/* The driver's client for the strengths that the back end holds. */
+typedef struct {
+  fs_client client;
+  fs_request request;
+} repetition;
+
+static farsum_status pose_again(fs_client *client, fs_request *request) {
+  *request = ((repetition *)client)->request;
+  return FARSUM_OK;
+}
+
+static farsum_status stand(fs_client *client, bool *again) {
+  (void)client, *again = false;
+  return FARSUM_OK;
+}
+
+static farsum_status accept(fs_client *client, const fs_outcome *outcome, const fs_control *control,
+                            bool *again) {
+  (void)outcome, (void)control;
+  return stand(client, again);
+}
+
+farsum_status fs_complete_for_energy(farsum_plan *plan) {
+  fs_form *form = &plan->engine.work->form;
+  if (!form->dipoles || !form->potential_alone) return FARSUM_OK;
+  repetition sum = {{pose_again, stand, accept}, plan->latest_request};
+  form->potential_alone = sum.request.form.potential_alone = false;
+  fit_to_tree(&plan->engine, false, &sum.request);
+  const farsum_status status = fs_solve(&plan->engine, &sum.client, &(fs_outcome){0});
+  fs_begin_phase(&plan->engine, FS_NO_PHASE);
+  plan->has_results = status == FARSUM_OK;
+  return status;
 }
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {

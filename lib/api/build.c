@@ -1,8 +1,9 @@
 #include "api/build.h"
 
-#include "control/tree_choice.h"
 #include <string.h>
 
+#include "api/refit.h"
+#include "control/tree_choice.h"
 #include "exclusions/feature.h"
 #include "mpi/spread.h"
 #include "periodic/feature.h"
@@ -77,7 +78,8 @@ static farsum_status fit_to_all(farsum_plan *plan, fs_engine *engine, const fs_p
 
 static farsum_status build_alone(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                                  fs_tree_spec *spec) {
-  const farsum_status status = engine->backend->build(engine->work, points, spec);
+  const farsum_status status =
+      engine->refits ? FARSUM_OK : engine->backend->build(engine->work, points, spec);
   if (status == FARSUM_OK) FS_TRY(check_fit(plan, engine, points, &spec->fit));
   plan->context.trees_built++;
   engine->shape = engine->work->shape;
@@ -171,9 +173,11 @@ static fs_workload workload_of(const fs_engine *engine, int64_t images) {
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                                      const fs_view lengths[2], const fs_softening *softening) {
   blueprint drawn = draw_up(plan, engine, workload_of(engine, 0), softening);
+  fs_points brought = *points;
+  if (!engine->spread) FS_TRY(fs_refit_tree(plan, engine, &brought, &drawn.spec));
   const farsum_status status = engine->spread
                                    ? fit_to_all(plan, engine, points, softening, drawn.workload, &drawn)
-                                   : build_alone(plan, engine, points, &drawn.spec);
+                                   : build_alone(plan, engine, &brought, &drawn.spec);
   if (drawn.spec.fit.state == FS_FITS) fs_discard_points(plan);
   FS_TRY(status);
   FS_TRY(share_exclusions(plan, engine, points->sources.count));

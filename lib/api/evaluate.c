@@ -86,6 +86,7 @@ static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energ
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
   FS_TRY(fs_enter_backend(call, &plan->engine));
+  FS_TRY(fs_complete_for_energy(plan));
   FS_TRY(fs_agree(plan->context.ranks, fs_sum_energy(plan, &found)));
   *energy = found;
   return FARSUM_OK;

@@ -68,6 +68,8 @@ static farsum_status join_wishes(farsum_plan *plan, const farsum_job *job, fs_ch
   checked->form.hessian = any[HESSIAN] || (any[VIRIALS] && any[DIPOLES]);
   checked->subset = any[SUBSET], checked->wants_potential = any[POTENTIAL];
   checked->wants_energies = any[ENERGIES], checked->wants_virials = any[VIRIALS];
+  checked->wants_potential_alone = any[POTENTIAL] && !fs_is_present(&checked->output[FS_GRADIENT]) &&
+                                   !any[HESSIAN] && !any[VIRIALS] && !(any[ENERGIES] && any[DIPOLES]);
   if (!(job->energies || job->virials) || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION,
                  "%s: they need results at all the sources, so no %s", job->energies ? "energies" : "virials",

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
   int64_t vectors, rows;
   bool subset, wants_potential, wants_energies, wants_virials; /* on any rank */
+  bool wants_potential_alone;                                  /* on this one */
   fs_view active;
   fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS];
   fs_form form;

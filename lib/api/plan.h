@@ -74,6 +74,7 @@ struct farsum_plan {
   double seconds[FS_PHASE_END];
 
   bool has_outcome, has_results;
+  fs_request latest_request;
   fs_outcome outcome;
   int kept_order;                   /* of the latest sum that adapted to the present tolerance */
   double charge_scale, charge_unit; /* as in fs_strengths */

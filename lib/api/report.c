@@ -147,7 +147,7 @@ static double tree_item(const farsum_plan *plan, farsum_report_item item) {
       [FARSUM_REPORT_LEVELS] = engine->shape->levels,
       [FARSUM_REPORT_LEAVES] = (double)engine->shape->leaves,
       [FARSUM_REPORT_IMAGES] = (double)(engine->whole.sources - engine->whole.particles),
-      [FARSUM_REPORT_REFITS] = engine->boxes ? engine->boxes->points.refits : 0,
+      [FARSUM_REPORT_REFITS] = engine->boxes ? engine->boxes->points.refits : engine->refits,
       [FARSUM_REPORT_DEVICE] = fs_is_on_device(engine) ? engine->context->device : -1};
   return values[item];
 }

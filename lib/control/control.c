@@ -38,6 +38,7 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                                        .batch = engine->work->batch,
                                        .treecode = engine->treecode,
                                        .ignores_potential = request->ignores_potential,
+                                       .ignores_gradient = request->form.potential_alone,
                                        .floor = FS_ROUNDING_FLOOR / request->tolerance,
                                        .ceiling = {INFINITY, INFINITY},
                                        .group_share = engine->subset ? share : FS_MAX(share, 1),

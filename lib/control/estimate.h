@@ -86,9 +86,7 @@ FS_SHARED fs_error_totals fs_estimate_leaf(const fs_model *model, bool plain, in
   if (!plain && model->judgement == FS_FIND_BURIED) return fs_list_buried(model, leaf, lane, lanes);
   const fs_leaf_scales scales = fs_scales_of_leaf(model, plain, leaf);
   const double none[FS_OUTPUTS] = {0, 0};
-  const double largest = model->summary[leaf].largest;
-  const bool one_by_one =
-      !model->sampling || model->treecode || (largest > 0 && largest >= fs_heavy_charge(model));
+  const bool one_by_one = !model->sampling || model->treecode || fs_holds_heaviest(model, leaf);
 
   /* Targets of no special weight take their place in the cells from one of them. */
   fs_cell_error typical;

@@ -3,6 +3,7 @@
 #define FS_GRADES_H
 
 #include "control/scales.h"
+#include "sum/request.h"
 
 typedef struct {
   fs_weight weight;
@@ -69,10 +70,15 @@ FS_SHARED double fs_heavy_charge(const fs_model *model) {
                                       FS_STANDS_OUT * all->summed * fs_rough_inverse(tree->sources));
 }
 
+FS_SHARED bool fs_holds_heaviest(const fs_model *model, int32_t leaf) {
+  return model->summary[leaf].largest > 0 && model->summary[leaf].largest >= fs_heavy_charge(model);
+}
+
 /* A guess needs only a sample of the targets, unless a heavy source among them may be unlike the rest. */
 FS_SHARED int32_t fs_weighing_stride(const fs_model *model, int32_t leaf, fs_cell cell) {
   const fs_summary *own = &model->summary[leaf];
-  const bool alike = own->largest * (float)cell.sources <= (float)FS_STANDS_OUT * own->summed;
+  const bool alike = own->largest * (float)cell.sources <= (float)FS_DOMINANCE * own->summed &&
+                     !fs_holds_heaviest(model, leaf);
   return model->judgement == FS_CHOOSE_BY_GUESS && model->sampling && alike
              ? (cell.targets + FS_SAMPLES - 1) / FS_SAMPLES
              : 1;
@@ -113,10 +119,16 @@ FS_SHARED fs_leaf_weight fs_weigh_leaf(const fs_model *model, bool plain, int32_
   return total;
 }
 
+/* A cell without targets is not weighed. */
+FS_SHARED fs_weight fs_weight_of_cell(const fs_model *model, int32_t cell) {
+  const fs_weight none = {{0, 0}, {0, 0}};
+  return model->arrays.tree.cell[cell].targets ? model->weight[cell] : none;
+}
+
 FS_SHARED void fs_weigh_parent(const fs_model *model, int32_t group) {
   fs_weight total = {{0, 0}, {0, 0}};
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
-    total = fs_merge_weights(total, model->weight[cell]);
+    total = fs_merge_weights(total, fs_weight_of_cell(model, cell));
   model->weight[model->arrays.tree.group[group].parent] = total;
 }
 
@@ -174,7 +186,7 @@ FS_SHARED int32_t fs_coarsest_grade(const fs_model *model, const fs_interactions
 FS_SHARED fs_demand fs_cell_demand(const fs_model *model, int32_t cell, int32_t coarsest) {
   const fs_tree *tree = &model->arrays.tree;
   const fs_interactions interactions = model->interactions[cell];
-  const fs_weight weight = model->weight[cell];
+  const fs_weight weight = fs_weight_of_cell(model, cell);
   fs_demand demand = {{interactions, interactions}, 0, coarsest};
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const double unit = fs_m2l_unit(model, cell, output);

@@ -99,7 +99,7 @@ typedef struct fs_model {
   int32_t order, batch;
   bool treecode;
   bool hessian; /* takes the place of the gradient, in the ladder too */
-  bool ignores_potential;
+  bool ignores_potential, ignores_gradient;
   bool graded;       /* already, for the Hessian: grades may only become finer */
   bool sampling;     /* there are enough targets, and their errors even enough, for some to stand for all */
   double floor;      /* a scale's least share of the summed terms */

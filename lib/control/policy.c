@@ -23,11 +23,12 @@ fs_accuracy fs_first_accuracy(const fs_request *request, bool mixed_signs, int64
   if (request->order >= 0) return (fs_accuracy){request->order, arithmetic, false};
   /* With no control to raise the order, each derivative needs a margin, as does a smooth law, which shrinks
    * the scales. */
-  const int derivatives = request->form.dipoles + request->form.hessian;
+  const int derivatives =
+      adaptive ? fs_steeper_derivatives(request->form) : request->form.dipoles + request->form.hessian;
   const double harder = (adaptive ? fs_power(FS_HARDER_BY_DERIVATIVE, derivatives)
                                   : fs_power(FS_CAUTION, derivatives + request->smooth_law)) *
                         fmax(request->harder, 1) *
-                        (mixed_signs ? fmax(request->harder_for_both_signs, 1) : 1 + request->uneven);
+                        (mixed_signs ? fmax(request->harder_for_both_signs, 1) : fmax(request->spare, 1));
   int rung = 0;
   while ((mixed_signs || request->form.hessian ? fs_rung_at(rung).both_signs : fs_rung_at(rung).one_sign) *
              harder >

@@ -163,6 +163,7 @@ FS_SHARED fs_target fs_judge_target(const fs_model *model, const fs_leaf_scales 
     target.weight[output] = caution * fs_rough_inverse(FS_MIN(FS_MAX(size[output], scale[output]), most));
   }
   if (!scales->plain && model->ignores_potential) target.weight[FS_POTENTIAL] = 0;
+  if (model->ignores_gradient) target.weight[FS_GRADIENT] = 0;
   return target;
 }
 

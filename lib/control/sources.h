@@ -139,14 +139,25 @@ FS_SHARED float fs_inverse_root(float x) {
 #endif
 }
 
-/* Adds a cell of side `side` that is at -`apart` from the middle of targets that lie within `radius` of it.
- */
-FS_SHARED void fs_view_cell(fs_level_view *view, const fs_summary *cell, const float apart[3], float side,
-                            float radius, float share) {
+/* A cell that an ancestor sees: the ancestor's centre from it, its side, and the share of its field that
+ * counts. */
+typedef struct {
+  int32_t cell; /* or FS_NO_CELL */
+  float at[3], side, share;
+} fs_sight;
+
+/* The middle of a group from an ancestor's centre, and how far its targets are from there. */
+typedef struct {
+  float at[3], radius;
+} fs_viewpoint;
+
+FS_SHARED void fs_view_cell(fs_level_view *view, const fs_summary *cell, fs_sight sight, fs_viewpoint from) {
+  const float apart[3] = {from.at[0] + sight.at[0], from.at[1] + sight.at[1], from.at[2] + sight.at[2]};
+  const float side = sight.side, share = sight.share;
   const float square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
   const float inverse = fs_inverse_root(square), inverse_square = inverse * inverse;
   /* The tangent of 1 / (1 + x) at 0.8 lies below it, and so bounds the inverse distance of any pair. */
-  const float least = inverse * (0.8F - 0.31F * (sqrtf(3) / 2 * side + radius) * inverse);
+  const float least = inverse * (0.8F - 0.31F * (sqrtf(3) / 2 * side + from.radius) * inverse);
   view->largest[FS_POTENTIAL] = FS_MAX(view->largest[FS_POTENTIAL], cell->bound * least);
   view->largest[FS_GRADIENT] = FS_MAX(view->largest[FS_GRADIENT], cell->bound * least * least);
   view->summed[FS_POTENTIAL] += cell->summed * least;
@@ -155,9 +166,8 @@ FS_SHARED void fs_view_cell(fs_level_view *view, const fs_summary *cell, const f
                       (cell->dipole[0] * apart[0] + cell->dipole[1] * apart[1] + cell->dipole[2] * apart[2]) *
                       inverse_square;
   view->potential += share * (cell->charge + along) * inverse;
-  for (int k = 0; k < 3; k++)
-    view->gradient[k] +=
-        (side * cell->dipole[k] - (cell->charge + 3 * along) * apart[k]) * (share * inverse * inverse_square);
+  FS_UNROLL for (int k = 0; k < 3; k++) view->gradient[k] +=
+      (side * cell->dipole[k] - (cell->charge + 3 * along) * apart[k]) * (share * inverse * inverse_square);
 }
 
 FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundings b) {
@@ -170,49 +180,51 @@ FS_SHARED fs_surroundings fs_merge_surroundings(fs_surroundings a, fs_surroundin
   return a;
 }
 
-/* What the stencil of `ancestor`, which is the group's parent or above it, adds to the group's surroundings.
- * Of the 6 x 6 x 6 cells, those in the 4 x 4 x 4 nearest are taken singly, and the rest eight at a time. */
-FS_SHARED fs_surroundings fs_view_level(const fs_model *model, const fs_group *group, int32_t ancestor,
-                                        int lane, int lanes) {
-  const fs_tree *tree = &model->arrays.tree;
-  const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
-  const float radius = sqrtf(3) * (float)(group->side * unit);
-  float inside[3], outward[3];
-  for (int k = 0; k < 3; k++) {
-    inside[k] = (float)((group->centre[k] - fs_cell_centre(tree, ancestor, k)) * unit);
-    outward[k] = ancestor >> k & 1 ? -1.0F : 1.0F;
-  }
+enum { FS_SINGLE_SIGHTS = 64, FS_SIGHTS = FS_SINGLE_SIGHTS + FS_NEIGHBOURS };
 
-  /* Directions and octants are those that a cell in octant 0 would see. */
-  fs_level_view view = {{0, 0, 0}, 0, {0, 0}, {0, 0}};
-  for (int i = lane; i < 64; i += lanes) {
+/* One part of the stencil of `ancestor`, which is a group's parent or above it. Of the 6 x 6 x 6 cells, those
+ * in the 4 x 4 x 4 nearest are taken singly, and the rest eight at a time. Directions and octants are those
+ * that a cell in octant 0 would see. */
+FS_SHARED fs_sight fs_sight_from(const fs_tree *tree, int32_t ancestor, bool is_parent, int i) {
+  fs_sight sight = {FS_NO_CELL, {0, 0, 0}, 1, 1};
+  if (i < FS_SINGLE_SIGHTS) {
     const int direction = (i >> 3 & 1) + 3 * (i >> 4 & 1) + 9 * (i >> 5), octant = i & 7;
     const int along[3] = {2 - (i >> 2 & 2) - (i & 1), 2 - (i >> 3 & 2) - (i >> 1 & 1),
                           2 - (i >> 4 & 2) - (i >> 2 & 1)};
     const bool far = along[0] == 2 || along[1] == 2 || along[2] == 2;
-    if (!far && (ancestor != group->parent || i == 56)) continue;
+    if (!far && (!is_parent || i == 56)) return sight;
     const int32_t beside =
         fs_neighbour_group(tree, ancestor >> 3, fs_mirrored_direction(direction, ancestor & 7));
-    const float apart[3] = {inside[0] + outward[0] * (float)along[0],
-                            inside[1] + outward[1] * (float)along[1],
-                            inside[2] + outward[2] * (float)along[2]};
-    if (beside)
-      fs_view_cell(&view, &model->summary[8 * beside + (octant ^ (ancestor & 7))], apart, 1, radius,
-                   far ? 1 : FS_BEYOND_NEAR);
-  }
-  for (int direction = lane; direction < FS_NEIGHBOURS; direction += lanes) {
-    const int step[3] = {direction % 3, direction / 3 % 3, direction / 9};
-
+    if (beside) sight.cell = 8 * beside + (octant ^ (ancestor & 7));
+    FS_UNROLL for (int k = 0; k < 3; k++) sight.at[k] = (float)along[k];
+    sight.share = far ? 1 : FS_BEYOND_NEAR;
+  } else {
+    const int direction = i - FS_SINGLE_SIGHTS, step[3] = {direction % 3, direction / 3 % 3, direction / 9};
     const int32_t whole = tree->neighbour[(int64_t)(ancestor >> 3) * FS_NEIGHBOURS +
                                           fs_mirrored_direction(direction, ancestor & 7)];
-    if (whole == FS_NO_CELL) continue;
+    if (whole == FS_NO_CELL) return sight;
     /* A larger leaf acts through P2P or P2L, and here only bounds the terms. */
     const bool leaf = fs_is_leaf(tree, whole);
-    if (!leaf && step[0] < 2 && step[1] < 2 && step[2] < 2) continue;
-    float apart[3];
-    for (int k = 0; k < 3; k++) apart[k] = inside[k] + outward[k] * (1.5F - 2 * (float)step[k]);
-    fs_view_cell(&view, &model->summary[whole], apart, 2, radius, leaf ? 0 : 1);
+    if (leaf || step[0] == 2 || step[1] == 2 || step[2] == 2) sight.cell = whole;
+    FS_UNROLL for (int k = 0; k < 3; k++) sight.at[k] = 1.5F - 2 * (float)step[k];
+    sight.side = 2, sight.share = leaf ? 0 : 1;
   }
+  FS_UNROLL for (int k = 0; k < 3; k++) sight.at[k] *= ancestor >> k & 1 ? -1.0F : 1.0F;
+  return sight;
+}
+
+FS_SHARED fs_viewpoint fs_viewpoint_in(const fs_tree *tree, int32_t ancestor, int32_t group) {
+  const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
+  fs_viewpoint from = {{0, 0, 0}, sqrtf(3) * (float)(tree->group[group].side * unit)};
+  FS_UNROLL for (int k = 0; k < 3; k++) from.at[k] =
+      (float)((tree->group[group].centre[k] - fs_cell_centre(tree, ancestor, k)) * unit);
+  return from;
+}
+
+/* A group's surroundings are the merger of these, over its ancestors below the root. */
+FS_SHARED fs_surroundings fs_surroundings_from(const fs_model *model, int32_t ancestor, fs_level_view view) {
+  const fs_tree *tree = &model->arrays.tree;
+  const double unit = fs_rough_inverse(fs_cell_side(tree, ancestor));
   /* A Hessian is about its gradient by the side here. A term's is sqrt(6) / r of it, and r is below 8. */
   const double steeper = model->hessian ? unit * unit * unit : unit * unit,
                bound = model->hessian ? sqrt(6.0) / 8 * steeper : steeper;
@@ -233,20 +245,27 @@ FS_SHARED fs_surroundings fs_no_surroundings(void) {
 
 FS_SHARED fs_surroundings fs_view_levels(const fs_model *model, int32_t group, int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
+  const int32_t parent = tree->group[group].parent;
   fs_surroundings around = fs_no_surroundings();
-  for (int32_t ancestor = tree->group[group].parent; ancestor > 0;
-       ancestor = tree->group[ancestor >> 3].parent)
-    around = fs_merge_surroundings(around, fs_view_level(model, &tree->group[group], ancestor, lane, lanes));
+  for (int32_t ancestor = parent; ancestor > 0; ancestor = tree->group[ancestor >> 3].parent) {
+    const fs_viewpoint from = fs_viewpoint_in(tree, ancestor, group);
+    fs_level_view view = {{0, 0, 0}, 0, {0, 0}, {0, 0}};
+    for (int first = 0; first < FS_SIGHTS; first += lanes) {
+      if (first + lane >= FS_SIGHTS) break;
+      const fs_sight sight = fs_sight_from(tree, ancestor, ancestor == parent, first + lane);
+      if (sight.cell != FS_NO_CELL) fs_view_cell(&view, &model->summary[sight.cell], sight, from);
+    }
+    around = fs_merge_surroundings(around, fs_surroundings_from(model, ancestor, view));
+  }
   return around;
 }
 
-/* Only a group that has leaves with targets needs its surroundings. */
-FS_SHARED fs_surroundings fs_look_around(const fs_model *model, int32_t group, int lane, int lanes) {
-  const fs_tree *tree = &model->arrays.tree;
+/* Only a group that has leaves with targets does. */
+FS_SHARED bool fs_needs_surroundings(const fs_tree *tree, int32_t group) {
   bool wanted = false;
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++)
     wanted |= tree->cell[cell].targets && fs_is_leaf(tree, cell);
-  return wanted ? fs_view_levels(model, group, lane, lanes) : fs_no_surroundings();
+  return wanted;
 }
 
 FS_SHARED double fs_shortfall(double found, double expected) {

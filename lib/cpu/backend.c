@@ -30,6 +30,7 @@ typedef struct {
   fs_buffer scratch, softening_room, again;
   fs_expansions expansions;
   fs_clumps clumps;
+  fs_outboxes outboxes;
   fs_stopwatch watch;
 } cpu_state;
 
@@ -38,11 +39,11 @@ static cpu_state *cpu_of(fs_workspace *work) { return (cpu_state *)work; }
 /* Measured. P2P costs a particle in proportion to the occupancy, and M2L in inverse proportion; this is where
  * they balance. A small tree must also pay for its operators, and does so last on a Plummer sphere. */
 static fs_tuning tuning(double digits, bool single) {
-  const double occupancy = FS_MAX(24, single ? 9 * pow(digits, 1.1) : 6.5 * pow(digits, 1.25));
+  const double occupancy = FS_MAX(29, single ? 10.8 * pow(digits, 1.1) : 7.8 * pow(digits, 1.25));
   return (fs_tuning){.occupancy = occupancy,
-                     .leaf_size = 2.7 * occupancy,
+                     .leaf_size = 2.25 * occupancy,
                      .term_cost = 0.5,
-                     .direct_below = 1900 + 0.58 * occupancy * occupancy};
+                     .direct_below = 1900 + 0.4 * occupancy * occupancy};
 }
 
 static int threads_of(const cpu_state *cpu) { return cpu->work.context->threads; }
@@ -91,7 +92,7 @@ static farsum_status build(fs_workspace *work, const fs_points *points, fs_tree_
   cpu_state *cpu = cpu_of(work);
   if (!fs_fit_on_host(spec, points, threads_of(cpu))) return FARSUM_OK;
   work->treecode = spec->treecode;
-  cpu->clumps.found = false;
+  cpu->clumps.tree = -1;
   FS_TRY(fs_build_tree(&cpu->built, points, spec, work->arena, &cpu->expansions.multipoles, threads_of(cpu)));
   return take_rows(work, NULL);
 }
@@ -123,10 +124,9 @@ static fs_chunk_function *near_kernel(const cpu_state *cpu, const fs_job *job) {
   return fs_near_kernel(kernels_in(cpu, cpu->work.arrays.single_results), job);
 }
 
-/* Larger chunks share more of their pairs, and smaller ones balance the threads. */
-static int64_t near_grain(int32_t targets) {
-  const int64_t chunks = 16 * FS_MAX(2, lround(sqrt(targets) / 450));
-  return FS_MAX(256, fs_ceil_div(targets, chunks));
+/* Larger chunks owe less to each other, and smaller ones balance the threads. */
+static fs_chunks near_chunks(int32_t targets) {
+  return fs_cut(targets, 256, FS_MIN(16 * FS_MAX(2, lround(sqrt(targets) / 450)), FS_MAX_CHUNKS));
 }
 
 /* A symmetric sum is at all targets of the leaves that have one, and costs each about 60% of a one-sided one.
@@ -139,21 +139,24 @@ static farsum_status near(fs_workspace *work, int vectors, double tolerance) {
   if (vectors > 1)
     FS_TRY(fs_reserve(work->arena, &cpu->scratch, threads_of(cpu) * (size_t)FS_VECTORS_SCRATCH));
   fs_job job = job_of(cpu);
-  job.vectors = vectors, job.scratch = cpu->scratch.data;
+  job.vectors = vectors, job.scratch = cpu->scratch.data, job.potential_alone = work->form.potential_alone;
   job.crowding = cpu->clumps.seen;
   job.tolerance = tolerance, job.steepness = fs_steepness(work->form);
   const fs_job one_sided = job;
-  job.symmetric = !built->separate_targets && !work->treecode &&
-                  cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
-  fs_tree unmasked = *job.tree;
-  unmasked.cell = built->cell;
-  if (job.symmetric) {
-    job.wanted = job.tree->cell;
-    job.tree = &unmasked;
+  const bool symmetric =
+      !built->separate_targets && !work->treecode &&
+      cpu->subset.taken_count >= FS_MAX(0.6 * cpu->subset.in_taken_leaves, 0.15 * built->targets);
+  const int32_t targets = job.taken && !symmetric ? cpu->subset.taken_count : built->targets;
+  const fs_chunks chunks = near_chunks(targets);
+  fs_arrays unmasked = work->arrays;
+  unmasked.tree.cell = built->cell;
+  if (symmetric) {
+    FS_TRY(fs_open_outboxes(&cpu->outboxes, &unmasked, vectors, chunks, work->context));
+    job.symmetric = &cpu->outboxes, job.wanted = job.tree->cell, job.tree = &unmasked.tree;
     job.copies = job.taken = NULL;
   }
-  const int32_t targets = job.taken ? cpu->subset.taken_count : built->targets;
-  run_watched(cpu, targets, near_grain(targets), near_kernel(cpu, &job), &job);
+  run_watched(cpu, targets, chunks.grain, near_kernel(cpu, &job), &job);
+  if (symmetric) fs_deliver_outboxes(&cpu->outboxes, &unmasked, vectors, threads_of(cpu));
   if (single) fs_sum_clumps_again(&one_sided, kernels_in(cpu, false), work->context);
   return FARSUM_OK;
 }
@@ -238,7 +241,7 @@ static farsum_status downward(fs_workspace *work, const uint8_t *grades) {
 }
 
 static farsum_status summarise(fs_workspace *work, const struct fs_model *model) {
-  fs_cpu_summarise(model, work->context->threads);
+  fs_cpu_summarise(model, kernels_in(cpu_of(work), true), work->context->threads);
   return FARSUM_OK;
 }
 

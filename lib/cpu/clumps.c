@@ -39,13 +39,13 @@ static void look_around(void *context, int64_t begin, int64_t end, int worker) {
 
 farsum_status fs_find_clumps(fs_clumps *clumps, const fs_tree *tree, fs_context *context) {
   const int64_t cells = 8 * (int64_t)tree->groups;
-  if (clumps->found) return FARSUM_OK;
+  if (clumps->tree == context->trees_built) return FARSUM_OK;
   FS_TRY(fs_reserve(&context->host, &clumps->room, 2 * cells * sizeof(float)));
   clumps->seen = clumps->room.data;
   finding job = {tree, clumps->seen + cells, clumps->seen};
   fs_parallel_for(context->threads, cells, CELL_GRAIN, measure_leaves, &job);
   fs_parallel_for(context->threads, cells, CELL_GRAIN, look_around, &job);
-  clumps->found = true;
+  clumps->tree = context->trees_built;
   return FARSUM_OK;
 }
 

@@ -6,8 +6,8 @@
 #include "cpu/kernels.h"
 
 typedef struct {
-  bool found;  /* for the present tree */
-  float *seen; /* [leaf]: the largest crowding in its near field */
+  int64_t tree; /* the number of the one that they were found in */
+  float *seen;  /* [leaf]: the largest crowding in its near field */
   fs_buffer room;
 } fs_clumps;
 

@@ -41,10 +41,6 @@ static fs_error_totals run(const fs_model *model, int threads, step_function *st
   return sum;
 }
 
-static fs_error_totals run_on_groups(const fs_model *model, int threads, step_function *step) {
-  return run(model, threads, step, 0, model->arrays.tree.groups);
-}
-
 static fs_error_totals climb(const fs_model *model, int threads, step_function *step) {
   const int32_t *start = model->shape->level_start;
   fs_error_totals sum = fs_no_totals();
@@ -62,21 +58,17 @@ static fs_error_totals count_group(const fs_model *model, int32_t group) {
   return fs_no_totals();
 }
 
-static fs_error_totals view_group(const fs_model *model, int32_t group) {
-  model->surroundings[group] = fs_look_around(model, group, 0, 1);
-  for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) fs_sum_interactions(model, cell);
-  return fs_no_totals();
-}
-
-void fs_cpu_summarise(const fs_model *model, int threads) {
+void fs_cpu_summarise(const fs_model *model, const fs_kernels *in_float, int threads) {
+  enum { GROUPS_AT_ONCE = 32 };
+  fs_model shared = *model;
   (void)climb(model, threads, count_group);
-  (void)run_on_groups(model, threads, view_group);
+  fs_parallel_for(threads, model->arrays.tree.groups, GROUPS_AT_ONCE, in_float->view_groups, &shared);
 }
 
 static fs_error_totals weigh_leaves(const fs_model *model, bool plain, int32_t group) {
   fs_error_totals totals = fs_no_totals();
   for (int32_t cell = 8 * group; cell < 8 * group + 8; cell++) {
-    if (!fs_is_leaf(&model->arrays.tree, cell)) continue;
+    if (!fs_is_leaf(&model->arrays.tree, cell) || !model->arrays.tree.cell[cell].targets) continue;
     const fs_leaf_weight leaf = fs_weigh_leaf(model, plain, cell, 0, 1);
     model->weight[cell] = leaf.weight;
     totals = fs_merge_totals(totals, leaf.m2p);
@@ -92,9 +84,10 @@ __attribute__((flatten)) static fs_error_totals weigh_group(const fs_model *mode
 static fs_error_totals grade_batch(const fs_model *model, int32_t batch) {
   const int32_t first = 8 * batch * model->batch;
   const int32_t end = FS_MIN(first + 8 * model->batch, 8 * model->arrays.tree.groups);
-  fs_demand demand = fs_cell_demand(model, first, FS_GRADES - 1);
-  for (int32_t cell = first + 1; cell < end; cell++)
-    demand = fs_merge_demands(demand, fs_cell_demand(model, cell, demand.coarsest));
+  fs_demand demand = {.coarsest = FS_GRADES - 1};
+  for (int32_t cell = first; cell < end; cell++)
+    if (model->arrays.tree.cell[cell].targets || cell % 8 == 0)
+      demand = fs_merge_demands(demand, fs_cell_demand(model, cell, demand.coarsest));
   model->grade[batch] = fs_choose_grade(model, batch, &demand);
   fs_error_totals totals = fs_no_totals();
   for (int32_t cell = first; cell < end; cell++)
@@ -118,7 +111,7 @@ __attribute__((flatten)) static fs_error_totals estimate_group(const fs_model *m
 void fs_cpu_judge(const fs_model *model, int threads, fs_error_totals *totals) {
   if (model->judgement >= FS_ESTIMATE) {
     *model->outliers = 0;
-    *totals = run_on_groups(model, threads, estimate_group);
+    *totals = run(model, threads, estimate_group, 0, model->arrays.tree.groups);
     return;
   }
   const fs_error_totals m2p = climb(model, threads, weigh_group);

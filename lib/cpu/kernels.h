@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "cpu/operators.h"
+#include "cpu/outboxes.h"
 #include "sum/backend.h"
 
 enum {
@@ -33,13 +34,14 @@ typedef struct {
   const fs_order_ladder *orders;
   const uint8_t *grades;
   bool graded;
-  char *scratch;         /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
-  int32_t first_group;   /* from which a kernel over groups counts */
-  double tolerance;      /* of P2P in float */
-  double steepness;      /* of its form */
-  const float *crowding; /* [leaf]: the largest in its near field (tree/crowding.h), for that too */
-  bool symmetric;        /* P2P has (a, b) whenever it has (b, a) */
-  bool direct;           /* P2P takes the first `direct_sources`, in place of the lists */
+  bool potential_alone;         /* P2P may leave the gradient out */
+  char *scratch;                /* fs_scratch_bytes for each worker; FS_VECTORS_SCRATCH in p2p_vectors */
+  int32_t first_group;          /* from which a kernel over groups counts */
+  double tolerance;             /* of P2P in float */
+  double steepness;             /* of its form */
+  const float *crowding;        /* [leaf]: the largest in its near field (tree/crowding.h), for that too */
+  const fs_outboxes *symmetric; /* null, unless P2P computes a pair once for both its ends */
+  bool direct;                  /* P2P takes the first `direct_sources`, in place of the lists */
   int32_t direct_sources;
   const fs_cell *wanted; /* for a symmetric P2P: the masked cells, whose pairs alone are needed */
 } fs_job;
@@ -76,6 +78,7 @@ typedef struct {
   fs_chunk_function *p2l, *l2p;                   /* over groups */
   fs_chunk_function *soften;                      /* over targets, with an fs_soft_job */
   fs_chunk_function *moments;                     /* over portions, with an fs_moment_job; in double */
+  fs_chunk_function *view_groups;                 /* with an fs_model; in float */
   fs_chunk_function *separate;                    /* over groups, with an fs_separating; in double */
   fs_chunk_function *mesh_pass;                   /* with an fs_mesh_pass; in double */
   fs_chunk_function *box_general_near;            /* over boxes, with an fs_box_sum; in double only */

@@ -38,7 +38,7 @@ static void start(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const bool direct = engine->whole.direct || engine->whole.rows == 0;
   const bool chooses = !direct && sum->posed.order < 0 && !sum->posed.all_zero;
-  sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices(engine);
+  sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices_for(engine, sum->posed.form);
   sum->request = sum->rehearsing ? rehearsal_of(sum->posed) : sum->posed;
   const fs_request *request = &sum->request;
 
@@ -170,7 +170,7 @@ static farsum_status set_up_next(fs_rounds *sum, bool *done) {
   if (ruling != FS_ACCEPT && !fs_setting_of(engine).incomplete)
     return ruling == FS_EXHAUSTED ? last_resort(sum) : FARSUM_OK;
   if (ruling != FS_ACCEPT) sum->outcome->refinement = 2; /* a finer tree is never incomplete */
-  if (sum->chooses) fs_keep_outcome(engine, sum->outcome);
+  if (sum->chooses) fs_keep_outcome(engine, sum->request.form, sum->outcome);
   *done = !sum->rehearsing;
   if (*done) return FARSUM_OK;
   sum->posed.form.vectors = 1; /* its share of the common near field is gone */

@@ -146,6 +146,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   misfit found = {{0}, 0};
   for (int64_t i = 0; i < drawn.count; i++) {
     if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
+    if (request->form.potential_alone) drawn.exact[i].largest[FS_GRADIENT] = INFINITY;
     add_misfit(&drawn, i, &found);
   }
   FS_TRY(fs_sum_over(engine->context->ranks, found.sum, FS_DERIVATIVES));
@@ -157,5 +158,6 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   }
   *miss = worst / request->tolerance;
   if (request->ignores_potential) error[FS_POTENTIAL] = NAN;
+  if (request->form.potential_alone) error[FS_GRADIENT] = NAN;
   return FARSUM_OK;
 }

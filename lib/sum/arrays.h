@@ -28,11 +28,17 @@ enum { FS_MOST_VECTORS = 8 }; /* that a back end holds at once */
 typedef struct {
   int vectors;
   bool dipoles, hessian;
+  bool potential_alone; /* is wanted: the results' gradients are finite, but meaningless */
 } fs_form;
+
+/* How many more derivatives of 1 / r it takes than a charge's gradient, if any. */
+static inline int fs_steeper_derivatives(fs_form form) {
+  return form.potential_alone ? 0 : form.dipoles + form.hessian;
+}
 
 /* The highest power of 1 / r in its terms, over the cube in a charge's gradient. Float's rounding errors and
  * exponents grow in that proportion. */
-static inline double fs_steepness(fs_form form) { return (3 + 2 * (form.dipoles + form.hessian)) / 3.0; }
+static inline double fs_steepness(fs_form form) { return (3 + 2 * fs_steeper_derivatives(form)) / 3.0; }
 
 /* In levels: how much further than a leaf's side a source may be, for those powers to stay in range. */
 static inline int fs_widest_span_in_float(double steepness) { return (int)(38 / steepness); }

@@ -34,6 +34,9 @@ typedef struct {
   int64_t rows;             /* of the back end's outputs */
   int64_t particles;        /* given to this rank */
 
+  int32_t refits, refit_pause; /* since the tree was built; and the builds until the next try */
+  double stray;                /* in sides, the furthest that those have left a source outside its leaf */
+
   fs_whole whole;
   double own_furthest, own_longest; /* coordinate and softening length that this rank was given */
   struct fs_spread *spread;         /* null for a lone plan */

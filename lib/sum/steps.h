@@ -8,6 +8,7 @@
 #define FS_STEPS_H
 
 #include "sum/column_steps.h"
+#include "tree/refit.h"
 #include "tree/unsort.h"
 
 #define FS_NUMBER_STEP(step, job_type) step##_number,
@@ -34,6 +35,7 @@
   STEP(fs_merge_pile, fs_sorting)                                                                            \
   STEP(fs_widen_result, fs_widening)                                                                         \
   STEP(fs_store_row, fs_storing)                                                                             \
+  TALLY(fs_refit_leaf, fs_refitting)                                                                         \
   TALLY(fs_survey_point, fs_points)                                                                          \
   TALLY(fs_inspect_value, fs_view)                                                                           \
   TALLY(fs_inspect_index, fs_index_check)                                                                    \

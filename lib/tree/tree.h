@@ -6,8 +6,9 @@
  * - Groups are stored level by level, and within a level in the order of their parent cells (Morton order).
  * - Sources and targets are each sorted so that every cell owns one range of them. When the targets are the
  *   sources, both sets of arrays and ranges are the same. A root that is not split keeps the caller's order.
- * - Positions are in the tree's frame (frame.h). Every particle lies within its cells, and every cell's
- *   centre and faces are exact doubles, except in a folded tree (periodic/fold.h), which is kept shallow.
+ * - Positions are in the tree's frame (frame.h). Every particle lies within its cells, but for a refit
+ * (refit.h), and every cell's centre and faces are exact doubles, except in a folded tree (periodic/fold.h),
+ * which is kept shallow.
  * - Each (target, source) pair is covered exactly once: by M2L between their ancestors, which is implicit in
  *   `neighbour`, or by an entry of one of the three lists. */
 #ifndef FS_TREE_H

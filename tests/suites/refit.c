@@ -1,6 +1,6 @@
 /* Moves that keep what they can of the step before. */
 #include "support/cells.h"
-#include "support/judge.h"
+#include "support/dominated.h"
 #include "support/molecules.h"
 
 #include <string.h>
@@ -158,9 +158,80 @@ static void a_refused_refit_loses_nothing(void) {
   CHECK(same_bits(&before, &after) && reported(plan, FARSUM_REPORT_REFITS) == 1);
 }
 
+/* By a random flight or all together, until sources are too far outside their leaves. */
+static void a_tree_is_kept_until_its_sources_stray(void) {
+  static const int features[] = {0, WITH_SUBSET, WITH_DIPOLES | WITH_HESSIAN};
+  for (int i = 0; i < 6; i++) {
+    describe("case %d", i);
+    const options o = {.tolerance = i < 3 ? 1e-3 : 1e-7, .leaf_size = 24};
+    const problem p =
+        with_features(new_problem(i % 2 ? LATTICE : CUBE, i % CHARGE_LAWS, 1500, i), features[i % 3]);
+    farsum_plan *plan = refitting_plan(o);
+    int longest = 0, fresh = 0;
+    for (int step = 0; step < 9; step++) {
+      const double way = ldexp(3e-4, step);
+      i % 2 ? move_points(p.sources, p.source, 1, way) : fly(&p, way);
+      const int refits = check_step(plan, &p, o.tolerance);
+      longest = refits > longest ? refits : longest, fresh += refits == 0;
+    }
+    CHECK_THAT(longest >= 2 && fresh >= 2, "%d refits at most, and %d builds", longest, fresh);
+  }
+}
+
+/* Each pair has moved across a face, so that the partner is listed with a leaf that it is not in. */
+static void a_kept_tree_hides_nothing(void) {
+  const options o = {.tolerance = 1e-3, .leaf_size = 24};
+  const dominated d = new_binaries(CUBE, SIGNED, 3000, 1, 1e-7, 1e-5);
+  problem apart = new_problem(CUBE, SIGNED, d.p.sources, 1);
+  memcpy(apart.source, d.p.source, d.p.sources * sizeof *apart.source);
+  fly(&apart, 4e-3);
+  farsum_plan *plan = refitting_plan(o);
+  CHECK_OK(plan, set_points(plan, &apart));
+  const result r = solved(plan, &d.p);
+  CHECK(reported(plan, FARSUM_REPORT_REFITS) == 1);
+  check_rest(&d, &r, o.tolerance);
+}
+
+static void a_kept_tree_survives_refused_points(void) {
+  const problem p = new_problem(CUBE, SIGNED, 900, 1), bad = new_problem(CUBE, SIGNED, p.sources, 1);
+  farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3, .leaf_size = 24});
+  solved(plan, &p), fly(&p, 1e-3);
+  const result before = solved(plan, &p);
+  for (int i = 0; i < 2; i++) {
+    bad.source[7][2] = i ? 1.7e308 : NAN;
+    CHECK_STATUS(plan, set_points(plan, &bad), i ? FARSUM_ERROR_RANGE : FARSUM_ERROR_NOT_FINITE);
+    const result after = evaluated(plan, &p);
+    CHECK(same_bits(&before, &after) && reported(plan, FARSUM_REPORT_REFITS) == 1);
+  }
+}
+
+static void other_points_get_a_new_plans_tree(void) {
+  const options o = {.tolerance = 1e-3, .leaf_size = 24};
+  const problem first = new_problem(CUBE, SIGNED, 900, 1);
+  problem softened = first;
+  softened.length = 0.05;
+  const problem others[] = {new_problem(PLUMMER, SIGNED, first.sources, 2), new_problem(CUBE, SIGNED, 901, 1),
+                            with_exclusions(first, 1), softened};
+  for (int i = 0; i < COUNT(others); i++) {
+    describe("case %d", i);
+    farsum_plan *plan = refitting_plan(o);
+    solved(plan, &first);
+    const result r = solved(plan, &others[i]), fresh = solved_afresh(o, &others[i]);
+    CHECK(same_bits(&r, &fresh) && reported(plan, FARSUM_REPORT_REFITS) == 0);
+  }
+}
+
 const test refit_tests[] = {
-    TEST(refits_last_some_steps_and_then_end, 0),    TEST(strays_find_their_close_pairs, 0),
-    TEST(other_points_are_sorted_anew, 0),           TEST(refits_learn_their_order, 0),
-    TEST(a_sliding_crystal_needs_no_more_memory, 0), TEST(a_particle_that_leaves_a_slab_is_followed, 0),
-    TEST(a_refused_refit_loses_nothing, QUICK),      {0},
+    TEST(refits_last_some_steps_and_then_end, 0),
+    TEST(strays_find_their_close_pairs, 0),
+    TEST(other_points_are_sorted_anew, 0),
+    TEST(refits_learn_their_order, 0),
+    TEST(a_sliding_crystal_needs_no_more_memory, 0),
+    TEST(a_particle_that_leaves_a_slab_is_followed, 0),
+    TEST(a_refused_refit_loses_nothing, QUICK),
+    TEST(a_tree_is_kept_until_its_sources_stray, 0),
+    TEST(a_kept_tree_hides_nothing, 0),
+    TEST(a_kept_tree_survives_refused_points, QUICK),
+    TEST(other_points_get_a_new_plans_tree, QUICK),
+    {0},
 };

@@ -63,6 +63,7 @@ void check_rest(const dominated *d, const result *r, double tolerance) {
   const truth whole = find_truth(&d->p), rest = truth_of_rest(d);
   check_contract(&whole, r, tolerance);
   for (int output = 0; output < outputs_of(r); output++) {
+    if (!row_of(r, output, 0)) continue;
     double squares = 0;
     for (int64_t i = 0; i < whole.samples; i++) {
       const bool is_dominated = d->master[target_of(&d->p, whole.index[i])] >= 0;

@@ -162,6 +162,8 @@ static farsum_status separate(fs_engine *engine, const fs_model *model, double t
                        .surroundings = setting.has_background ? NULL : model->surroundings,
                        .tolerance = tolerance / fs_steepness(engine->work->form),
                        .ignores_potential = model->ignores_potential,
+                       .ignores_gradient = model->ignores_gradient,
+                       .stray = engine->stray,
                        .set_aside = dominance->set_aside.data};
   job.pairs = fs_pairs_of(engine);
   dominance->separated = true;

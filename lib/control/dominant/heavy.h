@@ -214,7 +214,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
   double worst = 0;
-  for (int output = model->ignores_potential; output < FS_OUTPUTS; output++) {
+  for (int output = model->ignores_potential; output < FS_OUTPUTS - model->ignores_gradient; output++) {
     const double unit = 1 / fs_power(distance, 1 + fs_derivative(model, output));
     double withdrawn = 0;
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);

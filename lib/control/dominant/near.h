@@ -20,11 +20,12 @@ typedef struct fs_separating {
   const fs_leaders *leaders;
   const fs_surroundings *surroundings; /* null where a background cancels their field */
   double tolerance;
+  double stray; /* as in fs_engine */
   /* The squared relative error that positions in float cost a target's nearest pair: for each target, or else
    * at most, because P2P takes a closer pair in double. */
   const float *position_variance;
   double most_position_variance;
-  bool ignores_potential;
+  bool ignores_potential, ignores_gradient;
   int32_t *set_aside;
   int32_t *agains, *again; /* a count, and the targets whose near field the back end sums again; or null */
 } fs_separating;
@@ -70,6 +71,7 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.inverse.of[k] =
       fs_rough_inverse(FS_MAX(scale.of[k], FS_LEAST_SQUARED_SCALE));
   if (job->ignores_potential) rest.inverse.of[FS_POTENTIAL] = 0;
+  if (job->ignores_gradient) rest.inverse.of[FS_GRADIENT] = 0;
   return rest;
 }
 
@@ -205,6 +207,12 @@ FS_SHARED double fs_reach_of_terms(const fs_separating *job, const fs_neighbourh
   return fmax(reach, pow((output + 1) * unit * around->strongest[FS_OF_DIPOLES], 1.0 / (output + 2)));
 }
 
+FS_SHARED bool fs_may_be_within(const fs_separating *job, int32_t target, int32_t cell, double reach) {
+  const fs_tree *tree = &job->pairs.arrays.tree;
+  return fs_squared_gap_to(tree, target, cell) <=
+         fs_square(reach + sqrt(3.0) * job->stray * fs_cell_side(tree, cell));
+}
+
 /* The source of the largest term within that distance, or FS_NO_SOURCE. */
 FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, int32_t target, int output,
                                        double reach) {
@@ -217,16 +225,15 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
   const int member = fs_team_member(FS_SEPARATING_TEAM);
   const int64_t end = tree->p2p.offset[leaf + 1];
   /* A leaf is the last in its own list. */
-  const int64_t first =
-      FS_MAX(tree->p2p.offset[leaf], reach < fs_depth_in_cell(tree, leaf, target) ? end - 1 : 0);
+  const int64_t first = FS_MAX(tree->p2p.offset[leaf],
+                               job->stray == 0 && reach < fs_depth_in_cell(tree, leaf, target) ? end - 1 : 0);
   enum { AHEAD = FS_TEAM_OF(4) }; /* entries that a member looks at together */
   for (int64_t entry = first; entry < end; entry += AHEAD * FS_SEPARATING_TEAM) {
     const int64_t own = entry + AHEAD * member;
     uint32_t within = 0;
     FS_UNROLL for (int i = 0; i < AHEAD; i++) within |=
         (uint32_t)((own + i < end) &
-                   (fs_squared_gap_to(tree, target, tree->p2p.source[FS_MIN(own + i, end - 1)]) <=
-                    reach * reach))
+                   fs_may_be_within(job, target, tree->p2p.source[FS_MIN(own + i, end - 1)], reach))
         << i;
     for (uint32_t voters; (voters = fs_team_vote(FS_SEPARATING_TEAM, within)) != 0;) {
       const bool has_turn = member == fs_lowest_bit(voters);
@@ -344,7 +351,7 @@ FS_SHARED void fs_separate_leaf(const fs_separating *job, int32_t leaf, int reas
   fs_rest rest = fs_guess_rest(job, leaf);
   const double closeness =
       job->most_position_variance / (fs_single_p2p_variance(1, 0) * fs_square(fs_cell_side(tree, leaf)));
-  if (!job->position_variance) {
+  if (!job->position_variance && !job->ignores_gradient) {
     const double strongest =
         around.strongest[FS_OF_CHARGES] + 2 * around.strongest[FS_OF_DIPOLES] * sqrt(closeness);
     rest.exact_from = fs_square(strongest / FS_DOMINANT_SHARE * closeness);

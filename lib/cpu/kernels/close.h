@@ -32,16 +32,18 @@ static bool collect_close_pair(const near_field *near, int target, int slot, con
   return true;
 }
 
-static void add_collected(quad results[], const int32_t index[], double sum[][FIELDS], int count) {
-  for (int i = 0; i < count; i++) results[index[i]] += (quad){sum[i][0], sum[i][1], sum[i][2], sum[i][3]};
+INLINE void add_collected(quad *result, const double sum[FIELDS]) {
+  *result += (quad){sum[0], sum[1], sum[2], sum[3]};
 }
 
 INLINE void add_close_sums(const near_field *near) {
   close_sums *sums = near->close;
   if (!sums) return;
   if (sums->pairs > FEW_CLOSE) {
-    add_collected(results_of(near->job, 0), near->target_index, sums->at_target, near->targets);
-    add_collected(results_of(near->job, 0), near->stage.index, sums->at_source, near->stage.reacting);
+    for (int i = 0; i < near->targets; i++)
+      add_collected(results_of(near->job, 0) + near->target_index[i], sums->at_target[i]);
+    for (int i = 0; i < near->stage.reacting; i++)
+      add_collected(reaction_at(near, outlets_of(near->job, 0), i), sums->at_source[i]);
   }
   sums->pairs = 0;
 }
@@ -54,14 +56,14 @@ INLINE fs_radial exact_law(const fs_job *job, int32_t target, int32_t source, co
   return law.inverse == 0 && acts ? fs_newton_radial(INFINITY) : law;
 }
 
-__attribute__((flatten, noinline)) static void
-add_exact_source(const fs_job *job, int32_t target, int32_t source, fs_radial law, const double apart[3]) {
+__attribute__((flatten, noinline)) static void add_exact_source(const fs_job *job, int32_t source,
+                                                                fs_radial law, const double apart[3],
+                                                                quad *result, fs_hessian *hessian) {
   double dipole[3] = {0, 0, 0};
   for (int k = 0; job->dipole[0] && k < 3; k++) dipole[k] = job->dipole[k][source];
   const fs_field field = fs_source_field(law, apart, job->charge[source], dipole);
-  results_of(job, 0)[target] +=
-      (quad){field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
-  for (int k = 0; job->hessians && k < 6; k++) job->hessians[target].entry[k] += field.hessian.entry[k];
+  *result += (quad){field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
+  for (int k = 0; hessian && k < 6; k++) hessian->entry[k] += field.hessian.entry[k];
 }
 
 static void add_exact_pair(const near_field *near, int staged_target, int slot) {
@@ -73,17 +75,22 @@ static void add_exact_pair(const near_field *near, int staged_target, int slot) 
   const fs_radial law = exact_law(job, target, source, apart);
   if (law.inverse == 0) return;
   if (job->dipole[0] || job->hessians) {
-    add_exact_source(job, target, source, law, apart);
-    if (reacting) add_exact_source(job, source, target, law, (double[]){-apart[0], -apart[1], -apart[2]});
+    add_exact_source(job, source, law, apart, results_of(job, 0) + target,
+                     job->hessians ? job->hessians + target : NULL);
+    if (reacting)
+      add_exact_source(job, target, law, (double[]){-apart[0], -apart[1], -apart[2]},
+                       reaction_at(near, outlets_of(job, 0), slot),
+                       job->hessians ? hessian_reaction_at(near, slot) : NULL);
     return;
   }
   const fs_field field = fs_source_field(law, apart, 1, (double[]){0, 0, 0});
   if (collect_close_pair(near, staged_target, slot, &field)) return;
   const quad unit = {field.gradient[0], field.gradient[1], field.gradient[2], field.potential};
   for (int k = 0; k < job->vectors; k++) {
-    quad *results = results_of(job, k);
-    results[target] += unit * (real)charges_of(job, k)[source];
-    if (reacting) results[source] += unit * (quad){-1, -1, -1, 1} * (real)charges_of(job, k)[target];
+    results_of(job, k)[target] += unit * (real)charges_of(job, k)[source];
+    if (reacting)
+      *reaction_at(near, outlets_of(job, k), slot) +=
+          unit * (quad){-1, -1, -1, 1} * (real)charges_of(job, k)[target];
   }
 }
 

@@ -28,9 +28,10 @@ INLINE void separate(near_field *near, int v, int first, int tile, int law, sepa
   }
 }
 
-INLINE void interact(charge_field *with, int v, int first, int tile, bool reacting, const separations *by,
-                     vec sum[][FIELDS]) {
+INLINE void interact(charge_field *with, int v, int first, int tile, bool pulls, bool reacting,
+                     const separations *by, vec sum[][FIELDS]) {
   const near_field *near = &with->near;
+  const int first_field = pulls ? 0 : POTENTIAL;
   vec reaction[FIELDS];
   UNROLLED for (int k = 0; k < FIELDS; k++) reaction[k] = reacting ? with->reaction[v][k] : splat(0);
   UNROLLED for (int t = 0; t < tile; t++) {
@@ -39,24 +40,24 @@ INLINE void interact(charge_field *with, int v, int first, int tile, bool reacti
     if (reacting)
       add_charge(reaction, splat(target_value(near, CHARGE, first + t)), by->d[t], inverse, cube, -1);
   }
-  if (reacting) UNROLLED for (int k = 0; k < FIELDS; k++) with->reaction[v][k] = reaction[k];
+  if (reacting) UNROLLED for (int k = first_field; k < FIELDS; k++) with->reaction[v][k] = reaction[k];
 }
 
 /* A pair is one long chain of dependent operations, so each vector is begun a step before it is finished. Two
  * steps at a time spare the copying from `next` to `now`. */
-INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, int law, bool reacting,
-                         separations *now, vec sum[][FIELDS]) {
+INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, int law, bool pulls,
+                         bool reacting, separations *now, vec sum[][FIELDS]) {
   int v = vectors.begin;
   separations next;
   for (; REGISTERS > 16 && tile == TILE && v + 1 < vectors.end; v += 2) {
     separate(&with->near, v + 1, first, tile, law, &next);
-    interact(with, v, first, tile, reacting, now, sum);
+    interact(with, v, first, tile, pulls, reacting, now, sum);
     separate(&with->near, v + 2, first, tile, law, now);
-    interact(with, v + 1, first, tile, reacting, &next, sum);
+    interact(with, v + 1, first, tile, pulls, reacting, &next, sum);
   }
   for (; v < vectors.end; v++) {
     separate(&with->near, v + 1, first, tile, law, &next);
-    interact(with, v, first, tile, reacting, now, sum);
+    interact(with, v, first, tile, pulls, reacting, now, sum);
     UNROLLED for (int t = 0; t < tile; t++) {
       UNROLLED for (int k = 0; k < 3; k++) now->d[t][k] = next.d[t][k];
       now->square[t] = next.square[t];
@@ -96,19 +97,21 @@ static bool add_softened_lanes(charge_field *with, int target, lane_bits kept[],
   return FS_SOFTENING_LAWS(SOFTEN_IF) true;
 }
 
-INLINE void meet_tile(charge_field *with, int first, int tile, int law) {
+/* Without `pulls`, the gradient's terms are dead code. */
+INLINE void meet_tile(charge_field *with, int first, int tile, int law, bool pulls) {
   near_field *near = &with->near;
   const int reacting = whole_vectors(near->stage.reacting), last = whole_vectors(near->stage.count) - 1;
   vec sum[TILE][FIELDS];
   UNROLLED for (int i = 0; i < tile * FIELDS; i++) sum[i / FIELDS][i % FIELDS] = splat(0);
   separations now;
   separate(near, 0, first, tile, law, &now);
-  meet_vectors(with, (span){0, FS_MIN(reacting, last)}, first, tile, law, true, &now, sum);
-  meet_vectors(with, (span){reacting, last}, first, tile, law, false, &now, sum);
+  meet_vectors(with, (span){0, FS_MIN(reacting, last)}, first, tile, law, pulls, true, &now, sum);
+  meet_vectors(with, (span){reacting, last}, first, tile, law, pulls, false, &now, sum);
   if (last < reacting)
-    interact(with, last, first, tile, true, &now, sum);
+    interact(with, last, first, tile, pulls, true, &now, sum);
   else
-    interact(with, last, first, tile, false, &now, sum);
+    interact(with, last, first, tile, pulls, false, &now, sum);
+  UNROLLED for (int i = 0; i < 3 * tile; i++) sum[i / 3][i % 3] = pulls ? sum[i / 3][i % 3] : splat(0);
   UNROLLED for (int t = 0; t < tile; t++) add_to_target(near, first + t, sum[t], &with->carry[first + t]);
 
   const int first_mask = first_close_word(near, first, tile);
@@ -119,20 +122,21 @@ INLINE void meet_tile(charge_field *with, int first, int tile, int law) {
   if (any_left) add_close_lanes(near, first, tile, first_mask);
 }
 
-INLINE void meet_by_law(charge_field *with, int law) {
+INLINE void meet_by_law(charge_field *with, int law, bool pulls) {
   const int targets = with->near.targets;
   int first = 0;
-  for (; first + TILE <= targets; first += TILE) meet_tile(with, first, TILE, law);
-  if (first < targets) meet_tile(with, first, 1, law);
+  for (; first + TILE <= targets; first += TILE) meet_tile(with, first, TILE, law, pulls);
+  if (first < targets) meet_tile(with, first, 1, law, pulls);
 }
 
 static void meet_charges(near_field *near) {
   charge_field *with = (charge_field *)near;
   const int reacting = whole_vectors(near->stage.reacting);
   memset(with->reaction, 0, reacting * sizeof with->reaction[0]);
-#define MEET_IF(NAME, name) near->law == FARSUM_##NAME ? meet_by_law(with, FARSUM_##NAME):
-  FS_SOFTENING_LAWS(MEET_IF) meet_by_law(with, FS_NEWTON);
-  for (int v = 0; v < reacting; v++) add_reactions(near, v, with->reaction[v], results_of(near->job, 0));
+#define MEET_IF(NAME, name) near->law == FARSUM_##NAME ? meet_by_law(with, FARSUM_##NAME, true):
+  FS_SOFTENING_LAWS(MEET_IF)
+  near->job->potential_alone ? meet_by_law(with, FS_NEWTON, false) : meet_by_law(with, FS_NEWTON, true);
+  for (int v = 0; v < reacting; v++) add_reactions(near, v, with->reaction[v], 0);
   add_close_sums(near);
 }
 

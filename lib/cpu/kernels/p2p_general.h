@@ -20,7 +20,7 @@ typedef struct {
 /* What a loop is compiled for. */
 typedef struct {
   int law;
-  bool dipoles, hessian;
+  bool dipoles, hessian, potential_alone;
 } variety;
 
 /* From a target to a vector of sources. */
@@ -69,9 +69,17 @@ static void add_hessian_reactions(const general_field *with, int v) {
   const near_field *near = &with->near;
   const vec *reaction = with->reaction[v] + FS_SUM_HESSIAN;
   for (int lane = 0; lane < FS_MIN(LANES, near->stage.reacting - v * LANES); lane++) {
-    double *entry = near->job->hessians[near->stage.index[v * LANES + lane]].entry;
+    double *entry = hessian_reaction_at(near, v * LANES + lane)->entry;
     UNROLLED for (int k = 0; k < 6; k++) entry[k] += reaction[k][lane] * with->hessian_unit;
   }
+}
+
+INLINE void add_terms_of(vec sum[], variety kind, const vec moment[], const vec apart[3],
+                         const radial *pair) {
+  vec dropped[FIELDS] = {splat(0), splat(0), splat(0), sum[POTENTIAL]};
+  add_source(kind.potential_alone ? dropped : sum, kind.hessian, kind.dipoles, moment, apart, pair->f,
+             splat(1), splat(1));
+  if (kind.potential_alone) sum[POTENTIAL] = dropped[POTENTIAL];
 }
 
 /* Each vector is sighted a step before it is summed, which shortens the chain of dependent operations. */
@@ -89,10 +97,8 @@ INLINE void meet_span(general_field *with, span vectors, int target, variety kin
       of_sources[k] = near->stage.source[column][v];
       if (reacting) of_target[k] = splat(target_value(near, column, target));
     }
-    add_source(sum, kind.hessian, kind.dipoles, of_sources, (vec[]){-d[0], -d[1], -d[2]}, pair.f, splat(1),
-               splat(1));
-    if (reacting)
-      add_source(with->reaction[v], kind.hessian, kind.dipoles, of_target, d, pair.f, splat(1), splat(1));
+    add_terms_of(sum, kind, of_sources, (vec[]){-d[0], -d[1], -d[2]}, &pair);
+    if (reacting) add_terms_of(with->reaction[v], kind, of_target, d, &pair);
     UNROLLED for (int k = 0; k < 3; k++) now->d[k] = next.d[k];
     now->square = next.square, now->estimate = next.estimate, now->kept = next.kept;
   }
@@ -115,12 +121,14 @@ INLINE void meet_targets(general_field *with, variety kind) {
 
 INLINE void meet_by_form(general_field *with, int law) {
   const fs_job *job = with->near.job;
-  if (!job->hessians)
-    meet_targets(with, (variety){law, true, false});
+  if (law == FS_NEWTON && job->potential_alone)
+    meet_targets(with, (variety){law, true, false, true});
+  else if (!job->hessians)
+    meet_targets(with, (variety){law, true, false, false});
   else if (job->dipole[0])
-    meet_targets(with, (variety){law, true, true});
+    meet_targets(with, (variety){law, true, true, false});
   else
-    meet_targets(with, (variety){law, false, true});
+    meet_targets(with, (variety){law, false, true, false});
 }
 
 static void meet_general(near_field *near) {
@@ -132,7 +140,7 @@ static void meet_general(near_field *near) {
   !FS_FLOAT && near->law == FARSUM_##NAME ? meet_by_form(with, FARSUM_##NAME):
   FS_SOFTENING_LAWS(MEET_BY_FORM_IF) meet_by_form(with, FS_NEWTON);
   for (int v = 0; v < reacting; v++) {
-    add_reactions(near, v, with->reaction[v], results_of(near->job, 0));
+    add_reactions(near, v, with->reaction[v], 0);
     if (near->job->hessians) add_hessian_reactions(with, v);
   }
 }

@@ -107,8 +107,7 @@ static void meet_charge_vectors(near_field *near) {
     add_close_pairs(near, first, WIDE_TILE);
   }
   for (int v = 0; v < reacting; v++)
-    for (int c = 0; c < charge_vectors; c++)
-      add_reactions(near, v, with->reaction[v][c], results_of(near->job, c));
+    for (int c = 0; c < charge_vectors; c++) add_reactions(near, v, with->reaction[v][c], c);
 }
 
 static void p2p_vectors(void *context, int64_t begin, int64_t end, int worker) {

@@ -70,9 +70,12 @@ INLINE float lane_total(vec x) {
   return (float)total;
 }
 
-/* (from[lane] - origin) * scale, rounded once. */
+/* (from[lane] - origin) * scale, rounded once. GCC would spread a scalar over two vectors through memory. */
 INLINE vec load_relative(const double *from, double origin, double scale) {
-  return __builtin_convertvector((*(const unaligned_doubles *)from - origin) * scale, vec);
+  vec relative;
+#pragma omp simd
+  for (int lane = 0; lane < LANES; lane++) relative[lane] = (real)((from[lane] - origin) * scale);
+  return relative;
 }
 
 INLINE vec load_doubles(const double *from) {

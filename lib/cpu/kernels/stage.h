@@ -1,8 +1,8 @@
 /* What all near-field kernels share. A leaf's sources are staged end to end, so that lanes run across them
  * and stay full however small the leaves are, while a few targets at a time are broadcast.
  *
- * In a symmetric job a pair within one chunk is computed once for both particles, by the smaller leaf; chunks
- * therefore write only their own results. */
+ * In a symmetric job a pair is computed once for both particles, by the later leaf (cpu/outboxes.h). That is
+ * no larger, so its frame suits them. */
 #ifndef FS_KERNELS_STAGE_H
 #define FS_KERNELS_STAGE_H
 
@@ -23,6 +23,8 @@ enum { CHARGE = 3, REACH, DIPOLE, COLUMNS = CHARGE + FS_MOST_VECTORS };
 typedef struct {
   vec source[COLUMNS][STAGE_VECTORS + 1];
   int32_t index[(STAGE_VECTORS + 1) * LANES];
+  int32_t
+      outlet[(STAGE_VECTORS + 1) * LANES]; /* for a reaction: the index, or a slot less the outboxes' count */
   lane_bits kept[2 * STAGE_VECTORS + MASKS_IN_A_WORD]; /* [vector][target of the tile] */
   int count, reacting;
 } source_stage;
@@ -65,6 +67,27 @@ INLINE quad *results_of(const fs_job *job, int vector) {
   return (quad *)job->results + ((ptrdiff_t)vector * job->tree->targets - job->first_result);
 }
 
+/* Where reactions go, by an outlet that is not negative and by one that is. */
+typedef struct {
+  quad *from[2];
+} outlets;
+
+INLINE outlets outlets_of(const fs_job *job, int vector) {
+  return (outlets){{results_of(job, vector),
+                    (quad *)job->symmetric->results + (vector + 1) * (ptrdiff_t)fs_slots_of(job->symmetric)}};
+}
+
+INLINE quad *reaction_at(const near_field *near, outlets to, int slot) {
+  const int32_t outlet = near->stage.outlet[slot];
+  return (outlet < 0 ? to.from[1] : to.from[0]) + outlet;
+}
+
+INLINE fs_hessian *hessian_reaction_at(const near_field *near, int slot) {
+  const fs_outboxes *outboxes = near->job->symmetric;
+  const int32_t outlet = near->stage.outlet[slot];
+  return (outlet < 0 ? outboxes->hessians + fs_slots_of(outboxes) : near->job->hessians) + outlet;
+}
+
 INLINE const double *charges_of(const fs_job *job, int vector) {
   return job->charge + (size_t)vector * job->tree->sources;
 }
@@ -93,21 +116,20 @@ INLINE void add_to_target(const near_field *near, int target, vec sum[FIELDS], q
 }
 
 /* Adds a vector of staged sources' reactions to their results. */
-INLINE void add_reactions(const near_field *near, int v, const vec reaction[FIELDS], quad *results) {
+INLINE void add_reactions(const near_field *near, int v, const vec reaction[FIELDS], int vector) {
+  const outlets to = outlets_of(near->job, vector);
   vec fields[FIELDS];
   UNROLLED for (int k = 0; k < FIELDS; k++) fields[k] = reaction[k] * near->unit[k];
   make_quads(fields);
-  const int32_t *index = near->stage.index + v * LANES;
   const int left = near->stage.reacting - v * LANES;
   UNROLLED for (int lane = 0; lane < LANES; lane++) {
-    if (lane < left) results[index[lane]] += *lane_quad(fields, lane);
+    if (lane < left) *reaction_at(near, to, v * LANES + lane) += *lane_quad(fields, lane);
   }
 }
 
 /* The scale is a power of two, so only the difference is rounded. */
 INLINE vec load_position(const double *from, const local_frame *frame, int axis) {
-  const double origin = FS_FLOAT ? frame->origin[axis] * frame->scale : 0;
-  return __builtin_convertvector(*(const unaligned_doubles *)from * frame->scale - origin, vec);
+  return load_relative(from, FS_FLOAT ? frame->origin[axis] : 0, frame->scale);
 }
 
 INLINE void set_staged(source_stage *stage, int count, bool reacting) {
@@ -126,14 +148,19 @@ static void drain_stage(near_field *near) {
   stage->count = stage->reacting = 0;
 }
 
-INLINE void stage_columns(near_field *near, const span spans[], int count, bool reacting, int columns) {
+typedef struct {
+  int32_t begin, end, to_outlet; /* the last is added to an index */
+} source_span;
+
+INLINE void stage_columns(near_field *near, const source_span spans[], int count, bool reacting,
+                          int columns) {
   source_stage *stage = &near->stage;
   const local_frame frame = near->frame;
   const double *const *column = near->source_column;
   const double *const from[4] = {column[0], column[1], column[2], column[CHARGE]};
   const ptrdiff_t capacity = near->capacity;
   ptrdiff_t slot = stage->count;
-  for (const span *sources = spans; sources < spans + count; sources++)
+  for (const source_span *sources = spans; sources < spans + count; sources++)
     for (ptrdiff_t i = sources->begin, end = sources->end; i < end;) {
       UNROLLED for (int k = 0; k < 4; k++) {
         *from_slot(stage->source[k], slot) =
@@ -142,7 +169,9 @@ INLINE void stage_columns(near_field *near, const span spans[], int count, bool 
       for (int k = REACH; k < columns; k++)
         if (column[k])
           *from_slot(stage->source[k], slot) = load_relative(column[k] + i, 0, near->column_scale[k]);
-      *(unaligned_ints *)(stage->index + slot) = (unaligned_ints){EACH_LANE(COUNTED, 0)} + (int32_t)i;
+      const unaligned_ints index = (unaligned_ints){EACH_LANE(COUNTED, 0)} + (int32_t)i;
+      *(unaligned_ints *)(stage->index + slot) = index;
+      if (reacting) *(unaligned_ints *)(stage->outlet + slot) = index + sources->to_outlet;
       const ptrdiff_t taken = FS_MIN(LANES, end - i);
       i += taken;
       slot += taken;
@@ -155,7 +184,7 @@ INLINE void stage_columns(near_field *near, const span spans[], int count, bool 
   set_staged(stage, slot, reacting);
 }
 
-static void stage_spans(near_field *near, const span spans[], int count, bool reacting) {
+static void stage_spans(near_field *near, const source_span spans[], int count, bool reacting) {
   if (near->columns == REACH)
     stage_columns(near, spans, count, reacting, REACH);
   else
@@ -233,11 +262,6 @@ static void stage_targets(near_field *near, span *left) {
   memset(near->carries, 0, near->targets * near->carry_bytes);
 }
 
-INLINE void keep_span(span spans[], int *count, span sources, bool wanted) {
-  spans[*count] = sources;
-  *count += wanted & (sources.begin < sources.end);
-}
-
 INLINE bool is_wanted(const near_field *near, int32_t cell) {
   return !near->job->wanted || near->job->wanted[cell].targets;
 }
@@ -251,34 +275,37 @@ static bool has_work(const near_field *near, int32_t leaf) {
   return found;
 }
 
-/* Sources in `shared` are also targets of this chunk. Of two leaves the later one takes such pairs: it is
- * no larger, so its frame suits them. A listed cell that is not a leaf holds only later ones. */
-INLINE void stage_entries(near_field *near, int32_t leaf, span shared, bool reacting) {
+/* Stages those cells of a leaf's list that take reactions, or those that the leaf sums only for itself. A
+ * listed cell that is not a leaf holds only later ones. */
+INLINE void stage_entries(near_field *near, int32_t leaf, span chunk, bool reacting) {
   const fs_tree *tree = near->job->tree;
-  const int64_t end = tree->p2p.offset[leaf + 1];
+  const fs_outboxes *outboxes = near->job->symmetric;
+  const bool shared = outboxes && fs_is_shared(outboxes, fs_acting(tree, leaf)),
+             wanted = is_wanted(near, leaf);
+  const int64_t end = tree->p2p.offset[leaf + 1],
+                number = reacting ? chunk.begin / outboxes->chunks.grain : 0;
   for (int64_t first = tree->p2p.offset[leaf]; first < end; first += ENTRIES_AT_ONCE) {
-    span spans[2 * ENTRIES_AT_ONCE];
+    source_span spans[ENTRIES_AT_ONCE];
     int count = 0;
     for (int64_t entry = first; entry < FS_MIN(end, first + ENTRIES_AT_ONCE); entry++) {
       const int32_t cell = tree->p2p.source[entry];
-      const span sources = sources_of(fs_acting(tree, cell)), skipped = cell == leaf ? (span){0, 0} : shared;
-      if (reacting) {
-        keep_span(spans, &count, overlap(sources, shared),
-                  (cell < leaf) & (int)fs_is_leaf(tree, cell) &
-                      (is_wanted(near, leaf) || is_wanted(near, cell)));
-      } else {
-        keep_span(spans, &count, (span){sources.begin, FS_MIN(sources.end, skipped.begin)}, true);
-        keep_span(spans, &count, (span){FS_MAX(sources.begin, skipped.end), sources.end}, true);
-      }
+      const fs_cell from = fs_acting(tree, cell);
+      const bool earlier = (cell < leaf) & (int)fs_is_leaf(tree, cell),
+                 once = earlier ? outboxes && fs_is_shared(outboxes, from) : shared & (cell != leaf),
+                 taken = reacting ? earlier & once & (wanted || is_wanted(near, cell)) : !once;
+      spans[count] = (source_span){from.first_source, from.first_source + from.sources, 0};
+      if (reacting & taken & !fs_is_within(from, chunk.begin, chunk.end))
+        spans[count].to_outlet =
+            fs_first_slot_for(outboxes, number, cell) - fs_slots_of(outboxes) - from.first_source;
+      count += taken;
     }
     stage_spans(near, spans, count, reacting);
   }
 }
 
 static void stage_list(near_field *near, int32_t leaf, span chunk) {
-  const bool symmetric = near->job->symmetric;
-  if (symmetric) stage_entries(near, leaf, chunk, true);
-  if (is_wanted(near, leaf)) stage_entries(near, leaf, symmetric ? chunk : (span){0, 0}, false);
+  if (near->job->symmetric) stage_entries(near, leaf, chunk, true);
+  if (is_wanted(near, leaf)) stage_entries(near, leaf, chunk, false);
 }
 
 static void sum_leaf(near_field *near, int32_t leaf, span chunk) {
@@ -288,7 +315,7 @@ static void sum_leaf(near_field *near, int32_t leaf, span chunk) {
     stage_targets(near, &left);
     if (!near->targets) return;
     if (near->job->direct)
-      stage_spans(near, (span[]){{0, near->job->direct_sources}}, 1, false);
+      stage_spans(near, (source_span[]){{0, near->job->direct_sources, 0}}, 1, false);
     else
       stage_list(near, leaf, chunk);
     if (near->stage.count) drain_stage(near);

@@ -35,7 +35,9 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/separate.h"
 #include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
-#if !FS_FLOAT
+#if FS_FLOAT
+#include "cpu/kernels/views.h"
+#else
 #include "cpu/kernels/mesh.h"
 #endif
 
@@ -46,7 +48,9 @@ FS_TARGET("avx2,fma")
 const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .p2p_vectors = p2p_vectors,
                                .p2p_general = p2p_general,
-#if !FS_FLOAT
+#if FS_FLOAT
+                               .view_groups = view_groups,
+#else
                                .box_general_near = box_general_near,
                                .mesh_pass = mesh_pass,
                                .moments = moments,

@@ -1,0 +1,46 @@
+#include "api/refit.h"
+
+#include "api/points.h"
+#include "control/policy.h"
+#include "sum/columns.h"
+#include "sum/steps.h"
+#include "tree/fit.h"
+
+/* A refit that fails at once has cost a few percent of a step, so the next try waits for so many builds. */
+enum { PAUSE = 7 };
+
+/* The features' searches take a cell's faces for bounds on its sources, and piles must stay piles. */
+static bool may_refit(const farsum_plan *plan, const fs_engine *engine, const fs_points *points,
+                      const fs_tree_spec *spec) {
+  const fs_engine *present = &plan->engine;
+  return plan->refit && plan->has_points && fs_tree_suits(plan) && present->work == engine->work &&
+         !present->feature[0] && !plan->excludes && spec->fit.longest == 0 && !plan->context.host_tree &&
+         !plan->separate_targets && !points->separate_targets && plan->sources == points->sources.count &&
+         present->shape->levels > 1 && !present->work->arrays.tree.piles;
+}
+
+farsum_status fs_refit_tree(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_tree_spec *spec) {
+  const fs_engine *present = &plan->engine;
+  if (!may_refit(plan, engine, points, spec)) return FARSUM_OK;
+  engine->refit_pause = FS_MAX(present->refit_pause - 1, 0);
+  if (present->refit_pause) return FARSUM_OK;
+
+  fs_extent extent;
+  fs_tree_spec anew = *spec;
+  FS_TRY(fs_bring(engine, &points->sources, &engine->work->staged));
+  FS_TRY(fs_survey(engine, points, &extent));
+  fs_fit_spec(&anew, &extent);
+  if (anew.fit.state != FS_FITS || !fs_is_exact_for(&present->frame, &extent)) return FARSUM_OK;
+
+  const fs_refitting job = {engine->work->arrays.tree, present->frame, points->sources};
+  fs_tally found;
+  fs_discard_points(plan);
+  FS_TRY(FS_RUN_TALLY(engine, fs_refit_leaf, &job, (int64_t)FS_REFIT_TEAM * 8 * job.tree.groups, &found));
+  if (found.most[0] > fs_furthest_stray(fs_first_accuracy(&plan->request, true, plan->sources).order)) {
+    engine->refit_pause = present->refits ? 0 : PAUSE;
+    return FARSUM_OK;
+  }
+  engine->refits = FS_MIN(present->refits, INT32_MAX - 1) + 1, engine->stray = fmax(found.most[0], 0);
+  spec->frame = present->frame, spec->fit.state = FS_FITS;
+  return engine->backend->take_rows(engine->work, NULL);
+}
