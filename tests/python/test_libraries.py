@@ -171,7 +171,7 @@ class TorchOnCPU(Mutable, SumTest):
 
     def test_autograd_is_not_dropped_silently(self):
         charges = self.put(Q).requires_grad_()
-        self.assertRaisesRegex(ValueError, "^charges.*detach", farsum.evaluate, POSITIONS, charges)
+        self.assertRaisesRegex(ValueError, "^charges.*detach", farsum.Plan(POSITIONS).evaluate, charges)
         with self.torch.no_grad():
             self.assert_close(self.get(farsum.evaluate(POSITIONS, charges).potential), direct()["potential"])
 

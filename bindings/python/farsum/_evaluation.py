@@ -1,7 +1,7 @@
 """One evaluation's arrays: from the caller's arguments to a farsum_job, and on to the outputs."""
 
 import ctypes
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3
 # Outputs that are sums over all the sources, which the library writes on the host.
 TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3)}
 NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
+DEFAULT_OUTPUTS = ("potential", "gradient")
 FINEST_FOR_FLOAT32 = 1e-6
+JAX_NEEDS_X64 = f"tol: below {FINEST_FOR_FLOAT32}, JAX needs jax_enable_x64 to hold the results"
 # The powers of charge and of length in a row.
 _DIMENSIONS = {"potential": (1, -1), "gradient": (1, -2), "hessian": (1, -3), "force": (2, -2)}
 
@@ -56,6 +58,22 @@ def _destination(name: str, value: object) -> Array:
 
 def force_on_charges(charges: Any, gradient: Any) -> Any:
     return -charges[..., None] * gradient
+
+
+def force_on(charges: Any, dipoles: Any, field: Mapping[str, Any]) -> Any:
+    """Either may be None."""
+    if dipoles is None:
+        return force_on_charges(charges, field["gradient"])
+    pull = (field["hessian"] * dipoles[..., None, :]).sum(-1)
+    return -pull if charges is None else force_on_charges(charges, field["gradient"]) - pull
+
+
+def check_outputs_exist(names: Collection[str], has_targets: bool, has_active: bool) -> None:
+    for name in TOTAL_SHAPES if has_targets or has_active else ():
+        if name in names:
+            raise ValueError(f"outputs: the {name} sums over all sources, so not with targets or active")
+    if has_targets and "force" in names:
+        raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
 
 
 def total_as_kind(total: Any, kind: Kind) -> Any:
@@ -123,11 +141,7 @@ class Evaluation:
         return active.shape[0]
 
     def _check_outputs(self, separate_targets: bool, rows: Shape) -> None:
-        for name in TOTAL_SHAPES if separate_targets or self.active else ():
-            if name in self.names:
-                raise ValueError(f"outputs: the {name} sums over all sources, so not with targets or active")
-        if separate_targets and "force" in self.names:
-            raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
+        check_outputs_exist(self.names, separate_targets, bool(self.active))
         if not self.out:
             return
         addresses = [array.locate()[0] for array in self.arrays]
@@ -198,24 +212,16 @@ class Evaluation:
             return
         for array in *self.out.values(), *self.values.values():
             if array.dtype.itemsize == 4 and not array.kind.mutable:
-                raise ValueError(
-                    f"tol: below {FINEST_FOR_FLOAT32}, JAX needs jax_enable_x64 to hold the results"
-                )
+                raise ValueError(JAX_NEEDS_X64)
             if array.dtype.itemsize == 4:
                 raise ValueError(f"{array.name}: float32 cannot hold a tol below {FINEST_FOR_FLOAT32}")
 
     def _force(self, kind: Kind) -> Any:
         chosen = self.active.as_kind(kind) if self.active else slice(None)
-        force = None
-        if self.charges:
-            force = force_on_charges(
-                self.charges.as_kind(kind)[..., chosen], self.values["gradient"].as_kind(kind)
-            )
-        if self.dipoles:
-            dipoles = self.dipoles.as_kind(kind)[..., chosen, None, :]
-            pull = (self.values["hessian"].as_kind(kind) * dipoles).sum(-1)
-            force = -pull if force is None else force - pull
-        return force
+        charges = self.charges.as_kind(kind)[..., chosen] if self.charges else None
+        dipoles = self.dipoles.as_kind(kind)[..., chosen, :] if self.dipoles else None
+        read = ("gradient", self.charges), ("hessian", self.dipoles)
+        return force_on(charges, dipoles, {name: self.values[name].as_kind(kind) for name, by in read if by})
 
     def outputs(self, kind: Kind) -> dict[str, Any]:
         """What was asked for, once the job has run."""

@@ -41,6 +41,7 @@ class DeviceArray:
     given_strides: tuple[int, ...] | None  # in bytes; None for C's order
     stream: int = 0  # on which the data is ready
     capsule: Any = None  # which keeps the memory
+    writable: bool = False
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -150,7 +150,7 @@ class JAX(Kind):
 
 @dataclass(frozen=True)
 class Foreign(Kind):
-    """A `DeviceArray`, whose stream is `device`. It can only be read: all that is made from it is NumPy's."""
+    """A `DeviceArray`, whose stream is `device`. All that is made from it is NumPy's."""
 
     owner: Any = field(default=None, compare=False)  # keeps the stream alive
 
@@ -162,6 +162,9 @@ class Foreign(Kind):
 
     def locate(self, array: DeviceArray) -> tuple[int, Shape]:
         return array.address, array.strides
+
+    def writable(self, array: DeviceArray) -> bool:
+        return array.writable
 
     def packed_copy(self, array: DeviceArray, dtype: str) -> Any:
         return super().packed_copy(self.to_numpy(array), dtype)
@@ -207,9 +210,26 @@ def _tensor_dtype(dtype: Any) -> np.dtype[Any]:
     return np.dtype(name if name in np.sctypeDict else "complex64" if dtype.is_complex else "float16")
 
 
+def torch_is_tracing(values: tuple[Any, ...]) -> bool:
+    """Whether autograd or torch.compile follows any of these."""
+    torch = sys.modules.get("torch")
+    if torch is None or not hasattr(torch.library, "custom_op"):
+        return False
+    tensors = [value for value in values if isinstance(value, torch.Tensor)]
+    if tensors and torch.compiler.is_compiling():
+        return True
+    for tensor in tensors:
+        if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+            raise NotImplementedError("farsum has no forward-mode derivatives; use backward or grad")
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
 def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError("the tensor requires grad, but farsum takes no part in autograd; detach it")
+        raise ValueError(
+            "the tensor requires grad, which only farsum.evaluate follows, from PyTorch 2.4 on and without "
+            "out or comm; call that, or detach it"
+        )
     kind = _tensor_kind(torch, tensor.device)
     if kind is None or tensor.layout != torch.strided:
         raise ValueError("a tensor must be dense, and on the CPU or a CUDA device")
@@ -218,7 +238,7 @@ def _adopt_tensor(torch: Any, tensor: Any) -> tuple[Kind, Any]:
 
 def _adopt_jax_array(jax: Any, array: Any) -> tuple[Kind, Any]:
     if isinstance(array, jax.core.Tracer):
-        raise ValueError("JAX cannot trace farsum; call it outside jit and grad, or by jax.pure_callback")
+        raise ValueError("under jit, grad and vmap, call farsum.jax.evaluate")
     device, *others = array.devices()
     if others or device.platform not in ("cpu", "gpu"):
         raise ValueError("a JAX array must be whole on one CPU or GPU")
@@ -242,6 +262,8 @@ def _adopt_foreign(array: DeviceArray) -> tuple[Kind, Any]:
 def adopt(value: Any) -> tuple[Kind, Any]:
     """`value` as an array of its own library, or else of NumPy."""
     if type(value) is not np.ndarray:
+        if isinstance(value, DeviceArray):
+            return _adopt_foreign(value)
         if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
             return _cupy_kind(cupy, value.device.id), value
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):

@@ -11,9 +11,9 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ._cell import periodic_flags, vectors_of
-from ._evaluation import Evaluation, output_names
+from ._evaluation import DEFAULT_OUTPUTS, Evaluation, output_names
 from ._handle import NO_POINTS, Handle
-from ._kinds import NUMPY, Foreign
+from ._kinds import NUMPY, Foreign, torch_is_tracing
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._options import Options, Processor, choice, given_options, settings
 from ._points import Points
@@ -24,8 +24,6 @@ from ._units import Unit
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-DEFAULT_OUTPUTS = ("potential", "gradient")
 
 
 class _Default(enum.Enum):
@@ -308,11 +306,17 @@ class Plan:
 def evaluate(positions: Any, charges: Any = None, dipoles: Any = None, **options: Unpack[Options]) -> Result:
     """One sum over `positions` (N, 3), with `charges` (N,) or (K, N), `dipoles` (N, 3) or (K, N, 3), or both.
 
-    `Plan` and `Plan.evaluate` explain the keywords. For many sums a `Plan` is faster.
+    `Plan` and `Plan.evaluate` explain the keywords. For many sums a `Plan` is faster. PyTorch tensors take
+    part in autograd and torch.compile.
 
     >>> evaluate([[0, 0, 0], [2, 0, 0]], [1, 3]).potential
     array([1.5, 0.5])
     """
+    traceable = options.get("out") is None and options.get("comm") is None
+    if traceable and torch_is_tracing((positions, charges, dipoles, *options.values())):
+        from . import _torch
+
+        return _torch.evaluate(positions, charges, dipoles, options)
     team = team_of(options.get("comm"))
     try:
         with team.together("farsum.evaluate"):

@@ -67,7 +67,7 @@ class Result:
     With K charge vectors, each gains a leading axis of that length.
 
     Attributes:
-        report: What the plan did.
+        report: What the plan did; None from farsum.jax and under torch.compile.
         potential: (M,).
         gradient: (M, 3), of the potential.
         hessian: (M, 3, 3), of the potential.

@@ -1,0 +1,53 @@
+"""Plans that outlast a call, since an operator can hand nothing but arrays to its backward pass."""
+
+import os
+import threading
+from typing import Any
+
+from ._interchange import DeviceArray
+from ._plan import Plan
+from ._result import Result
+from ._sum import Arrays, Sum, decode
+
+KEPT_PLANS = 2  # a virial's derivatives take a second, finer one
+_POINTS = ("positions", "targets", "cell", "softening", "target_softening")
+_PAIRS = ("exclusions", "exclusion_scales")
+
+# Each plan with copies of its arrays, the latest last. One that is in use is not among them.
+_plans: dict[object, tuple[Plan, Arrays]] = {}
+_lock = threading.Lock()
+
+
+def _copy(array: Any) -> Any:
+    return array if array is None or isinstance(array, DeviceArray) else array * 1
+
+
+def _is_unchanged(array: Any, copy: Any) -> bool:
+    if array is None or copy is None:
+        return array is copy
+    if isinstance(array, DeviceArray):  # which has no arithmetic
+        return False
+    alike = all(
+        getattr(array, each, None) == getattr(copy, each, None) for each in ("shape", "dtype", "device")
+    )
+    return alike and bool((array == copy).all())
+
+
+def run(of: Sum, settings: str, names: tuple[str, ...], place: object, out: Arrays | None = None) -> Result:
+    """Sums on the tree of an earlier call, if that had the same points. `place` tells devices apart."""
+    key, arrays = (settings, place, os.getpid()), of._asdict()
+    with _lock:
+        plan, copies = _plans.pop(key, (None, {}))
+    if plan is None or not all(_is_unchanged(arrays[name], copies[name]) for name in _PAIRS):
+        copies = {name: _copy(arrays[name]) for name in (*_POINTS, *_PAIRS)}
+        plan = Plan(**copies, **decode(settings))
+    elif not all(_is_unchanged(arrays[name], copies[name]) for name in _POINTS):
+        moved = {name: _copy(arrays[name]) for name in _POINTS}
+        plan.move(**moved)
+        copies.update(moved)
+    result = plan.evaluate(of.charges, of.dipoles, outputs=names, out=out)
+    with _lock:
+        _plans[key] = plan, copies
+        if len(_plans) > KEPT_PLANS:
+            del _plans[next(iter(_plans))]
+    return result

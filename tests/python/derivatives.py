@@ -1,0 +1,78 @@
+"""Small systems, and the derivatives of a loss on their outputs by differences of plain sums."""
+
+import farsum
+import numpy as np
+
+N, M = 7, 4
+_random = np.random.default_rng(19)
+_sites = 0.5 * np.indices((2, 2, 3)).reshape(3, -1).T + 0.2 * _random.random((12, 3))
+_sites = _random.permutation(_sites)
+X, T = _sites[:N], _sites[N : N + M]
+Q, D = _random.normal(size=N), 0.2 * _random.normal(size=(N, 3))
+CELL = np.array([[1.3, 0.1, 0], [0.4, -1.2, 0.2], [0.1, 0.3, 1.7]])
+PAIRS = {"exclusions": [[0, 1], [2, 5]], "exclusion_scales": [0, 0.5]}
+LENGTHS = 0.1 + 0.1 * _random.random(N)
+TOL = 1e-8
+
+FIELDS = ("potential", "gradient")
+SMOOTH = (*FIELDS, "energy", "virial")
+ALL = (*SMOOTH, "force")
+CHARGES = {"positions": X, "charges": Q}
+BOTH = {**CHARGES, "dipoles": D}
+VECTORS = {"positions": X, "charges": np.stack([Q, 1e3 * Q[::-1]]), "dipoles": np.stack([D, D[::-1]])}
+
+# The arguments to differentiate by, and the others.
+CASES = {
+    "charges": (CHARGES, {"outputs": (*ALL, "hessian"), **PAIRS}),
+    "dipoles alone": ({"positions": X, "dipoles": D}, {"outputs": SMOOTH}),
+    "Plummer's law": (BOTH, {"outputs": SMOOTH, "softening": LENGTHS, "softening_kernel": "plummer"}),
+    "targets": ({**CHARGES, "targets": T}, {"outputs": (*FIELDS, "hessian"), "softening": 2 * LENGTHS}),
+    "active": ({**CHARGES, "prefactor": np.array(-2.5)}, {"outputs": "force", "active": [5, 1]}),
+    "a cell": ({**CHARGES, "cell": CELL}, {"outputs": ALL, "softening": 0.18, **PAIRS}),
+    "a box": ({**CHARGES, "cell": np.array([1.2, 1.3, 1.6])}, {"outputs": "energy"}),
+    "vectors in a cell": ({**VECTORS, "cell": CELL}, {"outputs": SMOOTH}),
+    "targets in a cell": (
+        {**BOTH, "targets": T, "cell": CELL},
+        {"outputs": FIELDS, "softening": 0.05, "target_softening": LENGTHS[:M]},
+    ),
+    "a slab": ({**CHARGES, "cell": CELL}, {"outputs": ALL, "periodic": (True, True, False)}),
+    "a wire": ({**CHARGES, "cell": CELL}, {"outputs": ("energy", "force"), "periodic": (False, True, False)}),
+    "forces on dipoles": (
+        {"charges": Q, "dipoles": D},
+        {"positions": X, "cell": CELL, "outputs": ("force", "hessian")},
+    ),
+}
+
+
+def losses(result, convert):
+    """A number for each output, with weights that are the same at every call."""
+    values = {}
+    for name in (*ALL, "hessian"):
+        if (output := getattr(result, name)) is not None:
+            weights = np.random.default_rng(len(name)).normal(size=np.shape(output))
+            values[name] = (convert(weights) * output).sum()
+    return values
+
+
+def direction(values):
+    return np.random.default_rng(values.size).normal(size=values.shape)
+
+
+def slopes(variables, constants, name):
+    """Of each loss, along `direction` in the argument `name`."""
+    step, total = 3e-4, {}
+    for multiple, factor in (-2, 1), (-1, -8), (1, 8), (2, -1):
+        moved = {**variables, name: variables[name] + multiple * step * direction(variables[name])}
+        for output, loss in losses(farsum.evaluate(**moved, **constants, tol=1e-12), np.asarray).items():
+            total[output] = total.get(output, 0) + factor * loss / (12 * step)
+    return total
+
+
+def assert_derivatives(test, variables, constants, derivatives):
+    """`derivatives[output][name]` is that of the output's loss by the argument."""
+    for name, values in variables.items():
+        for output, slope in slopes(variables, constants, name).items():
+            with test.subTest(of=output, by=name):
+                test.assertEqual(derivatives[output][name].shape, values.shape)
+                terms = derivatives[output][name] * direction(values)
+                test.assertLess(abs(terms.sum() - slope), 10 * TOL * abs(terms).sum())

@@ -1,0 +1,157 @@
+"""farsum.evaluate under PyTorch's autograd and torch.compile."""
+
+import unittest
+from unittest import mock
+
+import farsum
+import numpy as np
+from derivatives import BOTH, CASES, CELL, PAIRS, TOL, D, Q, T, X, assert_derivatives, losses
+from sums import SumTest
+from test_libraries import require
+
+
+class OnCPU(SumTest):
+    device = "cpu"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.torch = require("torch", gpu=cls.device == "cuda")
+
+    def put(self, values):
+        return self.torch.tensor(values, device=self.device)
+
+    def leaves(self, *arrays):
+        return [self.put(array).requires_grad_() for array in arrays]
+
+    def test_every_output_by_every_argument(self):
+        for case, (variables, constants) in CASES.items():
+            with self.subTest(case):
+                leaves = dict(zip(variables, self.leaves(*variables.values()), strict=True))
+                derivatives = {}
+                for output, loss in losses(farsum.evaluate(**leaves, **constants, tol=TOL), self.put).items():
+                    found = self.torch.autograd.grad(loss, list(leaves.values()), retain_graph=True)
+                    derivatives[output] = {n: d.numpy(force=True) for n, d in zip(leaves, found, strict=True)}
+                assert_derivatives(self, variables, constants, derivatives)
+
+    def test_gradcheck(self):
+        def fields(positions, charges, dipoles, targets):
+            result = farsum.evaluate(positions, charges, dipoles, targets=targets, tol=1e-12)
+            return result.potential, result.gradient
+
+        self.assertTrue(self.torch.autograd.gradcheck(fields, self.leaves(X, Q, D, T)))
+
+    def test_gradgradcheck_on_the_energy(self):
+        def energy(positions, charges, cell=None):
+            return farsum.evaluate(positions, charges, cell=cell, outputs="energy", tol=1e-9, **PAIRS).energy
+
+        self.assertTrue(self.torch.autograd.gradgradcheck(energy, self.leaves(X, Q)))
+        check = {"fast_mode": True, "eps": 1e-4, "rtol": 1e-5}
+        self.assertTrue(self.torch.autograd.gradgradcheck(energy, self.leaves(X, Q, CELL), **check))
+
+    def test_a_loss_on_the_forces_of_dipoles_has_derivatives_by_their_strengths(self):
+        def force(charges, dipoles):
+            (positions,) = self.leaves(X)
+            energy = farsum.evaluate(positions, charges, dipoles, outputs="energy", tol=1e-12).energy
+            return self.torch.autograd.grad(-energy, positions, create_graph=True)[0]
+
+        charges, dipoles = self.leaves(Q, D)
+        self.assertTrue(self.torch.autograd.gradcheck(force, (charges, dipoles), fast_mode=True))
+        force(charges, dipoles).square().sum().backward(inputs=[charges, dipoles])
+        with self.assertRaisesRegex(NotImplementedError, "^positions.*force.*dipoles.*inputs"):
+            force(charges, dipoles).square().sum().backward()
+
+    def test_expansions_agree_with_autograd_of_all_pairs(self):
+        random, torch = np.random.default_rng(1), self.torch
+        positions, charges = self.leaves(random.random((4000, 3)), random.normal(size=4000))
+        result = farsum.evaluate(positions, charges, outputs="gradient", leaf_size=40)
+        self.assertGreater(result.report.m2l_pairs, 0)
+        rows, weights = slice(0, 100), self.put(random.normal(size=(100, 3)))
+        apart = positions[rows, None] - positions
+        squared = apart.square().sum(2) + torch.eye(100, 4000, device=self.device)
+        exact = -(apart * (charges * squared**-1.5)[..., None]).sum(1)
+        found, expected = (
+            torch.autograd.grad(gradient, (positions, charges), weights)
+            for gradient in (result.gradient[rows], exact)
+        )
+        for ours, theirs in zip(found, expected, strict=True):
+            self.assert_close(ours.numpy(force=True), theirs.numpy(force=True))
+
+    def test_a_backward_pass_uses_the_tree_and_few_sums(self):
+        for output, sums in ("energy", 1), ("gradient", 2):
+            positions, charges = self.leaves(X + sums, Q)
+            with (
+                mock.patch.object(farsum.Plan, "move", autospec=True, side_effect=farsum.Plan.move) as move,
+                mock.patch.object(
+                    farsum.Plan, "evaluate", autospec=True, side_effect=farsum.Plan.evaluate
+                ) as run,
+            ):
+                getattr(farsum.evaluate(positions, charges, outputs=output), output).sum().backward()
+            self.assertEqual((move.call_count, run.call_count), (1, sums))
+
+    def test_a_kept_plan_notices_changes_in_place(self):
+        (charges,) = self.leaves(Q)
+        positions, pairs = self.put(X), self.put([[0, 1]])
+        for change in positions[0], pairs[0]:
+            farsum.evaluate(positions, charges, exclusions=pairs)
+            change += 1
+            found = farsum.evaluate(positions, charges, exclusions=pairs).potential
+            expected = farsum.evaluate(positions, charges.detach(), exclusions=pairs).potential
+            self.assertTrue(self.torch.equal(found, expected))
+
+    def test_float32_and_no_particles(self):
+        positions, charges = self.leaves(X.astype("f4"), Q.astype("f4"))
+        result = farsum.evaluate(positions, charges, outputs=("energy", "force"))
+        result.energy.backward()
+        self.assertEqual(result.force.dtype, self.torch.float64)
+        self.assertTrue(self.torch.equal(positions.grad, -result.force.float()))
+        positions, charges = self.leaves(X[:0], Q[:0])
+        farsum.evaluate(positions, charges, targets=T).gradient.sum().backward()
+        self.assertEqual(positions.grad.shape, (0, 3))
+
+    def test_compile(self, backend="aot_eager"):
+        def loss(positions, charges, cell, tol):
+            names = "energy", "force", "virial"
+            result = farsum.evaluate(
+                positions, charges, cell=cell, outputs=names, prefactor=2.0, tol=tol, **PAIRS
+            )
+            return result.energy + result.force.square().sum() + result.virial.square().sum()
+
+        compiled = self.torch.compile(loss, backend=backend, fullgraph=True, dynamic=True)
+        leaves = self.leaves(X, Q, CELL)
+        found, expected = (self.torch.autograd.grad(each(*leaves, 1e-5), leaves) for each in (compiled, loss))
+        self.torch.testing.assert_close(found, expected)
+
+    def test_refusals(self):
+        positions, charges, cell, length = self.leaves(X, Q, CELL, 0.1)
+        for message, output, keywords in (
+            ("^softening", "potential", {"softening": length}),
+            ("^exclusion_scales", "energy", {"exclusions": [[0, 1]], "exclusion_scales": length}),
+            ("^cell.*hessian", "hessian", {"cell": cell}),
+            ("^positions.*dipoles", "force", {"dipoles": D}),
+            ("^virial.*tol", "virial", {"tol": 1e-10}),
+            ("^virial.*order", "virial", {"order": 4}),
+        ):
+            loss = getattr(farsum.evaluate(positions, charges, outputs=output, **keywords), output).sum()
+            self.assertRaisesRegex(NotImplementedError, message, loss.backward)
+        for message, keywords in (
+            ("^charges.*shape", {"charges": charges[1:]}),
+            ("^charges.*real", {"charges": 1j * charges}),
+            ("^dipoles.*shape", {"dipoles": D[None]}),
+            ("^cell.*shape", {"cell": CELL[:2]}),
+            ("^periodic", {"cell": CELL, "periodic": [True]}),
+            ("^outputs.*targets", {"targets": T, "outputs": "force"}),
+            ("^tol", {"tol": 1}),
+            ("^charges.*out", {"out": {"potential": self.put(Q)}}),
+        ):
+            with self.assertRaisesRegex(ValueError, message):
+                farsum.evaluate(**{**BOTH, "charges": charges, **keywords})
+        with self.assertRaisesRegex(NotImplementedError, "forward-mode"):
+            self.torch.func.jvp(lambda q: farsum.evaluate(X, q).potential, (self.put(Q),), (self.put(Q),))
+
+
+class OnGPU(OnCPU):
+    device = "cuda"
+
+
+if __name__ == "__main__":
+    unittest.main()
