@@ -78,7 +78,7 @@ static bool sum_frame(solver *fast, const rows *sources, int64_t index, const re
   const rows part = rows_of_frame(sources, index), field = results_field(all, index);
   bool writes_energy = given->output && writer_for(given->output) == write_xyz && !given->targets;
   sum_request request = {.sources = &part,
-                         .targets = given->targets ? all->points : NULL,
+                         .targets = all->points != sources ? all->points : NULL,
                          .samples = given->verify ? given->samples : 0,
                          .field = &field,
                          .energy = given->energy || writes_energy ? &all->totals[index].energy : NULL,
@@ -110,13 +110,15 @@ static bool sum_and_write(solver *fast, const rows *sources, const results *all)
   return !(given->energy || given->virial) || output_write("-", write_csv_totals, all);
 }
 
-static bool evaluate(const options *given, solver *fast, const rows *sources, const rows *targets) {
+static bool evaluate(const options *given, solver *fast, const rows *sources, const rows *targets,
+                     const grid *map) {
   int64_t frames = sources->frames.count;
   if (given->output && !check_results_frames(given->output, frames)) return false;
   rows field = {0};
   results all = {.sources = sources,
                  .frames = &sources->frames,
                  .points = targets ? targets : sources,
+                 .grid = map,
                  .field = &field,
                  .totals = calloc((size_t)frames, sizeof *all.totals),
                  .given = given};
@@ -129,9 +131,13 @@ static bool evaluate(const options *given, solver *fast, const rows *sources, co
 }
 
 bool run_eval(const options *given, solver *fast, rows *sources) {
-  if (!given->targets) return evaluate(given, fast, sources, NULL);
+  bool maps = !isnan(given->spacing);
+  if (!given->targets && !maps) return evaluate(given, fast, sources, NULL, NULL);
   rows targets = {0};
-  bool ok = load_targets(given, sources, &targets) && evaluate(given, fast, sources, &targets);
+  grid map;
+  bool ok = maps ? grid_around(sources, given->spacing, given->margin, &map) && grid_nodes(&map, &targets)
+                 : load_targets(given, sources, &targets);
+  ok = ok && evaluate(given, fast, sources, &targets, maps ? &map : NULL);
   rows_free(&targets);
   return ok;
 }

@@ -1,7 +1,7 @@
 #include "options.h"
 
 #include "console.h"
-#include "io/output.h"
+#include "io/formats.h"
 #include "workload.h"
 #include <farsum.h>
 #include <getopt.h>
@@ -39,8 +39,8 @@ typedef struct {
 #define FROM(low, high) .least = (low), .most = (high)
 
 static const option_rule rules[] = {
-    {"output", "FILE", "where results go: .npy, .csv, .xyz, .hdf5, or - for stdout", IN_ALL,
-     SETS(output, TEXT), .letter = 'o'},
+    {"output", "FILE", ".npy, .csv, .xyz, .hdf5, .dx, .cube, or - for stdout", IN_ALL, SETS(output, TEXT),
+     .letter = 'o'},
     {"format", "NAME", "npy, npz, text, pqr, xyz, lammps, hdf5, gadget or tipsy", IN_ALL, SETS(format, TEXT)},
     {"columns", "LIST", "x,y,z,q by the header's names or by number, or IN's columns in order", IN_ALL,
      SETS(columns, TEXT)},
@@ -81,6 +81,10 @@ static const option_rule rules[] = {
      FROM(0, FARSUM_MAX_ORDER)},
     {"targets", "FILE", "evaluate at these points instead of the sources", IN_EVAL, SETS(targets, TEXT)},
     {"target-columns", "LIST", "like --columns, for the targets", IN_EVAL, SETS(target_columns, TEXT)},
+    {"grid", "SPACING", "map the potential around the sources, to .dx or .cube", IN_EVAL,
+     SETS(spacing, REAL)},
+    {"margin", "LENGTH", "how far the map reaches past them (default 10 spacings)", IN_EVAL,
+     SETS(margin, REAL)},
     {"prefactor", "X", "multiplies every result (default 1)", IN_EVAL, SETS(prefactor, REAL)},
     {"energy", NULL, "print the energy, as CSV", IN_EVAL, SETS(energy, FLAG)},
     {"virial", NULL, "print the virial tensor, which takes longer", IN_EVAL, SETS(virial, FLAG)},
@@ -284,6 +288,16 @@ static bool check_input(const options *given) {
   return true;
 }
 
+static bool check_map(const options *given) {
+  bool has_grid = !isnan(given->spacing);
+  if (given->command == EVAL && has_grid != (given->output && is_map(given->output)))
+    return FAIL("a map needs both --grid SPACING and an output that ends in .dx or .cube");
+  if (!has_grid) return isnan(given->margin) || FAIL("--margin needs --grid");
+  if (given->spacing <= 0 || given->margin < 0) return FAIL("--grid must be above 0, and --margin 0 or more");
+  return !(given->targets || given->exclusions || given->energy || given->virial) ||
+         FAIL("--targets, --exclusions, --energy and --virial do not go with --grid");
+}
+
 static bool check_combinations(const options *given) {
   bool fixed_order = given->order != NOT_GIVEN || given->command == SWEEP;
   if (fixed_order && !isnan(given->tolerance)) return FAIL("give --tol or --order, not both");
@@ -298,7 +312,7 @@ static bool check_combinations(const options *given) {
     return FAIL("eval needs -o FILE, or -o - for standard output");
   if (given->softening_kernel != NOT_GIVEN && !given->softening.count && !given->input)
     return FAIL("--softening-kernel needs --softening");
-  return check_input(given);
+  return check_map(given) && check_input(given);
 }
 
 bool parse_options(int argc, char **argv, options *given) {
@@ -308,6 +322,8 @@ bool parse_options(int argc, char **argv, options *given) {
                      .frame = NOT_GIVEN,
                      .tolerance = NAN,
                      .prefactor = NAN,
+                     .spacing = NAN,
+                     .margin = NAN,
                      .order = NOT_GIVEN,
                      .precision = NOT_GIVEN,
                      .device = NOT_GIVEN,
@@ -331,6 +347,7 @@ bool parse_options(int argc, char **argv, options *given) {
   if (!check_combinations(given)) return false;
 
   if (isnan(given->tolerance)) given->tolerance = DEFAULT_TOLERANCE;
+  if (isnan(given->margin)) given->margin = DEFAULT_MARGIN * given->spacing;
   if (given->precision == NOT_GIVEN) given->precision = FARSUM_DOUBLE;
   given->has_prefactor = !isnan(given->prefactor);
   if (!given->has_prefactor) given->prefactor = 1;

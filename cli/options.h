@@ -9,6 +9,7 @@
 
 enum { NOT_GIVEN = -1, DEFAULT_COUNT = 100000, DEFAULT_SAMPLES = 1000, LONGEST_LIST = 64 };
 #define DEFAULT_TOLERANCE 1e-6
+#define DEFAULT_MARGIN 10 /* spacings */
 
 enum { ALL_AXES = 7, MOST_SPECIES = 256 };
 
@@ -43,6 +44,7 @@ typedef struct {
   const char *input, *format, *columns, *targets, *target_columns, *exclusions, *output, *plot;
   int64_t workload, count, seed, frame;
   double tolerance, prefactor;
+  double spacing, margin; /* of a map; NaN without one */
   int64_t order, precision, method, backend, device, threads, leaf_size, samples, repeats;
   integer_list orders, sizes;
   length_list softening; /* one for all particles, or one for each type */

@@ -2,6 +2,7 @@
 #ifndef CLI_RESULTS_H
 #define CLI_RESULTS_H
 
+#include "grid.h"
 #include "options.h"
 #include "rows.h"
 
@@ -13,6 +14,7 @@ typedef struct {
   const rows *sources;
   const frame_list *frames; /* of the sources */
   const rows *points;       /* the sources, or the targets that serve every frame */
+  const grid *grid;         /* whose nodes those targets are; or null */
   rows *field;              /* the potential and gradient there, frame after frame */
   totals *totals;           /* for each frame; only what was asked for is set */
   const options *given;

@@ -119,19 +119,27 @@ output_writer *writer_for(const char *path) {
     output_writer *write;
   } writers[] = {{"npy", write_npy},    {"csv", write_csv_field}, {"txt", write_csv_field},
                  {"", write_csv_field}, {"hdf5", write_hdf5},     {"h5", write_hdf5},
-                 {"xyz", write_xyz},    {"extxyz", write_xyz}};
+                 {"xyz", write_xyz},    {"extxyz", write_xyz},    {"dx", write_dx},
+                 {"cube", write_cube},  {"cub", write_cube}};
   for (int i = 0; i < LENGTH(writers); i++)
     if (strcasecmp(path_extension(path), writers[i].extension) == 0) return writers[i].write;
   return NULL;
 }
 
+bool is_map(const char *path) { return writer_for(path) == write_dx || writer_for(path) == write_cube; }
+
 bool check_results_path(const char *path) {
   output_writer *write = writer_for(path);
-  if (!write) return FAIL("%s: unknown output format; end the name in .npy, .csv, .xyz or .hdf5", path);
+  if (!write)
+    return FAIL("%s: unknown output format; end the name in .npy, .csv, .xyz or .hdf5, or with --grid in .dx "
+                "or .cube",
+                path);
   return (write != write_hdf5 || check_hdf5(path)) && output_check(path);
 }
 
 bool check_results_frames(const char *path, int64_t frames) {
+  if (frames > 1 && is_map(path))
+    return FAIL("%s: a map cannot hold %lld frames; choose one with --frame", path, (long long)frames);
   return frames == 1 || writer_for(path) != write_hdf5 ||
          FAIL("%s: a snapshot cannot hold %lld frames; choose one with --frame, or write .xyz, .npy or .csv",
               path, (long long)frames);

@@ -52,11 +52,14 @@ bool write_results(const char *path, const results *all);
 bool write_npy(FILE *file, const void *content);
 bool write_hdf5(FILE *file, const void *content);
 bool write_xyz(FILE *file, const void *content);
+bool write_dx(FILE *file, const void *content);
+bool write_cube(FILE *file, const void *content);
 bool write_csv_field(FILE *file, const void *content);
 bool write_csv_totals(FILE *file, const void *content);
 
 /* The one of those that a name asks for; null if none. */
 output_writer *writer_for(const char *path);
+bool is_map(const char *path);
 
 /* What follows the last dot of the file's name; empty without one. */
 const char *path_extension(const char *path);

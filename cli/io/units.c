@@ -14,7 +14,7 @@ double length_unit_in(const char *text) {
     double cm;
   } units[] = {{" fm ", 1e-13},
                {" pm ", 1e-10},
-               {" bohr a0 ", 0.529177 * ANGSTROM},
+               {" bohr a0 ", BOHR},
                {" a aa ang angstrom angstroms \u00C5 \u212B \u00C5ngstr\u00F6m ", ANGSTROM},
                {" nm nanometer nanometre ", 1e-7},
                {" um micron \u00B5m \u03BCm ", 1e-4},

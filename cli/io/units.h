@@ -5,6 +5,7 @@
 #include "rows.h"
 
 #define ANGSTROM 1e-8
+#define BOHR (0.529177210544 * ANGSTROM)
 
 /* In cm, of the first word in `text` that is a unit of length; 0 if none is. */
 double length_unit_in(const char *text);
