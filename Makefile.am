@@ -63,6 +63,7 @@ include lib/cpu/local.am
 include lib/reference/local.am
 include cuda/local.am
 include cli/local.am
+include bindings/cmake/local.am
 include bindings/fmm3d/local.am
 include bindings/mpi/local.am
 include bindings/fortran/local.am

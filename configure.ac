@@ -53,7 +53,8 @@ FARSUM_MPI
 FARSUM_FORTRAN
 
 AC_CONFIG_FILES([Makefile farsum.pc bindings/fmm3d/farsum-fmm3d.pc bindings/fortran/farsum-fortran.pc
-  bindings/mpi/farsum-mpi.pc])
+  bindings/fmm3d/farsum-fmm3d-v1.pc bindings/mpi/farsum-mpi.pc
+  bindings/cmake/farsum-config.cmake bindings/cmake/farsum-config-version.cmake])
 AC_OUTPUT
 
 AC_MSG_NOTICE([CUDA back end: $cuda_summary])

@@ -61,11 +61,11 @@ SPECIALISED void add_block(const fs_fmm3d_call *call, const block *seen, int64_t
     xy += (x * vy + y * vx) * r3, xz += (x * vz + z * vx) * r3, yz += (y * vz + z * vy) * r3;
   }
   const double gradient[3] = {gx, gy, gz}, hessian[6] = {xx, yy, zz, xy, xz, yz};
-  call->pottarg[target * nd + density] += FS_ONE_OVER_4_PI * p;
+  call->pottarg[target * nd + density] += FS_KERNEL_FACTOR * p;
   for (int k = 0; k < 3 && derivatives >= 1; k++)
-    call->gradtarg[(3 * target + k) * nd + density] += FS_ONE_OVER_4_PI * gradient[k];
+    call->gradtarg[(3 * target + k) * nd + density] += FS_KERNEL_FACTOR * gradient[k];
   for (int k = 0; k < 6 && derivatives >= 2; k++)
-    call->hesstarg[(6 * target + k) * nd + density] += FS_ONE_OVER_4_PI * hessian[k];
+    call->hesstarg[(6 * target + k) * nd + density] += FS_KERNEL_FACTOR * hessian[k];
 }
 
 SPECIALISED void add_densities(const fs_fmm3d_call *call, const block *seen, int64_t target, bool dipoles) {

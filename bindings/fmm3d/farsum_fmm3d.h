@@ -16,6 +16,14 @@
 extern "C" {
 #endif
 
+/* libfarsum_fmm3d_v1 has the interface of FMM3D 1.0 instead, whose kernel is 1 / r. Its callers define this,
+ * as pkg-config's flags do. */
+#ifdef FARSUM_FMM3D_V1
+typedef int32_t farsum_fmm3d_int;
+#else
+typedef int64_t farsum_fmm3d_int;
+#endif
+
 /* Values of `ier` other than 0. After a failure the outputs hold NaN, unless a count was refused. */
 #define FARSUM_FMM3D_OUT_OF_MEMORY 4
 #define FARSUM_FMM3D_FAILED 100 /* plus the farsum_status */
@@ -36,24 +44,24 @@ extern "C" {
 
 /* PLACES */
 #define FARSUM_s_(X, fields) FARSUM_##fields##_(X, )
-#define FARSUM_t_(X, fields) X(const int64_t, ntarg) X(const double, targ) FARSUM_##fields##_(X, targ)
+#define FARSUM_t_(X, fields) X(const farsum_fmm3d_int, ntarg) X(const double, targ) FARSUM_##fields##_(X, targ)
 #define FARSUM_st_(X, fields) FARSUM_s_(X, fields) FARSUM_t_(X, fields)
 
 /* Each function's arguments but the last. */
 #define FARSUM_FAST_ARGUMENTS_(X, places, strengths, fields) \
-  X(const double, eps) X(const int64_t, nsource) X(const double, source) FARSUM_##strengths##_(X) \
+  X(const double, eps) X(const farsum_fmm3d_int, nsource) X(const double, source) FARSUM_##strengths##_(X) \
   FARSUM_##places##_(X, fields)
 #define FARSUM_DIRECT_ARGUMENTS_(X, strengths, fields) \
-  X(const int64_t, nd) X(const double, source) FARSUM_##strengths##_(X) X(const int64_t, nsource) \
-  X(const double, targ) X(const int64_t, ntarg) FARSUM_##fields##_(X, targ)
+  X(const farsum_fmm3d_int, nd) X(const double, source) FARSUM_##strengths##_(X) X(const farsum_fmm3d_int, nsource) \
+  X(const double, targ) X(const farsum_fmm3d_int, ntarg) FARSUM_##fields##_(X, targ)
 
 #define FARSUM_PARAMETER_(type, name) type *name,
 #define FARSUM_FAST_(places, strengths, fields) \
   void lfmm3d_##places##_##strengths##_##fields##_( \
-      FARSUM_FAST_ARGUMENTS_(FARSUM_PARAMETER_, places, strengths, fields) int64_t *ier)
+      FARSUM_FAST_ARGUMENTS_(FARSUM_PARAMETER_, places, strengths, fields) farsum_fmm3d_int *ier)
 #define FARSUM_FAST_VEC_(places, strengths, fields) \
   void lfmm3d_##places##_##strengths##_##fields##_vec_( \
-      const int64_t *nd, FARSUM_FAST_ARGUMENTS_(FARSUM_PARAMETER_, places, strengths, fields) int64_t *ier)
+      const farsum_fmm3d_int *nd, FARSUM_FAST_ARGUMENTS_(FARSUM_PARAMETER_, places, strengths, fields) farsum_fmm3d_int *ier)
 #define FARSUM_DIRECT_(strengths, fields) \
   void l3ddirect##strengths##fields##_( \
       FARSUM_DIRECT_ARGUMENTS_(FARSUM_PARAMETER_, strengths, fields) const double *thresh)

@@ -60,7 +60,7 @@ static farsum_status sum_at_each(const fs_fmm3d_call *call, const fs_fmm3d_point
   farsum_status status = farsum_plan_create(&plan);
   if (status == FARSUM_OK) status = farsum_set_tolerance(plan, tolerance_for(call));
   if (status == FARSUM_OK) status = farsum_set_l2_bound(plan, 1);
-  if (status == FARSUM_OK) status = farsum_set_prefactor(plan, FS_ONE_OVER_4_PI);
+  if (status == FARSUM_OK) status = farsum_set_prefactor(plan, FS_KERNEL_FACTOR);
   if (status == FARSUM_OK) status = farsum_set_expected_vectors(plan, *call->nd);
   if (status == FARSUM_OK) status = farsum_set_progress(plan, call->progress, NULL);
   for (const place *at = places; at < places + PLACES && status == FARSUM_OK; at++)
@@ -88,7 +88,7 @@ static void spoil(const place *at, int64_t nd) {
     for (int64_t i = 0; i < nd * components[k] * at->count; i++) at->field[k][i] = NAN;
 }
 
-int64_t fs_fmm3d_fast(const fs_fmm3d_call *call) {
+farsum_fmm3d_int fs_fmm3d_fast(const fs_fmm3d_call *call) {
   const place places[PLACES] = {
       {false, *call->nsource, {call->pot, call->grad, call->hess}},
       {true, call->ntarg ? *call->ntarg : 0, {call->pottarg, call->gradtarg, call->hesstarg}}};
@@ -96,5 +96,6 @@ int64_t fs_fmm3d_fast(const fs_fmm3d_call *call) {
   if (status == FARSUM_OK) return 0;
   /* A bad count is mostly a 32-bit integer read as 64 bits, and then no array's size can be trusted. */
   for (int k = 0; k < PLACES && status != FARSUM_ERROR_COUNT; k++) spoil(&places[k], *call->nd);
-  return status == FARSUM_ERROR_OUT_OF_MEMORY ? FARSUM_FMM3D_OUT_OF_MEMORY : FARSUM_FMM3D_FAILED + status;
+  return status == FARSUM_ERROR_OUT_OF_MEMORY ? FARSUM_FMM3D_OUT_OF_MEMORY
+                                              : FARSUM_FMM3D_FAILED + (int)status;
 }

@@ -2,7 +2,7 @@
 #include "call.h"
 #include "farsum_fmm3d.h"
 
-static const int64_t one_density = 1;
+static const farsum_fmm3d_int one_density = 1;
 
 #define MEMBER(type, name) .name = (name),
 

@@ -1,4 +1,4 @@
-"""Every symbol of libfarsum_fmm3d, called with FMM3D's order of arguments and checked against NumPy."""
+"""Every symbol of both libraries, called with FMM3D's order of arguments and checked against NumPy."""
 
 import ctypes
 import itertools
@@ -11,22 +11,16 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from farsum import fmm3d
+from farsum import fmm3d, fmm3d_v1
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from sums import CHARGES, DIPOLES, POSITIONS, TARGETS, direct  # noqa: E402
 
-PATH = Path(os.environ["FARSUM_LIBRARY"]).with_name("libfarsum_fmm3d.so")
+FOLDER = Path(os.environ["FARSUM_LIBRARY"]).parent
 KINDS = list(itertools.product(["c", "d", "cd"], "pgh"))
 FAST = list(itertools.product(["s", "t", "st"], KINDS, ["", "vec_"]))
 N = 70  # more than a block of the direct sum
 SOURCES, TARGETS = POSITIONS[:N], TARGETS[:31]
-
-
-def call(name, *arguments):
-    arrays = [np.asarray(argument) for argument in arguments]
-    assert all(array.flags.c_contiguous and array.itemsize == 8 for array in arrays)
-    getattr(ctypes.CDLL(PATH), name)(*(array.ctypes for array in arrays))
 
 
 def density_last(values):
@@ -37,14 +31,14 @@ def strengths(letters, nd):
     return [density_last({"c": CHARGES, "d": DIPOLES}[letter][:nd, :N]) for letter in letters]
 
 
-def exact(letters, fields, nd, targets):
+def exact(letters, fields, nd, targets, factor):
     sums = [
         direct(SOURCES, q[:N] * ("c" in letters), d[:N] * ("d" in letters), targets)
         for q, d in zip(CHARGES[:nd], DIPOLES[:nd], strict=True)
     ]
     potential, gradient, hessian = (density_last([each[name] for each in sums]) for name in sums[0])
     six = np.ascontiguousarray(hessian[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
-    return [field / (4 * np.pi) for field in (potential, gradient, six)[: "pgh".index(fields) + 1]]
+    return [factor * field for field in (potential, gradient, six)[: "pgh".index(fields) + 1]]
 
 
 def relative_error(found, wanted):
@@ -52,38 +46,67 @@ def relative_error(found, wanted):
 
 
 class Symbols(unittest.TestCase):
+    path, integer, factor, private = (
+        FOLDER / "libfarsum_fmm3d.so",
+        np.int64,
+        1 / (4 * np.pi),
+        ["fs_fmm3d_fast"],
+    )
+
+    def call(self, name, *arguments):
+        """What follows each count in memory would spoil one that is read too wide."""
+        arrays = [
+            np.array([each, -1], self.integer) if type(each) is int else np.asarray(each)
+            for each in arguments
+        ]
+        assert all(array.flags.c_contiguous for array in arrays)
+        getattr(ctypes.CDLL(self.path), name)(*(array.ctypes for array in arrays))
+
     def assert_close(self, found, wanted):
         self.assertLess(max(relative_error(*pair) for pair in zip(found, wanted, strict=True)), 1e-12)
 
     def test_nothing_else_is_exported(self):
         names = [f"lfmm3d_{places}_{letters}_{fields}_{vec}" for places, (letters, fields), vec in FAST]
         names += [f"l3ddirect{letters}{fields}_" for letters, fields in KINDS]
-        listed = subprocess.check_output(["nm", "-D", "--defined-only", PATH], text=True).split()[2::3]
-        self.assertEqual((len(listed), set(listed)), (64, {*names, "fs_fmm3d_fast"}))
+        listed = subprocess.check_output(["nm", "-D", "--defined-only", self.path], text=True).split()[2::3]
+        self.assertEqual(sorted(listed), sorted(names + self.private))
 
     def test_lfmm3d_overwrites(self):
         for places, (letters, fields), vec in FAST:
             name, nd = f"lfmm3d_{places}_{letters}_{fields}_{vec}", 3 if vec else 1
             arguments = [nd] * bool(vec) + [1e-12, N, SOURCES, *strengths(letters, nd)]
-            wanted, found, ier = [], [], np.array(-1)
+            wanted, found, ier = [], [], np.array([-1, -1], self.integer)
             for place in places:
-                values = exact(letters, fields, nd, TARGETS if place == "t" else None)
+                values = exact(letters, fields, nd, TARGETS if place == "t" else None, self.factor)
                 outputs = [np.full_like(field, np.nan) for field in values]
                 arguments += [len(TARGETS), TARGETS] * (place == "t") + outputs
                 wanted += values
                 found += outputs
             with self.subTest(name):
-                call(name, *arguments, ier)
-                self.assertEqual(ier, 0)
+                self.call(name, *arguments, ier)
+                self.assertEqual(ier.tolist(), [0, -1])
                 self.assert_close(found, wanted)
 
     def test_l3ddirect_adds(self):
         for (letters, fields), nd in itertools.product(KINDS, [1, 3]):
-            name, wanted = f"l3ddirect{letters}{fields}_", exact(letters, fields, nd, TARGETS)
+            name, wanted = f"l3ddirect{letters}{fields}_", exact(letters, fields, nd, TARGETS, self.factor)
             found = [2 * field for field in wanted]
             with self.subTest(name, nd=nd):
-                call(name, nd, SOURCES, *strengths(letters, nd), N, TARGETS, len(TARGETS), *found, 1e-16)
+                self.call(name, nd, SOURCES, *strengths(letters, nd), N, TARGETS, len(TARGETS), *found, 1e-16)
                 self.assert_close(found, [3 * field for field in wanted])
+
+
+class SymbolsOfVersion1(Symbols):
+    path, integer, factor, private = FOLDER / "libfarsum_fmm3d_v1.so", np.int32, 1, []
+
+    def test_python(self):
+        given = dict(
+            sources=SOURCES.T, charges=CHARGES[0, :N], dipvec=DIPOLES[0, :N].T, targets=TARGETS.T, pgt=3
+        )
+        fast, plain = fmm3d_v1.lfmm3d(eps=1e-12, pg=3, **given), fmm3d_v1.l3ddir(**given)
+        for out, suffix, points in (fast, "", None), (fast, "targ", TARGETS), (plain, "targ", TARGETS):
+            found = [getattr(out, name + suffix).T.ravel() for name in ("pot", "grad", "hess")]
+            self.assert_close(found, map(np.ravel, exact("cd", "h", 1, points, 1)))
 
 
 class L2Bound(unittest.TestCase):

@@ -1,0 +1,26 @@
+# A user's project. installed.sh builds it against an installed farsum.
+cmake_minimum_required(VERSION 3.19)
+project(user C)
+enable_testing()
+set(examples ${CMAKE_CURRENT_SOURCE_DIR}/../../examples)
+
+foreach(request "999" "0.0.1...<0.1" "COMPONENTS;unknown")
+  find_package(farsum ${request} QUIET)
+  if(farsum_FOUND)
+    message(FATAL_ERROR "farsum was found for the request ${request}")
+  endif()
+endforeach()
+find_package(farsum 0.1 REQUIRED COMPONENTS fmm3d_v1 OPTIONAL_COMPONENTS fortran)
+
+function(add_user name source component)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} farsum::${component})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+add_user(first_call ${examples}/first_call.c farsum)
+add_user(old_caller old_caller.c fmm3d_v1)
+if(farsum_fortran_FOUND)
+  enable_language(Fortran)
+  add_user(polar_sphere ${examples}/polar_sphere.f90 fortran)
+endif()
