@@ -18,7 +18,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
-dist_doc_DATA = LICENSE CHANGELOG.md
+dist_doc_DATA = LICENSE CHANGELOG.md CITATION.cff
 EXTRA_DIST = quickstart build-aux/install-packages build-aux/nvcc-wrapper
 CLEANFILES =
 

@@ -60,11 +60,6 @@ class Examples(unittest.TestCase):
         sphere, _, cube = map(float, re.findall(r": ([\d.]+);", printed))
         np.testing.assert_allclose([sphere, cube], [1, 0.660678], rtol=5e-4)
 
-    @needs("torch")
-    def test_train_charges(self):
-        found, _ = self.run_example("train_charges.py", "--crystals", 1)
-        np.testing.assert_allclose(found["learned"], found["TRUE_CHARGES"], rtol=1e-3)
-
     @needs("openmm")
     def test_water_box(self):
         found, _ = self.run_example("water_box.py", "--edge", 1.2, "--steps", 40, "--tol", 1e-2, 1e-5, 1e-7)

@@ -1,6 +1,10 @@
 """farsum.evaluate under PyTorch's autograd and torch.compile."""
 
+import re
+import runpy
+import sys
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import farsum
@@ -8,6 +12,8 @@ import numpy as np
 from derivatives import BOTH, CASES, CELL, PAIRS, TOL, D, Q, T, X, assert_derivatives, losses
 from sums import SumTest
 from test_libraries import require
+
+ROOT = Path(__file__).parents[2]
 
 
 class OnCPU(SumTest):
@@ -147,6 +153,20 @@ class OnCPU(SumTest):
                 farsum.evaluate(**{**BOTH, "charges": charges, **keywords})
         with self.assertRaisesRegex(NotImplementedError, "forward-mode"):
             self.torch.func.jvp(lambda q: farsum.evaluate(X, q).potential, (self.put(Q),), (self.put(Q),))
+
+
+class Tutorial(unittest.TestCase):
+    def test_the_charges_are_learned(self):
+        require("torch")
+        with mock.patch.object(sys, "argv", ["train_charges.py", "--crystals=1"]):
+            found = runpy.run_path(str(ROOT / "examples/train_charges.py"))
+        np.testing.assert_allclose(found["learned"], found["TRUE_CHARGES"], rtol=1e-3)
+
+    def test_the_page_quotes_the_example(self):
+        blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "doc/training.md").read_text())
+        self.assertTrue(blocks)
+        for block in blocks:
+            self.assertIn(block, (ROOT / "examples/train_charges.py").read_text())
 
 
 class OnGPU(OnCPU):
