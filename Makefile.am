@@ -65,6 +65,7 @@ include cuda/local.am
 include cli/local.am
 include bindings/cmake/local.am
 include bindings/fmm3d/local.am
+include bindings/lammps/local.am
 include bindings/mpi/local.am
 include bindings/fortran/local.am
 include bindings/python/local.am
