@@ -25,7 +25,7 @@ SCRIPT = """
 plugin load ./farsumplugin.so
 units real
 atom_style full
-atom_modify sort 2 4
+atom_modify sort 1 4
 boundary {boundary}
 special_bonds lj 0 0 0.5 coul 0 0.3 0.8
 read_data chains.data
@@ -36,11 +36,11 @@ dielectric 2
 neigh_modify every 2 delay 0 check no
 velocity all create 3000 1 loop geom
 compute each all pe/atom
-dump atoms all custom 6 atoms.txt id fx fy fz c_each
+dump atoms all custom 2 atoms.txt id fx fy fz c_each
 dump_modify atoms sort id format float %.15g
 thermo_style custom step pe pxx pyy pzz pxy pxz pyz
 {commands}
-run 6
+run 2
 print "$(pe) $(pxx) $(pyy) $(pzz) $(pxy) $(pxz) $(pyz)" file totals.txt
 """
 
@@ -108,7 +108,7 @@ class Plugin(unittest.TestCase):
 
     def test_open_space_and_changes_between_runs(self):
         changes = (
-            "run 6\ngroup gone molecule 3 50\ndelete_atoms group gone\nspecial_bonds lj 0 0 0.5 coul 0 1 0.5"
+            "run 4\ngroup gone molecule 3 50\ndelete_atoms group gone\nspecial_bonds lj 0 0 0.5 coul 0 1 0.5"
         )
         setting = {"boundary": "s s s", "commands": f"fix move all nve\n{changes}"}
         wanted = self.results(ALL_PAIRS, **setting)

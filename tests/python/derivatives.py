@@ -28,12 +28,16 @@ CASES = {
     "Plummer's law": (BOTH, {"outputs": SMOOTH, "softening": LENGTHS, "softening_kernel": "plummer"}),
     "targets": ({**CHARGES, "targets": T}, {"outputs": (*FIELDS, "hessian"), "softening": 2 * LENGTHS}),
     "active": ({**CHARGES, "prefactor": np.array(-2.5)}, {"outputs": "force", "active": [5, 1]}),
-    "a cell": ({**CHARGES, "cell": CELL}, {"outputs": ALL, "softening": 0.18, **PAIRS}),
+    "a cell": ({**CHARGES, "cell": CELL}, {"outputs": (*ALL, "hessian"), "softening": 0.18, **PAIRS}),
     "a box": ({**CHARGES, "cell": np.array([1.2, 1.3, 1.6])}, {"outputs": "energy"}),
     "vectors in a cell": ({**VECTORS, "cell": CELL}, {"outputs": SMOOTH}),
     "targets in a cell": (
         {**BOTH, "targets": T, "cell": CELL},
         {"outputs": FIELDS, "softening": 0.05, "target_softening": LENGTHS[:M]},
+    ),
+    "crowded targets": (
+        {"charges": Q, "cell": CELL},
+        {"positions": X, "targets": T[0] + 1e-6 * T, "outputs": FIELDS},
     ),
     "a slab": ({**CHARGES, "cell": CELL}, {"outputs": ALL, "periodic": (True, True, False)}),
     "a wire": ({**CHARGES, "cell": CELL}, {"outputs": ("energy", "force"), "periodic": (False, True, False)}),

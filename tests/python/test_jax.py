@@ -25,7 +25,7 @@ class OnCPU(unittest.TestCase):
         for name in constants["outputs"]:
             self.assertEqual(getattr(found, name).device.platform, self.platform)
             np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-6)
-        self.assertIsNone(found.hessian)
+        self.assertIsNone(found.report)
 
     def test_derivatives(self):
         """The formulas are shared, and test_torch.py has all the cases."""
@@ -54,6 +54,17 @@ class OnCPU(unittest.TestCase):
         slope = sum(np.vdot(each, direction(each)) for each in self.jax.device_get(found))
         self.assertAlmostEqual(slope / float((ahead - behind) / (2 * step)), 1, 5)
 
+    def test_the_energys_hessian_in_a_scan(self):
+        def energy(charges):
+            def step(total, positions):
+                return total + farsum.jax.evaluate(positions, charges, outputs="energy").energy, None
+
+            return self.jax.lax.scan(step, 0.0, np.stack([X, 2 * X]))[0]
+
+        distances = np.linalg.norm(X[:, None] - X, axis=2) + np.diag(np.inf + Q)
+        found = self.jax.jit(self.jax.jacrev(self.jax.jacrev(energy)))(Q)
+        np.testing.assert_allclose(found, 1.5 / distances, rtol=1e-6)
+
     def test_vmap(self):
         def energy(positions, cell):
             return farsum.jax.evaluate(positions, Q, cell=cell, outputs="energy").energy
@@ -76,7 +87,7 @@ class OnCPU(unittest.TestCase):
         self.assertEqual(found.dtype, np.float32)
         np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
         self.assertRaisesRegex(ValueError, "^tol.*x64", loss, X, "force", tol=1e-8)
-        self.assertRaisesRegex(NotImplementedError, "^virial.*x64", self.jax.grad(loss), X, "virial")
+        self.assertRaisesRegex(NotImplementedError, "^tol.*x64.*virial", self.jax.grad(loss), X, "virial")
 
     def test_refusals(self):
         evaluate, grad = farsum.jax.evaluate, self.jax.grad

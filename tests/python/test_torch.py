@@ -47,12 +47,15 @@ class OnCPU(SumTest):
         self.assertTrue(self.torch.autograd.gradcheck(fields, self.leaves(X, Q, D, T)))
 
     def test_gradgradcheck_on_the_energy(self):
-        def energy(positions, charges, cell=None):
-            return farsum.evaluate(positions, charges, cell=cell, outputs="energy", tol=1e-9, **PAIRS).energy
+        def energy(positions, charges, cell=None, periodic=None):
+            keywords = {"cell": cell, "periodic": periodic, "outputs": "energy", "tol": 1e-9, **PAIRS}
+            return farsum.evaluate(positions, charges, **keywords).energy
 
         self.assertTrue(self.torch.autograd.gradgradcheck(energy, self.leaves(X, Q)))
         check = {"fast_mode": True, "eps": 1e-4, "rtol": 1e-5}
-        self.assertTrue(self.torch.autograd.gradgradcheck(energy, self.leaves(X, Q, CELL), **check))
+        for periodic in None, (True, True, False):
+            arguments = *self.leaves(X, Q, CELL), periodic
+            self.assertTrue(self.torch.autograd.gradgradcheck(energy, arguments, **check))
 
     def test_a_loss_on_the_forces_of_dipoles_has_derivatives_by_their_strengths(self):
         def force(charges, dipoles):
@@ -65,6 +68,17 @@ class OnCPU(SumTest):
         force(charges, dipoles).square().sum().backward(inputs=[charges, dipoles])
         with self.assertRaisesRegex(NotImplementedError, "^positions.*force.*dipoles.*inputs"):
             force(charges, dipoles).square().sum().backward()
+
+    def test_an_inner_tensor_gets_its_derivative_when_it_alone_is_asked_for(self):
+        positions, charges = (1 * leaf for leaf in self.leaves(X, Q))
+        result = farsum.evaluate(positions, charges, outputs=("energy", "potential", "force"))
+        self.assertTrue(
+            self.torch.equal(
+                self.torch.autograd.grad(result.energy, positions, retain_graph=True)[0], -result.force
+            )
+        )
+        result.energy.backward(inputs=[charges])
+        self.assertTrue(self.torch.equal(charges.grad, result.potential))
 
     def test_expansions_agree_with_autograd_of_all_pairs(self):
         random, torch = np.random.default_rng(1), self.torch
@@ -132,10 +146,10 @@ class OnCPU(SumTest):
         for message, output, keywords in (
             ("^softening", "potential", {"softening": length}),
             ("^exclusion_scales", "energy", {"exclusions": [[0, 1]], "exclusion_scales": length}),
-            ("^cell.*hessian", "hessian", {"cell": cell}),
+            ("^tol.*cell", "hessian", {"cell": cell, "tol": 1e-10}),
             ("^positions.*dipoles", "force", {"dipoles": D}),
-            ("^virial.*tol", "virial", {"tol": 1e-10}),
-            ("^virial.*order", "virial", {"order": 4}),
+            ("^tol.*virial", "virial", {"tol": 1e-10}),
+            ("^tol.*order", "virial", {"order": 4}),
         ):
             loss = getattr(farsum.evaluate(positions, charges, outputs=output, **keywords), output).sum()
             self.assertRaisesRegex(NotImplementedError, message, loss.backward)

@@ -4,7 +4,8 @@ They are made of further sums and of array operations, so a framework can differ
 weight is a loss's derivative by an output. There are no matrix products, which a GPU may round to 10 bits.
 """
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ._evaluation import force_on
@@ -13,7 +14,8 @@ from ._sum import Arrays, Framework, Sum, decode, encode, in_order
 
 FIELDS = ("potential", "gradient", "hessian")
 DIFFERENTIABLE = ("positions", "charges", "dipoles", "targets", "cell")
-FINEST_FOR_VIRIAL = 1e-9  # below it, the strained sums would need more than the finest tolerance
+FINEST_FOR_STRAINS = 1e-9  # below it, the strained sums would need more than the finest tolerance
+_STRAINED = ("positions", "targets", "cell")
 _STENCIL = {1: 8 / 12, 2: -1 / 12}  # central differences for a first derivative, to fourth order
 
 
@@ -63,6 +65,10 @@ def _add(total: Arrays, terms: Arrays) -> None:
         total[name] = total[name] + term if name in total else term
 
 
+def _by_vector(factors: Any, values: Any) -> Any:
+    return factors.reshape(-1, *[1] * (values.ndim - 1)) * values
+
+
 def _times(rows: Any, matrix: Any) -> Any:
     return (rows[..., None] * matrix).sum(-2)
 
@@ -84,12 +90,10 @@ def _refuse(of: Sum, weights: Arrays, wanted: Collection[str]) -> None:
     for name in wanted:
         if name not in DIFFERENTIABLE:
             raise NotImplementedError(f"{name}: farsum has no derivative by it; pass it as a constant")
-        lacking = ("cell",) if of.dipoles is None else ("positions", "targets", "cell")
-        if "hessian" in weights and name in lacking:
-            what = "a hessian" if of.dipoles is None else "a force or a hessian of dipoles"
+        if "hessian" in weights and of.dipoles is not None and name in _STRAINED:
             raise NotImplementedError(
-                f"{name}: farsum has no derivative by it of {what}; ask only for the derivatives that you "
-                "need, as with backward(inputs=...)"
+                f"{name}: farsum has no derivative by it of a force or a hessian of dipoles; ask only for "
+                "the derivatives that you need, as with backward(inputs=...)"
             )
 
 
@@ -125,13 +129,10 @@ class Adjoint:
         return self._xp.where(squared > 0, squared, self._xp.ones_like(squared)) ** 0.5
 
     def _of_energy(self, of: Sum, known: Arrays, weight: Any, wanted: Collection[str]) -> Arrays:
-        def weighted(values: Any) -> Any:
-            return weight.reshape(-1, *[1] * (values.ndim - 1)) * values
-
-        field = {name: weighted(known[name]) for name in _felt_by_sources(of, wanted)}
+        field = {name: _by_vector(weight, known[name]) for name in _felt_by_sources(of, wanted)}
         total = _by_sources(of, field, wanted)
         if "cell" in wanted:
-            total["cell"] = self._by_cell(of, total, weighted(known["virial"]).sum(0))
+            total["cell"] = self._by_cell(of, total, _by_vector(weight, known["virial"]).sum(0))
         return total
 
     def _of_fields(self, of: Sum, known: Arrays, weights: Arrays, wanted: Collection[str]) -> Arrays:
@@ -150,8 +151,14 @@ class Adjoint:
             pulls = (self._third_derivatives(of) * quadrupoles).sum((1, 3, 4))
             _add(total, {points: pulls.swapaxes(0, 1)})
         if "cell" in wanted:
-            turning = None if dipoles is None else _moment(dipoles, known["gradient"])
-            total["cell"] = self._by_cell(of, total, self._mutual_virial(of, charges, dipoles), turning)
+            turning = 0 if dipoles is None else _moment(dipoles, known["gradient"])
+            if quadrupoles is not None:
+                turning = turning + _moment(quadrupoles + quadrupoles.swapaxes(2, 3), known["hessian"])
+            is_plain = of.targets is None and quadrupoles is None
+            virial = (
+                self._mutual_virial(of, charges, dipoles) if is_plain else self._virial_of_loss(of, weights)
+            )
+            total["cell"] = self._by_cell(of, total, virial, turning)
         return total
 
     def _run_for_each_axis(self, of: Sum, names: Collection[str]) -> Arrays:
@@ -174,10 +181,10 @@ class Adjoint:
         fields = self._run_for_each_axis(_reversed(of, None, columns), above.values())
         return {name: sum(fields[above[name]][axis, :, :, axis] for axis in range(3)) for name in names}
 
-    def _by_cell(self, of: Sum, derivatives: Arrays, virial: Any, turning: Any = None) -> Any:
+    def _by_cell(self, of: Sum, derivatives: Arrays, virial: Any, turning: Any = 0) -> Any:
         """A strain moves the cell and the points. The virial gives its symmetric part, and the rest follows
-        since nothing changes if the dipoles turn along. `turning` is the moment of the targets' dipoles."""
-        turning = self._xp.zeros_like(virial) if turning is None else turning
+        since nothing changes if the dipoles turn along. `turning` is the moment of the weights."""
+        turning = turning + self._xp.zeros_like(virial)
         if of.dipoles is not None:
             turning = turning + _moment(of.dipoles, derivatives["dipoles"])
         rest = -virial - (turning - turning.swapaxes(0, 1)) / 2
@@ -187,87 +194,86 @@ class Adjoint:
         return _times(self._xp.linalg.pinv(of.cell).swapaxes(0, 1), rest)
 
     def _mutual_virial(self, of: Sum, charges: Any, dipoles: Any) -> Any:
-        """Between the sources and these multipoles at the targets: half the difference between the virials of
-        their sum and their difference. The two sets are first made equally strong, so neither is lost."""
-        xp = self._xp
+        """Between the sources and these multipoles at the same places: half the virial of their sum, less
+        half that of their difference. The two sets are first made equally strong, so neither is lost."""
         spacing_squared = (of.cell**2).sum() / max(of.positions.shape[0], 1) ** (2 / 3)
 
         def strength(charges: Any, dipoles: Any) -> Any:
             squared = 0 if charges is None else (charges**2).sum(1)
-            return self._length(
-                squared + (0 if dipoles is None else (dipoles**2).sum((1, 2)) / spacing_squared)
-            )
+            squared = squared + (0 if dipoles is None else (dipoles**2).sum((1, 2)) / spacing_squared)
+            return self._length(squared)
 
         own_strength, other_strength = strength(of.charges, of.dipoles), strength(charges, dipoles)
 
-        def both_signs(own: Any, other: Any, row: tuple[int, ...]) -> Any:
+        def both_signs(own: Any, other: Any) -> Any:
             if own is None and other is None:
                 return None
-            parts = []
-            for poles, scale, points in (own, own_strength, of.positions), (other, other_strength, of.points):
-                poles = xp.zeros_like(points[:, 0]).reshape(-1, *[1] * len(row)) if poles is None else poles
-                scaled = poles / scale.reshape(-1, 1, *[1] * len(row))
-                parts.append(xp.broadcast_to(scaled, (of.vectors, points.shape[0], *row)))
-            if of.targets is None:
-                return xp.concatenate([parts[0] + sign * parts[1] for sign in (1, -1)])
-            return xp.concatenate([xp.concatenate([parts[0], sign * parts[1]], 1) for sign in (1, -1)])
+            own = 0 if own is None else _by_vector(1 / own_strength, own)
+            other = self._xp.zeros_like(own) if other is None else _by_vector(1 / other_strength, other)
+            return self._xp.concatenate([own + other, own - other])
 
-        joined = self._targets_among_sources(of)._replace(
-            charges=both_signs(of.charges, charges, ()), dipoles=both_signs(of.dipoles, dipoles, (3,))
-        )
+        joined = of._replace(charges=both_signs(of.charges, charges), dipoles=both_signs(of.dipoles, dipoles))
         plus, minus = self._run(joined, ["virial"])["virial"].reshape(2, -1, 3, 3)
-        return ((plus - minus) / 2 * (own_strength * other_strength)[:, None, None]).sum(0)
+        return _by_vector(own_strength * other_strength, (plus - minus) / 2).sum(0)
 
-    def _targets_among_sources(self, of: Sum) -> Sum:
-        if of.targets is None:
-            return of
-        xp, lengths = self._xp, of.softening
-        if of.target_softening is not None:
-            sets = (of.softening, of.positions), (of.target_softening, of.targets)
-            lengths = xp.concatenate([xp.broadcast_to(each, points.shape[:1]) for each, points in sets])
-        positions = xp.concatenate([of.positions, of.targets])
-        return of._replace(positions=positions, targets=None, softening=lengths, target_softening=None)
+    def _virial_of_loss(self, of: Sum, weights: Arrays) -> Any:
+        """The same for any weights. Targets may lie so close that their own virial would drown this one."""
+
+        def loss(finer: Adjoint, strained: Sum, _: Any) -> Arrays:
+            fields = finer._run(strained, [name for name in FIELDS if name in weights])
+            return {"loss": sum((weights[name] * values).sum() for name, values in fields.items())}
+
+        eye, virial = self._eye(of.cell), self._xp.zeros_like(of.cell)
+        for i, j in itertools.combinations_with_replacement(range(3), 2):
+            strain = (eye[i, :, None] * eye[j] + eye[j, :, None] * eye[i]) / 2
+            virial = virial - self._rates(of, strain, loss)["loss"] * strain / (strain**2).sum()
+        return virial
 
     def _of_virial(self, of: Sum, weight: Any, wanted: Collection[str]) -> Arrays:
-        """The loss is the energy's rate of change under the strain -weight, and so are its derivatives.
+        """The loss is the energy's rate of change under the strain -weight, and so are its derivatives."""
+
+        def slopes(finer: Adjoint, strained: Sum, stretch: Any) -> Arrays:
+            terms = finer.pull_back(strained, {}, {"energy": self._xp.ones_like(stretch[0, :1])}, wanted)
+            return {
+                name: _times(each, stretch) if name in _STRAINED else each for name, each in terms.items()
+            }
+
+        vectors = []
+        for k in range(of.vectors):
+            poles = {name: getattr(of, name) for name in ("charges", "dipoles")}
+            one = of._replace(**{name: each[k : k + 1] for name, each in poles.items() if each is not None})
+            vectors.append(self._rates(one, -(weight[k] + weight[k].swapaxes(0, 1)) / 2, slopes))
+        total = {name: self._xp.stack([each[name] for each in vectors]) for name in wanted}
+        return {name: each.sum(0) if name in _STRAINED else each[:, 0] for name, each in total.items()}
+
+    def _rates(self, of: Sum, strain: Any, measure: Callable[["Adjoint", Sum, Any], Arrays]) -> Arrays:
+        """Of what `measure` finds, under a symmetric strain. It is given the strained sum and the stretch.
 
         The library has no such rate for a field, so it is taken from finer sums at four strains. A strain
         changes each pair term alike, however close the pair, so one step holds the error within `tol`: the
-        stencil's is at most 224 step^4 of a term, for two dipoles, and the sums add about their own / step.
+        stencil's is about 224 step^4 of a term, for two dipoles, and the sums add about their own / step.
         """
         keywords = decode(self._settings)
         tol = keywords.get("tol", DEFAULT_TOLERANCE)
-        if tol < FINEST_FOR_VIRIAL or "order" in keywords or of.positions.dtype.itemsize < 8:
+        if tol < FINEST_FOR_STRAINS or "order" in keywords or of.positions.dtype.itemsize < 8:
             raise NotImplementedError(
-                f"virial: its derivatives, such as the energy's second ones by the cell, need a tol of "
-                f"{FINEST_FOR_VIRIAL} or more, no fixed order, and in JAX jax_enable_x64"
+                f"tol: it must be {FINEST_FOR_STRAINS} or more, with no fixed order and in JAX with "
+                "jax_enable_x64, for the derivatives of a virial or a stress, and for those by the cell at "
+                "targets or of a hessian"
             )
-        step = (tol / 500) ** 0.25
+        step, size = (tol / 500) ** 0.25, self._length((strain**2).sum())
         finer = Adjoint(self._framework, encode({**keywords, "tol": max(tol * step / 2, 1e-12)}))
         centre = self._framework.constant(of.positions.sum(0) / max(of.positions.shape[0], 1))
-        of = of._replace(positions=of.positions - centre)
-        vectors = [finer._of_one_virial(of, k, weight[k], wanted, step) for k in range(of.vectors)]
-        total = {name: self._xp.stack([each[name] for each in vectors]) for name in wanted}
-        return {
-            name: each[:, 0] if name in ("charges", "dipoles") else each.sum(0)
-            for name, each in total.items()
-        }
+        given = {name: getattr(of, name) for name in _STRAINED if getattr(of, name) is not None}
+        centred = {name: rows if name == "cell" else rows - centre for name, rows in given.items()}
 
-    def _of_one_virial(self, of: Sum, k: int, weight: Any, wanted: Collection[str], step: float) -> Arrays:
-        poles = {name: getattr(of, name) for name in ("charges", "dipoles")}
-        of = of._replace(**{name: values[k : k + 1] for name, values in poles.items() if values is not None})
-        shaped = {name: getattr(of, name) for name in ("positions", "cell") if getattr(of, name) is not None}
-        strain = (weight + weight.swapaxes(0, 1)) / 2
-        size = self._length((strain**2).sum())
-
-        def at(amount: float, factor: float) -> Arrays:
+        def at(amount: float) -> Arrays:
             stretch = self._eye(strain) + amount / size * strain
-            strained = of._replace(**{name: _times(rows, stretch) for name, rows in shaped.items()})
-            terms = self.pull_back(strained, {}, {"energy": (-factor * size)[None]}, wanted)
-            return {name: _times(each, stretch) if name in shaped else each for name, each in terms.items()}
+            strained = of._replace(**{name: _times(rows, stretch) for name, rows in centred.items()})
+            return measure(finer, strained, stretch)
 
-        total: Arrays = {}
+        rates: Arrays = {}
         for multiple, factor in _STENCIL.items():
-            ahead, behind = (at(sign * multiple * step, factor / step) for sign in (1, -1))
-            _add(total, {name: ahead[name] - behind[name] for name in wanted})
-        return total
+            ahead, behind = at(multiple * step), at(-multiple * step)
+            _add(rates, {name: factor / step * size * (ahead[name] - behind[name]) for name in ahead})
+        return rates
