@@ -28,7 +28,7 @@ static void put_unit_of_values(FILE *file, const results *all) {
 bool write_dx(FILE *file, const void *content) {
   const results *all = content;
   const grid *map = all->grid;
-  fprintf(file, "# farsum %s. Lengths in ", farsum_version());
+  fputs("# Written by farsum. Lengths in ", file);
   if (is_in_angstroms(all))
     fputs("Angstrom", file);
   else if (all->sources->length_unit != 0)
@@ -64,7 +64,7 @@ bool write_cube(FILE *file, const void *content) {
   const grid *map = all->grid;
   const rows *atoms = all->sources;
   const double bohrs = (atoms->length_unit != 0 ? atoms->length_unit : ANGSTROM) / BOHR;
-  fprintf(file, "farsum %s. Lengths in bohr%s\n", farsum_version(),
+  fprintf(file, "Written by farsum. Lengths in bohr%s\n",
           atoms->length_unit != 0 ? "" : ", taking the input's to be in Angstrom");
   if (all->given->has_prefactor)
     put_unit_of_values(file, all);
