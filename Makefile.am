@@ -18,7 +18,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
-dist_doc_DATA = LICENSE CHANGELOG.md
+dist_doc_DATA = LICENSE CHANGELOG.md CITATION.cff
 EXTRA_DIST = quickstart build-aux/install-packages build-aux/nvcc-wrapper
 CLEANFILES =
 
@@ -63,7 +63,9 @@ include lib/cpu/local.am
 include lib/reference/local.am
 include cuda/local.am
 include cli/local.am
+include bindings/cmake/local.am
 include bindings/fmm3d/local.am
+include bindings/lammps/local.am
 include bindings/mpi/local.am
 include bindings/fortran/local.am
 include bindings/python/local.am
