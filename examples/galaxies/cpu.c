@@ -1,18 +1,30 @@
 /* The bodies stay where they were made. */
 #include "galaxies.h"
 
-static body *take(body *on_host, int count) {
-  (void)count;
-  return on_host;
+#include <stdlib.h>
+
+static swarm take(body *on_host, int count) {
+  const swarm taken = {count, on_host, calloc((size_t)count, sizeof(int32_t)),
+                       calloc((size_t)count, sizeof(field))};
+  if (!taken.active || !taken.fields) fail("out of memory");
+  return taken;
 }
 
-static void advance(body *taken, int count, double kick, double drift) {
+static int drift_all(swarm taken, moment now) {
+  int active = 0;
+  for (int i = 0; i < taken.count; i++)
+    if (drift(&taken.bodies[i], now)) taken.active[active++] = i;
+  return active;
+}
+
+static void end_steps(swarm taken, int active) {
 #pragma omp parallel for
-  for (int i = 0; i < count; i++) kick_and_drift(&taken[i], kick, drift);
+  for (int row = 0; row < active; row++)
+    end_step(&taken.bodies[active == taken.count ? row : taken.active[row]], taken.fields[row]);
 }
 
-static void fetch(body *on_host, const body *taken, int count) { (void)on_host, (void)taken, (void)count; }
+static void fetch(body *on_host, swarm taken) { (void)on_host, (void)taken; }
 
-static void release(body *taken) { (void)taken; }
+static void release(swarm taken) { free(taken.active), free(taken.fields); }
 
-const processor cpu = {FARSUM_HOST, take, advance, fetch, release};
+const processor cpu = {FARSUM_HOST, take, drift_all, end_steps, fetch, release};

@@ -5,28 +5,50 @@ static void check(cudaError_t error) {
   if (error != cudaSuccess) fail(cudaGetErrorString(error));
 }
 
-static body *take(body *on_host, int count) {
-  body *taken = nullptr;
-  check(cudaMalloc(&taken, count * sizeof(body)));
-  check(cudaMemcpy(taken, on_host, count * sizeof(body), cudaMemcpyHostToDevice));
+enum { THREADS = 256 };
+
+/* The list of the active bodies is followed by its length. */
+static swarm take(body *on_host, int count) {
+  swarm taken = {count, nullptr, nullptr, nullptr};
+  check(cudaMalloc(&taken.bodies, count * sizeof(body)));
+  check(cudaMalloc(&taken.active, (count + 1) * sizeof(int32_t)));
+  check(cudaMalloc(&taken.fields, count * sizeof(field)));
+  check(cudaMemcpy(taken.bodies, on_host, count * sizeof(body), cudaMemcpyHostToDevice));
   return taken;
 }
 
-static __global__ void advance_each(body *bodies, int count, double kick, double drift) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < count) kick_and_drift(&bodies[i], kick, drift);
+static __global__ void drift_each(swarm taken, moment now) {
+  const int i = blockIdx.x * THREADS + threadIdx.x;
+  if (i < taken.count && drift(&taken.bodies[i], now))
+    taken.active[atomicAdd(&taken.active[taken.count], 1)] = i;
 }
 
-static void advance(body *taken, int count, double kick, double drift) {
-  const int threads = 256;
-  advance_each<<<(count + threads - 1) / threads, threads>>>(taken, count, kick, drift);
+static int drift_all(swarm taken, moment now) {
+  int32_t active = 0;
+  check(cudaMemset(&taken.active[taken.count], 0, sizeof active));
+  drift_each<<<taken.count / THREADS + 1, THREADS>>>(taken, now);
+  check(cudaGetLastError());
+  check(cudaMemcpy(&active, &taken.active[taken.count], sizeof active, cudaMemcpyDeviceToHost));
+  return active;
+}
+
+static __global__ void end_each(swarm taken, int active) {
+  const int row = blockIdx.x * THREADS + threadIdx.x;
+  if (row < active)
+    end_step(&taken.bodies[active == taken.count ? row : taken.active[row]], taken.fields[row]);
+}
+
+static void end_steps(swarm taken, int active) {
+  end_each<<<active / THREADS + 1, THREADS>>>(taken, active);
   check(cudaGetLastError());
 }
 
-static void fetch(body *on_host, const body *taken, int count) {
-  check(cudaMemcpy(on_host, taken, count * sizeof(body), cudaMemcpyDeviceToHost));
+static void fetch(body *on_host, swarm taken) {
+  check(cudaMemcpy(on_host, taken.bodies, taken.count * sizeof(body), cudaMemcpyDeviceToHost));
 }
 
-static void release(body *taken) { check(cudaFree(taken)); }
+static void release(swarm taken) {
+  check(cudaFree(taken.bodies)), check(cudaFree(taken.active)), check(cudaFree(taken.fields));
+}
 
-const processor gpu = {FARSUM_DEVICE, take, advance, fetch, release};
+const processor gpu = {FARSUM_DEVICE, take, drift_all, end_steps, fetch, release};

@@ -1,18 +1,19 @@
-/* galaxies [BODIES [STEPS [PICTURE.ppm]]]: a collision by leapfrog, on the GPU if there is one. */
+/* galaxies [BODIES [TICKS [PICTURE.ppm]]]: a collision by leapfrog with block steps, on the GPU if there is
+ * one. */
 #include "galaxies.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { REPORTS = 10 };
-static const double time_step = 0.15, tolerance = 1e-3;
+static const double tolerance = 1e-3;
 
 typedef struct {
   const processor *on;
   farsum_plan *plan;
   int count;
-  body *bodies, *moving; /* on the host, and where the processor keeps them */
+  body *bodies; /* on the host */
+  swarm moving; /* where the processor keeps them */
 } simulation;
 
 typedef struct {
@@ -28,21 +29,33 @@ static void check(const simulation *sim, farsum_status status) {
   if (status != FARSUM_OK) fail(farsum_message(sim->plan));
 }
 
-static void find_accelerations(const simulation *sim) {
+/* All bodies pull, and only the active ones get a result. */
+static void end_steps(const simulation *sim, int active) {
   const farsum_memory memory = sim->on->memory;
-  body *first = sim->moving;
+  body *first = sim->moving.bodies;
+  field *fields = sim->moving.fields;
+  const bool some = active < sim->count;
   const farsum_input positions = {.data = first->position, .memory = memory, .stride = sizeof(body)};
   const farsum_input lengths = {.data = &first->softening, .memory = memory, .stride = sizeof(body)};
   const farsum_input masses = {.data = &first->mass, .memory = memory, .stride = sizeof(body)};
-  const farsum_output accelerations = {.data = first->acceleration, .memory = memory, .stride = sizeof(body)};
+  const farsum_input listed = {.data = sim->moving.active, .type = FARSUM_INT32, .memory = memory};
+  const farsum_output depths = {.data = &fields->depth, .memory = memory, .stride = sizeof(field)};
+  const farsum_output accelerations = {
+      .data = fields->acceleration, .memory = memory, .stride = sizeof(field)};
   check(sim, farsum_set_softened_points(sim->plan, sim->count, &positions, &lengths, 0, NULL, NULL));
-  check(sim, farsum_evaluate(sim->plan, &masses, NULL, &accelerations));
+  check(sim, farsum_run(sim->plan, &(farsum_job){.charges = &masses,
+                                                 .active = some ? &listed : NULL,
+                                                 .n_active = some ? active : 0,
+                                                 .potential = &depths,
+                                                 .gradient = &accelerations}));
+  sim->on->end_steps(sim->moving, active);
 }
 
-static void step(const simulation *sim) {
-  sim->on->advance(sim->moving, sim->count, time_step / 2, time_step);
-  find_accelerations(sim);
-  sim->on->advance(sim->moving, sim->count, time_step / 2, 0);
+static void advance(const simulation *sim, int ticks) {
+  for (moment now = {0, ticks}; now.left; now.passed++, now.left--) {
+    const int active = sim->on->drift_all(sim->moving, now);
+    if (active) end_steps(sim, active);
+  }
 }
 
 static double length(const double v[3]) { return sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]); }
@@ -53,7 +66,7 @@ static totals measure(const simulation *sim) {
   double binding = 0;
   check(sim, farsum_energy(sim->plan, &binding));
   sum.potential = -binding;
-  sim->on->fetch(sim->bodies, sim->moving, sim->count);
+  sim->on->fetch(sim->bodies, sim->moving);
   for (const body *one = sim->bodies; one < sim->bodies + sim->count; one++) {
     const double speed = length(one->velocity);
     sum.kinetic += 0.5 * one->mass * speed * speed;
@@ -72,16 +85,17 @@ static void report(double time, totals now, totals start) {
   fflush(stdout);
 }
 
-static void run(const simulation *sim, int steps) {
+static void run(const simulation *sim, int ticks) {
   printf("%d bodies on the %s\n", sim->count, sim->on == &cpu ? "CPU" : "GPU");
   puts("  time   kinetic  potential  energy drift  momentum drift");
-  find_accelerations(sim);
+  end_steps(sim, sim->count);
   const totals start = measure(sim);
   report(0, start, start);
-  for (int done = 1; done <= steps; done++) {
-    step(sim);
-    if (done % (1 + (steps - 1) / REPORTS) == 0 || done == steps)
-      report(done * time_step, measure(sim), start);
+  for (int done = 0; done < ticks;) {
+    const int most = 1 + (ticks - 1) / REPORTS, next = most < ticks - done ? most : ticks - done;
+    advance(sim, next);
+    done += next;
+    report(done * TICK, measure(sim), start);
   }
 }
 
@@ -89,13 +103,13 @@ static int whole_number(const char *text, int least) {
   char *end;
   const double value = strtod(text, &end);
   if (end == text || *end || value != floor(value) || value < least || value > FARSUM_MAX_COUNT)
-    fail("usage: galaxies [BODIES [STEPS [PICTURE.ppm]]], with at least 100 bodies");
+    fail("usage: galaxies [BODIES [TICKS [PICTURE.ppm]]], with at least 100 bodies");
   return (int)value;
 }
 
 int main(int argc, char **argv) {
   simulation sim = {.on = &cpu, .count = argc > 1 ? whole_number(argv[1], 100) : 100000};
-  const int steps = argc > 2 ? whole_number(argv[2], 0) : 240;
+  const int ticks = argc > 2 ? whole_number(argv[2], 0) : 240;
   const char *picture = argc > 3 ? argv[3] : "galaxies.ppm";
 #ifdef HAVE_CUDA
   if (farsum_device_count() > 0) sim.on = &gpu;
@@ -107,7 +121,7 @@ int main(int argc, char **argv) {
 
   make_galaxies(sim.bodies, sim.count);
   sim.moving = sim.on->take(sim.bodies, sim.count);
-  run(&sim, steps);
+  run(&sim, ticks);
   if (!write_picture(picture, sim.bodies, sim.count)) fail("cannot write the picture");
   printf("wrote %s\n", picture);
 

@@ -2,8 +2,6 @@
  */
 #include "galaxies.h"
 
-#include <math.h>
-
 static const double pi = 3.14159265358979323846;
 static const double disc_mass = 0.12, disc_scale = 0.8, disc_edge = 3.4, disc_thickness = 0.04;
 static const double star_share = 0.75;

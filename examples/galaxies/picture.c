@@ -1,7 +1,6 @@
 /* Starlight on a black sky: old yellow stars in the centres, young blue ones from the discs' rims. */
 #include "galaxies.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum { WIDTH = 1100, HEIGHT = 520, CLUSTER_EVERY = 61 };
