@@ -61,8 +61,10 @@ FS_SHARED double fs_scaled_value(const fs_sorting *job, int64_t item, int compon
 }
 
 FS_SHARED void fs_sort_source(const fs_sorting *job, int64_t place) {
+  const int64_t ahead = job->tree.source_index[FS_MIN(place + FS_ITEMS_AHEAD, job->tree.sources - 1)];
   FS_UNROLL for (int k = 0; k < 3; k++) {
     if (k >= job->components) break;
+    if (job->given.component[0]) FS_PREFETCH(job->given.component[k] + ahead * job->given.stride);
     job->sorted[k * (int64_t)job->tree.sources + place] =
         fs_scaled_value(job, job->tree.source_index[place], k);
   }
