@@ -67,10 +67,27 @@ INLINE void add_to_hessian(general_field *with, int target, vec sum[2 * FIELDS])
 
 static void add_hessian_reactions(const general_field *with, int v) {
   const near_field *near = &with->near;
-  const vec *reaction = with->reaction[v] + FS_SUM_HESSIAN;
+  typedef VECTOR_OF(double, FIELDS) UNALIGNED wide_quad;
+  vec entries[2 * FIELDS];
+  UNROLLED for (int k = 0; k < 2 * FIELDS; k++) entries[k] = with->reaction[v][FS_SUM_HESSIAN + FS_MIN(k, 5)];
+  make_quads(entries), make_quads(entries + FIELDS);
   for (int lane = 0; lane < FS_MIN(LANES, near->stage.reacting - v * LANES); lane++) {
     double *entry = hessian_reaction_at(near, v * LANES + lane)->entry;
-    UNROLLED for (int k = 0; k < 6; k++) entry[k] += reaction[k][lane] * with->hessian_unit;
+    *(wide_quad *)entry += __builtin_convertvector(*lane_quad(entries, lane), wide_quad) * with->hessian_unit;
+    UNROLLED for (int k = FIELDS; k < 6; k++) entry[k] +=
+        (*lane_quad(entries + FIELDS, lane))[k - FIELDS] * with->hessian_unit;
+  }
+}
+
+/* Two charges share the terms of a unit one, but for the gradient's sign. */
+INLINE void add_charges_both_ways(vec sum[], vec reaction[], vec of_sources, vec of_target, const vec d[3],
+                                  const radial *pair) {
+  vec unit[FS_SUMS];
+  UNROLLED for (int k = 0; k < FS_SUMS; k++) unit[k] = splat((real)-0.0); /* adding to which is free */
+  add_source(unit, true, 0, (vec[FS_MOMENTS]){splat(1)}, d, pair->f, splat(1), splat(1));
+  UNROLLED for (int k = 0; k < FS_SUMS; k++) {
+    sum[k] = k < POTENTIAL ? sum[k] - of_sources * unit[k] : sum[k] + of_sources * unit[k];
+    reaction[k] += of_target * unit[k];
   }
 }
 
@@ -97,8 +114,12 @@ INLINE void meet_span(general_field *with, span vectors, int target, variety kin
       of_sources[k] = near->stage.source[column][v];
       if (reacting) of_target[k] = splat(target_value(near, column, target));
     }
-    add_terms_of(sum, kind, of_sources, (vec[]){-d[0], -d[1], -d[2]}, &pair);
-    if (reacting) add_terms_of(with->reaction[v], kind, of_target, d, &pair);
+    if (reacting && !kind.dipoles) {
+      add_charges_both_ways(sum, with->reaction[v], of_sources[0], of_target[0], d, &pair);
+    } else {
+      add_terms_of(sum, kind, of_sources, (vec[]){-d[0], -d[1], -d[2]}, &pair);
+      if (reacting) add_terms_of(with->reaction[v], kind, of_target, d, &pair);
+    }
     UNROLLED for (int k = 0; k < 3; k++) now->d[k] = next.d[k];
     now->square = next.square, now->estimate = next.estimate, now->kept = next.kept;
   }
