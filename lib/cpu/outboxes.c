@@ -103,8 +103,15 @@ typedef struct {
   int vectors;
 } delivery;
 
-#define ADD_ALL(type, to, from, count)                                                                       \
-  _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)((type *)(to))[i] += ((const type *)(from))[i]
+static void add_floats(float *to, const float *from, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) to[i] += from[i];
+}
+
+static void add_doubles(double *to, const double *from, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) to[i] += from[i];
+}
 
 /* To the leaves that start in a range of the targets. */
 static void deliver(void *context, int64_t begin, int64_t end, int worker) {
@@ -121,16 +128,14 @@ static void deliver(void *context, int64_t begin, int64_t end, int worker) {
       void *to = (char *)arrays->results + (vector * arrays->tree.targets + leaf.first_target) * each;
       const void *from =
           (char *)outboxes->results + (vector * fs_slots_of(outboxes) + address->first_slot) * each;
-      if (arrays->single_results) {
-        ADD_ALL(float, to, from, 4 * (int64_t)leaf.targets);
-      } else {
-        ADD_ALL(double, to, from, 4 * (int64_t)leaf.targets);
-      }
+      if (arrays->single_results)
+        add_floats(to, from, 4 * (int64_t)leaf.targets);
+      else
+        add_doubles(to, from, 4 * (int64_t)leaf.targets);
     }
-    if (arrays->hessians) {
-      ADD_ALL(double, arrays->hessians + leaf.first_target, outboxes->hessians + address->first_slot,
-              6 * (int64_t)leaf.targets);
-    }
+    if (arrays->hessians)
+      add_doubles((double *)(arrays->hessians + leaf.first_target),
+                  (const double *)(outboxes->hessians + address->first_slot), 6 * (int64_t)leaf.targets);
   }
 }
 
