@@ -15,7 +15,7 @@ constexpr int32_t FS_NO_SELF = 1 << 30;
 struct fs_near_job {
   fs_arrays arrays;
   int vectors; // from the selected one on
-  bool direct, potential_alone;
+  bool direct, potential_alone, refitted;
   const fs_task *task;
   int32_t tasks;
   int deepest;    // level at which float still has the range
@@ -152,7 +152,9 @@ __device__ __forceinline__ void fs_run_task(const fs_near_job &job, fs_task task
     const fs_cell from = mine < entries.end ? fs_acting(&tree, tree.p2p.source[mine]) : fs_cell{};
     const bool last = entry + 32 * entries.step >= entries.end;
     taken.fullest = max(taken.fullest, from.sources);
-    taken.all += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, last ? own : 0,
+    // Float need not look for a stray at a target, since that fails its row.
+    const int32_t guarded = !Sums::SINGLE && job.refitted ? FS_NO_SELF : last ? own : 0;
+    taken.all += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, guarded,
                                last ? self : FS_NO_SELF);
   }
   finish(sums, taken);

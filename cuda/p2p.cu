@@ -63,7 +63,7 @@ farsum_status sum_pairs(fs_gpu *gpu, int32_t direct_sources, const fs_arrays &ar
   fs_device *device = &gpu->device;
   const bool direct = direct_sources != BY_LISTS, single = arrays.single_results;
   fs_near_job job = {};
-  job.arrays = arrays;
+  job.arrays = arrays, job.refitted = gpu->refitted;
   job.vectors = vectors, job.direct = direct, job.potential_alone = gpu->form.potential_alone && !direct;
   job.task = fs_data<fs_task>(gpu->task), job.tasks = gpu->tasks;
   job.deepest = deepest_in_float(gpu->arrays.softening, gpu->form);

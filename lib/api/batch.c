@@ -88,9 +88,10 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   fs_request request = plan->request;
   request.form = job->form;
   request.form.vectors = count;
-  /* The features weigh their errors against the gradient too. */
-  request.form.potential_alone =
-      job->wants_potential_alone && !engine->feature[0] && request.order < 0 && !engine->whole.direct;
+  /* The features weigh their errors against the gradient too. Choices for a frozen plan can be completed only
+   * for the vectors that the back end still holds. */
+  request.form.potential_alone = job->wants_potential_alone && !engine->feature[0] && request.order < 0 &&
+                                 !engine->whole.direct && (request.frozen || count == job->vectors);
   request.virial = job->wants_virials;
   request.kept_order = plan->kept_order;
   request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0;
@@ -217,16 +218,21 @@ static farsum_status accept(fs_client *client, const fs_outcome *outcome, const 
   return stand(client, again);
 }
 
-farsum_status fs_complete_for_energy(farsum_plan *plan) {
-  fs_form *form = &plan->engine.work->form;
-  if (!form->dipoles || !form->potential_alone) return FARSUM_OK;
+farsum_status fs_complete_gradients(farsum_plan *plan) {
+  fs_engine *engine = &plan->engine;
   repetition sum = {{pose_again, stand, accept}, plan->latest_request};
-  form->potential_alone = sum.request.form.potential_alone = false;
-  fit_to_tree(&plan->engine, false, &sum.request);
-  const farsum_status status = fs_solve(&plan->engine, &sum.client, &(fs_outcome){0});
-  fs_begin_phase(&plan->engine, FS_NO_PHASE);
-  plan->has_results = status == FARSUM_OK;
-  return status;
+  const int vectors = sum.request.form.vectors;
+  if (!plan->has_results || !sum.request.form.potential_alone) return FARSUM_OK;
+  sum.request.form.potential_alone = false, sum.request.form.vectors = 1;
+  if (vectors > 1) sum.request.all_zero = false, sum.request.mixed_signs = true;
+  fit_to_tree(engine, engine->subset, &sum.request);
+  plan->has_results = false;
+  for (int vector = 0; vector < vectors; vector++) {
+    fs_select_vector(engine, vector);
+    FS_TRY(fs_solve(engine, &sum.client, &(fs_outcome){0}));
+  }
+  plan->latest_request = sum.request, plan->has_results = true;
+  return FARSUM_OK;
 }
 
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {

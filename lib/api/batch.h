@@ -7,7 +7,7 @@
 /* Several vectors share their near field. One in a cell, or with its virial, comes alone. */
 farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count);
 
-/* The dipoles' energy takes the gradient. If the latest sum left that out, this repeats it. */
-farsum_status fs_complete_for_energy(farsum_plan *plan);
+/* If the latest sums left the gradient out, repeats them with it. */
+farsum_status fs_complete_gradients(farsum_plan *plan);
 
 #endif

@@ -123,7 +123,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   engine->choices = &fs_room_for(plan, engine)->choices;
   engine->meshes = &fs_room_for(plan, engine)->meshes;
   plan->built_for = plan->request;
-  engine->frame = spec->frame;
+  engine->frame = spec->frame, engine->work->refitted = engine->refits > 0;
   engine->longest_softening = softening.longest;
   choose_features(engine);
   FS_TRY(

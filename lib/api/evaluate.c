@@ -21,6 +21,9 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
+  /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
+  if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
+    FS_TRY(fs_complete_gradients(plan));
   FS_TRY(fs_suit_tree(plan));
   plan->has_outcome = written > 0, plan->has_results = false;
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;
@@ -86,7 +89,9 @@ static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energ
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
   FS_TRY(fs_enter_backend(call, &plan->engine));
-  FS_TRY(fs_complete_for_energy(plan));
+  const farsum_status completed = plan->latest_request.form.dipoles ? fs_complete_gradients(plan) : FARSUM_OK;
+  fs_begin_phase(&plan->engine, FS_NO_PHASE);
+  FS_TRY(completed);
   FS_TRY(fs_agree(plan->context.ranks, fs_sum_energy(plan, &found)));
   *energy = found;
   return FARSUM_OK;

@@ -6,7 +6,7 @@
 
 void fs_forget_choices(fs_choices *choices) {
   choices->tree = choices->order = choices->heavy.count = choices->mended = 0;
-  choices->direct = choices->any_heavy = choices->for_gradient = false;
+  choices->direct = choices->any_heavy = false;
 }
 
 static fs_choices *choices_on_this_tree(fs_engine *engine) {
@@ -27,11 +27,10 @@ farsum_status fs_keep_mended(fs_engine *engine, const int32_t *places, int32_t c
   return FS_RUN_STEP(engine, fs_copy_place, &job, count);
 }
 
-void fs_keep_outcome(fs_engine *engine, fs_form form, const fs_outcome *outcome) {
+void fs_keep_outcome(fs_engine *engine, const fs_outcome *outcome) {
   fs_choices *choices = choices_on_this_tree(engine);
   const fs_dominance *dominance = engine->dominance;
   choices->order = FS_MAX(choices->order, outcome->accuracy.order);
-  choices->for_gradient |= !form.potential_alone;
   choices->direct |= outcome->direct;
   choices->any_heavy |= dominance->any_heavy;
   for (int32_t i = 0; i < dominance->own.count; i++)

@@ -11,7 +11,6 @@ typedef struct fs_choices {
   int order;
   bool direct; /* no order was enough */
   bool any_heavy;
-  bool for_gradient; /* some were made with the gradient in view */
   fs_heavy_places heavy;
   int32_t mended;
   fs_buffer mended_places; /* in the back end's arena, with repeats */
@@ -25,15 +24,11 @@ static inline bool fs_has_choices(const fs_engine *engine) {
   return engine->choices->tree == engine->context->trees_built;
 }
 
-static inline bool fs_has_choices_for(const fs_engine *engine, fs_form form) {
-  return fs_has_choices(engine) && (engine->choices->for_gradient || form.potential_alone);
-}
-
 /* Adds targets that were summed directly; `places` is in the back end's memory. */
 farsum_status fs_keep_mended(fs_engine *engine, const int32_t *places, int32_t count);
 
 /* Adds the rest of what a sum came to. */
-void fs_keep_outcome(fs_engine *engine, fs_form form, const fs_outcome *outcome);
+void fs_keep_outcome(fs_engine *engine, const fs_outcome *outcome);
 
 /* All that were kept, on the host and without repeats. */
 farsum_status fs_list_mended(fs_engine *engine, const int32_t **places, int32_t *count);

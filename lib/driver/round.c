@@ -12,6 +12,7 @@ farsum_status fs_call_features(fs_rounds *sum, fs_stage stage) {
 
 static farsum_status sum_near(fs_engine *engine, const fs_request *request, bool single, int vectors) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  engine->work->form.potential_alone = request->form.potential_alone;
   FS_TRY(fs_reserve_results(engine, single, vectors));
   return engine->backend->near(engine->work, vectors, fs_pair_tolerance(request, engine->whole.rows));
 }

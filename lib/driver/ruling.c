@@ -29,7 +29,7 @@ static void take_up_choices(fs_rounds *sum) {
 
 /* A frozen plan makes its choices by one sum that adapts, on the tree as it is. */
 static fs_request rehearsal_of(fs_request request) {
-  request.frozen = false, request.needs_double = true;
+  request.frozen = request.form.potential_alone = false, request.needs_double = true;
   request.form.vectors = 1, request.samples = 0, request.caution = INFINITY;
   return request;
 }
@@ -38,7 +38,7 @@ static void start(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const bool direct = engine->whole.direct || engine->whole.rows == 0;
   const bool chooses = !direct && sum->posed.order < 0 && !sum->posed.all_zero;
-  sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices_for(engine, sum->posed.form);
+  sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices(engine);
   sum->request = sum->rehearsing ? rehearsal_of(sum->posed) : sum->posed;
   const fs_request *request = &sum->request;
 
@@ -170,7 +170,7 @@ static farsum_status set_up_next(fs_rounds *sum, bool *done) {
   if (ruling != FS_ACCEPT && !fs_setting_of(engine).incomplete)
     return ruling == FS_EXHAUSTED ? last_resort(sum) : FARSUM_OK;
   if (ruling != FS_ACCEPT) sum->outcome->refinement = 2; /* a finer tree is never incomplete */
-  if (sum->chooses) fs_keep_outcome(engine, sum->request.form, sum->outcome);
+  if (sum->chooses) fs_keep_outcome(engine, sum->outcome);
   *done = !sum->rehearsing;
   if (*done) return FARSUM_OK;
   sum->posed.form.vectors = 1; /* its share of the common near field is gone */

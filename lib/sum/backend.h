@@ -96,6 +96,7 @@ typedef struct {
 
   const fs_tree_shape *shape;
   bool treecode;
+  bool refitted;    /* sources that coincide may then be in different leaves */
   fs_arrays arrays; /* the back end sets the tree, the rows and the multipoles */
 
   fs_form form;

@@ -35,7 +35,7 @@ typedef struct {
   int64_t particles;        /* given to this rank */
 
   int32_t refits, refit_pause; /* since the tree was built; and the builds until the next try */
-  double stray;                /* in sides, the furthest that those have left a source outside its leaf */
+  double stray;                /* in its leaf's sides, no source is further outside that */
 
   fs_whole whole;
   double own_furthest, own_longest; /* coordinate and softening length that this rank was given */

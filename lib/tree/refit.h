@@ -16,8 +16,8 @@ typedef struct {
   fs_view positions;
 } fs_refitting;
 
-/* In sides of its leaf, how far a source may stray. The error of its terms is then at most 1.4 times that at
- * a face. */
+/* In sides of its leaf, or of a smaller cell that it meets by expansions, how far a source may stray. The
+ * error of its terms is then at most 1.4 times that at a face. */
 static inline double fs_furthest_stray(int order) { return 0.5 / FS_MAX(order, 7); }
 
 /* Whether the frame still takes points in this box without rounding them (fit.h). */
@@ -30,7 +30,15 @@ static inline bool fs_is_exact_for(const fs_frame *frame, const fs_extent *exten
   return exact;
 }
 
-/* The first bound is the furthest that a source is outside its leaf, along an axis and in sides. */
+/* The cells that act on a leaf by M2P are those that take its sources by P2L. */
+FS_SHARED double fs_finest_side_met(const fs_tree *tree, int32_t leaf) {
+  double finest = fs_cell_side(tree, leaf);
+  FS_LOAD_AHEAD for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++)
+      finest = FS_MIN(finest, fs_cell_side(tree, tree->m2p.source[entry]));
+  return finest;
+}
+
+/* The first bound is the furthest that a source is outside its leaf, along an axis and in those sides. */
 FS_SHARED void fs_refit_leaf(const fs_refitting *job, int64_t item, fs_tally *tally) {
   const fs_tree *tree = &job->tree;
   const int32_t leaf = (int32_t)(item / FS_REFIT_TEAM), team = FS_TEAM_OF(FS_REFIT_TEAM),
@@ -49,7 +57,8 @@ FS_SHARED void fs_refit_leaf(const fs_refitting *job, int64_t item, fs_tally *ta
       furthest = FS_MAX(furthest, fabs(framed - centre[k]));
     }
   }
-  fs_tally_most(tally, 0, furthest / fs_cell_side(tree, leaf) - 0.5);
+  const double outside = furthest - fs_cell_side(tree, leaf) / 2;
+  if (outside > 0) fs_tally_most(tally, 0, outside / fs_finest_side_met(tree, leaf));
 }
 
 #endif

@@ -27,7 +27,10 @@ CASES = {
     "dipoles alone": ({"positions": X, "dipoles": D}, {"outputs": SMOOTH}),
     "Plummer's law": (BOTH, {"outputs": SMOOTH, "softening": LENGTHS, "softening_kernel": "plummer"}),
     "targets": ({**CHARGES, "targets": T}, {"outputs": (*FIELDS, "hessian"), "softening": 2 * LENGTHS}),
-    "active": ({**CHARGES, "prefactor": np.array(-2.5)}, {"outputs": "force", "active": [5, 1]}),
+    "active": (
+        {**CHARGES, "prefactor": np.array(-2.5)},
+        {"outputs": "force", "active": np.array([5, 1], "u1")},
+    ),
     "a cell": ({**CHARGES, "cell": CELL}, {"outputs": (*ALL, "hessian"), "softening": 0.18, **PAIRS}),
     "a box": ({**CHARGES, "cell": np.array([1.2, 1.3, 1.6])}, {"outputs": "energy"}),
     "vectors in a cell": ({**VECTORS, "cell": CELL}, {"outputs": SMOOTH}),

@@ -78,10 +78,14 @@ static void a_plan_frozen_on_a_potential_still_meets_a_gradient(void) {
   potential_from(plan, &p);
   const double order = reported(plan, FARSUM_REPORT_ORDER);
   CHECK_OK(plan, farsum_set_frozen(plan, 1));
-  const result alone = potential_from(plan, &p), both = evaluated(plan, &p);
+  const problem other = with_new_charges(&p, FIRST_TENTH, 1);
+  const result alone = potential_from(plan, &p);
+  evaluated(plan, &other);
+  const result both = evaluated(plan, &p), again = potential_from(plan, &p);
   check_contract(&t, &alone, o.tolerance);
   check_contract(&t, &both, o.tolerance);
   CHECK(reported(plan, FARSUM_REPORT_ORDER) > order);
+  for (int64_t row = 0; row < alone.count; row++) CHECK(alone.potential[row] == again.potential[row]);
 }
 
 const test potential_alone_tests[] = {

@@ -192,6 +192,39 @@ static void a_kept_tree_hides_nothing(void) {
   check_rest(&d, &r, o.tolerance);
 }
 
+/* Its leaf may be far larger than the clump's cells, in which its series would then diverge. */
+static void a_source_that_enters_a_clump_ends_the_refits(void) {
+  const problem p = new_problem(CUBE, SIGNED, 900, 1);
+  move_points(600, p.source, 1e-4, 0.2);
+  for (int i = 0; i < 100; i++) {
+    describe("place %d", i);
+    const int mark = ownership_mark();
+    farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3, .leaf_size = 24});
+    move_points(600, p.source, 1, 5e-3);
+    for (int entered = 0; entered < 2; entered++) {
+      for (int k = 0; k < 3; k++)
+        p.source[p.sources - 1][k] = (p.source[0][k] + p.source[1][k]) / 2 + (entered ? 0 : 6e-3);
+      CHECK_OK(plan, set_points(plan, &p));
+    }
+    CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0);
+    release_since(mark);
+  }
+}
+
+static void sources_may_meet_across_a_face(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("case %d", i);
+    const options o = {.tolerance = i % 2 ? 1e-8 : 1e-3, .leaf_size = 24};
+    const problem p = with_features(new_problem(CUBE, SIGNED, 3000, 1), i / 2 ? WITH_DIPOLES : 0);
+    farsum_plan *plan = refitting_plan(o);
+    for (int met = 0; met < 2; met++) {
+      for (int64_t j = 0; j < p.sources; j += 2)
+        for (int k = 0; k < 3; k++) p.source[j + 1][k] = p.source[j][k] + (met ? 0 : 4e-4);
+      CHECK(check_step(plan, &p, o.tolerance) == met);
+    }
+  }
+}
+
 static void a_kept_tree_survives_refused_points(void) {
   const problem p = new_problem(CUBE, SIGNED, 900, 1), bad = new_problem(CUBE, SIGNED, p.sources, 1);
   farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3, .leaf_size = 24});
@@ -231,6 +264,8 @@ const test refit_tests[] = {
     TEST(a_refused_refit_loses_nothing, QUICK),
     TEST(a_tree_is_kept_until_its_sources_stray, 0),
     TEST(a_kept_tree_hides_nothing, 0),
+    TEST(a_source_that_enters_a_clump_ends_the_refits, 0),
+    TEST(sources_may_meet_across_a_face, 0),
     TEST(a_kept_tree_survives_refused_points, QUICK),
     TEST(other_points_get_a_new_plans_tree, QUICK),
     {0},

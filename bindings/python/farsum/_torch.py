@@ -101,7 +101,7 @@ def _floats(name: str, value: Any, like: Any) -> Any:
 
 
 def _take(values: Any, rows: Any) -> Any:
-    return values[:, rows]
+    return values[:, rows.long() if rows.dtype == torch.uint8 else rows]  # bytes would be taken for a mask
 
 
 _constant_settings = torch.compiler.assume_constant_result(_traced.checked_settings)
