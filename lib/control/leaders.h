@@ -16,11 +16,12 @@ typedef struct {
 
 typedef struct __attribute__((aligned(16))) {
   fs_top_two of[FS_SOURCE_KINDS];
-  bool any_lopsided; /* among the cell and its descendants, leaves aside */
+  float usual_dipole; /* of a leaf, without the two strongest */
+  bool any_lopsided;  /* among the cell and its descendants, leaves aside */
 } fs_leaders;
 
 FS_SHARED fs_leaders fs_no_leaders(void) {
-  const fs_leaders none = {{{0, 0, -1}, {0, 0, -1}}, false};
+  const fs_leaders none = {{{0, 0, -1}, {0, 0, -1}}, 0, false};
   return none;
 }
 

@@ -47,9 +47,15 @@ FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
   largest = fs_team_most(FS_SUMMARY_TEAM, largest);
   *charges = fs_top_two_of_team(FS_SUMMARY_TEAM, *charges);
   if (model->arrays.dipole[0]) {
-    for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM)
-      *dipoles = fs_with_source(*dipoles, fs_dipole_size(&model->arrays, j), j);
-    *dipoles = fs_top_two_of_team(FS_SUMMARY_TEAM, *dipoles);
+    /* Among random sources on a surface, a term in 1 / r^4 goes by the mean root of their strengths. */
+    double roots = 0;
+    for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM) {
+      const double size = fs_dipole_size(&model->arrays, j);
+      *dipoles = fs_with_source(*dipoles, size, j), roots += sqrtf((float)size);
+    }
+    *dipoles = fs_top_two_of_team(FS_SUMMARY_TEAM, *dipoles), fs_team_add(FS_SUMMARY_TEAM, &roots, 1);
+    roots = FS_MAX(roots - sqrtf(dipoles->first) - sqrtf(dipoles->second), 0.0);
+    leaders.usual_dipole = (float)fs_square(roots * fs_rough_inverse(FS_MAX(cell.sources - 2, 1)));
   }
   if (member) return;
   /* A merged pile leads as one source, since one of its members may have all its charge. */

@@ -32,6 +32,32 @@ static void a_few_binaries_and_a_small_ring(void) {
   check_dominated(&star, (options){.tolerance = 1e-3, .leaf_size = 16});
 }
 
+/* The source whose term in the gradient is over ten times any other's, or -1. */
+static int64_t master_among_dipoles(const problem *p, int64_t target) {
+  double first = 0, second = 0;
+  int64_t master = -1;
+  for (int64_t j = 0; j < p->sources; j++) {
+    const double square = fs_distance_square(p->source[target], p->source[j]),
+                 term = j == target ? 0 : fs_dot(p->dipole[j], p->dipole[j]) / (square * square * square);
+    second = FS_MAX(second, FS_MIN(first, term));
+    if (term > first) first = term, master = j;
+  }
+  return first > 100 * second ? master : -1;
+}
+
+/* Most of a plate's targets are far from any strong dipole, but for the one that may dominate them. */
+static void dipoles_of_very_unequal_strengths(void) {
+  for (int seed = 0; seed < 4; seed++) {
+    describe("seed %d", seed);
+    const dominated d = {with_features(new_problem(SHEET, EQUAL, 6000, seed), DIPOLES_ALONE),
+                         scratch(6000 * sizeof(int64_t))};
+    generator random = {seed};
+    for (int64_t i = 0; i < d.p.sources; i++) scale_values(3, d.p.dipole[i], log_uniform(&random, 1e-6, 1));
+    for (int64_t i = 0; i < d.p.sources; i++) d.master[i] = master_among_dipoles(&d.p, i);
+    check_dominated(&d, (options){.tolerance = 1e-5, .leaf_size = 140});
+  }
+}
+
 /* Where all are in pairs, no ordinary target holds the others to its accuracy. */
 static void binaries_hard_and_soft(void) {
   static const double distances[][2] = {{1e-9, 1e-5}, {1e-4, 1e-4}, {2e-3, 2e-3}};
@@ -194,6 +220,7 @@ static void a_frozen_plan_keeps_the_rest(void) {
 
 const test dominant_tests[] = {
     TEST(a_few_binaries_and_a_small_ring, QUICK),
+    TEST(dipoles_of_very_unequal_strengths, 0),
     TEST(binaries_hard_and_soft, 0),
     TEST(a_dominant_term_from_a_light_or_softened_partner, 0),
     TEST(the_direct_sum_keeps_the_rest, 0),

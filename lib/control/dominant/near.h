@@ -55,7 +55,7 @@ FS_SHARED fs_rest fs_guess_rest(const fs_separating *job, int32_t leaf) {
       FS_CLOSENESS * (fs_fills_space(&job->pairs.arrays.tree, leaf >> 3) ? cbrtf(others) : sqrtf(others)) *
       unit;
   const double charge = FS_MAX(summary.summed - strongest, 0) * fs_rough_inverse(FS_MAX(others, 1)),
-               typical = charge + FS_TRUST * leaders.of[FS_OF_DIPOLES].second * inverse_spacing;
+               typical = charge + FS_TRUST * leaders.usual_dipole * inverse_spacing;
   const double potential = FS_MAX(FS_POTENTIAL_BY_CHANCE * typical * sqrtf(others),
                                   FS_POTENTIAL_BY_SIGN * (fabsf(summary.charge) - strongest)) *
                            unit;
