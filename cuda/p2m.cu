@@ -1,5 +1,6 @@
 // P2M and P2L. Each team of eight lanes holds the same sources, K a lane, and walks its own columns of
 // harmonics. After every four degrees it adds up its lanes, which leaves each of them with one term.
+#include "portions.cuh"
 #include "walk.cuh"
 
 namespace {
@@ -17,7 +18,10 @@ template <class T> struct expansion_job {
   fs_arrays arrays;
   fs_walk<T> walk;
   T *expansions;
-  int warps; // that share a cell: a power of two
+  int warps;   // that share a cell: a power of two
+  T *portions; // [portion]: their expansions; null unless leaves are cut
+
+  __device__ T *expansion_of(int32_t cell) const { return expansions + (size_t)cell * walk.stride; }
 };
 
 template <class T> __device__ T term_of(T sum) { return sum; }
@@ -93,18 +97,44 @@ __device__ __forceinline__ void add_some(const expansion_job<T> &job, const fs_c
 }
 
 template <bool LOCAL, class V, class T>
-__device__ __forceinline__ void add_sources(const expansion_job<T> &job, int32_t cell, fs_cell from) {
+__device__ __forceinline__ void add_sources(const expansion_job<T> &job, int32_t cell, fs_cell from,
+                                            T *expansion) {
   const fs_cell_frame frame(job.arrays.tree, cell);
   for (int32_t done = 0; done < from.sources; done += FS_TEAM * MOST_A_LANE<V>)
     add_some<LOCAL, V, MOST_A_LANE<V>>(job, frame, from.first_source + done, from.sources - done,
-                                       LOCAL || done > 0, job.expansions + (size_t)cell * job.walk.stride);
+                                       LOCAL || done > 0, expansion);
 }
 
+// The first warps take the cells, each with its first portion. Then there is one for each multiple.
 template <class V, class T>
 __global__ void __launch_bounds__(32 * WARPS) p2m(const __grid_constant__ expansion_job<T> job) {
   const fs_tree &tree = job.arrays.tree;
-  const int32_t cell = blockIdx.x * WARPS + fs_warp_index();
-  if (fs_is_leaf(&tree, cell)) add_sources<false, V>(job, cell, fs_acting(&tree, cell));
+  int32_t cell = blockIdx.x * WARPS + fs_warp_index();
+  const int64_t later = cell - 8 * (int64_t)tree.groups;
+  if (later >= 0) cell = fs_long_leaf_across(tree, later * FS_LEAF_PORTION, false);
+  if (cell == FS_NO_CELL || !fs_is_leaf(&tree, cell)) return;
+  fs_cell from = fs_acting(&tree, cell);
+  if (job.portions && from.sources > FS_LEAF_PORTION) {
+    const fs_leaf_portion own = fs_portion_of(from.first_source, from.sources, later);
+    from.first_source = own.first, from.sources = own.count;
+  }
+  add_sources<false, V>(job, cell, from,
+                        later < 0 ? job.expansion_of(cell) : job.portions + later * job.walk.stride);
+}
+
+// A block is a multiple, and only a leaf's first has work.
+template <class T> __global__ void add_portions(const __grid_constant__ expansion_job<T> job) {
+  const fs_tree &tree = job.arrays.tree;
+  const int32_t leaf = fs_long_leaf_across(tree, blockIdx.x * (int64_t)FS_LEAF_PORTION, false);
+  if (leaf == FS_NO_CELL || tree.cell[leaf].first_source / FS_LEAF_PORTION + 1 != int32_t(blockIdx.x)) return;
+  const int64_t end = fs_ceil_div(tree.cell[leaf].first_source + tree.cell[leaf].sources, FS_LEAF_PORTION);
+  for (int term = threadIdx.x; term < fs_terms(job.walk.order); term += blockDim.x) {
+    double sum = job.expansion_of(leaf)[term];
+#pragma unroll 8
+    for (int64_t portion = blockIdx.x; portion < end; portion++)
+      sum += job.portions[portion * job.walk.stride + term];
+    job.expansion_of(leaf)[term] = T(sum);
+  }
 }
 
 // Few cells have a list, so a warp looks at eight. They are far apart, since those that do come in runs.
@@ -119,7 +149,7 @@ __global__ void __launch_bounds__(32 * WARPS) p2l(const __grid_constant__ expans
   for (unsigned left = __ballot_sync(FS_ALL_LANES, wanted); left; left &= left - 1) {
     const int32_t cell = first + (__ffs(left) - 1) * tree.groups;
     for (int64_t entry = tree.p2l.offset[cell]; entry < tree.p2l.offset[cell + 1]; entry++)
-      add_sources<true, V>(job, cell, fs_acting(&tree, tree.p2l.source[entry]));
+      add_sources<true, V>(job, cell, fs_acting(&tree, tree.p2l.source[entry]), job.expansion_of(cell));
   }
 }
 
@@ -127,10 +157,16 @@ template <class V> farsum_status launch(fs_gpu *gpu, bool local) {
   using T = typename fs_number<V>::Stored;
   // A few cells have most of the P2L, so warps share one if each is left enough columns.
   const int order = gpu->operators->order(), warps = !local || order < 12 ? 1 : order < 24 ? 2 : WARPS;
-  const expansion_job<T> job = {gpu->arrays, gpu->operators->walk_as<T>(),
-                                static_cast<T *>(local ? gpu->locals : gpu->arrays.multipoles), warps};
-  const unsigned blocks = fs_blocks(job.arrays.tree.groups * int64_t(local ? warps : 8), WARPS);
+  expansion_job<T> job = {gpu->arrays, gpu->operators->walk_as<T>(),
+                          static_cast<T *>(local ? gpu->locals : gpu->arrays.multipoles), warps, nullptr};
+  const int64_t portions = local ? 0 : fs_leaf_portions(gpu, job.arrays.tree.sources);
+  if (portions) {
+    FS_TRY(fs_reserve(&gpu->device.arena, &gpu->softening_room, portions * job.walk.stride * sizeof(T)));
+    job.portions = fs_data<T>(gpu->softening_room);
+  }
+  const unsigned blocks = fs_blocks(job.arrays.tree.groups * int64_t(local ? warps : 8) + portions, WARPS);
   (local ? p2l<V, T> : p2m<V, T>)<<<blocks, 32 * WARPS, 0, gpu->device.stream>>>(job);
+  if (portions) add_portions<<<portions, 256, 0, gpu->device.stream>>>(job);
   return fs_launched(&gpu->device, local ? "p2l" : "p2m");
 }
 

@@ -1,7 +1,7 @@
 // The kernels around the steps of control/dominant/near.h. Few leaves pass the screening, and each is work
 // for a warp.
 #include "control/dominant/near.h"
-#include "state.cuh"
+#include "portions.cuh"
 
 namespace {
 
@@ -12,13 +12,37 @@ struct listed_leaf {
 };
 
 __global__ void __launch_bounds__(THREADS, 8)
-    screen_leaves(const __grid_constant__ fs_separating job, int32_t *count, listed_leaf *listed) {
+    screen_leaves(const __grid_constant__ fs_separating job, int32_t *count, listed_leaf *listed, bool cuts) {
   const fs_tree &tree = job.pairs.arrays.tree;
   const int64_t cell = (blockIdx.x * (int64_t)THREADS + threadIdx.x) / FS_SCREENING_TEAM;
   if (cell >= 8 * tree.groups || !fs_is_leaf(&tree, cell)) return;
+  if (cuts && fs_acting(&tree, cell).targets > FS_LEAF_PORTION) return;
   const int reasons = fs_screen_leaf(&job, cell);
   if (reasons && fs_team_member(FS_SCREENING_TEAM) == 0)
     listed[atomicAdd(count, 1)] = {int32_t(cell), reasons};
+}
+
+// A warp takes a long leaf's portion from a multiple on, and the first also what lies before it. If any has a
+// reason, the leaf is listed once. `seen` is [multiple], and starts as zeros.
+__global__ void __launch_bounds__(THREADS)
+    screen_portions(const __grid_constant__ fs_separating job, int32_t *count, listed_leaf *listed,
+                    int32_t *seen) {
+  const fs_tree &tree = job.pairs.arrays.tree;
+  const int64_t multiple = (blockIdx.x * (int64_t)THREADS + threadIdx.x) / 32;
+  const int32_t leaf = fs_long_leaf_across(tree, multiple * FS_LEAF_PORTION, true);
+  if (leaf == FS_NO_CELL) return;
+  fs_cell own = tree.cell[leaf];
+  const fs_leaf_portion portion = fs_portion_of(own.first_target, own.targets, multiple);
+  const int32_t first_multiple = own.first_target / FS_LEAF_PORTION + 1;
+  if (multiple > first_multiple) own.first_target = portion.first;
+  own.targets = portion.first + portion.count - own.first_target;
+  const fs_rest rest = fs_guess_rest(&job, leaf);
+  const fs_screening found = fs_screen_targets(&job, 32, own, &rest);
+  for (int32_t i = threadIdx.x % 32; i < own.targets; i += 32)
+    job.set_aside[own.first_target + i] = FS_NO_SOURCE;
+  const bool has_reason = found.most_are_suspect || found.rounding_limit < INFINITY;
+  if (has_reason && threadIdx.x % 32 == 0 && !atomicExch(&seen[first_multiple], 1))
+    listed[atomicAdd(count, 1)] = {leaf, FS_MOST_ARE_SUSPECT | FS_MAY_ROUND_BADLY};
 }
 
 __global__ void __launch_bounds__(THREADS, 4)
@@ -77,15 +101,19 @@ farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *given, double to
   fs_separating job = *given;
   if (tolerance > 0) job.position_variance = fs_data<float>(gpu->position_variance);
   const size_t leaves = gpu->built.shape.leaves, targets = job.pairs.arrays.tree.targets;
+  const int64_t portions = fs_leaf_portions(gpu, targets);
   FS_TRY(fs_reserve(&device->arena, &gpu->near_notes,
-                    (2 + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));
+                    (2 + portions + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));
   int32_t *count = fs_data<int32_t>(gpu->near_notes);
-  job.agains = count + 1, job.again = count + 2;
+  job.agains = count + 1, job.again = count + 2 + portions;
   listed_leaf *listed = reinterpret_cast<listed_leaf *>(job.again + targets);
   const int64_t cells = 8 * (int64_t)job.pairs.arrays.tree.groups;
-  FS_CUDA(device, cudaMemsetAsync(count, 0, 2 * sizeof *count, device->stream));
-  screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(job, count,
-                                                                                               listed);
+  FS_CUDA(device, cudaMemsetAsync(count, 0, (2 + portions) * sizeof *count, device->stream));
+  screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(
+      job, count, listed, portions > 0);
+  if (portions)
+    screen_portions<<<fs_blocks(32 * portions, THREADS), THREADS, 0, device->stream>>>(job, count, listed,
+                                                                                       count + 2);
   separate_leaves<<<8 * device->multiprocessors, THREADS, 0, device->stream>>>(job, count, listed);
   const bool plain = fs_has_only_charges(&job.pairs.arrays) && !job.pairs.kin.partners.offset;
   if (tolerance > 0)

@@ -39,11 +39,14 @@ template <class T> struct terms {
 #include "soft/terms.h"
 
 #include "soft/offers.h"
+
+  INLINE void copy_particle(const soft_source &from, bool full, soft_source *to) {
+    memcpy(to, &from, offsetof(soft_source, moment) + (full ? FS_QUADRUPOLE : FS_DIPOLE) * sizeof(T));
+  }
 };
 
-// The tasks that the kernel in double has to do, in no order that matters.
+// The tasks that a kernel has to do, in no order that matters.
 struct agenda {
-  unsigned long long pairs;
   int32_t count, task[1];
 
   __device__ void add(int32_t number) { task[atomicAdd(&count, 1)] = number; }
@@ -52,11 +55,12 @@ struct agenda {
 template <class T> struct warp_room {
   typename terms<T>::soft_source staged[32];
   fs_soft_task task;
+  typename terms<T>::soft_sieve sieve;
   int32_t opened[STACK]; // groups still to be judged
 };
 
 // A task of few targets has each in several lanes, which share out the staged sources.
-template <class T, bool FULL> struct walker : terms<T> {
+template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
   using base = terms<T>;
   using form = typename base::soft_form;
   static constexpr bool SINGLE = sizeof(T) == sizeof(float);
@@ -126,10 +130,17 @@ template <class T, bool FULL> struct walker : terms<T> {
       for (int step = 16; step; step /= 2)
         holder += __shfl_sync(FS_ALL_LANES, end, holder + step - 1) <= place ? step : 0;
       const int32_t source = place + __shfl_sync(FS_ALL_LANES, shift, holder);
-      base::stage_particle(&soft, &room.task, source, FULL, &room.staged[lane]);
+      typename base::soft_source staged;
+      base::stage_particle(&soft, &room.task, source, FULL, &staged);
+      float rounding = 0;
+      const bool kept =
+          done + lane < total && (ENDLESS || base::sift_source(&room.sieve, &staged, &rounding));
+      tolls.rounding += rounding;
+      const unsigned lanes = __ballot_sync(FS_ALL_LANES, kept);
+      if (kept) base::copy_particle(staged, FULL, &room.staged[place_among(lanes)]);
 #define SWEEP_IF(NAME, name)                                                                                 \
-  if (SINGLE ? fs_is_endless(FARSUM_##NAME) : soft.arrays.softening.kernel == FARSUM_##NAME)                 \
-    sweep({FARSUM_##NAME, FULL, FULL}, min(total - done, 32));
+  if (ENDLESS == fs_is_endless(FARSUM_##NAME) && soft.arrays.softening.kernel == FARSUM_##NAME)              \
+    sweep({FARSUM_##NAME, FULL, FULL}, __popc(lanes));
       FS_SOFTENING_LAWS(SWEEP_IF)
     }
   }
@@ -138,7 +149,7 @@ template <class T, bool FULL> struct walker : terms<T> {
     const fs_tree &tree = soft.arrays.tree;
     if (!fs_has_sources(&tree, cell)) return FS_PASS_OVER;
     const fs_action closer = fs_closer_look(&tree, cell, depth + 32 <= STACK);
-    if (!SINGLE && !soft.endless) return fs_task_reaches(&soft, &room.task, cell) ? closer : FS_PASS_OVER;
+    if (!ENDLESS) return fs_task_reaches(&soft, &room.task, cell) ? closer : FS_PASS_OVER;
     typename base::soft_offers offers = {};
 #pragma unroll 1
     for (int guise = 0; guise <= soft.varied; guise++) {
@@ -155,8 +166,8 @@ template <class T, bool FULL> struct walker : terms<T> {
     const unsigned opening = __ballot_sync(FS_ALL_LANES, action == FS_OPEN);
     if (action == FS_OPEN) room.opened[depth + place_among(opening)] = soft.arrays.tree.child[cell];
     depth += __popc(opening);
-    spent = warp_sum(float(tolls.variance + tolls.bias));
-    const unsigned by_moments = __ballot_sync(FS_ALL_LANES, action == FS_SUM_MOMENTS);
+    if (ENDLESS) spent = warp_sum(float(tolls.variance + tolls.bias));
+    const unsigned by_moments = ENDLESS ? __ballot_sync(FS_ALL_LANES, action == FS_SUM_MOMENTS) : 0;
     cells += __popc(by_moments);
     if (by_moments) sum_moments(action == FS_SUM_MOMENTS, cell);
     if (__any_sync(FS_ALL_LANES, action == FS_SUM_PAIRS)) sum_pairs(action == FS_SUM_PAIRS, cell);
@@ -174,6 +185,8 @@ template <class T, bool FULL> struct walker : terms<T> {
   __device__ __forceinline__ fs_toll walk() {
     for (double &value : sum) value = 0;
     tolls = {}, spent = 0, cells = 0, depth = 0;
+    if (!ENDLESS && lane == 0) room.sieve = base::sieve_of(&soft, &room.task);
+    __syncwarp();
     fs_cover cover = fs_cover_of(&soft, room.task.leaf);
     int32_t slot = 0;
     for (bool more = true; more || depth > 0;) {
@@ -209,8 +222,9 @@ template <class T, bool FULL> struct walker : terms<T> {
 
   // False if the task needs double.
   __device__ __forceinline__ bool correct() {
-    const bool weighs = fs_soft_weighs(&soft);
-    const fs_squares nearby = weighs ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squares{};
+    const bool weighs = fs_soft_weighs(&soft, SINGLE);
+    const fs_squares nearby =
+        weighs && ENDLESS ? fs_nearby_terms(&soft, room.task.leaf, target) : fs_squares{};
     double sensitivity[FS_DERIVATIVES];
     if (weighs) sense(nearby, sensitivity);
     for (int k = 0; weighs && lane == 0 && k < FS_DERIVATIVES; k++) room.task.sensitivity[k] = sensitivity[k];
@@ -231,21 +245,23 @@ template <class T, bool FULL> struct walker : terms<T> {
   }
 };
 
-// In float this tries every task, and in double it does those on the agenda.
-template <class T, bool FULL, int BLOCKS>
+struct agendas {
+  agenda *wanted, *left; // the second: those that float could not do
+  unsigned long long *pairs;
+};
+
+template <class T, bool ENDLESS, bool FULL, int BLOCKS>
 __global__ void __launch_bounds__(THREADS, BLOCKS)
-    correct(SOFT, const fs_task *task, int32_t tasks, agenda *left, fs_signals signals) {
+    correct(SOFT, const fs_task *task, agendas all, fs_signals signals) {
   __shared__ warp_room<T> rooms[WARPS];
-  constexpr bool SINGLE = walker<T, FULL>::SINGLE;
-  const int32_t turn = blockIdx.x * WARPS + fs_warp_index();
-  const int32_t turns = SINGLE ? tasks : left->count;
+  const int32_t turn = blockIdx.x * WARPS + fs_warp_index(), turns = all.wanted->count;
   if (turn >= turns || fs_is_cancelled(signals, turn, turns)) return;
-  const fs_task mine = task[SINGLE ? turn : left->task[turn]];
-  walker<T, FULL> warp(soft, rooms[fs_warp_index()], mine);
+  const fs_task mine = task[all.wanted->task[turn]];
+  walker<T, ENDLESS, FULL> warp(soft, rooms[fs_warp_index()], mine);
   const bool done = warp.correct();
   if (warp.lane) return;
-  if (!done) left->add(turn);
-  atomicAdd(&left->pairs, (unsigned long long)(warp.swept * mine.targets));
+  if (!done) all.left->add(all.wanted->task[turn]);
+  atomicAdd(all.pairs, (unsigned long long)(warp.swept * mine.targets));
 }
 
 template <int LANES> __device__ int64_t item() {
@@ -281,22 +297,27 @@ void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t str
   }
 }
 
-void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agenda *left, fs_signals signals) {
+template <bool ENDLESS>
+void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agendas all, fs_signals signals) {
   const fs_task *task = fs_data<fs_task>(gpu->task);
   const unsigned blocks = fs_blocks(gpu->tasks, WARPS);
   cudaStream_t stream = gpu->device.stream;
-  if (fs_soft_tries_float(&soft))
-    correct<float, false, 5><<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left, signals);
-  else
-    screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, left);
-  const auto in_double = fs_soft_is_full(&soft) ? correct<double, true, 2> : correct<double, false, 3>;
-  in_double<<<blocks, THREADS, 0, stream>>>(soft, task, gpu->tasks, left, signals);
+  screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, all.wanted);
+  if (fs_soft_tries_float(&soft)) {
+    correct<float, ENDLESS, false, ENDLESS ? 5 : 6><<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
+    all.wanted = all.left;
+  }
+  const auto in_double = fs_soft_is_full(&soft) ? correct<double, ENDLESS, true, 2> : correct < double,
+             ENDLESS, false, ENDLESS ? 3 : 4 > ;
+  in_double<<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
 }
 
-size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agenda **left) {
+size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agendas *all) {
   fs_layout layout = {static_cast<char *>(memory), 0};
   fs_soft_lay_out(soft, &layout);
-  *left = static_cast<agenda *>(fs_take(&layout, sizeof(agenda) + tasks * sizeof(int32_t)));
+  all->pairs = static_cast<unsigned long long *>(fs_take(&layout, sizeof *all->pairs));
+  for (agenda **each : {&all->wanted, &all->left})
+    *each = static_cast<agenda *>(fs_take(&layout, sizeof(agenda) + tasks * sizeof(int32_t)));
   return layout.used;
 }
 
@@ -311,18 +332,18 @@ farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
   soft.linked = linked;
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
-  agenda *left;
-  FS_TRY(fs_reserve(&device->arena, &gpu->softening_room, lay_out(&soft, gpu->tasks, nullptr, &left)));
-  lay_out(&soft, gpu->tasks, gpu->softening_room.data, &left);
-  FS_CUDA(device, cudaMemsetAsync(left, 0, sizeof(agenda), device->stream));
+  agendas all;
+  FS_TRY(fs_reserve(&device->arena, &gpu->softening_room, lay_out(&soft, gpu->tasks, nullptr, &all)));
+  lay_out(&soft, gpu->tasks, gpu->softening_room.data, &all);
+  FS_CUDA(device, cudaMemsetAsync(all.pairs, 0, (char *)(all.left + 1) - (char *)all.pairs, device->stream));
 
   if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);
   for (int round = 0; round < fs_survey_rounds(&soft); round++)
     survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
   fs_signals signals;
   FS_TRY(fs_open_signals(gpu, &signals));
-  correct_tasks(gpu, soft, left, signals);
+  (soft.endless ? correct_tasks<true> : correct_tasks<false>)(gpu, soft, all, signals);
   FS_TRY(fs_launched(device, "soften"));
   FS_TRY(fs_follow(gpu, signals));
-  return fs_fetch(device, pairs, &left->pairs);
+  return fs_fetch(device, pairs, all.pairs);
 }

@@ -37,6 +37,8 @@ enum { FS_ITEMS_AHEAD = 24 };
 #define FS_END_C
 #endif
 
+#define FS_TWO_PI 6.283185307179586477
+
 #define FS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FS_MAX(a, b) ((a) > (b) ? (a) : (b))
 

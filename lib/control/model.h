@@ -156,13 +156,13 @@ FS_SHARED int fs_derivative(const fs_model *model, int output) {
   return output == FS_GRADIENT && model->hessian ? FS_HESSIAN : output;
 }
 
-/* A length softens pairs up to 2.8 times as far apart, by its definition. A group within that would only add
- * terms that have to be taken away again. */
-FS_SHARED double fs_least_side(double length) { return 2.8 / 2 * length; }
+/* A length softens pairs up to 2.8 times as far apart, by its definition. A group within half of that would
+ * only add terms that have to be taken away again. */
+FS_SHARED double fs_least_side(double length) { return 2.8 / 4 * length; }
 
 /* Whether 1 / r is a fair bound on the terms of pairs about this far apart. */
 FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
-  return distance > 2 * fs_least_side(model->arrays.softening.longest);
+  return distance > 4 * fs_least_side(model->arrays.softening.longest);
 }
 
 /* A target's own image is no term of the contract, and a stencil reaches four sides each way. */

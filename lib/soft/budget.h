@@ -21,6 +21,9 @@ FS_SHARED float fs_allowance(const fs_soft *soft, float spent, int32_t cells) {
   return (0.7F - spent) / (FS_JUDGED_AT_ONCE + 0.5F * (float)cells);
 }
 
+/* Of a term in float whose source is a leaf's side away, relative to the term. */
+#define FS_ROUNDING_OF_TERM 6e-8
+
 /* A walk in float may be given up as soon as its rounding passes this. */
 #define FS_MOST_ROUNDING 0.5F
 

@@ -51,7 +51,7 @@ FS_SHARED int32_t fs_stencil_cell(const fs_soft *soft, int32_t cell, int slot) {
   }
   const int32_t group = fs_neighbour_group(tree, cell >> 3, direction);
   const int64_t entry = (int64_t)(cell >> 3) * FS_NEIGHBOURS + direction;
-  if (!group || (soft->linked && soft->linked[entry])) return FS_NO_CELL;
+  if (!group || (soft->linked && soft->linked[cell >> 3] && soft->linked[group])) return FS_NO_CELL;
   return child ? 8 * group + octant : tree->neighbour[entry];
 }
 

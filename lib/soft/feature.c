@@ -31,7 +31,7 @@ static farsum_status link_groups(fs_engine *engine, fs_round *round) {
 static farsum_status soften(fs_engine *engine, fs_round *round) {
   const double share = FS_PART_SHARE * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   const fs_soft soft = pass_of(engine, round->request, share);
-  const bool *linked = engine->meshes->levels ? engine->meshes->job.linked : NULL;
+  const bool *linked = engine->meshes->job.rows ? engine->meshes->job.linked : NULL;
   int64_t *pairs = &round->outcome->corrected_pairs;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   if (engine->dominance->any_heavy || soft.linear)

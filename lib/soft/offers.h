@@ -165,7 +165,8 @@ INLINE void add_offers(const fs_soft *soft, const fs_soft_task *task, const vec 
   const vec strength = seen[SEEN_WEIGHT] * seen[SEEN_SQUARE] + seen[SEEN_MISSED], whole = unit * strength;
   /* A float holds positions to a share of the leaf's side, which may be far wider than the gap. Within a
    * length, the difference grows only as the Newtonian term does. */
-  const vec rounding = (real)6e-8 * whole * (1 + b) * reciprocal(1 + (real)0.5 * seen[SEEN_SQUARE] * b * b);
+  const vec rounding =
+      (real)FS_ROUNDING_OF_TERM * whole * (1 + b) * reciprocal(1 + (real)0.5 * seen[SEEN_SQUARE] * b * b);
   soft_tolls tolls = {zero, unit * seen[SEEN_MISSED], {zero, zero, zero}, rounding};
   add_truncation(soft, seen, &sight, &tolls);
   const vec absent =

@@ -70,7 +70,7 @@ typedef struct {
   fs_moments *moments[FS_GUISES]; /* likewise */
   fs_rings *rings;                /* [group] */
 
-  const bool *linked; /* as the tree's `neighbour`: the groups that meshes take (mesh/mesh.h); null if none */
+  const bool *linked; /* [group]: meshes take the pairs of two such neighbours (mesh/mesh.h); null if none */
 } fs_soft;
 
 static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
@@ -115,7 +115,7 @@ FS_SHARED bool fs_soft_is_full(const fs_soft *soft) {
 
 /* Whether tasks try float first. Those whose rounding turns out too large are redone in double. */
 static inline bool fs_soft_tries_float(const fs_soft *soft) {
-  return soft->endless && !soft->linear && !fs_soft_is_full(soft) && soft->tolerance > 1e-8;
+  return !soft->linear && !fs_soft_is_full(soft) && soft->tolerance > 1e-8;
 }
 
 FS_SHARED double fs_square_of(const fs_soft *soft, const double *lengths, int32_t particle) {

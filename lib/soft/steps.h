@@ -16,17 +16,15 @@ typedef struct fs_far_softening {
 } fs_far_softening;
 
 #define FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                   \
-  STEP(fs_unlink, fs_mesh)                                                                                   \
+  STEP(fs_sample_square, fs_mesh)                                                                            \
+  STEP(fs_link_group, fs_mesh)                                                                               \
+  STEP(fs_claim_row, fs_mesh)                                                                                \
+  STEP(fs_find_neighbouring_row, fs_mesh)                                                                    \
   STEP(fs_count_unlinked, fs_mesh)                                                                           \
   STEP(fs_list_unlinked, fs_mesh)                                                                            \
-  STEP(fs_make_basis, fs_mesh)                                                                               \
-  STEP(fs_make_turns, fs_mesh)                                                                               \
-  STEP(fs_clear_mesh_result, fs_mesh)                                                                        \
-  STEP(fs_take_mesh_result, fs_mesh)                                                                         \
   STEP(fs_repeat_mesh_result, fs_mesh)                                                                       \
   TALLY(fs_bound_squares, fs_mesh)                                                                           \
-  TALLY(fs_decide_link, fs_mesh)                                                                             \
-  TALLY(fs_claim_row, fs_mesh)                                                                               \
+  STEP(fs_clear_account, fs_mesh)                                                                            \
   TALLY(fs_sum_changes, fs_mesh)                                                                             \
   KERNEL(fs_run_mesh_pass, fs_mesh_pass)                                                                     \
   KERNEL(fs_soften, fs_far_softening)

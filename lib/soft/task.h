@@ -41,8 +41,11 @@ FS_SHARED fs_soft_task fs_task_of(const fs_soft *soft, int32_t leaf, int32_t fir
   return task;
 }
 
-/* Only an endless law is approximated, and only with the charges in view is the error weighed. */
-FS_SHARED bool fs_soft_weighs(const fs_soft *soft) { return soft->endless && !soft->linear; }
+/* Only an endless law is approximated, and only with the charges in view is the error weighed. In float the
+ * rounding is too. */
+FS_SHARED bool fs_soft_weighs(const fs_soft *soft, bool single) {
+  return single || (soft->endless && !soft->linear);
+}
 
 /* Lower bounds on a target's largest terms, from a source beside it in the tree's order. Of the gradient's
  * and the Hessian's this takes r / L^3 and 1 / L^3, where L is the softened distance. */

@@ -43,6 +43,45 @@ INLINE void stage_particle(const fs_soft *soft, const fs_soft_task *task, int32_
   source->square = soft_square(task, fs_source_square(soft, i));
 }
 
+/* What sifts the sources one by one under a law that ends. Most of those in the cells that a task reaches are
+ * beyond all its targets. */
+typedef struct {
+  real low[3], high[3], square, squared_reach;
+  real effect[2]; /* the share of the tolerance that the rounding of a unit potential or gradient takes */
+} soft_sieve;
+
+INLINE soft_sieve sieve_of(const fs_soft *soft, const fs_soft_task *task) {
+  soft_sieve sieve;
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
+    sieve.low[axis] = soft_coordinate(task, task->box.low[axis], axis);
+    sieve.high[axis] = soft_coordinate(task, task->box.high[axis], axis);
+  }
+  sieve.square = soft_square(task, task->squares.most), sieve.squared_reach = (real)fs_square(soft->reach);
+  const bool in_range = soft->arrays.softening.longest * task->inverse_side < 1e15;
+  FS_UNROLL for (int k = 0; k < 2; k++) sieve.effect[k] =
+      (real)(in_range ? FS_ROUNDING_OF_TERM * task->sensitivity[k] * fs_power(task->inverse_side, k + 1)
+                      : INFINITY);
+  return sieve;
+}
+
+/* Whether a source may be within reach. If so, and in float, this adds what the subtraction of its Newtonian
+ * term may cost. */
+INLINE bool sift_source(const soft_sieve *sieve, const soft_source *source, float *rounding) {
+  real squared_gap = 0;
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
+    const real at = source->at[axis], raised = FS_MAX(at, sieve->low[axis]),
+               gap = at - FS_MIN(raised, sieve->high[axis]);
+    squared_gap += gap * gap;
+  }
+  const bool kept = squared_gap <= sieve->squared_reach * FS_MAX(source->square, sieve->square);
+  if (sizeof(real) > sizeof(float)) return kept;
+  const float inverse = 1 / sqrtf((float)squared_gap), pull = (float)sieve->effect[FS_GRADIENT] * inverse;
+  const float own = fabsf((float)source->moment[0]) * inverse * (1 + inverse) *
+                    FS_MAX((float)sieve->effect[FS_POTENTIAL], pull);
+  *rounding += kept ? own : 0;
+  return kept;
+}
+
 INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t cell,
                        const fs_cell_lengths *lengths, int guise, soft_source *source) {
   const fs_moments *moments = &soft->moments[guise][cell];
@@ -60,8 +99,7 @@ INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t ce
   source->below = shared && !by_target ? soft_square(task, lengths->mean) : (real)INFINITY;
 }
 
-/* The c_k of a law that ends, less Newton's, for L = r. They are summed in double, where the subtraction
- * loses nothing that counts. */
+/* The c_k of a law that ends, less Newton's, for L = r. */
 INLINE void subtract_newton(int law, vec distance, vec inverse, vec square, vec c[4]) {
   const vec inverse_length = reciprocal_root(square);
   const vec u = distance * inverse_length * (real)(1 / fs_reach(law));

@@ -78,6 +78,41 @@ static void targets_subsets_exclusions_and_cells(void) {
   }
 }
 
+static void more_lengths_than_species(void) {
+  problem p = new_problem(CUBE, EQUAL, (int64_t)3 * SOURCES, 1);
+  p.source_length = draw_lengths(p.sources, 0.2, 0.3, 1);
+  for (p.kernel = FARSUM_SPLINE; p.kernel <= FARSUM_PLUMMER; p.kernel++) {
+    describe("law %d", p.kernel);
+    CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.1);
+  }
+}
+
+static void dipoles_and_hessians(void) {
+  static const int forms[] = {WITH_HESSIAN, DIPOLES_ALONE, WITH_DIPOLES | WITH_HESSIAN};
+  for (int i = 0; i < COUNT(forms); i++) {
+    describe("features %d", forms[i]);
+    const problem p = with_features(dense(CUBE, EQUAL, i % 2, 0.25), forms[i]);
+    CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.25);
+  }
+}
+
+static void a_fixed_order(void) {
+  const problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
+  farsum_plan *plan = new_plan((options){.order = 8});
+  const result r = solved(plan, &p);
+  const truth t = find_truth(&p);
+  check_contract(&t, &r, 1e-3);
+  CHECK_AT_MOST(pairs_of(plan), 0.15 * SOURCES * SOURCES);
+}
+
+/* Here an odd count of nodes errs just as the next count does, so their agreement means nothing. */
+static void an_even_density_does_not_fool_the_check(void) {
+  const problem p = charged_in_cell(dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), CUBIC, "xyz");
+  const result r = solved_afresh((options){.tolerance = 1e-3, .leaf_size = 60}, &p);
+  const truth t = find_truth(&p);
+  check_contract(&t, &r, 1e-3);
+}
+
 /* Within a clump far smaller than the length the forces all but vanish, and the meshes' errors do not. */
 static void forces_that_no_mesh_resolves(void) {
   problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.2);
@@ -123,7 +158,7 @@ static void a_frozen_plan_stays_linear(void) {
   CHECK_AT_MOST(off / size, 1e-13);
 }
 
-/* A Hessian needs the pairs that the sum before took out of P2P's lists. */
+/* A few targets need the pairs that the sum before took out of P2P's lists. */
 static void a_sum_without_meshes_follows_one_with(void) {
   problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
   const options o = {.tolerance = 1e-3};
@@ -149,6 +184,10 @@ const test soft_mesh_tests[] = {
     TEST(the_tail_of_plummers_law, 0),
     TEST(species_with_their_own_lengths, 0),
     TEST(targets_subsets_exclusions_and_cells, 0),
+    TEST(more_lengths_than_species, 0),
+    TEST(dipoles_and_hessians, 0),
+    TEST(a_fixed_order, 0),
+    TEST(an_even_density_does_not_fool_the_check, 0),
     TEST(forces_that_no_mesh_resolves, 0),
     TEST(a_heavy_source_in_the_core, 0),
     TEST(a_frozen_plan_stays_linear, 0),

@@ -38,6 +38,7 @@ typedef struct {
   unaligned_doubles sum[SOFT_VECTORS][FS_SUMS];
   soft_queue particles, cells;
   soft_stencil stencil[SOFT_STENCILS];
+  soft_sieve sieve;
   soft_tolls tolls;
   int32_t cells_taken, pending[SOFT_STACK], depth; /* pending: cells with sources, still to be judged */
   int64_t pairs;
@@ -63,7 +64,7 @@ INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
 }
 
 INLINE void sweep_by_law(soft_walk *walk, int law) {
-  if (FS_FLOAT ? !fs_is_endless(law) : law != (int)walk->soft->arrays.softening.kernel) return;
+  if (law != (int)walk->soft->arrays.softening.kernel) return;
   if (!FS_FLOAT && fs_soft_is_full(walk->soft))
     sweep_in_form(walk, &walk->particles, (soft_form){law, true, 1});
   else
@@ -83,10 +84,15 @@ static void sweep_cells(soft_walk *walk) {
 static void queue_particles(soft_walk *walk, int32_t cell) {
   const span sources = sources_of(walk->soft->arrays.tree.cell[cell]);
   const bool full = !FS_FLOAT && fs_soft_is_full(walk->soft);
+  soft_queue *queue = &walk->particles;
+  float rounding = 0;
   for (int32_t i = sources.begin; i < sources.end; i++) {
-    stage_particle(walk->soft, &walk->task, i, full, &walk->particles.source[walk->particles.count++]);
-    if (walk->particles.count == SOFT_QUEUE) sweep_particles(walk);
+    soft_source *source = &queue->source[queue->count];
+    stage_particle(walk->soft, &walk->task, i, full, source);
+    queue->count += walk->soft->endless || sift_source(&walk->sieve, source, &rounding);
+    if (queue->count == SOFT_QUEUE) sweep_particles(walk);
   }
+  walk->tolls.rounding[0] += rounding;
 }
 
 INLINE void queue_cell(soft_walk *walk, int32_t cell) {
@@ -164,7 +170,7 @@ static void take_pending(soft_walk *walk) {
 
 static fs_toll walk_covers(soft_walk *walk) {
   memset(walk->sum, 0, whole_vectors(walk->task.targets) * sizeof *walk->sum);
-  walk->tolls = (soft_tolls){0};
+  walk->tolls = (soft_tolls){0}, walk->sieve = sieve_of(walk->soft, &walk->task);
   walk->cells_taken = walk->depth = 0;
   fs_cover cover = fs_cover_of(walk->soft, walk->task.leaf);
   for (bool more = true; more;) {
@@ -198,8 +204,9 @@ static void gather_soft_targets(soft_walk *walk) {
     UNROLLED for (int axis = 0; axis < 3; axis++) walk->target[i / LANES].at[axis][i % LANES] =
         soft_coordinate(task, soft->arrays.tree.target[axis][target], axis);
   }
-  for (int i = 0; i < walk->task.targets && fs_soft_weighs(soft); i++)
-    walk->nearby[i] = fs_nearby_terms(soft, task->leaf, walk->task.first_target + i);
+  for (int i = 0; i < walk->task.targets && fs_soft_weighs(soft, FS_FLOAT); i++)
+    walk->nearby[i] = !soft->endless ? (fs_squares){{0, 0, 0}}
+                                     : fs_nearby_terms(soft, task->leaf, walk->task.first_target + i);
 }
 
 INLINE fs_field softened_result(const soft_walk *walk, int i, bool summed) {
@@ -223,7 +230,7 @@ static void sense_targets(const soft_walk *walk, bool summed, double sensitivity
 
 /* False if the task needs double. */
 static bool soften_task(soft_walk *walk) {
-  const bool weighs = fs_soft_weighs(walk->soft);
+  const bool weighs = fs_soft_weighs(walk->soft, FS_FLOAT);
   gather_soft_targets(walk);
   if (weighs) sense_targets(walk, false, walk->task.sensitivity);
   fs_review review = FS_WALK_AGAIN;

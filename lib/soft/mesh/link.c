@@ -1,125 +1,169 @@
-/* Chooses the links, level by level, by the work that they spare. */
+/* Links the groups in which meshes spare work. */
 #include "control/model.h"
-#include "soft/mesh/meshes.h"
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
 
-/* A GPU sums about this many pairs while it starts the kernels of a level's meshes. */
-#define PAIRS_IN_LAUNCHES 5e7
+#include <stdlib.h>
 
-/* What a task spends on a cell under Plummer's law, for each tolerance in the relative size of the
- * difference. */
-#define TERMS_OF_A_TAIL 0.01
+/* What a task spends on a group under Plummer's law, by the tolerances in the relative size of the
+ * difference.
+ */
+static double terms_of_tail(double tolerances) { return tolerances < 0.3 ? 0 : 12 + 0.3 * tolerances; }
 
-/* What meshes cost together with the coarser ones that check them. */
-#define WITH_COMPARISON 1.5
-
-enum { LINKS_OF_A_ROW = 8 }; /* among which a link reckons to share its groups' transforms */
-
-/* Sets `species` to 0 if there are too many. Each tally finds the outer two of the lengths that are left. */
-static farsum_status find_species(fs_engine *engine) {
+/* Each tally finds the outer two of the lengths that are left. */
+static farsum_status find_all_squares(fs_engine *engine, fs_knots *knots) {
   fs_mesh *mesh = &engine->meshes->job;
-  const fs_arrays *arrays = &mesh->soft.arrays;
-  double low[FS_MESH_SPECIES] = {fs_square(arrays->softening.shortest)},
-         high[FS_MESH_SPECIES] = {fs_square(arrays->softening.longest)};
-  int pairs = 1;
-  for (; low[pairs - 1] < high[pairs - 1]; pairs++) {
+  const fs_tree *tree = &mesh->soft.arrays.tree;
+  for (int low = 0; knots->square[low] < knots->square[low + 1]; low++) {
     fs_tally between;
-    mesh->square[0] = low[pairs - 1], mesh->square[1] = high[pairs - 1];
-    FS_TRY(FS_RUN_TALLY(engine, fs_bound_squares, mesh, FS_MAX(arrays->tree.sources, arrays->tree.targets),
-                        &between));
-    if (between.least[0] > between.most[0]) break;
-    mesh->species = 0;
-    if (2 * pairs == FS_MESH_SPECIES) return FARSUM_OK;
-    low[pairs] = between.least[0], high[pairs] = between.most[0];
+    mesh->square[0] = knots->square[low], mesh->square[1] = knots->square[low + 1];
+    FS_TRY(FS_RUN_TALLY(engine, fs_bound_squares, mesh, FS_MAX(tree->sources, tree->targets), &between));
+    const int found = (between.least[0] <= between.most[0]) + (between.least[0] < between.most[0]);
+    mesh->has_all_lengths = knots->count + found <= FS_MOST_KNOTS;
+    if (!found || !mesh->has_all_lengths) break;
+    for (int i = knots->count - 1; i > low; i--) knots->square[i + found] = knots->square[i];
+    knots->square[low + 1] = between.least[0], knots->square[low + found] = between.most[0];
+    knots->count += found;
+    if (found == 1) break;
   }
-  mesh->species = 2 * pairs - (low[pairs - 1] == high[pairs - 1]);
-  for (int i = 0; i < FS_MESH_SPECIES; i++)
-    mesh->square[i] = i < pairs ? low[i] : (i < mesh->species ? high[mesh->species - 1 - i] : INFINITY);
   return FARSUM_OK;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Among too many lengths the knots are quantiles, so that a length which many particles have is one. */
+static farsum_status find_quantiles(fs_engine *engine, fs_knots *knots) {
+  const fs_mesh *mesh = &engine->meshes->job;
+  double sample[FS_SAMPLED_SQUARES];
+  FS_TRY(FS_RUN_STEP(engine, fs_sample_square, mesh, FS_SAMPLED_SQUARES));
+  FS_TRY(fs_copy(engine, sample, mesh->sample, sizeof sample));
+  qsort(sample, FS_SAMPLED_SQUARES, sizeof *sample, compare_doubles);
+  const double longest = knots->square[knots->count - 1];
+  knots->count = 1;
+  for (int i = 1; i < FS_MOST_KNOTS; i++) {
+    const double square =
+        i + 1 < FS_MOST_KNOTS ? sample[i * FS_SAMPLED_SQUARES / (FS_MOST_KNOTS - 1)] : longest;
+    if (square > knots->square[knots->count - 1]) knots->square[knots->count++] = square;
+  }
+  return FARSUM_OK;
+}
+
+static farsum_status find_knots(fs_engine *engine) {
+  fs_knots *knots = &engine->meshes->knots;
+  const fs_soft *soft = &engine->meshes->job.soft;
+  if (!soft->varied) return FARSUM_OK;
+  *knots =
+      (fs_knots){2, {fs_square(soft->arrays.softening.shortest), fs_square(soft->arrays.softening.longest)}};
+  FS_TRY(find_all_squares(engine, knots));
+  return engine->meshes->job.has_all_lengths ? FARSUM_OK : find_quantiles(engine, knots);
 }
 
 static fs_mesh_level level_at(const fs_engine *engine, int number) {
-  const fs_mesh *mesh = &engine->meshes->job;
-  const int32_t *start = engine->shape->level_start;
-  fs_mesh_level level = {.number = number,
-                         .first_group = start[number],
-                         .groups = start[number + 1] - start[number],
+  const fs_knots *knots = &engine->meshes->knots;
+  const fs_soft *soft = &engine->meshes->job.soft;
+  fs_mesh_level level = {.first_group = engine->shape->level_start[number],
                          .side = ldexp(engine->frame.side, -number)};
   const int below = engine->shape->levels - 1 - number;
-  const bool stopped = ldexp(level.side, -below) < 2 * fs_least_side(mesh->soft.arrays.softening.shortest);
+  const bool stopped = ldexp(level.side, -below) < 2 * fs_least_side(soft->arrays.softening.shortest);
   level.touching = stopped && below == 0;
-  /* A task that runs out of cells to open sums pairs, of which the leaves of a stopped tree have any number.
-   */
-  const double cells_to_open = stopped ? fs_power(8, below) - 1 : INFINITY;
-  /* Tasks must have charges to go by, and their moments serve no more than two lengths. */
-  const bool takes_clusters =
-      mesh->soft.endless && !mesh->soft.linear && mesh->species == 1 + mesh->soft.varied;
-  for (int species = 0; species < mesh->species; species++) {
-    const double sides = sqrt(mesh->square[species]) / level.side,
-                 reach = sides ? mesh->soft.reach * sides : 0;
-    level.span[species] = reach > 1 || level.touching ? (int)fmin(1 + ceil(reach), 4) : 0;
-    const double terms = TERMS_OF_A_TAIL * sides * sides / mesh->soft.tolerance;
-    level.most_terms[species] = takes_clusters && terms < cells_to_open ? terms : INFINITY;
-  }
+  /* With no charges to go by, tasks must be stricter. */
+  const double terms = terms_of_tail(
+      (soft->linear ? 10 : 1) * fs_square(soft->arrays.softening.longest / level.side) / soft->tolerance);
+  /* Their moments serve no more than two lengths. One that runs out of cells to open sums pairs, of which the
+   * leaves of a stopped tree have any number. */
+  const bool has_moments = engine->meshes->job.has_all_lengths && knots->count <= 2;
+  const bool runs_out = stopped && terms > 8 * (fs_power(8, below) - 1);
+  const bool sums_pairs = !soft->endless || level.touching || (terms > 0 && (runs_out || !has_moments));
+  level.most_pairs = sums_pairs ? INFINITY : (float)terms;
   return level;
 }
 
-/* Makes a level the job's, with the first grid whose results count. */
-static fs_mesh_costs enter_level(fs_engine *engine, const fs_request *request, int number) {
-  fs_meshes *meshes = engine->meshes;
-  fs_mesh *mesh = &meshes->job;
-  mesh->level = level_at(engine, number);
-  const int nodes = fs_first_nodes(mesh, &mesh->level, request->mixed_signs || mesh->soft.linear);
-  meshes->first_nodes[meshes->levels] = nodes;
-  mesh->grid = fs_grid_of(nodes, fs_first_refinement(meshes));
-  fs_mesh_costs costs = fs_mesh_costs_of(mesh);
-  costs.level += fs_is_on_device(engine) ? PAIRS_IN_LAUNCHES : 0;
-  return costs;
+/* Makes the job's levels those from `coarsest` on. */
+static void size_levels(fs_engine *engine, int coarsest) {
+  fs_mesh *mesh = &engine->meshes->job;
+  mesh->coarsest = coarsest, mesh->levels = FS_MIN(engine->shape->levels - coarsest, FS_MESH_LEVELS);
+  for (int i = 0; i < mesh->levels; i++) mesh->level[i] = level_at(engine, coarsest + i);
+  (void)fs_size_meshes(engine, fs_first_refinement(engine->meshes));
 }
 
-/* Whether meshes could pay on the job's level, wherever the particles are. */
-static bool may_pay(const fs_mesh *mesh, fs_mesh_costs costs) {
-  const fs_mesh_level *level = &mesh->level;
+/* Whether meshes could pay on a level, wherever the particles are. */
+static bool may_pay(const fs_engine *engine, const fs_mesh_level *level) {
+  const fs_mesh *mesh = &engine->meshes->job;
   const fs_arrays *arrays = &mesh->soft.arrays;
-  const double of_far_cells = 8 * FS_NEIGHBOURS * level->most_terms[mesh->species - 1];
-  const double terms = fmin(arrays->tree.sources, level->touching ? INFINITY : of_far_cells);
-  return level->span[mesh->species - 1] && (terms - 2 * costs.particle) * arrays->rows.count > costs.level;
+  const double work = fmin(arrays->tree.sources, FS_NEIGHBOURS * (double)level->most_pairs) *
+                      fs_work_of_pair(mesh, level, arrays->softening.longest);
+  return (work - 2 * level->particle_cost) * arrays->rows.count > (double)level->law_cost + level->row_cost;
 }
 
-/* Links the job's level. If its grids would take too much room, only the links that spare more are made. */
-static farsum_status link_level(fs_engine *engine, fs_mesh_costs costs) {
-  fs_meshes *meshes = engine->meshes;
-  fs_mesh *mesh = &meshes->job;
-  fs_mesh_level *level = &mesh->level;
-  const int64_t entries = (int64_t)level->groups * FS_NEIGHBOURS;
-  fs_tally links, rows;
-  level->least_work = costs.link + costs.row / LINKS_OF_A_ROW;
-  do {
-    FS_TRY(FS_RUN_TALLY(engine, fs_decide_link, mesh, entries, &links));
-    meshes->needs_pairs |= links.sum[FS_LINKS_REFUSED] > 0;
-    if (links.sum[FS_LINKS_MADE] == 0) return FARSUM_OK;
-    FS_TRY(FS_RUN_TALLY(engine, fs_claim_row, mesh, level->groups, &rows));
-    level->rows = (int32_t)rows.sum[0], level->particles = rows.sum[1];
-    level->links = links.sum[FS_LINKS_MADE], level->pairs = links.sum[FS_LINKED_PAIRS];
-    level->least_work *= 2;
-  } while ((double)fs_lay_out_grids(mesh, NULL) > fs_room_for_grids(mesh));
-  const double cost = fs_cost_of_level(level, costs);
-  if (links.sum[FS_LINKED_WORK] < WITH_COMPARISON * cost)
-    return FS_RUN_STEP(engine, fs_unlink, mesh, entries);
-  meshes->level[meshes->levels++] = *level;
-  return FARSUM_OK;
+/* The coarsest level on which meshes could pay, or the count of levels. */
+static int first_promising_level(fs_engine *engine) {
+  const fs_mesh *mesh = &engine->meshes->job;
+  for (int number = 1; number < engine->shape->levels; number++) {
+    if (number >= mesh->coarsest + mesh->levels) size_levels(engine, number);
+    if (may_pay(engine, &mesh->level[number - mesh->coarsest])) return number;
+  }
+  return engine->shape->levels;
 }
 
 static size_t lay_out_links(fs_mesh *mesh, void *memory) {
   const size_t groups = (size_t)mesh->soft.arrays.tree.groups;
   fs_layout layout = {memory, 0};
-  mesh->census = fs_take(&layout, 8 * groups * sizeof(fs_census));
-  mesh->linked = fs_take(&layout, groups * FS_NEIGHBOURS * sizeof(bool));
+  mesh->sample = fs_take(&layout, FS_SAMPLED_SQUARES * sizeof(double));
+  for (int i = 0; i < 2; i++) {
+    mesh->of_chunk[i] = fs_take(&layout, fs_census_chunks(&mesh->soft.arrays.tree) * sizeof(fs_census));
+    mesh->of_group[i] = fs_take(&layout, groups * sizeof(fs_census));
+  }
+  mesh->asks = fs_take(&layout, groups * sizeof(bool));
+  mesh->linked = fs_take(&layout, groups * sizeof(bool));
   mesh->row = fs_take(&layout, groups * sizeof(int32_t));
   mesh->group = fs_take(&layout, groups * sizeof(int32_t));
-  mesh->claimed = fs_take(&layout, sizeof(int32_t));
+  mesh->account = fs_take(&layout, FS_MESH_LEVELS * sizeof(fs_level_account));
   return layout.used;
+}
+
+/* Sets the rows, by the job's caution. */
+static farsum_status claim_rows(fs_engine *engine) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  const int32_t groups = mesh->soft.arrays.tree.groups;
+  fs_level_account account[FS_MESH_LEVELS] = {{0}};
+  FS_TRY(FS_RUN_STEP(engine, fs_clear_account, mesh, mesh->levels));
+  FS_TRY(FS_RUN_PASS(engine, fs_weigh_group, groups));
+  FS_TRY(fs_unless_cancelled(engine));
+  FS_TRY(FS_RUN_STEP(engine, fs_link_group, mesh, groups));
+  FS_TRY(FS_RUN_STEP(engine, fs_claim_row, mesh, groups));
+  FS_TRY(fs_copy(engine, account, mesh->account, mesh->levels * sizeof *account));
+  double gain = 0;
+  mesh->rows = 0, meshes->linked_pairs = 0;
+  for (int i = 0; i < mesh->levels; i++) {
+    mesh->level[i].first_row = mesh->rows, mesh->level[i].rows = account[i].rows;
+    mesh->rows += account[i].rows;
+    meshes->needs_pairs |= account[i].refused > 0;
+    if (account[i].rows) gain += (double)account[i].gain, meshes->linked_pairs += (double)account[i].pairs;
+  }
+  if (gain <= fs_overhead_of_meshes(engine)) mesh->rows = 0;
+  return FARSUM_OK;
+}
+
+/* If the meshes would be too fine or take too much room, only the groups that spare more are linked. */
+static farsum_status link_what_fits(fs_engine *engine) {
+  fs_mesh *mesh = &engine->meshes->job;
+  FS_TRY(FS_RUN_PASS(engine, fs_count_chunk, 2 * fs_census_chunks(&mesh->soft.arrays.tree)));
+  FS_TRY(FS_RUN_PASS(engine, fs_count_group, 2 * (int64_t)mesh->soft.arrays.tree.groups));
+  FS_TRY(fs_unless_cancelled(engine));
+  mesh->caution = mesh->soft.linear ? 1 : 1.5; /* with the coarser meshes that check them */
+  for (bool fits = false; !fits; mesh->caution *= 2) {
+    FS_TRY(claim_rows(engine));
+    fits = !mesh->rows ||
+           (fs_size_meshes(engine, fs_first_refinement(engine->meshes)) && fs_crowding_of_meshes(mesh) <= 1);
+  }
+  if (!mesh->rows) return FARSUM_OK;
+  const int64_t entries = (int64_t)mesh->rows * FS_NEIGHBOURS;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &engine->meshes->neighbours, entries * sizeof(int32_t)));
+  mesh->neighbour = engine->meshes->neighbours.data;
+  return FS_RUN_STEP(engine, fs_find_neighbouring_row, mesh, entries);
 }
 
 static farsum_status shorten_p2p_list(fs_engine *engine) {
@@ -133,7 +177,6 @@ static farsum_status shorten_p2p_list(fs_engine *engine) {
   int64_t *offset = meshes->on_host.data;
   mesh->unlinked.offset = meshes->unlinked.data;
   mesh->unlinked.source = (int32_t *)(mesh->unlinked.offset + cells + 1);
-  mesh->level = meshes->level[0];
   FS_TRY(FS_RUN_STEP(engine, fs_count_unlinked, mesh, cells));
   FS_TRY(fs_copy(engine, offset + 1, mesh->unlinked.offset, cells * sizeof *offset));
   offset[0] = 0;
@@ -145,42 +188,28 @@ static farsum_status shorten_p2p_list(fs_engine *engine) {
   return FARSUM_OK;
 }
 
-/* The coarsest level on which meshes could pay, or the count of levels. */
-static int first_promising_level(fs_engine *engine, const fs_request *request) {
-  int number = 1;
-  while (number < engine->shape->levels &&
-         !may_pay(&engine->meshes->job, enter_level(engine, request, number)))
-    number++;
-  return number;
-}
-
 farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_soft soft) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   fs_list *p2p = &engine->work->arrays.tree.p2p;
   if (p2p->offset == meshes->unlinked.data) soft.arrays.tree.p2p = *p2p = meshes->whole_p2p;
-  if (meshes->tree != engine->context->trees_built) meshes->refinement = 0, meshes->needs_pairs = false;
-  meshes->tree = engine->context->trees_built, meshes->levels = 0;
-  if (soft.treecode || fs_soft_is_full(&soft) || request->order >= 0 || (soft.linear && meshes->needs_pairs))
-    return FARSUM_OK;
+  if (meshes->tree != engine->context->trees_built || request->order >= 0)
+    meshes->refinement = 0, meshes->needs_pairs = false;
+  meshes->tree = engine->context->trees_built;
+  meshes->mixed_signs = request->mixed_signs || soft.linear;
+  *mesh = (fs_mesh){.soft = soft, .has_all_lengths = true};
+  if (soft.treecode || (soft.linear && meshes->needs_pairs)) return FARSUM_OK;
 
   /* The longest length alone tells, with no work, where meshes cannot pay. */
-  *mesh = (fs_mesh){.soft = soft, .species = 1, .square = {fs_square(soft.arrays.softening.longest)}};
-  const int coarsest = first_promising_level(engine, request);
+  meshes->knots = (fs_knots){1, {fs_square(soft.arrays.softening.longest)}};
+  const int coarsest = first_promising_level(engine);
   if (coarsest >= engine->shape->levels) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
-  FS_TRY(find_species(engine));
-  if (!mesh->species) return FARSUM_OK;
-
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->links, lay_out_links(mesh, NULL)));
   (void)lay_out_links(mesh, meshes->links.data);
-  mesh->level.first_group = 0;
-  FS_TRY(FS_RUN_STEP(engine, fs_unlink, mesh, (int64_t)soft.arrays.tree.groups * FS_NEIGHBOURS));
-  for (int number = engine->shape->levels - 1; number >= coarsest; number--) {
-    const fs_mesh_costs costs = enter_level(engine, request, number);
-    FS_TRY(FS_RUN_PASS(engine, fs_take_census, 8 * (int64_t)mesh->level.groups));
-    FS_TRY(fs_unless_cancelled(engine));
-    if (may_pay(mesh, costs)) FS_TRY(link_level(engine, costs));
-  }
-  return meshes->levels && meshes->level[0].touching ? shorten_p2p_list(engine) : FARSUM_OK;
+  FS_TRY(find_knots(engine));
+  size_levels(engine, coarsest);
+  FS_TRY(link_what_fits(engine));
+  const fs_mesh_level *last = &mesh->level[mesh->levels - 1];
+  return mesh->rows && last->rows && last->touching ? shorten_p2p_list(engine) : FARSUM_OK;
 }

@@ -14,162 +14,198 @@ FS_SHARED void fs_bound_squares(const fs_mesh *mesh, int64_t item, fs_tally *tal
   }
 }
 
-FS_SHARED void fs_add_census(fs_census *sum, const fs_census *part) {
-  FS_UNROLL for (int i = 0; i < FS_MESH_SPECIES; i++) {
-    sum->sources[i] += part->sources[i];
-    sum->targets[i] += part->targets[i];
-  }
-  sum->charge += part->charge, sum->squares += part->squares;
-  sum->strongest = FS_MAX(sum->strongest, part->strongest);
+enum { FS_SAMPLED_SQUARES = 512 };
+
+FS_SHARED void fs_sample_square(const fs_mesh *mesh, int64_t item) {
+  const int64_t source = item * mesh->soft.arrays.tree.sources / FS_SAMPLED_SQUARES;
+  mesh->sample[item] = fs_source_square(&mesh->soft, (int32_t)source);
 }
 
-FS_SHARED fs_census fs_census_of_group(const fs_mesh *mesh, int32_t group) {
-  fs_census sum = mesh->census[8 * (int64_t)group];
-  for (int octant = 1; octant < 8; octant++) fs_add_census(&sum, &mesh->census[8 * (int64_t)group + octant]);
-  return sum;
+/* A group's census is that of the whole chunks in its range, and of the particles at both ends. So no team
+ * waits for another, or for a leaf of any size. */
+enum { FS_CENSUS_CHUNK = 512 };
+
+FS_SHARED void fs_add_census(fs_census *sum, fs_census part) {
+  sum->count += part.count, sum->cubes += part.cubes, sum->longest = FS_MAX(sum->longest, part.longest);
+  sum->charge += part.charge, sum->squares += part.squares;
+  sum->strongest = FS_MAX(sum->strongest, part.strongest);
 }
 
-FS_SHARED fs_census fs_census_of_leaf(const fs_mesh *mesh, int32_t leaf) {
+FS_SHARED void fs_count_particles(const fs_mesh *mesh, bool targets, int32_t first, int32_t end,
+                                  fs_census *sum) {
   const fs_arrays *arrays = &mesh->soft.arrays;
-  const fs_cell cell = arrays->tree.cell[leaf];
-  fs_census sum = {{0}, {0}, 0, 0, 0};
-  FS_LOAD_AHEAD for (int32_t i = fs_team_member(FS_WIDE_TEAM); i < cell.sources; i += FS_WIDE_TEAM) {
-    const double square = fs_source_square(&mesh->soft, cell.first_source + i),
-                 charge = arrays->charge[cell.first_source + i];
-    FS_UNROLL for (int k = 0; k < FS_MESH_SPECIES; k++) sum.sources[k] += square >= mesh->square[k];
-    sum.charge += charge, sum.squares += charge * charge;
-    sum.strongest = FS_MAX(sum.strongest, charge * charge);
+  const double *lengths = targets ? arrays->softening.target : arrays->softening.source;
+  FS_LOAD_AHEAD for (int32_t i = first + fs_team_member(FS_WIDE_TEAM); i < end; i += FS_WIDE_TEAM) {
+    const double count = !targets || fs_is_taken(arrays, i), charge = targets ? 0 : arrays->charge[i];
+    const double length = count * FS_MAX(mesh->soft.varied ? lengths[i] : 0, arrays->softening.shortest);
+    const fs_census own = {count, length * length * length, length, charge, charge * charge, charge * charge};
+    fs_add_census(sum, own);
   }
-  FS_LOAD_AHEAD for (int32_t i = fs_team_member(FS_WIDE_TEAM); i < cell.targets; i += FS_WIDE_TEAM) {
-    const double square = fs_target_square(&mesh->soft, cell.first_target + i);
-    const bool taken = fs_is_taken(arrays, cell.first_target + i);
-    FS_UNROLL for (int k = 0; k < FS_MESH_SPECIES; k++) sum.targets[k] += taken && square >= mesh->square[k];
-  }
-  fs_team_add(FS_WIDE_TEAM, sum.sources, FS_MESH_SPECIES);
-  fs_team_add(FS_WIDE_TEAM, sum.targets, FS_MESH_SPECIES);
-  fs_team_add(FS_WIDE_TEAM, &sum.charge, 1);
-  fs_team_add(FS_WIDE_TEAM, &sum.squares, 1);
-  sum.strongest = fs_team_most(FS_WIDE_TEAM, sum.strongest);
-  return sum;
 }
 
-/* An item is a cell of the level. Those below it come first. */
-FS_SHARED void fs_take_census(const fs_mesh *mesh, int64_t item) {
+FS_SHARED void fs_store_census(fs_census own, fs_census *place) {
+  double sum[4] = {own.count, own.cubes, own.charge, own.squares};
+  fs_team_add(FS_WIDE_TEAM, sum, 4);
+  const fs_census all = {sum[0], sum[1], fs_team_most(FS_WIDE_TEAM, own.longest),
+                         sum[2], sum[3], fs_team_most(FS_WIDE_TEAM, own.strongest)};
+  if (fs_team_member(FS_WIDE_TEAM) == 0) *place = all;
+}
+
+FS_SHARED int64_t fs_census_chunks(const fs_tree *tree) {
+  return FS_MAX(tree->sources, tree->targets) / FS_CENSUS_CHUNK;
+}
+
+/* Of this and the next, the odd items count targets. */
+FS_SHARED void fs_count_chunk(const fs_mesh *mesh, int64_t item) {
   const fs_tree *tree = &mesh->soft.arrays.tree;
-  const int32_t cell = 8 * mesh->level.first_group + (int32_t)item;
-  const fs_census census =
-      fs_is_leaf(tree, cell) ? fs_census_of_leaf(mesh, cell) : fs_census_of_group(mesh, tree->child[cell]);
-  if (fs_team_member(FS_WIDE_TEAM) == 0) mesh->census[cell] = census;
+  const bool targets = item % 2;
+  const int32_t first = (int32_t)(item / 2 * FS_CENSUS_CHUNK);
+  if (first + FS_CENSUS_CHUNK > (targets ? tree->targets : tree->sources)) return;
+  fs_census sum = {0, 0, 0, 0, 0, 0};
+  fs_count_particles(mesh, targets, first, first + FS_CENSUS_CHUNK, &sum);
+  fs_store_census(sum, &mesh->of_chunk[targets][item / 2]);
 }
 
-/* Whether one of a group's sources outweighs all the others. */
-FS_SHARED bool fs_has_overwhelming_source(const fs_mesh *mesh, int32_t group) {
-  const fs_census census = fs_census_of_group(mesh, group);
-  const double others = fabs(census.charge) - sqrt(census.strongest);
-  return census.strongest > FS_MAX(census.squares - census.strongest, others * fabs(others));
+FS_SHARED void fs_count_group(const fs_mesh *mesh, int64_t item) {
+  const fs_tree *tree = &mesh->soft.arrays.tree;
+  const bool targets = item % 2;
+  const int32_t group = (int32_t)(item / 2);
+  if (!fs_level_of(mesh, group)) return;
+  const fs_cell all = tree->cell[tree->group[group].parent];
+  const int32_t first = targets ? all.first_target : all.first_source,
+                end = first + (targets ? all.targets : all.sources);
+  const int32_t first_chunk = (int32_t)fs_ceil_div(first, FS_CENSUS_CHUNK), end_chunk = end / FS_CENSUS_CHUNK;
+  fs_census sum = {0, 0, 0, 0, 0, 0};
+  fs_count_particles(mesh, targets, first, first_chunk < end_chunk ? first_chunk * FS_CENSUS_CHUNK : end,
+                     &sum);
+  FS_LOAD_AHEAD for (int32_t i = first_chunk + fs_team_member(FS_WIDE_TEAM); i < end_chunk; i += FS_WIDE_TEAM)
+      fs_add_census(&sum, mesh->of_chunk[targets][i]);
+  if (first_chunk < end_chunk) fs_count_particles(mesh, targets, end_chunk * FS_CENSUS_CHUNK, end, &sum);
+  fs_store_census(sum, &mesh->of_group[targets][group]);
 }
 
-/* The share of the pairs of two cells that a task cannot tell to be out of a species' reach. */
-FS_SHARED double fs_share_in_reach(const fs_mesh *mesh, int species, fs_offset offset) {
-  if (!fs_offset_is_far(offset)) return mesh->level.touching;
-  double gap = 0;
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    const int along = offset.along[axis];
-    gap += fs_square(along - (along > 0) + (along < 0));
-  }
-  if (mesh->soft.endless) return 1;
-  const double depth = mesh->soft.reach * sqrt(mesh->square[species]) / mesh->level.side - sqrt(gap);
-  return depth > 0 ? FS_MIN(depth * depth, 1) : 0;
+/* Whether one source outweighs all the others. */
+FS_SHARED bool fs_has_overwhelming_source(const fs_census *sources) {
+  const double others = fabs(sources->charge) - sqrt(sources->strongest);
+  return sources->strongest > FS_MAX(sources->squares - sources->strongest, others * fabs(others));
 }
+
+/* Work is counted in a task's pairs. P2P's are quicker. */
+#define FS_COST_OF_NEAR_PAIR 0.4
 
 /* A particle with a long length costs as much for all those that share its task or its leaf. */
 enum { FS_SHARING_A_LENGTH = 32 };
 
-FS_SHARED double fs_work_of_cells(const fs_mesh *mesh, const fs_census *to, const fs_census *from,
-                                  fs_offset offset) {
-  const double targets = to->targets[0], sources = from->sources[0];
-  double most = 0;
-  for (int species = 0; species < mesh->species && targets * sources > 0; species++) {
-    const double long_pairs = to->targets[species] * sources + targets * from->sources[species];
-    const double terms = fs_offset_is_far(offset) ? mesh->level.most_terms[species] : sources;
-    const double work = FS_MIN(targets * FS_MIN(sources, terms), FS_SHARING_A_LENGTH * long_pairs) *
-                        fs_share_in_reach(mesh, species, offset);
-    most = FS_MAX(most, work);
+/* The mean work for a target and a source of neighbouring groups, of which one has this length. An eighth of
+ * their cells touch, and a task takes the others that it cannot tell to be out of reach. */
+FS_SHARED double fs_work_of_pair(const fs_mesh *mesh, const fs_mesh_level *level, double length) {
+  const double depth = mesh->soft.endless ? 2 : mesh->soft.reach * length / level->side - 1;
+  return 0.875 * FS_MIN(FS_MAX(0.5 * depth, 0), 1) + (level->touching ? 0.125 * FS_COST_OF_NEAR_PAIR : 0);
+}
+
+FS_SHARED double fs_work_between(const fs_mesh *mesh, const fs_mesh_level *level, const fs_census *targets,
+                                 const fs_census *sources) {
+  if (targets->count * sources->count == 0) return 0;
+  const double longest = FS_MAX(targets->longest, sources->longest);
+  const double with_longest =
+      (targets->cubes * sources->count + targets->count * sources->cubes) / fs_power(longest, 3);
+  const double pairs = targets->count * FS_MIN(sources->count, level->most_pairs);
+  const double most =
+      FS_MIN(FS_SHARING_A_LENGTH * with_longest, pairs) * fs_work_of_pair(mesh, level, longest);
+  const double least = pairs * fs_work_of_pair(mesh, level, mesh->soft.arrays.softening.shortest);
+  return FS_MAX(most, least);
+}
+
+FS_SHARED void fs_clear_account(const fs_mesh *mesh, int64_t level) {
+  const fs_level_account empty = {0, 0, 0, 0};
+  mesh->account[level] = empty;
+}
+
+FS_SHARED void fs_add_to_account(uint64_t *entry, double amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd((unsigned long long *)entry, (unsigned long long)amount);
+#else
+  __atomic_fetch_add(entry, (uint64_t)amount, __ATOMIC_RELAXED);
+#endif
+}
+
+/* Sets `asks`, and clears `linked`. */
+FS_SHARED void fs_weigh_group(const fs_mesh *mesh, int64_t item) {
+  const int32_t group = (int32_t)item;
+  const bool leads = fs_team_member(FS_WIDE_TEAM) == 0;
+  const fs_mesh_level *level = fs_level_of(mesh, group);
+  if (leads) mesh->asks[group] = mesh->linked[group] = false;
+  if (!level) return;
+  const fs_census *sources = mesh->of_group[0], *targets = mesh->of_group[1];
+  double work = 0, pairs = 0;
+  for (int direction = fs_team_member(FS_WIDE_TEAM); direction < FS_NEIGHBOURS; direction += FS_WIDE_TEAM) {
+    const int32_t other = fs_neighbour_group(&mesh->soft.arrays.tree, group, direction);
+    if (!other) continue;
+    work += 0.5 * (fs_work_between(mesh, level, &targets[group], &sources[other]) +
+                   fs_work_between(mesh, level, &targets[other], &sources[group]));
+    pairs += targets[group].count * sources[other].count;
   }
-  return most;
-}
-
-/* The same bits from either end, since P2P may sum a pair once for both. */
-FS_SHARED double fs_work_of_link(const fs_mesh *mesh, int32_t group, int direction) {
-  const int32_t other = fs_neighbour_group(&mesh->soft.arrays.tree, group, direction);
-  if (!other) return 0;
-  const int32_t end[2] = {FS_MIN(group, other), FS_MAX(group, other)};
-  const fs_census low = fs_census_of_group(mesh, end[0]), high = fs_census_of_group(mesh, end[1]);
-  if (low.targets[0] * high.sources[0] + high.targets[0] * low.sources[0] < mesh->level.least_work) return 0;
-  double work = 0;
-  for (int pair = 0; pair < 64; pair++) {
-    const fs_census *a = &mesh->census[8 * (int64_t)end[0] + pair / 8],
-                    *b = &mesh->census[8 * (int64_t)end[1] + pair % 8];
-    const fs_offset offset =
-        fs_stencil_offset(pair / 8, group < other ? direction : FS_NEIGHBOURS - 1 - direction, pair % 8);
-    work += fs_work_of_cells(mesh, a, b, offset) + fs_work_of_cells(mesh, b, a, offset);
-  }
-  return work / 2;
-}
-
-FS_SHARED void fs_unlink(const fs_mesh *mesh, int64_t item) {
-  mesh->linked[(int64_t)mesh->level.first_group * FS_NEIGHBOURS + item] = false;
-}
-
-enum { FS_LINKS_MADE, FS_LINKS_REFUSED, FS_LINKED_WORK, FS_LINKED_PAIRS }; /* a tally's sums */
-
-/* An item is one of the level's entries of `neighbour`. */
-FS_SHARED void fs_decide_link(const fs_mesh *mesh, int64_t item, fs_tally *tally) {
-  const fs_tree *tree = &mesh->soft.arrays.tree;
-  const int64_t entry = (int64_t)mesh->level.first_group * FS_NEIGHBOURS + item;
-  const int32_t group = (int32_t)(entry / FS_NEIGHBOURS);
-  const double work = fs_work_of_link(mesh, group, (int)(entry % FS_NEIGHBOURS));
-  if (item == 0) *mesh->claimed = 0;
-  mesh->linked[entry] = false;
-  if (work < mesh->level.least_work) return;
-  const int32_t other = tree->child[tree->neighbour[entry]];
+  fs_team_add(FS_WIDE_TEAM, &work, 1), fs_team_add(FS_WIDE_TEAM, &pairs, 1);
+  const double cost = mesh->caution * (level->row_cost +
+                                       level->particle_cost * (sources[group].count + targets[group].count));
+  if (!leads || !(work > cost)) return;
+  fs_level_account *account = &mesh->account[level - mesh->level];
   /* A dominant term can be set aside only from P2P's lists. */
-  if (mesh->level.touching && !mesh->soft.linear &&
-      (fs_has_overwhelming_source(mesh, group) || fs_has_overwhelming_source(mesh, other))) {
-    tally->sum[FS_LINKS_REFUSED]++;
+  if (level->touching && !mesh->soft.linear && fs_has_overwhelming_source(&sources[group])) {
+    (void)fs_claim_entry(&account->refused);
     return;
   }
-  mesh->linked[entry] = true;
-  const double pairs =
-      fs_census_of_group(mesh, group).targets[0] * tree->cell[tree->neighbour[entry]].sources;
-  tally->sum[FS_LINKS_MADE]++, tally->sum[FS_LINKED_WORK] += work;
-  tally->sum[FS_LINKED_PAIRS] += mesh->soft.endless ? pairs : work;
+  mesh->asks[group] = true;
+  fs_add_to_account(&account->gain, work - cost);
+  fs_add_to_account(&account->pairs, mesh->soft.endless ? pairs : work);
 }
 
-/* Sums the rows, and their particles. No result depends on the order of the rows. */
-FS_SHARED void fs_claim_row(const fs_mesh *mesh, int64_t item, fs_tally *tally) {
-  const int32_t group = mesh->level.first_group + (int32_t)item;
-  bool linked = false;
-  for (int direction = 0; direction < FS_NEIGHBOURS; direction++)
-    linked |= mesh->linked[(int64_t)group * FS_NEIGHBOURS + direction];
-  mesh->row[group] = linked ? fs_claim_entry(mesh->claimed) : (int32_t)FS_NO_ROW;
-  if (!linked) return;
-  mesh->group[mesh->level.first_group + mesh->row[group]] = group;
-  const fs_census census = fs_census_of_group(mesh, group);
-  tally->sum[0]++, tally->sum[1] += census.sources[0] + census.targets[0];
+/* Whether a group asks, on a level where those that do spare more than its laws cost. */
+FS_SHARED bool fs_is_granted(const fs_mesh *mesh, int32_t group) {
+  if (!mesh->asks[group]) return false;
+  const fs_mesh_level *level = fs_level_of(mesh, group);
+  return (double)mesh->account[level - mesh->level].gain > mesh->caution * level->law_cost;
 }
 
-/* For an entry of a leaf's P2P list. The level is the last, and touching. */
+/* Which other threads may be raising too. */
+FS_SHARED void fs_raise_flag(bool *flag) {
+#ifdef __CUDA_ARCH__
+  *flag = true;
+#else
+  __atomic_store_n(flag, true, __ATOMIC_RELAXED);
+#endif
+}
+
+/* Links a group that is granted, and those between it and any ancestor that is, so that series can pass. */
+FS_SHARED void fs_link_group(const fs_mesh *mesh, int64_t item) {
+  const fs_group *groups = mesh->soft.arrays.tree.group;
+  if (!fs_is_granted(mesh, (int32_t)item)) return;
+  int32_t above = groups[item].parent >> 3;
+  while (above && !fs_is_granted(mesh, above)) above = groups[above].parent >> 3;
+  mesh->linked[item] = true;
+  for (int32_t group = groups[item].parent >> 3; above && group != above; group = groups[group].parent >> 3)
+    fs_raise_flag(&mesh->linked[group]);
+}
+
+/* No result depends on the order of the rows. */
+FS_SHARED void fs_claim_row(const fs_mesh *mesh, int64_t group) {
+  mesh->row[group] = FS_NO_ROW;
+  if (!mesh->linked[group]) return;
+  const fs_mesh_level *level = fs_level_of(mesh, (int32_t)group);
+  mesh->row[group] = fs_claim_entry(&mesh->account[level - mesh->level].rows);
+  mesh->group[level->first_group + mesh->row[group]] = (int32_t)group;
+}
+
+/* An item is an entry of `neighbour`. */
+FS_SHARED void fs_find_neighbouring_row(const fs_mesh *mesh, int64_t item) {
+  const int32_t group = fs_group_of_row(mesh, (int32_t)(item % mesh->rows));
+  mesh->neighbour[item] = mesh->row[fs_linked_group(mesh, group, (int)(item / mesh->rows))];
+}
+
+/* For an entry of a leaf's P2P list. The last level is touching. */
 FS_SHARED bool fs_are_linked(const fs_mesh *mesh, int32_t leaf, int32_t source) {
-  const fs_group *own = &mesh->soft.arrays.tree.group[leaf >> 3],
-                 *theirs = &mesh->soft.arrays.tree.group[source >> 3];
-  if (own->level != mesh->level.number || theirs->level != own->level) return false;
-  int direction = 0;
-  FS_UNROLL for (int axis = 2; axis >= 0; axis--) {
-    const double apart = theirs->centre[axis] - own->centre[axis];
-    direction = 3 * direction + 1 + (apart > own->side) - (apart < -own->side);
-  }
-  return mesh->linked[(int64_t)(leaf >> 3) * FS_NEIGHBOURS + direction];
+  const int32_t first = mesh->level[mesh->levels - 1].first_group;
+  return leaf >> 3 >= first && source >> 3 >= first && mesh->linked[leaf >> 3] && mesh->linked[source >> 3];
 }
 
 FS_SHARED void fs_append_unlinked(const fs_mesh *mesh, int32_t cell, fs_cursor *kept) {

@@ -1,151 +1,216 @@
-/* The meshes (doc/softening.md). Where softening spans many particles, it is summed from cell to cell: each
- * cell's charges are spread over evenly spaced nodes, and what one cell's nodes do at another's is a
- * convolution with the law's values, made by Fourier transforms.
+/* The meshes (doc/softening.md). Where softening spans many particles, it is summed from cell to cell by a
+ * fast multipole method that needs only the law's values (Fong and Darve 2009, J. Comput. Phys. 228, 8712). A
+ * cell's charges and its potential are Chebyshev series. Between cells they become values at evenly spaced
+ * nodes, and what one cell's nodes do at another's is a convolution.
  *
- *   links.h   which neighbouring groups are linked by meshes. P2P and the tasks of pass.h leave those out.
- *   nodes.h   from the sources to the nodes, and from the nodes to the targets;
- *   waves.h   the transforms, and the product with the law's;
+ *   links.h   which groups are linked. P2P and the tasks of pass.h leave out the pairs of linked neighbours.
+ *   series.h  from the sources to the series, up and down the tree, and on to the targets;
+ *   waves.h   the transforms and the law's. A back end supplies their product;
  *   change.h  what a finer mesh changes, which tells whether it is fine enough.
  *
- * A species is all the particles of one length. Each cell of a linked group has a grid for each species. */
+ * A species is the particles of one length. A pair takes the longer of two, so its term is a telescoping sum:
+ * each species adds its law less that of the next, among all the particles that are no longer than itself. */
 #ifndef FS_SOFT_MESH_H
 #define FS_SOFT_MESH_H
 
 #include "soft/task.h"
 
 enum {
-  FS_MESH_SPECIES = 4,
-  FS_RUN_LENGTH = 8, /* and the most nodes along an axis that a particle touches */
+  FS_MESH_SPECIES = 65,
+  FS_MESH_NODES = 48, /* along an axis, and so the most terms of a series */
+  FS_MESH_LEVELS = 20,
+  FS_MOST_PIECES = 16,
   FS_NO_ROW = -1
 };
 
-/* Consecutive numbers that are worked on together: a vector on the host, and on a GPU one in each lane of a
- * team. A wide team is several of those. */
-enum { FS_RUN_TEAM = FS_TEAM_OF(FS_RUN_LENGTH), FS_WIDE_TEAM = FS_TEAM_OF(32) };
-#ifdef __CUDACC__
+/* The eight cells of a group are worked on together, and their numbers lie side by side: eight of a real, and
+ * sixteen of a complex one. A run is some of the eight: a vector on the host, and on a GPU one in each lane
+ * of a team. The other teams are several of those. */
+enum {
+  FS_REAL = 8,
+  FS_COMPLEX = 16,
+  FS_RUN_TEAM = FS_TEAM_OF(8),
+  FS_WIDE_TEAM = FS_TEAM_OF(32),
+  FS_BLOCK_TEAM = FS_TEAM_OF(128)
+};
+#if defined(__CUDACC__) || !defined(FS_VECTOR_BYTES)
+enum { FS_RUN_WIDTH = 1 };
 typedef double fs_run;
+#define FS_NO_RUN 0
 #else
-typedef double fs_run __attribute__((vector_size(FS_RUN_LENGTH * sizeof(double)), aligned(sizeof(double))));
+enum { FS_RUN_WIDTH = FS_VECTOR_BYTES / sizeof(double) };
+typedef double fs_run __attribute__((vector_size(FS_VECTOR_BYTES), aligned(sizeof(double)), may_alias));
+#define FS_NO_RUN                                                                                            \
+  { 0 }
+#endif
+enum { FS_RUN_STRIDE = FS_RUN_WIDTH * FS_RUN_TEAM };
+
+#ifdef __CUDA_ARCH__
+#define FS_IN_BLOCK __shared__
+#define FS_UNROLL_ON_DEVICE FS_UNROLL
+#else
+#define FS_IN_BLOCK
+#define FS_UNROLL_ON_DEVICE
 #endif
 
-FS_SHARED fs_run *fs_run_at(double *first) { return (fs_run *)(first + fs_team_member(FS_RUN_TEAM)); }
-
-FS_SHARED double fs_run_entry(const fs_run *run, int i) {
-#if defined(__CUDA_ARCH__)
-  return __shfl_sync(fs_team_lanes(FS_RUN_TEAM), *run, i, FS_RUN_TEAM);
-#else
-  return ((const double *)run)[i];
+FS_SHARED void fs_block_meet(void) {
+#ifdef __CUDA_ARCH__
+  __syncthreads();
 #endif
 }
 
-FS_SHARED double fs_run_total(const fs_run *run) {
-  double total = 0;
-#ifdef __CUDACC__
-  total = *run;
-  fs_team_add(FS_RUN_TEAM, &total, 1);
+FS_SHARED int fs_count_votes(uint32_t votes) {
+#ifdef __CUDA_ARCH__
+  return __popc(votes);
 #else
-  FS_UNROLL for (int i = 0; i < FS_RUN_LENGTH; i++) total += (*run)[i];
+  return (int)votes; /* of one member */
 #endif
-  return total;
 }
 
+FS_SHARED fs_run *fs_run_at(double *first) { return (fs_run *)first; }
+FS_SHARED double fs_run_lane(const fs_run *run, int lane) { return ((const double *)run)[lane]; }
+
+/* Of some sources, or of the targets that are wanted. */
 typedef struct {
-  double sources[FS_MESH_SPECIES], targets[FS_MESH_SPECIES]; /* of that species or a longer one */
+  double count, cubes, longest;      /* the sum of the cubed lengths, and the longest of them */
   double charge, squares, strongest; /* the sum of the charges and of their squares; the largest of those */
 } fs_census;
 
-/* Work is counted in pairs. */
+/* [row][species][term][term][term] reals. */
 typedef struct {
-  int32_t number, first_group, groups;
-  double side;   /* of its cells */
-  bool touching; /* its cells are leaves within the law's smooth core, so meshes also take those that touch */
-  int span[FS_MESH_SPECIES];          /* the law is nothing to cells this many apart along an axis */
-  double most_terms[FS_MESH_SPECIES]; /* that a task spends on one cell, for each of its targets */
-  double least_work;                  /* that deserves a link */
+  double *at;
+  int terms;
+} fs_series;
 
-  int32_t rows;                   /* its linked groups */
-  double links, particles, pairs; /* of those */
+typedef struct {
+  double side; /* of its cells */
+  fs_series moments, locals;
+  int32_t first_group;
+  int32_t first_row, rows;  /* a row is a linked group */
+  int nodes, first_species; /* those before that have nothing to add here */
+  bool touching; /* its cells are leaves within the law's smooth core, so meshes also take those that touch */
+  /* In pairs: what its laws cost, a row and each of its particles, and the most that a task spends on a
+   * group. */
+  float law_cost, row_cost, particle_cost, most_pairs;
 } fs_mesh_level;
 
-/* A cell's nodes. Rows along z are padded to `pitch`. A row of waves is that many real parts and as many
- * imaginary ones: along z only half of the waves are kept. */
+/* What the groups of a level that ask to be linked come to. Whole numbers add up alike in any order. */
 typedef struct {
-  int nodes, waves, pitch; /* along an axis */
-  int stencil;             /* the nodes that a particle touches */
-  double spacing;          /* in sides */
-  int32_t portion;         /* the most sources that one team spreads */
-} fs_nodes;
+  uint64_t gain, pairs; /* the work that they would spare, and the pairs that they would take */
+  int32_t refused, rows;
+} fs_level_account;
 
-/* One axis of a Fourier transform: `in` is [outer][from][inner], and `out` is [outer][to][inner]. */
+/* The convolution of one level and species, or some of its slices. A slice is the waves with one component
+ * along x, where only half of them are kept. */
 typedef struct {
-  double *in, *out, *matrix;
-  int from, to, inner;
-  double sign; /* of the exponent */
-} fs_axis_transform;
-
-/* What the meshes give a target. */
-typedef struct {
-  fs_result_double latest; /* is being gathered */
-  fs_result_double kept;   /* from the meshes before */
-  double change[2];        /* that those made, squared: of the potential and the gradient */
-} fs_mesh_result;
+  int level, species, first_slice, slices;
+  double *charges, *potentials; /* [slice][wave][wave][row] complex */
+  double *values;               /* of the law: [FS_LAW_ROWS][wave][wave][wave] reals */
+  double *law, *law_room;       /* its waves, as those of the charges */
+} fs_piece;
 
 /* Of the latest meshes' results: the first are only for comparison, and later ones replace those added. */
-typedef enum { FS_TO_COMPARE, FS_TO_ADD, FS_TO_REPLACE } fs_mesh_use;
+typedef enum { FS_TO_COMPARE, FS_TO_ADD, FS_TO_REPLACE, FS_TO_ADD_UNCHECKED } fs_mesh_use;
 
 /* The job of all steps. Its arrays are in the back end's memory. */
 typedef struct {
   fs_soft soft;
   int species;
-  double square[FS_MESH_SPECIES]; /* ascending */
-  fs_census *census;              /* [cell] */
-  bool *linked;                   /* as the tree's `neighbour` */
-  int32_t *row;                   /* [group]: its number among its level's linked ones, or FS_NO_ROW */
-  int32_t *group;                 /* [first_group + row] */
-  int32_t *claimed;               /* the count of those */
-  fs_list unlinked;               /* what is left of the P2P list */
-  fs_mesh_result *result;         /* [target] */
-  fs_mesh_use use;
+  double square[FS_MESH_SPECIES]; /* ascending; a particle between two belongs in part to each */
+  bool has_all_lengths;           /* so there is no such particle */
+  int coarsest, levels;           /* the tree's number for the first of these, and their count */
+  fs_mesh_level level[FS_MESH_LEVELS];
 
-  fs_mesh_level level;
-  fs_nodes grid;
-  double *basis;          /* [power][node]: Lagrange's polynomials, around the middle of a stencil */
-  double *turn;           /* [wave][node][2]: cosines and sines */
-  double *to_z, *from_z;  /* the real matrices of the transforms along z */
-  double *law;            /* [species][offset][wave][wave][2 pitch] */
-  double *input, *output; /* grids or their waves */
-  fs_axis_transform transform;
+  double *sample;            /* of the squares */
+  fs_census *of_chunk[2];    /* of sources, and of targets */
+  fs_census *of_group[2];    /* likewise */
+  double caution;            /* links must spare so many times their cost */
+  bool *asks, *linked;       /* [group] */
+  int32_t *row;              /* [group]: its number among its level's rows, or FS_NO_ROW */
+  int32_t *group;            /* [first_group + row] */
+  fs_level_account *account; /* [level] */
+  int32_t rows, *neighbour;  /* of all levels, and their [direction][row] in the level's numbering */
+  fs_list unlinked;          /* what is left of the P2P list */
+
+  double *tables;         /* tables.h */
+  int most_terms;         /* of any moments */
+  double *later_portions; /* [portion], each with room for a cell's moments of so many terms */
+  int shifted;            /* the level that gives to the one above, or takes from it */
+  int pieces;
+  fs_piece piece[FS_MOST_PIECES];
+
+  fs_mesh_use use;
+  fs_result_double *kept; /* [target]: what the latest meshes gave */
+  fs_hessian *kept_hessians;
+  fs_squares *change; /* [target]: from those before, squared */
 } fs_mesh;
 
-FS_SHARED int fs_species_of(const fs_mesh *mesh, double square) {
-  int species = 0;
-  for (int i = 0; i + 1 < mesh->species; i++) species += square > mesh->square[i];
-  return species;
+/* A particle's species, and the share of it that is left to the next. */
+typedef struct {
+  int species;
+  double beyond;
+} fs_membership;
+
+FS_SHARED fs_membership fs_membership_of(const fs_mesh *mesh, double square) {
+  fs_membership own = {0, 0};
+  for (int count = mesh->species, half; (half = count / 2) > 0; count -= half)
+    own.species += mesh->square[own.species + half] <= square ? half : 0;
+  const double *around = &mesh->square[own.species];
+  if (square > around[0] && own.species + 1 < mesh->species)
+    own.beyond = (square - around[0]) / (around[1] - around[0]);
+  return own;
 }
 
-FS_SHARED int64_t fs_grid_size(const fs_nodes *grid) {
-  return (int64_t)grid->nodes * grid->nodes * grid->pitch;
+FS_SHARED double fs_share_in_species(fs_membership own, int species) {
+  return species == own.species ? 1 - own.beyond : (species == own.species + 1 ? own.beyond : 0);
 }
 
-FS_SHARED int64_t fs_spectrum_size(const fs_nodes *grid) {
-  return (int64_t)grid->waves * grid->waves * 2 * grid->pitch;
+/* Null if the group's is not among the job's. */
+FS_SHARED const fs_mesh_level *fs_level_of(const fs_mesh *mesh, int32_t group) {
+  const int level = mesh->soft.arrays.tree.group[group].level - mesh->coarsest;
+  return level >= 0 && level < mesh->levels ? &mesh->level[level] : NULL;
 }
 
-/* The cell that has the grids of a slot. */
-FS_SHARED int32_t fs_cell_of_slot(const fs_mesh *mesh, int64_t slot) {
-  return 8 * mesh->group[mesh->level.first_group + slot / 8] + (int32_t)(slot % 8);
+/* `row` counts those of all levels. */
+FS_SHARED const fs_mesh_level *fs_level_of_row(const fs_mesh *mesh, int32_t row) {
+  const fs_mesh_level *level = mesh->level;
+  while (row >= level->first_row + level->rows) level++;
+  return level;
+}
+
+FS_SHARED int32_t fs_group_of_row(const fs_mesh *mesh, int32_t row) {
+  const fs_mesh_level *level = fs_level_of_row(mesh, row);
+  return mesh->group[level->first_group + row - level->first_row];
+}
+
+/* Of the levels that have rows. */
+static inline int fs_most_nodes(const fs_mesh *mesh) {
+  int most = 0;
+  for (int i = 0; i < mesh->levels; i++)
+    most = mesh->level[i].rows ? FS_MAX(most, mesh->level[i].nodes) : most;
+  return most;
 }
 
 /* The group that one is linked to in a direction, or 0. */
 FS_SHARED int32_t fs_linked_group(const fs_mesh *mesh, int32_t group, int direction) {
-  return mesh->linked[(int64_t)group * FS_NEIGHBOURS + direction]
-             ? fs_neighbour_group(&mesh->soft.arrays.tree, group, direction)
-             : 0;
+  const int32_t other = fs_neighbour_group(&mesh->soft.arrays.tree, group, direction);
+  return mesh->linked[group] && mesh->linked[other] ? other : 0;
 }
 
-/* Whether linked cells at an offset act through their meshes. */
-FS_SHARED bool fs_meshes_offset(const fs_mesh *mesh, fs_offset offset) {
-  return fs_offset_is_far(offset) || mesh->level.touching;
+FS_SHARED int64_t fs_cube(int along) { return (int64_t)along * along * along; }
+
+FS_SHARED fs_series fs_series_of_row(const fs_mesh *mesh, fs_series all, int32_t row, int species) {
+  all.at += ((int64_t)row * mesh->species + species) * fs_cube(all.terms) * FS_REAL;
+  return all;
+}
+
+/* The moments or the locals of a cell in a linked group. */
+FS_SHARED fs_series fs_series_of_cell(const fs_mesh *mesh, bool moments, int32_t cell, int species) {
+  const fs_mesh_level *level = fs_level_of(mesh, cell >> 3);
+  fs_series own =
+      fs_series_of_row(mesh, moments ? level->moments : level->locals, mesh->row[cell >> 3], species);
+  own.at += cell % 8;
+  return own;
 }
 
 #endif

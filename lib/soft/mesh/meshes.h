@@ -5,22 +5,33 @@
 #include "soft/mesh/passes.h"
 #include "sum/engine.h"
 
+enum { FS_MOST_KNOTS = 9 };
+
+/* The squares from which the species are made. */
+typedef struct {
+  int count;
+  double square[FS_MOST_KNOTS]; /* ascending */
+} fs_knots;
+
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_meshes {
-  fs_mesh job;
-  int levels; /* with links, from the finest */
-  fs_mesh_level level[FS_MAX_LEVELS];
-  int first_nodes[FS_MAX_LEVELS];
+  fs_mesh job; /* has no rows if nothing is linked */
+  fs_knots knots;
+  bool mixed_signs;
   fs_list whole_p2p; /* the tree's own, while it has the job's in its place */
-  double pairs;      /* that they have cost this sum */
-  int kept;          /* the refinement whose results may serve the next round too; 0 if there is none */
+  double linked_pairs;
+  double pairs; /* that they have cost this sum */
+  int kept;     /* the refinement whose results may serve the next round too; 0 if there is none */
 
   /* What a frozen plan repeats of the sums on one tree. */
   int64_t tree;
   int refinement;
   bool needs_pairs; /* meshes would not do for one of them */
 
-  fs_buffer links, unlinked, results, grids; /* in the back end's arena */
+  int tabulated_law;
+  uint64_t tabulated; /* a bit for each count of nodes that has its matrices, and bit 0 for the shifts */
+
+  fs_buffer links, neighbours, unlinked, results, tables, series, waves; /* in the back end's arena */
   fs_buffer on_host;
 } fs_meshes;
 

@@ -5,22 +5,35 @@
 
 #include "soft/mesh/change.h"
 #include "soft/mesh/links.h"
-#include "soft/mesh/nodes.h"
+#include "soft/mesh/series.h"
 #include "soft/mesh/waves.h"
 
 #define FS_MESH_PASSES(PASS)                                                                                 \
-  PASS(fs_take_census, FS_WIDE_TEAM)                                                                         \
-  PASS(fs_tabulate_law, 1)                                                                                   \
+  PASS(fs_count_chunk, FS_WIDE_TEAM)                                                                         \
+  PASS(fs_count_group, FS_WIDE_TEAM)                                                                         \
+  PASS(fs_weigh_group, FS_WIDE_TEAM)                                                                         \
   PASS(fs_spread_portion, FS_WIDE_TEAM)                                                                      \
-  PASS(fs_merge_portions, FS_RUN_TEAM)                                                                       \
-  PASS(fs_transform_rows, FS_RUN_TEAM)                                                                       \
-  PASS(fs_transform_across, FS_RUN_TEAM)                                                                     \
-  PASS(fs_multiply_waves, FS_RUN_TEAM)                                                                       \
-  PASS(fs_gather_portion, FS_RUN_TEAM)                                                                       \
+  PASS(fs_merge_portions, FS_BLOCK_TEAM)                                                                     \
+  PASS(fs_shift_up, FS_RUN_TEAM)                                                                             \
+  PASS(fs_clear_locals, FS_BLOCK_TEAM)                                                                       \
+  PASS(fs_tabulate_law, FS_BLOCK_TEAM)                                                                       \
+  PASS(fs_to_planes, FS_WIDE_TEAM)                                                                           \
+  PASS(fs_to_waves, FS_BLOCK_TEAM)                                                                           \
+  PASS(fs_from_waves, FS_BLOCK_TEAM)                                                                         \
+  PASS(fs_from_planes, FS_WIDE_TEAM)                                                                         \
+  PASS(fs_shift_down, FS_RUN_TEAM)                                                                           \
+  PASS(fs_telescope_locals, FS_BLOCK_TEAM)                                                                   \
   PASS(fs_replace_mesh_result, FS_WIDE_TEAM)
 
+/* Two are a back end's own. The product sets the potentials of an fs_product_line. The gathering gives the
+ * locals to fs_take_mesh_field, at those that are wanted among so many targets. */
+enum { FS_TARGETS_GATHERED = 128 };
+
 #define FS_NUMBER_PASS(pass, lanes) pass##_pass,
-typedef enum { FS_MESH_PASSES(FS_NUMBER_PASS) } fs_mesh_pass_number;
+typedef enum {
+  FS_MESH_PASSES(FS_NUMBER_PASS) fs_multiply_waves_pass,
+  fs_gather_locals_pass
+} fs_mesh_pass_number;
 
 typedef struct fs_mesh_pass {
   const fs_mesh *mesh;

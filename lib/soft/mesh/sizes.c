@@ -1,85 +1,176 @@
 #include "soft/mesh/sizes.h"
 
-#include "soft/mesh/nodes.h"
-#include "soft/mesh/waves.h"
+/* The meshes' multiply-adds that take as long as a task's pair. */
+enum { PRODUCTS_IN_A_PAIR = 40 };
 
-enum { FEWEST_NODES = 3, MOST_NODES = 1000 /* more than ever pay */ };
+/* A level's laws cost as much as so many of its rows. */
+enum { ROWS_IN_LAWS = 10 };
 
-/* The multiply-adds that take as long as a pair: in the last resort, which does without vectors; under a law
- * that ends; and under Plummer's, whose terms are shorter and mostly in float. */
-enum { PRODUCTS_IN_LAST_RESORT = 40, PRODUCTS_IN_A_PAIR = 16, PRODUCTS_IN_PLUMMERS_PAIR = 6 };
+/* A GPU sums about this many pairs while it starts the meshes' kernels. */
+#define PAIRS_IN_LAUNCHES 2e7
 
-/* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's. */
-static double nodes_for_law(const fs_mesh *mesh, const fs_mesh_level *level, double sides, bool mixed_signs) {
-  const double tolerance = mesh->soft.tolerance;
-  /* Beside the pole of 1 / r, each node gains as many digits. */
-  const double for_pole = 2 + 1.3 * log10(fmin(sides * sides, 1) / tolerance);
-  /* A smooth core leaves the stencil's power of the spacing. */
-  const double for_core = level->touching ? 0.8 * pow(tolerance, -1.0 / (FS_RUN_LENGTH - 1)) : 0;
-  /* The seams of a law that ends leave a lower one, whose errors cancel where the terms add up. */
-  const double for_seams = (mixed_signs ? 2.2 : (level->touching ? 1.1 : 0.65)) * pow(tolerance, -0.2);
-  return fmax(for_pole, (level->touching ? 4 : 0) + (mesh->soft.endless ? for_core : for_seams) / sides);
+/* How much finer than for one sign's gradient the meshes must be. */
+enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16 };
+
+/* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's.
+ * Beside the pole of 1 / r each node gains as many digits, and so it does in the smooth core. */
+static double nodes_for_plummers_law(double digits, double sides, bool touching) {
+  const double for_pole = 1.6 * (digits - log10(3 + 1 / (sides * sides))) - 0.1;
+  return touching ? fmax(for_pole, 0.3 + 1.4 * digits / asinh(2 * sides)) : for_pole;
 }
 
-int fs_first_nodes(const fs_mesh *mesh, const fs_mesh_level *level, bool mixed_signs) {
-  const double per_length = fs_width(mesh->soft.arrays.softening.kernel) / level->side;
-  double nodes = FEWEST_NODES;
-  for (int species = 0; species < mesh->species; species++)
-    if (level->span[species])
-      nodes = fmax(nodes, nodes_for_law(mesh, level, per_length * sqrt(mesh->square[species]), mixed_signs));
-  return (int)fmin(nodes, MOST_NODES);
+/* The same holds for a law that ends, until its seams leave only a power of the spacing. Where it barely
+ * reaches, it is small but steep. */
+static double nodes_for_law_that_ends(double digits, double sides, bool touching) {
+  const double for_edge = 2.2 * digits - 2.1 + 5 * log10(2 * fmax(1 - 1 / sides, 0));
+  const double for_smooth =
+      touching ? digits + 1 + 4.5 / sides : (sides < 2 ? for_edge : digits + 2.3 - 3.5 / sides);
+  return fmax(for_smooth, pow(10, digits / 6) * fmax(fmin(7 / sides, 0.97), touching ? 2.15 / sides : 0));
 }
 
-fs_nodes fs_grid_of(int first_nodes, int refinement) {
-  int nodes = first_nodes;
-  for (int i = 0; i < refinement; i++) nodes += (nodes + 3) / 4;
-  const int stencil = FS_MIN(nodes, FS_RUN_LENGTH);
-  /* Interpolation is best in the middle of a stencil, so the nodes reach beyond the cell: by so many
-   * spacings, and no more, since that brings them nearer to the pole of 1 / r. */
-  const double margin = fmin(fmax(0.125 * (nodes - 6), 0), 0.5);
-  const fs_nodes grid = {.nodes = nodes,
-                         .waves = 2 * nodes - 1,
-                         .pitch = (int)fs_ceil_div(nodes, FS_RUN_LENGTH) * FS_RUN_LENGTH,
-                         .stencil = stencil,
-                         .spacing = 1 / (nodes - 1 - 2 * margin),
-                         .portion = (int32_t)fmax(fs_power(nodes, 3) / 4, 256)};
-  return grid;
+static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, int species) {
+  const double length = sqrt(mesh->square[FS_MIN(species, mesh->species - 1)]);
+  return level->touching || (length > 0 && mesh->soft.reach * length > level->side);
 }
 
-fs_mesh_costs fs_mesh_costs_of(const fs_mesh *mesh) {
-  const fs_nodes *grid = &mesh->grid;
-  const double in_a_pair = mesh->soft.endless ? PRODUCTS_IN_PLUMMERS_PAIR : PRODUCTS_IN_A_PAIR;
-  const double spectrum = (double)fs_spectrum_size(grid) / in_a_pair;
-  const double transform = 4 * grid->nodes * spectrum; /* of one grid, one way */
-  double products = 0; /* for a pair of cells, in the mean over a group's neighbours */
-  for (int species = 0; species < mesh->species; species++)
-    products += (species + 1) * fs_power(fmin(fmax(mesh->level.span[species] - 0.5, 0) / 3, 1), 3);
-  return (fs_mesh_costs){.last_resort = PRODUCTS_IN_LAST_RESORT / in_a_pair,
-                         .link = 2 * 64 * products * spectrum,
-                         .row = 2 * 8 * mesh->species * transform,
-                         .particle = 2 * fs_square(grid->stencil) * FS_RUN_LENGTH / in_a_pair,
-                         .level = (double)fs_laws(mesh) * (3 * transform + 4 * fs_power(grid->waves, 3))};
+static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level) {
+  const fs_mesh *mesh = &meshes->job;
+  const fs_arrays *arrays = &mesh->soft.arrays;
+  const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
+                     (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
+                     (arrays->hessians ? HARDER_BY_HESSIANS : 1);
+  const double digits = log10(harder / mesh->soft.tolerance);
+  double nodes = 1;
+  for (int species = 0; species < mesh->species; species++) {
+    const double sides = fs_width(arrays->softening.kernel) * sqrt(mesh->square[species]) / level->side;
+    if (reaches(mesh, level, species))
+      nodes = fmax(nodes, (mesh->soft.endless ? nodes_for_plummers_law
+                                              : nodes_for_law_that_ends)(digits, sides, level->touching));
+  }
+  return (int)fmin(nodes, FS_MESH_NODES);
 }
 
-size_t fs_lay_out_grids(fs_mesh *mesh, void *memory) {
-  const fs_nodes *grid = &mesh->grid;
-  const size_t turns = (size_t)fs_turns_along(grid) * fs_turns_along(grid) * sizeof(double);
-  const size_t spectrum = fs_spectrum_size(grid) * sizeof(double), laws = fs_laws(mesh) * spectrum;
-  const size_t spectra = 8 * (size_t)mesh->level.rows * mesh->species * spectrum;
-  const size_t portions = fs_portions(mesh, mesh->soft.arrays.tree.sources, grid->portion) * mesh->species *
-                          fs_grid_size(grid) * sizeof(double);
+/* Where the density is even, one node more than an odd count leaves the error as it was, and so cannot show
+ * it. Among many nodes the error is a power of their spacing, so they grow in proportion. */
+static int refined_nodes(int nodes, int refinement, bool endless) {
+  for (int i = 0; i < refinement; i++) nodes += FS_MAX((nodes + 2) / 5, endless || nodes % 2 ? 2 : 1);
+  return nodes;
+}
+
+/* Between knots that are not all the lengths, the error falls as the square of the species' spacing. */
+static bool choose_species(fs_meshes *meshes, int refinement) {
+  const fs_knots *knots = &meshes->knots;
+  fs_mesh *mesh = &meshes->job;
+  const int intervals = knots->count - 1, most = (FS_MESH_SPECIES - 1) / FS_MAX(intervals, 1);
+  double wanted = 1; /* parts of each */
+  if (!mesh->has_all_lengths) {
+    const double spread = 1 - sqrt(knots->square[0] / knots->square[intervals]);
+    wanted = ldexp(ceil(0.3 * spread / sqrt(mesh->soft.tolerance) / intervals), refinement);
+  }
+  const int parts = (int)fmin(wanted, most);
+  mesh->species = intervals * parts + 1;
+  for (int i = 0; i < mesh->species; i++) {
+    const double *knot = &knots->square[i / parts], beyond = (double)(i % parts) / parts;
+    mesh->square[i] = beyond > 0 ? fs_square((1 - beyond) * sqrt(knot[0]) + beyond * sqrt(knot[1])) : knot[0];
+  }
+  return wanted <= most;
+}
+
+static bool size_level(fs_meshes *meshes, fs_mesh_level *level, int refinement) {
+  const fs_mesh *mesh = &meshes->job;
+  const int nodes = refined_nodes(first_nodes(meshes, level), refinement, mesh->soft.endless);
+  level->nodes = FS_MIN(nodes, FS_MESH_NODES);
+  level->first_species = 0;
+  while (level->first_species < mesh->species && !reaches(mesh, level, level->first_species + 1))
+    level->first_species++;
+
+  const double waves = nodes * fs_square(fs_waves_for(nodes));
+  const double for_a_wave =
+      FS_REAL * (FS_NEIGHBOURS * 24.0 + 60 + 40 * nodes) / PRODUCTS_IN_A_PAIR; /* products and transforms */
+  level->row_cost = (float)((mesh->species - level->first_species) * waves * for_a_wave);
+  level->law_cost = ROWS_IN_LAWS * level->row_cost;
+  level->particle_cost = (float)(4 * (double)fs_cube(nodes) / PRODUCTS_IN_A_PAIR);
+  return nodes <= FS_MESH_NODES;
+}
+
+bool fs_size_meshes(fs_engine *engine, int refinement) {
+  fs_mesh *mesh = &engine->meshes->job;
+  const bool enough_species = choose_species(engine->meshes, refinement);
+  bool possible = enough_species;
+  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+    const bool fits = size_level(engine->meshes, level, refinement);
+    /* A series also carries its parent's, for which half the side needs fewer terms. */
+    const int above = level > mesh->level && level[-1].rows ? level[-1].locals.terms : 0;
+    level->locals.terms = FS_MAX(level->nodes, above - above / 4);
+    if (fits && enough_species) continue;
+    level->row_cost = INFINITY;
+    possible &= !level->rows;
+  }
+  return possible;
+}
+
+double fs_overhead_of_meshes(const fs_engine *engine) {
+  return fs_is_on_device(engine) ? PAIRS_IN_LAUNCHES : 0;
+}
+
+double fs_cost_of_meshes(const fs_engine *engine) {
+  const fs_mesh *mesh = &engine->meshes->job;
+  double of_rows = 0, of_particle = 0;
+  for (const fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+    if (!level->rows) continue;
+    of_rows += level->law_cost + (double)level->row_cost * level->rows;
+    of_particle = fmax(of_particle, level->particle_cost);
+  }
+  const fs_arrays *arrays = &mesh->soft.arrays;
+  return of_rows + of_particle * ((double)arrays->tree.sources + arrays->rows.count);
+}
+
+static double *take_doubles(fs_layout *layout, int64_t count) {
+  return fs_take(layout, count * sizeof(double));
+}
+
+size_t fs_lay_out_series(fs_mesh *mesh, void *memory) {
   fs_layout layout = {memory, 0};
-  mesh->basis = fs_take(&layout, sizeof(double[FS_RUN_LENGTH][FS_RUN_LENGTH]));
-  mesh->turn = fs_take(&layout, 2 * turns);
-  mesh->to_z = fs_take(&layout, turns);
-  mesh->from_z = fs_take(&layout, turns / 2);
-  mesh->law = fs_take(&layout, laws);
-  mesh->input = fs_take(&layout, FS_MAX(spectra, portions));
-  mesh->output = fs_take(&layout, FS_MAX(spectra, laws));
+  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+    const int64_t numbers = fs_cube(level->locals.terms) * FS_REAL * mesh->species * level->rows;
+    level->moments = (fs_series){take_doubles(&layout, numbers), level->locals.terms};
+    level->locals.at = take_doubles(&layout, numbers);
+  }
+  mesh->most_terms = fs_most_nodes(mesh);
+  mesh->later_portions = take_doubles(&layout, fs_portion_room(mesh) * fs_later_portions(mesh));
   return layout.used;
 }
 
-double fs_room_for_grids(const fs_mesh *mesh) {
+size_t fs_lay_out_pieces(fs_mesh *mesh, void *memory) {
+  fs_layout layout = {memory, 0};
+  for (fs_piece *piece = mesh->piece; piece < mesh->piece + mesh->pieces; piece++) {
+    const fs_mesh_level *level = &mesh->level[piece->level];
+    const int waves = fs_waves_for(level->nodes);
+    const int64_t of_row = piece->slices * fs_slice_size(waves);
+    piece->values = take_doubles(&layout, fs_cube(waves) * FS_REAL * FS_LAW_ROWS);
+    piece->law = take_doubles(&layout, of_row * FS_LAW_ROWS);
+    piece->law_room = take_doubles(&layout, 2 * of_row * FS_LAW_ROWS);
+    piece->charges = take_doubles(&layout, of_row * level->rows);
+    piece->potentials = take_doubles(&layout, of_row * level->rows);
+  }
+  return layout.used;
+}
+
+/* The host's should stay in its cache, and a GPU's should fill it with work. The bits depend on this. */
+size_t fs_room_for_pieces(const fs_engine *engine) {
+  return fs_is_on_device(engine) ? (size_t)(4e8 + 100.0 * (double)engine->sources) : (size_t)3e7;
+}
+
+double fs_crowding_of_meshes(const fs_mesh *mesh) {
+  fs_mesh trial = *mesh;
+  size_t of_slice = 0;
+  trial.pieces = 1;
+  for (int i = 0; i < mesh->levels; i++) {
+    trial.piece[0] = (fs_piece){.level = i, .slices = 1};
+    const size_t bytes = mesh->level[i].rows ? fs_lay_out_pieces(&trial, NULL) : 0;
+    of_slice = FS_MAX(of_slice, bytes);
+  }
   const fs_tree *tree = &mesh->soft.arrays.tree;
-  return 4e8 + 500.0 * FS_MAX(tree->sources, tree->targets);
+  return (double)(of_slice + fs_lay_out_series(&trial, NULL)) /
+         (4e8 + 1e3 * FS_MAX(tree->sources, tree->targets));
 }

@@ -1,33 +1,26 @@
-/* How many nodes a level's cells get, and what they cost. */
+/* How many nodes and species the meshes get, and what they cost. */
 #ifndef FS_SOFT_SIZES_H
 #define FS_SOFT_SIZES_H
 
-#include "soft/mesh/mesh.h"
+#include "soft/mesh/meshes.h"
 
-/* The nodes along an axis to start from, which are meant to be just enough. */
-int fs_first_nodes(const fs_mesh *mesh, const fs_mesh_level *level, bool mixed_signs);
+/* Gives the job its species, and its levels their nodes, their locals' terms and their costs. Refinement 1 is
+ * meant to be just enough, and each at least halves the error. False if that one would be too fine, and the
+ * job is then as fine as it can be. */
+bool fs_size_meshes(fs_engine *engine, int refinement);
 
-/* Each refinement at least halves the error. */
-fs_nodes fs_grid_of(int first_nodes, int refinement);
+/* In pairs: the job as it is sized, and the part of that which depends on no count. */
+double fs_cost_of_meshes(const fs_engine *engine);
+double fs_overhead_of_meshes(const fs_engine *engine);
 
-/* In pairs. */
-typedef struct {
-  double link, row, particle, level;
-  double last_resort; /* for each pair */
-} fs_mesh_costs;
+/* Each lays out arrays, and returns their bytes. The moments get the terms of the locals. */
+size_t fs_lay_out_series(fs_mesh *mesh, void *memory);
+size_t fs_lay_out_pieces(fs_mesh *mesh, void *memory);
 
-/* Of the job's level and grid. */
-fs_mesh_costs fs_mesh_costs_of(const fs_mesh *mesh);
+/* The bytes that pieces should keep to, where a slice allows. */
+size_t fs_room_for_pieces(const fs_engine *engine);
 
-static inline double fs_cost_of_level(const fs_mesh_level *level, fs_mesh_costs costs) {
-  return costs.level + costs.link * level->links + costs.row * level->rows +
-         costs.particle * level->particles;
-}
-
-/* Lays out the arrays of the job's level and grid, and returns their bytes. */
-size_t fs_lay_out_grids(fs_mesh *mesh, void *memory);
-
-/* The bytes that the grids of a sum may take at first. */
-double fs_room_for_grids(const fs_mesh *mesh);
+/* The least memory that the job needs, as a multiple of what a sum may take at first. */
+double fs_crowding_of_meshes(const fs_mesh *mesh);
 
 #endif

@@ -1,196 +1,292 @@
-/* Fourier transforms of the grids, as a matrix product along each axis, and the convolution. With 2 n - 1
- * waves for n nodes, no two nodes are taken for each other's images. */
+/* Between series and waves, by a matrix product along each axis; and the law's waves. */
 #ifndef FS_SOFT_WAVES_H
 #define FS_SOFT_WAVES_H
 
-#include "soft/mesh/mesh.h"
+#include "soft/mesh/tables.h"
 
 enum {
-  FS_WAVES_AT_ONCE = 4, /* that an item of a complex transform makes */
-  FS_RUNS_ABREAST = 4   /* consecutive items of a product, which are of one group */
+  FS_MADE_AT_ONCE = 4, /* numbers of a line that is transformed */
+  FS_LAW_ROWS = 8,     /* of the 64 offsets with no negative component. The others are mirror images */
+  FS_SIGNED_OFFSETS = 7 * 7 * 7,
+  FS_ROWS_IN_PRODUCT = 128,
+  FS_QUICK_SCRATCH = FS_BLOCK_TEAM > 1 ? 328 : 512 /* complex numbers */
 };
 
-/* An item is a node and a wave, each up to fs_turns_along. */
-FS_SHARED int fs_turns_along(const fs_nodes *grid) { return 2 * grid->pitch; }
+/* A piece's items in each of its passes. */
+typedef enum {
+  FS_TABULATING,
+  FS_TO_PLANES,
+  FS_TO_WAVES,
+  FS_MULTIPLYING,
+  FS_FROM_WAVES,
+  FS_FROM_PLANES
+} fs_piece_pass;
 
-FS_SHARED void fs_make_turns(const fs_mesh *mesh, int64_t item) {
-  const fs_nodes *grid = &mesh->grid;
-  const int64_t along = fs_turns_along(grid), wave = item / along, node = item % along, pitch = grid->pitch;
-  const double angle = 6.283185307179586477 * (double)(wave * node % grid->waves) / grid->waves;
-  const double cosine = cos(angle), sine = sin(angle), kept = wave < grid->nodes;
-  mesh->turn[2 * item] = cosine, mesh->turn[2 * item + 1] = sine;
-  if (wave >= pitch) return;
-  mesh->to_z[node * 2 * pitch + wave] = kept * cosine;
-  mesh->to_z[node * 2 * pitch + pitch + wave] = -kept * sine;
-  if (node >= pitch) return;
-  const double weight = kept * (wave ? 2 : 1) / fs_power(grid->waves, 3); /* for its conjugate too */
-  mesh->from_z[wave * pitch + node] = weight * cosine;
-  mesh->from_z[(pitch + wave) * pitch + node] = -weight * sine;
+FS_SHARED int32_t fs_items_of_law(const fs_piece *piece, int waves, fs_piece_pass pass) {
+  return FS_LAW_ROWS * (pass <= FS_TO_PLANES ? waves : (pass == FS_TO_WAVES ? piece->slices : 0));
 }
 
-/* Offsets with no negative component. The law at the others is a mirror image. */
-FS_SHARED int fs_offsets_along(const fs_mesh *mesh) { return mesh->level.span[mesh->species - 1]; }
-
-FS_SHARED int64_t fs_laws(const fs_mesh *mesh) {
-  const int64_t along = fs_offsets_along(mesh);
-  return mesh->species * along * along * along;
+/* Those of its law come first. */
+FS_SHARED int64_t fs_items_of_piece(const fs_mesh *mesh, const fs_piece *piece, fs_piece_pass pass) {
+  const fs_mesh_level *level = &mesh->level[piece->level];
+  const int waves = fs_waves_for(level->nodes);
+  if (pass == FS_MULTIPLYING) return piece->slices * waves * fs_ceil_div(level->rows, FS_ROWS_IN_PRODUCT);
+  const int64_t of_row = pass == FS_TO_WAVES || pass == FS_FROM_WAVES ? piece->slices : level->nodes;
+  return fs_items_of_law(piece, waves, pass) + (pass == FS_TABULATING ? 0 : of_row * level->rows);
 }
 
-/* Sets `output` to what a node does at another: the whole term between cells that touch, and between others
- * what expansions lack. An item is one of [species][offset][wave][wave][wave]. */
+typedef struct {
+  const fs_piece *piece;
+  const fs_mesh_level *level;
+  int32_t item;
+  int waves;
+} fs_piece_item;
+
+FS_SHARED fs_piece_item fs_find_piece(const fs_mesh *mesh, fs_piece_pass pass, int64_t item) {
+  const fs_piece *piece = mesh->piece;
+  for (int64_t items; item >= (items = fs_items_of_piece(mesh, piece, pass)); piece++) item -= items;
+  const fs_mesh_level *level = &mesh->level[piece->level];
+  const fs_piece_item found = {piece, level, (int32_t)item, fs_waves_for(level->nodes)};
+  return found;
+}
+
+/* The whole term between cells that touch, and between others what expansions lack. */
+FS_SHARED double fs_meshed_term(int law, bool far, double square, double squared_length) {
+  if (far && fs_is_endless(law)) {
+    const double inverse = fs_inverse_sqrt(square);
+    double c[5];
+    fs_plummer_difference(square * inverse, square, squared_length, c);
+    return c[0] * inverse;
+  }
+  if (far && square >= fs_square(fs_reach(law)) * squared_length) return 0;
+  const fs_radial radial = fs_radial_at(law, square, sqrt(squared_length));
+  return radial.c[0] * radial.inverse - (far ? fs_inverse_sqrt(square) : 0);
+}
+
+/* Along an axis, between nodes of cells at an offset. The later steps are the negative ones. */
+FS_SHARED double fs_node_square(const fs_mesh_level *level, int offset, int step) {
+  const int apart = step < level->nodes ? step : step - fs_waves_for(level->nodes);
+  return fs_square((offset + apart * fs_node_spacing(level->nodes)) * level->side);
+}
+
+/* Sets a plane of what a node does at another. */
 FS_SHARED void fs_tabulate_law(const fs_mesh *mesh, int64_t item) {
-  const uint32_t waves = (uint32_t)mesh->grid.waves, along = (uint32_t)fs_offsets_along(mesh);
-  uint32_t node = (uint32_t)item, law = node / (waves * waves * waves);
-  fs_offset offset;
-  double square = 0;
-  FS_UNROLL for (int axis = 2; axis >= 0; axis--, node /= waves, law /= along) {
-    const int step = (int)(node % waves), apart = step < mesh->grid.nodes ? step : step - (int)waves;
-    offset.along[axis] = (int)(law % along);
-    square += fs_square((offset.along[axis] + apart * mesh->grid.spacing) * mesh->level.side);
-  }
-  const fs_radial radial = fs_radial_at(mesh->soft.arrays.softening.kernel, square, sqrt(mesh->square[law]));
-  const double newton = fs_offset_is_far(offset) ? fs_inverse_sqrt(square) : 0;
-  mesh->output[item] = radial.c[0] * radial.inverse - newton;
-}
-
-/* Along z, by a real matrix of [from][to]. Rows of `in` are `inner` apart. An item is a run of `out`. */
-FS_SHARED void fs_transform_rows(const fs_mesh *mesh, int64_t item) {
-  const fs_axis_transform *by = &mesh->transform;
-  const int64_t at = item * FS_RUN_LENGTH, to = by->to;
-  const double *row = by->in + at / to * by->inner;
-  double *column = by->matrix + at % to;
-  fs_run sum = {0};
-  FS_LOAD_AHEAD for (int i = 0; i < by->from; i++) sum += row[i] * *fs_run_at(column + i * to);
-  *fs_run_at(by->out + at) = sum;
-}
-
-FS_SHARED int64_t fs_runs_in(const fs_nodes *grid, int64_t rows) {
-  return rows * grid->pitch / FS_RUN_LENGTH;
-}
-
-/* Of the real parts of a run, among rows of waves. */
-FS_SHARED int64_t fs_start_of_run(const fs_nodes *grid, uint32_t run) {
-  return (int64_t)run * FS_RUN_LENGTH + (int64_t)(run * FS_RUN_LENGTH / (uint32_t)grid->pitch) * grid->pitch;
-}
-
-/* Along x or y; `inner` counts rows of waves. An item is one of [outer][run][some waves]. */
-FS_SHARED void fs_transform_across(const fs_mesh *mesh, int64_t item) {
-  const fs_axis_transform *by = &mesh->transform;
-  const int64_t pitch = mesh->grid.pitch, stride = 2 * pitch * by->inner, along = fs_turns_along(&mesh->grid);
-  const int64_t runs = fs_runs_in(&mesh->grid, by->inner), blocks = fs_ceil_div(by->to, FS_WAVES_AT_ONCE);
-  const int64_t first = item % blocks * FS_WAVES_AT_ONCE, outer = item / blocks / runs;
-  const int64_t start = fs_start_of_run(&mesh->grid, (uint32_t)(item / blocks - outer * runs));
-  double *in = by->in + outer * by->from * stride + start, *out = by->out + outer * by->to * stride + start;
-  fs_run real[FS_WAVES_AT_ONCE] = {0}, imaginary[FS_WAVES_AT_ONCE] = {0};
-  FS_LOAD_AHEAD for (int i = 0; i < by->from; i++) {
-    const fs_run a = *fs_run_at(in + i * stride), b = by->sign * *fs_run_at(in + i * stride + pitch);
-    FS_UNROLL for (int k = 0; k < FS_WAVES_AT_ONCE; k++) {
-      const double *turn = mesh->turn + 2 * (i * along + first + k);
-      real[k] += turn[0] * a, imaginary[k] += turn[0] * b;
-      real[k] -= turn[1] * b, imaginary[k] += turn[1] * a;
+  const fs_piece_item own = fs_find_piece(mesh, FS_TABULATING, item);
+  const int waves = own.waves, law = mesh->soft.arrays.softening.kernel;
+  const double *squares = &mesh->square[own.piece->species];
+  double *plane = own.piece->values + (int64_t)own.item * waves * waves * FS_REAL;
+  for (int i = fs_team_member(FS_BLOCK_TEAM); i < waves * FS_REAL; i += FS_BLOCK_TEAM) {
+    const int number = own.item / waves * FS_REAL + i % FS_REAL;
+    const fs_offset offset = {{number % 4, number / 4 % 4, number / 16}};
+    const bool far = fs_offset_is_far(offset), has_next = own.piece->species + 1 < mesh->species;
+    const double across = fs_node_square(own.level, offset.along[0], own.item % waves) +
+                          fs_node_square(own.level, offset.along[2], i / FS_REAL);
+    for (int y = 0; y < waves; y++) {
+      const double square = across + fs_node_square(own.level, offset.along[1], y);
+      plane[y * waves * FS_REAL + i] =
+          !far && !own.level->touching ? 0
+                                       : fs_meshed_term(law, far, square, squares[0]) -
+                                             (has_next ? fs_meshed_term(law, far, square, squares[1]) : 0);
     }
   }
-  FS_UNROLL for (int k = 0; k < FS_WAVES_AT_ONCE; k++) {
-    if (first + k >= by->to) continue;
-    *fs_run_at(out + (first + k) * stride) = real[k];
-    *fs_run_at(out + (first + k) * stride + pitch) = by->sign * imaginary[k];
-  }
 }
 
-/* One run of waves, in each cell of a group. */
+/* Lines of numbers: how many each has, and the strides between lines and along them. */
 typedef struct {
-  fs_run real[8], imaginary[8];
-} fs_group_waves;
+  double *at;
+  int count;
+  int64_t across, along;
+  bool real; /* results are then added */
+} fs_lines;
 
-FS_SHARED void fs_clear_waves(fs_group_waves *waves) {
-  const fs_run zero = {0};
-  FS_UNROLL for (int octant = 0; octant < 8; octant++) waves->real[octant] = waves->imaginary[octant] = zero;
-}
-
-/* Where a run is in a spectrum, and where its mirror images along x and y are: the sum of one of each. */
+/* Some rows of a matrix of [wave][term], and a factor. */
 typedef struct {
-  int64_t x[2], y[2];
-} fs_mirrored;
+  const fs_factor *at;
+  int first_wave;
+  bool to_waves; /* or else it is taken conjugate and transposed */
+  double scale;
+} fs_wave_matrix;
 
-/* Adds what the cells of the group in a direction do, under a species' law. Cells are taken by the 27
- * differences of their octants, as those share the law's values. */
-FS_SHARED void fs_add_products(const fs_mesh *mesh, int species, int direction, const fs_mirrored *run,
-                               const fs_group_waves *from, fs_group_waves *sum) {
-  const int64_t along = fs_offsets_along(mesh), size = fs_spectrum_size(&mesh->grid);
-  const fs_offset between = fs_stencil_offset(0, direction, 0);
-  const int span = mesh->level.span[species];
-  FS_UNROLL for (int shift = 0; shift < FS_NEIGHBOURS; shift++) {
-    const int dx = shift % 3 - 1, dy = shift / 3 % 3 - 1, dz = shift / 9 - 1;
-    const int x = between.along[0] + dx, y = between.along[1] + dy, z = between.along[2] + dz;
-    const fs_offset offset = {{FS_MAX(x, -x), FS_MAX(y, -y), FS_MAX(z, -z)}};
-    if (offset.along[0] >= span || offset.along[1] >= span || offset.along[2] >= span ||
-        !fs_meshes_offset(mesh, offset))
-      continue;
-    /* The waves that are not kept along z are the conjugates of their opposites. */
-    double *law =
-        mesh->law +
-        (((species * along + offset.along[0]) * along + offset.along[1]) * along + offset.along[2]) * size +
-        ((x < 0) != (z < 0) ? run->x[1] : run->x[0]) + ((y < 0) != (z < 0) ? run->y[1] : run->y[0]);
-    const fs_run real = *fs_run_at(law),
-                 imaginary = (z < 0 ? -1.0 : 1.0) * *fs_run_at(law + mesh->grid.pitch);
-    FS_UNROLL for (int to = 0; to < 8; to++) {
-      const int sx = (to & 1) - dx, sy = (to >> 1 & 1) - dy, sz = (to >> 2) - dz;
-      if ((sx | sy | sz) & ~1) continue;
-      const int octant = sx + 2 * sy + 4 * sz;
-      sum->real[to] += real * from->real[octant], sum->imaginary[to] += real * from->imaginary[octant];
-      sum->real[to] -= imaginary * from->imaginary[octant],
-          sum->imaginary[to] += imaginary * from->real[octant];
+FS_SHARED void fs_transform_line(double *from, double *to, int first, const fs_lines *in, const fs_lines *out,
+                                 fs_wave_matrix by) {
+  const int in_stride = by.to_waves ? 1 : out->count, out_stride = by.to_waves ? in->count : 1;
+  fs_run real[FS_MADE_AT_ONCE] = {0}, imaginary[FS_MADE_AT_ONCE] = {0};
+  FS_LOAD_AHEAD for (int i = 0; i < in->count; i++) {
+    /* Each wave along x but the first stands for its conjugate too. */
+    const double weight = !out->real ? 1 : (by.first_wave + i == 0 ? by.scale : 2 * by.scale);
+    const fs_run a = weight * *fs_run_at(from + i * in->along),
+                 b = weight * *fs_run_at(from + i * in->along + (in->real ? 0 : FS_REAL));
+    FS_UNROLL for (int k = 0; k < FS_MADE_AT_ONCE; k++) {
+      const fs_factor factor = by.at[i * in_stride + FS_MIN(first + k, out->count - 1) * out_stride];
+      const double turned = by.to_waves ? factor.imaginary : -factor.imaginary;
+      real[k] += factor.real * a, imaginary[k] += turned * a;
+      if (!in->real) real[k] -= turned * b, imaginary[k] += factor.real * b;
     }
   }
-}
-
-FS_SHARED int64_t fs_spectrum_runs(const fs_nodes *grid) {
-  return fs_runs_in(grid, (int64_t)grid->waves * grid->waves);
-}
-
-FS_SHARED int64_t fs_products(const fs_mesh *mesh) {
-  return fs_ceil_div(fs_spectrum_runs(&mesh->grid), FS_RUNS_ABREAST) * FS_RUNS_ABREAST * mesh->level.rows *
-         mesh->species;
-}
-
-/* From the charges' waves in `output` to the potentials' in `input`. Items go through all groups for a few
- * runs, whose values then stay in the cache. */
-FS_SHARED void fs_multiply_waves(const fs_mesh *mesh, int64_t item) {
-  const fs_nodes *grid = &mesh->grid;
-  const int64_t size = fs_spectrum_size(grid), pitch = grid->pitch, waves = grid->waves;
-  const int64_t grids = (int64_t)mesh->level.rows * mesh->species, tile = item / FS_RUNS_ABREAST / grids;
-  const int64_t run = tile * FS_RUNS_ABREAST + item % FS_RUNS_ABREAST;
-  if (run >= fs_spectrum_runs(grid)) return;
-  const int own = (int)(item / FS_RUNS_ABREAST - tile * grids), row = own / mesh->species,
-            species = own % mesh->species;
-  const int64_t start = fs_start_of_run(grid, (uint32_t)run), line = (uint32_t)start / (uint32_t)(2 * pitch);
-  const int64_t x = (uint32_t)line / (uint32_t)waves, y = line - x * waves, z = start - 2 * pitch * line;
-  const fs_mirrored mirrored = {{x * waves * 2 * pitch, (x ? waves - x : 0) * waves * 2 * pitch},
-                                {y * 2 * pitch + z, (y ? waves - y : 0) * 2 * pitch + z}};
-  const int64_t cell_stride = mesh->species * size;
-  fs_group_waves sum, from;
-  fs_clear_waves(&sum);
-  for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-    const int32_t other = fs_linked_group(mesh, mesh->group[mesh->level.first_group + row], direction);
-    for (int law = species; other && law < mesh->species; law++) {
-      if (!mesh->level.span[law]) continue;
-      fs_clear_waves(&from);
-      /* The targets' own law serves all sources whose lengths are no longer. */
-      for (int theirs = law == species ? 0 : law; theirs <= law; theirs++) {
-        double *in = mesh->output + 8 * cell_stride * mesh->row[other] + theirs * size + start;
-        FS_UNROLL for (int octant = 0; octant < 8; octant++) {
-          from.real[octant] += *fs_run_at(in + octant * cell_stride);
-          from.imaginary[octant] += *fs_run_at(in + octant * cell_stride + pitch);
-        }
-      }
-      fs_add_products(mesh, law, direction, &mirrored, &from, &sum);
-    }
+  FS_UNROLL for (int k = 0; k < FS_MADE_AT_ONCE; k++) {
+    if (first + k >= out->count) continue;
+    double *number = to + (first + k) * out->along;
+    if (out->real)
+      *fs_run_at(number) += real[k];
+    else
+      *fs_run_at(number) = real[k], *fs_run_at(number + FS_REAL) = imaginary[k];
   }
-  double *out = mesh->input + 8 * cell_stride * row + species * size + start;
-  FS_UNROLL for (int octant = 0; octant < 8; octant++) {
-    *fs_run_at(out + octant * cell_stride) = sum.real[octant];
-    *fs_run_at(out + octant * cell_stride + pitch) = sum.imaginary[octant];
+}
+
+FS_SHARED void fs_transform_lines(int team, int lines, fs_lines in, fs_lines out, fs_wave_matrix by) {
+  const uint32_t blocks = (uint32_t)(out.count + FS_MADE_AT_ONCE - 1) / FS_MADE_AT_ONCE;
+  for (uint32_t job = fs_team_member(team) / FS_RUN_TEAM; job < lines * blocks; job += team / FS_RUN_TEAM) {
+    const int line = (int)(job / blocks), first = (int)(job % blocks) * FS_MADE_AT_ONCE;
+    for (int octant = fs_team_member(FS_RUN_TEAM); octant < 8; octant += FS_RUN_STRIDE)
+      fs_transform_line(in.at + line * in.across + octant, out.at + line * out.across + octant, first, &in,
+                        &out, by);
   }
+}
+
+/* The numbers in one row of a slice. */
+FS_SHARED int64_t fs_slice_size(int waves) { return (int64_t)waves * waves * FS_COMPLEX; }
+
+/* The rows of a piece's law, its charges or its potentials. Each has a cube of reals, of which `terms` along
+ * each axis count. Between that and the waves come planes, as [slice][row] in `room`, each followed by
+ * scratch. */
+typedef struct {
+  fs_series cubes;
+  int64_t cube_stride, plane_stride;
+  int terms;
+  int32_t rows, item; /* the item among theirs */
+  const fs_factor *matrix;
+  double *waves, *room;
+} fs_transformed;
+
+FS_SHARED fs_transformed fs_transformed_of(const fs_mesh *mesh, const fs_piece_item *own,
+                                           fs_piece_pass pass) {
+  const fs_piece *piece = own->piece;
+  const fs_mesh_level *level = own->level;
+  const int32_t beyond_law = own->item - fs_items_of_law(piece, own->waves, pass);
+  const bool to_waves = pass < FS_MULTIPLYING;
+  if (to_waves && beyond_law < 0) {
+    const fs_transformed law = {{piece->values, own->waves},
+                                fs_cube(own->waves) * FS_REAL,
+                                2 * fs_slice_size(own->waves),
+                                own->waves,
+                                FS_LAW_ROWS,
+                                own->item,
+                                (const fs_factor *)(mesh->tables + fs_wave_matrix_place(level->nodes)),
+                                piece->law,
+                                piece->law_room};
+    return law;
+  }
+  const fs_series cubes =
+      fs_series_of_row(mesh, to_waves ? level->moments : level->locals, 0, piece->species);
+  const fs_transformed rows = {cubes,
+                               fs_cube(cubes.terms) * FS_REAL * mesh->species,
+                               fs_slice_size(own->waves),
+                               level->nodes,
+                               level->rows,
+                               beyond_law,
+                               (const fs_factor *)(mesh->tables + fs_series_matrix_place(level->nodes)),
+                               to_waves ? piece->charges : piece->potentials,
+                               to_waves ? piece->potentials : piece->charges};
+  return rows;
+}
+
+/* An item is one of [row][term along y]. */
+FS_SHARED void fs_transform_along_x(const fs_mesh *mesh, int64_t item, fs_piece_pass pass) {
+  const fs_piece_item own = fs_find_piece(mesh, pass, item);
+  const fs_transformed all = fs_transformed_of(mesh, &own, pass);
+  const int64_t row = all.item / all.terms, y = all.item % all.terms, pitch = all.cubes.terms;
+  const fs_lines cube = {all.cubes.at + row * all.cube_stride + y * pitch * FS_REAL, all.terms, FS_REAL,
+                         pitch * pitch * FS_REAL, true},
+                 planes = {all.room + row * all.plane_stride + y * all.terms * FS_COMPLEX, own.piece->slices,
+                           FS_COMPLEX, all.rows * all.plane_stride, false};
+  const fs_wave_matrix by = {all.matrix + own.piece->first_slice * all.terms, own.piece->first_slice,
+                             pass == FS_TO_PLANES, 1 / (double)fs_cube(own.waves)};
+  fs_transform_lines(FS_WIDE_TEAM, all.terms, by.to_waves ? cube : planes, by.to_waves ? planes : cube, by);
+}
+
+/* Along y and z. An item is one of [slice][row]. */
+FS_SHARED void fs_transform_plane(const fs_mesh *mesh, int64_t item, fs_piece_pass pass) {
+  FS_IN_BLOCK double quick_scratch[FS_QUICK_SCRATCH * FS_COMPLEX] __attribute__((aligned(64)));
+  const fs_piece_item own = fs_find_piece(mesh, pass, item);
+  const fs_transformed all = fs_transformed_of(mesh, &own, pass);
+  const int terms = all.terms, waves = own.waves;
+  const int64_t line = (int64_t)terms * FS_COMPLEX, wave = (int64_t)all.rows * FS_COMPLEX;
+  double *plane = all.room + all.item * all.plane_stride;
+  double *scratch = terms * waves <= FS_QUICK_SCRATCH ? quick_scratch : plane + terms * line;
+  double *spectrum =
+      all.waves + all.item / all.rows * wave * waves * waves + (int64_t)(all.item % all.rows) * FS_COMPLEX;
+  const fs_lines terms_along_y = {plane, terms, FS_COMPLEX, line, false},
+                 waves_along_y = {scratch, waves, FS_COMPLEX, line, false},
+                 terms_along_z = {scratch, terms, line, FS_COMPLEX, false},
+                 waves_along_z = {spectrum, waves, waves * wave, wave, false};
+  const fs_wave_matrix by = {all.matrix, 0, pass == FS_TO_WAVES, 1};
+  if (by.to_waves) {
+    fs_transform_lines(FS_BLOCK_TEAM, terms, terms_along_y, waves_along_y, by);
+    fs_block_meet();
+    fs_transform_lines(FS_BLOCK_TEAM, waves, terms_along_z, waves_along_z, by);
+  } else {
+    fs_transform_lines(FS_BLOCK_TEAM, waves, waves_along_z, terms_along_z, by);
+    fs_block_meet();
+    fs_transform_lines(FS_BLOCK_TEAM, terms, waves_along_y, terms_along_y, by);
+  }
+}
+
+FS_SHARED void fs_to_planes(const fs_mesh *mesh, int64_t item) {
+  fs_transform_along_x(mesh, item, FS_TO_PLANES);
+}
+FS_SHARED void fs_to_waves(const fs_mesh *mesh, int64_t item) { fs_transform_plane(mesh, item, FS_TO_WAVES); }
+FS_SHARED void fs_from_waves(const fs_mesh *mesh, int64_t item) {
+  fs_transform_plane(mesh, item, FS_FROM_WAVES);
+}
+FS_SHARED void fs_from_planes(const fs_mesh *mesh, int64_t item) {
+  fs_transform_along_x(mesh, item, FS_FROM_PLANES);
+}
+
+/* An item of the product: a line of waves along z, at some rows. */
+typedef struct {
+  int waves, y;
+  int32_t rows, first, end;
+  double *charges, *potentials; /* at the line's first wave */
+  const double *law;            /* at its slice */
+  const int32_t *neighbour;     /* at the level's first row */
+} fs_product_line;
+
+FS_SHARED fs_product_line fs_product_line_of(const fs_mesh *mesh, int64_t item) {
+  const fs_piece_item own = fs_find_piece(mesh, FS_MULTIPLYING, item);
+  const int32_t rows = own.level->rows, tiles = (int32_t)fs_ceil_div(rows, FS_ROWS_IN_PRODUCT);
+  const int32_t line = own.item / tiles, first = own.item % tiles * FS_ROWS_IN_PRODUCT;
+  const int64_t start = (int64_t)line * own.waves * rows * FS_COMPLEX;
+  const fs_product_line found = {own.waves,
+                                 line % own.waves,
+                                 rows,
+                                 first,
+                                 FS_MIN(first + FS_ROWS_IN_PRODUCT, rows),
+                                 own.piece->charges + start,
+                                 own.piece->potentials + start,
+                                 own.piece->law + line / own.waves * fs_slice_size(own.waves) * FS_LAW_ROWS,
+                                 mesh->neighbour + own.level->first_row};
+  return found;
+}
+
+/* Offsets are numbered so that a direction and each octant add their parts. */
+FS_SHARED int fs_part_of_octant(int octant) {
+  return (octant & 1) + 7 * (octant >> 1 & 1) + 49 * (octant >> 2);
+}
+FS_SHARED int fs_part_of_direction(int direction) {
+  const fs_offset offset = fs_stencil_offset(0, direction, 0);
+  return offset.along[0] + 3 + 7 * (offset.along[1] + 3) + 49 * (offset.along[2] + 3);
+}
+
+/* The law at an offset, and a wave of a line. A wave that is not kept is the conjugate of its opposite. */
+FS_SHARED fs_factor fs_law_at(const fs_product_line *line, int wave, int x, int y, int z) {
+  const int along_y = (x < 0) != (y < 0) && line->y ? line->waves - line->y : line->y,
+            along_z = (x < 0) != (z < 0) && wave ? line->waves - wave : wave;
+  const int number = FS_MAX(x, -x) + 4 * FS_MAX(y, -y) + 16 * FS_MAX(z, -z);
+  const double *at = line->law +
+                     (int64_t)((along_y * line->waves + along_z) * FS_LAW_ROWS + number / 8) * FS_COMPLEX +
+                     number % 8;
+  const fs_factor factor = {at[0], x < 0 ? -at[FS_REAL] : at[FS_REAL]};
+  return factor;
 }
 
 #endif

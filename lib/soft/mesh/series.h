@@ -1,0 +1,381 @@
+/* A cell's Chebyshev series. Its moments are the sums of charge times each polynomial, over the sources of a
+ * species and all shorter ones. Its locals are the potential's coefficients. A particle meets only the
+ * smallest linked cell around it, its holder, and shifts between levels do the rest. */
+#ifndef FS_SOFT_SERIES_H
+#define FS_SOFT_SERIES_H
+
+#include "soft/mesh/tables.h"
+
+/* A polynomial and the one before, each with two derivatives, at a double or a run. */
+#define FS_POLYNOMIALS(type, name, x)                                                                        \
+  const type name##_zero = {0};                                                                              \
+  type name[2][3] = {{name##_zero + 1, name##_zero, name##_zero}, {x, name##_zero + 1, name##_zero}}
+#define FS_RAISE_DEGREE(type, name, x)                                                                       \
+  FS_UNROLL for (int order = 2; order >= 0; order--) {                                                       \
+    const type next = 2 * (x) * (name)[0][order] - (name)[1][order];                                         \
+    (name)[1][order] = (name)[0][order];                                                                     \
+    (name)[0][order] = next;                                                                                 \
+    if (order) (name)[0][order] += 2.0 * order * (name)[0][order - (order > 0)];                             \
+  }
+
+/* Coordinates that run from -1 to 1 across a cell. */
+typedef struct {
+  double centre[3], half_side, per_length;
+} fs_series_frame;
+
+FS_SHARED fs_series_frame fs_series_frame_of(const fs_tree *tree, int32_t cell) {
+  const fs_series_frame frame = {
+      {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)},
+      fs_cell_side(tree, cell) / 2,
+      2 / fs_cell_side(tree, cell)};
+  return frame;
+}
+
+FS_SHARED double fs_in_frame(const fs_series_frame *frame, double *const position[3], int32_t particle,
+                             int axis) {
+  return (position[axis][particle] - frame->centre[axis]) * frame->per_length;
+}
+
+FS_SHARED bool fs_is_holder(const fs_mesh *mesh, int32_t cell) {
+  return mesh->linked[cell >> 3] && !mesh->linked[FS_MAX(mesh->soft.arrays.tree.child[cell], 0)];
+}
+
+/* A particle's holder, or if it has none its leaf. */
+FS_SHARED int32_t fs_descend_to_holder(const fs_mesh *mesh, int32_t particle, bool target) {
+  const fs_tree *tree = &mesh->soft.arrays.tree;
+  int32_t cell = 0;
+  while (!fs_is_leaf(tree, cell) && !fs_is_holder(mesh, cell)) {
+    cell = 8 * tree->child[cell];
+    FS_UNROLL for (int step = 4; step; step /= 2) {
+      const fs_cell *later = &tree->cell[cell + step];
+      cell += (target ? later->first_target : later->first_source) <= particle ? step : 0;
+    }
+  }
+  return cell;
+}
+
+FS_SHARED int64_t fs_portion_room(const fs_mesh *mesh) { return fs_cube(mesh->most_terms) * mesh->species; }
+
+/* A holder's sources are cut into portions at the multiples of this. */
+FS_SHARED int32_t fs_portion_size(const fs_mesh *mesh) {
+  return (int32_t)FS_MAX(fs_portion_room(mesh) / 4, 512);
+}
+
+FS_SHARED int64_t fs_later_portions(const fs_mesh *mesh) {
+  return fs_ceil_div(mesh->soft.arrays.tree.sources, fs_portion_size(mesh));
+}
+
+/* The holder that goes on at a multiple, or 0. */
+FS_SHARED int32_t fs_holder_across(const fs_mesh *mesh, int32_t source) {
+  const int32_t cell = fs_descend_to_holder(mesh, source, false);
+  return fs_is_holder(mesh, cell) && mesh->soft.arrays.tree.cell[cell].first_source < source ? cell : 0;
+}
+
+/* A team sums a tile of so many terms along each axis at a time, from a batch of sources. */
+enum {
+  FS_TILE_TERMS = 8,
+  FS_BATCH = 32,
+  FS_PLANES_AT_ONCE = FS_WIDE_TEAM / FS_RUN_TEAM,
+  FS_OWN_PLANES = FS_TILE_TERMS / FS_PLANES_AT_ONCE,
+  FS_OWN_RUNS = FS_TILE_TERMS / FS_RUN_STRIDE
+};
+
+typedef struct {
+  double polynomial[FS_BATCH][3 * FS_TILE_TERMS + (FS_WIDE_TEAM > 1)]; /* an odd stride, for a GPU's banks */
+} fs_batch;
+
+typedef struct {
+  int first[3];
+  fs_run sum[FS_OWN_PLANES][FS_OWN_RUNS][FS_TILE_TERMS]; /* along x, z and y */
+} fs_term_tile;
+
+/* `component` is that of a dipole, or -1 for the charge. */
+FS_SHARED void fs_stage_source(const fs_arrays *arrays, const fs_series_frame *frame,
+                               const fs_term_tile *tile, int32_t source, int component, double share,
+                               double staged[3 * FS_TILE_TERMS]) {
+  const double strength = share * (component < 0 ? arrays->charge[source]
+                                                 : arrays->dipole[component][source] * frame->per_length);
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
+    const double x = fs_in_frame(frame, arrays->tree.source, source, axis);
+    FS_POLYNOMIALS(double, t, x);
+    for (int k = 0; k < tile->first[axis]; k++) FS_RAISE_DEGREE(double, t, x)
+    FS_UNROLL for (int k = 0; k < FS_TILE_TERMS; k++) {
+      staged[axis * FS_TILE_TERMS + k] = (axis ? 1 : strength) * (axis == component ? t[0][1] : t[0][0]);
+      FS_RAISE_DEGREE(double, t, x)
+    }
+  }
+}
+
+FS_SHARED int fs_own_plane(int i) {
+  return i * FS_PLANES_AT_ONCE + fs_team_member(FS_WIDE_TEAM) / FS_RUN_TEAM;
+}
+FS_SHARED int fs_own_run(int i) { return i * FS_RUN_STRIDE + fs_team_member(FS_RUN_TEAM); }
+
+FS_SHARED void fs_add_batch(fs_batch *batch, int count, int terms, fs_term_tile *tile) {
+  fs_team_meet(FS_WIDE_TEAM);
+  FS_UNROLL_ON_DEVICE for (int x = 0; x < FS_OWN_PLANES; x++) {
+    for (int z = 0; z < FS_OWN_RUNS && tile->first[0] + x * FS_PLANES_AT_ONCE < terms &&
+                    tile->first[2] + z * FS_RUN_STRIDE < terms;
+         z++) {
+      fs_run sum[FS_TILE_TERMS];
+      FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] = tile->sum[x][z][y];
+      for (int i = 0; i < count; i++) {
+        double *staged = batch->polynomial[i];
+        const fs_run line = staged[fs_own_plane(x)] * *fs_run_at(staged + 2 * FS_TILE_TERMS + fs_own_run(z));
+        FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] += staged[FS_TILE_TERMS + y] * line;
+      }
+      FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) tile->sum[x][z][y] = sum[y];
+    }
+  }
+  fs_team_meet(FS_WIDE_TEAM);
+}
+
+FS_SHARED void fs_store_tile(const fs_term_tile *tile, int terms, double *series, int stride) {
+  FS_UNROLL_ON_DEVICE for (int x = 0; x < FS_OWN_PLANES; x++) {
+    FS_UNROLL_ON_DEVICE for (int y = 0; y < FS_TILE_TERMS; y++) {
+      const int i = tile->first[0] + fs_own_plane(x), j = tile->first[1] + y;
+      for (int z = 0; z < FS_TILE_TERMS / FS_RUN_TEAM && i < terms && j < terms; z++) {
+        const int k = tile->first[2] + z + fs_team_member(FS_RUN_TEAM);
+        if (k >= terms) break;
+        series[(int64_t)((i * terms + j) * terms + k) * stride] =
+            fs_run_lane(&tile->sum[x][z / FS_RUN_WIDTH][y], z % FS_RUN_WIDTH);
+      }
+    }
+  }
+}
+
+/* Some sources of a holder, and where their moments go. */
+typedef struct {
+  fs_series_frame frame;
+  int32_t first, end;
+  double *moments;
+  int terms, stride;
+} fs_source_portion;
+
+FS_SHARED void fs_add_sources(const fs_mesh *mesh, const fs_source_portion *portion, int species,
+                              int component, fs_batch *batch, fs_term_tile *tile) {
+  const int member = fs_team_member(FS_WIDE_TEAM);
+  int count = 0;
+  for (int32_t first = portion->first; first < portion->end; first += FS_WIDE_TEAM) {
+    const int32_t source = first + member;
+    double share = source < portion->end;
+    if (share > 0 && mesh->species > 1)
+      share = fs_share_in_species(fs_membership_of(mesh, fs_source_square(&mesh->soft, source)), species);
+    const uint32_t votes = fs_team_vote(FS_WIDE_TEAM, share > 0);
+    if (share > 0)
+      fs_stage_source(&mesh->soft.arrays, &portion->frame, tile, source, component, share,
+                      batch->polynomial[count + fs_count_votes(votes & ((1U << member) - 1))]);
+    count += fs_count_votes(votes);
+    if (count + FS_WIDE_TEAM <= FS_BATCH && first + FS_WIDE_TEAM < portion->end) continue;
+    fs_add_batch(batch, count, portion->terms, tile);
+    count = 0;
+  }
+}
+
+/* The first items are the rows' cells, each with its first portion. Then there is one for each multiple. */
+FS_SHARED void fs_spread_portion(const fs_mesh *mesh, int64_t item) {
+  FS_IN_BLOCK fs_batch batches[FS_BLOCK_TEAM / FS_WIDE_TEAM];
+  fs_batch *batch = &batches[fs_team_member(FS_BLOCK_TEAM) / FS_WIDE_TEAM];
+  const fs_arrays *arrays = &mesh->soft.arrays;
+  const int32_t size = fs_portion_size(mesh), row = (int32_t)(item / 8),
+                later = (int32_t)(item - 8 * (int64_t)mesh->rows);
+  const int32_t cell =
+      later < 0 ? 8 * fs_group_of_row(mesh, row) + (int32_t)(item % 8) : fs_holder_across(mesh, later * size);
+  if (!fs_is_holder(mesh, cell)) return;
+  const fs_cell ranges = arrays->tree.cell[cell];
+  const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
+  const int terms = moments.terms, tiles = (int)fs_ceil_div(terms, FS_TILE_TERMS);
+  const int32_t first = later < 0 ? ranges.first_source : later * size;
+  const fs_source_portion portion = {
+      fs_series_frame_of(&arrays->tree, cell),
+      first,
+      first + FS_MIN(ranges.first_source + ranges.sources - first, size - first % size),
+      later < 0 ? moments.at : mesh->later_portions + later * fs_portion_room(mesh),
+      terms,
+      later < 0 ? (int)FS_REAL : 1};
+  for (int i = 0; i < tiles * tiles * tiles; i++) {
+    fs_term_tile tile = {
+        {i / tiles / tiles * FS_TILE_TERMS, i / tiles % tiles * FS_TILE_TERMS, i % tiles * FS_TILE_TERMS},
+        {{{FS_NO_RUN}}}};
+    for (int species = 0; species < mesh->species; species++) {
+      fs_add_sources(mesh, &portion, species, -1, batch, &tile);
+      for (int component = 0; component < 3 && arrays->dipole[0]; component++)
+        fs_add_sources(mesh, &portion, species, component, batch, &tile);
+      fs_store_tile(&tile, terms, portion.moments + species * fs_cube(terms) * portion.stride,
+                    portion.stride);
+    }
+  }
+}
+
+/* Adds a holder's later portions to its first. An item is a multiple, and only its second has work. */
+FS_SHARED void fs_merge_portions(const fs_mesh *mesh, int64_t item) {
+  const int32_t size = fs_portion_size(mesh), cell = fs_holder_across(mesh, (int32_t)item * size);
+  const fs_cell ranges = mesh->soft.arrays.tree.cell[cell];
+  if (!cell || ranges.first_source / size + 1 != item) return;
+  const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
+  const int64_t numbers = fs_cube(moments.terms) * mesh->species,
+                end = fs_ceil_div(ranges.first_source + ranges.sources, size);
+  for (int64_t i = fs_team_member(FS_BLOCK_TEAM); i < numbers; i += FS_BLOCK_TEAM) {
+    double sum = 0;
+    FS_LOAD_AHEAD for (int64_t portion = item; portion < end; portion++) sum +=
+        mesh->later_portions[portion * fs_portion_room(mesh) + i];
+    moments.at[i * FS_REAL] += sum;
+  }
+}
+
+/* A line along z of the series that a shift gives, from a group's to its parent's or back. */
+typedef struct {
+  bool up;
+  int i, j;
+  fs_series from; /* this and the next are at the run's first octant, unless it is the parent's */
+  double *shifts;
+} fs_shifted_line;
+
+FS_SHARED fs_run *fs_shift_factor(const fs_shifted_line *line, int axis, int to, int from) {
+  return fs_run_at(line->shifts +
+                   (line->up ? fs_shift_place(axis, to, from) : fs_shift_place(axis, from, to)));
+}
+
+/* A parent's polynomial has none of a higher degree in it. These bound the terms that give to one. */
+FS_SHARED int fs_first_giver(const fs_shifted_line *line, int to) { return line->up ? 0 : to; }
+FS_SHARED int fs_end_of_givers(const fs_shifted_line *line, int to) {
+  return line->up ? FS_MIN(to + 1, line->from.terms) : line->from.terms;
+}
+
+/* Along x and y, for a tile of the terms along z. */
+FS_SHARED void fs_shift_across(const fs_shifted_line *line, int first, fs_run shifted[FS_TILE_TERMS]) {
+  const int terms = line->from.terms;
+  fs_run sum[FS_TILE_TERMS] = {0};
+  for (int a = fs_first_giver(line, line->i); a < fs_end_of_givers(line, line->i); a++) {
+    for (int b = fs_first_giver(line, line->j); b < fs_end_of_givers(line, line->j); b++) {
+      const fs_run factor = *fs_shift_factor(line, 0, line->i, a) * *fs_shift_factor(line, 1, line->j, b);
+      double *from = line->from.at + (int64_t)((a * terms + b) * terms + first) * FS_REAL;
+      FS_UNROLL for (int c = 0; c < FS_TILE_TERMS; c++) {
+        if (first + c < terms)
+          sum[c] += line->up ? factor * *fs_run_at(from + c * FS_REAL) : factor * from[c * FS_REAL];
+      }
+    }
+  }
+  FS_UNROLL for (int c = 0; c < FS_TILE_TERMS; c++) shifted[c] = sum[c];
+}
+
+/* Those of the series that a shift gives. */
+FS_SHARED int fs_shifted_terms(const fs_mesh *mesh, bool up) {
+  return up ? mesh->level[mesh->shifted - 1].moments.terms : mesh->level[mesh->shifted].locals.terms;
+}
+
+FS_SHARED int64_t fs_shifted_lines(const fs_mesh *mesh, bool up) {
+  const int64_t terms = fs_shifted_terms(mesh, up);
+  return mesh->level[mesh->shifted - 1].rows ? terms * terms * mesh->species * mesh->level[mesh->shifted].rows
+                                             : 0;
+}
+
+/* An item is one of [row][species][term][term]. */
+FS_SHARED void fs_shift_series(const fs_mesh *mesh, int64_t item, bool up) {
+  const fs_mesh_level *level = &mesh->level[mesh->shifted];
+  const uint32_t terms = (uint32_t)fs_shifted_terms(mesh, up), whole = (uint32_t)item / (terms * terms),
+                 at = (uint32_t)item % (terms * terms);
+  const int32_t row = (int32_t)whole / mesh->species, species = (int32_t)whole % mesh->species;
+  const int32_t above = mesh->soft.arrays.tree.group[mesh->group[level->first_group + row]].parent;
+  if (!mesh->linked[above >> 3]) return;
+  const fs_series parent = fs_series_of_cell(mesh, up, above, species);
+  for (int octant = fs_own_run(0); octant < 8; octant += FS_RUN_STRIDE) {
+    fs_series children = fs_series_of_row(mesh, up ? level->moments : level->locals, row, species);
+    children.at += octant;
+    const fs_shifted_line line = {up, (int)(at / terms), (int)(at % terms), up ? children : parent,
+                                  mesh->tables + octant};
+    fs_run across[FS_MESH_NODES];
+    for (int first = 0; first < line.from.terms; first += FS_TILE_TERMS)
+      fs_shift_across(&line, first, across + first);
+    for (int k = 0; k < (int)terms; k++) {
+      const int64_t place = (int64_t)(at * terms + k) * FS_REAL;
+      fs_run sum = {0};
+      for (int c = fs_first_giver(&line, k); c < fs_end_of_givers(&line, k); c++)
+        sum += *fs_shift_factor(&line, 2, k, c) * across[c];
+      if (!up) {
+        *fs_run_at(children.at + place) += sum;
+        continue;
+      }
+      double total = octant < FS_RUN_STRIDE ? 0 : parent.at[place];
+      FS_UNROLL for (int lane = 0; lane < FS_RUN_WIDTH; lane++) total += fs_run_lane(&sum, lane);
+      fs_team_add(FS_RUN_TEAM, &total, 1);
+      if (fs_team_member(FS_RUN_TEAM) == 0) parent.at[place] = total;
+    }
+  }
+}
+
+FS_SHARED void fs_shift_up(const fs_mesh *mesh, int64_t item) { fs_shift_series(mesh, item, true); }
+FS_SHARED void fs_shift_down(const fs_mesh *mesh, int64_t item) { fs_shift_series(mesh, item, false); }
+
+/* For this and the next, an item is a row among those of all levels. */
+FS_SHARED fs_series fs_locals_of_item(const fs_mesh *mesh, int64_t item, int species) {
+  const fs_mesh_level *level = fs_level_of_row(mesh, (int32_t)item);
+  return fs_series_of_row(mesh, level->locals, (int32_t)item - level->first_row, species);
+}
+
+FS_SHARED void fs_clear_locals(const fs_mesh *mesh, int64_t item) {
+  const fs_series locals = fs_locals_of_item(mesh, item, 0);
+  const int64_t numbers = fs_cube(locals.terms) * mesh->species * FS_REAL;
+  for (int64_t i = fs_team_member(FS_BLOCK_TEAM); i < numbers; i += FS_BLOCK_TEAM) locals.at[i] = 0;
+}
+
+/* Each species also takes the potentials of all longer ones. */
+FS_SHARED void fs_telescope_locals(const fs_mesh *mesh, int64_t item) {
+  for (int species = mesh->species - 2; species >= 0; species--) {
+    const fs_series locals = fs_locals_of_item(mesh, item, species);
+    const int64_t numbers = fs_cube(locals.terms) * FS_REAL;
+    for (int64_t i = (int64_t)fs_team_member(FS_BLOCK_TEAM) * FS_RUN_WIDTH; i < numbers;
+         i += FS_BLOCK_TEAM * FS_RUN_WIDTH)
+      *fs_run_at(locals.at + i) += *fs_run_at(locals.at + numbers + i);
+  }
+}
+
+/* A cell's locals at a run of points, in its frame. `bound` is at least the terms: if it is a constant, a GPU
+ * keeps the polynomials in registers. `packed` locals have no other cells' between them, and lines that zeros
+ * pad to `bound`. */
+FS_SHARED void fs_sum_locals(fs_series series, bool packed, int bound, bool hessian, const fs_run at[3],
+                             fs_run sum[FS_SUMS]) {
+  const int orders = 2 + hessian, terms = series.terms;
+  const double *locals = series.at;
+  fs_run along_z[FS_MESH_NODES][3], total[3][3][3] = {{{FS_NO_RUN}}}; /* by the derivatives along each axis */
+  FS_POLYNOMIALS(fs_run, z, at[2]);
+  FS_UNROLL_ON_DEVICE for (int k = 0; k < bound; k++) {
+    FS_UNROLL for (int c = 0; c < orders; c++) along_z[k][c] = z[0][c];
+    FS_RAISE_DEGREE(fs_run, z, at[2])
+  }
+  FS_POLYNOMIALS(fs_run, x, at[0]);
+  for (int i = 0; i < terms; i++) {
+    fs_run plane[3][3] = {{FS_NO_RUN}};
+    FS_POLYNOMIALS(fs_run, y, at[1]);
+    for (int j = 0; j < terms; j++, locals += packed ? bound : terms * FS_REAL) {
+      fs_run line[3] = {0};
+      FS_UNROLL_ON_DEVICE for (int k = 0; k < bound; k++) {
+        const double coefficient = packed ? locals[k] : (k < terms ? locals[k * FS_REAL] : 0);
+        FS_UNROLL for (int c = 0; c < orders; c++) line[c] += coefficient * along_z[k][c];
+      }
+      FS_UNROLL for (int b = 0; b < orders; b++) {
+        FS_UNROLL for (int c = 0; b + c < orders; c++) plane[b][c] += y[0][b] * line[c];
+      }
+      FS_RAISE_DEGREE(fs_run, y, at[1])
+    }
+    FS_UNROLL for (int n = 0; n < 27; n++) {
+      const int a = n / 9, b = n / 3 % 3, c = n % 3;
+      if (a + b + c < orders) total[a][b][c] += x[0][a] * plane[b][c];
+    }
+    FS_RAISE_DEGREE(fs_run, x, at[0])
+  }
+  const fs_run in_order[FS_SUMS] = {total[1][0][0], total[0][1][0], total[0][0][1], total[0][0][0],
+                                    total[2][0][0], total[0][2][0], total[0][0][2], total[1][1][0],
+                                    total[1][0][1], total[0][1][1]};
+  FS_UNROLL for (int k = 0; k < FS_SUMS; k++) sum[k] = in_order[k];
+}
+
+/* A share of one lane of those sums, in the tree's units. */
+FS_SHARED fs_field fs_field_in_lane(const fs_run sum[FS_SUMS], int lane, const fs_series_frame *frame,
+                                    double share) {
+  double own[FS_SUMS];
+  FS_UNROLL for (int k = 0; k < FS_SUMS; k++) own[k] = fs_run_lane(&sum[k], lane);
+  return fs_scale_field(fs_field_of(own, frame->per_length), share * frame->half_side);
+}
+
+#endif
