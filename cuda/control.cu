@@ -6,7 +6,7 @@
 #include "control/estimate.h"
 #include "control/sources.h"
 
-#include "state.cuh"
+#include "portions.cuh"
 
 namespace {
 
@@ -58,8 +58,40 @@ __device__ void climb(const fs_tree &tree, unsigned *arrivals, int32_t group, St
   }
 }
 
-__global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arrivals) {
+// Long leaves have kernels of their own, which run first.
+constexpr int LONG_THREADS = 256;
+enum { OF_SOURCES, OF_TARGETS };
 
+__device__ bool is_long(const fs_model &model, int32_t leaf, bool targets) {
+  const fs_cell own = fs_acting(&model.arrays.tree, leaf);
+  return model.arrays.softening.source && (targets ? own.targets : own.sources) > FS_LEAF_PORTION;
+}
+
+// For a block that is a multiple: the long leaf whose first that is, or FS_NO_CELL.
+__device__ int32_t long_leaf_of_block(const fs_tree &tree, bool targets) {
+  const int64_t particle = blockIdx.x * (int64_t)FS_LEAF_PORTION;
+  const int32_t leaf = fs_long_leaf_across(tree, particle, targets);
+  if (leaf == FS_NO_CELL) return leaf;
+  return particle - FS_LEAF_PORTION <= (targets ? tree.cell[leaf].first_target : tree.cell[leaf].first_source)
+             ? leaf
+             : FS_NO_CELL;
+}
+
+struct merge_counts {
+  __device__ fs_source_count operator()(fs_source_count a, fs_source_count b) const {
+    return fs_merge_counts(a, b);
+  }
+};
+
+__global__ void __launch_bounds__(LONG_THREADS) count_long_leaves(MODEL) {
+  const int32_t leaf = long_leaf_of_block(model.arrays.tree, OF_SOURCES);
+  if (leaf == FS_NO_CELL) return;
+  const fs_source_count count =
+      reduce_block<LONG_THREADS>(fs_count_sources(&model, leaf, threadIdx.x, LONG_THREADS), merge_counts());
+  if (threadIdx.x == 0) fs_summarise_count(&model, leaf, count);
+}
+
+__global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arrivals) {
   const fs_tree &tree = model.arrays.tree;
   const int32_t cell = item<LANES>();
   if (cell >= 8 * tree.groups) return;
@@ -73,8 +105,11 @@ __global__ void __launch_bounds__(THREADS) measure_sources(MODEL, unsigned *arri
   double *level = &model.level_strength[tree.group[cell >> 3].level];
   if (threadIdx.x % 32 == 0 && strongest > __ldcg(level))
     atomicMax(reinterpret_cast<long long *>(level), __double_as_longlong(strongest));
-  static_assert(FS_SUMMARY_TEAM == LANES);
-  if (fs_is_leaf(&tree, cell)) fs_count_leaf(&model, cell);
+  const bool counts = fs_is_leaf(&tree, cell) && !is_long(model, cell, OF_SOURCES);
+  const fs_source_count count = reduce_lanes<LANES>(
+      counts ? fs_count_sources(&model, cell, threadIdx.x % LANES, LANES) : fs_source_count{},
+      merge_counts());
+  if (counts && leader) fs_summarise_count(&model, cell, count);
   climb<false>(tree, arrivals, cell >> 3, [&](int32_t group) { fs_count_parent(&model, group); });
 }
 
@@ -121,7 +156,7 @@ template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrivals, fs_error_totals *parts) {
   const int32_t cell = item<LANES>();
   if (is_idle(model.arrays.tree, cell, parts)) return;
-  const bool leaf = is_leaf(model.arrays.tree, cell);
+  const bool leaf = is_leaf(model.arrays.tree, cell) && !is_long(model, cell, OF_TARGETS);
   const fs_leaf_weight mine =
       leaf ? fs_weigh_leaf(&model, PLAIN, cell, threadIdx.x % LANES, LANES) : fs_leaf_weight{};
   const fs_weight weight =
@@ -131,6 +166,19 @@ __global__ void __launch_bounds__(THREADS) weigh_leaves(MODEL, unsigned *arrival
   if (__any_sync(FS_ALL_LANES, has_targets(model.arrays.tree, cell)))
     climb<true>(model.arrays.tree, arrivals, cell >> 3,
                 [&](int32_t group) { fs_weigh_parent(&model, group); });
+}
+
+__global__ void __launch_bounds__(LONG_THREADS) weigh_long_leaves(MODEL, fs_error_totals *parts) {
+  const int32_t leaf = long_leaf_of_block(model.arrays.tree, OF_TARGETS);
+  if (leaf == FS_NO_CELL) {
+    if (threadIdx.x == 0) parts[blockIdx.x] = fs_no_totals();
+    return;
+  }
+  const fs_leaf_weight mine = fs_weigh_leaf(&model, false, leaf, threadIdx.x, LONG_THREADS);
+  const fs_weight weight = reduce_block<LONG_THREADS>(
+      mine.weight, [](fs_weight a, fs_weight b) { return fs_merge_weights(a, b); });
+  leave_totals<LONG_THREADS>(mine.m2p, parts);
+  if (threadIdx.x == 0) model.weight[leaf] = weight;
 }
 
 // Few cells have a P2L list, but theirs may be long. So a warp looks at eight that are far apart, and leaves
@@ -170,19 +218,24 @@ template <bool PLAIN>
 __global__ void __launch_bounds__(THREADS, 4) estimate_leaves(MODEL, int lanes, fs_error_totals *parts) {
   const int32_t cell = blockIdx.x * (THREADS / lanes) + threadIdx.x / lanes;
   if (is_idle(model.arrays.tree, cell, parts)) return;
-  leave_totals<THREADS>(is_leaf(model.arrays.tree, cell)
+  leave_totals<THREADS>(is_leaf(model.arrays.tree, cell) && !is_long(model, cell, OF_TARGETS)
                             ? fs_estimate_leaf(&model, PLAIN, cell, threadIdx.x % lanes, lanes)
                             : fs_no_totals(),
                         parts);
 }
 
-// An estimate of every target has work enough for more lanes. So has a leaf that softening keeps from being
-// split, for which all the others would wait.
-int lanes_to_estimate(const fs_model &model) {
-  constexpr int MOST_FOR_A_LANE = 128;
-  int lanes = model.sampling ? LANES : 4 * LANES;
-  while (lanes < THREADS && model.shape->largest_leaf > MOST_FOR_A_LANE * lanes) lanes *= 2;
-  return lanes;
+// A long leaf has a warp for each multiple in it.
+__global__ void __launch_bounds__(THREADS, 4) estimate_long_leaves(MODEL, fs_error_totals *parts) {
+  const int32_t leaf = fs_long_leaf_across(model.arrays.tree, item<32>() * FS_LEAF_PORTION, OF_TARGETS);
+  fs_error_totals totals = fs_no_totals();
+  if (leaf != FS_NO_CELL) {
+    const fs_cell own = model.arrays.tree.cell[leaf];
+    const int32_t first = own.first_target / FS_LEAF_PORTION + 1,
+                  last = (own.first_target + own.targets - 1) / FS_LEAF_PORTION;
+    totals = fs_estimate_leaf(&model, false, leaf, 32 * int(item<32>() - first) + threadIdx.x % 32,
+                              32 * (last + 1 - first));
+  }
+  leave_totals<THREADS>(totals, parts);
 }
 
 __global__ void __launch_bounds__(1024)
@@ -199,6 +252,8 @@ farsum_status fs_gpu_summarise(fs_gpu *gpu, const fs_model *model) {
   fs_device *device = &gpu->device;
   const int64_t groups = model->arrays.tree.groups;
   FS_CUDA(device, cudaMemsetAsync(model->level_strength, 0, FS_MAX_LEVELS * sizeof(double), device->stream));
+  if (const int64_t portions = fs_leaf_portions(gpu, model->arrays.tree.sources))
+    count_long_leaves<<<portions, LONG_THREADS, 0, device->stream>>>(*model);
   measure_sources<<<fs_blocks(32 * groups, THREADS), THREADS, 0, device->stream>>>(
       *model, fs_data<unsigned>(gpu->arrivals));
   view_groups<<<3 * fs_blocks(8 * groups, THREADS), THREADS, 0, device->stream>>>(*model);
@@ -208,19 +263,26 @@ farsum_status fs_gpu_summarise(fs_gpu *gpu, const fs_model *model) {
 farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *totals) {
   fs_device *device = &gpu->device;
 
-  const int lanes = model->judgement >= FS_ESTIMATE ? lanes_to_estimate(*model) : LANES;
+  // An estimate of every target has work enough for more lanes.
+  const bool estimates = model->judgement >= FS_ESTIMATE;
+  const int lanes = estimates && !model->sampling ? 4 * LANES : LANES;
+  const unsigned long_blocks =
+      fs_ceil_div(fs_leaf_portions(gpu, model->arrays.tree.targets), estimates ? THREADS / 32 : 1);
   const unsigned leaf_blocks = fs_blocks(8 * lanes * (int64_t)model->arrays.tree.groups, THREADS),
                  batches = fs_model_batches(model);
-  FS_TRY(fs_reserve(&device->arena, &device->small, (leaf_blocks + batches) * sizeof(fs_error_totals)));
-  fs_error_totals *parts = fs_data<fs_error_totals>(device->small);
+  FS_TRY(fs_reserve(&device->arena, &device->small,
+                    (long_blocks + leaf_blocks + batches) * sizeof(fs_error_totals)));
+  fs_error_totals *of_long = fs_data<fs_error_totals>(device->small), *parts = of_long + long_blocks;
   unsigned count = leaf_blocks;
-  if (model->judgement >= FS_ESTIMATE) {
+  if (estimates) {
     FS_CUDA(device, cudaMemsetAsync(model->outliers, 0, sizeof(int32_t), device->stream));
+    if (long_blocks) estimate_long_leaves<<<long_blocks, THREADS, 0, device->stream>>>(*model, of_long);
     (fs_is_plain(model)
          ? estimate_leaves<true>
          : estimate_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(*model, lanes, parts);
   } else {
     const bool any_m2p = model->shape->m2p_entries > 0;
+    if (long_blocks) weigh_long_leaves<<<long_blocks, LONG_THREADS, 0, device->stream>>>(*model, of_long);
     (fs_is_plain(model) ? weigh_leaves<true>
                         : weigh_leaves<false>)<<<leaf_blocks, THREADS, 0, device->stream>>>(
         *model, fs_data<unsigned>(gpu->arrivals), any_m2p ? parts + batches : nullptr);
@@ -230,6 +292,6 @@ farsum_status fs_gpu_judge(fs_gpu *gpu, const fs_model *model, fs_error_totals *
     grade_batches<<<batches, BATCH_THREADS, 0, device->stream>>>(*model, parts);
     count = batches + (any_m2p ? leaf_blocks : 0);
   }
-  merge_parts<<<1, 1024, 0, device->stream>>>(parts, count, totals);
+  merge_parts<<<1, 1024, 0, device->stream>>>(of_long, long_blocks + count, totals);
   return fs_launched(device, "judge");
 }

@@ -8,8 +8,6 @@
 #include "math/lattice.h"
 FS_BEGIN_C
 
-#define FS_TWO_PI 6.283185307179586477
-
 /* Boxes are numbered along the last axis first. A long axis is transformed in two digits, of which the lower
  * has the radix `low`. */
 typedef struct {

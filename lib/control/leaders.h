@@ -3,7 +3,6 @@
 #ifndef FS_LEADERS_H
 #define FS_LEADERS_H
 
-#include "base/team.h"
 #include "sum/request.h"
 
 enum { FS_OF_CHARGES, FS_OF_DIPOLES, FS_SOURCE_KINDS };
@@ -35,17 +34,6 @@ FS_SHARED fs_top_two fs_merge_top_twos(fs_top_two a, fs_top_two b) {
 FS_SHARED fs_top_two fs_with_source(fs_top_two top, double magnitude, int32_t place) {
   const fs_top_two one = {(float)magnitude, 0, place};
   return fs_merge_top_twos(top, one);
-}
-
-/* For the team's first member. */
-FS_SHARED fs_top_two fs_top_two_of_team(int size, fs_top_two top) {
-  FS_UNROLL for (int apart = 1; apart < size; apart *= 2) {
-    const fs_top_two other = {(float)fs_partner(size, top.first, apart),
-                              (float)fs_partner(size, top.second, apart),
-                              (int32_t)fs_partner(size, top.place, apart)};
-    top = fs_merge_top_twos(top, other);
-  }
-  return top;
 }
 
 FS_SHARED double fs_dipole_size(const fs_arrays *arrays, int32_t source) {

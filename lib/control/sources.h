@@ -2,6 +2,7 @@
 #ifndef FS_SOURCES_H
 #define FS_SOURCES_H
 
+#include "base/team.h"
 #include "control/model.h"
 
 /* Proxies make no terms, and any target's partners may be the largest of the rest. */
@@ -17,54 +18,74 @@ FS_SHARED float fs_sifted_bound(const fs_model *model, fs_cell cell) {
   return (float)(most ? FS_MAX(summed - most * largest, 0) / FS_MAX(cell.sources - most, 1) : largest);
 }
 
-enum { FS_SUMMARY_TEAM = FS_TEAM_OF(4) };
+/* Of some of a leaf's sources. */
+typedef struct {
+  double summed, largest, residue;
+  float dipole_roots;
+  fs_top_two of[FS_SOURCE_KINDS];
+} fs_source_count;
 
-/* The work of a team. */
-FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
+FS_SHARED fs_source_count fs_merge_counts(fs_source_count a, fs_source_count b) {
+  a.dipole_roots += b.dipole_roots;
+  a.summed += b.summed, a.residue += b.residue, a.largest = FS_MAX(a.largest, b.largest);
+  FS_UNROLL for (int kind = 0; kind < FS_SOURCE_KINDS; kind++) a.of[kind] =
+      fs_merge_top_twos(a.of[kind], b.of[kind]);
+  return a;
+}
+
+FS_SHARED fs_source_count fs_count_sources(const fs_model *model, int32_t leaf, int lane, int lanes) {
   const fs_tree *tree = &model->arrays.tree;
-  const int32_t guidance = fs_guidance(model->guide, tree, leaf), member = fs_team_member(FS_SUMMARY_TEAM);
-  fs_leaders leaders = fs_no_leaders();
-  fs_top_two *charges = &leaders.of[FS_OF_CHARGES], *dipoles = &leaders.of[FS_OF_DIPOLES];
-  if (guidance < 0) {
-    if (member) return;
-    const fs_summary stub = model->summary[leaf] = model->stubs[~guidance];
-    charges->first = stub.largest, charges->second = FS_MIN(stub.largest, stub.summed - stub.largest);
-    if (model->leaders) model->leaders[leaf] = leaders;
-    return;
-  }
   const fs_cell cell = fs_acting(tree, leaf);
-  const int32_t first = cell.first_source + member, end = cell.first_source + cell.sources;
-  double summed = 0, largest = 0, residue = 0;
-  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM) {
+  const int32_t first = cell.first_source + lane,
+                end = cell.first_source + (fs_guidance(model->guide, tree, leaf) < 0 ? 0 : cell.sources);
+  fs_source_count count = {0, 0, 0, 0, {{0, 0, -1}, {0, 0, -1}}};
+  fs_top_two *charges = &count.of[FS_OF_CHARGES], *dipoles = &count.of[FS_OF_DIPOLES];
+  FS_LOAD_AHEAD for (int32_t j = first; j < end; j += lanes) {
     const double size = fabs(model->arrays.charge[j]);
-    summed += size;
-    residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
-    largest = FS_MAX(largest, size);
+    count.summed += size;
+    count.residue += model->arrays.charge[j] - (float)model->arrays.charge[j];
+    count.largest = FS_MAX(count.largest, size);
     const bool makes_terms = !model->kin.original || fs_particle_at(&model->kin, tree, j) >= 0;
     *charges = fs_with_source(*charges, makes_terms ? size : 0, j);
   }
-  fs_team_add(FS_SUMMARY_TEAM, &summed, 1), fs_team_add(FS_SUMMARY_TEAM, &residue, 1);
-  largest = fs_team_most(FS_SUMMARY_TEAM, largest);
-  *charges = fs_top_two_of_team(FS_SUMMARY_TEAM, *charges);
-  if (model->arrays.dipole[0]) {
-    /* Among random sources on a surface, a term in 1 / r^4 goes by the mean root of their strengths. */
-    double roots = 0;
-    for (int32_t j = first; j < end; j += FS_SUMMARY_TEAM) {
-      const double size = fs_dipole_size(&model->arrays, j);
-      *dipoles = fs_with_source(*dipoles, size, j), roots += sqrtf((float)size);
-    }
-    *dipoles = fs_top_two_of_team(FS_SUMMARY_TEAM, *dipoles), fs_team_add(FS_SUMMARY_TEAM, &roots, 1);
-    roots = FS_MAX(roots - sqrtf(dipoles->first) - sqrtf(dipoles->second), 0.0);
-    leaders.usual_dipole = (float)fs_square(roots * fs_rough_inverse(FS_MAX(cell.sources - 2, 1)));
+  for (int32_t j = first; j < end && model->arrays.dipole[0]; j += lanes) {
+    const double size = fs_dipole_size(&model->arrays, j);
+    *dipoles = fs_with_source(*dipoles, size, j), count.dipole_roots += sqrtf((float)size);
   }
-  if (member) return;
-  /* A merged pile leads as one source, since one of its members may have all its charge. */
-  if (cell.sources < tree->cell[leaf].sources) largest /= tree->cell[leaf].sources;
-  const float bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)largest;
+  return count;
+}
+
+/* Among random sources on a surface, a term in 1 / r^4 goes by the mean root of their strengths. */
+FS_SHARED float fs_usual_dipole(const fs_source_count *count, int32_t sources) {
+  const fs_top_two top = count->of[FS_OF_DIPOLES];
+  const float others = count->dipole_roots - sqrtf(top.first) - sqrtf(top.second);
+  return (float)fs_square(FS_MAX(others, 0) / (float)FS_MAX(sources - 2, 1));
+}
+
+/* From the count of all its sources. */
+FS_SHARED void fs_summarise_count(const fs_model *model, int32_t leaf, fs_source_count count) {
+  const fs_tree *tree = &model->arrays.tree;
+  const int32_t guidance = fs_guidance(model->guide, tree, leaf);
+  fs_leaders leaders = {{count.of[FS_OF_CHARGES], count.of[FS_OF_DIPOLES]}, 0, false};
   fs_summary *summary = &model->summary[leaf];
-  summary->summed = (float)summed, summary->residue = (float)residue;
-  summary->largest = (float)largest, summary->bound = bound;
+  if (guidance < 0) {
+    const fs_summary stub = *summary = model->stubs[~guidance];
+    leaders.of[FS_OF_CHARGES].first = stub.largest;
+    leaders.of[FS_OF_CHARGES].second = FS_MIN(stub.largest, stub.summed - stub.largest);
+  } else {
+    const fs_cell cell = fs_acting(tree, leaf);
+    /* A merged pile leads as one source, since one of its members may have all its charge. */
+    if (cell.sources < tree->cell[leaf].sources) count.largest /= tree->cell[leaf].sources;
+    summary->summed = (float)count.summed, summary->residue = (float)count.residue;
+    summary->largest = (float)count.largest;
+    summary->bound = fs_sifts_terms(&model->kin) ? fs_sifted_bound(model, cell) : (float)count.largest;
+    if (model->arrays.dipole[0]) leaders.usual_dipole = fs_usual_dipole(&count, cell.sources);
+  }
   if (model->leaders) model->leaders[leaf] = leaders;
+}
+
+FS_SHARED void fs_count_leaf(const fs_model *model, int32_t leaf) {
+  fs_summarise_count(model, leaf, fs_count_sources(model, leaf, 0, 1));
 }
 
 FS_SHARED fs_leaders fs_leaders_of_group(const fs_model *model, int32_t group) {

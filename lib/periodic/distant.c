@@ -11,7 +11,7 @@
 #define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
 #endif
 
-#define PI 3.14159265358979323846
+#define PI (FS_TWO_PI / 2)
 #define EULER 0.57721566490153286061
 enum { MOST_DEGREE = 80 };
 
