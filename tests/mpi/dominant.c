@@ -53,7 +53,16 @@ static void a_star_in_a_pile(void) {
   check_dominated(&d, 1e-6, SHUFFLED);
 }
 
+static void two_black_holes_feel_the_stars(void) {
+  for (int seed = 0; seed < 4; seed++) {
+    describe("seed %d", seed);
+    const dominated d = new_black_holes(CUBE, 2000, 1e10, seed);
+    check_dominated(&d, 1e-4, seed);
+  }
+}
+
 const test dominant_tests[] = {
+    TEST(two_black_holes_feel_the_stars, 0),
     TEST(a_star_in_a_pile, 0),
     TEST(binaries_and_stars, 0),
     TEST(softened_or_in_a_cell, 0),

@@ -118,6 +118,14 @@ static void several_stars_with_rings(void) {
   }
 }
 
+static void two_black_holes_feel_the_stars(void) {
+  for (int seed = 0; seed < 8; seed++) {
+    describe("seed %d", seed);
+    const dominated d = new_black_holes(seed % 2 ? PLUMMER : CUBE, 4000, seed < 4 ? 1e10 : 1e8, seed);
+    check_dominated(&d, (options){.tolerance = 1e-4, .leaf_size = seed % 4 < 2 ? 16 : 100});
+  }
+}
+
 static void dominant_terms_with_every_feature(void) {
   static const int features[] = {WITH_HESSIAN, WITH_SUBSET, WITH_SPLINE, WITH_PLUMMER};
   for (int i = 0; i < 2 * COUNT(features); i++) {
@@ -227,6 +235,7 @@ const test dominant_tests[] = {
     TEST(a_ring_keeps_its_own_gravity, 0),
     TEST(a_star_in_a_pile, 0),
     TEST(several_stars_with_rings, 0),
+    TEST(two_black_holes_feel_the_stars, 0),
     TEST(dominant_terms_with_every_feature, 0),
     TEST(dominant_dipoles, 0),
     TEST(targets_beside_sources, 0),

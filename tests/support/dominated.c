@@ -38,6 +38,12 @@ dominated new_ringed_stars(int64_t stars, int64_t sources, double radius, double
   return d;
 }
 
+dominated new_black_holes(geometry shape, int64_t sources, double mass, uint64_t seed) {
+  const dominated d = without_masters(new_problem(shape, EQUAL, sources, seed));
+  for (int i = 0; i < 2; i++) d.p.charge[i] *= mass, d.master[i] = 1 - i;
+  return d;
+}
+
 /* The reference leaves those terms out as it would exclusions. */
 static truth truth_of_rest(const dominated *d) {
   problem rest = d->p;

@@ -77,7 +77,7 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   FS_TRY(fs_copy(engine, job->candidates, &none, sizeof none));
   for (int i = 0; i < models; i++) {
     job[i].model = model[i], job[i].heavy = dominance->withdrawn;
-    job[i].owned = fs_setting_of(engine).owned;
+    job[i].owned = fs_setting_of(engine).owned, job[i].listing = may_withdraw;
     FS_TRY(FS_RUN_TALLY(engine, fs_weigh_leader, &job[i], groups, &found));
     all = fs_merge_tallies(all, found);
   }

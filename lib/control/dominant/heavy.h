@@ -132,6 +132,7 @@ typedef struct {
 typedef struct {
   fs_model model;
   fs_heavy_sources heavy;
+  bool listing;            /* whether sources may still be withdrawn */
   int32_t owned;           /* slots; -1 for a lone plan */
   int32_t *candidates;     /* their count */
   fs_candidate *candidate; /* in no fixed order */
@@ -179,25 +180,32 @@ FS_SHARED bool fs_has_targets_around(const fs_tree *tree, int32_t group) {
   return any;
 }
 
-/* About the least that the largest term from beyond a group's parent is there. */
-FS_SHARED double fs_term_from_outside(const fs_model *model, int32_t group, int output) {
+/* About the least that the terms of two sources beyond a group's parent are there: the largest such. */
+FS_SHARED fs_lead fs_terms_from_outside(const fs_model *model, int32_t group, int output) {
   const fs_tree *tree = &model->arrays.tree;
-  double largest = 0;
+  fs_lead terms = {0, 0, FS_NO_SOURCE};
   for (; group > 0; group = tree->group[group].parent >> 3) {
     const double distance =
         3 * sqrt(3.0) * tree->group[group].side; /* from a corner to a neighbour's middle */
     for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
       const int32_t cell = tree->neighbour[(int64_t)group * FS_NEIGHBOURS + direction];
       if (cell == FS_NO_CELL || direction == FS_OWN_DIRECTION) continue;
-      largest = fmax(largest, fs_lead_at(&model->leaders[cell], distance).first /
-                                  fs_power(distance, 1 + fs_derivative(model, output)));
+      const fs_lead lead = fs_lead_at(&model->leaders[cell], distance);
+      const double term = lead.first / fs_power(distance, 1 + fs_derivative(model, output));
+      /* A source leads cells on several levels. */
+      if (lead.place != terms.place) terms.second = fmax(terms.second, fmin(terms.first, term));
+      if (term > terms.first) terms.first = term, terms.place = lead.place;
     }
   }
-  return largest;
+  return terms;
 }
 
 /* A group's cells act through expansions from about two of their sides on. There this weighs the strongest
- * source of their parent against its others, the far field, and the sources already withdrawn. */
+ * source of their parent against its others, the far field, and the sources already withdrawn.
+ *
+ * Two heavy sources hide each other from that test, yet each dominates the target at the other's place. So
+ * one that stands out from all but one other is withdrawn as well. It limits no scales, which serve many
+ * targets. */
 FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tally *tally) {
   const fs_model *model = &job->model;
   const fs_tree *tree = &model->arrays.tree;
@@ -213,20 +221,27 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
   const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
+  const bool may_withdraw = job->listing && fs_may_withdraw(job, lead.place);
   double worst = 0;
   for (int output = model->ignores_potential; output < FS_OUTPUTS - model->ignores_gradient; output++) {
-    const double unit = 1 / fs_power(distance, 1 + fs_derivative(model, output));
+    const int power = 1 + fs_derivative(model, output);
+    const double unit = 1 / fs_power(distance, power), term = lead.first * unit;
     double withdrawn = 0;
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);
-    const double rest = fmax(
-        fmax(fmax(lead.second, net) * unit, withdrawn),
-        fmax(fs_term_from_outside(model, group, output), model->density == 0 ? FS_TRUST * field[output] : 0));
-    if (lead.first * unit <= FS_DOMINANCE * rest) continue;
+    const fs_lead others = fs_terms_from_outside(model, group, output);
+    const double own_rest = fmax(fmax(lead.second, net) * unit, withdrawn);
+    const double far = model->density == 0 ? FS_TRUST * field[output] : 0;
+    /* A far source is at least 1.5 sides away, where its term was taken at 3 sqrt(3). */
+    const double far_without_one = far - others.first * fs_power(2 * sqrt(3.0), power);
+    const double rest = fmax(own_rest, fmax(others.first, far)),
+                 without_one = fmax(own_rest, fmax(others.second, far_without_one));
+    if (may_withdraw && term > FS_WORTH_WITHDRAWING * without_one) worst = fmax(worst, term / without_one);
+    if (term <= FS_DOMINANCE * rest) continue;
     around->most[output] = fs_square(FS_DOMINANCE * rest);
-    worst = fmax(worst, lead.first * unit / rest);
+    worst = fmax(worst, term / rest);
   }
   if (worst == 0) return;
-  const fs_candidate found = {worst, fs_may_withdraw(job, lead.place) ? lead.place : FS_NO_SOURCE};
+  const fs_candidate found = {worst, may_withdraw ? lead.place : FS_NO_SOURCE};
   job->candidate[fs_claim_entry(job->candidates)] = found;
   tally->sum[0]++;
   fs_tally_bounds(tally, 0, worst);
