@@ -324,12 +324,12 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agendas *all) {
 } // namespace
 
 farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
-  const auto [tolerance, linear, set_aside, linked, pairs] = *job;
+  const auto [tolerance, linear, excludes, set_aside, linked, pairs] = *job;
   fs_device *device = &gpu->device;
   fs_arrays arrays = gpu->arrays;
   arrays.set_aside = set_aside;
   fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
-  soft.linked = linked;
+  soft.linked = linked, soft.excludes = excludes;
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
   agendas all;

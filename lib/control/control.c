@@ -245,11 +245,12 @@ farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_who
   return post(control, engine, latest_choice(control), 0);
 }
 
-/* Heavy sources are listed once. Those that stand out after that stay, and limit the scales around them. */
+/* Heavy sources are listed twice, since a cell shows only its strongest. Those that stand out after that
+ * stay, and limit the scales around them. */
 static farsum_status seek_heavy(fs_control *control, fs_engine *engine, excess *found, bool *listed) {
-  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance,
-                       !engine->dominance->any_heavy, listed));
-  control->sought_heavy = !*listed;
+  const bool may_withdraw = control->listings < 2 && engine->dominance->withdrawn.count < FS_MOST_HEAVY;
+  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, may_withdraw, listed));
+  control->sought_heavy = !*listed, control->listings += *listed;
   if (!control->model->limits) return FARSUM_OK;
   FS_TRY(judge_again(control, engine, latest_choice(control), 0, found));
   return settle_outliers(control, engine, latest_choice(control), found);

@@ -23,6 +23,7 @@ typedef struct {
   double largest_part; /* since the latest choice, as a share of the limit */
   int choices, failed_estimates;
   bool by_whole_sum;       /* of the latest choice */
+  int listings;            /* of heavy sources */
   bool sought_heavy;       /* among the sources that are in the tree now */
   fs_left_out outliers[2]; /* of the latest estimate, by each model */
 } fs_control;

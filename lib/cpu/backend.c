@@ -274,7 +274,7 @@ static farsum_status fs_soften_kernel(cpu_state *cpu, const fs_far_softening *jo
   fs_arrays arrays = cpu->work.arrays;
   arrays.set_aside = job->set_aside;
   fs_soft soft = fs_soft_pass(&arrays, job->tolerance, job->linear, cpu->work.treecode);
-  soft.linked = job->linked;
+  soft.linked = job->linked, soft.excludes = job->excludes;
   return fs_cpu_soften(cpu->work.context, &cpu->softening_room, soft, &cpu->built.shape, job->pairs);
 }
 

@@ -13,8 +13,10 @@
 static fs_soft pass_of(const fs_engine *engine, const fs_request *request, double share) {
   fs_arrays arrays = engine->work->arrays;
   arrays.set_aside = fs_sources_set_aside(engine);
-  return fs_soft_pass(&arrays, fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
-                      !fs_adapts(request), engine->work->treecode);
+  fs_soft soft = fs_soft_pass(&arrays, fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
+                              !fs_adapts(request), engine->work->treecode);
+  soft.excludes = engine->excludes;
+  return soft;
 }
 
 static farsum_status start(fs_engine *engine, fs_round *round) {
@@ -37,8 +39,12 @@ static farsum_status soften(fs_engine *engine, fs_round *round) {
   if (engine->dominance->any_heavy || soft.linear)
     engine->meshes->kept = 0; /* the charges or the links may be others */
   FS_TRY(fs_add_meshes(engine, soft));
-  const fs_far_softening job = {(linked ? SHARE_OF_TASKS : 1) * soft.tolerance, soft.linear,
-                                soft.arrays.set_aside, linked, pairs};
+  const fs_far_softening job = {(linked ? SHARE_OF_TASKS : 1) * soft.tolerance,
+                                soft.linear,
+                                soft.excludes,
+                                soft.arrays.set_aside,
+                                linked,
+                                pairs};
   FS_TRY(FS_RUN_KERNEL(engine, fs_soften, &job));
   FS_TRY(fs_unless_cancelled(engine));
   FS_TRY(fs_refine_meshes(engine));

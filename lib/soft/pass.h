@@ -71,6 +71,7 @@ typedef struct {
   fs_rings *rings;                /* [group] */
 
   const bool *linked; /* [group]: meshes take the pairs of two such neighbours (mesh/mesh.h); null if none */
+  bool excludes;      /* some pairs' terms are scaled */
 } fs_soft;
 
 static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
@@ -79,7 +80,8 @@ static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bo
   const fs_soft soft = {*arrays, tolerance, fs_reach(softening->kernel),
                         linear,  treecode,  endless,
                         varied,  NULL,      {NULL},
-                        {NULL},  NULL,      NULL};
+                        {NULL},  NULL,      NULL,
+                        false};
   return soft;
 }
 

@@ -10,6 +10,7 @@
 typedef struct fs_far_softening {
   double tolerance;
   bool linear; /* no choice may depend on the charges */
+  bool excludes;
   const int32_t *set_aside;
   const bool *linked; /* as in fs_soft */
   int64_t *pairs;     /* their count, on the host */

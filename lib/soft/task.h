@@ -56,8 +56,9 @@ FS_SHARED fs_squares fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t 
   const int32_t first = FS_MAX(beside - FS_SAMPLED_SOURCES / 2, 0);
   const double own = fs_target_square(soft, target);
   const int32_t set_aside = fs_source_set_aside(&soft->arrays, target);
-  double charge = 0, distance = 0, softened = 1; /* squared, of the best so far */
-  for (int32_t i = first; i < FS_MIN(first + FS_SAMPLED_SOURCES, tree->sources); i++) {
+  double charge = 0, distance = 0, softened = 1;                   /* squared, of the best so far */
+  const int32_t sampled = soft->excludes ? 0 : FS_SAMPLED_SOURCES; /* any might be an excluded partner */
+  for (int32_t i = first; i < FS_MIN(first + sampled, tree->sources); i++) {
     double apart = 0;
     FS_UNROLL for (int axis = 0; axis < 3; axis++) apart +=
         fs_square(tree->source[axis][i] - tree->target[axis][target]);

@@ -1,6 +1,6 @@
 /* The meshes that take softening's pairs where a length spans many particles. */
 #include "support/cells.h"
-#include "support/judge.h"
+#include "support/dominated.h"
 #include "support/molecules.h"
 
 enum { SOURCES = 40000 };
@@ -139,6 +139,28 @@ static void a_heavy_source_in_the_core(void) {
   check_contract(&rest, &r, 10 * 1e-3);
 }
 
+static void a_close_pair_of_black_holes_in_the_core(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("kernel %d, excluded %d", i % 2, i / 2);
+    dominated d = new_black_holes(CUBE, SOURCES / 2, 2e8, 1);
+    d.p.kernel = i % 2, d.p.length = 0.15;
+    for (int k = 0; k < 3; k++) d.p.source[1][k] = d.p.source[0][k] + 3e-4;
+    if (i / 2) allow_pairs(&d.p, 1), add_pair(&d.p, 0, 1, 0), d.master[0] = d.master[1] = -1;
+    const result r = solved_afresh((options){.tolerance = 1e-4}, &d.p);
+    check_rest(&d, &r, 1e-4);
+  }
+}
+
+static void three_bodies_among_tracers(void) {
+  for (int seed = 0; seed < 4; seed++) {
+    describe("seed %d", seed);
+    problem p = new_problem(PLUMMER, EQUAL, SOURCES / 2, seed);
+    p.length = 0.5;
+    for (int64_t i = 3; i < p.sources; i++) p.charge[i] = 0;
+    CHECK_AT_MOST(checked_share(&p, 1e-4, 0), 2);
+  }
+}
+
 static void a_frozen_plan_stays_linear(void) {
   const problem first = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
   const problem second = with_new_charges(&first, SIGNED, 2), both = with_new_charges(&first, EQUAL, 3);
@@ -190,6 +212,8 @@ const test soft_mesh_tests[] = {
     TEST(an_even_density_does_not_fool_the_check, 0),
     TEST(forces_that_no_mesh_resolves, 0),
     TEST(a_heavy_source_in_the_core, 0),
+    TEST(a_close_pair_of_black_holes_in_the_core, 0),
+    TEST(three_bodies_among_tracers, 0),
     TEST(a_frozen_plan_stays_linear, 0),
     TEST(a_sum_without_meshes_follows_one_with, 0),
     TEST(the_same_bits_at_any_thread_count, 0),

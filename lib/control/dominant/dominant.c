@@ -85,8 +85,12 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   FS_TRY(fs_tally_over(engine->context->ranks, &all));
   /* Limited scales must not ask for more than the finest tolerance does. */
   const double least = fmin(FS_WORTH_WITHDRAWING, FS_DOMINANCE * tolerance / FARSUM_MIN_TOLERANCE);
-  if (may_withdraw && all.most[0] > least) FS_TRY(list_heavy(engine, job->candidate, candidates, least));
-  *listed = may_withdraw && dominance->any_heavy;
+  *listed = false;
+  if (may_withdraw && all.most[0] > least) {
+    if (dominance->withdrawn.count) FS_TRY(fs_reinstate_heavy(engine)); /* they leave again with the others */
+    FS_TRY(list_heavy(engine, job->candidate, candidates, least));
+    *listed = dominance->any_heavy;
+  }
   if (*listed) return FARSUM_OK;
   dominance->unresolved = fmax(all.most[0], 1);
   for (int i = 0; i < models && (all.sum[0] > 0 || dominance->any_heavy); i++) {

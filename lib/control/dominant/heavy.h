@@ -223,7 +223,8 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
   const bool may_withdraw = job->listing && fs_may_withdraw(job, lead.place);
   double worst = 0;
-  for (int output = model->ignores_potential; output < FS_OUTPUTS - model->ignores_gradient; output++) {
+  for (int output = model->ignores_potential; output < FS_OUTPUTS; output++) {
+    if (output == FS_GRADIENT && model->ignores_gradient) break;
     const int power = 1 + fs_derivative(model, output);
     const double unit = 1 / fs_power(distance, power), term = lead.first * unit;
     double withdrawn = 0;

@@ -111,6 +111,7 @@ FS_SHARED void fs_sum_changes(const fs_mesh *mesh, int64_t target, fs_tally *tal
   const int32_t copies = fs_copies_of(&mesh->soft.arrays, (int32_t)target);
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) tally->sum[k] += copies * relative.of[k];
   tally->sum[FS_CHANGED_ROWS] += copies;
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) fs_tally_bounds(tally, 0, relative.of[k]);
 }
 
 /* Adds a member's share of all that the meshes of a cell's level should give a target in it. */

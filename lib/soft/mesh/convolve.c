@@ -163,8 +163,10 @@ farsum_status fs_refine_meshes(fs_engine *engine) {
     fs_tally changes;
     FS_TRY(FS_RUN_TALLY(engine, fs_sum_changes, mesh, targets, &changes));
     meshes->refinement = FS_MAX(meshes->refinement, refinement);
-    const double worst =
-        fmax(changes.sum[FS_POTENTIAL], fmax(changes.sum[FS_GRADIENT], changes.sum[FS_HESSIAN]));
+    /* Any target may be one that people watch. */
+    const double at_one = changes.most[0] / fs_square(FS_WATCHED_LIMIT / FS_PART_SHARE);
+    const double worst = fmax(fmax(changes.sum[FS_POTENTIAL], at_one * changes.sum[FS_CHANGED_ROWS]),
+                              fmax(changes.sum[FS_GRADIENT], changes.sum[FS_HESSIAN]));
     if (worst <= changes.sum[FS_CHANGED_ROWS]) return FARSUM_OK;
     if (worst > before || !is_affordable(engine, refinement + 1)) break;
     before = worst;

@@ -196,7 +196,7 @@ farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_so
   if (meshes->tree != engine->context->trees_built || request->order >= 0)
     meshes->refinement = 0, meshes->needs_pairs = false;
   meshes->tree = engine->context->trees_built;
-  meshes->mixed_signs = request->mixed_signs || soft.linear;
+  meshes->mixed_signs = request->mixed_signs || soft.linear, meshes->tolerance = soft.tolerance;
   *mesh = (fs_mesh){.soft = soft, .has_all_lengths = true};
   if (soft.treecode || (soft.linear && meshes->needs_pairs)) return FARSUM_OK;
 

@@ -84,10 +84,11 @@ FS_SHARED void fs_count_group(const fs_mesh *mesh, int64_t item) {
   fs_store_census(sum, &mesh->of_group[targets][group]);
 }
 
-/* Whether one source outweighs all the others. */
+/* Whether a few sources each outweigh all the others. The squares tell how many are like the strongest. */
 FS_SHARED bool fs_has_overwhelming_source(const fs_census *sources) {
-  const double others = fabs(sources->charge) - sqrt(sources->strongest);
-  return sources->strongest > FS_MAX(sources->squares - sources->strongest, others * fabs(others));
+  const double few = 4, strongest = sqrt(sources->strongest);
+  return sources->squares < few * sources->strongest &&
+         fabs(sources->charge) - sources->squares / strongest < strongest;
 }
 
 /* Work is counted in a task's pairs. P2P's are quicker. */

@@ -18,6 +18,7 @@ typedef struct fs_meshes {
   fs_mesh job; /* has no rows if nothing is linked */
   fs_knots knots;
   bool mixed_signs;
+  double tolerance;  /* for which the links were weighed; a round may check the meshes against a finer one */
   fs_list whole_p2p; /* the tree's own, while it has the job's in its place */
   double linked_pairs;
   double pairs; /* that they have cost this sum */

@@ -39,7 +39,7 @@ static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level) {
   const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
                      (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
                      (arrays->hessians ? HARDER_BY_HESSIANS : 1);
-  const double digits = log10(harder / mesh->soft.tolerance);
+  const double digits = log10(harder / meshes->tolerance);
   double nodes = 1;
   for (int species = 0; species < mesh->species; species++) {
     const double sides = fs_width(arrays->softening.kernel) * sqrt(mesh->square[species]) / level->side;
@@ -65,7 +65,7 @@ static bool choose_species(fs_meshes *meshes, int refinement) {
   double wanted = 1; /* parts of each */
   if (!mesh->has_all_lengths) {
     const double spread = 1 - sqrt(knots->square[0] / knots->square[intervals]);
-    wanted = ldexp(ceil(0.3 * spread / sqrt(mesh->soft.tolerance) / intervals), refinement);
+    wanted = ldexp(ceil(0.3 * spread / sqrt(meshes->tolerance) / intervals), refinement);
   }
   const int parts = (int)fmin(wanted, most);
   mesh->species = intervals * parts + 1;
