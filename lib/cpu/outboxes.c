@@ -31,9 +31,10 @@ static void mark_leaves(void *context, int64_t begin, int64_t end, int worker) {
         const int32_t cell = tree->p2p.source[entry];
         const fs_cell other = fs_acting(tree, cell);
         uint64_t *word = &job->marks[chunk * job->words + cell / 64], bit = (uint64_t)1 << cell % 64;
-        if ((cell < leaf) & !fs_is_within(other, chunk * grain, (chunk + 1) * grain) &
-                !(__atomic_load_n(word, __ATOMIC_RELAXED) & bit) &&
-            fs_is_leaf(tree, cell) && fs_is_shared(job->outboxes, other))
+        const bool elsewhere = !fs_is_within(other, chunk * grain, (chunk + 1) * grain),
+                   unmarked = !(__atomic_load_n(word, __ATOMIC_RELAXED) & bit);
+        if ((cell < leaf) & elsewhere & unmarked && fs_is_leaf(tree, cell) &&
+            fs_is_shared(job->outboxes, other))
           __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
       }
   }
