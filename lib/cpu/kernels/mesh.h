@@ -84,7 +84,8 @@ INLINE void gather_species(const fs_mesh *mesh, mesh_targets *targets, int speci
   int listed[FS_TARGETS_GATHERED], count = 0;
   for (int i = 0; i < targets->count; i++) {
     listed[count] = i;
-    count += (fs_share_in_species(targets->member[i], species) > 0) & fs_is_taken(arrays, targets->first + i);
+    const bool taken = fs_is_taken(arrays, targets->first + i);
+    count += (fs_share_in_species(targets->member[i], species) > 0) & taken;
   }
   for (int first = 0; first < count; first += LANES) {
     fs_run at[3], sum[FS_SUMS];

@@ -73,7 +73,9 @@ INLINE float lane_total(vec x) {
 /* (from[lane] - origin) * scale, rounded once. GCC would spread a scalar over two vectors through memory. */
 INLINE vec load_relative(const double *from, double origin, double scale) {
   vec relative;
+#ifndef __clang__ /* which unrolls this instead, and warns of that */
 #pragma omp simd
+#endif
   for (int lane = 0; lane < LANES; lane++) relative[lane] = (real)((from[lane] - origin) * scale);
   return relative;
 }
