@@ -151,6 +151,17 @@ static void a_close_pair_of_black_holes_in_the_core(void) {
   }
 }
 
+/* A cell shows the search for heavy sources only its strongest. */
+static void bodies_that_share_a_cell_need_no_direct_sum(void) {
+  for (int seed = 4; seed <= 12; seed += 4) {
+    describe("seed %d", seed);
+    problem p = new_problem(PLUMMER, EQUAL, SOURCES / 2, seed);
+    p.length = 0.05;
+    for (int64_t i = 3; i < p.sources; i++) p.charge[i] = 0;
+    CHECK_AT_MOST(checked_share(&p, 1e-4, 0), 0.9);
+  }
+}
+
 static void three_bodies_among_tracers(void) {
   for (int seed = 0; seed < 4; seed++) {
     describe("seed %d", seed);
@@ -213,6 +224,7 @@ const test soft_mesh_tests[] = {
     TEST(forces_that_no_mesh_resolves, 0),
     TEST(a_heavy_source_in_the_core, 0),
     TEST(a_close_pair_of_black_holes_in_the_core, 0),
+    TEST(bodies_that_share_a_cell_need_no_direct_sum, 0),
     TEST(three_bodies_among_tracers, 0),
     TEST(a_frozen_plan_stays_linear, 0),
     TEST(a_sum_without_meshes_follows_one_with, 0),
