@@ -151,25 +151,21 @@ static void a_close_pair_of_black_holes_in_the_core(void) {
   }
 }
 
+static double share_among_tracers(int seed, double length) {
+  describe("seed %d", seed);
+  problem p = new_problem(PLUMMER, EQUAL, SOURCES / 2, seed);
+  p.length = length;
+  for (int64_t i = 3; i < p.sources; i++) p.charge[i] = 0;
+  return checked_share(&p, 1e-4, 0);
+}
+
 /* A cell shows the search for heavy sources only its strongest. */
 static void bodies_that_share_a_cell_need_no_direct_sum(void) {
-  for (int seed = 4; seed <= 12; seed += 4) {
-    describe("seed %d", seed);
-    problem p = new_problem(PLUMMER, EQUAL, SOURCES / 2, seed);
-    p.length = 0.05;
-    for (int64_t i = 3; i < p.sources; i++) p.charge[i] = 0;
-    CHECK_AT_MOST(checked_share(&p, 1e-4, 0), 0.9);
-  }
+  for (int seed = 4; seed <= 12; seed += 4) CHECK_AT_MOST(share_among_tracers(seed, 0.05), 0.9);
 }
 
 static void three_bodies_among_tracers(void) {
-  for (int seed = 0; seed < 4; seed++) {
-    describe("seed %d", seed);
-    problem p = new_problem(PLUMMER, EQUAL, SOURCES / 2, seed);
-    p.length = 0.5;
-    for (int64_t i = 3; i < p.sources; i++) p.charge[i] = 0;
-    CHECK_AT_MOST(checked_share(&p, 1e-4, 0), 2);
-  }
+  for (int seed = 0; seed < 4; seed++) CHECK_AT_MOST(share_among_tracers(seed, 0.5), 2);
 }
 
 static void a_frozen_plan_stays_linear(void) {
