@@ -99,6 +99,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.only_dipoles = job->form.dipoles && largest == 0;
   request.wants_potential = job->wants_potential || job->wants_energies;
   request.ignores_potential = request.only_dipoles && !job->wants_potential;
+  request.only_mean_potential = engine->images && fs_adapts(&request) && !job->wants_potential;
   fit_to_tree(engine, job->subset, &request);
   if (engine->images && largest > 0)
     request.net_charge = fabs(facts->net) / facts->scale / largest / cbrt((double)engine->whole.particles);
@@ -146,11 +147,13 @@ static farsum_status pose(fs_client *client, fs_request *request) {
       const double own = caution_for_own_images(plan, &sum->job->facts[sum->vector]);
       sum->caution = fmax(sum->caution, repeats ? plan->caution : own);
       request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
+      if (!sum->passes) plan->expected = *request;
       FS_TRY(fs_suit_images(plan, request));
       fit_to_tree(engine, sum->job->subset, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
       request->cancels |= own > 1 && fs_adapts(request);
-      if (!request->mixed_signs) request->harder = fmax(request->harder, engine->images->clustering);
+      if (!request->mixed_signs && !request->only_mean_potential)
+        request->harder = fmax(request->harder, engine->images->clustering);
     }
     sum->virial = fs_plan_virial(engine, request);
     sum->posed = true;

@@ -29,8 +29,8 @@ typedef struct {
 
 static blueprint draw_up(const farsum_plan *plan, const fs_engine *engine, fs_workload workload,
                          const fs_softening *softening) {
-  const fs_request finer =
-      fs_request_for_clusters(&plan->request, engine->images ? engine->images->clustering : 1);
+  fs_request finer = plan->request;
+  if (engine->images) finer.tolerance = engine->images->made_for;
   blueprint drawn = {fs_choose_tree(&finer, engine->backend, workload), *softening, workload};
   fs_suit_softening(&plan->request, engine->backend, softening, &drawn.spec);
   drawn.spec.fit.longest = softening->longest;
@@ -245,10 +245,20 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
 
 static farsum_status build_images(farsum_plan *plan, fs_engine *engine, const fs_request *request,
                                   fs_tiling tiling) {
+  engine->images->made_for = fs_request_for_clusters(request, engine->images->clustering).tolerance;
   FS_TRY(try_tiling(plan, engine, &tiling));
   if (!tiling.folded || !is_too_uneven_to_fold(plan)) return FARSUM_OK;
   FS_TRY(choose_tiling_again(plan, engine, request, &tiling));
   return try_tiling(plan, engine, &tiling);
+}
+
+/* If the next job is unlike the latest, it has the tree built again. */
+static fs_request expected_request(const farsum_plan *plan) {
+  const fs_request *latest = &plan->expected;
+  fs_request request = plan->request;
+  request.form = latest->form, request.virial = latest->virial, request.net_charge = latest->net_charge;
+  request.only_mean_potential = latest->only_mean_potential && fs_adapts(&request);
+  return request;
 }
 
 farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points points,
@@ -256,10 +266,11 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
   fs_window window;
   fs_tiling tiling;
   int64_t first_bad = FS_NO_INDEX;
+  const fs_request expected = expected_request(plan);
   engine->images = &fs_room_for(plan, engine)->images;
   FS_TRY(fs_survey_cell(engine->images, engine, &plan->lattice, &points, &window, &first_bad));
   if (first_bad != FS_NO_INDEX) return fs_refuse_position(&plan->context.error, &points, first_bad);
-  FS_TRY(choose_tiling(plan, engine, &plan->request, clustering, &window, !points.separate_targets,
+  FS_TRY(choose_tiling(plan, engine, &expected, clustering, &window, !points.separate_targets,
                        softening->longest, &tiling));
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
@@ -269,7 +280,7 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
   FS_TRY(fs_any_over(plan->context.ranks, &own_lengths, 1));
   FS_TRY(fs_wrap_points(engine->images, engine, &window, &points, own_lengths ? lengths : NULL,
                         plan->common_length));
-  return build_images(plan, engine, &plan->request, tiling);
+  return build_images(plan, engine, &expected, tiling);
 }
 
 bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
@@ -331,7 +342,9 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
 farsum_status fs_suit_images(farsum_plan *plan, const fs_request *request) {
   fs_tiling tiling;
   FS_TRY(choose_tiling_again(plan, &plan->engine, request, &tiling));
-  if (!plan->lacks_tree && !memcmp(&tiling, &plan->engine.images->slots.tiling, sizeof tiling))
+  const fs_images *images = plan->engine.images;
+  if (!plan->lacks_tree && !memcmp(&tiling, &images->slots.tiling, sizeof tiling) &&
+      images->made_for == fs_request_for_clusters(request, images->clustering).tolerance)
     return FARSUM_OK;
   FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   const farsum_status status =

@@ -24,6 +24,9 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
   if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
     FS_TRY(fs_complete_gradients(plan));
+  /* Or for potentials, on which no choices were made. */
+  if (plan->request.frozen && plan->latest_request.only_mean_potential)
+    fs_forget_choices(plan->engine.choices), plan->caution = 0;
   FS_TRY(fs_suit_tree(plan));
   plan->has_outcome = written > 0, plan->has_results = false;
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;

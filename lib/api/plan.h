@@ -75,6 +75,7 @@ struct farsum_plan {
 
   bool has_outcome, has_results;
   fs_request latest_request;
+  fs_request expected; /* the latest sum's first, for which a cell's next tree is built */
   fs_outcome outcome;
   int kept_order;                   /* of the latest sum that adapted to the present tolerance */
   double charge_scale, charge_unit; /* as in fs_strengths */

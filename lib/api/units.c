@@ -12,11 +12,15 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
                    fmax(charge, dipole * (plan->engine.boxes ? plan->engine.boxes->points.bins.grid.per_length
                                                              : length_scale));
   const double scale = largest > 0 ? ldexp(1, -FS_MIN(ilogb(fmax(largest, DBL_MIN)), DBL_MAX_EXP - 2)) : 1;
+  /* Far from a neutral slab, the field would be what that division's rounding leaves. */
+  const bool divides =
+      plan->engine.images && scale * charge >= 1 &&
+      !(plan->lattice.periodic == 2 && plan->separate_targets && fs_has_both_signs(facts->range[FS_CHARGES]));
   *strengths = (fs_strengths){.charges = fs_vector_at(&job->input[FS_CHARGES], vector),
                               .dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector),
                               .charge_scale = scale,
                               .dipole_scale = dipole > 0 ? scale * length_scale : 1,
-                              .unit = plan->engine.images && scale * charge >= 1 ? scale * charge : 1};
+                              .unit = divides ? scale * charge : 1};
   strengths->largest = scale * charge / strengths->unit;
   if (facts->summed > 0) {
     const double rescale = scale / strengths->unit / facts->scale;

@@ -47,7 +47,6 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
                                        .cell_width = setting.cell_width,
                                        .density = setting.density,
                                        .heavy = setting.heavy,
-                                       .least_summed = setting.least_summed,
                                        .cube = fs_cube_spectrum()},
                           .request = request,
                           .may_mend = !setting.incomplete,
@@ -135,7 +134,7 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
   for (int i = control->models - 1; i >= 0; i--) {
     fs_model *model = &control->model[i];
     const double limit = without_outliers >> i & 1 ? INFINITY : limit_of(control);
-    model->judgement = judgement;
+    model->judgement = judgement, model->least_potential = fs_setting_of(engine).least_potential;
     /* A Hessian's scales are harder to guess, and finer grades cost far less than another round. */
     model->allowed =
         FS_AIM * limit_of(control) / control->strictness / (model->hessian ? FS_HARDER_BY_DERIVATIVE : 1);

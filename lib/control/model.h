@@ -113,7 +113,7 @@ typedef struct fs_model {
   double heavy;      /* the charge from which a particle is the heaviest, and stands out */
   double density;    /* of a background that was taken out of the multipoles, but not out of their rounding */
   double cell_width; /* the smallest */
-  double least_summed; /* a lower bound on the summed terms of any potential */
+  double least_potential; /* of any target's scale */
   fs_ladder ladder;
   fs_spectrum cube;
 

@@ -126,11 +126,11 @@ FS_SHARED fs_leaf_scales fs_scales_of_leaf(const fs_model *model, bool plain, in
   if (model->judgement == FS_CHOOSE_BY_GUESS && !model->treecode) scales.missing = around->field;
   for (int output = 0; output < FS_OUTPUTS; output++) {
     const fs_scale_limits *limits = !plain && model->limits ? &model->limits[leaf >> 3] : NULL;
-    const double summed =
-        FS_MAX(around->summed[output], !plain && output == FS_POTENTIAL ? model->least_summed : 0) +
-        (limits ? limits->summed[output] : 0);
+    const double summed = around->summed[output] + (limits ? limits->summed[output] : 0);
+    const double least =
+        FS_MAX(model->floor * summed, !plain && output == FS_POTENTIAL ? model->least_potential : 0);
     const double most = FS_MIN(model->ceiling[output], limits ? limits->most[output] : INFINITY);
-    const double floor = FS_MAX(fs_square(model->floor * summed), FS_LEAST_SQUARED_SCALE);
+    const double floor = FS_MAX(fs_square(least), FS_LEAST_SQUARED_SCALE);
     scales.least[output] = FS_MAX(fs_square(around->largest[output]), floor);
     scales.most[output] = FS_MAX(most, floor);
   }

@@ -143,9 +143,11 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   FS_TRY(draw_samples(&drawn, count));
   FS_TRY(fs_solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
   FS_TRY(fs_unless_cancelled(engine));
+  const double least_potential =
+      request->ignores_potential ? INFINITY : fs_setting_of(engine).least_potential;
   misfit found = {{0}, 0};
   for (int64_t i = 0; i < drawn.count; i++) {
-    if (request->ignores_potential) drawn.exact[i].largest[FS_POTENTIAL] = INFINITY;
+    drawn.exact[i].largest[FS_POTENTIAL] = fmax(drawn.exact[i].largest[FS_POTENTIAL], least_potential);
     if (request->form.potential_alone) drawn.exact[i].largest[FS_GRADIENT] = INFINITY;
     add_misfit(&drawn, i, &found);
   }

@@ -67,9 +67,7 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
   job.tries = engine->shape->levels > 1 ? FS_DOUBT_TRIES : 2 * engine->kin.particles;
   job.at_face = fs_doubt_at_depth(&job, 0);
   job.stride = (int32_t)FS_MIN(FS_MAX(engine->rows / LEAST_SAMPLES, 1), LONGEST_STRIDE);
-  job.least[FS_POTENTIAL] = request->ignores_potential
-                                ? INFINITY
-                                : fs_square(FS_ROUNDING_FLOOR / request->tolerance * images->least_summed);
+  job.least[FS_POTENTIAL] = request->ignores_potential ? INFINITY : fs_square(images->least_potential);
   FS_TRY(FS_RUN_TALLY(engine, fs_doubt_target, &job, engine->targets, &found));
   FS_TRY(fs_tally_over(engine->context->ranks, &found));
   double mean = 0, at_one = 0;

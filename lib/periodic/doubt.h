@@ -79,6 +79,14 @@ FS_SHARED void fs_seek_scales(const fs_doubt_job *job, int32_t target, fs_square
              : fs_seek_terms(&job->pairs, false, target, wanted, tries, scale));
 }
 
+/* The sums are those of the charges' magnitudes, and of their energies'. */
+FS_SHARED void fs_weigh_potential(const fs_arrays *arrays, int64_t item, fs_tally *tally) {
+  const double charge = fs_is_taken(arrays, (int32_t)item) ? fabs(arrays->charge[item]) : 0;
+  if (charge == 0) return;
+  tally->sum[0] += charge;
+  tally->sum[1] += charge * fabs(fs_result_at(arrays->results, arrays->single_results, item).potential);
+}
+
 enum { FS_DOUBT_TRIES = 16 };
 enum { FS_OF_ROUNDING = FS_DERIVATIVES }; /* the sum after those of the outputs */
 

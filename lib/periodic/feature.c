@@ -28,10 +28,42 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
   setting->density = images->background.depth ? images->background.density : 0;
   setting->low = images->low;
-  setting->heavy = images->heavy, setting->least_summed = images->least_summed;
+  setting->heavy = images->heavy, setting->least_potential = images->least_potential;
   if (engine->particles_alone) setting->charged = engine->kin.particles;
   setting->incomplete = fs_is_folded(engine);
   if (setting->incomplete) setting->groups_with_targets = groups_in_folded_window(engine);
+}
+
+/* Beyond any potential, and with a square in range. */
+#define UNJUDGED 1e100
+
+static double floor_of_doubles(const fs_engine *engine, const fs_request *request) {
+  return FS_ROUNDING_FLOOR / request->tolerance * engine->images->least_summed;
+}
+
+/* At the images, the virial takes the potentials themselves. */
+static bool judges_mean_potential(const fs_engine *engine, const fs_request *request) {
+  return request->only_mean_potential && !engine->particles_alone;
+}
+
+/* The mean size of the potential is known only from a whole sum. */
+static farsum_status start(fs_engine *engine, fs_round *round) {
+  engine->images->least_potential =
+      judges_mean_potential(engine, round->request) ? UNJUDGED : floor_of_doubles(engine, round->request);
+  return FARSUM_OK;
+}
+
+/* Half of it, since a target's own scale counts where that is larger. Only all the sources have an energy. */
+static farsum_status find_mean_potential(fs_engine *engine, fs_round *round) {
+  if (!judges_mean_potential(engine, round->request) || engine->subset || engine->images->separate_targets)
+    return FARSUM_OK;
+  fs_tally found;
+  fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
+  FS_TRY(FS_RUN_TALLY(engine, fs_weigh_potential, &engine->work->arrays, engine->targets, &found));
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
+  engine->images->least_potential = fmax(found.sum[0] > 0 ? 0.5 * found.sum[1] / found.sum[0] : 0,
+                                         floor_of_doubles(engine, round->request));
+  return FARSUM_OK;
 }
 
 static farsum_status neutralise(fs_engine *engine, fs_round *round) {
@@ -54,11 +86,13 @@ static bool has_results_of_images(const fs_engine *engine) {
 
 static farsum_status judge_images(fs_engine *engine, fs_round *round) {
   if (!has_results_of_images(engine) || !fs_adapts(round->request)) return FARSUM_OK;
+  if (round->outcome->direct) FS_TRY(find_mean_potential(engine, round));
   return fs_doubt_images(engine->images, engine, round->request, round->outcome);
 }
 
 static farsum_status amend(fs_engine *engine, fs_round *round) {
-  return fs_amend_rounded(engine->images, engine, round->request);
+  FS_TRY(fs_amend_rounded(engine->images, engine, round->request));
+  return fs_set_far_from_slab(engine->images, engine);
 }
 
 /* While the images can be finer, a miss is put down to them first. */
@@ -72,7 +106,9 @@ static farsum_status take_blame(fs_engine *engine, fs_round *round) {
 
 const fs_feature fs_periodic_feature = {.error = FS_ESTIMATED_ERROR,
                                         .describe = describe,
-                                        .hook = {[FS_AFTER_UPWARD] = neutralise,
+                                        .hook = {[FS_START] = start,
+                                                 [FS_AFTER_UPWARD] = neutralise,
+                                                 [FS_BEFORE_ESTIMATE] = find_mean_potential,
                                                  [FS_AFTER_SEPARATION] = add_background,
                                                  [FS_AFTER_DIRECT] = add_background,
                                                  [FS_JUDGE] = judge_images,

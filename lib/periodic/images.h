@@ -26,6 +26,7 @@ static inline size_t fs_matrix_start(const fs_tiling *tiling, int level, int dir
 typedef struct fs_images {
   fs_slots slots;
   double clustering; /* as policy.h has it */
+  double made_for;   /* the tolerance that the leaves suit */
   bool separate_targets;
   int32_t targets; /* of those */
   int32_t portions;
@@ -33,12 +34,13 @@ typedef struct fs_images {
   fs_distant distant;
   fs_even_block even; /* the window in a folded tree */
 
-  fs_background background;   /* of the latest charges */
-  double *at_top, *on_sphere; /* likewise, on the host: at the supercell's nodes, and on the sphere */
-  double *residue;            /* on the host, as in doubt.h */
-  double *spare_on_sphere;    /* on the host */
-  double of_sphere;           /* its potential at the centre */
-  double heavy, least_summed; /* as in fs_model */
+  fs_background background;      /* of the latest charges */
+  double *at_top, *on_sphere;    /* likewise, on the host: at the supercell's nodes, and on the sphere */
+  double *residue;               /* on the host, as in doubt.h */
+  double *spare_on_sphere;       /* on the host */
+  double of_sphere;              /* its potential at the centre */
+  double heavy, least_potential; /* as in fs_model */
+  double least_summed;           /* a lower bound on the summed terms of any potential */
 
   double largest_charge, typical_charge; /* the mean magnitude, but for the largest */
   fs_low_parts low;                      /* as the latest sum has sorted them */
@@ -108,6 +110,9 @@ farsum_status fs_doubt_images(const fs_images *images, fs_engine *engine, const 
 
 /* As amend.h describes, for the finished results. */
 farsum_status fs_amend_rounded(fs_images *images, fs_engine *engine, const fs_request *request);
+
+/* As sheet.h describes, likewise. */
+farsum_status fs_set_far_from_slab(const fs_images *images, const fs_engine *engine);
 
 /* As uniform.h describes: the levels below the window without an empty cell; and the step after M2M. */
 farsum_status fs_find_full_depth(const fs_images *images, const fs_engine *engine, int *depth);

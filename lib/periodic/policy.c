@@ -7,10 +7,11 @@
 #define FINEST_FOR_IMAGES 1e-16
 
 /* In cells, the background of 27 makes about 10 times the net charge, and a neighbour N^(1/3) times its own.
- */
+ * The gradient cancels by the root of that. */
 static bool cancels_with(const fs_request *request, double weight) {
   const double rounding = fs_near_field_starts_in_float(request) ? FS_FLOAT_ROUNDING : 1e-15;
-  return fs_adapts(request) && 10 * weight * request->net_charge * rounding > 0.1 * request->tolerance;
+  const double cancelled = request->only_mean_potential ? sqrt(request->net_charge) : request->net_charge;
+  return fs_adapts(request) && 10 * weight * cancelled * rounding > 0.1 * request->tolerance;
 }
 
 void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_tiling *tiling) {
@@ -22,7 +23,8 @@ void fs_suit_tiling(fs_request *request, const fs_lattice *lattice, const fs_til
 
 fs_request fs_request_for_clusters(const fs_request *request, double clustering) {
   fs_request finer = *request;
-  finer.tolerance = fmax(request->tolerance / clustering, FARSUM_MIN_TOLERANCE);
+  if (!request->only_mean_potential)
+    finer.tolerance = fmax(request->tolerance / clustering, FARSUM_MIN_TOLERANCE);
   return finer;
 }
 

@@ -5,6 +5,7 @@
 #include "periodic/amend.h"
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
+#include "periodic/sheet.h"
 #include "periodic/stress.h"
 #include "periodic/uniform.h"
 #include "sum/steps.h"
@@ -36,8 +37,11 @@ typedef struct {
   STEP(fs_add_background, fs_background_job)                                                                 \
   STEP(fs_bound_low_parts, fs_amending)                                                                      \
   STEP(fs_amend_target, fs_amending)                                                                         \
+  STEP(fs_set_sheet_field, fs_sheet)                                                                         \
+  TALLY(fs_survey_sheet, fs_sheet_survey)                                                                    \
   TALLY(fs_survey_in_cell, fs_cell_survey)                                                                   \
   TALLY(fs_total_charges, fs_charging)                                                                       \
+  TALLY(fs_weigh_potential, fs_arrays)                                                                       \
   TALLY(fs_doubt_target, fs_doubt_job)                                                                       \
   TALLY(fs_count_occupied, fs_uniform_job)                                                                   \
   TALLY(fs_total_energy, fs_stress_job)                                                                      \

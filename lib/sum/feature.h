@@ -49,7 +49,7 @@ typedef struct {
   int erring[FS_ERROR_KINDS]; /* how many features have each kind of error */
   bool needs_no_tree;         /* one of them makes the whole sum, and judges it */
   bool repeats_sources, has_background;
-  double cell_width, density, heavy, least_summed; /* as in fs_model */
+  double cell_width, density, heavy, least_potential; /* as in fs_model */
   bool incomplete;            /* the tree repeats its cells, and so allows no direct sum */
   double groups_with_targets; /* of such a tree, by estimate */
 

@@ -188,7 +188,48 @@ static void any_thread_count_in_a_cell(void) {
   }
 }
 
+static void targets_far_from_a_slab(void) {
+  for (int i = 0; i < 4; i++) {
+    const bool neutral = i % 2 == 0;
+    describe("%s, %s", neutral ? "neutral" : "charged", i / 2 ? "with dipoles" : "plain");
+    problem p = new_problem(CUBE, SIGNED, 200, i + 1);
+    add_targets(&p, CUBE, 30, 2);
+    for (int t = 0; t < p.targets; t++) p.target[t][2] = (t % 2 ? -1 : 1) * pow(100, t / (p.targets - 1.0));
+    p = charged_in_cell(with_features(p, i / 2 ? WITH_DIPOLES : 0), CUBIC, "xy");
+    if (neutral) make_neutral(&p);
+    const truth t = find_truth(&p);
+    checked_plan((options){.tolerance = 1e-12}, &p, &t);
+  }
+}
+
+/* A job that writes no potentials holds them only to their mean size. */
+static void forces_in_haloes_leave_the_energy_and_later_potentials_right(void) {
+  const options o = {.tolerance = 1e-4, .leaf_size = 32};
+  for (int shape = 0; shape < 2; shape++) {
+    describe("%s", cell_name(shape ? TRICLINIC : CUBIC));
+    const problem p = in_cell(new_problem(CLUMPS, EQUAL, 300, 1), shape ? TRICLINIC : CUBIC, "xyz");
+    const truth t = find_truth(&p);
+    farsum_plan *plan = new_plan(o);
+    result r = blank_result_for(&p);
+    job_arrays arrays;
+    farsum_job job = job_for(&p, &r, &arrays);
+    double energy = 0;
+    job.potential = NULL;
+    CHECK_OK(plan, set_points(plan, &p));
+    CHECK_OK(plan, farsum_run(plan, &job));
+    CHECK_OK(plan, farsum_energy(plan, &energy));
+    check_energy(&p, &t, energy, o.tolerance);
+    r.potential = result_of_truth(&p, &t).potential;
+    check_contract(&t, &r, o.tolerance);
+    CHECK_OK(plan, farsum_set_frozen(plan, 1));
+    r = evaluated(plan, &p);
+    check_contract(&t, &r, o.tolerance);
+  }
+}
+
 const test periodic_jobs_tests[] = {
+    TEST(targets_far_from_a_slab, 0),
+    TEST(forces_in_haloes_leave_the_energy_and_later_potentials_right, 0),
     TEST(a_small_job_in_a_cell, QUICK),
     TEST(every_feature_in_every_rank, 0),
     TEST(aligned_dipoles_in_a_cell, 0),
