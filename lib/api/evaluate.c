@@ -1,7 +1,7 @@
 /* The calls that sum. */
-#include "api/batch.h"
 #include "api/outputs.h"
 #include "api/points.h"
+#include "api/vectors.h"
 
 /* Sources and targets of all vectors that a back end holds at once, unless one vector has more. */
 #define MOST_HELD ((int64_t)1 << 29)
@@ -31,7 +31,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {
     const int64_t first = left * batch / batches, end = left * (batch + 1) / batches;
-    FS_TRY(fs_run_batch(plan, job, written + first, (int)(end - first)));
+    FS_TRY(fs_run_vectors(plan, job, written + first, (int)(end - first)));
   }
   FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   plan->has_results = true;

@@ -1,4 +1,4 @@
-#include "api/batch.h"
+#include "api/vectors.h"
 
 #include "api/build.h"
 #include "api/outputs.h"
@@ -235,7 +235,7 @@ farsum_status fs_complete_gradients(farsum_plan *plan) {
   return FARSUM_OK;
 }
 
-farsum_status fs_run_batch(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
+farsum_status fs_run_vectors(farsum_plan *plan, const fs_checked_job *job, int64_t first, int count) {
   fs_engine *engine = &plan->engine;
   const bool chooses_anew = first == 0 && fs_adapts(&plan->request);
   if (chooses_anew) fs_forget_choices(engine->choices), plan->needed_tree = false, plan->caution = 0;
