@@ -183,6 +183,22 @@ farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, c
                                          const farsum_input *source_lengths, int64_t n_targets,
                                          const farsum_input *targets, const farsum_input *target_lengths);
 
+/* Independent systems, which are summed at once and do not act on each other. Zero is every field's default.
+ */
+typedef struct farsum_batch {
+  int64_t n_systems, n_sources;
+  const farsum_input *sources;
+  const farsum_input *systems;        /* each source's, from 0, in any order; a system may be empty */
+  const farsum_input *source_lengths; /* as in farsum_set_softened_points */
+  const double *cells;  /* [n_systems][3][3], on the host; null gives every system the plan's cell, if any */
+  const int *periodic;  /* [n_systems][3], as in farsum_set_cell; a system without a flag is in open space */
+  int64_t reserved[13]; /* must be zero */
+} farsum_batch;
+
+/* In place of farsum_set_points. Charges, exclusions, subsets and outputs count through all the sources, and
+ * a job gets an energy and a virial for each system. Each system meets the tolerance by itself. */
+farsum_status farsum_set_batch(farsum_plan *plan, const farsum_batch *batch);
+
 /* Sums over the sources with these charges. Either output may be null. A failure writes no output. */
 farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, const farsum_output *potential,
                               const farsum_output *gradient);
@@ -197,8 +213,9 @@ typedef struct farsum_job {
   const farsum_output *potential, *gradient;
   const farsum_output *hessian;        /* six components: xx, yy, zz, xy, xz, yz */
   const farsum_output *hessian_matrix; /* the same as nine, row by row */
-  double *energies;                    /* [vectors], on the host: what farsum_energy gives for each */
-  double *virials;      /* [vectors][3][3], on the host: minus the energy's derivative by strain */
+  /* On the host. Without a batch there is one system. */
+  double *energies;     /* [vectors][systems]: as farsum_energy defines them */
+  double *virials;      /* [vectors][systems][3][3]: minus the energy's derivative by strain */
   int64_t reserved[15]; /* must be zero */
 } farsum_job;
 
@@ -207,7 +224,7 @@ typedef struct farsum_job {
 farsum_status farsum_run(farsum_plan *plan, const farsum_job *job);
 
 /* Half the sum of charge times potential and of dipole times gradient, for the latest vector summed. That
- * must have been at all the sources. */
+ * must have been at all the sources. Of a batch it is the total. */
 farsum_status farsum_energy(farsum_plan *plan, double *energy);
 
 /* What a plan did in its latest farsum_set_points and evaluation. Of several vectors, times add up, pairs are
@@ -258,7 +275,8 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_BYTES_RECEIVED = 42, /* from other ranks */
   FARSUM_REPORT_HALO_BYTES = 43,     /* those among them that brought the halo */
   FARSUM_REPORT_EXCHANGE_SECONDS = 44, /* in MPI, waiting included; a part of the phases' times */
-  FARSUM_REPORT_REFITS = 45            /* moves since the points were last sorted anew */
+  FARSUM_REPORT_REFITS = 45,           /* moves since the points were last sorted anew */
+  FARSUM_REPORT_SERIAL_SYSTEMS = 46    /* of a batch, that were summed one after another */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

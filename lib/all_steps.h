@@ -8,6 +8,7 @@
 #include "mpi/transfer.h"
 #include "periodic/steps.h"
 #include "soft/steps.h"
+#include "systems/steps.h"
 
 #define FS_ALL_STEPS(STEP, TALLY, KERNEL)                                                                    \
   FS_SUM_STEPS(STEP, TALLY, KERNEL)                                                                          \
@@ -16,6 +17,7 @@
   FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \
   FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                          \
   FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
+  FS_SYSTEM_STEPS(STEP, TALLY, KERNEL)                                                                       \
   FS_MPI_STEPS(STEP, TALLY, KERNEL)
 
 #define FS_SKIP_STEP(step, job_type)

@@ -15,7 +15,7 @@
   X(bad_options)                                                                                             \
   X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(refit) X(repeatable) X(environment) X(progress)
 #define COMMON_SUITES(X)                                                                                     \
-  KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) SAFETY_SUITES(X)
+  KERNEL_SUITES(X) ACCURACY_SUITES(X) JOB_SUITES(X) ELECTROSTATICS_SUITES(X) X(batches) SAFETY_SUITES(X)
 
 #ifdef HAVE_CUDA
 #define SUITES(X) COMMON_SUITES(X) X(device)

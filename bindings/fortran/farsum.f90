@@ -118,6 +118,7 @@ module farsum
     enumerator :: FARSUM_REPORT_HALO_BYTES = 43
     enumerator :: FARSUM_REPORT_EXCHANGE_SECONDS = 44
     enumerator :: FARSUM_REPORT_REFITS = 45
+    enumerator :: FARSUM_REPORT_SERIAL_SYSTEMS = 46
   end enum
 
   type, bind(c) :: farsum_input
@@ -134,6 +135,13 @@ module farsum
     integer(c_int64_t) :: stride = 0
     type(c_ptr) :: y = c_null_ptr, z = c_null_ptr
     integer(c_int64_t) :: add = 0, component_stride = 0, vector_stride = 0, reserved(4) = 0
+  end type
+
+  type, bind(c) :: farsum_batch
+    integer(c_int64_t) :: n_systems = 0, n_sources = 0
+    type(c_ptr) :: sources = c_null_ptr, systems = c_null_ptr, source_lengths = c_null_ptr
+    type(c_ptr) :: cells = c_null_ptr, periodic = c_null_ptr
+    integer(c_int64_t) :: reserved(13) = 0
   end type
 
   type, bind(c) :: farsum_job
@@ -325,6 +333,17 @@ module farsum
     end function
   end interface
 
+  ! Takes a farsum_batch, or its fields as keywords. The lattice vectors are the columns of cells(:, :, system + 1).
+  interface farsum_set_batch
+    integer(c_int) function farsum_set_batch(plan, batch) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(farsum_batch), intent(in) :: batch
+    end function
+
+    module procedure set_batch_fields
+  end interface
+
   ! Takes a farsum_job, or its fields as keywords.
   interface farsum_run
     integer(c_int) function farsum_run(plan, job) bind(c)
@@ -349,7 +368,7 @@ module farsum
     module procedure out_double_1, out_double_2, out_double_3, out_float_1, out_float_2, out_float_3
   end interface
 
-  private :: run_fields, copy_string, first_two, locate, writable
+  private :: set_batch_fields, run_fields, copy_string, first_two, locate, writable
   private :: in_double_1, in_double_2, in_double_3, in_float_1, in_float_2, in_float_3, in_int64_1, in_int32_1
   private :: out_double_1, out_double_2, out_double_3, out_float_1, out_float_2, out_float_3
 
@@ -413,6 +432,22 @@ contains
       text = text // letters(len(text) + 1)
     end do
   end subroutine
+
+  integer(c_int) function set_batch_fields(plan, n_systems, n_sources, sources, systems, source_lengths, cells, &
+      periodic) result(status)
+    type(c_ptr), intent(in) :: plan
+    integer(c_int64_t), intent(in) :: n_systems, n_sources
+    type(farsum_input), intent(in), target :: sources, systems
+    type(farsum_input), intent(in), optional, target :: source_lengths
+    real(c_double), intent(in), optional, target :: cells(3, 3, *)
+    integer(c_int), intent(in), optional, target :: periodic(3, *)
+    type(farsum_batch) :: batch
+    batch = farsum_batch(n_systems, n_sources, c_loc(sources), c_loc(systems))
+    if (present(source_lengths)) batch%source_lengths = c_loc(source_lengths)
+    if (present(cells)) batch%cells = c_loc(cells)
+    if (present(periodic)) batch%periodic = c_loc(periodic)
+    status = farsum_set_batch(plan, batch)
+  end function
 
   integer(c_int) function run_fields(plan, charges, dipoles, vectors, active, n_active, potential, gradient, &
       hessian, hessian_matrix, energies, virials) result(status)

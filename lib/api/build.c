@@ -141,8 +141,7 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
                  spec->no_piles || spec->unmerged_piles ? "" : ", not all at one place,");
 }
 
-/* Gives the back end the exclusions, unless it has them. */
-static farsum_status share_exclusions(farsum_plan *plan, fs_engine *engine, int64_t particles) {
+farsum_status fs_share_exclusions(farsum_plan *plan, fs_engine *engine, int64_t particles) {
   fs_exclusions *exclusions = &plan->exclusions;
   fs_backend_room *room = fs_room_for(plan, engine);
   engine->kin = (fs_kinship){.particles = (int32_t)particles, .first_proxy = (int32_t)particles};
@@ -180,7 +179,7 @@ farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const
                                    : build_alone(plan, engine, &brought, &drawn.spec);
   if (drawn.spec.fit.state == FS_FITS) fs_discard_points(plan);
   FS_TRY(status);
-  FS_TRY(share_exclusions(plan, engine, points->sources.count));
+  FS_TRY(fs_share_exclusions(plan, engine, points->sources.count));
   return take_tree(plan, engine, points, lengths, &drawn);
 }
 
@@ -264,7 +263,7 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
   fs_discard_points(plan);
   plan->softening_bounds = *softening;
   plan->unfoldable_tolerance = 0, engine->images->clustering = clustering;
-  FS_TRY(share_exclusions(plan, engine, points.sources.count));
+  FS_TRY(fs_share_exclusions(plan, engine, points.sources.count));
   bool own_lengths = lengths[0].count || lengths[1].count;
   FS_TRY(fs_any_over(plan->context.ranks, &own_lengths, 1));
   FS_TRY(fs_wrap_points(engine->images, engine, &window, &points, own_lengths ? lengths : NULL,
@@ -322,7 +321,7 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
   if (!boxed.suitable) return FARSUM_OK;
   fs_discard_points(plan);
   plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;
-  FS_TRY(share_exclusions(plan, engine, engine->particles));
+  FS_TRY(fs_share_exclusions(plan, engine, engine->particles));
   FS_TRY(fs_take_up_boxes(boxes, engine, softening, given.refit));
   boxes->points.suitable = true;
   return FARSUM_OK;

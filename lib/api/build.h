@@ -8,6 +8,9 @@
 /* As not finite. Sources are numbered before targets. */
 farsum_status fs_refuse_position(fs_error *error, const fs_points *points, int64_t point);
 
+/* Gives the back end the exclusions, unless it has them. */
+farsum_status fs_share_exclusions(farsum_plan *plan, fs_engine *engine, int64_t particles);
+
 farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                                      const fs_view lengths[2], const fs_softening *softening);
 

@@ -1,6 +1,8 @@
 /* The calls that sum. */
 #include "api/outputs.h"
 #include "api/points.h"
+#include "api/systems.h"
+#include "api/units.h"
 #include "api/vectors.h"
 
 /* Sources and targets of all vectors that a back end holds at once, unless one vector has more. */
@@ -21,6 +23,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
+  if (plan->engine.systems) return fs_run_systems(plan, job, written);
   /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
   if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
     FS_TRY(fs_complete_gradients(plan));
@@ -88,6 +91,7 @@ static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energ
   if (!plan->has_results || plan->separate_targets || plan->engine.subset)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
+  if (plan->engine.systems) return fs_convert_energy(plan, "energy", plan->batch.energy, energy);
   FS_TRY(fs_enter_backend(call, &plan->engine));
   const farsum_status completed = plan->latest_request.form.dipoles ? fs_complete_gradients(plan) : FARSUM_OK;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);

@@ -2,11 +2,12 @@
 #ifndef FS_FALLBACK_H
 #define FS_FALLBACK_H
 
-#include "sum/backend.h"
+#include "systems/systems.h"
 
 typedef struct {
   fs_points points;
   fs_view lengths[2]; /* of the sources and the targets */
+  fs_given_systems systems;
 } fs_given_points;
 
 typedef enum { FS_NO_FALLBACK, FS_FALLBACK_READY, FS_FALLBACK_DUE } fs_fallback_stage;

@@ -111,6 +111,7 @@ static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *che
   const fs_view *charges = &checked->input[FS_CHARGES].first;
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
          !plan->has_outcome && fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread &&
+         !plan->engine.systems &&
          fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->request, checked->form)) &&
          fs_magnitude(plan->latest_charges) > 0;
 }

@@ -29,6 +29,8 @@ farsum_status farsum_plan_create(farsum_plan **plan) {
 
 void fs_drop_cuda_state(farsum_plan *plan) {
   fs_call call;
+  farsum_plan_destroy(plan->batch.inner);
+  plan->batch.inner = NULL;
   if (!plan->cuda_state) return;
   fs_begin_call(plan, &call);
   fs_cuda_backend()->destroy(plan->cuda_state);

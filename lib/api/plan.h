@@ -20,10 +20,24 @@ typedef struct {
   fs_dominance dominance;
   fs_choices choices;
   fs_meshes meshes;
+  fs_systems systems;
   fs_buffer partners; /* a copy of the exclusions' table */
   int64_t partners_version;
   fs_buffer recovered; /* the points, to build their tree again */
 } fs_backend_room;
+
+enum { FS_NO_SYSTEM = -1 };
+
+/* What a plan keeps of a batch, whichever back end has it. */
+typedef struct {
+  fs_buffer
+      given[2]; /* lattices and indices; new ones go into the other, so that refused ones lose nothing */
+  int turn;
+  farsum_plan *inner; /* for systems that are summed serially; null until there is one */
+  int32_t held;       /* the system whose points that has */
+  int32_t serial;     /* how many there were in the latest call */
+  double energy;      /* of all systems, without the prefactor */
+} fs_batch_state;
 
 struct farsum_plan {
   const fs_team_services *services; /* first, as transport.h says */
@@ -51,6 +65,7 @@ struct farsum_plan {
   fs_workspace *cpu_state, *cuda_state;
   fs_backend_room cpu_room, cuda_room;
   fs_fallback fallback;
+  fs_batch_state batch;
   fs_verification verification;
   fs_buffer facts;
   fs_value_range latest_charges; /* of the latest vector that was summed; all zeros before the first */

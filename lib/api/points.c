@@ -5,6 +5,7 @@
 #include "api/build.h"
 #include "api/choice.h"
 #include "api/recovery.h"
+#include "api/systems.h"
 #include "sum/columns.h"
 
 enum { SOURCES, TARGETS };
@@ -47,7 +48,8 @@ static farsum_status count_points(fs_engine *engine, fs_points *points) {
 
 static bool has_device_array(const fs_given_points *given) {
   return given->points.sources.on_device || given->points.targets.on_device ||
-         given->lengths[SOURCES].on_device || given->lengths[TARGETS].on_device;
+         given->lengths[SOURCES].on_device || given->lengths[TARGETS].on_device ||
+         given->systems.system.on_device;
 }
 
 static farsum_status check_exclusions(farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
@@ -122,19 +124,22 @@ static fs_engine new_engine(farsum_plan *plan) {
 }
 
 /* The engine has counted the points, and has a back end that was entered. */
-static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points points,
-                                 const fs_view lengths[2], fs_ways ways) {
+static farsum_status take_points(farsum_plan *plan, fs_engine engine, const fs_given_points *given,
+                                 fs_ways ways) {
+  const fs_points points = given->points;
+  const fs_view *lengths = given->lengths;
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   const bool in_cell = plan->lattice.periodic && engine.whole.sources && engine.whole.targets,
-             copies = fs_may_use_boxes(plan, &engine, &points);
+             batched = given->systems.lattice, copies = !batched && fs_may_use_boxes(plan, &engine, &points);
   fs_softening softening;
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   FS_TRY(check_exclusions(plan, &engine, &points));
   FS_TRY(fs_check_reach(&engine, "sources", &points.sources));
   FS_TRY(fs_check_reach(&engine, "targets", &points.targets));
   FS_TRY(examine_lengths(plan, &points, lengths, &engine, &softening));
-  FS_TRY(copies    ? fs_build_boxes(plan, &engine, &points, lengths, &softening, ways)
+  FS_TRY(batched   ? fs_build_systems(plan, &engine, given, &softening)
+         : copies  ? fs_build_boxes(plan, &engine, &points, lengths, &softening, ways)
          : in_cell ? fs_build_in_cell(plan, &engine, points, lengths, &softening, 1)
                    : fs_build_in_open_space(plan, &engine, &points, lengths, &softening));
   plan->has_copy = copies;
@@ -147,13 +152,12 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, fs_points 
 
 static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given_points *given,
                                 farsum_backend wanted, fs_choice *choice) {
-  fs_points points = given->points;
+  fs_given_points counted = *given;
   fs_engine engine = new_engine(plan);
-  FS_TRY(count_points(&engine, &points));
+  FS_TRY(count_points(&engine, &counted.points));
   FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
   FS_TRY(fs_enter_backend(call, &engine));
-  FS_TRY(
-      take_points(plan, engine, points, given->lengths, fs_ways_for(&engine, &plan->request, (fs_form){0})));
+  FS_TRY(take_points(plan, engine, &counted, fs_ways_for(&engine, &plan->request, (fs_form){0})));
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
   if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;
@@ -177,7 +181,7 @@ static farsum_status take_recovered_points(farsum_plan *plan, fs_ways ways) {
   fs_engine engine = new_engine(plan);
   engine.backend = plan->engine.backend, engine.work = plan->engine.work, engine.subset = plan->engine.subset;
   FS_TRY(count_points(&engine, &given.points));
-  return take_points(plan, engine, given.points, given.lengths, ways);
+  return take_points(plan, engine, &given, ways);
 }
 
 static farsum_status build_again(farsum_plan *plan, fs_ways ways) {
@@ -259,22 +263,45 @@ farsum_status fs_move_points_to_cpu(farsum_plan *plan) {
   return status;
 }
 
+/* Ends the call, in which the arguments were described with this status. */
+static farsum_status finish_setting(farsum_plan *plan, fs_call *call, const fs_given_points *given,
+                                    farsum_status status) {
+  status = status == FARSUM_OK ? set_points_anywhere(plan, call, given, (fs_choice){0})
+                               : fs_end_call(call, status);
+  /* Wherever memory ran out, the caller is left in one and the same state. */
+  if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
+  return status;
+}
+
+static farsum_status describe_batch(farsum_plan *plan, const farsum_batch *batch, fs_given_points *given) {
+  fs_error *error = &plan->context.error;
+  if (!batch) return fs_fail(error, FARSUM_ERROR_NULL, "batch: null pointer");
+  FS_TRY(describe(error, batch->n_sources, batch->sources, 0, NULL, &given->points));
+  FS_TRY(describe_lengths(error, &given->points, (const farsum_input *[]){batch->source_lengths, NULL},
+                          given->lengths));
+  return fs_describe_batch(plan, batch, &given->systems);
+}
+
+farsum_status farsum_set_batch(farsum_plan *plan, const farsum_batch *batch) {
+  fs_given_points given = {0};
+  fs_call call;
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_begin_joint_call(plan, &call, "farsum_set_batch", FS_FOR_POINTS);
+  return finish_setting(plan, &call, &given, describe_batch(plan, batch, &given));
+}
+
 farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
                                          const farsum_input *source_lengths, int64_t n_targets,
                                          const farsum_input *targets, const farsum_input *target_lengths) {
   const farsum_input *const given_lengths[2] = {source_lengths, target_lengths};
-  fs_given_points given;
+  fs_given_points given = {0};
   fs_call call;
   if (!plan) return FARSUM_ERROR_NULL;
   fs_error *error = &plan->context.error;
   fs_begin_joint_call(plan, &call, "farsum_set_points", FS_FOR_POINTS);
   farsum_status status = describe(error, n_sources, sources, n_targets, targets, &given.points);
   if (status == FARSUM_OK) status = describe_lengths(error, &given.points, given_lengths, given.lengths);
-  status = status == FARSUM_OK ? set_points_anywhere(plan, &call, &given, (fs_choice){0})
-                               : fs_end_call(&call, status);
-  /* Wherever memory ran out, the caller is left in one and the same state. */
-  if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
-  return status;
+  return finish_setting(plan, &call, &given, status);
 }
 
 farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,

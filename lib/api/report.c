@@ -54,6 +54,7 @@ static const struct {
     [FARSUM_REPORT_HALO_BYTES] = {"halo_bytes", OF_RANK},
     [FARSUM_REPORT_EXCHANGE_SECONDS] = {"exchange_seconds", OF_RANK},
     [FARSUM_REPORT_REFITS] = {"refits", OF_TREE},
+    [FARSUM_REPORT_SERIAL_SYSTEMS] = {"serial_systems", OF_OUTCOME},
 };
 enum { ITEMS = sizeof items / sizeof *items };
 
@@ -65,7 +66,7 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
   const fs_workspace *gpu = plan->cuda_state;
   const fs_arena *const arena[] = {gpu ? gpu->arena : NULL, &plan->context.host,
                                    gpu ? gpu->host_arena[0] : NULL, gpu ? gpu->host_arena[1] : NULL};
-  double total = 0;
+  double total = plan->batch.inner ? memory_item(plan->batch.inner, item) : 0;
   for (int i = 0; i < 4; i++)
     if (arena[i] && item == FARSUM_REPORT_ALLOCATIONS)
       total += (double)arena[i]->allocations;
@@ -76,6 +77,10 @@ static double memory_item(const farsum_plan *plan, farsum_report_item item) {
 
 static farsum_status pairs_item(farsum_plan *plan, fs_call *call, farsum_report_item item, double *value) {
   const fs_engine *engine = &plan->engine;
+  if (engine->systems) {
+    *value = item == FARSUM_REPORT_P2P_PAIRS ? engine->systems->pairs : 0;
+    return FARSUM_OK;
+  }
   if (plan->has_outcome && plan->outcome.direct) {
     *value = item == FARSUM_REPORT_P2P_PAIRS ? (double)engine->whole.sources * (double)engine->rows : 0;
     return FARSUM_OK;
@@ -106,16 +111,17 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
   if (!plan->has_outcome)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_evaluate first", farsum_report_name(item));
-  const double values[ITEMS] = {[FARSUM_REPORT_ORDER] = outcome->accuracy.order,
-                                [FARSUM_REPORT_PRECISION] =
-                                    outcome->accuracy.arithmetic == FS_SINGLE ? FARSUM_FLOAT : FARSUM_DOUBLE,
-                                [FARSUM_REPORT_PASSES] = outcome->passes,
-                                [FARSUM_REPORT_RECOMPUTED] = outcome->recomputed,
-                                [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
-                                [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
-                                [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
-                                [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->corrected_pairs,
-                                [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
+  const double values[ITEMS] = {
+      [FARSUM_REPORT_ORDER] = outcome->accuracy.order,
+      [FARSUM_REPORT_PRECISION] = outcome->accuracy.arithmetic == FS_SINGLE ? FARSUM_FLOAT : FARSUM_DOUBLE,
+      [FARSUM_REPORT_PASSES] = outcome->passes,
+      [FARSUM_REPORT_SERIAL_SYSTEMS] = plan->engine.systems ? plan->batch.serial : 0,
+      [FARSUM_REPORT_RECOMPUTED] = outcome->recomputed,
+      [FARSUM_REPORT_ESTIMATED_ERROR] = outcome->estimated_error,
+      [FARSUM_REPORT_POTENTIAL_ERROR] = outcome->measured_error[FS_POTENTIAL],
+      [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
+      [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->corrected_pairs,
+      [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
   *value = values[item];
   return FARSUM_OK;
 }

@@ -16,7 +16,7 @@
 #include "cpu/subset.h"
 #include "tree/build.h"
 
-enum { PARTICLE_GRAIN = 1024 };
+enum { PARTICLE_GRAIN = 1024, RUN_GRAIN = 64, TILE_GRAIN = 2 };
 
 typedef struct {
   fs_workspace work;
@@ -306,6 +306,26 @@ static farsum_status fs_add_up_kernel(cpu_state *cpu, const fs_counts *job) {
 
 static farsum_status fs_sum_boxes_kernel(cpu_state *cpu, const fs_box_sum *job) {
   return fs_cpu_sum_boxes(&cpu->work, job);
+}
+
+static void run_over_systems(const cpu_state *cpu, fs_chunk_function *kernel, const fs_system_sum *job,
+                             int64_t items, int64_t grain) {
+  fs_watched_for(&cpu->work.context->progress, threads_of(cpu), items, grain, kernel, (void *)job);
+}
+
+static farsum_status fs_sum_system_waves_kernel(cpu_state *cpu, const fs_system_sum *job) {
+  run_over_systems(cpu, kernels_in(cpu, false)->system_waves, job, job->runs, RUN_GRAIN);
+  return FARSUM_OK;
+}
+
+static farsum_status fs_sum_system_pairs_kernel(cpu_state *cpu, const fs_system_sum *job) {
+  for (int way = FS_PLAIN_IN_FLOAT; way <= FS_PLAIN_IN_DOUBLE; way++)
+    if (job->ways >> way & 1)
+      run_over_systems(cpu, kernels_in(cpu, way == FS_PLAIN_IN_FLOAT)->system_plain, job, job->tiles,
+                       TILE_GRAIN);
+  if (job->ways >> FS_OPEN_PAIRS)
+    run_over_systems(cpu, kernels_in(cpu, false)->system_images, job, job->tiles, TILE_GRAIN);
+  return FARSUM_OK;
 }
 
 #define RUN_KERNEL(kernel, job_type)                                                                         \

@@ -70,21 +70,23 @@ static inline size_t fs_scratch_bytes(int order) {
 }
 
 typedef struct {
-  fs_chunk_function *p2p, *p2p_vectors, *m2p;     /* over targets */
-  fs_chunk_function *p2p_general;                 /* likewise, with dipoles or Hessians */
-  fs_chunk_function *p2m;                         /* over sources */
-  fs_chunk_function *m2m, *l2l;                   /* over a level's groups */
-  fs_chunk_function *m2l;                         /* over groups, a batch at a time */
-  fs_chunk_function *p2l, *l2p;                   /* over groups */
-  fs_chunk_function *soften;                      /* over targets, with an fs_soft_job */
-  fs_chunk_function *moments;                     /* over portions, with an fs_moment_job; in double */
-  fs_chunk_function *view_groups;                 /* with an fs_model; in float */
-  fs_chunk_function *separate;                    /* over groups, with an fs_separating; in double */
-  fs_chunk_function *mesh_pass;                   /* with an fs_mesh_pass; in double */
-  fs_chunk_function *box_general_near;            /* over boxes, with an fs_box_sum; in double only */
-  fs_chunk_function *box_near;                    /* over tiles, with an fs_box_tiles */
-  fs_chunk_function *box_p2m, *box_l2p, *box_m2l; /* with its passes; the last over waves */
-  fs_chunk_function *box_product;                 /* with an fs_product_job */
+  fs_chunk_function *p2p, *p2p_vectors, *m2p;      /* over targets */
+  fs_chunk_function *p2p_general;                  /* likewise, with dipoles or Hessians */
+  fs_chunk_function *p2m;                          /* over sources */
+  fs_chunk_function *m2m, *l2l;                    /* over a level's groups */
+  fs_chunk_function *m2l;                          /* over groups, a batch at a time */
+  fs_chunk_function *p2l, *l2p;                    /* over groups */
+  fs_chunk_function *soften;                       /* over targets, with an fs_soft_job */
+  fs_chunk_function *moments;                      /* over portions, with an fs_moment_job; in double */
+  fs_chunk_function *view_groups;                  /* with an fs_model; in float */
+  fs_chunk_function *separate;                     /* over groups, with an fs_separating; in double */
+  fs_chunk_function *mesh_pass;                    /* with an fs_mesh_pass; in double */
+  fs_chunk_function *box_general_near;             /* over boxes, with an fs_box_sum; in double only */
+  fs_chunk_function *box_near;                     /* over tiles, with an fs_box_tiles */
+  fs_chunk_function *box_p2m, *box_l2p, *box_m2l;  /* with its passes; the last over waves */
+  fs_chunk_function *box_product;                  /* with an fs_product_job */
+  fs_chunk_function *system_plain;                 /* over tiles, with an fs_system_sum */
+  fs_chunk_function *system_images, *system_waves; /* likewise, and over runs; in double */
 } fs_kernels;
 
 static inline fs_chunk_function *fs_near_kernel(const fs_kernels *kernels, const fs_job *job) {

@@ -2,8 +2,10 @@
 
 They are made of further sums and of array operations, so a framework can differentiate them in turn. A
 weight is a loss's derivative by an output. There are no matrix products, which a GPU may round to 10 bits.
+What belongs to a whole system has a further axis in a batch, after that of the vectors.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Collection
 from typing import Any
@@ -65,17 +67,21 @@ def _add(total: Arrays, terms: Arrays) -> None:
         total[name] = total[name] + term if name in total else term
 
 
-def _by_vector(factors: Any, values: Any) -> Any:
-    return factors.reshape(-1, *[1] * (values.ndim - 1)) * values
+def _weighted_sum(factors: Any, matrices: Any) -> Any:
+    """Over the vectors."""
+    return (factors[..., None, None] * matrices).sum(0)
+
+
+def _transposed(matrices: Any) -> Any:
+    return matrices.swapaxes(-1, -2)
 
 
 def _times(rows: Any, matrix: Any) -> Any:
     return (rows[..., None] * matrix).sum(-2)
 
 
-def _moment(left: Any, right: Any) -> Any:
-    """The sum of the rows' outer products."""
-    return (left.reshape(-1, 3, 1) * right.reshape(-1, 1, 3)).sum(0)
+def _product(left: Any, right: Any) -> Any:
+    return _times(left, right[..., None, :, :])
 
 
 def _reversed(of: Sum, charges: Any, dipoles: Any) -> Sum:
@@ -128,11 +134,45 @@ class Adjoint:
         squared = self._framework.constant(squared)
         return self._xp.where(squared > 0, squared, self._xp.ones_like(squared)) ** 0.5
 
+    def _total(self, of: Sum, values: Any) -> Any:
+        """Over the first axis, which is the particles', for each system."""
+        return (
+            values.sum(0)
+            if of.batch is None
+            else self._framework.add_up(values, of.batch, of.periodic.shape[0])
+        )
+
+    def _at_particles(self, of: Sum, values: Any) -> Any:
+        """From the second axis of the systems, if there is one, to one that serves for the particles."""
+        return values[:, None] if of.batch is None else self._framework.take(values, of.batch)
+
+    def _weighted(self, of: Sum, factors: Any, values: Any) -> Any:
+        """By a factor for each vector and system."""
+        factors = self._at_particles(of, factors)
+        return factors.reshape(*factors.shape, *[1] * (values.ndim - 2)) * values
+
+    def _count(self, of: Sum) -> Any:
+        """Of each system's particles, and at least 1."""
+        return self._total(of, self._xp.ones_like(of.positions[:, 0])).clip(1)
+
+    def _moment(self, of: Sum, left: Any, right: Any) -> Any:
+        """The sum of the rows' outer products."""
+        products = left[..., None] * right[..., None, :]
+        products = products.sum(2) if left.ndim == 4 else products
+        return self._total(of, products.sum(0) if left.ndim > 2 else products)
+
+    def _stretched(self, of: Sum, name: str, rows: Any, stretch: Any) -> Any:
+        return (
+            _product(rows, stretch)
+            if name == "cell"
+            else _times(rows, self._at_particles(of, stretch[None])[0])
+        )
+
     def _of_energy(self, of: Sum, known: Arrays, weight: Any, wanted: Collection[str]) -> Arrays:
-        field = {name: _by_vector(weight, known[name]) for name in _felt_by_sources(of, wanted)}
+        field = {name: self._weighted(of, weight, known[name]) for name in _felt_by_sources(of, wanted)}
         total = _by_sources(of, field, wanted)
         if "cell" in wanted:
-            total["cell"] = self._by_cell(of, total, _by_vector(weight, known["virial"]).sum(0))
+            total["cell"] = self._by_cell(of, total, _weighted_sum(weight, known["virial"]))
         return total
 
     def _of_fields(self, of: Sum, known: Arrays, weights: Arrays, wanted: Collection[str]) -> Arrays:
@@ -151,9 +191,11 @@ class Adjoint:
             pulls = (self._third_derivatives(of) * quadrupoles).sum((1, 3, 4))
             _add(total, {points: pulls.swapaxes(0, 1)})
         if "cell" in wanted:
-            turning = 0 if dipoles is None else _moment(dipoles, known["gradient"])
+            turning = 0 if dipoles is None else self._moment(of, dipoles, known["gradient"])
             if quadrupoles is not None:
-                turning = turning + _moment(quadrupoles + quadrupoles.swapaxes(2, 3), known["hessian"])
+                turning = turning + self._moment(
+                    of, quadrupoles + quadrupoles.swapaxes(2, 3), known["hessian"]
+                )
             is_plain = of.targets is None and quadrupoles is None
             virial = (
                 self._mutual_virial(of, charges, dipoles) if is_plain else self._virial_of_loss(of, weights)
@@ -186,68 +228,76 @@ class Adjoint:
         since nothing changes if the dipoles turn along. `turning` is the moment of the weights."""
         turning = turning + self._xp.zeros_like(virial)
         if of.dipoles is not None:
-            turning = turning + _moment(of.dipoles, derivatives["dipoles"])
-        rest = -virial - (turning - turning.swapaxes(0, 1)) / 2
+            turning = turning + self._moment(of, of.dipoles, derivatives["dipoles"])
+        rest = -virial - (turning - _transposed(turning)) / 2
         for name in "positions", "targets":
             if name in derivatives:
-                rest = rest - _moment(getattr(of, name), derivatives[name])
-        return _times(self._xp.linalg.pinv(of.cell).swapaxes(0, 1), rest)
+                rest = rest - self._moment(of, getattr(of, name), derivatives[name])
+        return _product(_transposed(self._xp.linalg.pinv(of.cell)), rest)
 
     def _mutual_virial(self, of: Sum, charges: Any, dipoles: Any) -> Any:
         """Between the sources and these multipoles at the same places: half the virial of their sum, less
         half that of their difference. The two sets are first made equally strong, so neither is lost."""
-        spacing_squared = (of.cell**2).sum() / max(of.positions.shape[0], 1) ** (2 / 3)
+        spacing_squared = self._length((of.cell**2).sum((-1, -2))) ** 2 / self._count(of) ** (2 / 3)
 
         def strength(charges: Any, dipoles: Any) -> Any:
-            squared = 0 if charges is None else (charges**2).sum(1)
-            squared = squared + (0 if dipoles is None else (dipoles**2).sum((1, 2)) / spacing_squared)
-            return self._length(squared)
+            squared = 0 if charges is None else charges**2
+            if dipoles is not None:
+                squared = squared + self._weighted(of, 1 / spacing_squared[None], (dipoles**2).sum(2))
+            return self._length(self._total(of, _transposed(squared)).swapaxes(0, -1))
 
         own_strength, other_strength = strength(of.charges, of.dipoles), strength(charges, dipoles)
 
         def both_signs(own: Any, other: Any) -> Any:
             if own is None and other is None:
                 return None
-            own = 0 if own is None else _by_vector(1 / own_strength, own)
-            other = self._xp.zeros_like(own) if other is None else _by_vector(1 / other_strength, other)
+            own = 0 if own is None else self._weighted(of, 1 / own_strength, own)
+            other = (
+                self._xp.zeros_like(own) if other is None else self._weighted(of, 1 / other_strength, other)
+            )
             return self._xp.concatenate([own + other, own - other])
 
         joined = of._replace(charges=both_signs(of.charges, charges), dipoles=both_signs(of.dipoles, dipoles))
-        plus, minus = self._run(joined, ["virial"])["virial"].reshape(2, -1, 3, 3)
-        return _by_vector(own_strength * other_strength, (plus - minus) / 2).sum(0)
+        plus, minus = self._run(joined, ["virial"])["virial"].reshape(2, *of.shape_of("virial"))
+        return _weighted_sum(own_strength * other_strength, (plus - minus) / 2)
 
     def _virial_of_loss(self, of: Sum, weights: Arrays) -> Any:
         """The same for any weights. Targets may lie so close that their own virial would drown this one."""
 
         def loss(finer: Adjoint, strained: Sum, _: Any) -> Arrays:
             fields = finer._run(strained, [name for name in FIELDS if name in weights])
-            return {"loss": sum((weights[name] * values).sum() for name, values in fields.items())}
+            terms = [weights[name] * values for name, values in fields.items()]
+            return {"loss": self._total(of, sum(each.sum((0, *range(2, each.ndim))) for each in terms))}
 
         eye, virial = self._eye(of.cell), self._xp.zeros_like(of.cell)
         for i, j in itertools.combinations_with_replacement(range(3), 2):
-            strain = (eye[i, :, None] * eye[j] + eye[j, :, None] * eye[i]) / 2
-            virial = virial - self._rates(of, strain, loss)["loss"] * strain / (strain**2).sum()
+            strain = (eye[i, :, None] * eye[j] + eye[j, :, None] * eye[i]) / (2 if i == j else 2**0.5)
+            strain = self._xp.broadcast_to(strain, of.cell.shape)
+            virial = virial - self._rates(of, strain, loss)["loss"][..., None, None] * strain
         return virial
 
     def _of_virial(self, of: Sum, weight: Any, wanted: Collection[str]) -> Arrays:
         """The loss is the energy's rate of change under the strain -weight, and so are its derivatives."""
 
-        def slopes(finer: Adjoint, strained: Sum, stretch: Any) -> Arrays:
-            terms = finer.pull_back(strained, {}, {"energy": self._xp.ones_like(stretch[0, :1])}, wanted)
+        def slopes(size: Any, finer: Adjoint, strained: Sum, stretch: Any) -> Arrays:
+            terms = finer.pull_back(strained, {}, {"energy": size[None]}, wanted)
             return {
-                name: _times(each, stretch) if name in _STRAINED else each for name, each in terms.items()
+                name: self._stretched(of, name, each, stretch) if name in _STRAINED else each
+                for name, each in terms.items()
             }
 
         vectors = []
         for k in range(of.vectors):
             poles = {name: getattr(of, name) for name in ("charges", "dipoles")}
             one = of._replace(**{name: each[k : k + 1] for name, each in poles.items() if each is not None})
-            vectors.append(self._rates(one, -(weight[k] + weight[k].swapaxes(0, 1)) / 2, slopes))
+            strain = -(weight[k] + _transposed(weight[k])) / 2
+            size = self._length((strain**2).sum((-1, -2)))
+            vectors.append(self._rates(one, strain / size[..., None, None], functools.partial(slopes, size)))
         total = {name: self._xp.stack([each[name] for each in vectors]) for name in wanted}
         return {name: each.sum(0) if name in _STRAINED else each[:, 0] for name, each in total.items()}
 
     def _rates(self, of: Sum, strain: Any, measure: Callable[["Adjoint", Sum, Any], Arrays]) -> Arrays:
-        """Of what `measure` finds, under a symmetric strain. It is given the strained sum and the stretch.
+        """Of what `measure` finds, from the strained sum and the stretch. The strain is symmetric, of norm 1.
 
         The library has no such rate for a field, so it is taken from finer sums at four strains. A strain
         changes each pair term alike, however close the pair, so one step holds the error within `tol`: the
@@ -261,19 +311,22 @@ class Adjoint:
                 "jax_enable_x64, for the derivatives of a virial or a stress, and for those by the cell at "
                 "targets or of a hessian"
             )
-        step, size = (tol / 500) ** 0.25, self._length((strain**2).sum())
+        step = (tol / 500) ** 0.25
         finer = Adjoint(self._framework, encode({**keywords, "tol": max(tol * step / 2, 1e-12)}))
-        centre = self._framework.constant(of.positions.sum(0) / max(of.positions.shape[0], 1))
+        centre = self._framework.constant(self._total(of, of.positions) / self._count(of)[..., None])
+        centre = self._at_particles(of, centre[None])[0]
         given = {name: getattr(of, name) for name in _STRAINED if getattr(of, name) is not None}
         centred = {name: rows if name == "cell" else rows - centre for name, rows in given.items()}
 
         def at(amount: float) -> Arrays:
-            stretch = self._eye(strain) + amount / size * strain
-            strained = of._replace(**{name: _times(rows, stretch) for name, rows in centred.items()})
+            stretch = self._eye(strain) + amount * strain
+            strained = of._replace(
+                **{name: self._stretched(of, name, rows, stretch) for name, rows in centred.items()}
+            )
             return measure(finer, strained, stretch)
 
         rates: Arrays = {}
         for multiple, factor in _STENCIL.items():
             ahead, behind = at(multiple * step), at(-multiple * step)
-            _add(rates, {name: factor / step * size * (ahead[name] - behind[name]) for name in ahead})
+            _add(rates, {name: factor / step * (ahead[name] - behind[name]) for name in ahead})
         return rates

@@ -9,20 +9,22 @@ from ._kinds import NUMPY
 from ._library import Flags
 
 
-def periodic_flags(periodic: object, has_cell: bool) -> object:
-    if periodic is None:
-        return None
+def flags_of(periodic: object, has_cell: bool, many: bool = False) -> Any:
     flags = Array.of("periodic", periodic).as_kind(NUMPY)
-    if flags.shape != (3,) or not np.isin(flags, (0, 1)).all():
+    if (flags.shape != (3,) and not many) or not ((flags == 0) | (flags == 1)).all():
         raise ValueError(f"periodic: expected three bools, one for each row of the cell, not {periodic!r}")
     if flags.any() and not has_cell:
         raise ValueError("periodic: there is no cell to repeat")
-    return Flags(*map(int, flags))
+    return flags
+
+
+def periodic_flags(periodic: object, has_cell: bool) -> object:
+    return None if periodic is None else Flags(*map(int, flags_of(periodic, has_cell)))
 
 
 def lattice_vectors(array: Array) -> object:
     if array.shape not in ((3, 3), (3,)):
-        raise array.wrong_shape("(3, 3), or (3,) for the edges of a box")
+        raise array.wrong_shape("(3, 3), or (3,) for the edges of a box; more cells need a `batch`")
     return vectors_of(array.as_kind(NUMPY))
 
 

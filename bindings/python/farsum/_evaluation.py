@@ -171,11 +171,11 @@ class Evaluation:
         self._descriptions.append(description)
         return ctypes.addressof(description)
 
-    def _total(self, name: str) -> int:
-        total = self.totals[name] = np.empty(self.vectors + TOTAL_SHAPES[name])
+    def _total(self, name: str, systems: Shape) -> int:
+        total = self.totals[name] = np.empty(self.vectors + systems + TOTAL_SHAPES[name])
         return NUMPY.locate(total)[0]
 
-    def job(self, n_sources: int, n_targets: int | None, kind: Kind) -> Job:
+    def job(self, n_sources: int, n_targets: int | None, systems: Shape, kind: Kind) -> Job:
         """Checks the shapes, and makes the outputs that `out` lacks as arrays of this kind.
 
         The job is valid while this evaluation lives.
@@ -202,9 +202,9 @@ class Evaluation:
         if "hessian" in names or ("force" in names and self.dipoles):
             job.hessian_matrix = self._output("hessian", kind, rows)
         if "energy" in names:
-            job.energies = self._total("energy")
+            job.energies = self._total("energy", systems)
         if "virial" in names:
-            job.virials = self._total("virial")
+            job.virials = self._total("virial", systems)
         return job
 
     def check_floats_hold(self, tol: float) -> None:

@@ -20,6 +20,7 @@ _PYTHON_NAMES = {
     "sources": "positions",
     "n_sources": "positions",
     "n_targets": "targets",
+    "systems": "batch",
     "source_lengths": "softening",
     "target_lengths": "target_softening",
     "length": "softening",

@@ -11,6 +11,7 @@ from ._sum import Arrays, Sum, decode
 
 KEPT_PLANS = 2  # a virial's derivatives take a second, finer one
 _POINTS = ("positions", "targets", "cell", "softening", "target_softening")
+_BATCH = ("batch", "periodic")
 _PAIRS = ("exclusions", "exclusion_scales")
 
 # Each plan with copies of its arrays, the latest last. One that is in use is not among them.
@@ -35,14 +36,15 @@ def _is_unchanged(array: Any, copy: Any) -> bool:
 
 def run(of: Sum, settings: str, names: tuple[str, ...], place: object, out: Arrays | None = None) -> Result:
     """Sums on the tree of an earlier call, if that had the same points. `place` tells devices apart."""
-    key, arrays = (settings, place, os.getpid()), of._asdict()
+    points = _POINTS if of.batch is None else _POINTS + _BATCH
+    key, arrays = (settings, points, place, os.getpid()), of._asdict()
     with _lock:
         plan, copies = _plans.pop(key, (None, {}))
     if plan is None or not all(_is_unchanged(arrays[name], copies[name]) for name in _PAIRS):
-        copies = {name: _copy(arrays[name]) for name in (*_POINTS, *_PAIRS)}
+        copies = {name: _copy(arrays[name]) for name in (*points, *_PAIRS)}
         plan = Plan(**copies, **decode(settings))
-    elif not all(_is_unchanged(arrays[name], copies[name]) for name in _POINTS):
-        moved = {name: _copy(arrays[name]) for name in _POINTS}
+    elif not all(_is_unchanged(arrays[name], copies[name]) for name in points):
+        moved = {name: _copy(arrays[name]) for name in points}
         plan.move(**moved)
         copies.update(moved)
     result = plan.evaluate(of.charges, of.dipoles, outputs=names, out=out)

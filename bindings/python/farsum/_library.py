@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 BUNDLE = Path(__file__).parent / "_native"  # where a wheel keeps bin/ and lib/
+MAX_COUNT = 1_000_000_000
 
 # Each in the order of its enumeration.
 METHODS = ("fmm", "treecode", "direct")
@@ -77,6 +78,19 @@ class Job(ctypes.Structure):
     ]
 
 
+class Batch(ctypes.Structure):
+    _fields_ = [
+        ("n_systems", c_int64),
+        ("n_sources", c_int64),
+        ("sources", POINTER(Input)),
+        ("systems", POINTER(Input)),
+        ("source_lengths", POINTER(Input)),
+        ("cells", c_void_p),
+        ("periodic", c_void_p),
+        ("reserved", c_int64 * 13),
+    ]
+
+
 Flags = c_int * 3
 
 _POINTS: list[type] = [c_int64, POINTER(Input), POINTER(Input)]
@@ -103,6 +117,7 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_cell": [c_void_p, POINTER(c_int)],
     "set_exclusions": [c_int64, POINTER(Input), POINTER(Input), POINTER(Input)],
     "set_softened_points": [*_POINTS, *_POINTS],
+    "set_batch": [POINTER(Batch)],
     "run": [POINTER(Job)],
     "report": [c_int, POINTER(c_double)],
 }

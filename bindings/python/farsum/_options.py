@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     softening_kernel: Literal["spline", "plummer"] | None
     cell: Any
     periodic: Any
+    batch: Any
+    batch_size: int | None
     exclusions: Any
     exclusion_scales: Any
     active: Any

@@ -16,7 +16,7 @@ from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Foreign, torch_is_tracing
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._options import Options, Processor, choice, given_options, settings
-from ._points import Points
+from ._points import Counts, Points
 from ._repeat import Call, Doubt, RepeatMove, RepeatSum, move_call, sum_call
 from ._result import Result
 from ._team import team_of
@@ -63,6 +63,9 @@ class Plan:
         cell: (3, 3) with a lattice vector in each row, or the three edges of a box. The sum is then Ewald's,
             with tin-foil boundaries and a background that neutralises any net charge.
         periodic: Three bools: the rows of `cell` that repeat; default all. Two make a slab, one a wire.
+        batch: (N,) integers from 0, in any order: each particle's system. Systems do not interact. `cell` may
+            then be (B, 3, 3) and `periodic` (B, 3), and each system gets its own energy and virial.
+        batch_size: B; by default that of `cell` or `periodic`, or else the highest in `batch` plus one.
         exclusions: (K, 2) indices of pairs to leave out, on their nearest images. They stay through `move`.
         exclusion_scales: A factor, or (K,) of them, to multiply those pairs by; default 0.
         active, outputs, out: Defaults for the method `evaluate`.
@@ -78,7 +81,7 @@ class Plan:
     """
 
     def __init__(self, positions: Any, **options: Unpack[Options]) -> None:
-        self._counts: tuple[int, int | None] | None = None  # of sources and separate targets, if known
+        self._counts: Counts | None = None  # if known
         self._kind = NUMPY  # of the points
         self._unit: Unit | None = None  # of the first positions that had one
         # The latest of each, if it may be repeated. Each is taken out while in use, so a failure drops it.
@@ -95,7 +98,9 @@ class Plan:
             self._kernel = choice(
                 "softening_kernel", given.get("softening_kernel", "spline"), SOFTENING_KERNELS
             )
-            self._periodic = periodic_flags(given.get("periodic"), "cell" in given)
+            self._periodic = (
+                None if "batch" in given else periodic_flags(given.get("periodic"), "cell" in given)
+            )
             self._processor = Processor(given)
             calls = settings(given)
         for setter, arguments in calls.items():
@@ -110,6 +115,9 @@ class Plan:
         softening: Any = KEPT,
         target_softening: Any = KEPT,
         cell: Any = KEPT,
+        periodic: Any = KEPT,
+        batch: Any = KEPT,
+        batch_size: Any = KEPT,
         indices: Any = KEPT,
         refit: bool = False,
     ) -> None:
@@ -119,7 +127,7 @@ class Plan:
         what it can of the step before. The tolerance holds all the same, but the bits depend on history.
 
         A keyword that is left out keeps its latest argument, and an array is then read again as it is now.
-        None removes it. `target_softening` goes when the targets go. `periodic` and the exclusions stay.
+        None removes it. `target_softening` goes when the targets go. The exclusions stay.
 
         After a ValueError the plan still has its earlier points, unless it had taken a new cell or a new
         single softening length before it refused the rest, or has a `comm`. It must then be moved again.
@@ -132,23 +140,44 @@ class Plan:
             softening = given.get("softening") if softening is KEPT else softening
             cell = given.get("cell") if cell is KEPT else cell
             indices = given.get("indices") if indices is KEPT else indices
+            if batch_size is KEPT:
+                batch_size = None if batch is None else given.get("batch_size")
+            same_flags = periodic is KEPT and given.get("batch") is None
+            batch = given.get("batch") if batch is KEPT else batch
+            periodic = given.get("periodic") if periodic is KEPT else periodic
+            plain = same_flags and batch is None and batch_size is None and indices is None
             call = move_call(positions, targets, softening, target_softening, cell)
             repeat, self._move = self._move, None
-            if repeat and indices is None and repeat.adapt(self._state(), call, handle):
+            if repeat and plain and repeat.adapt(self._state(), call, handle):
                 handle.settle_report()
                 handle.set("set_refit", bool(refit))
                 if cell is not None:
                     handle.set("set_cell", vectors_of(cell), self._periodic)
-                self._counts, self._move = self._build_tree(repeat.arguments), repeat
+                self._counts, self._move = self._build_tree("set_softened_points", repeat.arguments), repeat
                 given["targets"], given["cell"] = targets, cell
                 given["softening"], given["target_softening"] = softening, target_softening
                 return
             with handle.together("move"):
                 if indices is not None and not handle.team.distributed:
                     raise ValueError("indices: they name sources across ranks, and there is no comm")
-                on_host = given.get("backend") == "cpu"
+                if batch is not None and handle.team.distributed:
+                    raise ValueError(
+                        "batch: ranks with a comm sum one system; give each its own batch instead"
+                    )
+                flags = self._periodic
+                if not same_flags:
+                    flags = None if batch is not None else periodic_flags(periodic, cell is not None)
+                on_host, batching = given.get("backend") == "cpu", (batch, batch_size, periodic)
                 points = Points(
-                    positions, targets, softening, target_softening, cell, indices, self._unit, on_host
+                    positions,
+                    targets,
+                    softening,
+                    target_softening,
+                    cell,
+                    indices,
+                    self._unit,
+                    on_host,
+                    batching,
                 )
                 scope = points.kind.scope()
                 with scope:
@@ -158,11 +187,12 @@ class Plan:
             with scope:
                 handle.begin(stream, owner, self._processor.threads)
                 handle.set("set_refit", bool(refit))
-                self._set_points(points, arguments)
+                self._set_points(points, flags, arguments)
+            given["batch"], given["batch_size"], given["periodic"], self._periodic = *batching, flags
             given["targets"], given["cell"], given["indices"] = targets, cell, indices
             given["softening"], given["target_softening"] = softening, target_softening
             self._unit = points.unit
-            if self._may_repeat("move", (self._counts, call[0])):
+            if not points.batch and self._may_repeat("move", (self._counts, call[0])):
                 with contextlib.suppress(Doubt):
                     self._move = RepeatMove(self._state(), call, stream, points)
 
@@ -177,27 +207,27 @@ class Plan:
         """All that a move or a sum depends on, besides its arguments and the stream."""
         return self._handle.changes, self._counts, self._kind, self._unit, get_ident()
 
-    def _set_points(self, points: Points, arguments: tuple[object, ...]) -> None:
+    def _set_points(self, points: Points, flags: object, arguments: tuple[object, ...]) -> None:
         handle, kind = self._handle, points.kind
         backend, device = self._processor.backend_and_device(kind.gpu)
         handle.set("set_device", device)
         handle.set("set_backend", backend)
-        handle.set("set_cell", points.cell, self._periodic)
+        handle.set("set_cell", points.cell, flags)
         handle.set("set_softening", self._kernel, points.common_length)
         if handle.team.distributed:
             handle.call("mpi_set_indices", points.n_sources, points.indices)
-        self._build_tree(arguments)
+        self._build_tree("set_batch" if points.batch else "set_softened_points", arguments)
         with handle.together("move"):
             if kind.gpu is not None and not kind.shares_stream:
                 handle.item("tree_seconds")  # waits
-        self._kind, self._counts = kind, (points.n_sources, points.n_targets)
+        self._kind, self._counts = kind, points.counts
 
-    def _build_tree(self, arguments: tuple[object, ...]) -> tuple[int, int | None] | None:
+    def _build_tree(self, setter: str, arguments: tuple[object, ...]) -> Counts | None:
         """Leaves the counts unknown, and returns the earlier ones."""
         # An interrupt may come just after the call, and old counts would then let a sum overrun its arrays.
         earlier, self._counts = self._counts, None
         try:
-            self._handle.call("set_softened_points", *arguments)
+            self._handle.call(setter, *arguments)
         except ValueError:
             self._counts = earlier
             raise

@@ -1,10 +1,13 @@
-"""The arguments of farsum_set_softened_points, the cell that the points are in, and their indices."""
+"""The arguments that give a plan its points, the cell that those are in, and their indices."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ._arrays import Array, leading_kind
+from ._batch import Batch, check_batching
 from ._cell import lattice_vectors
-from ._kinds import NUMPY
+from ._kinds import NUMPY, Shape
 from ._library import Input
 from ._units import Unit
 
@@ -32,6 +35,12 @@ def _global_indices(indices: object, count: int) -> Input:
     return Array(array.name, NUMPY, array.as_kind(NUMPY)).as_input(indices=True)
 
 
+class Counts(NamedTuple):
+    sources: int
+    targets: int | None  # if they are separate
+    systems: Shape  # (B,) for a batch, and else ()
+
+
 class Points:
     def __init__(
         self,
@@ -43,8 +52,10 @@ class Points:
         indices: object,
         unit: Unit | None,
         on_host: bool,
+        batching: tuple[object, object, object] = (None, None, None),
     ) -> None:
-        """Lengths are converted to `unit`, or else to that of the positions."""
+        """Lengths are converted to `unit`, or else to that of the positions. `batching` has the arguments
+        batch, batch_size and periodic."""
         self.sources = Array.of("positions", positions, has_dimension=True)
         self.targets = Array.optional("targets", targets, has_dimension=True)
         vectors = Array.optional("cell", cell, has_dimension=True)
@@ -57,8 +68,14 @@ class Points:
                 if on_host:
                     array.fetch_if_foreign()
 
-        self.cell = vectors and lattice_vectors(vectors)
         self.n_sources = _count(self.sources, "N")
+        batch, size, periodic = batching
+        systems = Array.optional("batch", batch)
+        check_batching(systems is not None, size is not None, self.targets is not None)
+        if systems and on_host:
+            systems.fetch_if_foreign()
+        self.batch = systems and Batch(systems, size, vectors, periodic, self.n_sources)
+        self.cell = lattice_vectors(vectors) if vectors and not systems else None
         self.indices = None if indices is None else _global_indices(indices, self.n_sources)
         self.n_targets = _count(self.targets, "M") if self.targets else None
         if target_lengths and not self.targets:
@@ -69,13 +86,20 @@ class Points:
             self.common_length, lengths = float(lengths.as_kind(NUMPY)), None
         self.source_lengths = lengths and _per_point(lengths, self.n_sources)
         self.target_lengths = target_lengths and _per_point(target_lengths, self.n_targets or 0)
-        self.kind = leading_kind((self.sources, self.targets, self.source_lengths, self.target_lengths))
+        self.kind = leading_kind(
+            (self.sources, self.targets, self.source_lengths, self.target_lengths, systems)
+        )
+        self.counts = Counts(self.n_sources, self.n_targets, (self.batch.count,) if self.batch else ())
 
     def arguments(self) -> tuple[object, ...]:
+        """Of farsum_set_batch if there is a batch, and else of farsum_set_softened_points."""
+        sources, lengths = self.sources.as_input(1), self.source_lengths and self.source_lengths.as_input()
+        if self.batch:
+            return (self.batch.argument(sources, lengths),)
         return (
             self.n_sources,
-            self.sources.as_input(1),
-            self.source_lengths and self.source_lengths.as_input(),
+            sources,
+            lengths,
             self.n_targets or 0,
             self.targets and self.targets.as_input(1),
             self.target_lengths and self.target_lengths.as_input(),

@@ -64,7 +64,8 @@ class Report(Mapping[str, Any]):
 class Result:
     """The outputs at M points, times the prefactor. One that was not asked for is None.
 
-    With K charge vectors, each gains a leading axis of that length.
+    With K charge vectors, each gains a leading axis of that length. In a batch of B systems the energy is
+    (B,) and the virial (B, 3, 3).
 
     Attributes:
         report: What the plan did; None from farsum.jax and under torch.compile.

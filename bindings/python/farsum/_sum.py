@@ -19,11 +19,13 @@ class Sum(NamedTuple):
     charges: Any
     dipoles: Any
     targets: Any
-    cell: Any  # (3, 3), with zeros in the rows that do not repeat
+    cell: Any  # (3, 3) or (B, 3, 3), with zeros in the rows that do not repeat
     softening: Any
     target_softening: Any  # None only if all points have the same length, or there are no targets
     exclusions: Any
     exclusion_scales: Any
+    batch: Any
+    periodic: Any  # (B, 3), if and only if there is a batch; a lone system's is among the settings
 
     @property
     def vectors(self) -> Any:
@@ -36,7 +38,8 @@ class Sum(NamedTuple):
 
     def shape_of(self, output: str) -> Shape:
         if output in TOTAL_SHAPES:
-            return (self.vectors, *TOTAL_SHAPES[output])
+            systems = () if self.batch is None else self.periodic.shape[:1]
+            return (self.vectors, *systems, *TOTAL_SHAPES[output])
         return (self.vectors, self.points.shape[0], *ROW_SHAPES[output])
 
 
@@ -49,6 +52,7 @@ class Framework(NamedTuple):
     floats: Callable[[str, Any, Any], Any]  # an argument by name, in the widest type, beside a given array
     array: Callable[[str, Any], Any]  # an argument by name, in its own type and place
     take: Callable[[Any, Any], Any]  # rows of the second axis
+    add_up: Callable[[Any, Any, Any], Any]  # rows of the first, by their indices, into so many
 
 
 def in_order(names: Collection[str]) -> tuple[str, ...]:

@@ -101,7 +101,13 @@ def _floats(name: str, value: Any, like: Any) -> Any:
 
 
 def _take(values: Any, rows: Any) -> Any:
-    return values[:, rows.long() if rows.dtype == torch.uint8 else rows]  # bytes would be taken for a mask
+    """Short integers would be refused, or taken for a mask."""
+    return values[:, rows.long() if rows.dtype in (torch.uint8, torch.int8, torch.int16) else rows]
+
+
+def _add_up(values: Any, rows: Any, count: Any) -> Any:
+    """Unlike index_add, this adds in a fixed order."""
+    return values.new_zeros((count, *values.shape[1:])).index_put((rows.long(),), values, accumulate=True)
 
 
 _constant_settings = torch.compiler.assume_constant_result(_traced.checked_settings)
@@ -113,7 +119,7 @@ def _settings(keywords: dict[str, Any], has_cell: bool) -> Any:
     return _constant_settings({**keywords, **numbers}, has_cell)
 
 
-_BACKWARD = Framework(torch, _run, torch.detach, _floats, _tensor, _take)
+_BACKWARD = Framework(torch, _run, torch.detach, _floats, _tensor, _take, _add_up)
 _FORWARD = _BACKWARD._replace(run=_run_for_backward)
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from ._batch import check_batching, count_named, stated_count
 from ._cell import periodic_flags
 from ._evaluation import DEFAULT_OUTPUTS, check_outputs_exist, force_on, output_names
 from ._options import Options, Processor, given_options, settings
 from ._sum import Arrays, Framework, Sum, encode, in_order
 
-_NOT_SETTINGS = (*Sum._fields, "outputs", "active", "prefactor")
+_NOT_SETTINGS = (*Sum._fields, "outputs", "active", "prefactor", "batch_size")
+_AS_GIVEN = ("exclusions", "exclusion_scales", "batch")
 
 
 def checked_settings(keywords: dict[str, Any], has_cell: bool) -> str:
@@ -37,7 +39,9 @@ def _check_shapes(of: Sum) -> None:
         fits = of.dipoles.ndim < 4 and of.dipoles.shape[-2:] == (count, 3)
         fits = fits and (of.charges is None or of.charges.shape == of.dipoles.shape[:-1])
         _expect("dipoles", of.dipoles, fits, "(N, 3) or (K, N, 3), like any charges")
-    if of.cell is not None:
+    if of.batch is not None:
+        _expect("batch", of.batch, of.batch.shape == (count,), "(N,)")
+    elif of.cell is not None:
         _expect(
             "cell", of.cell, tuple(of.cell.shape) in ((3,), (3, 3)), "(3, 3), or (3,) for the edges of a box"
         )
@@ -49,10 +53,9 @@ def _given_sum(framework: Framework, given: Arrays, like: Any) -> Sum:
     arrays = []
     for name in Sum._fields:
         value = given.get(name)
-        if value is not None and name in (
-            "exclusions",
-            "exclusion_scales",
-        ):  # the library reads them on the host
+        if name == "periodic" and "batch" not in given:
+            value = None
+        elif value is not None and name in _AS_GIVEN:
             value = framework.array(name, value)
         elif value is not None:
             value = framework.floats(name, value, like)
@@ -60,6 +63,27 @@ def _given_sum(framework: Framework, given: Arrays, like: Any) -> Sum:
     of = Sum(*arrays)
     _check_shapes(of)
     return of
+
+
+def _for_each_system(framework: Framework, of: Sum, given: Arrays) -> Sum:
+    """Gives every system of a batch its own cell and flags. The flags' shape then tells their number."""
+    xp, cell, flags = framework.xp, of.cell, of.periodic
+    shapes = [None if each is None else tuple(each.shape) for each in (cell, flags)]
+    count = stated_count(given.get("batch_size"), shapes[0], shapes[1])
+    if count is None:
+        try:
+            count = count_named(given["batch"])
+        except TypeError:  # JAX's, for the value of a traced array
+            raise ValueError(
+                "batch_size: give it, as the number of systems must be known in advance"
+            ) from None
+    if flags is None:
+        flags = framework.floats("periodic", [0 if cell is None else 1], of.positions)
+    flags = xp.broadcast_to(flags, (count, 3))
+    if cell is not None:
+        cell = xp.diag(cell) if cell.ndim == 1 else cell
+        cell = xp.where(flags[..., None] != 0, cell, xp.zeros_like(cell))
+    return of._replace(cell=cell, periodic=flags)
 
 
 def _canonical(framework: Framework, of: Sum, periodic: Any, has_vectors: bool) -> Sum:
@@ -78,9 +102,7 @@ def _canonical(framework: Framework, of: Sum, periodic: Any, has_vectors: bool) 
         own = xp.zeros_like(other.sum())
     elif own is not None and own.ndim and other is None and of.targets is not None:
         other = xp.zeros_like(own.sum())
-    return Sum(
-        of.positions, charges, dipoles, of.targets, cell, own, other, of.exclusions, of.exclusion_scales
-    )
+    return of._replace(charges=charges, dipoles=dipoles, cell=cell, softening=own, target_softening=other)
 
 
 def evaluate(
@@ -95,11 +117,15 @@ def evaluate(
     names, active = output_names(given.get("outputs", DEFAULT_OUTPUTS)), given.get("active")
     check_outputs_exist(names, "targets" in given, active is not None)
     keywords = {name: value for name, value in given.items() if name not in _NOT_SETTINGS}
-    if hasattr(keywords.get("periodic"), "tolist"):
-        keywords["periodic"] = keywords["periodic"].tolist()
+    check_batching("batch" in given, "batch_size" in given, "targets" in given)
+    if "periodic" in given and "batch" not in given:
+        periodic = given["periodic"]
+        keywords["periodic"] = periodic.tolist() if hasattr(periodic, "tolist") else periodic
     settings = to_settings(keywords, "cell" in given)
 
     of = _given_sum(framework, given, like)
+    if of.batch is not None:
+        of = _for_each_system(framework, of, given)
     has_vectors = of.dipoles.ndim == 3 if of.charges is None else of.charges.ndim == 2
     of = _canonical(framework, of, keywords.get("periodic"), has_vectors)
     summed = list(names)

@@ -13,7 +13,7 @@ from ._library import Error
 from ._sum import Arrays, Sum
 
 _DLPACK_CPU = 1
-_READ_ON_HOST = ("cell", "exclusions", "exclusion_scales")
+_READ_ON_HOST = ("cell", "periodic", "exclusions", "exclusion_scales")
 
 
 @functools.cache

@@ -77,13 +77,14 @@ def _take(values: Any, rows: Any) -> Any:
     return values.at[:, rows].get(mode="fill")
 
 
-_JAX = Framework(jnp, _run, jax.lax.stop_gradient, _floats, _array, _take)
+_JAX = Framework(jnp, _run, jax.lax.stop_gradient, _floats, _array, _take, jax.ops.segment_sum)
 
 
 def evaluate(positions: Any, charges: Any = None, dipoles: Any = None, **options: Unpack[Options]) -> Result:
     """As `farsum.evaluate`, but without `out`, `comm`, units and the report.
 
-    Arrays and the prefactor may be traced; the other keywords, `periodic` among them, are constants.
+    Arrays and the prefactor may be traced; the other keywords are constants, and so is `periodic`
+    without a batch.
     Derivatives are in reverse mode, by positions, charges, dipoles, targets, cell and prefactor.
     """
     for name in "out", "comm", "indices":

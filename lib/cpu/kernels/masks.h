@@ -61,6 +61,16 @@ INLINE vec only(lane_mask mask, vec x) { return (vec)((lane_indices)x & mask); }
 
 #endif
 
+INLINE vec smaller(vec a, vec b) {
+#if FS_VECTOR_BYTES == 64
+  return TYPED(_mm512_min)(a, b);
+#elif FS_VECTOR_BYTES == 32
+  return TYPED(_mm256_min)(a, b);
+#else
+  return if_less(a, b, a, b);
+#endif
+}
+
 INLINE vec larger(vec a, vec b) {
 #if FS_VECTOR_BYTES == 64
   return TYPED(_mm512_max)(a, b);

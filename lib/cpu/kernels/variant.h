@@ -35,6 +35,7 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/separate.h"
 #include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
+#include "cpu/kernels/systems.h"
 #if FS_FLOAT
 #include "cpu/kernels/views.h"
 #else
@@ -55,6 +56,8 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .mesh_pass = mesh_pass,
                                .moments = moments,
                                .separate = separate_leaves,
+                               .system_images = system_images,
+                               .system_waves = system_waves,
 #endif
                                .l2p = l2p,
                                .m2p = m2p,
@@ -64,6 +67,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .m2l = m2l,
                                .p2l = p2l,
                                .soften = soften,
+                               .system_plain = system_plain,
                                .box_near = box_near,
                                .box_p2m = box_p2m,
                                .box_l2p = box_l2p,

@@ -1,0 +1,272 @@
+/* Any sum over one small system, in double: every source's images within the cutoff, and then the waves.
+ * Open space has one image and no screening. It follows waves.h. */
+
+/* Lanes of a GPU that share out a target's sources and waves; and the terms that are summed apart. */
+enum { IMAGE_TEAM = FS_TEAM_OF(4), IMAGE_BLOCK = 32 };
+
+typedef struct {
+  const fs_system_sum *job;
+  const fs_lattice *lattice;
+  const fs_periodic_task *periodic;
+  int32_t system, first, count; /* the targets' places; the lanes after those repeat the last */
+  int32_t lowest, highest;      /* of their partners, by the caller's indices */
+  vec at[3], length, moment[FS_QUADRUPOLE];
+  double close, cutoff_square, stretch, power[4]; /* of fs_smooth_part: 2 / cutoff^2, and those of alpha */
+} image_targets;
+
+typedef struct {
+  vec field[FS_SUMS], strain[6], first[FS_DERIVATIVES], second[FS_DERIVATIVES];
+} image_sums;
+
+typedef struct {
+  vec apart[3], derivative[4];
+} image_pair;
+
+INLINE void add_lane_moment(vec entry[6], const vec a[3], const vec b[3], bool parallel) {
+  FS_UNROLL for (int i = 0; i < 3; i++) {
+    FS_UNROLL for (int j = i; j < 3; j++) entry[fs_hessian_entry(i, j)] +=
+        parallel || i == j ? a[i] * b[j] : 0.5 * (a[i] * b[j] + a[j] * b[i]);
+  }
+}
+
+INLINE void add_image_term(const image_targets *targets, const vec moment[FS_MOMENTS], const image_pair *pair,
+                           bool general, image_sums *sums) {
+  vec pull[3], term[FS_SUMS];
+  if (general) {
+    FS_UNROLL for (int k = 0; k < FS_SUMS; k++) term[k] = splat(-0.0);
+    NAMED(add_source)(term, true, 1, moment, pair->apart, pair->derivative, splat(1), splat(1));
+    FS_UNROLL for (int k = 0; k < FS_SUMS; k++) sums->field[k] += term[k];
+  } else {
+    NAMED(add_charge)(sums->field, moment[0], pair->apart, pair->derivative[0], pair->derivative[1], 1);
+  }
+  if (!targets->job->strain) return;
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    pull[a] = moment[0] * pair->derivative[1] * pair->apart[a];
+    if (general) pull[a] = targets->moment[0] * term[a];
+    FS_UNROLL for (int b = 0; b < 3; b++) {
+      if (general) pull[a] += targets->moment[FS_DIPOLE + b] * term[FS_SUM_HESSIAN + fs_hessian_entry(a, b)];
+    }
+  }
+  add_lane_moment(sums->strain, pull, pair->apart, !general);
+}
+
+/* The squared distances of a source's first image, for its term and for the scales; zero for none. */
+typedef struct {
+  vec summed, seen;
+} image_squares;
+
+/* Sums with care where the source is close, softened or a partner, and passes over the target itself. */
+INLINE image_squares amend_lanes(const image_targets *targets, int32_t source, const vec moment[FS_MOMENTS],
+                                 vec square, bool general, image_sums *sums) {
+  const fs_system_sum *job = targets->job;
+  const fs_sorted_systems *sorted = &job->sorted;
+  const vec length =
+      sorted->copy.length ? larger(targets->length, splat(sorted->copy.length[source])) : splat(0);
+  const vec reach =
+                larger(splat(targets->close), (fs_ends(sorted->law) ? fs_reach(sorted->law) : 0) * length),
+            close = reach * reach + DBL_MIN;
+  const bool listed = job->partners.offset && sorted->source[source] >= targets->lowest &&
+                      sorted->source[source] <= targets->highest;
+  image_squares squares = {square, square};
+  if (fs_is_endless(sorted->law)) squares.summed += length * length;
+  if (!listed && !any_less(square, close)) return squares;
+  image_pair pair = {{splat(0), splat(0), splat(0)}, {splat(0), splat(0), splat(0), splat(0)}};
+  bool any = false;
+  for (int lane = 0; lane < LANES; lane++) {
+    const int32_t target = targets->first + FS_MIN(lane, targets->count - 1);
+    if (LANE(square, lane) >= LANE(close, lane) && !(listed && fs_scale_in_system(job, target, source) != 1))
+      continue;
+    LANE(squares.seen, lane) = 0;
+    if (target == source) {
+      LANE(squares.summed, lane) = 0;
+      continue;
+    }
+    const fs_careful_pair careful = fs_pair_with_care(job, targets->system, target, source);
+    FS_UNROLL for (int k = 0; k < 3; k++) LANE(pair.apart[k], lane) = careful.apart[k];
+    FS_UNROLL for (int k = 0; k < 4; k++) LANE(pair.derivative[k], lane) = careful.derivative[k];
+    if (careful.whole) LANE(squares.summed, lane) = 0;
+    any = true;
+  }
+  if (any) add_image_term(targets, moment, &pair, general, sums);
+  return squares;
+}
+
+/* As in fs_see_term, but by a dipole's largest component. */
+INLINE void see_image_term(const vec moment[FS_MOMENTS], vec inverse, bool general, image_sums *sums) {
+  vec size = larger(moment[0], -moment[0]), pole = splat(0);
+  FS_UNROLL for (int k = FS_DIPOLE; k < FS_QUADRUPOLE; k++) pole =
+      larger(pole, larger(moment[k], -moment[k]));
+  if (general) size = larger(pole * inverse, size - 5.2 * pole * inverse);
+  FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++) {
+    size *= inverse;
+    sums->second[k] = larger(sums->second[k], smaller(sums->first[k], size));
+    sums->first[k] = larger(sums->first[k], size);
+  }
+}
+
+/* Even and odd powers are summed apart, so that fewer operations wait for each other. */
+INLINE void screen_lanes(const image_targets *targets, vec square, int derivatives, vec derivative[4]) {
+  const fs_smooth_part *smooth = &targets->job->smooth;
+  const vec t = square * targets->stretch - 1, t_square = t * t;
+  vec even[4], odd[4];
+  FS_UNROLL for (int k = 0; k < derivatives; k++) even[k] = splat(smooth->coefficient[smooth->terms - 2][k]),
+                                                  odd[k] = splat(smooth->coefficient[smooth->terms - 1][k]);
+  for (int m = smooth->terms - 4; m >= 0; m -= 2) {
+    FS_UNROLL for (int k = 0; k < derivatives; k++) even[k] = even[k] * t_square + smooth->coefficient[m][k],
+                                                    odd[k] =
+                                                        odd[k] * t_square + smooth->coefficient[m + 1][k];
+  }
+  FS_UNROLL for (int k = 0; k < derivatives; k++) derivative[k] =
+      if_less(square, splat(targets->cutoff_square),
+              derivative[k] - targets->power[k] * (even[k] + t * odd[k]), splat(0));
+}
+
+INLINE void add_image(const image_targets *targets, int32_t source, const vec moment[FS_MOMENTS],
+                      image_pair *pair, double weight, bool first, bool periodic, bool general,
+                      image_sums *sums) {
+  const vec *apart = pair->apart, square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
+  image_squares squares = {square, square};
+  if (first)
+    squares = amend_lanes(targets, source, moment, square, general, sums);
+  else if (!any_less(square, splat(targets->cutoff_square)))
+    return;
+  const vec inverse = if_less(splat(0), squares.summed, reciprocal_root(squares.summed), splat(0));
+  if (periodic && first)
+    see_image_term(moment, if_less(splat(0), squares.seen, inverse, splat(0)), general, sums);
+  vec power = weight * inverse;
+  NAMED(newton_factors)(pair->derivative);
+  FS_UNROLL for (int k = 0; k < 4; k++, power *= inverse * inverse) pair->derivative[k] *= power;
+  if (periodic && targets->stretch > 0) screen_lanes(targets, square, general ? 4 : 2, pair->derivative);
+  add_image_term(targets, moment, pair, general, sums);
+}
+
+/* Whole edges from the first image, the nearer side first: 0, 1, -1, 2, ... */
+INLINE double image_multiple(int32_t image) { return image & 1 ? (image + 1) >> 1 : -(image >> 1); }
+
+INLINE void add_all_images(const image_targets *targets, int32_t source, bool periodic, bool general,
+                           image_sums *sums) {
+  const fs_system_sum *job = targets->job;
+  const fs_lattice *lattice = targets->lattice;
+  vec moment[FS_MOMENTS], offset[3], back[3];
+  image_pair pair;
+  FS_UNROLL for (int k = 0; k < FS_MOMENTS; k++) moment[k] = splat(0);
+  moment[0] = splat(job->charge[source]);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    if (general && job->dipole[0]) moment[FS_DIPOLE + a] = splat(job->dipole[a][source]);
+    pair.apart[a] = offset[a] =
+        targets->at[a] - (periodic ? job->sorted.fraction : job->sorted.copy.position)[a][source];
+    if (a < lattice->periodic) offset[a] -= nearest_whole(offset[a]);
+    back[a] = if_less(offset[a], splat(0), splat(1), splat(-1));
+  }
+  if (!periodic) {
+    add_image(targets, source, moment, &pair, 1, true, false, general, sums);
+    return;
+  }
+  const int32_t *images = targets->periodic->images,
+                whole = images[0] - (targets->stretch > 0 ? 0 : 2 * FS_TAIL_NODES);
+  const fs_wire_tail *tail = &job->tail[targets->periodic->tail];
+  for (int32_t c = 0; c < images[2]; c++)
+    for (int32_t b = 0; b < images[1]; b++)
+      for (int32_t a = 0; a < images[0]; a++) {
+        const int32_t node = (a - whole) / 2;
+        const double multiple = a < whole ? image_multiple(a)
+                                : a & 1   ? tail->multiple[node]
+                                          : -tail->multiple[node];
+        const vec moved[3] = {offset[0] + multiple * back[0], offset[1] + image_multiple(b) * back[1],
+                              offset[2] + image_multiple(c) * back[2]};
+        FS_UNROLL for (int k = 0; k < 3; k++) pair.apart[k] =
+            moved[0] * lattice->edge[0][k] + moved[1] * lattice->edge[1][k] + moved[2] * lattice->edge[2][k];
+        add_image(targets, source, moment, &pair, a < whole ? 1 : tail->weight[node], !(a | b | c), true,
+                  general, sums);
+      }
+}
+
+INLINE vec load_target_lanes(const image_targets *targets, const double *column) {
+  vec values = splat(0);
+  for (int lane = 0; column && lane < LANES; lane++)
+    LANE(values, lane) = column[targets->first + FS_MIN(lane, targets->count - 1)];
+  return values;
+}
+
+/* False if no row takes any of them. */
+INLINE bool load_image_targets(const fs_system_sum *job, int32_t number, int32_t first, bool periodic,
+                               image_targets *targets) {
+  const fs_system_task *task = &job->task[number];
+  bool wanted = false;
+  targets->job = job, targets->system = task->system,
+  targets->lattice = fs_system_lattice(&job->sorted, task->system);
+  targets->first = task->first + first, targets->count = FS_MIN(task->count - first, LANES);
+  targets->lowest = INT32_MAX, targets->highest = -1;
+  for (int32_t place = targets->first; place < targets->first + targets->count; place++) {
+    const fs_partner_list partners = fs_partners_of(&job->partners, job->sorted.source[place]);
+    if (partners.count) targets->lowest = FS_MIN(targets->lowest, partners.lowest);
+    targets->highest = FS_MAX(targets->highest, partners.highest), wanted |= fs_rows_at(job, place) > 0;
+  }
+  if (!wanted) return false;
+  targets->length = load_target_lanes(targets, job->sorted.copy.length);
+  targets->moment[0] = load_target_lanes(targets, job->charge);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    targets->at[a] =
+        load_target_lanes(targets, (periodic ? job->sorted.fraction : job->sorted.copy.position)[a]);
+    targets->moment[FS_DIPOLE + a] = load_target_lanes(targets, job->dipole[a]);
+  }
+  targets->periodic = periodic ? &job->periodic[number] : NULL;
+  targets->close = periodic ? targets->periodic->close : 0;
+  targets->cutoff_square = periodic ? fs_square(targets->periodic->cutoff) : INFINITY;
+  targets->stretch = 2 / targets->cutoff_square;
+  FS_UNROLL for (int k = 0; k < 4; k++) targets->power[k] =
+      periodic ? fs_power(targets->periodic->split.alpha, 2 * k + 1) : 0;
+  return true;
+}
+
+/* A strain turns the waves against the dipoles, which it leaves as they are. */
+INLINE void add_all_waves(const image_targets *targets, int32_t number, int member, bool general,
+                          vec field[FS_SUMS], vec strain[6]) {
+  const fs_system_sum *job = targets->job;
+  const fs_wave_run *run = job->run + job->task[number].first_run;
+  const int64_t runs = fs_runs_of(targets->periodic);
+  if (!runs) return;
+  const lane_phase next = {load_target_lanes(targets, job->step[0]),
+                           load_target_lanes(targets, job->step[1])};
+  double step[3];
+  find_wave_step(targets->lattice, targets->periodic, step);
+  for (int64_t i = member; i < runs; i += IMAGE_TEAM)
+    if (run[i].count) add_wave_run(&run[i], step, targets->at, next, general, field);
+  const vec against[3] = {-2 * field[0], -2 * field[1], -2 * field[2]};
+  if (general) add_lane_moment(strain, targets->moment + FS_DIPOLE, against, false);
+}
+
+/* At the targets from `first` on, counted within the system of task `number`. */
+INLINE void sum_image_targets(const fs_system_sum *job, int32_t number, int32_t first, bool periodic,
+                              bool general) {
+  const int member = fs_team_member(IMAGE_TEAM);
+  image_targets targets;
+  image_sums sums;
+  vec total[FS_SUMS];
+  if (!load_image_targets(job, number, first, periodic, &targets)) return;
+  FS_UNROLL for (int k = 0; k < FS_SUMS; k++) total[k] = splat(0);
+  FS_UNROLL for (int i = 0; i < 6; i++) sums.strain[i] = splat(0);
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sums.first[k] = sums.second[k] = splat(0);
+  if (periodic) add_all_waves(&targets, number, member, general, total, sums.strain);
+
+  const int32_t *images = periodic ? targets.periodic->images : NULL,
+                end = job->task[number].first + job->task[number].count;
+  const int32_t block =
+      IMAGE_TEAM * (periodic ? 1 + IMAGE_BLOCK / (images[0] * images[1] * images[2]) : IMAGE_BLOCK);
+  for (int32_t start = job->task[number].first; start < end; start += block) {
+    FS_UNROLL for (int k = 0; k < FS_SUMS; k++) sums.field[k] = splat(0);
+    for (int32_t source = start + member; source < FS_MIN(start + block, end); source += IMAGE_TEAM)
+      add_all_images(&targets, source, periodic, general, &sums);
+    FS_UNROLL for (int k = 0; k < FS_SUMS; k++) if (general || k < FS_SUM_HESSIAN) total[k] += sums.field[k];
+  }
+
+  for (int lane = 0; lane < FS_MIN(targets.count, LANES); lane++) {
+    fs_target_sums own;
+    FS_UNROLL for (int k = 0; k < FS_SUMS; k++) own.field[k] = LANE(total[k], lane);
+    FS_UNROLL for (int i = 0; i < 6; i++) own.strain[i] = LANE(sums.strain[i], lane);
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) own.first[k] = LANE(sums.first[k], lane),
+                                                       own.second[k] = LANE(sums.second[k], lane);
+    fs_merge_sums(IMAGE_TEAM, &own);
+    if (member == 0) fs_finish_in_system(job, number, targets.first + lane, &own, periodic, general);
+  }
+}
