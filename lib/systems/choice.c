@@ -13,16 +13,25 @@
 #define CLOSE 0.05
 
 /* The first exponent is that of a tolerance so many times finer, with which most systems pass. */
-#define FIRST_MARGIN 30.0
-#define MARGIN_OF_A_DERIVATIVE 8.0
+#define FIRST_MARGIN 15.0
+#define MARGIN_OF_A_VIRIAL 4.0
+#define MARGIN_OF_DIPOLES 5.0
+#define MARGIN_OF_A_HESSIAN 20.0
+
+/* A crystal's errors grow as the 2/3 power of its particles. From so many on, that adds to the exponent. */
+#define FEW_PARTICLES 64.0
+#define MOST_FOR_SIZE 3.0
 
 /* Measured, in pairs: a run's cost for each particle, and for its weights. */
 #define RUN_COST 1.5
 #define WEIGHTS_COST 60.0
 
 static double exponent_for(const fs_request *request, int round) {
-  const double first =
-      FIRST_MARGIN * fs_power(MARGIN_OF_A_DERIVATIVE, request->form.dipoles + request->form.hessian);
+  const fs_form form = request->form;
+  const double first = FIRST_MARGIN * (form.dipoles ? MARGIN_OF_DIPOLES : 1) *
+                       (form.hessian      ? MARGIN_OF_A_HESSIAN
+                        : request->virial ? MARGIN_OF_A_VIRIAL
+                                          : 1);
   return fmin(log(first / request->tolerance) + 2 * (fs_power(2, round) - 1), FS_HIGHEST_EXPONENT);
 }
 
@@ -34,15 +43,16 @@ bool fs_rules_for_round(const fs_engine *engine, const fs_request *request, int 
   const double digits = -log10(request->tolerance);
   const int32_t direct_below =
       engine->backend->tuning(digits, plain && request->tolerance >= FINEST_IN_FLOAT).direct_below;
-  *rules =
-      (fs_system_rules){.exponent = exponent_for(request, round),
-                        .all_serial = request->order >= 0 || request->method == FARSUM_TREECODE ||
-                                      request->leaf_size || request->l2_bound || engine->context->host_tree,
-                        .plain = plain,
-                        .single = plain && round == 0 && request->tolerance >= FINEST_IN_FLOAT,
-                        .most_open = 3 * direct_below / 2,
-                        .serial = on_device ? 6e7 / fs_double_cost(engine) : 2e6,
-                        .serial_each = on_device ? 0 : 100 * digits * digits};
+  *rules = (fs_system_rules){
+      .exponent = exponent_for(request, round),
+      .highest_exponent = fmin(exponent_for(request, round) + MOST_FOR_SIZE, FS_HIGHEST_EXPONENT),
+      .all_serial = request->order >= 0 || request->method == FARSUM_TREECODE || request->leaf_size ||
+                    request->l2_bound || engine->context->host_tree,
+      .plain = plain,
+      .single = plain && round == 0 && request->tolerance >= FINEST_IN_FLOAT,
+      .most_open = 3 * direct_below / 2,
+      .serial = on_device ? 6e7 / fs_double_cost(engine) : 1.5e6,
+      .serial_each = on_device ? 0 : 40 * digits * digits};
   return round == 0 || exponent_for(request, round - 1) < FS_HIGHEST_EXPONENT;
 }
 
@@ -107,8 +117,8 @@ static void expect_errors(const cell_measures *cell, fs_periodic_task *task) {
   for (int a = 0; a < 3; a++)
     volume *= fmin(2 * cutoff / (a < 2 ? cell->width[a] : height_of(cell, cutoff)), 1);
   task->scattered = 2 * omitted * sqrt(cutoff / volume) / cell->exponent;
-  task->coherent = 10 * omitted * cutoff * cutoff / (volume * cell->exponent * sqrt(cell->exponent));
-  task->own = omitted / cutoff;
+  task->coherent = 16 * omitted * cutoff * cutoff / (volume * cell->exponent * sqrt(cell->exponent));
+  task->own = 1.5 * omitted / cutoff;
   task->steepness = task->wave_cutoff;
   task->rounding = 0.05 * DBL_EPSILON * task->split.alpha;
 }
@@ -116,17 +126,17 @@ static void expect_errors(const cell_measures *cell, fs_periodic_task *task) {
 static double choose_for_cell(const fs_system_rules *rules, const fs_system *system,
                               const fs_lattice *lattice, double most, fs_periodic_task *task) {
   const bool slab = lattice->periodic == 2;
-  cell_measures cell = {rules->exponent,
-                        slab ? system->width : -1,
-                        {fs_length(lattice->edge[0]), fs_length(lattice->edge[1])},
-                        {0}};
+  const double exponent =
+      fmin(rules->exponent + log(fmax(system->count / FEW_PARTICLES, 1)) * 2 / 3, rules->highest_exponent);
+  cell_measures cell = {
+      exponent, slab ? system->width : -1, {fs_length(lattice->edge[0]), fs_length(lattice->edge[1])}, {0}};
   for (int a = 0; a < 3; a++) cell.width[a] = 1 / fs_length(lattice->dual[a]);
   const double cost = choose_cutoff(&cell, system, most, task);
   if (cost >= most) return INFINITY;
   const double height = height_of(&cell, task->cutoff);
   task->last_axis = slab ? 1 / height : 1;
-  task->wave_cutoff = 2 * cell.exponent / task->cutoff;
-  task->split = (fs_split){.alpha = sqrt(cell.exponent) / task->cutoff,
+  task->exponent = exponent, task->wave_cutoff = 2 * exponent / task->cutoff;
+  task->split = (fs_split){.alpha = sqrt(exponent) / task->cutoff,
                            .volume = fs_lattice_volume(lattice) / task->last_axis,
                            .halfway = slab ? height / 2 : 0};
   for (int k = 0; slab && k < 3; k++) task->split.normal[k] = lattice->edge[2][k];

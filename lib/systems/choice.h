@@ -10,8 +10,8 @@ enum { FS_MOST_TOGETHER = 40000 };
 
 /* What holds for all systems in a round. */
 typedef struct {
-  double exponent;
-  bool all_serial; /* the options name a tree */
+  double exponent, highest_exponent; /* of a small system, and of any */
+  bool all_serial;                   /* the options name a tree */
   bool plain, single;
   int32_t most_open;          /* particles */
   double serial, serial_each; /* the cost of a periodic system's own plan, in pairs; and for each particle */

@@ -39,7 +39,7 @@ typedef struct {
 /* How a periodic system is summed. A wire has no waves, and no cutoff. */
 typedef struct {
   fs_split split;
-  double cutoff, wave_cutoff;
+  double exponent, cutoff, wave_cutoff;
   double last_axis;            /* turns of the last axis's first wave, in a unit of that coordinate */
   int32_t images[3], turns[2]; /* of each source along each edge; and the most of a wave */
   int32_t runs_in_a_line;

@@ -40,7 +40,8 @@ static void list_tasks(fs_systems *systems, const fs_system_rules *rules, const 
     if (periodic.cutoff == INFINITY && job->tail[periodic.tail].constant == 0)
       fs_fit_wire_tail(periodic.tail, &job->tail[periodic.tail]);
   }
-  if (job->runs && job->smooth.exponent != rules->exponent) fs_fit_smooth_part(rules->exponent, &job->smooth);
+  if (job->runs && job->smooth.exponent != rules->highest_exponent)
+    fs_fit_smooth_part(rules->highest_exponent, &job->smooth);
 }
 
 static size_t lay_out_round(fs_system_sum *job, size_t sources, bool virial, void *base) {

@@ -9,10 +9,11 @@
 
 enum { FS_MOST_SMOOTH_TERMS = 48, FS_TAIL_NODES = 12, FS_TAIL_LEVELS = 5 };
 
-/* Within the cutoff, D^k [erf(alpha r) / r] is alpha^(2k + 1) times a polynomial in 2 (r / cutoff)^2 - 1. */
+/* Up to (alpha r)^2 = exponent, D^k [erf(alpha r) / r] is alpha^(2k + 1) times a polynomial in
+ * 2 (alpha r)^2 / exponent - 1. */
 typedef struct {
-  double exponent; /* (alpha cutoff)^2 */
-  int terms;       /* an even number */
+  double exponent;
+  int terms; /* an even number */
   double coefficient[FS_MOST_SMOOTH_TERMS][4];
 } fs_smooth_part;
 

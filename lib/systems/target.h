@@ -149,7 +149,7 @@ FS_SHARED float fs_doubt_in_cell(const fs_system_sum *job, int32_t number, int32
     const double omitted = task->scattered * sqrt(fmax(all->squares - idle * idle, 0.0)) +
                            task->coherent * (all->summed - idle) + task->own * (own - idle);
     const double error =
-        power * ((strained ? job->smooth.exponent : 1) * omitted + task->rounding * sqrt(all->squares)) +
+        power * ((strained ? task->exponent : 1) * omitted + task->rounding * sqrt(all->squares)) +
         task->slack * sums->first[k];
     doubt = fmax(doubt, fs_doubt_of(error, scale.of[k]));
   }

@@ -20,6 +20,7 @@ program test_module
   call job_by_keywords()
   call excluded_pairs()
   call periodic_chain()
+  call batch_by_keywords()
   call bad_dimensions()
   call empty_arrays()
   call farsum_plan_destroy(plan)
@@ -175,6 +176,26 @@ contains
     call ok(farsum_set_points(plan, 2_c_int64_t, farsum_in(ions), 0_c_int64_t))
     call ok(farsum_run(plan, farsum_in(charges), energies=energy))
     call require(near(energy(1), -1.0_dp), 'open space again')
+  end subroutine
+
+  ! A chain along y and an open pair, with an empty system between them.
+  subroutine batch_by_keywords()
+    real(dp), target :: ions(3, 4), charges(4) = [1, 2, -1, -2]
+    integer(c_int32_t), target :: systems(4) = [0, 2, 0, 2]
+    real(dp) :: cells(3, 3, 3), energies(3), virials(3, 3, 3)
+    integer(c_int) :: periodic(3, 3)
+    ions = 0
+    ions(2, 3:4) = 1
+    cells = 0
+    cells(2, 1, 1) = 2
+    periodic = 0
+    periodic(1, 1) = 1
+    call ok(farsum_set_batch(plan, 3_c_int64_t, 4_c_int64_t, farsum_in(ions), farsum_in(systems), cells=cells, &
+      periodic=periodic))
+    call ok(farsum_run(plan, farsum_in(charges), energies=energies, virials=virials))
+    call require(all(near(energies, [-2 * log(2.0_dp), 0.0_dp, -4.0_dp])), 'energies of a batch')
+    call require(all(near(virials(2, 2, :), energies)), 'virials of a batch')
+    call ok(farsum_set_batch(plan, farsum_batch()))
   end subroutine
 
   subroutine bad_dimensions()

@@ -20,6 +20,12 @@ ALL = (*SMOOTH, "force")
 CHARGES = {"positions": X, "charges": Q}
 BOTH = {**CHARGES, "dipoles": D}
 VECTORS = {"positions": X, "charges": np.stack([Q, 1e3 * Q[::-1]]), "dipoles": np.stack([D, D[::-1]])}
+# A crystal, an empty wire, a slab and a molecule.
+CELLS = np.stack([CELL, CELL, 1.1 * CELL.T, CELL])
+BATCH = {
+    "batch": np.array([0, 0, 2, 3, 3, 2, 0]),
+    "periodic": np.array([[1, 1, 1], [1, 0, 0], [1, 0, 1], [0, 0, 0]], bool),
+}
 
 # The arguments to differentiate by, and the others.
 CASES = {
@@ -44,6 +50,13 @@ CASES = {
     ),
     "a slab": ({**CHARGES, "cell": CELL}, {"outputs": ALL, "periodic": (True, True, False)}),
     "a wire": ({**CHARGES, "cell": CELL}, {"outputs": ("energy", "force"), "periodic": (False, True, False)}),
+    "a batch": ({**CHARGES, "cell": CELLS}, {"outputs": (*ALL, "hessian"), **BATCH, **PAIRS}),
+    "vectors in a batch": ({**VECTORS, "cell": CELLS}, {"outputs": SMOOTH, **BATCH}),
+    "one box for a batch": (
+        {**CHARGES, "cell": np.array([1.2, 1.3, 1.6])},
+        {"outputs": "energy", "batch": BATCH["batch"]},
+    ),
+    "an open batch": (CHARGES, {"outputs": ALL, "batch": BATCH["batch"].astype("u1"), "softening": LENGTHS}),
     "forces on dipoles": (
         {"charges": Q, "dipoles": D},
         {"positions": X, "cell": CELL, "outputs": ("force", "hessian")},

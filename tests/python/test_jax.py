@@ -4,7 +4,23 @@ import unittest
 
 import farsum
 import numpy as np
-from derivatives import CASES, CELL, PAIRS, TOL, D, Q, T, X, assert_derivatives, direction, losses
+from derivatives import (
+    BATCH,
+    CASES,
+    CELL,
+    CELLS,
+    CHARGES,
+    PAIRS,
+    TOL,
+    D,
+    Q,
+    T,
+    X,
+    assert_derivatives,
+    direction,
+    losses,
+    slopes,
+)
 from test_libraries import require
 
 
@@ -75,6 +91,28 @@ class OnCPU(unittest.TestCase):
             expected = farsum.evaluate(systems[k], Q, cell=cells[k], outputs=("energy", "force"))
             np.testing.assert_allclose(energies[k], expected.energy, rtol=1e-6)
             np.testing.assert_allclose(-slopes[k], expected.force, rtol=1e-6)
+
+    def test_a_traced_batch(self):
+        def loss(positions, cells, batching):
+            result = farsum.jax.evaluate(
+                positions, Q, cell=cells, **batching, outputs=("energy", "force"), tol=TOL
+            )
+            return sum(losses(result, np.asarray).values())
+
+        found = self.jax.device_get(self.jax.jit(self.jax.grad(loss, (0, 1)))(X, CELLS, BATCH))
+        variables, constants = {**CHARGES, "cell": CELLS}, {**BATCH, "outputs": ("energy", "force")}
+        for name, derivative in zip(("positions", "cell"), found, strict=True):
+            terms = derivative * direction(variables[name])
+            slope = sum(slopes(variables, constants, name).values())
+            self.assertLess(abs(terms.sum() - slope), 10 * TOL * abs(terms).sum())
+
+        def energies(batch, size):
+            return farsum.jax.evaluate(X, Q, batch=batch, batch_size=size, outputs="energy").energy
+
+        compiled = self.jax.jit(energies, static_argnums=1)
+        expected = farsum.evaluate(X, Q, batch=BATCH["batch"], outputs="energy").energy
+        np.testing.assert_allclose(compiled(BATCH["batch"], 4), expected, rtol=1e-6)
+        self.assertRaisesRegex(ValueError, "^batch_size", compiled, BATCH["batch"], None)
 
     def test_float32(self):
         def loss(positions, output, **keywords):

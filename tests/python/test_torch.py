@@ -9,7 +9,7 @@ from unittest import mock
 
 import farsum
 import numpy as np
-from derivatives import BOTH, CASES, CELL, PAIRS, TOL, D, Q, T, X, assert_derivatives, losses
+from derivatives import BATCH, BOTH, CASES, CELL, CELLS, PAIRS, TOL, D, Q, T, X, assert_derivatives, losses
 from sums import SumTest
 from test_libraries import require
 
@@ -56,6 +56,13 @@ class OnCPU(SumTest):
         for periodic in None, (True, True, False):
             arguments = *self.leaves(X, Q, CELL), periodic
             self.assertTrue(self.torch.autograd.gradgradcheck(energy, arguments, **check))
+
+    def test_gradgradcheck_on_a_batchs_energies(self):
+        def energies(positions, charges, cells):
+            return farsum.evaluate(positions, charges, cell=cells, outputs="energy", tol=1e-9, **BATCH).energy
+
+        check = {"fast_mode": True, "eps": 1e-4, "rtol": 1e-5}
+        self.assertTrue(self.torch.autograd.gradgradcheck(energies, self.leaves(X, Q, CELLS), **check))
 
     def test_a_loss_on_the_forces_of_dipoles_has_derivatives_by_their_strengths(self):
         def force(charges, dipoles):
@@ -141,6 +148,23 @@ class OnCPU(SumTest):
         found, expected = (self.torch.autograd.grad(each(*leaves, 1e-5), leaves) for each in (compiled, loss))
         self.torch.testing.assert_close(found, expected)
 
+    def test_compile_serves_batches_of_any_size(self):
+        def loss(positions, charges, cells, batch, periodic):
+            result = farsum.evaluate(
+                positions, charges, cell=cells, batch=batch, periodic=periodic, outputs=("energy", "force")
+            )
+            return result.energy.square().sum() + result.force.square().sum()
+
+        compiled = self.torch.compile(loss, backend="aot_eager", fullgraph=True, dynamic=True)
+        for count, rows in (4, slice(None)), (5, slice(1, None)):
+            leaves = self.leaves(X[rows], Q[rows], np.resize(CELLS, (count, 3, 3)))
+            batch = self.put(BATCH["batch"][rows]), self.put(np.resize(BATCH["periodic"], (count, 3)))
+            with self.torch._dynamo.config.patch(error_on_recompile=count > 4):
+                found, expected = (
+                    self.torch.autograd.grad(each(*leaves, *batch), leaves) for each in (compiled, loss)
+                )
+            self.torch.testing.assert_close(found, expected)
+
     def test_refusals(self):
         positions, charges, cell, length = self.leaves(X, Q, CELL, 0.1)
         for message, output, keywords in (
@@ -161,6 +185,9 @@ class OnCPU(SumTest):
             ("^periodic", {"cell": CELL, "periodic": [True]}),
             ("^outputs.*targets", {"targets": T, "outputs": "force"}),
             ("^tol", {"tol": 1}),
+            ("^batch.*shape", {"batch": [0, 1]}),
+            ("^cell.*4 systems", {"batch": BATCH["batch"], "batch_size": 5, "cell": CELLS}),
+            ("^targets.*batch", {"batch": BATCH["batch"], "targets": T}),
             ("^charges.*out", {"out": {"potential": self.put(Q)}}),
         ):
             with self.assertRaisesRegex(ValueError, message):

@@ -93,7 +93,8 @@ class Points:
 
     def arguments(self) -> tuple[object, ...]:
         """Of farsum_set_batch if there is a batch, and else of farsum_set_softened_points."""
-        sources, lengths = self.sources.as_input(1), self.source_lengths and self.source_lengths.as_input()
+        sources = self.sources.as_input(1)
+        lengths = self.source_lengths.as_input() if self.source_lengths else None
         if self.batch:
             return (self.batch.argument(sources, lengths),)
         return (

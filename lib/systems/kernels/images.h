@@ -11,7 +11,9 @@ typedef struct {
   int32_t system, first, count; /* the targets' places; the lanes after those repeat the last */
   int32_t lowest, highest;      /* of their partners, by the caller's indices */
   vec at[3], length, moment[FS_QUADRUPOLE];
-  double close, cutoff_square, stretch, power[4]; /* of fs_smooth_part: 2 / cutoff^2, and those of alpha */
+  int32_t repeats, images; /* directions, and of each source */
+  double close_square, cutoff_square;
+  double stretch, power[4]; /* from a square to the smooth part's variable, or 0 in a wire; and of alpha */
 } image_targets;
 
 typedef struct {
@@ -60,15 +62,17 @@ INLINE image_squares amend_lanes(const image_targets *targets, int32_t source, c
                                  vec square, bool general, image_sums *sums) {
   const fs_system_sum *job = targets->job;
   const fs_sorted_systems *sorted = &job->sorted;
-  const vec length =
-      sorted->copy.length ? larger(targets->length, splat(sorted->copy.length[source])) : splat(0);
-  const vec reach =
-                larger(splat(targets->close), (fs_ends(sorted->law) ? fs_reach(sorted->law) : 0) * length),
-            close = reach * reach + DBL_MIN;
+  image_squares squares = {square, square};
+  vec close = splat(targets->close_square);
+  if (sorted->copy.length) {
+    const vec length = larger(targets->length, splat(sorted->copy.length[source]));
+    if (fs_is_endless(sorted->law))
+      squares.summed += length * length;
+    else
+      close = larger(close, fs_square(fs_reach(sorted->law)) * length * length);
+  }
   const bool listed = job->partners.offset && sorted->source[source] >= targets->lowest &&
                       sorted->source[source] <= targets->highest;
-  image_squares squares = {square, square};
-  if (fs_is_endless(sorted->law)) squares.summed += length * length;
   if (!listed && !any_less(square, close)) return squares;
   image_pair pair = {{splat(0), splat(0), splat(0)}, {splat(0), splat(0), splat(0), splat(0)}};
   bool any = false;
@@ -121,18 +125,10 @@ INLINE void screen_lanes(const image_targets *targets, vec square, int derivativ
               derivative[k] - targets->power[k] * (even[k] + t * odd[k]), splat(0));
 }
 
-INLINE void add_image(const image_targets *targets, int32_t source, const vec moment[FS_MOMENTS],
-                      image_pair *pair, double weight, bool first, bool periodic, bool general,
-                      image_sums *sums) {
-  const vec *apart = pair->apart, square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
-  image_squares squares = {square, square};
-  if (first)
-    squares = amend_lanes(targets, source, moment, square, general, sums);
-  else if (!any_less(square, splat(targets->cutoff_square)))
-    return;
-  const vec inverse = if_less(splat(0), squares.summed, reciprocal_root(squares.summed), splat(0));
-  if (periodic && first)
-    see_image_term(moment, if_less(splat(0), squares.seen, inverse, splat(0)), general, sums);
+INLINE vec squared_length(const vec v[3]) { return v[0] * v[0] + v[1] * v[1] + v[2] * v[2]; }
+
+INLINE void add_image(const image_targets *targets, const vec moment[FS_MOMENTS], image_pair *pair,
+                      vec square, vec inverse, double weight, bool periodic, bool general, image_sums *sums) {
   vec power = weight * inverse;
   NAMED(newton_factors)(pair->derivative);
   FS_UNROLL for (int k = 0; k < 4; k++, power *= inverse * inverse) pair->derivative[k] *= power;
@@ -140,14 +136,48 @@ INLINE void add_image(const image_targets *targets, int32_t source, const vec mo
   add_image_term(targets, moment, pair, general, sums);
 }
 
+INLINE void leave_cell(const fs_lattice *lattice, const vec fraction[3], vec apart[3]) {
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = fraction[0] * lattice->edge[0][k] +
+                                                   fraction[1] * lattice->edge[1][k] +
+                                                   fraction[2] * lattice->edge[2][k];
+}
+
 /* Whole edges from the first image, the nearer side first: 0, 1, -1, 2, ... */
-INLINE double image_multiple(int32_t image) { return image & 1 ? (image + 1) >> 1 : -(image >> 1); }
+INLINE double next_multiple(double multiple) { return multiple > 0 ? -multiple : 1 - multiple; }
+
+INLINE void add_other_images(const image_targets *targets, const vec moment[FS_MOMENTS], const vec first[3],
+                             bool general, image_sums *sums) {
+  const int32_t *images = targets->periodic->images,
+                whole = images[0] - (targets->stretch > 0 ? 0 : 2 * FS_TAIL_NODES);
+  const fs_wire_tail *tail = &targets->job->tail[targets->periodic->tail];
+  vec back[3];
+  FS_UNROLL for (int a = 0; a < 3; a++) back[a] = if_less(first[a], splat(0), splat(1), splat(-1));
+  double multiple[3] = {0, 0, 0}, weight = 1;
+  for (int32_t left = targets->images - 1, a = 0, b = 0; left > 0; left--) {
+    if (++a < whole) {
+      multiple[0] = next_multiple(multiple[0]);
+    } else if (a < images[0]) {
+      multiple[0] = (a & 1 ? 1 : -1) * tail->multiple[(a - whole) / 2],
+      weight = tail->weight[(a - whole) / 2];
+    } else if (++b < images[1]) {
+      a = 0, multiple[0] = 0, multiple[1] = next_multiple(multiple[1]);
+    } else {
+      a = b = 0, multiple[0] = multiple[1] = 0, multiple[2] = next_multiple(multiple[2]);
+    }
+    const vec moved[3] = {first[0] + multiple[0] * back[0], first[1] + multiple[1] * back[1],
+                          first[2] + multiple[2] * back[2]};
+    image_pair pair;
+    leave_cell(targets->lattice, moved, pair.apart);
+    const vec square = squared_length(pair.apart);
+    if (any_less(square, splat(targets->cutoff_square)))
+      add_image(targets, moment, &pair, square, reciprocal_root(square), weight, true, general, sums);
+  }
+}
 
 INLINE void add_all_images(const image_targets *targets, int32_t source, bool periodic, bool general,
                            image_sums *sums) {
   const fs_system_sum *job = targets->job;
-  const fs_lattice *lattice = targets->lattice;
-  vec moment[FS_MOMENTS], offset[3], back[3];
+  vec moment[FS_MOMENTS], offset[3];
   image_pair pair;
   FS_UNROLL for (int k = 0; k < FS_MOMENTS; k++) moment[k] = splat(0);
   moment[0] = splat(job->charge[source]);
@@ -155,30 +185,15 @@ INLINE void add_all_images(const image_targets *targets, int32_t source, bool pe
     if (general && job->dipole[0]) moment[FS_DIPOLE + a] = splat(job->dipole[a][source]);
     pair.apart[a] = offset[a] =
         targets->at[a] - (periodic ? job->sorted.fraction : job->sorted.copy.position)[a][source];
-    if (a < lattice->periodic) offset[a] -= nearest_whole(offset[a]);
-    back[a] = if_less(offset[a], splat(0), splat(1), splat(-1));
+    if (periodic && a < targets->repeats) offset[a] -= nearest_whole(offset[a]);
   }
-  if (!periodic) {
-    add_image(targets, source, moment, &pair, 1, true, false, general, sums);
-    return;
-  }
-  const int32_t *images = targets->periodic->images,
-                whole = images[0] - (targets->stretch > 0 ? 0 : 2 * FS_TAIL_NODES);
-  const fs_wire_tail *tail = &job->tail[targets->periodic->tail];
-  for (int32_t c = 0; c < images[2]; c++)
-    for (int32_t b = 0; b < images[1]; b++)
-      for (int32_t a = 0; a < images[0]; a++) {
-        const int32_t node = (a - whole) / 2;
-        const double multiple = a < whole ? image_multiple(a)
-                                : a & 1   ? tail->multiple[node]
-                                          : -tail->multiple[node];
-        const vec moved[3] = {offset[0] + multiple * back[0], offset[1] + image_multiple(b) * back[1],
-                              offset[2] + image_multiple(c) * back[2]};
-        FS_UNROLL for (int k = 0; k < 3; k++) pair.apart[k] =
-            moved[0] * lattice->edge[0][k] + moved[1] * lattice->edge[1][k] + moved[2] * lattice->edge[2][k];
-        add_image(targets, source, moment, &pair, a < whole ? 1 : tail->weight[node], !(a | b | c), true,
-                  general, sums);
-      }
+  if (periodic) leave_cell(targets->lattice, offset, pair.apart);
+  const vec square = squared_length(pair.apart);
+  const image_squares squares = amend_lanes(targets, source, moment, square, general, sums);
+  const vec inverse = if_less(splat(0), squares.summed, reciprocal_root(squares.summed), splat(0));
+  if (periodic) see_image_term(moment, if_less(splat(0), squares.seen, inverse, splat(0)), general, sums);
+  add_image(targets, moment, &pair, square, inverse, 1, periodic, general, sums);
+  if (periodic && targets->images > 1) add_other_images(targets, moment, offset, general, sums);
 }
 
 INLINE vec load_target_lanes(const image_targets *targets, const double *column) {
@@ -211,11 +226,15 @@ INLINE bool load_image_targets(const fs_system_sum *job, int32_t number, int32_t
     targets->moment[FS_DIPOLE + a] = load_target_lanes(targets, job->dipole[a]);
   }
   targets->periodic = periodic ? &job->periodic[number] : NULL;
-  targets->close = periodic ? targets->periodic->close : 0;
-  targets->cutoff_square = periodic ? fs_square(targets->periodic->cutoff) : INFINITY;
-  targets->stretch = 2 / targets->cutoff_square;
+  const fs_periodic_task *cell = targets->periodic;
+  targets->repeats = targets->lattice->periodic;
+  targets->images = periodic ? cell->images[0] * cell->images[1] * cell->images[2] : 1;
+  targets->close_square = periodic ? fs_square(cell->close) : DBL_MIN;
+  targets->cutoff_square = periodic ? fs_square(cell->cutoff) : INFINITY;
+  targets->stretch =
+      periodic && cell->runs_in_a_line ? 2 * fs_square(cell->split.alpha) / job->smooth.exponent : 0;
   FS_UNROLL for (int k = 0; k < 4; k++) targets->power[k] =
-      periodic ? fs_power(targets->periodic->split.alpha, 2 * k + 1) : 0;
+      periodic ? fs_power(cell->split.alpha, 2 * k + 1) : 0;
   return true;
 }
 
@@ -249,10 +268,8 @@ INLINE void sum_image_targets(const fs_system_sum *job, int32_t number, int32_t 
   FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sums.first[k] = sums.second[k] = splat(0);
   if (periodic) add_all_waves(&targets, number, member, general, total, sums.strain);
 
-  const int32_t *images = periodic ? targets.periodic->images : NULL,
-                end = job->task[number].first + job->task[number].count;
-  const int32_t block =
-      IMAGE_TEAM * (periodic ? 1 + IMAGE_BLOCK / (images[0] * images[1] * images[2]) : IMAGE_BLOCK);
+  const int32_t end = job->task[number].first + job->task[number].count,
+                block = IMAGE_TEAM * FS_MAX(IMAGE_BLOCK / targets.images, 1);
   for (int32_t start = job->task[number].first; start < end; start += block) {
     FS_UNROLL for (int k = 0; k < FS_SUMS; k++) sums.field[k] = splat(0);
     for (int32_t source = start + member; source < FS_MIN(start + block, end); source += IMAGE_TEAM)
