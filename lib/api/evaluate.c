@@ -1,7 +1,9 @@
 /* The calls that sum. */
-#include "api/batch.h"
 #include "api/outputs.h"
 #include "api/points.h"
+#include "api/systems.h"
+#include "api/units.h"
+#include "api/vectors.h"
 
 /* Sources and targets of all vectors that a back end holds at once, unless one vector has more. */
 #define MOST_HELD ((int64_t)1 << 29)
@@ -21,6 +23,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
+  if (plan->engine.systems) return fs_run_systems(plan, job, written);
   /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
   if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
     FS_TRY(fs_complete_gradients(plan));
@@ -34,7 +37,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {
     const int64_t first = left * batch / batches, end = left * (batch + 1) / batches;
-    FS_TRY(fs_run_batch(plan, job, written + first, (int)(end - first)));
+    FS_TRY(fs_run_vectors(plan, job, written + first, (int)(end - first)));
   }
   FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   plan->has_results = true;
@@ -91,6 +94,7 @@ static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energ
   if (!plan->has_results || plan->separate_targets || plan->engine.subset)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");
+  if (plan->engine.systems) return fs_convert_energy(plan, "energy", plan->batch.energy, energy);
   FS_TRY(fs_enter_backend(call, &plan->engine));
   const farsum_status completed = plan->latest_request.form.dipoles ? fs_complete_gradients(plan) : FARSUM_OK;
   fs_begin_phase(&plan->engine, FS_NO_PHASE);
