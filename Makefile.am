@@ -58,6 +58,7 @@ include lib/periodic/local.am
 include lib/exclusions/local.am
 include lib/mpi/local.am
 include lib/systems/local.am
+include lib/molecules/local.am
 include lib/api/local.am
 libfarsum_core_la_SOURCES += lib/all_steps.h
 include lib/cpu/local.am

@@ -214,9 +214,14 @@ typedef struct farsum_job {
   const farsum_output *hessian;        /* six components: xx, yy, zz, xy, xz, yz */
   const farsum_output *hessian_matrix; /* the same as nine, row by row */
   /* On the host. Without a batch there is one system. */
-  double *energies;     /* [vectors][systems]: as farsum_energy defines them */
-  double *virials;      /* [vectors][systems][3][3]: minus the energy's derivative by strain */
-  int64_t reserved[15]; /* must be zero */
+  double *energies; /* [vectors][systems]: as farsum_energy defines them */
+  double *virials;  /* [vectors][systems][3][3]: minus the energy's derivative by strain */
+  /* These three are for one system on one rank, and mostly for farsum_molecules.h, whose terms count in the
+   * energies and virials too. */
+  const farsum_output *force; /* on the sources, of all terms */
+  double *energy_terms;       /* [vectors][FARSUM_TERMS], on the host */
+  int64_t part;               /* a farsum_part */
+  int64_t reserved[12];       /* must be zero */
 } farsum_job;
 
 /* The general form of farsum_evaluate. Bad input writes no output. A sum that fails (FARSUM_ERROR_RANGE and
@@ -276,7 +281,8 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_HALO_BYTES = 43,     /* those among them that brought the halo */
   FARSUM_REPORT_EXCHANGE_SECONDS = 44, /* in MPI, waiting included; a part of the phases' times */
   FARSUM_REPORT_REFITS = 45,           /* moves since the points were last sorted anew */
-  FARSUM_REPORT_SERIAL_SYSTEMS = 46    /* of a batch, that were summed one after another */
+  FARSUM_REPORT_SERIAL_SYSTEMS = 46,   /* of a batch, that were summed one after another */
+  FARSUM_REPORT_SHORT_RANGE_ERROR = 47 /* measured, of the terms in farsum_molecules.h; else NaN */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

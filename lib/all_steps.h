@@ -5,6 +5,7 @@
 #include "boxes/steps.h"
 #include "control/steps.h"
 #include "exclusions/exclude.h"
+#include "molecules/steps.h"
 #include "mpi/transfer.h"
 #include "periodic/steps.h"
 #include "soft/steps.h"
@@ -18,6 +19,7 @@
   FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                          \
   FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
   FS_SYSTEM_STEPS(STEP, TALLY, KERNEL)                                                                       \
+  FS_MOLECULE_STEPS(STEP, TALLY, KERNEL)                                                                     \
   FS_MPI_STEPS(STEP, TALLY, KERNEL)
 
 #define FS_SKIP_STEP(step, job_type)

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Each shared library exports the functions of its header and nothing else, and libfarsum links no MPI.
+# Each shared library exports the functions of its headers and nothing else, and libfarsum links no MPI.
 set -eu
 
 check_exports() {
-  declared=$(sed -n '/^typedef/d; s/^[a-z].*[ *]\(farsum_[a-z0-9_]*\)(.*/\1/p' "${srcdir:?}/include/$1.h" | sort)
+  declared=$(for header; do cat "${srcdir:?}/include/$header.h"; done |
+    sed -n '/^typedef/d; s/^[a-z].*[ *]\(farsum_[a-z0-9_]*\)(.*/\1/p' | sort)
   exported=$(${NM:-nm} -D --defined-only ".libs/lib$1.so" | awk '{ print $3 }' | sort)
   if test -z "$declared" || test "$declared" != "$exported"; then
     echo "declared in $1.h or exported, but not both:"
@@ -13,7 +14,7 @@ check_exports() {
 }
 
 test -f .libs/libfarsum.so || exit 77
-check_exports farsum
+check_exports farsum farsum_molecules
 if test -f .libs/libfarsum_mpi.so; then check_exports farsum_mpi; fi
 
 needed=$(${OBJDUMP:-objdump} -p .libs/libfarsum.so && ${NM:-nm} -D --undefined-only .libs/libfarsum.so)

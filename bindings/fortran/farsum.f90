@@ -119,6 +119,7 @@ module farsum
     enumerator :: FARSUM_REPORT_EXCHANGE_SECONDS = 44
     enumerator :: FARSUM_REPORT_REFITS = 45
     enumerator :: FARSUM_REPORT_SERIAL_SYSTEMS = 46
+    enumerator :: FARSUM_REPORT_SHORT_RANGE_ERROR = 47
   end enum
 
   type, bind(c) :: farsum_input
@@ -151,7 +152,8 @@ module farsum
     integer(c_int64_t) :: n_active = 0
     type(c_ptr) :: potential = c_null_ptr, gradient = c_null_ptr
     type(c_ptr) :: hessian = c_null_ptr, hessian_matrix = c_null_ptr, energies = c_null_ptr, virials = c_null_ptr
-    integer(c_int64_t) :: reserved(15) = 0
+    type(c_ptr) :: force = c_null_ptr, energy_terms = c_null_ptr
+    integer(c_int64_t) :: part = 0, reserved(12) = 0
   end type
 
   interface

@@ -1,6 +1,7 @@
 /* The calls that sum. */
 #include "api/outputs.h"
 #include "api/points.h"
+#include "api/short_range.h"
 #include "api/systems.h"
 #include "api/units.h"
 #include "api/vectors.h"
@@ -16,6 +17,13 @@ static int64_t batch_count(const farsum_plan *plan, const fs_checked_job *job, i
   return fs_ceil_div(vectors, shares ? FS_MAX(FS_MIN(affordable, FS_MOST_VECTORS), 1) : 1);
 }
 
+static farsum_status run_fast_part(farsum_plan *plan, const fs_checked_job *job, int64_t first) {
+  plan->outcome = (fs_outcome){.estimated_error = NAN, .measured_error = {NAN, NAN, NAN}};
+  plan->has_outcome = true;
+  for (int64_t vector = first; vector < job->vectors; vector++) FS_TRY(fs_store_fast_part(plan, job, vector));
+  return FARSUM_OK;
+}
+
 /* Goes on after the vectors that a GPU wrote before it failed. `job` is then checked already, and those
  * vectors' outputs may have replaced their inputs. */
 static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_job *job) {
@@ -23,6 +31,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
+  plan->molecules.measured_error = NAN;
   if (plan->engine.systems) return fs_run_systems(plan, job, written);
   /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
   if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
@@ -34,6 +43,8 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   plan->has_outcome = written > 0, plan->has_results = false;
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;
   plan->engine.subset = job->subset;
+  FS_TRY(fs_start_lennard_jones(plan, job));
+  if (job->part == FARSUM_PART_FAST) return run_fast_part(plan, job, written);
   const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {
     const int64_t first = left * batch / batches, end = left * (batch + 1) / batches;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/points.h"
+#include "api/short_range.h"
 #include "api/units.h"
 #include "sum/columns.h"
 
@@ -49,7 +50,9 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
   FS_TRY(describe_output(plan, "gradient", job->gradient, 3, checked, &checked->output[FS_GRADIENT]));
   FS_TRY(describe_output(plan, "hessian", job->hessian, 6, checked, &checked->hessian[0]));
   FS_TRY(describe_output(plan, "hessian_matrix", job->hessian_matrix, 9, checked, &checked->hessian[2]));
-  checked->energies = job->energies, checked->virials = job->virials;
+  FS_TRY(describe_output(plan, "force", job->force, 3, checked, &checked->force));
+  checked->energies = job->energies, checked->virials = job->virials,
+  checked->energy_terms = job->energy_terms;
   return FARSUM_OK;
 }
 
@@ -57,10 +60,10 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
 static farsum_status join_wishes(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
   enum { DIPOLES, HESSIAN, SUBSET, POTENTIAL, ENERGIES, VIRIALS, WISHES };
   bool any[WISHES] = {[DIPOLES] = fs_is_present(&checked->input[FS_DIPOLES]),
-                      [HESSIAN] = job->hessian || job->hessian_matrix,
+                      [HESSIAN] = job->hessian || job->hessian_matrix || (job->force && job->dipoles),
                       [SUBSET] = job->active != NULL,
                       [POTENTIAL] = fs_is_present(&checked->output[FS_POTENTIAL]),
-                      [ENERGIES] = job->energies != NULL,
+                      [ENERGIES] = job->energies || job->energy_terms,
                       [VIRIALS] = job->virials != NULL};
   FS_TRY(fs_require_alike(plan->context.ranks, "vectors", (double[]){(double)checked->vectors}, 1));
   FS_TRY(fs_any_over(plan->context.ranks, any, WISHES));
@@ -69,10 +72,12 @@ static farsum_status join_wishes(farsum_plan *plan, const farsum_job *job, fs_ch
   checked->subset = any[SUBSET], checked->wants_potential = any[POTENTIAL];
   checked->wants_energies = any[ENERGIES], checked->wants_virials = any[VIRIALS];
   checked->wants_potential_alone = any[POTENTIAL] && !fs_is_present(&checked->output[FS_GRADIENT]) &&
-                                   !any[HESSIAN] && !any[VIRIALS] && !(any[ENERGIES] && any[DIPOLES]);
-  if (!(job->energies || job->virials) || !(checked->subset || plan->separate_targets)) return FARSUM_OK;
+                                   !job->force && !any[HESSIAN] && !any[VIRIALS] &&
+                                   !(any[ENERGIES] && any[DIPOLES]);
+  if (!(job->energies || job->energy_terms || job->virials) || !(checked->subset || plan->separate_targets))
+    return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION,
-                 "%s: they need results at all the sources, so no %s", job->energies ? "energies" : "virials",
+                 "%s: they need results at all the sources, so no %s", job->virials ? "virials" : "energies",
                  checked->subset ? "active subset" : "separate targets");
 }
 
@@ -110,8 +115,8 @@ static farsum_status check_range(farsum_plan *plan, const fs_checked_job *checke
 static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *checked) {
   const fs_view *charges = &checked->input[FS_CHARGES].first;
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
-         !plan->has_outcome && fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread &&
-         !plan->engine.systems &&
+         checked->part != FARSUM_PART_FAST && !plan->has_outcome && fs_tree_suits(plan) &&
+         !plan->engine.images && !plan->engine.spread && !plan->engine.systems &&
          fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->request, checked->form)) &&
          fs_magnitude(plan->latest_charges) > 0;
 }
@@ -168,6 +173,7 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(check_active(plan, job, checked));
   FS_TRY(describe_outputs(plan, job, checked));
   FS_TRY(join_wishes(plan, job, checked));
+  FS_TRY(fs_check_short_range(plan, job, checked));
   FS_TRY(inspect_inputs(plan, checked));
   for (int64_t vector = 0; vector < checked->vectors; vector++)
     FS_TRY(fs_check_strengths(plan, checked, vector));

@@ -20,10 +20,11 @@ typedef struct {
   bool subset, wants_potential, wants_energies, wants_virials; /* on any rank */
   bool wants_potential_alone;                                  /* on this one */
   fs_view active;
-  fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS];
+  fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS], force;
+  farsum_part part;
   fs_form form;
   fs_vector_facts *facts; /* [vector], in the plan's memory */
-  double *energies, *virials;
+  double *energies, *virials, *energy_terms;
 } fs_checked_job;
 
 /* Does all that can refuse the job while the plan still has its earlier results. */

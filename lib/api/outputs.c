@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/forces.h"
 #include "api/units.h"
 #include "api/virial.h"
 #include "sum/port.h"
@@ -26,6 +27,27 @@ static bool writes_to_device(const fs_checked_job *job) {
   return any;
 }
 
+static void store_totals(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
+                         const fs_totals *totals) {
+  double energy = totals->energy[0];
+  for (int term = 1; term < FARSUM_TERMS; term++) energy += totals->energy[term];
+  plan->fallback.vectors_begun = vector + 1;
+  if (job->energies) job->energies[vector] = energy;
+  if (job->energy_terms)
+    memcpy(job->energy_terms + FARSUM_TERMS * vector, totals->energy, sizeof totals->energy);
+  if (job->virials) memcpy(job->virials + 9 * vector, totals->virial, sizeof totals->virial);
+}
+
+farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, int64_t vector) {
+  fs_totals totals = {0};
+  fs_force_job forces;
+  FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
+  store_totals(plan, job, vector, &totals);
+  FS_TRY(fs_store_forces(plan, job, vector, &forces, NULL));
+  plan->fallback.vectors_written = vector + 1;
+  return FARSUM_OK;
+}
+
 farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
                               const double largest[FS_DERIVATIVES], const fs_hessian *by_strain) {
   static const int entries[FS_HESSIAN_PARTS][3] = {{0, 1, 2}, {3, 4, 5}, {0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
@@ -45,15 +67,23 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   plan->result_prefactor = plan->prefactor;
   if (engine->port->collect) FS_TRY(engine->port->collect(engine));
-  double energy = 0, virial[9];
-  if (job->wants_energies) FS_TRY(fs_sum_energy(plan, job->energies ? &energy : NULL));
-  if (job->virials) FS_TRY(convert_virial(plan, by_strain, virial));
+  fs_totals totals = {0};
+  fs_force_job forces;
+  double factor[FS_DERIVATIVES];
+  for (int k = 0; k < FS_DERIVATIVES; k++) {
+    factor[k] = largest[k] == 0 ? 0 : fs_factor_of_output(plan, k);
+    totals.largest[k] = fabs(factor[k]) * largest[k];
+  }
+  if (job->wants_energies)
+    FS_TRY(fs_sum_energy(plan, job->energies || job->energy_terms ? &totals.energy[FARSUM_TERM_ELECTROSTATIC]
+                                                                  : NULL));
+  if (job->virials) FS_TRY(convert_virial(plan, by_strain, totals.virial));
+  FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
   if (engine->port->prepare_stores)
     FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
-  plan->fallback.vectors_begun = vector + 1;
-  if (job->energies) job->energies[vector] = energy;
-  if (job->virials) memcpy(job->virials + 9 * vector, virial, sizeof virial);
-  for (int i = 0; i <= FS_HESSIAN_PARTS; i++)
+  store_totals(plan, job, vector, &totals);
+  FS_TRY(fs_store_forces(plan, job, vector, &forces, factor));
+  for (int i = 0; job->part == FARSUM_PART_ALL && i <= FS_HESSIAN_PARTS; i++)
     if (part[i].output[FS_POTENTIAL].component[0] || part[i].output[FS_GRADIENT].component[0])
       FS_TRY(engine->port->store(engine, part[i]));
   plan->fallback.vectors_written = vector + 1;

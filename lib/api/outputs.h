@@ -11,4 +11,7 @@ farsum_status fs_sum_energy(farsum_plan *plan, double *energy);
 farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
                               const double largest[FS_DERIVATIVES], const fs_hessian *by_strain);
 
+/* The same where no Coulomb sum was made. */
+farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, int64_t vector);
+
 #endif

@@ -9,6 +9,7 @@
 #include "control/choices.h"
 #include "driver/driver.h"
 #include "exclusions/table.h"
+#include "molecules/state.h"
 #include "mpi/state.h"
 #include "periodic/images.h"
 #include "soft/mesh/meshes.h"
@@ -21,6 +22,7 @@ typedef struct {
   fs_choices choices;
   fs_meshes meshes;
   fs_systems systems;
+  fs_molecule_room molecules;
   fs_buffer partners; /* a copy of the exclusions' table */
   int64_t partners_version;
   fs_buffer recovered; /* the points, to build their tree again */
@@ -66,6 +68,7 @@ struct farsum_plan {
   fs_backend_room cpu_room, cuda_room;
   fs_fallback fallback;
   fs_batch_state batch;
+  fs_molecules molecules;
   fs_verification verification;
   fs_buffer facts;
   fs_value_range latest_charges; /* of the latest vector that was summed; all zeros before the first */

@@ -36,11 +36,15 @@ static int unit_exponent(const farsum_plan *plan, int charges, int lengths) {
   return lengths * ilogb(plan->engine.frame.scale) - charges * ilogb(plan->charge_scale);
 }
 
+double fs_factor_of_output(const farsum_plan *plan, int output) {
+  return ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1)) * plan->charge_unit;
+}
+
 farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int output, double largest,
                                double *factor) {
   *factor = 0;
   if (!view->component[0] || largest == 0 || plan->prefactor == 0) return FARSUM_OK;
-  *factor = ldexp(plan->prefactor, unit_exponent(plan, 1, output + 1)) * plan->charge_unit;
+  *factor = fs_factor_of_output(plan, output);
   const double size = fabs(*factor) * largest;
   if (isnormal(*factor) && size <= (view->single ? FLT_MAX : DBL_MAX) &&
       size >= (view->single ? FLT_MIN : DBL_MIN))

@@ -12,7 +12,10 @@ static inline double fs_magnitude(fs_value_range range) { return fmax(fmax(range
 farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
                               fs_strengths *strengths);
 
-/* The factor from the results to an output, of which the largest component is given. */
+/* From the results to an output. */
+double fs_factor_of_output(const farsum_plan *plan, int output);
+
+/* The same, checked for an array and the largest component. */
 farsum_status fs_output_factor(farsum_plan *plan, const fs_view *view, int output, double largest,
                                double *factor);
 

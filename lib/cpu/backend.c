@@ -328,6 +328,13 @@ static farsum_status fs_sum_system_pairs_kernel(cpu_state *cpu, const fs_system_
   return FARSUM_OK;
 }
 
+static farsum_status fs_sum_short_pairs_kernel(cpu_state *cpu, const fs_pair_sum *job) {
+  fs_pair_sum shared = *job;
+  fs_watched_for(&cpu->work.context->progress, threads_of(cpu), job->members.count, 256,
+                 kernels_in(cpu, job->single)->short_pairs, &shared);
+  return FARSUM_OK;
+}
+
 #define RUN_KERNEL(kernel, job_type)                                                                         \
   if (step == kernel##_number) return kernel##_kernel(cpu_of(work), job);
 

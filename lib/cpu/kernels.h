@@ -87,6 +87,7 @@ typedef struct {
   fs_chunk_function *box_product;                  /* with an fs_product_job */
   fs_chunk_function *system_plain;                 /* over tiles, with an fs_system_sum */
   fs_chunk_function *system_images, *system_waves; /* likewise, and over runs; in double */
+  fs_chunk_function *short_pairs;                  /* over places, with an fs_pair_sum */
 } fs_kernels;
 
 static inline fs_chunk_function *fs_near_kernel(const fs_kernels *kernels, const fs_job *job) {

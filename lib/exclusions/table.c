@@ -8,15 +8,20 @@ static int compare_pairs(const void *left, const void *right) {
   return a->first != b->first ? a->first - b->first : a->second - b->second;
 }
 
-farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
-                                int64_t end_of_indices, int64_t index[2], double *scale) {
+farsum_status fs_read_pair(fs_error *error, const char *name, const fs_view indices[2], int64_t k,
+                           int64_t end_of_indices, int64_t index[2]) {
   const int64_t i = fs_view_index(&indices[0], k), j = fs_view_index(&indices[1], k);
   index[0] = FS_MIN(i, j), index[1] = FS_MAX(i, j);
+  if (index[0] >= 0 && index[1] < end_of_indices && i != j) return FARSUM_OK;
+  return fs_fail(error, FARSUM_ERROR_VALUE, "%s: pair %lld, (%lld, %lld), %s", name, (long long)k,
+                 (long long)i, (long long)j,
+                 i == j ? "names one particle twice" : "has an index out of range");
+}
+
+farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
+                                int64_t end_of_indices, int64_t index[2], double *scale) {
   *scale = scales->component[0] ? fs_view_read(scales, k, 0) : 0;
-  if (index[0] < 0 || index[1] >= end_of_indices || i == j)
-    return fs_fail(error, FARSUM_ERROR_VALUE, "exclusions: pair %lld, (%lld, %lld), %s", (long long)k,
-                   (long long)i, (long long)j,
-                   i == j ? "names one particle twice" : "has an index out of range");
+  FS_TRY(fs_read_pair(error, "exclusions", indices, k, end_of_indices, index));
   if (isfinite(*scale)) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "exclusions: the scale of pair %lld is not finite",
                  (long long)k);

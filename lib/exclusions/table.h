@@ -22,7 +22,9 @@ typedef struct {
   int64_t version; /* of `table` */
 } fs_exclusions;
 
-/* Checks the caller's pair k, and gives the lower index first. */
+/* These check the caller's pair k, and give the lower index first. */
+farsum_status fs_read_pair(fs_error *error, const char *name, const fs_view indices[2], int64_t k,
+                           int64_t end_of_indices, int64_t index[2]);
 farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const fs_view *scales, int64_t k,
                                 int64_t end_of_indices, int64_t index[2], double *scale);
 

@@ -75,6 +75,7 @@ enum { FS_NO_PHASE = -1, FS_NEW_SUM = -2, FS_PHASE_END = FARSUM_REPORT_EXCLUSION
 typedef enum {
   FS_MAIL_TALLY,
   FS_MAIL_CHARGES,
+  FS_MAIL_SHORT_RANGE,
   FS_MAIL_SIZES,
   FS_MAIL_CHOICE,                        /* by each of two models */
   FS_MAIL_ESTIMATE = FS_MAIL_CHOICE + 2, /* likewise */

@@ -1,4 +1,4 @@
-"""The Fortran module has the header's constants, structures and functions."""
+"""The Fortran modules have the headers' constants, structures and functions."""
 
 import re
 import shutil
@@ -10,7 +10,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULE = (ROOT / "bindings/fortran/farsum.f90").read_text()
-HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/farsum.h").read_text(), flags=re.S)
+MOLECULES = (ROOT / "bindings/fortran/farsum_molecules.f90").read_text()
+HEADER = "".join((ROOT / "include" / name).read_text() for name in ("farsum.h", "farsum_molecules.h"))
+HEADER = re.sub(r"/\*.*?\*/", "", HEADER, flags=re.S)
 HEADER = re.sub(r"typedef \w+ \w+\(.*?\);", "", HEADER)  # a callback is passed as a pointer
 SAME_TYPES = {"long": "int64_t", **dict.fromkeys(re.findall(r"typedef enum (\w+)", HEADER), "int")}
 
@@ -23,7 +25,7 @@ def gfortran(folder, source, *options):
 def run(*statements):
     """What a program that sees the module prints."""
     with tempfile.TemporaryDirectory() as folder:
-        gfortran(folder, MODULE, "-fsyntax-only")
+        gfortran(folder, MODULE + MOLECULES, "-fsyntax-only")
         gfortran(folder, "\n".join([*statements, "end\n"]))
         return subprocess.check_output(["./a.out"], cwd=folder, text=True).split()
 
@@ -32,8 +34,9 @@ def prototypes():
     """The module as C. gfortran prints only a module's own interfaces, so those of procedures move there."""
     head, _, procedures = MODULE.partition("\ncontains\n")
     nested = re.findall(r" interface\n.*?end interface\n", procedures, flags=re.S)
+    molecular = re.findall(r" interface\n.*?end interface\n", MOLECULES, flags=re.S)
     with tempfile.TemporaryDirectory() as folder:
-        source = f"{head}\n{''.join(nested)}contains\n{procedures}"
+        source = f"{head}\n{''.join(nested + molecular)}contains\n{procedures}"
         return gfortran(folder, source, "-fsyntax-only", "-fc-prototypes")
 
 
@@ -64,9 +67,9 @@ class Header(unittest.TestCase):
 
     def test_constants(self):
         values = dict(re.findall(r"\b(FARSUM_\w+)(?: =)? (-?\d[\de.-]*)", HEADER))
-        self.assertEqual({*values, "FARSUM_H"}, set(re.findall(r"FARSUM_\w+", HEADER)))
-        self.assertEqual(set(values), set(re.findall(r"FARSUM_\w+", MODULE)))
-        printed = run("use farsum", "implicit none", *(f"print *, {name}" for name in values))
+        self.assertEqual({*values, "FARSUM_H", "FARSUM_MOLECULES_H"}, set(re.findall(r"FARSUM_\w+", HEADER)))
+        self.assertEqual(set(values), set(re.findall(r"FARSUM_\w+", MODULE + MOLECULES)))
+        printed = run("use farsum_molecules", "implicit none", *(f"print *, {name}" for name in values))
         self.assertEqual(
             dict(zip(values, map(float, printed), strict=True)),
             {name: float(value) for name, value in values.items()},
@@ -84,7 +87,7 @@ class Header(unittest.TestCase):
     def test_functions(self):
         self.assertEqual(set(functions(HEADER)), set(re.findall(r"(farsum_\w+)\(", HEADER)))
         self.assertEqual(functions(prototypes()), functions(HEADER))
-        run(*(f"use farsum, only: {name}" for name in functions(HEADER)))
+        run(*(f"use farsum_molecules, only: {name}" for name in functions(HEADER)))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,6 @@ __version__ = _version()
 
 def __getattr__(name: str) -> _types.ModuleType:
     """The adapters are imported on first use, as each needs another library."""
-    if name not in ("ase", "fmm3d", "fmm3d_v1", "jax", "rebound"):
+    if name not in ("ase", "fmm3d", "fmm3d_v1", "jax", "openmm", "rebound"):
         raise AttributeError(f"module 'farsum' has no attribute {name!r}")
     return _importlib.import_module(f"farsum.{name}")

@@ -15,7 +15,7 @@ from ._units import Unit
 # Outputs with a row for each point, and the shape of a row.
 ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3, 3), "force": (3,)}
 # Outputs that are sums over all the sources, which the library writes on the host.
-TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3)}
+TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3), "energy_terms": (4,)}
 NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
 DEFAULT_OUTPUTS = ("potential", "gradient")
 FINEST_FOR_FLOAT32 = 1e-6
@@ -99,9 +99,14 @@ class Evaluation:
         if self.dipoles and not self.charges:
             self.vectors = self.dipoles.shape[:-2]
         self.arrays = [*filter(None, (self.charges, self.dipoles, self.active)), *self.out.values()]
+        self.part: int | None = None  # if there are molecular terms, whose forces the library writes
         self.values: dict[str, Array] = {}  # what the library writes
         self.totals: dict[str, Any] = {}
         self._descriptions: list[Input | Output] = []  # which the job points to
+
+    @property
+    def derives_force(self) -> bool:
+        return "force" in self.names and self.part is None
 
     def match_points(self, length: Unit | None, on_host: bool) -> None:
         """Brings the arrays to the points' unit and place."""
@@ -197,14 +202,19 @@ class Evaluation:
             job.active, job.n_active = self._input(self.active, indices=True), count
         if "potential" in names:
             job.potential = self._output("potential", kind, rows)
-        if "gradient" in names or ("force" in names and self.charges):
+        if self.part is not None:
+            job.part = self.part
+            job.force = self._output("force", kind, rows) if "force" in names else None
+        if "gradient" in names or (self.derives_force and self.charges):
             job.gradient = self._output("gradient", kind, rows)
-        if "hessian" in names or ("force" in names and self.dipoles):
+        if "hessian" in names or (self.derives_force and self.dipoles):
             job.hessian_matrix = self._output("hessian", kind, rows)
         if "energy" in names:
             job.energies = self._total("energy", systems)
         if "virial" in names:
             job.virials = self._total("virial", systems)
+        if "energy_terms" in names:
+            job.energy_terms = self._total("energy_terms", systems)
         return job
 
     def check_floats_hold(self, tol: float) -> None:
@@ -226,7 +236,7 @@ class Evaluation:
     def outputs(self, kind: Kind) -> dict[str, Any]:
         """What was asked for, once the job has run."""
         values = self.values
-        if "force" in self.names:
+        if self.derives_force:
             values = {**values, "force": Array("force", kind, self._force(kind))}
         outputs = {}
         for name, computed in values.items():

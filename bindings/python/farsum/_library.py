@@ -1,4 +1,4 @@
-"""libfarsum as ctypes sees it: a transcript of farsum.h. ctypes releases the GIL around every call."""
+"""libfarsum as ctypes sees it: a transcript of its headers. ctypes releases the GIL around every call."""
 
 import ctypes
 import enum
@@ -19,6 +19,10 @@ BACKENDS = ("auto", "cpu", "cuda")
 TYPES = ("float64", "float32", "int64", "int32")
 PRECISIONS = ("double", "single")
 SOFTENING_KERNELS = ("spline", "plummer")
+COMBINATIONS = ("lorentz_berthelot", "geometric")
+MODIFIERS = ("none", "shift", "switch", "charmm_switch", "charmm_force_switch", "force_switch")
+SPLITS = ("none", "c1", "c2")
+PARTS = ("all", "fast", "slow")
 
 
 class Status(enum.IntEnum):
@@ -74,7 +78,10 @@ class Job(ctypes.Structure):
         ("hessian_matrix", c_void_p),
         ("energies", c_void_p),
         ("virials", c_void_p),
-        ("reserved", c_int64 * 15),
+        ("force", c_void_p),
+        ("energy_terms", c_void_p),
+        ("part", c_int64),
+        ("reserved", c_int64 * 12),
     ]
 
 
@@ -118,6 +125,12 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_exclusions": [c_int64, POINTER(Input), POINTER(Input), POINTER(Input)],
     "set_softened_points": [*_POINTS, *_POINTS],
     "set_batch": [POINTER(Batch)],
+    "set_lennard_jones": [*_POINTS, c_int],
+    "set_lennard_jones_table": [c_int64, POINTER(Input), c_int64, c_void_p, c_void_p],
+    "set_lennard_jones_pairs": [c_int64, *[POINTER(Input)] * 4],
+    "set_cutoff": [c_int, c_double, c_double],
+    "set_dispersion_correction": [c_int],
+    "set_split": [c_int, c_double],
     "run": [POINTER(Job)],
     "report": [c_int, POINTER(c_double)],
 }

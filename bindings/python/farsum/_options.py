@@ -1,17 +1,15 @@
 """The keywords of `evaluate` and `Plan`, and how the plain ones reach the library."""
 
-import numbers
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from . import _fork
-from ._arrays import naming
 from ._exclusions import exclusion_arguments
 from ._library import BACKENDS, METHODS, PRECISIONS
-from ._units import pure_numbers
+from ._molecules import molecule_settings
+from ._scalars import choice, integer, real
 
 DEFAULT_TOLERANCE = 1e-6
 VERIFY_SAMPLES = 1000
@@ -42,6 +40,21 @@ class Options(TypedDict, total=False):
     batch_size: int | None
     exclusions: Any
     exclusion_scales: Any
+    sigmas: Any
+    epsilons: Any
+    combination: Literal["lorentz_berthelot", "geometric"] | None
+    types: Any
+    lennard_jones_table: Any
+    exceptions: Any
+    exception_sigmas: Any
+    exception_epsilons: Any
+    cutoff: float | None
+    modifier: str | None
+    switch_distance: float | None
+    dispersion_correction: bool | None
+    split: Literal["c1", "c2"] | None
+    split_distance: float | None
+    part: Literal["all", "fast", "slow"] | None
     active: Any
     outputs: str | Iterable[str] | None
     out: Any
@@ -56,39 +69,15 @@ def given_options(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def choice(name: str, value: object, choices: Sequence[str]) -> int:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name}: expected one of {', '.join(map(repr, choices))}, not {value!r}")
-    return choices.index(value)
-
-
-def _integer(name: str, value: Any) -> int:
-    # ctypes would wrap a larger one around.
-    if not isinstance(value, numbers.Integral) or abs(operator.index(value)) >= 2**31:
-        raise ValueError(f"{name}: expected an integer below 2^31, not {value!r}")
-    return int(value)
-
-
-def _real(name: str, value: Any) -> float:
-    with naming(name):
-        value = pure_numbers(value)
-    try:
-        if not isinstance(value, str | bytes) and not np.iscomplexobj(value):
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ValueError(f"{name}: expected a real number, not {value!r}")
-
-
 def _accuracy(given: dict[str, Any]) -> tuple[str, tuple[object, ...]]:
     if "order" in given:
         if "tol" in given:
             raise ValueError("order: a fixed order has no error control, so give either it or tol")
         precision = choice("precision", given.get("precision", "double"), PRECISIONS)
-        return "set_order", (_integer("order", given["order"]), precision)
+        return "set_order", (integer("order", given["order"]), precision)
     if "precision" in given:
         raise ValueError("precision: it goes with a fixed order; with tol the library chooses it")
-    return "set_tolerance", (_real("tol", given.get("tol", DEFAULT_TOLERANCE)),)
+    return "set_tolerance", (real("tol", given.get("tol", DEFAULT_TOLERANCE)),)
 
 
 def settings(given: dict[str, Any]) -> dict[str, tuple[object, ...]]:
@@ -97,13 +86,14 @@ def settings(given: dict[str, Any]) -> dict[str, tuple[object, ...]]:
     samples = VERIFY_SAMPLES * bool(verify) if isinstance(verify, bool | np.bool_) else verify
     return dict(
         [_accuracy(given)],
-        set_verify=(_integer("verify", samples),),
+        set_verify=(integer("verify", samples),),
         set_l2_bound=(bool(given.get("l2_bound")),),
-        set_prefactor=(_real("prefactor", given.get("prefactor", 1)),),
+        set_prefactor=(real("prefactor", given.get("prefactor", 1)),),
         set_method=(choice("method", given.get("method", "fmm"), METHODS),),
-        set_leaf_size=(_integer("leaf_size", given.get("leaf_size", 0)),),
-        set_expected_vectors=(_integer("expected_vectors", given.get("expected_vectors", 1)),),
+        set_leaf_size=(integer("leaf_size", given.get("leaf_size", 0)),),
+        set_expected_vectors=(integer("expected_vectors", given.get("expected_vectors", 1)),),
         set_exclusions=exclusion_arguments(given.get("exclusions"), given.get("exclusion_scales")),
+        **molecule_settings(given),
     )
 
 
@@ -111,9 +101,9 @@ class Processor:
     """The options that are set again and again, as the arrays or a fork may change them."""
 
     def __init__(self, given: dict[str, Any]) -> None:
-        self.threads = _integer("threads", given.get("threads", 0))
+        self.threads = integer("threads", given.get("threads", 0))
         self._backend = choice("backend", given.get("backend", "auto"), BACKENDS)
-        self._device = _integer("device", given.get("device", -1))
+        self._device = integer("device", given.get("device", -1))
         self._follows_points = "device" not in given
 
     def backend_and_device(self, gpu_of_points: int | None) -> tuple[int, int]:

@@ -15,10 +15,12 @@ from ._evaluation import DEFAULT_OUTPUTS, Evaluation, output_names
 from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Foreign, torch_is_tracing
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
-from ._options import Options, Processor, choice, given_options, settings
+from ._molecules import part_to_sum
+from ._options import Options, Processor, given_options, settings
 from ._points import Counts, Points
 from ._repeat import Call, Doubt, RepeatMove, RepeatSum, move_call, sum_call
 from ._result import Result
+from ._scalars import choice
 from ._team import team_of
 from ._units import Unit
 
@@ -68,7 +70,10 @@ class Plan:
         batch_size: B; by default that of `cell` or `periodic`, or else the highest in `batch` plus one.
         exclusions: (K, 2) indices of pairs to leave out, on their nearest images. They stay through `move`.
         exclusion_scales: A factor, or (K,) of them, to multiply those pairs by; default 0.
-        active, outputs, out: Defaults for the method `evaluate`.
+        sigmas, epsilons, combination, types, lennard_jones_table, exceptions, exception_sigmas,
+        exception_epsilons, cutoff, modifier, switch_distance, dispersion_correction, split, split_distance:
+            Lennard-Jones terms and multiple time steps, as doc/force_fields.md explains.
+        active, outputs, out, part: Defaults for the method `evaluate`.
         comm: An mpi4py intracommunicator, whose ranks each pass their own part of one system. Every call is
             then collective, and what one rank raises all do.
         indices: With `comm`, the (N,) global indices by which `exclusions` name this rank's sources; by
@@ -241,6 +246,7 @@ class Plan:
         active: Any = KEPT,
         outputs: str | Iterable[str] | None = None,
         out: Any = KEPT,
+        part: str | None = None,
     ) -> Result:
         """Sums over the plan's points. The keywords replace the plan's for this call only.
 
@@ -248,10 +254,11 @@ class Plan:
             charges: (N,), or (K, N) for K sums in one call. May be None if there are dipoles.
             dipoles: (N, 3), or (K, N, 3).
             active: Indices (not negative) or a boolean mask of the points to evaluate at; None for all.
-            outputs: Names among "potential", "gradient", "hessian", "force", "energy" and "virial"; by
-                default the first two. The last three are refused with targets, the last two with `active`.
+            outputs: Names among "potential", "gradient", "hessian", "force", "energy", "energy_terms" and
+                "virial"; by default the first two. `active` allows no totals, and targets no force either.
             out: Arrays of float64 or float32 to write to, which overlap no other argument: a dict by
                 output name, an earlier `Result`, or arrays in the order of `outputs`.
+            part: With a `split`: "all" (default), "fast" or "slow".
 
         Returns:
             Float64 arrays of the arguments' library, on their device and ordered on its current stream.
@@ -261,7 +268,7 @@ class Plan:
         active = given.get("active") if active is KEPT else active
         out = given.get("out") if out is KEPT else out
         with handle.lock:
-            call = sum_call(charges, dipoles, active, outputs, out)
+            call = sum_call(charges, dipoles, active, outputs, out, part)
             repeat, self._sum = self._sum, None
             if repeat and repeat.adapt(self._state(), call, handle):
                 arrays = repeat.outputs(call)
@@ -270,18 +277,21 @@ class Plan:
                 self._sum = repeat
                 return Result(handle.promise_report(), **repeat.complete(call, arrays))
             return self._run(
-                functools.partial(self._evaluation, charges, dipoles, active, outputs, out), call
+                functools.partial(self._evaluation, charges, dipoles, active, outputs, out), call, part
             )
 
     def _evaluation(self, charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any) -> Evaluation:
         names = self._given["outputs"] if outputs is None else output_names(outputs)
         return Evaluation(charges, dipoles, active, names, out)
 
-    def _run(self, prepare: Callable[[], Evaluation], call: Call | None = None) -> Result:
+    def _run(
+        self, prepare: Callable[[], Evaluation], call: Call | None = None, part: str | None = None
+    ) -> Result:
         handle, given = self._handle, self._given
         with handle.lock:
             with handle.together("evaluate"):
                 evaluation = prepare()
+                evaluation.part = part_to_sum(part, given)
                 if self._counts is None:
                     raise Error(NO_POINTS)
                 on_host = self._kind.gpu is None and given.get("backend") != "cuda"

@@ -19,8 +19,13 @@ from ._points import Points
 from ._result import Result
 
 _NUMBERS = (float, int, np.float64)
-_JOB_FIELDS = {"potential": "potential", "gradient": "gradient", "hessian": "hessian_matrix"}
-_TOTAL_FIELDS = {"energy": "energies", "virial": "virials"}
+_JOB_FIELDS = {
+    "potential": "potential",
+    "gradient": "gradient",
+    "hessian": "hessian_matrix",
+    "force": "force",
+}
+_TOTAL_FIELDS = {"energy": "energies", "virial": "virials", "energy_terms": "energy_terms"}
 _INPUTS = ("charges", "dipoles", "active")
 
 Call = tuple[object, tuple[Any, ...]]  # the arguments that are compared by value, and those that are arrays
@@ -47,7 +52,7 @@ def move_call(positions: Any, targets: Any, softening: Any, target_softening: An
     return (type(length), length, vectors), (positions, softening, targets, target_softening, cell)
 
 
-def sum_call(charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any) -> Call:
+def sum_call(charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any, part: Any) -> Call:
     keys: object = None
     if type(out) is dict:
         keys, out = tuple(out), out.values()
@@ -59,7 +64,12 @@ def sum_call(charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any) ->
         out = (out,)
     if outputs is not None and type(outputs) is not str:  # an iterator must not be used up, nor ever match
         outputs = tuple(outputs) if type(outputs) in (tuple, list) else object()
-    return (outputs, keys), (charges, dipoles, active, *out)
+    return (outputs, keys, part if part is None or type(part) is str else object()), (
+        charges,
+        dipoles,
+        active,
+        *out,
+    )
 
 
 class Doubt(Exception):
@@ -133,7 +143,7 @@ class RepeatSum(Repeat):
     def __init__(
         self, state: object, call: Call, stream: int, done: Evaluation, job: Job, kind: Kind
     ) -> None:
-        self._has_force = "force" in done.names
+        self._has_force = done.derives_force
         if self._has_force and (done.dipoles or done.active or "force" in done.out):
             raise Doubt
         super().__init__(state, call, kind, stream)

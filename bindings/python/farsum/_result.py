@@ -75,6 +75,8 @@ class Result:
         force: (M, 3): -q gradient - hessian . dipole.
         energy: A float: half the sum of q potential + dipole . gradient.
         virial: (3, 3): minus the energy's derivative by strain. For plain charges its trace is the energy.
+        energy_terms: (4,): the electrostatic, polarization, Lennard-Jones and cavity energies. Lennard-Jones
+            terms count in the force, the energy and the virial too, without the prefactor.
     """
 
     report: Report
@@ -84,3 +86,4 @@ class Result:
     force: Any = None
     energy: Any = None
     virial: Any = None
+    energy_terms: Any = None

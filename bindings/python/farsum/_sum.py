@@ -8,7 +8,7 @@ from ._evaluation import NAMES, ROW_SHAPES, TOTAL_SHAPES
 from ._kinds import Shape
 
 # What the library itself returns; the force is made from these.
-OUTPUTS = tuple(name for name in NAMES if name != "force")
+OUTPUTS = tuple(name for name in NAMES if name not in ("force", "energy_terms"))
 Arrays = dict[str, Any]
 
 

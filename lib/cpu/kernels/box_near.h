@@ -36,8 +36,6 @@ typedef struct {
                     too much. */
 } box_target;
 
-INLINE vec lane_numbers(void) { return (vec){EACH_LANE(COUNTED, 0)}; }
-
 INLINE real largest_lane(vec x) {
   UNROLLED for (int size = 1; size < LANES; size *= 2) {
     vec other = x;

@@ -61,6 +61,8 @@ INLINE vec only(lane_mask mask, vec x) { return (vec)((lane_indices)x & mask); }
 
 #endif
 
+INLINE bool any_less(vec a, vec b) { return bits_of(at_least(a, b)) != ALL_LANES; }
+
 INLINE vec smaller(vec a, vec b) {
 #if FS_VECTOR_BYTES == 64
   return TYPED(_mm512_min)(a, b);

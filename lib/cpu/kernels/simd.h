@@ -51,12 +51,14 @@ typedef VECTOR_OF(real, FIELDS) UNALIGNED quad;
 #define SHUFFLE(a, b, f, s) __builtin_shuffle(a, b, (lane_indices){EACH_LANE(f, s)})
 #endif
 
+#define LANE(v, lane) (v)[lane]
 #define SAME(i, s) (s)
 #define COUNTED(i, s) ((s) + (i))
 #define EVEN_BLOCKS(i, s) ((i) & (s) ? LANES + (i) - (s) : (i))
 #define ODD_BLOCKS(i, s) ((i) & (s) ? LANES + (i) : (i) + (s) % LANES)
 
 INLINE vec splat(real x) { return (vec){EACH_LANE(SAME, x)}; }
+INLINE vec lane_numbers(void) { return (vec){EACH_LANE(COUNTED, 0)}; }
 INLINE int whole_vectors(int count) { return (count + LANES - 1) / LANES; }
 
 INLINE vec each_lane(double (*function)(double), vec x) {

@@ -5,10 +5,7 @@
 #include "cpu/kernels/radial.h"
 #include "systems/target.h"
 
-#define LANE(v, lane) (v)[lane]
 enum { PLAIN_VECTORS = REGISTERS / 16, PLAIN_SPREAD = LANES };
-
-INLINE bool any_less(vec a, vec b) { return bits_of(at_least(a, b)) != ALL_LANES; }
 
 #include "systems/kernels/plain.h"
 

@@ -33,6 +33,7 @@ FS_TARGET("avx2,fma")
 #include "cpu/kernels/p2p_general.h"
 #include "cpu/kernels/p2p_vectors.h"
 #include "cpu/kernels/separate.h"
+#include "cpu/kernels/short_pairs.h"
 #include "cpu/kernels/soften.h"
 #include "cpu/kernels/sweeps.h"
 #include "cpu/kernels/systems.h"
@@ -67,6 +68,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .m2l = m2l,
                                .p2l = p2l,
                                .soften = soften,
+                               .short_pairs = short_pairs,
                                .system_plain = system_plain,
                                .box_near = box_near,
                                .box_p2m = box_p2m,

@@ -1,0 +1,73 @@
+/* The setters of farsum_molecules.h. */
+#include "api/arrays.h"
+#include "api/plan.h"
+
+static farsum_status begin(farsum_plan *plan, const char *name) {
+  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
+  if (!plan->context.ranks) return FARSUM_OK;
+  return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: a plan over MPI has no molecular terms",
+                 name);
+}
+
+static farsum_status view_on_host(farsum_plan *plan, const char *name, const farsum_input *given,
+                                  int64_t count, bool indices, fs_view *view) {
+  fs_error *error = &plan->context.error;
+  FS_TRY(fs_check_count(error, "count", count));
+  FS_TRY(indices ? fs_view_indices(error, name, given, count, view)
+                 : fs_view_input(error, name, given, count, 1, view));
+  return view->on_device ? fs_fail(error, FARSUM_ERROR_POINTER, "%s: the array must be on the host", name)
+                         : FARSUM_OK;
+}
+
+farsum_status farsum_set_lennard_jones(farsum_plan *plan, int64_t count, const farsum_input *sigmas,
+                                       const farsum_input *epsilons, farsum_combination rule) {
+  fs_view given[2];
+  FS_TRY(begin(plan, "sigmas"));
+  FS_TRY(view_on_host(plan, "sigmas", sigmas, count, false, &given[0]));
+  FS_TRY(view_on_host(plan, "epsilons", epsilons, count, false, &given[1]));
+  return fs_take_wells(&plan->molecules.terms, &plan->context.host, given, rule);
+}
+
+farsum_status farsum_set_lennard_jones_table(farsum_plan *plan, int64_t count, const farsum_input *types,
+                                             int64_t n_types, const double *a, const double *b) {
+  fs_view given;
+  FS_TRY(begin(plan, "types"));
+  FS_TRY(view_on_host(plan, "types", types, count, true, &given));
+  return fs_take_types(&plan->molecules.terms, &plan->context.host, &given, n_types,
+                       (const double *[]){a, b});
+}
+
+farsum_status farsum_set_lennard_jones_pairs(farsum_plan *plan, int64_t count, const farsum_input *first,
+                                             const farsum_input *second, const farsum_input *sigmas,
+                                             const farsum_input *epsilons) {
+  fs_view indices[2], given[2];
+  FS_TRY(begin(plan, "exceptions"));
+  FS_TRY(view_on_host(plan, "exceptions: first", first, count, true, &indices[0]));
+  FS_TRY(view_on_host(plan, "exceptions: second", second, count, true, &indices[1]));
+  FS_TRY(view_on_host(plan, "exception_sigmas", sigmas, count, false, &given[0]));
+  FS_TRY(view_on_host(plan, "exception_epsilons", epsilons, count, false, &given[1]));
+  return fs_take_exceptions(&plan->molecules.terms, &plan->context.host, indices, given);
+}
+
+farsum_status farsum_set_cutoff(farsum_plan *plan, farsum_modifier modifier, double start, double cutoff) {
+  FS_TRY(begin(plan, "cutoff"));
+  return fs_take_cutoff(&plan->molecules.terms, &plan->context.error, modifier, start, cutoff);
+}
+
+farsum_status farsum_set_dispersion_correction(farsum_plan *plan, int on) {
+  FS_TRY(begin(plan, "dispersion_correction"));
+  fs_lennard_jones_terms *terms = &plan->molecules.terms;
+  terms->version += terms->corrects != (on != 0), terms->corrects = on;
+  return FARSUM_OK;
+}
+
+farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double distance) {
+  FS_TRY(begin(plan, "split"));
+  fs_error *error = &plan->context.error;
+  if ((unsigned)kind > FARSUM_SPLIT_C2)
+    return fs_fail(error, FARSUM_ERROR_OPTION, "split: %d is not a farsum_split", (int)kind);
+  if (kind != FARSUM_SPLIT_NONE && !(distance > 0 && isnormal(distance)))
+    return fs_fail(error, FARSUM_ERROR_OPTION, "split_distance: %g is not a finite length above 0", distance);
+  plan->molecules.split = kind, plan->molecules.split_distance = distance;
+  return FARSUM_OK;
+}

@@ -1,0 +1,78 @@
+#include "molecules/grid.h"
+
+/* A run should fill a few vectors, and a slice waste little of one. */
+#define ATOMS_IN_A_RUN 45.0
+enum { MOST_COLUMNS_IN_REACH = 4, SLICES_IN_REACH = 12, BINS_FOR_EACH = 4 };
+
+/* In cut-offs. A position then has the digits to find its bin. */
+#define WIDEST_SPAN 1e10
+
+static double width_across(const fs_lattice *lattice, int a) { return 1 / fs_length(lattice->dual[a]); }
+
+/* Without a cut-off, the nearest image must be the atom itself. */
+static void close_open_directions(const fs_tally *bounds, double cutoff, fs_neighbour_grid *grid) {
+  fs_lattice *lattice = &grid->lattice;
+  fs_fraction corner = {{0, 0, 0}};
+  double stretch[3] = {1, 1, 1};
+  for (int a = lattice->periodic; a < 3; a++) {
+    const double unit = fs_length(lattice->edge[a]), extent = unit * (bounds->most[a] - bounds->least[a]),
+                 reach = fmin(cutoff, extent);
+    corner.along[a] = bounds->least[a];
+    stretch[a] = 1.01 * fmax(extent + reach, isfinite(cutoff) ? cutoff : 1) / unit;
+  }
+  fs_move(lattice, corner, grid->origin);
+  *lattice = fs_stretch_lattice(*lattice, stretch);
+}
+
+/* Folds the longest direction in two until the table is small enough. */
+static void fit_table(double most, fs_neighbour_grid *grid) {
+  double table[3] = {grid->bins[0], grid->bins[1], grid->bins[2]}, folds[3] = {1, 1, 1};
+  while (table[0] * table[1] * table[2] > most) {
+    const int across = table[1] > table[0];
+    const int a = table[2] > fmax(table[across] * SLICES_IN_REACH / 2, 1) || table[across] == 1 ? 2 : across;
+    table[a] = floor(table[a] / 2), folds[a] *= 2;
+  }
+  for (int a = 0; a < 3; a++) grid->table[a] = (int32_t)table[a], grid->bins[a] = table[a] * folds[a];
+}
+
+static void measure_bins(double cutoff, fs_neighbour_grid *grid) {
+  const fs_lattice *lattice = &grid->lattice;
+  const double length = fs_length(lattice->edge[2]), per_length = grid->bins[2] / length;
+  double slack = FS_SPARE_OF_BIN;
+  for (int a = 0; a < 2; a++) {
+    const double width = width_across(lattice, a) / grid->bins[a],
+                 shear = fs_dot(lattice->edge[a], lattice->edge[2]) / length / grid->bins[a] * per_length;
+    grid->whole[a] = !(2 * ceil(cutoff / width + 2 * FS_SPARE_OF_BIN) + 1 <= grid->table[a]);
+    grid->width[a] = grid->whole[a] ? 0 : (float)width, grid->per_width[a] = (float)(1 / width);
+    grid->shear[a] = (float)shear, slack += (0.5 + FS_SPARE_OF_BIN) * fabs(shear);
+  }
+  const double cosine =
+      fs_dot(lattice->dual[0], lattice->dual[1]) * width_across(lattice, 0) * width_across(lattice, 1);
+  grid->obliquity = (float)(1 / (1 + fabs(cosine)));
+  grid->per_length = (float)per_length, grid->slack = (float)slack;
+  if (!grid->whole[0] && !grid->whole[1]) return;
+  /* It is then unknown which image of a column is meant. */
+  grid->shear[0] = grid->shear[1] = grid->per_length = 0;
+  grid->slack =
+      (float)fmin(cutoff * grid->bins[2] / width_across(lattice, 2) + FS_SPARE_OF_BIN, grid->table[2]);
+}
+
+bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_t atoms, double cutoff,
+                              fs_neighbour_grid *grid) {
+  *grid = (fs_neighbour_grid){.lattice = lattice};
+  close_open_directions(bounds, cutoff, grid);
+  const double in_reach = atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
+               columns = fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), MOST_COLUMNS_IN_REACH);
+  for (int a = 0; a < 3; a++) {
+    const double span = width_across(&grid->lattice, a) / cutoff;
+    if (!(span <= WIDEST_SPAN)) return false;
+    grid->bins[a] =
+        a < 2 ? fmax(floor(span * (columns - 3 * FS_SPARE_OF_BIN)), 1) : ceil(span * SLICES_IN_REACH);
+  }
+  if (!isfinite(cutoff)) grid->bins[0] = grid->bins[1] = 2, grid->bins[2] = ceil(atoms / 16.0);
+  fit_table(fmin((double)BINS_FOR_EACH * atoms + 1000, INT32_MAX / 2), grid);
+  measure_bins(cutoff, grid);
+  return true;
+}
+
+double fs_resolution_of(const fs_neighbour_grid *grid) { return 0x1p-31 * fs_lattice_radius(&grid->lattice); }

@@ -1,0 +1,134 @@
+/* Bins in which to find the atoms within a cut-off. They are columns along a cell's third edge, cut into thin
+ * slices, so that the atoms near a target are one run of places in each column. An open direction is made
+ * periodic with room to spare. Where that would take too many bins, distant ones share a place in the table.
+ */
+#ifndef FS_MOLECULES_GRID_H
+#define FS_MOLECULES_GRID_H
+
+#include "base/view.h"
+#include "math/lattice.h"
+FS_BEGIN_C
+
+typedef struct {
+  fs_view position;
+  const int32_t *place; /* [atom]: its row of that; null for its own number */
+  double scale;         /* to the law's unit of length, in which all else here is */
+} fs_atoms;
+
+typedef struct {
+  fs_lattice lattice; /* with `periodic` as the caller has it, and all three edges */
+  double origin[3];
+  double bins[3]; /* along each edge: a multiple of `table` */
+  int32_t table[3];
+  bool whole[2];  /* the cut-off reaches round the table */
+  float width[2]; /* between a column's faces; 0 if `whole` */
+  float per_width[2];
+  float obliquity;  /* a squared distance over the summed squares of the gaps across those, at least */
+  float per_length; /* slices along the third edge */
+  float shear[2];   /* the slices by which the next column is raised */
+  float slack;      /* slices */
+} fs_neighbour_grid;
+
+/* For so many atoms, whose coordinates along the lattice's open directions have these bounds. The cut-off
+ * may be infinite in open space. False if they span too many cut-offs. */
+bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_t atoms, double cutoff,
+                              fs_neighbour_grid *grid);
+
+/* The longest error of a separation that is taken from fractions of the edges in 32 bits. */
+double fs_resolution_of(const fs_neighbour_grid *grid);
+
+FS_SHARED int32_t fs_table_entries(const fs_neighbour_grid *grid) {
+  return grid->table[0] * grid->table[1] * grid->table[2];
+}
+
+FS_SHARED void fs_read_atom(const fs_atoms *atoms, int32_t atom, double position[3]) {
+  const int32_t row = atoms->place ? atoms->place[atom] : atom;
+  FS_UNROLL for (int k = 0; k < 3; k++) position[k] = atoms->scale * fs_view_read(&atoms->position, row, k);
+}
+
+/* From one atom to another's nearest image. */
+FS_SHARED void fs_find_separation(const fs_atoms *atoms, const fs_lattice *lattice, int32_t to, int32_t from,
+                                  double apart[3]) {
+  double other[3];
+  fs_read_atom(atoms, to, apart), fs_read_atom(atoms, from, other);
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= other[k];
+  if (lattice->periodic) fs_move(lattice, fs_nearest_image(lattice, apart), apart);
+}
+
+typedef struct {
+  double fraction[3]; /* of the edges, from 0 to 1 */
+  int32_t bin[3];     /* in the table */
+  float within[3];    /* that bin */
+} fs_bin_location;
+
+FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const double position[3]) {
+  const double relative[3] = {position[0] - grid->origin[0], position[1] - grid->origin[1],
+                              position[2] - grid->origin[2]};
+  fs_bin_location at;
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    const double along = fs_dot(grid->lattice.dual[a], relative);
+    at.fraction[a] = along - floor(along);
+    const double bins = at.fraction[a] * grid->bins[a], whole = floor(bins);
+    at.bin[a] = (int32_t)(whole < grid->table[a] ? whole : fmod(whole, grid->table[a]));
+    at.within[a] = (float)(bins - whole);
+  }
+  return at;
+}
+
+/* Of a bin's side: covers the rounding of all that finds the runs. */
+#define FS_SPARE_OF_BIN 1e-3F
+
+/* The columns around a target, in steps from its own. */
+typedef struct {
+  int32_t first[2], count[2];
+} fs_columns_around;
+
+FS_SHARED fs_columns_around fs_find_columns(const fs_neighbour_grid *grid, float cutoff) {
+  fs_columns_around around;
+  FS_UNROLL for (int a = 0; a < 2; a++) {
+    const int32_t reach = grid->whole[a] ? 0 : (int32_t)ceilf(cutoff * grid->per_width[a] + FS_SPARE_OF_BIN);
+    around.first[a] = -reach, around.count[a] = grid->whole[a] ? grid->table[a] : 2 * reach + 1;
+  }
+  return around;
+}
+
+/* For an index that is less than a count out of range. */
+FS_SHARED int32_t fs_wrap_bin(int32_t index, int32_t count) {
+  return index + (index < 0 ? count : index >= count ? -count : 0);
+}
+
+/* Entries of the table, in two parts if they pass the end of their column. */
+typedef struct {
+  int32_t first, end, column, wrapped_end;
+} fs_slices;
+
+/* Those of the column so many steps away that may hold atoms within the cut-off. False if there are none. */
+FS_SHARED bool fs_find_slices(const fs_neighbour_grid *grid, const fs_bin_location *at, const int32_t step[2],
+                              float squared_cutoff, fs_slices *slices) {
+  float gap[2], middle = at->within[2];
+  FS_UNROLL for (int a = 0; a < 2; a++) {
+    const float apart = (float)step[a] + 0.5F - at->within[a],
+                beyond = fabsf(apart) - (0.5F + FS_SPARE_OF_BIN);
+    gap[a] = FS_MAX(beyond, 0.0F) * grid->width[a], gap[a] *= gap[a];
+    middle -= apart * grid->shear[a];
+  }
+  const float both = grid->obliquity * (gap[0] + gap[1]), either = FS_MAX(gap[0], gap[1]),
+              left = squared_cutoff - FS_MAX(both, either);
+  if (left < 0) return false;
+  const int32_t count = grid->table[2];
+  const float reach = sqrtf(left) * grid->per_length + grid->slack, half = FS_MIN(reach, (float)count);
+  const int32_t low = (int32_t)floorf(middle - half), high = (int32_t)floorf(middle + half),
+                length = FS_MIN(high - low + 1, count);
+  int32_t first = at->bin[2] + low;
+  while (first < 0) first += count;
+  while (first >= count) first -= count;
+  slices->column = (fs_wrap_bin(at->bin[0] + step[0], grid->table[0]) * grid->table[1] +
+                    fs_wrap_bin(at->bin[1] + step[1], grid->table[1])) *
+                   count;
+  slices->first = slices->column + first, slices->end = slices->column + FS_MIN(first + length, count);
+  slices->wrapped_end = slices->column + FS_MAX(first + length - count, 0);
+  return true;
+}
+
+FS_END_C
+#endif

@@ -1,0 +1,95 @@
+#include "molecules/pair_sum.h"
+
+#include "boxes/steps.h"
+#include "molecules/steps.h"
+
+/* Float's rounding of a term, which its powers magnify; and the share of the tolerance for that. */
+#define ROUNDING_OF_TERM 3e-6
+#define FLOAT_SHARE 0.3
+
+/* Charges whose terms are well within a float's range. */
+#define LEAST_CHARGE 1e-25
+
+/* The error that float may give the term of a pair at this distance. A narrow switch is steeper. */
+static double error_in_float(const fs_pair_sum *job, double distance) {
+  const fs_short_law *law = &job->law;
+  const double power = law->rule == FS_OF_FAST_CHARGES ? 2 : 13,
+               steepness =
+                   law->modifier < FARSUM_MODIFIER_SWITCH ? 1 : law->cutoff / (law->cutoff - law->start);
+  return power * fs_resolution_of(&job->grid) / distance +
+         ROUNDING_OF_TERM * fmax(fs_square(steepness / 10), 1);
+}
+
+static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
+  const size_t members = job->members.count, places = members + FS_PLACES_PAST_END,
+               real = job->single ? sizeof(float) : sizeof(double);
+  fs_layout layout = {base, 0};
+  job->start = fs_take(&layout, (fs_table_entries(&job->grid) + 1) * sizeof *job->start);
+  job->entry = fs_take(&layout, members * sizeof *job->entry);
+  job->turn = fs_take(&layout, members * sizeof *job->turn);
+  job->ticket = fs_take(&layout, members * sizeof *job->ticket);
+  job->member = fs_take(&layout, places * sizeof *job->member);
+  for (int k = 0; k < 3; k++) job->position[k] = fs_take(&layout, places * real);
+  for (int i = 0; i < 2; i++) job->parameter[i] = fs_take(&layout, places * real);
+  job->listed_reach = fs_take(&layout, members * real);
+  job->result = fs_take(&layout, members * sizeof *job->result);
+  job->closest = fs_take(&layout, members * sizeof *job->closest);
+  job->strain = strains ? fs_take(&layout, members * sizeof *job->strain) : NULL;
+  return layout.used;
+}
+
+static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool single) {
+  fs_pair_sum *job = &sum->job;
+  const int32_t members = job->members.count;
+  job->single = single, job->resolution = single ? fs_resolution_of(&job->grid) : 0;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room, lay_out(job, sum->strains, NULL)));
+  (void)lay_out(job, sum->strains, sum->room.data);
+  const fs_counts counts = {job->start, fs_table_entries(&job->grid) + 1};
+  FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
+  FS_TRY(FS_RUN_STEP(engine, fs_bin_member, job, members));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, &counts));
+  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_member, job, members));
+  FS_TRY(FS_RUN_STEP(engine, fs_place_member, job, members + FS_PLACES_PAST_END));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_short_pairs, job));
+  FS_TRY(fs_unless_cancelled(engine));
+  return FS_POST_TALLY(engine, fs_finish_member, job, members, &engine->work->mail[sum->slot].tally);
+}
+
+farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, const fs_lattice *lattice,
+                                 const char *name) {
+  static const fs_lattice axes = {.edge = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}},
+                                  .dual = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+  fs_pair_sum *job = &sum->job;
+  fs_error *error = &engine->context->error;
+  const double cutoff = job->law.cutoff, scale = sum->per_length;
+  job->grid.lattice =
+      lattice->periodic ? fs_stretch_lattice(*lattice, (double[]){scale, scale, scale}) : axes;
+  fs_tally bounds = fs_no_tally();
+  if (lattice->periodic < 3) FS_TRY(FS_RUN_TALLY(engine, fs_survey_member, job, job->members.count, &bounds));
+  if (!fs_choose_neighbour_grid(job->grid.lattice, &bounds, job->members.count, cutoff, &job->grid))
+    return fs_fail(error, FARSUM_ERROR_RANGE, "%s: the atoms or their cell span more than 1e10 times that",
+                   name);
+  /* No atom is expected closer than about half the unit of length. */
+  return post(sum, engine, error_in_float(job, 0.5) <= FLOAT_SHARE * sum->tolerance);
+}
+
+static farsum_status read_totals(fs_short_sum *sum, const fs_engine *engine) {
+  FS_TRY(fs_wait(engine));
+  sum->totals = engine->work->mail[sum->slot].tally;
+  return FARSUM_OK;
+}
+
+farsum_status fs_repeat_in_double(fs_short_sum *sum, const fs_engine *engine) {
+  FS_TRY(post(sum, engine, false));
+  return read_totals(sum, engine);
+}
+
+farsum_status fs_finish_short_sum(fs_short_sum *sum, const fs_engine *engine) {
+  FS_TRY(read_totals(sum, engine));
+  const fs_tally *found = &sum->totals;
+  const bool in_range = fs_first_bad(found) == FS_NO_INDEX && found->most[FS_PAIR_WEIGHT] >= LEAST_CHARGE;
+  if (!sum->job.single ||
+      (in_range && error_in_float(&sum->job, sqrt(found->least[FS_CLOSEST_PAIR])) <= sum->tolerance))
+    return FARSUM_OK;
+  return fs_repeat_in_double(sum, engine);
+}

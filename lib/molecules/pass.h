@@ -1,0 +1,159 @@
+/* One member's pairs (pairs.h), for both back ends' kernels. It is included once for each type, after laws.h,
+ * and needs besides: LANES, consecutive places in a vec; SINGLE, whether it holds floats; and
+ *
+ *   load_reals(at)                     reciprocal_root(x)       lane_numbers()
+ *   load_wrapped(own, at)              any_less(a, b)           LANE(x, i)
+ *   if_same(at, value, then, otherwise)  look_up(row, index)    round_lanes(x)
+ *
+ * of which the second gives `own` less each of some 32-bit fractions, and the next compares integers. */
+
+typedef struct {
+  int32_t member;
+  uint32_t fraction[3];
+  real position[3], parameter[2], listed_reach;
+  real edge[3][3], dual[3][3];
+  real squared_cutoff, doubtful; /* the latter is how far a square may be off there */
+  const real *types;
+  int64_t first_listed, end_listed;
+} NAMED(pair_target);
+
+/* Its square leaves all powers finite. */
+#define FS_FURTHEST_PAIR (SINGLE ? 1e15 : 1e150)
+
+INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_t place) {
+  const fs_lattice *lattice = &job->grid.lattice;
+  const fs_short_law *law = &job->law;
+  NAMED(pair_target) own;
+  own.member = job->member[place], own.listed_reach = ((const real *)job->listed_reach)[place];
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    own.fraction[k] = SINGLE ? ((const uint32_t *)job->position[k])[place] : 0;
+    own.position[k] = SINGLE ? 0 : ((const real *)job->position[k])[place];
+    FS_UNROLL for (int a = 0; a < 3; a++) {
+      own.edge[a][k] = (real)(lattice->edge[a][k] * (SINGLE ? 0x1p-32 : 1));
+      own.dual[a][k] = (real)(a < lattice->periodic ? lattice->dual[a][k] : 0);
+    }
+  }
+  FS_UNROLL for (int i = 0; i < 2; i++) own.parameter[i] = ((const real *)job->parameter[i])[place];
+  const double cutoff = FS_MIN(law->cutoff, FS_FURTHEST_PAIR);
+  const bool jumps = law->rule != FS_OF_FAST_CHARGES && law->modifier <= FARSUM_MODIFIER_SHIFT;
+  own.squared_cutoff = (real)(cutoff * cutoff);
+  own.doubtful = (real)(SINGLE && jumps ? cutoff * (2 * job->resolution + 1e-6 * cutoff) : 0);
+  own.types = law->rule == FS_BY_TYPES
+                  ? (const real *)law->table[SINGLE] + (int64_t)own.parameter[0] * FS_POWERS * law->types
+                  : NULL;
+  own.first_listed = job->members.offset ? job->members.offset[own.member] : 0;
+  own.end_listed = job->members.offset ? job->members.offset[own.member + 1] : 0;
+  return own;
+}
+
+INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target) * own, int32_t place,
+                                 vec apart[3]) {
+  vec along[3];
+  if (SINGLE) {
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = splat((real)-0.0); /* adding to which is free */
+    FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
+        load_wrapped(own->fraction[a], (const uint32_t *)job->position[a] + place);
+  } else {
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
+        own->position[k] - load_reals((const real *)job->position[k] + place);
+    FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
+        -round_lanes(own->dual[a][0] * apart[0] + own->dual[a][1] * apart[1] + own->dual[a][2] * apart[2]);
+  }
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const vec moved = along[0] * own->edge[0][k] + along[1] * own->edge[1][k] + along[2] * own->edge[2][k];
+    apart[k] += moved;
+  }
+}
+
+/* Moves the pairs that do not count beyond the cut-off. Where the force jumps there, doubles decide. */
+INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * own, int32_t place,
+                             int32_t end, vec square) {
+  const vec beyond = splat(2 * own->squared_cutoff);
+  square = if_less(lane_numbers(), splat((real)(end - place)), square, beyond);
+  if (any_less(square, splat(own->listed_reach))) {
+    square = if_same(job->member + place, own->member, beyond, square);
+    for (int64_t i = own->first_listed; i < own->end_listed; i++)
+      square = if_same(job->member + place, job->members.partner[i], beyond, square);
+  }
+  const vec off = square - own->squared_cutoff;
+  if (!SINGLE || !any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
+  for (int lane = 0; lane < LANES; lane++) {
+    if (!(fabs(LANE(off, lane)) < own->doubtful)) continue;
+    double apart[3];
+    const bool within =
+        fs_separate_members(job, own->member, job->member[place + lane], apart) < fs_square(job->law.cutoff);
+    LANE(square, lane) = own->squared_cutoff * (real)(within ? 1 - 1e-7 : 2);
+  }
+  return square;
+}
+
+INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NAMED(pair_target) * own,
+                             int32_t place, vec square, vec term[2]) {
+  const vec first = load_reals((const real *)job->parameter[0] + place), inverse = reciprocal_root(square);
+  if (rule == FS_OF_FAST_CHARGES) {
+    NAMED(fast_coulomb)(&job->law, square, inverse, term);
+    FS_UNROLL for (int i = 0; i < 2; i++) term[i] = if_less(splat(0), square, first * term[i], splat(0));
+    return;
+  }
+  vec coefficient[FS_POWERS];
+  if (rule == FS_BY_TYPES) {
+    FS_UNROLL for (int k = 0; k < FS_POWERS; k++) coefficient[k] =
+        look_up(own->types + k * job->law.types, first);
+  } else {
+    const vec sigma =
+                  job->law.rule == FS_ADDING_SIGMAS ? own->parameter[0] + first : own->parameter[0] * first,
+              cube = sigma * sigma * sigma;
+    coefficient[FS_ATTRACTION] =
+        own->parameter[1] * load_reals((const real *)job->parameter[1] + place) * cube * cube;
+    coefficient[FS_REPULSION] = coefficient[FS_ATTRACTION] * cube * cube;
+  }
+  NAMED(lennard_jones)(coefficient, inverse, term);
+  if (job->law.modifier == FARSUM_MODIFIER_NONE) return;
+  vec change[2];
+  NAMED(modify_lennard_jones)(&job->law, coefficient, square, inverse, change);
+  term[0] += change[0], term[1] += change[1];
+}
+
+INLINE void NAMED(meet_run)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
+                            const NAMED(pair_target) * own, int32_t first, int32_t end,
+                            vec sum[FS_PAIR_SUMS]) {
+  for (int32_t place = first; place < end; place += LANES) {
+    vec apart[3], term[2];
+    NAMED(separate_from)(job, own, place, apart);
+    const vec square = NAMED(sift_pairs)(job, own, place, end,
+                                         apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
+    NAMED(find_term)(job, rule, own, place, square, term);
+    FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
+        if_less(square, splat(own->squared_cutoff), term[i], splat(0));
+    sum[FS_SUM_POTENTIAL] += term[0];
+    sum[FS_SUM_CLOSEST] = if_less(square, sum[FS_SUM_CLOSEST], square, sum[FS_SUM_CLOSEST]);
+    FS_UNROLL for (int a = 0; a < 3; a++) {
+      const vec gradient = term[1] * apart[a];
+      sum[a] += gradient;
+      FS_UNROLL for (int b = a; b < 3; b++) if (strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
+          gradient * apart[b];
+    }
+  }
+}
+
+/* Over every `parts`th of the columns around a place. One rule of sigmas stands for both. */
+INLINE void NAMED(meet_columns)(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int32_t place,
+                                int part, int parts, vec sum[FS_PAIR_SUMS]) {
+  const NAMED(pair_target) own = NAMED(take_pair_target)(job, place);
+  double position[3];
+  const fs_bin_location at = fs_locate_member(job, own.member, position);
+  const float cutoff = (float)FS_MIN(job->law.cutoff, 1e15);
+  const fs_columns_around around = fs_find_columns(&job->grid, cutoff);
+  FS_UNROLL for (int i = 0; i < FS_PAIR_SUMS; i++) sum[i] = splat(i == FS_SUM_CLOSEST ? (real)INFINITY : 0);
+  for (int32_t row = 0, column = part; row < around.count[0]; row++, column -= around.count[1])
+    for (; column < around.count[1]; column += parts) {
+      const int32_t step[2] = {around.first[0] + row, around.first[1] + column};
+      fs_slices slices;
+      if (!fs_find_slices(&job->grid, &at, step, cutoff * cutoff, &slices)) continue;
+      for (int32_t first = slices.first, end = slices.end, runs = 1 + (slices.wrapped_end > slices.column);
+           runs--; first = slices.column, end = slices.wrapped_end)
+        NAMED(meet_run)(job, rule, strains, &own, job->start[first], job->start[end], sum);
+    }
+}
+
+#undef FS_FURTHEST_PAIR

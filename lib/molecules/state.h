@@ -1,0 +1,25 @@
+/* What a plan keeps for its molecular terms. Both start as all zeros, and must not move. */
+#ifndef FS_MOLECULES_STATE_H
+#define FS_MOLECULES_STATE_H
+
+#include "molecules/lennard_jones.h"
+#include "molecules/pair_sum.h"
+
+typedef struct {
+  fs_lennard_jones_terms terms;
+  fs_lennard_jones_tables tables;
+  farsum_split split;
+  double split_distance;
+  double measured_error; /* in the latest call; NaN if there is none */
+} fs_molecules;
+
+/* One for each back end. */
+typedef struct {
+  fs_short_sum lennard_jones, fast;
+  bool pending;          /* the former is under way */
+  const int32_t *member; /* [atom], likewise */
+  fs_buffer tables, strengths[3], rows, verification[2];
+  int64_t tables_version;
+} fs_molecule_room;
+
+#endif

@@ -1,0 +1,19 @@
+#ifndef FS_MOLECULES_STEPS_H
+#define FS_MOLECULES_STEPS_H
+
+#include "molecules/forces.h"
+#include "molecules/pair_steps.h"
+#include "sum/steps.h"
+
+#define FS_MOLECULE_STEPS(STEP, TALLY, KERNEL)                                                               \
+  STEP(fs_bin_member, fs_pair_sum)                                                                           \
+  STEP(fs_hand_in_member, fs_pair_sum)                                                                       \
+  STEP(fs_place_member, fs_pair_sum)                                                                         \
+  STEP(fs_gather_atom, fs_atom_gathering)                                                                    \
+  STEP(fs_assemble_force, fs_force_job)                                                                      \
+  TALLY(fs_survey_member, fs_pair_sum)                                                                       \
+  TALLY(fs_finish_member, fs_pair_sum)                                                                       \
+  KERNEL(fs_sum_short_pairs, fs_pair_sum)
+FS_DECLARE_STEPS(FS_MOLECULE_STEPS, 800)
+
+#endif
