@@ -2,7 +2,7 @@
 
 /* A run should fill a few vectors, and a slice waste little of one. */
 #define ATOMS_IN_A_RUN 45.0
-enum { MOST_COLUMNS_IN_REACH = 4, SLICES_IN_REACH = 12, BINS_FOR_EACH = 4 };
+enum { SLICES_IN_REACH = 12, BINS_FOR_EACH = 4 };
 
 /* In cut-offs. A position then has the digits to find its bin. */
 #define WIDEST_SPAN 1e10
@@ -39,18 +39,25 @@ static void measure_bins(double cutoff, fs_neighbour_grid *grid) {
   const fs_lattice *lattice = &grid->lattice;
   const double length = fs_length(lattice->edge[2]), per_length = grid->bins[2] / length;
   double slack = FS_SPARE_OF_BIN;
+  int32_t count[2];
+  bool whole[2];
   for (int a = 0; a < 2; a++) {
     const double width = width_across(lattice, a) / grid->bins[a],
                  shear = fs_dot(lattice->edge[a], lattice->edge[2]) / length / grid->bins[a] * per_length;
-    grid->whole[a] = !(2 * ceil(cutoff / width + 2 * FS_SPARE_OF_BIN) + 1 <= grid->table[a]);
-    grid->width[a] = grid->whole[a] ? 0 : (float)width, grid->per_width[a] = (float)(1 / width);
+    const double in_reach = 2 * ceil(cutoff / width + FS_SPARE_OF_BIN) + 1;
+    whole[a] = !(in_reach <= grid->table[a]), count[a] = whole[a] ? grid->table[a] : (int32_t)in_reach;
+    grid->width[a] = whole[a] ? 0 : (float)width;
     grid->shear[a] = (float)shear, slack += (0.5 + FS_SPARE_OF_BIN) * fabs(shear);
   }
+  grid->columns = count[0] * count[1];
+  for (int32_t i = 0; i < grid->columns; i++)
+    grid->step[0][i] = i / count[1] - count[0] / 2, grid->step[1][i] = i % count[1] - count[1] / 2;
   const double cosine =
       fs_dot(lattice->dual[0], lattice->dual[1]) * width_across(lattice, 0) * width_across(lattice, 1);
+  grid->squared_cutoff = (float)fmin(cutoff * cutoff, 1e30);
   grid->obliquity = (float)(1 / (1 + fabs(cosine)));
   grid->per_length = (float)per_length, grid->slack = (float)slack;
-  if (!grid->whole[0] && !grid->whole[1]) return;
+  if (!whole[0] && !whole[1]) return;
   /* It is then unknown which image of a column is meant. */
   grid->shear[0] = grid->shear[1] = grid->per_length = 0;
   grid->slack =
@@ -62,7 +69,8 @@ bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_
   *grid = (fs_neighbour_grid){.lattice = lattice};
   close_open_directions(bounds, cutoff, grid);
   const double in_reach = atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
-               columns = fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), MOST_COLUMNS_IN_REACH);
+               columns =
+                   fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), FS_MOST_COLUMNS_IN_REACH);
   for (int a = 0; a < 3; a++) {
     const double span = width_across(&grid->lattice, a) / cutoff;
     if (!(span <= WIDEST_SPAN)) return false;

@@ -15,14 +15,17 @@ typedef struct {
   double scale;         /* to the law's unit of length, in which all else here is */
 } fs_atoms;
 
+enum { FS_MOST_COLUMNS_IN_REACH = 3, FS_MOST_COLUMNS = 64 };
+
 typedef struct {
   fs_lattice lattice; /* with `periodic` as the caller has it, and all three edges */
   double origin[3];
   double bins[3]; /* along each edge: a multiple of `table` */
   int32_t table[3];
-  bool whole[2];  /* the cut-off reaches round the table */
-  float width[2]; /* between a column's faces; 0 if `whole` */
-  float per_width[2];
+  int32_t columns;                  /* around a target's */
+  int32_t step[2][FS_MOST_COLUMNS]; /* to those */
+  float width[2];                   /* between a column's faces; 0 if the cut-off reaches round the table */
+  float squared_cutoff;
   float obliquity;  /* a squared distance over the summed squares of the gaps across those, at least */
   float per_length; /* slices along the third edge */
   float shear[2];   /* the slices by which the next column is raised */
@@ -56,20 +59,21 @@ FS_SHARED void fs_find_separation(const fs_atoms *atoms, const fs_lattice *latti
 }
 
 typedef struct {
-  double fraction[3]; /* of the edges, from 0 to 1 */
-  int32_t bin[3];     /* in the table */
-  float within[3];    /* that bin */
+  int32_t bin[3];  /* in the table */
+  float within[3]; /* that bin */
 } fs_bin_location;
 
-FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const double position[3]) {
+/* Also sets the fractions of the edges, from 0 to 1. */
+FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const double position[3],
+                                         double fraction[3]) {
   const double relative[3] = {position[0] - grid->origin[0], position[1] - grid->origin[1],
                               position[2] - grid->origin[2]};
   fs_bin_location at;
   FS_UNROLL for (int a = 0; a < 3; a++) {
     const double along = fs_dot(grid->lattice.dual[a], relative);
-    at.fraction[a] = along - floor(along);
-    const double bins = at.fraction[a] * grid->bins[a], whole = floor(bins);
-    at.bin[a] = (int32_t)(whole < grid->table[a] ? whole : fmod(whole, grid->table[a]));
+    fraction[a] = along - floor(along);
+    const double bins = fraction[a] * grid->bins[a], whole = floor(bins);
+    at.bin[a] = (int32_t)(whole < grid->table[a] ? (int64_t)whole : (int64_t)whole % grid->table[a]);
     at.within[a] = (float)(bins - whole);
   }
   return at;
@@ -78,23 +82,12 @@ FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const do
 /* Of a bin's side: covers the rounding of all that finds the runs. */
 #define FS_SPARE_OF_BIN 1e-3F
 
-/* The columns around a target, in steps from its own. */
-typedef struct {
-  int32_t first[2], count[2];
-} fs_columns_around;
-
-FS_SHARED fs_columns_around fs_find_columns(const fs_neighbour_grid *grid, float cutoff) {
-  fs_columns_around around;
-  FS_UNROLL for (int a = 0; a < 2; a++) {
-    const int32_t reach = grid->whole[a] ? 0 : (int32_t)ceilf(cutoff * grid->per_width[a] + FS_SPARE_OF_BIN);
-    around.first[a] = -reach, around.count[a] = grid->whole[a] ? grid->table[a] : 2 * reach + 1;
-  }
-  return around;
-}
+/* Without a branch, so that a loop over columns can be vectorised. */
+FS_SHARED int32_t fs_floor_of(float x) { return (int32_t)x - (x < (float)(int32_t)x); }
 
 /* For an index that is less than a count out of range. */
 FS_SHARED int32_t fs_wrap_bin(int32_t index, int32_t count) {
-  return index + (index < 0 ? count : index >= count ? -count : 0);
+  return index + (count & -(int32_t)(index < 0)) - (count & -(int32_t)(index >= count));
 }
 
 /* Entries of the table, in two parts if they pass the end of their column. */
@@ -102,32 +95,29 @@ typedef struct {
   int32_t first, end, column, wrapped_end;
 } fs_slices;
 
-/* Those of the column so many steps away that may hold atoms within the cut-off. False if there are none. */
-FS_SHARED bool fs_find_slices(const fs_neighbour_grid *grid, const fs_bin_location *at, const int32_t step[2],
-                              float squared_cutoff, fs_slices *slices) {
+/* Those of a column around a target that may hold atoms within the cut-off. */
+FS_SHARED fs_slices fs_find_slices(const fs_neighbour_grid *grid, const fs_bin_location *at, int32_t number) {
+  const int32_t step[2] = {grid->step[0][number], grid->step[1][number]};
   float gap[2], middle = at->within[2];
   FS_UNROLL for (int a = 0; a < 2; a++) {
     const float apart = (float)step[a] + 0.5F - at->within[a],
                 beyond = fabsf(apart) - (0.5F + FS_SPARE_OF_BIN);
-    gap[a] = FS_MAX(beyond, 0.0F) * grid->width[a], gap[a] *= gap[a];
+    gap[a] = (beyond + fabsf(beyond)) * 0.5F * grid->width[a], gap[a] *= gap[a];
     middle -= apart * grid->shear[a];
   }
   const float both = grid->obliquity * (gap[0] + gap[1]), either = FS_MAX(gap[0], gap[1]),
-              left = squared_cutoff - FS_MAX(both, either);
-  if (left < 0) return false;
+              left = grid->squared_cutoff - FS_MAX(both, either);
   const int32_t count = grid->table[2];
-  const float reach = sqrtf(left) * grid->per_length + grid->slack, half = FS_MIN(reach, (float)count);
-  const int32_t low = (int32_t)floorf(middle - half), high = (int32_t)floorf(middle + half),
-                length = FS_MIN(high - low + 1, count);
-  int32_t first = at->bin[2] + low;
-  while (first < 0) first += count;
-  while (first >= count) first -= count;
-  slices->column = (fs_wrap_bin(at->bin[0] + step[0], grid->table[0]) * grid->table[1] +
-                    fs_wrap_bin(at->bin[1] + step[1], grid->table[1])) *
-                   count;
-  slices->first = slices->column + first, slices->end = slices->column + FS_MIN(first + length, count);
-  slices->wrapped_end = slices->column + FS_MAX(first + length - count, 0);
-  return true;
+  const float half = sqrtf(fabsf(left)) * grid->per_length + grid->slack;
+  const int32_t low = fs_floor_of(middle - half), wanted = fs_floor_of(middle + half) - low + 1,
+                length = FS_MIN(wanted, count) & -(int32_t)(left >= 0),
+                first = fs_wrap_bin(fs_wrap_bin(at->bin[2] + low, count), count) & -(int32_t)(wanted < count);
+  const int32_t column = (fs_wrap_bin(at->bin[0] + step[0], grid->table[0]) * grid->table[1] +
+                          fs_wrap_bin(at->bin[1] + step[1], grid->table[1])) *
+                         count;
+  const fs_slices slices = {column + first, column + FS_MIN(first + length, count), column,
+                            column + FS_MAX(first + length - count, 0)};
+  return slices;
 }
 
 FS_END_C

@@ -42,9 +42,15 @@ FS_SHARED void fs_gather_atom(const fs_atom_gathering *job, int64_t atom) {
   job->gathered[atom].charge = job->charges.count ? fs_view_read(&job->charges, atom, 0) : 0;
 }
 
+FS_SHARED fs_bin_location fs_locate_member(const fs_pair_sum *job, int64_t member, double position[3],
+                                           double fraction[3]) {
+  fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), position);
+  return fs_locate_atom(&job->grid, position, fraction);
+}
+
 FS_SHARED void fs_bin_member(const fs_pair_sum *job, int64_t member) {
-  double position[3];
-  const fs_bin_location at = fs_locate_member(job, member, position);
+  double position[3], fraction[3];
+  const fs_bin_location at = fs_locate_member(job, member, position, fraction);
   const int32_t entry = (at.bin[0] * job->grid.table[1] + at.bin[1]) * job->grid.table[2] + at.bin[2];
   job->entry[member] = entry, job->turn[member] = fs_claim_entry(&job->start[entry]);
 }
@@ -67,19 +73,19 @@ FS_SHARED double fs_listed_reach(const fs_pair_sum *job, int32_t member) {
 FS_SHARED void fs_place_member(const fs_pair_sum *job, int64_t item) {
   const int32_t member = (int32_t)item;
   const bool spare = member >= job->members.count;
-  double position[3] = {0, 0, 0};
-  fs_bin_location at = {{0, 0, 0}, {0, 0, 0}, {0, 0, 0}};
+  double position[3] = {0, 0, 0}, fraction[3] = {0, 0, 0};
   int32_t place = member;
   if (!spare) {
     const int32_t *start = job->start + job->entry[member];
-    place = start[0], at = fs_locate_member(job, member, position);
+    place = start[0];
     for (int32_t other = start[0]; other < start[1]; other++) place += job->ticket[other] < member;
+    job->location[place] = fs_locate_member(job, member, position, fraction);
     fs_put_real(job->listed_reach, job->single, place, fs_listed_reach(job, member));
   }
   job->member[place] = member;
   FS_UNROLL for (int k = 0; k < 3; k++) {
     if (job->single)
-      ((uint32_t *)job->position[k])[place] = (uint32_t)(int64_t)(at.fraction[k] * 0x1p32);
+      ((uint32_t *)job->position[k])[place] = (uint32_t)(int64_t)(fraction[k] * 0x1p32);
     else
       ((double *)job->position[k])[place] = position[k];
   }

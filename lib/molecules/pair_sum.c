@@ -31,6 +31,7 @@ static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
   job->member = fs_take(&layout, places * sizeof *job->member);
   for (int k = 0; k < 3; k++) job->position[k] = fs_take(&layout, places * real);
   for (int i = 0; i < 2; i++) job->parameter[i] = fs_take(&layout, places * real);
+  job->location = fs_take(&layout, members * sizeof *job->location);
   job->listed_reach = fs_take(&layout, members * real);
   job->result = fs_take(&layout, members * sizeof *job->result);
   job->closest = fs_take(&layout, members * sizeof *job->closest);

@@ -51,10 +51,11 @@ typedef struct fs_pair_sum {
   bool single;
   double resolution; /* of a separation; 0 in double */
 
-  int32_t *start;        /* [entry of the table]: its first place. Until they are added up, the counts. */
-  int32_t *entry, *turn; /* [member] */
-  int32_t *ticket;       /* [place]: each bin's members, in no order */
-  int32_t *member;       /* [place] */
+  int32_t *start;            /* [entry of the table]: its first place. Until they are added up, the counts. */
+  int32_t *entry, *turn;     /* [member] */
+  int32_t *ticket;           /* [place]: each bin's members, in no order */
+  int32_t *member;           /* [place] */
+  fs_bin_location *location; /* [place] */
   void *position[3], *parameter[2];
   void *listed_reach; /* [place]: beyond this squared distance it has no listed pair */
 
@@ -74,11 +75,6 @@ FS_SHARED double fs_separate_members(const fs_pair_sum *job, int32_t to, int32_t
   fs_find_separation(&job->atoms, &job->grid.lattice, fs_atom_of(&job->members, to),
                      fs_atom_of(&job->members, from), apart);
   return fs_dot(apart, apart);
-}
-
-FS_SHARED fs_bin_location fs_locate_member(const fs_pair_sum *job, int64_t member, double position[3]) {
-  fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), position);
-  return fs_locate_atom(&job->grid, position);
 }
 
 FS_SHARED void fs_put_pair_sums(const fs_pair_sum *job, int32_t place, const double sum[FS_PAIR_SUMS]) {

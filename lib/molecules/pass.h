@@ -114,46 +114,29 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NA
   term[0] += change[0], term[1] += change[1];
 }
 
-INLINE void NAMED(meet_run)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
-                            const NAMED(pair_target) * own, int32_t first, int32_t end,
-                            vec sum[FS_PAIR_SUMS]) {
-  for (int32_t place = first; place < end; place += LANES) {
-    vec apart[3], term[2];
-    NAMED(separate_from)(job, own, place, apart);
-    const vec square = NAMED(sift_pairs)(job, own, place, end,
-                                         apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
-    NAMED(find_term)(job, rule, own, place, square, term);
-    FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
-        if_less(square, splat(own->squared_cutoff), term[i], splat(0));
-    sum[FS_SUM_POTENTIAL] += term[0];
-    sum[FS_SUM_CLOSEST] = if_less(square, sum[FS_SUM_CLOSEST], square, sum[FS_SUM_CLOSEST]);
-    FS_UNROLL for (int a = 0; a < 3; a++) {
-      const vec gradient = term[1] * apart[a];
-      sum[a] += gradient;
-      FS_UNROLL for (int b = a; b < 3; b++) if (strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
-          gradient * apart[b];
-    }
+/* The next LANES, of a run that ends at `end`. One rule of sigmas stands for both. */
+INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
+                               const NAMED(pair_target) * own, int32_t place, int32_t end,
+                               vec sum[FS_PAIR_SUMS]) {
+  vec apart[3], term[2];
+  NAMED(separate_from)(job, own, place, apart);
+  const vec square = NAMED(sift_pairs)(job, own, place, end,
+                                       apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
+  NAMED(find_term)(job, rule, own, place, square, term);
+  FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
+      if_less(square, splat(own->squared_cutoff), term[i], splat(0));
+  sum[FS_SUM_POTENTIAL] += term[0];
+  sum[FS_SUM_CLOSEST] = if_less(square, sum[FS_SUM_CLOSEST], square, sum[FS_SUM_CLOSEST]);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    const vec gradient = term[1] * apart[a];
+    sum[a] += gradient;
+    FS_UNROLL for (int b = a; b < 3; b++) if (strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
+        gradient * apart[b];
   }
 }
 
-/* Over every `parts`th of the columns around a place. One rule of sigmas stands for both. */
-INLINE void NAMED(meet_columns)(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int32_t place,
-                                int part, int parts, vec sum[FS_PAIR_SUMS]) {
-  const NAMED(pair_target) own = NAMED(take_pair_target)(job, place);
-  double position[3];
-  const fs_bin_location at = fs_locate_member(job, own.member, position);
-  const float cutoff = (float)FS_MIN(job->law.cutoff, 1e15);
-  const fs_columns_around around = fs_find_columns(&job->grid, cutoff);
+INLINE void NAMED(clear_pair_sums)(vec sum[FS_PAIR_SUMS]) {
   FS_UNROLL for (int i = 0; i < FS_PAIR_SUMS; i++) sum[i] = splat(i == FS_SUM_CLOSEST ? (real)INFINITY : 0);
-  for (int32_t row = 0, column = part; row < around.count[0]; row++, column -= around.count[1])
-    for (; column < around.count[1]; column += parts) {
-      const int32_t step[2] = {around.first[0] + row, around.first[1] + column};
-      fs_slices slices;
-      if (!fs_find_slices(&job->grid, &at, step, cutoff * cutoff, &slices)) continue;
-      for (int32_t first = slices.first, end = slices.end, runs = 1 + (slices.wrapped_end > slices.column);
-           runs--; first = slices.column, end = slices.wrapped_end)
-        NAMED(meet_run)(job, rule, strains, &own, job->start[first], job->start[end], sum);
-    }
 }
 
 #undef FS_FURTHEST_PAIR

@@ -32,11 +32,39 @@ INLINE vec round_lanes(vec x) { return x + (real)0x1.8p52 - (real)0x1.8p52; }
 #include "molecules/pass.h"
 #undef SINGLE
 
+enum { COLUMNS_AT_ONCE = 16 };
+
+/* The runs are all found before any is summed, and then taken in one loop, whose branches are predictable. */
+INLINE void meet_columns(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int32_t place,
+                         vec sum[FS_PAIR_SUMS]) {
+  const pair_target own = take_pair_target(job, place);
+  const fs_bin_location at = job->location[place];
+  int32_t entry[4][FS_MOST_COLUMNS], first[2 * FS_MOST_COLUMNS + 1], end[2 * FS_MOST_COLUMNS + 1], runs = 0;
+  for (int32_t some = 0; some < job->grid.columns; some += COLUMNS_AT_ONCE)
+    for (int32_t lane = 0; lane < COLUMNS_AT_ONCE; lane++) {
+      const int32_t i = some + lane;
+      const fs_slices slices = fs_find_slices(&job->grid, &at, i);
+      entry[0][i] = slices.first, entry[1][i] = slices.end, entry[2][i] = slices.column,
+      entry[3][i] = slices.wrapped_end;
+    }
+  for (int32_t i = 0; i < job->grid.columns; i++) UNROLLED for (int part = 0; part < 4; part += 2) {
+      first[runs] = job->start[entry[part][i]], end[runs] = job->start[entry[part + 1][i]];
+      runs += first[runs] < end[runs];
+    }
+  first[runs] = 0;
+  clear_pair_sums(sum);
+  for (int32_t run = 0, next = first[0]; run < runs;) {
+    meet_places(job, rule, strains, &own, next, end[run], sum);
+    const int32_t done = next + LANES >= end[run];
+    run += done, next += LANES + ((first[run] - next - LANES) & -done);
+  }
+}
+
 INLINE void sum_members(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int64_t begin, int64_t end) {
   for (int32_t place = (int32_t)begin; place < end; place++) {
     vec lanes[FS_PAIR_SUMS];
     double sum[FS_PAIR_SUMS] = {[FS_SUM_CLOSEST] = INFINITY};
-    meet_columns(job, rule, strains, place, 0, 1, lanes);
+    meet_columns(job, rule, strains, place, lanes);
     for (int i = 0; i < (strains ? FS_SUM_CLOSEST : FS_SUM_STRAIN); i++)
       UNROLLED for (int lane = 0; lane < LANES; lane++) sum[i] += lanes[i][lane];
     UNROLLED for (int lane = 0; lane < LANES; lane++) sum[FS_SUM_CLOSEST] =
@@ -45,7 +73,7 @@ INLINE void sum_members(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
   }
 }
 
-static void short_pairs(void *context, int64_t begin, int64_t end, int worker) {
+__attribute__((flatten)) static void short_pairs(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_pair_sum job = *(const fs_pair_sum *)context;
   flush_denormals();
