@@ -76,7 +76,7 @@ INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * 
       square = if_same(job->member + place, job->members.partner[i], beyond, square);
   }
   const vec off = square - own->squared_cutoff;
-  if (!SINGLE || !any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
+  if (!any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
   for (int lane = 0; lane < LANES; lane++) {
     if (!(fabs(LANE(off, lane)) < own->doubtful)) continue;
     double apart[3];
