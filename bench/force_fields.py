@@ -143,11 +143,12 @@ def time_openmm(platform: str, atoms: float) -> None:
         plugin = farsum.openmm.build_plugin(Path(folder) / "plugin.so")
         systems = {
             f"farsum, {tol:g}": farsum.openmm.replace(system, tol, plugin=plugin)
-            for tol in (EXACT, 1e-3, 5e-5)
+            for tol in (EXACT, 3e-3, 1e-3, 5e-5)
         }
-    contexts = {
-        name: context_for(each, platform, positions) for name, each in {**systems, "PME": system}.items()
-    }
+    contexts = {name: context_for(each, platform, positions) for name, each in systems.items()}
+    for tolerance in 5e-4, 1e-4:
+        system.getForce(0).setEwaldErrorTolerance(tolerance)
+        contexts[f"PME, {tolerance:g}"] = context_for(system, platform, positions)
     exact = forces_in(contexts.pop(f"farsum, {EXACT:g}"))
     for name, context in contexts.items():
         error = error_of(forces_in(context), exact)

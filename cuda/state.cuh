@@ -110,6 +110,7 @@ farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const struct fs_moment_job *job
 farsum_status fs_run_mesh_pass_kernel(fs_gpu *gpu, const struct fs_mesh_pass *job);
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);
+farsum_status fs_sum_short_pairs_kernel(fs_gpu *gpu, const struct fs_pair_sum *job);
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum);
 
 // rows.cu, tasks.cu, operators.cu, control.cu, separate.cu

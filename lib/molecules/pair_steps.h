@@ -59,6 +59,12 @@ FS_SHARED void fs_hand_in_member(const fs_pair_sum *job, int64_t member) {
   job->ticket[job->start[job->entry[member]] + job->turn[member]] = (int32_t)member;
 }
 
+FS_SHARED double fs_separate_members(const fs_pair_sum *job, int32_t to, int32_t from, double apart[3]) {
+  fs_find_separation(&job->atoms, &job->grid.lattice, fs_atom_of(&job->members, to),
+                     fs_atom_of(&job->members, from), apart);
+  return fs_dot(apart, apart);
+}
+
 FS_SHARED double fs_listed_reach(const fs_pair_sum *job, int32_t member) {
   const fs_members *members = &job->members;
   double most = 0, apart[3];

@@ -43,6 +43,11 @@ static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool singl
   fs_pair_sum *job = &sum->job;
   const int32_t members = job->members.count;
   job->single = single, job->resolution = single ? fs_resolution_of(&job->grid) : 0;
+  for (int a = 0; a < 3; a++)
+    for (int k = 0; k < 3; k++) {
+      job->quantum[a][k] = (float)(0x1p-32 * job->grid.lattice.edge[a][k]);
+      job->wrapping[a][k] = a < job->grid.lattice.periodic ? job->grid.lattice.dual[a][k] : 0;
+    }
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room, lay_out(job, sum->strains, NULL)));
   (void)lay_out(job, sum->strains, sum->room.data);
   const fs_counts counts = {job->start, fs_table_entries(&job->grid) + 1};

@@ -49,7 +49,9 @@ typedef struct fs_pair_sum {
   fs_atoms atoms;
   fs_neighbour_grid grid;
   bool single;
-  double resolution; /* of a separation; 0 in double */
+  double resolution;     /* of a separation; 0 in double */
+  float quantum[3][3];   /* of each edge: its last bit */
+  double wrapping[3][3]; /* the duals of the periodic edges, and else zeros */
 
   int32_t *start;            /* [entry of the table]: its first place. Until they are added up, the counts. */
   int32_t *entry, *turn;     /* [member] */
@@ -71,10 +73,17 @@ FS_SHARED int32_t fs_atom_of(const fs_members *members, int64_t member) {
   return members->atom ? members->atom[member] : (int32_t)member;
 }
 
-FS_SHARED double fs_separate_members(const fs_pair_sum *job, int32_t to, int32_t from, double apart[3]) {
-  fs_find_separation(&job->atoms, &job->grid.lattice, fs_atom_of(&job->members, to),
-                     fs_atom_of(&job->members, from), apart);
-  return fs_dot(apart, apart);
+/* For a pair that is about so far apart, whose nearest image is found by rounding. */
+FS_SHARED bool fs_are_within_cutoff(const fs_pair_sum *job, int32_t a, int32_t b) {
+  double apart[3], other[3];
+  fs_read_atom(&job->atoms, fs_atom_of(&job->members, a), apart);
+  fs_read_atom(&job->atoms, fs_atom_of(&job->members, b), other);
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= other[k];
+  for (int edge = 0; edge < job->grid.lattice.periodic; edge++) {
+    const double by = rint(fs_dot(job->wrapping[edge], apart));
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= by * job->grid.lattice.edge[edge][k];
+  }
+  return fs_dot(apart, apart) < fs_square(job->law.cutoff);
 }
 
 FS_SHARED void fs_put_pair_sums(const fs_pair_sum *job, int32_t place, const double sum[FS_PAIR_SUMS]) {

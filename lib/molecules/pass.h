@@ -11,7 +11,6 @@ typedef struct {
   int32_t member;
   uint32_t fraction[3];
   real position[3], parameter[2], listed_reach;
-  real edge[3][3], dual[3][3];
   real squared_cutoff, doubtful; /* the latter is how far a square may be off there */
   const real *types;
   int64_t first_listed, end_listed;
@@ -21,17 +20,12 @@ typedef struct {
 #define FS_FURTHEST_PAIR (SINGLE ? 1e15 : 1e150)
 
 INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_t place) {
-  const fs_lattice *lattice = &job->grid.lattice;
   const fs_short_law *law = &job->law;
   NAMED(pair_target) own;
   own.member = job->member[place], own.listed_reach = ((const real *)job->listed_reach)[place];
   FS_UNROLL for (int k = 0; k < 3; k++) {
     own.fraction[k] = SINGLE ? ((const uint32_t *)job->position[k])[place] : 0;
     own.position[k] = SINGLE ? 0 : ((const real *)job->position[k])[place];
-    FS_UNROLL for (int a = 0; a < 3; a++) {
-      own.edge[a][k] = (real)(lattice->edge[a][k] * (SINGLE ? 0x1p-32 : 1));
-      own.dual[a][k] = (real)(a < lattice->periodic ? lattice->dual[a][k] : 0);
-    }
   }
   FS_UNROLL for (int i = 0; i < 2; i++) own.parameter[i] = ((const real *)job->parameter[i])[place];
   const double cutoff = FS_MIN(law->cutoff, FS_FURTHEST_PAIR);
@@ -50,26 +44,26 @@ INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target
                                  vec apart[3]) {
   vec along[3];
   if (SINGLE) {
-    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = splat((real)-0.0); /* adding to which is free */
     FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
         load_wrapped(own->fraction[a], (const uint32_t *)job->position[a] + place);
-  } else {
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
-        own->position[k] - load_reals((const real *)job->position[k] + place);
-    FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
-        -round_lanes(own->dual[a][0] * apart[0] + own->dual[a][1] * apart[1] + own->dual[a][2] * apart[2]);
+        along[0] * job->quantum[0][k] + along[1] * job->quantum[1][k] + along[2] * job->quantum[2][k];
+    return;
   }
-  FS_UNROLL for (int k = 0; k < 3; k++) {
-    const vec moved = along[0] * own->edge[0][k] + along[1] * own->edge[1][k] + along[2] * own->edge[2][k];
-    apart[k] += moved;
-  }
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
+      own->position[k] - load_reals((const real *)job->position[k] + place);
+  FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
+      round_lanes((real)job->wrapping[a][0] * apart[0] + (real)job->wrapping[a][1] * apart[1] +
+                  (real)job->wrapping[a][2] * apart[2]);
+  FS_UNROLL for (int i = 0; i < 9; i++) apart[i % 3] -=
+      along[i / 3] * (real)job->grid.lattice.edge[i / 3][i % 3];
 }
 
 /* Moves the pairs that do not count beyond the cut-off. Where the force jumps there, doubles decide. */
 INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * own, int32_t place,
                              int32_t end, vec square) {
   const vec beyond = splat(2 * own->squared_cutoff);
-  square = if_less(lane_numbers(), splat((real)(end - place)), square, beyond);
+  if (LANES > 1) square = if_less(lane_numbers(), splat((real)(end - place)), square, beyond);
   if (any_less(square, splat(own->listed_reach))) {
     square = if_same(job->member + place, own->member, beyond, square);
     for (int64_t i = own->first_listed; i < own->end_listed; i++)
@@ -79,17 +73,15 @@ INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * 
   if (!any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
   for (int lane = 0; lane < LANES; lane++) {
     if (!(fabs(LANE(off, lane)) < own->doubtful)) continue;
-    double apart[3];
-    const bool within =
-        fs_separate_members(job, own->member, job->member[place + lane], apart) < fs_square(job->law.cutoff);
+    const bool within = fs_are_within_cutoff(job, own->member, job->member[place + lane]);
     LANE(square, lane) = own->squared_cutoff * (real)(within ? 1 - 1e-7 : 2);
   }
   return square;
 }
 
 INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NAMED(pair_target) * own,
-                             int32_t place, vec square, vec term[2]) {
-  const vec first = load_reals((const real *)job->parameter[0] + place), inverse = reciprocal_root(square);
+                             const vec parameter[2], vec square, vec term[2]) {
+  const vec first = parameter[0], inverse = reciprocal_root(square);
   if (rule == FS_OF_FAST_CHARGES) {
     NAMED(fast_coulomb)(&job->law, square, inverse, term);
     FS_UNROLL for (int i = 0; i < 2; i++) term[i] = if_less(splat(0), square, first * term[i], splat(0));
@@ -103,8 +95,7 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NA
     const vec sigma =
                   job->law.rule == FS_ADDING_SIGMAS ? own->parameter[0] + first : own->parameter[0] * first,
               cube = sigma * sigma * sigma;
-    coefficient[FS_ATTRACTION] =
-        own->parameter[1] * load_reals((const real *)job->parameter[1] + place) * cube * cube;
+    coefficient[FS_ATTRACTION] = own->parameter[1] * parameter[1] * cube * cube;
     coefficient[FS_REPULSION] = coefficient[FS_ATTRACTION] * cube * cube;
   }
   NAMED(lennard_jones)(coefficient, inverse, term);
@@ -118,11 +109,12 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NA
 INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
                                const NAMED(pair_target) * own, int32_t place, int32_t end,
                                vec sum[FS_PAIR_SUMS]) {
-  vec apart[3], term[2];
+  vec apart[3], term[2], parameter[2];
+  FS_UNROLL for (int i = 0; i < 2; i++) parameter[i] = load_reals((const real *)job->parameter[i] + place);
   NAMED(separate_from)(job, own, place, apart);
   const vec square = NAMED(sift_pairs)(job, own, place, end,
                                        apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
-  NAMED(find_term)(job, rule, own, place, square, term);
+  NAMED(find_term)(job, rule, own, parameter, square, term);
   FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
       if_less(square, splat(own->squared_cutoff), term[i], splat(0));
   sum[FS_SUM_POTENTIAL] += term[0];

@@ -113,7 +113,10 @@ def plain(quantity):
 
 def context_for(system, positions, integrator=None, platform="Reference"):
     context = openmm.Context(
-        system, integrator or openmm.VerletIntegrator(0.001), openmm.Platform.getPlatformByName(platform)
+        system,
+        integrator or openmm.VerletIntegrator(0.001),
+        openmm.Platform.getPlatformByName(platform),
+        {"Precision": "mixed"} if platform == "CUDA" else {},
     )
     context.setPositions(positions)
     return context
