@@ -19,7 +19,8 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA = LICENSE CHANGELOG.md CITATION.cff
-EXTRA_DIST = quickstart build-aux/install-packages build-aux/nvcc-wrapper
+EXTRA_DIST = quickstart build-aux/install-packages build-aux/nvcc-wrapper build-aux/manylinux \
+  build-aux/bundled_licences.py
 CLEANFILES =
 
 TESTS =

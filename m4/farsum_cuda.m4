@@ -51,6 +51,8 @@ AC_DEFUN([_FARSUM_CUDA_ARCHITECTURES], [
 cuda_archs=_FARSUM_ASK_TOOLKIT([architectures "$with_cuda_arch"])
 CUDA_NVCCFLAGS="_FARSUM_ASK_TOOLKIT([gencode "$cuda_archs"]) -Xcompiler=-Wall,-Wextra"
 AS_IF([test "$enable_werror" = yes], [CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -Werror=all-warnings"])
+# Line numbers make the code for each architecture several times larger.
+AS_CASE([" $CFLAGS "], [*" -g"*], [CUDA_NVCCFLAGS="$CUDA_NVCCFLAGS -lineinfo"])
 cuda_summary="yes, for $cuda_archs"
 
 AC_MSG_CHECKING([whether $NVCC compiles for $cuda_archs])

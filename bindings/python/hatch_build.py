@@ -1,6 +1,7 @@
 """Lets pip call the Autotools build. $FARSUM_CONFIGURE holds any options for configure."""
 
 import base64
+import copy
 import hashlib
 import os
 import re
@@ -21,33 +22,45 @@ An sdist or a wheel does not need them."""
 
 # What a library that configure found brings into the binaries: CUDA's static runtime, Thrust and libcu++.
 LICENCES = {
-    "CUDA_LIBS": "LicenseRef-NVIDIA-Proprietary AND Apache-2.0 AND Apache-2.0 WITH LLVM-exception",
-    "FFTW_LIBS": "GPL-2.0-or-later",
+    "CUDA_LIBS": ["LicenseRef-NVIDIA-Proprietary", "Apache-2.0", "Apache-2.0 WITH LLVM-exception"],
+    "FFTW_LIBS": ["GPL-2.0-or-later"],
 }
 
 
-def record_of(name: str, data: bytes) -> bytes:
+def linked_licences(makefile: str) -> list[str]:
+    found = (terms for name, terms in LICENCES.items() if re.search(rf"(?m)^{name} = *\S", makefile))
+    return [each for terms in found for each in terms]
+
+
+def record_of(name: str, data: bytes) -> str:
     digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
-    return f"{name},sha256={digest},{len(data)}".encode()
+    return f"{name},sha256={digest},{len(data)}\n"
 
 
-def declare_licences(wheel: Path, makefile: str) -> None:
+def declare_licences(wheel: Path, terms: list[str], texts: dict[str, bytes]) -> None:
     """A wheel's licence is that of all that it holds, which is known only after hatchling has fixed it."""
-    added = "".join(
-        f" AND {terms}" for name, terms in LICENCES.items() if re.search(rf"(?m)^{name} = *\S", makefile)
-    )
-    if not added:
-        return
     with zipfile.ZipFile(wheel) as archive:
-        entries = archive.infolist()
-        files = {entry.filename: archive.read(entry) for entry in entries}
-    (name,) = (name for name in files if name.endswith(".dist-info/METADATA"))
-    record, before = name.replace("METADATA", "RECORD"), files[name]
-    files[name] = re.sub(rb"(?m)^License-Expression: .*", rb"\g<0>" + added.encode(), before, count=1)
-    files[record] = files[record].replace(record_of(name, before), record_of(name, files[name]))
+        entries = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
+        files = {name: archive.read(name) for name in entries}
+    (metadata,) = (name for name in files if name.endswith(".dist-info/METADATA"))
+    folder = metadata.removesuffix("METADATA")
+
+    def extend(field: re.Match[str]) -> str:
+        expression = " AND ".join(dict.fromkeys([*field[1].split(" AND "), *terms]))
+        return f"License-Expression: {expression}" + "".join(f"\nLicense-File: {name}" for name in texts)
+
+    files[metadata] = re.sub(
+        r"(?m)^License-Expression: (.*)", extend, files[metadata].decode(), count=1
+    ).encode()
+    files |= {f"{folder}licenses/{name}": text for name, text in texts.items()}
+    record = f"{folder}RECORD"
+    del files[record]
+    files[record] = ("".join(record_of(*file) for file in files.items()) + f"{record},,\n").encode()
     with zipfile.ZipFile(wheel, "w") as archive:
-        for entry in entries:
-            archive.writestr(entry, files[entry.filename])
+        for name, data in files.items():
+            entry = copy.copy(entries.get(name, entries[metadata]))
+            entry.filename = name
+            archive.writestr(entry, data)
 
 
 class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
@@ -71,7 +84,7 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         if self.target_name == "wheel":
-            declare_licences(Path(artifact_path), (self.work / "Makefile").read_text())
+            declare_licences(Path(artifact_path), linked_licences((self.work / "Makefile").read_text()), {})
         self.scratch.cleanup()
 
     def configure(self, *options: str) -> None:

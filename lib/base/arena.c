@@ -1,4 +1,4 @@
-#define _DEFAULT_SOURCE /* madvise */
+#define _GNU_SOURCE /* madvise, also before glibc 2.19 */
 #include "base/arena.h"
 
 #include <stdlib.h>
