@@ -9,9 +9,10 @@ quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }; }
 
 quietly make -C "$1" install DESTDIR="$work/stage"
 libdir=$(dirname "$(find "$work/stage" -name libfarsum.a)")
+mpi=$(if [ -f "$libdir/pkgconfig/farsum-mpi.pc" ]; then echo ON; else echo OFF; fi)
 
 build_and_run() {
-  quietly cmake -S "$here" -B "$work/build" -DCMAKE_PREFIX_PATH="$(dirname "$libdir")"
+  quietly cmake -S "$here" -B "$work/build" -DCMAKE_PREFIX_PATH="$(dirname "$libdir")" -DEXPECT_MPI="$mpi"
   quietly cmake --build "$work/build"
   LD_LIBRARY_PATH=$libdir ctest --test-dir "$work/build" --output-on-failure --no-tests=error
 }
