@@ -1,36 +1,43 @@
 #!/bin/sh
-# Makes an sdist, installs it in a new environment away from the checkout and with Autotools out of action,
-# runs the README's Python example and the command there, and checks that the wheel could be published.
-# Unless the caller says otherwise, it builds quickly: without CUDA, and hardly optimised.
+# install.sh WHEEL | git+URL: installs farsum in a new environment away from the checkout. With no compiler on the
+# path, it then runs the README's examples there, and checks the wheel's licence.
+# $PYTHON_WITH_TORCH may name a Python in which to try the package beside PyTorch too.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cd "$work"
 unset FARSUM_LIBRARY LD_LIBRARY_PATH PYTHONPATH
-export FARSUM_CONFIGURE="${FARSUM_CONFIGURE---without-cuda CFLAGS=-Og}" PIP_DISABLE_PIP_VERSION_CHECK=1
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 
-python3 -m venv env
-PATH=$work/env/bin:$PATH
-pip install --quiet --no-compile hatchling auditwheel patchelf
-(cd "$root" && hatchling build --target sdist --directory "$work" >"$work/log")
-
-mkdir broken
-for tool in autoreconf autoconf aclocal automake libtoolize; do ln -s /bin/false broken/$tool; done
-PATH=$work/broken:$PATH pip wheel --quiet --no-deps --no-cache-dir farsum-*.tar.gz
-pip install --quiet --no-compile farsum-*.whl
+python3 -m venv "$work/env"
+"$work/env/bin/pip" wheel --quiet --no-deps --no-cache-dir --wheel-dir "$work" "$1"
+cd "$work"
+env/bin/pip install --quiet --no-compile farsum-*.whl hatchling
+alone() { env PATH="$work/env/bin" "$@"; }
 
 # shellcheck disable=SC2016
 sed -n '/^```python$/,/^```$/{/^```/!p;}' "$root/README.md" >readme.py
 grep -q farsum.evaluate readme.py
-python readme.py
-env/bin/farsum eval --generate cube -n 2000 --tol 1e-3 --verify
-python -c 'import farsum; farsum.fmm3d.lfmm3d(eps=1e-3, sources=[[0], [0], [0]], charges=[1], pg=1)'
-if command -v mpicc >/dev/null; then python -c 'import farsum; farsum._library.mpi_library()'; fi
-python -c 'import farsum, importlib.resources as r; assert (r.files(farsum) / "py.typed").is_file()'
+alone python readme.py
+grep '^farsum eval ' "$root/README.md" >readme.sh
+printf 'ATOM %s N MET 1 %s 0.0 0.0 %s 1.8\n' 1 0.0 1.0 2 3.0 -1.0 >protein.pqr
+alone /bin/sh -e readme.sh
 
-auditwheel repair --exclude 'libmpi.so*' farsum-*.whl 2>log || { cat log && exit 1; }
-pip install --quiet --no-compile --no-deps --force-reinstall wheelhouse/farsum-*manylinux*.whl
-python readme.py
-env/bin/farsum eval --generate cube -n 2000 --tol 1e-3 --verify
-PYTHONPATH=$root/bindings/python python -B "$root/tests/python/wheel_licence.py" farsum-*.whl
+alone python -c 'import farsum; farsum.fmm3d.lfmm3d(eps=1e-3, sources=[[0], [0], [0]], charges=[1], pg=1)'
+alone python -c 'import farsum, importlib.resources as r; assert (r.files(farsum) / "py.typed").is_file()'
+case $1 in
+*manylinux*) # it brings the libraries for these formats
+  alone python -c 'import numpy as np; np.savez_compressed("in.npz", pos=np.eye(3), mass=np.ones(3))'
+  gzip protein.pqr
+  alone farsum eval protein.pqr.gz --energy
+  alone farsum eval in.npz -o snapshot.hdf5
+  alone farsum eval snapshot.hdf5 --energy | grep '^2\.12132' # 3 / sqrt(2)
+  ;;
+*) if command -v mpicc >/dev/null; then alone python -c 'import farsum; farsum._library.mpi_library()'; fi ;;
+esac
+
+if [ -n "${PYTHON_WITH_TORCH-}" ]; then
+  env/bin/pip install --quiet --no-compile --no-deps --target site farsum-*.whl
+  for first in farsum torch; do PYTHONPATH=site "$PYTHON_WITH_TORCH" "$root/tests/python/beside_torch.py" $first; done
+fi
+PYTHONPATH=$root/bindings/python env/bin/python -B "$root/tests/python/wheel_licence.py" farsum-*.whl
