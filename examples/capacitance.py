@@ -31,7 +31,7 @@ def cube(per_edge: int) -> Any:
     return np.concatenate([np.roll(two_faces, axis, axis=1) for axis in range(3)])
 
 
-def capacitance(centres: Any, area: float) -> float:
+def panel_charges(centres: Any, area: float) -> Any:
     count = len(centres)
     diagonal = SELF_TERM * np.sqrt(count / area)
     with farsum.Plan(centres, outputs="potential", tol=1e-6) as plan:
@@ -43,20 +43,27 @@ def capacitance(centres: Any, area: float) -> float:
         charges, failed = gmres(operator, np.ones(count), atol=0, restart=100)
     if failed:
         raise SystemExit("GMRES did not converge")
-    return float(charges.sum())
+    return charges
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--per-edge", type=int, default=100, help="panels along the cube's edge")
 per_edge = parser.parse_args().per_edge
 
-coarse, fine = (capacitance(cube(count), 6) for count in (per_edge // 2, per_edge))
+coarse, fine = (panel_charges(cube(count), 6).sum() for count in (per_edge // 2, per_edge))
 # The charge crowds towards a cube's edges, so the error falls only as the panels' width to the power 4/3.
 extrapolated = fine + (fine - coarse) / ((per_edge / (per_edge // 2)) ** (4 / 3) - 1)
 
+centres = sphere(6 * per_edge**2)
+charges = panel_charges(centres, 4 * np.pi)
+probes = np.array([[0, 0, 0.5], [0, 0, 2]])
+inside, outside = farsum.evaluate(centres, charges, targets=probes, outputs="potential").potential
+
 print(f"With {6 * per_edge**2} panels:")
 for name, found, known in (
-    ("sphere of radius 1", capacitance(sphere(6 * per_edge**2), 4 * np.pi), 1),
+    ("sphere of radius 1", charges.sum(), 1),
+    ("its potential at radius 0.5", inside, 1),
+    ("and at radius 2", outside, 0.5),
     ("cube of side 1", fine, KNOWN_FOR_CUBE),
     ("cube, extrapolated", extrapolated, KNOWN_FOR_CUBE),
 ):

@@ -59,7 +59,7 @@ def farsum_system(tol: float) -> Any:
     )
 
     def coulomb(state: Any) -> tuple[float, Any]:
-        plan.move(plain(state.getPositions(asNumpy=True)))
+        plan.move(plain(state.getPositions(asNumpy=True)), refit=True)
         result = plan.evaluate(charges, outputs=("energy", "force"))
         return result.energy, result.force
 

@@ -1,4 +1,4 @@
-"""The examples, on small inputs. Each skips without the library that it needs."""
+"""The examples, on small inputs, and the manual. Each example skips without the library that it needs."""
 
 import contextlib
 import importlib.util
@@ -13,7 +13,8 @@ from unittest import mock
 
 import numpy as np
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
 PQR = """REMARK 1.0
 ATOM      1  N   MET A   1    -100.000-200.000  10.000  1.0000 1.8000
 HETATM10002  O   HOH     2    -103.000-204.000  10.000 -0.2500 1.5000
@@ -57,8 +58,17 @@ class Examples(unittest.TestCase):
     @needs("scipy")
     def test_capacitance(self):
         _, printed = self.run_example("capacitance.py", "--per-edge", 16)
-        sphere, _, cube = map(float, re.findall(r": ([\d.]+);", printed))
-        np.testing.assert_allclose([sphere, cube], [1, 0.660678], rtol=5e-4)
+        sphere, inside, outside, _, cube = map(float, re.findall(r": ([\d.]+);", printed))
+        np.testing.assert_allclose([sphere, inside, outside, cube], [1, 1, 0.5, 0.660678], rtol=5e-4)
+
+    def test_cold_collapse(self):
+        found, _ = self.run_example("cold_collapse.py", "-n", 1000)
+        times, radii, energies = found["times"], found["radii"], found["energies"]
+        np.testing.assert_allclose(found["pull"][:, 0], [-1 / 4, -1 / 16], rtol=0.05)
+        np.testing.assert_allclose(times[radii.argmin()], np.pi / np.sqrt(8), rtol=0.1)
+        np.testing.assert_allclose(energies[0], -3 / 5, rtol=0.03)
+        np.testing.assert_allclose(energies[-1], energies[0], rtol=5e-3)
+        self.assertTrue(0.05 < found["escaping"] < 0.4)
 
     @needs("openmm")
     def test_water_box(self):
@@ -68,6 +78,29 @@ class Examples(unittest.TestCase):
         coarse, fine, finest = found["drifts"].values()
         self.assertLess(abs(fine - finest), abs(coarse - finest))
         self.assertLess(abs(finest), 1)  # kJ/mol/ps, where a molecule's kinetic energy is 7.5 kJ/mol
+
+
+class Manual(unittest.TestCase):
+    def test_the_tutorials_quote_their_examples(self):
+        for page, example in (
+            ("collapse.md", "cold_collapse.py"),
+            ("molecules.md", "water_box.py"),
+            ("boundary-elements.md", "capacitance.py"),
+        ):
+            blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "doc" / page).read_text())
+            self.assertTrue(blocks)
+            for block in blocks:
+                self.assertIn(block, (EXAMPLES / example).read_text())
+
+    def test_links_lead_to_files_and_headings(self):
+        for page in *ROOT.glob("*.md"), *ROOT.glob("doc/*.md"):
+            for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+                with self.subTest(page=page.name, path=path, anchor=anchor):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                        self.assertIn(anchor, [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings])
 
 
 if __name__ == "__main__":
