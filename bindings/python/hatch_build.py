@@ -71,7 +71,10 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         if self.target_name == "sdist":
             self.configure("--without-cuda")
             self.make("distdir", "distdir=dist")
-            build_data["force_include"][str(self.work / "dist")] = ""
+            included = build_data["force_include"]
+            present = set(included.values())  # hatchling brings the README, the licence and pyproject.toml
+            shipped = (self.work / "dist").iterdir()
+            included |= {str(entry): entry.name for entry in shipped if entry.name not in present}
             return
         # An editable install imports the package from the checkout, so its binaries go there.
         package = Path(self.root, "bindings/python/farsum") if version == "editable" else self.work
