@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 Ladder = Iterator[tuple[str, Callable[[], Any]]]
-CUTOFFS = 2.1, 3.1, 4.2  # in spacings of the ions
+CUTOFFS = 2.1, 3.1, 4.2, 6.1  # in spacings of the ions
 FINER = 0.7, 0.85, 1, 1.15, 1.3, 1.6  # than the exponent that the error alone would need
 MOST_EWALD_TERMS = 3e8  # waves times atoms
 

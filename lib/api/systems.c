@@ -33,6 +33,36 @@ static farsum_status check_batch(farsum_plan *plan, const farsum_batch *batch) {
   return fs_check_count(error, "n_systems", batch->n_systems);
 }
 
+typedef struct {
+  const farsum_batch *batch;
+  fs_lattice *lattice;
+} lattice_job;
+
+enum { REFUSED = -1, LATTICE_GRAIN = 256 };
+
+static farsum_status make_lattice(const lattice_job *job, int64_t system, fs_error *error) {
+  const int *flags = job->batch->periodic;
+  return fs_make_lattice(error, job->batch->cells + 9 * system, flags ? flags + 3 * system : NULL,
+                         job->lattice + system);
+}
+
+static void make_some_lattices(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const lattice_job *job = context;
+  fs_error ignored;
+  for (int64_t system = begin; system < end; system++)
+    if (make_lattice(job, system, &ignored) != FARSUM_OK) job->lattice[system].periodic = REFUSED;
+}
+
+static farsum_status make_lattices(fs_context *context, lattice_job *job) {
+  fs_error cause;
+  fs_parallel_for(context->threads, job->batch->n_systems, LATTICE_GRAIN, make_some_lattices, job);
+  for (int32_t system = 0; system < job->batch->n_systems; system++)
+    if (job->lattice[system].periodic == REFUSED)
+      return fs_blame_system(&context->error, make_lattice(job, system, &cause), &cause, system);
+  return FARSUM_OK;
+}
+
 /* Indices on the host are copied, since the CPU may have to take over from a GPU in a later call. */
 farsum_status fs_describe_batch(farsum_plan *plan, const farsum_batch *batch, fs_given_systems *given) {
   fs_context *context = &plan->context;
@@ -46,12 +76,7 @@ farsum_status fs_describe_batch(farsum_plan *plan, const farsum_batch *batch, fs
   fs_lattice *lattice = room->data;
   *given = (fs_given_systems){(int32_t)batch->n_systems, system, lattice, batch->cells != NULL};
   if (!batch->cells) *lattice = plan->lattice;
-  for (int64_t i = 0; batch->cells && i < lattices; i++) {
-    fs_error cause;
-    const int *flags = batch->periodic ? batch->periodic + 3 * i : NULL;
-    FS_TRY(fs_blame_system(&context->error, fs_make_lattice(&cause, batch->cells + 9 * i, flags, lattice + i),
-                           &cause, (int32_t)i));
-  }
+  if (batch->cells) FS_TRY(make_lattices(context, &(lattice_job){batch, lattice}));
   if (!copied) return FARSUM_OK;
   const fs_narrowing job = {system, (int32_t *)(lattice + lattices)};
   context->on_host->run_step(fs_narrow_index_number, &job, copied, NULL, context->threads);

@@ -68,6 +68,22 @@ static bool take_if_shorter(vector *kept, vector tried) {
   return shorter;
 }
 
+/* A quick test that most cells pass: no edge gets shorter by adding or taking away one or both of the others.
+ */
+static bool is_reduced(const fs_lattice *lattice) {
+  const double(*edge)[3] = lattice->edge;
+  double mixed[3], square[3]; /* the former without edge k */
+  for (int k = 0; k < 3; k++)
+    square[k] = fs_dot(edge[k], edge[k]), mixed[k] = fs_dot(edge[(k + 1) % 3], edge[(k + 2) % 3]);
+  const double all = fabs(mixed[0]) + fabs(mixed[1]) + fabs(mixed[2]);
+  bool reduced = lattice->periodic == 3;
+  for (int k = 0; k < 3; k++) {
+    const double a = square[(k + 1) % 3], b = square[(k + 2) % 3];
+    reduced &= 2 * fabs(mixed[k]) <= FS_MIN(a, b) && 2 * all <= a + b;
+  }
+  return reduced;
+}
+
 /* The greedy reduction, which is Minkowski's up to three dimensions (Semaev 2001, LNCS 2146, 181). */
 static void reduce(vector edge[3], int count) {
   for (bool changed = true; changed;) {
@@ -83,6 +99,9 @@ static void reduce(vector edge[3], int count) {
       changed |= take_if_shorter(&edge[k], less(less_one, tried & 2 ? 1 : -1, edge[(k + 2) % 3]));
     }
   }
+}
+
+static void sort_by_length(vector edge[3], int count) {
   for (int k = 1; k < count; k++)
     for (int j = k; j > 0 && product(edge[j], edge[j]) < product(edge[j - 1], edge[j - 1]); j--) {
       const vector shorter = edge[j];
@@ -149,7 +168,8 @@ farsum_status fs_make_lattice(fs_error *error, const double cell[9], const int f
                    lattice->periodic == 3 ? "in one plane" : "along one line");
   vector edge[3];
   for (int i = 0; i < 9; i++) edge[i / 3].along[i % 3] = lattice->edge[i / 3][i % 3];
-  reduce(edge, lattice->periodic);
+  if (!is_reduced(lattice)) reduce(edge, lattice->periodic);
+  sort_by_length(edge, lattice->periodic);
   for (int k = 0; k < 3; k++)
     for (int i = 0; i < 3; i++) {
       lattice->edge[k][i] = (double)edge[k].along[i];

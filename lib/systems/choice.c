@@ -13,10 +13,10 @@
 #define CLOSE 0.05
 
 /* The first exponent is that of a tolerance so many times finer, with which most systems pass. */
-#define FIRST_MARGIN 15.0
-#define MARGIN_OF_A_VIRIAL 4.0
-#define MARGIN_OF_DIPOLES 5.0
-#define MARGIN_OF_A_HESSIAN 20.0
+#define FIRST_MARGIN 30.0
+#define MARGIN_OF_A_VIRIAL 2.0
+#define MARGIN_OF_DIPOLES 2.5
+#define MARGIN_OF_A_HESSIAN 15.0
 
 /* A crystal's errors grow as the 2/3 power of its particles. From so many on, that adds to the exponent. */
 #define FEW_PARTICLES 64.0

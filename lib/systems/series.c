@@ -28,10 +28,10 @@ void fs_fit_smooth_part(double exponent, fs_smooth_part *smooth) {
   }
   const double allowed = fmax(exp(-exponent) / 100, 1e-17);
   int terms = TAYLOR_TERMS;
-  for (; terms > FS_MOST_SMOOTH_TERMS || ldexp(fabs(series[terms - 2][0]), 3 - terms) < allowed; terms -= 2)
-    economise(series, terms - 1), economise(series, terms - 2);
+  while (terms > FS_MOST_SMOOTH_TERMS || ldexp(fabs(series[terms - 4][0]), 5 - terms) < allowed)
+    for (int i = 0; i < 4; i++) economise(series, --terms);
   smooth->exponent = exponent, smooth->terms = terms;
-  for (int i = 0; i < 4 * terms; i++) smooth->coefficient[i / 4][i % 4] = series[i / 4][i % 4];
+  for (int i = 0; i < 4 * terms; i++) smooth->coefficient[i / 4][i % 4] = series[terms - 1 - i / 4][i % 4];
 }
 
 /* Adds `mass` times each Chebyshev polynomial at u, which is from 0 to 1. */

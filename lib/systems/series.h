@@ -13,8 +13,8 @@ enum { FS_MOST_SMOOTH_TERMS = 48, FS_TAIL_NODES = 12, FS_TAIL_LEVELS = 5 };
  * 2 (alpha r)^2 / exponent - 1. */
 typedef struct {
   double exponent;
-  int terms; /* an even number */
-  double coefficient[FS_MOST_SMOOTH_TERMS][4];
+  int terms;                                   /* a multiple of 4 */
+  double coefficient[FS_MOST_SMOOTH_TERMS][4]; /* the highest power first */
 } fs_smooth_part;
 
 void fs_fit_smooth_part(double exponent, fs_smooth_part *smooth);

@@ -58,7 +58,7 @@ typedef struct {
 } fs_slice;
 
 /* It is valid until the next. */
-farsum_status fs_slice_system(const fs_engine *engine, int32_t system, fs_slice *slice);
+farsum_status fs_slice_system(const fs_engine *engine, int32_t number, fs_slice *slice);
 
 /* Measures the error in each system that was summed together. One that misses gets the way FS_SERIAL. */
 farsum_status fs_verify_systems(fs_engine *engine, const fs_request *request, fs_outcome *outcome);

@@ -101,6 +101,7 @@ FS_SHARED void fs_open_task(const fs_system_sum *job, int64_t item) {
     strengths.per_charge = 1 / (bounds.highest + bounds.lowest);
   fs_team_meet(team);
   if (member == 0) job->task[number].way = task.way, job->strengths[number] = strengths;
+  FS_LOAD_AHEAD
   for (int32_t i = member; task.way <= FS_PLAIN_IN_DOUBLE && i < task.count; i += team)
     fs_stage_site(job, &task, &strengths, i);
   if (task.way != FS_IMAGE_PAIRS || !job->periodic[number].runs_in_a_line) return;

@@ -283,6 +283,37 @@ static void a_float_output_must_hold_every_system(void) {
                FARSUM_ERROR_RANGE);
 }
 
+static void a_position_too_many_cells_away_is_refused(void) {
+  for (int i = 0; i < 3; i++) {
+    const problem parts[] = {new_problem(CUBE, SIGNED, 5, 1),
+                             in_cell(new_problem(CUBE, SIGNED, 5, 2), CUBIC, &"zyx"[i])};
+    parts[1].source[3][0] = 1e17;
+    const batch b = join(parts, 2);
+    const result r = blank_result_for(&b.whole);
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+    CHECK_OK(plan, set_batch(plan, &b, FARSUM_HOST));
+    CHECK_STATUS(plan, evaluate(plan, &b.whole, &r), FARSUM_ERROR_RANGE);
+    CHECK(strstr(farsum_message(plan), "in system 1") && is_blank(&r));
+  }
+}
+
+static int cancel(void *data, farsum_report_item phase, double done) {
+  (void)data, (void)phase, (void)done;
+  return 1;
+}
+
+static void a_batch_can_be_cancelled(void) {
+  const batch b = mixed_batch(0, 0, false);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  const result before = solved_batch(plan, &b), r = blank_result_for(&b.whole);
+  fs_plan_context(plan)->progress.pause = 0;
+  CHECK_OK(plan, farsum_set_progress(plan, cancel, NULL));
+  CHECK_STATUS(plan, evaluate(plan, &b.whole, &r), FARSUM_ERROR_CANCELLED);
+  CHECK_OK(plan, farsum_set_progress(plan, NULL, NULL));
+  const result after = evaluated(plan, &b.whole);
+  CHECK(is_blank(&r) && same_bits(&before, &after));
+}
+
 static void a_batch_survives_a_lack_of_memory(void) {
   problem parts[] = {in_cell(new_problem(CUBE, SIGNED, 6, 1), FCC, "xyz"), new_problem(CUBE, SIGNED, 6, 2)};
   change_units(&parts[1], 1e60, 1);
@@ -339,6 +370,8 @@ const test batches_tests[] = {
     TEST(a_frozen_batch_is_summed_far_finer, 0),
     TEST(a_refused_batch_loses_nothing, QUICK),
     TEST(a_float_output_must_hold_every_system, 0),
+    TEST(a_position_too_many_cells_away_is_refused, 0),
+    TEST(a_batch_can_be_cancelled, 0),
     TEST(a_batch_survives_a_lack_of_memory, 0),
     TEST(the_cpu_takes_a_batch_over_from_a_broken_gpu, 0),
     {0},

@@ -1,5 +1,6 @@
 """From the arguments of `evaluate` to a Sum of a framework's arrays, and from its outputs to the results."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,11 +15,20 @@ _AS_GIVEN = ("exclusions", "exclusion_scales", "batch")
 
 
 def checked_settings(keywords: dict[str, Any], has_cell: bool) -> str:
-    """Refuses bad ones now, since a compiled sum runs later."""
+    """Refuses bad ones now, since a compiled sum runs later. Plain values are checked once."""
+    if all(type(value) in (bool, int, float, str) for value in keywords.values()):
+        return _checked_once(has_cell, **keywords)
+    return _checked(has_cell, **keywords)
+
+
+def _checked(has_cell: bool, /, **keywords: Any) -> str:
     settings(keywords)
     Processor(keywords)
     periodic_flags(keywords.get("periodic"), has_cell)
     return encode(keywords)
+
+
+_checked_once = functools.lru_cache(typed=True)(_checked)
 
 
 def _expect(name: str, array: Any, fits: bool, shapes: object) -> None:

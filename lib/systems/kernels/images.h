@@ -108,17 +108,21 @@ INLINE void see_image_term(const vec moment[FS_MOMENTS], vec inverse, bool gener
   }
 }
 
-/* Even and odd powers are summed apart, so that fewer operations wait for each other. */
+/* Even and odd powers are summed apart, so that fewer operations wait for each other. Unrolled, the loop has
+ * the coefficients at fixed addresses, without which a GPU reads them slowly. */
 INLINE void screen_lanes(const image_targets *targets, vec square, int derivatives, vec derivative[4]) {
   const fs_smooth_part *smooth = &targets->job->smooth;
   const vec t = square * targets->stretch - 1, t_square = t * t;
-  vec even[4], odd[4];
-  FS_UNROLL for (int k = 0; k < derivatives; k++) even[k] = splat(smooth->coefficient[smooth->terms - 2][k]),
-                                                  odd[k] = splat(smooth->coefficient[smooth->terms - 1][k]);
-  for (int m = smooth->terms - 4; m >= 0; m -= 2) {
-    FS_UNROLL for (int k = 0; k < derivatives; k++) even[k] = even[k] * t_square + smooth->coefficient[m][k],
-                                                    odd[k] =
-                                                        odd[k] * t_square + smooth->coefficient[m + 1][k];
+  vec odd[4], even[4];
+  FS_UNROLL for (int m = 0; m < FS_MOST_SMOOTH_TERMS; m += 2) {
+    if (m % 4 == 0 && m > 0 && m >= smooth->terms) break;
+    FS_UNROLL for (int k = 0; k < derivatives; k++) {
+      if (m == 0)
+        odd[k] = splat(smooth->coefficient[0][k]), even[k] = splat(smooth->coefficient[1][k]);
+      else
+        odd[k] = odd[k] * t_square + smooth->coefficient[m][k],
+        even[k] = even[k] * t_square + smooth->coefficient[m + 1][k];
+    }
   }
   FS_UNROLL for (int k = 0; k < derivatives; k++) derivative[k] =
       if_less(square, splat(targets->cutoff_square),
