@@ -111,6 +111,8 @@ farsum_status fs_run_mesh_pass_kernel(fs_gpu *gpu, const struct fs_mesh_pass *jo
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum);
+farsum_status fs_sum_system_waves_kernel(fs_gpu *gpu, const struct fs_system_sum *job);
+farsum_status fs_sum_system_pairs_kernel(fs_gpu *gpu, const struct fs_system_sum *job);
 
 // rows.cu, tasks.cu, operators.cu, control.cu, separate.cu
 farsum_status fs_take_rows(fs_gpu *gpu, const fs_view *active);
