@@ -1,7 +1,7 @@
 """Forces and virials from torch-pme and nvalchemi-toolkit-ops, for batches.py.
 
-They run in float32, and get their neighbour lists and wave vectors for nothing. A ladder is one method at one
-cutoff, with ever finer settings.
+They run in float32 where that is enough, and get their neighbour lists for nothing. A ladder is one method at
+one cutoff, with ever finer settings.
 """
 
 import functools
@@ -16,7 +16,8 @@ import torch
 Ladder = Iterator[tuple[str, Callable[[], Any]]]
 CUTOFFS = 2.1, 3.1, 4.2, 6.1  # in spacings of the ions
 FINER = 0.7, 0.85, 1, 1.15, 1.3, 1.6  # than the exponent that the error alone would need
-MOST_EWALD_TERMS = 3e8  # waves times atoms
+FINER_WITH_A_MESH, FINER_MESHES = 1.3, (1, 1.5, 2, 3, 4, 6)
+MOST_EWALD_TERMS, MOST_MESH_POINTS = 3e8, 4e7  # the former of waves and atoms
 
 
 class Problem(NamedTuple):
@@ -38,17 +39,25 @@ class Problem(NamedTuple):
         x, y, z = (reached % self.side).unbind(2)
         return (x * self.side + y) * self.side + z, reached.div(self.side, rounding_mode="floor")
 
+    def _split(self, finer: float) -> tuple[str, float, float]:
+        exponent = -finer * math.log(self.allowed)
+        return (
+            f"cutoff {self.cutoff} exponent {exponent:.1f}",
+            exponent**0.5 / self.cutoff,
+            2 * exponent / self.cutoff,
+        )
+
     def splits(self, mesh: bool) -> Iterator[tuple[str, float, float]]:
-        """Ewald's alpha, and the waves' cutoff."""
-        for finer in FINER:
-            exponent = -finer * math.log(self.allowed)
-            wave_cutoff = 2 * exponent / self.cutoff
-            if mesh or (wave_cutoff * self.side / math.pi) ** 3 * self.charges.numel() < MOST_EWALD_TERMS:
-                yield (
-                    f"cutoff {self.cutoff} exponent {exponent:.1f}",
-                    exponent**0.5 / self.cutoff,
-                    wave_cutoff,
-                )
+        """Ewald's alpha, and the highest wave number along an edge."""
+        if not mesh:
+            for split in map(self._split, FINER):
+                if (split[2] * self.side / math.pi) ** 3 * self.charges.numel() < MOST_EWALD_TERMS:
+                    yield split
+            return
+        setting, alpha, wave_cutoff = self._split(FINER_WITH_A_MESH)
+        for factor in FINER_MESHES:
+            if (factor * wave_cutoff * self.side / math.pi) ** 3 * len(self.cells) < MOST_MESH_POINTS:
+                yield f"{setting} mesh x{factor}", alpha, factor * wave_cutoff
 
 
 def _torch_pme_step(problem: Problem, calculator: Any, pairs: Any, shifts: Any, waves: Any) -> Any:
@@ -75,7 +84,7 @@ def _torch_pme(problem: Problem, mesh: bool) -> Ladder:
     for setting, alpha, wave_cutoff in problem.splits(mesh) if not mesh or len(problem.cells) <= 64 else ():
         potential, waves = torchpme.CoulombPotential(smearing=1 / (2**0.5 * alpha)), None
         if mesh:
-            calculator = torchpme.P3MCalculator(potential, 2 * math.pi / wave_cutoff, interpolation_nodes=5)
+            calculator = torchpme.PMECalculator(potential, 2 * math.pi / wave_cutoff, interpolation_nodes=7)
         else:
             calculator, turns = (
                 torchpme.EwaldCalculator(potential, 1),
@@ -86,7 +95,7 @@ def _torch_pme(problem: Problem, mesh: bool) -> Ladder:
             )
             waves = waves[waves.norm(dim=1) <= turns]
         step = functools.partial(_torch_pme_step, problem, calculator.to(shifts), pairs, shifts, waves)
-        yield f"{'P3M' if mesh else 'Ewald'} {setting}", step
+        yield f"{'PME' if mesh else 'Ewald'} {setting}", step
 
 
 def _nvalchemi(problem: Problem, mesh: bool) -> Ladder:
@@ -107,9 +116,9 @@ def _nvalchemi(problem: Problem, mesh: bool) -> Ladder:
     arrays = problem.positions.reshape(-1, 3), problem.charges.ravel(), problem.cells
     for setting, alpha, wave_cutoff in problem.splits(mesh):
         if mesh:
-            points = 4 * math.ceil(1.3 * wave_cutoff * problem.side / (4 * math.pi))
+            points = 4 * math.ceil(wave_cutoff * problem.side / (4 * math.pi))
             method = functools.partial(
-                electrostatics.particle_mesh_ewald, mesh_dimensions=(points,) * 3, spline_order=6
+                electrostatics.particle_mesh_ewald, mesh_dimensions=(points,) * 3, spline_order=5
             )
         else:
             waves = electrostatics.generate_k_vectors_ewald_summation(problem.cells, wave_cutoff)
@@ -118,11 +127,18 @@ def _nvalchemi(problem: Problem, mesh: bool) -> Ladder:
         yield f"{'PME' if mesh else 'Ewald'} {setting}", lambda method=method: method()[1]  # type: ignore[misc]
 
 
-def ladders(side: int, allowed: float, positions: Any, charges: Any, cells: Any) -> dict[str, list[Ladder]]:
-    """Of each peer that is installed."""
-    problems = [Problem(side, positions, charges, cells, cutoff, allowed) for cutoff in CUTOFFS]
-    return {
-        module: [ladder(problem, mesh) for problem in problems for mesh in (False, True)]
+def ladders(side: int, allowed: float, arrays: list[Any]) -> dict[str, list[Ladder]]:
+    """Of each peer that is installed, for the positions, charges and cells."""
+
+    def problems(dtype: Any) -> list[Problem]:
+        positions, charges, cells = (array.to(dtype) for array in arrays)
+        return [Problem(side, positions, charges, cells, cutoff, allowed) for cutoff in CUTOFFS]
+
+    found = {
+        module: [ladder(problem, mesh) for problem in problems(torch.float32) for mesh in (False, True)]
         for module, ladder in (("torchpme", _torch_pme), ("nvalchemiops", _nvalchemi))
         if importlib.util.find_spec(module)
     }
+    if "nvalchemiops" in found:  # its splines round to about 1e-4 in float32
+        found["nvalchemiops"] += [_nvalchemi(problem, True) for problem in problems(torch.float64)]
+    return found

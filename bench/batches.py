@@ -168,8 +168,8 @@ def time_peers(clock: Clock, options: argparse.Namespace) -> Iterator[tuple[obje
                 step = crystal_stepper(clock, crystals, tol=min(tol, 1e-2))
                 yield f"tol {tol:.0e}", lambda step=step: torch.as_tensor(step().force)  # type: ignore[misc]
 
-        tensors = [torch.tensor(each, dtype=torch.float32, device=clock.device) for each in crystals[1:]]
-        for code, ladders in {"farsum": [ours()], **batch_peers.ladders(side, allowed, *tensors)}.items():
+        tensors = [torch.tensor(each, device=clock.device) for each in crystals[1:]]
+        for code, ladders in {"farsum": [ours()], **batch_peers.ladders(side, allowed, tensors)}.items():
             rows = []
             for ladder in ladders:
                 for setting, step in ladder:

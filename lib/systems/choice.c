@@ -51,7 +51,7 @@ bool fs_rules_for_round(const fs_engine *engine, const fs_request *request, int 
       .plain = plain,
       .single = plain && round == 0 && request->tolerance >= FINEST_IN_FLOAT,
       .most_open = 3 * direct_below / 2,
-      .serial = on_device ? 6e7 / fs_double_cost(engine) : 1.5e6,
+      .serial = on_device ? 3e7 / fs_double_cost(engine) : 1.5e6,
       .serial_each = on_device ? 0 : 40 * digits * digits};
   return round == 0 || exponent_for(request, round - 1) < FS_HIGHEST_EXPONENT;
 }

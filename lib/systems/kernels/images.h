@@ -253,8 +253,10 @@ INLINE void add_all_waves(const image_targets *targets, int32_t number, int memb
                            load_target_lanes(targets, job->step[1])};
   double step[3];
   find_wave_step(targets->lattice, targets->periodic, step);
-  for (int64_t i = member; i < runs; i += IMAGE_TEAM)
+  for (int64_t i = member; i < runs; i += IMAGE_TEAM) {
+    while (i + IMAGE_TEAM < runs && !run[i].count) i += IMAGE_TEAM; /* so that a GPU's lanes all have work */
     if (run[i].count) add_wave_run(&run[i], step, targets->at, next, general, field);
+  }
   const vec against[3] = {-2 * field[0], -2 * field[1], -2 * field[2]};
   if (general) add_lane_moment(strain, targets->moment + FS_DIPOLE, against, false);
 }
