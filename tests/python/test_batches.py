@@ -33,7 +33,9 @@ class Batches(SumTest):
             self.assert_close(result.potential[rows], exact["potential"], 1e-9)
             self.assert_close(result.gradient[rows], exact["gradient"], 1e-9)
             self.assertAlmostEqual(result.energy[system] / (Q[rows] @ exact["potential"] / 2), 1, 8)
-        self.assert_close(result.potential[second], slab(X[second], 2 * Q[second], CELLS[1])["potential"], 1e-9)
+        self.assert_close(
+            result.potential[second], slab(X[second], 2 * Q[second], CELLS[1])["potential"], 1e-9
+        )
 
     def test_vectors_dipoles_softening_and_a_subset(self):
         lengths, active = np.linspace(0.01, 0.1, N), BATCH > 0

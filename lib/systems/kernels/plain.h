@@ -51,7 +51,7 @@ INLINE void add_plain_pair(plain_targets *targets, plain_block *block, const pla
   if (may_be_itself) {
     const vec other = (targets->number - (real)number) * (targets->number - (real)number);
     potential = if_less(splat(0), other, potential, splat(0));
-    if (law == FS_NEWTON) term = if_less(splat(0), other, term, splat(0));
+    if (PLAIN_IS_SINGLE && law == FS_NEWTON) term = if_less(splat(0), other, term, splat(0));
     pull = if_less(splat(0), other, pull, splat(0));
   }
   FS_UNROLL for (int k = 0; k < 3; k++) block->field[k] += pull * d[k];
