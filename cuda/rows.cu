@@ -40,24 +40,13 @@ __global__ void unmask_leaves(fs_tree tree, subset arrays) {
   if (place < fs_end_of_targets(&tree, leaf)) fs_unmask_owners(&tree, place, arrays.masked);
 }
 
-farsum_status indices_to_device(fs_gpu *gpu, fs_view *indices) {
-  if (indices->on_device || !indices->component[0]) return FARSUM_OK;
-  const size_t bytes = indices->count * sizeof(int32_t);
-  FS_TRY(fs_reserve(&gpu->host, &gpu->host_scratch, bytes));
-  FS_TRY(fs_reserve(&gpu->device.arena, &gpu->staged, bytes));
-  int32_t *packed = fs_data<int32_t>(gpu->host_scratch);
-  for (int64_t i = 0; i < indices->count; i++) packed[i] = int32_t(fs_view_index(indices, i));
-  *indices = {{fs_data<char>(gpu->staged)}, sizeof(int32_t), indices->count, 1, true, true, false};
-  return fs_gpu_copy(gpu, gpu->staged.data, packed, bytes);
-}
-
 farsum_status take_subset(fs_gpu *gpu, fs_view active) {
   fs_device *device = &gpu->device;
   const fs_tree &tree = gpu->built.tree;
   subset arrays;
   const bool by_leaves =
       8 * active.count > tree.targets && gpu->built.shape.largest_leaf < 1024 && !tree.piles;
-  FS_TRY(indices_to_device(gpu, &active));
+  FS_TRY(fs_view_to_device(gpu, &active, &gpu->staged));
   FS_TRY(fs_reserve(&device->arena, &gpu->subset, lay_out(&arrays, nullptr, tree, active.count)));
   lay_out(&arrays, gpu->subset.data, tree, active.count);
   FS_CUDA(device, cudaMemsetAsync(arrays.copies, 0, tree.targets * sizeof(int32_t), device->stream));

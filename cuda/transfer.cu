@@ -101,12 +101,13 @@ farsum_status fs_gpu_check_view(fs_gpu *gpu, const fs_view *view, const char *na
 
 farsum_status fs_view_to_device(fs_gpu *gpu, fs_view *view, fs_buffer *room) {
   fs_device *device = &gpu->device;
-  if (view->on_device || !view->count) return FARSUM_OK;
+  if (view->on_device || !view->count || !view->component[0]) return FARSUM_OK;
   FS_TRY(fs_reserve(&device->arena, room, view->count * view->components * sizeof(double)));
   // The chunks' place depends on the count, and an earlier array may still be leaving them.
   for (cudaEvent_t event : gpu->chunk_done) FS_CUDA(device, cudaEventSynchronize(event));
   FS_TRY(reserve_chunks(gpu, view->count));
-  const fs_view moved = fs_planar_view(fs_data<double>(*room), view->count, view->components, true);
+  fs_view moved = fs_planar_view(fs_data<double>(*room), view->count, view->components, true);
+  moved.indices = view->indices;
   for (int64_t first = 0, number = 0; first < view->count; first += CHUNK, number++) {
     const int64_t count = FS_MIN(CHUNK, view->count - first);
     const fs_view pinned = fs_planar_view(chunk(gpu, number, view->count), count, view->components, false);

@@ -117,6 +117,9 @@ class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         self.make("install-exec", f"DESTDIR={self.work}")
         staged = self.work / "usr"
         shutil.rmtree(bundle, ignore_errors=True)
+        (bundle / "include").mkdir(parents=True)  # for OpenMM's plug-in
+        for header in "farsum.h", "farsum_molecules.h":
+            shutil.copy(Path(self.root, "include", header), bundle / "include")
         # A wheel cannot hold links, so each library goes in once, under its soname.
         for file in staged / "bin/farsum", *staged.glob("lib/*.so.[0-9]"):
             (bundle / file.parent.name).mkdir(parents=True, exist_ok=True)

@@ -112,7 +112,9 @@ farsum_status fs_view_indices(fs_error *error, const char *name, const farsum_in
     return fs_fail(error, FARSUM_ERROR_ARRAY, "%s: type is not FARSUM_INT64 or FARSUM_INT32", name);
   farsum_input same = *input;
   same.type = input->type == FARSUM_INT32 ? FARSUM_FLOAT : FARSUM_DOUBLE;
-  return fs_view_input(error, name, &same, count, 1, view);
+  FS_TRY(fs_view_input(error, name, &same, count, 1, view));
+  view->indices = true;
+  return FARSUM_OK;
 }
 
 farsum_status fs_view_output(fs_error *error, const char *name, const farsum_output *output, int64_t count,

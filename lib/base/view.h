@@ -11,6 +11,7 @@ typedef struct {
   int components; /* 1 or 3 */
   bool single;    /* floats; for indices, 32 bits */
   bool on_device, add;
+  bool indices;
 } fs_view;
 
 FS_SHARED double fs_view_read(const fs_view *view, int64_t i, int component) {

@@ -11,8 +11,7 @@ static farsum_status read_cloud(fs_engine *engine, int kind, const fs_view *posi
   FS_TRY(fs_copy_in(engine, (fs_copying){*positions,
                                          fs_view_of_doubles(given->position[0], 3, count, false),
                                          {frame->shift[0], frame->shift[1], frame->shift[2]},
-                                         frame->scale,
-                                         false}));
+                                         frame->scale}));
   const fs_view to = fs_view_of_doubles(given->length, 1, count, false);
   FS_TRY(fs_read_columns(engine, lengths, frame->scale, common_length, &to));
   FS_TRY(fs_route_each(&spread->ranks, &spread->route[kind], count));

@@ -15,8 +15,7 @@ static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
   const double *index = spread->scratch->data;
   int32_t *named = (int32_t *)(index + rows);
   if (active->component[0])
-    FS_TRY(fs_copy_in(engine, (fs_copying){*active, fs_view_of_doubles(index, 1, rows, false), .factor = 1,
-                                           .indices = true}));
+    FS_TRY(fs_copy_in(engine, (fs_copying){*active, fs_view_of_doubles(index, 1, rows, false), .factor = 1}));
   for (int64_t row = 0; row < rows; row++) {
     const int64_t target = active->component[0] ? (int64_t)index[row] : row;
     const int32_t owner = route->destination[row] = targets->destination[target];
@@ -56,7 +55,8 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
   if (engine->subset || has_ghosts) FS_TRY(send_rows(engine, active));
   engine->rows = engine->whole.rows = spread->rows->received;
   FS_TRY(fs_count_over(&spread->ranks, &engine->whole.rows));
-  const fs_view taken = {{(char *)spread->taken}, sizeof(int32_t), engine->rows, 1, .single = true};
+  const fs_view taken = {{(char *)spread->taken}, sizeof(int32_t), engine->rows, 1,
+                         .single = true,          .indices = true};
   return fs_begin_columns(engine, request->form, &taken);
 }
 

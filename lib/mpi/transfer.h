@@ -11,14 +11,13 @@
 typedef struct {
   fs_view from, to;
   double shift[3], factor; /* the former is subtracted first */
-  bool indices;            /* `from` has integers */
 } fs_copying;
 
 FS_SHARED void fs_copy_value(const fs_copying *job, int64_t item) {
   for (int k = 0; k < 3; k++) {
     if (k >= job->to.components) break;
     const double value =
-        job->indices ? (double)fs_view_index(&job->from, item) : fs_view_read(&job->from, item, k);
+        job->from.indices ? (double)fs_view_index(&job->from, item) : fs_view_read(&job->from, item, k);
     fs_view_write(&job->to, item, k, job->factor * (value - job->shift[k]));
   }
 }

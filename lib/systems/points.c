@@ -9,16 +9,10 @@
 #include "systems/steps.h"
 #include "systems/systems.h"
 
-static farsum_status bring_indices(fs_systems *systems, const fs_engine *engine, const fs_view *indices,
-                                   int32_t *brought) {
-  fs_context *context = engine->context;
+static farsum_status bring_indices(const fs_engine *engine, const fs_view *indices, int32_t *brought) {
   fs_narrowing job = {*indices, brought};
-  if (indices->on_device || !fs_is_on_device(engine))
-    return FS_RUN_STEP(engine, fs_narrow_index, &job, indices->count);
-  FS_TRY(fs_reserve(&context->host, &systems->staged, indices->count * sizeof *brought));
-  job.narrow = systems->staged.data;
-  context->on_host->run_step(fs_narrow_index_number, &job, indices->count, NULL, context->threads);
-  return fs_copy(engine, brought, job.narrow, indices->count * sizeof *brought);
+  FS_TRY(fs_bring(engine, &job.given, &engine->work->staged));
+  return FS_RUN_STEP(engine, fs_narrow_index, &job, indices->count);
 }
 
 static farsum_status upload_for_check(fs_systems *systems, const fs_engine *engine, const void *data,
@@ -88,7 +82,7 @@ farsum_status fs_check_systems(fs_systems *systems, const fs_engine *engine, con
                    "systems: the value at index %lld is not from 0 to %d", (long long)first_bad,
                    given->count - 1);
   FS_TRY(fs_reserve(fs_arena_of(engine), &systems->keys, given->system.count * sizeof(int32_t)));
-  FS_TRY(bring_indices(systems, engine, &given->system, systems->keys.data));
+  FS_TRY(bring_indices(engine, &given->system, systems->keys.data));
   if (given->own_cells && softening->longest > 0)
     FS_TRY(check_lengths(systems, engine, given,
                          (fs_length_check){systems->keys.data, *lengths, common_length, NULL}, softening));
@@ -106,7 +100,7 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
   int32_t *copies = systems->rows.data;
   const fs_row_placing job = {systems->place, copies + sources, copies};
   engine->work->arrays.rows = (fs_rows){(int32_t)active->count, job.place, copies};
-  FS_TRY(bring_indices(systems, engine, active, job.place));
+  FS_TRY(bring_indices(engine, active, job.place));
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, (&(fs_counts){copies, sources}), sources));
   return FS_RUN_STEP(engine, fs_place_row, &job, active->count);
 }

@@ -79,6 +79,17 @@ class Examples(unittest.TestCase):
         self.assertLess(abs(fine - finest), abs(coarse - finest))
         self.assertLess(abs(finest), 1)  # kJ/mol/ps, where a molecule's kinetic energy is 7.5 kJ/mol
 
+    def test_multiple_time_steps(self):
+        _, printed = self.run_example("multiple_time_steps.py")
+        kinetic, total = np.array(re.findall(r"kinetic +([\d.]+), total +(-[\d.]+)", printed), float).T
+        self.assertLess(np.ptp(total), 0.01 * np.ptp(kinetic))
+
+    @needs("openmm")
+    def test_protein_in_water(self):
+        found, _ = self.run_example("protein_in_water.py", 10)
+        self.assertNotIn("NonbondedForce", [type(force).__name__ for force in found["system"].getForces()])
+        self.assertTrue(-1.3e5 < found["energy"] < -1e5)
+
 
 class Manual(unittest.TestCase):
     def test_the_tutorials_quote_their_examples(self):

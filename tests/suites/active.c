@@ -1,5 +1,6 @@
 /* Sums at a subset of the targets. */
 #include "support/battery.h"
+#include "support/cells.h"
 #include "support/memory.h"
 
 static problem with_indices(problem p, int64_t count, int64_t first, int64_t step) {
@@ -71,13 +72,12 @@ static void one_subset_after_another(void) {
   CHECK(same_bits(&r, &fresh));
 }
 
-static void indices_of_either_width_anywhere(void) {
-  const problem p = with_features(small_problem(), WITH_SUBSET);
+static void check_indices_anywhere(options o, const problem p) {
   int32_t *narrow = scratch(p.n_active * sizeof *narrow);
   for (int64_t i = 0; i < p.n_active; i++) narrow[i] = (int32_t)p.active[i];
   int32_t(*spaced)[3] = scratch(p.n_active * sizeof *spaced);
   for (int64_t i = 0; i < p.n_active; i++) spaced[i][0] = narrow[i], spaced[i][1] = -1;
-  farsum_plan *plan = new_plan(small_options());
+  farsum_plan *plan = new_plan(o);
   const result expected = solved(plan, &p);
   for (farsum_memory memory = FARSUM_HOST; memory <= backend_memory(); memory++) {
     const farsum_input indices[] = {{.data = copy_to(memory, p.active, p.n_active * sizeof *p.active),
@@ -100,6 +100,15 @@ static void indices_of_either_width_anywhere(void) {
       CHECK(same_bits(&r, &expected));
     }
   }
+}
+
+static void indices_of_either_width_anywhere(void) {
+  check_indices_anywhere(small_options(), with_features(small_problem(), WITH_SUBSET));
+}
+
+static void indices_of_either_width_in_a_cell(void) {
+  const problem p = in_cell(new_problem(CUBE, SIGNED, 1500, 1), CUBIC, "xyz");
+  check_indices_anywhere((options){.tolerance = 1e-4}, with_indices(p, 200, 5, 77));
 }
 
 static void an_empty_subset_writes_nothing(void) {
@@ -134,6 +143,7 @@ const test active_tests[] = {
     TEST(any_subset_and_then_a_full_sum_again, 0),
     TEST(one_subset_after_another, 0),
     TEST(indices_of_either_width_anywhere, QUICK),
+    TEST(indices_of_either_width_in_a_cell, QUICK),
     TEST(an_empty_subset_writes_nothing, QUICK),
     TEST(a_small_subset_skips_most_of_the_work, 0),
     {0},
