@@ -1,4 +1,4 @@
-// The kernels around the passes of softening's meshes (soft/mesh/passes.h), and the two that are the GPU's
+// The kernels around the passes of softening's meshes (soft/mesh/passes.h), and those that are the GPU's
 // own.
 #include "mma.cuh"
 #include "soft/steps.h"
@@ -93,8 +93,8 @@ __global__ void __launch_bounds__(THREADS, FULL         ? 2
   const bool wanted = target == item && fs_is_taken(&arrays, target);
   if (!__syncthreads_or(wanted)) return;
   const int32_t cell = fs_descend_to_holder(&mesh, target, true);
-  const bool held = fs_is_holder(&mesh, cell);
   const fs_membership own = fs_membership_of(&mesh, fs_target_square(&mesh.soft, target));
+  const bool held = fs_is_holder(&mesh, cell) && own.species < mesh.species;
   if (threadIdx.x == 0) first_cell = cell, first_species = own.species;
   __syncthreads();
   const bool alike = BOUND && __syncthreads_and(held && cell == first_cell && own.species == first_species &&
@@ -103,12 +103,13 @@ __global__ void __launch_bounds__(THREADS, FULL         ? 2
     if (alike) pack_locals<BOUND>(fs_series_of_cell(&mesh, false, cell, own.species), packed);
   if (!wanted) return;
 
-  const fs_series_frame frame = fs_series_frame_of(&arrays.tree, cell);
+  const fs_series_frame frame = fs_series_frame_of(&mesh.soft, cell);
   double at[3], sum[FS_SUMS];
 #pragma unroll
   for (int axis = 0; axis < 3; axis++) at[axis] = fs_in_frame(&frame, arrays.tree.target, target, axis);
   fs_field field = fs_no_field();
-  for (int species = own.species; held && species <= own.species + (own.beyond > 0); species++) {
+  for (int species = own.species; held && species <= FS_MIN(own.species + (own.beyond > 0), mesh.species - 1);
+       species++) {
     const fs_series locals = fs_series_of_cell(&mesh, false, cell, species);
     if (alike)
       fs_sum_locals({packed, locals.terms}, true, BOUND, FULL, at, sum);
@@ -117,6 +118,23 @@ __global__ void __launch_bounds__(THREADS, FULL         ? 2
     field = fs_add_fields(field, fs_field_in_lane(sum, 0, &frame, fs_share_in_species(own, species)));
   }
   fs_take_mesh_field(&mesh, target, field, fs_holds_self(&mesh, cell), FULL);
+}
+
+__device__ void fs_sum_linked_pairs(const fs_mesh *mesh, int64_t item) {
+  const fs_arrays *arrays = &mesh->soft.arrays;
+  const int32_t target = mesh->listed[item / mesh->parts];
+  fs_field sum = fs_no_field();
+  for (int32_t cell = fs_linked_from(mesh, fs_leaf_around(&arrays->tree, target)); cell > 0;
+       cell = fs_linked_above(mesh, cell))
+    for (int slot = item % mesh->parts; slot < FS_CELLS_AROUND; slot += mesh->parts) {
+      const fs_linked_sources sources = fs_linked_sources_at(mesh, cell, target, slot);
+      for (int32_t source = sources.first + fs_team_member(FS_WIDE_TEAM); source < sources.end;
+           source += FS_WIDE_TEAM)
+        if (source != target || arrays->tree.separate_targets)
+          sum = fs_add_fields(sum, fs_softened_term(arrays, target, source, sources.far));
+    }
+  fs_team_add_field(&sum);
+  if (fs_team_member(FS_WIDE_TEAM) == 0) mesh->of_part[item] = sum;
 }
 
 void multiply(const fs_gpu *gpu, const fs_mesh &mesh, int64_t lines) {
@@ -148,6 +166,7 @@ void gather(const fs_gpu *gpu, const fs_mesh &mesh, int64_t blocks) {
 farsum_status fs_run_mesh_pass_kernel(fs_gpu *gpu, const fs_mesh_pass *job) {
   if (!job->items) return FARSUM_OK;
   FS_MESH_PASSES(LAUNCH_IF)
+  LAUNCH_IF(fs_sum_linked_pairs, FS_WIDE_TEAM)
   if (job->number == fs_multiply_waves_pass) multiply(gpu, *job->mesh, job->items);
   if (job->number == fs_gather_locals_pass) gather(gpu, *job->mesh, job->items);
   return fs_launched(&gpu->device, "run_teams");

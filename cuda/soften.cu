@@ -324,12 +324,8 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agendas *all) {
 } // namespace
 
 farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
-  const auto [tolerance, linear, excludes, set_aside, linked, pairs] = *job;
+  auto [soft, pairs] = *job;
   fs_device *device = &gpu->device;
-  fs_arrays arrays = gpu->arrays;
-  arrays.set_aside = set_aside;
-  fs_soft soft = fs_soft_pass(&arrays, tolerance, linear, gpu->treecode);
-  soft.linked = linked, soft.excludes = excludes;
   *pairs = 0;
   if (fs_soft_is_idle(&soft, &gpu->built.shape)) return FARSUM_OK;
   agendas all;
@@ -339,7 +335,7 @@ farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
 
   if (fs_soft_summarises(&soft)) summarise(soft, gpu->built.shape, device->stream);
   for (int round = 0; round < fs_survey_rounds(&soft); round++)
-    survey_rings<<<team_blocks(arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
+    survey_rings<<<team_blocks(soft.arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
   fs_signals signals;
   FS_TRY(fs_open_signals(gpu, &signals));
   (soft.endless ? correct_tasks<true> : correct_tasks<false>)(gpu, soft, all, signals);

@@ -1,6 +1,7 @@
 #include "api/refit.h"
 
 #include "api/points.h"
+#include "control/model.h"
 #include "control/policy.h"
 #include "sum/columns.h"
 #include "sum/steps.h"
@@ -9,19 +10,29 @@
 /* A refit that fails at once has cost a few percent of a step, so the next try waits for so many builds. */
 enum { PAUSE = 7 };
 
-/* The features' searches take a cell's faces for bounds on its sources, and piles must stay piles. */
-static bool may_refit(const farsum_plan *plan, const fs_engine *engine, const fs_points *points,
-                      const fs_tree_spec *spec) {
+/* Of the features only softening knows of strays, and piles must stay piles. */
+static bool may_refit(const farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
   const fs_engine *present = &plan->engine;
   return plan->refit && plan->has_points && fs_tree_suits(plan) && present->work == engine->work &&
-         !present->feature[0] && !plan->excludes && spec->fit.longest == 0 && !plan->context.host_tree &&
-         !plan->separate_targets && !points->separate_targets && plan->sources == points->sources.count &&
-         present->shape->levels > 1 && !present->work->arrays.tree.piles;
+         !present->images && !present->boxes && !present->excludes && !plan->excludes &&
+         !plan->context.host_tree && !plan->separate_targets && !points->separate_targets &&
+         plan->sources == points->sources.count && present->shape->levels > 1 &&
+         !present->work->arrays.tree.piles;
+}
+
+/* Whether softening would shape the tree as it did: with the same law, and no cell on another level the
+ * least. */
+static bool is_softened_alike(const farsum_plan *plan, const fs_tree_spec *spec) {
+  const fs_frame *frame = &plan->engine.frame;
+  const fs_softening *before = &plan->engine.work->arrays.softening;
+  if (!spec->no_piles || !before->source) return !spec->no_piles && !before->source;
+  return before->kernel == plan->kernel && ilogb(fs_least_side(before->shortest) / frame->side) ==
+                                               ilogb(spec->least_side * frame->scale / frame->side);
 }
 
 farsum_status fs_refit_tree(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_tree_spec *spec) {
   const fs_engine *present = &plan->engine;
-  if (!may_refit(plan, engine, points, spec)) return FARSUM_OK;
+  if (!may_refit(plan, engine, points) || !is_softened_alike(plan, spec)) return FARSUM_OK;
   engine->refit_pause = FS_MAX(present->refit_pause - 1, 0);
   if (present->refit_pause) return FARSUM_OK;
 
@@ -41,6 +52,7 @@ farsum_status fs_refit_tree(farsum_plan *plan, fs_engine *engine, fs_points *poi
     return FARSUM_OK;
   }
   engine->refits = FS_MIN(present->refits, INT32_MAX - 1) + 1, engine->stray = fmax(found.most[0], 0);
+  spec->least_side *= present->frame.scale;
   spec->frame = present->frame, spec->fit.state = FS_FITS;
   return engine->backend->take_rows(engine->work, NULL);
 }

@@ -245,12 +245,11 @@ farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_who
   return post(control, engine, latest_choice(control), 0);
 }
 
-/* Heavy sources are listed twice, since a cell shows only its strongest. Those that stand out after that
- * stay, and limit the scales around them. */
+/* A cell shows only its strongest source, so the search is repeated until it lists no more. Those that still
+ * stand out stay, and limit the scales around them. */
 static farsum_status seek_heavy(fs_control *control, fs_engine *engine, excess *found, bool *listed) {
-  const bool may_withdraw = control->listings < 2 && engine->dominance->withdrawn.count < FS_MOST_HEAVY;
-  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, may_withdraw, listed));
-  control->sought_heavy = !*listed, control->listings += *listed;
+  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, listed));
+  control->sought_heavy = !*listed;
   if (!control->model->limits) return FARSUM_OK;
   FS_TRY(judge_again(control, engine, latest_choice(control), 0, found));
   return settle_outliers(control, engine, latest_choice(control), found);
@@ -399,15 +398,14 @@ farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, cons
   return FARSUM_OK;
 }
 
-farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended) {
+farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request) {
   fs_control control;
   excess found;
   fs_control_init(&control, engine, request);
   control.models = 1;
   FS_TRY(judge_again(&control, engine, FS_FIND_BURIED, 0, &found));
   const fs_left_out buried = found.outliers[0];
-  *mended = buried.anywhere <= FS_MOST_OUTLIERS;
-  return *mended ? mend(&control, engine, control.model, buried) : FARSUM_OK;
+  return buried.anywhere <= FS_MOST_OUTLIERS ? mend(&control, engine, control.model, buried) : FARSUM_OK;
 }
 
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy) {

@@ -23,7 +23,6 @@ typedef struct {
   double largest_part; /* since the latest choice, as a share of the limit */
   int choices, failed_estimates;
   bool by_whole_sum;       /* of the latest choice */
-  int listings;            /* of heavy sources */
   bool sought_heavy;       /* among the sources that are in the tree now */
   fs_left_out outliers[2]; /* of the latest estimate, by each model */
 } fs_control;
@@ -70,9 +69,8 @@ farsum_status fs_control_lever(const fs_control *control, fs_engine *engine, con
 farsum_status fs_mend_targets(fs_engine *engine, const fs_request *request, const int32_t places[],
                               int32_t count);
 
-/* For a sum that may not adapt: mends the targets that are buried in their softening, unless they are too
- * many. */
-farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request, bool *mended);
+/* For a fixed order: mends the targets that are buried in their softening, unless they are too many. */
+farsum_status fs_mend_buried(fs_engine *engine, const fs_request *request);
 
 /* After a measured error of `miss` times the tolerance. */
 fs_ruling fs_control_missed(fs_control *control, double miss, fs_accuracy *accuracy);

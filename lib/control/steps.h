@@ -23,6 +23,7 @@ FS_SHARED void fs_copy_place(const fs_place_copying *job, int64_t item) { job->t
   STEP(fs_limit_scales, fs_heavy_search)                                                                     \
   STEP(fs_copy_place, fs_place_copying)                                                                      \
   TALLY(fs_weigh_leader, fs_heavy_search)                                                                    \
+  TALLY(fs_vet_nominee, fs_nominees)                                                                         \
   TALLY(fs_measure_results_of, fs_heavy_job)                                                                 \
   TALLY(fs_blend_target, fs_flatness)                                                                        \
   TALLY(fs_measure_height, fs_flatness)                                                                      \

@@ -167,7 +167,7 @@ static farsum_status direct(fs_workspace *work, int32_t sources, const fs_listed
   fs_job job = job_of(cpu);
   job.direct = true, job.direct_sources = sources;
   if (listed)
-    fs_cpu_sum_listed(work, *listed, kernels_in(cpu, false));
+    fs_cpu_sum_listed(work, &job, *listed, kernels_in(cpu, false));
   else
     run_watched(cpu, cpu->subset.taken_count, grain, near_kernel(cpu, &job), &job);
   return FARSUM_OK;
@@ -271,11 +271,7 @@ static farsum_status judge(fs_workspace *work, const struct fs_model *model, str
 }
 
 static farsum_status fs_soften_kernel(cpu_state *cpu, const fs_far_softening *job) {
-  fs_arrays arrays = cpu->work.arrays;
-  arrays.set_aside = job->set_aside;
-  fs_soft soft = fs_soft_pass(&arrays, job->tolerance, job->linear, cpu->work.treecode);
-  soft.linked = job->linked, soft.excludes = job->excludes;
-  return fs_cpu_soften(cpu->work.context, &cpu->softening_room, soft, &cpu->built.shape, job->pairs);
+  return fs_cpu_soften(cpu->work.context, &cpu->softening_room, job->soft, &cpu->built.shape, job->pairs);
 }
 
 static farsum_status fs_run_mesh_pass_kernel(cpu_state *cpu, const fs_mesh_pass *job) {

@@ -44,20 +44,39 @@ static void sum_by_kernel(listed_job *job, int32_t part) {
   for (int32_t i = 0; i < sum->listed.count; i++) sum->slot[i * sum->parts + part] = fs_field_at(&found, i);
 }
 
-/* A part's sources stay in the cache for one target after another. */
 static void fill_slots(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  listed_job *job = context;
-  const fs_listed_sum *sum = &job->sum;
-  for (int32_t part = (int32_t)begin; part < end; part++)
-    if (!sum->arrays.softening.source)
-      sum_by_kernel(job, part);
-    else
-      for (int32_t i = 0; i < sum->listed.count; i++)
-        sum->slot[i * sum->parts + part] = fs_sum_slot(sum, i, part, 0, 1);
+  for (int32_t part = (int32_t)begin; part < end; part++) sum_by_kernel(context, part);
 }
 
-void fs_cpu_sum_listed(const fs_workspace *work, fs_listed listed, const fs_kernels *kernels) {
+typedef struct {
+  const fs_arrays *arrays;
+  const fs_job *direct;
+  const int32_t *place;
+  const fs_kernels *kernels;
+} softened_job;
+
+/* A softened source acts at its own place, so the kernel must know each target by its place in the tree. */
+static void sum_softened(void *context, int64_t begin, int64_t end, int worker) {
+  const softened_job *all = context;
+  for (const int32_t *target = all->place + begin; target < all->place + end; target++) {
+    fs_result_double sum;
+    fs_job job = *all->direct;
+    job.results = &sum, job.first_result = *target, job.taken = NULL;
+    fs_near_kernel(all->kernels, &job)(&job, *target, *target + 1, worker);
+    const fs_arrays one = {.results = &sum, .hessians = job.hessians ? job.hessians + *target : NULL};
+    const fs_field field = fs_field_at(&one, 0);
+    fs_set_result(all->arrays, *target, &field);
+  }
+}
+
+void fs_cpu_sum_listed(const fs_workspace *work, const fs_job *direct, fs_listed listed,
+                       const fs_kernels *kernels) {
+  if (work->arrays.softening.source) {
+    fs_parallel_for(work->context->threads, listed.count, 1, sum_softened,
+                    &(softened_job){&work->arrays, direct, listed.place, kernels});
+    return;
+  }
   listed_job job = {fs_cut_listed_sum(work, listed, 4096), kernels, {{0}}};
   for (int k = 0; k < 3; k++)
     for (int32_t i = 0; i < listed.count; i++)

@@ -13,6 +13,8 @@ void fs_cpu_sum_range(const fs_kernels *kernels, const fs_arrays *arrays, int32_
                       double *const target[3], int32_t targets, fs_result_double sum[],
                       fs_hessian hessians[]);
 
-void fs_cpu_sum_listed(const fs_workspace *work, fs_listed listed, const fs_kernels *kernels);
+/* `direct` is the job that would sum at all targets. */
+void fs_cpu_sum_listed(const fs_workspace *work, const fs_job *direct, fs_listed listed,
+                       const fs_kernels *kernels);
 
 #endif

@@ -68,19 +68,15 @@ farsum_status fs_mend_heavy(fs_rounds *sum) {
 farsum_status fs_repeat_choices(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const fs_request *request = &sum->request;
-  if (request->order < 0 && !request->all_zero) {
-    const fs_result_sizes lacking = {.lacking_here = engine->dominance->any_heavy};
-    const int32_t *kept = NULL;
-    int32_t count = 0;
-    FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
-    FS_TRY(fs_mend_heavy(sum));
-    FS_TRY(fs_list_mended(engine, &kept, &count));
-    FS_TRY(fs_mend_targets(engine, request, kept, count));
-  }
-  fs_round round = {.request = request};
-  FS_TRY(fs_run_hooks(engine, FS_UNCONTROLLED, &round));
-  if (round.out_of_reach && request->order < 0) sum->ruling = FS_EXHAUSTED;
-  return FARSUM_OK;
+  if (request->order >= 0) return fs_call_features(sum, FS_AT_FIXED_ORDER);
+  if (request->all_zero) return FARSUM_OK;
+  const fs_result_sizes lacking = {.lacking_here = engine->dominance->any_heavy};
+  const int32_t *kept = NULL;
+  int32_t count = 0;
+  FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
+  FS_TRY(fs_mend_heavy(sum));
+  FS_TRY(fs_list_mended(engine, &kept, &count));
+  return fs_mend_targets(engine, request, kept, count);
 }
 
 farsum_status fs_post_verdict(fs_rounds *sum) {

@@ -72,7 +72,7 @@ FS_SHARED void fs_survey_ceilings(const fs_soft *soft, int32_t group) {
   const int32_t cell = tree->group[group].parent;
   double ceiling[FS_GUISES][FS_DERIVATIVES] = {{0}};
   const fs_cover cover = fs_cover_of(soft, cell);
-  const fs_box box = fs_cell_box(tree, cell);
+  const fs_box box = fs_box_around(soft, cell);
   for (int32_t slot = fs_team_member(FS_SOFT_TEAM); slot < cover.slots; slot += FS_SOFT_TEAM) {
     const int32_t source = fs_covering_cell(soft, cover, slot);
     if (!fs_has_sources(tree, source)) continue;

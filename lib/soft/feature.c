@@ -10,12 +10,21 @@
  * of the last change, which is within the whole share. */
 #define SHARE_OF_TASKS 0.9
 
+/* In a side. The meshes' tables depend on the stray, which should therefore seldom change. */
+enum { STEPS_OF_STRAY = 64 };
+
 static fs_soft pass_of(const fs_engine *engine, const fs_request *request, double share) {
-  fs_arrays arrays = engine->work->arrays;
-  arrays.set_aside = fs_sources_set_aside(engine);
-  fs_soft soft = fs_soft_pass(&arrays, fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
-                              !fs_adapts(request), engine->work->treecode);
-  soft.excludes = engine->excludes;
+  const fs_softening *softening = &engine->work->arrays.softening;
+  fs_soft soft = {.arrays = engine->work->arrays,
+                  .tolerance = fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
+                  .reach = fs_reach(softening->kernel),
+                  .stray = ceil(STEPS_OF_STRAY * engine->stray) / STEPS_OF_STRAY,
+                  .linear = !fs_adapts(request),
+                  .treecode = engine->work->treecode,
+                  .endless = fs_is_endless(softening->kernel),
+                  .varied = softening->shortest < softening->longest,
+                  .excludes = engine->excludes};
+  soft.arrays.set_aside = fs_sources_set_aside(engine);
   return soft;
 }
 
@@ -33,30 +42,22 @@ static farsum_status link_groups(fs_engine *engine, fs_round *round) {
 static farsum_status soften(fs_engine *engine, fs_round *round) {
   const double share = FS_PART_SHARE * fmin(FS_DOMINANCE / engine->dominance->unresolved, 1);
   const fs_soft soft = pass_of(engine, round->request, share);
-  const bool *linked = engine->meshes->job.rows ? engine->meshes->job.linked : NULL;
-  int64_t *pairs = &round->outcome->corrected_pairs;
+  fs_far_softening job = {soft, &round->outcome->corrected_pairs};
+  if (engine->meshes->job.rows)
+    job.soft.linked = engine->meshes->job.linked, job.soft.tolerance *= SHARE_OF_TASKS;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   if (engine->dominance->any_heavy || soft.linear)
     engine->meshes->kept = 0; /* the charges or the links may be others */
   FS_TRY(fs_add_meshes(engine, soft));
-  const fs_far_softening job = {(linked ? SHARE_OF_TASKS : 1) * soft.tolerance,
-                                soft.linear,
-                                soft.excludes,
-                                soft.arrays.set_aside,
-                                linked,
-                                pairs};
   FS_TRY(FS_RUN_KERNEL(engine, fs_soften, &job));
   FS_TRY(fs_unless_cancelled(engine));
   FS_TRY(fs_refine_meshes(engine));
-  *pairs += (int64_t)engine->meshes->pairs;
+  *job.pairs += (int64_t)engine->meshes->pairs;
   return FARSUM_OK;
 }
 
 static farsum_status mend_buried(fs_engine *engine, fs_round *round) {
-  bool mended = false;
-  FS_TRY(fs_mend_buried(engine, round->request, &mended));
-  round->out_of_reach |= !mended;
-  return FARSUM_OK;
+  return fs_mend_buried(engine, round->request);
 }
 
 void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
@@ -73,6 +74,6 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
 
 const fs_feature fs_softening_feature = {.error = FS_ALLOWED_ERROR,
                                          .hook = {[FS_START] = start,
-                                                  [FS_AFTER_UPWARD] = link_groups,
+                                                  [FS_BEFORE_UPWARD] = link_groups,
                                                   [FS_AFTER_FAR] = soften,
-                                                  [FS_UNCONTROLLED] = mend_buried}};
+                                                  [FS_AT_FIXED_ORDER] = mend_buried}};

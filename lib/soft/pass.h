@@ -61,6 +61,7 @@ typedef struct {
 typedef struct {
   fs_arrays arrays;
   double tolerance, reach; /* reach: of the law */
+  double stray;            /* after a refit: in a cell's sides, how far its particles may be outside it */
   bool linear, treecode;
   bool endless, varied; /* varied: not all pairs have one length */
 
@@ -74,17 +75,6 @@ typedef struct {
   bool excludes;      /* some pairs' terms are scaled */
 } fs_soft;
 
-static inline fs_soft fs_soft_pass(const fs_arrays *arrays, double tolerance, bool linear, bool treecode) {
-  const fs_softening *softening = &arrays->softening;
-  const bool endless = fs_is_endless(softening->kernel), varied = softening->shortest < softening->longest;
-  const fs_soft soft = {*arrays, tolerance, fs_reach(softening->kernel),
-                        linear,  treecode,  endless,
-                        varied,  NULL,      {NULL},
-                        {NULL},  NULL,      NULL,
-                        false};
-  return soft;
-}
-
 FS_SHARED int fs_guises(const fs_soft *soft) { return soft->endless ? 1 + soft->varied : 0; }
 
 static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
@@ -97,10 +87,13 @@ static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
   soft->rings = (fs_rings *)fs_take(layout, groups * sizeof(fs_rings));
 }
 
-/* Expansions span a gap of at least one side, and the root's is at least 1. */
+/* The least distance of a pair that expansions bring to or from a cell of this side. */
+FS_SHARED double fs_least_gap(const fs_soft *soft, double side) { return (1 - 2 * soft->stray) * side; }
+
+/* The root's side is at least 1. */
 static inline bool fs_soft_is_idle(const fs_soft *soft, const fs_tree_shape *shape) {
   const double longest = soft->arrays.softening.longest;
-  return longest == 0 || soft->reach * longest <= ldexp(1, 1 - shape->levels);
+  return longest == 0 || soft->reach * longest <= fs_least_gap(soft, ldexp(1, 1 - shape->levels));
 }
 
 FS_SHARED bool fs_soft_summarises(const fs_soft *soft) { return soft->endless || soft->varied; }
@@ -172,6 +165,20 @@ FS_SHARED void fs_enclose(fs_box *box, int axis, double low, double high) {
 FS_SHARED void fs_team_box(int size, fs_box *box) {
   FS_UNROLL for (int axis = 0; axis < 3; axis++)
       fs_enclose(box, axis, fs_team_least(size, box->low[axis]), fs_team_most(size, box->high[axis]));
+}
+
+/* Around all of a cell's particles. */
+FS_SHARED fs_box fs_box_around(const fs_soft *soft, int32_t cell) {
+  const double beyond = soft->stray * fs_cell_side(&soft->arrays.tree, cell);
+  fs_box box = fs_cell_box(&soft->arrays.tree, cell);
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) box.low[axis] -= beyond, box.high[axis] += beyond;
+  return box;
+}
+
+FS_SHARED fs_box fs_box_at(double *const position[3], int32_t particle) {
+  const double x = position[0][particle], y = position[1][particle], z = position[2][particle];
+  const fs_box point = {{x, y, z}, {x, y, z}};
+  return point;
 }
 
 FS_SHARED double fs_squared_gap(const fs_box *a, const fs_box *b) {

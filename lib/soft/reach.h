@@ -10,11 +10,14 @@ FS_SHARED bool fs_spans(const fs_soft *soft, double square, double squared_gap) 
   return soft->reach * soft->reach * square > squared_gap;
 }
 
+FS_SHARED bool fs_spans_cell(const fs_soft *soft, double square, double side) {
+  return fs_spans(soft, square, fs_square(fs_least_gap(soft, side)));
+}
+
 FS_SHARED bool fs_particles_reach(const fs_soft *soft, double *const position[3], const double *lengths,
                                   int32_t first, int32_t count, const fs_box *box) {
   for (int32_t i = first; i < first + count; i++) {
-    const double x = position[0][i], y = position[1][i], z = position[2][i];
-    const fs_box point = {{x, y, z}, {x, y, z}};
+    const fs_box point = fs_box_at(position, i);
     if (fs_spans(soft, fs_square_of(soft, lengths, i), fs_squared_gap(&point, box))) return true;
   }
   return false;
@@ -24,7 +27,7 @@ FS_SHARED bool fs_particles_reach(const fs_soft *soft, double *const position[3]
 FS_SHARED bool fs_cell_may_reach(const fs_soft *soft, int32_t cell, const fs_box *box) {
   const fs_tree *tree = &soft->arrays.tree;
   if (!fs_has_sources(tree, cell)) return false;
-  const fs_box own = fs_cell_box(tree, cell);
+  const fs_box own = fs_box_around(soft, cell);
   if (!fs_spans(soft, soft->lengths[cell].squares.most, fs_squared_gap(&own, box))) return false;
   return !fs_is_leaf(tree, cell) ||
          fs_particles_reach(soft, tree->source, soft->arrays.softening.source, tree->cell[cell].first_source,
@@ -66,15 +69,14 @@ FS_SHARED void fs_survey_reach(const fs_soft *soft, int32_t group) {
   const int64_t *offset = &tree->p2l.offset[8 * (int64_t)group];
   for (int64_t entry = offset[0] + fs_team_member(FS_SOFT_TEAM); entry < offset[8]; entry += FS_SOFT_TEAM)
     most = fs_larger_square(soft, most, tree->p2l.source[entry]);
-  const fs_box box = fs_cell_box(tree, tree->group[group].parent);
-  soft->rings[group].near =
-      fs_spans(soft, fs_team_most(FS_SOFT_TEAM, most), fs_square(tree->group[group].side));
+  const fs_box box = fs_box_around(soft, tree->group[group].parent);
+  soft->rings[group].near = fs_spans_cell(soft, fs_team_most(FS_SOFT_TEAM, most), tree->group[group].side);
   soft->rings[group].parents = fs_ring_reaches(soft, tree->group[group].parent, &box);
 }
 
 FS_SHARED void fs_survey_ancestors(const fs_soft *soft, int32_t group) {
   const fs_tree *tree = &soft->arrays.tree;
-  const fs_box box = fs_cell_box(tree, tree->group[group].parent);
+  const fs_box box = fs_box_around(soft, tree->group[group].parent);
   bool reached = soft->rings[group].parents;
   for (int32_t above = tree->group[group].parent >> 3; above > 0 && !reached;
        above = tree->group[above].parent >> 3)
@@ -84,7 +86,7 @@ FS_SHARED void fs_survey_ancestors(const fs_soft *soft, int32_t group) {
 
 /* Whether the law may join a source cell to any of a task's targets. */
 FS_SHARED bool fs_task_reaches(const fs_soft *soft, const fs_soft_task *task, int32_t cell) {
-  const fs_box box = fs_cell_box(&soft->arrays.tree, cell);
+  const fs_box box = fs_box_around(soft, cell);
   if (fs_spans(soft, task->squares.most, fs_squared_gap(&task->box, &box)) &&
       fs_particles_reach(soft, soft->arrays.tree.target, soft->arrays.softening.target, task->first_target,
                          task->targets, &box))
@@ -92,9 +94,9 @@ FS_SHARED bool fs_task_reaches(const fs_soft *soft, const fs_soft_task *task, in
   return soft->varied && fs_cell_may_reach(soft, cell, &task->box);
 }
 
-/* The same for the ring of a group's parent, which is at least that cell's side away. */
+/* The same for the ring of a group's parent. */
 FS_SHARED bool fs_task_reaches_ring(const fs_soft *soft, const fs_soft_task *task, int32_t group) {
-  return fs_spans(soft, task->squares.most, fs_square(2 * soft->arrays.tree.group[group].side)) ||
+  return fs_spans_cell(soft, task->squares.most, 2 * soft->arrays.tree.group[group].side) ||
          (soft->varied && soft->rings[group].parents);
 }
 
@@ -108,12 +110,12 @@ FS_SHARED bool fs_leaf_needs_softening(const fs_soft *soft, int32_t leaf) {
     const double square = fs_target_square(soft, ranges.first_target + i);
     most = FS_MAX(most, square);
   }
-  if (fs_spans(soft, most, fs_square(fs_cell_side(tree, leaf)))) return true;
+  if (fs_spans_cell(soft, most, fs_cell_side(tree, leaf))) return true;
   if (fs_soft_surveys(soft) && (soft->rings[leaf >> 3].near || soft->rings[leaf >> 3].ancestors)) return true;
-  const fs_box box = fs_cell_box(tree, leaf);
+  const fs_box box = fs_box_around(soft, leaf);
   for (int64_t entry = tree->m2p.offset[leaf]; entry < tree->m2p.offset[leaf + 1]; entry++) {
     const int32_t cell = tree->m2p.source[entry];
-    const fs_box sources = fs_cell_box(tree, cell);
+    const fs_box sources = fs_box_around(soft, cell);
     if (fs_spans(soft, soft->varied ? fs_larger_square(soft, most, cell) : most,
                  fs_squared_gap(&box, &sources)))
       return true;

@@ -6,14 +6,10 @@
 #include "sum/steps.h"
 
 /* P2P and the direct sum are softened, and expansions are not. This adds the difference for the pairs that
- * those covered, to an rms relative error of `tolerance`. */
+ * those covered. */
 typedef struct fs_far_softening {
-  double tolerance;
-  bool linear; /* no choice may depend on the charges */
-  bool excludes;
-  const int32_t *set_aside;
-  const bool *linked; /* as in fs_soft */
-  int64_t *pairs;     /* their count, on the host */
+  fs_soft soft;   /* yet to be laid out */
+  int64_t *pairs; /* their count, on the host */
 } fs_far_softening;
 
 #define FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                   \
@@ -24,6 +20,7 @@ typedef struct fs_far_softening {
   STEP(fs_count_unlinked, fs_mesh)                                                                           \
   STEP(fs_list_unlinked, fs_mesh)                                                                            \
   STEP(fs_repeat_mesh_result, fs_mesh)                                                                       \
+  STEP(fs_list_for_pairs, fs_mesh)                                                                           \
   TALLY(fs_bound_squares, fs_mesh)                                                                           \
   STEP(fs_clear_account, fs_mesh)                                                                            \
   TALLY(fs_sum_changes, fs_mesh)                                                                             \

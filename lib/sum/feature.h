@@ -9,18 +9,19 @@
 /* In the order of a round. */
 typedef enum {
   FS_START,            /* of a vector's sum, which may take several rounds */
+  FS_BEFORE_UPWARD,    /* the listed heavy sources are out of the tree */
   FS_AFTER_UPWARD,     /* the near field follows */
   FS_AFTER_NEAR,       /* P2P has set the results */
   FS_AT_TOP,           /* the multipoles are about to be used */
   FS_AFTER_SEPARATION, /* dominant terms are out of the near field, and the rest of it has its final type */
   FS_AFTER_FAR,        /* the downward pass has added to the results */
   FS_BEFORE_ESTIMATE,
-  FS_UNCONTROLLED, /* in place of the estimate, where the sum may not adapt */
-  FS_AFTER_DIRECT, /* direct sums over the tree have set the results, or the listed ones */
-  FS_WITHOUT_TREE, /* in place of all those from the upward pass on, if a feature needs no tree */
-  FS_JUDGE,        /* the sum would be accepted */
-  FS_FINISH,       /* it is accepted, and its results have all their terms */
-  FS_MISSED,       /* verification has found it too coarse */
+  FS_AT_FIXED_ORDER, /* in place of the estimate */
+  FS_AFTER_DIRECT,   /* direct sums over the tree have set the results, or the listed ones */
+  FS_WITHOUT_TREE,   /* in place of all those from the upward pass on, if a feature needs no tree */
+  FS_JUDGE,          /* the sum would be accepted */
+  FS_FINISH,         /* it is accepted, and its results have all their terms */
+  FS_MISSED,         /* verification has found it too coarse */
   FS_STAGES
 } fs_stage;
 
@@ -31,9 +32,8 @@ typedef struct {
   int order;
   const int32_t *listed; /* places, in the back end's memory; null for all */
   int32_t count;
-  double miss;       /* as a multiple of the tolerance; a hook that takes the blame clears it */
-  bool out_of_reach; /* only the direct sum will do */
-  bool again;        /* a feature that needs no tree wants another round */
+  double miss; /* as a multiple of the tolerance; a hook that takes the blame clears it */
+  bool again;  /* a feature that needs no tree wants another round */
 } fs_round;
 
 /* How a feature enters the error budget: by the share that it is allowed, or by its own estimate at FS_JUDGE.

@@ -108,7 +108,8 @@ FS_SHARED bool fs_must_be_split(const fs_draft *draft, int32_t cell, int level) 
 FS_SHARED int32_t fs_judge_cell(const fs_draft *draft, int32_t cell, int level) {
   if (fs_must_be_split(draft, cell, level) || fs_guidance(draft->spec.guide, &draft->tree, cell) > 0)
     return FS_TO_SPLIT;
-  if (!fs_is_crowded(draft, cell) || fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side)
+  if (!fs_is_crowded(draft, cell) ||
+      (level > 0 && fs_cell_side(&draft->tree, cell) < 2 * draft->spec.least_side))
     return FS_LEAF;
   const fs_sorted *sorted = &draft->sorted;
   const fs_cell range = draft->tree.cell[cell];

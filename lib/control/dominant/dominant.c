@@ -50,8 +50,11 @@ static int by_falling_ratio(const void *first, const void *second) {
                               : (a->place > b->place) - (a->place < b->place);
 }
 
+static bool has_room(const fs_dominance *dominance) { return dominance->withdrawn.count < FS_MOST_HEAVY; }
+
 static farsum_status list_heavy(fs_engine *engine, const fs_candidate *found, size_t count, double least) {
   fs_dominance *dominance = engine->dominance;
+  FS_TRY(fs_reinstate_heavy(engine)); /* they leave again with the others */
   FS_TRY(fs_reserve(&engine->context->host, &dominance->on_host, (count + 1) * sizeof *found));
   fs_candidate *candidate = dominance->on_host.data;
   FS_TRY(fs_copy(engine, candidate, found, count * sizeof *found));
@@ -66,8 +69,7 @@ static farsum_status list_heavy(fs_engine *engine, const fs_candidate *found, si
   return FARSUM_OK;
 }
 
-farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
-                            bool may_withdraw, bool *listed) {
+farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance, bool *listed) {
   fs_dominance *dominance = engine->dominance;
   const int32_t groups = model->arrays.tree.groups, none = 0;
   fs_heavy_search job[2];
@@ -77,7 +79,7 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   FS_TRY(fs_copy(engine, job->candidates, &none, sizeof none));
   for (int i = 0; i < models; i++) {
     job[i].model = model[i], job[i].heavy = dominance->withdrawn;
-    job[i].owned = fs_setting_of(engine).owned, job[i].listing = may_withdraw;
+    job[i].owned = fs_setting_of(engine).owned, job[i].listing = has_room(dominance);
     FS_TRY(FS_RUN_TALLY(engine, fs_weigh_leader, &job[i], groups, &found));
     all = fs_merge_tallies(all, found);
   }
@@ -85,14 +87,9 @@ farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, dou
   FS_TRY(fs_tally_over(engine->context->ranks, &all));
   /* Limited scales must not ask for more than the finest tolerance does. */
   const double least = fmin(FS_WORTH_WITHDRAWING, FS_DOMINANCE * tolerance / FARSUM_MIN_TOLERANCE);
-  *listed = false;
-  if (may_withdraw && all.most[0] > least) {
-    if (dominance->withdrawn.count) FS_TRY(fs_reinstate_heavy(engine)); /* they leave again with the others */
-    FS_TRY(list_heavy(engine, job->candidate, candidates, least));
-    *listed = dominance->any_heavy;
-  }
-  if (*listed) return FARSUM_OK;
-  dominance->unresolved = fmax(all.most[0], 1);
+  *listed = all.most[FS_OF_FREE_LEADER] > least;
+  if (*listed) return list_heavy(engine, job->candidate, candidates, least);
+  dominance->unresolved = fmax(all.most[FS_OF_ANY_LEADER], 1);
   for (int i = 0; i < models && (all.sum[0] > 0 || dominance->any_heavy); i++) {
     FS_TRY(FS_RUN_STEP(engine, fs_limit_scales, &job[i], groups));
     model[i].limits = job[i].limits;
@@ -142,6 +139,18 @@ farsum_status fs_withdraw_heavy(fs_engine *engine) {
   const fs_heavy_job job = job_of(engine);
   FS_TRY(FS_RUN_STEP(engine, fs_withdraw_source, &job, own));
   return engine->port->put_strength ? gather_heavy(engine) : FARSUM_OK;
+}
+
+farsum_status fs_withdraw_nominees(fs_engine *engine, fs_candidate *candidate, int32_t count,
+                                   bool *withdrew) {
+  const fs_nominees job = {engine->work->arrays.tree, engine->kin, fs_setting_of(engine).owned, candidate};
+  fs_tally vetted = fs_no_tally();
+  if (count) FS_TRY(FS_RUN_TALLY(engine, fs_vet_nominee, &job, count, &vetted));
+  *withdrew = vetted.sum[0] > 0 && has_room(engine->dominance);
+  FS_TRY(fs_any_over(engine->context->ranks, withdrew, 1));
+  if (!*withdrew) return FARSUM_OK;
+  FS_TRY(list_heavy(engine, candidate, count, 0));
+  return fs_withdraw_heavy(engine);
 }
 
 farsum_status fs_reinstate_heavy(fs_engine *engine) {

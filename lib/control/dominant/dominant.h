@@ -36,13 +36,16 @@ void fs_forget_dominance(fs_dominance *dominance);
 /* Unless the list is full or has the place. */
 void fs_add_heavy_place(fs_heavy_places *places, int32_t place);
 
-/* After the sources were summarised: looks for sources that dominate through expansions. If `may_withdraw`
- * and some are worth it, it lists those and sets `listed`. Otherwise it limits the models' scales. */
-farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance,
-                            bool may_withdraw, bool *listed);
+/* After the sources were summarised: looks for sources that dominate through expansions. If some are worth
+ * withdrawing, it adds those to the list and sets `listed`. Otherwise it limits the models' scales. */
+farsum_status fs_find_heavy(fs_engine *engine, fs_model model[], int models, double tolerance, bool *listed);
 
 /* Takes the listed sources out of the tree, unless they are out. */
 farsum_status fs_withdraw_heavy(fs_engine *engine);
+
+/* Before the upward pass: takes these out as well, as far as it may. They are in the back end's memory, and
+ * their ratios only rank them. All ranks call it, and learn whether any `withdrew` one. */
+farsum_status fs_withdraw_nominees(fs_engine *engine, fs_candidate *candidate, int32_t count, bool *withdrew);
 
 /* Follows a near field and its exclusions. Without a model, only adds the heavy sources' lesser terms. */
 farsum_status fs_set_terms_aside(fs_engine *engine, const fs_model *model, double tolerance,

@@ -140,35 +140,50 @@ typedef struct {
   fs_scale_limits *limits; /* [group]: for its own targets */
 } fs_heavy_search;
 
-/* Lower bounds on the withdrawn sources' terms within a group: their sum, and in `largest` the largest. */
+/* The withdrawn sources' terms at the far end of a group, under Plummer's law, which is the weakest: their
+ * sum, and in `largest` the largest. */
 FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group, int output,
                                       double *largest) {
   const fs_group *own = &job->model.arrays.tree.group[group];
-  const int power = 1 + fs_derivative(&job->model, output);
-  const double radius = sqrt(3.0) * own->side;
+  const int derivative = fs_derivative(&job->model, output);
   double summed = 0;
   *largest = 0;
   for (const fs_heavy_source *source = job->heavy.source; source < job->heavy.source + job->heavy.count;
        source++) {
-    const double distance = sqrt(fs_distance_square(own->centre, source->at)),
-                 inverse = 1 / (distance + radius);
-    if (!fs_unsoftened_at(&job->model, distance - radius) && job->model.arrays.softening.source) continue;
+    const double distance = sqrt(fs_distance_square(own->centre, source->at)) + sqrt(3.0) * own->side,
+                 inverse = 1 / hypot(distance, job->model.arrays.softening.longest),
+                 share = distance * inverse;
     const double strength =
-        fmax(fabs(source->charge), sqrt(fs_dot(source->dipole, source->dipole)) * inverse);
-    summed += strength * fs_power(inverse, power);
-    *largest = fmax(*largest, strength * fs_power(inverse, power));
+        fmax(fabs(source->charge), sqrt(fs_dot(source->dipole, source->dipole)) * share * inverse);
+    const double term =
+        strength * fs_power(inverse, 1 + derivative) * (derivative == FS_GRADIENT ? share : 1);
+    summed += term, *largest = fmax(*largest, term);
   }
   return summed;
 }
 
 /* Exclusions need their sources in the tree. */
-FS_SHARED bool fs_may_withdraw(const fs_heavy_search *job, int32_t place) {
-  const fs_model *model = &job->model;
-  if (place == FS_NO_SOURCE || (job->owned >= 0 && model->arrays.tree.source_index[place] >= job->owned))
-    return false;
-  const int32_t particle = fs_particle_at(&model->kin, &model->arrays.tree, place);
-  const int64_t *offset = model->kin.partners.offset;
-  return (!offset || offset[particle] == offset[particle + 1]);
+FS_SHARED bool fs_may_withdraw(const fs_tree *tree, const fs_kinship *kin, int32_t owned, int32_t place) {
+  if (place == FS_NO_SOURCE || (owned >= 0 && tree->source_index[place] >= owned)) return false;
+  const int32_t particle = fs_particle_at(kin, tree, place);
+  const int64_t *offset = kin->partners.offset;
+  return !offset || offset[particle] == offset[particle + 1];
+}
+
+/* Candidates that a feature has found. */
+typedef struct {
+  fs_tree tree;
+  fs_kinship kin;
+  int32_t owned; /* as in fs_heavy_search */
+  fs_candidate *candidate;
+} fs_nominees;
+
+/* The first sum counts those that may go. */
+FS_SHARED void fs_vet_nominee(const fs_nominees *job, int64_t item, fs_tally *tally) {
+  if (fs_may_withdraw(&job->tree, &job->kin, job->owned, job->candidate[item].place))
+    tally->sum[0]++;
+  else
+    job->candidate[item].place = FS_NO_SOURCE;
 }
 
 FS_SHARED bool fs_has_targets_around(const fs_tree *tree, int32_t group) {
@@ -200,6 +215,9 @@ FS_SHARED fs_lead fs_terms_from_outside(const fs_model *model, int32_t group, in
   return terms;
 }
 
+/* A tally's bounds on the candidates' ratios. The latter is of those that may be withdrawn. */
+enum { FS_OF_ANY_LEADER, FS_OF_FREE_LEADER };
+
 /* A group's cells act through expansions from about two of their sides on. There this weighs the strongest
  * source of their parent against its others, the far field, and the sources already withdrawn.
  *
@@ -221,7 +239,7 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
   const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
                                     sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
-  const bool may_withdraw = job->listing && fs_may_withdraw(job, lead.place);
+  const bool may_withdraw = job->listing && fs_may_withdraw(tree, &model->kin, job->owned, lead.place);
   double worst = 0;
   for (int output = model->ignores_potential; output < FS_OUTPUTS; output++) {
     if (output == FS_GRADIENT && model->ignores_gradient) break;
@@ -245,7 +263,8 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   const fs_candidate found = {worst, may_withdraw ? lead.place : FS_NO_SOURCE};
   job->candidate[fs_claim_entry(job->candidates)] = found;
   tally->sum[0]++;
-  fs_tally_bounds(tally, 0, worst);
+  fs_tally_most(tally, FS_OF_ANY_LEADER, worst);
+  if (may_withdraw) fs_tally_most(tally, FS_OF_FREE_LEADER, worst);
 }
 
 /* A group's targets take the least limit of the cells around any of its ancestors. */

@@ -1,9 +1,9 @@
-/* The loops around the passes of softening's meshes (soft/mesh/passes.h), and the two that are the CPU's own.
+/* The loops around the passes of softening's meshes (soft/mesh/passes.h), and those that are the CPU's own.
  */
 #ifndef FS_KERNELS_MESH_H
 #define FS_KERNELS_MESH_H
 
-#include "cpu/kernels/simd.h"
+#include "cpu/kernels/linked.h"
 #include "soft/mesh/passes.h"
 
 /* The rows of a line that have a neighbour in one direction. */
@@ -79,7 +79,7 @@ typedef struct {
 
 INLINE void gather_species(const fs_mesh *mesh, mesh_targets *targets, int species, bool hessian) {
   const fs_arrays *arrays = &mesh->soft.arrays;
-  const fs_series_frame frame = fs_series_frame_of(&arrays->tree, targets->cell);
+  const fs_series_frame frame = fs_series_frame_of(&mesh->soft, targets->cell);
   const fs_series locals = fs_series_of_cell(mesh, false, targets->cell, species);
   int listed[FS_TARGETS_GATHERED], count = 0;
   for (int i = 0; i < targets->count; i++) {
@@ -134,7 +134,8 @@ static void fs_gather_locals(const fs_mesh *mesh, int64_t item) {
   }
 }
 
-#define ALL_MESH_PASSES(PASS) FS_MESH_PASSES(PASS) PASS(fs_multiply_waves, 1) PASS(fs_gather_locals, 1)
+#define ALL_MESH_PASSES(PASS)                                                                                \
+  FS_MESH_PASSES(PASS) PASS(fs_multiply_waves, 1) PASS(fs_gather_locals, 1) PASS(fs_sum_linked_pairs, 1)
 
 /* With a copy of the job, no store to a grid can be taken to change it. */
 #define DEFINE_PASS(pass, lanes)                                                                             \

@@ -1,43 +1,45 @@
-/* Sums the linked pairs, on finer meshes until those agree. */
+/* Sums the linked pairs on the meshes of one refinement. */
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
 
-/* What a pair of the last resort costs, which does without vectors. */
-#define COST_OF_LAST_RESORT 8.0
+#include <string.h>
 
 /* Part 0 is the shifts, and any other the matrices for so many nodes. */
-static farsum_status need_table(fs_engine *engine, int part) {
+static farsum_status make_table(fs_engine *engine, int part) {
   fs_meshes *meshes = engine->meshes;
-  if (meshes->tabulated >> part & 1) return FARSUM_OK;
-  const int64_t start = part ? fs_series_matrix_place(part) : 0;
-  const size_t bytes = (fs_series_matrix_place(part + 1) - start) * sizeof(double);
+  const int64_t start = part ? fs_series_matrix_place(part) : 0,
+                end = part ? fs_series_matrix_place(part + 1) : fs_shift_place(0, meshes->terms_of_shifts, 0);
+  const size_t bytes = (end - start) * sizeof(double);
   FS_TRY(fs_reserve(&engine->context->host, &meshes->on_host, bytes));
   if (part)
     fs_make_matrices(part, meshes->tabulated_law, meshes->on_host.data);
   else
-    fs_make_shifts(meshes->on_host.data);
+    fs_make_shifts(meshes->terms_of_shifts, meshes->stray_of_shifts, meshes->on_host.data);
   FS_TRY(fs_copy(engine, meshes->job.tables + start, meshes->on_host.data, bytes));
-  meshes->tabulated |= (uint64_t)1 << part;
+  meshes->has_table[part] = true;
   return FARSUM_OK;
 }
 
 static farsum_status need_tables(fs_engine *engine) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
-  const int law = mesh->soft.arrays.softening.kernel;
-  const size_t bytes = fs_series_matrix_place(fs_most_nodes(mesh) + 1) * sizeof(double);
-  if (law != meshes->tabulated_law || bytes > meshes->tables.capacity) meshes->tabulated = 0;
+  const int law = mesh->soft.arrays.softening.kernel, most = fs_most_nodes(mesh);
+  const size_t bytes = fs_series_matrix_place(most + 1) * sizeof(double);
+  if (law != meshes->tabulated_law || bytes > meshes->tables.capacity)
+    memset(meshes->has_table, 0, sizeof meshes->has_table);
+  if (most > meshes->terms_of_shifts || mesh->soft.stray != meshes->stray_of_shifts)
+    meshes->has_table[0] = false, meshes->terms_of_shifts = most, meshes->stray_of_shifts = mesh->soft.stray;
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->tables, bytes));
   mesh->tables = meshes->tables.data, meshes->tabulated_law = law;
   for (int i = 0; i < mesh->levels; i++)
-    FS_TRY(need_table(engine, mesh->level[i].rows ? mesh->level[i].nodes : 0));
-  return need_table(engine, 0);
+    if (mesh->level[i].rows && !meshes->has_table[mesh->level[i].nodes])
+      FS_TRY(make_table(engine, mesh->level[i].nodes));
+  return meshes->has_table[0] ? FARSUM_OK : make_table(engine, 0);
 }
 
-/* Makes the moments for a refinement. They serve coarser ones too, if those have the same species. */
-static farsum_status spread(fs_engine *engine, int refinement) {
+/* Makes the moments of the job as it is sized. They serve coarser meshes too. */
+static farsum_status spread(fs_engine *engine) {
   fs_mesh *mesh = &engine->meshes->job;
-  (void)fs_size_meshes(engine, refinement);
   FS_TRY(need_tables(engine));
   FS_TRY(fs_reserve(fs_arena_of(engine), &engine->meshes->series, fs_lay_out_series(mesh, NULL)));
   (void)fs_lay_out_series(mesh, engine->meshes->series.data);
@@ -98,12 +100,11 @@ static farsum_status post_piece(fs_engine *engine, int level, int species) {
   return FARSUM_OK;
 }
 
-static farsum_status convolve(fs_engine *engine, int refinement, fs_mesh_use use) {
+/* From the moments to the targets. */
+static farsum_status take_turn(fs_engine *engine) {
   fs_mesh *mesh = &engine->meshes->job;
-  (void)fs_size_meshes(engine, refinement);
   FS_TRY(need_tables(engine));
-  engine->meshes->pairs += fs_cost_of_meshes(engine);
-  mesh->use = use, mesh->pieces = 0;
+  mesh->pieces = 0;
   FS_TRY(FS_RUN_PASS(engine, fs_clear_locals, mesh->rows));
   for (int i = 0; i < mesh->levels; i++)
     for (int species = mesh->level[i].first_species; mesh->level[i].rows && species < mesh->species;
@@ -118,62 +119,45 @@ static farsum_status convolve(fs_engine *engine, int refinement, fs_mesh_use use
   return fs_unless_cancelled(engine);
 }
 
-static size_t lay_out_results(fs_mesh *mesh, void *memory) {
-  const size_t targets = (size_t)mesh->soft.arrays.tree.targets;
-  fs_layout layout = {memory, 0};
-  mesh->kept = fs_take(&layout, targets * sizeof *mesh->kept);
-  mesh->change = fs_take(&layout, targets * sizeof *mesh->change);
-  mesh->kept_hessians = fs_take(&layout, mesh->soft.arrays.hessians ? targets * sizeof(fs_hessian) : 0);
-  return layout.used;
+farsum_status fs_reserve_fields(fs_engine *engine, fs_buffer *room, fs_fields *fields) {
+  const fs_arrays *arrays = &engine->work->arrays;
+  const size_t each = sizeof *fields->results + (arrays->hessians ? sizeof *fields->hessians : 0);
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, arrays->tree.targets * each));
+  fields->results = room->data;
+  fields->hessians = arrays->hessians ? (fs_hessian *)(fields->results + arrays->tree.targets) : NULL;
+  return FARSUM_OK;
 }
 
-farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft) {
-  fs_meshes *meshes = engine->meshes;
-  fs_mesh *mesh = &meshes->job;
-  if (!mesh->rows) return FARSUM_OK;
-  mesh->soft = soft;
-  if (soft.linear) {
-    FS_TRY(spread(engine, fs_first_refinement(meshes)));
-    return convolve(engine, fs_first_refinement(meshes), FS_TO_ADD_UNCHECKED);
+static farsum_status add_layer(fs_engine *engine, const fs_layer *layer, bool is_last, bool has_moments) {
+  fs_mesh *mesh = &engine->meshes->job;
+  mesh->sign = layer->sign;
+  for (int64_t first = 0;; first += mesh->species) {
+    fs_size_turn(engine->meshes, layer, first);
+    const bool goes_on = mesh->species < mesh->squares;
+    mesh->last_turn = is_last && !goes_on;
+    if (mesh->first_turn && !mesh->last_turn)
+      FS_TRY(fs_reserve_fields(engine, &engine->meshes->so_far, &mesh->so_far));
+    if (!has_moments) FS_TRY(spread(engine));
+    FS_TRY(take_turn(engine));
+    mesh->first_turn = false;
+    if (!goes_on) return FARSUM_OK;
   }
-  FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->results, lay_out_results(mesh, NULL)));
-  (void)lay_out_results(mesh, meshes->results.data);
-  if (meshes->kept) return FS_RUN_STEP(engine, fs_repeat_mesh_result, mesh, soft.arrays.tree.targets);
-  FS_TRY(spread(engine, mesh->has_all_lengths ? 1 : 0));
-  FS_TRY(convolve(engine, 0, FS_TO_COMPARE));
-  if (!mesh->has_all_lengths) FS_TRY(spread(engine, 1));
-  return convolve(engine, 1, FS_TO_ADD);
 }
 
-/* Whether a refinement fits, and with those before costs less than the last resort. */
-static bool is_affordable(fs_engine *engine, int refinement) {
-  const fs_meshes *meshes = engine->meshes;
-  return fs_size_meshes(engine, refinement) && fs_crowding_of_meshes(&meshes->job) <= 4 &&
-         meshes->pairs + fs_cost_of_meshes(engine) < COST_OF_LAST_RESORT * meshes->linked_pairs;
+farsum_status fs_convolve(fs_engine *engine, int refinement, fs_mesh_use use, bool has_moments) {
+  fs_mesh *mesh = &engine->meshes->job;
+  fs_layer layer[FS_MOST_LAYERS];
+  const int layers = fs_choose_layers(engine->meshes, refinement, layer);
+  (void)fs_size_meshes(engine, refinement);
+  engine->meshes->pairs += fs_cost_of_meshes(engine);
+  mesh->use = use, mesh->first_turn = true;
+  for (int i = 0; i < layers; i++) FS_TRY(add_layer(engine, &layer[i], i + 1 == layers, has_moments));
+  return FARSUM_OK;
 }
 
-farsum_status fs_refine_meshes(fs_engine *engine) {
-  fs_meshes *meshes = engine->meshes;
-  fs_mesh *mesh = &meshes->job;
-  if (!mesh->rows || mesh->soft.linear) return FARSUM_OK;
-  const int32_t targets = mesh->soft.arrays.tree.targets;
-  double before = INFINITY; /* a change that grows is rounding */
-  for (meshes->kept = FS_MAX(meshes->kept, 1);; meshes->kept++) {
-    const int refinement = meshes->kept;
-    fs_tally changes;
-    FS_TRY(FS_RUN_TALLY(engine, fs_sum_changes, mesh, targets, &changes));
-    meshes->refinement = FS_MAX(meshes->refinement, refinement);
-    /* Any target may be one that people watch. */
-    const double at_one = changes.most[0] / fs_square(FS_WATCHED_LIMIT / FS_PART_SHARE);
-    const double worst = fmax(fmax(changes.sum[FS_POTENTIAL], at_one * changes.sum[FS_CHANGED_ROWS]),
-                              fmax(changes.sum[FS_GRADIENT], changes.sum[FS_HESSIAN]));
-    if (worst <= changes.sum[FS_CHANGED_ROWS]) return FARSUM_OK;
-    if (worst > before || !is_affordable(engine, refinement + 1)) break;
-    before = worst;
-    FS_TRY(spread(engine, refinement + 1));
-    FS_TRY(convolve(engine, refinement + 1, FS_TO_REPLACE));
-  }
-  meshes->needs_pairs = true, meshes->pairs += meshes->linked_pairs;
-  FS_TRY(FS_RUN_PASS(engine, fs_replace_mesh_result, targets));
-  return fs_unless_cancelled(engine);
+farsum_status fs_share_moments(fs_engine *engine, int refinement, bool *has_moments) {
+  const fs_mesh *mesh = &engine->meshes->job;
+  (void)fs_size_meshes(engine, refinement);
+  *has_moments = mesh->has_all_lengths && mesh->species == mesh->squares;
+  return *has_moments ? spread(engine) : FARSUM_OK;
 }

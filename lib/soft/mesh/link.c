@@ -1,63 +1,66 @@
 /* Links the groups in which meshes spare work. */
-#include "control/model.h"
+#include "control/dominant/dominant.h"
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What a task spends on a group under Plummer's law, by the tolerances in the relative size of the
  * difference.
  */
 static double terms_of_tail(double tolerances) { return tolerances < 0.3 ? 0 : 12 + 0.3 * tolerances; }
 
-/* Each tally finds the outer two of the lengths that are left. */
-static farsum_status find_all_squares(fs_engine *engine, fs_knots *knots) {
-  fs_mesh *mesh = &engine->meshes->job;
-  const fs_tree *tree = &mesh->soft.arrays.tree;
-  for (int low = 0; knots->square[low] < knots->square[low + 1]; low++) {
-    fs_tally between;
-    mesh->square[0] = knots->square[low], mesh->square[1] = knots->square[low + 1];
-    FS_TRY(FS_RUN_TALLY(engine, fs_bound_squares, mesh, FS_MAX(tree->sources, tree->targets), &between));
-    const int found = (between.least[0] <= between.most[0]) + (between.least[0] < between.most[0]);
-    mesh->has_all_lengths = knots->count + found <= FS_MOST_KNOTS;
-    if (!found || !mesh->has_all_lengths) break;
-    for (int i = knots->count - 1; i > low; i--) knots->square[i + found] = knots->square[i];
-    knots->square[low + 1] = between.least[0], knots->square[low + found] = between.most[0];
-    knots->count += found;
-    if (found == 1) break;
-  }
-  return FARSUM_OK;
-}
-
 static int compare_doubles(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Among too many lengths the knots are quantiles, so that a length which many particles have is one. */
-static farsum_status find_quantiles(fs_engine *engine, fs_knots *knots) {
-  const fs_mesh *mesh = &engine->meshes->job;
-  double sample[FS_SAMPLED_SQUARES];
-  FS_TRY(FS_RUN_STEP(engine, fs_sample_square, mesh, FS_SAMPLED_SQUARES));
-  FS_TRY(fs_copy(engine, sample, mesh->sample, sizeof sample));
-  qsort(sample, FS_SAMPLED_SQUARES, sizeof *sample, compare_doubles);
-  const double longest = knots->square[knots->count - 1];
-  knots->count = 1;
-  for (int i = 1; i < FS_MOST_KNOTS; i++) {
-    const double square =
-        i + 1 < FS_MOST_KNOTS ? sample[i * FS_SAMPLED_SQUARES / (FS_MOST_KNOTS - 1)] : longest;
-    if (square > knots->square[knots->count - 1]) knots->square[knots->count++] = square;
+/* False if there is no room for it. */
+static bool add_knot(fs_knots *knots, double square) {
+  int place = 0;
+  while (place < knots->count && knots->square[place] < square) place++;
+  if (place < knots->count && knots->square[place] == square) return true;
+  if (knots->count == FS_MOST_KNOTS) return false;
+  memmove(&knots->square[place + 1], &knots->square[place], (knots->count++ - place) * sizeof square);
+  knots->square[place] = square;
+  return true;
+}
+
+/* Adds the lengths that a sample has missed, two at a time, for as long as there is room for all. */
+static farsum_status complete_knots(fs_engine *engine, fs_knots *knots) {
+  fs_mesh *mesh = &engine->meshes->job;
+  const fs_tree *tree = &mesh->soft.arrays.tree;
+  while (mesh->has_all_lengths) {
+    fs_tally missed;
+    mesh->squares = knots->count;
+    memcpy(mesh->square, knots->square, sizeof knots->square);
+    FS_TRY(FS_RUN_TALLY(engine, fs_bound_squares, mesh, FS_MAX(tree->sources, tree->targets), &missed));
+    if (missed.least[0] > missed.most[0]) break;
+    mesh->has_all_lengths = add_knot(knots, missed.least[0]) && add_knot(knots, missed.most[0]);
   }
   return FARSUM_OK;
 }
 
+/* Among too many lengths the knots are quantiles, so that a length which many particles have is one. */
 static farsum_status find_knots(fs_engine *engine) {
+  enum { QUANTILES = 8 };
   fs_knots *knots = &engine->meshes->knots;
-  const fs_soft *soft = &engine->meshes->job.soft;
-  if (!soft->varied) return FARSUM_OK;
-  *knots =
-      (fs_knots){2, {fs_square(soft->arrays.softening.shortest), fs_square(soft->arrays.softening.longest)}};
-  FS_TRY(find_all_squares(engine, knots));
-  return engine->meshes->job.has_all_lengths ? FARSUM_OK : find_quantiles(engine, knots);
+  fs_mesh *mesh = &engine->meshes->job;
+  const fs_softening *softening = &mesh->soft.arrays.softening;
+  if (!mesh->soft.varied) return FARSUM_OK;
+  const fs_knots ends = *knots =
+      (fs_knots){2, {fs_square(softening->shortest), fs_square(softening->longest)}};
+  double sample[FS_SAMPLED_SQUARES];
+  FS_TRY(FS_RUN_STEP(engine, fs_sample_square, mesh, FS_SAMPLED_SQUARES));
+  FS_TRY(fs_copy(engine, sample, mesh->sample, sizeof sample));
+  for (int i = 0; i < FS_SAMPLED_SQUARES && mesh->has_all_lengths; i++)
+    mesh->has_all_lengths = add_knot(knots, sample[i]);
+  FS_TRY(complete_knots(engine, knots));
+  if (mesh->has_all_lengths) return FARSUM_OK;
+  *knots = ends;
+  qsort(sample, FS_SAMPLED_SQUARES, sizeof *sample, compare_doubles);
+  for (int i = 1; i < QUANTILES; i++) (void)add_knot(knots, sample[i * FS_SAMPLED_SQUARES / QUANTILES]);
+  return FARSUM_OK;
 }
 
 static fs_mesh_level level_at(const fs_engine *engine, int number) {
@@ -120,11 +123,12 @@ static size_t lay_out_links(fs_mesh *mesh, void *memory) {
   mesh->row = fs_take(&layout, groups * sizeof(int32_t));
   mesh->group = fs_take(&layout, groups * sizeof(int32_t));
   mesh->account = fs_take(&layout, FS_MESH_LEVELS * sizeof(fs_level_account));
+  mesh->overwhelming = fs_take(&layout, groups * sizeof(fs_candidate));
   return layout.used;
 }
 
-/* Sets the rows, by the job's caution. */
-static farsum_status claim_rows(fs_engine *engine) {
+/* Sets the rows, by the job's caution, and counts the groups that are overwhelmed. */
+static farsum_status claim_rows(fs_engine *engine, int32_t *overwhelmed) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   const int32_t groups = mesh->soft.arrays.tree.groups;
@@ -140,22 +144,22 @@ static farsum_status claim_rows(fs_engine *engine) {
   for (int i = 0; i < mesh->levels; i++) {
     mesh->level[i].first_row = mesh->rows, mesh->level[i].rows = account[i].rows;
     mesh->rows += account[i].rows;
-    meshes->needs_pairs |= account[i].refused > 0;
     if (account[i].rows) gain += (double)account[i].gain, meshes->linked_pairs += (double)account[i].pairs;
   }
+  *overwhelmed = account[mesh->levels - 1].overwhelmed;
   if (gain <= fs_overhead_of_meshes(engine)) mesh->rows = 0;
   return FARSUM_OK;
 }
 
 /* If the meshes would be too fine or take too much room, only the groups that spare more are linked. */
-static farsum_status link_what_fits(fs_engine *engine) {
+static farsum_status link_what_fits(fs_engine *engine, int32_t *overwhelmed) {
   fs_mesh *mesh = &engine->meshes->job;
   FS_TRY(FS_RUN_PASS(engine, fs_count_chunk, 2 * fs_census_chunks(&mesh->soft.arrays.tree)));
   FS_TRY(FS_RUN_PASS(engine, fs_count_group, 2 * (int64_t)mesh->soft.arrays.tree.groups));
   FS_TRY(fs_unless_cancelled(engine));
   mesh->caution = mesh->soft.linear ? 1 : 1.5; /* with the coarser meshes that check them */
   for (bool fits = false; !fits; mesh->caution *= 2) {
-    FS_TRY(claim_rows(engine));
+    FS_TRY(claim_rows(engine, overwhelmed));
     fits = !mesh->rows ||
            (fs_size_meshes(engine, fs_first_refinement(engine->meshes)) && fs_crowding_of_meshes(mesh) <= 1);
   }
@@ -188,17 +192,11 @@ static farsum_status shorten_p2p_list(fs_engine *engine) {
   return FARSUM_OK;
 }
 
-farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_soft soft) {
+static farsum_status try_links(fs_engine *engine, fs_soft soft, int32_t *overwhelmed) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
-  fs_list *p2p = &engine->work->arrays.tree.p2p;
-  if (p2p->offset == meshes->unlinked.data) soft.arrays.tree.p2p = *p2p = meshes->whole_p2p;
-  if (meshes->tree != engine->context->trees_built || request->order >= 0)
-    meshes->refinement = 0, meshes->needs_pairs = false;
-  meshes->tree = engine->context->trees_built;
-  meshes->mixed_signs = request->mixed_signs || soft.linear, meshes->tolerance = soft.tolerance;
-  *mesh = (fs_mesh){.soft = soft, .has_all_lengths = true};
-  if (soft.treecode || (soft.linear && meshes->needs_pairs)) return FARSUM_OK;
+  *mesh = (fs_mesh){.soft = soft, .has_all_lengths = true}, *overwhelmed = 0;
+  if (soft.treecode || (soft.linear && meshes->refused)) return FARSUM_OK;
 
   /* The longest length alone tells, with no work, where meshes cannot pay. */
   meshes->knots = (fs_knots){1, {fs_square(soft.arrays.softening.longest)}};
@@ -209,7 +207,25 @@ farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_so
   (void)lay_out_links(mesh, meshes->links.data);
   FS_TRY(find_knots(engine));
   size_levels(engine, coarsest);
-  FS_TRY(link_what_fits(engine));
+  return link_what_fits(engine, overwhelmed);
+}
+
+farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_soft soft) {
+  fs_meshes *meshes = engine->meshes;
+  const fs_mesh *mesh = &meshes->job;
+  fs_list *p2p = &engine->work->arrays.tree.p2p;
+  if (p2p->offset == meshes->unlinked.data) soft.arrays.tree.p2p = *p2p = meshes->whole_p2p;
+  if (meshes->tree != engine->context->trees_built || request->order >= 0)
+    meshes->refinement = 0, meshes->refused = meshes->any_by_pairs = false;
+  meshes->tree = engine->context->trees_built;
+  meshes->mixed_signs = request->mixed_signs || soft.linear, meshes->tolerance = soft.tolerance;
+  int32_t overwhelmed = 0;
+  for (bool withdrew = true; withdrew;) {
+    FS_TRY(try_links(engine, soft, &overwhelmed));
+    FS_TRY(fs_withdraw_nominees(engine, mesh->overwhelming, overwhelmed, &withdrew));
+  }
+  meshes->refused |= overwhelmed > 0;
+  if (!mesh->rows) return FARSUM_OK;
   const fs_mesh_level *last = &mesh->level[mesh->levels - 1];
-  return mesh->rows && last->rows && last->touching ? shorten_p2p_list(engine) : FARSUM_OK;
+  return last->rows && last->touching ? shorten_p2p_list(engine) : FARSUM_OK;
 }

@@ -4,14 +4,13 @@
 
 #include "soft/mesh/mesh.h"
 
-/* Bounds the squares that lie between the first two of the job. An item is a source and a target. */
+/* Bounds the squares that are not among the job's. An item is a source and a target. */
 FS_SHARED void fs_bound_squares(const fs_mesh *mesh, int64_t item, fs_tally *tally) {
   const fs_tree *tree = &mesh->soft.arrays.tree;
   const double square[2] = {item < tree->sources ? fs_source_square(&mesh->soft, (int32_t)item) : 0,
                             item < tree->targets ? fs_target_square(&mesh->soft, (int32_t)item) : 0};
-  FS_UNROLL for (int i = 0; i < 2; i++) {
-    if (mesh->square[0] < square[i] && square[i] < mesh->square[1]) fs_tally_bounds(tally, 0, square[i]);
-  }
+  for (int i = 0; i <= tree->separate_targets; i++)
+    if (fs_membership_of(mesh, square[i]).beyond > 0) fs_tally_bounds(tally, 0, square[i]);
 }
 
 enum { FS_SAMPLED_SQUARES = 512 };
@@ -28,6 +27,7 @@ enum { FS_CENSUS_CHUNK = 512 };
 FS_SHARED void fs_add_census(fs_census *sum, fs_census part) {
   sum->count += part.count, sum->cubes += part.cubes, sum->longest = FS_MAX(sum->longest, part.longest);
   sum->charge += part.charge, sum->squares += part.squares;
+  sum->place = part.strongest > sum->strongest ? part.place : sum->place;
   sum->strongest = FS_MAX(sum->strongest, part.strongest);
 }
 
@@ -38,17 +38,24 @@ FS_SHARED void fs_count_particles(const fs_mesh *mesh, bool targets, int32_t fir
   FS_LOAD_AHEAD for (int32_t i = first + fs_team_member(FS_WIDE_TEAM); i < end; i += FS_WIDE_TEAM) {
     const double count = !targets || fs_is_taken(arrays, i), charge = targets ? 0 : arrays->charge[i];
     const double length = count * FS_MAX(mesh->soft.varied ? lengths[i] : 0, arrays->softening.shortest);
-    const fs_census own = {count, length * length * length, length, charge, charge * charge, charge * charge};
+    const fs_census own = {count,           length * length * length, length,   charge,
+                           charge * charge, charge * charge,          (double)i};
     fs_add_census(sum, own);
   }
 }
 
-FS_SHARED void fs_store_census(fs_census own, fs_census *place) {
+FS_SHARED void fs_store_census(fs_census own, fs_census *stored) {
   double sum[4] = {own.count, own.cubes, own.charge, own.squares};
   fs_team_add(FS_WIDE_TEAM, sum, 4);
-  const fs_census all = {sum[0], sum[1], fs_team_most(FS_WIDE_TEAM, own.longest),
-                         sum[2], sum[3], fs_team_most(FS_WIDE_TEAM, own.strongest)};
-  if (fs_team_member(FS_WIDE_TEAM) == 0) *place = all;
+  const double strongest = fs_team_most(FS_WIDE_TEAM, own.strongest);
+  const fs_census all = {sum[0],
+                         sum[1],
+                         fs_team_most(FS_WIDE_TEAM, own.longest),
+                         sum[2],
+                         sum[3],
+                         strongest,
+                         fs_team_most(FS_WIDE_TEAM, own.strongest == strongest ? own.place : 0)};
+  if (fs_team_member(FS_WIDE_TEAM) == 0) *stored = all;
 }
 
 FS_SHARED int64_t fs_census_chunks(const fs_tree *tree) {
@@ -61,7 +68,7 @@ FS_SHARED void fs_count_chunk(const fs_mesh *mesh, int64_t item) {
   const bool targets = item % 2;
   const int32_t first = (int32_t)(item / 2 * FS_CENSUS_CHUNK);
   if (first + FS_CENSUS_CHUNK > (targets ? tree->targets : tree->sources)) return;
-  fs_census sum = {0, 0, 0, 0, 0, 0};
+  fs_census sum = {0, 0, 0, 0, 0, 0, 0};
   fs_count_particles(mesh, targets, first, first + FS_CENSUS_CHUNK, &sum);
   fs_store_census(sum, &mesh->of_chunk[targets][item / 2]);
 }
@@ -75,7 +82,7 @@ FS_SHARED void fs_count_group(const fs_mesh *mesh, int64_t item) {
   const int32_t first = targets ? all.first_target : all.first_source,
                 end = first + (targets ? all.targets : all.sources);
   const int32_t first_chunk = (int32_t)fs_ceil_div(first, FS_CENSUS_CHUNK), end_chunk = end / FS_CENSUS_CHUNK;
-  fs_census sum = {0, 0, 0, 0, 0, 0};
+  fs_census sum = {0, 0, 0, 0, 0, 0, 0};
   fs_count_particles(mesh, targets, first, first_chunk < end_chunk ? first_chunk * FS_CENSUS_CHUNK : end,
                      &sum);
   FS_LOAD_AHEAD for (int32_t i = first_chunk + fs_team_member(FS_WIDE_TEAM); i < end_chunk; i += FS_WIDE_TEAM)
@@ -100,7 +107,9 @@ enum { FS_SHARING_A_LENGTH = 32 };
 /* The mean work for a target and a source of neighbouring groups, of which one has this length. An eighth of
  * their cells touch, and a task takes the others that it cannot tell to be out of reach. */
 FS_SHARED double fs_work_of_pair(const fs_mesh *mesh, const fs_mesh_level *level, double length) {
-  const double depth = mesh->soft.endless ? 2 : mesh->soft.reach * length / level->side - 1;
+  const double depth =
+      mesh->soft.endless ? 2
+                         : (mesh->soft.reach * length - fs_least_gap(&mesh->soft, level->side)) / level->side;
   return 0.875 * FS_MIN(FS_MAX(0.5 * depth, 0), 1) + (level->touching ? 0.125 * FS_COST_OF_NEAR_PAIR : 0);
 }
 
@@ -151,9 +160,10 @@ FS_SHARED void fs_weigh_group(const fs_mesh *mesh, int64_t item) {
                                        level->particle_cost * (sources[group].count + targets[group].count));
   if (!leads || !(work > cost)) return;
   fs_level_account *account = &mesh->account[level - mesh->level];
-  /* A dominant term can be set aside only from P2P's lists. */
+  /* A dominant term can be set aside only from P2P's lists, or with its source. */
   if (level->touching && !mesh->soft.linear && fs_has_overwhelming_source(&sources[group])) {
-    (void)fs_claim_entry(&account->refused);
+    const fs_candidate strongest = {sources[group].strongest, (int32_t)sources[group].place};
+    mesh->overwhelming[fs_claim_entry(&account->overwhelmed)] = strongest;
     return;
   }
   mesh->asks[group] = true;

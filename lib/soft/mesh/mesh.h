@@ -6,18 +6,21 @@
  *   links.h   which groups are linked. P2P and the tasks of pass.h leave out the pairs of linked neighbours.
  *   series.h  from the sources to the series, up and down the tree, and on to the targets;
  *   waves.h   the transforms and the law's. A back end supplies their product;
- *   change.h  what a finer mesh changes, which tells whether it is fine enough.
+ *   change.h  what a finer mesh changes, which tells whether it is fine enough;
+ *   pairs.h   the same sum pair by pair, for the targets at which it is not.
  *
  * A species is the particles of one length. A pair takes the longer of two, so its term is a telescoping sum:
- * each species adds its law less that of the next, among all the particles that are no longer than itself. */
+ * each species adds its law less that of the next, among all the particles that are no longer than itself.
+ * So the sum can be made in turns, each of some species and with its own nodes (sizes.h). */
 #ifndef FS_SOFT_MESH_H
 #define FS_SOFT_MESH_H
 
+#include "control/dominant/heavy.h"
 #include "soft/task.h"
 
 enum {
-  FS_MESH_SPECIES = 65,
-  FS_MESH_NODES = 48, /* along an axis, and so the most terms of a series */
+  FS_MESH_SPECIES = 64, /* in one turn */
+  FS_MESH_NODES = 96,   /* along an axis, and so the most terms of a series */
   FS_MESH_LEVELS = 20,
   FS_MOST_PIECES = 16,
   FS_NO_ROW = -1
@@ -74,6 +77,7 @@ FS_SHARED double fs_run_lane(const fs_run *run, int lane) { return ((const doubl
 typedef struct {
   double count, cubes, longest;      /* the sum of the cubed lengths, and the longest of them */
   double charge, squares, strongest; /* the sum of the charges and of their squares; the largest of those */
+  double place;                      /* of that source */
 } fs_census;
 
 /* [row][species][term][term][term] reals. */
@@ -96,8 +100,8 @@ typedef struct {
 
 /* What the groups of a level that ask to be linked come to. Whole numbers add up alike in any order. */
 typedef struct {
-  uint64_t gain, pairs; /* the work that they would spare, and the pairs that they would take */
-  int32_t refused, rows;
+  uint64_t gain, pairs;      /* the work that they would spare, and the pairs that they would take */
+  int32_t overwhelmed, rows; /* the former are refused */
 } fs_level_account;
 
 /* The convolution of one level and species, or some of its slices. A slice is the waves with one component
@@ -109,28 +113,37 @@ typedef struct {
   double *law, *law_room;       /* its waves, as those of the charges */
 } fs_piece;
 
-/* Of the latest meshes' results: the first are only for comparison, and later ones replace those added. */
-typedef enum { FS_TO_COMPARE, FS_TO_ADD, FS_TO_REPLACE, FS_TO_ADD_UNCHECKED } fs_mesh_use;
+/* Of the latest meshes' results: the first are only kept, and later ones replace those added. */
+typedef enum { FS_TO_KEEP, FS_TO_ADD, FS_TO_REPLACE } fs_mesh_use;
+
+/* [target] */
+typedef struct {
+  fs_result_double *results;
+  fs_hessian *hessians; /* null without a Hessian */
+} fs_fields;
 
 /* The job of all steps. Its arrays are in the back end's memory. */
 typedef struct {
   fs_soft soft;
-  int species;
-  double square[FS_MESH_SPECIES]; /* ascending; a particle between two belongs in part to each */
-  bool has_all_lengths;           /* so there is no such particle */
-  int coarsest, levels;           /* the tree's number for the first of these, and their count */
+  int species, squares;               /* the latter has one more, if a later turn goes on from there */
+  double square[FS_MESH_SPECIES + 1]; /* ascending; a particle between two belongs in part to each */
+  bool has_all_lengths;               /* so there is no such particle */
+  bool first_turn, last_turn;
+  double sign;          /* of this turn in the sum */
+  int coarsest, levels; /* the tree's number for the first of these, and their count */
   fs_mesh_level level[FS_MESH_LEVELS];
 
-  double *sample;            /* of the squares */
-  fs_census *of_chunk[2];    /* of sources, and of targets */
-  fs_census *of_group[2];    /* likewise */
-  double caution;            /* links must spare so many times their cost */
-  bool *asks, *linked;       /* [group] */
-  int32_t *row;              /* [group]: its number among its level's rows, or FS_NO_ROW */
-  int32_t *group;            /* [first_group + row] */
-  fs_level_account *account; /* [level] */
-  int32_t rows, *neighbour;  /* of all levels, and their [direction][row] in the level's numbering */
-  fs_list unlinked;          /* what is left of the P2P list */
+  double *sample;             /* of the squares */
+  fs_census *of_chunk[2];     /* of sources, and of targets */
+  fs_census *of_group[2];     /* likewise */
+  double caution;             /* links must spare so many times their cost */
+  bool *asks, *linked;        /* [group] */
+  int32_t *row;               /* [group]: its number among its level's rows, or FS_NO_ROW */
+  int32_t *group;             /* [first_group + row] */
+  fs_level_account *account;  /* [level] */
+  fs_candidate *overwhelming; /* the strongest source of each group that is overwhelmed */
+  int32_t rows, *neighbour;   /* of all levels, and their [direction][row] in the level's numbering */
+  fs_list unlinked;           /* what is left of the P2P list */
 
   double *tables;         /* tables.h */
   int most_terms;         /* of any moments */
@@ -140,12 +153,19 @@ typedef struct {
   fs_piece piece[FS_MOST_PIECES];
 
   fs_mesh_use use;
-  fs_result_double *kept; /* [target]: what the latest meshes gave */
-  fs_hessian *kept_hessians;
-  fs_squares *change; /* [target]: from those before, squared */
+  fs_fields so_far, kept; /* what the turns before this one gave, and the latest whole meshes */
+  fs_squares *change;     /* [target]: of those from the ones before, squared */
+
+  double most_change; /* relative and squared: a target with more gets its pairs */
+  bool *by_pairs;     /* [target]: it got them in a sum on this tree; unset unless `any_by_pairs` */
+  bool any_by_pairs;
+  int32_t *listed, *listing; /* the targets that get them now, and their count */
+  int parts;                 /* of each one's pairs */
+  fs_field *of_part;         /* [listed][part] */
 } fs_mesh;
 
-/* A particle's species, and the share of it that is left to the next. */
+/* A particle's species, which may be the one after the turn's, and the share of it that is left to the next.
+ */
 typedef struct {
   int species;
   double beyond;
@@ -153,10 +173,10 @@ typedef struct {
 
 FS_SHARED fs_membership fs_membership_of(const fs_mesh *mesh, double square) {
   fs_membership own = {0, 0};
-  for (int count = mesh->species, half; (half = count / 2) > 0; count -= half)
+  for (int count = mesh->squares, half; (half = count / 2) > 0; count -= half)
     own.species += mesh->square[own.species + half] <= square ? half : 0;
   const double *around = &mesh->square[own.species];
-  if (square > around[0] && own.species + 1 < mesh->species)
+  if (square > around[0] && own.species + 1 < mesh->squares)
     own.beyond = (square - around[0]) / (around[1] - around[0]);
   return own;
 }

@@ -5,7 +5,7 @@
 #include "soft/mesh/passes.h"
 #include "sum/engine.h"
 
-enum { FS_MOST_KNOTS = 9 };
+enum { FS_MOST_KNOTS = 33 };
 
 /* The squares from which the species are made. */
 typedef struct {
@@ -27,12 +27,16 @@ typedef struct fs_meshes {
   /* What a frozen plan repeats of the sums on one tree. */
   int64_t tree;
   int refinement;
-  bool needs_pairs; /* meshes would not do for one of them */
+  bool any_by_pairs; /* as in the job */
+  bool refused;      /* a group could not be linked, for a source that had to stay in it */
 
   int tabulated_law;
-  uint64_t tabulated; /* a bit for each count of nodes that has its matrices, and bit 0 for the shifts */
+  bool has_table[FS_MESH_NODES + 1]; /* the shifts, and then the matrices for each count of nodes */
+  int terms_of_shifts;
+  double stray_of_shifts;
 
-  fs_buffer links, neighbours, unlinked, results, tables, series, waves; /* in the back end's arena */
+  fs_buffer links, neighbours, unlinked, so_far, results, changes, by_pairs, tables, series,
+      waves; /* in the back end's arena */
   fs_buffer on_host;
 } fs_meshes;
 
@@ -41,8 +45,18 @@ static inline int fs_first_refinement(const fs_meshes *meshes) {
   return meshes->job.soft.linear ? FS_MAX(meshes->refinement, 1) : 1;
 }
 
-/* Sets the links, if any pay, and takes their pairs out of the P2P list. `soft` is the meshes' own. */
+/* Sets the links, if any pay, and takes their pairs out of the P2P list. A source that would overwhelm a
+ * linked group is withdrawn. `soft` is the meshes' own. */
 farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_soft soft);
+
+/* For all targets. */
+farsum_status fs_reserve_fields(fs_engine *engine, fs_buffer *room, fs_fields *fields);
+
+/* Makes the moments for a refinement and all coarser ones, if the same can serve them. */
+farsum_status fs_share_moments(fs_engine *engine, int refinement, bool *has_moments);
+
+/* Sums the linked pairs on the meshes of a refinement. */
+farsum_status fs_convolve(fs_engine *engine, int refinement, fs_mesh_use use, bool has_moments);
 
 /* Adds the linked pairs to the results. */
 farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft);

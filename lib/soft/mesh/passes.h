@@ -3,8 +3,8 @@
 #ifndef FS_SOFT_MESH_PASSES_H
 #define FS_SOFT_MESH_PASSES_H
 
-#include "soft/mesh/change.h"
 #include "soft/mesh/links.h"
+#include "soft/mesh/pairs.h"
 #include "soft/mesh/series.h"
 #include "soft/mesh/waves.h"
 
@@ -25,14 +25,16 @@
   PASS(fs_telescope_locals, FS_BLOCK_TEAM)                                                                   \
   PASS(fs_replace_mesh_result, FS_WIDE_TEAM)
 
-/* Two are a back end's own. The product sets the potentials of an fs_product_line. The gathering gives the
- * locals to fs_take_mesh_field, at those that are wanted among so many targets. */
+/* Three are a back end's own. The product sets the potentials of an fs_product_line. The gathering gives the
+ * locals to fs_take_mesh_field, at those that are wanted among so many targets. The last sets an entry of
+ * `of_part`. */
 enum { FS_TARGETS_GATHERED = 128 };
 
 #define FS_NUMBER_PASS(pass, lanes) pass##_pass,
 typedef enum {
   FS_MESH_PASSES(FS_NUMBER_PASS) fs_multiply_waves_pass,
-  fs_gather_locals_pass
+  fs_gather_locals_pass,
+  fs_sum_linked_pairs_pass
 } fs_mesh_pass_number;
 
 typedef struct fs_mesh_pass {

@@ -18,16 +18,18 @@
     if (order) (name)[0][order] += 2.0 * order * (name)[0][order - (order > 0)];                             \
   }
 
-/* Coordinates that run from -1 to 1 across a cell. */
+/* Coordinates that run from -1 to 1 across a cell and its strays. */
 typedef struct {
   double centre[3], half_side, per_length;
 } fs_series_frame;
 
-FS_SHARED fs_series_frame fs_series_frame_of(const fs_tree *tree, int32_t cell) {
+FS_SHARED fs_series_frame fs_series_frame_of(const fs_soft *soft, int32_t cell) {
+  const fs_tree *tree = &soft->arrays.tree;
+  const double half_side = fs_series_width(soft->stray) * fs_cell_side(tree, cell) / 2;
   const fs_series_frame frame = {
       {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)},
-      fs_cell_side(tree, cell) / 2,
-      2 / fs_cell_side(tree, cell)};
+      half_side,
+      1 / half_side};
   return frame;
 }
 
@@ -155,12 +157,17 @@ typedef struct {
 FS_SHARED void fs_add_sources(const fs_mesh *mesh, const fs_source_portion *portion, int species,
                               int component, fs_batch *batch, fs_term_tile *tile) {
   const int member = fs_team_member(FS_WIDE_TEAM);
+  const double below = species ? mesh->square[species - 1] : -INFINITY,
+               above = species + 1 < mesh->squares ? mesh->square[species + 1] : INFINITY;
   int count = 0;
   for (int32_t first = portion->first; first < portion->end; first += FS_WIDE_TEAM) {
     const int32_t source = first + member;
     double share = source < portion->end;
-    if (share > 0 && mesh->species > 1)
-      share = fs_share_in_species(fs_membership_of(mesh, fs_source_square(&mesh->soft, source)), species);
+    if (share > 0 && mesh->squares > 1) {
+      const double square = fs_source_square(&mesh->soft, source);
+      share =
+          below < square && square < above ? fs_share_in_species(fs_membership_of(mesh, square), species) : 0;
+    }
     const uint32_t votes = fs_team_vote(FS_WIDE_TEAM, share > 0);
     if (share > 0)
       fs_stage_source(&mesh->soft.arrays, &portion->frame, tile, source, component, share,
@@ -187,7 +194,7 @@ FS_SHARED void fs_spread_portion(const fs_mesh *mesh, int64_t item) {
   const int terms = moments.terms, tiles = (int)fs_ceil_div(terms, FS_TILE_TERMS);
   const int32_t first = later < 0 ? ranges.first_source : later * size;
   const fs_source_portion portion = {
-      fs_series_frame_of(&arrays->tree, cell),
+      fs_series_frame_of(&mesh->soft, cell),
       first,
       first + FS_MIN(ranges.first_source + ranges.sources - first, size - first % size),
       later < 0 ? moments.at : mesh->later_portions + later * fs_portion_room(mesh),

@@ -9,6 +9,9 @@ enum { ROWS_IN_LAWS = 10 };
 /* A GPU sums about this many pairs while it starts the meshes' kernels. */
 #define PAIRS_IN_LAUNCHES 2e7
 
+/* A turn takes so many even if they do not fit, since each goes over all particles. */
+enum { FEW_SPECIES = 4 };
+
 /* How much finer than for one sign's gradient the meshes must be. */
 enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16 };
 
@@ -28,26 +31,33 @@ static double nodes_for_law_that_ends(double digits, double sides, bool touching
   return fmax(for_smooth, pow(10, digits / 6) * fmax(fmin(7 / sides, 0.97), touching ? 2.15 / sides : 0));
 }
 
-static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, int species) {
-  const double length = sqrt(mesh->square[FS_MIN(species, mesh->species - 1)]);
-  return level->touching || (length > 0 && mesh->soft.reach * length > level->side);
+static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
+  return level->touching ||
+         (square > 0 && mesh->soft.reach * sqrt(square) > fs_least_gap(&mesh->soft, level->side));
 }
 
-static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level) {
-  const fs_mesh *mesh = &meshes->job;
-  const fs_arrays *arrays = &mesh->soft.arrays;
+static double sides_of(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
+  return fs_width(mesh->soft.arrays.softening.kernel) * sqrt(square) / fs_least_gap(&mesh->soft, level->side);
+}
+
+static double digits_wanted(const fs_meshes *meshes) {
+  const fs_arrays *arrays = &meshes->job.soft.arrays;
   const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
                      (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
                      (arrays->hessians ? HARDER_BY_HESSIANS : 1);
-  const double digits = log10(harder / meshes->tolerance);
+  return log10(harder / meshes->tolerance);
+}
+
+/* They depend on no layer's own species, since two layers must err alike. */
+static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level, double digits) {
+  const fs_mesh *mesh = &meshes->job;
+  const fs_knots *knots = &meshes->knots;
   double nodes = 1;
-  for (int species = 0; species < mesh->species; species++) {
-    const double sides = fs_width(arrays->softening.kernel) * sqrt(mesh->square[species]) / level->side;
-    if (reaches(mesh, level, species))
-      nodes = fmax(nodes, (mesh->soft.endless ? nodes_for_plummers_law
-                                              : nodes_for_law_that_ends)(digits, sides, level->touching));
-  }
-  return (int)fmin(nodes, FS_MESH_NODES);
+  for (const double *square = knots->square; square < knots->square + knots->count; square++)
+    if (reaches(mesh, level, *square))
+      nodes = fmax(nodes, (mesh->soft.endless ? nodes_for_plummers_law : nodes_for_law_that_ends)(
+                              digits, sides_of(mesh, level, *square), level->touching));
+  return (int)fmin(nodes * fs_series_width(mesh->soft.stray), FS_MESH_NODES);
 }
 
 /* Where the density is even, one node more than an odd count leaves the error as it was, and so cannot show
@@ -57,55 +67,117 @@ static int refined_nodes(int nodes, int refinement, bool endless) {
   return nodes;
 }
 
-/* Between knots that are not all the lengths, the error falls as the square of the species' spacing. */
-static bool choose_species(fs_meshes *meshes, int refinement) {
+static int nodes_of(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
+  return refined_nodes(first_nodes(meshes, level, layer->digits), layer->refinement,
+                       meshes->job.soft.endless);
+}
+
+static int64_t species_of(const fs_meshes *meshes, const fs_layer *layer) {
+  return (meshes->knots.count - 1) * layer->parts + 1;
+}
+
+/* Of one row. */
+static double cost_of_layer(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
   const fs_knots *knots = &meshes->knots;
-  fs_mesh *mesh = &meshes->job;
-  const int intervals = knots->count - 1, most = (FS_MESH_SPECIES - 1) / FS_MAX(intervals, 1);
-  double wanted = 1; /* parts of each */
-  if (!mesh->has_all_lengths) {
-    const double spread = 1 - sqrt(knots->square[0] / knots->square[intervals]);
-    wanted = ldexp(ceil(0.3 * spread / sqrt(meshes->tolerance) / intervals), refinement);
-  }
-  const int parts = (int)fmin(wanted, most);
-  mesh->species = intervals * parts + 1;
-  for (int i = 0; i < mesh->species; i++) {
-    const double *knot = &knots->square[i / parts], beyond = (double)(i % parts) / parts;
-    mesh->square[i] = beyond > 0 ? fs_square((1 - beyond) * sqrt(knot[0]) + beyond * sqrt(knot[1])) : knot[0];
-  }
-  return wanted <= most;
+  const int nodes = nodes_of(meshes, level, layer);
+  double species = reaches(&meshes->job, level, knots->square[knots->count - 1]);
+  for (int i = 1; i < knots->count; i++)
+    species += (double)layer->parts * reaches(&meshes->job, level, knots->square[i]);
+  const double for_a_wave = FS_REAL * (FS_NEIGHBOURS * 24.0 + 60 + 40 * nodes); /* products and transforms */
+  return species * nodes * fs_square(fs_waves_for(nodes)) * for_a_wave / PRODUCTS_IN_A_PAIR;
 }
 
-static bool size_level(fs_meshes *meshes, fs_mesh_level *level, int refinement) {
+/* With few parts in the fine layer; all of them if `few` is no less. The error falls as the square of the
+ * species' spacing. */
+static int stack_layers(const fs_meshes *meshes, int refinement, int64_t few, int64_t many,
+                        fs_layer layer[]) {
+  const double digits = digits_wanted(meshes), coarse = 0.5 + 2 * log10((double)many / (double)few);
+  const int64_t refined = meshes->job.has_all_lengths ? many : many << refinement;
+  layer[0] = (fs_layer){refinement, few < many ? few : refined, digits, 1};
+  layer[1] = (fs_layer){refinement, refined, coarse, 1};
+  layer[2] = (fs_layer){refinement, few, coarse, -1};
+  return few < many ? FS_MOST_LAYERS : 1;
+}
+
+int fs_choose_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]) {
   const fs_mesh *mesh = &meshes->job;
-  const int nodes = refined_nodes(first_nodes(meshes, level), refinement, mesh->soft.endless);
-  level->nodes = FS_MIN(nodes, FS_MESH_NODES);
-  level->first_species = 0;
-  while (level->first_species < mesh->species && !reaches(mesh, level, level->first_species + 1))
-    level->first_species++;
-
-  const double waves = nodes * fs_square(fs_waves_for(nodes));
-  const double for_a_wave =
-      FS_REAL * (FS_NEIGHBOURS * 24.0 + 60 + 40 * nodes) / PRODUCTS_IN_A_PAIR; /* products and transforms */
-  level->row_cost = (float)((mesh->species - level->first_species) * waves * for_a_wave);
-  level->law_cost = ROWS_IN_LAWS * level->row_cost;
-  level->particle_cost = (float)(4 * (double)fs_cube(nodes) / PRODUCTS_IN_A_PAIR);
-  return nodes <= FS_MESH_NODES;
+  const fs_knots *knots = &meshes->knots;
+  if (mesh->has_all_lengths) return stack_layers(meshes, refinement, 1, 1, layer);
+  const double spread = 1 - sqrt(knots->square[0] / knots->square[knots->count - 1]);
+  const int64_t many = 1 + (int64_t)(0.3 * spread / sqrt(meshes->tolerance) / (knots->count - 1));
+  int64_t best = many;
+  double least = INFINITY;
+  for (int64_t few = many; few > 0; few /= 2) {
+    double cost = 0;
+    for (int i = stack_layers(meshes, 1, few, many, layer); i-- > 0;)
+      for (const fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++)
+        cost += cost_of_layer(meshes, level, &layer[i]);
+    if (cost < least) least = cost, best = few;
+  }
+  return stack_layers(meshes, refinement, best, many, layer);
 }
 
-bool fs_size_meshes(fs_engine *engine, int refinement) {
-  fs_mesh *mesh = &engine->meshes->job;
-  const bool enough_species = choose_species(engine->meshes, refinement);
-  bool possible = enough_species;
+static double square_of_species(const fs_knots *knots, int64_t parts, int64_t species) {
+  const double *knot = &knots->square[species / parts], beyond = (double)(species % parts) / (double)parts;
+  return beyond > 0 ? fs_square((1 - beyond) * sqrt(knot[0]) + beyond * sqrt(knot[1])) : knot[0];
+}
+
+static double room_for_series(const fs_mesh *mesh) {
+  return 4e8 + 1e3 * FS_MAX(mesh->soft.arrays.tree.sources, mesh->soft.arrays.tree.targets);
+}
+
+void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t first) {
+  fs_mesh *mesh = &meshes->job;
+  double of_species = 1; /* bytes */
   for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
-    const bool fits = size_level(engine->meshes, level, refinement);
+    level->nodes = FS_MIN(nodes_of(meshes, level, layer), FS_MESH_NODES);
     /* A series also carries its parent's, for which half the side needs fewer terms. */
     const int above = level > mesh->level && level[-1].rows ? level[-1].locals.terms : 0;
     level->locals.terms = FS_MAX(level->nodes, above - above / 4);
-    if (fits && enough_species) continue;
-    level->row_cost = INFINITY;
-    possible &= !level->rows;
+    of_species += (double)fs_cube(level->locals.terms) * sizeof(double[2 * FS_REAL]) * level->rows;
   }
+  const int64_t left = species_of(meshes, layer) - first;
+  const double fitting = fmax(room_for_series(mesh) / of_species, FEW_SPECIES);
+  mesh->species = (int)fmin(fitting, (double)FS_MIN(left, FS_MESH_SPECIES));
+  mesh->squares = mesh->species + (mesh->species < left);
+  for (int i = 0; i < mesh->squares; i++)
+    mesh->square[i] = square_of_species(&meshes->knots, layer->parts, first + i);
+  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+    level->first_species = 0;
+    while (level->first_species < mesh->species &&
+           !reaches(mesh, level, mesh->square[FS_MIN(level->first_species + 1, mesh->squares - 1)]))
+      level->first_species++;
+  }
+}
+
+/* Far within a length the gradient is a small difference of potentials, whose rounding the series magnify. */
+static bool can_resolve(const fs_meshes *meshes, const fs_mesh_level *level, int nodes) {
+  const double sides = sides_of(&meshes->job, level, fs_square(meshes->job.soft.arrays.softening.shortest));
+  return nodes <= FS_MESH_NODES &&
+         (!level->touching || DBL_EPSILON * fs_square(nodes * sides) < meshes->tolerance);
+}
+
+bool fs_size_meshes(fs_engine *engine, int refinement) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  fs_layer layer[FS_MOST_LAYERS];
+  const int layers = fs_choose_layers(meshes, refinement, layer);
+  bool possible = true;
+  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+    double of_row = 0, of_particle = 0;
+    for (int i = 0; i < layers; i++) {
+      const int64_t species = species_of(meshes, &layer[i]);
+      of_row += cost_of_layer(meshes, level, &layer[i]);
+      of_particle += (double)(species - 1) + 4 * (double)fs_cube(nodes_of(meshes, level, &layer[i])) /
+                                                 PRODUCTS_IN_A_PAIR *
+                                                 (double)fs_ceil_div(species, FS_MESH_SPECIES);
+    }
+    const bool fits = can_resolve(meshes, level, nodes_of(meshes, level, layer));
+    level->row_cost = fits ? (float)of_row : INFINITY, level->law_cost = (float)(ROWS_IN_LAWS * of_row);
+    level->particle_cost = (float)of_particle;
+    possible &= fits || !level->rows;
+  }
+  fs_size_turn(meshes, layer, 0);
   return possible;
 }
 
@@ -164,13 +236,11 @@ size_t fs_room_for_pieces(const fs_engine *engine) {
 double fs_crowding_of_meshes(const fs_mesh *mesh) {
   fs_mesh trial = *mesh;
   size_t of_slice = 0;
-  trial.pieces = 1;
+  trial.pieces = 1, trial.species = FS_MIN(trial.species, FEW_SPECIES);
   for (int i = 0; i < mesh->levels; i++) {
     trial.piece[0] = (fs_piece){.level = i, .slices = 1};
     const size_t bytes = mesh->level[i].rows ? fs_lay_out_pieces(&trial, NULL) : 0;
     of_slice = FS_MAX(of_slice, bytes);
   }
-  const fs_tree *tree = &mesh->soft.arrays.tree;
-  return (double)(of_slice + fs_lay_out_series(&trial, NULL)) /
-         (4e8 + 1e3 * FS_MAX(tree->sources, tree->targets));
+  return (double)(of_slice + fs_lay_out_series(&trial, NULL)) / room_for_series(mesh);
 }

@@ -4,10 +4,28 @@
 
 #include "soft/mesh/meshes.h"
 
-/* Gives the job its species, and its levels their nodes, their locals' terms and their costs. Refinement 1 is
- * meant to be just enough, and each at least halves the error. False if that one would be too fine, and the
- * job is then as fine as it can be. */
+/* Species evenly between the knots, on meshes that are good for so many digits. */
+typedef struct {
+  int refinement;
+  int64_t parts; /* between two knots */
+  double digits, sign;
+} fs_layer;
+
+/* Lengths between the knots need very many species, but the error of a few is small, and coarse meshes can
+ * correct it. The sum then has three layers: few on fine meshes, and many less few on coarse ones (the
+ * combination of Griebel, Schneider and Zenger 1992, Iterative Methods in Linear Algebra, 263). */
+enum { FS_MOST_LAYERS = 3 };
+
+/* Returns their count. Refinement 1 is meant to be just enough, and each at least halves the error. */
+int fs_choose_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]);
+
+/* Gives the job's levels the costs of a refinement, and sizes it for the first turn. False if that would be
+ * too fine, and the job is then as fine as it can be. */
 bool fs_size_meshes(fs_engine *engine, int refinement);
+
+/* Gives the job as many of a layer's species as it has room for, from `first` on, and its levels their nodes
+ * and their locals' terms. */
+void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t first);
 
 /* In pairs: the job as it is sized, and the part of that which depends on no count. */
 double fs_cost_of_meshes(const fs_engine *engine);
@@ -20,7 +38,8 @@ size_t fs_lay_out_pieces(fs_mesh *mesh, void *memory);
 /* The bytes that pieces should keep to, where a slice allows. */
 size_t fs_room_for_pieces(const fs_engine *engine);
 
-/* The least memory that the job needs, as a multiple of what a sum may take at first. */
+/* The least memory that the job needs in turns of a few species, as a multiple of what a sum may take at
+ * first. */
 double fs_crowding_of_meshes(const fs_mesh *mesh);
 
 #endif

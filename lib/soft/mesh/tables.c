@@ -12,14 +12,17 @@ static void add_cardinal(int terms, int point, double value, double series[]) {
 
 static double angle_of_point(int terms, int point) { return FS_TWO_PI * (2 * point + 1) / (4 * terms); }
 
-/* The one whose cosine is halfway between that of `angle` and 1. */
-static double angle_in_parent(double angle) { return 2 * asin(sin(angle / 2) / sqrt(2)); }
+/* Of a point in the high child. Its distance from a series' end is twice the squared sine of half its angle.
+ */
+static double angle_in_parent(double angle, double stray) {
+  return 2 * asin(sqrt((fs_square(sin(angle / 2)) + stray / fs_series_width(stray)) / 2));
+}
 
-void fs_make_shifts(double *part) {
-  for (int degree = 0; degree < FS_MESH_NODES; degree++) {
+void fs_make_shifts(int terms, double stray, double *part) {
+  for (int degree = 0; degree < terms; degree++) {
     double in_high_child[FS_MESH_NODES] = {0};
     for (int point = 0; point <= degree; point++)
-      add_cardinal(degree + 1, point, cos(degree * angle_in_parent(angle_of_point(degree + 1, point))),
+      add_cardinal(degree + 1, point, cos(degree * angle_in_parent(angle_of_point(degree + 1, point), stray)),
                    in_high_child);
     for (int k = 0; k <= degree; k++)
       for (int i = 0; i < 3 * FS_REAL; i++) {

@@ -11,8 +11,13 @@ typedef struct __attribute__((aligned(16), may_alias)) {
 /* With so many waves, no two nodes are taken for each other's images. */
 FS_SHARED int fs_waves_for(int nodes) { return 2 * nodes - 1; }
 
-/* In sides. The outer nodes are on the faces, so that the nearest pairs cannot pass unseen. */
-FS_SHARED double fs_node_spacing(int nodes) { return nodes == 1 ? 0 : 1.0 / (nodes - 1); }
+/* This and the next are in a cell's sides. */
+FS_SHARED double fs_series_width(double stray) { return 1 + 2 * stray; }
+
+/* The outer nodes are at the ends, so that the nearest pairs cannot pass unseen. */
+FS_SHARED double fs_node_spacing(int nodes, double stray) {
+  return nodes == 1 ? 0 : fs_series_width(stray) / (nodes - 1);
+}
 
 /* The reals that give a parent's polynomial of one degree in terms of its children's of another. */
 FS_SHARED int64_t fs_shift_place(int axis, int parents, int childs) {
@@ -30,7 +35,7 @@ FS_SHARED int64_t fs_wave_matrix_place(int nodes) {
 }
 
 /* Each fills its part of the tables, from that part's start. */
-void fs_make_shifts(double *part);
+void fs_make_shifts(int terms, double stray, double *part);
 void fs_make_matrices(int nodes, int law, double *part);
 
 #endif

@@ -64,9 +64,9 @@ FS_SHARED double fs_meshed_term(int law, bool far, double square, double squared
 }
 
 /* Along an axis, between nodes of cells at an offset. The later steps are the negative ones. */
-FS_SHARED double fs_node_square(const fs_mesh_level *level, int offset, int step) {
+FS_SHARED double fs_node_square(const fs_mesh *mesh, const fs_mesh_level *level, int offset, int step) {
   const int apart = step < level->nodes ? step : step - fs_waves_for(level->nodes);
-  return fs_square((offset + apart * fs_node_spacing(level->nodes)) * level->side);
+  return fs_square((offset + apart * fs_node_spacing(level->nodes, mesh->soft.stray)) * level->side);
 }
 
 /* Sets a plane of what a node does at another. */
@@ -78,11 +78,11 @@ FS_SHARED void fs_tabulate_law(const fs_mesh *mesh, int64_t item) {
   for (int i = fs_team_member(FS_BLOCK_TEAM); i < waves * FS_REAL; i += FS_BLOCK_TEAM) {
     const int number = own.item / waves * FS_REAL + i % FS_REAL;
     const fs_offset offset = {{number % 4, number / 4 % 4, number / 16}};
-    const bool far = fs_offset_is_far(offset), has_next = own.piece->species + 1 < mesh->species;
-    const double across = fs_node_square(own.level, offset.along[0], own.item % waves) +
-                          fs_node_square(own.level, offset.along[2], i / FS_REAL);
+    const bool far = fs_offset_is_far(offset), has_next = own.piece->species + 1 < mesh->squares;
+    const double across = fs_node_square(mesh, own.level, offset.along[0], own.item % waves) +
+                          fs_node_square(mesh, own.level, offset.along[2], i / FS_REAL);
     for (int y = 0; y < waves; y++) {
-      const double square = across + fs_node_square(own.level, offset.along[1], y);
+      const double square = across + fs_node_square(mesh, own.level, offset.along[1], y);
       plane[y * waves * FS_REAL + i] =
           !far && !own.level->touching ? 0
                                        : fs_meshed_term(law, far, square, squares[0]) -

@@ -1,0 +1,90 @@
+/* Sums the linked pairs on finer meshes until those agree, or one by one where that is quicker. */
+#include "soft/mesh/sizes.h"
+#include "soft/steps.h"
+
+/* What a listed target's pair costs, in a task's. */
+#define COST_OF_LISTED_PAIR 4.0
+
+enum { PARTS_AT_ONCE = 1 << 17 };
+
+static size_t lay_out_list(fs_mesh *mesh, void *memory) {
+  fs_layout layout = {memory, 0};
+  mesh->listing = fs_take(&layout, sizeof *mesh->listing);
+  mesh->listed = fs_take(&layout, mesh->soft.arrays.tree.targets * sizeof *mesh->listed);
+  mesh->of_part =
+      fs_take(&layout, FS_MIN(PARTS_AT_ONCE, (int64_t)mesh->parts * mesh->soft.arrays.tree.targets) *
+                           sizeof *mesh->of_part);
+  return layout.used;
+}
+
+/* Gives the targets that changed by more their pairs. A GPU shares out even those of one. */
+static farsum_status sum_by_pairs(fs_engine *engine, double most_change) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  const int32_t targets = mesh->soft.arrays.tree.targets;
+  int32_t count = 0;
+  mesh->parts = fs_is_on_device(engine) ? FS_CELLS_AROUND : 1;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->waves, lay_out_list(mesh, NULL)));
+  (void)lay_out_list(mesh, meshes->waves.data);
+  mesh->by_pairs = meshes->by_pairs.data, mesh->any_by_pairs = meshes->any_by_pairs;
+  mesh->most_change = most_change;
+  FS_TRY(fs_copy(engine, mesh->listing, &count, sizeof count));
+  FS_TRY(FS_RUN_STEP(engine, fs_list_for_pairs, mesh, targets));
+  FS_TRY(fs_copy(engine, &count, mesh->listing, sizeof count));
+  meshes->any_by_pairs = true, meshes->pairs += meshes->linked_pairs * count / mesh->soft.arrays.rows.count;
+  for (int32_t some; count > 0; count -= some, mesh->listed += some) {
+    some = FS_MIN(count, PARTS_AT_ONCE / mesh->parts);
+    FS_TRY(FS_RUN_PASS(engine, fs_sum_linked_pairs, (int64_t)some * mesh->parts));
+    FS_TRY(FS_RUN_PASS(engine, fs_replace_mesh_result, some));
+    FS_TRY(fs_unless_cancelled(engine));
+  }
+  return FARSUM_OK;
+}
+
+farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  const int32_t targets = soft.arrays.tree.targets;
+  if (!mesh->rows) return FARSUM_OK;
+  mesh->soft = soft;
+  FS_TRY(fs_reserve_fields(engine, &meshes->results, &mesh->kept));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->changes, targets * sizeof *mesh->change));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->by_pairs, targets * sizeof *mesh->by_pairs));
+  mesh->change = meshes->changes.data;
+  if (soft.linear) FS_TRY(fs_convolve(engine, fs_first_refinement(meshes), FS_TO_KEEP, false));
+  if (soft.linear || meshes->kept) return FS_RUN_STEP(engine, fs_repeat_mesh_result, mesh, targets);
+  bool has_moments = false;
+  FS_TRY(fs_share_moments(engine, 1, &has_moments));
+  FS_TRY(fs_convolve(engine, 0, FS_TO_KEEP, has_moments));
+  return fs_convolve(engine, 1, FS_TO_ADD, has_moments);
+}
+
+/* Whether a refinement fits, and with those before costs less than so many pairs. */
+static bool is_affordable(fs_engine *engine, int refinement, double pairs) {
+  const fs_meshes *meshes = engine->meshes;
+  return fs_size_meshes(engine, refinement) && fs_crowding_of_meshes(&meshes->job) <= 4 &&
+         meshes->pairs + fs_cost_of_meshes(engine) < COST_OF_LISTED_PAIR * pairs;
+}
+
+farsum_status fs_refine_meshes(fs_engine *engine) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  if (!mesh->rows) return FARSUM_OK;
+  if (mesh->soft.linear) return meshes->any_by_pairs ? sum_by_pairs(engine, 0) : FARSUM_OK;
+  double before = INFINITY; /* if more targets fail than did then, that is rounding */
+  for (meshes->kept = FS_MAX(meshes->kept, 1);; meshes->kept++) {
+    fs_tally changes;
+    FS_TRY(FS_RUN_TALLY(engine, fs_sum_changes, mesh, mesh->soft.arrays.tree.targets, &changes));
+    meshes->refinement = FS_MAX(meshes->refinement, meshes->kept);
+    const double rows = changes.sum[FS_CHANGED_ROWS];
+    int cut = 0; /* the first that leaves the rest within the tolerance, as the last is sure to */
+    while (changes.sum[FS_BELOW_CUT + cut] > rows - changes.sum[FS_ABOVE_CUT + cut] && cut + 1 < FS_CUTS)
+      cut++;
+    const double failing = changes.sum[FS_ABOVE_CUT + cut];
+    if (failing == 0) return FARSUM_OK;
+    if (failing > before || !is_affordable(engine, meshes->kept + 1, meshes->linked_pairs * failing / rows))
+      return sum_by_pairs(engine, fs_change_at_cut(cut));
+    before = failing;
+    FS_TRY(fs_convolve(engine, meshes->kept + 1, FS_TO_REPLACE, false));
+  }
+}
