@@ -5,6 +5,9 @@
 /* What a listed target's pair costs, in a task's. */
 #define COST_OF_LISTED_PAIR 4.0
 
+/* A refinement seldom does more times as well than it is taken to. */
+#define BEST_GAIN 2.5
+
 enum { PARTS_AT_ONCE = 1 << 17 };
 
 static size_t lay_out_list(fs_mesh *mesh, void *memory) {
@@ -59,11 +62,17 @@ farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft) {
   return fs_convolve(engine, 1, FS_TO_ADD, has_moments);
 }
 
-/* Whether a refinement fits, and with those before costs less than so many pairs. */
-static bool is_affordable(fs_engine *engine, int refinement, double pairs) {
+/* Whether the refinements fit that would at best make up for so large a mean squared change, and with those
+ * before cost less than so many pairs. */
+static bool is_worth_refining(fs_engine *engine, double change, double pairs) {
   const fs_meshes *meshes = engine->meshes;
-  return fs_size_meshes(engine, refinement) && fs_crowding_of_meshes(&meshes->job) <= 4 &&
-         meshes->pairs + fs_cost_of_meshes(engine) < COST_OF_LISTED_PAIR * pairs;
+  double cost = meshes->pairs;
+  for (int refinement = meshes->kept + 1;; refinement++) {
+    if (!fs_size_meshes(engine, refinement) || fs_crowding_of_meshes(&meshes->job) > 4) return false;
+    cost += fs_cost_of_meshes(engine), change /= fs_square(BEST_GAIN * fs_allowed_change(&meshes->job));
+    if (cost >= COST_OF_LISTED_PAIR * pairs) return false;
+    if (change <= 1) return true;
+  }
 }
 
 farsum_status fs_refine_meshes(fs_engine *engine) {
@@ -82,7 +91,9 @@ farsum_status fs_refine_meshes(fs_engine *engine) {
       cut++;
     const double failing = changes.sum[FS_ABOVE_CUT + cut];
     if (failing == 0) return FARSUM_OK;
-    if (failing > before || !is_affordable(engine, meshes->kept + 1, meshes->linked_pairs * failing / rows))
+    const double change =
+        (changes.sum[FS_BELOW_CUT] + changes.sum[FS_ABOVE_CUT] * fs_change_at_cut(0)) / rows;
+    if (failing > before || !is_worth_refining(engine, change, meshes->linked_pairs * failing / rows))
       return sum_by_pairs(engine, fs_change_at_cut(cut));
     before = failing;
     FS_TRY(fs_convolve(engine, meshes->kept + 1, FS_TO_REPLACE, false));

@@ -13,7 +13,7 @@ enum { ROWS_IN_LAWS = 10 };
 enum { FEW_SPECIES = 4 };
 
 /* How much finer than for one sign's gradient the meshes must be. */
-enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16 };
+enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16, HARDER_BY_LAYERS = 20 };
 
 /* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's.
  * Beside the pole of 1 / r each node gains as many digits, and so it does in the smooth core. */
@@ -87,24 +87,34 @@ static double cost_of_layer(const fs_meshes *meshes, const fs_mesh_level *level,
   return species * nodes * fs_square(fs_waves_for(nodes)) * for_a_wave / PRODUCTS_IN_A_PAIR;
 }
 
-/* With few parts in the fine layer; all of them if `few` is no less. The error falls as the square of the
- * species' spacing. */
+/* Relative, of so many parts between the knots. A pair within one part errs in proportion to its width. With
+ * one sign such errors add up, and with both they do not, but nor do the terms. */
+static double error_of_parts(const fs_meshes *meshes, int64_t parts) {
+  const fs_knots *knots = &meshes->knots;
+  const double spread = 1 - sqrt(knots->square[0] / knots->square[knots->count - 1]),
+               species = (double)(parts * (knots->count - 1));
+  return meshes->mixed_signs ? 0.4 * spread / (species * sqrt(species)) : fs_square(0.3 * spread / species);
+}
+
 static int stack_layers(const fs_meshes *meshes, int refinement, int64_t few, int64_t many,
                         fs_layer layer[]) {
-  const double digits = digits_wanted(meshes), coarse = 0.5 + 2 * log10((double)many / (double)few);
-  const int64_t refined = meshes->job.has_all_lengths ? many : many << refinement;
-  layer[0] = (fs_layer){refinement, few < many ? few : refined, digits, 1};
-  layer[1] = (fs_layer){refinement, refined, coarse, 1};
+  const double digits = digits_wanted(meshes);
+  if (few == many) {
+    layer[0] = (fs_layer){refinement, meshes->job.has_all_lengths ? 1 : many << refinement, digits, 1};
+    return 1;
+  }
+  const double coarse = digits + log10(HARDER_BY_LAYERS * error_of_parts(meshes, few));
+  layer[0] = (fs_layer){refinement, few, digits, 1};
+  layer[1] = (fs_layer){refinement, many << refinement, coarse, 1};
   layer[2] = (fs_layer){refinement, few, coarse, -1};
-  return few < many ? FS_MOST_LAYERS : 1;
+  return FS_MOST_LAYERS;
 }
 
 int fs_choose_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]) {
   const fs_mesh *mesh = &meshes->job;
-  const fs_knots *knots = &meshes->knots;
   if (mesh->has_all_lengths) return stack_layers(meshes, refinement, 1, 1, layer);
-  const double spread = 1 - sqrt(knots->square[0] / knots->square[knots->count - 1]);
-  const int64_t many = 1 + (int64_t)(0.3 * spread / sqrt(meshes->tolerance) / (knots->count - 1));
+  int64_t many = 1;
+  while (error_of_parts(meshes, many) > meshes->tolerance) many += 1 + many / 8;
   int64_t best = many;
   double least = INFINITY;
   for (int64_t few = many; few > 0; few /= 2) {
