@@ -10,7 +10,7 @@ static swarm take(body *on_host, int count) {
   return taken;
 }
 
-static int drift_all(swarm taken, moment now) {
+static int drift_all(swarm taken, const moment *now) {
   int active = 0;
   for (int i = 0; i < taken.count; i++)
     if (drift(&taken.bodies[i], now)) taken.active[active++] = i;

@@ -19,14 +19,14 @@ static swarm take(body *on_host, int count) {
 
 static __global__ void drift_each(swarm taken, moment now) {
   const int i = blockIdx.x * THREADS + threadIdx.x;
-  if (i < taken.count && drift(&taken.bodies[i], now))
+  if (i < taken.count && drift(&taken.bodies[i], &now))
     taken.active[atomicAdd(&taken.active[taken.count], 1)] = i;
 }
 
-static int drift_all(swarm taken, moment now) {
+static int drift_all(swarm taken, const moment *now) {
   int32_t active = 0;
   check(cudaMemset(&taken.active[taken.count], 0, sizeof active));
-  drift_each<<<taken.count / THREADS + 1, THREADS>>>(taken, now);
+  drift_each<<<taken.count / THREADS + 1, THREADS>>>(taken, *now);
   check(cudaGetLastError());
   check(cudaMemcpy(&active, &taken.active[taken.count], sizeof active, cudaMemcpyDeviceToHost));
   return active;

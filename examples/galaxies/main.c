@@ -1,5 +1,5 @@
-/* galaxies [BODIES [TICKS [PICTURE.ppm]]]: a collision by leapfrog with block steps, on the GPU if there is
- * one. */
+/* galaxies [BODIES [TICKS [PICTURE.ppm [LONGEST]]]]: a collision by leapfrog, on the GPU if there is one. A
+ * body's step takes up to LONGEST ticks. */
 #include "galaxies.h"
 
 #include <stdio.h>
@@ -11,7 +11,7 @@ static const double tolerance = 1e-3;
 typedef struct {
   const processor *on;
   farsum_plan *plan;
-  int count;
+  int count, longest_step;
   body *bodies; /* on the host */
   swarm moving; /* where the processor keeps them */
 } simulation;
@@ -52,15 +52,18 @@ static void end_steps(const simulation *sim, int active) {
 }
 
 static void advance(const simulation *sim, int ticks) {
-  for (moment now = {0, ticks}; now.left; now.passed++, now.left--) {
-    const int active = sim->on->drift_all(sim->moving, now);
+  const swarm holes = {.count = HOLES, .bodies = sim->moving.bodies};
+  for (moment now = {.left = ticks, .longest = sim->longest_step}; now.left; now.passed++, now.left--) {
+    sim->on->fetch(sim->bodies, holes);
+    for (int i = 0; i < HOLES; i++) now.hole[i] = sim->bodies[i];
+    const int active = sim->on->drift_all(sim->moving, &now);
     if (active) end_steps(sim, active);
   }
 }
 
-static double length(const double v[3]) { return sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]); }
+static double length(const double v[3]) { return sqrt(dot(v, v)); }
 
-/* Only this brings the bodies to the host. */
+/* Only this brings all bodies to the host. */
 static totals measure(const simulation *sim) {
   totals sum = {0};
   double binding = 0;
@@ -92,7 +95,8 @@ static void run(const simulation *sim, int ticks) {
   const totals start = measure(sim);
   report(0, start, start);
   for (int done = 0; done < ticks;) {
-    const int most = 1 + (ticks - 1) / REPORTS, next = most < ticks - done ? most : ticks - done;
+    const int most = (1 + (ticks - 1) / REPORTS / sim->longest_step) * sim->longest_step,
+              next = most < ticks - done ? most : ticks - done;
     advance(sim, next);
     done += next;
     report(done * TICK, measure(sim), start);
@@ -103,14 +107,16 @@ static int whole_number(const char *text, int least) {
   char *end;
   const double value = strtod(text, &end);
   if (end == text || *end || value != floor(value) || value < least || value > FARSUM_MAX_COUNT)
-    fail("usage: galaxies [BODIES [TICKS [PICTURE.ppm]]], with at least 100 bodies");
+    fail("usage: galaxies [BODIES [TICKS [PICTURE.ppm [LONGEST]]]], with at least 100 bodies");
   return (int)value;
 }
 
 int main(int argc, char **argv) {
   simulation sim = {.on = &cpu, .count = argc > 1 ? whole_number(argv[1], 100) : 100000};
-  const int ticks = argc > 2 ? whole_number(argv[2], 0) : 240;
+  const int ticks = argc > 2 ? whole_number(argv[2], 0) : 7200;
   const char *picture = argc > 3 ? argv[3] : "galaxies.ppm";
+  sim.longest_step = argc > 4 ? whole_number(argv[4], 1) : 32;
+  if (sim.longest_step & (sim.longest_step - 1)) fail("the longest step must be a power of two");
 #ifdef HAVE_CUDA
   if (farsum_device_count() > 0) sim.on = &gpu;
 #endif

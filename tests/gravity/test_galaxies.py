@@ -14,7 +14,7 @@ class Galaxies(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             picture = Path(folder, "picture.ppm")
             lines = subprocess.check_output(
-                [os.environ["FARSUM_GALAXIES"], "1000", "100", picture], text=True
+                [os.environ["FARSUM_GALAXIES"], "1000", "3000", picture], text=True
             )
             magic, size, _, pixels = picture.read_bytes().split(b"\n", 3)
         time, kinetic, _, energy_drift, momentum_drift = np.loadtxt(lines.splitlines()[2:-1]).T
