@@ -40,12 +40,30 @@ template <class T> struct terms {
 
 #include "soft/offers.h"
 
+  INLINE void stage_particle(const fs_soft *soft, const fs_soft_task *task, int32_t i, bool full,
+                             soft_source *source) {
+    const fs_arrays *arrays = &soft->arrays;
+    FS_UNROLL for (int axis = 0; axis < 3; axis++) {
+      source->at[axis] = soft_coordinate(task, arrays->tree.source[axis][i], axis);
+      if (full)
+        source->moment[FS_DIPOLE + axis] =
+            arrays->dipole[0] ? (real)(arrays->dipole[axis][i] * task->inverse_side) : 0;
+    }
+    source->moment[0] = (real)arrays->charge[i];
+    source->square = soft_square(task, fs_source_square(soft, i));
+  }
+
   INLINE void copy_particle(const soft_source &from, bool full, soft_source *to) {
     memcpy(to, &from, offsetof(soft_source, moment) + (full ? FS_QUADRUPOLE : FS_DIPOLE) * sizeof(T));
   }
 };
 
-// The tasks that a kernel has to do, in no order that matters.
+// A task's targets with the longer lengths walk apart from the others.
+enum { LONGER, SHORTER, KINDS };
+
+__host__ __device__ int kinds_of(const fs_soft &soft) { return soft.varied && !soft.endless ? KINDS : 1; }
+
+// The tasks that a kernel has to do, as KINDS task + kind, in no order that matters.
 struct agenda {
   int32_t count, task[1];
 
@@ -68,8 +86,7 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
 
   const fs_soft &soft;
   warp_room<T> &room;
-  int lane, width, target;
-  bool owner; // of the target, among its lanes
+  int lane, targets, width, target;
   typename base::soft_targets own;
   double sum[FS_SUMS] = {};
   typename base::soft_tolls tolls; // of the cells that this lane judged
@@ -77,12 +94,19 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
   int32_t cells, depth;
   int64_t swept;
 
-  __device__ walker(const fs_soft &soft, warp_room<T> &room, fs_task mine)
+  __device__ walker(const fs_soft &soft, warp_room<T> &room, fs_task mine, int kind)
       : soft(soft), room(room), lane(threadIdx.x % 32), swept(0) {
-    width = 1 << (32 - __clz(mine.targets - 1));
-    target = mine.first_target + min(lane % width, mine.targets - 1);
-    owner = lane < mine.targets;
-    const fs_soft_task task = fs_task_of(&soft, mine.leaf, mine.first_target, mine.targets);
+    fs_interval among = {-1, INFINITY};
+    if (!ENDLESS && soft.varied)
+      (kind == LONGER ? among.least : among.most) = fs_longer_from(
+          &soft, fs_team_most(32, fs_target_square(&soft, mine.first_target + min(lane, mine.targets - 1))));
+    const unsigned members = __ballot_sync(
+        FS_ALL_LANES, lane < mine.targets && fs_is_in_task(&soft, among, mine.first_target + lane));
+    targets = __popc(members);
+    if (!targets) return;
+    width = 1 << (32 - __clz(targets - 1));
+    target = mine.first_target + __fns(members, 0, min(lane % width, targets - 1) + 1);
+    const fs_soft_task task = fs_task_of(&soft, mine.leaf, mine.first_target, mine.targets, among);
     own.square = base::soft_square(&task, fs_target_square(&soft, target));
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
@@ -132,10 +156,13 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
       const int32_t source = place + __shfl_sync(FS_ALL_LANES, shift, holder);
       typename base::soft_source staged;
       base::stage_particle(&soft, &room.task, source, FULL, &staged);
-      float rounding = 0;
-      const bool kept =
-          done + lane < total && (ENDLESS || base::sift_source(&room.sieve, &staged, &rounding));
-      tolls.rounding += rounding;
+      bool kept = done + lane < total;
+      if constexpr (!ENDLESS) {
+        const T squared_gap = base::squared_gap_of(&room.sieve, staged.at);
+        kept &= squared_gap <= base::squared_reach_of(&room.sieve, staged.square);
+        if (SINGLE && kept)
+          tolls.rounding += base::rounding_of_source(&room.sieve, staged.moment[0], squared_gap);
+      }
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, kept);
       if (kept) base::copy_particle(staged, FULL, &room.staged[place_among(lanes)]);
 #define SWEEP_IF(NAME, name)                                                                                 \
@@ -211,13 +238,12 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
   __device__ fs_field result() const { return fs_corrected(&soft, &room.task, target, sum); }
 
   __device__ void sense(fs_squares nearby, double sensitivity[FS_DERIVATIVES]) const {
-    const bool wanted = owner && fs_is_taken(&soft.arrays, target);
-    const int count = __popc(__ballot_sync(FS_ALL_LANES, wanted));
     const fs_field field = result();
     const fs_squares inverse = fs_inverse_scales(&soft, &field, nearby);
 #pragma unroll
     for (int k = 0; k < FS_DERIVATIVES; k++)
-      sensitivity[k] = k < 2 || FULL ? fs_sensitivity(&soft, warp_sum(wanted ? inverse.of[k] : 0), count) : 0;
+      sensitivity[k] =
+          k < 2 || FULL ? fs_sensitivity(&soft, warp_sum(lane < targets ? inverse.of[k] : 0), targets) : 0;
   }
 
   // False if the task needs double.
@@ -240,7 +266,7 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
     if (review == FS_NEEDS_DOUBLE) return false;
     const fs_field field = result();
     __syncwarp();
-    if (owner) fs_set_result(&soft.arrays, target, &field);
+    if (lane < targets) fs_set_result(&soft.arrays, target, &field);
     return true;
   }
 };
@@ -256,12 +282,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
   __shared__ warp_room<T> rooms[WARPS];
   const int32_t turn = blockIdx.x * WARPS + fs_warp_index(), turns = all.wanted->count;
   if (turn >= turns || fs_is_cancelled(signals, turn, turns)) return;
-  const fs_task mine = task[all.wanted->task[turn]];
-  walker<T, ENDLESS, FULL> warp(soft, rooms[fs_warp_index()], mine);
+  const int32_t number = all.wanted->task[turn];
+  const fs_task mine = task[number / KINDS];
+  walker<T, ENDLESS, FULL> warp(soft, rooms[fs_warp_index()], mine, number % KINDS);
+  if (!warp.targets) return;
   const bool done = warp.correct();
   if (warp.lane) return;
-  if (!done) all.left->add(all.wanted->task[turn]);
-  atomicAdd(all.pairs, (unsigned long long)(warp.swept * mine.targets));
+  if (!done) all.left->add(number);
+  atomicAdd(all.pairs, (unsigned long long)(warp.swept * warp.targets));
 }
 
 template <int LANES> __device__ int64_t item() {
@@ -270,7 +298,8 @@ template <int LANES> __device__ int64_t item() {
 
 __global__ void __launch_bounds__(THREADS)
     screen_tasks(SOFT, const fs_task *task, int32_t tasks, agenda *left) {
-  if (item<1>() < tasks && fs_leaf_needs_softening(&soft, task[item<1>()].leaf)) left->add(item<1>());
+  if (item<1>() >= tasks || !fs_leaf_needs_softening(&soft, task[item<1>()].leaf)) return;
+  for (int kind = 0; kind < kinds_of(soft); kind++) left->add(KINDS * item<1>() + kind);
 }
 
 __global__ void __launch_bounds__(THREADS) summarise_leaves(SOFT) {
@@ -300,7 +329,7 @@ void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t str
 template <bool ENDLESS>
 void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agendas all, fs_signals signals) {
   const fs_task *task = fs_data<fs_task>(gpu->task);
-  const unsigned blocks = fs_blocks(gpu->tasks, WARPS);
+  const unsigned blocks = fs_blocks(kinds_of(soft) * gpu->tasks, WARPS);
   cudaStream_t stream = gpu->device.stream;
   screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, all.wanted);
   if (fs_soft_tries_float(&soft)) {
@@ -317,7 +346,8 @@ size_t lay_out(fs_soft *soft, int32_t tasks, void *memory, agendas *all) {
   fs_soft_lay_out(soft, &layout);
   all->pairs = static_cast<unsigned long long *>(fs_take(&layout, sizeof *all->pairs));
   for (agenda **each : {&all->wanted, &all->left})
-    *each = static_cast<agenda *>(fs_take(&layout, sizeof(agenda) + tasks * sizeof(int32_t)));
+    *each =
+        static_cast<agenda *>(fs_take(&layout, sizeof(agenda) + kinds_of(*soft) * tasks * sizeof(int32_t)));
   return layout.used;
 }
 

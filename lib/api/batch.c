@@ -58,8 +58,9 @@ static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const f
   return fs_share_near_field(engine, request);
 }
 
+/* Softening may take such leaves out of the near field, and so sees to this itself. */
 static bool has_clump_past_float(const fs_engine *engine, const fs_request *request) {
-  return request->order < 0 &&
+  return request->order < 0 && !request->smooth_law &&
          engine->whole.shape.largest_leaf > fs_largest_leaf_in_float(request, engine->backend);
 }
 

@@ -10,8 +10,7 @@ static farsum_status sum_by_expansions(fs_rounds *sum) {
   const bool adapts = sum->kind == FS_ADAPTING;
   const fs_ladder *ladder = NULL;
 
-  FS_TRY(fs_withdraw_heavy(engine));
-  FS_TRY(fs_call_features(sum, FS_BEFORE_UPWARD));
+  FS_TRY(fs_ready_sources(sum));
   FS_TRY(backend->prepare(engine->work, sum->outcome->accuracy, &ladder));
   FS_TRY(backend->upward(engine->work, true));
   FS_TRY(fs_call_features(sum, FS_AFTER_UPWARD));

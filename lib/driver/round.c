@@ -10,6 +10,16 @@ farsum_status fs_call_features(fs_rounds *sum, fs_stage stage) {
       &(fs_round){.request = &sum->request, .outcome = sum->outcome, .order = sum->outcome->accuracy.order});
 }
 
+farsum_status fs_ready_sources(fs_rounds *sum) {
+  fs_round round = {.request = &sum->request, .outcome = sum->outcome};
+  FS_TRY(fs_withdraw_heavy(sum->engine));
+  FS_TRY(fs_run_hooks(sum->engine, FS_BEFORE_UPWARD, &round));
+  if (!round.needs_double) return FARSUM_OK;
+  fs_accuracy *accuracy = &sum->outcome->accuracy;
+  sum->control.single_near = false, accuracy->arithmetic = FS_MAX(accuracy->arithmetic, FS_MIXED);
+  return FARSUM_OK;
+}
+
 static farsum_status sum_near(fs_engine *engine, const fs_request *request, bool single, int vectors) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   engine->work->form.potential_alone = request->form.potential_alone;

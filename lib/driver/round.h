@@ -34,6 +34,7 @@ typedef struct {
 
 /* round.c: the steps of a round, in their order. */
 farsum_status fs_call_features(fs_rounds *sum, fs_stage stage);
+farsum_status fs_ready_sources(fs_rounds *sum);
 farsum_status fs_near_field(fs_rounds *sum);
 farsum_status fs_finish_near_field(fs_rounds *sum);
 farsum_status fs_choose_grades(fs_rounds *sum);

@@ -34,9 +34,25 @@ static farsum_status start(fs_engine *engine, fs_round *round) {
   return FARSUM_OK;
 }
 
+/* A leaf within a length may hold more than float can sum, unless the meshes have taken it. */
+static farsum_status check_leaves(fs_engine *engine, fs_round *round) {
+  const fs_request *request = round->request;
+  const double largest = fs_largest_leaf_in_float(request, engine->backend);
+  if (request->order >= 0 || !fs_near_field_starts_in_float(request) ||
+      engine->whole.shape.largest_leaf <= largest)
+    return FARSUM_OK;
+  const fs_tree *tree = &engine->work->arrays.tree;
+  fs_tally found;
+  FS_TRY(FS_RUN_TALLY(engine, fs_size_near_field, tree, 8 * (int64_t)tree->groups, &found));
+  FS_TRY(fs_max_over(engine->context->ranks, found.most, 1));
+  round->needs_double = found.most[0] > largest;
+  return FARSUM_OK;
+}
+
 /* A near field may serve several rounds, so the links depend on nothing that a round finds out. */
 static farsum_status link_groups(fs_engine *engine, fs_round *round) {
-  return fs_link_groups(engine, round->request, pass_of(engine, round->request, FS_PART_SHARE));
+  FS_TRY(fs_link_groups(engine, round->request, pass_of(engine, round->request, FS_PART_SHARE)));
+  return check_leaves(engine, round);
 }
 
 static farsum_status soften(fs_engine *engine, fs_round *round) {

@@ -17,19 +17,33 @@ typedef struct {
   double origin[3], inverse_side; /* terms are summed in the leaf's own coordinates */
 } fs_soft_task;
 
-FS_SHARED fs_soft_task fs_task_of(const fs_soft *soft, int32_t leaf, int32_t first, int32_t targets) {
+/* Under a law that ends, the targets with far longer lengths than the others meet many more sources. They are
+ * those above this square. */
+FS_SHARED double fs_longer_from(const fs_soft *soft, double most) { return soft->endless ? -1 : most / 4; }
+
+FS_SHARED bool fs_is_in_task(const fs_soft *soft, fs_interval among, int32_t target) {
+  const double square = fs_target_square(soft, target);
+  return among.least < square && square <= among.most && fs_is_taken(&soft->arrays, target);
+}
+
+FS_SHARED bool fs_has_targets(const fs_soft_task *task) { return task->squares.least <= task->squares.most; }
+
+/* Of the targets that are wanted, and whose squares are `among` these. */
+FS_SHARED fs_soft_task fs_task_of(const fs_soft *soft, int32_t leaf, int32_t first, int32_t targets,
+                                  fs_interval among) {
   const fs_tree *tree = &soft->arrays.tree;
   const int32_t own = first + fs_team_member(FS_TASK_TEAM), end = first + targets;
   fs_box box = fs_no_box();
   fs_interval squares = fs_no_interval(), inner = fs_no_interval();
-  for (int32_t i = FS_MIN(own, end - 1); i < end; i += FS_TASK_TEAM) {
+  for (int32_t i = own; i < end; i += FS_TASK_TEAM) {
+    if (!fs_is_in_task(soft, among, i)) continue;
     const double square = fs_target_square(soft, i);
     squares = fs_widened(squares, square, square);
     FS_UNROLL for (int k = 0; k < 3; k++) fs_enclose(&box, k, tree->target[k][i], tree->target[k][i]);
   }
   fs_team_box(FS_TASK_TEAM, &box);
+  squares = fs_team_interval(FS_TASK_TEAM, squares);
   if (soft->varied) {
-    squares = fs_team_interval(FS_TASK_TEAM, squares);
     for (int32_t i = own; i < end; i += FS_TASK_TEAM) {
       const double square = fs_target_square(soft, i);
       if (squares.least < square && square < squares.most) inner = fs_widened(inner, square, square);

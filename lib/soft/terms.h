@@ -30,19 +30,6 @@ INLINE real soft_coordinate(const fs_soft_task *task, double x, int axis) {
   return (real)((x - task->origin[axis]) * task->inverse_side);
 }
 
-INLINE void stage_particle(const fs_soft *soft, const fs_soft_task *task, int32_t i, bool full,
-                           soft_source *source) {
-  const fs_arrays *arrays = &soft->arrays;
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    source->at[axis] = soft_coordinate(task, arrays->tree.source[axis][i], axis);
-    if (full)
-      source->moment[FS_DIPOLE + axis] =
-          arrays->dipole[0] ? (real)(arrays->dipole[axis][i] * task->inverse_side) : 0;
-  }
-  source->moment[0] = (real)arrays->charge[i];
-  source->square = soft_square(task, fs_source_square(soft, i));
-}
-
 /* What sifts the sources one by one under a law that ends. Most of those in the cells that a task reaches are
  * beyond all its targets. */
 typedef struct {
@@ -64,22 +51,26 @@ INLINE soft_sieve sieve_of(const fs_soft *soft, const fs_soft_task *task) {
   return sieve;
 }
 
-/* Whether a source may be within reach. If so, and in float, this adds what the subtraction of its Newtonian
- * term may cost. */
-INLINE bool sift_source(const soft_sieve *sieve, const soft_source *source, float *rounding) {
-  real squared_gap = 0;
+/* For this and the next two, the lanes are sources. */
+INLINE vec squared_gap_of(const soft_sieve *sieve, const vec at[3]) {
+  vec square = splat(0);
   FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    const real at = source->at[axis], raised = FS_MAX(at, sieve->low[axis]),
-               gap = at - FS_MIN(raised, sieve->high[axis]);
-    squared_gap += gap * gap;
+    const vec gap = larger(larger(sieve->low[axis] - at[axis], at[axis] - sieve->high[axis]), splat(0));
+    square += gap * gap;
   }
-  const bool kept = squared_gap <= sieve->squared_reach * FS_MAX(source->square, sieve->square);
-  if (sizeof(real) > sizeof(float)) return kept;
-  const float inverse = 1 / sqrtf((float)squared_gap), pull = (float)sieve->effect[FS_GRADIENT] * inverse;
-  const float own = fabsf((float)source->moment[0]) * inverse * (1 + inverse) *
-                    FS_MAX((float)sieve->effect[FS_POTENTIAL], pull);
-  *rounding += kept ? own : 0;
-  return kept;
+  return square;
+}
+
+/* A source passes if its squared gap is no more. */
+INLINE vec squared_reach_of(const soft_sieve *sieve, vec square) {
+  return sieve->squared_reach * larger(square, splat(sieve->square));
+}
+
+/* What the subtraction of a Newtonian term may cost in float. */
+INLINE vec rounding_of_source(const soft_sieve *sieve, vec charge, vec squared_gap) {
+  const vec inverse = reciprocal_root(squared_gap);
+  return larger(charge, -charge) * inverse * (1 + inverse) *
+         larger(splat(sieve->effect[FS_POTENTIAL]), sieve->effect[FS_GRADIENT] * inverse);
 }
 
 INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t cell,

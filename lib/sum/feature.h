@@ -32,8 +32,9 @@ typedef struct {
   int order;
   const int32_t *listed; /* places, in the back end's memory; null for all */
   int32_t count;
-  double miss; /* as a multiple of the tolerance; a hook that takes the blame clears it */
-  bool again;  /* a feature that needs no tree wants another round */
+  double miss;       /* as a multiple of the tolerance; a hook that takes the blame clears it */
+  bool needs_double; /* in the near field, after all */
+  bool again;        /* a feature that needs no tree wants another round */
 } fs_round;
 
 /* How a feature enters the error budget: by the share that it is allowed, or by its own estimate at FS_JUDGE.

@@ -23,7 +23,8 @@ static void mark_groups(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-static fs_cursors walk_cells(const listing *job, int32_t begin, int32_t end, fs_cursors lists) {
+__attribute__((flatten)) static fs_cursors walk_cells(const listing *job, int32_t begin, int32_t end,
+                                                      fs_cursors lists) {
   const fs_tree tree = job->tree;
   const fs_tree_spec spec = job->spec;
   for (int32_t cell = begin; cell < end; cell++) {

@@ -213,9 +213,19 @@ FS_SHARED bool fs_may_be_within(const fs_separating *job, int32_t target, int32_
          fs_square(reach + sqrt(3.0) * job->stray * fs_cell_side(tree, cell));
 }
 
-/* The source of the largest term within that distance, or FS_NO_SOURCE. */
-FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, int32_t target, int output,
-                                       double reach) {
+/* One strong source in the neighbourhood must not have all the other cells searched. */
+FS_SHARED bool fs_may_dominate(const fs_separating *job, int32_t target, int32_t cell, int output,
+                               double size) {
+  const fs_top_two *top = job->leaders[cell].of;
+  const fs_neighbourhood own = {cell, {top[FS_OF_CHARGES].first, top[FS_OF_DIPOLES].first}};
+  return fs_may_be_within(job, target, cell, fs_reach_of_terms(job, &own, output, size));
+}
+
+/* The source of the largest term that may dominate a near field of this `size`, or FS_NO_SOURCE. */
+FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, const fs_neighbourhood *around,
+                                       int32_t target, int output, double size) {
+  const int32_t leaf = around->leaf;
+  const double reach = fs_reach_of_terms(job, around, output, size);
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_tree *tree = &arrays->tree;
   const bool sifts = fs_sifts_terms(&job->pairs.kin);
@@ -237,9 +247,13 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int32_t leaf, i
         << i;
     for (uint32_t voters; (voters = fs_team_vote(FS_SEPARATING_TEAM, within)) != 0;) {
       const bool has_turn = member == fs_lowest_bit(voters);
-      const int32_t cell = has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0;
+      const int32_t cell = (int32_t)fs_team_most(
+          FS_SEPARATING_TEAM, has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0);
       within &= within - has_turn;
-      const fs_cell from = fs_acting(tree, (int32_t)fs_team_most(FS_SEPARATING_TEAM, cell));
+      if (job->leaders[cell].of[FS_OF_CHARGES].first < FS_TRUST * around->strongest[FS_OF_CHARGES] &&
+          !fs_may_dominate(job, target, cell, output, size))
+        continue;
+      const fs_cell from = fs_acting(tree, cell);
       for (int32_t source = from.first_source + member; source < from.first_source + from.sources;
            source += FS_SEPARATING_TEAM) {
         const fs_image image = fs_image_at(tree, target, source);
@@ -303,8 +317,7 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   FS_UNROLL for (int k = FS_GRADIENT; k < FS_DERIVATIVES; k++) output =
       whole.of[k] * guess->inverse.of[k] == fs_largest_ratio(&whole, guess) ? k : output;
   const double square = fs_square_in(&whole, output);
-  const int32_t source = fs_find_largest_term(job, around->leaf, target, output,
-                                              fs_reach_of_terms(job, around, output, sqrt(square)));
+  const int32_t source = fs_find_largest_term(job, around, target, output, sqrt(square));
   if (source == FS_NO_SOURCE) return false;
   const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);

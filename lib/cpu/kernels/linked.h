@@ -2,10 +2,8 @@
 #ifndef FS_KERNELS_LINKED_H
 #define FS_KERNELS_LINKED_H
 
-#include "cpu/kernels/radial.h"
+#include "cpu/kernels/soft_pairs.h"
 #include "soft/mesh/pairs.h"
-
-#include "soft/terms.h"
 
 /* As find_difference, for the whole softened term. */
 INLINE void find_whole_term(int law, const soft_source *one, const soft_targets *others, soft_radial *found) {
@@ -18,7 +16,6 @@ INLINE void find_whole_term(int law, const soft_source *one, const soft_targets 
   UNROLLED for (int axis = 0; axis < 3; axis++) found->n[axis] = x[axis] * found->inverse;
 }
 
-/* A law is the same from both ends of a pair, so the target stands in the source's place. */
 INLINE void add_linked_sources(const fs_soft *soft, soft_form form, int32_t target, fs_linked_sources sources,
                                vec sum[FS_SUMS]) {
   const fs_arrays *arrays = &soft->arrays;
@@ -41,8 +38,7 @@ INLINE void add_linked_sources(const fs_soft *soft, soft_form form, int32_t targ
       find_difference(form, &one, &others, &law);
     else
       find_whole_term(form.law, &one, &others, &law);
-    const vec to_target[3] = {-law.n[0], -law.n[1], -law.n[2]};
-    add_source(sum, form.hessian, form.degree, moment, to_target, law.c, law.inverse, law.inverse);
+    add_from_lanes(form, moment, &law, sum);
   }
 }
 
@@ -53,10 +49,8 @@ INLINE void sum_linked_in_form(const fs_mesh *mesh, int64_t item, soft_form form
        cell = fs_linked_above(mesh, cell))
     for (int slot = (int)(item % mesh->parts); slot < FS_CELLS_AROUND; slot += mesh->parts)
       add_linked_sources(&mesh->soft, form, target, fs_linked_sources_at(mesh, cell, target, slot), sum);
-  double total[FS_SUMS] = {0};
-  UNROLLED for (int k = 0; k < FS_SUMS; k++) {
-    for (int lane = 0; lane < LANES; lane++) total[k] += sum[k][lane];
-  }
+  double total[FS_SUMS];
+  UNROLLED for (int k = 0; k < FS_SUMS; k++) total[k] = lane_sum(sum[k]);
   mesh->of_part[item] = fs_field_of(total, 1);
 }
 

@@ -32,6 +32,9 @@ INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
   return TYPED(_mm512_mask_blend)(COMPARE_512(a, b, _CMP_LT_OQ), otherwise, then);
 }
 
+/* Zero in the other lanes, whatever they held. */
+INLINE vec only(lane_mask mask, vec x) { return TYPED(_mm512_maskz_mov)(mask, x); }
+
 #else
 
 typedef lane_indices lane_mask;
@@ -56,10 +59,20 @@ INLINE vec if_less(vec a, vec b, vec then, vec otherwise) {
   return (vec)(((lane_indices)then & less) | ((lane_indices)otherwise & ~less));
 }
 
-/* Zero in the other lanes, whatever they held. */
 INLINE vec only(lane_mask mask, vec x) { return (vec)((lane_indices)x & mask); }
 
 #endif
+
+/* Moves these lanes to the front. The others may hold anything. */
+INLINE vec gathered_lanes(vec x, lane_bits bits) {
+#if FS_VECTOR_BYTES == 64
+  return TYPED(_mm512_maskz_compress)(bits, x);
+#else
+  vec gathered = x;
+  UNROLLED for (int lane = 0, next = 0; lane < LANES; next += bits >> lane++ & 1) gathered[next] = x[lane];
+  return gathered;
+#endif
+}
 
 INLINE vec larger(vec a, vec b) {
 #if FS_VECTOR_BYTES == 64

@@ -64,11 +64,13 @@ INLINE vec each_lane(double (*function)(double), vec x) {
   return x;
 }
 
-INLINE float lane_total(vec x) {
+INLINE real lane_sum(vec x) {
   real total = 0;
   UNROLLED for (int lane = 0; lane < LANES; lane++) total += x[lane];
-  return (float)total;
+  return total;
 }
+
+INLINE float lane_total(vec x) { return (float)lane_sum(x); }
 
 /* (from[lane] - origin) * scale, rounded once. GCC would spread a scalar over two vectors through memory. */
 INLINE vec load_relative(const double *from, double origin, double scale) {

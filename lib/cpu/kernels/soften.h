@@ -1,12 +1,9 @@
-/* The softening pass's tasks (soft/pass.h), with targets across the lanes. */
+/* The softening pass's tasks (soft/pass.h). Cells meet targets across the lanes. */
 #ifndef FS_KERNELS_SOFTEN_H
 #define FS_KERNELS_SOFTEN_H
 
-#include "cpu/kernels/radial.h"
+#include "cpu/kernels/soft_pairs.h"
 #include "cpu/soften.h"
-#include "soft/verdict.h"
-
-#include "soft/terms.h"
 
 #include "soft/offers.h"
 
@@ -19,7 +16,7 @@ enum {
   SOFT_STENCILS = 8
 };
 
-/* Sources wait here until enough have gathered to be worth a sweep over the targets. */
+/* Cells wait here until enough have gathered to be worth a sweep over the targets. */
 typedef struct {
   soft_source source[SOFT_QUEUE];
   int count;
@@ -30,21 +27,28 @@ typedef struct {
   int32_t of, count, cell[FS_STENCIL_SLOTS];
 } soft_stencil;
 
+/* Those that a particle may reach: all of a task's targets, or only the ones with the longer lengths. */
+enum { FOR_ALL, FOR_LONGER, AUDIENCES };
+
 typedef struct {
   const fs_soft *soft;
   fs_soft_task task;
   soft_targets target[SOFT_VECTORS];
   fs_squares nearby[SOFT_TARGETS];
   unaligned_doubles sum[SOFT_VECTORS][FS_SUMS];
-  soft_queue particles, cells;
+  soft_queue cells;
+  particle_queue particles[AUDIENCES];
   soft_stencil stencil[SOFT_STENCILS];
+  fs_interval among[AUDIENCES]; /* the squares of their targets */
   soft_sieve sieve;
+  real shorter_square; /* the most among the targets that are not the longer ones */
   soft_tolls tolls;
   int32_t cells_taken, pending[SOFT_STACK], depth; /* pending: cells with sources, still to be judged */
   int64_t pairs;
 } soft_walk;
 
-INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
+INLINE void sweep_cells_in_form(soft_walk *walk, soft_form form) {
+  soft_queue *queue = &walk->cells;
   for (int v = 0; v < whole_vectors(walk->task.targets); v++) {
     const soft_targets targets = walk->target[v];
     vec sum[FS_SUMS] = {0};
@@ -63,36 +67,77 @@ INLINE void sweep_in_form(soft_walk *walk, soft_queue *queue, soft_form form) {
   queue->count = 0;
 }
 
-INLINE void sweep_by_law(soft_walk *walk, int law) {
-  if (law != (int)walk->soft->arrays.softening.kernel) return;
-  if (!FS_FLOAT && fs_soft_is_full(walk->soft))
-    sweep_in_form(walk, &walk->particles, (soft_form){law, true, 1});
-  else
-    sweep_in_form(walk, &walk->particles, (soft_form){law, false, 0});
-}
-
-#define SWEEP_BY_LAW(NAME, name) sweep_by_law(walk, FARSUM_##NAME);
-static void sweep_particles(soft_walk *walk) { FS_SOFTENING_LAWS(SWEEP_BY_LAW) }
-
 static void sweep_cells(soft_walk *walk) {
   if (!FS_FLOAT && walk->soft->arrays.hessians)
-    sweep_in_form(walk, &walk->cells, (soft_form){FARSUM_PLUMMER, true, 2});
+    sweep_cells_in_form(walk, (soft_form){FARSUM_PLUMMER, true, 2});
   else
-    sweep_in_form(walk, &walk->cells, (soft_form){FARSUM_PLUMMER, false, 2});
+    sweep_cells_in_form(walk, (soft_form){FARSUM_PLUMMER, false, 2});
+}
+
+INLINE void sweep_particles_in_form(soft_walk *walk, int audience, soft_form form) {
+  for (int i = 0; i < walk->task.targets; i++) {
+    if (!fs_is_in_task(walk->soft, walk->among[audience], walk->task.first_target + i)) continue;
+    const int v = i / LANES, lane = i % LANES;
+    soft_source target = {.square = walk->target[v].square[lane]};
+    UNROLLED for (int axis = 0; axis < 3; axis++) target.at[axis] = walk->target[v].at[axis][lane];
+    vec sum[FS_SUMS] = {0};
+    walk->pairs += (int64_t)LANES * add_queued(&walk->particles[audience], form, &target, sum);
+    quad total;
+    sum_lanes(sum, &total);
+    UNROLLED for (int k = 0; k < FIELDS + 6 * form.hessian; k++) walk->sum[v][k][lane] +=
+        k < FIELDS ? total[k] : lane_sum(sum[k]);
+  }
+}
+
+INLINE void sweep_by_law(soft_walk *walk, int audience, int law) {
+  if (law != (int)walk->soft->arrays.softening.kernel) return;
+  if (!FS_FLOAT && fs_soft_is_full(walk->soft))
+    sweep_particles_in_form(walk, audience, (soft_form){law, true, 1});
+  else
+    sweep_particles_in_form(walk, audience, (soft_form){law, false, 0});
+}
+
+INLINE bool is_in_vain(const soft_walk *walk) {
+  return FS_FLOAT && lane_total(walk->tolls.rounding) > FS_MOST_ROUNDING;
+}
+
+static void sweep_particles(soft_walk *walk, int audience) {
+  if (walk->particles[audience].count && !is_in_vain(walk)) {
+    pad_queue(&walk->particles[audience]);
+#define SWEEP_BY_LAW(NAME, name) sweep_by_law(walk, audience, FARSUM_##NAME);
+    FS_SOFTENING_LAWS(SWEEP_BY_LAW)
+  }
+  walk->particles[audience].count = 0;
+}
+
+/* Takes those that no target reaches out of the lanes for all, and moves those that only the longer ones do.
+ */
+INLINE void sift_particles(soft_walk *walk, const vec column[QUEUED_COLUMNS], lane_bits lanes[AUDIENCES]) {
+  const vec squared_gap = squared_gap_of(&walk->sieve, column), square = column[QUEUED_SQUARE];
+  const vec of_shorter = walk->sieve.squared_reach * larger(square, splat(walk->shorter_square));
+  const lane_bits kept =
+      lanes[FOR_ALL] & bits_of(at_least(squared_reach_of(&walk->sieve, square), squared_gap));
+  lanes[FOR_ALL] = kept & bits_of(at_least(of_shorter, squared_gap)),
+  lanes[FOR_LONGER] = kept & ~lanes[FOR_ALL];
+  if (FS_FLOAT)
+    walk->tolls.rounding +=
+        only(mask_of(kept), rounding_of_source(&walk->sieve, column[QUEUED_MOMENT], squared_gap));
 }
 
 static void queue_particles(soft_walk *walk, int32_t cell) {
   const span sources = sources_of(walk->soft->arrays.tree.cell[cell]);
   const bool full = !FS_FLOAT && fs_soft_is_full(walk->soft);
-  soft_queue *queue = &walk->particles;
-  float rounding = 0;
-  for (int32_t i = sources.begin; i < sources.end; i++) {
-    soft_source *source = &queue->source[queue->count];
-    stage_particle(walk->soft, &walk->task, i, full, source);
-    queue->count += walk->soft->endless || sift_source(&walk->sieve, source, &rounding);
-    if (queue->count == SOFT_QUEUE) sweep_particles(walk);
+  for (int32_t first = sources.begin; first < sources.end; first += LANES) {
+    vec column[QUEUED_COLUMNS];
+    lane_bits lanes[AUDIENCES] = {(lane_bits)((1 << FS_MIN(sources.end - first, LANES)) - 1)};
+    load_particles(walk->soft, &walk->task, first, full, column);
+    if (!walk->soft->endless) sift_particles(walk, column, lanes);
+    UNROLLED for (int audience = 0; audience < AUDIENCES; audience++) {
+      if (!lanes[audience]) continue;
+      queue_lanes(&walk->particles[audience], column, full, lanes[audience]);
+      if (walk->particles[audience].count > (QUEUED_VECTORS - 1) * LANES) sweep_particles(walk, audience);
+    }
   }
-  walk->tolls.rounding[0] += rounding;
 }
 
 INLINE void queue_cell(soft_walk *walk, int32_t cell) {
@@ -171,7 +216,8 @@ static void take_pending(soft_walk *walk) {
 static fs_toll walk_covers(soft_walk *walk) {
   memset(walk->sum, 0, whole_vectors(walk->task.targets) * sizeof *walk->sum);
   walk->tolls = (soft_tolls){0}, walk->sieve = sieve_of(walk->soft, &walk->task);
-  walk->cells_taken = walk->depth = 0;
+  walk->cells_taken = walk->depth = walk->cells.count = 0;
+  walk->particles[FOR_ALL].count = walk->particles[FOR_LONGER].count = 0;
   fs_cover cover = fs_cover_of(walk->soft, walk->task.leaf);
   for (bool more = true; more;) {
     if (cover.stencil_end) push_stencil(walk, cover.cell);
@@ -183,27 +229,30 @@ static fs_toll walk_covers(soft_walk *walk) {
     more =
         fs_next_cover(walk->soft, &walk->task, spent_so_far(walk), walk->cells_taken, &cover, &passed_over);
     walk->tolls.bias[0] += passed_over;
-    if (FS_FLOAT && lane_total(walk->tolls.rounding) > FS_MOST_ROUNDING) {
-      walk->particles.count = walk->cells.count = 0;
-      return (fs_toll){.rounding = INFINITY};
-    }
+    more &= !is_in_vain(walk);
   }
-  while (walk->depth) take_pending(walk);
-  sweep_particles(walk);
+  while (walk->depth && !is_in_vain(walk)) take_pending(walk);
+  for (int audience = 0; audience < AUDIENCES; audience++) sweep_particles(walk, audience);
   sweep_cells(walk);
-  return total_toll(&walk->tolls);
+  return is_in_vain(walk) ? (fs_toll){.rounding = INFINITY} : total_toll(&walk->tolls);
 }
 
 /* Spare lanes repeat the last target. */
 static void gather_soft_targets(soft_walk *walk) {
   const fs_soft *soft = walk->soft;
   const fs_soft_task *task = &walk->task;
+  const double longer_from = fs_longer_from(soft, task->squares.most);
+  double shorter = 0;
   for (int i = 0; i < whole_vectors(task->targets) * LANES; i++) {
     const int32_t target = task->first_target + FS_MIN(i, task->targets - 1);
-    walk->target[i / LANES].square[i % LANES] = soft_square(task, fs_target_square(soft, target));
+    const double square = fs_target_square(soft, target);
+    if (square <= longer_from) shorter = FS_MAX(shorter, square);
+    walk->target[i / LANES].square[i % LANES] = soft_square(task, square);
     UNROLLED for (int axis = 0; axis < 3; axis++) walk->target[i / LANES].at[axis][i % LANES] =
         soft_coordinate(task, soft->arrays.tree.target[axis][target], axis);
   }
+  walk->among[FOR_LONGER] = (fs_interval){longer_from, INFINITY};
+  walk->shorter_square = soft_square(task, task->squares.least > longer_from ? task->squares.most : shorter);
   for (int i = 0; i < walk->task.targets && fs_soft_weighs(soft, FS_FLOAT); i++)
     walk->nearby[i] = !soft->endless ? (fs_squares){{0, 0, 0}}
                                      : fs_nearby_terms(soft, task->leaf, walk->task.first_target + i);
@@ -256,7 +305,7 @@ static void soften(void *context, int64_t begin, int64_t end, int worker) {
   if (FS_FLOAT) flush_denormals();
   soft_walk walk;
   walk.soft = &job->soft;
-  walk.pairs = walk.particles.count = walk.cells.count = 0;
+  walk.pairs = 0, walk.among[FOR_ALL] = (fs_interval){-1, INFINITY};
   memset(walk.stencil, 0, sizeof walk.stencil); /* as is the root's */
   leaf_walk leaves = {tree, {(int32_t)begin, (int32_t)end}, false, 0};
   for (int32_t leaf; next_leaf(&leaves, &leaf);) {
@@ -264,8 +313,9 @@ static void soften(void *context, int64_t begin, int64_t end, int worker) {
     const span targets = targets_of(tree->cell[leaf]);
     for (int32_t first = targets.begin; first < FS_MIN(targets.end, end); first += SOFT_TARGETS) {
       if (first < begin || (job->after_float && !job->left[first])) continue;
-      walk.task = fs_task_of(walk.soft, leaf, first, FS_MIN(targets.end - first, SOFT_TARGETS));
-      job->left[first] = !soften_task(&walk);
+      walk.task =
+          fs_task_of(walk.soft, leaf, first, FS_MIN(targets.end - first, SOFT_TARGETS), walk.among[FOR_ALL]);
+      job->left[first] = fs_has_targets(&walk.task) && !soften_task(&walk);
     }
   }
   job->pairs[worker] += walk.pairs;

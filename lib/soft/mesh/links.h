@@ -101,8 +101,8 @@ FS_SHARED bool fs_has_overwhelming_source(const fs_census *sources) {
 /* Work is counted in a task's pairs. P2P's are quicker. */
 #define FS_COST_OF_NEAR_PAIR 0.4
 
-/* A particle with a long length costs as much for all those that share its task or its leaf. */
-enum { FS_SHARING_A_LENGTH = 32 };
+/* A particle with a long length costs so many times its own pairs, in the search for them. */
+enum { FS_SHARING_A_LENGTH = 8 };
 
 /* The mean work for a target and a source of neighbouring groups, of which one has this length. An eighth of
  * their cells touch, and a task takes the others that it cannot tell to be out of reach. */
@@ -234,6 +234,13 @@ FS_SHARED void fs_count_unlinked(const fs_mesh *mesh, int64_t cell) {
 FS_SHARED void fs_list_unlinked(const fs_mesh *mesh, int64_t cell) {
   fs_cursor kept = {mesh->unlinked.source, mesh->unlinked.offset[cell]};
   fs_append_unlinked(mesh, (int32_t)cell, &kept);
+}
+
+/* The first bound is the most sources in a leaf that P2P takes. */
+FS_SHARED void fs_size_near_field(const fs_tree *tree, int64_t leaf, fs_tally *tally) {
+  for (int64_t entry = tree->p2p.offset[leaf]; entry < tree->p2p.offset[leaf + 1]; entry++)
+    if (fs_is_leaf(tree, tree->p2p.source[entry]))
+      fs_tally_most(tally, 0, tree->cell[tree->p2p.source[entry]].sources);
 }
 
 #endif
