@@ -22,11 +22,10 @@ int32_t fs_leaf_size_for_float(const fs_request *request, const fs_backend *back
  * addition errs. A clump at the corner of eight leaves has only such pairs. A leaf within the length of a
  * smooth law can be of any size, and its terms are so alike that their errors add up. */
 double fs_largest_leaf_in_float(const fs_request *request, const fs_backend *backend) {
-  const double smooth =
-      request->smooth_law ? fmax(request->tolerance / (FS_FLOAT_ROUNDING / 2), FS_SOFTENED_LEAF) : INFINITY;
+  if (request->smooth_law) return fmax(request->tolerance / (FS_FLOAT_ROUNDING / 2), FS_SOFTENED_LEAF);
   return backend->kind == FARSUM_BACKEND_CPU
-             ? fmin(fs_square(request->tolerance) / (8 * fs_single_p2p_variance(1, 0)), smooth)
-             : smooth;
+             ? fs_square(request->tolerance) / (8 * fs_single_p2p_variance(1, 0))
+             : INFINITY;
 }
 
 fs_tuning fs_tuning_for(const fs_request *request, const fs_backend *backend, int64_t points) {

@@ -50,7 +50,7 @@
 /* In a crystal a vector lane may meet one sign only. Its sum rounds like this share of all the magnitudes. */
 #define FS_ONE_SIGN_IN_A_LANE 0.4
 /* A softened leaf of up to this many particles may be summed in float at any tolerance that float serves. */
-#define FS_SOFTENED_LEAF 256
+#define FS_SOFTENED_LEAF 1024
 
 /* A sample stands for all only among so many targets, and up to this order: then errors gather in corners. */
 #define FS_SAMPLED_TARGETS 50000

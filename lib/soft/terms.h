@@ -90,12 +90,40 @@ INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t ce
   source->below = shared && !by_target ? soft_square(task, lengths->mean) : (real)INFINITY;
 }
 
-/* The c_k of a law that ends, less Newton's, for L = r. */
-INLINE void subtract_newton(int law, vec distance, vec inverse, vec square, vec c[4]) {
+/* What a source's terms need of the law. */
+typedef struct {
+  vec n[3], inverse, c[5]; /* n: the direction to the targets */
+} soft_radial;
+
+/* What the law needs of a pair: if it is endless, the distance and the squares of that and of the length; or
+ * else the u and v of pair/laws.h. */
+typedef struct {
+  vec of[3];
+} soft_arguments;
+
+/* Expansions never cover a pair at zero distance. */
+INLINE void measure_pair(int law, const soft_source *source, const soft_targets *targets, soft_radial *radial,
+                         soft_arguments *arguments) {
+  vec x[3];
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
+  const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
+  const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
+  const vec square = larger(splat(source->square), targets->square);
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
+  radial->inverse = inverse;
+  if (fs_is_endless(law)) {
+    arguments->of[0] = distance, arguments->of[1] = squared_distance, arguments->of[2] = square;
+    return;
+  }
   const vec inverse_length = reciprocal_root(square);
-  const vec u = distance * inverse_length * (real)(1 / fs_reach(law));
+  arguments->of[0] = distance * (inverse_length * (real)(1 / fs_reach(law)));
+  arguments->of[1] = inverse * (square * inverse_length * (real)fs_reach(law));
+}
+
+/* The c_k of a law that ends, less Newton's, for L = r. */
+INLINE void subtract_newton(int law, vec u, vec v, vec c[4]) {
   vec own[4], newton[4], power = u;
-  law_factors(law, u, square * inverse_length * inverse * (real)fs_reach(law), own);
+  law_factors(law, u, v, own);
   newton_factors(newton);
   FS_UNROLL for (int k = 0; k < 4; k++) {
     c[k] = if_less(u, splat(1), power * own[k] - newton[k], splat(0));
@@ -103,27 +131,20 @@ INLINE void subtract_newton(int law, vec distance, vec inverse, vec square, vec 
   }
 }
 
-/* What a source's terms need of the law. */
-typedef struct {
-  vec n[3], inverse, c[5]; /* n: the direction to the targets */
-} soft_radial;
-
-/* Expansions never cover a pair at zero distance. */
-INLINE void find_difference(soft_form form, const soft_source *source, const soft_targets *targets,
-                            soft_radial *radial) {
-  vec x[3];
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
-  const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
-  const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
-  const vec square = larger(splat(source->square), targets->square);
+INLINE void apply_law(soft_form form, const soft_arguments *arguments, soft_radial *radial) {
   vec c[5];
   if (fs_is_endless(form.law))
-    plummer_difference(distance, squared_distance, square, c);
+    plummer_difference(arguments->of[0], arguments->of[1], arguments->of[2], c);
   else
-    subtract_newton(form.law, distance, inverse, square, c);
+    subtract_newton(form.law, arguments->of[0], arguments->of[1], c);
   FS_UNROLL for (int k = 0; k <= 1 + form.hessian + form.degree; k++) radial->c[k] = c[k];
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
-  radial->inverse = inverse;
+}
+
+INLINE void find_difference(soft_form form, const soft_source *source, const soft_targets *targets,
+                            soft_radial *radial) {
+  soft_arguments arguments;
+  measure_pair(form.law, source, targets, radial, &arguments);
+  apply_law(form, &arguments, radial);
 }
 
 INLINE void add_difference(soft_form form, const soft_source *source, const soft_targets *targets,

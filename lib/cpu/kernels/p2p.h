@@ -5,7 +5,8 @@
 #include "cpu/kernels/close.h"
 #include "cpu/kernels/radial.h"
 
-enum { TILE = 2 }; /* targets in registers */
+enum { TILE = 2 };              /* targets in registers */
+enum { SOFTENED_AT_ONCE = 16 }; /* vectors */
 
 typedef struct {
   near_field near;
@@ -67,27 +68,38 @@ INLINE void meet_vectors(charge_field *with, span vectors, int first, int tile, 
 }
 
 /* Takes the pairs that the tile's loop left out for their softening alone, and notes them as kept. Returns
- * whether any others are left. */
+ * whether any others are left. In several loops, more of the long chains are under way at once. */
 INLINE bool soften_by_law(charge_field *with, int target, lane_bits kept[], int tile, int law) {
   const near_field *near = &with->near;
   const int vectors = whole_vectors(near->stage.count), reacting = whole_vectors(near->stage.reacting);
+  uint8_t listed[STAGE_VECTORS + 1];
+  int count = 0;
+  for (int v = 0; v < vectors; v++) listed[count] = (uint8_t)v, count += kept[v * tile] != ALL_LANES;
+  if (!count) return false;
   vec sum[FIELDS] = {splat(0), splat(0), splat(0), splat(0)};
   lane_bits always_kept = ALL_LANES;
-  bool found = false;
-  for (int v = 0; v < vectors; v++, kept += tile) {
-    if (*kept == ALL_LANES) continue;
-    vec d[3], square;
-    (void)measure_pairs(near, v, target, FS_NEWTON, d, &square);
-    const radial pair = softened_radial(near, v, target, law, square, kept);
-    const vec inverse = (real)ROOT_GAIN * pair.f[0],
-              cube = (real)(-ROOT_GAIN * ROOT_GAIN * ROOT_GAIN) * pair.f[1];
-    add_charge(sum, near->stage.source[CHARGE][v], d, inverse, cube, 1);
-    if (v < reacting)
-      add_charge(with->reaction[v], splat(target_value(near, CHARGE, target)), d, inverse, cube, -1);
-    always_kept &= *kept;
-    found = true;
+  for (const uint8_t *first = listed; first < listed + count; first += SOFTENED_AT_ONCE) {
+    const int some = FS_MIN((int)(listed + count - first), SOFTENED_AT_ONCE);
+    law_arguments arguments[SOFTENED_AT_ONCE];
+    vec d[SOFTENED_AT_ONCE][3], inverse[SOFTENED_AT_ONCE], cube[SOFTENED_AT_ONCE];
+    for (int i = 0; i < some; i++) {
+      vec square;
+      (void)measure_pairs(near, first[i], target, FS_NEWTON, d[i], &square);
+      arguments[i] = softened_arguments(near, first[i], target, law, square, &kept[first[i] * tile]);
+      always_kept &= kept[first[i] * tile];
+    }
+    for (int i = 0; i < some; i++) {
+      const radial pair = radial_from(law, arguments[i]);
+      inverse[i] = (real)ROOT_GAIN * pair.f[0],
+      cube[i] = (real)(-ROOT_GAIN * ROOT_GAIN * ROOT_GAIN) * pair.f[1];
+    }
+    const vec own = splat(reacting ? target_value(near, CHARGE, target) : 0);
+    for (int i = 0; i < some; i++) {
+      add_charge(sum, near->stage.source[CHARGE][first[i]], d[i], inverse[i], cube[i], 1);
+      if (first[i] < reacting) add_charge(with->reaction[first[i]], own, d[i], inverse[i], cube[i], -1);
+    }
   }
-  if (found) add_to_target(near, target, sum, &with->carry[target]);
+  add_to_target(near, target, sum, &with->carry[target]);
   return always_kept != ALL_LANES;
 }
 

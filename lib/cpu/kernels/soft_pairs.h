@@ -9,7 +9,7 @@
 #include "soft/terms.h"
 
 enum { QUEUED_SQUARE = 3, QUEUED_MOMENT, QUEUED_COLUMNS = QUEUED_MOMENT + FS_QUADRUPOLE };
-enum { QUEUED_VECTORS = 2048 / FS_VECTOR_BYTES, RADIALS_AT_ONCE = 8 };
+enum { QUEUED_VECTORS = 2048 / FS_VECTOR_BYTES, RADIALS_AT_ONCE = 16 };
 
 /* Particles wait here, in a task's coordinates, until enough have gathered to be worth a sweep over the
  * targets. The spare vectors are for stores that overshoot. */
@@ -71,8 +71,8 @@ INLINE int list_within_reach(const particle_queue *queue, int law, const soft_so
   return count;
 }
 
-/* Returns the vectors that it took. In two loops, more of the long chains through the roots are under way at
- * once. */
+/* Returns the vectors that it took. In several loops, more of the long chains through the roots are under way
+ * at once. */
 INLINE int add_queued(const particle_queue *queue, soft_form form, const soft_source *target,
                       vec sum[FS_SUMS]) {
   int listed[QUEUED_VECTORS + 1];
@@ -80,10 +80,12 @@ INLINE int add_queued(const particle_queue *queue, soft_form form, const soft_so
   for (int first = 0; first < count; first += RADIALS_AT_ONCE) {
     const int some = FS_MIN(count - first, RADIALS_AT_ONCE);
     soft_radial law[RADIALS_AT_ONCE];
+    soft_arguments arguments[RADIALS_AT_ONCE];
     for (int i = 0; i < some; i++) {
       const soft_targets from = queued_places(queue, listed[first + i]);
-      find_difference(form, target, &from, &law[i]);
+      measure_pair(form.law, target, &from, &law[i], &arguments[i]);
     }
+    for (int i = 0; i < some; i++) apply_law(form, &arguments[i], &law[i]);
     for (int i = 0; i < some; i++) {
       vec moment[FS_MOMENTS] = {0};
       UNROLLED for (int k = QUEUED_MOMENT; k < columns_queued(form.degree); k++) moment[k - QUEUED_MOMENT] =

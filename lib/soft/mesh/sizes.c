@@ -28,7 +28,7 @@ static double nodes_for_law_that_ends(double digits, double sides, bool touching
   const double for_edge = 2.2 * digits - 2.1 + 5 * log10(2 * fmax(1 - 1 / sides, 0));
   const double for_smooth =
       touching ? digits + 1 + 4.5 / sides : (sides < 2 ? for_edge : digits + 2.3 - 3.5 / sides);
-  return fmax(for_smooth, pow(10, digits / 6) * fmax(fmin(7 / sides, 0.97), touching ? 2.15 / sides : 0));
+  return fmax(for_smooth, pow(10, digits / 6) * fmax(fmin(6.2 / sides, 0.87), touching ? 2 / sides : 0));
 }
 
 static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
