@@ -178,6 +178,49 @@ static void a_tree_is_kept_until_its_sources_stray(void) {
   }
 }
 
+/* The longest length gives meshes, whose series must cover the strays. */
+static void a_softened_tree_is_kept(void) {
+  static const int features[] = {WITH_SPLINE | OWN_LENGTHS, WITH_PLUMMER | OWN_LENGTHS | WITH_SUBSET, 0, 0};
+  for (int i = 0; i < COUNT(features); i++) {
+    describe("case %d", i);
+    const options o = {.tolerance = 1e-5, .leaf_size = features[i] ? 24 : 0};
+    problem p = with_features(new_problem(CUBE, EQUAL, features[i] ? 3000 : 15000, i), features[i]);
+    if (!features[i]) p.kernel = i % 2, p.length = 0.3;
+    farsum_plan *plan = refitting_plan(o);
+    CHECK_OK(plan, set_points(plan, &p));
+    fly(&p, features[i] ? 1e-3 : 7e-3);
+    CHECK(check_step(plan, &p, o.tolerance) == 1);
+    if (!features[i])
+      CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 1e-2 * fs_square((double)p.sources));
+  }
+}
+
+/* In some of these the spline just fails to span a leaf, and so joins only strays through the expansions. */
+static void strays_find_their_softened_pairs(void) {
+  const options o = {.tolerance = 1e-9, .leaf_size = 24};
+  for (int i = 0; i < 12; i++) {
+    describe("length %d", i);
+    const int mark = ownership_mark();
+    problem p = new_problem(LINE, EQUAL, 1500, 1);
+    p.length = 3e-3 * pow(2, i / 12.0);
+    farsum_plan *plan = refitting_plan(o);
+    CHECK_OK(plan, set_points(plan, &p));
+    fly(&p, 1e-4);
+    CHECK(check_step(plan, &p, o.tolerance) == 1);
+    release_since(mark);
+  }
+}
+
+static void other_lengths_get_a_new_tree(void) {
+  static const double length[] = {0, 0.05, 0.0501, 0.2}, refits[] = {0, 0, 1, 0};
+  problem p = new_problem(CUBE, SIGNED, 900, 1);
+  farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3, .leaf_size = 24});
+  for (int i = 0; i < COUNT(length); i++) {
+    p.length = length[i];
+    CHECK(check_step(plan, &p, 1e-3) == refits[i]);
+  }
+}
+
 /* Each pair has moved across a face, so that the partner is listed with a leaf that it is not in. */
 static void a_kept_tree_hides_nothing(void) {
   const options o = {.tolerance = 1e-3, .leaf_size = 24};
@@ -263,6 +306,9 @@ const test refit_tests[] = {
     TEST(a_particle_that_leaves_a_slab_is_followed, 0),
     TEST(a_refused_refit_loses_nothing, QUICK),
     TEST(a_tree_is_kept_until_its_sources_stray, 0),
+    TEST(a_softened_tree_is_kept, 0),
+    TEST(strays_find_their_softened_pairs, 0),
+    TEST(other_lengths_get_a_new_tree, 0),
     TEST(a_kept_tree_hides_nothing, 0),
     TEST(a_source_that_enters_a_clump_ends_the_refits, 0),
     TEST(sources_may_meet_across_a_face, 0),

@@ -87,6 +87,32 @@ static void more_lengths_than_species(void) {
   }
 }
 
+/* These take several layers, and more species than one turn holds. */
+static void continuous_lengths_at_tight_tolerances(void) {
+  for (int i = 0; i < 2; i++) {
+    describe("case %d", i);
+    problem p = dense(CUBE, i ? SIGNED : EQUAL, i, 0);
+    p.source_length = draw_lengths(p.sources, 1.5, 2, 1);
+    CHECK_AT_MOST(checked_share(&p, i ? 3e-4 : 1e-5, 0), 0.5);
+  }
+}
+
+/* A sample misses the two that only one particle has. */
+static void twenty_lengths_are_all_species(void) {
+  problem p = dense(CUBE, SIGNED, FARSUM_SPLINE, 0);
+  p.source_length = draw_lengths(p.sources, 1.5, 2, 1);
+  for (int i = 20; i < p.sources; i++) p.source_length[i] = p.source_length[i % 18];
+  CHECK_AT_MOST(checked_share(&p, 1e-5, 0), 0.5);
+}
+
+static void a_system_within_one_length(void) {
+  for (farsum_softening kernel = FARSUM_SPLINE; kernel <= FARSUM_PLUMMER; kernel++) {
+    problem p = new_problem(CUBE, EQUAL, SOURCES / 4, 1);
+    p.kernel = kernel, p.length = kernel ? 100 : 3;
+    CHECK_AT_MOST(checked_share(&p, 1e-5, 0), 0.5);
+  }
+}
+
 static void dipoles_and_hessians(void) {
   static const int forms[] = {WITH_HESSIAN, DIPOLES_ALONE, WITH_DIPOLES | WITH_HESSIAN};
   for (int i = 0; i < COUNT(forms); i++) {
@@ -114,13 +140,36 @@ static void an_even_density_does_not_fool_the_check(void) {
 }
 
 /* Within a clump far smaller than the length the forces all but vanish, and the meshes' errors do not. */
-static void forces_that_no_mesh_resolves(void) {
-  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.2);
-  for (int i = 100; i < SOURCES; i++)
+static problem clump_among_tracers(farsum_softening kernel, int64_t sources) {
+  problem p = new_problem(CUBE, EQUAL, sources, 1);
+  p.kernel = kernel, p.length = 0.2;
+  for (int i = 100; i < sources; i++)
     for (int k = 0; k < 3; k++) p.source[i][k] = 0.4 + 1e-7 * p.source[i][k];
   for (int i = 0; i < 100; i++) p.charge[i] = 0;
-  p.sources = p.targets = SOURCES / 3;
-  (void)checked_share(&p, 1e-4, 0);
+  return p;
+}
+
+static void forces_that_no_mesh_resolves(void) {
+  for (int variant = 0; variant < kernel_variants(); variant++) {
+    describe("variant %d", variant);
+    const problem p = clump_among_tracers(variant % 2, variant ? SOURCES / 8 : SOURCES / 3);
+    CHECK_AT_MOST(checked_share(&p, 1e-4, variant), 3);
+  }
+}
+
+/* The meshes hold dipoles and Hessians no better there. A frozen plan gives the same targets their pairs. */
+static void a_frozen_plan_keeps_its_pairs(void) {
+  for (int full = 0; full < 2; full++) {
+    describe("full %d", full);
+    problem p =
+        with_features(clump_among_tracers(FARSUM_SPLINE, SOURCES / 8), full * (WITH_HESSIAN | WITH_DIPOLES));
+    if (full) scale_values(3 * p.sources, p.dipole[0], 1e-7);
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
+    CHECK_OK(plan, farsum_set_frozen(plan, 1));
+    const result r = solved(plan, &p);
+    const truth t = find_truth(&p);
+    check_contract(&t, &r, 1e-4);
+  }
 }
 
 /* The others' forces must survive beside it. */
@@ -130,8 +179,12 @@ static void a_heavy_source_in_the_core(void) {
   for (int i = 0; i < p.sources; i++) p.charge[i] = i ? 1 : 0, alone.charge[i] = i ? 0 : 1e9;
   const truth rest = find_truth(&p);
   const result term = solved_afresh((options){.tolerance = 1e-12, .method = FARSUM_DIRECT}, &alone);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  (void)solved(plan, &p);
+  const double near_pairs = reported(plan, FARSUM_REPORT_P2P_PAIRS);
   p.charge[0] = alone.charge[0];
-  const result r = solved_afresh((options){.tolerance = 1e-3}, &p);
+  const result r = evaluated(plan, &p);
+  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), near_pairs);
   for (int i = 0; i < p.sources; i++) {
     r.potential[i] -= term.potential[i];
     for (int k = 0; k < 3; k++) r.gradient[i][k] -= term.gradient[i][k];
@@ -146,8 +199,11 @@ static void a_close_pair_of_black_holes_in_the_core(void) {
     d.p.kernel = i % 2, d.p.length = 0.15;
     for (int k = 0; k < 3; k++) d.p.source[1][k] = d.p.source[0][k] + 3e-4;
     if (i / 2) allow_pairs(&d.p, 1), add_pair(&d.p, 0, 1, 0), d.master[0] = d.master[1] = -1;
-    const result r = solved_afresh((options){.tolerance = 1e-4}, &d.p);
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
+    const result r = solved(plan, &d.p);
     check_rest(&d, &r, 1e-4);
+    if (i / 2 == 0)
+      CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 1e-2 * fs_square((double)d.p.sources));
   }
 }
 
@@ -165,26 +221,36 @@ static void bodies_that_share_a_cell_need_no_direct_sum(void) {
 }
 
 static void three_bodies_among_tracers(void) {
-  for (int seed = 0; seed < 4; seed++) CHECK_AT_MOST(share_among_tracers(seed, 0.5), 2);
+  static const int seed[] = {0, 1, 2, 3, 21};
+  for (int i = 0; i < COUNT(seed); i++) CHECK_AT_MOST(share_among_tracers(seed[i], 0.5), 0.5);
 }
 
-static void a_frozen_plan_stays_linear(void) {
-  const problem first = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
+static void check_frozen(problem first, double share) {
   const problem second = with_new_charges(&first, SIGNED, 2), both = with_new_charges(&first, EQUAL, 3);
-  for (int i = 0; i < SOURCES; i++) both.charge[i] = first.charge[i] + second.charge[i];
+  for (int i = 0; i < first.sources; i++) both.charge[i] = first.charge[i] + second.charge[i];
   farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
   CHECK_OK(plan, farsum_set_frozen(plan, 1));
   const result r[3] = {solved(plan, &first), evaluated(plan, &second), evaluated(plan, &both)};
-  CHECK_AT_MOST(pairs_of(plan), 0.1 * SOURCES * SOURCES);
+  CHECK_AT_MOST(pairs_of(plan), share * fs_square((double)first.sources));
   const truth one = find_truth(&first), other = find_truth(&second);
   check_contract(&one, &r[0], 1e-3);
   check_contract(&other, &r[1], 1e-3);
   double off = 0, size = 0;
-  for (int i = 0; i < SOURCES; i++) {
+  for (int i = 0; i < first.sources; i++) {
     off += fabs(r[2].gradient[i][0] - r[0].gradient[i][0] - r[1].gradient[i][0]);
     size += fabs(r[0].gradient[i][0]) + fabs(r[1].gradient[i][0]);
   }
   CHECK_AT_MOST(off / size, 1e-13);
+}
+
+static void a_frozen_plan_stays_linear(void) { check_frozen(dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), 0.1); }
+
+/* Half of the targets have a length of many leaves. */
+static void a_frozen_plan_with_unequal_lengths(void) {
+  problem p = new_problem(CUBE, EQUAL, SOURCES / 4, 1);
+  p.source_length = scratch(p.sources * sizeof *p.source_length);
+  for (int i = 0; i < p.sources; i++) p.source_length[i] = i % 2 ? 0.01 : 0.15;
+  check_frozen(p, 0.9);
 }
 
 /* A few targets need the pairs that the sum before took out of P2P's lists. */
@@ -214,15 +280,20 @@ const test soft_mesh_tests[] = {
     TEST(species_with_their_own_lengths, 0),
     TEST(targets_subsets_exclusions_and_cells, 0),
     TEST(more_lengths_than_species, 0),
+    TEST(continuous_lengths_at_tight_tolerances, 0),
+    TEST(twenty_lengths_are_all_species, 0),
+    TEST(a_system_within_one_length, 0),
     TEST(dipoles_and_hessians, 0),
     TEST(a_fixed_order, 0),
     TEST(an_even_density_does_not_fool_the_check, 0),
     TEST(forces_that_no_mesh_resolves, 0),
+    TEST(a_frozen_plan_keeps_its_pairs, 0),
     TEST(a_heavy_source_in_the_core, 0),
     TEST(a_close_pair_of_black_holes_in_the_core, 0),
     TEST(bodies_that_share_a_cell_need_no_direct_sum, 0),
     TEST(three_bodies_among_tracers, 0),
     TEST(a_frozen_plan_stays_linear, 0),
+    TEST(a_frozen_plan_with_unequal_lengths, 0),
     TEST(a_sum_without_meshes_follows_one_with, 0),
     TEST(the_same_bits_at_any_thread_count, 0),
     {0},

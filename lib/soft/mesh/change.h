@@ -122,8 +122,9 @@ FS_SHARED double fs_change_at_cut(int cut) {
   return cut == 0 ? watched * watched : (cut == 1 ? FS_ORDINARY : 1 / FS_CAUTION);
 }
 
-/* A tally's sums: for each cut the changes below it and the targets above it, and then the rows. */
-enum { FS_BELOW_CUT = 0, FS_ABOVE_CUT = FS_CUTS, FS_CHANGED_ROWS = 2 * FS_CUTS };
+/* A tally's sums: for each cut the changes below it and the targets above it; the rows; and the logarithms of
+ * the changes that are too large. */
+enum { FS_BELOW_CUT = 0, FS_ABOVE_CUT = FS_CUTS, FS_CHANGED_ROWS = 2 * FS_CUTS, FS_LOG_OF_EXCESS };
 
 FS_SHARED void fs_sum_changes(const fs_mesh *mesh, int64_t target, fs_tally *tally) {
   if (!fs_has_changed(mesh, (int32_t)target)) return;
@@ -134,6 +135,7 @@ FS_SHARED void fs_sum_changes(const fs_mesh *mesh, int64_t target, fs_tally *tal
     tally->sum[FS_BELOW_CUT + cut] += above ? 0 : copies * relative, tally->sum[FS_ABOVE_CUT + cut] += above;
   }
   tally->sum[FS_CHANGED_ROWS] += copies;
+  if (relative > 1) tally->sum[FS_LOG_OF_EXCESS] += copies * log(relative);
 }
 
 #endif

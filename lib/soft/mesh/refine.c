@@ -91,8 +91,7 @@ farsum_status fs_refine_meshes(fs_engine *engine) {
       cut++;
     const double failing = changes.sum[FS_ABOVE_CUT + cut];
     if (failing == 0) return FARSUM_OK;
-    const double change =
-        (changes.sum[FS_BELOW_CUT] + changes.sum[FS_ABOVE_CUT] * fs_change_at_cut(0)) / rows;
+    const double change = fmax(changes.sum[FS_BELOW_CUT] / rows, exp(changes.sum[FS_LOG_OF_EXCESS] / rows));
     if (failing > before || !is_worth_refining(engine, change, meshes->linked_pairs * failing / rows))
       return sum_by_pairs(engine, fs_change_at_cut(cut));
     before = failing;
