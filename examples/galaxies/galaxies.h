@@ -53,7 +53,7 @@ ON_BOTH static inline bool is_too_long(const body *one, const body *hole, double
     from[k] = one->position[k] - hole->position[k];
     way[k] = time * (one->velocity[k] + time / 2 * one->felt.acceleration[k] - hole->velocity[k]);
   }
-  const double share = fmin(fmax(-dot(from, way) / dot(way, way), 0), 1);
+  const double share = fmin(fmax(-dot(from, way) / dot(way, way), 0.0), 1.0);
   for (int k = 0; k < 3; k++) from[k] += share * way[k];
   const double nearest = sqrt(dot(from, from));
   return time > SHARE_OF_RADIAN * nearest * sqrt(nearest / hole->mass);
