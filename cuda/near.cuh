@@ -10,7 +10,7 @@
 #include "tree/crowding.h"
 
 constexpr int FS_NEAR_WARPS = 2, FS_DIRECT_WARPS = 8, FS_TASK_ROWS = FS_TASK_TARGETS / FS_TEAM;
-constexpr int32_t FS_NO_SELF = 1 << 30;
+constexpr int32_t FS_NO_SELF = 1 << 30, FS_ALL_GUARDED = 1 << 29;
 
 struct fs_near_job {
   fs_arrays arrays;
@@ -153,9 +153,9 @@ __device__ __forceinline__ void fs_run_task(const fs_near_job &job, fs_task task
     const bool last = entry + 32 * entries.step >= entries.end;
     taken.fullest = max(taken.fullest, from.sources);
     // Float need not look for a stray at a target, since that fails its row.
-    const int32_t guarded = !Sums::SINGLE && job.refitted ? FS_NO_SELF : last ? own : 0;
+    const int32_t of_own = last ? own : 0, guarded = !Sums::SINGLE && job.refitted ? FS_ALL_GUARDED : of_own;
     taken.all += fs_add_ranges(sums, job.arrays, room, from.first_source, from.sources, guarded,
-                               last ? self : FS_NO_SELF);
+                               last ? self + (guarded - of_own) : FS_NO_SELF);
   }
   finish(sums, taken);
 }

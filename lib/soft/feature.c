@@ -84,8 +84,8 @@ void fs_suit_softening(const fs_request *request, const fs_backend *backend, con
   fs_request softened = *request;
   softened.smooth_law = true;
   /* Plummer's law adds much work for each leaf, and takes pairs that P2P would sum faster. */
-  spec->leaf_size = fs_leaf_size_for_float(&softened, backend,
-                                           (fs_is_endless(softening->kernel) ? 1.6 : 1) * spec->leaf_size);
+  const double growth = fs_is_endless(softening->kernel) ? 60 : 0;
+  spec->leaf_size = fs_leaf_size_for_float(&softened, backend, spec->leaf_size + growth);
 }
 
 const fs_feature fs_softening_feature = {.error = FS_ALLOWED_ERROR,

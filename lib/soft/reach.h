@@ -84,10 +84,18 @@ FS_SHARED void fs_survey_ancestors(const fs_soft *soft, int32_t group) {
   soft->rings[group].ancestors = reached;
 }
 
+/* So many sources are sifted more quickly than it is found out whether any would pass. */
+enum { FS_SIFTED_UNSEEN = 128 };
+
 /* Whether the law may join a source cell to any of a task's targets. */
 FS_SHARED bool fs_task_reaches(const fs_soft *soft, const fs_soft_task *task, int32_t cell) {
   const fs_box box = fs_box_around(soft, cell);
-  if (fs_spans(soft, task->squares.most, fs_squared_gap(&task->box, &box)) &&
+  const double squared_gap = fs_squared_gap(&task->box, &box);
+  if (soft->arrays.tree.cell[cell].sources <= FS_SIFTED_UNSEEN)
+    return fs_spans(soft,
+                    soft->varied ? fs_larger_square(soft, task->squares.most, cell) : task->squares.most,
+                    squared_gap);
+  if (fs_spans(soft, task->squares.most, squared_gap) &&
       fs_particles_reach(soft, soft->arrays.tree.target, soft->arrays.softening.target, task->first_target,
                          task->targets, &box))
     return true;

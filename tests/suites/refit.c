@@ -183,7 +183,7 @@ static void a_softened_tree_is_kept(void) {
   static const int features[] = {WITH_SPLINE | OWN_LENGTHS, WITH_PLUMMER | OWN_LENGTHS | WITH_SUBSET, 0, 0};
   for (int i = 0; i < COUNT(features); i++) {
     describe("case %d", i);
-    const options o = {.tolerance = 1e-5, .leaf_size = features[i] ? 24 : 0};
+    const options o = {.tolerance = 1e-5, .leaf_size = 48};
     problem p = with_features(new_problem(CUBE, EQUAL, features[i] ? 3000 : 15000, i), features[i]);
     if (!features[i]) p.kernel = i % 2, p.length = 0.3;
     farsum_plan *plan = refitting_plan(o);
@@ -215,8 +215,9 @@ static void other_lengths_get_a_new_tree(void) {
   static const double length[] = {0, 0.05, 0.0501, 0.2}, refits[] = {0, 0, 1, 0};
   problem p = new_problem(CUBE, SIGNED, 900, 1);
   farsum_plan *plan = refitting_plan((options){.tolerance = 1e-3, .leaf_size = 24});
+  p.source_length = scratch(p.sources * sizeof *p.source_length);
   for (int i = 0; i < COUNT(length); i++) {
-    p.length = length[i];
+    for (int j = 0; j < p.sources; j++) p.source_length[j] = length[i];
     CHECK(check_step(plan, &p, 1e-3) == refits[i]);
   }
 }

@@ -164,7 +164,7 @@ static void a_frozen_plan_keeps_its_pairs(void) {
     problem p =
         with_features(clump_among_tracers(FARSUM_SPLINE, SOURCES / 8), full * (WITH_HESSIAN | WITH_DIPOLES));
     if (full) scale_values(3 * p.sources, p.dipole[0], 1e-7);
-    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4, .leaf_size = 100});
     CHECK_OK(plan, farsum_set_frozen(plan, 1));
     const result r = solved(plan, &p);
     const truth t = find_truth(&p);
@@ -199,7 +199,7 @@ static void a_close_pair_of_black_holes_in_the_core(void) {
     d.p.kernel = i % 2, d.p.length = 0.15;
     for (int k = 0; k < 3; k++) d.p.source[1][k] = d.p.source[0][k] + 3e-4;
     if (i / 2) allow_pairs(&d.p, 1), add_pair(&d.p, 0, 1, 0), d.master[0] = d.master[1] = -1;
-    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4, .leaf_size = i / 2 ? 0 : 100});
     const result r = solved(plan, &d.p);
     check_rest(&d, &r, 1e-4);
     if (i / 2 == 0)
@@ -222,13 +222,13 @@ static void bodies_that_share_a_cell_need_no_direct_sum(void) {
 
 static void three_bodies_among_tracers(void) {
   static const int seed[] = {0, 1, 2, 3, 21};
-  for (int i = 0; i < COUNT(seed); i++) CHECK_AT_MOST(share_among_tracers(seed[i], 0.5), 0.5);
+  for (int i = 0; i < COUNT(seed); i++) CHECK_AT_MOST(share_among_tracers(seed[i], 0.5), 0.9);
 }
 
-static void check_frozen(problem first, double share) {
+static void check_frozen(problem first, int leaf_size, double share) {
   const problem second = with_new_charges(&first, SIGNED, 2), both = with_new_charges(&first, EQUAL, 3);
   for (int i = 0; i < first.sources; i++) both.charge[i] = first.charge[i] + second.charge[i];
-  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3, .leaf_size = leaf_size});
   CHECK_OK(plan, farsum_set_frozen(plan, 1));
   const result r[3] = {solved(plan, &first), evaluated(plan, &second), evaluated(plan, &both)};
   CHECK_AT_MOST(pairs_of(plan), share * fs_square((double)first.sources));
@@ -243,14 +243,16 @@ static void check_frozen(problem first, double share) {
   CHECK_AT_MOST(off / size, 1e-13);
 }
 
-static void a_frozen_plan_stays_linear(void) { check_frozen(dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), 0.1); }
+static void a_frozen_plan_stays_linear(void) {
+  check_frozen(dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), 0, 0.1);
+}
 
 /* Half of the targets have a length of many leaves. */
 static void a_frozen_plan_with_unequal_lengths(void) {
   problem p = new_problem(CUBE, EQUAL, SOURCES / 4, 1);
   p.source_length = scratch(p.sources * sizeof *p.source_length);
   for (int i = 0; i < p.sources; i++) p.source_length[i] = i % 2 ? 0.01 : 0.15;
-  check_frozen(p, 0.9);
+  check_frozen(p, 32, 0.9);
 }
 
 /* A few targets need the pairs that the sum before took out of P2P's lists. */

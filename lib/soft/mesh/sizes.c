@@ -24,11 +24,14 @@ static double nodes_for_plummers_law(double digits, double sides, bool touching)
 
 /* The same holds for a law that ends, until its seams leave only a power of the spacing. Where it barely
  * reaches, it is small but steep. */
-static double nodes_for_law_that_ends(double digits, double sides, bool touching) {
+static double nodes_for_law_that_ends(double digits, double sides, bool touching, bool mixed_signs) {
+  /* Fine meshes pay only among many particles, whose errors at the seams cancel while terms of one sign add
+   * up. */
+  const double for_seams = pow(10, mixed_signs ? digits / 6 : fmin(digits / 6, 0.22 + digits / 7.5));
   const double for_edge = 2.2 * digits - 2.1 + 5 * log10(2 * fmax(1 - 1 / sides, 0));
   const double for_smooth =
       touching ? digits + 1 + 4.5 / sides : (sides < 2 ? for_edge : digits + 2.3 - 3.5 / sides);
-  return fmax(for_smooth, pow(10, digits / 6) * fmax(fmin(6.2 / sides, 0.87), touching ? 2 / sides : 0));
+  return fmax(for_smooth, for_seams * fmax(fmin(6.2 / sides, 0.87), touching ? 2 / sides : 0));
 }
 
 static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
@@ -53,10 +56,13 @@ static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level, doub
   const fs_mesh *mesh = &meshes->job;
   const fs_knots *knots = &meshes->knots;
   double nodes = 1;
-  for (const double *square = knots->square; square < knots->square + knots->count; square++)
+  for (const double *square = knots->square; square < knots->square + knots->count; square++) {
+    const double sides = sides_of(mesh, level, *square);
     if (reaches(mesh, level, *square))
-      nodes = fmax(nodes, (mesh->soft.endless ? nodes_for_plummers_law : nodes_for_law_that_ends)(
-                              digits, sides_of(mesh, level, *square), level->touching));
+      nodes = fmax(nodes, mesh->soft.endless
+                              ? nodes_for_plummers_law(digits, sides, level->touching)
+                              : nodes_for_law_that_ends(digits, sides, level->touching, meshes->mixed_signs));
+  }
   return (int)fmin(nodes * fs_series_width(mesh->soft.stray), FS_MESH_NODES);
 }
 
