@@ -61,7 +61,15 @@ static void two_black_holes_feel_the_stars(void) {
   }
 }
 
+/* Their owners withdraw them, so that the core can go on meshes. */
+static void black_holes_in_a_softened_core(void) {
+  dominated d = new_black_holes(CUBE, 4000, 1e8, 1);
+  d.p.length = 0.4;
+  check_dominated(&d, 1e-3, SHUFFLED);
+}
+
 const test dominant_tests[] = {
+    TEST(black_holes_in_a_softened_core, 0),
     TEST(two_black_holes_feel_the_stars, 0),
     TEST(a_star_in_a_pile, 0),
     TEST(binaries_and_stars, 0),

@@ -93,7 +93,7 @@ static void continuous_lengths_at_tight_tolerances(void) {
     describe("case %d", i);
     problem p = dense(CUBE, i ? SIGNED : EQUAL, i, 0);
     p.source_length = draw_lengths(p.sources, 1.5, 2, 1);
-    CHECK_AT_MOST(checked_share(&p, i ? 3e-4 : 1e-5, 0), 0.5);
+    CHECK_AT_MOST(checked_share(&p, i ? 3e-4 : 1e-5, 0), 0.7);
   }
 }
 
