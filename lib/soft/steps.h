@@ -20,7 +20,7 @@ typedef struct fs_far_softening {
   STEP(fs_count_unlinked, fs_mesh)                                                                           \
   STEP(fs_list_unlinked, fs_mesh)                                                                            \
   STEP(fs_repeat_mesh_result, fs_mesh)                                                                       \
-  STEP(fs_list_for_pairs, fs_mesh)                                                                           \
+  TALLY(fs_list_for_pairs, fs_mesh)                                                                          \
   TALLY(fs_size_near_field, fs_tree)                                                                         \
   TALLY(fs_bound_squares, fs_mesh)                                                                           \
   STEP(fs_clear_account, fs_mesh)                                                                            \

@@ -199,11 +199,14 @@ static void a_close_pair_of_black_holes_in_the_core(void) {
     d.p.kernel = i % 2, d.p.length = 0.15;
     for (int k = 0; k < 3; k++) d.p.source[1][k] = d.p.source[0][k] + 3e-4;
     if (i / 2) allow_pairs(&d.p, 1), add_pair(&d.p, 0, 1, 0), d.master[0] = d.master[1] = -1;
-    farsum_plan *plan = new_plan((options){.tolerance = 1e-4, .leaf_size = i / 2 ? 0 : 100});
+    farsum_plan *plan = new_plan((options){.tolerance = 1e-4});
     const result r = solved(plan, &d.p);
     check_rest(&d, &r, 1e-4);
-    if (i / 2 == 0)
-      CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 1e-2 * fs_square((double)d.p.sources));
+    if (i / 2) continue;
+    const double near_pairs = reported(plan, FARSUM_REPORT_P2P_PAIRS);
+    d.p.charge[0] = d.p.charge[1] = d.p.charge[2];
+    (void)evaluated(plan, &d.p);
+    CHECK_AT_MOST(near_pairs, reported(plan, FARSUM_REPORT_P2P_PAIRS));
   }
 }
 

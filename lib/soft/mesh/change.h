@@ -114,28 +114,27 @@ FS_SHARED bool fs_has_changed(const fs_mesh *mesh, int32_t target) {
 }
 
 /* The changes from which targets may get their pairs instead. The first is the most that one may have which
- * people watch. The last is for meshes that fail outright, when some targets would pass by chance. */
-enum { FS_CUTS = 3 };
+ * people watch. The last is for meshes that fail outright. */
+enum { FS_LAST_CUT = 5 };
 
 FS_SHARED double fs_change_at_cut(int cut) {
-  const double watched = FS_WATCHED_LIMIT / FS_PART_SHARE;
-  return cut == 0 ? watched * watched : (cut == 1 ? FS_ORDINARY : 1 / FS_CAUTION);
+  return cut < FS_LAST_CUT ? fs_square(FS_WATCHED_LIMIT / FS_PART_SHARE) / fs_power(8, cut) : 1 / FS_CAUTION;
 }
 
-/* A tally's sums: for each cut the changes below it and the targets above it; the rows; and the logarithms of
- * the changes that are too large. */
-enum { FS_BELOW_CUT = 0, FS_ABOVE_CUT = FS_CUTS, FS_CHANGED_ROWS = 2 * FS_CUTS, FS_LOG_OF_EXCESS };
+/* A tally's sums after that of the changes at each cut: the rows, and the logarithms of the changes that are
+ * too large. Its first bound is the largest. */
+enum { FS_CHANGED_ROWS = FS_LAST_CUT, FS_LOG_OF_EXCESS };
 
+/* A target above a cut counts as at it, since others as bad will have changed less by chance. */
 FS_SHARED void fs_sum_changes(const fs_mesh *mesh, int64_t target, fs_tally *tally) {
   if (!fs_has_changed(mesh, (int32_t)target)) return;
   const double relative = fs_relative_change(mesh, (int32_t)target);
   const int32_t copies = fs_copies_of(&mesh->soft.arrays, (int32_t)target);
-  FS_UNROLL for (int cut = 0; cut < FS_CUTS; cut++) {
-    const bool above = relative > fs_change_at_cut(cut);
-    tally->sum[FS_BELOW_CUT + cut] += above ? 0 : copies * relative, tally->sum[FS_ABOVE_CUT + cut] += above;
-  }
+  FS_UNROLL for (int cut = 0; cut < FS_LAST_CUT; cut++) tally->sum[cut] +=
+      copies * FS_MIN(relative, fs_change_at_cut(cut));
   tally->sum[FS_CHANGED_ROWS] += copies;
   if (relative > 1) tally->sum[FS_LOG_OF_EXCESS] += copies * log(relative);
+  fs_tally_most(tally, 0, relative);
 }
 
 #endif

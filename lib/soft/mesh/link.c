@@ -122,6 +122,7 @@ static size_t lay_out_links(fs_mesh *mesh, void *memory) {
   mesh->linked = fs_take(&layout, groups * sizeof(bool));
   mesh->row = fs_take(&layout, groups * sizeof(int32_t));
   mesh->group = fs_take(&layout, groups * sizeof(int32_t));
+  mesh->pairs_each = fs_take(&layout, groups * sizeof(double));
   mesh->account = fs_take(&layout, FS_MESH_LEVELS * sizeof(fs_level_account));
   mesh->overwhelming = fs_take(&layout, groups * sizeof(fs_candidate));
   return layout.used;
@@ -129,8 +130,7 @@ static size_t lay_out_links(fs_mesh *mesh, void *memory) {
 
 /* Sets the rows, by the job's caution, and counts the groups that are overwhelmed. */
 static farsum_status claim_rows(fs_engine *engine, int32_t *overwhelmed) {
-  fs_meshes *meshes = engine->meshes;
-  fs_mesh *mesh = &meshes->job;
+  fs_mesh *mesh = &engine->meshes->job;
   const int32_t groups = mesh->soft.arrays.tree.groups;
   fs_level_account account[FS_MESH_LEVELS] = {{0}};
   FS_TRY(FS_RUN_STEP(engine, fs_clear_account, mesh, mesh->levels));
@@ -140,11 +140,11 @@ static farsum_status claim_rows(fs_engine *engine, int32_t *overwhelmed) {
   FS_TRY(FS_RUN_STEP(engine, fs_claim_row, mesh, groups));
   FS_TRY(fs_copy(engine, account, mesh->account, mesh->levels * sizeof *account));
   double gain = 0;
-  mesh->rows = 0, meshes->linked_pairs = 0;
+  mesh->rows = 0;
   for (int i = 0; i < mesh->levels; i++) {
     mesh->level[i].first_row = mesh->rows, mesh->level[i].rows = account[i].rows;
     mesh->rows += account[i].rows;
-    if (account[i].rows) gain += (double)account[i].gain, meshes->linked_pairs += (double)account[i].pairs;
+    if (account[i].rows) gain += (double)account[i].gain;
   }
   *overwhelmed = account[mesh->levels - 1].overwhelmed;
   if (gain <= fs_overhead_of_meshes(engine)) mesh->rows = 0;

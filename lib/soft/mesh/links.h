@@ -127,7 +127,7 @@ FS_SHARED double fs_work_between(const fs_mesh *mesh, const fs_mesh_level *level
 }
 
 FS_SHARED void fs_clear_account(const fs_mesh *mesh, int64_t level) {
-  const fs_level_account empty = {0, 0, 0, 0};
+  const fs_level_account empty = {0, 0, 0};
   mesh->account[level] = empty;
 }
 
@@ -139,7 +139,7 @@ FS_SHARED void fs_add_to_account(uint64_t *entry, double amount) {
 #endif
 }
 
-/* Sets `asks`, and clears `linked`. */
+/* Sets `asks` and `pairs_each`, and clears `linked`. */
 FS_SHARED void fs_weigh_group(const fs_mesh *mesh, int64_t item) {
   const int32_t group = (int32_t)item;
   const bool leads = fs_team_member(FS_WIDE_TEAM) == 0;
@@ -147,15 +147,17 @@ FS_SHARED void fs_weigh_group(const fs_mesh *mesh, int64_t item) {
   if (leads) mesh->asks[group] = mesh->linked[group] = false;
   if (!level) return;
   const fs_census *sources = mesh->of_group[0], *targets = mesh->of_group[1];
-  double work = 0, pairs = 0;
+  double work = 0, around = 0;
   for (int direction = fs_team_member(FS_WIDE_TEAM); direction < FS_NEIGHBOURS; direction += FS_WIDE_TEAM) {
     const int32_t other = fs_neighbour_group(&mesh->soft.arrays.tree, group, direction);
     if (!other) continue;
     work += 0.5 * (fs_work_between(mesh, level, &targets[group], &sources[other]) +
                    fs_work_between(mesh, level, &targets[other], &sources[group]));
-    pairs += targets[group].count * sources[other].count;
+    around += sources[other].count;
   }
-  fs_team_add(FS_WIDE_TEAM, &work, 1), fs_team_add(FS_WIDE_TEAM, &pairs, 1);
+  fs_team_add(FS_WIDE_TEAM, &work, 1), fs_team_add(FS_WIDE_TEAM, &around, 1);
+  if (leads)
+    mesh->pairs_each[group] = around * fs_work_of_pair(mesh, level, mesh->soft.arrays.softening.longest);
   const double cost = mesh->caution * (level->row_cost +
                                        level->particle_cost * (sources[group].count + targets[group].count));
   if (!leads || !(work > cost)) return;
@@ -168,7 +170,6 @@ FS_SHARED void fs_weigh_group(const fs_mesh *mesh, int64_t item) {
   }
   mesh->asks[group] = true;
   fs_add_to_account(&account->gain, work - cost);
-  fs_add_to_account(&account->pairs, mesh->soft.endless ? pairs : work);
 }
 
 /* Whether a group asks, on a level where those that do spare more than its laws cost. */

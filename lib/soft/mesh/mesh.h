@@ -100,7 +100,7 @@ typedef struct {
 
 /* What the groups of a level that ask to be linked come to. Whole numbers add up alike in any order. */
 typedef struct {
-  uint64_t gain, pairs;      /* the work that they would spare, and the pairs that they would take */
+  uint64_t gain;             /* the work that they would spare */
   int32_t overwhelmed, rows; /* the former are refused */
 } fs_level_account;
 
@@ -140,6 +140,7 @@ typedef struct {
   bool *asks, *linked;        /* [group] */
   int32_t *row;               /* [group]: its number among its level's rows, or FS_NO_ROW */
   int32_t *group;             /* [first_group + row] */
+  double *pairs_each;         /* [group]: that a target has on its level */
   fs_level_account *account;  /* [level] */
   fs_candidate *overwhelming; /* the strongest source of each group that is overwhelmed */
   int32_t rows, *neighbour;   /* of all levels, and their [direction][row] in the level's numbering */

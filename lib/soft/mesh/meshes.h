@@ -20,9 +20,8 @@ typedef struct fs_meshes {
   bool mixed_signs;
   double tolerance;  /* for which the links were weighed; a round may check the meshes against a finer one */
   fs_list whole_p2p; /* the tree's own, while it has the job's in its place */
-  double linked_pairs;
-  double pairs; /* that they have cost this sum */
-  int kept;     /* the refinement whose results may serve the next round too; 0 if there is none */
+  double pairs;      /* that they have cost this sum */
+  int kept;          /* the refinement whose results may serve the next round too; 0 if there is none */
 
   /* What a frozen plan repeats of the sums on one tree. */
   int64_t tree;

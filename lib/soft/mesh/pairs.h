@@ -4,17 +4,6 @@
 
 #include "soft/mesh/change.h"
 
-/* No result depends on the order of the list. A sum that must be linear lists all that were listed before. */
-FS_SHARED void fs_list_for_pairs(const fs_mesh *mesh, int64_t item) {
-  const int32_t target = (int32_t)item;
-  const bool before = mesh->any_by_pairs && mesh->by_pairs[target];
-  const bool now = mesh->soft.linear
-                       ? before && fs_is_taken(&mesh->soft.arrays, target)
-                       : fs_has_changed(mesh, target) && fs_relative_change(mesh, target) > mesh->most_change;
-  mesh->by_pairs[target] = before || now;
-  if (now) mesh->listed[fs_claim_entry(mesh->listing)] = target;
-}
-
 /* On each level, a part has every so many of the cells in the groups around. */
 enum { FS_CELLS_AROUND = 8 * FS_NEIGHBOURS };
 
@@ -49,6 +38,25 @@ FS_SHARED int32_t fs_linked_above(const fs_mesh *mesh, int32_t cell) {
   return fs_linked_from(mesh, mesh->soft.arrays.tree.group[cell >> 3].parent);
 }
 
+/* A tally's sums. */
+enum { FS_LISTED_TARGETS, FS_LISTED_PAIRS };
+
+/* No result depends on the order of the list. A sum that must be linear lists all that got their pairs
+ * before. */
+FS_SHARED void fs_list_for_pairs(const fs_mesh *mesh, int64_t item, fs_tally *tally) {
+  const int32_t target = (int32_t)item;
+  if (!mesh->any_by_pairs) mesh->by_pairs[target] = false;
+  if (mesh->soft.linear
+          ? !mesh->by_pairs[target] || !fs_is_taken(&mesh->soft.arrays, target)
+          : !fs_has_changed(mesh, target) || fs_relative_change(mesh, target) <= mesh->most_change)
+    return;
+  mesh->listed[fs_claim_entry(mesh->listing)] = target;
+  tally->sum[FS_LISTED_TARGETS]++;
+  for (int32_t cell = fs_linked_from(mesh, fs_leaf_around(&mesh->soft.arrays.tree, target)); cell > 0;
+       cell = fs_linked_above(mesh, cell))
+    tally->sum[FS_LISTED_PAIRS] += mesh->pairs_each[cell >> 3];
+}
+
 FS_SHARED void fs_team_add_field(fs_field *sum) {
   fs_team_add(FS_WIDE_TEAM, &sum->potential, 1);
   fs_team_add(FS_WIDE_TEAM, sum->gradient, 3);
@@ -65,7 +73,7 @@ FS_SHARED void fs_replace_mesh_result(const fs_mesh *mesh, int64_t item) {
   fs_team_add_field(&sum);
   if (fs_team_member(FS_WIDE_TEAM)) return;
   fs_add_to_result(&mesh->soft.arrays, target, fs_renew_field(mesh, target, sum));
-  mesh->change[target] = none;
+  mesh->change[target] = none, mesh->by_pairs[target] = true;
 }
 
 #endif

@@ -20,23 +20,27 @@ static size_t lay_out_list(fs_mesh *mesh, void *memory) {
   return layout.used;
 }
 
-/* Gives the targets that changed by more their pairs. A GPU shares out even those of one. */
-static farsum_status sum_by_pairs(fs_engine *engine, double most_change) {
+/* Lists the targets that changed by more. A GPU shares out even one target's pairs. */
+static farsum_status list_targets(fs_engine *engine, double most_change, fs_tally *list) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
-  const int32_t targets = mesh->soft.arrays.tree.targets;
-  int32_t count = 0;
+  const int32_t none = 0;
   mesh->parts = fs_is_on_device(engine) ? FS_CELLS_AROUND : 1;
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->waves, lay_out_list(mesh, NULL)));
   (void)lay_out_list(mesh, meshes->waves.data);
   mesh->by_pairs = meshes->by_pairs.data, mesh->any_by_pairs = meshes->any_by_pairs;
   mesh->most_change = most_change;
-  FS_TRY(fs_copy(engine, mesh->listing, &count, sizeof count));
-  FS_TRY(FS_RUN_STEP(engine, fs_list_for_pairs, mesh, targets));
-  FS_TRY(fs_copy(engine, &count, mesh->listing, sizeof count));
-  meshes->any_by_pairs = true, meshes->pairs += meshes->linked_pairs * count / mesh->soft.arrays.rows.count;
-  for (int32_t some; count > 0; count -= some, mesh->listed += some) {
-    some = FS_MIN(count, PARTS_AT_ONCE / mesh->parts);
+  FS_TRY(fs_copy(engine, mesh->listing, &none, sizeof none));
+  return FS_RUN_TALLY(engine, fs_list_for_pairs, mesh, mesh->soft.arrays.tree.targets, list);
+}
+
+static farsum_status sum_by_pairs(fs_engine *engine, const fs_tally *list) {
+  fs_meshes *meshes = engine->meshes;
+  fs_mesh *mesh = &meshes->job;
+  meshes->any_by_pairs = true, meshes->pairs += list->sum[FS_LISTED_PAIRS];
+  for (int32_t left = (int32_t)list->sum[FS_LISTED_TARGETS], some; left > 0;
+       left -= some, mesh->listed += some) {
+    some = FS_MIN(left, PARTS_AT_ONCE / mesh->parts);
     FS_TRY(FS_RUN_PASS(engine, fs_sum_linked_pairs, (int64_t)some * mesh->parts));
     FS_TRY(FS_RUN_PASS(engine, fs_replace_mesh_result, some));
     FS_TRY(fs_unless_cancelled(engine));
@@ -62,11 +66,11 @@ farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft) {
   return fs_convolve(engine, 1, FS_TO_ADD, has_moments);
 }
 
-/* Whether the refinements fit that would at best make up for so large a mean squared change, and with those
- * before cost less than so many pairs. */
+/* Whether the refinements that would at best make up for so large a mean squared change fit, and cost less
+ * than so many pairs. */
 static bool is_worth_refining(fs_engine *engine, double change, double pairs) {
   const fs_meshes *meshes = engine->meshes;
-  double cost = meshes->pairs;
+  double cost = 0;
   for (int refinement = meshes->kept + 1;; refinement++) {
     if (!fs_size_meshes(engine, refinement) || fs_crowding_of_meshes(&meshes->job) > 4) return false;
     cost += fs_cost_of_meshes(engine), change /= fs_square(BEST_GAIN * fs_allowed_change(&meshes->job));
@@ -79,22 +83,25 @@ farsum_status fs_refine_meshes(fs_engine *engine) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   if (!mesh->rows) return FARSUM_OK;
-  if (mesh->soft.linear) return meshes->any_by_pairs ? sum_by_pairs(engine, 0) : FARSUM_OK;
-  double before = INFINITY; /* if more targets fail than did then, that is rounding */
+  fs_tally changes, list;
+  if (mesh->soft.linear) {
+    if (!meshes->any_by_pairs) return FARSUM_OK;
+    FS_TRY(list_targets(engine, 0, &list));
+    return sum_by_pairs(engine, &list);
+  }
+  double before = INFINITY; /* a change that grows is rounding */
   for (meshes->kept = FS_MAX(meshes->kept, 1);; meshes->kept++) {
-    fs_tally changes;
     FS_TRY(FS_RUN_TALLY(engine, fs_sum_changes, mesh, mesh->soft.arrays.tree.targets, &changes));
     meshes->refinement = FS_MAX(meshes->refinement, meshes->kept);
     const double rows = changes.sum[FS_CHANGED_ROWS];
-    int cut = 0; /* the first that leaves the rest within the tolerance, as the last is sure to */
-    while (changes.sum[FS_BELOW_CUT + cut] > rows - changes.sum[FS_ABOVE_CUT + cut] && cut + 1 < FS_CUTS)
-      cut++;
-    const double failing = changes.sum[FS_ABOVE_CUT + cut];
-    if (failing == 0) return FARSUM_OK;
-    const double change = fmax(changes.sum[FS_BELOW_CUT] / rows, exp(changes.sum[FS_LOG_OF_EXCESS] / rows));
-    if (failing > before || !is_worth_refining(engine, change, meshes->linked_pairs * failing / rows))
-      return sum_by_pairs(engine, fs_change_at_cut(cut));
-    before = failing;
+    int cut = 0;
+    while (cut < FS_LAST_CUT && changes.sum[cut] > rows) cut++;
+    if (changes.most[0] <= fs_change_at_cut(cut)) return FARSUM_OK;
+    FS_TRY(list_targets(engine, fs_change_at_cut(cut), &list));
+    const double change = fmax(changes.sum[0] / rows, exp(changes.sum[FS_LOG_OF_EXCESS] / rows));
+    if (change > before || !is_worth_refining(engine, change, list.sum[FS_LISTED_PAIRS]))
+      return sum_by_pairs(engine, &list);
+    before = change;
     FS_TRY(fs_convolve(engine, meshes->kept + 1, FS_TO_REPLACE, false));
   }
 }
