@@ -1,4 +1,5 @@
-/* Links the groups in which meshes spare work. */
+/* Links the groups in which meshes spare work. A frozen plan checks none, so it weighs them as the sums that
+ * did, and not by its own costs. */
 #include "control/dominant/dominant.h"
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
@@ -71,9 +72,8 @@ static fs_mesh_level level_at(const fs_engine *engine, int number) {
   const int below = engine->shape->levels - 1 - number;
   const bool stopped = ldexp(level.side, -below) < 2 * fs_least_side(soft->arrays.softening.shortest);
   level.touching = stopped && below == 0;
-  /* With no charges to go by, tasks must be stricter. */
-  const double terms = terms_of_tail(
-      (soft->linear ? 10 : 1) * fs_square(soft->arrays.softening.longest / level.side) / soft->tolerance);
+  const double terms =
+      terms_of_tail(fs_square(soft->arrays.softening.longest / level.side) / soft->tolerance);
   /* Their moments serve no more than two lengths. One that runs out of cells to open sums pairs, of which the
    * leaves of a stopped tree have any number. */
   const bool has_moments = engine->meshes->job.has_all_lengths && knots->count <= 2;
@@ -157,7 +157,7 @@ static farsum_status link_what_fits(fs_engine *engine, int32_t *overwhelmed) {
   FS_TRY(FS_RUN_PASS(engine, fs_count_chunk, 2 * fs_census_chunks(&mesh->soft.arrays.tree)));
   FS_TRY(FS_RUN_PASS(engine, fs_count_group, 2 * (int64_t)mesh->soft.arrays.tree.groups));
   FS_TRY(fs_unless_cancelled(engine));
-  mesh->caution = mesh->soft.linear ? 1 : 1.5; /* with the coarser meshes that check them */
+  mesh->caution = 1.5; /* with the coarser meshes that check them */
   for (bool fits = false; !fits; mesh->caution *= 2) {
     FS_TRY(claim_rows(engine, overwhelmed));
     fits = !mesh->rows ||
