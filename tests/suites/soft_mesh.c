@@ -258,6 +258,25 @@ static void a_frozen_plan_with_unequal_lengths(void) {
   check_frozen(p, 32, 0.9);
 }
 
+/* A frozen plan's own tasks are slow, but the meshes that would replace them here are too coarse. */
+static void a_frozen_plan_links_only_what_was_checked(void) {
+  generator random = {1};
+  problem p = new_problem(CUBE, SIGNED, 12000, 1);
+  p.kernel = FARSUM_PLUMMER, p.source_length = scratch(p.sources * sizeof *p.source_length);
+  for (int i = 0; i < p.sources; i++) {
+    for (int k = 0; k < 3; k++) {
+      const double size = (k < 2 ? 0.3 : 0.01) * sqrt(-2 * log(uniform(&random, 1e-9, 1)));
+      p.source[i][k] = size * cos(uniform(&random, 0, 2 * PI));
+    }
+    p.source_length[i] = i % 2 ? 0.77 : 0.154;
+  }
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-6});
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  const result r = solved(plan, &p);
+  const truth t = find_truth(&p);
+  check_contract(&t, &r, 1e-6);
+}
+
 /* A few targets need the pairs that the sum before took out of P2P's lists. */
 static void a_sum_without_meshes_follows_one_with(void) {
   problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15);
@@ -299,6 +318,7 @@ const test soft_mesh_tests[] = {
     TEST(three_bodies_among_tracers, 0),
     TEST(a_frozen_plan_stays_linear, 0),
     TEST(a_frozen_plan_with_unequal_lengths, 0),
+    TEST(a_frozen_plan_links_only_what_was_checked, 0),
     TEST(a_sum_without_meshes_follows_one_with, 0),
     TEST(the_same_bits_at_any_thread_count, 0),
     {0},
