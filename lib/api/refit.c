@@ -1,8 +1,8 @@
 #include "api/refit.h"
 
 #include "api/points.h"
-#include "control/model.h"
 #include "control/policy.h"
+#include "soft/feature.h"
 #include "sum/columns.h"
 #include "sum/steps.h"
 #include "tree/fit.h"
@@ -26,8 +26,9 @@ static bool is_softened_alike(const farsum_plan *plan, const fs_tree_spec *spec)
   const fs_frame *frame = &plan->engine.frame;
   const fs_softening *before = &plan->engine.work->arrays.softening;
   if (!spec->no_piles || !before->source) return !spec->no_piles && !before->source;
-  return before->kernel == plan->kernel && ilogb(fs_least_side(before->shortest) / frame->side) ==
-                                               ilogb(spec->least_side * frame->scale / frame->side);
+  const double stopped_at = fs_stopping_side(before, fs_nominal_tolerance(&plan->request));
+  return before->kernel == plan->kernel &&
+         ilogb(stopped_at / frame->side) == ilogb(spec->least_side * frame->scale / frame->side);
 }
 
 farsum_status fs_refit_tree(farsum_plan *plan, fs_engine *engine, fs_points *points, fs_tree_spec *spec) {

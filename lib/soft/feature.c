@@ -76,10 +76,17 @@ static farsum_status mend_buried(fs_engine *engine, fs_round *round) {
   return fs_mend_buried(engine, round->request);
 }
 
+/* Measured. Under a law that ends, one more level of meshes costs more than the few more nodes without it,
+ * until its seams decide their count. */
+double fs_stopping_side(const fs_softening *softening, double tolerance) {
+  const bool stops_early = !fs_is_endless(softening->kernel) && tolerance > 3e-5;
+  return (stops_early ? 1.22 : 1) * fs_least_side(softening->shortest);
+}
+
 void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
                        fs_tree_spec *spec) {
   spec->no_piles = softening->longest > 0;
-  spec->least_side = fs_least_side(softening->shortest);
+  spec->least_side = fs_stopping_side(softening, fs_nominal_tolerance(request));
   if (!spec->no_piles || request->leaf_size || request->method == FARSUM_DIRECT) return;
   fs_request softened = *request;
   softened.smooth_law = true;

@@ -7,6 +7,9 @@
 
 extern const fs_feature fs_softening_feature;
 
+/* The tree makes no smaller cell. */
+double fs_stopping_side(const fs_softening *softening, double tolerance);
+
 void fs_suit_softening(const fs_request *request, const fs_backend *backend, const fs_softening *softening,
                        fs_tree_spec *spec);
 

@@ -1,6 +1,7 @@
 /* Links the groups in which meshes spare work. A frozen plan checks none, so it weighs them as the sums that
  * did, and not by its own costs. */
 #include "control/dominant/dominant.h"
+#include "soft/feature.h"
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
 
@@ -70,7 +71,8 @@ static fs_mesh_level level_at(const fs_engine *engine, int number) {
   fs_mesh_level level = {.first_group = engine->shape->level_start[number],
                          .side = ldexp(engine->frame.side, -number)};
   const int below = engine->shape->levels - 1 - number;
-  const bool stopped = ldexp(level.side, -below) < 2 * fs_least_side(soft->arrays.softening.shortest);
+  const bool stopped =
+      ldexp(level.side, -below) < 2 * fs_stopping_side(&soft->arrays.softening, FARSUM_MAX_TOLERANCE);
   level.touching = stopped && below == 0;
   const double terms =
       terms_of_tail(fs_square(soft->arrays.softening.longest / level.side) / soft->tolerance);
