@@ -1,4 +1,5 @@
 /* Moves that keep what they can of the step before. */
+#include "api/plan.h"
 #include "support/cells.h"
 #include "support/dominated.h"
 #include "support/molecules.h"
@@ -195,19 +196,24 @@ static void a_softened_tree_is_kept(void) {
   }
 }
 
-/* In some of these the spline just fails to span a leaf, and so joins only strays through the expansions. */
+/* The spline just fails to span a cell, until two strays enter that from both sides. */
 static void strays_find_their_softened_pairs(void) {
-  const options o = {.tolerance = 1e-9, .leaf_size = 24};
-  for (int i = 0; i < 12; i++) {
-    describe("length %d", i);
-    const int mark = ownership_mark();
+  const options o = {.tolerance = 1e-12, .leaf_size = 24};
+  for (int above = 0; above < 2; above++) {
+    describe("%d levels above the last", above);
     problem p = new_problem(LINE, EQUAL, 1500, 1);
-    p.length = 3e-3 * pow(2, i / 12.0);
     farsum_plan *plan = refitting_plan(o);
     CHECK_OK(plan, set_points(plan, &p));
-    fly(&p, 1e-4);
-    CHECK(check_step(plan, &p, o.tolerance) == 1);
-    release_since(mark);
+    const fs_frame frame = plan->engine.frame;
+    const double finest = ldexp(frame.side / frame.scale, 1 - plan->engine.shape->levels),
+                 side = ldexp(finest, above), corner = frame.corner[0] / frame.scale + frame.shift[0],
+                 face = corner + side * floor((0.5 - corner) / side);
+    p.length = 0.9999 * side / 2.8, p.charge[0] = p.charge[1] = 2 * p.charge[2];
+    for (int moved = 0; moved < 2; moved++) {
+      const double within = finest * (moved ? 1 / 150.0 : -1e-6);
+      p.source[0][0] = face + within, p.source[1][0] = face + side - within;
+      CHECK(check_step(plan, &p, o.tolerance) == moved);
+    }
   }
 }
 
