@@ -10,6 +10,16 @@ farsum_status fs_call_features(fs_rounds *sum, fs_stage stage) {
       &(fs_round){.request = &sum->request, .outcome = sum->outcome, .order = sum->outcome->accuracy.order});
 }
 
+farsum_status fs_ready_sources(fs_rounds *sum) {
+  fs_round round = {.request = &sum->request, .outcome = sum->outcome};
+  FS_TRY(fs_withdraw_heavy(sum->engine));
+  FS_TRY(fs_run_hooks(sum->engine, FS_BEFORE_UPWARD, &round));
+  if (!round.needs_double) return FARSUM_OK;
+  fs_accuracy *accuracy = &sum->outcome->accuracy;
+  sum->control.single_near = false, accuracy->arithmetic = FS_MAX(accuracy->arithmetic, FS_MIXED);
+  return FARSUM_OK;
+}
+
 static farsum_status sum_near(fs_engine *engine, const fs_request *request, bool single, int vectors) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   engine->work->form.potential_alone = request->form.potential_alone;
@@ -68,19 +78,15 @@ farsum_status fs_mend_heavy(fs_rounds *sum) {
 farsum_status fs_repeat_choices(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const fs_request *request = &sum->request;
-  if (request->order < 0 && !request->all_zero) {
-    const fs_result_sizes lacking = {.lacking_here = engine->dominance->any_heavy};
-    const int32_t *kept = NULL;
-    int32_t count = 0;
-    FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
-    FS_TRY(fs_mend_heavy(sum));
-    FS_TRY(fs_list_mended(engine, &kept, &count));
-    FS_TRY(fs_mend_targets(engine, request, kept, count));
-  }
-  fs_round round = {.request = request};
-  FS_TRY(fs_run_hooks(engine, FS_UNCONTROLLED, &round));
-  if (round.out_of_reach && request->order < 0) sum->ruling = FS_EXHAUSTED;
-  return FARSUM_OK;
+  if (request->order >= 0) return fs_call_features(sum, FS_AT_FIXED_ORDER);
+  if (request->all_zero) return FARSUM_OK;
+  const fs_result_sizes lacking = {.lacking_here = engine->dominance->any_heavy};
+  const int32_t *kept = NULL;
+  int32_t count = 0;
+  FS_TRY(fs_restore_dominant(engine, &lacking, request->tolerance));
+  FS_TRY(fs_mend_heavy(sum));
+  FS_TRY(fs_list_mended(engine, &kept, &count));
+  return fs_mend_targets(engine, request, kept, count);
 }
 
 farsum_status fs_post_verdict(fs_rounds *sum) {

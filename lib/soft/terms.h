@@ -30,19 +30,6 @@ INLINE real soft_coordinate(const fs_soft_task *task, double x, int axis) {
   return (real)((x - task->origin[axis]) * task->inverse_side);
 }
 
-INLINE void stage_particle(const fs_soft *soft, const fs_soft_task *task, int32_t i, bool full,
-                           soft_source *source) {
-  const fs_arrays *arrays = &soft->arrays;
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    source->at[axis] = soft_coordinate(task, arrays->tree.source[axis][i], axis);
-    if (full)
-      source->moment[FS_DIPOLE + axis] =
-          arrays->dipole[0] ? (real)(arrays->dipole[axis][i] * task->inverse_side) : 0;
-  }
-  source->moment[0] = (real)arrays->charge[i];
-  source->square = soft_square(task, fs_source_square(soft, i));
-}
-
 /* What sifts the sources one by one under a law that ends. Most of those in the cells that a task reaches are
  * beyond all its targets. */
 typedef struct {
@@ -64,22 +51,26 @@ INLINE soft_sieve sieve_of(const fs_soft *soft, const fs_soft_task *task) {
   return sieve;
 }
 
-/* Whether a source may be within reach. If so, and in float, this adds what the subtraction of its Newtonian
- * term may cost. */
-INLINE bool sift_source(const soft_sieve *sieve, const soft_source *source, float *rounding) {
-  real squared_gap = 0;
+/* For this and the next two, the lanes are sources. */
+INLINE vec squared_gap_of(const soft_sieve *sieve, const vec at[3]) {
+  vec square = splat(0);
   FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    const real at = source->at[axis], raised = FS_MAX(at, sieve->low[axis]),
-               gap = at - FS_MIN(raised, sieve->high[axis]);
-    squared_gap += gap * gap;
+    const vec gap = larger(larger(sieve->low[axis] - at[axis], at[axis] - sieve->high[axis]), splat(0));
+    square += gap * gap;
   }
-  const bool kept = squared_gap <= sieve->squared_reach * FS_MAX(source->square, sieve->square);
-  if (sizeof(real) > sizeof(float)) return kept;
-  const float inverse = 1 / sqrtf((float)squared_gap), pull = (float)sieve->effect[FS_GRADIENT] * inverse;
-  const float own = fabsf((float)source->moment[0]) * inverse * (1 + inverse) *
-                    FS_MAX((float)sieve->effect[FS_POTENTIAL], pull);
-  *rounding += kept ? own : 0;
-  return kept;
+  return square;
+}
+
+/* A source passes if its squared gap is no more. */
+INLINE vec squared_reach_of(const soft_sieve *sieve, vec square) {
+  return sieve->squared_reach * larger(square, splat(sieve->square));
+}
+
+/* What the subtraction of a Newtonian term may cost in float. */
+INLINE vec rounding_of_source(const soft_sieve *sieve, vec charge, vec squared_gap) {
+  const vec inverse = reciprocal_root(squared_gap);
+  return larger(charge, -charge) * inverse * (1 + inverse) *
+         larger(splat(sieve->effect[FS_POTENTIAL]), sieve->effect[FS_GRADIENT] * inverse);
 }
 
 INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t cell,
@@ -99,12 +90,40 @@ INLINE void stage_cell(const fs_soft *soft, const fs_soft_task *task, int32_t ce
   source->below = shared && !by_target ? soft_square(task, lengths->mean) : (real)INFINITY;
 }
 
-/* The c_k of a law that ends, less Newton's, for L = r. */
-INLINE void subtract_newton(int law, vec distance, vec inverse, vec square, vec c[4]) {
+/* What a source's terms need of the law. */
+typedef struct {
+  vec n[3], inverse, c[5]; /* n: the direction to the targets */
+} soft_radial;
+
+/* What the law needs of a pair: if it is endless, the distance and the squares of that and of the length; or
+ * else the u and v of pair/laws.h. */
+typedef struct {
+  vec of[3];
+} soft_arguments;
+
+/* Expansions never cover a pair at zero distance. */
+INLINE void measure_pair(int law, const soft_source *source, const soft_targets *targets, soft_radial *radial,
+                         soft_arguments *arguments) {
+  vec x[3];
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
+  const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
+  const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
+  const vec square = larger(splat(source->square), targets->square);
+  FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
+  radial->inverse = inverse;
+  if (fs_is_endless(law)) {
+    arguments->of[0] = distance, arguments->of[1] = squared_distance, arguments->of[2] = square;
+    return;
+  }
   const vec inverse_length = reciprocal_root(square);
-  const vec u = distance * inverse_length * (real)(1 / fs_reach(law));
+  arguments->of[0] = distance * (inverse_length * (real)(1 / fs_reach(law)));
+  arguments->of[1] = inverse * (square * inverse_length * (real)fs_reach(law));
+}
+
+/* The c_k of a law that ends, less Newton's, for L = r. */
+INLINE void subtract_newton(int law, vec u, vec v, vec c[4]) {
   vec own[4], newton[4], power = u;
-  law_factors(law, u, square * inverse_length * inverse * (real)fs_reach(law), own);
+  law_factors(law, u, v, own);
   newton_factors(newton);
   FS_UNROLL for (int k = 0; k < 4; k++) {
     c[k] = if_less(u, splat(1), power * own[k] - newton[k], splat(0));
@@ -112,27 +131,20 @@ INLINE void subtract_newton(int law, vec distance, vec inverse, vec square, vec 
   }
 }
 
-/* What a source's terms need of the law. */
-typedef struct {
-  vec n[3], inverse, c[5]; /* n: the direction to the targets */
-} soft_radial;
-
-/* Expansions never cover a pair at zero distance. */
-INLINE void find_difference(soft_form form, const soft_source *source, const soft_targets *targets,
-                            soft_radial *radial) {
-  vec x[3];
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
-  const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
-  const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
-  const vec square = larger(splat(source->square), targets->square);
+INLINE void apply_law(soft_form form, const soft_arguments *arguments, soft_radial *radial) {
   vec c[5];
   if (fs_is_endless(form.law))
-    plummer_difference(distance, squared_distance, square, c);
+    plummer_difference(arguments->of[0], arguments->of[1], arguments->of[2], c);
   else
-    subtract_newton(form.law, distance, inverse, square, c);
+    subtract_newton(form.law, arguments->of[0], arguments->of[1], c);
   FS_UNROLL for (int k = 0; k <= 1 + form.hessian + form.degree; k++) radial->c[k] = c[k];
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
-  radial->inverse = inverse;
+}
+
+INLINE void find_difference(soft_form form, const soft_source *source, const soft_targets *targets,
+                            soft_radial *radial) {
+  soft_arguments arguments;
+  measure_pair(form.law, source, targets, radial, &arguments);
+  apply_law(form, &arguments, radial);
 }
 
 INLINE void add_difference(soft_form form, const soft_source *source, const soft_targets *targets,
