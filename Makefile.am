@@ -57,6 +57,7 @@ include lib/soft/local.am
 include lib/boxes/local.am
 include lib/periodic/local.am
 include lib/exclusions/local.am
+include lib/quadrupoles/local.am
 include lib/mpi/local.am
 include lib/systems/local.am
 include lib/molecules/local.am

@@ -44,7 +44,8 @@ typedef enum farsum_status {
   FARSUM_ERROR_CELL = 16,       /* the periodic cell is singular, or does not suit the points or softening */
   FARSUM_ERROR_NET_CHARGE = 17, /* no longer returned */
   FARSUM_ERROR_MPI = 18,        /* MPI is not running, the communicator is unsuitable, or a transfer failed */
-  FARSUM_ERROR_CANCELLED = 19   /* by the callback of farsum_set_progress */
+  FARSUM_ERROR_CANCELLED = 19,  /* by the callback of farsum_set_progress */
+  FARSUM_ERROR_CONVERGENCE = 20 /* of the induced dipoles of farsum_molecules.h */
 } farsum_status;
 
 typedef enum farsum_method { FARSUM_FMM = 0, FARSUM_TREECODE = 1, FARSUM_DIRECT = 2 } farsum_method;
@@ -205,7 +206,7 @@ farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, co
 
 /* All that one evaluation can read and write. Zero is every field's default, and a null array is absent. */
 typedef struct farsum_job {
-  const farsum_input *charges, *dipoles; /* at least one of them */
+  const farsum_input *charges, *dipoles; /* at least one of them, or quadrupoles */
   int64_t vectors; /* independent sets of charges and dipoles, each with its own outputs; 0 means 1 */
   const farsum_input
       *active; /* indices of the targets wanted, in any order; the outputs have a row for each */
@@ -216,12 +217,18 @@ typedef struct farsum_job {
   /* On the host. Without a batch there is one system. */
   double *energies; /* [vectors][systems]: as farsum_energy defines them */
   double *virials;  /* [vectors][systems][3][3]: minus the energy's derivative by strain */
-  /* These three are for one system on one rank, and mostly for farsum_molecules.h, whose terms count in the
+  /* The rest is for one system on one rank, and mostly for farsum_molecules.h, whose terms count in the
    * energies and virials too. */
-  const farsum_output *force; /* on the sources, of all terms */
-  double *energy_terms;       /* [vectors][FARSUM_TERMS], on the host */
-  int64_t part;               /* a farsum_part */
-  int64_t reserved[12];       /* must be zero */
+  const farsum_output *force;      /* on the sources, of all terms */
+  double *energy_terms;            /* [vectors][FARSUM_TERMS], on the host */
+  int64_t part;                    /* a farsum_part */
+  const farsum_input *quadrupoles; /* half the second moments, in a Hessian's order; the trace is ignored */
+  const farsum_output
+      *third; /* derivatives of the potential: xxx, yyy, zzz, xxy, xxz, xyy, yyz, xzz, yzz, xyz */
+  const farsum_output *torque;       /* on the dipoles and quadrupoles */
+  const farsum_input *induced_guess; /* where the search for the induced dipoles starts */
+  const farsum_output *induced_dipoles, *born_radii;
+  int64_t reserved[6]; /* must be zero */
 } farsum_job;
 
 /* The general form of farsum_evaluate. Bad input writes no output. A sum that fails (FARSUM_ERROR_RANGE and
@@ -279,10 +286,11 @@ typedef enum farsum_report_item {
   FARSUM_REPORT_HALO_CELLS = 41,     /* other ranks' cells of which it holds only the multipoles */
   FARSUM_REPORT_BYTES_RECEIVED = 42, /* from other ranks */
   FARSUM_REPORT_HALO_BYTES = 43,     /* those among them that brought the halo */
-  FARSUM_REPORT_EXCHANGE_SECONDS = 44, /* in MPI, waiting included; a part of the phases' times */
-  FARSUM_REPORT_REFITS = 45,           /* moves since the points were last sorted anew */
-  FARSUM_REPORT_SERIAL_SYSTEMS = 46,   /* of a batch, that were summed one after another */
-  FARSUM_REPORT_SHORT_RANGE_ERROR = 47 /* measured, of the terms in farsum_molecules.h; else NaN */
+  FARSUM_REPORT_EXCHANGE_SECONDS = 44,  /* in MPI, waiting included; a part of the phases' times */
+  FARSUM_REPORT_REFITS = 45,            /* moves since the points were last sorted anew */
+  FARSUM_REPORT_SERIAL_SYSTEMS = 46,    /* of a batch, that were summed one after another */
+  FARSUM_REPORT_SHORT_RANGE_ERROR = 47, /* measured, of the terms in farsum_molecules.h; else NaN */
+  FARSUM_REPORT_ITERATIONS = 48         /* sums that the induced dipoles took */
 } farsum_report_item;
 
 /* Waits for the plan's device work if the item needs it. */

@@ -1,5 +1,6 @@
-/* farsum for molecules: Lennard-Jones terms beside the Coulomb sum, and that sum's fast and slow parts.
- * doc/force_fields.md is the manual.
+/* farsum for molecules: Lennard-Jones terms beside the Coulomb sum, that sum's fast and slow parts, and
+ * polarizable multipoles in a vacuum or a solvent. doc/force_fields.md and doc/polarization.md are the
+ * manual.
  *
  * Arrays are on the host, follow the sources' order, and stay while the points move. A count of 0 clears
  * them. Every setter applies from the next evaluation on, and a refused one leaves the plan as it was.
@@ -33,8 +34,24 @@ typedef enum farsum_split { FARSUM_SPLIT_NONE = 0, FARSUM_SPLIT_C1 = 1, FARSUM_S
 /* For farsum_job. The fast part holds all Lennard-Jones terms. */
 typedef enum farsum_part { FARSUM_PART_ALL = 0, FARSUM_PART_FAST = 1, FARSUM_PART_SLOW = 2 } farsum_part;
 
-/* The entries of a job's `energy_terms`. No term of this release has an energy of polarization or a cavity.
- */
+/* With u, v and w the unit vectors from an atom to its z, x and y atoms: the direction of its z axis, and the
+ * one whose part at right angles to that is its x axis. */
+typedef enum farsum_frame {
+  FARSUM_FRAME_NONE = 0,     /* the laboratory's */
+  FARSUM_FRAME_Z_THEN_X = 1, /* u; v. With a y atom, its y axis is reversed where that would lean towards w */
+  FARSUM_FRAME_BISECTOR = 2, /* u + v; v */
+  FARSUM_FRAME_Z_BISECTOR = 3, /* u; v + w */
+  FARSUM_FRAME_THREE_FOLD = 4, /* u + v + w; v */
+  FARSUM_FRAME_Z_ONLY = 5      /* u; the laboratory's x, or within 30 degrees of that its y */
+} farsum_frame;
+
+/* Whether induced dipoles induce each other. */
+typedef enum farsum_polarization {
+  FARSUM_POLARIZATION_MUTUAL = 0,
+  FARSUM_POLARIZATION_DIRECT = 1
+} farsum_polarization;
+
+/* The entries of a job's `energy_terms`. The first includes the permanent moments' energy in a solvent. */
 typedef enum farsum_term {
   FARSUM_TERM_ELECTROSTATIC = 0,
   FARSUM_TERM_POLARIZATION = 1,
@@ -67,6 +84,35 @@ farsum_status farsum_set_dispersion_correction(farsum_plan *plan, int on);
 
 /* Splits 1 / r into a fast part that ends at `distance`, and a smooth rest. */
 farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double distance);
+
+/* Makes each atom's dipole and quadrupole those of its local frame, and its forces include the torques'. All
+ * four arrays have integers. An atom that a frame lacks is -1, or its whole array null. */
+farsum_status farsum_set_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
+                                const farsum_input *z_atoms, const farsum_input *x_atoms,
+                                const farsum_input *y_atoms);
+
+/* As farsum_set_exclusions with the scales m, which also discards the points. The field that induces dipoles
+ * has the scales d, and the one that they have their energy in has p. farsum_set_exclusions sets all three
+ * alike. */
+farsum_status farsum_set_pair_scales(farsum_plan *plan, int64_t count, const farsum_input *first,
+                                     const farsum_input *second, const farsum_input *m, const farsum_input *p,
+                                     const farsum_input *d);
+
+/* Induced dipoles with Thole's damping, as in AMOEBA. Null `tholes` are 0.39, and null `dampings` the sixth
+ * roots of the polarizabilities, which are volumes. */
+farsum_status farsum_set_polarization(farsum_plan *plan, int64_t count, farsum_polarization kind,
+                                      const farsum_input *polarizabilities, const farsum_input *tholes,
+                                      const farsum_input *dampings);
+
+/* The generalized Kirkwood solvent, in open space. All lengths must be in nm. Null `descreening_radii` are
+ * the radii, and null `scales` are 1. */
+farsum_status farsum_set_kirkwood(farsum_plan *plan, int64_t count, double dielectric,
+                                  const farsum_input *radii, const farsum_input *descreening_radii,
+                                  const farsum_input *scales, double offset);
+
+/* Gives each atom in that solvent tension (radius + offset + probe)^2 ((radius + offset) / Born radius)^6,
+ * which the prefactor does not multiply. A tension of 0 clears it. */
+farsum_status farsum_set_cavity(farsum_plan *plan, double tension, double probe, double offset);
 
 #ifdef __cplusplus
 }

@@ -5,9 +5,11 @@
 #include "boxes/steps.h"
 #include "control/steps.h"
 #include "exclusions/exclude.h"
+#include "molecules/polar/steps.h"
 #include "molecules/steps.h"
 #include "mpi/transfer.h"
 #include "periodic/steps.h"
+#include "quadrupoles/steps.h"
 #include "soft/steps.h"
 #include "systems/steps.h"
 
@@ -16,10 +18,12 @@
   FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                         \
   FS_CONTROL_STEPS(STEP, TALLY, KERNEL)                                                                      \
   FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \
+  FS_QUADRUPOLE_STEPS(STEP, TALLY, KERNEL)                                                                   \
   FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                          \
   FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
   FS_SYSTEM_STEPS(STEP, TALLY, KERNEL)                                                                       \
   FS_MOLECULE_STEPS(STEP, TALLY, KERNEL)                                                                     \
+  FS_POLAR_STEPS(STEP, TALLY, KERNEL)                                                                        \
   FS_MPI_STEPS(STEP, TALLY, KERNEL)
 
 #define FS_SKIP_STEP(step, job_type)

@@ -34,6 +34,7 @@ module farsum
     enumerator :: FARSUM_ERROR_NET_CHARGE = 17 ! no longer returned
     enumerator :: FARSUM_ERROR_MPI = 18
     enumerator :: FARSUM_ERROR_CANCELLED = 19
+    enumerator :: FARSUM_ERROR_CONVERGENCE = 20
   end enum
 
   ! farsum_method
@@ -120,6 +121,7 @@ module farsum
     enumerator :: FARSUM_REPORT_REFITS = 45
     enumerator :: FARSUM_REPORT_SERIAL_SYSTEMS = 46
     enumerator :: FARSUM_REPORT_SHORT_RANGE_ERROR = 47
+    enumerator :: FARSUM_REPORT_ITERATIONS = 48
   end enum
 
   type, bind(c) :: farsum_input
@@ -153,7 +155,10 @@ module farsum
     type(c_ptr) :: potential = c_null_ptr, gradient = c_null_ptr
     type(c_ptr) :: hessian = c_null_ptr, hessian_matrix = c_null_ptr, energies = c_null_ptr, virials = c_null_ptr
     type(c_ptr) :: force = c_null_ptr, energy_terms = c_null_ptr
-    integer(c_int64_t) :: part = 0, reserved(12) = 0
+    integer(c_int64_t) :: part = 0
+    type(c_ptr) :: quadrupoles = c_null_ptr, third = c_null_ptr, torque = c_null_ptr
+    type(c_ptr) :: induced_guess = c_null_ptr, induced_dipoles = c_null_ptr, born_radii = c_null_ptr
+    integer(c_int64_t) :: reserved(6) = 0
   end type
 
   interface
@@ -452,12 +457,15 @@ contains
   end function
 
   integer(c_int) function run_fields(plan, charges, dipoles, vectors, active, n_active, potential, gradient, &
-      hessian, hessian_matrix, energies, virials) result(status)
+      hessian, hessian_matrix, energies, virials, force, energy_terms, part, quadrupoles, third, torque, &
+      induced_guess, induced_dipoles, born_radii) result(status)
     type(c_ptr), intent(in) :: plan
-    type(farsum_input), intent(in), optional, target :: charges, dipoles, active
+    type(farsum_input), intent(in), optional, target :: charges, dipoles, active, quadrupoles, induced_guess
     integer(c_int64_t), intent(in), optional :: vectors, n_active
     type(farsum_output), intent(in), optional, target :: potential, gradient, hessian, hessian_matrix
-    real(c_double), intent(inout), optional, target :: energies(*), virials(3, 3, *)
+    type(farsum_output), intent(in), optional, target :: force, third, torque, induced_dipoles, born_radii
+    real(c_double), intent(inout), optional, target :: energies(*), virials(3, 3, *), energy_terms(*)
+    integer(c_int), intent(in), optional :: part
     type(farsum_job) :: job
     if (present(charges)) job%charges = c_loc(charges)
     if (present(dipoles)) job%dipoles = c_loc(dipoles)
@@ -471,6 +479,15 @@ contains
     if (present(hessian_matrix)) job%hessian_matrix = c_loc(hessian_matrix)
     if (present(energies)) job%energies = c_loc(energies)
     if (present(virials)) job%virials = c_loc(virials)
+    if (present(part)) job%part = part
+    if (present(force)) job%force = c_loc(force)
+    if (present(energy_terms)) job%energy_terms = c_loc(energy_terms)
+    if (present(quadrupoles)) job%quadrupoles = c_loc(quadrupoles)
+    if (present(third)) job%third = c_loc(third)
+    if (present(torque)) job%torque = c_loc(torque)
+    if (present(induced_guess)) job%induced_guess = c_loc(induced_guess)
+    if (present(induced_dipoles)) job%induced_dipoles = c_loc(induced_dipoles)
+    if (present(born_radii)) job%born_radii = c_loc(born_radii)
     status = farsum_run(plan, job)
   end function
 

@@ -38,6 +38,22 @@ module farsum_molecules
     enumerator :: FARSUM_PART_SLOW = 2
   end enum
 
+  ! farsum_frame
+  enum, bind(c)
+    enumerator :: FARSUM_FRAME_NONE = 0
+    enumerator :: FARSUM_FRAME_Z_THEN_X = 1
+    enumerator :: FARSUM_FRAME_BISECTOR = 2
+    enumerator :: FARSUM_FRAME_Z_BISECTOR = 3
+    enumerator :: FARSUM_FRAME_THREE_FOLD = 4
+    enumerator :: FARSUM_FRAME_Z_ONLY = 5
+  end enum
+
+  ! farsum_polarization
+  enum, bind(c)
+    enumerator :: FARSUM_POLARIZATION_MUTUAL = 0
+    enumerator :: FARSUM_POLARIZATION_DIRECT = 1
+  end enum
+
   ! farsum_term; these count from 0
   enum, bind(c)
     enumerator :: FARSUM_TERM_ELECTROSTATIC = 0
@@ -89,6 +105,43 @@ module farsum_molecules
       type(c_ptr), value :: plan
       integer(c_int), value :: kind
       real(c_double), value :: distance
+    end function
+
+    integer(c_int) function farsum_set_frames(plan, count, kinds, z_atoms, x_atoms, y_atoms) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int64_t), value :: count
+      type(farsum_input), intent(in), optional :: kinds, z_atoms, x_atoms, y_atoms
+    end function
+
+    integer(c_int) function farsum_set_pair_scales(plan, count, first, second, m, p, d) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int64_t), value :: count
+      type(farsum_input), intent(in), optional :: first, second, m, p, d
+    end function
+
+    integer(c_int) function farsum_set_polarization(plan, count, kind, polarizabilities, tholes, dampings) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int64_t), value :: count
+      integer(c_int), value :: kind
+      type(farsum_input), intent(in), optional :: polarizabilities, tholes, dampings
+    end function
+
+    integer(c_int) function farsum_set_kirkwood(plan, count, dielectric, radii, descreening_radii, scales, &
+        offset) bind(c)
+      import
+      type(c_ptr), value :: plan
+      integer(c_int64_t), value :: count
+      real(c_double), value :: dielectric, offset
+      type(farsum_input), intent(in), optional :: radii, descreening_radii, scales
+    end function
+
+    integer(c_int) function farsum_set_cavity(plan, tension, probe, offset) bind(c)
+      import
+      type(c_ptr), value :: plan
+      real(c_double), value :: tension, probe, offset
     end function
   end interface
 end module

@@ -27,7 +27,7 @@ static farsum_status check_description(fs_error *error, const char *name, const 
   if (input->y && input->component_stride) fault = "y and z cannot be given beside a component stride";
   if (input->y && components != 3)
     fault =
-        components == 1 ? "y and z must be null in an array of scalars" : "y and z must be null in a Hessian";
+        components == 1 ? "y and z must be null in an array of scalars" : "y and z must be null in a tensor";
   for (size_t i = 0; i < sizeof input->reserved / sizeof *input->reserved; i++)
     if (input->reserved[i]) fault = "the reserved fields must be zero";
   return fault ? fs_fail(error, FARSUM_ERROR_ARRAY, "%s: %s", name, fault) : FARSUM_OK;
@@ -60,7 +60,7 @@ static bool particles_overlap(const farsum_input *input, layout at, int componen
 farsum_status fs_view_vectors(fs_error *error, const char *name, const farsum_input *input, int64_t count,
                               int components, int64_t vectors, fs_vectors parts[]) {
   for (int k = 0; k < components; k += 3)
-    parts[k / 3] = (fs_vectors){{.count = count, .components = FS_MIN(components, 3)}, 0};
+    parts[k / 3] = (fs_vectors){{.count = count, .components = FS_MIN(components - k, 3)}, 0};
   if (count > 0 && (!input || !input->data))
     return fs_fail(error, FARSUM_ERROR_NULL, "%s: null pointer", name);
   if (!input) return FARSUM_OK;

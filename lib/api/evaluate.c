@@ -1,4 +1,5 @@
 /* The calls that sum. */
+#include "api/multipoles.h"
 #include "api/outputs.h"
 #include "api/points.h"
 #include "api/short_range.h"
@@ -31,7 +32,8 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   fs_begin_phase(&plan->engine, FS_NEW_SUM);
   fs_begin_phase(&plan->engine, FARSUM_REPORT_LOAD_SECONDS);
   if (!written) FS_TRY(fs_check_job(plan, given, job));
-  plan->molecules.measured_error = NAN;
+  plan->molecules.measured_error = NAN, plan->molecules.iterations = 0,
+  plan->molecules.multipolar = job->multipolar;
   if (plan->engine.systems) return fs_run_systems(plan, job, written);
   /* A frozen plan may be asked for gradients, with the choices of the charges that it was frozen on. */
   if (plan->request.frozen && !plan->latest_request.frozen && fs_tree_suits(plan))
@@ -44,6 +46,7 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;
   plan->engine.subset = job->subset;
   FS_TRY(fs_start_lennard_jones(plan, job));
+  if (job->multipolar) return fs_run_multipoles(plan, given, job, written);
   if (job->part == FARSUM_PART_FAST) return run_fast_part(plan, job, written);
   const int64_t left = job->vectors - written, batches = batch_count(plan, job, left);
   for (int64_t batch = 0; batch < batches; batch++) {
@@ -102,6 +105,9 @@ farsum_status farsum_evaluate(farsum_plan *plan, const farsum_input *charges, co
 static farsum_status find_energy(farsum_plan *plan, fs_call *call, double *energy) {
   double found = 0;
   if (!energy) return fs_fail(&plan->context.error, FARSUM_ERROR_NULL, "energy: null pointer");
+  if (plan->has_outcome && plan->molecules.multipolar)
+    return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
+                   "farsum_energy: the latest job took several sums; ask it for `energies`");
   if (!plan->has_results || plan->separate_targets || plan->engine.subset)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_energy: call farsum_evaluate first, with no separate targets or active subset");

@@ -22,12 +22,14 @@ farsum_status fs_keep_spare_points(fs_fallback *fallback, fs_context *context, c
 }
 
 bool fs_is_on_host(const farsum_job *job) {
-  const farsum_input *const inputs[] = {job->charges, job->dipoles, job->active};
-  const farsum_output *const outputs[] = {job->potential, job->gradient, job->hessian, job->hessian_matrix,
-                                          job->force};
+  const farsum_input *const inputs[] = {job->charges, job->dipoles, job->quadrupoles, job->induced_guess,
+                                        job->active};
+  const farsum_output *const outputs[] = {job->potential,      job->gradient,        job->hessian,
+                                          job->hessian_matrix, job->force,           job->third,
+                                          job->torque,         job->induced_dipoles, job->born_radii};
   bool all = true;
-  for (int i = 0; i < 3; i++) all &= !inputs[i] || inputs[i]->memory == FARSUM_HOST;
-  for (int i = 0; i < 5; i++) all &= !outputs[i] || outputs[i]->memory == FARSUM_HOST;
+  for (int i = 0; i < 5; i++) all &= !inputs[i] || inputs[i]->memory == FARSUM_HOST;
+  for (int i = 0; i < 9; i++) all &= !outputs[i] || outputs[i]->memory == FARSUM_HOST;
   return all;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/multipoles.h"
 #include "api/points.h"
 #include "api/short_range.h"
 #include "api/units.h"
@@ -14,6 +15,11 @@ const char *fs_output_name(int derivative) {
   return names[derivative];
 }
 
+const int *fs_hessian_part(int part) {
+  static const int entries[FS_HESSIAN_PARTS][3] = {{0, 1, 2}, {3, 4, 5}, {0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
+  return entries[part];
+}
+
 static farsum_status check_reach(farsum_plan *plan, const char *name, const fs_vectors *array,
                                  int64_t vectors) {
   const fs_view last = fs_vector_at(array, vectors - 1);
@@ -21,15 +27,23 @@ static farsum_status check_reach(farsum_plan *plan, const char *name, const fs_v
   return vectors > 1 ? fs_check_reach(&plan->engine, name, &last) : FARSUM_OK;
 }
 
-static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
-  const farsum_input *const given[FS_INPUTS] = {job->charges, job->dipoles};
-  for (int k = 0; k < FS_INPUTS; k++) {
-    const bool needed = given[k] || (k == FS_CHARGES && !job->dipoles);
-    FS_TRY(fs_view_vectors(&plan->context.error, input_name[k], given[k], needed ? plan->sources : 0,
-                           k == FS_DIPOLES ? 3 : 1, checked->vectors, &checked->input[k]));
-    FS_TRY(check_reach(plan, input_name[k], &checked->input[k], checked->vectors));
-  }
+static farsum_status describe_input(farsum_plan *plan, const char *name, const farsum_input *input,
+                                    bool needed, int components, const fs_checked_job *checked,
+                                    fs_vectors parts[]) {
+  FS_TRY(fs_view_vectors(&plan->context.error, name, input, input || needed ? plan->sources : 0, components,
+                         checked->vectors, parts));
+  for (int part = 0; 3 * part < components; part++)
+    FS_TRY(check_reach(plan, name, &parts[part], checked->vectors));
   return FARSUM_OK;
+}
+
+static farsum_status describe_inputs(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  FS_TRY(describe_input(plan, "charges", job->charges, !job->dipoles && !job->quadrupoles, 1, checked,
+                        &checked->input[FS_CHARGES]));
+  FS_TRY(describe_input(plan, "dipoles", job->dipoles, false, 3, checked, &checked->input[FS_DIPOLES]));
+  FS_TRY(describe_input(plan, "quadrupoles", job->quadrupoles, false, 6, checked, checked->quadrupoles));
+  return describe_input(plan, "induced_guess", job->induced_guess, false, 3, checked,
+                        &checked->induced_guess);
 }
 
 static farsum_status describe_output(farsum_plan *plan, const char *name, const farsum_output *given,
@@ -51,6 +65,11 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
   FS_TRY(describe_output(plan, "hessian", job->hessian, 6, checked, &checked->hessian[0]));
   FS_TRY(describe_output(plan, "hessian_matrix", job->hessian_matrix, 9, checked, &checked->hessian[2]));
   FS_TRY(describe_output(plan, "force", job->force, 3, checked, &checked->force));
+  FS_TRY(describe_output(plan, "third", job->third, FS_THIRDS, checked, checked->third));
+  FS_TRY(describe_output(plan, "torque", job->torque, 3, checked, &checked->torque));
+  FS_TRY(
+      describe_output(plan, "induced_dipoles", job->induced_dipoles, 3, checked, &checked->induced_dipoles));
+  FS_TRY(describe_output(plan, "born_radii", job->born_radii, 1, checked, &checked->born_radii));
   checked->energies = job->energies, checked->virials = job->virials,
   checked->energy_terms = job->energy_terms;
   return FARSUM_OK;
@@ -95,19 +114,23 @@ static farsum_status check_active(farsum_plan *plan, const farsum_job *job, fs_c
                  (long long)first_bad, (long long)plan->targets - 1);
 }
 
+farsum_status fs_refuse_value(farsum_plan *plan, const char *name, int64_t index, int64_t vector,
+                              int64_t vectors) {
+  fs_error *error = &plan->context.error;
+  if (vectors == 1)
+    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite", name,
+                   (long long)index);
+  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld of vector %lld is not finite",
+                 name, (long long)index, (long long)vector);
+}
+
 static farsum_status check_range(farsum_plan *plan, const fs_checked_job *checked, int64_t vector,
                                  int input) {
-  fs_error *error = &plan->context.error;
   fs_value_range *range = &checked->facts[vector].range[input];
-  if (range->first_bad == FS_NO_INDEX) {
-    if (input == FS_CHARGES) plan->latest_charges = *range;
-    return fs_bounds_over(plan->context.ranks, &range->least, &range->most, 1);
-  }
-  if (checked->vectors == 1)
-    return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld is not finite",
-                   input_name[input], (long long)range->first_bad);
-  return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "%s: the value at index %lld of vector %lld is not finite",
-                 input_name[input], (long long)range->first_bad, (long long)vector);
+  if (range->first_bad != FS_NO_INDEX)
+    return fs_refuse_value(plan, input_name[input], range->first_bad, vector, checked->vectors);
+  if (input == FS_CHARGES) plan->latest_charges = *range;
+  return fs_bounds_over(plan->context.ranks, &range->least, &range->most, 1);
 }
 
 /* A time step need not wait for the range of its charges, which is mostly that of the step before. After new
@@ -115,8 +138,8 @@ static farsum_status check_range(farsum_plan *plan, const fs_checked_job *checke
 static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *checked) {
   const fs_view *charges = &checked->input[FS_CHARGES].first;
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
-         checked->part != FARSUM_PART_FAST && !plan->has_outcome && fs_tree_suits(plan) &&
-         !plan->engine.images && !plan->engine.spread && !plan->engine.systems &&
+         checked->part != FARSUM_PART_FAST && !checked->multipolar && !plan->has_outcome &&
+         fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread && !plan->engine.systems &&
          fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->request, checked->form)) &&
          fs_magnitude(plan->latest_charges) > 0;
 }
@@ -163,7 +186,7 @@ farsum_status fs_check_strengths(farsum_plan *plan, const fs_checked_job *checke
   return FARSUM_OK;
 }
 
-farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+static farsum_status describe(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
   fs_error *error = &plan->context.error;
   for (size_t i = 0; i < sizeof job->reserved / sizeof *job->reserved; i++)
     if (job->reserved[i]) return fs_fail(error, FARSUM_ERROR_OPTION, "job: the reserved fields must be zero");
@@ -172,7 +195,17 @@ farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_
   FS_TRY(describe_inputs(plan, job, checked));
   FS_TRY(check_active(plan, job, checked));
   FS_TRY(describe_outputs(plan, job, checked));
-  FS_TRY(join_wishes(plan, job, checked));
+  return join_wishes(plan, job, checked);
+}
+
+farsum_status fs_check_inner_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  FS_TRY(describe(plan, job, checked));
+  return inspect_inputs(plan, checked);
+}
+
+farsum_status fs_check_job(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
+  FS_TRY(describe(plan, job, checked));
+  FS_TRY(fs_check_multipoles(plan, job, checked));
   FS_TRY(fs_check_short_range(plan, job, checked));
   FS_TRY(inspect_inputs(plan, checked));
   for (int64_t vector = 0; vector < checked->vectors; vector++)

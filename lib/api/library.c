@@ -28,7 +28,8 @@ const char *farsum_status_text(farsum_status status) {
                                       [FARSUM_ERROR_CELL] = "the periodic cell is unfit",
                                       [FARSUM_ERROR_NET_CHARGE] = "a net charge was refused",
                                       [FARSUM_ERROR_MPI] = "MPI cannot be used, or failed",
-                                      [FARSUM_ERROR_CANCELLED] = "the sum was cancelled"};
+                                      [FARSUM_ERROR_CANCELLED] = "the sum was cancelled",
+                                      [FARSUM_ERROR_CONVERGENCE] = "the induced dipoles did not converge"};
   return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }
 

@@ -71,3 +71,62 @@ farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double dist
   plan->molecules.split = kind, plan->molecules.split_distance = distance;
   return FARSUM_OK;
 }
+
+static farsum_status view_if_given(farsum_plan *plan, const char *name, const farsum_input *given,
+                                   int64_t count, bool indices, fs_view *view) {
+  return view_on_host(plan, name, given, given ? count : 0, indices, view);
+}
+
+farsum_status farsum_set_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
+                                const farsum_input *z_atoms, const farsum_input *x_atoms,
+                                const farsum_input *y_atoms) {
+  const farsum_input *const given[FS_FRAME_ATOMS] = {z_atoms, x_atoms, y_atoms};
+  fs_view of_kinds, atoms[FS_FRAME_ATOMS];
+  FS_TRY(begin(plan, "frames"));
+  FS_TRY(view_on_host(plan, "frames", kinds, count, true, &of_kinds));
+  for (int role = 0; role < FS_FRAME_ATOMS; role++)
+    FS_TRY(view_if_given(plan, "frame_atoms", given[role], count, true, &atoms[role]));
+  return fs_take_frames(&plan->molecules.polar, &plan->context.host, &of_kinds, atoms);
+}
+
+farsum_status farsum_set_pair_scales(farsum_plan *plan, int64_t count, const farsum_input *first,
+                                     const farsum_input *second, const farsum_input *m, const farsum_input *p,
+                                     const farsum_input *d) {
+  fs_view indices[2], given[2];
+  FS_TRY(begin(plan, "exclusion_scales"));
+  FS_TRY(view_on_host(plan, "exclusions: first", first, count, true, &indices[0]));
+  FS_TRY(view_on_host(plan, "exclusions: second", second, count, true, &indices[1]));
+  FS_TRY(view_if_given(plan, "exclusion_scales: p", p, count, false, &given[0]));
+  FS_TRY(view_if_given(plan, "exclusion_scales: d", d, count, false, &given[1]));
+  FS_TRY(fs_check_scaled_pairs(&plan->molecules.polar, &plan->context.host, indices, given));
+  FS_TRY(farsum_set_exclusions(plan, count, first, second, m));
+  fs_take_scaled_pairs(&plan->molecules.polar, count);
+  return FARSUM_OK;
+}
+
+farsum_status farsum_set_polarization(farsum_plan *plan, int64_t count, farsum_polarization kind,
+                                      const farsum_input *polarizabilities, const farsum_input *tholes,
+                                      const farsum_input *dampings) {
+  fs_view given[3];
+  FS_TRY(begin(plan, "polarizabilities"));
+  FS_TRY(view_on_host(plan, "polarizabilities", polarizabilities, count, false, &given[0]));
+  FS_TRY(view_if_given(plan, "tholes", tholes, count, false, &given[1]));
+  FS_TRY(view_if_given(plan, "dampings", dampings, count, false, &given[2]));
+  return fs_take_polarization(&plan->molecules.polar, &plan->context.host, kind, given);
+}
+
+farsum_status farsum_set_kirkwood(farsum_plan *plan, int64_t count, double dielectric,
+                                  const farsum_input *radii, const farsum_input *descreening_radii,
+                                  const farsum_input *scales, double offset) {
+  fs_view given[3];
+  FS_TRY(begin(plan, "radii"));
+  FS_TRY(view_on_host(plan, "radii", radii, count, false, &given[0]));
+  FS_TRY(view_if_given(plan, "descreening_radii", descreening_radii, count, false, &given[1]));
+  FS_TRY(view_if_given(plan, "descreening_scales", scales, count, false, &given[2]));
+  return fs_take_solvent(&plan->molecules.polar, &plan->context.host, dielectric, given, offset);
+}
+
+farsum_status farsum_set_cavity(farsum_plan *plan, double tension, double probe, double offset) {
+  FS_TRY(begin(plan, "cavity"));
+  return fs_take_cavity(&plan->molecules.polar, &plan->context.error, (fs_cavity){tension, probe, offset});
+}

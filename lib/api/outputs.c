@@ -27,8 +27,7 @@ static bool writes_to_device(const fs_checked_job *job) {
   return any;
 }
 
-static void store_totals(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
-                         const fs_totals *totals) {
+void fs_store_totals(farsum_plan *plan, const fs_checked_job *job, int64_t vector, const fs_totals *totals) {
   double energy = totals->energy[0];
   for (int term = 1; term < FARSUM_TERMS; term++) energy += totals->energy[term];
   plan->fallback.vectors_begun = vector + 1;
@@ -42,7 +41,7 @@ farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, i
   fs_totals totals = {0};
   fs_force_job forces;
   FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
-  store_totals(plan, job, vector, &totals);
+  fs_store_totals(plan, job, vector, &totals);
   FS_TRY(fs_store_forces(plan, job, vector, &forces, NULL));
   plan->fallback.vectors_written = vector + 1;
   return FARSUM_OK;
@@ -50,7 +49,6 @@ farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, i
 
 farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
                               const double largest[FS_DERIVATIVES], const fs_hessian *by_strain) {
-  static const int entries[FS_HESSIAN_PARTS][3] = {{0, 1, 2}, {3, 4, 5}, {0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
   fs_engine *engine = &plan->engine;
   fs_storing part[1 + FS_HESSIAN_PARTS] = {0};
   for (int k = 0; k < FS_OUTPUTS; k++) {
@@ -60,7 +58,7 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
   for (int i = 0; i < FS_HESSIAN_PARTS; i++) {
     fs_storing *three = &part[1 + i];
     three->output[FS_GRADIENT] = fs_vector_at(&job->hessian[i], vector), three->of_hessian = true;
-    memcpy(three->entry, entries[i], sizeof three->entry);
+    memcpy(three->entry, fs_hessian_part(i), sizeof three->entry);
     FS_TRY(fs_output_factor(plan, &three->output[FS_GRADIENT], FS_HESSIAN, largest[FS_HESSIAN],
                             &three->factor[FS_GRADIENT]));
   }
@@ -81,7 +79,7 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
   FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
   if (engine->port->prepare_stores)
     FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
-  store_totals(plan, job, vector, &totals);
+  fs_store_totals(plan, job, vector, &totals);
   FS_TRY(fs_store_forces(plan, job, vector, &forces, factor));
   for (int i = 0; job->part == FARSUM_PART_ALL && i <= FS_HESSIAN_PARTS; i++)
     if (part[i].output[FS_POTENTIAL].component[0] || part[i].output[FS_GRADIENT].component[0])

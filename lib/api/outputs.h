@@ -2,7 +2,7 @@
 #ifndef FS_OUTPUTS_H
 #define FS_OUTPUTS_H
 
-#include "api/job.h"
+#include "api/short_range.h"
 
 /* A rank that does not want it passes null. */
 farsum_status fs_sum_energy(farsum_plan *plan, double *energy);
@@ -13,5 +13,8 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
 
 /* The same where no Coulomb sum was made. */
 farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, int64_t vector);
+
+/* Begins a vector's outputs. */
+void fs_store_totals(farsum_plan *plan, const fs_checked_job *job, int64_t vector, const fs_totals *totals);
 
 #endif

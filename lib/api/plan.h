@@ -55,6 +55,7 @@ struct farsum_plan {
   bool may_switch;       /* "auto" chose by the accuracy, and keeps the points to choose again */
   bool gpu_always_gains; /* for tests */
   bool refit;
+  int64_t moves; /* calls that set points */
   double prefactor;
   farsum_softening kernel;
   double common_length; /* of the softening */

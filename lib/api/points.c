@@ -210,7 +210,9 @@ bool fs_way_suits(const farsum_plan *plan, fs_ways ways) {
                    plan->lattice.periodic == 3;
   const fs_ways most = few ? FS_BY_ANY_WAY : FS_NOT_BY_EWALD, wanted = FS_MAX(ways, most),
                 taken = FS_MAX(plan->ways, most);
-  return !plan->has_copy || wanted == taken || (wanted < taken && plan->request.frozen);
+  if (ways == FS_ONLY_BY_BOXES && plan->engine.boxes && !plan->engine.boxes->points.ewald) return true;
+  return !plan->has_copy || wanted == taken || (wanted < taken && taken == FS_ONLY_BY_BOXES) ||
+         (wanted < taken && plan->request.frozen);
 }
 
 farsum_status fs_suit_boxes(farsum_plan *plan, fs_ways ways) {
@@ -270,6 +272,7 @@ static farsum_status finish_setting(farsum_plan *plan, fs_call *call, const fs_g
                                : fs_end_call(call, status);
   /* Wherever memory ran out, the caller is left in one and the same state. */
   if (status == FARSUM_ERROR_OUT_OF_MEMORY) fs_discard_points(plan);
+  plan->moves += status == FARSUM_OK;
   return status;
 }
 

@@ -56,6 +56,7 @@ static const struct {
     [FARSUM_REPORT_REFITS] = {"refits", OF_TREE},
     [FARSUM_REPORT_SERIAL_SYSTEMS] = {"serial_systems", OF_OUTCOME},
     [FARSUM_REPORT_SHORT_RANGE_ERROR] = {"short_range_error", OF_OUTCOME},
+    [FARSUM_REPORT_ITERATIONS] = {"iterations", OF_OUTCOME},
 };
 enum { ITEMS = sizeof items / sizeof *items };
 
@@ -123,6 +124,7 @@ static farsum_status outcome_item(farsum_plan *plan, farsum_report_item item, do
       [FARSUM_REPORT_GRADIENT_ERROR] = outcome->measured_error[FS_GRADIENT],
       [FARSUM_REPORT_SOFTENING_PAIRS] = (double)outcome->corrected_pairs,
       [FARSUM_REPORT_SHORT_RANGE_ERROR] = plan->molecules.measured_error,
+      [FARSUM_REPORT_ITERATIONS] = plan->molecules.iterations,
       [FARSUM_REPORT_HESSIAN_ERROR] = outcome->measured_error[FS_HESSIAN]};
   *value = values[item];
   return FARSUM_OK;

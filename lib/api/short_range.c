@@ -70,21 +70,20 @@ farsum_status fs_check_short_range(farsum_plan *plan, const farsum_job *given, f
   return job->part == FARSUM_PART_ALL ? FARSUM_OK : check_part(plan, job);
 }
 
-/* Wherever the Coulomb sum keeps them. Only their differences count. */
-static fs_atoms atoms_of(const farsum_plan *plan, double per_length) {
+fs_atoms fs_atoms_of(const farsum_plan *plan, double per_length) {
   const fs_engine *engine = &plan->engine;
   const fs_tree *tree = &engine->work->arrays.tree;
   if (plan->has_copy) return (fs_atoms){plan->recovered.points.sources, NULL, per_length};
   if (engine->images)
     return (fs_atoms){fs_view_of_columns(engine, engine->images->slots.wrapped, 3, 0, plan->sources), NULL,
                       per_length};
-  return (fs_atoms){fs_view_of_columns(engine, tree->target, 3, 0, plan->sources), tree->target_rank,
-                    per_length / engine->frame.scale};
+  return (fs_atoms){fs_view_of_columns(engine, tree->source, 3, 0, plan->sources),
+                    plan->separate_targets ? NULL : tree->target_rank, per_length / engine->frame.scale};
 }
 
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const char *name,
                            fs_short_sum *sum) {
-  sum->job.atoms = atoms_of(plan, sum->per_length);
+  sum->job.atoms = fs_atoms_of(plan, sum->per_length);
   sum->tolerance = fs_nominal_tolerance(&plan->request), sum->strains = job->wants_virials;
   fs_begin_phase(&plan->engine, FARSUM_REPORT_P2P_SECONDS);
   return fs_start_short_sum(sum, &plan->engine, &plan->lattice, name);
@@ -129,7 +128,7 @@ static farsum_status verify(farsum_plan *plan, fs_short_sum *sum, fs_short_check
 
 /* The Coulomb sum may have moved the atoms to another room meanwhile. */
 static farsum_status finish(farsum_plan *plan, fs_short_sum *sum, fs_short_check check) {
-  sum->job.atoms = atoms_of(plan, sum->per_length);
+  sum->job.atoms = fs_atoms_of(plan, sum->per_length);
   FS_TRY(fs_finish_short_sum(sum, &plan->engine));
   const int64_t bad = fs_first_bad(&sum->totals);
   if (bad != FS_NO_INDEX)

@@ -8,9 +8,11 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
   const double charge = fs_magnitude(facts->range[FS_CHARGES]),
                dipole = fs_magnitude(facts->range[FS_DIPOLES]);
   const double length_scale = plan->engine.frame.scale,
-               largest =
-                   fmax(charge, dipole * (plan->engine.boxes ? plan->engine.boxes->points.bins.grid.per_length
-                                                             : length_scale));
+               per_length =
+                   plan->engine.boxes ? plan->engine.boxes->points.bins.grid.per_length : length_scale;
+  double largest = fmax(charge, dipole * per_length);
+  for (int k = 0; job->higher && k < 2; k++)
+    largest = fmax(largest, job->higher->largest[k] * fs_power(per_length, k + 2));
   const double scale = largest > 0 ? ldexp(1, -FS_MIN(ilogb(fmax(largest, DBL_MIN)), DBL_MAX_EXP - 2)) : 1;
   /* Far from a neutral slab, the field would be what that division's rounding leaves. */
   const bool divides =
@@ -26,9 +28,13 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
     const double rescale = scale / strengths->unit / facts->scale;
     strengths->net = rescale * facts->net, strengths->summed = rescale * facts->summed;
   }
-  if (dipole == 0 || (isnormal(largest) && isnormal(scale * length_scale))) return FARSUM_OK;
+  for (int k = 0; job->higher && k < 2; k++) job->higher->factor[k] = scale * fs_power(length_scale, k + 2);
+  if (job->higher ? isnormal(largest) && isnormal(job->higher->factor[1]) && isnormal(fs_power(per_length, 3))
+                  : dipole == 0 || (isnormal(largest) && isnormal(scale * length_scale)))
+    return FARSUM_OK;
   return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
-                 "dipoles: out of a double's range for the size of the whole; change the units");
+                 "%s: out of a double's range for the size of the whole; change the units",
+                 job->higher ? "quadrupoles" : "dipoles");
 }
 
 /* The binary exponent from the tree's units to the caller's, for a quantity of charge^a / length^b. */

@@ -7,6 +7,7 @@
 #include "api/virial.h"
 #include "control/tree_choice.h"
 #include "periodic/policy.h"
+#include "quadrupoles/feature.h"
 #include "sum/port.h"
 
 /* A softening length, in widths of the tree, whose terms are still well within a float's range. */
@@ -95,7 +96,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
                                  !engine->whole.direct && (request.frozen || count == job->vectors);
   request.virial = job->wants_virials;
   request.kept_order = plan->kept_order;
-  request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0;
+  request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0 && !job->higher;
   request.mixed_signs = job->form.dipoles || fs_has_both_signs(facts->range[FS_CHARGES]);
   request.only_dipoles = job->form.dipoles && largest == 0;
   request.wants_potential = job->wants_potential || job->wants_energies;
@@ -131,15 +132,28 @@ typedef struct {
   int passes, recomputed;
 } vector_sum;
 
+static farsum_status choose_way(const vector_sum *sum) {
+  farsum_plan *plan = sum->plan;
+  fs_engine *engine = &plan->engine;
+  const bool needs_tree = sum->needs_tree || (plan->request.frozen && plan->needed_tree);
+  if (!sum->job->higher)
+    return fs_suit_boxes(plan, needs_tree ? FS_BY_TREE : fs_ways_for(engine, &plan->request, sum->job->form));
+  FS_TRY(fs_suit_boxes(plan, FS_ONLY_BY_BOXES));
+  if (engine->images || (engine->boxes && sum->needs_tree))
+    return fs_fail(&plan->context.error, FARSUM_ERROR_ACCURACY,
+                   "quadrupoles: a tolerance of %g is out of reach for these points in this cell",
+                   plan->request.tolerance);
+  fs_carry_higher(engine, sum->job->higher);
+  return FARSUM_OK;
+}
+
 static farsum_status pose(fs_client *client, fs_request *request) {
   vector_sum *sum = (vector_sum *)client;
   farsum_plan *plan = sum->plan;
   fs_engine *engine = &plan->engine;
   fs_strengths strengths;
   if (!sum->posed) {
-    FS_TRY(fs_suit_boxes(plan, sum->needs_tree || (plan->request.frozen && plan->needed_tree)
-                                   ? FS_BY_TREE
-                                   : fs_ways_for(engine, &plan->request, sum->job->form)));
+    FS_TRY(choose_way(sum));
     FS_TRY(fs_check_strengths(plan, sum->job, sum->vector));
     plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);

@@ -43,6 +43,8 @@ FS_SHARED void fs_add_dipole_term(const fs_box_passes *job, int64_t item) {
     const fs_complex part = fs_differentiate(job, job->general.parts[k], item, -1, k);
     term->re += part.re, term->im += part.im;
   }
+  if (!job->general.higher || item % fs_row_width(job->order, false) >= fs_table_size(job->order)) return;
+  term->re += job->general.higher_multipoles[item].re, term->im += job->general.higher_multipoles[item].im;
 }
 
 FS_SHARED void fs_differentiate_local(const fs_box_passes *job, int64_t item) {

@@ -14,7 +14,7 @@
 #include "base/team.h"
 #include "boxes/grid.h"
 #include "math/translate.h"
-#include "pair/field.h"
+#include "pair/higher.h"
 
 /* FS_PREFETCH on a GPU too. GCC drops a function that does nothing else, unless it has the empty statement.
  */
@@ -67,11 +67,6 @@ FS_SHARED void fs_put_complex(void *numbers, bool single, int64_t i, double re, 
   fs_put_real(numbers, single, 2 * i, re), fs_put_real(numbers, single, 2 * i + 1, im);
 }
 
-FS_SHARED fs_complex fs_times(fs_complex a, fs_complex b) {
-  const fs_complex product = {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-  return product;
-}
-
 /* Adds to a Hessian's entries the symmetric part of `factor` times the outer product. */
 FS_SHARED void fs_add_moment(double entry[6], double factor, const double a[3], const double b[3]) {
   FS_UNROLL for (int i = 0; i < 3; i++) {
@@ -121,10 +116,12 @@ typedef struct {
 
 /* What dipoles and a Hessian add to a sum, which is then in double. All null for a plain one. */
 typedef struct {
-  double *dipole[3];         /* [place]; or null */
-  fs_hessian *near_hessians; /* [place]; or null */
-  void *far_rows[3];         /* [place]: as `far_results`, with a row of the Hessian for the gradient */
-  void *parts[3];            /* [box]: expansions for each axis (derivatives.h) */
+  double *dipole[3];              /* [place]; or null */
+  fs_hessian *near_hessians;      /* [place]; or null */
+  void *far_rows[3];              /* [place]: as `far_results`, with a row of the Hessian for the gradient */
+  void *parts[3];                 /* [box]: expansions for each axis (derivatives.h) */
+  const fs_higher_source *higher; /* [place]; or null */
+  fs_complex *higher_multipoles;  /* [box]: theirs */
 } fs_general_arrays;
 
 typedef struct {

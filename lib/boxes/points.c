@@ -201,9 +201,12 @@ static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
   const double even_boxes = points->filled;
   while (points->suitable && !points->ewald) {
     const double fineness = fs_box_fineness(&found, points->count, even_boxes, points->fineness);
-    if (fineness == points->fineness) break;
+    const double earlier = points->fineness;
+    if (fineness == earlier) break;
     points->suitable = false;
     if (isfinite(fineness)) FS_TRY(bin(boxes, engine, given, job, fineness, points, &found));
+    if (!points->suitable && given->ways == FS_ONLY_BY_BOXES)
+      return bin(boxes, engine, given, job, earlier, points, &found);
     points->uneven = !points->suitable;
     points->filled = fmin(points->filled, points->count / fs_box_company(&found, points->count));
   }

@@ -1,6 +1,8 @@
 /* A round over the boxes. */
 #include "boxes/boxes.h"
 #include "boxes/steps.h"
+#include "quadrupoles/feature.h"
+#include "quadrupoles/steps.h"
 
 /* Fitted, so that the estimates are 1.5 to 2 times the errors in liquids. A crystal's locals may cancel while
  * its multipoles are cut short, so a share of what those would give at random counts too. */
@@ -123,6 +125,32 @@ static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
              : FS_POST_TALLY(engine, fs_assemble_target, job, job->particles, verdict);
 }
 
+/* Follows the loading of the points. */
+static farsum_status expand_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
+                                   fs_higher_in_boxes *job) {
+  const fs_boxes *boxes = engine->boxes;
+  fs_placed_higher *higher = &job->higher;
+  void *multipoles = NULL;
+  FS_TRY(fs_room_for_higher(engine, boxes->points.count, fs_terms_in_boxes(passes) * sizeof(fs_complex),
+                            &multipoles, higher));
+  higher->index = boxes->points.bins.index,
+  higher->surely_nearest = all->surely_nearest * fs_square(all->per_length);
+  higher->factor[0] *= fs_power(all->per_length, 2), higher->factor[1] *= fs_power(all->per_length, 3);
+  for (int k = 0; k < 3; k++) higher->position[k] = passes->point[k];
+  passes->general.higher = higher->placed, passes->general.higher_multipoles = multipoles;
+  job->passes = *passes, job->all = *all, job->bins = boxes->points.bins, job->near = boxes->near;
+  fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
+  FS_TRY(FS_RUN_STEP(engine, fs_place_higher, higher, boxes->points.count));
+  return FS_RUN_STEP(engine, fs_expand_higher_box, job,
+                     (int64_t)passes->numbering.boxes * (passes->order + 1));
+}
+
+static farsum_status add_higher_pairs(fs_engine *engine, const fs_higher_in_boxes *job) {
+  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  return FS_RUN_STEP(engine, fs_sum_higher_in_boxes, job,
+                     fs_items_for_teams(engine, engine->boxes->points.count, FS_HIGHER_LANES));
+}
+
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   fs_boxes *boxes = engine->boxes;
   const fs_box_grid *grid = &boxes->points.bins.grid;
@@ -150,10 +178,13 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   (void)lay_out_near(&arrays, boxes->near_room.data, request);
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
+  fs_higher_in_boxes higher;
+  if (engine->higher) FS_TRY(expand_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
   FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
                                 &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
   FS_TRY(fs_unless_cancelled(engine));
+  if (engine->higher && !boxes->has_near_field) FS_TRY(add_higher_pairs(engine, &higher));
   boxes->convolution.has_table = true;
   assembly.passes = arrays.sum.passes;
   FS_TRY(assemble(engine, &assembly));

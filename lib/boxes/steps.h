@@ -3,6 +3,7 @@
 
 #include "boxes/derivatives.h"
 #include "boxes/ewald.h"
+#include "boxes/higher.h"
 #include "boxes/table.h"
 #include "boxes/targets.h"
 #include "sum/steps.h"
@@ -20,6 +21,8 @@
   STEP(fs_strain_table, fs_table_job)                                                                        \
   STEP(fs_add_dipole_term, fs_box_passes)                                                                    \
   STEP(fs_differentiate_local, fs_box_passes)                                                                \
+  STEP(fs_expand_higher_box, fs_higher_in_boxes)                                                             \
+  STEP(fs_sum_higher_in_boxes, fs_higher_in_boxes)                                                           \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
   TALLY(fs_survey_slab, fs_slab_survey)                                                                      \

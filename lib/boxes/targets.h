@@ -17,8 +17,15 @@ FS_SHARED bool fs_see_source(const fs_assembly *job, bool general, const fs_part
                            ? (float)sqrt(fs_square(moment[0][place]) + fs_square(moment[1][place]) +
                                          fs_square(moment[2][place]))
                            : 0;
-  const bool counts = !fs_is_listed(partners, job->bins.index[place]) && (charge != 0 || dipole != 0) &&
-                      square >= fs_square(job->reach);
+  const bool is_term = !fs_is_listed(partners, job->bins.index[place]) && square >= fs_square(job->reach),
+             counts = is_term && (charge != 0 || dipole != 0);
+  const fs_higher_source *higher = general ? job->passes.general.higher : NULL;
+  if (higher && is_term && !counts) { /* a bound on its size there, as a dipole's */
+    const double size = FS_MAX(fs_contract(higher[place].quadrupole, higher[place].quadrupole),
+                               fs_dot(higher[place].octupole, higher[place].octupole) / square);
+    fs_see_term(terms, true, 0, (float)sqrt(size / square), (float)square);
+    return size > 0;
+  }
   fs_see_term(terms, general, counts ? charge : 0, counts ? dipole : 0, counts ? (float)square : 1);
   return counts;
 }

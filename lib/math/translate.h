@@ -25,9 +25,14 @@ FS_SHARED double fs_schmidt_scale(int n, int m) {
   return scale;
 }
 
-/* Fills in order m, up to degree `order`, of a table of U (regular) or V at a point. */
-FS_SHARED void fs_fill_harmonics(fs_complex *table, int order, int m, const double point[3], bool regular) {
-  const double x = point[0], y = point[1], z = point[2], square = x * x + y * y + z * z;
+FS_SHARED fs_complex fs_times(fs_complex a, fs_complex b) {
+  const fs_complex product = {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  return product;
+}
+
+/* U_m^m (regular) or V_m^m at a point. */
+FS_SHARED fs_complex fs_diagonal_harmonic(int m, const double point[3], bool regular) {
+  const double x = point[0], y = point[1], square = fs_dot(point, point);
   fs_complex diagonal = {regular ? 1 : 1 / sqrt(square), 0};
   for (int k = 1; k <= m; k++) {
     const double factor = regular ? 0.5 / k : (2 * k - 1) / square;
@@ -35,25 +40,42 @@ FS_SHARED void fs_fill_harmonics(fs_complex *table, int order, int m, const doub
                                factor * (diagonal.re * y + diagonal.im * x)};
     diagonal = turned;
   }
+  return diagonal;
+}
+
+/* Degree n + 1 from the two below it, each over the diagonal one. */
+FS_SHARED double fs_next_harmonic(int n, int m, double z, double square, double current, double previous,
+                                  bool regular) {
+  const double lead = (2 * n + 1) * z * current;
+  return regular ? (lead - square * previous) / ((n + 1 - m) * (n + 1 + m))
+                 : (lead - (n - m) * (n + m) * previous) / square;
+}
+
+/* Fills in order m, up to degree `order`, of a table of U (regular) or V at a point. */
+FS_SHARED void fs_fill_harmonics(fs_complex *table, int order, int m, const double point[3], bool regular) {
+  const fs_complex diagonal = fs_diagonal_harmonic(m, point, regular);
   double previous = 0, current = 1;
   for (int n = m; n <= order; n++) {
     const fs_complex value = {current * diagonal.re, current * diagonal.im};
     table[fs_table_index(n, m)] = value;
-    const double lead = (2 * n + 1) * z * current;
-    const double next = regular ? (lead - square * previous) / ((n + 1 - m) * (n + 1 + m))
-                                : (lead - (n - m) * (n + m) * previous) / square;
+    const double next = fs_next_harmonic(n, m, point[2], fs_dot(point, point), current, previous, regular);
     previous = current;
     current = next;
   }
+}
+
+/* From the value at order |m|. */
+FS_SHARED fs_complex fs_at_signed_order(fs_complex value, int m) {
+  if (m < 0 && m % 2) value.re = -value.re;
+  if (m < 0 && m % 2 == 0) value.im = -value.im;
+  return value;
 }
 
 FS_SHARED fs_complex fs_harmonic_at(const fs_complex *table, int n, int m) {
   const int size = m < 0 ? -m : m;
   fs_complex value = {0, 0};
   if (size <= n) value = table[fs_table_index(n, size)];
-  if (m < 0 && size % 2) value.re = -value.re;
-  if (m < 0 && size % 2 == 0) value.im = -value.im;
-  return value;
+  return fs_at_signed_order(value, m);
 }
 
 typedef struct {

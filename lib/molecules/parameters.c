@@ -5,7 +5,7 @@
 
 #include "exclusions/table.h"
 
-static farsum_status reserve_spare(fs_arena *host, fs_replaceable *rooms, size_t bytes, void **data) {
+farsum_status fs_reserve_spare(fs_arena *host, fs_replaceable *rooms, size_t bytes, void **data) {
   FS_TRY(fs_reserve(host, &rooms->room[!rooms->turn], bytes));
   *data = rooms->room[!rooms->turn].data;
   return FARSUM_OK;
@@ -15,17 +15,18 @@ static void replace(fs_lennard_jones_terms *terms, fs_replaceable *rooms) {
   rooms->turn = !rooms->turn, terms->version++;
 }
 
+farsum_status fs_check_size(fs_error *error, const char *prefix, const char *name, int64_t i, double value) {
+  if (value >= 0 && value < INFINITY) return FARSUM_OK;
+  return fs_fail(error, isfinite(value) ? FARSUM_ERROR_VALUE : FARSUM_ERROR_NOT_FINITE,
+                 "%s%s: the value at index %lld, %g, is %s", prefix, name, (long long)i, value,
+                 isfinite(value) ? "negative" : "not finite");
+}
+
 static farsum_status read_well(fs_error *error, const char *prefix, const fs_view given[2], int64_t i,
                                fs_well *well) {
-  static const char *const name[2] = {"sigmas", "epsilons"};
-  const double value[2] = {fs_view_read(&given[0], i, 0), fs_view_read(&given[1], i, 0)};
-  *well = (fs_well){value[0], value[1]};
-  for (int k = 0; k < 2; k++)
-    if (!(value[k] >= 0 && value[k] < INFINITY))
-      return fs_fail(error, isfinite(value[k]) ? FARSUM_ERROR_VALUE : FARSUM_ERROR_NOT_FINITE,
-                     "%s%s: the value at index %lld, %g, is %s", prefix, name[k], (long long)i, value[k],
-                     isfinite(value[k]) ? "negative" : "not finite");
-  return FARSUM_OK;
+  *well = (fs_well){fs_view_read(&given[0], i, 0), fs_view_read(&given[1], i, 0)};
+  FS_TRY(fs_check_size(error, prefix, "sigmas", i, well->sigma));
+  return fs_check_size(error, prefix, "epsilons", i, well->epsilon);
 }
 
 farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view given[2],
@@ -34,7 +35,7 @@ farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, const
     return fs_fail(host->error, FARSUM_ERROR_OPTION, "rule: %d is not a farsum_combination",
                    (int)combination);
   void *room = NULL;
-  FS_TRY(reserve_spare(host, &terms->atom_room, given->count * sizeof(fs_well), &room));
+  FS_TRY(fs_reserve_spare(host, &terms->atom_room, given->count * sizeof(fs_well), &room));
   fs_well *well = room;
   for (int64_t i = 0; i < given->count; i++) FS_TRY(read_well(host->error, "", given, i, &well[i]));
   terms->atoms = given->count, terms->combination = combination, terms->well = well;
@@ -68,8 +69,8 @@ farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, const
   FS_TRY(check_table(host->error, "b", table[1], types));
   const size_t entries = types * types;
   void *room = NULL;
-  FS_TRY(reserve_spare(host, &terms->atom_room, 2 * entries * sizeof(double) + type->count * sizeof(int32_t),
-                       &room));
+  FS_TRY(fs_reserve_spare(host, &terms->atom_room,
+                          2 * entries * sizeof(double) + type->count * sizeof(int32_t), &room));
   double *copy = room;
   int32_t *of_atom = (int32_t *)(copy + 2 * entries);
   for (int64_t i = 0; i < type->count; i++) {
@@ -94,7 +95,7 @@ int fs_order_of_pairs(const void *left, const void *right) {
 farsum_status fs_take_exceptions(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view indices[2],
                                  const fs_view given[2]) {
   void *room = NULL;
-  FS_TRY(reserve_spare(host, &terms->exception_room, indices->count * sizeof(fs_exception), &room));
+  FS_TRY(fs_reserve_spare(host, &terms->exception_room, indices->count * sizeof(fs_exception), &room));
   fs_exception *pair = room;
   for (int64_t k = 0; k < indices->count; k++) {
     int64_t index[2];

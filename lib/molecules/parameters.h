@@ -12,6 +12,11 @@ typedef struct {
   int turn;
 } fs_replaceable;
 
+farsum_status fs_reserve_spare(fs_arena *host, fs_replaceable *rooms, size_t bytes, void **data);
+
+/* Refuses a value that is negative or not finite. */
+farsum_status fs_check_size(fs_error *error, const char *prefix, const char *name, int64_t i, double value);
+
 typedef struct {
   double sigma, epsilon;
 } fs_well;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/parallel.h"
+#include "math/hilbert.h"
 #include "mpi/index_map.h"
 #include "tree/cells.h"
 
@@ -104,25 +105,6 @@ static farsum_status grow(divider *job) {
   return FARSUM_OK;
 }
 
-/* Hilbert's curve enters a cell at a corner and leaves it along an axis from there (Hamilton 2006, "Compact
- * Hilbert indices", section 2). */
-typedef struct {
-  unsigned corner, axis;
-} heading;
-
-static unsigned gray_code(unsigned step) { return step ^ step >> 1; }
-
-static unsigned turned(unsigned bits, heading way) {
-  const unsigned by = (way.axis + 1) % 3;
-  return (bits << by | bits >> (3 - by)) & 7;
-}
-
-static heading heading_within(heading way, unsigned step) {
-  const unsigned entry = step ? gray_code((step - 1) & ~1U) : 0,
-                 axis = step ? (unsigned)__builtin_ctz(~((step - 1) | 1)) : 0;
-  return (heading){way.corner ^ turned(entry, way), (way.axis + axis + 1) % 3};
-}
-
 /* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
  * is only a source costs the rest. */
 #define SHARE_OF_P2P 0.47
@@ -165,7 +147,7 @@ static double work_of(const divider *job, int32_t leaf) {
 }
 
 /* `done` is the work so far along the curve, and `share` one rank's. */
-static void deal_out(const divider *job, int32_t number, heading way, double share, double *done) {
+static void deal_out(const divider *job, int32_t number, fs_curve_heading way, double share, double *done) {
   fs_domain *cell = &job->domains->cell[number];
   if (!cell->child) {
     const double work = work_of(job, number);
@@ -175,8 +157,8 @@ static void deal_out(const divider *job, int32_t number, heading way, double sha
     return;
   }
   for (unsigned step = 0; step < 8; step++) {
-    const int32_t child = cell->child + (int32_t)(turned(gray_code(step), way) ^ way.corner);
-    deal_out(job, child, heading_within(way, step), share, done);
+    const int32_t child = cell->child + (int32_t)fs_octant_at_step(way, step);
+    deal_out(job, child, fs_heading_within(way, step), share, done);
     if (step == 0) cell->first_rank = job->domains->cell[child].first_rank;
     cell->last_rank = job->domains->cell[child].last_rank;
   }
@@ -287,6 +269,6 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud 
   double work = 0, done = 0;
   for (int32_t number = 0; number < domains->cells; number++)
     work += domains->cell[number].child ? 0 : work_of(&job, number);
-  deal_out(&job, 0, (heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
+  deal_out(&job, 0, (fs_curve_heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
   return locate(domains, ranks, cloud, &spec->frame);
 }

@@ -2,6 +2,7 @@
 #ifndef FS_SOFT_CLUSTERS_H
 #define FS_SOFT_CLUSTERS_H
 
+#include "pair/higher.h"
 #include "soft/pass.h"
 
 /* At one side of its leaf, a dipole's terms are at most those of a charge this many times as large. */
@@ -23,9 +24,6 @@ FS_SHARED fs_box fs_cluster_box(const fs_cluster *cluster) {
   }
   return box;
 }
-
-/* The place of an entry, its indices ascending, among the ten of a symmetric tensor of rank three. */
-FS_SHARED int fs_third_entry(int i, int j, int k) { return i + j * (j + 1) / 2 + k * (k + 1) * (k + 2) / 6; }
 
 FS_SHARED double fs_third_norm(const double third[10]) {
   double square = 0;

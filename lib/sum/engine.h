@@ -8,7 +8,7 @@
 
 /* Room for verification, in the host arena. */
 typedef struct {
-  fs_buffer arrays, samples, particles, reference;
+  fs_buffer arrays, samples, particles, higher, reference;
 } fs_verification;
 
 /* What all ranks decide by. For a lone plan these are the engine's own. */
@@ -45,10 +45,11 @@ typedef struct {
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */
   fs_partners host_partners;
-  struct fs_images *images;   /* null, unless the tree holds a cell's images */
-  struct fs_boxes *boxes;     /* null, unless they take the place of a tree */
-  struct fs_systems *systems; /* null, unless the points are a batch */
-  bool particles_alone;       /* the images have no charges, and are targets too */
+  struct fs_images *images;       /* null, unless the tree holds a cell's images */
+  struct fs_boxes *boxes;         /* null, unless they take the place of a tree */
+  const struct fs_higher *higher; /* null, unless the present sum has quadrupoles */
+  struct fs_systems *systems;     /* null, unless the points are a batch */
+  bool particles_alone;           /* the images have no charges, and are targets too */
   const struct fs_port *port;
   const struct fs_feature
       *feature[FS_MOST_FEATURES + 1]; /* in the order of their hooks; null after the last */
@@ -62,6 +63,11 @@ static inline fs_arena *fs_arena_of(const fs_engine *engine) { return engine->wo
 
 static inline bool fs_is_on_device(const fs_engine *engine) {
   return engine->backend->kind != FARSUM_BACKEND_CPU;
+}
+
+/* For a step whose items are the members of teams (base/team.h). */
+static inline int64_t fs_items_for_teams(const fs_engine *engine, int64_t teams, int lanes) {
+  return fs_is_on_device(engine) ? teams * lanes : teams;
 }
 
 static inline double fs_double_cost(const fs_engine *engine) {

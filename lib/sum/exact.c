@@ -1,6 +1,8 @@
 #include "sum/exact.h"
 
+#include "reference/higher.h"
 #include "sum/feature.h"
+#include "sum/higher.h"
 #include "sum/port.h"
 
 /* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
@@ -29,6 +31,28 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
   return FARSUM_OK;
 }
 
+/* The sources are the particles, in their own order. */
+static farsum_status add_higher(const fs_engine *engine, const fs_reference_sources *sources,
+                                const fs_lattice *lattice, int64_t count, fs_exact exact[]) {
+  const fs_higher *higher = engine->higher;
+  fs_context *context = engine->context;
+  fs_buffer *room = &engine->verification->higher;
+  FS_TRY(fs_reserve(&context->host, room,
+                    sources->count * (sizeof *higher->given + sizeof(fs_reference_moments))));
+  fs_higher_source *given = room->data;
+  fs_reference_moments *moments = (fs_reference_moments *)(given + sources->count);
+  FS_TRY(fs_copy(engine, given, higher->given, sources->count * sizeof *given));
+  for (int64_t j = 0; j < sources->count; j++)
+    for (int a = 0; a < 3; a++)
+      for (int b = 0; b < 3; b++) {
+        moments[j].quadrupole[a][b] = higher->factor[0] * given[j].quadrupole[fs_hessian_entry(a, b)];
+        for (int c = 0; c < 3; c++)
+          moments[j].octupole[a][b][c] = higher->factor[1] * given[j].octupole[fs_third_entry(a, b, c)];
+      }
+  return fs_reference_add_higher(sources, moments, lattice, higher->tolerance, count, exact, &context->host,
+                                 &engine->verification->reference, context->threads);
+}
+
 farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
                                fs_exact exact[]) {
   fs_reference_sources sources = {
@@ -50,11 +74,12 @@ farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool 
   for (int k = 0; arrays->low.source && k < 3; k++) sources.low[k] = arrays->low.source + k * engine->sources;
   sources.cell = cell, sources.cell_low = cell_low;
   if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, sources, hessian, count, exact);
-  if (fs_sifts_terms(&engine->kin)) {
+  if (fs_sifts_terms(&engine->kin) || engine->higher) {
     const int32_t *slot = NULL;
     FS_TRY(sort_out_particles(engine, &sources, &slot));
     for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
   }
-  return fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
-                            &engine->verification->reference, engine->context->threads);
+  FS_TRY(fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
+                            &engine->verification->reference, engine->context->threads));
+  return engine->higher ? add_higher(engine, &sources, &lattice, count, exact) : FARSUM_OK;
 }

@@ -2,18 +2,31 @@
 
 import ctypes
 from collections.abc import Collection, Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, leading_kind
-from ._kinds import NUMPY, Kind, Shape
+from ._kinds import NUMPY, Foreign, Kind, Shape
 from ._library import Input, Job, Output
 from ._result import Result
 from ._units import Unit
 
 # Outputs with a row for each point, and the shape of a row.
-ROW_SHAPES: dict[str, Shape] = {"potential": (), "gradient": (3,), "hessian": (3, 3), "force": (3,)}
+MULTIPOLE_SHAPES: dict[str, Shape] = {
+    "third": (3, 3, 3),
+    "torque": (3,),
+    "induced_dipoles": (3,),
+    "born_radii": (),
+}
+ROW_SHAPES: dict[str, Shape] = {
+    "potential": (),
+    "gradient": (3,),
+    "hessian": (3, 3),
+    "force": (3,),
+    **MULTIPOLE_SHAPES,
+}
 # Outputs that are sums over all the sources, which the library writes on the host.
 TOTAL_SHAPES: dict[str, Shape] = {"energy": (), "virial": (3, 3), "energy_terms": (4,)}
 NAMES = (*ROW_SHAPES, *TOTAL_SHAPES)
@@ -21,7 +34,20 @@ DEFAULT_OUTPUTS = ("potential", "gradient")
 FINEST_FOR_FLOAT32 = 1e-6
 JAX_NEEDS_X64 = f"tol: below {FINEST_FOR_FLOAT32}, JAX needs jax_enable_x64 to hold the results"
 # The powers of charge and of length in a row.
-_DIMENSIONS = {"potential": (1, -1), "gradient": (1, -2), "hessian": (1, -3), "force": (2, -2)}
+_DIMENSIONS = {
+    "potential": (1, -1),
+    "gradient": (1, -2),
+    "hessian": (1, -3),
+    "force": (2, -2),
+    "third": (1, -4),
+    "torque": (2, -1),
+    "induced_dipoles": (1, 1),
+    "born_radii": (0, 1),
+}
+# The library's components of symmetric tensors.
+_PAIRS = np.array([[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
+_TRIPLES = "xxx", "yyy", "zzz", "xxy", "xxz", "xyy", "yyz", "xzz", "yzz", "xyz"
+_THIRD = np.reshape([_TRIPLES.index("".join(sorted(axes))) for axes in product("xyz", repeat=3)], (3, 3, 3))
 
 
 def output_names(outputs: str | Iterable[str]) -> tuple[str, ...]:
@@ -76,18 +102,34 @@ def check_outputs_exist(names: Collection[str], has_targets: bool, has_active: b
         raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
 
 
+def packed_quadrupoles(array: Array) -> Array:
+    """The six components of their symmetric part."""
+    kind = NUMPY if isinstance(array.kind, Foreign) else array.kind
+    whole = kind.packed_copy(array.as_kind(kind), "float64")
+    return Array(array.name, kind, (whole[..., _PAIRS[0], _PAIRS[1]] + whole[..., _PAIRS[1], _PAIRS[0]]) / 2)
+
+
 def total_as_kind(total: Any, kind: Kind) -> Any:
     return kind.from_numpy(total) if total.shape else float(total)
 
 
 class Evaluation:
     def __init__(
-        self, charges: object, dipoles: object, active: object, names: tuple[str, ...], out: object
+        self,
+        charges: object,
+        dipoles: object,
+        active: object,
+        names: tuple[str, ...],
+        out: object,
+        quadrupoles: object = None,
+        induced_guess: object = None,
     ) -> None:
-        if charges is None and dipoles is None:
+        if charges is None and dipoles is None and quadrupoles is None:
             raise ValueError("charges: give charges, dipoles or both")
         self.charges = Array.optional("charges", charges, has_dimension=True)
         self.dipoles = Array.optional("dipoles", dipoles, has_dimension=True)
+        self.quadrupoles = Array.optional("quadrupoles", quadrupoles, has_dimension=True)
+        self.induced_guess = Array.optional("induced_guess", induced_guess, has_dimension=True)
         self.active = Array.optional("active", active)
         self.out: dict[str, Array] = {}
         if out is not None:
@@ -98,7 +140,13 @@ class Evaluation:
         self.vectors: Shape = self.charges.shape[:-1] if self.charges else ()  # () or (K,)
         if self.dipoles and not self.charges:
             self.vectors = self.dipoles.shape[:-2]
-        self.arrays = [*filter(None, (self.charges, self.dipoles, self.active)), *self.out.values()]
+        elif self.quadrupoles and not self.charges:
+            self.vectors = self.quadrupoles.shape[:-3]
+        inputs = self.charges, self.dipoles, self.active, self.quadrupoles, self.induced_guess
+        self.arrays = [*filter(None, inputs), *self.out.values()]
+        self.is_multipolar = bool(
+            self.quadrupoles or self.induced_guess or self.names & MULTIPOLE_SHAPES.keys()
+        )
         self.part: int | None = None  # if there are molecular terms, whose forces the library writes
         self.values: dict[str, Array] = {}  # what the library writes
         self.totals: dict[str, Any] = {}
@@ -106,15 +154,18 @@ class Evaluation:
 
     @property
     def derives_force(self) -> bool:
-        return "force" in self.names and self.part is None
+        return "force" in self.names and self.part is None and not self.is_multipolar
 
     def match_points(self, length: Unit | None, on_host: bool) -> None:
         """Brings the arrays to the points' unit and place."""
         charge = self.charges.unit if self.charges else None
-        if self.dipoles and self.charges:
-            self.dipoles.convert(charge and length and charge * length, "the charges or the positions")
-        elif self.dipoles and self.dipoles.unit and length:
-            charge = self.dipoles.unit * length**-1
+        is_first = not self.charges
+        for moments, degree in (self.dipoles, 1), (self.quadrupoles, 2), (self.induced_guess, 1):
+            if moments and not is_first:
+                moments.convert(charge and length and charge * length**degree, "the charges or the positions")
+            elif moments and moments.unit and length:
+                charge = moments.unit * length**-degree
+            is_first = is_first and not moments
         for name, array in self.out.items():
             unit = charge and length and charge ** _DIMENSIONS[name][0] * length ** _DIMENSIONS[name][1]
             if array.unit and abs(array.factor_to(unit, "the charges or the positions") - 1) > 1e-14:
@@ -165,8 +216,7 @@ class Evaluation:
         return ctypes.addressof(description)
 
     def _output(self, name: str, kind: Kind, rows: Shape) -> int:
-        row = ROW_SHAPES[name]
-        array = self.out.get(name)
+        row, array = ((len(_TRIPLES),), None) if name == "third" else (ROW_SHAPES[name], self.out.get(name))
         description = array and array.describe(Output, len(row))
         if not array or not description:
             array = Array(name, kind, kind.empty(rows + row))
@@ -179,6 +229,18 @@ class Evaluation:
     def _total(self, name: str, systems: Shape) -> int:
         total = self.totals[name] = np.empty(self.vectors + systems + TOTAL_SHAPES[name])
         return NUMPY.locate(total)[0]
+
+    def _add_molecular(self, job: Job, n_sources: int, kind: Kind, rows: Shape) -> None:
+        job.part = self.part or 0
+        if self.quadrupoles:
+            self._check_source(self.quadrupoles, (n_sources, 3, 3))
+            job.quadrupoles = self._input(packed_quadrupoles(self.quadrupoles), 1)
+        if self.induced_guess:
+            self._check_source(self.induced_guess, (n_sources, 3))
+            job.induced_guess = self._input(self.induced_guess, 1)
+        for name in "force", *MULTIPOLE_SHAPES:
+            if name in self.names:
+                setattr(job, name, self._output(name, kind, rows))
 
     def job(self, n_sources: int, n_targets: int | None, systems: Shape, kind: Kind) -> Job:
         """Checks the shapes, and makes the outputs that `out` lacks as arrays of this kind.
@@ -202,9 +264,8 @@ class Evaluation:
             job.active, job.n_active = self._input(self.active, indices=True), count
         if "potential" in names:
             job.potential = self._output("potential", kind, rows)
-        if self.part is not None:
-            job.part = self.part
-            job.force = self._output("force", kind, rows) if "force" in names else None
+        if self.part is not None or self.is_multipolar:
+            self._add_molecular(job, n_sources, kind, rows)
         if "gradient" in names or (self.derives_force and self.charges):
             job.gradient = self._output("gradient", kind, rows)
         if "hessian" in names or (self.derives_force and self.dipoles):
@@ -238,6 +299,8 @@ class Evaluation:
         values = self.values
         if self.derives_force:
             values = {**values, "force": Array("force", kind, self._force(kind))}
+        if third := values.get("third"):
+            values = {**values, "third": Array("third", third.kind, third.data[..., _THIRD])}
         outputs = {}
         for name, computed in values.items():
             array = self.out.get(name, computed)

@@ -98,7 +98,7 @@ class Handle:
             return Error(f"{message}; {_FORK_ADVICE}" if _fork.cuda_is_lost else message)
         return (
             Error(message)
-            if status in (Status.ACCURACY, Status.MPI, Status.CANCELLED)
+            if status in (Status.ACCURACY, Status.MPI, Status.CANCELLED, Status.CONVERGENCE)
             else ValueError(message)
         )
 

@@ -22,6 +22,8 @@ SOFTENING_KERNELS = ("spline", "plummer")
 COMBINATIONS = ("lorentz_berthelot", "geometric")
 MODIFIERS = ("none", "shift", "switch", "charmm_switch", "charmm_force_switch", "force_switch")
 SPLITS = ("none", "c1", "c2")
+FRAMES = ("none", "z_then_x", "bisector", "z_bisector", "three_fold", "z_only")
+POLARIZATIONS = ("mutual", "direct")
 PARTS = ("all", "fast", "slow")
 
 
@@ -36,6 +38,7 @@ class Status(enum.IntEnum):
     ACCURACY = 14
     MPI = 18
     CANCELLED = 19
+    CONVERGENCE = 20
 
 
 class Error(RuntimeError):
@@ -81,7 +84,13 @@ class Job(ctypes.Structure):
         ("force", c_void_p),
         ("energy_terms", c_void_p),
         ("part", c_int64),
-        ("reserved", c_int64 * 12),
+        ("quadrupoles", c_void_p),
+        ("third", c_void_p),
+        ("torque", c_void_p),
+        ("induced_guess", c_void_p),
+        ("induced_dipoles", c_void_p),
+        ("born_radii", c_void_p),
+        ("reserved", c_int64 * 6),
     ]
 
 
@@ -131,6 +140,11 @@ _PLAN_FUNCTIONS: dict[str, list[type]] = {
     "set_cutoff": [c_int, c_double, c_double],
     "set_dispersion_correction": [c_int],
     "set_split": [c_int, c_double],
+    "set_frames": [c_int64, *[POINTER(Input)] * 4],
+    "set_pair_scales": [c_int64, *[POINTER(Input)] * 5],
+    "set_polarization": [c_int64, c_int, *[POINTER(Input)] * 3],
+    "set_kirkwood": [c_int64, c_double, *[POINTER(Input)] * 3, c_double],
+    "set_cavity": [c_double] * 3,
     "run": [POINTER(Job)],
     "report": [c_int, POINTER(c_double)],
 }

@@ -1,12 +1,13 @@
-"""How Lennard-Jones terms and the split reach the library, which takes their arrays on the host."""
+"""How molecular terms reach the library, which takes their arrays on the host."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from . import _polar
 from ._arrays import Array
-from ._exclusions import pair_columns, per_pair
+from ._exclusions import one_or_each, pair_columns, per_atom
 from ._kinds import NUMPY
 from ._library import COMBINATIONS, MODIFIERS, PARTS, SPLITS
 from ._scalars import choice, real
@@ -29,8 +30,9 @@ _NEEDS = {
     "dispersion_correction": ("cutoff",),
     "split": ("split_distance",),
     "split_distance": ("split",),
+    **_polar.NEEDS,
 }
-KEYWORDS = (*_NEEDS, "part")
+KEYWORDS = (*_NEEDS, "part", "quadrupoles", "induced_guess")
 
 
 def part_to_sum(part: object, given: dict[str, Any]) -> int | None:
@@ -38,18 +40,11 @@ def part_to_sum(part: object, given: dict[str, Any]) -> int | None:
     number = choice("part", given.get("part", "all") if part is None else part, PARTS)
     if number and "split" not in given:
         raise ValueError("part: it needs split and split_distance")
-    return number if given.keys() & ("sigmas", "types", "split") else None
-
-
-def _per_atom(name: str, value: object) -> Array:
-    array = Array.of(name, value)
-    if len(array.shape) != 1:
-        raise array.wrong_shape("(N,)")
-    return Array(name, NUMPY, array.as_kind(NUMPY))
+    return number if given.keys() & ("sigmas", "types", "split", *_polar.NEEDS) else None
 
 
 def _wells(given: dict[str, Any]) -> tuple[object, ...]:
-    sigmas, epsilons = (_per_atom(name, given[name]) for name in ("sigmas", "epsilons"))
+    sigmas, epsilons = (per_atom(name, given[name]) for name in ("sigmas", "epsilons"))
     if epsilons.shape != sigmas.shape:
         raise epsilons.wrong_shape(f"{sigmas.shape}, to match the sigmas")
     rule = choice("combination", given.get("combination", COMBINATIONS[0]), COMBINATIONS)
@@ -58,7 +53,7 @@ def _wells(given: dict[str, Any]) -> tuple[object, ...]:
 
 def _table(given: dict[str, Any]) -> tuple[object, ...]:
     types, table = (
-        _per_atom("types", given["types"]),
+        per_atom("types", given["types"]),
         Array.of("lennard_jones_table", given["lennard_jones_table"]),
     )
     if types.dtype.kind not in "iu" and types.shape[0]:
@@ -74,7 +69,9 @@ def _exceptions(given: dict[str, Any]) -> tuple[object, ...]:
         raise ValueError("exception_epsilons: it needs exception_sigmas")
     first, second = pair_columns("exceptions", given["exceptions"])
     (count,) = first.shape
-    wells = (per_pair(name, given.get(name, 0), count) for name in ("exception_sigmas", "exception_epsilons"))
+    wells = (
+        one_or_each(name, given.get(name, 0), count) for name in ("exception_sigmas", "exception_epsilons")
+    )
     return (
         count,
         first.as_input(indices=True),
@@ -109,6 +106,10 @@ def molecule_settings(given: dict[str, Any]) -> Calls:
         ("types", "set_lennard_jones_table", _table),
         ("exceptions", "set_lennard_jones_pairs", _exceptions),
         ("cutoff", "set_cutoff", _cutoff),
+        ("frames", "set_frames", _polar.frames),
+        ("polarizabilities", "set_polarization", _polar.polarization),
+        ("radii", "set_kirkwood", _polar.solvent),
+        ("cavity", "set_cavity", _polar.cavity),
     ):
         if name in given:
             calls[setter] = arguments(given)

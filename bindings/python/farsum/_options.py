@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from . import _fork
-from ._exclusions import exclusion_arguments
+from ._exclusions import exclusion_settings
 from ._library import BACKENDS, METHODS, PRECISIONS
 from ._molecules import molecule_settings
 from ._scalars import choice, integer, real
@@ -55,6 +55,20 @@ class Options(TypedDict, total=False):
     split: Literal["c1", "c2"] | None
     split_distance: float | None
     part: Literal["all", "fast", "slow"] | None
+    frames: Any
+    frame_atoms: Any
+    polarization: Literal["mutual", "direct"] | None
+    polarizabilities: Any
+    tholes: Any
+    dampings: Any
+    solvent_dielectric: float | None
+    radii: Any
+    descreening_radii: Any
+    descreening_scales: Any
+    descreening_offset: float | None
+    cavity: Any
+    quadrupoles: Any
+    induced_guess: Any
     active: Any
     outputs: str | Iterable[str] | None
     out: Any
@@ -92,7 +106,7 @@ def settings(given: dict[str, Any]) -> dict[str, tuple[object, ...]]:
         set_method=(choice("method", given.get("method", "fmm"), METHODS),),
         set_leaf_size=(integer("leaf_size", given.get("leaf_size", 0)),),
         set_expected_vectors=(integer("expected_vectors", given.get("expected_vectors", 1)),),
-        set_exclusions=exclusion_arguments(given.get("exclusions"), given.get("exclusion_scales")),
+        **exclusion_settings(given.get("exclusions"), given.get("exclusion_scales")),
         **molecule_settings(given),
     )
 

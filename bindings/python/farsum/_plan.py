@@ -73,7 +73,10 @@ class Plan:
         sigmas, epsilons, combination, types, lennard_jones_table, exceptions, exception_sigmas,
         exception_epsilons, cutoff, modifier, switch_distance, dispersion_correction, split, split_distance:
             Lennard-Jones terms and multiple time steps, as doc/force_fields.md explains.
-        active, outputs, out, part: Defaults for the method `evaluate`.
+        frames, frame_atoms, polarization, polarizabilities, tholes, dampings, solvent_dielectric, radii,
+        descreening_radii, descreening_scales, descreening_offset, cavity: Polarizable multipoles and their
+            solvent, as doc/polarization.md explains.
+        active, outputs, out, part, quadrupoles, induced_guess: Defaults for the method `evaluate`.
         comm: An mpi4py intracommunicator, whose ranks each pass their own part of one system. Every call is
             then collective, and what one rank raises all do.
         indices: With `comm`, the (N,) global indices by which `exclusions` name this rank's sources; by
@@ -247,6 +250,8 @@ class Plan:
         outputs: str | Iterable[str] | None = None,
         out: Any = KEPT,
         part: str | None = None,
+        quadrupoles: Any = KEPT,
+        induced_guess: Any = KEPT,
     ) -> Result:
         """Sums over the plan's points. The keywords replace the plan's for this call only.
 
@@ -254,11 +259,13 @@ class Plan:
             charges: (N,), or (K, N) for K sums in one call. May be None if there are dipoles.
             dipoles: (N, 3), or (K, N, 3).
             active: Indices (not negative) or a boolean mask of the points to evaluate at; None for all.
-            outputs: Names among "potential", "gradient", "hessian", "force", "energy", "energy_terms" and
-                "virial"; by default the first two. `active` allows no totals, and targets no force either.
+            outputs: Names among "potential", "gradient", "hessian", "force", "energy", "virial" and the
+                others of `Result`; by default the first two. `active` allows no totals, and targets no force.
             out: Arrays of float64 or float32 to write to, which overlap no other argument: a dict by
                 output name, an earlier `Result`, or arrays in the order of `outputs`.
             part: With a `split`: "all" (default), "fast" or "slow".
+            quadrupoles: (N, 3, 3), or (K, N, 3, 3): half the second moments. Their trace is ignored.
+            induced_guess: Like `dipoles`: where the search for the induced dipoles starts.
 
         Returns:
             Float64 arrays of the arguments' library, on their device and ordered on its current stream.
@@ -267,22 +274,30 @@ class Plan:
         handle, given = self._handle, self._given
         active = given.get("active") if active is KEPT else active
         out = given.get("out") if out is KEPT else out
+        quadrupoles = given.get("quadrupoles") if quadrupoles is KEPT else quadrupoles
+        guess = given.get("induced_guess") if induced_guess is KEPT else induced_guess
         with handle.lock:
             call = sum_call(charges, dipoles, active, outputs, out, part)
             repeat, self._sum = self._sum, None
-            if repeat and repeat.adapt(self._state(), call, handle):
+            if repeat and quadrupoles is None and guess is None and repeat.adapt(self._state(), call, handle):
                 arrays = repeat.outputs(call)
                 handle.settle_report()
                 handle.call("run", *repeat.arguments)
                 self._sum = repeat
                 return Result(handle.promise_report(), **repeat.complete(call, arrays))
             return self._run(
-                functools.partial(self._evaluation, charges, dipoles, active, outputs, out), call, part
+                functools.partial(
+                    self._evaluation, charges, dipoles, active, outputs, out, quadrupoles, guess
+                ),
+                call,
+                part,
             )
 
-    def _evaluation(self, charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any) -> Evaluation:
+    def _evaluation(
+        self, charges: Any, dipoles: Any, active: Any, outputs: Any, out: Any, *moments: Any
+    ) -> Evaluation:
         names = self._given["outputs"] if outputs is None else output_names(outputs)
-        return Evaluation(charges, dipoles, active, names, out)
+        return Evaluation(charges, dipoles, active, names, out, *moments)
 
     def _run(
         self, prepare: Callable[[], Evaluation], call: Call | None = None, part: str | None = None
@@ -308,7 +323,11 @@ class Plan:
                 handle.begin(stream, owner, self._processor.threads)
                 handle.run(job)
                 shapes = [array.shape for array in evaluation.arrays]
-                if call and self._may_repeat("evaluate", (self._state(), call[0], shapes)):
+                if (
+                    call
+                    and not evaluation.is_multipolar
+                    and self._may_repeat("evaluate", (self._state(), call[0], shapes))
+                ):
                     with contextlib.suppress(Doubt):
                         self._sum = RepeatSum(self._state(), call, stream, evaluation, job, kind)
                 with handle.together("evaluate"):
@@ -362,7 +381,15 @@ def evaluate(positions: Any, charges: Any = None, dipoles: Any = None, **options
         with team.together("farsum.evaluate"):
             given = given_options(options)
             names = given["outputs"] = output_names(given.get("outputs", DEFAULT_OUTPUTS))
-            evaluation = Evaluation(charges, dipoles, given.get("active"), names, given.get("out"))
+            evaluation = Evaluation(
+                charges,
+                dipoles,
+                given.get("active"),
+                names,
+                given.get("out"),
+                given.get("quadrupoles"),
+                given.get("induced_guess"),
+            )
             gpu = evaluation.kind(NUMPY).gpu
             automatic = choice("backend", given.get("backend", "auto"), BACKENDS) == BACKENDS.index("auto")
         # All ranks need one back end, though some may have passed arrays on the host.

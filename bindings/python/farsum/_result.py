@@ -77,6 +77,10 @@ class Result:
         virial: (3, 3): minus the energy's derivative by strain. For plain charges its trace is the energy.
         energy_terms: (4,): the electrostatic, polarization, Lennard-Jones and cavity energies. Lennard-Jones
             terms count in the force, the energy and the virial too, without the prefactor.
+        third: (M, 3, 3, 3), the potential's third derivatives.
+        torque: (M, 3), on the dipoles and quadrupoles.
+        induced_dipoles: (M, 3), without the prefactor.
+        born_radii: (M,), likewise.
     """
 
     report: Report
@@ -87,3 +91,7 @@ class Result:
     energy: Any = None
     virial: Any = None
     energy_terms: Any = None
+    third: Any = None
+    torque: Any = None
+    induced_dipoles: Any = None
+    born_radii: Any = None

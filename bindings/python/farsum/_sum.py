@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from ._evaluation import NAMES, ROW_SHAPES, TOTAL_SHAPES
+from ._evaluation import MULTIPOLE_SHAPES, NAMES, ROW_SHAPES, TOTAL_SHAPES
 from ._kinds import Shape
 
 # What the library itself returns; the force is made from these.
-OUTPUTS = tuple(name for name in NAMES if name not in ("force", "energy_terms"))
+OUTPUTS = tuple(name for name in NAMES if name not in ("force", "energy_terms", *MULTIPOLE_SHAPES))
 Arrays = dict[str, Any]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._batch import check_batching, count_named, stated_count
 from ._cell import periodic_flags
-from ._evaluation import DEFAULT_OUTPUTS, check_outputs_exist, force_on, output_names
+from ._evaluation import DEFAULT_OUTPUTS, MULTIPOLE_SHAPES, check_outputs_exist, force_on, output_names
 from ._molecules import KEYWORDS
 from ._options import Options, Processor, given_options, settings
 from ._sum import Arrays, Framework, Sum, encode, in_order
@@ -127,7 +127,7 @@ def evaluate(
     given = {"positions": arrays[0], "charges": arrays[1], "dipoles": arrays[2], **given_options(options)}
     names, active = output_names(given.get("outputs", DEFAULT_OUTPUTS)), given.get("active")
     check_outputs_exist(names, "targets" in given, active is not None)
-    for name in *KEYWORDS, "energy_terms":
+    for name in *KEYWORDS, "energy_terms", *MULTIPOLE_SHAPES:
         if name in given or name in names:
             raise ValueError(f"{name}: molecular terms have no derivatives; pass arrays that are not traced")
     keywords = {name: value for name, value in given.items() if name not in _NOT_SETTINGS}

@@ -6,14 +6,14 @@ from typing import Any
 import openmm
 
 from .._plan import Plan
-from ._nonbonded import Nonbonded, plain
+from ._terms import Terms, plain
 
 
 class Computation:
     """Contexts of one System share it, and take turns. A pickled one starts with a new plan."""
 
-    def __init__(self, charges: Any, periodic: bool, options: dict[str, Any]) -> None:
-        self._given = charges, periodic, options
+    def __init__(self, moments: tuple[Any, Any], periodic: bool, options: dict[str, Any]) -> None:
+        self._given = moments, periodic, options
         self._lock = threading.Lock()
         self._plan: Plan | None = None
 
@@ -21,7 +21,7 @@ class Computation:
         return Computation, self._given
 
     def __call__(self, state: openmm.State) -> tuple[float, Any]:
-        charges, periodic, options = self._given
+        moments, periodic, options = self._given
         positions = plain(state.getPositions(asNumpy=True))
         cell = plain(state.getPeriodicBoxVectors(asNumpy=True)) if periodic else None
         with self._lock:
@@ -29,11 +29,12 @@ class Computation:
                 self._plan.move(positions, cell=cell, refit=True)
             else:
                 self._plan = Plan(positions, cell=cell, **options)
-            result = self._plan.evaluate(charges, outputs=("energy", "force"))
+            result = self._plan.evaluate(*moments, outputs=("energy", "force"))
         return result.energy, result.force
 
 
-def python_force(terms: Nonbonded, part: str) -> openmm.PythonForce:
-    force = openmm.PythonForce(Computation(terms.charges, terms.periodic, {**terms.options, "part": part}))
+def python_force(terms: Terms, part: str) -> openmm.PythonForce:
+    options = {**terms.options, "part": part, "quadrupoles": terms.quadrupoles}
+    force = openmm.PythonForce(Computation((terms.charges, terms.dipoles), terms.periodic, options))
     force.setUsesPeriodicBoundaryConditions(terms.periodic)
     return force

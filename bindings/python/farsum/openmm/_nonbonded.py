@@ -1,14 +1,10 @@
-"""From a NonbondedForce to farsum's keywords, in nm, e and kJ/mol."""
-
-from dataclasses import dataclass
-from typing import Any
+"""From a NonbondedForce to farsum's keywords."""
 
 import numpy as np
 import openmm
 from numpy.typing import NDArray
-from openmm.unit import Quantity
 
-COULOMB = 138.935457644382  # kJ nm / mol e^2, as OpenMM has it
+from ._terms import COULOMB, Terms, plain, refuse_settings
 
 _FORCE = openmm.NonbondedForce
 _REFUSED_METHODS = {
@@ -18,30 +14,16 @@ _REFUSED_METHODS = {
 }
 
 
-@dataclass
-class Nonbonded:
-    charges: NDArray[np.float64]
-    periodic: bool
-    options: dict[str, Any]
-    bonds: openmm.CustomBondForce | None  # for exceptions that no scale of their charges gives
-
-
-def plain(value: Any) -> Any:
-    """OpenMM returns all in these units, and converting millions of parameters would take minutes."""
-    return value.value_in_unit(value.unit) if isinstance(value, Quantity) else value
-
-
 def _refuse_what_differs(force: openmm.NonbondedForce) -> None:
     method, group = force.getNonbondedMethod(), force.getReciprocalSpaceForceGroup()
-    for differs, setting in (
+    refuse_settings(
+        force,
         (method in _REFUSED_METHODS, f"the method {_REFUSED_METHODS.get(method)}"),
         (force.getNumParticleParameterOffsets(), "particle parameter offsets"),
         (force.getNumExceptionParameterOffsets(), "exception parameter offsets"),
         (not force.getIncludeDirectSpace(), "includeDirectSpace = False"),
         (group not in (-1, force.getForceGroup()), "a reciprocal space force group; pass slow_group instead"),
-    ):
-        if differs:
-            raise ValueError(f"NonbondedForce: farsum does not follow {setting}")
+    )
 
 
 def _bonds(
@@ -56,7 +38,7 @@ def _bonds(
     return bonds
 
 
-def read_nonbonded(force: openmm.NonbondedForce) -> Nonbonded:
+def read_nonbonded(force: openmm.NonbondedForce) -> Terms:
     _refuse_what_differs(force)
     atoms = [[*map(plain, force.getParticleParameters(i))] for i in range(force.getNumParticles())]
     listed = [[*map(plain, force.getExceptionParameters(i))] for i in range(force.getNumExceptions())]
@@ -81,7 +63,7 @@ def read_nonbonded(force: openmm.NonbondedForce) -> Nonbonded:
     if periodic and force.getUseSwitchingFunction():
         options["switch_distance"] = plain(force.getSwitchingDistance())
     unscaled = (ordinary == 0) & (products != 0)
-    return Nonbonded(
+    return Terms(
         charges,
         periodic,
         options,

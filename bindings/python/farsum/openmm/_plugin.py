@@ -8,11 +8,14 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import openmm
 
+from .._arrays import Array
+from .._evaluation import packed_quadrupoles
 from .._library import BUNDLE, PARTS, Error, library, plan_function
 from .._options import Processor, settings
-from ._nonbonded import Nonbonded
+from ._terms import Terms
 
 _PlanMaker = ctypes.CFUNCTYPE(ctypes.c_void_p)
 
@@ -67,10 +70,17 @@ def bare_plan(options: dict[str, Any]) -> ctypes.c_void_p:
     return plan
 
 
-def add_plugin_force(path: str | os.PathLike[str], system: openmm.System, terms: Nonbonded, part: str) -> int:
+def add_plugin_force(path: str | os.PathLike[str], system: openmm.System, terms: Terms, part: str) -> int:
     add = ctypes.CDLL(os.path.abspath(path)).farsum_openmm_add_force
-    add.argtypes = [ctypes.c_void_p, _PlanMaker, ctypes.c_void_p, ctypes.c_int, ctypes.c_int]
+    add.argtypes = [ctypes.c_void_p, _PlanMaker, ctypes.c_void_p, *[ctypes.c_int] * 3]
     maker = _PlanMaker(lambda: bare_plan(terms.options).value)
     # Each Context asks for a plan of its own, and keeps the System alive.
     vars(system).setdefault("_farsum_plan_makers", []).append(maker)
-    return int(add(int(system.this), maker, terms.charges.ctypes, terms.periodic, PARTS.index(part)))
+    moments = terms.charges[:, None]
+    if terms.dipoles is not None:
+        quadrupoles = packed_quadrupoles(Array.of("quadrupoles", terms.quadrupoles)).data
+        moments = np.hstack([moments, terms.dipoles, quadrupoles])
+    moments = np.ascontiguousarray(moments)
+    return int(
+        add(int(system.this), maker, moments.ctypes, moments.shape[1], terms.periodic, PARTS.index(part))
+    )

@@ -20,7 +20,8 @@ namespace {
 
 struct FarsumForce : Force {
   farsum_plan *(*makePlan)(); // with all options but the cell; null on failure
-  std::vector<double> charges;
+  std::vector<double> moments; // for each atom a charge, and perhaps a dipole and a quadrupole
+  int atoms, columns;
   bool periodic;
   farsum_part part;
 
@@ -31,7 +32,8 @@ struct FarsumForce : Force {
 // Packed arrays, all on the host or all on the device.
 struct Arrays {
   farsum_memory memory;
-  const void *positions, *charges;
+  const void *positions;
+  const double *moments;
   void *forces;
 };
 
@@ -52,16 +54,21 @@ public:
     double cell[9], energy = 0;
     context.getPeriodicBoxVectors(edge[0], edge[1], edge[2]);
     for (int i = 0; i < 9; i++) cell[i] = edge[i / 3][i % 3];
-    farsum_input positions{}, charges{};
+    farsum_input positions{}, moments[3]{};
     farsum_output forces{};
-    positions.data = arrays.positions, charges.data = arrays.charges, forces.data = arrays.forces;
-    positions.memory = charges.memory = forces.memory = arrays.memory;
+    positions.data = arrays.positions, forces.data = arrays.forces;
+    positions.memory = forces.memory = arrays.memory;
     farsum_job job{};
-    job.charges = &charges, job.force = &forces, job.part = force.part;
+    const farsum_input **const field[] = {&job.charges, &job.dipoles, &job.quadrupoles};
+    for (int degree = 0; degree * degree < force.columns && degree < 3; degree++) {
+      moments[degree].data = arrays.moments + degree * degree, moments[degree].memory = arrays.memory;
+      moments[degree].stride = force.columns * int64_t(sizeof(double)), *field[degree] = &moments[degree];
+    }
+    job.force = &forces, job.part = force.part;
     job.energies = withEnergy ? &energy : nullptr;
     check(farsum_set_stream(plan.get(), stream));
     check(farsum_set_cell(plan.get(), force.periodic ? cell : nullptr, nullptr));
-    check(farsum_set_points(plan.get(), int64_t(force.charges.size()), &positions, 0, nullptr));
+    check(farsum_set_points(plan.get(), force.atoms, &positions, 0, nullptr));
     check(farsum_run(plan.get(), &job));
     return energy;
   }
@@ -100,12 +107,12 @@ KERNEL void scatter(GLOBAL const double *forces, GLOBAL const int *atom, GLOBAL 
 
 class SumOnGpu {
 public:
-  SumOnGpu(const FarsumForce &force, CudaContext &gpu) : gpu(gpu), atoms(int(force.charges.size())) {
+  SumOnGpu(const FarsumForce &force, CudaContext &gpu) : gpu(gpu), atoms(force.atoms) {
     const ContextSelector selected(gpu);
     positions.initialize<double>(gpu, 3 * atoms, "farsumPositions");
     forces.initialize<double>(gpu, 3 * atoms, "farsumForces");
-    charges.initialize<double>(gpu, atoms, "farsumCharges");
-    charges.upload(force.charges);
+    moments.initialize<double>(gpu, force.moments.size(), "farsumMoments");
+    moments.upload(force.moments);
     const ComputeProgram program =
         gpu.compileProgram(KERNELS, {{"ATOMS", std::to_string(atoms)},
                                      {"PADDED_ATOMS", std::to_string(gpu.getPaddedNumAtoms())}});
@@ -131,20 +138,20 @@ public:
     const ContextSelector selected(gpu);
     gather->execute(atoms);
     const double energy =
-        sum->run(context, {FARSUM_DEVICE, address(positions), address(charges), address(forces)},
+        sum->run(context, {FARSUM_DEVICE, address(positions), address(moments), address(forces)},
                  gpu.getCurrentStream(), withEnergy);
     if (withForces) scatter->execute(atoms);
     return energy;
   }
 
 private:
-  void *address(ComputeArray &array) const {
-    return reinterpret_cast<void *>(gpu.unwrap(array).getDevicePointer());
+  double *address(ComputeArray &array) const {
+    return reinterpret_cast<double *>(gpu.unwrap(array).getDevicePointer());
   }
 
   CudaContext &gpu;
   int atoms;
-  ComputeArray positions, charges, forces;
+  ComputeArray positions, moments, forces;
   ComputeKernel gather, scatter;
   std::unique_ptr<Sum> sum;
 };
@@ -181,7 +188,7 @@ public:
   double computeForce(ContextImpl &context, const std::vector<Vec3> &positions,
                       std::vector<Vec3> &forces) override {
     static_assert(sizeof(Vec3) == 3 * sizeof(double));
-    return onHost->run(context, {FARSUM_HOST, positions.data(), force.charges.data(), forces.data()}, nullptr,
+    return onHost->run(context, {FARSUM_HOST, positions.data(), force.moments.data(), forces.data()}, nullptr,
                        true);
   }
 
@@ -197,11 +204,11 @@ ForceImpl *FarsumForce::createImpl() const { return new FarsumForceImpl(*this); 
 
 } // namespace
 
-// Returns the force's index. There is a charge for each particle of the system.
-extern "C" int farsum_openmm_add_force(System *system, farsum_plan *(*makePlan)(), const double *charges,
-                                       int periodic, farsum_part part) {
+// Returns the force's index. Each particle of the system has 1 or 10 columns of moments.
+extern "C" int farsum_openmm_add_force(System *system, farsum_plan *(*makePlan)(), const double *moments, int columns, int periodic, farsum_part part) {
   auto *force = new FarsumForce;
   force->makePlan = makePlan, force->periodic = periodic, force->part = part;
-  force->charges.assign(charges, charges + system->getNumParticles());
+  force->atoms = system->getNumParticles(), force->columns = columns;
+  force->moments.assign(moments, moments + size_t(force->atoms) * columns);
   return system->addForce(force);
 }

@@ -1,0 +1,16 @@
+/* A sum's quadrupoles and octupoles. Such a sum has dipoles too, and one vector. */
+#ifndef FS_SUM_HIGHER_H
+#define FS_SUM_HIGHER_H
+
+#include "base/arena.h"
+#include "pair/higher.h"
+
+typedef struct fs_higher {
+  const fs_higher_source *given; /* [source]: in the caller's order and units, in the back end's memory */
+  double largest[2];             /* entry of any quadrupole, and of any octupole */
+  double factor[2];              /* from those units to the sum's */
+  double tolerance;
+  fs_buffer *room; /* in the back end's memory, which outlasts the sum */
+} fs_higher;
+
+#endif
