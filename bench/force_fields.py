@@ -143,7 +143,7 @@ def time_openmm(platform: str, atoms: float) -> None:
         plugin = farsum.openmm.build_plugin(Path(folder) / "plugin.so")
         systems = {
             f"farsum, {tol:g}": farsum.openmm.replace(system, tol, plugin=plugin)
-            for tol in (EXACT, 3e-3, 1e-3, 5e-5)
+            for tol in (EXACT, 1e-3, 5e-5)
         }
     contexts = {name: context_for(each, platform, positions) for name, each in systems.items()}
     for tolerance in 5e-4, 1e-4:

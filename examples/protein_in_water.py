@@ -1,6 +1,6 @@
 """The villin headpiece in water under pressure, in OpenMM, with farsum for all nonbonded forces.
 
-    python protein_in_water.py [STEPS]
+python protein_in_water.py [STEPS]
 """
 
 import sys

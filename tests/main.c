@@ -11,7 +11,7 @@
   X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(soft_mesh) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \
   X(ewald) X(periodic) X(boxes) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
-#define MOLECULE_SUITES(X) X(lennard_jones) X(split)
+#define MOLECULE_SUITES(X) X(lennard_jones) X(split) X(quadrupoles) X(polarization)
 #define SAFETY_SUITES(X)                                                                                     \
   X(bad_options)                                                                                             \
   X(bad_arrays) X(bad_jobs) X(range) X(faults) X(fallback) X(refit) X(repeatable) X(environment) X(progress)

@@ -37,8 +37,6 @@ static farsum_status check_company(farsum_plan *plan, const farsum_job *given, c
                                    const char *name) {
   const fs_polar_terms *terms = &plan->molecules.polar;
   const bool has_higher = given->quadrupoles || (given->third && given->dipoles);
-  const bool needs_images = plan->lattice.periodic && plan->sources && plan->targets &&
-                            (!plan->has_copy || plan->request.order >= 0 || plan->request.l2_bound);
   const char *other =
       plan->engine.spread    ? "MPI"
       : plan->engine.systems ? "a batch"
@@ -48,9 +46,8 @@ static farsum_status check_company(farsum_plan *plan, const farsum_job *given, c
           ? "an active subset or separate targets, except for the potential and its derivatives"
       : plan->engine.longest_softening > 0 && (has_higher || terms->polarizables || terms->solutes)
           ? "softening"
-      : has_higher && needs_images
-          ? "a wire, or a cell that takes a tree for its order, method, leaf size, l2_bound or many targets"
-          : NULL;
+      : has_higher && plan->lattice.periodic == 1 ? "a wire"
+                                                  : NULL;
   return other ? fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: not together with %s", name, other)
                : FARSUM_OK;
 }
@@ -75,10 +72,10 @@ farsum_status fs_check_multipoles(farsum_plan *plan, const farsum_job *given, fs
   FS_TRY(check_company(plan, given, job, name));
   FS_TRY(fs_check_polar_terms(terms, error, plan->sources, &plan->lattice));
   if ((given->induced_dipoles || given->induced_guess) && terms->polarizables != plan->sources)
-    return fs_fail(error, FARSUM_ERROR_SEQUENCE, "%s: the plan has no polarizabilities",
+    return fs_fail(error, FARSUM_ERROR_OPTION, "%s: the plan has no polarizabilities",
                    given->induced_guess ? "induced_guess" : "induced_dipoles");
   if (given->born_radii && terms->solutes != plan->sources)
-    return fs_fail(error, FARSUM_ERROR_SEQUENCE, "born_radii: the plan has no solvent");
+    return fs_fail(error, FARSUM_ERROR_OPTION, "born_radii: the plan has no solvent");
   for (int part = 0; part < 2; part++)
     FS_TRY(check_finite(plan, "quadrupoles", &job->quadrupoles[part], job->vectors));
   return check_finite(plan, "induced_guess", &job->induced_guess, job->vectors);

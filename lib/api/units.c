@@ -28,7 +28,8 @@ farsum_status fs_scale_vector(farsum_plan *plan, const fs_checked_job *job, int6
     const double rescale = scale / strengths->unit / facts->scale;
     strengths->net = rescale * facts->net, strengths->summed = rescale * facts->summed;
   }
-  for (int k = 0; job->higher && k < 2; k++) job->higher->factor[k] = scale * fs_power(length_scale, k + 2);
+  for (int k = 0; job->higher && k < 2; k++)
+    job->higher->factor[k] = scale / strengths->unit * fs_power(length_scale, k + 2);
   if (job->higher ? isnormal(largest) && isnormal(job->higher->factor[1]) && isnormal(fs_power(per_length, 3))
                   : dipole == 0 || (isnormal(largest) && isnormal(scale * length_scale)))
     return FARSUM_OK;

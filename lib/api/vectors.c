@@ -96,7 +96,8 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
                                  !engine->whole.direct && (request.frozen || count == job->vectors);
   request.virial = job->wants_virials;
   request.kept_order = plan->kept_order;
-  request.all_zero = largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0 && !job->higher;
+  request.all_zero =
+      largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0 && (!job->higher || engine->images);
   request.mixed_signs = job->form.dipoles || fs_has_both_signs(facts->range[FS_CHARGES]);
   request.only_dipoles = job->form.dipoles && largest == 0;
   request.wants_potential = job->wants_potential || job->wants_energies;
@@ -135,16 +136,10 @@ typedef struct {
 static farsum_status choose_way(const vector_sum *sum) {
   farsum_plan *plan = sum->plan;
   fs_engine *engine = &plan->engine;
-  const bool needs_tree = sum->needs_tree || (plan->request.frozen && plan->needed_tree);
-  if (!sum->job->higher)
-    return fs_suit_boxes(plan, needs_tree ? FS_BY_TREE : fs_ways_for(engine, &plan->request, sum->job->form));
-  FS_TRY(fs_suit_boxes(plan, FS_ONLY_BY_BOXES));
-  if (engine->images || (engine->boxes && sum->needs_tree))
-    return fs_fail(&plan->context.error, FARSUM_ERROR_ACCURACY,
-                   "quadrupoles: a tolerance of %g is out of reach for these points in this cell",
-                   plan->request.tolerance);
-  fs_carry_higher(engine, sum->job->higher);
-  return FARSUM_OK;
+  const fs_ways ways = sum->needs_tree || (plan->request.frozen && plan->needed_tree)
+                           ? FS_BY_TREE
+                           : fs_ways_for(engine, &plan->request, sum->job->form);
+  return fs_suit_boxes(plan, sum->job->higher ? FS_MAX(ways, FS_ONLY_BY_BOXES) : ways);
 }
 
 static farsum_status pose(fs_client *client, fs_request *request) {
@@ -154,6 +149,7 @@ static farsum_status pose(fs_client *client, fs_request *request) {
   fs_strengths strengths;
   if (!sum->posed) {
     FS_TRY(choose_way(sum));
+    fs_carry_higher(engine, sum->job->higher);
     FS_TRY(fs_check_strengths(plan, sum->job, sum->vector));
     plan->outcome = sum->earlier, plan->has_outcome = sum->had_outcome;
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);
@@ -164,6 +160,7 @@ static farsum_status pose(fs_client *client, fs_request *request) {
       request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
       if (!sum->passes) plan->expected = *request;
       FS_TRY(fs_suit_images(plan, request));
+      fs_carry_higher(engine, sum->job->higher); /* on the new tree, if that made one */
       fit_to_tree(engine, sum->job->subset, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
       request->cancels |= own > 1 && fs_adapts(request);

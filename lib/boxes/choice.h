@@ -15,8 +15,8 @@ typedef struct {
   double exponent;    /* Ewald's terms are cut off at exp(-this) */
 } fs_box_choice;
 
-/* How a sum in a cell may go. Ewald's sum takes only charges, and gives no Hessian. A tree with images takes
- * no quadrupoles, which go by boxes however unevenly those are filled. */
+/* How a sum in a cell may go. Ewald's sum takes only charges, and gives no Hessian. Quadrupoles go by boxes
+ * however unevenly those are filled, since beside a tree with images they are summed pair by pair. */
 typedef enum { FS_BY_ANY_WAY, FS_NOT_BY_EWALD, FS_ONLY_BY_BOXES, FS_BY_TREE } fs_ways;
 
 fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form form);

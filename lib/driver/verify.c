@@ -109,8 +109,7 @@ typedef struct {
 
 static void add_misfit(const sampling *job, int64_t i, misfit *found) {
   const fs_exact *exact = &job->exact[i];
-  fs_field right = {exact->potential, {exact->gradient[0], exact->gradient[1], exact->gradient[2]}, {{0}}};
-  if (job->arrays->hessians) memcpy(right.hessian.entry, exact->hessian, sizeof right.hessian.entry);
+  const fs_field right = fs_field_of_exact(exact);
   const fs_field wrong =
       fs_add_fields(fs_field_at(job->arrays, job->sample[i].place), fs_scale_field(right, -1));
   const fs_squares error = fs_squares_of(job->arrays, false, &wrong),

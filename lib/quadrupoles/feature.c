@@ -1,6 +1,11 @@
 #include "quadrupoles/feature.h"
 
 #include "quadrupoles/steps.h"
+#include "sum/columns.h"
+#include "sum/exact.h"
+
+/* Pairs up to which Ewald's sum on the host is the last resort: a minute or so. */
+#define LAST_RESORT 1e8
 
 static size_t lay_out(const fs_engine *engine, void *base, int32_t places, size_t extra_bytes, void **extra,
                       fs_placed_higher *placed) {
@@ -75,9 +80,44 @@ static const fs_feature on_tree = {.hook = {[FS_START] = place,
                                             [FS_AFTER_SEPARATION] = after_near,
                                             [FS_AFTER_DIRECT] = after_direct}};
 
+/* A cell's images and proxies carry no such sources. Where boxes will not do, the reference sums them. */
+static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
+  fs_verification *room = engine->verification;
+  const int64_t rows = engine->rows;
+  fs_arrays arrays;
+  if ((double)rows * (double)engine->particles > LAST_RESORT)
+    return fs_fail(
+        &engine->context->error, FARSUM_ERROR_ACCURACY,
+        "quadrupoles: this sum takes a tree, and in a cell they are then too many to be summed pair by pair");
+  fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
+  FS_TRY(fs_arrays_on_host(engine, &room->arrays, &arrays));
+  FS_TRY(fs_reserve(&engine->context->host, &room->samples, rows * (sizeof(fs_exact) + sizeof(fs_field))));
+  FS_TRY(fs_reserve(fs_arena_of(engine), engine->higher->room, rows * sizeof(fs_field)));
+  fs_exact *exact = room->samples.data;
+  fs_field *field = (fs_field *)(exact + rows);
+  for (int64_t row = 0; row < rows; row++) {
+    const int32_t place = arrays.rows.place[row];
+    exact[row] = (fs_exact){.self = arrays.tree.separate_targets ? -1 : place};
+    for (int k = 0; k < 3; k++) exact[row].position[k] = arrays.tree.target[k][place];
+  }
+  FS_TRY(fs_add_higher_exactly(engine, &arrays, rows, exact));
+  FS_TRY(fs_unless_cancelled(engine));
+  for (int64_t row = 0; row < rows; row++) {
+    field[row] = fs_add_fields(fs_field_of_exact(&exact[row]), fs_field_at(&arrays, arrays.rows.place[row]));
+    const fs_squares squares = fs_squares_of(&arrays, false, &field[row]);
+    double *largest = round->outcome->sizes.largest;
+    for (int k = 0; k < FS_DERIVATIVES; k++) largest[k] = fmax(largest[k], sqrt(squares.of[k]));
+  }
+  FS_TRY(fs_copy(engine, engine->higher->room->data, field, rows * sizeof *field));
+  return FS_RUN_STEP(engine, fs_set_row,
+                     (&(fs_row_setting){engine->work->arrays, engine->higher->room->data}), rows);
+}
+
+static const fs_feature with_images = {.hook = {[FS_FINISH] = add_by_ewald}};
+
 void fs_carry_higher(fs_engine *engine, const fs_higher *higher) {
   const fs_feature **end = engine->feature;
-  while (*end && *end != &on_tree) end++;
-  if (higher && !engine->boxes) *end++ = &on_tree;
+  while (*end && *end != &on_tree && *end != &with_images) end++;
+  if (higher && !engine->boxes) *end++ = engine->images ? &with_images : &on_tree;
   *end = NULL, engine->higher = higher;
 }

@@ -5,7 +5,8 @@
 #include "quadrupoles/sources.h"
 #include "sum/feature.h"
 
-/* Gives the engine's next sums these, or with null none. The engine has boxes, or a tree in open space. */
+/* Gives the engine's next sums these, or with null none. It is a lone one, without softening, and has no
+ * wire. */
 void fs_carry_higher(fs_engine *engine, const fs_higher *higher);
 
 /* Makes room for so many places, and for `extra_bytes` that `extra` then points to. The caller sets the order

@@ -72,8 +72,18 @@ FS_SHARED void fs_sum_higher_on_tree(const fs_higher_on_tree *job, int64_t item)
   if (!target.lane) fs_add_to_result(&job->arrays, place, sum);
 }
 
+typedef struct {
+  fs_arrays arrays;
+  const fs_field *field; /* [row] */
+} fs_row_setting;
+
+FS_SHARED void fs_set_row(const fs_row_setting *job, int64_t row) {
+  fs_set_result(&job->arrays, job->arrays.rows.place[row], &job->field[row]);
+}
+
 #define FS_QUADRUPOLE_STEPS(STEP, TALLY, KERNEL)                                                             \
   STEP(fs_place_higher, fs_placed_higher)                                                                    \
+  STEP(fs_set_row, fs_row_setting)                                                                           \
   STEP(fs_expand_higher_leaf, fs_higher_on_tree)                                                             \
   STEP(fs_sum_higher_on_tree, fs_higher_on_tree)
 FS_DECLARE_STEPS(FS_QUADRUPOLE_STEPS, 1000)

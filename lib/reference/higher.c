@@ -11,6 +11,7 @@ enum { HIGHEST = 5, SPAN = HIGHEST + 1, OUTPUTS = 10 };
 
 /* What is cut off falls exponentially, but five derivatives multiply it. */
 #define SPARE_EXPONENT 16.0
+#define WAVES_A_PAIR 20.0 /* in time */
 #define ROOT_PI 1.7724538509055160273
 
 /* The derivatives that make up the potential, the gradient and the Hessian. */
@@ -30,6 +31,7 @@ typedef struct {
   double alpha, cutoff;     /* 0 and infinite in open space */
   double heights[2];        /* of a slab's sources, along that edge */
   double constant;
+  int images[3]; /* within the cutoff, to either side along each edge */
   wave *wave;
   int64_t waves;
   fs_exact *exact;
@@ -111,17 +113,30 @@ static double scale_of(const fs_reference_sources *sources, int64_t self, int64_
   return 1;
 }
 
+/* `nearest` is the separation from the image that the scale applies to. */
+static void add_images(const ewald_sum *all, const fs_reference_moments *source, const double nearest[3],
+                       double scale, fs_long_sum sum[OUTPUTS]) {
+  for (int a = -all->images[0]; a <= all->images[0]; a++)
+    for (int b = -all->images[1]; b <= all->images[1]; b++)
+      for (int c = -all->images[2]; c <= all->images[2]; c++) {
+        const double omitted = a || b || c ? 0 : 1 - scale;
+        double apart[3] = {nearest[0], nearest[1], nearest[2]}, term[OUTPUTS];
+        fs_move(&all->given, (fs_fraction){{a, b, c}}, apart);
+        if (fs_dot(apart, apart) > fs_square(all->cutoff) && omitted == 0) continue;
+        find_term(source, apart, all->alpha, omitted, term);
+        for (int output = 0; output < OUTPUTS; output++) fs_add_to(&sum[output], term[output]);
+      }
+}
+
 static void add_pairs(const ewald_sum *all, bool feels_cell, fs_exact *target, fs_long_sum sum[OUTPUTS]) {
   for (int64_t j = 0; j < all->sources->count; j++) {
-    double apart[3], term[OUTPUTS];
+    double apart[3];
     for (int k = 0; k < 3; k++) apart[k] = target->position[k] - all->sources->position[k][j];
     if (all->given.periodic)
       fs_move_exactly(&all->given, fs_nearest_image(&all->given, apart), apart, (double[3]){0, 0, 0});
     const double r = fs_length(apart), scale = scale_of(all->sources, target->self, j);
     if (r > 0) note_size(&all->moments[j], r, scale, target);
-    if (!feels_cell || (r > all->cutoff && scale == 1)) continue;
-    find_term(&all->moments[j], apart, all->alpha, 1 - scale, term);
-    for (int output = 0; output < OUTPUTS; output++) fs_add_to(&sum[output], term[output]);
+    if (feels_cell) add_images(all, &all->moments[j], apart, scale, sum);
   }
 }
 
@@ -216,6 +231,21 @@ static void add_vacuum(ewald_sum *all) {
   all->constant = -2 * FS_TWO_PI * normal_part / fs_lattice_volume(&all->filled);
 }
 
+/* The one at which the pairs and the waves take about as long. A slab's vacuum is wider than it. */
+static void choose_cutoff(ewald_sum *all, double targets) {
+  const double sources = (double)all->sources->count, half = fs_smallest_width(&all->given) / 2,
+               pairs = sources * targets * 2 * FS_TWO_PI / 3 * fs_power(half, 3) /
+                       fs_lattice_volume(&all->filled),
+               waves = fs_lattice_volume(&all->filled) * fs_power(2 * all->exponent / half, 3) /
+                       (3 * fs_square(FS_TWO_PI));
+  all->cutoff =
+      half * fmin(fmax(pow((sources + targets) * waves / (WAVES_A_PAIR * pairs + 1), 1.0 / 6), 1), 4);
+  all->alpha = sqrt(all->exponent) / all->cutoff;
+  /* In a reduced cell, the nearest image is within one and a half edges along each. */
+  for (int a = 0; all->cutoff > half && a < all->given.periodic; a++)
+    all->images[a] = (int)(all->cutoff * fs_length(all->given.dual[a]) + 1.5);
+}
+
 farsum_status fs_reference_add_higher(const fs_reference_sources *sources,
                                       const fs_reference_moments moments[], const fs_lattice *lattice,
                                       double tolerance, int64_t targets, fs_exact exact[], fs_arena *arena,
@@ -225,7 +255,7 @@ farsum_status fs_reference_add_higher(const fs_reference_sources *sources,
       .exact = exact};
   if (lattice->periodic) {
     if (lattice->periodic == 2) add_vacuum(&all);
-    all.cutoff = fs_smallest_width(lattice) / 2, all.alpha = sqrt(all.exponent) / all.cutoff;
+    choose_cutoff(&all, (double)targets);
     FS_TRY(fs_reserve(arena, room, list_waves(&all, NULL) * sizeof(wave)));
     all.wave = room->data, all.waves = list_waves(&all, all.wave);
     fs_watched_for(sources->progress, threads, all.waves, 16, find_amplitudes, &all);

@@ -53,8 +53,8 @@ static farsum_status add_higher(const fs_engine *engine, const fs_reference_sour
                                  &engine->verification->reference, context->threads);
 }
 
-farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
-                               fs_exact exact[]) {
+static farsum_status solve(fs_engine *engine, const fs_arrays *arrays, bool hessian, bool only_higher,
+                           int64_t count, fs_exact exact[]) {
   fs_reference_sources sources = {
       .count = engine->sources,
       .position = {arrays->tree.source[0], arrays->tree.source[1], arrays->tree.source[2]},
@@ -79,7 +79,18 @@ farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool 
     FS_TRY(sort_out_particles(engine, &sources, &slot));
     for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
   }
-  FS_TRY(fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
-                            &engine->verification->reference, engine->context->threads));
+  if (!only_higher)
+    FS_TRY(fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
+                              &engine->verification->reference, engine->context->threads));
   return engine->higher ? add_higher(engine, &sources, &lattice, count, exact) : FARSUM_OK;
+}
+
+farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,
+                               fs_exact exact[]) {
+  return solve(engine, arrays, hessian, false, count, exact);
+}
+
+farsum_status fs_add_higher_exactly(fs_engine *engine, const fs_arrays *arrays, int64_t count,
+                                    fs_exact exact[]) {
+  return solve(engine, arrays, true, true, count, exact);
 }

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import os
 import re
 import runpy
 import sys
@@ -89,6 +90,13 @@ class Examples(unittest.TestCase):
         found, _ = self.run_example("protein_in_water.py", 10)
         self.assertNotIn("NonbondedForce", [type(force).__name__ for force in found["system"].getForces()])
         self.assertTrue(-1.3e5 < found["energy"] < -1e5)
+
+    @needs("openmm")
+    @mock.patch.dict(os.environ, OPENMM_DEFAULT_PLATFORM="Reference")  # the CPU's takes long to start
+    def test_amoeba_in_solvent(self):
+        _, printed = self.run_example("amoeba_in_solvent.py", 5)
+        kinetic, total = np.array(re.findall(r"kinetic +([\d.]+), total +(-[\d.]+)", printed), float).T
+        self.assertLess(np.ptp(total), 0.05 * np.ptp(kinetic))
 
 
 class Manual(unittest.TestCase):

@@ -227,9 +227,6 @@ class Replace(unittest.TestCase):
             change(nonbonded_of(system))
             with self.subTest(words), self.assertRaisesRegex(ValueError, words):
                 farsum.openmm.replace(system)
-        system.addForce(openmm.AmoebaMultipoleForce())
-        with self.assertRaisesRegex(ValueError, "AmoebaMultipoleForce"):
-            farsum.openmm.replace(system)
 
 
 if __name__ == "__main__":

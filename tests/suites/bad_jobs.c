@@ -65,7 +65,7 @@ static void malformed_jobs(void) {
   CHECK_JOB_REFUSED(&t, FARSUM_ERROR_ARRAY, "charges",
                     .charges = &(farsum_input){.data = q->data, .vector_stride = 4}, .vectors = 2);
   CHECK_JOB_REFUSED(&t, FARSUM_ERROR_ARRAY, "gradient", .charges = q, .gradient = &askew);
-  CHECK_JOB_REFUSED(&t, FARSUM_ERROR_OPTION, "reserved", .charges = q, .reserved[11] = 1);
+  CHECK_JOB_REFUSED(&t, FARSUM_ERROR_OPTION, "reserved", .charges = q, .reserved[5] = 1);
 }
 
 static void a_subset_has_no_energy(void) {

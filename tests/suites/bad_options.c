@@ -115,8 +115,8 @@ static void options_that_shape_the_tree_discard_the_points(void) {
 }
 
 static void every_status_has_its_own_text(void) {
-  for (farsum_status a = FARSUM_OK; a <= FARSUM_ERROR_CANCELLED; a++)
-    for (farsum_status b = a + 1; b <= FARSUM_ERROR_CANCELLED + 1; b++)
+  for (farsum_status a = FARSUM_OK; a <= FARSUM_ERROR_CONVERGENCE; a++)
+    for (farsum_status b = a + 1; b <= FARSUM_ERROR_CONVERGENCE + 1; b++)
       CHECK(strcmp(farsum_status_text(a), farsum_status_text(b)) != 0);
 }
 

@@ -5,9 +5,8 @@
  * terms are small, but there are hundreds. */
 #define SHARE_OF_TAILS 0.3
 
-/* For fs_born_job's `opening`, over the tolerance. In proteins and drops the radii are then within a tenth of
- * that. */
-#define OPENING 3.0
+/* The Born radii's relative error is then a tenth of the tolerance at most, in proteins and in drops. */
+static double opening_for(double tolerance) { return 0.4 * pow(tolerance, 0.72); }
 
 /* Damping that reaches over more cells than this is a mistake in the units. */
 enum { MOST_IMAGES = 4 };
@@ -109,7 +108,7 @@ farsum_status fs_find_neighbours(fs_polar_sum *sum) {
   sum->close.model = sum->born.model = sum->model, sum->close.hierarchy = sum->born.hierarchy = *all;
   sum->close.stride = sum->born.stride = 1;
   if (!sum->model.solute) return FARSUM_OK;
-  sum->born.contact = sum->terms->contact, sum->born.opening = OPENING * sum->tolerance;
+  sum->born.contact = sum->terms->contact, sum->born.opening = opening_for(sum->tolerance);
   FS_TRY(fs_weigh_solutes(sum));
   FS_TRY(FS_RUN_TEAMS(engine, fs_find_born_radius, &sum->born, atoms));
   FS_TRY(FS_RUN_STEP(engine, fs_note_born_radius, &sum->born, atoms));

@@ -169,7 +169,7 @@ farsum_status fs_check_polar_terms(const fs_polar_terms *terms, fs_error *error,
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "radii: Kirkwood's solvent is for open space, and the plan has a cell");
   if (terms->cavity.tension != 0 && !terms->solutes && atoms)
-    return fs_fail(error, FARSUM_ERROR_SEQUENCE, "cavity: it needs the radii of Kirkwood's solvent too");
+    return fs_fail(error, FARSUM_ERROR_OPTION, "cavity: it needs the radii of Kirkwood's solvent too");
   return FARSUM_OK;
 }
 
