@@ -48,15 +48,15 @@ INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target
         load_wrapped(own->fraction[a], (const uint32_t *)job->position[a] + place);
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
         along[0] * job->quantum[0][k] + along[1] * job->quantum[1][k] + along[2] * job->quantum[2][k];
-    return;
+  } else {
+    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
+        own->position[k] - load_reals((const real *)job->position[k] + place);
+    FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
+        round_lanes((real)job->wrapping[a][0] * apart[0] + (real)job->wrapping[a][1] * apart[1] +
+                    (real)job->wrapping[a][2] * apart[2]);
+    FS_UNROLL for (int i = 0; i < 9; i++) apart[i % 3] -=
+        along[i / 3] * (real)job->grid.lattice.edge[i / 3][i % 3];
   }
-  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
-      own->position[k] - load_reals((const real *)job->position[k] + place);
-  FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
-      round_lanes((real)job->wrapping[a][0] * apart[0] + (real)job->wrapping[a][1] * apart[1] +
-                  (real)job->wrapping[a][2] * apart[2]);
-  FS_UNROLL for (int i = 0; i < 9; i++) apart[i % 3] -=
-      along[i / 3] * (real)job->grid.lattice.edge[i / 3][i % 3];
 }
 
 /* Moves the pairs that do not count beyond the cut-off. Where the force jumps there, doubles decide. */
