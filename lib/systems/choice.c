@@ -12,6 +12,10 @@
 /* Of the cell's smallest width: nearer than this, fractions of the cell would lose a pair a digit. */
 #define CLOSE 0.05
 
+/* The cutoff stays clear of the images that are left out. A particle's own may lie just there, and must
+ * cancel the one opposite. */
+#define SHORT_OF_A_TIE (1 - 1e-9)
+
 /* The first exponent is that of a tolerance so many times finer, with which most systems pass. */
 #define FIRST_MARGIN 30.0
 #define MARGIN_OF_A_VIRIAL 2.0
@@ -94,7 +98,7 @@ static double choose_cutoff(const cell_measures *cell, const fs_system *system, 
     int shortest = 0;
     for (int a = 1; a < (cell->thickness < 0 ? 3 : 2); a++)
       if (images[a] * cell->width[a] < images[shortest] * cell->width[shortest]) shortest = a;
-    const double cutoff = images[shortest] * cell->width[shortest] / 2,
+    const double cutoff = SHORT_OF_A_TIE * images[shortest] * cell->width[shortest] / 2,
                  cost =
                      pairs * images[0] * images[1] * images[2] + run_cost * count_runs(cell, cutoff, counts);
     if (cost < least) {

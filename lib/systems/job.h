@@ -53,7 +53,6 @@ typedef struct {
 
 typedef struct {
   double net, summed, squares;   /* the last two of |q| + steepness |d| */
-  double sources;                /* that have any strength */
   double per_length, per_charge; /* for a sum in float */
 } fs_system_strengths;
 

@@ -92,17 +92,31 @@ FS_SHARED fs_magnitudes fs_magnitudes_of(const fs_field *field) {
   return sizes;
 }
 
+FS_SHARED bool fs_is_null(const double v[3]) { return v[0] == 0 && v[1] == 0 && v[2] == 0; }
+
+/* If all strength lies at a target's own site, its images cancel in some outputs: a charge's in the gradient,
+ * and a dipole's in the others. These vanish, and have no scale. */
+typedef struct {
+  double of[FS_DERIVATIVES];
+  bool vanishes[2]; /* for an even and an odd derivative */
+} fs_target_scales;
+
 /* From all the terms, for a target at which the kernel has not seen two. */
-FS_SELDOM fs_magnitudes fs_exact_scales(const fs_system_sum *job, int32_t number, int32_t target,
-                                        fs_field field) {
+FS_SELDOM fs_target_scales fs_exact_scales(const fs_system_sum *job, int32_t number, int32_t target,
+                                           fs_field field) {
   const fs_system_task task = job->task[number];
   const fs_particles all = fs_particles_in(&job->sorted, task.system);
   const fs_magnitudes size = fs_magnitudes_of(&field);
   fs_magnitudes first = {{0, 0, 0}}, rest = size;
+  fs_target_scales scales = {{0, 0, 0}, {true, true}};
   for (int32_t source = task.first; source < task.first + task.count; source++) {
     double apart[3], dipole[3];
-    if (source == target || fs_strength_at(job, source, 1) == 0) continue;
-    fs_dipole_at(job, source, dipole), fs_nearest_separation(&all, target, source, apart);
+    fs_dipole_at(job, source, dipole);
+    if (job->charge[source] == 0 && fs_is_null(dipole)) continue;
+    fs_nearest_separation(&all, target, source, apart);
+    scales.vanishes[0] &= fs_is_null(apart) && job->charge[source] == 0;
+    scales.vanishes[1] &= fs_is_null(apart) && fs_is_null(dipole);
+    if (source == target) continue;
     const fs_field taken = fs_scale_field(
         fs_source_field(fs_whole_law(&all, target, source, apart), apart, job->charge[source], dipole),
         -fs_scale_in_system(job, target, source));
@@ -112,9 +126,19 @@ FS_SELDOM fs_magnitudes fs_exact_scales(const fs_system_sum *job, int32_t number
       if (term.of[k] > first.of[k]) first.of[k] = term.of[k], rest.of[k] = left.of[k];
     }
   }
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) rest.of[k] =
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) scales.of[k] =
       fs_least_scale(size.of[k], first.of[k], rest.of[k]);
-  return rest;
+  return scales;
+}
+
+FS_SHARED fs_target_scales fs_scales_in_cell(const fs_system_sum *job, int32_t number, int32_t target,
+                                             const fs_target_sums *sums, const fs_field *field) {
+  if (sums->second[FS_POTENTIAL] == 0) return fs_exact_scales(job, number, target, *field);
+  const fs_magnitudes size = fs_magnitudes_of(field);
+  fs_target_scales scales = {{0, 0, 0}, {false, false}};
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) scales.of[k] =
+      fs_least_scale(size.of[k], sums->first[k], sums->second[k]);
+  return scales;
 }
 
 /* The strength at a target whose own images cancel in an output, wherever they are cut off: a charge's in the
@@ -123,35 +147,23 @@ FS_SHARED double fs_idle_strength(double strength, double charge, int output) {
   return output == FS_GRADIENT ? fabs(charge) : strength - fabs(charge);
 }
 
-/* Whether that is all there is. The output is then zero, and has no scale. */
-FS_SHARED bool fs_vanishes(const fs_system_sum *job, int32_t number, int32_t target, int output) {
-  const double own = fs_strength_at(job, target, job->periodic[number].steepness);
-  return job->strengths[number].sources == 1 && own > 0 &&
-         fs_idle_strength(own, job->charge[target], output) == own;
-}
-
 /* A strain changes what is omitted by about the exponent times itself. */
 FS_SHARED float fs_doubt_in_cell(const fs_system_sum *job, int32_t number, int32_t target,
-                                 const fs_target_sums *sums, const fs_field *field, bool general) {
+                                 const fs_target_sums *sums, const fs_target_scales *scales, bool general) {
   const fs_periodic_task *task = &job->periodic[number];
   const fs_system_strengths *all = &job->strengths[number];
   const double own = fs_strength_at(job, target, task->steepness), charge = fabs(job->charge[target]);
-  const fs_magnitudes size = fs_magnitudes_of(field);
-  fs_magnitudes scale;
-  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) scale.of[k] =
-      fs_least_scale(size.of[k], sums->first[k], sums->second[k]);
-  if (sums->second[FS_POTENTIAL] == 0) scale = fs_exact_scales(job, number, target, *field);
   double doubt = 0, power = 1;
   FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++, power *= task->steepness) {
     const double idle = fs_idle_strength(own, charge, k);
-    if ((k == FS_HESSIAN && !job->hessians) || fs_vanishes(job, number, target, k)) continue;
+    if ((k == FS_HESSIAN && !job->hessians) || scales->vanishes[k % 2]) continue;
     const bool strained = job->strain && (k == FS_POTENTIAL ? charge > 0 : k == FS_GRADIENT && own > charge);
     const double omitted = task->scattered * sqrt(fmax(all->squares - idle * idle, 0.0)) +
                            task->coherent * (all->summed - idle) + task->own * (own - idle);
     const double error =
         power * ((strained ? task->exponent : 1) * omitted + task->rounding * sqrt(all->squares)) +
         task->slack * sums->first[k];
-    doubt = fmax(doubt, fs_doubt_of(error, scale.of[k]));
+    doubt = fmax(doubt, fs_doubt_of(error, scales->of[k]));
   }
   return (float)doubt;
 }
@@ -175,14 +187,16 @@ FS_SHARED void fs_finish_in_system(const fs_system_sum *job, int32_t number, int
       (general ? 1 : job->charge[target]) * sums->strain[i] / 2;
   if (periodic && !job->periodic[number].runs_in_a_line)
     fs_add_wire_constant(job, number, target, &field, &strain);
-  if (periodic && fs_vanishes(job, number, target, FS_GRADIENT))
-    field.gradient[0] = field.gradient[1] = field.gradient[2] = 0;
-  if (periodic && general && fs_vanishes(job, number, target, FS_POTENTIAL))
-    field.potential = 0, field.hessian = fs_no_field().hessian;
+  float doubt = 0;
+  if (periodic) {
+    const fs_target_scales scales = fs_scales_in_cell(job, number, target, sums, &field);
+    if (scales.vanishes[0]) field.potential = 0, field.hessian = fs_no_field().hessian;
+    if (scales.vanishes[1]) field.gradient[0] = field.gradient[1] = field.gradient[2] = 0;
+    doubt = fs_doubt_in_cell(job, number, target, sums, &scales, general);
+  }
   const fs_result_double result = {{field.gradient[0], field.gradient[1], field.gradient[2]},
                                    field.potential};
-  job->results[target] = result;
-  job->doubt[target] = periodic ? fs_doubt_in_cell(job, number, target, sums, &field, general) : 0;
+  job->results[target] = result, job->doubt[target] = doubt;
   if (general && job->hessians) job->hessians[target] = field.hessian;
   if (job->strain) job->strain[target] = strain;
 }

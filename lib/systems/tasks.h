@@ -35,7 +35,7 @@ FS_SHARED fs_strength_bounds fs_total_task(const fs_system_sum *job, int32_t num
   const fs_system_task *task = &job->task[number];
   const double steepness = task->way == FS_IMAGE_PAIRS ? job->periodic[number].steepness : 0;
   fs_strength_bounds bounds = {0, 0, INFINITY, 0, 0};
-  double sum[5] = {0, 0, 0, 0, 0};
+  double sum[4] = {0, 0, 0, 0};
   FS_LOAD_AHEAD
   for (int32_t place = task->first + member; place < task->first + task->count; place += team) {
     const double charge = job->charge[place], strength = fs_strength_at(job, place, steepness);
@@ -44,12 +44,10 @@ FS_SHARED fs_strength_bounds fs_total_task(const fs_system_sum *job, int32_t num
     if (job->dipole[0]) fs_see_size(&bounds.dipole, dipole, 3);
     bounds.highest = FS_MAX(bounds.highest, charge), bounds.lowest = FS_MIN(bounds.lowest, charge);
     if (charge != 0) bounds.faintest = FS_MIN(bounds.faintest, fabs(charge));
-    sum[0] += charge, sum[1] += strength, sum[2] += strength * strength, sum[3] += strength > 0;
-    sum[4] += fs_rows_at(job, place);
+    sum[0] += charge, sum[1] += strength, sum[2] += strength * strength, sum[3] += fs_rows_at(job, place);
   }
-  fs_team_add(team, sum, 5);
-  strengths->net = sum[0], strengths->summed = sum[1], strengths->squares = sum[2];
-  strengths->sources = sum[3], bounds.rows = sum[4];
+  fs_team_add(team, sum, 4);
+  strengths->net = sum[0], strengths->summed = sum[1], strengths->squares = sum[2], bounds.rows = sum[3];
   bounds.highest = fs_team_most(team, bounds.highest), bounds.lowest = fs_team_least(team, bounds.lowest);
   bounds.faintest = fs_team_least(team, bounds.faintest), bounds.dipole = fs_team_most(team, bounds.dipole);
   return bounds;
@@ -93,7 +91,7 @@ FS_SHARED void fs_open_task(const fs_system_sum *job, int64_t item) {
   if (member >= team) return;
   const int32_t number = (int32_t)(item / FS_SYSTEM_TEAM);
   fs_system_task task = job->task[number];
-  fs_system_strengths strengths = {0, 0, 0, 0, 1, 1};
+  fs_system_strengths strengths = {0, 0, 0, 1, 1};
   const fs_strength_bounds bounds = fs_total_task(job, number, team, member, &strengths);
   task.way = fs_settle_way(task.way, bounds);
   if (task.way == FS_PLAIN_IN_FLOAT)

@@ -63,6 +63,36 @@ class Batches(SumTest):
         exact = scale_pairs(ewald(X[rows], Q[rows], np.eye(3)), X[rows], Q[rows], pairs, scales, np.eye(3))
         self.assert_close(result.gradient[rows], exact["gradient"])
 
+    def test_a_heavy_particle_feels_nothing_of_its_own_images(self):
+        """In a box, one of them may lie right at the cutoff."""
+        edges = np.random.default_rng(0).uniform(1, 8, (200, 3))
+        positions = (edges[:, None] * X[:2]).reshape(-1, 3)
+        keywords = {"batch": np.arange(400) // 2, "cell": edges[:, None] * np.eye(3)}
+        for periodic in FLAGS[:2]:
+            light, heavy = (
+                farsum.evaluate(positions, np.tile([first, 1], 200), **keywords, periodic=periodic, tol=tol)
+                for first, tol in ((0, 1e-9), (1e6, 1e-4))
+            )
+            errors = np.linalg.norm(heavy.gradient - light.gradient, axis=1)[::2]
+            squares = (positions[::2] - positions[1::2]) ** 2
+            scales = np.maximum(np.linalg.norm(light.gradient[::2], axis=1), 1 / squares.sum(1))
+            self.assertLess((errors / scales).max(), 1e-4)
+
+    def test_particles_at_one_site_feel_no_force(self):
+        keywords = {
+            **MIXED,
+            "cell": [1, 1.25, 2],
+            "batch": np.repeat(range(4), 3),
+            "outputs": (*FIELDS, *TOTALS),
+        }
+        positions = X[[0, 0, 1] * 4]
+        whole, parted = (farsum.evaluate(positions, [a, 3 - a, 0] * 4, **keywords) for a in (3, 1))
+        for result in whole, parted:
+            self.assertEqual(result.report.serial_systems, 0)
+            self.assertFalse(result.gradient.reshape(4, 3, 3)[:, :2].any())
+        for name in keywords["outputs"]:
+            np.testing.assert_allclose(getattr(parted, name), getattr(whole, name), rtol=1e-6, atol=1e-6)
+
     def test_the_number_of_systems(self):
         for count, keywords in (4, {}), (6, {"batch_size": 6}), (5, {"periodic": np.zeros((5, 3), bool)}):
             result = farsum.evaluate(X, CHARGES[:2, :N], batch=BATCH, outputs="energy", **keywords)
