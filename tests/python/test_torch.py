@@ -64,6 +64,18 @@ class OnCPU(SumTest):
         check = {"fast_mode": True, "eps": 1e-4, "rtol": 1e-5}
         self.assertTrue(self.torch.autograd.gradgradcheck(energies, self.leaves(X, Q, CELLS), **check))
 
+    def test_indices_of_any_integer_type(self):
+        def slopes(dtype):
+            (positions,) = self.leaves(X)
+            batch, active = BATCH["batch"].astype(dtype), np.array([5, 1], dtype)
+            energy = farsum.evaluate(positions, Q, batch=batch, outputs="energy").energy
+            potential = farsum.evaluate(positions, Q, batch=batch, active=active).potential
+            return self.torch.autograd.grad(energy.square().sum() + potential.sum(), positions)[0]
+
+        for dtype in "i1", "u2", "u4", "u8":
+            self.assertTrue(self.torch.equal(slopes(dtype), slopes("i8")))
+        self.assertRaisesRegex(ValueError, "^batch.*integers", slopes, bool)
+
     def test_a_loss_on_the_forces_of_dipoles_has_derivatives_by_their_strengths(self):
         def force(charges, dipoles):
             (positions,) = self.leaves(X)
@@ -199,7 +211,7 @@ class OnCPU(SumTest):
 class Tutorial(unittest.TestCase):
     def test_the_charges_are_learned(self):
         require("torch")
-        with mock.patch.object(sys, "argv", ["train_charges.py", "--crystals=1"]):
+        with mock.patch.object(sys, "argv", ["train_charges.py", "--crystals=2"]):
             found = runpy.run_path(str(ROOT / "examples/train_charges.py"))
         np.testing.assert_allclose(found["learned"], found["TRUE_CHARGES"], rtol=1e-3)
 

@@ -20,7 +20,9 @@ _lock = threading.Lock()
 
 
 def _copy(array: Any) -> Any:
-    return array if array is None or isinstance(array, DeviceArray) else array * 1
+    if array is None or isinstance(array, DeviceArray):
+        return array
+    return array.clone() if hasattr(array, "clone") else array.copy()
 
 
 def _is_unchanged(array: Any, copy: Any) -> bool:

@@ -101,8 +101,8 @@ def _floats(name: str, value: Any, like: Any) -> Any:
 
 
 def _take(values: Any, rows: Any) -> Any:
-    """Short integers would be refused, or taken for a mask."""
-    return values[:, rows.long() if rows.dtype in (torch.uint8, torch.int8, torch.int16) else rows]
+    """Short and unsigned integers would be refused, or taken for a mask."""
+    return values[:, rows if rows.dtype == torch.bool or rows.is_floating_point() else rows.long()]
 
 
 def _add_up(values: Any, rows: Any, count: Any) -> Any:
