@@ -20,20 +20,21 @@ def crystal() -> tuple[Any, Any]:
     return ((sites.reshape(-1, 3) + 0.02 * torch.randn(40, 3)) @ cell).double(), cell.double()
 
 
-def predict(positions: Any, cell: Any, charges: Any) -> tuple[Any, Any, Any]:
-    """Energy, forces and stress."""
+def predict(positions: Any, cells: Any, batch: Any, charges: Any) -> tuple[Any, Any, Any]:
+    """Energies, forces and stresses."""
     positions = positions.detach().requires_grad_()
-    strain = torch.zeros_like(cell, requires_grad=True)
-    energy = farsum.evaluate(
-        positions + positions @ strain,
+    strains = torch.zeros_like(cells, requires_grad=True)
+    energies = farsum.evaluate(
+        positions + torch.einsum("ni,nij->nj", positions, strains[batch]),
         charges - charges.mean(),
-        cell=cell + cell @ strain,
+        batch=batch,
+        cell=cells + cells @ strains,
         outputs="energy",
         prefactor=COULOMB,
         tol=1e-5,
     ).energy
-    slope, pull = torch.autograd.grad(energy, (positions, strain), create_graph=True)
-    return energy, -slope, pull / cell.det().abs()
+    slopes, pulls = torch.autograd.grad(energies.sum(), (positions, strains), create_graph=True)
+    return energies, -slopes, pulls / cells.det().abs()[:, None, None]
 
 
 def misfit(found: tuple[Any, ...], wanted: tuple[Any, ...]) -> Any:
@@ -45,9 +46,11 @@ parser.add_argument("--crystals", type=int, default=4)
 options = parser.parse_args()
 
 torch.manual_seed(0)
-crystals = [crystal() for _ in range(options.crystals)]
+sites, lattices = zip(*(crystal() for _ in range(options.crystals)), strict=True)
+positions, cells, species = torch.cat(sites), torch.stack(lattices), SPECIES.repeat(options.crystals)
+batch = torch.arange(options.crystals).repeat_interleave(len(SPECIES))
 # In real work these come from quantum chemistry.
-labels = [tuple(each.detach() for each in predict(*system, TRUE_CHARGES[SPECIES])) for system in crystals]
+labels = tuple(each.detach() for each in predict(positions, cells, batch, TRUE_CHARGES[species]))
 
 charges = torch.tensor([1.0, 1.0, -1.0], dtype=torch.float64, requires_grad=True)
 optimiser = torch.optim.LBFGS([charges], max_iter=40, line_search_fn="strong_wolfe")
@@ -55,8 +58,7 @@ optimiser = torch.optim.LBFGS([charges], max_iter=40, line_search_fn="strong_wol
 
 def loss() -> Any:
     optimiser.zero_grad()
-    pairs = zip(crystals, labels, strict=True)
-    total = sum(misfit(predict(*system, charges[SPECIES]), label) for system, label in pairs)
+    total = misfit(predict(positions, cells, batch, charges[species]), labels)
     total.backward(inputs=[charges])
     return total.detach()
 
