@@ -54,6 +54,7 @@ static void complete_law(options *given, const snapshot *labels) {
   if (!given->has_prefactor && labels->gravity != 0 && writes_snapshot(given))
     given->prefactor = labels->gravity;
   if (!given->has_kernel && labels->softening == PLUMMER_LENGTHS) given->softening_kernel = FARSUM_PLUMMER;
+  if (!given->has_kernel && labels->softening == GAUSSIAN_LENGTHS) given->softening_kernel = FARSUM_GAUSSIAN;
 }
 
 static bool load_sources(options *given, rows *sources) {

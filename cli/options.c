@@ -15,7 +15,7 @@
 const char *const method_names[] = {"fmm", "treecode", "direct", NULL};
 const char *const backend_names[] = {"auto", "cpu", "cuda", NULL};
 const char *const precision_names[] = {"double", "single", NULL};
-const char *const kernel_names[] = {"spline", "plummer", NULL};
+const char *const kernel_names[] = {"spline", "plummer", "gaussian", NULL};
 static const char *const command_names[] = {"eval", "sweep", "bench", NULL};
 
 enum {
@@ -56,8 +56,8 @@ static const option_rule rules[] = {
     {"periodic", "AXES", "which vectors repeat: xyz, xy, z, ..., or none", IN_ALL, SETS(periodic, AXES)},
     {"softening", "LENGTH", "Plummer-equivalent, or one for each type (default: IN's)", IN_ALL,
      SETS(softening, LENGTHS)},
-    {"softening-kernel", "NAME", "spline (default) or plummer", IN_ALL, SETS(softening_kernel, CHOICE),
-     .choices = kernel_names},
+    {"softening-kernel", "NAME", "spline (default), plummer or gaussian", IN_ALL,
+     SETS(softening_kernel, CHOICE), .choices = kernel_names},
     {"method", "NAME", "fmm (default), treecode or direct", IN_ALL, SETS(method, CHOICE),
      .choices = method_names},
     {"backend", "NAME", "auto (default), cpu or cuda", IN_ALL, SETS(backend, CHOICE),

@@ -31,7 +31,7 @@ typedef struct {
   particle_type type[MOST_TYPES]; /* an input without types describes its particles as HALO_TYPE */
   header_values header[HEADER_ENTRIES];
   double gravity; /* G in its units; 0 if they are not stated */
-  enum { SPLINE_LENGTHS, PLUMMER_LENGTHS, TIPSY_LENGTHS } softening;
+  enum { SPLINE_LENGTHS, PLUMMER_LENGTHS, GAUSSIAN_LENGTHS, TIPSY_LENGTHS } softening;
 } snapshot;
 
 #endif

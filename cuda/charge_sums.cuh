@@ -33,11 +33,14 @@ template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pai
   static constexpr int BLOCKS = SOFTENED ? 10 : 12;
   T sum[K][4]; // gradient and potential
   T reach[K];
-  int widest; // the leading bits of the largest of those
+  int widest; // the largest bound_of those
 
   // They order numbers that are not negative as the numbers themselves do.
   static __device__ int leading_bits(float x) { return __float_as_int(x); }
   static __device__ int leading_bits(double x) { return __double2hiint(x); }
+
+  // No pair reaches further than the larger of these at its two ends.
+  static __device__ int bound_of(T reach) { return leading_bits(fs_joined_square(LAW, reach, reach)); }
 
   __device__ T reach_of(const double *length, int32_t i) const {
     const T scaled = T(__ldg(&length[i])) * (T(fs_width(LAW)) * this->unit(1));
@@ -51,7 +54,7 @@ template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pai
     for (int k = 0; k < K; k++) {
       for (int i = 0; i < 4; i++) sum[k][i] = 0;
       reach[k] = SOFTENED ? reach_of(job.arrays.softening.target, this->index(k, first, count)) : 0;
-      widest = max(widest, leading_bits(reach[k]));
+      widest = max(widest, bound_of(reach[k]));
     }
   }
 
@@ -63,7 +66,7 @@ template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pai
 
   template <bool GUARDED, bool MAY_BE_WITHIN>
   __device__ void add(Apart apart, T charge, T source_reach, int k, int self) {
-    const T both = FS_MAX(source_reach, reach[k]);
+    const T both = fs_joined_square(LAW, source_reach, reach[k]);
     if constexpr (GUARDED && SOFTENED && sizeof(T) == sizeof(double))
       apart.skipped = this->is_self(k, self) || (apart.skipped && leading_bits(both) == 0);
     if constexpr (fs_is_endless(LAW)) apart.square += both;
@@ -96,8 +99,8 @@ template <int LAW, class T, int K = FS_TASK_ROWS> struct fs_charge_sums : fs_pai
                                                        self + s * FS_TEAMS);
     };
     if constexpr (fs_ends(LAW))
-      if (GUARDED || __any_sync(FS_ALL_LANES, least <= __vimax3_s32(widest, leading_bits(source_reach[0]),
-                                                                    leading_bits(source_reach[1]))))
+      if (GUARDED || __any_sync(FS_ALL_LANES, least <= __vimax3_s32(widest, bound_of(source_reach[0]),
+                                                                    bound_of(source_reach[1]))))
         return add_all(std::true_type{});
     add_all(std::false_type{});
   }

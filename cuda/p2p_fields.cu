@@ -4,8 +4,9 @@
 
 namespace {
 
-template <bool SOFTENED_, bool DIPOLES_, int HIGHEST> struct variety {
-  static constexpr bool SOFTENED = SOFTENED_, DIPOLES = DIPOLES_, GRADIENT = HIGHEST >= FS_GRADIENT,
+template <int LAW_, bool DIPOLES_, int HIGHEST> struct variety {
+  static constexpr int LAW = LAW_;
+  static constexpr bool SOFTENED = LAW != FS_NEWTON, DIPOLES = DIPOLES_, GRADIENT = HIGHEST >= FS_GRADIENT,
                         HESSIAN = HIGHEST == FS_HESSIAN;
   static constexpr int ROWS_IN_DOUBLE = HESSIAN ? 1 : GRADIENT ? 2 : FS_TASK_ROWS;
 };
@@ -26,12 +27,10 @@ struct field_sums : fs_pair_targets<T, K> {
   using Share = fs_lane_share<T, QUADS>;
   T sum[K][12]; // FS_SUMS, in whole quads
   T length[K];
-  farsum_softening kernel;
 
   __device__ void start(const fs_near_job &job, int32_t first, int32_t count) {
     const fs_softening &softening = job.arrays.softening;
     this->take_targets(job.arrays.tree, first, count);
-    kernel = softening.kernel;
 #pragma unroll
     for (int k = 0; k < K; k++) {
 #pragma unroll
@@ -60,7 +59,8 @@ struct field_sums : fs_pair_targets<T, K> {
       for (int i = 1; i < 4; i++) c[i] = c[i - 1] * (T(1 - 2 * i) * step);
       fs_add_source(sum[k], Kind::HESSIAN, Kind::DIPOLES, moment, w, c, T(1), T(1));
     } else {
-      fs_radial law = Kind::SOFTENED ? fs_radial_at(kernel, apart.square, FS_MAX(length[k], dipole.w))
+      fs_radial law = Kind::SOFTENED ? fs_radial_at(Kind::LAW, apart.square,
+                                                    fs_joined_length(Kind::LAW, length[k], dipole.w))
                                      : fs_newton_radial(apart.inverse());
       if (Kind::SOFTENED && self) law.inverse = 0;
 #pragma unroll
@@ -117,19 +117,26 @@ template <class Kind, class T> void launch(const fs_device &device, const fs_nea
   fs_launch_p2p<field_sums<Kind, T>>(device, job);
 }
 
+void launch_softened(const fs_device &device, const fs_near_job &job) {
+#define LAUNCH_IF(NAME, name)                                                                                \
+  if (job.arrays.softening.kernel == FARSUM_##NAME)                                                          \
+    launch<variety<FARSUM_##NAME, true, FS_HESSIAN>, double>(device, job);
+  FS_SOFTENING_LAWS(LAUNCH_IF)
+}
+
 } // namespace
 
 void fs_sum_fields(const fs_device &device, const fs_near_job &job) {
   if (job.arrays.softening.source)
-    launch<variety<true, true, FS_HESSIAN>, double>(device, job);
+    launch_softened(device, job);
   else if (job.potential_alone && job.arrays.dipole[0])
-    launch<variety<false, true, FS_POTENTIAL>, float>(device, job);
+    launch<variety<FS_NEWTON, true, FS_POTENTIAL>, float>(device, job);
   else if (job.potential_alone)
-    launch<variety<false, false, FS_POTENTIAL>, float>(device, job);
+    launch<variety<FS_NEWTON, false, FS_POTENTIAL>, float>(device, job);
   else if (!job.arrays.hessians)
-    launch<variety<false, true, FS_GRADIENT>, float>(device, job);
+    launch<variety<FS_NEWTON, true, FS_GRADIENT>, float>(device, job);
   else if (job.arrays.dipole[0])
-    launch<variety<false, true, FS_HESSIAN>, float>(device, job);
+    launch<variety<FS_NEWTON, true, FS_HESSIAN>, float>(device, job);
   else
-    launch<variety<false, false, FS_HESSIAN>, float>(device, job);
+    launch<variety<FS_NEWTON, false, FS_HESSIAN>, float>(device, job);
 }

@@ -78,10 +78,10 @@ template <class T> struct warp_room {
 };
 
 // A task of few targets has each in several lanes, which share out the staged sources.
-template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
+template <class T, int LAW, bool FULL> struct walker : terms<T> {
   using base = terms<T>;
   using form = typename base::soft_form;
-  static constexpr bool SINGLE = sizeof(T) == sizeof(float);
+  static constexpr bool SINGLE = sizeof(T) == sizeof(float), ENDLESS = fs_is_endless(LAW);
   static constexpr int SUMS = FULL ? FS_SUMS : FS_SUM_HESSIAN;
 
   const fs_soft &soft;
@@ -165,10 +165,7 @@ template <class T, bool ENDLESS, bool FULL> struct walker : terms<T> {
       }
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, kept);
       if (kept) base::copy_particle(staged, FULL, &room.staged[place_among(lanes)]);
-#define SWEEP_IF(NAME, name)                                                                                 \
-  if (ENDLESS == fs_is_endless(FARSUM_##NAME) && soft.arrays.softening.kernel == FARSUM_##NAME)              \
-    sweep({FARSUM_##NAME, FULL, FULL}, __popc(lanes));
-      FS_SOFTENING_LAWS(SWEEP_IF)
+      sweep({LAW, FULL, FULL}, __popc(lanes));
     }
   }
 
@@ -276,7 +273,7 @@ struct agendas {
   unsigned long long *pairs;
 };
 
-template <class T, bool ENDLESS, bool FULL, int BLOCKS>
+template <class T, int LAW, bool FULL, int BLOCKS>
 __global__ void __launch_bounds__(THREADS, BLOCKS)
     correct(SOFT, const fs_task *task, agendas all, fs_signals signals) {
   __shared__ warp_room<T> rooms[WARPS];
@@ -284,7 +281,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
   if (turn >= turns || fs_is_cancelled(signals, turn, turns)) return;
   const int32_t number = all.wanted->task[turn];
   const fs_task mine = task[number / KINDS];
-  walker<T, ENDLESS, FULL> warp(soft, rooms[fs_warp_index()], mine, number % KINDS);
+  walker<T, LAW, FULL> warp(soft, rooms[fs_warp_index()], mine, number % KINDS);
   if (!warp.targets) return;
   const bool done = warp.correct();
   if (warp.lane) return;
@@ -326,18 +323,19 @@ void summarise(const fs_soft &soft, const fs_tree_shape &shape, cudaStream_t str
   }
 }
 
-template <bool ENDLESS>
+template <int LAW>
 void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agendas all, fs_signals signals) {
+  constexpr bool ENDLESS = fs_is_endless(LAW);
   const fs_task *task = fs_data<fs_task>(gpu->task);
   const unsigned blocks = fs_blocks(kinds_of(soft) * gpu->tasks, WARPS);
   cudaStream_t stream = gpu->device.stream;
   screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, all.wanted);
   if (fs_soft_tries_float(&soft)) {
-    correct<float, ENDLESS, false, ENDLESS ? 5 : 6><<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
+    correct<float, LAW, false, ENDLESS ? 5 : 6><<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
     all.wanted = all.left;
   }
-  const auto in_double = fs_soft_is_full(&soft) ? correct<double, ENDLESS, true, 2> : correct < double,
-             ENDLESS, false, ENDLESS ? 3 : 4 > ;
+  const auto in_double = fs_soft_is_full(&soft) ? correct<double, LAW, true, 2> : correct < double, LAW,
+             false, ENDLESS ? 3 : 4 > ;
   in_double<<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
 }
 
@@ -368,7 +366,9 @@ farsum_status fs_soften_kernel(fs_gpu *gpu, const fs_far_softening *job) {
     survey_rings<<<team_blocks(soft.arrays.tree.groups), THREADS, 0, device->stream>>>(soft, round);
   fs_signals signals;
   FS_TRY(fs_open_signals(gpu, &signals));
-  (soft.endless ? correct_tasks<true> : correct_tasks<false>)(gpu, soft, all, signals);
+#define CORRECT_IF(NAME, name)                                                                               \
+  if (soft.arrays.softening.kernel == FARSUM_##NAME) correct_tasks<FARSUM_##NAME>(gpu, soft, all, signals);
+  FS_SOFTENING_LAWS(CORRECT_IF)
   FS_TRY(fs_launched(device, "soften"));
   FS_TRY(fs_follow(gpu, signals));
   return fs_fetch(device, pairs, all.pairs);

@@ -65,10 +65,11 @@ typedef enum farsum_type {
 
 typedef enum farsum_memory { FARSUM_HOST = 0, FARSUM_DEVICE = 1 } farsum_memory;
 
-/* With a length e, both give a potential of 1 / e at zero distance. */
+/* With a length e, the first two give a potential of 1 / e at zero distance. */
 typedef enum farsum_softening {
-  FARSUM_SPLINE = 0, /* GADGET's cubic spline: exactly 1 / r beyond 2.8 e */
-  FARSUM_PLUMMER = 1 /* 1 / sqrt(r^2 + e^2) */
+  FARSUM_SPLINE = 0,  /* GADGET's cubic spline: exactly 1 / r beyond 2.8 e */
+  FARSUM_PLUMMER = 1, /* 1 / sqrt(r^2 + e^2) */
+  FARSUM_GAUSSIAN = 2 /* Gaussian charges of widths s1 and s2: erf(r / sqrt(2 (s1^2 + s2^2))) / r */
 } farsum_softening;
 
 /* An array that the library reads. Zero is every field's default, so {xyz} describes packed doubles on the
@@ -178,7 +179,8 @@ farsum_status farsum_set_points(farsum_plan *plan, int64_t n_sources, const fars
                                 int64_t n_targets, const farsum_input *targets);
 
 /* The same, with a softening length for each source and each separate target; null gives them the plan's. A
- * pair uses the larger of its two. With any length above zero a particle skips only itself, by index. */
+ * pair uses the larger of its two, but Gaussians' widths add in quadrature. With any length above zero a
+ * particle skips only itself, by index. */
 farsum_status farsum_set_softened_points(farsum_plan *plan, int64_t n_sources, const farsum_input *sources,
                                          const farsum_input *source_lengths, int64_t n_targets,
                                          const farsum_input *targets, const farsum_input *target_lengths);

@@ -8,7 +8,8 @@
 #define JOB_SUITES(X)                                                                                        \
   X(potential_alone)                                                                                         \
   X(dipoles)                                                                                                 \
-  X(hessian) X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(soft_mesh) X(energy) X(l2_bound)
+  X(hessian)                                                                                                 \
+  X(vectors) X(job_layouts) X(active) X(softening) X(soft_far) X(soft_mesh) X(gaussians) X(energy) X(l2_bound)
 #define ELECTROSTATICS_SUITES(X)                                                                             \
   X(ewald) X(periodic) X(boxes) X(folded) X(periodic_jobs) X(exclusions) X(virial) X(bad_cells)
 #define MOLECULE_SUITES(X) X(lennard_jones) X(split)

@@ -68,6 +68,7 @@ module farsum
   enum, bind(c)
     enumerator :: FARSUM_SPLINE = 0
     enumerator :: FARSUM_PLUMMER = 1
+    enumerator :: FARSUM_GAUSSIAN = 2
   end enum
 
   ! farsum_report_item

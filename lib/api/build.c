@@ -216,7 +216,8 @@ static farsum_status try_tiling(farsum_plan *plan, fs_engine *engine, const fs_t
   fs_points points;
   fs_view lengths[2];
   blueprint drawn = {0};
-  FS_TRY(fs_place_images(engine->images, engine, tiling, plan->softening_bounds.shortest, &points, lengths));
+  FS_TRY(fs_place_images(engine->images, engine, tiling, fs_harmless_length(&plan->softening_bounds), &points,
+                         lengths));
   engine->kin.original = slots->original, engine->kin.first_proxy = slots->first_proxy;
 
   int64_t ghosts = slots->first_proxy - slots->particles;

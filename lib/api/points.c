@@ -90,27 +90,31 @@ static farsum_status check_softening_in_cell(farsum_plan *plan, double longest) 
   if (fs_is_endless(plan->kernel))
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "softening: Plummer's has no sum over a cell's images; use the spline");
-  const double support = fs_reach(plan->kernel) * longest, width = fs_smallest_width(&plan->lattice);
-  if (support < width / 2) return FARSUM_OK;
+  const double reach = fs_reach(plan->kernel), width = fs_smallest_width(&plan->lattice),
+               limit = fs_longest_in_cell(plan->kernel);
+  if (longest < limit * width) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_CELL,
-                 "softening: a support of %g is not under half the cell's smallest width, %g", support,
-                 width);
+                 "softening: a support of %g is not under %g times the cell's smallest width, %g",
+                 reach * longest, reach * limit, width);
 }
 
 /* Refuses bad lengths, and finds the bounds of the rest in the caller's units. */
 static farsum_status examine_lengths(farsum_plan *plan, const fs_points *points, const fs_view lengths[2],
                                      fs_engine *engine, fs_softening *softening) {
   *softening = (fs_softening){.kernel = plan->kernel};
-  for (int k = 0; k < (points->separate_targets ? 2 : 1); k++) {
+  fs_value_range ends[2];
+  const int last = points->separate_targets ? TARGETS : SOURCES;
+  for (int k = 0; k <= last; k++) {
     fs_value_range range;
     const bool any_points = (k == SOURCES ? &points->sources : &points->targets)->count > 0;
     FS_TRY(inspect_lengths(plan, engine, lengths_name[k], &lengths[k], any_points, &range));
     engine->own_longest = fmax(engine->own_longest, range.most);
     FS_TRY(fs_bounds_over(plan->context.ranks, &range.least, &range.most, 1));
     if (range.least > range.most) range.least = range.most = plan->common_length;
-    softening->shortest = fmax(softening->shortest, range.least);
-    softening->longest = fmax(softening->longest, range.most);
+    ends[k] = range;
   }
+  softening->shortest = fs_joined_length(plan->kernel, ends[SOURCES].least, ends[last].least);
+  softening->longest = fs_joined_length(plan->kernel, ends[SOURCES].most, ends[last].most);
   const farsum_status checked = check_softening_in_cell(plan, softening->longest);
   return checked == FARSUM_OK ? checked : fs_blame_largest(plan->context.ranks, engine->own_longest, checked);
 }

@@ -52,12 +52,15 @@ farsum_status fs_sum_by_ewald(fs_engine *engine, const fs_request *request) {
                     lay_out(&job, NULL, loading.point, &totals, request->virial)));
   (void)lay_out(&job, boxes->sum_room.data, loading.point, &totals, request->virial);
   FS_TRY(fs_load_boxes(engine, request, loading, totals, &job.all, &job.judging));
-  job.reach =
-      fmax(CLOSE * fs_smallest_width(&boxes->points.lattice), fs_support_of(engine)) * job.all.per_length;
+  const bool clouds = fs_is_cloud(job.all.law);
+  const int64_t pairs = (int64_t)job.particles * fs_pairs_in_a_row(&job);
+  job.reach = clouds ? INFINITY
+                     : fmax(CLOSE * fs_smallest_width(&boxes->points.lattice), fs_support_of(engine)) *
+                           job.all.per_length;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
   FS_TRY(FS_RUN_STEP(engine, fs_find_phases, &job, job.particles));
-  FS_TRY(FS_RUN_STEP(engine, fs_sum_terms, &job,
-                     fs_wave_items(&job) + (int64_t)job.particles * fs_pairs_in_a_row(&job)));
+  FS_TRY(FS_RUN_STEP(engine, fs_sum_terms, &job, fs_wave_items(&job) + pairs));
+  if (clouds) FS_TRY(FS_RUN_STEP(engine, fs_overlap_clouds, &job, pairs));
   FS_TRY(FS_POST_TALLY(engine, fs_sum_at_particle, &job, (int64_t)FS_EWALD_TEAM * job.particles,
                        &mail[0].tally));
   if (!request->virial) return FARSUM_OK;

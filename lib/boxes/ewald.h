@@ -29,7 +29,7 @@ typedef struct {
   int32_t particles, turns[3]; /* the most along each edge */
   fs_split split;
   double cutoff, wave_cutoff;
-  double reach;               /* within which a pair is summed with care; under half the width */
+  double reach;               /* within which a pair is summed with care */
   double depth[3];            /* the cutoff, as a fraction of each edge */
   double omitted[FS_OUTPUTS]; /* variances, over the summed squares of the charges */
   fs_complex *phase[3];       /* [turns][particle] */
@@ -139,7 +139,7 @@ FS_SHARED void fs_add_screened(const fs_ewald_sum *job, const double apart[3], b
   fs_add_pair(sums, 1, term, apart, job->judging.strain != NULL);
 }
 
-/* Only a pair's nearest image may be scaled, softened or close. Sets `nearest` to that one's separation. */
+/* Only a pair's nearest image may be scaled or close. Sets `nearest` to that one's separation. */
 FS_SHARED void fs_add_nearest(const fs_ewald_sum *job, int32_t particle, int32_t source, double scale,
                               double nearest[3], fs_ewald_pair *pair) {
   fs_nearest_separation(&job->all, particle, source, nearest);
@@ -149,6 +149,18 @@ FS_SHARED void fs_add_nearest(const fs_ewald_sum *job, int32_t particle, int32_t
   fs_add_pair(&pair->sums, scale, whole, nearest, job->judging.strain != NULL);
   pair->square[FS_POTENTIAL] = (float)fs_square(scale * whole.potential);
   pair->square[FS_GRADIENT] = (float)(fs_square(scale * whole.pull) * fs_dot(nearest, nearest));
+}
+
+/* The whole edges that may take an image at `fraction` to within a `depth` of the target, along each. */
+typedef struct {
+  int low[3], high[3];
+} fs_image_block;
+
+FS_SHARED fs_image_block fs_images_within(const double depth[3], const double fraction[3]) {
+  fs_image_block block;
+  FS_UNROLL for (int a = 0; a < 3; a++) block.low[a] = -(int)(depth[a] + fraction[a]),
+                                        block.high[a] = (int)(depth[a] - fraction[a]);
+  return block;
 }
 
 FS_SHARED fs_ewald_pair fs_sum_images(const fs_ewald_sum *job, int32_t particle, int32_t source) {
@@ -169,12 +181,10 @@ FS_SHARED fs_ewald_pair fs_sum_images(const fs_ewald_sum *job, int32_t particle,
     pair.square[FS_GRADIENT] = pair.square[FS_POTENTIAL] * pair.square[FS_POTENTIAL];
   }
 
-  int low[3], high[3];
-  FS_UNROLL for (int a = 0; a < 3; a++) low[a] = -(int)(job->depth[a] + fraction[a]),
-                                        high[a] = (int)(job->depth[a] - fraction[a]);
-  for (int a = low[0]; a <= high[0]; a++)
-    for (int b = low[1]; b <= high[1]; b++)
-      for (int c = low[2]; c <= high[2]; c++) {
+  const fs_image_block block = fs_images_within(job->depth, fraction);
+  for (int a = block.low[0]; a <= block.high[0]; a++)
+    for (int b = block.low[1]; b <= block.high[1]; b++)
+      for (int c = block.low[2]; c <= block.high[2]; c++) {
         double apart[3];
         if (!a && !b && !c) continue;
         fs_combine(job->shape.edge, fraction[0] + a, fraction[1] + b, fraction[2] + c, apart);
@@ -183,14 +193,49 @@ FS_SHARED fs_ewald_pair fs_sum_images(const fs_ewald_sum *job, int32_t particle,
   return pair;
 }
 
+FS_SHARED int32_t fs_source_of_pair(const fs_ewald_sum *job, int32_t pair) {
+  return (pair / fs_pairs_in_a_row(job) + pair % fs_pairs_in_a_row(job)) % job->particles;
+}
+
 /* The items are those of the waves, and then the pairs. */
 FS_SHARED void fs_sum_terms(const fs_ewald_sum *job, int64_t item) {
   const int32_t pair = (int32_t)(item - fs_wave_items(job)), particle = pair / fs_pairs_in_a_row(job);
   if (pair < 0)
     fs_sum_waves(job, item);
   else
-    job->pair[pair] =
-        fs_sum_images(job, particle, (particle + pair % fs_pairs_in_a_row(job)) % job->particles);
+    job->pair[pair] = fs_sum_images(job, particle, fs_source_of_pair(job, pair));
+}
+
+/* Follows fs_sum_terms, which has softened a pair's nearest image. Clouds reach the others too, and keep the
+ * mean potential at zero. */
+FS_SHARED void fs_overlap_clouds(const fs_ewald_sum *job, int64_t pair) {
+  const int32_t particle = (int32_t)pair / fs_pairs_in_a_row(job),
+                source = fs_source_of_pair(job, (int32_t)pair);
+  const double length = fs_length_of_pair(&job->all, particle, source),
+               reach = fs_reach(job->all.law) * length;
+  const double mean = fs_cloud_deficit(length * length) / job->split.volume;
+  const bool strains = job->judging.strain != NULL;
+  fs_pair_sums sums = job->pair[pair].sums;
+  sums.potential += mean;
+  FS_UNROLL for (int k = 0; k < 3; k++) sums.strain[k] -= 0.5 * mean;
+  double nearest[3], fraction[3], depth[3];
+  fs_nearest_separation(&job->all, particle, source, nearest);
+  FS_UNROLL for (int a = 0; a < 3; a++) fraction[a] = fs_dot(job->shape.dual[a], nearest),
+                                        depth[a] = reach * fs_length(job->shape.dual[a]);
+  const fs_image_block block = fs_images_within(depth, fraction);
+  for (int a = block.low[0]; a <= block.high[0]; a++)
+    for (int b = block.low[1]; b <= block.high[1]; b++)
+      for (int c = block.low[2]; c <= block.high[2]; c++) {
+        double apart[3];
+        fs_combine(job->shape.edge, fraction[0] + a, fraction[1] + b, fraction[2] + c, apart);
+        const double square = fs_dot(apart, apart);
+        if ((!a && !b && !c) || square >= reach * reach) continue;
+        const fs_pair_term soft = fs_term_of(fs_radial_at(job->all.law, square, length)),
+                           plain = fs_term_of(fs_newton_radial(fs_inverse_sqrt(square))),
+                           change = {soft.potential - plain.potential, soft.pull - plain.pull};
+        fs_add_pair(&sums, 1, change, apart, strains);
+      }
+  job->pair[pair].sums = sums;
 }
 
 FS_SHARED void fs_add_images(const fs_ewald_sum *job, int32_t particle, int32_t source,

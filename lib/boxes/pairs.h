@@ -104,12 +104,16 @@ FS_SHARED fs_pair_term fs_term_of(fs_radial law) {
   return term;
 }
 
+/* In sides. */
+FS_SHARED double fs_length_of_pair(const fs_particles *all, int32_t target, int32_t source) {
+  const double *length = all->copy.length;
+  return length ? all->per_length * fs_joined_length(all->law, length[target], length[source]) : 0;
+}
+
 /* Distinct points whose squared distance underflows have an infinite term. */
 FS_SHARED fs_radial fs_whole_law(const fs_particles *all, int32_t target, int32_t source,
                                  const double apart[3]) {
-  const double *length = all->copy.length, square = fs_dot(apart, apart);
-  const double longer = length ? all->per_length * FS_MAX(length[target], length[source]) : 0;
-  fs_radial law = fs_radial_at(all->law, square, longer);
+  fs_radial law = fs_radial_at(all->law, fs_dot(apart, apart), fs_length_of_pair(all, target, source));
   if (law.inverse == 0 && (apart[0] != 0 || apart[1] != 0 || apart[2] != 0)) law.inverse = INFINITY;
   return law;
 }

@@ -88,9 +88,11 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
   return FARSUM_OK;
 }
 
+/* The boxes soften only nearest images, and lack what clouds add to the mean potential. */
 static bool softens_few(const fs_softening *softening, const fs_boxed_points *points) {
   return points->ewald || softening->longest == 0 ||
-         fs_reach(softening->kernel) * softening->longest * points->bins.grid.per_length <= LONGEST_SUPPORT;
+         (!fs_is_cloud(softening->kernel) &&
+          fs_reach(softening->kernel) * softening->longest * points->bins.grid.per_length <= LONGEST_SUPPORT);
 }
 
 static size_t lay_out_copy(fs_boxed_points *points, void *base, bool softened) {

@@ -21,6 +21,7 @@
   STEP(fs_add_dipole_term, fs_box_passes)                                                                    \
   STEP(fs_differentiate_local, fs_box_passes)                                                                \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
+  STEP(fs_overlap_clouds, fs_ewald_sum)                                                                      \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
   TALLY(fs_survey_slab, fs_slab_survey)                                                                      \
   TALLY(fs_bin_point, fs_binning)                                                                            \

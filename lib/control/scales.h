@@ -38,10 +38,12 @@ FS_SHARED bool fs_note_source(const fs_model *model, const fs_leaf_scales *scale
   double apart[3];
   for (int k = 0; k < 3; k++) apart[k] = arrays->tree.target[k][target] - arrays->tree.source[k][source];
   const double square = fs_dot(apart, apart),
-               length = scales->plain ? 0 : fs_pair_length(&arrays->softening, target, source);
+               length = scales->plain ? 0
+                                      : fs_core(arrays->softening.kernel) *
+                                            fs_pair_length(&arrays->softening, target, source);
   if (square == 0 || fs_may_head_pile(&arrays->tree, source)) return false;
   const double inverse_square = fs_rough_inverse(square + length * length);
-  /* Under either softening the terms are at least this share of those at the longer distance. */
+  /* Under any law the terms are at least this share of those at the longer distance. */
   const double share = length > 0 ? 0.5 * square * inverse_square : 1;
   double along = 0, across = 0;
   if (!scales->plain && arrays->dipole[0]) {

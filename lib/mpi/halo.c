@@ -31,7 +31,6 @@ static void merge_mixtures(mixture *mix, const mixture *part) {
   mix->species = part->species;
 }
 
-/* No pair's length is below the shortest, so neither need a source's be. */
 static void find_mixtures(const fs_spread *spread, mixture mix[]) {
   const fs_tree *tree = &spread->owned.tree;
   const double *length = spread->owned_lengths.data;
@@ -39,7 +38,7 @@ static void find_mixtures(const fs_spread *spread, mixture mix[]) {
   for (int32_t cell = 8 * tree->groups - 1; cell >= 0; cell--) {
     const fs_cell range = tree->cell[cell];
     for (int32_t i = 0; fs_is_leaf(tree, cell) && i < range.sources; i++)
-      mix_in(&mix[cell], fmax(length[range.first_source + i], spread->softening.shortest));
+      mix_in(&mix[cell], fmax(length[range.first_source + i], fs_harmless_length(&spread->softening)));
     if (cell >= 8) merge_mixtures(&mix[tree->group[cell >> 3].parent], &mix[cell]);
   }
 }
@@ -61,7 +60,10 @@ typedef struct {
 static void mark_near_ranks(const walk *job, const fs_domain *domain, const query *source) {
   const bool one_rank = domain->first_rank == domain->last_rank;
   if (domain->longest < 0 || (one_rank && job->near_to[domain->first_rank] == source->cell)) return;
-  const double reach = fmax(source->side, job->support * FS_MAX(source->longest, domain->longest));
+  const fs_softening *softening = &job->spread->softening;
+  const double length =
+      fmin(fs_joined_length(softening->kernel, source->longest, domain->longest), softening->longest);
+  const double reach = fmax(source->side, job->support * length);
   for (int k = 0; k < 3; k++)
     if (fabs(source->centre[k] - domain->centre[k]) - 0.5 * (source->side + domain->side) >= reach) return;
   if (!domain->child) job->near_to[domain->first_rank] = source->cell;

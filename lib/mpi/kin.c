@@ -240,7 +240,7 @@ static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_la
   both.crossing = image < 0 ? fs_move_to_nearest(lattice, both.apart)
                             : !fs_tags_particle(((const int64_t *)spread->tags.data)[image]);
   both.law = fs_radial_at(spread->softening.kernel, fs_dot(both.apart, both.apart),
-                          fmax(both.own.length, both.partner.length));
+                          fs_joined_length(spread->softening.kernel, both.own.length, both.partner.length));
   return both;
 }
 

@@ -5,12 +5,16 @@
  * kept as c_k / L^(2k + 1), for a length L that suits the pair.
  *
  * The header of LAW(NAME, name) defines the law for FARSUM_NAME, by
- *   FS_NAME_REACH   the distance, in softening lengths, from which it is 1 / r;
- *   name_factors    c_0 to c_3 within that distance, which is L. It is given u = r / L and v = 1 / u. Below
- *                   u = 1e-18, v is any finite number, and the factors must stay finite. */
+ *   FS_NAME_REACH     the distance, in softening lengths, from which it is 1 / r;
+ *   FS_NAME_CORE      1 / f(0), in those lengths;
+ *   FS_NAME_IS_CLOUD  whether both ends of a pair are clouds of charge, and a length is the rms width of one
+ *                     along an axis;
+ *   name_factors      c_0 to c_3 within the reach, which is L. It is given u = r / L and v = 1 / u. Below
+ *                     u = 1e-18, v is any finite number, and the factors must stay finite. */
 #include "pair/newton.h"
 
+#include "pair/gaussian.h"
 #include "pair/plummer.h"
 #include "pair/spline.h"
 
-#define FS_SOFTENING_LAWS(LAW) LAW(SPLINE, spline) LAW(PLUMMER, plummer)
+#define FS_SOFTENING_LAWS(LAW) LAW(SPLINE, spline) LAW(PLUMMER, plummer) LAW(GAUSSIAN, gaussian)

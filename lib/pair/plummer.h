@@ -2,6 +2,8 @@
  * since the near field takes such a one for 1 / L, and lib/soft estimates its errors by this one's tail. */
 
 #define FS_PLUMMER_REACH INFINITY
+#define FS_PLUMMER_CORE 1
+#define FS_PLUMMER_IS_CLOUD false
 
 INLINE void NAMED(plummer_factors)(vec u, vec v, vec c[4]) {
   (void)u, (void)v;

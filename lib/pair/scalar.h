@@ -14,10 +14,12 @@
 #define vec double
 #define real double
 #endif
+FS_PROPERTY bool fs_is_cloud(int law);
 #define NAMED(name) fs_##name
 #define splat(x) ((vec)(x))
 #define reciprocal(x) (1 / (x))
 #define reciprocal_root(x) ((vec)fs_inverse_sqrt(x))
+#define larger(a, b) FS_MAX(a, b)
 #define if_less(a, b, then, otherwise) ((a) < (b) ? (then) : (otherwise))
 #define each_lane(function, x) function(x)
 #include "pair/terms.h"
@@ -28,6 +30,7 @@
 #undef splat
 #undef reciprocal
 #undef reciprocal_root
+#undef larger
 #undef if_less
 #undef each_lane
 
@@ -40,11 +43,39 @@ FS_PROPERTY double fs_reach(int law) {
   return FS_SOFTENING_LAWS(FS_REACH_IF) 0;
 }
 
+FS_PROPERTY double fs_core(int law) {
+#define FS_CORE_IF(NAME, name) law == FARSUM_##NAME ? FS_##NAME##_CORE:
+  return FS_SOFTENING_LAWS(FS_CORE_IF) 0;
+}
+
+FS_PROPERTY bool fs_is_cloud(int law) {
+#define FS_CLOUD_IF(NAME, name) law == FARSUM_##NAME ? FS_##NAME##_IS_CLOUD:
+  return FS_SOFTENING_LAWS(FS_CLOUD_IF) false;
+}
+
 FS_PROPERTY bool fs_is_endless(int law) { return fs_reach(law) == INFINITY; }
 FS_PROPERTY bool fs_ends(int law) { return law != FS_NEWTON && !fs_is_endless(law); }
 
 /* What kernels make of a length of 1: a law's reach or, if it is endless, what widens the distance. */
 FS_PROPERTY double fs_width(int law) { return fs_is_endless(law) ? 1 : fs_reach(law); }
+
+/* fs_joined_square for the lengths themselves, whose squares may be out of range. */
+FS_SHARED double fs_joined_length(int law, double a, double b) {
+  const double longer = FS_MAX(a, b);
+  if (!fs_is_cloud(law) || longer == 0) return longer;
+  return longer * sqrt(fs_joined_square(law, 1.0, fs_square(FS_MIN(a, b) / longer)));
+}
+
+/* A pair's length over the longer of its ends', at most. */
+FS_SHARED double fs_growth(int law) { return sqrt(fs_joined_square(law, 1.0, 1.0)); }
+
+/* What a pair's length must stay under in a cell, in the smallest width of that. Other laws than clouds act
+ * on the nearest image alone, and the images within a cloud's reach grow as its cube. */
+FS_SHARED double fs_longest_in_cell(int law) { return (fs_is_cloud(law) ? 8 : 0.5) / fs_reach(law); }
+
+/* The integral of 1 / r less the law of two clouds, from their joined square. In a cell it is given back,
+ * spread evenly, so that the mean potential stays zero. */
+FS_SHARED double fs_cloud_deficit(double square) { return 6.283185307179586477 * square; }
 
 typedef struct {
   double inverse, c[4]; /* 1 / L, and the c_k */

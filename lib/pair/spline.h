@@ -1,6 +1,8 @@
 /* The cubic spline (Springel 2005, MNRAS 364, 1105, eq. 4, integrated). */
 
 #define FS_SPLINE_REACH 2.8
+#define FS_SPLINE_CORE 1
+#define FS_SPLINE_IS_CLOUD false
 
 /* The core is u < 1/2. In w = 1 - u, the shell around it keeps its digits near the edge. */
 INLINE void NAMED(spline_factors)(vec u, vec v, vec c[4]) {

@@ -2,13 +2,19 @@
  *
  * This and the laws are included once for each type that they work on, so they have no guards. The includer
  * defines the types `real` and `vec`, a real for each of some pairs; the prefix INLINE; NAMED(name), which
- * names that type's copy of a function; and for vecs splat(x), reciprocal(x), reciprocal_root(x),
- * if_less(a, b, then, otherwise) and each_lane(function, x), which applies a function of math.h. */
+ * names that type's copy of a function; and for vecs splat(x), reciprocal(x), reciprocal_root(x), larger(a,
+ * b), if_less(a, b, then, otherwise) and each_lane(function, x), which applies a function of math.h. */
 #include "pair/laws.h"
 
 INLINE void NAMED(law_factors)(int law, vec u, vec v, vec c[4]) {
 #define FS_FACTORS_IF(NAME, name) law == FARSUM_##NAME ? NAMED(name##_factors)(u, v, c):
   FS_SOFTENING_LAWS(FS_FACTORS_IF) NAMED(newton_factors)(c);
+}
+
+/* A pair's squared length, from those of its ends. Clouds' variances add. */
+INLINE vec NAMED(joined_square)(int law, vec a, vec b) {
+  if (fs_is_cloud(law)) return a + b;
+  return larger(a, b);
 }
 
 /* What multiplies the products of w alone. */

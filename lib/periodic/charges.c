@@ -236,6 +236,17 @@ static void describe_charges(fs_images *images, const fs_engine *engine, const f
   images->typical_charge = others / (double)engine->whole.particles;
 }
 
+static farsum_status weigh_clouds(fs_images *images, const fs_engine *engine) {
+  const fs_cloud_survey job = {images->slots, engine->frame.scale};
+  const fs_lattice cell = fs_lattice_in_tree(images, engine);
+  fs_tally found;
+  FS_TRY(FS_RUN_TALLY(engine, fs_total_clouds, &job, job.slots.particles, &found));
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
+  const double volume = fs_lattice_volume(&cell);
+  images->clouds = (fs_cloud_densities){found.sum[0] / volume, found.sum[1] / volume};
+  return FARSUM_OK;
+}
+
 farsum_status fs_charge_particles(fs_images *images, const fs_engine *engine, const fs_strengths *strengths,
                                   bool alone) {
   const fs_slots *slots = &images->slots;
@@ -254,6 +265,7 @@ farsum_status fs_charge_images(fs_images *images, const fs_engine *engine, const
   moment_arrays arrays;
   FS_TRY(fs_charge_particles(images, engine, strengths, false));
   describe_charges(images, engine, strengths);
+  if (fs_has_mean_of_clouds(engine)) FS_TRY(weigh_clouds(images, engine));
   images->background = (fs_background){0};
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->moments, lay_out_moments(images, &arrays)));
   (void)lay_out_moments(images, &arrays);

@@ -24,7 +24,8 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
     setting->ghosts.boxes[k] = slots->tiling.boxes[k];
     setting->ghosts.low[k] = slots->tiling.low[k], setting->ghosts.span[k] = slots->tiling.span[k];
   }
-  setting->repeats_sources = true, setting->has_background = images->background.density != 0;
+  setting->repeats_sources = true,
+  setting->has_background = images->background.density != 0 || fs_has_mean_of_clouds(engine);
   setting->cell_width = engine->frame.scale * fs_smallest_width(&slots->window.lattice);
   setting->density = images->background.depth ? images->background.density : 0;
   setting->low = images->low;
@@ -73,11 +74,17 @@ static farsum_status neutralise(fs_engine *engine, fs_round *round) {
 }
 
 static farsum_status add_background(fs_engine *engine, fs_round *round) {
-  if (engine->particles_alone || engine->images->background.density == 0) return FARSUM_OK;
-  fs_background_job job = {.background = engine->images->background, .listed = round->listed};
+  const fs_images *images = engine->images;
+  const fs_arrays arrays = engine->work->arrays;
+  const int32_t targets = round->listed ? round->count : arrays.tree.targets;
+  if (engine->particles_alone) return FARSUM_OK;
+  if (fs_has_mean_of_clouds(engine))
+    FS_TRY(FS_RUN_STEP(engine, fs_restore_mean, (&(fs_cloud_job){arrays, images->clouds, round->listed}),
+                       targets));
+  if (images->background.density == 0) return FARSUM_OK;
+  const fs_background_job job = {arrays, images->background, round->listed};
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
-  job.arrays = engine->work->arrays;
-  return FS_RUN_STEP(engine, fs_add_background, &job, round->listed ? round->count : job.arrays.tree.targets);
+  return FS_RUN_STEP(engine, fs_add_background, &job, targets);
 }
 
 static bool has_results_of_images(const fs_engine *engine) {

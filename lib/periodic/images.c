@@ -57,12 +57,13 @@ static size_t lay_out_wrapped(fs_images *images, bool lengths) {
 
 farsum_status fs_wrap_points(fs_images *images, const fs_engine *engine, const fs_window *window,
                              const fs_points *points, const fs_view lengths[2], double common_length) {
-  images->slots = (fs_slots){.window = *window, .particles = (int32_t)points->sources.count};
+  images->slots = (fs_slots){
+      .window = *window, .particles = (int32_t)points->sources.count, .common_length = common_length};
   images->separate_targets = points->separate_targets;
   images->targets = (int32_t)(fs_point_count(points) - points->sources.count);
   FS_TRY(fs_reserve(fs_arena_of(engine), &images->wrapped, lay_out_wrapped(images, lengths != NULL)));
   (void)lay_out_wrapped(images, lengths != NULL);
-  fs_wrapping job = {.slots = images->slots, .points = *points, .common_length = common_length};
+  fs_wrapping job = {.slots = images->slots, .points = *points};
   for (int k = 0; lengths && k < 2; k++) {
     job.lengths[k] = lengths[k];
     FS_TRY(fs_bring(engine, &job.lengths[k], &images->staged[2 + k]));

@@ -4,6 +4,7 @@
 #define FS_IMAGES_H
 
 #include "periodic/background.h"
+#include "periodic/clouds.h"
 #include "periodic/distant.h"
 #include "periodic/moments.h"
 #include "sum/engine.h"
@@ -35,6 +36,7 @@ typedef struct fs_images {
   fs_even_block even; /* the window in a folded tree */
 
   fs_background background;      /* of the latest charges */
+  fs_cloud_densities clouds;     /* likewise, if fs_has_mean_of_clouds */
   double *at_top, *on_sphere;    /* likewise, on the host: at the supercell's nodes, and on the sphere */
   double *residue;               /* on the host, as in doubt.h */
   double *spare_on_sphere;       /* on the host */
@@ -73,6 +75,11 @@ farsum_status fs_fold_tree(const fs_engine *engine);
 
 static inline bool fs_is_folded(const fs_engine *engine) {
   return engine->images && engine->images->slots.tiling.folded;
+}
+
+static inline bool fs_has_mean_of_clouds(const fs_engine *engine) {
+  return engine->images && engine->images->slots.window.lattice.periodic == 3 &&
+         fs_is_cloud(fs_law_of(&engine->work->arrays.softening));
 }
 
 static inline fs_lattice fs_lattice_in_tree(const fs_images *images, const fs_engine *engine) {

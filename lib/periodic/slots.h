@@ -27,6 +27,7 @@ typedef struct {
   fs_fold_faces faces[3];
   int32_t particles, first_proxy, first_on_sphere, count;
   fs_shell_start shell[FS_MOST_LEVELS];
+  double common_length; /* of the points that have none of their own */
 
   double *wrapped[3],
       *wrapped_length;    /* [point]: the particles, then separate targets; no lengths, no array */
@@ -63,7 +64,6 @@ typedef struct {
   fs_slots slots;
   fs_points points;
   fs_view lengths[2]; /* of the sources and of the targets */
-  double common_length;
 } fs_wrapping;
 
 FS_SHARED void fs_wrap_point(const fs_wrapping *job, int64_t point) {
@@ -77,7 +77,7 @@ FS_SHARED void fs_wrap_point(const fs_wrapping *job, int64_t point) {
   const fs_view *lengths = target ? &job->lengths[1] : &job->lengths[0];
   slots->wrapped_length[point] = lengths->component[0]
                                      ? fs_view_read(lengths, point - (target ? slots->particles : 0), 0)
-                                     : job->common_length;
+                                     : slots->common_length;
 }
 
 /* In boxes of the grid, from the window's corner. */

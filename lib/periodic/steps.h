@@ -3,6 +3,7 @@
 #define FS_PERIODIC_STEPS_H
 
 #include "periodic/amend.h"
+#include "periodic/clouds.h"
 #include "periodic/doubt.h"
 #include "periodic/moments.h"
 #include "periodic/sheet.h"
@@ -35,12 +36,14 @@ typedef struct {
   STEP(fs_charge_proxy, fs_proxy_charging)                                                                   \
   STEP(fs_add_uniform, fs_uniform_job)                                                                       \
   STEP(fs_add_background, fs_background_job)                                                                 \
+  STEP(fs_restore_mean, fs_cloud_job)                                                                        \
   STEP(fs_bound_low_parts, fs_amending)                                                                      \
   STEP(fs_amend_target, fs_amending)                                                                         \
   STEP(fs_set_sheet_field, fs_sheet)                                                                         \
   TALLY(fs_survey_sheet, fs_sheet_survey)                                                                    \
   TALLY(fs_survey_in_cell, fs_cell_survey)                                                                   \
   TALLY(fs_total_charges, fs_charging)                                                                       \
+  TALLY(fs_total_clouds, fs_cloud_survey)                                                                    \
   TALLY(fs_weigh_potential, fs_arrays)                                                                       \
   TALLY(fs_doubt_target, fs_doubt_job)                                                                       \
   TALLY(fs_count_occupied, fs_uniform_job)                                                                   \

@@ -186,7 +186,8 @@ static double complete(const fs_lattice *lattice, const fs_tiling_need *need, bo
     depth[k] = fs_supercell_reach(&supercell, FS_BALL_RADIUS * fs_lattice_radius(&supercell), k);
   const double block = choose_block(lattice, depth, tiling);
   tiling->gap = all_ghosts ? 2 : 1;
-  if (block > MOST_BOXES || fs_gap_at(lattice, tiling, 0) < need->least_gap) return INFINITY;
+  const double to_sphere = (FS_BALL_RADIUS - 2) * fs_lattice_radius(&supercell);
+  if (block > MOST_BOXES || fmin(fs_gap_at(lattice, tiling, 0), to_sphere) < need->least_gap) return INFINITY;
   for (int k = 0; k < 3; k++) {
     const double rate = fs_convergence(lattice, tiling, k);
     for (int level = 0; level < tiling->levels;
@@ -211,25 +212,39 @@ static double fold(const fs_lattice *lattice, const fs_tiling_need *need, fs_til
   return whole - (27 - fs_power(1 + ldexp(2, -need->folding), 3)) * (double)need->particles;
 }
 
-farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const fs_tiling_need *need,
-                               fs_tiling *tiling) {
-  double longest = 0, least_cost = INFINITY;
-  for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
+/* Among the tilings whose supercell is about 2^doublings times the shortest edge. Returns its cost. */
+static double choose_levels(const fs_lattice *lattice, const fs_tiling_need *need, int doublings,
+                            fs_tiling *tiling) {
+  double least_cost = INFINITY;
   const double shortest = fs_length(lattice->edge[0]);
   const bool thin = need->thin && lattice->periodic == 3;
   fs_tiling tried = {0};
   /* The cost falls with the size of the boxes, and then rises. */
-  for (int levels = 0; longest <= MOST_ASPECT * shortest && levels <= FS_MOST_LEVELS; levels++) {
+  for (int levels = 0; levels <= FS_MOST_LEVELS; levels++) {
     tried.levels = FS_MAX(levels, 1);
     for (int k = 0; k < 3; k++)
-      tried.halvings[k] = tried.levels - 1 + (int)lround(log2(fs_length(lattice->edge[k]) / shortest)) -
-                          (int)lround(log2(longest / shortest));
+      tried.halvings[k] =
+          tried.levels - 1 + (int)lround(log2(fs_length(lattice->edge[k]) / shortest)) - doublings;
     const double cost = complete(lattice, need, levels == 0, &tried);
     if (cost < least_cost || (thin && tried.halvings[0] <= 1 && cost < INFINITY))
       least_cost = cost, *tiling = tried;
     else if (levels > 1 && least_cost < INFINITY)
       break;
   }
+  return least_cost;
+}
+
+farsum_status fs_choose_tiling(fs_error *error, const fs_lattice *lattice, const fs_tiling_need *need,
+                               fs_tiling *tiling) {
+  double longest = 0, least_cost = INFINITY;
+  for (int k = 0; k < 3; k++) longest = fmax(longest, fs_length(lattice->edge[k]));
+  const double shortest = fs_length(lattice->edge[0]);
+  /* The supercell is as long as the longest edge, unless a law that reaches further needs more ghosts. */
+  for (int doublings = (int)lround(log2(longest / shortest));
+       least_cost == INFINITY && longest <= MOST_ASPECT * shortest && doublings <= ilogb(MOST_ASPECT);
+       doublings++)
+    least_cost = choose_levels(lattice, need, doublings, tiling);
+  fs_tiling tried;
   if (lattice->cubic && need->folding && (fold(lattice, need, &tried) < least_cost || need->thin))
     *tiling = tried;
   if (least_cost < INFINITY) return FARSUM_OK;

@@ -40,10 +40,10 @@ INLINED void find_pairs(const fs_reference_sources *s, int64_t j, const target_b
   for (int k = 0; k < 3 && s->dipole[0]; k++) dipole[k] = s->dipole[k][j];
 #pragma omp simd
   for (int lane = 0; lane < LANES; lane++) {
-    const double longer = FS_MAX(length, b->length[lane]);
+    const double joined = fs_reference_pair_length(s->kernel, length, b->length[lane]);
     set_source(p, lane, charge, dipole[0], dipole[1], dipole[2]);
     set_separation(p, lane, b->position[0][lane] - x, b->position[1][lane] - y, b->position[2][lane] - z);
-    p->length[lane] = b->self[lane] == index ? 0 : longer; /* so a particle gives itself nothing */
+    p->length[lane] = b->self[lane] == index ? 0 : joined; /* so a particle gives itself nothing */
     set_profile(p, lane, fs_plummer_profile(p->distance[lane], plummer * p->length[lane]));
   }
   if (!s->length || plummer) return;

@@ -45,7 +45,7 @@ typedef struct {
 
 fs_wide fs_reference_net_charge(const fs_reference_sources *sources);
 
-/* Any sum. The cell must be regular, and its softening the spline, with a support under half its width. All
+/* Any sum. The cell must be regular, and its softening not Plummer's. All
  * working memory is in `room`. Without `hessian`, that and its magnitudes may be left unset. */
 farsum_status fs_reference_solve(const fs_reference_sources *sources, bool hessian, int64_t targets,
                                  fs_exact *exact, fs_arena *arena, fs_buffer *room, int threads);

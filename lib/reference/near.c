@@ -46,14 +46,15 @@ static void push(const walk *w, queue *q, int64_t j, double scale, const double 
   if (++q->count == LANES) flush(w, q);
 }
 
-static void push_other_images(walk *w, int64_t j, const double nearest[3]) {
+static void push_other_images(walk *w, int64_t j, const double nearest[3], double support) {
   const fs_reference_system *system = w->system;
   const fs_reference_lattice *lattice = &system->lattice;
-  if (system->cutoff + fs_reference_norm(nearest) < fs_reference_norm(lattice->basis[0].high)) return;
+  const double furthest = fmax(system->cutoff, support);
+  if (furthest + fs_reference_norm(nearest) < fs_reference_norm(lattice->basis[0].high)) return;
   int first[3] = {0}, last[3] = {0};
   for (int i = 0; i < lattice->rank; i++) {
     const double along = fs_dot(nearest, lattice->dual[i]);
-    const double reach = system->cutoff * fs_reference_norm(lattice->dual[i]);
+    const double reach = furthest * fs_reference_norm(lattice->dual[i]);
     first[i] = (int)ceil(-reach - along);
     last[i] = (int)floor(reach - along);
   }
@@ -64,8 +65,12 @@ static void push_other_images(walk *w, int64_t j, const double nearest[3]) {
         double image[3];
         for (int k = 0; k < 3; k++)
           image[k] = nearest[k] + (a * basis[0].high[k] + b * basis[1].high[k] + c * basis[2].high[k]);
-        if ((a || b || c) && fs_dot(image, image) < fs_square(system->cutoff))
-          push(w, &w->ewald, j, 1, image, fs_ewald_profile(fs_reference_norm(image), system->alpha, true));
+        if (!a && !b && !c) continue;
+        const double r = fs_reference_norm(image);
+        if (r < system->cutoff) push(w, &w->ewald, j, 1, image, fs_ewald_profile(r, system->alpha, true));
+        if (r >= support) continue;
+        push(w, &w->ewald, j, 1, image, fs_profile_within(system->sources.kernel, r, support));
+        push(w, &w->ewald, j, -1, image, fs_plummer_profile(r, 0));
       }
 }
 
@@ -87,7 +92,8 @@ static void push_pair(walk *w, int64_t j, double scale, double length) {
     push(w, &w->nearest, j, scale, separation, softened_profile(r, length, system->sources.kernel));
   if (system->lattice.rank == 0) return;
   push(w, &w->ewald, j, -1, separation, fs_ewald_profile(r, system->alpha, false));
-  if (r < system->cutoff) push_other_images(w, j, separation);
+  const double support = fs_reference_support(system->sources.kernel, length);
+  if (r < fmax(system->cutoff, support)) push_other_images(w, j, separation, support);
   const double *next = system->lattice.basis[0].high;
   if (r == 0) push(w, &w->own, j, scale, next, fs_plummer_profile(fs_reference_norm(next), 0));
 }
@@ -140,7 +146,7 @@ INLINED void load_batch(const walk *w, int64_t first, int count, bool plain, bat
     for (int lane = 0; lane < LANES; lane++) b->separation[k][lane] = at - position[lane];
   }
   for (int lane = 0; !plain && s->length && lane < LANES; lane++)
-    b->length[lane] = FS_MAX(b->length[lane], w->target->length);
+    b->length[lane] = fs_reference_pair_length(s->kernel, b->length[lane], w->target->length);
   fold(&w->system->lattice, b->separation);
 }
 

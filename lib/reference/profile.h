@@ -77,12 +77,20 @@ static inline fs_profile fs_ewald_profile(double r, double alpha, bool screened)
       alpha, factor * moment[0], even * x, even, mixed * x, mixed, -8 * factor * moment[3] * x * x * x};
 }
 
+static inline double fs_reference_pair_length(farsum_softening kernel, double a, double b) {
+  return kernel == FARSUM_GAUSSIAN ? sqrt(a * a + b * b) : FS_MAX(a, b);
+}
+
+/* In widths: the Gaussian has fallen to exp(-50) there. */
+#define FS_REFERENCE_WIDTHS 10.0
+
 /* Within this distance a law has the profile below. Beyond it, it has Plummer's or Newton's. */
 static inline double fs_reference_support(farsum_softening kernel, double length) {
-  return kernel == FARSUM_SPLINE ? 2.8 * length : 0;
+  return (kernel == FARSUM_SPLINE ? 2.8 : kernel == FARSUM_GAUSSIAN ? FS_REFERENCE_WIDTHS : 0) * length;
 }
 
 static inline fs_profile fs_profile_within(farsum_softening kernel, double r, double support) {
+  if (kernel == FARSUM_GAUSSIAN) return fs_ewald_profile(r, FS_REFERENCE_WIDTHS / sqrt(2) / support, false);
   return kernel == FARSUM_SPLINE ? fs_spline_profile(r, support) : fs_plummer_profile(r, 0);
 }
 

@@ -1,5 +1,6 @@
 /* Puts the parts of the reference together. */
 #include "base/parallel.h"
+#include "reference/profile.h"
 #include "reference/splitting.h"
 #include "reference/waves.h"
 
@@ -106,6 +107,16 @@ static void add_in_space(const fs_reference_lattice *lattice, const fs_reference
   }
 }
 
+/* The limit, for long waves, of what the Gaussians take off 4 pi / (V k^2). */
+static long double mean_of_gaussians(const solver *s, const fs_exact *target) {
+  const fs_reference_sources *sources = s->given;
+  if (sources->kernel != FARSUM_GAUSSIAN || !sources->length || s->system.lattice.rank < 3) return 0;
+  long double sum = s->system.net_charge * target->length * target->length;
+  for (int64_t j = 0; j < sources->count; j++)
+    sum += (long double)sources->charge[j] * sources->length[j] * sources->length[j];
+  return 2 * FS_REFERENCE_PI * sum / s->system.lattice.volume;
+}
+
 static void solve_targets(void *context, int64_t begin, int64_t end, int worker) {
   const solver *s = context;
   const fs_reference_lattice *lattice = &s->system.lattice;
@@ -114,7 +125,7 @@ static void solve_targets(void *context, int64_t begin, int64_t end, int worker)
     if (lattice->rank == 0) continue;
     double coordinate[3];
     locate(s, target->position, coordinate);
-    fs_reference_field smooth = {0};
+    fs_reference_field smooth = {.value = mean_of_gaussians(s, target)};
     const double gap = fs_reference_add_mean(&s->system, coordinate, &smooth);
     if (s->waves.rows && gap < fs_waves_reach(lattice))
       fs_waves_add(&s->waves, coordinate, s->scratch + worker * fs_waves_scratch_bytes(&s->waves), &smooth);

@@ -15,14 +15,18 @@ enum { STEPS_OF_STRAY = 64 };
 
 static fs_soft pass_of(const fs_engine *engine, const fs_request *request, double share) {
   const fs_softening *softening = &engine->work->arrays.softening;
+  const bool varied = softening->shortest < softening->longest;
+  const double growth = fs_growth(softening->kernel);
   fs_soft soft = {.arrays = engine->work->arrays,
                   .tolerance = fmax(fs_share_of_tolerance(request, share), FS_ROUNDING_FLOOR),
                   .reach = fs_reach(softening->kernel),
+                  .span = fs_reach(softening->kernel) * growth,
+                  .least_length = varied ? fs_harmless_length(softening) : softening->shortest / growth,
                   .stray = ceil(STEPS_OF_STRAY * engine->stray) / STEPS_OF_STRAY,
                   .linear = !fs_adapts(request),
                   .treecode = engine->work->treecode,
                   .endless = fs_is_endless(softening->kernel),
-                  .varied = softening->shortest < softening->longest,
+                  .varied = varied,
                   .excludes = engine->excludes};
   soft.arrays.set_aside = fs_sources_set_aside(engine);
   return soft;

@@ -19,8 +19,8 @@
 
 enum { FS_SOFT_TEAM = FS_TEAM_OF(8), FS_TASK_TEAM = FS_TEAM_OF(32) }; /* the first for a cell or a group */
 
-/* A pair takes the larger of two lengths, so a cell has two guises. To targets with longer lengths it is its
- * charges, softened by the target. To the others it is its charges times their squares, to which the
+/* Plummer's law takes the larger of two lengths, so a cell has two guises. To targets with longer lengths it
+ * is its charges, softened by the target. To the others it is its charges times their squares, to which the
  * difference is nearly proportional. */
 enum { FS_BY_TARGET, FS_BY_SOURCE, FS_GUISES };
 
@@ -61,6 +61,8 @@ typedef struct {
 typedef struct {
   fs_arrays arrays;
   double tolerance, reach; /* reach: of the law */
+  double span;             /* the most that a pair reaches, in the longer of its two lengths */
+  double least_length;     /* that a particle counts as having; unless `varied`, all do */
   double stray;            /* after a refit: in a cell's sides, how far its particles may be outside it */
   bool linear, treecode;
   bool endless, varied; /* varied: not all pairs have one length */
@@ -114,8 +116,7 @@ static inline bool fs_soft_tries_float(const fs_soft *soft) {
 }
 
 FS_SHARED double fs_square_of(const fs_soft *soft, const double *lengths, int32_t particle) {
-  const double shortest = soft->arrays.softening.shortest;
-  return fs_square(soft->varied ? FS_MAX(lengths[particle], shortest) : shortest);
+  return fs_square(soft->varied ? FS_MAX(lengths[particle], soft->least_length) : soft->least_length);
 }
 
 FS_SHARED double fs_source_square(const fs_soft *soft, int32_t source) {
@@ -128,7 +129,7 @@ FS_SHARED double fs_target_square(const fs_soft *soft, int32_t target) {
 
 FS_SHARED fs_cell_lengths fs_lengths_of(const fs_soft *soft, int32_t cell) {
   if (soft->varied) return soft->lengths[cell];
-  const double square = fs_square(soft->arrays.softening.shortest);
+  const double square = fs_square(soft->least_length);
   const fs_cell_lengths alike = {{square, square}, square, square};
   return alike;
 }

@@ -7,7 +7,7 @@
 #include "soft/task.h"
 
 FS_SHARED bool fs_spans(const fs_soft *soft, double square, double squared_gap) {
-  return soft->reach * soft->reach * square > squared_gap;
+  return soft->span * soft->span * square > squared_gap;
 }
 
 FS_SHARED bool fs_spans_cell(const fs_soft *soft, double square, double side) {

@@ -69,6 +69,7 @@ FS_SHARED fs_squares fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t 
   const int32_t beside = ranges.first_source + FS_MIN(target - ranges.first_target, ranges.sources);
   const int32_t first = FS_MAX(beside - FS_SAMPLED_SOURCES / 2, 0);
   const double own = fs_target_square(soft, target);
+  const int law = soft->arrays.softening.kernel;
   const int32_t set_aside = fs_source_set_aside(&soft->arrays, target);
   double charge = 0, distance = 0, softened = 1;                   /* squared, of the best so far */
   const int32_t sampled = soft->excludes ? 0 : FS_SAMPLED_SOURCES; /* any might be an excluded partner */
@@ -76,7 +77,8 @@ FS_SHARED fs_squares fs_nearby_terms(const fs_soft *soft, int32_t leaf, int32_t 
     double apart = 0;
     FS_UNROLL for (int axis = 0; axis < 3; axis++) apart +=
         fs_square(tree->source[axis][i] - tree->target[axis][target]);
-    const double theirs = fs_source_square(soft, i), widened = apart + FS_MAX(own, theirs);
+    const double theirs = fs_source_square(soft, i),
+                 widened = apart + fs_square(fs_core(law)) * fs_joined_square(law, own, theirs);
     /* A dipole may cancel its own charge, but counts by its size. */
     const double strength =
         soft->arrays.dipole[0] ? fs_square(0.5 * fs_dipole_size(&soft->arrays, i) * apart / widened) / widened

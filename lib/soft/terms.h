@@ -43,7 +43,7 @@ INLINE soft_sieve sieve_of(const fs_soft *soft, const fs_soft_task *task) {
     sieve.low[axis] = soft_coordinate(task, task->box.low[axis], axis);
     sieve.high[axis] = soft_coordinate(task, task->box.high[axis], axis);
   }
-  sieve.square = soft_square(task, task->squares.most), sieve.squared_reach = (real)fs_square(soft->reach);
+  sieve.square = soft_square(task, task->squares.most), sieve.squared_reach = (real)fs_square(soft->span);
   const bool in_range = soft->arrays.softening.longest * task->inverse_side < 1e15;
   FS_UNROLL for (int k = 0; k < 2; k++) sieve.effect[k] =
       (real)(in_range ? FS_ROUNDING_OF_TERM * task->sensitivity[k] * fs_power(task->inverse_side, k + 1)
@@ -108,7 +108,7 @@ INLINE void measure_pair(int law, const soft_source *source, const soft_targets 
   FS_UNROLL for (int axis = 0; axis < 3; axis++) x[axis] = targets->at[axis] - source->at[axis];
   const vec squared_distance = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
   const vec inverse = reciprocal_root(squared_distance), distance = squared_distance * inverse;
-  const vec square = larger(splat(source->square), targets->square);
+  const vec square = joined_square(law, splat(source->square), targets->square);
   FS_UNROLL for (int axis = 0; axis < 3; axis++) radial->n[axis] = x[axis] * inverse;
   radial->inverse = inverse;
   if (fs_is_endless(law)) {

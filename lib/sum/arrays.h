@@ -43,7 +43,7 @@ static inline double fs_steepness(fs_form form) { return (3 + 2 * fs_steeper_der
 /* In levels: how much further than a leaf's side a source may be, for those powers to stay in range. */
 static inline int fs_widest_span_in_float(double steepness) { return (int)(38 / steepness); }
 
-/* Lengths are Plummer-equivalent, in the tree's units and order. Without softening both arrays are null. */
+/* Lengths are the law's, in the tree's units and order. Without softening both arrays are null. */
 typedef struct {
   farsum_softening kernel;
   const double *source, *target; /* one array, unless the targets are separate */
@@ -55,7 +55,14 @@ FS_SHARED int fs_law_of(const fs_softening *softening) {
 }
 
 FS_SHARED double fs_pair_length(const fs_softening *softening, int32_t target, int32_t source) {
-  return softening->source ? FS_MAX(softening->target[target], softening->source[source]) : 0;
+  return softening->source
+             ? fs_joined_length(softening->kernel, softening->target[target], softening->source[source])
+             : 0;
+}
+
+/* The length to which any particle's may be raised, with no change to a pair's. */
+FS_SHARED double fs_harmless_length(const fs_softening *softening) {
+  return fs_is_cloud(softening->kernel) ? 0 : softening->shortest;
 }
 
 /* What rounding has taken off the positions, as [axis][place]. Both are null if that is nothing. */

@@ -50,6 +50,7 @@ bool fs_rules_for_round(const fs_engine *engine, const fs_request *request, int 
                     request->l2_bound || engine->context->host_tree,
       .plain = plain,
       .single = plain && round == 0 && request->tolerance >= FINEST_IN_FLOAT,
+      .clouds = fs_is_cloud(engine->work->arrays.softening.kernel),
       .most_open = 3 * direct_below / 2,
       .serial = on_device ? 3e7 / fs_double_cost(engine) : 1.5e6,
       .serial_each = on_device ? 0 : 40 * digits * digits};
@@ -160,6 +161,7 @@ fs_system_way fs_choose_way(const fs_system_rules *rules, const fs_system *syste
       !fs_is_usual(system->longest, FS_LARGEST_USUAL_LENGTH))
     return FS_SERIAL;
   if (!lattice->periodic) return choose_in_open_space(rules, system);
+  if (rules->clouds && system->longest > 0) return FS_SERIAL; /* the kernel softens only a nearest image */
   const double narrowest = fs_smallest_width(lattice),
                most = rules->serial + rules->serial_each * system->count,
                longest = fs_length(lattice->edge[lattice->periodic - 1]) + system->width;

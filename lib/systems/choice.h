@@ -12,7 +12,7 @@ enum { FS_MOST_TOGETHER = 40000 };
 typedef struct {
   double exponent, highest_exponent; /* of a small system, and of any */
   bool all_serial;                   /* the options name a tree */
-  bool plain, single;
+  bool plain, single, clouds;
   int32_t most_open;          /* particles */
   double serial, serial_each; /* the cost of a periodic system's own plan, in pairs; and for each particle */
 } fs_system_rules;

@@ -27,10 +27,11 @@ static farsum_status check_lengths(fs_systems *systems, const fs_engine *engine,
   fs_error *error = &engine->context->error;
   FS_TRY(fs_reserve(&engine->context->host, &systems->staged, given->count * sizeof(double)));
   double *limit = systems->staged.data, least = INFINITY;
+  const double in_widths = fs_longest_in_cell(softening->kernel);
   for (int32_t system = 0; system < given->count; system++) {
     const fs_lattice *lattice = fs_given_lattice(given, system);
     limit[system] =
-        lattice->periodic ? fs_smallest_width(lattice) / 2 / fs_reach(softening->kernel) : INFINITY;
+        lattice->periodic ? in_widths * fs_smallest_width(lattice) / fs_growth(softening->kernel) : INFINITY;
     least = fmin(least, limit[system]);
   }
   if (softening->longest < least) return FARSUM_OK;
@@ -47,10 +48,11 @@ static farsum_status check_lengths(fs_systems *systems, const fs_engine *engine,
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "softening: Plummer's has no sum over a cell's images; use the spline, in system %d",
                    system);
-  return fs_fail(
-      error, FARSUM_ERROR_CELL,
-      "softening: the support at index %lld is not under half the cell's smallest width, %g, in system %d",
-      (long long)source, fs_smallest_width(fs_given_lattice(given, system)), system);
+  return fs_fail(error, FARSUM_ERROR_CELL,
+                 "softening: the support at index %lld is not under %g times the cell's smallest width, %g, "
+                 "in system %d",
+                 (long long)source, in_widths * fs_reach(softening->kernel),
+                 fs_smallest_width(fs_given_lattice(given, system)), system);
 }
 
 static farsum_status check_pairs(fs_systems *systems, const fs_engine *engine,

@@ -54,12 +54,12 @@ static void single_pairs_under_each_law(void) {
   }
 }
 
-/* The tree and the error control take a length to mean the same under every law. */
+/* The tree and the error control take a law's core for the length of Plummer's that is as deep. */
 static void each_law_begins_as_plummers_and_ends_as_newtons(void) {
   for (int i = 0; i < COUNT(laws); i++) {
     describe("%s", laws[i].name);
     const fs_radial centre = fs_radial_at(laws[i].kernel, 0, 1);
-    CHECK_AT_MOST(fabs(centre.c[0] * centre.inverse - 1), 1e-15);
+    CHECK_AT_MOST(fabs(centre.c[0] * centre.inverse * fs_core(laws[i].kernel) - 1), 1e-15);
     if (fs_is_endless(laws[i].kernel)) continue;
     double c[4];
     fs_law_factors(laws[i].kernel, 1, 1, c);

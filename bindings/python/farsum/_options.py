@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     targets: Any
     softening: Any
     target_softening: Any
-    softening_kernel: Literal["spline", "plummer"] | None
+    softening_kernel: Literal["spline", "plummer", "gaussian"] | None
     cell: Any
     periodic: Any
     batch: Any

@@ -1,5 +1,6 @@
 /* GADGET and SWIFT snapshots. A first pass over the pieces counts each type, and a second reads them. */
 #include "console.h"
+#include "farsum.h"
 #include "io/columns.h"
 #include "io/hdf5/run.h"
 #include "io/pieces.h"
@@ -280,7 +281,8 @@ static bool read_run(const hdf5_file *file, reading *self) {
   all->labels.gravity =
       run_gravity(file, self->unit[LENGTHS].cgs, self->unit[MASSES].cgs, self->unit[SPEEDS].cgs);
   if (all->length_unit == 0) all->length_unit = run_length_unit(file);
-  if (all->length && run_is_plummer(file)) all->labels.softening = PLUMMER_LENGTHS;
+  if (all->length && run_has_kernel(file, FARSUM_PLUMMER)) all->labels.softening = PLUMMER_LENGTHS;
+  if (all->length && run_has_kernel(file, FARSUM_GAUSSIAN)) all->labels.softening = GAUSSIAN_LENGTHS;
   return true;
 }
 

@@ -132,8 +132,8 @@ bool run_softening(const hdf5_file *file, int type, double *length) {
   return true;
 }
 
-bool run_is_plummer(const hdf5_file *file) {
-  return strcmp(hdf5_read_text(file, OURS, "SofteningKernel").text, kernel_names[FARSUM_PLUMMER]) == 0;
+bool run_has_kernel(const hdf5_file *file, int kernel) {
+  return strcmp(hdf5_read_text(file, OURS, "SofteningKernel").text, kernel_names[kernel]) == 0;
 }
 
 static double unit(const hdf5_file *file, const char *quantity, const char *cgs, double otherwise) {

@@ -8,7 +8,7 @@ void run_boundaries(const hdf5_file *file, const header_values *box_size, cell *
 
 /* Whether the run softened a type. The length is Plummer-equivalent, and NaN if it was adaptive. */
 bool run_softening(const hdf5_file *file, int type, double *length);
-bool run_is_plummer(const hdf5_file *file);
+bool run_has_kernel(const hdf5_file *file, int kernel);
 
 /* In cm; 0 if it is not recorded. */
 double run_length_unit(const hdf5_file *file);

@@ -69,7 +69,9 @@ FS_SHARED fs_field fs_heavy_term(const fs_heavy_job *job, bool plain, int32_t ta
       !arrays->tree.separate_targets)
     return fs_no_field();
   const double length =
-      arrays->softening.target ? FS_MAX(arrays->softening.target[target], source->length) : 0;
+      arrays->softening.target
+          ? fs_joined_length(arrays->softening.kernel, arrays->softening.target[target], source->length)
+          : 0;
   return fs_source_field(fs_radial_at(arrays->softening.kernel, fs_dot(apart, apart), length), apart,
                          source->charge, source->dipole);
 }
@@ -146,13 +148,14 @@ FS_SHARED double fs_bound_heavy_terms(const fs_heavy_search *job, int32_t group,
                                       double *largest) {
   const fs_group *own = &job->model.arrays.tree.group[group];
   const int derivative = fs_derivative(&job->model, output);
+  const fs_softening *softening = &job->model.arrays.softening;
+  const double core = fs_core(softening->kernel) * softening->longest;
   double summed = 0;
   *largest = 0;
   for (const fs_heavy_source *source = job->heavy.source; source < job->heavy.source + job->heavy.count;
        source++) {
     const double distance = sqrt(fs_distance_square(own->centre, source->at)) + sqrt(3.0) * own->side,
-                 inverse = 1 / hypot(distance, job->model.arrays.softening.longest),
-                 share = distance * inverse;
+                 inverse = 1 / hypot(distance, core), share = distance * inverse;
     const double strength =
         fmax(fabs(source->charge), sqrt(fs_dot(source->dipole, source->dipole)) * share * inverse);
     const double term =

@@ -9,7 +9,8 @@
 INLINE void find_whole_term(int law, const soft_source *one, const soft_targets *others, soft_radial *found) {
   vec x[3];
   UNROLLED for (int axis = 0; axis < 3; axis++) x[axis] = others->at[axis] - one->at[axis];
-  const vec square = dot(x, x), width = larger(splat(one->square), others->square) * fs_square(fs_width(law));
+  const vec square = dot(x, x),
+            width = joined_square(law, splat(one->square), others->square) * fs_square(fs_width(law));
   found->inverse = reciprocal_root(larger(square, (real)fs_is_endless(law) * square + width));
   const radial factors = radial_of(law, splat(1), square * found->inverse * found->inverse);
   UNROLLED for (int k = 0; k < 4; k++) found->c[k] = factors.f[k];
@@ -26,7 +27,7 @@ INLINE void add_linked_sources(const fs_soft *soft, soft_form form, int32_t targ
     const vec place = (vec){EACH_LANE(COUNTED, 0)} + (double)first;
     const vec counts = if_less(place, splat(sources.end), (place - self) * (place - self), zero);
 #define COLUMN_OR(column, otherwise) if_less(zero, counts, load_doubles((column) + first), otherwise)
-    const vec length = COLUMN_OR(arrays->softening.source, zero);
+    const vec length = soft->varied ? COLUMN_OR(arrays->softening.source, zero) : splat(soft->least_length);
     soft_targets others = {.square = length * length};
     vec moment[FS_MOMENTS] = {COLUMN_OR(arrays->charge, zero)};
     UNROLLED for (int axis = 0; axis < 3; axis++) {

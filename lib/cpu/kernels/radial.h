@@ -12,8 +12,11 @@ typedef struct {
   vec f[4];
 } radial;
 
-INLINE vec pair_reach(const near_field *near, int v, int target) {
-  return larger(near->stage.source[REACH][v], splat(target_value(near, REACH, target)));
+/* A law that ends reaches at least as far as `least_square`. But for clouds, the target's own reach does. */
+INLINE vec pair_reach(const near_field *near, int v, int target, int law) {
+  const vec reach =
+      joined_square(law, near->stage.source[REACH][v], splat(target_value(near, REACH, target)));
+  return fs_is_cloud(law) ? larger(reach, near->least_square) : reach;
 }
 
 /* Returns the lanes whose potential is 1 / sqrt(square): those neither too close nor within the reach of a
@@ -22,8 +25,8 @@ INLINE lane_mask measure_pairs(const near_field *near, int v, int target, int la
   UNROLLED for (int k = 0; k < 3; k++) d[k] = near->stage.source[k][v] - target_value(near, k, target);
   const vec bare = dot(d, d);
   *square = bare;
-  if (fs_is_endless(law)) *square += pair_reach(near, v, target);
-  return at_least(bare, fs_ends(law) ? pair_reach(near, v, target) : near->least_square);
+  if (fs_is_endless(law)) *square += pair_reach(near, v, target, law);
+  return at_least(bare, fs_ends(law) ? pair_reach(near, v, target, law) : near->least_square);
 }
 
 /* What a law needs of a pair: 1 / L, and if it ends the u and v of pair/laws.h. */
@@ -53,7 +56,7 @@ INLINE radial radial_of(int law, vec inverse, vec u_square) {
  * on range. */
 INLINE law_arguments softened_arguments(const near_field *near, int v, int target, int law, vec bare_square,
                                         lane_bits *kept) {
-  const vec reach = pair_reach(near, v, target), least = near->least_square;
+  const vec reach = pair_reach(near, v, target, law), least = near->least_square;
   const lane_bits able = FS_FLOAT ? bits_of(at_least(bare_square, least)) : ~bits_of(at_least(least, reach));
   const lane_bits taken = able & ~*kept & ALL_LANES;
   *kept |= taken;

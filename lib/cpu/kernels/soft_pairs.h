@@ -24,7 +24,7 @@ INLINE void load_particles(const fs_soft *soft, const fs_soft_task *task, int32_
                            vec column[QUEUED_COLUMNS]) {
   const fs_arrays *arrays = &soft->arrays;
   const double unit = task->inverse_side;
-  vec length = splat((real)(arrays->softening.shortest * unit));
+  vec length = splat((real)(soft->least_length * unit));
   if (soft->varied) length = larger(load_relative(arrays->softening.source + first, 0, unit), length);
   column[QUEUED_SQUARE] = length * length, column[QUEUED_MOMENT] = load_doubles(arrays->charge + first);
   UNROLLED for (int axis = 0; axis < 3; axis++) {
@@ -64,7 +64,8 @@ INLINE int list_within_reach(const particle_queue *queue, int law, const soft_so
   for (int v = 0; v < whole_vectors(queue->count); v++) {
     const soft_targets from = queued_places(queue, v);
     const vec x[3] = {from.at[0] - target->at[0], from.at[1] - target->at[1], from.at[2] - target->at[2]};
-    const vec square = (real)fs_square(fs_width(law)) * larger(from.square, splat(target->square));
+    const vec square =
+        (real)fs_square(fs_width(law)) * joined_square(law, from.square, splat(target->square));
     listed[count] = v;
     count += fs_is_endless(law) || bits_of(at_least(square, dot(x, x)));
   }

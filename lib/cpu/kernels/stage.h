@@ -245,7 +245,7 @@ INLINE span first_run(const int32_t *copies, span targets, int most) {
   return run;
 }
 
-/* Takes a block from the front of `left`. A law that ends reaches at least as far as `least_square`. */
+/* Takes a block from the front of `left`. Its reaches are as pair_reach (radial.h) takes them. */
 static void stage_targets(near_field *near, span *left) {
   for (near->targets = 0; left->begin < left->end && near->targets < TARGET_BLOCK;) {
     const span run = first_run(near->job->copies, *left, TARGET_BLOCK - near->targets);
@@ -257,7 +257,8 @@ static void stage_targets(near_field *near, span *left) {
     *from_slot(near->target[k], near->targets) = splat(k < 3 ? elsewhere : 0);
   for (int v = 0; near->law != FS_NEWTON && v < whole_vectors(near->targets); v++) {
     vec *reach = &near->target[REACH][v];
-    *reach = larger(*reach * *reach, fs_ends(near->law) ? near->least_square : splat(0));
+    *reach = larger(*reach * *reach,
+                    fs_ends(near->law) && !fs_is_cloud(near->law) ? near->least_square : splat(0));
   }
   memset(near->carries, 0, near->targets * near->carry_bytes);
 }

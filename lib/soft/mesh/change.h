@@ -59,8 +59,9 @@ FS_SHARED void fs_take_mesh_field(const fs_mesh *mesh, int32_t target, fs_field 
     fs_put_field(&mesh->so_far, target, &latest);
     return;
   }
-  if (holds_self && !full) /* every law is 1 / length at no distance */
-    latest.potential -= arrays->charge[target] / fs_pair_length(&arrays->softening, target, target);
+  if (holds_self && !full)
+    latest.potential -= arrays->charge[target] / (fs_core(arrays->softening.kernel) *
+                                                  fs_pair_length(&arrays->softening, target, target));
   else if (holds_self)
     latest = fs_add_fields(latest, fs_scale_field(fs_softened_term(arrays, target, target, false), -1));
   if (mesh->use == FS_TO_KEEP) {

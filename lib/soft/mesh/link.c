@@ -199,6 +199,8 @@ static farsum_status try_links(fs_engine *engine, fs_soft soft, int32_t *overwhe
   fs_mesh *mesh = &meshes->job;
   *mesh = (fs_mesh){.soft = soft, .has_all_lengths = true}, *overwhelmed = 0;
   if (soft.treecode || (soft.linear && meshes->refused)) return FARSUM_OK;
+  if (soft.varied && fs_is_cloud(soft.arrays.softening.kernel))
+    return FARSUM_OK; /* species need the longer */
 
   /* The longest length alone tells, with no work, where meshes cannot pay. */
   meshes->knots = (fs_knots){1, {fs_square(soft.arrays.softening.longest)}};

@@ -65,11 +65,12 @@ INLINE image_squares amend_lanes(const image_targets *targets, int32_t source, c
   image_squares squares = {square, square};
   vec close = splat(targets->close_square);
   if (sorted->copy.length) {
-    const vec length = larger(targets->length, splat(sorted->copy.length[source]));
+    const vec joined = NAMED(joined_square)(sorted->law, targets->length * targets->length,
+                                            splat(fs_square(sorted->copy.length[source])));
     if (fs_is_endless(sorted->law))
-      squares.summed += length * length;
+      squares.summed += joined;
     else
-      close = larger(close, fs_square(fs_reach(sorted->law)) * length * length);
+      close = larger(close, fs_square(fs_reach(sorted->law)) * joined);
   }
   const bool listed = job->partners.offset && sorted->source[source] >= targets->lowest &&
                       sorted->source[source] <= targets->highest;

@@ -35,7 +35,7 @@ INLINE void add_plain_pair(plain_targets *targets, plain_block *block, const pla
   vec d[3];
   FS_UNROLL for (int k = 0; k < 3; k++) d[k] = source->at[k] - targets->at[k];
   const vec square = d[0] * d[0] + d[1] * d[1] + d[2] * d[2],
-            pair_reach = larger(targets->reach, splat(reach));
+            pair_reach = NAMED(joined_square)(law, targets->reach, splat(reach));
   vec widened = square;
   if (fs_is_endless(law)) widened += pair_reach;
   const vec inverse = plain_inverse(widened);
