@@ -18,9 +18,12 @@ FS_SHARED int32_t fs_list_length(const fs_list *list, int32_t cell) {
   return (int32_t)(list->offset[cell + 1] - list->offset[cell]);
 }
 
+/* A stencil that is out of reach is left out. It may be folded (periodic/fold.h), and then its cells are not
+ * where they act from. */
 FS_SHARED fs_cover fs_cover_of(const fs_soft *soft, int32_t cell) {
   const fs_tree *tree = &soft->arrays.tree;
-  const int32_t stencil = soft->treecode ? 0 : FS_STENCIL_SLOTS;
+  const int32_t stencil =
+      !soft->treecode && fs_may_soften_across(soft, fs_cell_side(tree, cell)) ? FS_STENCIL_SLOTS : 0;
   const int32_t p2l_end = stencil + fs_list_length(&tree->p2l, cell);
   const fs_cover cover = {cell, stencil, p2l_end, p2l_end + fs_list_length(&tree->m2p, cell)};
   return cover;

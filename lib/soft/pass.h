@@ -92,10 +92,14 @@ static inline void fs_soft_lay_out(fs_soft *soft, fs_layout *layout) {
 /* The least distance of a pair that expansions bring to or from a cell of this side. */
 FS_SHARED double fs_least_gap(const fs_soft *soft, double side) { return (1 - 2 * soft->stray) * side; }
 
+/* Whether the law reaches any of those pairs. */
+FS_SHARED bool fs_may_soften_across(const fs_soft *soft, double side) {
+  return soft->reach * soft->arrays.softening.longest > fs_least_gap(soft, side);
+}
+
 /* The root's side is at least 1. */
 static inline bool fs_soft_is_idle(const fs_soft *soft, const fs_tree_shape *shape) {
-  const double longest = soft->arrays.softening.longest;
-  return longest == 0 || soft->reach * longest <= fs_least_gap(soft, ldexp(1, 1 - shape->levels));
+  return !fs_may_soften_across(soft, ldexp(1, 1 - shape->levels));
 }
 
 FS_SHARED bool fs_soft_summarises(const fs_soft *soft) { return soft->endless || soft->varied; }

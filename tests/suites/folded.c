@@ -68,6 +68,18 @@ static void every_feature_in_a_folded_cube(void) {
   }
 }
 
+/* Its leaves are smaller than the support, so that softening goes on beyond the near field. */
+static void a_softened_clump_in_a_folded_cube(void) {
+  for (int varied = 0; varied < 2; varied++) {
+    describe("varied %d", varied);
+    problem p = new_problem(CUBE, SIGNED, 900, 1);
+    for (int i = 0; i < p.sources; i++) p.source[i / 3][i % 3] *= 0.3;
+    p = in_cube(p), p.length = 0.06 * WIDTH;
+    if (varied) p.source_length = draw_lengths(p.sources, p.length / 3, p.length, 1);
+    check_folding(&p, (options){.tolerance = 1e-3, .leaf_size = 24}, true);
+  }
+}
+
 static void a_deep_core_is_not_folded(void) {
   const problem p = in_cube(new_problem(NESTED, EQUAL, 3000, 1));
   check_folding(&p, (options){.tolerance = 1e-4, .leaf_size = 24}, false);
@@ -101,6 +113,7 @@ const test folded_tests[] = {
     TEST(folded_masses_at_the_finest_tolerance, 0),
     TEST(sites_on_the_faces_of_a_folded_tree, 0),
     TEST(every_feature_in_a_folded_cube, 0),
+    TEST(a_softened_clump_in_a_folded_cube, 0),
     TEST(a_deep_core_is_not_folded, 0),
     TEST(folding_does_not_depend_on_an_earlier_tolerance, 0),
     TEST(a_tiny_clump_in_a_cube, 0),
