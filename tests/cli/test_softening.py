@@ -1,3 +1,4 @@
+import math
 import unittest
 
 import numpy as np
@@ -18,6 +19,11 @@ class Softening(CommandTest):
         for kernel in "spline", "plummer":
             result = self.evaluate("--softening", "0.1", "--softening-kernel", kernel)
             self.assert_close(result, softened_sums(CLOUD, 0.1, kernel=kernel))
+
+    def test_two_gaussian_charges(self):
+        np.save(self.folder / "pair.npy", [[0, 0, 0, 1.0], [1, 0, 0, 1.0]])
+        result = self.sums("pair.npy", "--softening", "0.5", "--softening-kernel", "gaussian")
+        np.testing.assert_allclose(result[:, 0], math.erf(1))
 
     def test_the_default_is_the_spline_and_zero_is_none(self):
         self.assert_close(self.evaluate("--softening", "0.1"), softened_sums(CLOUD, 0.1))

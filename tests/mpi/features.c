@@ -1,5 +1,7 @@
 /* Targets, dipoles, Hessians, softening, subsets and vectors, in open space. */
 #include "share.h"
+#include "support/cells.h"
+#include "support/molecules.h"
 
 #include <string.h>
 
@@ -36,6 +38,18 @@ static void plummer_softening(void) {
   check_features(WITH_PLUMMER, false);
   check_features(WITH_PLUMMER | OWN_LENGTHS, false);
   check_features(WITH_PLUMMER, true);
+}
+
+static void gaussian_charges(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("case %d", i);
+    problem p = new_problem(CUBE, i == 2 ? EQUAL : SIGNED, i < 2 ? 3000 : 150, i);
+    if (i % 2) p = with_exclusions(p, 1);
+    if (i >= 2) p = charged_in_cell(p, TRICLINIC, i == 2 ? "xyz" : "xy");
+    p.kernel = FARSUM_GAUSSIAN, p.length = 0.05;
+    if (i) p.source_length = draw_lengths(p.sources, 0.02, 0.06, 1);
+    check_team_solution((options){.tolerance = 1e-5, .leaf_size = 24}, &p, i);
+  }
 }
 
 static void active_subsets(void) {
@@ -183,6 +197,7 @@ const test features_tests[] = {
     TEST(hessians, 0),
     TEST(spline_softening, 0),
     TEST(plummer_softening, 0),
+    TEST(gaussian_charges, 0),
     TEST(active_subsets, 0),
     TEST(all_features_at_once, QUICK),
     TEST(targets_on_sources_far_away_or_few, QUICK),

@@ -38,6 +38,10 @@ CASES = {
         {"outputs": "force", "active": np.array([5, 1], "u1")},
     ),
     "a cell": ({**CHARGES, "cell": CELL}, {"outputs": (*ALL, "hessian"), "softening": 0.18, **PAIRS}),
+    "Gaussians in a cell": (
+        {**CHARGES, "cell": CELL},
+        {"outputs": ALL, "softening": LENGTHS / 2, "softening_kernel": "gaussian", **PAIRS},
+    ),
     "a box": ({**CHARGES, "cell": np.array([1.2, 1.3, 1.6])}, {"outputs": "energy"}),
     "vectors in a cell": ({**VECTORS, "cell": CELL}, {"outputs": SMOOTH}),
     "targets in a cell": (
