@@ -152,15 +152,6 @@ static void virial_of_charged_gaussians(void) {
   }
 }
 
-static void one_wide_width_is_summed_on_meshes(void) {
-  problem p = new_problem(CUBE, EQUAL, 12000, 1);
-  p.kernel = FARSUM_GAUSSIAN, p.length = 0.15;
-  const truth t = find_truth(&p);
-  farsum_plan *plan = checked_plan((options){.tolerance = 1e-4}, &p, &t);
-  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS) + reported(plan, FARSUM_REPORT_SOFTENING_PAIRS),
-                0.5 * fs_square((double)p.sources));
-}
-
 static void a_reach_of_many_cells_is_refused(void) {
   problem p = in_cell(new_problem(CUBE, SIGNED, 4, 1), CUBIC, "xyz");
   farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
@@ -174,11 +165,10 @@ static void a_reach_of_many_cells_is_refused(void) {
 const test gaussians_tests[] = {
     TEST(unequal_widths_add_in_quadrature, 0),
     TEST(one_width_at_each_end, QUICK),
-    TEST(a_small_cell_against_a_fourier_sum, 0),
+    TEST(a_small_cell_against_a_fourier_sum, QUICK),
     TEST(wide_charges_with_every_feature_in_every_rank, 0),
     TEST(many_charges_of_one_width_in_a_cube, 0),
     TEST(virial_of_charged_gaussians, 0),
-    TEST(one_wide_width_is_summed_on_meshes, 0),
     TEST(a_reach_of_many_cells_is_refused, 0),
     {0},
 };

@@ -37,6 +37,11 @@ static void a_dense_core_in_every_variant(void) {
   }
 }
 
+static void gaussians_of_one_width(void) {
+  const problem p = dense(CUBE, EQUAL, FARSUM_GAUSSIAN, 0.1);
+  CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.15);
+}
+
 static void the_work_is_linear(void) {
   for (farsum_softening kernel = FARSUM_SPLINE; kernel <= FARSUM_PLUMMER; kernel++) {
     double pairs[2];
@@ -299,6 +304,7 @@ static void the_same_bits_at_any_thread_count(void) {
 
 const test soft_mesh_tests[] = {
     TEST(a_dense_core_in_every_variant, QUICK),
+    TEST(gaussians_of_one_width, 0),
     TEST(the_work_is_linear, 0),
     TEST(the_tail_of_plummers_law, 0),
     TEST(species_with_their_own_lengths, 0),
