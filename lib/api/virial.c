@@ -140,7 +140,7 @@ static farsum_status find_stress(fs_engine *engine, const fs_control *control, d
   if (alone) job.on_sphere = engine->spread ? images->spare_on_sphere : images->slots.sphere;
   FS_TRY(total_stress(engine, &job, &found));
 
-  if (fs_has_mean_of_clouds(engine) && !alone) {
+  if (images && !alone && fs_has_mean_of_clouds(engine)) {
     const fs_lattice cell = fs_lattice_in_tree(images, engine);
     for (int k = 0; k < 3; k++) found.sum[k] -= fs_energy_of_mean(images->clouds, fs_lattice_volume(&cell));
   }

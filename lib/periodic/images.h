@@ -78,7 +78,7 @@ static inline bool fs_is_folded(const fs_engine *engine) {
 }
 
 static inline bool fs_has_mean_of_clouds(const fs_engine *engine) {
-  return engine->images && engine->images->slots.window.lattice.periodic == 3 &&
+  return engine->images->slots.window.lattice.periodic == 3 &&
          fs_is_cloud(fs_law_of(&engine->work->arrays.softening));
 }
 

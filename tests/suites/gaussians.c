@@ -163,12 +163,8 @@ static void a_reach_of_many_cells_is_refused(void) {
 }
 
 const test gaussians_tests[] = {
-    TEST(unequal_widths_add_in_quadrature, 0),
-    TEST(one_width_at_each_end, QUICK),
-    TEST(a_small_cell_against_a_fourier_sum, QUICK),
-    TEST(wide_charges_with_every_feature_in_every_rank, 0),
-    TEST(many_charges_of_one_width_in_a_cube, 0),
-    TEST(virial_of_charged_gaussians, 0),
-    TEST(a_reach_of_many_cells_is_refused, 0),
-    {0},
+    TEST(unequal_widths_add_in_quadrature, 0),       TEST(one_width_at_each_end, QUICK),
+    TEST(a_small_cell_against_a_fourier_sum, QUICK), TEST(wide_charges_with_every_feature_in_every_rank, 0),
+    TEST(many_charges_of_one_width_in_a_cube, 0),    TEST(virial_of_charged_gaussians, 0),
+    TEST(a_reach_of_many_cells_is_refused, 0),       {0},
 };
