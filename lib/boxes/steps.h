@@ -24,6 +24,7 @@
   STEP(fs_expand_higher_box, fs_higher_in_boxes)                                                             \
   STEP(fs_sum_higher_in_boxes, fs_higher_in_boxes)                                                           \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
+  STEP(fs_overlap_clouds, fs_ewald_sum)                                                                      \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
   TALLY(fs_survey_slab, fs_slab_survey)                                                                      \
   TALLY(fs_bin_point, fs_binning)                                                                            \
