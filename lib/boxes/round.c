@@ -147,8 +147,7 @@ static farsum_status expand_higher(fs_engine *engine, const fs_particles *all, f
 
 static farsum_status add_higher_pairs(fs_engine *engine, const fs_higher_in_boxes *job) {
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(engine, fs_sum_higher_in_boxes, job,
-                     fs_items_for_teams(engine, engine->boxes->points.count, FS_HIGHER_LANES));
+  return FS_RUN_STEP(engine, fs_sum_higher_in_boxes, job, engine->boxes->points.count);
 }
 
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {

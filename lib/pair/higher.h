@@ -35,7 +35,7 @@ FS_SHARED double fs_contract(const double a[6], const double b[6]) {
 /* Adds `factor` times the field at `apart` from the source. At zero distance that is nothing. */
 FS_SHARED void fs_add_higher_term(fs_field *sum, const fs_higher_source *source, bool octupoles,
                                   const double apart[3], double factor) {
-  const double square = fs_dot(apart, apart), unit = square > 0 ? fs_inverse_sqrt(square) : 0,
+  const double square = fs_dot(apart, apart), unit = square > 0 && factor != 0 ? fs_inverse_sqrt(square) : 0,
                w[3] = {apart[0] * unit, apart[1] * unit, apart[2] * unit};
   double folded[6], pull[2][3] = {{0}}; /* the octupole times w / r; and it and the quadrupole times w */
   FS_UNROLL for (int i = 0; i < 3; i++) {

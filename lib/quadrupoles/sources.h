@@ -9,8 +9,6 @@
 #include "sum/higher.h"
 #include "sum/partners.h"
 
-enum { FS_HIGHER_LANES = 8 };
-
 typedef struct {
   const fs_higher_source *given;
   double factor[2];
@@ -65,7 +63,7 @@ FS_SHARED void fs_add_to_column(const fs_higher_source *source, const double at[
     own[0] = fs_times(own[0], diagonal), own[1] = fs_times(own[1], diagonal);
     double previous = 0, current = unit * unit;
     for (int n = size; n + 2 <= order; n++) {
-      column[n + 2].re += own[0].re * current, column[n + 2].im += own[0].im * current;
+      if (n + 2 >= m) column[n + 2].re += own[0].re * current, column[n + 2].im += own[0].im * current;
       column[n + 3].re += own[1].re * (current * unit), column[n + 3].im += own[1].im * (current * unit);
       const double next = fs_next_harmonic(n, size, at[2], square, current, previous, true);
       previous = current, current = next;
@@ -75,49 +73,47 @@ FS_SHARED void fs_add_to_column(const fs_higher_source *source, const double at[
 
 enum { FS_COLUMN_ROOM = FARSUM_MAX_ORDER + 2 };
 
-/* Sets order m of the multipole of some places. */
+/* Sets order m of the multipole of some places, which a team of `lanes` shares out. */
 FS_SHARED void fs_find_column(const fs_placed_higher *job, int32_t first, int32_t end, const double centre[3],
-                              double unit, int m, int order, fs_complex column[FS_COLUMN_ROOM]) {
-  for (int n = 0; n <= order + 1; n++) column[n].re = column[n].im = 0;
-  for (int32_t place = first; place < end; place++) {
+                              double unit, int m, int order, int lanes, fs_complex column[FS_COLUMN_ROOM]) {
+  for (int n = m; n <= order + 1; n++) column[n].re = column[n].im = 0;
+  for (int32_t place = first + fs_team_member(lanes); place < end; place += lanes) {
     double at[3];
     FS_UNROLL for (int k = 0; k < 3; k++) at[k] = (job->position[k][place] - centre[k]) * unit;
     fs_add_to_column(&job->placed[place], at, unit, m, order, column);
   }
+  for (int n = m; n <= order; n++) fs_team_add(lanes, &column[n].re, 1), fs_team_add(lanes, &column[n].im, 1);
 }
 
-/* One of a team's members, at one target. */
 typedef struct {
-  int lane;
-  int64_t first, end; /* of the entries of its partners */
-  int32_t particle;
+  int32_t particle, lowest, highest; /* the latter two of its partners */
+  int64_t first, end;                /* of their entries */
   fs_field sum;
 } fs_higher_target;
 
 FS_SHARED fs_higher_target fs_begin_higher_target(const fs_placed_higher *job, int32_t particle) {
   const int64_t *offset = job->partners.offset;
-  const fs_higher_target target = {fs_team_member(FS_TEAM_OF(FS_HIGHER_LANES)), offset ? offset[particle] : 0,
-                                   offset ? offset[particle + 1] : 0, particle, fs_no_field()};
-  for (int64_t entry = target.first + target.lane; entry < target.end; entry += FS_TEAM_OF(FS_HIGHER_LANES))
-    job->met[entry] = false;
-  fs_team_meet(FS_TEAM_OF(FS_HIGHER_LANES));
+  fs_higher_target target = {
+      particle, 0, -1, offset ? offset[particle] : 0, offset ? offset[particle + 1] : 0, fs_no_field()};
+  if (target.first < target.end)
+    target.lowest = job->partners.partner[target.first],
+    target.highest = job->partners.partner[target.end - 1];
+  for (int64_t entry = target.first; entry < target.end; entry++) job->met[entry] = false;
   return target;
 }
 
 FS_SHARED void fs_add_places_as(const fs_placed_higher *job, bool octupoles, fs_higher_target *target,
                                 const double at[3], int32_t first, int32_t end) {
-  const bool any = target->first < target->end;
-  const int32_t lowest = any ? job->partners.partner[target->first] : 0,
-                highest = any ? job->partners.partner[target->end - 1] : -1;
-  for (int32_t place = first + target->lane; place < end; place += FS_TEAM_OF(FS_HIGHER_LANES)) {
+  for (int32_t place = first; place < end; place++) {
     double apart[3], scale = 1;
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = at[k] - job->position[k][place];
     const int32_t source = job->index[place];
-    if (source >= lowest && source <= highest && fs_dot(apart, apart) < job->surely_nearest) {
+    const fs_higher_source moments = job->placed[place];
+    if (source >= target->lowest && source <= target->highest && fs_dot(apart, apart) < job->surely_nearest) {
       const int64_t entry = fs_find_partner(&job->partners, target->particle, source);
       if (entry >= 0) scale = job->partners.scale[entry], job->met[entry] = true;
     }
-    if (scale != 0) fs_add_higher_term(&target->sum, &job->placed[place], octupoles, apart, scale);
+    fs_add_higher_term(&target->sum, &moments, octupoles, apart, scale);
   }
 }
 
@@ -128,13 +124,6 @@ FS_SHARED void fs_add_places(const fs_placed_higher *job, fs_higher_target *targ
     fs_add_places_as(job, true, target, at, first, end);
   else
     fs_add_places_as(job, false, target, at, first, end);
-}
-
-FS_SHARED fs_field fs_team_field(fs_field sum) {
-  fs_team_add(FS_TEAM_OF(FS_HIGHER_LANES), &sum.potential, 1);
-  fs_team_add(FS_TEAM_OF(FS_HIGHER_LANES), sum.gradient, 3);
-  fs_team_add(FS_TEAM_OF(FS_HIGHER_LANES), sum.hessian.entry, 6);
-  return sum;
 }
 
 #endif

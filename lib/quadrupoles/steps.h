@@ -14,19 +14,23 @@ typedef struct {
   const int32_t *listed; /* places; null for all */
 } fs_higher_on_tree;
 
-/* An item is one order m of one cell. */
+enum { FS_LEAF_TEAM = 32 };
+
+/* A team takes one order m of one cell. */
 FS_SHARED void fs_expand_higher_leaf(const fs_higher_on_tree *job, int64_t item) {
   const fs_tree *tree = &job->arrays.tree;
-  const int32_t leaf = (int32_t)(item / (job->order + 1)), m = (int32_t)(item % (job->order + 1));
+  const int lanes = FS_TEAM_OF(FS_LEAF_TEAM);
+  const int32_t leaf = (int32_t)(item / lanes / (job->order + 1)),
+                m = (int32_t)(item / lanes % (job->order + 1));
   const fs_cell cell = tree->cell[leaf];
   if (!cell.sources || !fs_is_leaf(tree, leaf)) return;
   const double centre[3] = {fs_cell_centre(tree, leaf, 0), fs_cell_centre(tree, leaf, 1),
                             fs_cell_centre(tree, leaf, 2)};
   fs_complex column[FS_COLUMN_ROOM];
   fs_find_column(&job->higher, cell.first_source, cell.first_source + cell.sources, centre,
-                 1 / fs_cell_side(tree, leaf), m, job->order, column);
+                 1 / fs_cell_side(tree, leaf), m, job->order, lanes, column);
   double *multipole = (double *)job->arrays.multipoles + fs_multipole_start(&job->arrays, leaf, job->order);
-  for (int n = m; n <= job->order; n++) {
+  for (int n = m + fs_team_member(lanes); n <= job->order; n += lanes) {
     const double scale = fs_schmidt_scale(n, m);
     multipole[fs_term(n, m)] += scale * column[n].re;
     if (m) multipole[fs_term(n, -m)] += scale * column[n].im;
@@ -41,12 +45,11 @@ FS_SHARED void fs_add_listed_cells(const fs_higher_on_tree *job, const fs_list *
   }
 }
 
-/* The pairs that no multipole covers: those of P2P, and of P2L. An item is a member of a target's team. */
+/* The pairs that no multipole covers: those of P2P, and of P2L. */
 FS_SHARED void fs_sum_higher_on_tree(const fs_higher_on_tree *job, int64_t item) {
   const fs_tree *tree = &job->arrays.tree;
   const fs_placed_higher *higher = &job->higher;
-  const int lanes = FS_TEAM_OF(FS_HIGHER_LANES);
-  const int32_t place = job->listed ? job->listed[item / lanes] : (int32_t)(item / lanes);
+  const int32_t place = job->listed ? job->listed[item] : (int32_t)item;
   if (!fs_is_taken(&job->arrays, place)) return;
   const int32_t leaf = fs_owner_of(tree, place, FS_MAX_LEVELS);
   if (fs_is_merged_pile(tree, leaf) && place != tree->cell[leaf].first_target) return;
@@ -60,16 +63,14 @@ FS_SHARED void fs_sum_higher_on_tree(const fs_higher_on_tree *job, int64_t item)
     for (int32_t cell = leaf; cell > 0; cell = tree->group[cell >> 3].parent)
       fs_add_listed_cells(job, &tree->p2l, cell, at, &target);
   }
-  fs_team_meet(lanes);
-  for (int64_t entry = target.first + target.lane; entry < target.end; entry += lanes) {
+  for (int64_t entry = target.first; entry < target.end; entry++) {
     if (higher->met[entry]) continue;
     const int32_t partner = tree->target_rank[higher->partners.partner[entry]];
     double apart[3];
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = at[k] - tree->source[k][partner];
     fs_add_higher_term(&target.sum, &higher->placed[partner], true, apart, higher->partners.scale[entry] - 1);
   }
-  const fs_field sum = fs_team_field(target.sum);
-  if (!target.lane) fs_add_to_result(&job->arrays, place, sum);
+  fs_add_to_result(&job->arrays, place, target.sum);
 }
 
 typedef struct {

@@ -135,7 +135,8 @@ static void add_pairs(const ewald_sum *all, bool feels_cell, fs_exact *target, f
     if (all->given.periodic)
       fs_move_exactly(&all->given, fs_nearest_image(&all->given, apart), apart, (double[3]){0, 0, 0});
     const double r = fs_length(apart), scale = scale_of(all->sources, target->self, j);
-    if (r > 0) note_size(&all->moments[j], r, scale, target);
+    if (r > 0 || all->given.periodic) /* at its own place, a source's nearest image acts */
+      note_size(&all->moments[j], r > 0 ? r : fs_length(all->given.edge[0]), scale, target);
     if (feels_cell) add_images(all, &all->moments[j], apart, scale, sum);
   }
 }

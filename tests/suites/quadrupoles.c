@@ -120,6 +120,13 @@ static void a_cell_that_takes_a_tree_gives_the_same(void) {
   }
 }
 
+static void a_lattice_of_one_quadrupole_has_no_gradient(void) {
+  multipoles m = with_quadrupoles(in_cell(new_problem(CUBE, SIGNED, 1, 1), TRICLINIC, "xyz"), 0.1);
+  m.p.charge = NULL;
+  check_measured((options){.tolerance = 1e-5}, &m, false, false);
+  CHECK_AT_MOST(fabs(summed_afresh((options){.tolerance = 1e-5}, &m, false).field.gradient[0][0]), 1e-9);
+}
+
 static void thirds_are_the_slopes_of_the_hessian(void) {
   const double step = 1e-5;
   for (int variant = 0; variant < 3; variant++) { /* in open space, in a cell, and of softened charges */
@@ -203,6 +210,7 @@ const test quadrupoles_tests[] = {
     TEST(quadrupoles_alone_by_every_method, 0),
     TEST(quadrupoles_in_cells_and_slabs, 0),
     TEST(a_cell_that_takes_a_tree_gives_the_same, 0),
+    TEST(a_lattice_of_one_quadrupole_has_no_gradient, 0),
     TEST(thirds_are_the_slopes_of_the_hessian, QUICK),
     TEST(tensors_in_any_memory_and_several_vectors, QUICK),
     TEST(a_plain_sum_afterwards_has_its_own_bits, QUICK),

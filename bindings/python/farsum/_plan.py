@@ -61,7 +61,7 @@ class Plan:
         targets: (M, 3) points to evaluate at, in place of the sources.
         softening: A Plummer-equivalent length, or (N,) of them. A pair uses the larger of its two.
         target_softening: A length or (M,) of them for `targets`; by default a single `softening`, or 0.
-        softening_kernel: "spline" (default) or "plummer".
+        softening_kernel: "spline" (default), "plummer", or "gaussian" for charges of those widths.
         cell: (3, 3) with a lattice vector in each row, or the three edges of a box. The sum is then Ewald's,
             with tin-foil boundaries and a background that neutralises any net charge.
         periodic: Three bools: the rows of `cell` that repeat; default all. Two make a slab, one a wire.

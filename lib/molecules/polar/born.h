@@ -19,8 +19,13 @@ typedef struct {
 } fs_solute_node;
 
 typedef struct {
+  double inner, screening, response;
+} fs_solute_site;
+
+typedef struct {
   fs_polar_model model;
   fs_hierarchy hierarchy;
+  fs_solute_site *site;
   fs_solute_node *node;
   const double *response; /* [atom]; null until the energy is known */
   double contact;         /* no two spheres further apart than this overlap */
@@ -55,9 +60,13 @@ FS_SHARED void fs_weigh_node(const fs_born_job *job, int64_t number) {
     if (job->level) {
       part = job->node[i];
     } else {
-      const double radius = job->model.solute[all->site[i].atom].screening;
-      part.moment[FS_BY_VOLUME][0] = fs_power(radius, 3), part.fifth_powers = fs_power(radius, 5);
-      part.moment[FS_BY_RESPONSE][0] = job->response ? job->response[all->site[i].atom] : 0;
+      const int32_t atom = all->site[i].atom;
+      const fs_solute solute = job->model.solute[atom];
+      const fs_solute_site site = {solute.inner, solute.screening, job->response ? job->response[atom] : 0};
+      job->site[i] = site;
+      part.moment[FS_BY_VOLUME][0] = fs_power(site.screening, 3),
+      part.fifth_powers = fs_power(site.screening, 5);
+      part.moment[FS_BY_RESPONSE][0] = site.response;
     }
     double offset[3];
     FS_UNROLL for (int k = 0; k < 3; k++) offset[k] =
@@ -101,11 +110,12 @@ FS_SHARED void fs_descreen_by_moments(double sum[FS_SUMS], const double moment[F
   fs_add_source(sum, false, 2, moment, apart, c, 1.0, 1.0);
 }
 
-/* Sets an atom's integral; or with `pulls`, the energy's gradient at it through all integrals. */
+/* Sets an atom's integral; or with `pulls`, the energy's gradient at it through all integrals. A team's atoms
+ * are close together, and walk as one. */
 FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site *own, double *integral,
                                double pull[3]) {
   const fs_hierarchy *all = &job->hierarchy;
-  const int lanes = FS_TEAM_OF(FS_LEAF_ATOMS), lane = fs_team_member(lanes);
+  const double response = job->site[own - all->site].response;
   const fs_solute solute = job->model.solute[own->atom];
   const double opening = job->opening / fs_square(solute.radius);
   double sum[FS_WEIGHTINGS][FS_SUMS] = {{0}};
@@ -113,11 +123,12 @@ FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site
     const fs_node *node = &all->node[fs_visited(all, at)];
     const double radius = fs_dot(node->half, node->half),
                  square = fs_distance_square(own->position, node->centre);
-    const bool opens = 4 * radius > square ||
-                       fs_power(radius, 3) >= fs_square(opening) * fs_power(square, 5) ||
-                       fs_squared_gap_to_node(node, own->position) <= fs_square(job->contact);
+    const bool opens =
+        fs_team_vote(FS_TEAM_OF(FS_POLAR_TEAM),
+                     4 * radius > square || fs_power(radius, 3) >= fs_square(opening) * fs_power(square, 5) ||
+                         fs_squared_gap_to_node(node, own->position) <= fs_square(job->contact));
     double apart[3];
-    if (!opens && !lane) {
+    if (!opens) {
       const fs_solute_node *far = &job->node[fs_visited(all, at)];
       const double volume = far->moment[FS_BY_VOLUME][0];
       FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = own->position[k] - node->centre[k];
@@ -128,48 +139,43 @@ FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site
                                fs_square(solute.screening));
     }
     const int32_t first = at.number * FS_LEAF_ATOMS, end = FS_MIN(first + FS_LEAF_ATOMS, all->atoms);
-    for (int32_t place = first + lane; opens && !at.level && place < end; place += lanes) {
+    for (int32_t place = first; opens && !at.level && place < end; place++) {
       const fs_site *site = &all->site[place];
       if (site == own) continue;
-      const fs_solute other = job->model.solute[site->atom];
+      const fs_solute_site other = job->site[place];
       FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = own->position[k] - site->position[k];
       const fs_descreening here = fs_descreen(fs_dot(apart, apart), solute.inner, other.screening);
       *integral += here.value;
       if (!pulls) continue;
       const double slope =
-          job->response[own->atom] * here.slope +
-          job->response[site->atom] * fs_descreen(fs_dot(apart, apart), other.inner, solute.screening).slope;
+          response * here.slope +
+          other.response * fs_descreen(fs_dot(apart, apart), other.inner, solute.screening).slope;
       FS_UNROLL for (int k = 0; k < 3; k++) pull[k] += slope * apart[k];
     }
     at = fs_next_visit(all, at, opens);
   }
   *integral += sum[FS_BY_VOLUME][FS_SUM_POTENTIAL];
   for (int k = 0; pulls && k < 3; k++)
-    pull[k] += job->response[own->atom] * sum[FS_BY_VOLUME][k] +
-               fs_power(solute.screening, 3) * sum[FS_BY_RESPONSE][k];
+    pull[k] += response * sum[FS_BY_VOLUME][k] + fs_power(solute.screening, 3) * sum[FS_BY_RESPONSE][k];
 }
 
-/* In these two, an item is a member of a place's team. */
+/* These two take whole teams, whose spare members repeat the last place. */
 FS_SHARED void fs_find_born_radius(const fs_born_job *job, int64_t item) {
-  const int lanes = FS_TEAM_OF(FS_LEAF_ATOMS);
-  const fs_site *own = &job->hierarchy.site[item / lanes * job->stride];
+  const fs_site *own = &job->hierarchy.site[FS_MIN(item * job->stride, job->hierarchy.atoms - 1)];
   double integral = 0, unused[3];
   fs_walk_solutes(job, false, own, &integral, unused);
-  fs_team_add(lanes, &integral, 1);
   const double radius = job->model.solute[own->atom].radius, rest = 1 / fs_power(radius, 3) - integral;
-  if (fs_team_member(lanes)) return;
+  if (item * job->stride >= job->hierarchy.atoms) return;
   job->model.born_radius[own->atom] =
       rest * fs_power(FS_LARGEST_BORN_RADIUS, 3) > 1 ? fmax(1 / cbrt(rest), radius) : FS_LARGEST_BORN_RADIUS;
 }
 
 FS_SHARED void fs_pull_by_born_radii(const fs_born_job *job, int64_t item) {
-  const int lanes = FS_TEAM_OF(FS_LEAF_ATOMS);
-  const fs_site *own = &job->hierarchy.site[item / lanes * job->stride];
+  const fs_site *own = &job->hierarchy.site[FS_MIN(item * job->stride, job->hierarchy.atoms - 1)];
   double unused = 0;
   fs_vector pull = {{0, 0, 0}};
   fs_walk_solutes(job, true, own, &unused, pull.along);
-  fs_team_add(lanes, pull.along, 3);
-  if (!fs_team_member(lanes)) job->pull[own->atom] = pull;
+  if (item * job->stride < job->hierarchy.atoms) job->pull[own->atom] = pull;
 }
 
 FS_SHARED void fs_note_born_radius(const fs_born_job *job, int64_t place) {

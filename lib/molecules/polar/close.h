@@ -4,8 +4,8 @@
 #ifndef FS_POLAR_CLOSE_H
 #define FS_POLAR_CLOSE_H
 
-#include "molecules/polar/hierarchy.h"
 #include "molecules/polar/kernels.h"
+#include "molecules/polar/lists.h"
 
 typedef enum {
   FS_OF_PERMANENT, /* the gradients that induce each set of dipoles */
@@ -25,11 +25,7 @@ typedef struct {
   fs_polar_model model;
   fs_hierarchy hierarchy;
   const fs_vector *trial;
-  double thole_end;   /* the exponent from which damping is left out */
-  double thole_reach; /* squared: of any pair, over the product of its dampings */
-  double solvent_end; /* squared: over the product of the Born radii; 0 in a vacuum */
-  int images[3];      /* to either side, along each edge */
-  int64_t stride;     /* between the places that are summed */
+  fs_close_lists lists;
   fs_close_sums *sums;
 } fs_close_job;
 
@@ -129,38 +125,19 @@ FS_SHARED void fs_solvate_pair(const fs_close_job *job, fs_close_kind kind, cons
     sums->by_born_radius -= fs_add_dipoles(pair, c, &swelling, fs_deducted(model), -1, sums);
 }
 
-/* Of Thole's damping; at most `end`, and that for an undamped pair. */
-FS_SHARED double fs_damping_exponent(double square, double thole, double dampings, double end) {
-  const double volume = fs_power(dampings, 3), exponent = thole * square * sqrt(square);
-  return exponent < end * volume ? exponent / volume : end;
-}
-
-/* Whether this image of an atom is the one that a scale applies to. */
-FS_SHARED bool fs_is_scaled(const fs_polar_model *model, const fs_close_pair *pair) {
-  const fs_partners *partners = &model->partners;
-  if (!partners->offset || fs_find_partner(partners, pair->own->atom, pair->other) < 0) return false;
-  if (!model->lattice.periodic) return true;
-  double nearest[3];
-  fs_separate_atoms(model, pair->own->atom, pair->other, nearest);
-  return fs_distance_square(nearest, pair->apart) < fs_surely_nearest(&model->lattice);
-}
-
-FS_SHARED void fs_meet_site(const fs_close_job *job, fs_close_kind kind, const fs_site *own,
-                            const double point[3], const fs_site *site, fs_close_sums *sums) {
+FS_SHARED void fs_meet_listed(const fs_close_job *job, fs_close_kind kind, const fs_site *own, uint32_t entry,
+                              fs_close_sums *sums) {
+  const uint32_t atoms = job->hierarchy.atoms;
+  const fs_site site = job->hierarchy.site[entry < atoms ? entry : entry % atoms];
   fs_close_pair pair;
-  FS_UNROLL for (int k = 0; k < 3; k++) pair.apart[k] = point[k] - site->position[k];
-  pair.square = fs_dot(pair.apart, pair.apart), pair.own = own, pair.other = site->atom, pair.bare = 1;
-  const double dampings = own->damping * site->damping, area = own->born_radius * site->born_radius;
-  const bool damps = pair.square < job->thole_reach * dampings * dampings,
-             solvates = pair.square < job->solvent_end * area;
-  if (!(damps || solvates) || fs_is_scaled(&job->model, &pair)) return;
+  FS_UNROLL for (int k = 0; k < 3; k++) pair.apart[k] = own->position[k] - site.position[k];
+  if (entry >= atoms) fs_move_to_image(&job->lists, &job->model.lattice, entry / atoms, pair.apart);
+  pair.square = fs_dot(pair.apart, pair.apart), pair.own = own, pair.other = site.atom, pair.bare = 1;
   fs_coulomb_powers(pair.square, pair.power);
-  if (solvates) fs_solvate_pair(job, kind, &pair, area, sums);
-  if (!damps) return;
+  if (job->model.solute) fs_solvate_pair(job, kind, &pair, own->born_radius * site.born_radius, sums);
   const fs_induction_scales unscaled = {1, 0};
-  const double exponent =
-      fs_damping_exponent(pair.square, FS_MIN(own->thole, site->thole), dampings, job->thole_end);
-  if (exponent < job->thole_end) fs_damp_pair(job, kind, &pair, exponent, unscaled, sums);
+  const double exponent = fs_exponent_between(&job->lists, own, &site, pair.square);
+  if (exponent < job->lists.thole_end) fs_damp_pair(job, kind, &pair, exponent, unscaled, sums);
 }
 
 FS_SHARED void fs_meet_partner(const fs_close_job *job, fs_close_kind kind, const fs_site *own, int64_t entry,
@@ -182,40 +159,18 @@ FS_SHARED void fs_meet_partner(const fs_close_job *job, fs_close_kind kind, cons
                model->scales[entry], sums);
 }
 
-/* The atoms around one image of the target. */
-FS_SHARED void fs_meet_sites(const fs_close_job *job, fs_close_kind kind, const fs_site *own,
-                             const double point[3], fs_close_sums *sums) {
-  const fs_hierarchy *all = &job->hierarchy;
-  const int lanes = FS_TEAM_OF(FS_LEAF_ATOMS);
-  for (fs_visit at = {all->top, 0}; fs_is_visiting(all, at);) {
-    const fs_node *node = &all->node[fs_visited(all, at)];
-    const double gap = fs_squared_gap_to_node(node, point);
-    const bool opens = gap < job->thole_reach * fs_square(own->damping * node->damping) ||
-                       gap < job->solvent_end * own->born_radius * node->born_radius;
-    const int32_t first = at.number * FS_LEAF_ATOMS, end = FS_MIN(first + FS_LEAF_ATOMS, all->atoms);
-    for (int32_t place = first + fs_team_member(lanes); opens && !at.level && place < end; place += lanes)
-      fs_meet_site(job, kind, own, point, &all->site[place], sums);
-    at = fs_next_visit(all, at, opens);
-  }
-}
-
-/* An item is a member of a place's team. */
+/* A team takes a list. */
 FS_SHARED void fs_sum_close_pairs(const fs_close_job *job, fs_close_kind kind, int64_t item) {
-  const int lanes = FS_TEAM_OF(FS_LEAF_ATOMS), lane = fs_team_member(lanes);
-  const fs_site *own = &job->hierarchy.site[item / lanes * job->stride];
+  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes);
+  const int32_t *start = job->lists.start + item / lanes;
+  const fs_site *own = &job->hierarchy.site[item / lanes * job->lists.stride];
   const int64_t *offset = job->model.partners.offset;
   fs_close_sums sums = {{0}, {0}, {{0}}, 0, 0};
   for (int64_t entry = offset ? offset[own->atom] + lane : 0; offset && entry < offset[own->atom + 1];
        entry += lanes)
     fs_meet_partner(job, kind, own, entry, &sums);
-  for (int a = -job->images[0]; a <= job->images[0]; a++)
-    for (int b = -job->images[1]; b <= job->images[1]; b++)
-      for (int c = -job->images[2]; c <= job->images[2]; c++) {
-        const fs_fraction by = {{(double)a, (double)b, (double)c}};
-        double point[3] = {own->position[0], own->position[1], own->position[2]};
-        fs_move(&job->model.lattice, by, point);
-        fs_meet_sites(job, kind, own, point, &sums);
-      }
+  for (int64_t i = (int64_t)start[0] + lane; i < start[1]; i += lanes)
+    fs_meet_listed(job, kind, own, job->lists.entry[i], &sums);
   fs_team_add(lanes, sums.gradient, 3), fs_team_add(lanes, sums.pull, 3);
   if (kind == FS_OF_ALL)
     fs_team_add(lanes, sums.hessian.entry, 6), fs_team_add(lanes, &sums.energy, 1),

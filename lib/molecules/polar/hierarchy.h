@@ -10,6 +10,7 @@
 #include "sum/column_steps.h"
 
 enum { FS_LEAF_ATOMS = 8, FS_BRANCH_BITS = 2, FS_BRANCHES = 1 << FS_BRANCH_BITS, FS_NODE_LEVELS = 16 };
+enum { FS_POLAR_TEAM = 32 }; /* smaller ones would drift apart, and take turns in their warp */
 enum { FS_DIGIT_BITS = 15, FS_KEY_DIGITS = 4, FS_CURVE_LEVELS = FS_DIGIT_BITS * FS_KEY_DIGITS / 3 };
 
 typedef struct {

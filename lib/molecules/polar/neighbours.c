@@ -1,3 +1,4 @@
+#include "boxes/steps.h"
 #include "molecules/polar/polar.h"
 #include "periodic/steps.h"
 
@@ -23,6 +24,8 @@ static size_t lay_out(fs_polar_sum *sum, void *base, sorting *sort) {
   all->site = fs_take(&layout, atoms * sizeof *all->site);
   all->node = fs_take(&layout, nodes * sizeof *all->node);
   sum->born.node = fs_take(&layout, sum->model.solute ? nodes * sizeof *sum->born.node : 0);
+  sum->born.site = fs_take(&layout, sum->model.solute ? atoms * sizeof *sum->born.site : 0);
+  sum->close.lists.start = fs_take(&layout, (atoms + 1) * sizeof(int32_t));
   sum->close.sums = fs_take(&layout, atoms * sizeof *sum->close.sums);
   sort->job.key = fs_take(&layout, atoms * sizeof *sort->job.key);
   int32_t **const indices[] = {&sort->job.digit, &sort->order[0], &sort->order[1], &sort->reorder};
@@ -62,7 +65,7 @@ static farsum_status sort_sites(const fs_engine *engine, sorting *sort) {
   return FS_RUN_STEP(engine, fs_place_site, job, atoms);
 }
 
-static farsum_status set_ranges(const fs_polar_sum *sum, double left_out, fs_close_job *job) {
+static farsum_status set_ranges(const fs_polar_sum *sum, double left_out, fs_close_lists *job) {
   const fs_lattice *lattice = &sum->model.lattice;
   double tail[FS_RADIAL_POWERS];
   job->thole_end = 0;
@@ -81,11 +84,44 @@ static farsum_status set_ranges(const fs_polar_sum *sum, double left_out, fs_clo
   return FARSUM_OK;
 }
 
+/* Those whose terms change by more than `left_out`. */
+static farsum_status list_pairs(const fs_polar_sum *sum, double left_out, int64_t stride, fs_buffer *room,
+                                fs_close_lists *lists) {
+  const fs_engine *engine = sum->engine;
+  const int32_t atoms = sum->model.atoms, count = (int32_t)fs_ceil_div(atoms, stride);
+  fs_tally pairs;
+  FS_TRY(set_ranges(sum, left_out, lists));
+  lists->stride = stride, lists->entry = NULL;
+  fs_close_listing job = {sum->model, sum->close.hierarchy, *lists};
+  FS_TRY(FS_RUN_STEP(engine, fs_list_close_pairs, &job, count));
+  FS_TRY(FS_RUN_TALLY(engine, fs_count_close_pairs, lists, count, &pairs));
+  if (pairs.sum[0] > INT32_MAX || (double)fs_count_images(lists) * atoms > UINT32_MAX)
+    return fs_fail(
+        &engine->context->error, FARSUM_ERROR_COUNT,
+        "sources: %.2g pairs are within the range of the damping or the solvent, where 2e9 are the most",
+        pairs.sum[0]);
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, (size_t)(pairs.sum[0] + 1) * sizeof *lists->entry));
+  FS_TRY(FS_RUN_STEP(engine, fs_clear_count, (&(fs_counts){lists->start + count, 1}), 1));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){lists->start, count + 1})));
+  job.lists.entry = lists->entry = room->data;
+  return FS_RUN_STEP(engine, fs_list_close_pairs, &job, count);
+}
+
 farsum_status fs_weigh_solutes(fs_polar_sum *sum) {
   fs_born_job *job = &sum->born;
   for (job->level = 0; job->level <= job->hierarchy.top; job->level++)
     FS_TRY(FS_RUN_STEP(sum->engine, fs_weigh_node, job, nodes_at(&job->hierarchy, job->level)));
   return FARSUM_OK;
+}
+
+static farsum_status find_born_radii(fs_polar_sum *sum, fs_hierarchy_job *job) {
+  fs_born_job *born = &sum->born;
+  born->model = sum->model, born->hierarchy = job->hierarchy, born->stride = 1;
+  born->contact = sum->terms->contact, born->opening = opening_for(sum->tolerance);
+  FS_TRY(fs_weigh_solutes(sum));
+  FS_TRY(FS_RUN_IN_TEAMS(sum->engine, fs_find_born_radius, born, sum->model.atoms));
+  FS_TRY(FS_RUN_STEP(sum->engine, fs_note_born_radius, born, sum->model.atoms));
+  return bound_nodes(sum->engine, job);
 }
 
 farsum_status fs_find_neighbours(fs_polar_sum *sum) {
@@ -99,26 +135,21 @@ farsum_status fs_find_neighbours(fs_polar_sum *sum) {
         all->level_start[all->top] + (int32_t)fs_ceil_div(atoms, fs_atoms_in_node(all->top));
     if (nodes_at(all, all->top) == 1) break;
   }
-  FS_TRY(set_ranges(sum, SHARE_OF_TAILS * sum->tolerance, &sum->close));
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->neighbours, lay_out(sum, NULL, &sort)));
   (void)lay_out(sum, sum->room->neighbours.data, &sort);
   fs_begin_phase(engine, FARSUM_REPORT_EXCLUSION_SECONDS);
   FS_TRY(sort_sites(engine, &sort));
   FS_TRY(bound_nodes(engine, &sort.job));
-  sum->close.model = sum->born.model = sum->model, sum->close.hierarchy = sum->born.hierarchy = *all;
-  sum->close.stride = sum->born.stride = 1;
-  if (!sum->model.solute) return FARSUM_OK;
-  sum->born.contact = sum->terms->contact, sum->born.opening = opening_for(sum->tolerance);
-  FS_TRY(fs_weigh_solutes(sum));
-  FS_TRY(FS_RUN_TEAMS(engine, fs_find_born_radius, &sum->born, atoms));
-  FS_TRY(FS_RUN_STEP(engine, fs_note_born_radius, &sum->born, atoms));
-  return bound_nodes(engine, &sort.job);
+  sum->close.model = sum->model, sum->close.hierarchy = *all;
+  if (sum->model.solute) FS_TRY(find_born_radii(sum, &sort.job));
+  return list_pairs(sum, SHARE_OF_TAILS * sum->tolerance, 1, &sum->room->lists[0], &sum->close.lists);
 }
 
 static size_t lay_out_check(void *base, fs_close_job *close, fs_born_job *born) {
   const size_t atoms = close->model.atoms;
   fs_layout layout = {base, 0};
   close->sums = fs_take(&layout, atoms * sizeof *close->sums);
+  close->lists.start = fs_take(&layout, (atoms + 1) * sizeof(int32_t));
   born->pull = fs_take(&layout, atoms * sizeof *born->pull);
   born->model.born_radius = fs_take(&layout, atoms * sizeof(double));
   return layout.used;
@@ -131,17 +162,17 @@ farsum_status fs_verify_neighbours(fs_polar_sum *sum, double squared_forces) {
   fs_close_job close = sum->close;
   fs_born_job born = sum->born;
   fs_tally found;
-  close.stride = born.stride = stride, born.opening = 0;
-  FS_TRY(set_ranges(sum, 1e-16, &close));
+  born.stride = stride, born.opening = 0;
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->checks, lay_out_check(NULL, &close, &born)));
   (void)lay_out_check(sum->room->checks.data, &close, &born);
   fs_polar_check check = {
       close.hierarchy, stride, {sum->close.sums, close.sums}, .prefactor = sum->prefactor};
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
+  FS_TRY(list_pairs(sum, 1e-16, stride, &sum->room->lists[1], &close.lists));
   FS_TRY(FS_RUN_TEAMS(engine, fs_correct_energy, &close, samples));
   if (sum->model.solute) {
-    FS_TRY(FS_RUN_TEAMS(engine, fs_find_born_radius, &born, samples));
-    FS_TRY(FS_RUN_TEAMS(engine, fs_pull_by_born_radii, &born, samples));
+    FS_TRY(FS_RUN_IN_TEAMS(engine, fs_find_born_radius, &born, samples));
+    FS_TRY(FS_RUN_IN_TEAMS(engine, fs_pull_by_born_radii, &born, samples));
     check.born_pull[0] = sum->born.pull, check.born_pull[1] = born.pull;
     check.born_radius[0] = sum->model.born_radius, check.born_radius[1] = born.model.born_radius;
   }

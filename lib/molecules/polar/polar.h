@@ -65,9 +65,11 @@ farsum_status fs_sum_thirds(fs_polar_sum *sum, const double factor[FS_DEGREES], 
 /* neighbours.c. Prepares the close pairs, and finds the Born radii. */
 farsum_status fs_find_neighbours(fs_polar_sum *sum);
 
-/* Runs a step of close.h or born.h at so many places. */
+/* These run a step of close.h, and one of born.h, at so many places. */
 #define FS_RUN_TEAMS(engine, step, job, places)                                                              \
-  FS_RUN_STEP(engine, step, job, fs_items_for_teams(engine, places, FS_LEAF_ATOMS))
+  FS_RUN_STEP(engine, step, job, fs_items_for_teams(engine, places, FS_POLAR_TEAM))
+#define FS_RUN_IN_TEAMS(engine, step, job, places)                                                           \
+  FS_RUN_STEP(engine, step, job, fs_ceil_div(places, FS_POLAR_TEAM) * FS_POLAR_TEAM)
 
 farsum_status fs_weigh_solutes(fs_polar_sum *sum);
 

@@ -6,7 +6,7 @@
 
 /* One for each back end. Starts as all zeros, and must not move. */
 typedef struct {
-  fs_buffer table, staged_table, work, neighbours, checks, higher, inputs[5];
+  fs_buffer table, staged_table, work, neighbours, lists[2], checks, higher, inputs[5];
   int64_t version[2]; /* of the terms and of the exclusions in the table */
 
   /* The induced dipoles of earlier steps, for a refit. */

@@ -16,6 +16,7 @@
   STEP(fs_find_born_radius, fs_born_job)                                                                     \
   STEP(fs_note_born_radius, fs_born_job)                                                                     \
   STEP(fs_pull_by_born_radii, fs_born_job)                                                                   \
+  STEP(fs_list_close_pairs, fs_close_listing)                                                                \
   STEP(fs_correct_permanent_field, fs_close_job)                                                             \
   STEP(fs_correct_trial_field, fs_close_job)                                                                 \
   STEP(fs_correct_energy, fs_close_job)                                                                      \
@@ -30,6 +31,7 @@
   TALLY(fs_read_moments, fs_atom_reading)                                                                    \
   TALLY(fs_compose_source, fs_composing)                                                                     \
   TALLY(fs_survey_atom, fs_polar_model)                                                                      \
+  TALLY(fs_count_close_pairs, fs_close_lists)                                                                \
   TALLY(fs_find_response, fs_iteration)                                                                      \
   TALLY(fs_advance_solution, fs_iteration)                                                                   \
   TALLY(fs_total_atom, fs_totalling)                                                                         \

@@ -127,7 +127,7 @@ static farsum_status finish_forces(fs_polar_sum *sum) {
   if (sum->model.solute) {
     sum->born.response = job->response, job->born_pull = sum->born.pull = sum->vectors[2];
     FS_TRY(fs_weigh_solutes(sum));
-    FS_TRY(FS_RUN_TEAMS(engine, fs_pull_by_born_radii, &sum->born, atoms));
+    FS_TRY(FS_RUN_IN_TEAMS(engine, fs_pull_by_born_radii, &sum->born, atoms));
   }
   if (sum->model.frame) FS_TRY(FS_RUN_STEP(engine, fs_turn_frame, job, atoms));
   FS_TRY(FS_RUN_TALLY(engine, fs_total_force, job, atoms, &found));

@@ -1,0 +1,112 @@
+/* Each atom's list of the others within the range of Thole's damping or of the solvent. A partner's scaled
+ * image is not on it. */
+#ifndef FS_POLAR_LISTS_H
+#define FS_POLAR_LISTS_H
+
+#include "molecules/polar/hierarchy.h"
+
+typedef struct {
+  double thole_end;   /* the exponent from which damping is left out */
+  double thole_reach; /* squared: of any pair, over the product of its dampings */
+  double solvent_end; /* squared: over the product of the Born radii; 0 in a vacuum */
+  int images[3];      /* to either side, along each edge */
+  int64_t stride;     /* between the places that have a list */
+  int32_t *start;     /* [list + 1]; until they are added up, the counts */
+  uint32_t *entry;    /* a place, plus the number of the target's image times the count of atoms; null while
+                         counting */
+} fs_close_lists;
+
+/* The target's own place is image 0. */
+FS_SHARED void fs_move_to_image(const fs_close_lists *lists, const fs_lattice *lattice, uint32_t image,
+                                double point[3]) {
+  fs_fraction by;
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const int count = 2 * lists->images[k] + 1, step = (int)(image % count);
+    by.along[k] = step > lists->images[k] ? step - count : step, image /= count;
+  }
+  fs_move(lattice, by, point);
+}
+
+FS_SHARED uint32_t fs_count_images(const fs_close_lists *lists) {
+  return (2 * lists->images[0] + 1) * (2 * lists->images[1] + 1) * (2 * lists->images[2] + 1);
+}
+
+/* Of Thole's damping; at most `end`, and that for an undamped pair. */
+FS_SHARED double fs_damping_exponent(double square, double thole, double dampings, double end) {
+  const double volume = fs_power(dampings, 3), exponent = thole * square * sqrt(square);
+  return exponent < end * volume ? exponent / volume : end;
+}
+
+FS_SHARED double fs_exponent_between(const fs_close_lists *lists, const fs_site *a, const fs_site *b,
+                                     double square) {
+  const double dampings = a->damping * b->damping;
+  return square < lists->thole_reach * dampings * dampings
+             ? fs_damping_exponent(square, FS_MIN(a->thole, b->thole), dampings, lists->thole_end)
+             : lists->thole_end;
+}
+
+typedef struct {
+  fs_polar_model model;
+  fs_hierarchy hierarchy;
+  fs_close_lists lists;
+} fs_close_listing;
+
+FS_SHARED bool fs_is_scaled(const fs_polar_model *model, int32_t atom, int32_t other, const double apart[3]) {
+  if (fs_find_partner(&model->partners, atom, other) < 0) return false;
+  double nearest[3];
+  fs_separate_atoms(model, atom, other, nearest);
+  return !model->lattice.periodic || fs_distance_square(nearest, apart) < fs_surely_nearest(&model->lattice);
+}
+
+/* Returns the count of the list so far. */
+FS_SHARED int32_t fs_list_around_image(const fs_close_listing *job, const fs_site *own, uint32_t image,
+                                       uint32_t *entry, int32_t count) {
+  const fs_hierarchy *all = &job->hierarchy;
+  const fs_close_lists *lists = &job->lists;
+  const fs_partners *partners = &job->model.partners;
+  const int64_t *offset = partners->offset ? partners->offset + own->atom : NULL;
+  const bool any = offset && offset[0] < offset[1];
+  const int32_t lowest = any ? partners->partner[offset[0]] : 0,
+                highest = any ? partners->partner[offset[1] - 1] : -1;
+  double point[3] = {own->position[0], own->position[1], own->position[2]};
+  fs_move_to_image(lists, &job->model.lattice, image, point);
+  for (fs_visit at = {all->top, 0}; fs_is_visiting(all, at);) {
+    const fs_node *node = &all->node[fs_visited(all, at)];
+    const double gap = fs_squared_gap_to_node(node, point);
+    const bool opens = gap < lists->thole_reach * fs_square(own->damping * node->damping) ||
+                       gap < lists->solvent_end * own->born_radius * node->born_radius;
+    const int32_t first = at.number * FS_LEAF_ATOMS, end = FS_MIN(first + FS_LEAF_ATOMS, all->atoms);
+    for (int32_t place = first; opens && !at.level && place < end; place++) {
+      const fs_site site = all->site[place];
+      const double apart[3] = {point[0] - site.position[0], point[1] - site.position[1],
+                               point[2] - site.position[2]},
+                   square = fs_dot(apart, apart);
+      const bool in_range = square < lists->solvent_end * own->born_radius * site.born_radius ||
+                            square < lists->thole_reach * fs_square(own->damping * site.damping);
+      if (!in_range || (site.atom >= lowest && site.atom <= highest &&
+                        fs_is_scaled(&job->model, own->atom, site.atom, apart)))
+        continue;
+      if (entry) entry[count] = image * all->atoms + place;
+      count++;
+    }
+    at = fs_next_visit(all, at, opens);
+  }
+  return count;
+}
+
+/* Counts a list, or fills it. */
+FS_SHARED void fs_list_close_pairs(const fs_close_listing *job, int64_t list) {
+  const fs_close_lists *lists = &job->lists;
+  const fs_site own = job->hierarchy.site[list * lists->stride];
+  uint32_t *entry = lists->entry ? lists->entry + lists->start[list] : NULL;
+  int32_t count = 0;
+  for (uint32_t image = 0; image < fs_count_images(lists); image++)
+    count = fs_list_around_image(job, &own, image, entry, count);
+  if (!lists->entry) lists->start[list] = count;
+}
+
+FS_SHARED void fs_count_close_pairs(const fs_close_lists *lists, int64_t list, fs_tally *tally) {
+  tally->sum[0] += lists->start[list];
+}
+
+#endif
