@@ -2,6 +2,7 @@
 #ifndef FS_BOXES_HIGHER_H
 #define FS_BOXES_HIGHER_H
 
+#include "boxes/derivatives.h"
 #include "boxes/pairs.h"
 #include "quadrupoles/sources.h"
 
@@ -13,17 +14,17 @@ typedef struct {
   fs_near_boxes near;
 } fs_higher_in_boxes;
 
-/* An item is one order m of one box. */
-FS_SHARED void fs_expand_higher_box(const fs_higher_in_boxes *job, int64_t item) {
-  const fs_box_passes *passes = &job->passes;
-  const int32_t box = (int32_t)(item / (passes->order + 1)), m = (int32_t)(item % (passes->order + 1));
-  const double centre[3] = {0, 0, 0};
-  fs_complex column[FS_COLUMN_ROOM];
-  fs_find_column(&job->higher, passes->start[box], passes->start[box + 1], centre, 1, m, passes->order, 1,
-                 column);
-  fs_complex *row = passes->general.higher_multipoles + (int64_t)box * fs_row_width(passes->order, false);
-  for (int n = m; n <= passes->order; n++)
-    row[fs_table_index(n, m)].re = column[n].re, row[fs_table_index(n, m)].im = -column[n].im;
+/* The real and imaginary parts of a source's own multipole, which P2M takes as charges. */
+FS_SHARED void fs_split_higher(const fs_box_passes *job, int64_t place) {
+  FS_UNROLL for (int m = 0; m <= 3; m++) {
+    fs_complex own[2];
+    fs_own_multipole(&job->general.higher[place], m, own);
+    FS_UNROLL for (int degree = FS_MAX(m, 2); degree <= 3; degree++) {
+      double *part = job->general.higher_charges +
+                     (fs_term(degree, 0) - FS_BELOW_QUADRUPOLE) * job->general.places + place;
+      part[-m * job->general.places] = own[degree - 2].im, part[m * job->general.places] = own[degree - 2].re;
+    }
+  }
 }
 
 /* Adds to the near field. */
@@ -40,7 +41,7 @@ FS_SHARED void fs_sum_higher_in_boxes(const fs_higher_in_boxes *job, int64_t ite
     double at[3];
     fs_combine(passes->shape.edge, offset[0], offset[1], offset[2], at);
     FS_UNROLL for (int k = 0; k < 3; k++) at[k] = higher->position[k][place] - at[k];
-    fs_add_places(higher, &target, at, passes->start[other], passes->start[other + 1]);
+    fs_add_places(higher, &target, at, passes->start[other], passes->start[other + 1], 1);
   }
   for (int64_t entry = target.first; entry < target.end; entry++) {
     if (higher->met[entry]) continue;

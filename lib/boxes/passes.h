@@ -121,7 +121,9 @@ typedef struct {
   void *far_rows[3];              /* [place]: as `far_results`, with a row of the Hessian for the gradient */
   void *parts[3];                 /* [box]: expansions for each axis (derivatives.h) */
   const fs_higher_source *higher; /* [place]; or null */
-  fs_complex *higher_multipoles;  /* [box]: theirs */
+  double *higher_charges;         /* [term from the quadrupole's first on][place]: of their own multipoles */
+  int64_t places;
+  int higher_terms, first_part; /* the latter is the term that the first of `parts` is of */
 } fs_general_arrays;
 
 typedef struct {

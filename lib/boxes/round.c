@@ -126,23 +126,25 @@ static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
 }
 
 /* Follows the loading of the points. */
-static farsum_status expand_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
-                                   fs_higher_in_boxes *job) {
+static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
+                                 fs_higher_in_boxes *job) {
   const fs_boxes *boxes = engine->boxes;
   fs_placed_higher *higher = &job->higher;
-  void *multipoles = NULL;
-  FS_TRY(fs_room_for_higher(engine, boxes->points.count, fs_terms_in_boxes(passes) * sizeof(fs_complex),
-                            &multipoles, higher));
+  const int terms = fs_terms(3) - FS_BELOW_QUADRUPOLE;
+  void *charges = NULL;
+  FS_TRY(fs_room_for_higher(engine, boxes->points.count, terms * sizeof(double) * boxes->points.count,
+                            &charges, higher));
   higher->index = boxes->points.bins.index,
   higher->surely_nearest = all->surely_nearest * fs_square(all->per_length);
   higher->factor[0] *= fs_power(all->per_length, 2), higher->factor[1] *= fs_power(all->per_length, 3);
   for (int k = 0; k < 3; k++) higher->position[k] = passes->point[k];
-  passes->general.higher = higher->placed, passes->general.higher_multipoles = multipoles;
+  passes->general.higher = higher->placed, passes->general.higher_charges = charges;
+  passes->general.places = boxes->points.count;
+  passes->general.higher_terms = higher->octupoles ? terms : fs_terms(2) - FS_BELOW_QUADRUPOLE;
   job->passes = *passes, job->all = *all, job->bins = boxes->points.bins, job->near = boxes->near;
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
   FS_TRY(FS_RUN_STEP(engine, fs_place_higher, higher, boxes->points.count));
-  return FS_RUN_STEP(engine, fs_expand_higher_box, job,
-                     (int64_t)passes->numbering.boxes * (passes->order + 1));
+  return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);
 }
 
 static farsum_status add_higher_pairs(fs_engine *engine, const fs_higher_in_boxes *job) {
@@ -178,7 +180,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
   fs_higher_in_boxes higher;
-  if (engine->higher) FS_TRY(expand_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
+  if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
   FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
                                 &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));

@@ -55,24 +55,26 @@ static farsum_status expand(fs_engine *engine, fs_round *round) {
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
   FS_TRY(FS_RUN_STEP(
       engine, fs_expand_higher_leaf, &job,
-      fs_items_for_teams(engine, (int64_t)8 * job.arrays.tree.groups * (job.order + 1), FS_LEAF_TEAM)));
+      fs_items_for_teams(engine, (int64_t)8 * job.arrays.tree.groups * (job.order + 1), FS_HIGHER_TEAM)));
   fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
   return engine->backend->upward(engine->work, false);
 }
 
-static farsum_status add_pairs(fs_engine *engine, const fs_round *round, bool direct) {
-  fs_higher_on_tree job = {.direct = direct, .listed = round->listed};
+static farsum_status after_near(fs_engine *engine, fs_round *round) {
+  (void)round;
+  fs_higher_on_tree job = {0};
   FS_TRY(describe(engine, &job));
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(engine, fs_sum_higher_on_tree, &job,
-                     round->listed ? round->count : job.arrays.tree.targets);
+  return FS_RUN_STEP(engine, fs_sum_higher_on_tree, &job, job.arrays.tree.targets);
 }
 
-static farsum_status after_near(fs_engine *engine, fs_round *round) {
-  return add_pairs(engine, round, false);
-}
 static farsum_status after_direct(fs_engine *engine, fs_round *round) {
-  return add_pairs(engine, round, true);
+  fs_higher_on_tree job = {.listed = round->listed};
+  FS_TRY(describe(engine, &job));
+  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
+  return FS_RUN_STEP(
+      engine, fs_sum_higher_directly, &job,
+      fs_items_for_teams(engine, round->listed ? round->count : job.arrays.tree.targets, FS_HIGHER_TEAM));
 }
 
 static const fs_feature on_tree = {.hook = {[FS_START] = place,

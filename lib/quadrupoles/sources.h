@@ -50,41 +50,6 @@ FS_SHARED void fs_own_multipole(const fs_higher_source *source, int m, fs_comple
   FS_UNROLL for (int k = 0; k < 2; k++) own[k] = fs_at_signed_order(own[k], m);
 }
 
-/* Adds order m of a source's multipole to `column`, by degree. `at` and `unit` are in the cell's sides. */
-FS_SHARED void fs_add_to_column(const fs_higher_source *source, const double at[3], double unit, int m,
-                                int order, fs_complex column[]) {
-  const double square = fs_dot(at, at);
-  for (int own_order = -3; own_order <= 3; own_order++) {
-    const int other = m - own_order, size = other < 0 ? -other : other;
-    if (size + 2 > order) continue;
-    fs_complex own[2];
-    fs_own_multipole(source, own_order, own);
-    const fs_complex diagonal = fs_at_signed_order(fs_diagonal_harmonic(size, at, true), other);
-    own[0] = fs_times(own[0], diagonal), own[1] = fs_times(own[1], diagonal);
-    double previous = 0, current = unit * unit;
-    for (int n = size; n + 2 <= order; n++) {
-      if (n + 2 >= m) column[n + 2].re += own[0].re * current, column[n + 2].im += own[0].im * current;
-      column[n + 3].re += own[1].re * (current * unit), column[n + 3].im += own[1].im * (current * unit);
-      const double next = fs_next_harmonic(n, size, at[2], square, current, previous, true);
-      previous = current, current = next;
-    }
-  }
-}
-
-enum { FS_COLUMN_ROOM = FARSUM_MAX_ORDER + 2 };
-
-/* Sets order m of the multipole of some places, which a team of `lanes` shares out. */
-FS_SHARED void fs_find_column(const fs_placed_higher *job, int32_t first, int32_t end, const double centre[3],
-                              double unit, int m, int order, int lanes, fs_complex column[FS_COLUMN_ROOM]) {
-  for (int n = m; n <= order + 1; n++) column[n].re = column[n].im = 0;
-  for (int32_t place = first + fs_team_member(lanes); place < end; place += lanes) {
-    double at[3];
-    FS_UNROLL for (int k = 0; k < 3; k++) at[k] = (job->position[k][place] - centre[k]) * unit;
-    fs_add_to_column(&job->placed[place], at, unit, m, order, column);
-  }
-  for (int n = m; n <= order; n++) fs_team_add(lanes, &column[n].re, 1), fs_team_add(lanes, &column[n].im, 1);
-}
-
 typedef struct {
   int32_t particle, lowest, highest; /* the latter two of its partners */
   int64_t first, end;                /* of their entries */
@@ -103,8 +68,8 @@ FS_SHARED fs_higher_target fs_begin_higher_target(const fs_placed_higher *job, i
 }
 
 FS_SHARED void fs_add_places_as(const fs_placed_higher *job, bool octupoles, fs_higher_target *target,
-                                const double at[3], int32_t first, int32_t end) {
-  for (int32_t place = first; place < end; place++) {
+                                const double at[3], int32_t first, int32_t end, int stride) {
+  for (int32_t place = first; place < end; place += stride) {
     double apart[3], scale = 1;
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = at[k] - job->position[k][place];
     const int32_t source = job->index[place];
@@ -119,11 +84,11 @@ FS_SHARED void fs_add_places_as(const fs_placed_higher *job, bool octupoles, fs_
 
 /* `at` is the target's position, as those of the places count. */
 FS_SHARED void fs_add_places(const fs_placed_higher *job, fs_higher_target *target, const double at[3],
-                             int32_t first, int32_t end) {
+                             int32_t first, int32_t end, int stride) {
   if (job->octupoles)
-    fs_add_places_as(job, true, target, at, first, end);
+    fs_add_places_as(job, true, target, at, first, end, stride);
   else
-    fs_add_places_as(job, false, target, at, first, end);
+    fs_add_places_as(job, false, target, at, first, end, stride);
 }
 
 #endif
