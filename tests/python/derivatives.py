@@ -61,9 +61,14 @@ CASES = {
         {"outputs": "energy", "batch": BATCH["batch"]},
     ),
     "an open batch": (CHARGES, {"outputs": ALL, "batch": BATCH["batch"].astype("u1"), "softening": LENGTHS}),
-    "forces on dipoles": (
+    "forces on dipoles": ({**BOTH, "cell": CELL}, {"outputs": ("force", "hessian"), **PAIRS}),
+    "forces on softened dipoles": (
         {"charges": Q, "dipoles": D},
-        {"positions": X, "cell": CELL, "outputs": ("force", "hessian")},
+        {"positions": X, "cell": CELL, "softening": 0.1, "outputs": ("force", "hessian")},
+    ),
+    "the hessian of dipoles at targets": (
+        {"positions": X, "dipoles": D, "targets": T},
+        {"outputs": "hessian"},
     ),
 }
 

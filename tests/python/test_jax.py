@@ -45,7 +45,7 @@ class OnCPU(unittest.TestCase):
 
     def test_derivatives(self):
         """The formulas are shared, and test_torch.py has all the cases."""
-        for case in "charges", "active", "targets in a cell", "a slab":
+        for case in "charges", "active", "targets in a cell", "a slab", "the hessian of dipoles at targets":
             variables, constants = CASES[case]
 
             def loss(variables, output, constants=constants):
@@ -132,7 +132,11 @@ class OnCPU(unittest.TestCase):
         with self.assertRaisesRegex(NotImplementedError, "^softening"):
             grad(lambda length: evaluate(X, Q, softening=length).potential.sum())(0.1)
         with self.assertRaisesRegex(NotImplementedError, "^targets.*dipoles"):
-            grad(lambda points: evaluate(X, Q, D, targets=points, outputs="hessian").hessian.sum())(T)
+            grad(
+                lambda points: evaluate(
+                    X, Q, D, targets=points, softening=0.1, outputs="hessian"
+                ).hessian.sum()
+            )(T)
         self.assertRaisesRegex(ValueError, "^out", evaluate, X, Q, out={"potential": 0 * Q})
         self.assertRaisesRegex(ValueError, "^positions.*shape", evaluate, X.T, Q)
         with self.assertRaisesRegex((ValueError, RuntimeError), "charges.*finite"):

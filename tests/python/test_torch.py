@@ -77,16 +77,18 @@ class OnCPU(SumTest):
         self.assertRaisesRegex(ValueError, "^batch.*integers", slopes, bool)
 
     def test_a_loss_on_the_forces_of_dipoles_has_derivatives_by_their_strengths(self):
-        def force(charges, dipoles):
+        def force(charges, dipoles, **keywords):
             (positions,) = self.leaves(X)
-            energy = farsum.evaluate(positions, charges, dipoles, outputs="energy", tol=1e-12).energy
+            energy = farsum.evaluate(
+                positions, charges, dipoles, outputs="energy", tol=1e-12, **keywords
+            ).energy
             return self.torch.autograd.grad(-energy, positions, create_graph=True)[0]
 
         charges, dipoles = self.leaves(Q, D)
         self.assertTrue(self.torch.autograd.gradcheck(force, (charges, dipoles), fast_mode=True))
-        force(charges, dipoles).square().sum().backward(inputs=[charges, dipoles])
+        force(charges, dipoles, softening=0.1).square().sum().backward(inputs=[charges, dipoles])
         with self.assertRaisesRegex(NotImplementedError, "^positions.*force.*dipoles.*inputs"):
-            force(charges, dipoles).square().sum().backward()
+            force(charges, dipoles, softening=0.1).square().sum().backward()
 
     def test_an_inner_tensor_gets_its_derivative_when_it_alone_is_asked_for(self):
         positions, charges = (1 * leaf for leaf in self.leaves(X, Q))
@@ -183,7 +185,7 @@ class OnCPU(SumTest):
             ("^softening", "potential", {"softening": length}),
             ("^exclusion_scales", "energy", {"exclusions": [[0, 1]], "exclusion_scales": length}),
             ("^tol.*cell", "hessian", {"cell": cell, "tol": 1e-10}),
-            ("^positions.*dipoles", "force", {"dipoles": D}),
+            ("^positions.*dipoles", "force", {"dipoles": D, "batch": [0] * len(D)}),
             ("^tol.*virial", "virial", {"tol": 1e-10}),
             ("^tol.*order", "virial", {"order": 4}),
         ):

@@ -92,14 +92,19 @@ def _reversed(of: Sum, charges: Any, dipoles: Any) -> Sum:
     return of if of.targets is None else of._replace(positions=of.targets, targets=of.positions)
 
 
-def _refuse(of: Sum, weights: Arrays, wanted: Collection[str]) -> None:
+def _refuse(of: Sum, weights: Arrays, wanted: Collection[str], settings: str) -> None:
     for name in wanted:
+        if of.quadrupoles is not None:
+            raise NotImplementedError("dipoles: the derivative of their force by a position has none in turn")
         if name not in DIFFERENTIABLE:
             raise NotImplementedError(f"{name}: farsum has no derivative by it; pass it as a constant")
-        if "hessian" in weights and of.dipoles is not None and name in _STRAINED:
+        if "hessian" not in weights or of.dipoles is None or name not in _STRAINED:
+            continue
+        is_wire = sum(map(bool, decode(settings).get("periodic", ()))) == 1
+        if is_wire or of.batch is not None or of.softening is not None:
             raise NotImplementedError(
-                f"{name}: farsum has no derivative by it of a force or a hessian of dipoles; ask only for "
-                "the derivatives that you need, as with backward(inputs=...)"
+                f"{name}: in a batch, on a wire or with softening, a force or a hessian of dipoles has no "
+                "derivative by it; ask only for those that you need, as with backward(inputs=...)"
             )
 
 
@@ -111,7 +116,7 @@ class Adjoint:
         """A loss's derivatives by the arguments `wanted`. `known` has any outputs that are at hand."""
         if not wanted:
             return {}
-        _refuse(of, weights, wanted)
+        _refuse(of, weights, wanted, self._settings)
         missing = [name for name in outputs_for_backward(of, weights, wanted) if name not in known]
         known = {**known, **self._run(of, missing)}
         total: Arrays = {}
@@ -204,20 +209,30 @@ class Adjoint:
         return total
 
     def _run_for_each_axis(self, of: Sum, names: Collection[str]) -> Arrays:
-        """The dipoles, and so the outputs, have a further leading axis of length 3."""
+        """The moments, and so the outputs, have a further leading axis of length 3."""
         count, outputs = of.dipoles.shape[1:3], {}
         stacked = of._replace(dipoles=of.dipoles.reshape(3 * count[0], count[1], 3))
+        if of.quadrupoles is not None:
+            stacked = stacked._replace(quadrupoles=of.quadrupoles.reshape(3 * count[0], count[1], 3, 3))
         for name, values in self._run(stacked, names).items():
             outputs[name] = values.reshape(3, count[0], *values.shape[1:])
         return outputs
 
     def _third_derivatives(self, of: Sum) -> Any:
-        """Of the charges' potential, whose derivative along an axis is that of dipoles -q along it."""
-        dipoles = -of.charges[..., None] * self._eye(of.positions)[:, None, None]
-        return self._run_for_each_axis(of._replace(charges=None, dipoles=dipoles), ["hessian"])["hessian"]
+        """The potential's derivative along an axis is that of moments one degree higher along it."""
+        axes = -self._eye(of.positions)[:, None, None]
+        charges = self._xp.zeros_like(of.dipoles[..., 0]) if of.charges is None else of.charges
+        quadrupoles = None if of.dipoles is None else axes[..., None] * of.dipoles[..., None, :]
+        raised = of._replace(charges=None, dipoles=charges[..., None] * axes, quadrupoles=quadrupoles)
+        return self._run_for_each_axis(raised, ["hessian"])["hessian"]
 
     def _field_of_quadrupoles(self, of: Sum, quadrupoles: Any, names: Collection[str]) -> Arrays:
-        """It is the divergence of the fields of their three columns, as dipoles."""
+        """Short of the Hessian, it is the divergence of the fields of their three columns, as dipoles. Those
+        go with every other feature, and have derivatives."""
+        if "hessian" in names:
+            alone = _reversed(of, None, self._xp.zeros_like(quadrupoles[..., 0]))
+            hessian = self._run(alone._replace(quadrupoles=quadrupoles), ["hessian"])
+            return {**self._field_of_quadrupoles(of, quadrupoles, [*names][:-1]), **hessian}
         above = {name: FIELDS[FIELDS.index(name) + 1] for name in names}
         columns = -self._xp.moveaxis(quadrupoles, 3, 0)
         fields = self._run_for_each_axis(_reversed(of, None, columns), above.values())

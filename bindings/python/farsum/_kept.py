@@ -49,7 +49,7 @@ def run(of: Sum, settings: str, names: tuple[str, ...], place: object, out: Arra
         moved = {name: _copy(arrays[name]) for name in points}
         plan.move(**moved)
         copies.update(moved)
-    result = plan.evaluate(of.charges, of.dipoles, outputs=names, out=out)
+    result = plan.evaluate(of.charges, of.dipoles, quadrupoles=of.quadrupoles, outputs=names, out=out)
     with _lock:
         _plans[key] = plan, copies
         if len(_plans) > KEPT_PLANS:

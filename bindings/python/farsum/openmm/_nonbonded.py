@@ -1,5 +1,7 @@
 """From a NonbondedForce to farsum's keywords."""
 
+from typing import Any
+
 import numpy as np
 import openmm
 from numpy.typing import NDArray
@@ -46,7 +48,7 @@ def read_nonbonded(force: openmm.NonbondedForce) -> Terms:
     exceptions = np.array(listed, dtype=float).reshape(-1, 5)
     pairs, products = exceptions[:, :2].astype(np.int64), exceptions[:, 2]
     ordinary = charges[pairs].prod(axis=1)
-    options = {
+    options: dict[str, Any] = {
         "prefactor": COULOMB,
         "exclusions": pairs,
         "exclusion_scales": np.divide(products, ordinary, out=np.zeros_like(products), where=ordinary != 0),
