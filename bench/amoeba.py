@@ -4,8 +4,8 @@
     amoeba.py water CPU|CUDA ATOMS...      a periodic box
     amoeba.py solvent CPU|CUDA ATOMS...    a cube of water in Kirkwood's solvent
 
-Van der Waals terms end at 0.9 nm, and a step is 1 fs. Errors are the rms of the multipoles' forces' over the rms of
-those forces, against farsum at 1e-7.
+Van der Waals terms end at 0.9 nm, and a step is 1 fs. Errors are relative, in the L2 norm of the multipoles'
+forces, against farsum at 1e-7.
 """
 
 import sys
@@ -100,11 +100,14 @@ def compare(kind: str, platform: str, atoms: float, plugin: Path) -> None:
     positions, edges = water(atoms)
     system = amoeba_water(len(positions), edges if kind == "water" else None)
     exact = forces_in(context_for(farsum.openmm.replace(system, EXACT, plugin=plugin), platform, positions))
-    systems = {f"farsum, {tol:g}": farsum.openmm.replace(system, tol, plugin=plugin) for tol in (3e-3, 1e-4)}
+    systems = {
+        f"farsum, {tol:g}": farsum.openmm.replace(system, tol, plugin=plugin) for tol in (3e-3, 1e-3, 1e-4)
+    }
     for name, each in {**systems, "OpenMM": system}.items():
         context = context_for(each, platform, positions)
         error = error_of(forces_in(context), exact)
-        seconds = seconds_a_step(context, 10 if platform == "CUDA" else 1)
+        is_slow = platform != "CUDA" or (name, kind) == ("OpenMM", "solvent")
+        seconds = seconds_a_step(context, 2 if is_slow else 10)
         print(f"{len(positions):8} {name:14} {1e3 * seconds:8.2f} ms ({error:.1e})", flush=True)
 
 

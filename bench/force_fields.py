@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import farsum
+import farsum.openmm
 import numpy as np
 import openmm
 from binding import Array
@@ -74,7 +74,11 @@ def time_terms(backend: str, atoms: float) -> None:
         "backend": backend,
         "outputs": ("force", "energy"),
     }
-    wells = {"sigmas": np.tile(SIGMAS, molecules), "epsilons": np.tile(EPSILONS, molecules), "cutoff": CUTOFF}
+    wells: dict[str, Any] = {
+        "sigmas": np.tile(SIGMAS, molecules),
+        "epsilons": np.tile(EPSILONS, molecules),
+        "cutoff": CUTOFF,
+    }
     split = {"split": "c2", "split_distance": CUTOFF}
     cases: dict[str, dict[str, Any]] = {
         "Coulomb": split,  # so that the library writes the forces here too

@@ -1,4 +1,4 @@
-"""The villin headpiece under AMOEBA in implicit water, in OpenMM, with farsum for the multipoles and the solvent.
+"""The villin headpiece under AMOEBA in implicit water: OpenMM, with farsum for multipoles and solvent.
 
 python amoeba_in_solvent.py [STEPS]
 """

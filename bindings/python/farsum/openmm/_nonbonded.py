@@ -35,8 +35,8 @@ def _bonds(
     bonds.setName(f"{force.getName()}, exceptions between uncharged atoms")
     bonds.addPerBondParameter("strength")
     bonds.setUsesPeriodicBoundaryConditions(force.usesPeriodicBoundaryConditions())
-    for (first, second), product in zip(pairs.tolist(), products, strict=True):
-        bonds.addBond(first, second, [COULOMB * product])
+    for (first, second), product in zip(pairs, products, strict=True):
+        bonds.addBond(int(first), int(second), [COULOMB * product])
     return bonds
 
 

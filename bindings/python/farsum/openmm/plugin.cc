@@ -19,7 +19,7 @@ using namespace OpenMM;
 namespace {
 
 struct FarsumForce : Force {
-  farsum_plan *(*makePlan)(); // with all options but the cell; null on failure
+  farsum_plan *(*makePlan)();  // with all options but the cell; null on failure
   std::vector<double> moments; // for each atom a charge, and perhaps a dipole and a quadrupole
   int atoms, columns;
   bool periodic;
@@ -205,7 +205,8 @@ ForceImpl *FarsumForce::createImpl() const { return new FarsumForceImpl(*this); 
 } // namespace
 
 // Returns the force's index. Each particle of the system has 1 or 10 columns of moments.
-extern "C" int farsum_openmm_add_force(System *system, farsum_plan *(*makePlan)(), const double *moments, int columns, int periodic, farsum_part part) {
+extern "C" int farsum_openmm_add_force(System *system, farsum_plan *(*makePlan)(), const double *moments,
+                                       int columns, int periodic, farsum_part part) {
   auto *force = new FarsumForce;
   force->makePlan = makePlan, force->periodic = periodic, force->part = part;
   force->atoms = system->getNumParticles(), force->columns = columns;
