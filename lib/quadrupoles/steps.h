@@ -45,8 +45,7 @@ FS_SHARED void fs_expand_higher_leaf(const fs_higher_on_tree *job, int64_t item)
   const fs_cell cell = tree->cell[leaf];
   if (!cell.sources || !fs_is_leaf(tree, leaf)) return;
   const double unit = 1 / fs_cell_side(tree, leaf);
-  fs_complex column[FARSUM_MAX_ORDER + 2];
-  for (int n = m; n <= job->order + 1; n++) column[n].re = column[n].im = 0;
+  fs_complex column[FARSUM_MAX_ORDER + 2] = {{0, 0}};
   for (int32_t place = cell.first_source + fs_team_member(lanes); place < cell.first_source + cell.sources;
        place += lanes) {
     double at[3];

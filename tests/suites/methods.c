@@ -128,8 +128,11 @@ static void every_report_item_has_a_name_and_a_value(void) {
   for (; farsum_report_name(item); item++) {
     const double value = reported(plan, item);
     const bool is_none = item == FARSUM_REPORT_DEVICE && !on_gpu();
-    CHECK_THAT(is_none ? value == -1 : isfinite(value) && value >= 0, "%s is %g", farsum_report_name(item),
-               value);
+    const bool is_unmeasured = item == FARSUM_REPORT_SHORT_RANGE_ERROR; /* the job has no such terms */
+    CHECK_THAT(is_none         ? value == -1
+               : is_unmeasured ? isnan(value)
+                               : isfinite(value) && value >= 0,
+               "%s is %g", farsum_report_name(item), value);
   }
   CHECK(item > FARSUM_REPORT_HESSIAN_ERROR);
   CHECK(!strcmp(farsum_report_name(FARSUM_REPORT_P2P_SECONDS), "p2p_seconds"));

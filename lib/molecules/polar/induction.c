@@ -68,7 +68,7 @@ static farsum_status solve(fs_polar_sum *sum, fs_iteration *job, double *squares
   double before = INFINITY;
   for (int iteration = 0;; iteration++) {
     FS_TRY(FS_RUN_TALLY(engine, fs_advance_solution, job, atoms, &state));
-    if (job->set == FS_MEAN) *squares = state.sum[FS_SOLUTION_SQUARES];
+    *squares = fmax(state.sum[FS_SOLUTION_SQUARES], job->set == FS_MEAN ? 0 : *squares);
     if (!mutual || state.sum[FS_RESIDUAL_SQUARES] <= fs_square(sum->tolerance) * *squares) break;
     if (iteration == MOST_ITERATIONS)
       return fs_fail(

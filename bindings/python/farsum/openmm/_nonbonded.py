@@ -35,7 +35,7 @@ def _bonds(
     bonds.setName(f"{force.getName()}, exceptions between uncharged atoms")
     bonds.addPerBondParameter("strength")
     bonds.setUsesPeriodicBoundaryConditions(force.usesPeriodicBoundaryConditions())
-    for (first, second), product in zip(pairs, products, strict=True):
+    for first, second, product in zip(pairs[:, 0], pairs[:, 1], products, strict=True):
         bonds.addBond(int(first), int(second), [COULOMB * product])
     return bonds
 
