@@ -35,7 +35,8 @@ farsum_status fs_amend_rounded(fs_images *images, fs_engine *engine, const fs_re
                     8 * (size_t)start[shape->levels] * sizeof(fs_low_bounds)));
   fs_amending job = {.pairs = fs_pairs_of(engine),
                      .bounds = images->low_bounds.data,
-                     .end = shape->levels > 1 ? (int32_t)engine->sources : slots->first_proxy,
+                     .end = shape->levels > 1 ? (int32_t)engine->sources
+                                              : FS_MIN(slots->first_proxy, fs_setting_of(engine).charged),
                      .harmless = HARMLESS_SHARE * fs_nominal_tolerance(request),
                      .largest_charge = images->largest_charge,
                      .typical_charge = fs_adapts(request) ? images->typical_charge : INFINITY};
