@@ -81,6 +81,7 @@ enum { LONGEST_LESSON = 500 };
 
 /* A dipole's error, or a Hessian's, over a plain one. */
 #define EACH_DERIVATIVE 3.0
+#define EACH_DERIVATIVE_IN_FLOAT 2.0
 
 static double harder_by(fs_form form) { return fs_power(EACH_DERIVATIVE, fs_extra_derivatives(form)); }
 
@@ -159,7 +160,9 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                                                    : FINEST_FOR_ONE_SIGN,
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
   const bool single = choice->single_near =
-      !request->frozen && !fs_is_general_form(request->form) && tolerance >= finest;
+      !request->frozen &&
+      tolerance >= finest * fs_power(EACH_DERIVATIVE_IN_FLOAT,
+                                     fs_degree_of_sources(engine, request->form) + request->form.hessian);
   const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / harder_by(request->form);
   /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */
   const double rough = degrees_for(engine, near, aim, slower),
@@ -169,7 +172,8 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
   choice->order =
       (int)fmin(fmax(order, request->frozen ? FS_MAX(request->kept_order, LOWEST_ORDER) : LOWEST_ORDER),
                 FS_HIGHEST_BOX_ORDER);
-  choice->single = single && order <= FS_HIGHEST_IN_FLOAT && tolerance >= FINEST_OVER_GAIN * facts.gain;
+  choice->single = single && !fs_is_general_form(request->form) && order <= FS_HIGHEST_IN_FLOAT &&
+                   tolerance >= FINEST_OVER_GAIN * facts.gain;
 }
 
 /* Only fresh bins tell which order is needed. With older ones the estimate grows, in the mean by the swelling

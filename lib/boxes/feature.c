@@ -47,7 +47,8 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box
   for (int k = 0; k < FS_DERIVATIVES; k++) judging->floor[k] = floor / fs_power(furthest, k + 1);
   for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = arrays->dipole[k];
   job.grid = bins->grid, job.copy = all->copy, job.index = bins->index, job.charges = boxes->charges;
-  job.single = boxes->choice.single, job.order = boxes->choice.order;
+  job.single = boxes->choice.single, job.single_near = boxes->choice.single_near,
+  job.order = boxes->choice.order;
   job.sources = (int32_t)engine->particles, job.particles = boxes->points.count;
   return FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals);
 }

@@ -22,7 +22,7 @@ farsum_status fs_room_for_higher(const fs_engine *engine, int32_t places, size_t
   const fs_higher *higher = engine->higher;
   *placed = (fs_placed_higher){.given = higher->given,
                                .factor = {higher->factor[0], higher->factor[1]},
-                               .octupoles = higher->largest[1] > 0,
+                               .degree = fs_degree_of_higher(higher),
                                .sources = (int32_t)engine->particles,
                                .partners = engine->kin.partners};
   FS_TRY(fs_reserve(fs_arena_of(engine), higher->room,
@@ -36,8 +36,7 @@ static farsum_status describe(const fs_engine *engine, fs_higher_on_tree *job) {
   void *unused = NULL;
   FS_TRY(fs_room_for_higher(engine, tree->sources, 0, &unused, &job->higher));
   job->arrays = engine->work->arrays;
-  job->higher.index = tree->source_index, job->higher.surely_nearest = INFINITY;
-  for (int k = 0; k < 3; k++) job->higher.position[k] = tree->source[k];
+  job->higher.index = tree->source_index, job->count = tree->targets;
   return FARSUM_OK;
 }
 
@@ -60,22 +59,21 @@ static farsum_status expand(fs_engine *engine, fs_round *round) {
   return engine->backend->upward(engine->work, false);
 }
 
-static farsum_status after_near(fs_engine *engine, fs_round *round) {
-  (void)round;
-  fs_higher_on_tree job = {0};
+static farsum_status sum_pairs(fs_engine *engine, const fs_round *direct) {
+  fs_higher_on_tree job = {.direct = direct != NULL, .listed = direct ? direct->listed : NULL};
   FS_TRY(describe(engine, &job));
+  if (job.listed) job.count = direct->count;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(engine, fs_sum_higher_on_tree, &job, job.arrays.tree.targets);
+  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_higher, &job));
+  return fs_unless_cancelled(engine);
 }
 
-static farsum_status after_direct(fs_engine *engine, fs_round *round) {
-  fs_higher_on_tree job = {.listed = round->listed};
-  FS_TRY(describe(engine, &job));
-  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(
-      engine, fs_sum_higher_directly, &job,
-      fs_items_for_teams(engine, round->listed ? round->count : job.arrays.tree.targets, FS_HIGHER_TEAM));
+static farsum_status after_near(fs_engine *engine, fs_round *round) {
+  (void)round;
+  return sum_pairs(engine, NULL);
 }
+
+static farsum_status after_direct(fs_engine *engine, fs_round *round) { return sum_pairs(engine, round); }
 
 static const fs_feature on_tree = {.hook = {[FS_START] = place,
                                             [FS_AFTER_UPWARD] = expand,

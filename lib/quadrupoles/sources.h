@@ -1,5 +1,5 @@
-/* What quadrupoles and octupoles add to a cell's multipole, and to a target's near field. The passes in
- * between and the error control work on the multipoles, whatever their sources are. */
+/* Quadrupoles and octupoles as sources. The passes after P2M and the error control work on the multipoles,
+ * whatever their sources are. */
 #ifndef FS_QUADRUPOLES_SOURCES_H
 #define FS_QUADRUPOLES_SOURCES_H
 
@@ -12,14 +12,12 @@
 typedef struct {
   const fs_higher_source *given;
   double factor[2];
-  bool octupoles;
+  int degree; /* the highest */
   int32_t sources;
   const int32_t *index;     /* [place]: a source, or a separate target after those */
   fs_higher_source *placed; /* [place] */
-  const double *position[3];
   fs_partners partners;
-  uint8_t *met;          /* [entry of those]: whether the near field had the pair */
-  double surely_nearest; /* the squared distance within which an image is the nearest */
+  uint8_t *met; /* [entry of those]: whether the near field had the pair */
 } fs_placed_higher;
 
 FS_SHARED void fs_place_higher(const fs_placed_higher *job, int64_t place) {
@@ -48,47 +46,6 @@ FS_SHARED void fs_own_multipole(const fs_higher_source *source, int m, fs_comple
               : size == 2 ? 1.5 * o[XYZ]
                           : (3 * o[XXY] - o[YYY]) / 8;
   FS_UNROLL for (int k = 0; k < 2; k++) own[k] = fs_at_signed_order(own[k], m);
-}
-
-typedef struct {
-  int32_t particle, lowest, highest; /* the latter two of its partners */
-  int64_t first, end;                /* of their entries */
-  fs_field sum;
-} fs_higher_target;
-
-FS_SHARED fs_higher_target fs_begin_higher_target(const fs_placed_higher *job, int32_t particle) {
-  const int64_t *offset = job->partners.offset;
-  fs_higher_target target = {
-      particle, 0, -1, offset ? offset[particle] : 0, offset ? offset[particle + 1] : 0, fs_no_field()};
-  if (target.first < target.end)
-    target.lowest = job->partners.partner[target.first],
-    target.highest = job->partners.partner[target.end - 1];
-  for (int64_t entry = target.first; entry < target.end; entry++) job->met[entry] = false;
-  return target;
-}
-
-FS_SHARED void fs_add_places_as(const fs_placed_higher *job, bool octupoles, fs_higher_target *target,
-                                const double at[3], int32_t first, int32_t end, int stride) {
-  for (int32_t place = first; place < end; place += stride) {
-    double apart[3], scale = 1;
-    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = at[k] - job->position[k][place];
-    const int32_t source = job->index[place];
-    const fs_higher_source moments = job->placed[place];
-    if (source >= target->lowest && source <= target->highest && fs_dot(apart, apart) < job->surely_nearest) {
-      const int64_t entry = fs_find_partner(&job->partners, target->particle, source);
-      if (entry >= 0) scale = job->partners.scale[entry], job->met[entry] = true;
-    }
-    fs_add_higher_term(&target->sum, &moments, octupoles, apart, scale);
-  }
-}
-
-/* `at` is the target's position, as those of the places count. */
-FS_SHARED void fs_add_places(const fs_placed_higher *job, fs_higher_target *target, const double at[3],
-                             int32_t first, int32_t end, int stride) {
-  if (job->octupoles)
-    fs_add_places_as(job, true, target, at, first, end, stride);
-  else
-    fs_add_places_as(job, false, target, at, first, end, stride);
 }
 
 #endif

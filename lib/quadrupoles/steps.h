@@ -2,8 +2,7 @@
 #ifndef FS_QUADRUPOLES_STEPS_H
 #define FS_QUADRUPOLES_STEPS_H
 
-#include "quadrupoles/sources.h"
-#include "sum/result.h"
+#include "quadrupoles/near.h"
 #include "sum/steps.h"
 
 enum { FS_HIGHER_TEAM = 32 };
@@ -28,13 +27,6 @@ FS_SHARED void fs_add_to_column(const fs_higher_source *source, const double at[
     }
   }
 }
-
-typedef struct {
-  fs_placed_higher higher;
-  fs_arrays arrays;
-  int order;
-  const int32_t *listed; /* places; null for all */
-} fs_higher_on_tree;
 
 /* A team takes one order m of one cell. */
 FS_SHARED void fs_expand_higher_leaf(const fs_higher_on_tree *job, int64_t item) {
@@ -63,58 +55,6 @@ FS_SHARED void fs_expand_higher_leaf(const fs_higher_on_tree *job, int64_t item)
   }
 }
 
-FS_SHARED void fs_add_listed_cells(const fs_higher_on_tree *job, const fs_list *list, int32_t cell,
-                                   const double at[3], fs_higher_target *target) {
-  for (int64_t entry = list->offset[cell]; entry < list->offset[cell + 1]; entry++) {
-    const fs_cell from = job->arrays.tree.cell[list->source[entry]];
-    fs_add_places(&job->higher, target, at, from.first_source, from.first_source + from.sources, 1);
-  }
-}
-
-FS_SHARED int32_t fs_particle_of_place(const fs_tree *tree, int32_t place) {
-  return tree->separate_targets ? -1 : tree->source_index[place];
-}
-
-FS_SHARED bool fs_has_own_result(const fs_arrays *arrays, int32_t leaf, int32_t place) {
-  return fs_is_taken(arrays, place) &&
-         (!fs_is_merged_pile(&arrays->tree, leaf) || place == arrays->tree.cell[leaf].first_target);
-}
-
-/* A team takes a target, since a few listed ones would otherwise keep a GPU waiting. */
-FS_SHARED void fs_sum_higher_directly(const fs_higher_on_tree *job, int64_t item) {
-  const fs_tree *tree = &job->arrays.tree;
-  const int lanes = FS_TEAM_OF(FS_HIGHER_TEAM);
-  const int32_t place = job->listed ? job->listed[item / lanes] : (int32_t)(item / lanes);
-  if (!fs_has_own_result(&job->arrays, fs_owner_of(tree, place, FS_MAX_LEVELS), place)) return;
-  const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
-  fs_higher_target target = fs_begin_higher_target(&job->higher, fs_particle_of_place(tree, place));
-  fs_add_places(&job->higher, &target, at, fs_team_member(lanes), tree->sources, lanes);
-  fs_team_add(lanes, &target.sum.potential, 1), fs_team_add(lanes, target.sum.gradient, 3);
-  fs_team_add(lanes, target.sum.hessian.entry, 6);
-  if (!fs_team_member(lanes)) fs_add_to_result(&job->arrays, place, target.sum);
-}
-
-/* The pairs that no multipole covers: those of P2P, and of P2L. */
-FS_SHARED void fs_sum_higher_on_tree(const fs_higher_on_tree *job, int64_t item) {
-  const fs_tree *tree = &job->arrays.tree;
-  const fs_placed_higher *higher = &job->higher;
-  const int32_t place = (int32_t)item, leaf = fs_owner_of(tree, place, FS_MAX_LEVELS);
-  if (!fs_has_own_result(&job->arrays, leaf, place)) return;
-  const double at[3] = {tree->target[0][place], tree->target[1][place], tree->target[2][place]};
-  fs_higher_target target = fs_begin_higher_target(higher, fs_particle_of_place(tree, place));
-  fs_add_listed_cells(job, &tree->p2p, leaf, at, &target);
-  for (int32_t cell = leaf; cell > 0; cell = tree->group[cell >> 3].parent)
-    fs_add_listed_cells(job, &tree->p2l, cell, at, &target);
-  for (int64_t entry = target.first; entry < target.end; entry++) {
-    if (higher->met[entry]) continue;
-    const int32_t partner = tree->target_rank[higher->partners.partner[entry]];
-    double apart[3];
-    FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = at[k] - tree->source[k][partner];
-    fs_add_higher_term(&target.sum, &higher->placed[partner], true, apart, higher->partners.scale[entry] - 1);
-  }
-  fs_add_to_result(&job->arrays, place, target.sum);
-}
-
 typedef struct {
   fs_arrays arrays;
   const fs_field *field; /* [row] */
@@ -127,9 +67,8 @@ FS_SHARED void fs_set_row(const fs_row_setting *job, int64_t row) {
 #define FS_QUADRUPOLE_STEPS(STEP, TALLY, KERNEL)                                                             \
   STEP(fs_place_higher, fs_placed_higher)                                                                    \
   STEP(fs_set_row, fs_row_setting)                                                                           \
-  STEP(fs_sum_higher_directly, fs_higher_on_tree)                                                            \
   STEP(fs_expand_higher_leaf, fs_higher_on_tree)                                                             \
-  STEP(fs_sum_higher_on_tree, fs_higher_on_tree)
+  KERNEL(fs_sum_higher, fs_higher_on_tree)
 FS_DECLARE_STEPS(FS_QUADRUPOLE_STEPS, 1000)
 
 #endif
