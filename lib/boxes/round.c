@@ -189,11 +189,13 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
   double largest[2] = {0, 0};
   if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, largest));
-  FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
-                                &arrays.sum));
+  fs_convolution *convolution =
+      &boxes->convolution[request->form.hessian + (arrays.sum.passes.general.degree > 2)];
+  FS_TRY(
+      fs_prepare_convolution(convolution, engine, choice, boxes->points.vacuum, arrays.fields, &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
   FS_TRY(fs_unless_cancelled(engine));
-  boxes->convolution.has_table = true;
+  convolution->has_table = true;
   assembly.passes = arrays.sum.passes;
   FS_TRY(assemble(engine, largest, &assembly));
   if (!request->virial) return FARSUM_OK;

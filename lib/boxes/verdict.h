@@ -52,6 +52,7 @@ typedef struct {
   const fs_tally *totals;
   fs_tally *mailed_totals;      /* for the range of the charges, if that was guessed */
   double floor[FS_DERIVATIVES]; /* the least scale, over the summed magnitudes of the charges */
+  double typical;               /* the least squared scale, over their summed squares */
   int32_t first_target;         /* among the particles */
   const int32_t *copies;        /* as in fs_rows */
   fs_result_double *results;    /* [target] */
@@ -93,7 +94,8 @@ FS_SHARED void fs_find_scales(const fs_judging *job, bool general, const fs_judg
     const double rest = FS_MAX(size[k] - target->most_term[k], 0.0),
                  first = FS_MAX(fs_square(size[k]), (double)target->terms.first[k]),
                  second = fs_square(FS_DOMINANCE) * FS_MAX(rest * rest, (double)target->terms.second[k]),
-                 least = fs_square(job->floor[k] * job->totals->sum[FS_CHARGE_MAGNITUDES]);
+                 least = fs_square(job->floor[k] * job->totals->sum[FS_CHARGE_MAGNITUDES]) +
+                         job->typical * job->totals->sum[FS_CHARGE_SQUARES];
     scale[k] = FS_MAX(FS_MIN(first, second), least);
   }
   FS_UNROLL for (int k = fs_derivatives_in(general) - 1; k > 0; k--) {

@@ -9,6 +9,9 @@
 
 #define FS_LARGEST_BORN_RADIUS 3.0 /* nm */
 
+/* The cube of a Born radius over its atom's, up to which the first walk is exact enough. */
+#define FS_USUAL_BURIAL 8.0
+
 /* What a node's atoms are weighted by: their cubed screening radii, or the energy's derivative by their
  * integrals. */
 enum { FS_BY_VOLUME, FS_BY_RESPONSE, FS_WEIGHTINGS };
@@ -29,8 +32,7 @@ typedef struct {
   fs_solute_node *node;
   const double *response; /* [atom]; null until the energy is known */
   double contact;         /* no two spheres further apart than this overlap */
-  double
-      opening; /* a node of radius a acts as one where a^3 is under this times r^5 over the atom's radius^2 */
+  double tolerance;       /* of the radii; 0 to sum every pair */
   int level;
   int64_t stride;  /* between the places that are summed */
   fs_vector *pull; /* [atom]: the energy's gradient */
@@ -110,14 +112,19 @@ FS_SHARED void fs_descreen_by_moments(double sum[FS_SUMS], const double moment[F
   fs_add_source(sum, false, 2, moment, apart, c, 1.0, 1.0);
 }
 
+/* A node of radius a acts as one where a^3 is under this times r^5 over the atom's squared radius. Fitted: in
+ * proteins and in drops, the integral's error is then a tenth of `tolerance` over the cubed radius, at most.
+ */
+FS_SHARED double fs_opening_for(double tolerance) { return 0.4 * pow(tolerance, 0.72); }
+
 /* Sets an atom's integral; or with `pulls`, the energy's gradient at it through all integrals. A team's atoms
  * are close together, and walk as one. */
-FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site *own, double *integral,
-                               double pull[3]) {
+FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site *own, double tolerance,
+                               double *integral, double pull[3]) {
   const fs_hierarchy *all = &job->hierarchy;
   const double response = job->site[own - all->site].response;
   const fs_solute solute = job->model.solute[own->atom];
-  const double opening = job->opening / fs_square(solute.radius);
+  const double opening = fs_opening_for(tolerance) / fs_square(solute.radius);
   double sum[FS_WEIGHTINGS][FS_SUMS] = {{0}};
   for (fs_visit at = {all->top, 0}; fs_is_visiting(all, at);) {
     const fs_node *node = &all->node[fs_visited(all, at)];
@@ -159,12 +166,26 @@ FS_SHARED void fs_walk_solutes(const fs_born_job *job, bool pulls, const fs_site
     pull[k] += response * sum[FS_BY_VOLUME][k] + fs_power(solute.screening, 3) * sum[FS_BY_RESPONSE][k];
 }
 
+/* The integral of a buried atom nearly cancels against its own sphere's, so it must be the more exact the
+ * less is left. Past the largest radius it need only show that it is. */
+FS_SHARED double fs_tolerance_for_rest(double tolerance, double rest, double radius) {
+  const double least = 1 / fs_power(FS_LARGEST_BORN_RADIUS, 3);
+  return fmax(FS_USUAL_BURIAL * tolerance * fmax(rest, least), least - rest) * fs_power(radius, 3);
+}
+
 /* These two take whole teams, whose spare members repeat the last place. */
 FS_SHARED void fs_find_born_radius(const fs_born_job *job, int64_t item) {
   const fs_site *own = &job->hierarchy.site[FS_MIN(item * job->stride, job->hierarchy.atoms - 1)];
-  double integral = 0, unused[3];
-  fs_walk_solutes(job, false, own, &integral, unused);
-  const double radius = job->model.solute[own->atom].radius, rest = 1 / fs_power(radius, 3) - integral;
+  const double radius = job->model.solute[own->atom].radius;
+  double rest = 0, tolerance = job->tolerance;
+  for (bool again = true; again;) {
+    double integral = 0, unused[3];
+    fs_walk_solutes(job, false, own, tolerance, &integral, unused);
+    rest = 1 / fs_power(radius, 3) - integral;
+    const double needed = fs_tolerance_for_rest(job->tolerance, rest, radius);
+    again = fs_team_vote(FS_TEAM_OF(FS_POLAR_TEAM), needed < tolerance);
+    tolerance = fmin(tolerance, needed / 2);
+  }
   if (item * job->stride >= job->hierarchy.atoms) return;
   job->model.born_radius[own->atom] =
       rest * fs_power(FS_LARGEST_BORN_RADIUS, 3) > 1 ? fmax(1 / cbrt(rest), radius) : FS_LARGEST_BORN_RADIUS;
@@ -174,7 +195,7 @@ FS_SHARED void fs_pull_by_born_radii(const fs_born_job *job, int64_t item) {
   const fs_site *own = &job->hierarchy.site[FS_MIN(item * job->stride, job->hierarchy.atoms - 1)];
   double unused = 0;
   fs_vector pull = {{0, 0, 0}};
-  fs_walk_solutes(job, true, own, &unused, pull.along);
+  fs_walk_solutes(job, true, own, job->tolerance, &unused, pull.along);
   if (item * job->stride < job->hierarchy.atoms) job->pull[own->atom] = pull;
 }
 

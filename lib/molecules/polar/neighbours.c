@@ -6,9 +6,6 @@
  * terms are small, but there are hundreds. */
 #define SHARE_OF_TAILS 0.3
 
-/* The Born radii's relative error is then a tenth of the tolerance at most, in proteins and in drops. */
-static double opening_for(double tolerance) { return 0.4 * pow(tolerance, 0.72); }
-
 /* Damping that reaches over more cells than this is a mistake in the units. */
 enum { MOST_IMAGES = 4 };
 
@@ -117,7 +114,7 @@ farsum_status fs_weigh_solutes(fs_polar_sum *sum) {
 static farsum_status find_born_radii(fs_polar_sum *sum, fs_hierarchy_job *job) {
   fs_born_job *born = &sum->born;
   born->model = sum->model, born->hierarchy = job->hierarchy, born->stride = 1;
-  born->contact = sum->terms->contact, born->opening = opening_for(sum->tolerance);
+  born->contact = sum->terms->contact, born->tolerance = sum->tolerance;
   FS_TRY(fs_weigh_solutes(sum));
   FS_TRY(FS_RUN_IN_TEAMS(sum->engine, fs_find_born_radius, born, sum->model.atoms));
   FS_TRY(FS_RUN_STEP(sum->engine, fs_note_born_radius, born, sum->model.atoms));
@@ -162,7 +159,7 @@ farsum_status fs_verify_neighbours(fs_polar_sum *sum, double squared_forces) {
   fs_close_job close = sum->close;
   fs_born_job born = sum->born;
   fs_tally found;
-  born.stride = stride, born.opening = 0;
+  born.stride = stride, born.tolerance = 0;
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->checks, lay_out_check(NULL, &close, &born)));
   (void)lay_out_check(sum->room->checks.data, &close, &born);
   fs_polar_check check = {
