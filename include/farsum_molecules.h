@@ -105,7 +105,7 @@ farsum_status farsum_set_polarization(farsum_plan *plan, int64_t count, farsum_p
                                       const farsum_input *dampings);
 
 /* The generalized Kirkwood solvent, in open space. All lengths must be in nm. Null `descreening_radii` are
- * the radii, and null `scales` are 1. */
+ * the radii, and null `scales` are 0.69. */
 farsum_status farsum_set_kirkwood(farsum_plan *plan, int64_t count, double dielectric,
                                   const farsum_input *radii, const farsum_input *descreening_radii,
                                   const farsum_input *scales, double offset);

@@ -98,6 +98,13 @@ def keep_multipoles_only(system):
 
 @unittest.skipUnless(openmm, "there is no OpenMM")
 class Replace(unittest.TestCase):
+    def test_a_solvent_refuses_other_units_than_nm(self):
+        options = {"radii": np.full(27, 0.12), "outputs": "energy"}
+        in_nm = farsum.evaluate(X * openmm.unit.nanometer, Q, **options)
+        self.assertEqual(in_nm.energy, farsum.evaluate(X, Q, descreening_scales=0.69, **options).energy)
+        with self.assertRaisesRegex(ValueError, "in angstrom, but a solvent's lengths are in nm"):
+            farsum.evaluate(10 * X * openmm.unit.angstrom, Q, **options)
+
     @classmethod
     def setUpClass(cls):
         structure = app.PDBFile(str(Path(app.__file__).parent / "data" / "test.pdb"))

@@ -209,6 +209,36 @@ static void forces_dipoles_and_radii_meet_the_tolerance(void) {
   }
 }
 
+/* Little is left of such an atom's integral, and its Born radius magnifies an error in that. */
+static void deeply_buried_atoms_meet_the_tolerance(void) {
+  const molecule m = new_molecule(8, SOLVENT);
+  for (int i = 0; i < m.p.sources; i++) m.screening[i] = 0.95;
+  const outcome wanted = stepped(plan_for(&m, 1e-10), &m);
+  int buried = 0;
+  for (int i = 0; i < m.p.sources; i++)
+    buried += wanted.born_radius[i] > 5 * m.radius[i] && wanted.born_radius[i] < 3;
+  CHECK(buried > 0);
+  for (int digits = 2; digits <= 4; digits++) {
+    const double tolerance = pow(10, -digits);
+    const outcome found = stepped(plan_for(&m, tolerance), &m);
+    CHECK_AT_MOST(relative_error(*found.force, *wanted.force, 3 * m.p.sources), tolerance);
+    CHECK_AT_MOST(relative_error(found.born_radius, wanted.born_radius, m.p.sources), tolerance);
+  }
+}
+
+static void a_molecule_far_above_a_slab_needs_no_tree(void) {
+  const molecule m = new_molecule(8, 0);
+  outcome found[2];
+  for (int i = 0; i < 2; i++) m.p.source[i][2] += 60;
+  for (int i = 0; i < 2; i++) {
+    farsum_plan *plan = plan_for(&m, i ? 1e-4 : 1e-7);
+    CHECK_OK(plan, farsum_set_cell(plan, (double[]){1.6, 0, 0, 0, 1.6, 0, 0, 0, 0}, (int[]){1, 1, 0}));
+    found[i] = stepped(plan, &m);
+    CHECK(reported(plan, FARSUM_REPORT_IMAGES) == 0);
+  }
+  CHECK_AT_MOST(relative_error(*found[1].force, *found[0].force, 3 * m.p.sources), 1e-4);
+}
+
 static void a_guess_or_a_refit_saves_iterations(void) {
   const molecule m = new_molecule(4, MUTUAL);
   memcpy(m.d_scale, m.p_scale, m.p.pairs * sizeof *m.d_scale);
@@ -243,9 +273,12 @@ static void dipoles_without_a_minimum_are_an_error(void) {
 }
 
 static void bad_parameters_are_named_and_lose_nothing(void) {
-  static const char *const cause[] = {"radii: the value at index 4", "in nm",
-                                      "polarizabilities: the value at index 4", "the x atom at index 4",
-                                      "the kind at index 4"};
+  static const char *const cause[] = {"radii: the value at index 4",
+                                      "in nm",
+                                      "polarizabilities: the value at index 4",
+                                      "the x atom at index 4",
+                                      "the kind at index 4",
+                                      "in nm"};
   const molecule good = new_molecule(3, FRAMES | MUTUAL | SOLVENT);
   farsum_plan *plan = plan_for(&good, 1e-3);
   const outcome before = stepped(plan, &good);
@@ -256,6 +289,7 @@ static void bad_parameters_are_named_and_lose_nothing(void) {
     if (i == 2) bad.polarizability[4] = -1;
     if (i == 3) bad.frame_atom[4][1] = 4;
     if (i == 4) bad.kind[4] = 6;
+    if (i == 5) bad.radius[4] = 1.5e-10;
     CHECK_STATUS(plan, set_molecule(plan, &bad), FARSUM_ERROR_VALUE);
     CHECK(strstr(farsum_message(plan), cause[i]));
     CHECK(stepped(plan, &good).energy == before.energy);
@@ -294,6 +328,8 @@ const test polarization_tests[] = {
     TEST(a_lone_molecule_feels_no_net_force_or_torque, QUICK),
     TEST(two_cases_that_are_known, QUICK),
     TEST(forces_dipoles_and_radii_meet_the_tolerance, 0),
+    TEST(deeply_buried_atoms_meet_the_tolerance, 0),
+    TEST(a_molecule_far_above_a_slab_needs_no_tree, 0),
     TEST(a_guess_or_a_refit_saves_iterations, QUICK),
     TEST(dipoles_without_a_minimum_are_an_error, QUICK),
     TEST(bad_parameters_are_named_and_lose_nothing, QUICK),

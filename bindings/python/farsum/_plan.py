@@ -187,6 +187,10 @@ class Plan:
                     on_host,
                     batching,
                 )
+                if "radii" in given and points.unit and str(points.unit) not in ("nm", "nanometer"):
+                    raise ValueError(
+                        f"positions: they are in {points.unit}, but a solvent's lengths are in nm"
+                    )
                 scope = points.kind.scope()
                 with scope:
                     arguments = points.arguments()

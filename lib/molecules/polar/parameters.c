@@ -7,8 +7,10 @@
 #include "molecules/polar/frames.h"
 
 #define USUAL_THOLE 0.39
+#define USUAL_SCALE 0.69 /* which makes up for the overlap of bonded atoms' spheres */
 
-/* In nm. A larger radius is surely in another unit, for which the limit on Born radii would be wrong. */
+/* In nm. Other radii are surely in another unit, for which the limit on Born radii would be wrong. */
+#define SMALLEST_RADIUS 0.001
 #define LARGEST_RADIUS 0.9
 
 static void replace(fs_polar_terms *terms, fs_replaceable *rooms) {
@@ -82,10 +84,10 @@ farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, farsum
 
 static farsum_status check_radius(fs_error *error, const char *name, int64_t i, double radius) {
   FS_TRY(fs_check_size(error, "", name, i, radius));
-  if (radius <= LARGEST_RADIUS) return FARSUM_OK;
+  if (radius == 0 || (radius >= SMALLEST_RADIUS && radius <= LARGEST_RADIUS)) return FARSUM_OK;
   return fs_fail(error, FARSUM_ERROR_VALUE,
-                 "%s: the value at index %lld, %g, is above %g; a solvent's lengths are in nm", name,
-                 (long long)i, radius, LARGEST_RADIUS);
+                 "%s: the value at index %lld, %g, is not from %g to %g; a solvent's lengths are in nm", name,
+                 (long long)i, radius, SMALLEST_RADIUS, LARGEST_RADIUS);
 }
 
 farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double dielectric,
@@ -102,7 +104,7 @@ farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double diel
   FS_TRY(fs_reserve_spare(host, &terms->solute_room, given->count * sizeof *atom, (void **)&atom));
   for (int64_t i = 0; i < given->count; i++) {
     const double radius = fs_view_read(given, i, 0), descreening = value_or(&given[1], i, radius),
-                 scale = value_or(&given[2], i, 1);
+                 scale = value_or(&given[2], i, USUAL_SCALE);
     FS_TRY(check_radius(error, "radii", i, radius));
     FS_TRY(check_radius(error, "descreening_radii", i, descreening));
     FS_TRY(fs_check_size(error, "", "descreening_scales", i, scale));
