@@ -77,6 +77,18 @@ static void a_slab_of_few_dipoles(void) {
   checked_without_tree((options){.tolerance = 1e-2}, &p, &t);
 }
 
+/* Neither has a second term, and there is no charge to set a floor. */
+static void two_dipoles_alone_are_judged(void) {
+  for (int seed = 1; seed <= 6; seed++) {
+    describe("seed %d", seed);
+    const problem p = in_cell(with_features(new_problem(CUBE, SIGNED, 2, seed), DIPOLES_ALONE | WITH_HESSIAN),
+                              TRICLINIC, "xyz");
+    const truth t = find_truth(&p);
+    farsum_plan *plan = checked_plan((options){.tolerance = 1e-3}, &p, &t);
+    CHECK(went_by_tree(plan) || reported(plan, FARSUM_REPORT_ESTIMATED_ERROR) > 0);
+  }
+}
+
 /* On the CPU a box writes to its neighbours, so their order must not depend on the threads. */
 static void boxes_give_the_same_bits_on_any_threads(void) {
   for (int i = 0; i < 4; i++) {
@@ -144,8 +156,8 @@ static void boxes_with_dipoles_and_hessians(void) {
   }
   const problem p = in_cell(with_features(new_water(120, 1), WITH_DIPOLES | WITH_HESSIAN), FCC, "xyz");
   const truth t = find_truth(&p);
-  for (int i = 0; i < kernel_variants(); i++)
-    checked_without_tree((options){.tolerance = 1e-6, .kernel_downgrade = i}, &p, &t);
+  for (int i = 0; i < 2 * kernel_variants(); i++)
+    checked_without_tree((options){.tolerance = i % 2 ? 1e-6 : 1e-3, .kernel_downgrade = i / 2}, &p, &t);
 }
 
 /* Their ions feel no force, and with these repeats every box is like every other. */
@@ -479,6 +491,7 @@ static void boxes_are_not_wasteful(void) {
 
 const test boxes_tests[] = {
     TEST(boxes_with_each_kernel, QUICK),
+    TEST(two_dipoles_alone_are_judged, 0),
     TEST(a_slab_of_few_dipoles, QUICK),
     TEST(boxes_give_the_same_bits_on_any_threads, 0),
     TEST(boxes_in_every_cell, 0),

@@ -82,7 +82,10 @@ static void quadrupoles_on_a_tree(void) {
     p = with_features(i % 3 == 2 ? with_exclusions(p, 3) : p,
                       WITH_DIPOLES | WITH_HESSIAN | (i % 2 ? WITH_SUBSET : 0));
     const multipoles m = with_quadrupoles(p, 0.05);
-    check_measured((options){.tolerance = i % 2 ? 1e-3 : 1e-6, .leaf_size = 12}, &m, true, false);
+    check_measured((options){.tolerance = i % 2 ? 1e-3 : 1e-6,
+                             .leaf_size = 12,
+                             .kernel_downgrade = i / 3 % kernel_variants()},
+                   &m, true, false);
   }
 }
 
@@ -104,6 +107,7 @@ static void quadrupoles_in_cells_and_slabs(void) {
     multipoles m = with_quadrupoles(in_cell(p, i % 2 ? TRICLINIC : CUBIC, i == 2 ? "xy" : "xyz"), 0.05);
     if (i == 3) m.p.charge = NULL, m.p.dipole = NULL;
     check_measured((options){.tolerance = i == 1 ? 1e-7 : 1e-4}, &m, i < 2, true);
+    if (i == 1) check_measured((options){.tolerance = 1e-3, .kernel_downgrade = 1}, &m, true, true);
   }
 }
 
