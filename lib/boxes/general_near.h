@@ -18,6 +18,8 @@ INLINE void add_general_box(const fs_box_passes *job, int32_t box, const double 
             at[3] = {targets->at[0] - (real)shift[0], targets->at[1] - (real)shift[1],
                      targets->at[2] - (real)shift[2]};
   const int32_t first = job->start[box], end = job->start[box + 1];
+  vec sum[FS_SUMS]; /* of this box alone, since one long sum would round too much */
+  FS_UNROLL for (int i = 0; i < FS_SUMS; i++) sum[i] = splat(0);
   for (int32_t place = first + targets->member; place < end; place += targets->team) {
     vec w[3], moment[FS_HIGHER_MOMENTS];
     FS_UNROLL for (int k = 0; k < 3; k++) w[k] = at[k] - ((const real *)job->near_point[k])[place];
@@ -28,8 +30,9 @@ INLINE void add_general_box(const fs_box_passes *job, int32_t box, const double 
     if (own) inverse = if_less(other * other, splat(1), splat(0), inverse);
     targets->closeness = if_less(targets->closeness, inverse, inverse, targets->closeness);
     FS_UNROLL for (int k = 0; k < 3; k++) w[k] *= inverse;
-    NAMED(add_multipole)(targets->sum, hessian, degree, moment, w, inverse, inverse);
+    NAMED(add_multipole)(sum, hessian, degree, moment, w, inverse, inverse);
   }
+  FS_UNROLL for (int i = 0; i < FS_SUMS; i++) if (hessian || i < FS_SUM_HESSIAN) targets->sum[i] += sum[i];
 }
 
 /* The sums start as zeros. Sources past the dipole have no virial. */
