@@ -149,7 +149,7 @@ static void deliver(deliveries *all, const char *name, const fs_vectors *output,
                          .count = next->to.count,
                          .components = next->to.components,
                          .on_device = fs_is_on_device(all->engine)};
-  for (int k = 0; k < FS_MIN(next->to.components, 3); k++)
+  for (int k = 0; k < 3 && k < next->to.components; k++)
     next->from.component[k] = (char *)rows + column[k] * sizeof(double);
 }
 

@@ -29,9 +29,9 @@ INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_
   }
   FS_UNROLL for (int i = 0; i < 2; i++) own.parameter[i] = ((const real *)job->parameter[i])[place];
   const double cutoff = FS_MIN(law->cutoff, FS_FURTHEST_PAIR);
-  const bool jumps = law->rule != FS_OF_FAST_CHARGES && law->modifier <= FARSUM_MODIFIER_SHIFT;
+  const bool jumps = SINGLE && law->rule != FS_OF_FAST_CHARGES && law->modifier <= FARSUM_MODIFIER_SHIFT;
   own.squared_cutoff = (real)(cutoff * cutoff);
-  own.doubtful = (real)(SINGLE && jumps ? cutoff * (2 * job->resolution + 1e-6 * cutoff) : 0);
+  own.doubtful = (real)(jumps ? cutoff * (2 * job->resolution + 1e-6 * cutoff) : 0);
   own.types = law->rule == FS_BY_TYPES
                   ? (const real *)law->table[SINGLE] + (int64_t)own.parameter[0] * FS_POWERS * law->types
                   : NULL;
