@@ -89,6 +89,21 @@ static void two_dipoles_alone_are_judged(void) {
   }
 }
 
+/* Most targets see no source among the places that they look through. The dipoles cancel in pairs. */
+static void a_clump_of_dipoles_among_inert_points(void) {
+  enum { POINTS = 60000, DIPOLES = 80 };
+  problem p = with_features(new_problem(CUBE, SIGNED, POINTS, 3), DIPOLES_ALONE);
+  memset(p.dipole + DIPOLES, 0, (POINTS - DIPOLES) * sizeof *p.dipole);
+  for (int i = 0; i < DIPOLES; i++)
+    for (int k = 0; k < 3; k++) {
+      p.source[i][k] = p.source[DIPOLES][k] + p.source[i][k] / 10;
+      if (i % 2) p.dipole[i][k] = -p.dipole[i - 1][k];
+    }
+  p = in_cell(p, CUBIC, "xyz");
+  const truth t = find_truth(&p);
+  checked_plan((options){.tolerance = 1e-2}, &p, &t);
+}
+
 /* On the CPU a box writes to its neighbours, so their order must not depend on the threads. */
 static void boxes_give_the_same_bits_on_any_threads(void) {
   for (int i = 0; i < 4; i++) {
@@ -492,6 +507,7 @@ static void boxes_are_not_wasteful(void) {
 const test boxes_tests[] = {
     TEST(boxes_with_each_kernel, QUICK),
     TEST(two_dipoles_alone_are_judged, 0),
+    TEST(a_clump_of_dipoles_among_inert_points, 0),
     TEST(a_slab_of_few_dipoles, QUICK),
     TEST(boxes_give_the_same_bits_on_any_threads, 0),
     TEST(boxes_in_every_cell, 0),
