@@ -336,6 +336,11 @@ template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
     for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_dipoles(job, k)));
     FS_TRY(fs_gpu_run_step(gpu, fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), nullptr));
   }
+  for (fs_box_passes some = job; some.general.first_part < job.general.higher_terms;
+       some.general.first_part += 3) {
+    for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_higher(some, k)));
+    FS_TRY(fs_gpu_run_step(gpu, fs_add_higher_parts_number, &some, fs_terms_in_boxes(&job), nullptr));
+  }
   return transform<T>(gpu, sum.forward);
 }
 

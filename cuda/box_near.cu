@@ -209,48 +209,9 @@ template <class T> farsum_status launch(fs_gpu *gpu, const fs_box_sum *sum) {
   return fs_launched(&gpu->device, "sum_near");
 }
 
-struct general_code {
-  using vec = double;
-#define INLINE static __device__ __forceinline__
-#define NAMED(name) fs_##name
-#define splat(x) double(x)
-#define reciprocal_root(x) fs_pair_inverse(x)
-#define if_less(a, b, then, otherwise) ((a) < (b) ? (then) : (otherwise))
-#include "boxes/general_near.h"
-#undef INLINE
-#undef NAMED
-#undef splat
-#undef reciprocal_root
-#undef if_less
-};
-
-// With dipoles or a Hessian, a thread takes a target. A block's are those of some boxes that follow each
-// other.
-__global__ void __launch_bounds__(32 * WARPS, 4)
-    sum_general(const __grid_constant__ fs_box_passes job, const __grid_constant__ fs_near_boxes near,
-                int in_a_block) {
-  const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
-  for (int place = job.start[first] + threadIdx.x, box = first; place < job.start[end]; place += 32 * WARPS) {
-    while (job.start[box + 1] <= place) box++;
-    if (!fs_is_wanted(&job, box)) continue;
-    const fs_quad<double> own = point_at<double>(job, place);
-    general_code::general_targets target = {{own.x, own.y, own.z}, {own.w}, double(place), {}, 0, {}};
-#pragma unroll
-    for (int k = 0; k < 3; k++)
-      target.moment[FS_DIPOLE + k] = job.general.dipole[0] ? job.general.dipole[k][place] : 0;
-    general_code::sum_general(&job, &near, box, &target);
-    fs_put_general(&job, place, target.sum, target.closeness, target.strain);
-  }
-}
-
 } // namespace
 
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum) {
-  if (fs_is_general(&sum->passes)) {
-    const int in_a_block = fs_boxes_for(sum, 32 * WARPS);
-    sum_general<<<fs_blocks(sum->passes.numbering.boxes, in_a_block), 32 * WARPS, 0, gpu->device.stream>>>(
-        sum->passes, sum->near, in_a_block);
-    return fs_launched(&gpu->device, "sum_general");
-  }
+  if (fs_is_general(&sum->passes)) return fs_sum_general_boxes(gpu, sum);
   return sum->passes.single_near ? launch<float>(gpu, sum) : launch<double>(gpu, sum);
 }

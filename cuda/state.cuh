@@ -109,9 +109,11 @@ farsum_status fs_gpu_run_step(fs_gpu *gpu, int step, const void *job, int64_t it
 farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const struct fs_moment_job *job);
 farsum_status fs_run_mesh_pass_kernel(fs_gpu *gpu, const struct fs_mesh_pass *job);
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
+farsum_status fs_sum_higher_kernel(fs_gpu *gpu, const struct fs_higher_on_tree *job);
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);
 farsum_status fs_sum_short_pairs_kernel(fs_gpu *gpu, const struct fs_pair_sum *job);
 farsum_status fs_sum_near_boxes(fs_gpu *gpu, const fs_box_sum *sum);
+farsum_status fs_sum_general_boxes(fs_gpu *gpu, const fs_box_sum *sum);
 farsum_status fs_sum_system_waves_kernel(fs_gpu *gpu, const struct fs_system_sum *job);
 farsum_status fs_sum_system_pairs_kernel(fs_gpu *gpu, const struct fs_system_sum *job);
 

@@ -25,6 +25,7 @@ typedef struct {
   fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS], force;
   bool multipolar; /* it is one of multipoles.h, and may have these: */
   fs_vectors quadrupoles[2], induced_guess, third[FS_THIRD_PARTS], torque, induced_dipoles, born_radii;
+  bool intermediate; /* as in fs_request */
   fs_higher *higher; /* of one of the sums that such a job takes; or null */
   farsum_part part;
   fs_form form;

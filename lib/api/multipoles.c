@@ -85,12 +85,14 @@ typedef struct {
   fs_polar_sum sum;
   farsum_plan *plan;
   const farsum_job *given;
+  bool has_outputs; /* the sums that the caller gets are done */
 } polar_job;
 
-static farsum_status run_inner(farsum_plan *plan, const farsum_job *inner, fs_higher *higher) {
+static farsum_status run_inner(farsum_plan *plan, const farsum_job *inner, fs_higher *higher,
+                               bool intermediate) {
   fs_checked_job checked;
   FS_TRY(fs_check_inner_job(plan, inner, &checked));
-  checked.higher = higher;
+  checked.higher = higher, checked.intermediate = intermediate;
   return fs_run_vectors(plan, &checked, 0, 1);
 }
 
@@ -115,7 +117,7 @@ static farsum_status sum_field(const fs_polar_sum *sum, const fs_field_order *or
                                                        .potential = order->potential ? &potential : NULL,
                                                        .gradient = &gradient,
                                                        .hessian = order->hessian ? &hessian : NULL},
-                                         order->higher);
+                                         order->higher, outer->has_outputs);
   fs_carry_higher(&plan->engine, NULL);
   plan->prefactor = sum->prefactor, plan->fallback.vectors_begun = plan->fallback.vectors_written = written;
   return status;
@@ -240,7 +242,8 @@ static farsum_status run_vector(farsum_plan *plan, const farsum_job *given, cons
                       .exclusions_version = plan->exclusions.version,
                       .move = plan->refit && job->vectors == 1 ? plan->moves : 0},
                      plan,
-                     given};
+                     given,
+                     false};
   fs_polar_sum *sum = &outer.sum;
   const bool hessian = given->hessian || given->hessian_matrix,
              in_own_order = plan->separate_targets && !plan->has_copy && !plan->engine.images;
@@ -255,6 +258,7 @@ static farsum_status run_vector(farsum_plan *plan, const farsum_job *given, cons
   if (given->potential || given->gradient || hessian)
     FS_TRY(fs_sum_moments_field(sum, NULL, hessian, sum->field[FS_OUTPUT_FIELD]));
   if (given->third) FS_TRY(fs_sum_thirds(sum, NULL, sum->third[0]));
+  outer.has_outputs = true;
   if (wants_all_atoms(job) && plan->sources) FS_TRY(sum_at_all_atoms(plan, job, vector, sum));
   return store(plan, job, vector, sum);
 }

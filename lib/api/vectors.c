@@ -95,6 +95,7 @@ static fs_request request_for(const farsum_plan *plan, const fs_checked_job *job
   request.form.potential_alone = job->wants_potential_alone && !engine->feature[0] && request.order < 0 &&
                                  !engine->whole.direct && (request.frozen || count == job->vectors);
   request.virial = job->wants_virials;
+  request.intermediate = job->intermediate && !request.samples;
   request.kept_order = plan->kept_order;
   request.all_zero =
       largest == 0 && fs_magnitude(facts->range[FS_DIPOLES]) == 0 && (!job->higher || engine->images);

@@ -12,6 +12,7 @@ typedef struct {
   double of_sources[FS_DERIVATIVES]; /* times the mean of r^(2 order + 2): what the multipoles omit */
   double even_power;                 /* that mean in an even box */
   double position, sum[2];      /* variances of a separation, and relative ones of the near and far sums */
+  double higher[2];             /* what the largest quadrupole and octupole count as, a side away */
   double noise[FS_DERIVATIVES]; /* of the transforms, times the summed squares of the charges */
 } fs_error_factors;
 
@@ -57,8 +58,14 @@ FS_SHARED void fs_amend_general(const fs_assembly *job, const fs_amended_pair *p
   double dipole[3], pull[3];
   fs_dipole_in_sides(&job->all, pair->source, dipole);
   const double charge = job->all.charge[pair->source];
-  if (charge == 0 && fs_dot(dipole, dipole) == 0) return;
-  const fs_field field = fs_scale_field(fs_source_field(law, pair->apart, charge, dipole), scale);
+  const fs_higher_source *higher = job->passes.general.higher;
+  if (charge == 0 && fs_dot(dipole, dipole) == 0 && !higher) return;
+  fs_field field = fs_scale_field(fs_source_field(law, pair->apart, charge, dipole), scale);
+  if (higher) {
+    double sum[FS_SUMS] = {0};
+    fs_add_higher_term(sum, true, 3, &higher[job->bins.place[pair->source]], pair->apart, law.inverse, scale);
+    field = fs_add_fields(field, fs_field_of(sum, 1));
+  }
   target->sums.potential += field.potential, target->most_term[FS_POTENTIAL] += fabs(field.potential);
   FS_UNROLL for (int k = 0; k < 3; k++) target->sums.gradient[k] += field.gradient[k];
   FS_UNROLL for (int i = 0; i < 6; i++) target->hessian.entry[i] += field.hessian.entry[i];

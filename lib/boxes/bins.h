@@ -174,10 +174,12 @@ typedef struct {
   fs_sorting charges;      /* go to the caller's order, as well */
   const double *dipole[3]; /* [source], in the caller's units; or null */
   double *placed_dipole[3];
+  void *near_moments; /* as in fs_general_arrays; or null */
+  int moment_width;
   double per_distance; /* 1 / the squared distance of fs_near_boxes */
   void *point[4];
   float *near_point[4]; /* null, unless only the near field is in float */
-  bool single;
+  bool single, single_near;
   int32_t sources, particles, order;
 } fs_box_loading;
 
@@ -189,6 +191,7 @@ FS_SHARED double fs_load_dipole(const fs_box_loading *job, int64_t place, int32_
   FS_UNROLL for (int k = 0; k < 3; k++) {
     job->placed_dipole[k][place] = dipole[k] =
         particle < job->sources ? job->dipole[k][particle] * job->grid.per_length : 0;
+    fs_put_real(job->near_moments, job->single_near, job->moment_width * place + FS_DIPOLE + k, dipole[k]);
     totals->sum[FS_BOX_DIPOLES + k] += dipole[k];
   }
   const double square = fs_dot(dipole, dipole), power = 2 * fs_square(job->order + 1) / 3 * square;
@@ -219,6 +222,7 @@ FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally 
     totals->sum[FS_BOX_DIPOLES + k] += charge * at.relative[k];
   }
   fs_put_real(job->point[FS_BOX_CHARGE], job->single, place, charge);
+  if (job->near_moments) fs_put_real(job->near_moments, job->single_near, job->moment_width * place, charge);
   FS_UNROLL for (int k = 0; k < 4; k++) if (job->near_point[0]) job->near_point[k][place] =
       (float)(k == FS_BOX_CHARGE ? charge : at.relative[k % 3]);
   totals->sum[FS_TOTAL_CHARGE] += charge,

@@ -35,7 +35,8 @@ typedef struct fs_boxes {
   fs_boxed_points points;
   fs_box_lesson learnt, lesson; /* from the latest sum; and that as it was at a refit, or else all zeros */
   fs_tree_shape shape;
-  fs_convolution convolution;
+  fs_convolution
+      convolution[3]; /* without a Hessian, with one, and for octupoles: a step may take all in turn */
 
   /* The finest of the latest call, for a frozen plan. Its exponent is 0 if there is none. */
   fs_box_choice kept;

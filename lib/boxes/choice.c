@@ -11,6 +11,9 @@
 #define FINEST_FOR_BOTH_SIGNS 1.999e-5
 #define FINEST_FOR_ONE_SIGN 0.999e-4
 
+/* Steeper terms magnify the rounding of positions. By the sources' degree, in a general sum. */
+static const double finest_for_degree[] = {0.999e-4, 0.999e-4, 0.999e-4, 2.5e-4};
+
 /* A long cell magnifies the rounding of its monopoles. */
 #define FINEST_OVER_GAIN 1e-6
 
@@ -81,6 +84,7 @@ enum { LONGEST_LESSON = 500 };
 
 /* A dipole's error, or a Hessian's, over a plain one. */
 #define EACH_DERIVATIVE 3.0
+#define OF_OCTUPOLES 2.0 /* over that */
 
 static double harder_by(fs_form form) { return fs_power(EACH_DERIVATIVE, fs_extra_derivatives(form)); }
 
@@ -158,9 +162,12 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                         : request->mixed_signs     ? FINEST_FOR_BOTH_SIGNS
                                                    : FINEST_FOR_ONE_SIGN,
                slower = facts.radius / sqrt(0.75) * sqrt(near->clearance / facts.clearance);
-  const bool single = choice->single_near =
-      !request->frozen && !fs_is_general_form(request->form) && tolerance >= finest;
-  const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / harder_by(request->form);
+  const int degree = fs_degree_of_sources(engine, request->form);
+  const bool general = fs_is_general_form(request->form);
+  choice->single_near = !request->frozen && tolerance >= (general ? finest_for_degree[degree] : finest);
+  const bool single = choice->single_near && !general;
+  const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / harder_by(request->form) /
+                     (degree > 2 ? OF_OCTUPOLES : 1);
   /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */
   const double rough = degrees_for(engine, near, aim, slower),
                sources = (double)engine->particles / fs_power(2 * rough / 3 + 1.7, 3),

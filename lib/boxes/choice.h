@@ -4,6 +4,7 @@
 
 #include "base/tally.h"
 #include "sum/engine.h"
+#include "sum/higher.h"
 
 /* Up to so many particles get a plain Ewald sum. */
 enum { FS_MOST_FOR_EWALD = 300 };
@@ -23,6 +24,11 @@ fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form 
 
 static inline int fs_extra_derivatives(fs_form form) { return form.dipoles + form.hessian; }
 static inline bool fs_is_general_form(fs_form form) { return fs_extra_derivatives(form) > 0; }
+
+/* Of their highest moments. */
+static inline int fs_degree_of_sources(const fs_engine *engine, fs_form form) {
+  return engine->higher ? fs_degree_of_higher(engine->higher) : form.dipoles;
+}
 
 double fs_box_occupancy(const fs_engine *engine, double tolerance);
 

@@ -1,5 +1,6 @@
 /* Dipoles and Hessians in the far field. A dipole's expansion is a charge's, differentiated, and a row of the
- * Hessian is the gradient of a local's derivative. So P2M and L2P serve for both, three more times each. */
+ * Hessian is the gradient of a local's derivative. So P2M and L2P serve for both, three more times each. P2M
+ * serves for quadrupoles and octupoles likewise. */
 #ifndef FS_BOXES_DERIVATIVES_H
 #define FS_BOXES_DERIVATIVES_H
 
@@ -43,8 +44,33 @@ FS_SHARED void fs_add_dipole_term(const fs_box_passes *job, int64_t item) {
     const fs_complex part = fs_differentiate(job, job->general.parts[k], item, -1, k);
     term->re += part.re, term->im += part.im;
   }
-  if (!job->general.higher || item % fs_row_width(job->order, false) >= fs_table_size(job->order)) return;
-  term->re += job->general.higher_multipoles[item].re, term->im += job->general.higher_multipoles[item].im;
+}
+
+enum { FS_BELOW_QUADRUPOLE = 4 }; /* terms */
+
+/* P2M of one of three terms of the higher sources' own multipoles, from `first_part` on. */
+FS_SHARED fs_box_passes fs_passes_for_higher(fs_box_passes passes, int part) {
+  passes = fs_passes_for_dipoles(passes, part);
+  passes.point[FS_BOX_CHARGE] =
+      passes.general.higher_charges + (passes.general.first_part + part) * passes.general.places;
+  return passes;
+}
+
+/* By the addition theorem, such a term of degree k and order l shifts its expansion by those. */
+FS_SHARED void fs_add_higher_parts(const fs_box_passes *job, int64_t item) {
+  const int term = (int)(item % fs_row_width(job->order, false)), n = fs_table_degree(term),
+            m = term - fs_table_index(n, 0);
+  fs_complex *sum = (fs_complex *)job->multipoles + item;
+  FS_UNROLL for (int part = 0; part < 3; part++) {
+    const fs_term_name own = fs_name_term(FS_BELOW_QUADRUPOLE + job->general.first_part + part);
+    const fs_complex *row = (const fs_complex *)job->general.parts[part] + item - term,
+                     conjugate = {own.sine ? 0.0 : 1.0, own.sine ? -1.0 : 0.0};
+    for (int l = -own.m; n >= own.n && n <= job->order && l <= own.m; l += FS_MAX(2 * own.m, 1)) {
+      const fs_complex shifted =
+          fs_times(fs_at_signed_order(conjugate, l), fs_harmonic_at(row, n - own.n, m - l));
+      sum->re += shifted.re, sum->im += shifted.im;
+    }
+  }
 }
 
 FS_SHARED void fs_differentiate_local(const fs_box_passes *job, int64_t item) {

@@ -17,6 +17,10 @@ enum { MOST_ROUNDS = 3 };
 /* One target's error may have this many times its expected variance. */
 #define FEW_ROWS_CAUTION 16.0
 
+/* In an intermediate sum a scale is at least this share of a typical source's term a side away. A molecule
+ * that has left a liquid adds nothing to an L2 norm, and would otherwise rule the estimate. */
+#define LEAST_OF_TYPICAL 0.1
+
 /* In half units of the last place of the near terms' summed magnitudes. */
 #define ROUNDING_OF_LANES 0.35
 
@@ -44,16 +48,14 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box
   judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
   judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
   judging->hessians = arrays->hessians;
+  judging->typical = request->intermediate ? fs_square(LEAST_OF_TYPICAL) / (double)engine->particles : 0;
   for (int k = 0; k < FS_DERIVATIVES; k++) judging->floor[k] = floor / fs_power(furthest, k + 1);
   for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = arrays->dipole[k];
   job.grid = bins->grid, job.copy = all->copy, job.index = bins->index, job.charges = boxes->charges;
-  job.single = boxes->choice.single, job.order = boxes->choice.order;
+  job.single = boxes->choice.single, job.single_near = boxes->choice.single_near,
+  job.order = boxes->choice.order;
   job.sources = (int32_t)engine->particles, job.particles = boxes->points.count;
-  FS_TRY(FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals));
-  if (!request->only_dipoles || request->all_zero) return FARSUM_OK;
-  /* A scale without a floor would go unjudged. The largest dipole's term is at least this charge's. */
-  const double magnitudes = 1 / furthest;
-  return fs_copy(engine, &totals->sum[FS_CHARGE_MAGNITUDES], &magnitudes, sizeof magnitudes);
+  return FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals);
 }
 
 static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }

@@ -114,14 +114,25 @@ typedef struct {
   float local, multipole;
 } fs_box_powers;
 
-/* What dipoles and a Hessian add to a sum, which is then in double. All null for a plain one. */
+/* The pairs of a general near field's degree, and whether it has a Hessian. */
+#define FS_GENERAL_FORMS(FORM)                                                                               \
+  FORM(0, true) FORM(1, false) FORM(1, true) FORM(2, false) FORM(2, true) FORM(3, true)
+
+/* Reals in a row of moments, which is padded for loads of 16 bytes. */
+FS_SHARED int fs_moment_width(int degree) { return (fs_moments_to(degree) + 3) / 4 * 4; }
+
+/* What dipoles and a Hessian add to a sum, whose far field is then in double. All null for a plain one. */
 typedef struct {
+  int degree;                     /* of the sources' highest moments */
+  void *near_moments;             /* [place]: a row of them, in the near field's type */
   double *dipole[3];              /* [place]; or null */
   fs_hessian *near_hessians;      /* [place]; or null */
   void *far_rows[3];              /* [place]: as `far_results`, with a row of the Hessian for the gradient */
   void *parts[3];                 /* [box]: expansions for each axis (derivatives.h) */
   const fs_higher_source *higher; /* [place]; or null */
-  fs_complex *higher_multipoles;  /* [box]: theirs */
+  double *higher_charges;         /* [term from the quadrupole's first on][place]: of their own multipoles */
+  int64_t places;
+  int higher_terms, first_part; /* the latter is the term that the first of `parts` is of */
 } fs_general_arrays;
 
 typedef struct {
@@ -159,15 +170,20 @@ typedef struct {
 
 FS_SHARED bool fs_is_general(const fs_box_passes *job) { return job->general.parts[0] != NULL; }
 
+FS_SHARED bool fs_has_form(const fs_box_passes *job, int degree, bool hessian) {
+  return job->general.degree == degree &&
+         (degree % 3 == 0 || hessian == (job->general.near_hessians != NULL));
+}
+
 FS_SHARED bool fs_is_wanted(const fs_box_passes *job, int64_t box) {
   return !job->wanted || job->wanted[box];
 }
 
 FS_SHARED void fs_put_general(const fs_box_passes *job, int64_t place, const double sum[FS_SUMS],
                               double closeness, const double strain[6]) {
-  ((double *)job->closeness)[place] = closeness;
-  FS_UNROLL for (int k = 0; k < FS_SUM_HESSIAN;
-                 k++)((double *)job->near_results)[FS_SUM_HESSIAN * place + k] = sum[k];
+  fs_put_real(job->closeness, job->single_near, place, closeness);
+  FS_UNROLL for (int k = 0; k < FS_SUM_HESSIAN; k++)
+      fs_put_real(job->near_results, job->single_near, FS_SUM_HESSIAN * place + k, sum[k]);
   FS_UNROLL for (int i = 0; i < 6; i++) {
     if (job->general.near_hessians) job->general.near_hessians[place].entry[i] = sum[FS_SUM_HESSIAN + i];
     if (job->near_strain) job->near_strain[place].entry[i] = strain[i];

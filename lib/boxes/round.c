@@ -14,6 +14,10 @@ static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 2.9};
 #define ROUNDING_OF_SUM 3.0
 #define ROUNDING_OF_TRANSFORM 1.0
 
+/* A quadrupole's and an octupole's term over a charge's, in the rms over directions, for each unit of its
+ * largest entry. */
+static const double of_higher[2] = {12, 120};
+
 typedef struct {
   fs_box_sum sum;
   fs_box_loading loading;
@@ -50,6 +54,12 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
     if (passes->single_near != passes->single)
       passes->near_point[k] = arrays->loading.near_point[k] = fs_take(&layout, particles * sizeof(float));
   }
+  if (fs_is_general_form(request->form)) {
+    arrays->loading.moment_width = fs_moment_width(passes->general.degree);
+    passes->general.near_moments = arrays->loading.near_moments =
+        fs_take(&layout, particles * arrays->loading.moment_width *
+                             (passes->single_near ? sizeof(float) : sizeof(double)));
+  }
   passes->far_results = fs_take(&layout, 4 * particles * real);
   passes->power = fs_take(&layout, boxes * sizeof *passes->power);
   passes->wave_power = fs_take(&layout, boxes * sizeof *passes->wave_power);
@@ -77,7 +87,8 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
  * in the mean, by reciprocity. The rounding of each monopole acts like a charge, mostly through the longest
  * waves.
  */
-static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes) {
+static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes,
+                                      const double largest[2]) {
   const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
                count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single),
                near_unit = fs_rounding_unit(passes->single_near);
@@ -95,6 +106,7 @@ static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes
       .even_power = mean_power_of_radius(&passes->shape, passes->order + 1),
       .position = fs_square(ROUNDING_OF_POSITION * near_unit),
       .sum = {fs_square(ROUNDING_OF_SUM * near_unit), fs_square(ROUNDING_OF_SUM * unit)},
+      .higher = {of_higher[0] * largest[0], of_higher[1] * largest[1]},
       .noise = {noise * fs_squared_gain(&boxes->points.lattice, &boxes->points.bins.grid),
                 noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count),
                 noise * fs_square(2 * FS_TWO_PI)}};
@@ -108,11 +120,11 @@ static double close_distance(const fs_request *request, bool single) {
               0.1);
 }
 
-static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
+static farsum_status assemble(fs_engine *engine, const double largest[2], fs_assembly *job) {
   const fs_boxes *boxes = engine->boxes;
   job->bins = boxes->points.bins, job->particles = boxes->points.count;
   job->curvature = job->all.lattice.periodic == 3 ? FS_TWO_PI / 3 / job->passes.numbering.boxes : 0;
-  job->factors = error_factors(boxes, &job->passes);
+  job->factors = error_factors(boxes, &job->passes, largest);
   job->reach =
       1.01 * fmax(job->passes.close, fs_support_of(engine) * job->all.per_length); /* clear of any rounding */
   for (int a = 0; a < 3; a++)
@@ -126,28 +138,24 @@ static farsum_status assemble(fs_engine *engine, fs_assembly *job) {
 }
 
 /* Follows the loading of the points. */
-static farsum_status expand_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
-                                   fs_higher_in_boxes *job) {
+static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
+                                 double largest[2]) {
   const fs_boxes *boxes = engine->boxes;
-  fs_placed_higher *higher = &job->higher;
-  void *multipoles = NULL;
-  FS_TRY(fs_room_for_higher(engine, boxes->points.count, fs_terms_in_boxes(passes) * sizeof(fs_complex),
-                            &multipoles, higher));
-  higher->index = boxes->points.bins.index,
-  higher->surely_nearest = all->surely_nearest * fs_square(all->per_length);
-  higher->factor[0] *= fs_power(all->per_length, 2), higher->factor[1] *= fs_power(all->per_length, 3);
-  for (int k = 0; k < 3; k++) higher->position[k] = passes->point[k];
-  passes->general.higher = higher->placed, passes->general.higher_multipoles = multipoles;
-  job->passes = *passes, job->all = *all, job->bins = boxes->points.bins, job->near = boxes->near;
+  const int terms = fs_terms(3) - FS_BELOW_QUADRUPOLE;
+  fs_placed_higher higher;
+  void *charges = NULL;
+  FS_TRY(fs_room_for_higher(engine, boxes->points.count, terms * sizeof(double) * boxes->points.count,
+                            &charges, &higher));
+  higher.index = boxes->points.bins.index;
+  for (int k = 0; k < 2; k++) {
+    higher.factor[k] *= fs_power(all->per_length, k + 2);
+    largest[k] = fabs(higher.factor[k]) * engine->higher->largest[k];
+  }
+  passes->general.higher = higher.placed, passes->general.higher_charges = charges;
+  passes->general.higher_terms = fs_terms(passes->general.degree) - FS_BELOW_QUADRUPOLE;
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
-  FS_TRY(FS_RUN_STEP(engine, fs_place_higher, higher, boxes->points.count));
-  return FS_RUN_STEP(engine, fs_expand_higher_box, job,
-                     (int64_t)passes->numbering.boxes * (passes->order + 1));
-}
-
-static farsum_status add_higher_pairs(fs_engine *engine, const fs_higher_in_boxes *job) {
-  fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(engine, fs_sum_higher_in_boxes, job, engine->boxes->points.count);
+  FS_TRY(FS_RUN_STEP(engine, fs_place_higher, &higher, boxes->points.count));
+  return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);
 }
 
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
@@ -157,7 +165,9 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   round_arrays arrays = {
       .particles = boxes->points.count,
       .loading.per_distance = 1 / fs_square(boxes->near.distance),
-      .sum = {.passes = {.numbering = grid->numbering,
+      .sum = {.passes = {.general = {.degree = fs_degree_of_sources(engine, request->form),
+                                     .places = boxes->points.count},
+                         .numbering = grid->numbering,
                          .shape = grid->shape,
                          .single = choice.single,
                          .order = choice.order,
@@ -177,16 +187,17 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   (void)lay_out_near(&arrays, boxes->near_room.data, request);
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
-  fs_higher_in_boxes higher;
-  if (engine->higher) FS_TRY(expand_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
-  FS_TRY(fs_prepare_convolution(&boxes->convolution, engine, choice, boxes->points.vacuum, arrays.fields,
-                                &arrays.sum));
+  double largest[2] = {0, 0};
+  if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, largest));
+  fs_convolution *convolution =
+      &boxes->convolution[request->form.hessian + (arrays.sum.passes.general.degree > 2)];
+  FS_TRY(
+      fs_prepare_convolution(convolution, engine, choice, boxes->points.vacuum, arrays.fields, &arrays.sum));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
   FS_TRY(fs_unless_cancelled(engine));
-  if (engine->higher && !boxes->has_near_field) FS_TRY(add_higher_pairs(engine, &higher));
-  boxes->convolution.has_table = true;
+  convolution->has_table = true;
   assembly.passes = arrays.sum.passes;
-  FS_TRY(assemble(engine, &assembly));
+  FS_TRY(assemble(engine, largest, &assembly));
   if (!request->virial) return FARSUM_OK;
   const fs_table_job *table = &arrays.sum.strain->job;
   const fs_strain_parts parts = {arrays.strain, table->strain, (int64_t)arrays.strains};

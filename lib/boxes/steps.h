@@ -21,8 +21,8 @@
   STEP(fs_strain_table, fs_table_job)                                                                        \
   STEP(fs_add_dipole_term, fs_box_passes)                                                                    \
   STEP(fs_differentiate_local, fs_box_passes)                                                                \
-  STEP(fs_expand_higher_box, fs_higher_in_boxes)                                                             \
-  STEP(fs_sum_higher_in_boxes, fs_higher_in_boxes)                                                           \
+  STEP(fs_split_higher, fs_box_passes)                                                                       \
+  STEP(fs_add_higher_parts, fs_box_passes)                                                                   \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_overlap_clouds, fs_ewald_sum)                                                                      \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \

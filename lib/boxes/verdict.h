@@ -52,6 +52,7 @@ typedef struct {
   const fs_tally *totals;
   fs_tally *mailed_totals;      /* for the range of the charges, if that was guessed */
   double floor[FS_DERIVATIVES]; /* the least scale, over the summed magnitudes of the charges */
+  double typical;               /* the least squared scale, over their summed squares */
   int32_t first_target;         /* among the particles */
   const int32_t *copies;        /* as in fs_rows */
   fs_result_double *results;    /* [target] */
@@ -86,15 +87,18 @@ enum { FS_ALL_MAGNITUDES, FS_LARGEST_HESSIAN, FS_LEADING_SOURCES };
  */
 #define FS_ARM_OF_ERRORS 0.3
 
-/* Sets each output's squared scale. */
+/* Sets each output's squared scale. The largest strength, of whatever degree, is at least 1. Only a charge's
+ * or a dipole's term can be a dominant one. */
 FS_SHARED void fs_find_scales(const fs_judging *job, bool general, const fs_judged_target *target,
                               const double size[], double scale[]) {
+  const double squares = job->totals->sum[FS_CHARGE_SQUARES],
+               magnitudes = FS_MAX(job->totals->sum[FS_CHARGE_MAGNITUDES], 1.0);
   FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++) {
     const double rest = FS_MAX(size[k] - target->most_term[k], 0.0),
                  first = FS_MAX(fs_square(size[k]), (double)target->terms.first[k]),
                  second = fs_square(FS_DOMINANCE) * FS_MAX(rest * rest, (double)target->terms.second[k]),
-                 least = fs_square(job->floor[k] * job->totals->sum[FS_CHARGE_MAGNITUDES]);
-    scale[k] = FS_MAX(FS_MIN(first, second), least);
+                 least = fs_square(job->floor[k] * magnitudes) + (general ? job->typical * squares : 0);
+    scale[k] = FS_MAX(general && squares == 0 ? first : FS_MIN(first, second), least);
   }
   FS_UNROLL for (int k = fs_derivatives_in(general) - 1; k > 0; k--) {
     if (job->strain) scale[k] = FS_MIN(scale[k], scale[k - 1] / fs_square(FS_ARM_OF_ERRORS));
@@ -112,8 +116,7 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
   double scale[FS_DERIVATIVES], truncation[FS_OUTPUTS] = {0, 0}, rounding = 0;
   fs_find_scales(job, general, target, size, scale);
   FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++) {
-    const bool counts =
-        scale[k] > 0 && (k < FS_HESSIAN || job->hessians); /* without any source there is no scale */
+    const bool counts = k < FS_HESSIAN || job->hessians;
     const double weight = counts ? fs_rough_inverse(scale[k]) : 0, error = weight * target->truncation[k];
     truncation[k > 0] = k == FS_HESSIAN ? FS_MAX(error, truncation[FS_GRADIENT]) : error;
     rounding = FS_MAX(rounding, weight * target->rounding[k]);

@@ -100,6 +100,14 @@ static farsum_status expand(fs_workspace *work, const fs_kernels *kernels, fs_bo
         run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &part, job.numbering.boxes, BOX_GRAIN));
   }
   fs_cpu_run_step(fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
+  for (; job.general.first_part < job.general.higher_terms; job.general.first_part += 3) {
+    for (int k = 0; k < 3; k++) {
+      fs_box_passes part = fs_passes_for_higher(job, k);
+      FS_TRY(
+          run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &part, job.numbering.boxes, BOX_GRAIN));
+    }
+    fs_cpu_run_step(fs_add_higher_parts_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
+  }
   return FARSUM_OK;
 }
 

@@ -81,7 +81,8 @@ typedef struct {
   fs_chunk_function *view_groups;                  /* with an fs_model; in float */
   fs_chunk_function *separate;                     /* over groups, with an fs_separating; in double */
   fs_chunk_function *mesh_pass;                    /* with an fs_mesh_pass; in double */
-  fs_chunk_function *box_general_near;             /* over boxes, with an fs_box_sum; in double only */
+  fs_chunk_function *higher;                       /* over targets, with an fs_higher_on_tree; in double */
+  fs_chunk_function *box_general_near;             /* over boxes, with an fs_box_sum */
   fs_chunk_function *box_near;                     /* over tiles, with an fs_box_tiles */
   fs_chunk_function *box_p2m, *box_l2p, *box_m2l;  /* with its passes; the last over waves */
   fs_chunk_function *box_product;                  /* with an fs_product_job */

@@ -23,6 +23,11 @@ FS_SHARED fs_field fs_no_field(void) {
 enum { FS_SUM_POTENTIAL = 3, FS_SUM_HESSIAN, FS_SUMS = FS_SUM_HESSIAN + 6 };
 enum { FS_DIPOLE = 1, FS_QUADRUPOLE = FS_DIPOLE + 3, FS_MOMENTS = FS_QUADRUPOLE + 6 };
 
+/* A traceless octupole may follow those. */
+enum { FS_OCTUPOLE = FS_MOMENTS, FS_THIRDS = 10, FS_HIGHER_MOMENTS = FS_OCTUPOLE + FS_THIRDS };
+
+FS_SHARED int fs_moments_to(int degree) { return (degree + 1) * (degree + 2) * (degree + 3) / 6; }
+
 /* Of sums in a unit of length of which `unit` is the inverse. Its powers might overflow by themselves. */
 FS_SHARED fs_field fs_field_of(const double sum[FS_SUMS], double unit) {
   fs_field field;
@@ -47,6 +52,14 @@ FS_SHARED fs_field fs_scale_field(fs_field field, double factor) {
 }
 
 FS_SHARED int fs_hessian_entry(int row, int column) { return row == column ? row : row + column + 2; }
+
+/* Of a symmetric tensor: xxx, yyy, zzz, xxy, xxz, xyy, yyz, xzz, yzz, xyz. */
+FS_SHARED int fs_third_entry(int i, int j, int k) {
+  if (i == j && j == k) return i;
+  if (i != j && j != k && i != k) return FS_THIRDS - 1;
+  const int twice = i == j || i == k ? i : j, once = i + j + k - 2 * twice;
+  return 3 + 2 * twice + once - (once > twice);
+}
 
 /* The squared Frobenius norm. */
 FS_SHARED double fs_hessian_square(const fs_hessian *hessian) {

@@ -27,6 +27,14 @@ FS_SHARED double fs_low_of_source(const fs_arrays *arrays, int32_t source, int a
   return arrays->low.source[(int64_t)axis * arrays->tree.sources + source];
 }
 
+/* A source without strength needs no amending. In the virial's second sum, all images are such. */
+FS_SHARED bool fs_may_need_amending(const fs_amending *job, int32_t source) {
+  const fs_arrays *arrays = &job->pairs.arrays;
+  bool acts = job->typical_charge == INFINITY || arrays->charge[source] != 0;
+  FS_UNROLL for (int k = 0; k < 3; k++) acts |= arrays->dipole[0] && arrays->dipole[k][source] != 0;
+  return acts;
+}
+
 FS_SHARED int32_t fs_end_of_amended(const fs_amending *job, int32_t leaf) {
   const fs_cell *range = &job->pairs.arrays.tree.cell[leaf];
   return FS_MIN(range->first_source + range->sources, job->end);
@@ -48,6 +56,7 @@ FS_SHARED void fs_bound_low_parts(const fs_amending *job, int64_t item) {
   fs_low_bounds bounds = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, 0};
   if (fs_is_leaf(tree, cell)) {
     for (int32_t source = tree->cell[cell].first_source; source < fs_end_of_amended(job, cell); source++) {
+      if (!fs_may_need_amending(job, source)) continue;
       const double x = fs_low_of_source(arrays, source, 0), y = fs_low_of_source(arrays, source, 1),
                    z = fs_low_of_source(arrays, source, 2);
       const fs_low_bounds own = {
@@ -87,6 +96,7 @@ FS_SHARED void fs_amend_by_leaf(const fs_amending *job, const fs_amended_target 
   const fs_arrays *arrays = &job->pairs.arrays;
   const int32_t end = fs_end_of_amended(job, leaf);
   for (int32_t source = arrays->tree.cell[leaf].first_source; source < end; source++) {
+    if (!fs_may_need_amending(job, source)) continue;
     const fs_image rounded = fs_image_at(&arrays->tree, target->place, source);
     if (fs_dot(rounded.apart, rounded.apart) >= reach * reach) continue;
     double apart[3];

@@ -22,7 +22,7 @@ farsum_status fs_room_for_higher(const fs_engine *engine, int32_t places, size_t
   const fs_higher *higher = engine->higher;
   *placed = (fs_placed_higher){.given = higher->given,
                                .factor = {higher->factor[0], higher->factor[1]},
-                               .octupoles = higher->largest[1] > 0,
+                               .degree = fs_degree_of_higher(higher),
                                .sources = (int32_t)engine->particles,
                                .partners = engine->kin.partners};
   FS_TRY(fs_reserve(fs_arena_of(engine), higher->room,
@@ -36,8 +36,7 @@ static farsum_status describe(const fs_engine *engine, fs_higher_on_tree *job) {
   void *unused = NULL;
   FS_TRY(fs_room_for_higher(engine, tree->sources, 0, &unused, &job->higher));
   job->arrays = engine->work->arrays;
-  job->higher.index = tree->source_index, job->higher.surely_nearest = INFINITY;
-  for (int k = 0; k < 3; k++) job->higher.position[k] = tree->source[k];
+  job->higher.index = tree->source_index, job->count = tree->targets;
   return FARSUM_OK;
 }
 
@@ -55,25 +54,26 @@ static farsum_status expand(fs_engine *engine, fs_round *round) {
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
   FS_TRY(FS_RUN_STEP(
       engine, fs_expand_higher_leaf, &job,
-      fs_items_for_teams(engine, (int64_t)8 * job.arrays.tree.groups * (job.order + 1), FS_LEAF_TEAM)));
+      fs_items_for_teams(engine, (int64_t)8 * job.arrays.tree.groups * (job.order + 1), FS_HIGHER_TEAM)));
   fs_begin_phase(engine, FARSUM_REPORT_M2M_SECONDS);
   return engine->backend->upward(engine->work, false);
 }
 
-static farsum_status add_pairs(fs_engine *engine, const fs_round *round, bool direct) {
-  fs_higher_on_tree job = {.direct = direct, .listed = round->listed};
+static farsum_status sum_pairs(fs_engine *engine, const fs_round *direct) {
+  fs_higher_on_tree job = {.direct = direct != NULL, .listed = direct ? direct->listed : NULL};
   FS_TRY(describe(engine, &job));
+  if (job.listed) job.count = direct->count;
   fs_begin_phase(engine, FARSUM_REPORT_P2P_SECONDS);
-  return FS_RUN_STEP(engine, fs_sum_higher_on_tree, &job,
-                     round->listed ? round->count : job.arrays.tree.targets);
+  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_higher, &job));
+  return fs_unless_cancelled(engine);
 }
 
 static farsum_status after_near(fs_engine *engine, fs_round *round) {
-  return add_pairs(engine, round, false);
+  (void)round;
+  return sum_pairs(engine, NULL);
 }
-static farsum_status after_direct(fs_engine *engine, fs_round *round) {
-  return add_pairs(engine, round, true);
-}
+
+static farsum_status after_direct(fs_engine *engine, fs_round *round) { return sum_pairs(engine, round); }
 
 static const fs_feature on_tree = {.hook = {[FS_START] = place,
                                             [FS_AFTER_UPWARD] = expand,
@@ -88,7 +88,7 @@ static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
   if ((double)rows * (double)engine->particles > LAST_RESORT)
     return fs_fail(
         &engine->context->error, FARSUM_ERROR_ACCURACY,
-        "quadrupoles: boxes cannot serve this cell, as with a fixed order or a molecule far from all others, "
+        "quadrupoles: boxes cannot serve this cell, as with a fixed order or at atoms far from all others, "
         "and they are too many to be summed pair by pair");
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
   FS_TRY(fs_arrays_on_host(engine, &room->arrays, &arrays));

@@ -13,4 +13,6 @@ typedef struct fs_higher {
   fs_buffer *room; /* in the back end's memory, which outlasts the sum */
 } fs_higher;
 
+static inline int fs_degree_of_higher(const fs_higher *higher) { return higher->largest[1] > 0 ? 3 : 2; }
+
 #endif

@@ -26,6 +26,7 @@ typedef struct {
   bool wants_potential;       /* an output or the energy takes it */
   bool ignores_potential;     /* neither does, and the error control need not judge it */
   bool only_mean_potential;   /* no output takes it, so it is judged by its mean size, as the energy is */
+  bool intermediate;          /* it only adds to results that are judged in the L2 norm */
   double spare; /* with one sign, the first order is that of a tolerance so many times finer; 0 is 1 */
 
   /* What the features ask of the first guesses (control/policy.h); zero is nothing. */

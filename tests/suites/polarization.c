@@ -226,6 +226,19 @@ static void deeply_buried_atoms_meet_the_tolerance(void) {
   }
 }
 
+static void a_molecule_far_above_a_slab_needs_no_tree(void) {
+  const molecule m = new_molecule(8, 0);
+  outcome found[2];
+  for (int i = 0; i < 2; i++) m.p.source[i][2] += 60;
+  for (int i = 0; i < 2; i++) {
+    farsum_plan *plan = plan_for(&m, i ? 1e-4 : 1e-7);
+    CHECK_OK(plan, farsum_set_cell(plan, (double[]){1.6, 0, 0, 0, 1.6, 0, 0, 0, 0}, (int[]){1, 1, 0}));
+    found[i] = stepped(plan, &m);
+    CHECK(reported(plan, FARSUM_REPORT_IMAGES) == 0);
+  }
+  CHECK_AT_MOST(relative_error(*found[1].force, *found[0].force, 3 * m.p.sources), 1e-4);
+}
+
 static void a_guess_or_a_refit_saves_iterations(void) {
   const molecule m = new_molecule(4, MUTUAL);
   memcpy(m.d_scale, m.p_scale, m.p.pairs * sizeof *m.d_scale);
@@ -316,6 +329,7 @@ const test polarization_tests[] = {
     TEST(two_cases_that_are_known, QUICK),
     TEST(forces_dipoles_and_radii_meet_the_tolerance, 0),
     TEST(deeply_buried_atoms_meet_the_tolerance, 0),
+    TEST(a_molecule_far_above_a_slab_needs_no_tree, 0),
     TEST(a_guess_or_a_refit_saves_iterations, QUICK),
     TEST(dipoles_without_a_minimum_are_an_error, QUICK),
     TEST(bad_parameters_are_named_and_lose_nothing, QUICK),

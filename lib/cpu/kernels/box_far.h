@@ -80,36 +80,6 @@ static void box_l2p(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-#if !FS_FLOAT
-#include "boxes/general_near.h"
-
-/* Lanes run across a box's targets. */
-static void box_general_near(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const fs_box_sum *sum = context;
-  const fs_box_passes *job = &sum->passes;
-  for (int32_t box = (int32_t)begin; box < end; box++)
-    for (int32_t first = job->start[box], last = job->start[box + 1]; fs_is_wanted(job, box) && first < last;
-         first += LANES) {
-      general_targets targets = {.place = lane_numbers() + (real)first,
-                                 .moment = {load_lanes(job->point[FS_BOX_CHARGE], first, last)}};
-      for (int k = 0; k < 3; k++) {
-        targets.at[k] = load_lanes(job->point[k], first, last);
-        if (job->general.dipole[0])
-          targets.moment[FS_DIPOLE + k] = load_lanes(job->general.dipole[k], first, last);
-      }
-      sum_general(job, &sum->near, box, &targets);
-      for (int lane = 0; lane < FS_MIN(LANES, last - first); lane++) {
-        double sums[FS_SUMS];
-        fs_hessian strain;
-        UNROLLED for (int i = 0; i < FS_SUMS; i++) sums[i] = targets.sum[i][lane];
-        UNROLLED for (int i = 0; i < 6; i++) strain.entry[i] = targets.strain[i][lane];
-        fs_put_general(job, first + lane, sums, targets.closeness[lane], strain.entry);
-      }
-    }
-}
-#endif
-
 #define OTHER_PART(i, s) ((i) ^ 1)
 #define SIGN_OF_I(i, s) ((i) % 2 ? 1 : -1)
 

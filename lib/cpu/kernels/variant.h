@@ -25,6 +25,7 @@ FS_TARGET("avx2,fma")
 #endif
 
 #include "cpu/kernels/box_far.h"
+#include "cpu/kernels/box_general.h"
 #include "cpu/kernels/evaluate.h"
 #include "cpu/kernels/expand.h"
 #include "cpu/kernels/m2l.h"
@@ -40,6 +41,7 @@ FS_TARGET("avx2,fma")
 #if FS_FLOAT
 #include "cpu/kernels/views.h"
 #else
+#include "cpu/kernels/higher.h"
 #include "cpu/kernels/mesh.h"
 #endif
 
@@ -53,7 +55,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
 #if FS_FLOAT
                                .view_groups = view_groups,
 #else
-                               .box_general_near = box_general_near,
+                               .higher = sum_higher,
                                .mesh_pass = mesh_pass,
                                .moments = moments,
                                .separate = separate_leaves,
@@ -71,6 +73,7 @@ const fs_kernels FS_VARIANT = {.p2p = p2p,
                                .short_pairs = short_pairs,
                                .system_plain = system_plain,
                                .box_near = box_near,
+                               .box_general_near = box_general_near,
                                .box_p2m = box_p2m,
                                .box_l2p = box_l2p,
                                .box_m2l = box_m2l,

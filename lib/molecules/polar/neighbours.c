@@ -1,16 +1,10 @@
 #include "boxes/steps.h"
 #include "molecules/polar/polar.h"
-#include "periodic/images.h"
 #include "periodic/steps.h"
-#include "sum/columns.h"
 
 /* Of the tolerance: the relative change in a pair's term that is left out. Such pairs are distant, so their
  * terms are small, but there are hundreds. */
 #define SHARE_OF_TAILS 0.3
-
-/* Fitted to proteins and drops, for Born radii whose cubes are up to USUAL_BURIAL times their atoms'. */
-static double opening_for(double tolerance) { return 0.13 * pow(tolerance, 0.64); }
-#define USUAL_BURIAL 4.0
 
 /* Damping that reaches over more cells than this is a mistake in the units. */
 enum { MOST_IMAGES = 4 };
@@ -120,19 +114,9 @@ farsum_status fs_weigh_solutes(fs_polar_sum *sum) {
 static farsum_status find_born_radii(fs_polar_sum *sum, fs_hierarchy_job *job) {
   fs_born_job *born = &sum->born;
   born->model = sum->model, born->hierarchy = job->hierarchy, born->stride = 1;
-  born->contact = sum->terms->contact;
+  born->contact = sum->terms->contact, born->tolerance = sum->tolerance;
   FS_TRY(fs_weigh_solutes(sum));
-  const fs_view radii = fs_view_of_columns(sum->engine, &sum->model.born_radius, 1, 0, sum->model.atoms);
-  /* Little is left of a buried atom's integral, so its radius magnifies an error in that. */
-  for (double tolerance = sum->tolerance;;) {
-    fs_value_range found;
-    born->opening = opening_for(tolerance);
-    FS_TRY(FS_RUN_IN_TEAMS(sum->engine, fs_find_born_radius, born, sum->model.atoms));
-    FS_TRY(fs_inspect(sum->engine, &radii, &found));
-    const double needed = USUAL_BURIAL * sum->tolerance * fs_power(sum->terms->least_radius / found.most, 3);
-    if (!(needed < tolerance)) break;
-    tolerance = 0.8 * needed;
-  }
+  FS_TRY(FS_RUN_IN_TEAMS(sum->engine, fs_find_born_radius, born, sum->model.atoms));
   FS_TRY(FS_RUN_STEP(sum->engine, fs_note_born_radius, born, sum->model.atoms));
   return bound_nodes(sum->engine, job);
 }
@@ -175,7 +159,7 @@ farsum_status fs_verify_neighbours(fs_polar_sum *sum, double squared_forces) {
   fs_close_job close = sum->close;
   fs_born_job born = sum->born;
   fs_tally found;
-  born.stride = stride, born.opening = 0;
+  born.stride = stride, born.tolerance = 0;
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->checks, lay_out_check(NULL, &close, &born)));
   (void)lay_out_check(sum->room->checks.data, &close, &born);
   fs_polar_check check = {

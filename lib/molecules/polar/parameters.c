@@ -94,7 +94,7 @@ farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double diel
                               const fs_view given[3], double offset) {
   fs_error *error = host->error;
   fs_solute *atom = NULL;
-  double widest[2] = {0, 0}, least_radius = INFINITY;
+  double widest[2] = {0, 0};
   if (given->count && !(dielectric >= 1 && isfinite(dielectric)))
     return fs_fail(error, FARSUM_ERROR_OPTION, "solvent_dielectric: %g is not a finite number from 1 up",
                    dielectric);
@@ -110,11 +110,10 @@ farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double diel
     FS_TRY(fs_check_size(error, "", "descreening_scales", i, scale));
     if (radius == 0) return refuse_zero(error, "radii", i, "which would make its energy infinite");
     atom[i] = (fs_solute){radius, fmax(radius, descreening) + offset, scale * descreening};
-    least_radius = fmin(least_radius, radius);
     widest[0] = fmax(widest[0], atom[i].inner), widest[1] = fmax(widest[1], atom[i].screening);
   }
   terms->solutes = given->count, terms->solute = atom, terms->dielectric = dielectric;
-  terms->contact = widest[0] + widest[1], terms->least_radius = least_radius;
+  terms->contact = widest[0] + widest[1];
   replace(terms, &terms->solute_room);
   return FARSUM_OK;
 }

@@ -19,8 +19,7 @@ typedef struct {
   const fs_scaled_pair *scaled_pair; /* ascending; without them, p and d are the exclusions' scales */
   bool mutual, has_gap;
   double least_thole, longest_damping; /* among the damped atoms */
-  double least_radius;
-  double contact; /* as in fs_born_job */
+  double contact;                      /* as in fs_born_job */
   double dielectric;
   fs_cavity cavity;
   int64_t version;
