@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ._evaluation import force_on
+from ._evaluation import force_on, six_components
 from ._options import DEFAULT_TOLERANCE
 from ._sum import Arrays, Framework, Sum, decode, encode, in_order
 
@@ -213,7 +213,7 @@ class Adjoint:
         count, outputs = of.dipoles.shape[1:3], {}
         stacked = of._replace(dipoles=of.dipoles.reshape(3 * count[0], count[1], 3))
         if of.quadrupoles is not None:
-            stacked = stacked._replace(quadrupoles=of.quadrupoles.reshape(3 * count[0], count[1], 3, 3))
+            stacked = stacked._replace(quadrupoles=of.quadrupoles.reshape(3 * count[0], count[1], 6))
         for name, values in self._run(stacked, names).items():
             outputs[name] = values.reshape(3, count[0], *values.shape[1:])
         return outputs
@@ -222,7 +222,9 @@ class Adjoint:
         """The potential's derivative along an axis is that of moments one degree higher along it."""
         axes = -self._eye(of.positions)[:, None, None]
         charges = self._xp.zeros_like(of.dipoles[..., 0]) if of.charges is None else of.charges
-        quadrupoles = None if of.dipoles is None else axes[..., None] * of.dipoles[..., None, :]
+        quadrupoles = (
+            None if of.dipoles is None else six_components(axes[..., None] * of.dipoles[..., None, :])
+        )
         raised = of._replace(charges=None, dipoles=charges[..., None] * axes, quadrupoles=quadrupoles)
         return self._run_for_each_axis(raised, ["hessian"])["hessian"]
 
@@ -231,7 +233,7 @@ class Adjoint:
         go with every other feature, and have derivatives."""
         if "hessian" in names:
             alone = _reversed(of, None, self._xp.zeros_like(quadrupoles[..., 0]))
-            hessian = self._run(alone._replace(quadrupoles=quadrupoles), ["hessian"])
+            hessian = self._run(alone._replace(quadrupoles=six_components(quadrupoles)), ["hessian"])
             return {**self._field_of_quadrupoles(of, quadrupoles, [*names][:-1]), **hessian}
         above = {name: FIELDS[FIELDS.index(name) + 1] for name in names}
         columns = -self._xp.moveaxis(quadrupoles, 3, 0)

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Collection, Iterable, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ _DIMENSIONS = {
     "born_radii": (0, 1),
 }
 # The library's components of symmetric tensors.
-_PAIRS = np.array([[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
+_PAIRS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
 _TRIPLES = "xxx", "yyy", "zzz", "xxy", "xxz", "xyy", "yyz", "xzz", "yzz", "xyz"
 _THIRD = np.reshape([_TRIPLES.index("".join(sorted(axes))) for axes in product("xyz", repeat=3)], (3, 3, 3))
 
@@ -102,11 +102,20 @@ def check_outputs_exist(names: Collection[str], has_targets: bool, has_active: b
         raise ValueError("outputs: targets have no charge, and so no force; ask for the gradient")
 
 
+def six_components(matrices: Any) -> Any:
+    """Of their symmetric part, in the library's order."""
+    return (matrices[..., _PAIRS[0], _PAIRS[1]] + matrices[..., _PAIRS[1], _PAIRS[0]]) / 2
+
+
+class Packed(NamedTuple):
+    """Quadrupoles as `six_components` gives them. Users pass matrices, since codes differ in this order."""
+
+    rows: Any
+
+
 def packed_quadrupoles(array: Array) -> Array:
-    """The six components of their symmetric part."""
     kind = NUMPY if isinstance(array.kind, Foreign) else array.kind
-    whole = kind.packed_copy(array.as_kind(kind), "float64")
-    return Array(array.name, kind, (whole[..., _PAIRS[0], _PAIRS[1]] + whole[..., _PAIRS[1], _PAIRS[0]]) / 2)
+    return Array(array.name, kind, six_components(kind.packed_copy(array.as_kind(kind), "float64")))
 
 
 def total_as_kind(total: Any, kind: Kind) -> Any:
@@ -128,6 +137,9 @@ class Evaluation:
             raise ValueError("charges: give charges, dipoles or both")
         self.charges = Array.optional("charges", charges, has_dimension=True)
         self.dipoles = Array.optional("dipoles", dipoles, has_dimension=True)
+        self._is_packed = isinstance(quadrupoles, Packed)
+        if isinstance(quadrupoles, Packed):
+            quadrupoles = quadrupoles.rows
         self.quadrupoles = Array.optional("quadrupoles", quadrupoles, has_dimension=True)
         self.induced_guess = Array.optional("induced_guess", induced_guess, has_dimension=True)
         self.active = Array.optional("active", active)
@@ -233,8 +245,9 @@ class Evaluation:
     def _add_molecular(self, job: Job, n_sources: int, kind: Kind, rows: Shape) -> None:
         job.part = self.part or 0
         if self.quadrupoles:
-            self._check_source(self.quadrupoles, (n_sources, 3, 3))
-            job.quadrupoles = self._input(packed_quadrupoles(self.quadrupoles), 1)
+            self._check_source(self.quadrupoles, (n_sources, 6) if self._is_packed else (n_sources, 3, 3))
+            rows_of_six = self.quadrupoles if self._is_packed else packed_quadrupoles(self.quadrupoles)
+            job.quadrupoles = self._input(rows_of_six, 1)
         if self.induced_guess:
             self._check_source(self.induced_guess, (n_sources, 3))
             job.induced_guess = self._input(self.induced_guess, 1)

@@ -4,6 +4,7 @@ import os
 import threading
 from typing import Any
 
+from ._evaluation import Packed
 from ._interchange import DeviceArray
 from ._plan import Plan
 from ._result import Result
@@ -49,7 +50,8 @@ def run(of: Sum, settings: str, names: tuple[str, ...], place: object, out: Arra
         moved = {name: _copy(arrays[name]) for name in points}
         plan.move(**moved)
         copies.update(moved)
-    result = plan.evaluate(of.charges, of.dipoles, quadrupoles=of.quadrupoles, outputs=names, out=out)
+    quadrupoles = None if of.quadrupoles is None else Packed(of.quadrupoles)
+    result = plan.evaluate(of.charges, of.dipoles, quadrupoles=quadrupoles, outputs=names, out=out)
     with _lock:
         _plans[key] = plan, copies
         if len(_plans) > KEPT_PLANS:

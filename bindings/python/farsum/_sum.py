@@ -26,7 +26,7 @@ class Sum(NamedTuple):
     exclusion_scales: Any
     batch: Any
     periodic: Any  # (B, 3), if and only if there is a batch; a lone system's is among the settings
-    quadrupoles: Any  # only in a backward pass, beside dipoles
+    quadrupoles: Any  # of six components; only in a backward pass, beside dipoles
 
     @property
     def vectors(self) -> Any:
