@@ -204,7 +204,7 @@ __device__ void correlate(const fs_box_passes &job, const complex_of<T> *flipped
   for (int i = 0; i < 2; i++)
     if (m + i <= n)
       shared_code<T>::put_correlation(row, has_opposite, n, m + i, sum[i].re, sum[i].im,
-                                      T(1) / T(job.numbering.boxes));
+                                      T(1) / T(job.all_boxes));
 }
 
 __host__ __device__ constexpr int whole_warps(int threads) { return (threads + 31) / 32 * 32; }
@@ -265,7 +265,7 @@ __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ 
     }
     add_product(sum[0], *left, entry), add_product(sum[1], *left, *right);
   }
-  const T unit = T(1) / T(job.numbering.boxes);
+  const T unit = T(1) / T(job.all_boxes);
   code::put_local(own, other, k, l, sum[0].re, sum[0].im, unit);
   if (l < k) code::put_local(own, other, k, l + 1, sum[1].re, sum[1].im, unit);
 }
@@ -305,6 +305,7 @@ template <class T> farsum_status launch_product(fs_gpu *gpu, const fs_product_jo
 }
 
 template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_transform &job) {
+  if (!job.stages) return FARSUM_OK;
   int64_t most = 0;
   for (const fs_product_job *stage = job.stage; stage < job.stage + job.stages; stage++)
     most = FS_MAX(most, stage->width / job.terms * stage->outer * FS_MAX(stage->rows, stage->columns));
@@ -331,6 +332,7 @@ template <class T> farsum_status expand(fs_gpu *gpu, const fs_box_passes &job) {
 
 template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
   const fs_box_passes &job = sum.passes;
+  if (!(sum.due & FS_BOX_P2M)) return transform<T>(gpu, sum.forward);
   FS_TRY(expand<T>(gpu, job));
   if (job.general.dipole[0]) {
     for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_dipoles(job, k)));
@@ -360,6 +362,7 @@ template <class T> farsum_status go_down(fs_gpu *gpu, const fs_box_sum &sum) {
   const fs_box_passes &job = sum.passes;
   const unsigned blocks = fs_blocks(job.numbering.boxes, in_a_block);
   FS_TRY(transform<T>(gpu, sum.backward));
+  if (!(sum.due & FS_BOX_L2P)) return FARSUM_OK;
   FS_TRY(launch(gpu, l2p<T>, blocks, THREADS, 0, job, in_a_block));
   if (!job.general.near_hessians) return FARSUM_OK;
   FS_TRY(fs_gpu_run_step(gpu, fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), nullptr));
@@ -390,8 +393,8 @@ template <class T> farsum_status sum_boxes(fs_gpu *gpu, const fs_box_sum &sum) {
   FS_TRY(fs_on_branch(gpu, [&] { return go_up<T>(gpu, sum); }));
   if (sum.table) FS_TRY(make_table<T>(gpu, *sum.table));
   fs_gpu_mark(gpu, FARSUM_REPORT_P2P_SECONDS);
-  if (!sum.has_near_field) FS_TRY(fs_sum_near_boxes(gpu, &sum));
-  FS_TRY(fs_on_branch(gpu, [&] { return translate<T>(gpu, sum.passes); }));
+  if (sum.due & FS_BOX_P2P) FS_TRY(fs_sum_near_boxes(gpu, &sum));
+  if (sum.due & FS_BOX_M2L) FS_TRY(fs_on_branch(gpu, [&] { return translate<T>(gpu, sum.passes); }));
   if (sum.strain) FS_TRY(fs_join(gpu));
   gpu->branch.open = true;
   FS_TRY(fs_on_branch(gpu, [&] { return go_down<T>(gpu, sum); }));

@@ -22,7 +22,7 @@ typedef struct {
   fs_box_passes passes;
   fs_judging judging;
   fs_error_factors factors;
-  int32_t particles;
+  int32_t places, waves; /* the former with the halo's, and the latter those with a power */
   double curvature; /* 2 pi / 3 V; 0 in a slab */
   double reach;     /* within which a pair is not as the near field took it */
   double depth[3];  /* that as a fraction of each edge, and how far a source may be from its box */
@@ -97,7 +97,7 @@ FS_SHARED void fs_amend_partners(const fs_assembly *job, bool general, int32_t p
 FS_SHARED void fs_amend_pair(const fs_assembly *job, bool general, int32_t particle, int32_t source,
                              const double rough[3], fs_judged_target *target) {
   const fs_particles *all = &job->all;
-  const int64_t entry = fs_entry_for(&all->partners, particle, source);
+  const int64_t entry = fs_entry_for(&all->partners, particle, fs_as_listed(all, particle, source));
   const double scale = entry < 0 ? 1 : all->partners.scale[entry];
   if (scale == 0) return;
   fs_amended_pair pair = {particle, source, {0}};

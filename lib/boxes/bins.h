@@ -8,7 +8,7 @@
 #include "tree/frame.h"
 
 /* Within a box, places follow Morton's curve and then the caller's order. So the bits repeat, and particles
- * that follow each other are close. */
+ * that follow each other are close. Points that ranks deal out have only `box` and `corner` at home. */
 typedef struct {
   fs_box_grid grid;
   int32_t *start;  /* [box]: its first place. Until they are added up, the counts. */
@@ -75,20 +75,25 @@ FS_SHARED bool fs_take_point(const fs_binning *job, int64_t particle, fs_grid_lo
   return placed;
 }
 
+FS_SHARED void fs_enter_box(const fs_bins *bins, int64_t particle, int32_t box, fs_tally *tally) {
+  const int32_t turn = bins->place[particle] = fs_claim_entry(&bins->start[box]);
+  tally->sum[FS_PAIRS_IN_BOXES] += turn;
+  fs_tally_most(tally, FS_LAST_TURN, turn);
+}
+
 FS_SHARED void fs_bin_point(const fs_binning *job, int64_t particle, fs_tally *tally) {
   const fs_bins *bins = &job->bins;
   fs_grid_location at;
   fs_box_index index;
-  if (!fs_take_point(job, particle, &at, &index, tally) || !bins->start) return;
+  if (!fs_take_point(job, particle, &at, &index, tally) || !bins->box) return;
   int corner = 0;
   FS_UNROLL for (int a = 0; a < 3; a++) {
     const int quarter = (int)(2 + 3.999 * at.fraction[a]);
     corner |= ((quarter & 1) | (quarter & 2) << 2) << a;
   }
-  const int32_t box = fs_number_of(&bins->grid.numbering, index), turn = fs_claim_entry(&bins->start[box]);
-  bins->box[particle] = box, bins->place[particle] = turn, bins->corner[particle] = (uint8_t)corner;
-  tally->sum[FS_PAIRS_IN_BOXES] += turn;
-  fs_tally_most(tally, FS_LAST_TURN, turn);
+  const int32_t box = fs_number_of(&bins->grid.numbering, index);
+  bins->box[particle] = box, bins->corner[particle] = (uint8_t)corner;
+  if (bins->start) fs_enter_box(bins, particle, box, tally);
   fs_tally_bounds(tally, FS_LAYER, at.index[2]);
 }
 
@@ -180,7 +185,7 @@ typedef struct {
   void *point[4];
   float *near_point[4]; /* null, unless only the near field is in float */
   bool single, single_near;
-  int32_t sources, particles, order;
+  int32_t sources, first_place, end, order;
 } fs_box_loading;
 
 /* In a high degree n, a dipole at r counts as a charge of about n / r times its moment. Returns
@@ -201,9 +206,10 @@ FS_SHARED double fs_load_dipole(const fs_box_loading *job, int64_t place, int32_
   return power * fs_power(fs_dot(at, at), job->order);
 }
 
-FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t place, fs_tally *totals) {
+FS_SHARED void fs_load_place(const fs_box_loading *job, int64_t item, fs_tally *totals) {
+  const int64_t place = job->first_place + item;
   const int32_t particle = job->index[place],
-                ahead = job->index[FS_MIN(place + FS_ITEMS_AHEAD, job->particles - 1)];
+                ahead = job->index[FS_MIN(place + FS_ITEMS_AHEAD, job->end - 1)];
   FS_UNROLL for (int k = 0; k < 3; k++) FS_PREFETCH(job->copy.position[k] + ahead);
   FS_PREFETCH(job->charges.sorted + ahead);
   const int64_t given = job->charges.given.count;

@@ -12,6 +12,8 @@
 typedef struct {
   fs_point_copy copy;
   int32_t count, first_target; /* separate targets follow the sources */
+  bool separate_targets;
+  int64_t on_all_ranks;
   int64_t first_bad;           /* position that is not finite; or FS_NO_INDEX */
   bool uneven;                 /* too much so for the boxes */
   bool suitable;               /* else they are only copied */
@@ -30,8 +32,37 @@ typedef struct {
   double swelling; /* the particles' reach in their boxes (bins.h), over that in fresh bins */
 } fs_boxed_points;
 
+/* What a round works on: a lone plan's points, or a rank's brick with its halo. */
+typedef struct {
+  fs_bins bins;
+  fs_point_copy copy;
+  int32_t own, places;           /* other ranks' particles follow the former, in both orders */
+  int32_t sources, first_target; /* the particles that may have a strength, and a row */
+  fs_sorting charges;
+  const double *dipole[3];
+  fs_partners partners;
+  const int64_t *name;            /* as in fs_particles */
+  const int32_t *copies, *wanted; /* as in fs_judging and fs_box_passes */
+  fs_result_double *results;
+  fs_hessian *hessians;
+  fs_wave_share waves;
+  int64_t field_rows; /* that the expansions take at most, on their way to the waves and back */
+} fs_held_points;
+
+/* What ranks add to the boxes (bricks/bricks.h). All of it is collective. */
+typedef struct {
+  /* Sorts the points into their owners' boxes, and adds what fs_enter_box finds on all ranks. */
+  farsum_status (*deal)(const fs_engine *engine, const fs_bins *at_home, int32_t count, fs_tally *found);
+  /* Turns what a lone plan would hold into the brick, for the present choice. */
+  farsum_status (*hold)(fs_engine *engine, const fs_request *request, fs_held_points *held);
+  /* In place of fs_sum_boxes, if the waves are shared out. */
+  farsum_status (*sum)(fs_engine *engine, const fs_convolution *convolution, fs_box_fields fields, fs_box_sum *sum);
+  farsum_status (*bring_results_home)(fs_engine *engine);
+} fs_box_team;
+
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_boxes {
+  const fs_box_team *team; /* null for a lone plan */
   fs_boxed_points points;
   fs_box_lesson learnt, lesson; /* from the latest sum; and that as it was at a refit, or else all zeros */
   fs_tree_shape shape;
@@ -47,6 +78,7 @@ typedef struct fs_boxes {
   bool has_near_field; /* of this sum, with those near boxes and in that type */
   fs_sorting charges;
   const int32_t *wanted; /* as in fs_box_passes */
+  fs_held_points held;
   double twice_energy;
   fs_hessian by_strain; /* the energy's derivative */
 
@@ -75,7 +107,10 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
 /* Has the engine sum over the present points, which must be suitable. */
 farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening, bool refit);
 
-/* The part of that which needs no bins. */
+/* The part of that which puts entered particles in order. */
+farsum_status fs_order_bins(const fs_engine *engine, const fs_bins *bins, int32_t particles);
+
+/* And that which needs no bins. */
 void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening);
 
 static inline void fs_forget_box_choice(fs_boxes *boxes) { boxes->kept = (fs_box_choice){0}; }
@@ -84,6 +119,7 @@ static inline void fs_forget_box_choice(fs_boxes *boxes) { boxes->kept = (fs_box
 farsum_status fs_count_pairs_in_boxes(const fs_engine *engine, fs_tally *pairs);
 
 extern const fs_feature fs_box_feature;
+extern const fs_port fs_box_port;
 
 /* The two kinds of round. Their verdict arrives in this slot of the mail, and the energy's derivative in the
  * next. */
@@ -99,6 +135,9 @@ static inline double fs_support_of(const fs_engine *engine) {
              ? fs_reach(engine->work->arrays.softening.kernel) * engine->longest_softening
              : 0;
 }
+
+/* In sides: within this, a pair is not as the near field took it. */
+double fs_amended_reach(const fs_engine *engine, const fs_request *request);
 
 /* What both start with. `job` has the arrays of points to fill, and `totals` is as in fs_box_passes. */
 farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box_loading job,

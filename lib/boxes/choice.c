@@ -96,7 +96,7 @@ static double degrees_for(const fs_engine *engine, const near_field *near, doubl
 static const near_field *near_field_for(const fs_engine *engine, double tolerance) {
   const near_field *near = near_fields;
   while (near->last_order < FS_HIGHEST_BOX_ORDER &&
-         degrees_for(engine, near, tolerance / (1 + FEW_PARTICLES / (double)engine->particles), 1) >
+         degrees_for(engine, near, tolerance / (1 + FEW_PARTICLES / (double)engine->whole.particles), 1) >
              near->last_order)
     near++;
   return near;
@@ -170,7 +170,7 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
                      (degree > 2 ? OF_OCTUPOLES : 1);
   /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */
   const double rough = degrees_for(engine, near, aim, slower),
-               sources = (double)engine->particles / fs_power(2 * rough / 3 + 1.7, 3),
+               sources = (double)engine->whole.particles / fs_power(2 * rough / 3 + 1.7, 3),
                scatter = fmax(1 + SCATTER / sqrt(facts.boxes), sqrt(fs_alignment(rough, sources))),
                order = ceil(degrees_for(engine, near, aim / scatter, slower));
   choice->order =

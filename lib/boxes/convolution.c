@@ -4,8 +4,6 @@
 
 #include "boxes/steps.h"
 
-enum { TABLE_STAGES = 3 };
-
 /* What an offset costs with its transforms; and in sides, the cutoff from which those cost more than aliases.
  */
 #define OFFSET_OVER_ALIAS 8.0
@@ -19,46 +17,59 @@ static int32_t wanted_waves(const fs_numbering *numbering, int axis, int32_t bef
   return before > 1 ? count : (count / low / 2 + 1) * low;
 }
 
-int32_t fs_waves_of(const fs_numbering *numbering) {
+fs_wave_share fs_all_waves(const fs_numbering *numbering) {
   int32_t waves = 1;
   for (int a = 0; a < 3; a++) waves *= wanted_waves(numbering, a, waves);
-  return waves;
+  return (fs_wave_share){*numbering, numbering->boxes, waves, waves, .constant = 0};
 }
 
 static bool is_skewed(const fs_numbering *numbering, int axis) {
   return (axis > 0 && numbering->wrap[axis][0]) || (axis > 1 && numbering->wrap[axis][1]);
 }
 
-static void plan_stages(const fs_table_job *table, fs_transforms *plan) {
-  const fs_numbering *numbering = &table->numbering;
-  *plan = (fs_transforms){.numbering = *numbering, .single = table->single};
-  for (int32_t digit = 0, outer = 1; digit < FS_MOST_DIGITS; digit++) {
+static void plan_digits(fs_transforms *plan) {
+  const fs_wave_share *share = &plan->share;
+  const fs_numbering *numbering = &share->numbering;
+  for (int32_t digit = 0, outer = 1, tail = numbering->boxes; digit < FS_MOST_DIGITS; digit++) {
     const int32_t a = digit / 2, low = numbering->low[a],
                   radix = digit % 2 ? low : numbering->wrap[a][a] / low;
+    if (a == 2) outer = share->own / tail;
     if (radix == 1 && (digit || numbering->boxes > 1)) continue; /* one stage at least keeps the multipoles */
+    const bool of_all = share->pencil && a < 2;
+    tail /= radix, plan->shared_digits += of_all;
     plan->stage[plan->stages++] =
         (fs_stage_plan){.axis = a,
                         .step = digit % 2 ? 1 : low,
                         .spaces = radix,
+                        .of_all = of_all,
                         .radix = radix,
                         .waves = radix,
                         .outer = outer,
-                        .tail = numbering->boxes / outer / radix,
-                        .matrices = digit % 2 || is_skewed(numbering, a) ? outer : 1};
+                        .tail = tail,
+                        .matrices = digit % 2 || is_skewed(numbering, a) ? outer : FS_MIN(outer, 1)};
     outer *= radix;
   }
-  for (int32_t a = 0, outer = 1, tail = numbering->boxes; a < TABLE_STAGES; a++) {
-    const int32_t waves = wanted_waves(numbering, a, outer);
-    tail /= numbering->wrap[a][a];
+  plan->digits = plan->stages;
+}
+
+/* A rank's pencils are in no pattern, so one stage makes them from the offsets along both first axes. */
+static void plan_table(const int32_t reach[3], fs_transforms *plan) {
+  const fs_wave_share *share = &plan->share;
+  const fs_numbering *numbering = &share->numbering;
+  for (int32_t a = share->pencil ? 1 : 0, outer = 1; a < 3; a++) {
+    const int32_t count = numbering->wrap[a][a], beside = share->pencil && a == 1 ? reach[0] : 0,
+                  tail = (a < 1 ? numbering->wrap[1][1] : 1) * (a < 2 ? numbering->wrap[2][2] : 1),
+                  waves = !share->pencil ? wanted_waves(numbering, a, outer) : a == 1 ? share->leading / tail : count;
     plan->stage[plan->stages++] = (fs_stage_plan){.axis = a,
-                                                  .first = -table->reach[a],
+                                                  .first = -reach[a],
                                                   .step = 1,
-                                                  .spaces = 2 * table->reach[a] + 1,
-                                                  .radix = numbering->wrap[a][a],
+                                                  .spaces = (2 * reach[a] + 1) * (2 * beside + 1),
+                                                  .beside = beside,
+                                                  .radix = count,
                                                   .waves = waves,
                                                   .outer = outer,
                                                   .tail = tail,
-                                                  .matrices = is_skewed(numbering, a) ? outer : 1};
+                                                  .matrices = is_skewed(numbering, a) ? outer : FS_MIN(outer, 1)};
     outer *= waves;
   }
 }
@@ -66,10 +77,10 @@ static void plan_stages(const fs_table_job *table, fs_transforms *plan) {
 static size_t lay_out_transforms(fs_convolution *convolution) {
   fs_transforms *plan = &convolution->transforms;
   fs_layout layout = {convolution->transform_room.data, 0};
-  const size_t number = complex_bytes(plan->single);
-  plan->root = fs_take(&layout, plan->numbering.boxes * sizeof *plan->root);
-  plan->phases = fs_take(&layout, plan->numbering.boxes * sizeof *plan->phases);
-  plan->opposite = fs_take(&layout, plan->numbering.boxes * sizeof *plan->opposite);
+  const size_t number = complex_bytes(plan->single), waves = plan->share.own;
+  plan->root = plan->share.pencil ? NULL : fs_take(&layout, waves * sizeof *plan->root);
+  plan->phases = fs_take(&layout, waves * sizeof *plan->phases);
+  plan->opposite = fs_take(&layout, waves * sizeof *plan->opposite);
   convolution->constants =
       fs_take(&layout, fs_table_size(FS_HIGHEST_BOX_ORDER) * number * FS_TERM_CONSTANTS / 2);
   for (fs_stage_plan *stage = plan->stage; stage < plan->stage + plan->stages; stage++) {
@@ -81,14 +92,15 @@ static size_t lay_out_transforms(fs_convolution *convolution) {
   return layout.used;
 }
 
-static farsum_status make_transforms(fs_convolution *convolution, const fs_engine *engine) {
+static farsum_status make_transforms(fs_convolution *convolution, const fs_engine *engine, const fs_wave_share *share) {
   fs_transforms *plan = &convolution->transforms;
-  plan_stages(&convolution->table, plan);
+  *plan = (fs_transforms){.share = *share, .single = convolution->table.single};
+  plan_digits(plan), plan_table(convolution->table.reach, plan);
   FS_TRY(fs_reserve(fs_arena_of(engine), &convolution->transform_room, lay_out_transforms(convolution)));
   (void)lay_out_transforms(convolution);
   int64_t lines = 0;
   for (int i = 0; i < plan->stages; i++) lines += fs_lines_of(&plan->stage[i]);
-  FS_TRY(FS_RUN_STEP(engine, fs_list_wave, plan, plan->numbering.boxes));
+  FS_TRY(FS_RUN_STEP(engine, fs_list_wave, plan, share->own));
   FS_TRY(FS_RUN_STEP(engine, fs_fill_line, plan, lines));
   return FS_RUN_STEP(engine, fs_fill_constants, (&(fs_constant_job){plan->single, convolution->constants}),
                      1 + (plan->single ? FS_HIGHEST_IN_FLOAT : FS_HIGHEST_BOX_ORDER));
@@ -111,25 +123,24 @@ static fs_product_job product_of(const fs_stage_plan *stage, bool single, bool f
 }
 
 /* What is left of the offsets after a stage, times a row. */
-static int64_t table_width(const fs_table_job *table, int stage) {
+static int64_t table_width(const fs_table_job *table, const fs_stage_plan *stage) {
   int64_t width = fs_row_width(table->degree, table->single);
-  for (int a = stage + 1; a < TABLE_STAGES; a++) width *= 2 * table->reach[a] + 1;
+  for (int a = stage->axis + 1; a < 3; a++) width *= 2 * table->reach[a] + 1;
   return width;
-}
-
-static const fs_stage_plan *table_stages(const fs_convolution *convolution) {
-  return convolution->transforms.stage + convolution->transforms.stages - TABLE_STAGES;
 }
 
 static fs_table_work table_work(const fs_convolution *convolution, void *at_waves, bool forward) {
   const fs_table_job *table = &convolution->table;
-  void *const arrays[] = {table->at_offsets, convolution->between[0], convolution->between[1], at_waves};
-  fs_table_work work = {*table,
-                        {.stages = TABLE_STAGES, .terms = fs_row_width(table->degree, table->single)}};
-  work.job.at_waves = at_waves;
-  for (int a = 0; a < TABLE_STAGES; a++)
-    work.transform.stage[forward ? a : TABLE_STAGES - 1 - a] =
-        product_of(table_stages(convolution) + a, table->single, forward, table_width(table, a), arrays + a);
+  const fs_transforms *plan = &convolution->transforms;
+  const int stages = plan->stages - plan->digits;
+  void *arrays[] = {table->at_offsets, convolution->between[0], convolution->between[1], NULL};
+  fs_table_work work = {*table, {.stages = stages, .terms = fs_row_width(table->degree, table->single)}};
+  work.job.at_waves = arrays[stages] = at_waves;
+  for (int i = 0; i < stages; i++) {
+    const fs_stage_plan *stage = &plan->stage[plan->digits + i];
+    work.transform.stage[forward ? i : stages - 1 - i] =
+        product_of(stage, table->single, forward, table_width(table, stage), arrays + i);
+  }
   return work;
 }
 
@@ -140,11 +151,11 @@ static size_t lay_out_table(fs_convolution *convolution) {
   table->strain = fs_take(&layout, ((size_t)table->offsets + table->waves) * sizeof *table->strain);
   table->aliases = fs_take(&layout, table->waves * sizeof *table->aliases);
   table->alias = fs_take(&layout, (size_t)table->waves * table->most_aliases * sizeof *table->alias);
-  void **const after[] = {&convolution->between[0], &convolution->between[1], &table->at_waves};
+  const fs_transforms *plan = &convolution->transforms;
   table->at_offsets = fs_take(&layout, number * table->offsets * fs_row_width(table->degree, table->single));
-  for (int a = 0; a < TABLE_STAGES; a++) {
-    const fs_stage_plan *stage = table_stages(convolution) + a;
-    *after[a] = fs_take(&layout, number * stage->outer * stage->waves * table_width(table, a));
+  for (int i = plan->digits; i < plan->stages; i++) {
+    const fs_stage_plan *stage = &plan->stage[i];
+    *(i + 1 < plan->stages ? &convolution->between[i - plan->digits] : &table->at_waves) = fs_take(&layout, number * stage->outer * stage->waves * table_width(table, stage));
   }
   return layout.used;
 }
@@ -158,11 +169,10 @@ double fs_table_cutoff(double exponent, double near_square) {
 }
 
 /* Both parts end at exp(-exponent). A wider cutoff means more offsets, and fewer aliases for each wave. */
-static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, double vacuum) {
-  const int32_t waves = fs_waves_of(&sum->passes.numbering);
+static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share, fs_box_choice choice, double vacuum) {
   const double balanced =
-      fmin(pow(waves / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI), WIDEST_CUTOFF);
-  fs_table_job table = {.numbering = sum->passes.numbering,
+      fmin(pow(share->usually_leading / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI), WIDEST_CUTOFF);
+  fs_table_job table = {.numbering = share->numbering,
                         .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
                         .near = sum->near,
                         .cutoff = fmin(fmax(fs_table_cutoff(choice.exponent, sum->near.square), balanced),
@@ -170,8 +180,8 @@ static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, doubl
                         .most_aliases = 1,
                         .degree = 2 * choice.order,
                         .offsets = 1,
-                        .waves = waves,
-                        .single = choice.single};
+                        .waves = share->leading,
+ .single = choice.single};
   table.split =
       (fs_split){.alpha = sqrt(choice.exponent) / table.cutoff, .volume = fs_box_volume(&table.shape)};
   table.wave_cutoff = 2 * choice.exponent / table.cutoff;
@@ -191,7 +201,7 @@ static fs_table_job table_for(const fs_box_sum *sum, fs_box_choice choice, doubl
 }
 
 static bool share_transforms(const fs_table_job *a, const fs_table_job *b) {
-  return a->single == b->single && !memcmp(&a->numbering, &b->numbering, sizeof a->numbering) &&
+  return a->single == b->single && fs_are_numbered_alike(&a->numbering, &b->numbering) &&
          !memcmp(a->reach, b->reach, sizeof a->reach);
 }
 
@@ -205,7 +215,7 @@ static bool are_alike(const fs_table_job *a, const fs_table_job *b) {
 
 /* A back end that was dropped has taken its memory with it. */
 static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *engine,
-                                      const fs_table_job *wanted) {
+                                      const fs_wave_share *share, const fs_table_job *wanted) {
   convolution->has_transforms &=
       convolution->transform_room.data && share_transforms(wanted, &convolution->table);
   convolution->has_table &= convolution->has_transforms && are_alike(wanted, &convolution->table);
@@ -213,7 +223,7 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
   convolution->table = *wanted;
   if (!convolution->has_transforms) {
     fs_begin_phase(engine, FARSUM_REPORT_OPERATOR_SECONDS);
-    FS_TRY(make_transforms(convolution, engine));
+    FS_TRY(make_transforms(convolution, engine, share));
   }
   convolution->has_transforms = true;
   FS_TRY(fs_reserve(fs_arena_of(engine), &convolution->table_room, lay_out_table(convolution)));
@@ -223,28 +233,40 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
   return FARSUM_OK;
 }
 
-farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
-                                     double vacuum, void *const fields[2], fs_box_sum *sum) {
-  const fs_table_job wanted = table_for(sum, choice, vacuum);
-  FS_TRY(bring_up_to_date(convolution, engine, &wanted));
+farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, const fs_wave_share *share, fs_box_choice choice,
+                                     double vacuum, fs_box_sum *sum) {
+  const fs_table_job wanted = table_for(sum, share, choice, vacuum);
+  FS_TRY(bring_up_to_date(convolution, engine, share, &wanted));
   fs_box_passes *passes = &sum->passes;
-  const fs_transforms *plan = &convolution->transforms;
-  const int digits = plan->stages - TABLE_STAGES;
-  sum->forward = sum->backward =
-      (fs_box_transform){.stages = digits, .terms = fs_row_width(choice.order, choice.single)};
-  for (int digit = 0; digit < digits; digit++) {
-    const fs_stage_plan *stage = &plan->stage[digit];
-    const int64_t width = (int64_t)stage->tail * sum->forward.terms;
-    void *side[2] = {fields[digit % 2], fields[1 - digit % 2]};
-    sum->backward.stage[digits - 1 - digit] = product_of(stage, choice.single, false, width, side);
-    if (!digit) side[0] = passes->multipoles;
-    sum->forward.stage[digit] = product_of(stage, choice.single, true, width, side);
-  }
-  passes->locals = fields[0], passes->spectrum = fields[digits % 2];
-  passes->constants = convolution->constants, passes->opposite = plan->opposite;
-  passes->waves = wanted.waves, passes->table = convolution->table.at_waves;
+  passes->constants = convolution->constants, passes->opposite = convolution->transforms.opposite;
+  passes->waves = wanted.waves, passes->constant_wave = share->constant, passes->table = convolution->table.at_waves;
   if (passes->correlation) convolution->straining = table_work(convolution, passes->correlation, false);
   sum->table = convolution->has_table ? NULL : &convolution->making;
   sum->strain = passes->correlation ? &convolution->straining : NULL;
   return FARSUM_OK;
+}
+
+static fs_box_transform transform_digits(const fs_transforms *plan, bool of_all, bool forward, int terms, fs_box_fields *fields) {
+  const int first = of_all ? 0 : plan->shared_digits, end = of_all ? plan->shared_digits : plan->digits;
+  fs_box_transform job = {.stages = end - first, .terms = terms};
+  for (int i = 0; i < job.stages; i++) {
+    const fs_stage_plan *stage = &plan->stage[forward ? first + i : end - 1 - i];
+    const int64_t rows = stage->tail / (of_all ? plan->share.numbering.wrap[2][2] : 1);
+    void *side[2];
+    side[!forward] = fields->latest, side[forward] = fields->latest = fs_spare_field(fields);
+    job.stage[i] = product_of(stage, plan->single, forward, rows * terms, side);
+  }
+  return job;
+}
+
+fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms, fs_box_fields *fields) {
+  return transform_digits(&convolution->transforms, true, forward, terms, fields);
+}
+
+void fs_transform_own_waves(const fs_convolution *convolution, fs_box_fields *fields, fs_box_sum *sum) {
+  const int terms = fs_row_width(sum->passes.order, sum->passes.single);
+  sum->forward = transform_digits(&convolution->transforms, false, true, terms, fields);
+  sum->passes.spectrum = fields->latest;
+  sum->backward = transform_digits(&convolution->transforms, false, false, terms, fields);
+  sum->passes.locals = fields->latest;
 }

@@ -7,7 +7,7 @@
 
 /* Starts as all zeros, and must not move. */
 typedef struct {
-  fs_transforms transforms; /* a stage for each digit, and then the table's three */
+  fs_transforms transforms; /* a stage for each digit, and then the table's */
   fs_table_job table;
   fs_table_work making, straining;
   void *constants, *between[2]; /* the latter hold the table between its stages */
@@ -15,16 +15,29 @@ typedef struct {
   fs_buffer transform_room, table_room;
 } fs_convolution;
 
-/* Sets all of the sum that is about waves. Once that has run, `has_table` may be set. `fields` are two arrays
- * of expansions. `vacuum` is 0, or for a slab how many sides lie between its thickness and half its cell. */
-farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, fs_box_choice choice,
-                                     double vacuum, void *const fields[2], fs_box_sum *sum);
+/* Of a lone plan. Its leading ones are a few more than half. */
+fs_wave_share fs_all_waves(const fs_numbering *numbering);
+
+/* Sets the sum's table. Once that has run, `has_table` may be set. `vacuum` is 0, or for a slab how many sides
+ * lie between its thickness and half its cell. */
+farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, const fs_wave_share *share, fs_box_choice choice,
+                                     double vacuum, fs_box_sum *sum);
+
+/* The expansions start as the multipoles, which are kept, and then go back and forth between two arrays. */
+typedef struct {
+  void *latest, *room[2];
+} fs_box_fields;
+
+static inline void *fs_spare_field(const fs_box_fields *fields) { return fields->room[fields->latest == fields->room[0]]; }
+
+/* Where the waves are shared out, along the first two axes: for so many complex numbers at each point of a plane. */
+fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms, fs_box_fields *fields);
+
+/* Sets the sum's transforms, which are along all other axes, and its spectrum and locals. */
+void fs_transform_own_waves(const fs_convolution *convolution, fs_box_fields *fields, fs_box_sum *sum);
 
 /* In sides: how far a table's offsets reach at least. */
 double fs_table_cutoff(double exponent, double near_square);
-
-/* Of one of each opposite pair, and a few more. */
-int32_t fs_waves_of(const fs_numbering *numbering);
 
 /* The shape for which a table is made. It is that of the boxes, to far better than the tolerance. */
 fs_box_shape fs_tabulated_shape(const fs_box_shape *shape, double exponent);

@@ -86,7 +86,7 @@ INLINE int64_t table_start(const fs_box_passes *job, int32_t wave) {
 
 /* What P2M has left out of a wave's monopole. */
 INLINE real mean_at(const fs_box_passes *job, int32_t wave) {
-  return wave ? 0 : (real)(fs_mean_monopole(job) * job->numbering.boxes);
+  return wave == job->constant_wave ? (real)(fs_mean_monopole(job) * job->all_boxes) : 0;
 }
 
 /* The opposite wave's table is this one's, times (-1)^n. */

@@ -28,34 +28,69 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   setting->lattice = engine->boxes->points.lattice, setting->needs_no_tree = true;
 }
 
+static farsum_status hold(fs_engine *engine, const fs_request *request) {
+  fs_boxes *boxes = engine->boxes;
+  const fs_boxed_points *points = &boxes->points;
+  const fs_arrays *arrays = &engine->work->arrays;
+  FS_TRY(fs_reserve_results(engine, false, 1));
+  fs_held_points held = {.bins = points->bins,
+                         .copy = points->copy,
+                         .own = points->count,
+                         .places = points->count,
+                         .sources = (int32_t)engine->particles,
+                         .first_target = points->first_target,
+                         .charges = boxes->charges,
+                         .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
+                         .partners = engine->kin.partners,
+                         .copies = arrays->rows.copies,
+                         .wanted = boxes->wanted,
+                         .results = arrays->results,
+                         .hessians = arrays->hessians,
+                         .waves = fs_all_waves(&points->bins.grid.numbering),
+                         .field_rows = points->bins.grid.numbering.boxes};
+  if (boxes->team) FS_TRY(boxes->team->hold(engine, request, &held));
+  boxes->held = held;
+  return FARSUM_OK;
+}
+
+/* The halo's charges count in their owners' totals. */
+static farsum_status load_on_ranks(const fs_engine *engine, fs_box_loading job, fs_tally *totals) {
+  fs_tally *mailed = &engine->work->mail[FS_MAIL_TALLY].tally, all;
+  FS_TRY(FS_RUN_TALLY(engine, fs_load_place, &job, job.end, &all));
+  job.first_place = job.end, job.end = engine->boxes->held.places;
+  FS_TRY(FS_POST_TALLY(engine, fs_load_place, &job, job.end - job.first_place, mailed));
+  FS_TRY(fs_tally_over(engine->context->ranks, &all));
+  return fs_copy(engine, totals, &all, sizeof all);
+}
+
 farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box_loading job,
                             fs_tally *totals, fs_particles *all, fs_judging *judging) {
   const fs_boxes *boxes = engine->boxes;
-  const fs_bins *bins = &boxes->points.bins;
-  const fs_arrays *arrays = &engine->work->arrays;
-  FS_TRY(fs_reserve_results(engine, false, 1));
+  const fs_held_points *held = &boxes->held;
   *all = (fs_particles){.lattice = boxes->points.lattice,
                         .surely_nearest = fs_surely_nearest(&boxes->points.lattice),
-                        .per_length = bins->grid.per_length,
-                        .copy = boxes->points.copy,
-                        .charge = arrays->charge,
-                        .sources = (int32_t)engine->particles,
-                        .law = fs_law_of(&arrays->softening),
-                        .partners = engine->kin.partners};
+                        .per_length = held->bins.grid.per_length,
+                        .copy = held->copy,
+                        .charge = held->charges.sorted,
+                        .sources = held->sources,
+                        .law = fs_law_of(&engine->work->arrays.softening),
+                        .partners = held->partners,
+                        .own = held->own,
+                        .name = held->name};
   const double furthest = fs_lattice_radius(&all->lattice) * all->per_length,
                floor = FS_ROUNDING_FLOOR / request->tolerance;
-  judging->totals = totals, judging->results = arrays->results;
+  judging->totals = totals, judging->results = held->results;
   judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
-  judging->first_target = boxes->points.first_target, judging->copies = arrays->rows.copies;
-  judging->hessians = arrays->hessians;
-  judging->typical = request->intermediate ? fs_square(LEAST_OF_TYPICAL) / (double)engine->particles : 0;
+  judging->first_target = held->first_target, judging->copies = held->copies;
+  judging->hessians = held->hessians;
+  judging->typical = request->intermediate ? fs_square(LEAST_OF_TYPICAL) / (double)engine->whole.particles : 0;
   for (int k = 0; k < FS_DERIVATIVES; k++) judging->floor[k] = floor / fs_power(furthest, k + 1);
-  for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = arrays->dipole[k];
-  job.grid = bins->grid, job.copy = all->copy, job.index = bins->index, job.charges = boxes->charges;
+  for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = held->dipole[k];
+  job.grid = held->bins.grid, job.copy = all->copy, job.index = held->bins.index, job.charges = held->charges;
   job.single = boxes->choice.single, job.single_near = boxes->choice.single_near,
   job.order = boxes->choice.order;
-  job.sources = (int32_t)engine->particles, job.particles = boxes->points.count;
-  return FS_POST_TALLY(engine, fs_load_place, &job, job.particles, totals);
+  job.sources = held->sources, job.end = held->own;
+  return boxes->team ? load_on_ranks(engine, job, totals) : FS_POST_TALLY(engine, fs_load_place, &job, job.end, totals);
 }
 
 static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }
@@ -101,7 +136,8 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
                               .exponent =
                                   ewald ? fs_ewald_exponent(request) : fs_table_exponent(request->tolerance)};
   round->outcome->direct = ewald, round->outcome->accuracy.arithmetic = FS_DOUBLE;
-  if (!engine->rows) return sum_nothing(engine);
+  if (!engine->whole.rows) return sum_nothing(engine);
+  if (ewald) FS_TRY(hold(engine, request));
   if (ewald) return fs_sum_by_ewald(engine, request);
   if (!choose_near_boxes(boxes)) {
     give_up(round->outcome);
@@ -109,11 +145,12 @@ static farsum_status sum(fs_engine *engine, fs_round *round) {
   }
   if (first)
     fs_choose_expansions(engine, request,
-                         (fs_box_facts){fmin(boxes->points.filled, (double)engine->rows),
+                         (fs_box_facts){fmin(boxes->points.filled, (double)engine->whole.rows),
                                         fs_box_radius(&grid->shape), boxes->near.clearance,
                                         sqrt(fs_squared_gain(&boxes->points.lattice, grid))},
                          choice);
   round->outcome->accuracy = (fs_accuracy){choice->order, choice->single ? FS_SINGLE : FS_DOUBLE, false};
+  FS_TRY(hold(engine, request));
   return fs_sum_over_boxes(engine, request);
 }
 
@@ -140,14 +177,14 @@ static double shared_variance(const fs_engine *engine, const fs_tally *verdict, 
   const double near_terms =
       FS_TWO_PI * boxes->near.square * verdict->least[FS_ALL_MAGNITUDES] / boxes->points.filled;
   return fs_square(fs_rounding_unit(boxes->choice.single)) * 4 * verdict->sum[FS_FAR_SQUARES] /
-             (double)engine->rows +
+             (double)engine->whole.rows +
          (1 + CRYSTAL_CAUTION * crystalline) *
              fs_square(fs_rounding_unit(boxes->choice.single_near) * ROUNDING_OF_LANES * near_terms);
 }
 
 static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict, double limit,
                                double *variance) {
-  const double *total = verdict->sum, rows = (double)engine->rows,
+  const double *total = verdict->sum, rows = (double)engine->whole.rows,
                per_row = (engine->boxes->points.ewald ? 1 : caution_among(rows)) / rows,
                watched = fs_square(FS_WATCHED_LIMIT);
   const double crystalline = crystallinity(verdict, &engine->boxes->points);
@@ -162,7 +199,7 @@ static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict,
                          worse(rounding, verdict->most[FS_WORST_ROUNDING] / watched) / limit};
 }
 
-static void accept(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
+static farsum_status accept(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {
   fs_boxes *boxes = engine->boxes;
   const fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
   for (int k = 0; k < FS_OUTPUTS; k++) outcome->sizes.largest[k] = mail->tally.most[k];
@@ -177,15 +214,18 @@ static void accept(fs_engine *engine, const fs_request *request, fs_outcome *out
   boxes->twice_energy = mail->tally.sum[FS_TWICE_THE_ENERGY];
   for (int i = 0; request->virial && i < 6; i++)
     boxes->by_strain.entry[i] = mail[1].tally.sum[i] * boxes->points.bins.grid.per_length;
+  return boxes->team ? boxes->team->bring_results_home(engine) : FARSUM_OK;
 }
 
 /* An Ewald sum that can do no better is as good as any in double. */
 static farsum_status judge(fs_engine *engine, fs_round *round) {
   fs_boxes *boxes = engine->boxes;
   const fs_request *request = round->request;
-  const fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
+  fs_mail *mail = &engine->work->mail[FS_MAIL_VERDICT];
+  const fs_tally *verdict = &mail->tally;
   fs_outcome *outcome = round->outcome;
-  if (outcome->refinement > 1 || !engine->rows) return FARSUM_OK;
+  if (outcome->refinement > 1 || !engine->whole.rows) return FARSUM_OK;
+  for (int i = 0; i <= request->virial; i++) FS_TRY(fs_tally_over(engine->context->ranks, &mail[i].tally));
   double variance = 0;
   const double limit = fs_square(request->tolerance * request->optimism) * fs_left_for_model((fs_budget){0});
   const fs_box_excess excess = excess_of(engine, verdict, limit, &variance);
@@ -205,9 +245,8 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
                                             boxes->points.refits > 0, outcome->passes > 1},
                         &boxes->learnt);
   if (finite && (met || ewald))
-    accept(engine, request, outcome);
-  else
-    give_up(outcome);
+    return accept(engine, request, outcome);
+  give_up(outcome);
   return FARSUM_OK;
 }
 

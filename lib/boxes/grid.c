@@ -31,6 +31,10 @@ double fs_box_radius(const fs_box_shape *shape) {
   return fs_lattice_radius(&lattice);
 }
 
+bool fs_are_numbered_alike(const fs_numbering *a, const fs_numbering *b) {
+  return !memcmp(a->wrap, b->wrap, sizeof a->wrap) && !memcmp(a->low, b->low, sizeof a->low);
+}
+
 double fs_longest_edge(const fs_lattice *lattice) {
   return fmax(fmax(fs_length(lattice->edge[0]), fs_length(lattice->edge[1])), fs_length(lattice->edge[2]));
 }

@@ -9,9 +9,14 @@
 FS_BEGIN_C
 
 /* Boxes are numbered along the last axis first. A long axis is transformed in two digits, of which the lower
- * has the radix `low`. */
+ * has the radix `low`.
+ *
+ * One rank's brick does not wrap. `around` has the numbers of its boxes and of so many layers on each side,
+ * where those of other ranks follow its own. */
 typedef struct {
   int32_t wrap[3][3], low[3], boxes;
+  int32_t depth[3];
+  const int32_t *around; /* null for a whole cell */
 } fs_numbering;
 
 typedef struct {
@@ -56,6 +61,8 @@ fs_lattice fs_tiled_lattice(const fs_lattice *lattice, const fs_numbering *numbe
 fs_lattice fs_lattice_like(const fs_lattice *lattice, const fs_lattice *earlier);
 
 fs_box_grid fs_grid_for(const fs_lattice *tiled, fs_numbering numbering);
+
+bool fs_are_numbered_alike(const fs_numbering *a, const fs_numbering *b);
 
 double fs_longest_edge(const fs_lattice *lattice);
 
@@ -105,9 +112,16 @@ FS_SHARED fs_box_index fs_index_of(const fs_numbering *numbering, int32_t box) {
 
 FS_SHARED int fs_half_of(const fs_near_boxes *near) { return (near->count + 1) / 2; }
 
+FS_SHARED int32_t fs_width_with_halo(const fs_numbering *brick, int axis) {
+  return brick->wrap[axis][axis] + 2 * brick->depth[axis];
+}
+
 FS_SHARED int32_t fs_box_beside(const fs_numbering *numbering, fs_box_index index, const int8_t offset[3]) {
   FS_UNROLL for (int a = 0; a < 3; a++) index.along[a] += offset[a];
-  return fs_number_of(numbering, index);
+  if (!numbering->around) return fs_number_of(numbering, index);
+  int32_t entry = 0;
+  FS_UNROLL for (int a = 0; a < 3; a++) entry = entry * fs_width_with_halo(numbering, a) + index.along[a] + numbering->depth[a];
+  return numbering->around[entry];
 }
 
 /* Of the box's edge, its centre's distance from the caller's origin. These are no simple fractions, so that a

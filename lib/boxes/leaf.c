@@ -6,12 +6,12 @@
 static farsum_status take_rows(fs_engine *engine, const fs_view *active) {
   fs_boxes *boxes = engine->boxes;
   const fs_bins *bins = &boxes->points.bins;
-  const int32_t targets = (int32_t)engine->targets, counts = targets + bins->grid.numbering.boxes;
+  const int32_t targets = (int32_t)engine->targets, counts = targets + (bins->start ? bins->grid.numbering.boxes : 0);
   FS_TRY(
       fs_reserve(fs_arena_of(engine), &boxes->row_room, ((size_t)counts + active->count) * sizeof(int32_t)));
   int32_t *room = boxes->row_room.data;
   fs_row_taking job = {*active, room + counts, room,
-                       bins->box ? bins->box + boxes->points.first_target : NULL, room + targets};
+                       bins->start ? bins->box + boxes->points.first_target : NULL, room + targets};
   FS_TRY(fs_bring(engine, &job.active, &engine->work->staged));
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, (&(fs_counts){room, counts}), counts));
   engine->work->arrays.rows = (fs_rows){(int32_t)active->count, job.target, job.copies},
@@ -41,14 +41,15 @@ static farsum_status load(fs_engine *engine, const fs_view *charges, double char
   return fs_bring(engine, &job->given, &engine->boxes->staged[0]);
 }
 
+const fs_port fs_box_port = {.begin = begin, .load = load, .store = fs_store_results};
+
 void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening) {
-  static const fs_port port = {.begin = begin, .load = load, .store = fs_store_results};
   const fs_boxed_points *points = &boxes->points;
   const fs_point_copy *copy = &points->copy;
   const int32_t first = points->first_target;
   fs_tree tree = {.sources = (int32_t)engine->particles,
                   .targets = points->count - first,
-                  .separate_targets = first > 0,
+                  .separate_targets = points->separate_targets,
                   .source_index = copy->identity,
                   .target_rank = copy->identity};
   for (int k = 0; k < 3; k++) tree.source[k] = copy->position[k], tree.target[k] = copy->position[k] + first;
@@ -60,6 +61,6 @@ void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softenin
   engine->whole.direct = points->ewald, engine->whole.most_held = (int64_t)tree.sources + tree.targets;
   engine->sources = tree.sources, engine->targets = tree.targets;
   engine->frame = (fs_frame){.scale = 1, .side = 1}, engine->longest_softening = softening.longest;
-  engine->boxes = boxes, engine->port = &port;
+  engine->boxes = boxes, engine->port = &fs_box_port;
   engine->feature[0] = &fs_box_feature, engine->feature[1] = NULL;
 }

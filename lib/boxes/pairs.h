@@ -15,6 +15,9 @@ typedef struct {
   int32_t sources;
   int law;
   fs_partners partners;
+  /* A partner that another rank owns is a particle of its own, and may be in the halo as well. The two have one name. */
+  int32_t own;
+  const int64_t *name; /* [particle]; null without exclusions or ranks */
 } fs_particles;
 
 FS_SHARED void fs_dipole_in_sides(const fs_particles *all, int32_t particle, double dipole[3]) {
@@ -71,6 +74,14 @@ FS_SHARED void fs_nearest_separation(const fs_particles *all, int32_t target, in
 /* The pair's entry among the target's partners, or -1. */
 FS_SHARED int64_t fs_entry_for(const fs_partners *partners, int32_t target, int32_t source) {
   return partners->offset ? fs_find_partner(partners, target, source) : -1;
+}
+
+/* The particle by which the target's list knows the source, if it does. */
+FS_SHARED int32_t fs_as_listed(const fs_particles *all, int32_t target, int32_t source) {
+  if (!all->name || source < all->own) return source;
+  for (int64_t entry = all->partners.offset[target]; entry < all->partners.offset[target + 1]; entry++)
+    if (all->name[all->partners.partner[entry]] == all->name[source]) return all->partners.partner[entry];
+  return source;
 }
 
 /* One target's. Molecules are mostly numbered in a row, and then the ends tell most others from its partners.

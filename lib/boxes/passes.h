@@ -137,7 +137,8 @@ typedef struct {
 
 typedef struct {
   fs_general_arrays general;
-  fs_numbering numbering;
+  fs_numbering numbering; /* of the boxes whose results are made here */
+  int32_t all_boxes;
   fs_box_shape shape;
   bool single;
   int order;
@@ -159,6 +160,7 @@ typedef struct {
   void *multipoles, *locals; /* [box] */
   void *spectrum;            /* [wave] of multipoles, which M2L turns into locals */
   int32_t waves;             /* the first so many include one of each opposite pair */
+  int32_t constant_wave;     /* -1 if another rank has it */
   const int32_t *opposite;   /* [wave] */
   const void *table;         /* [wave], to twice the order */
   void *correlation;         /* likewise: the energy is Re sum of conj(this) table. Null without a virial. */
@@ -190,10 +192,10 @@ FS_SHARED void fs_put_general(const fs_box_passes *job, int64_t place, const dou
   }
 }
 
-/* P2M leaves this out of the monopoles, and M2L adds it to the wave 0. Equal masses would otherwise leak
+/* P2M leaves this out of the monopoles, and M2L adds it to the constant wave. Equal masses would otherwise leak
  * their mean into the longest waves, by rounding. */
 FS_SHARED double fs_mean_monopole(const fs_box_passes *job) {
-  const double mean = job->totals ? job->totals->sum[FS_TOTAL_CHARGE] / job->numbering.boxes : 0;
+  const double mean = job->totals ? job->totals->sum[FS_TOTAL_CHARGE] / job->all_boxes : 0;
   return job->single ? (double)(float)mean : mean;
 }
 

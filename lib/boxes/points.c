@@ -34,10 +34,11 @@ bool fs_has_moderate_size(const fs_lattice *lattice) {
 static farsum_status find_thickness(const fs_engine *engine, const fs_lattice *slab, const fs_points *points,
                                     double *thickness) {
   const double *normal = slab->edge[2],
-               spacing = sqrt(fs_lattice_volume(slab) / (double)fs_point_count(points));
+               spacing = sqrt(fs_lattice_volume(slab) / (double)engine->whole.points);
   fs_tally found;
   FS_TRY(FS_RUN_TALLY(engine, fs_survey_slab, (&(fs_slab_survey){*points, {normal[0], normal[1], normal[2]}}),
                       fs_point_count(points), &found));
+  FS_TRY(fs_bounds_over(engine->context->ranks, found.least, found.most, 1));
   *thickness = spacing * exp2(ceil(8 * log2(1 + (found.most[0] - found.least[0]) / spacing)) / 8);
   return FARSUM_OK;
 }
@@ -46,12 +47,13 @@ static farsum_status find_thickness(const fs_engine *engine, const fs_lattice *s
 static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, double thickness, double most,
                       fs_boxed_points *points, fs_numbering *numbering) {
   const double tolerance = given->tolerance, area = fs_lattice_volume(given->lattice);
-  double columns = points->count, layers = 0;
+  const double count = (double)points->on_all_ranks;
+  double columns = count, layers = 0;
   points->vacuum = SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance),
                                                   fs_near_square(engine, tolerance, (fs_form){0}));
   for (int i = 0; i < 10; i++) {
     layers = 1 + thickness * sqrt(columns / area);
-    columns = points->fineness * points->count /
+    columns = points->fineness * count /
               (fs_box_occupancy(engine, tolerance) * sqrt(fmax(layers, 3) * 2 * (layers + points->vacuum)));
   }
   columns = fmax(columns, pow(FEWEST_BOXES / fmax(thickness / sqrt(area), 1), 2.0 / 3));
@@ -64,9 +66,9 @@ static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, do
 static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box *given,
                                  const fs_points *brought, fs_boxed_points *points) {
   const fs_lattice *lattice = given->lattice;
-  const double most = fmin(MOST_BOXES * points->count + FEW_BOXES, INT32_MAX / 4);
-  fs_numbering numbering = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, 1};
-  points->ewald = lattice->periodic == 3 && points->count <= FS_MOST_FOR_EWALD &&
+  const double count = (double)points->on_all_ranks, most = fmin(MOST_BOXES * count + FEW_BOXES, INT32_MAX / 4);
+  fs_numbering numbering = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, .boxes = 1};
+  points->ewald = lattice->periodic == 3 && count <= FS_MOST_FOR_EWALD && !engine->spread &&
                   given->ways == FS_BY_ANY_WAY &&
                   fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0]);
   if (lattice->periodic < 3) {
@@ -78,7 +80,7 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
         points->ewald ||
         fs_tile_cell(lattice,
                      points->fineness *
-                         fmax(points->count / fs_box_occupancy(engine, given->tolerance), FEWEST_BOXES),
+                         fmax(count / fs_box_occupancy(engine, given->tolerance), FEWEST_BOXES),
                      most, &numbering);
     points->filled = numbering.boxes;
   }
@@ -106,13 +108,14 @@ static size_t lay_out_copy(fs_boxed_points *points, void *base, bool softened) {
   return layout.used;
 }
 
-static size_t lay_out_bins(fs_bins *bins, void *base, size_t count) {
+static size_t lay_out_bins(fs_bins *bins, void *base, size_t count, bool entered) {
   fs_layout layout = {base, 0};
-  bins->start = fs_take(&layout, (bins->grid.numbering.boxes + 1) * sizeof *bins->start);
   bins->box = fs_take(&layout, count * sizeof *bins->box);
+  bins->corner = fs_take(&layout, count * sizeof *bins->corner);
+  if (!entered) return layout.used;
+  bins->start = fs_take(&layout, (bins->grid.numbering.boxes + 1) * sizeof *bins->start);
   bins->place = fs_take(&layout, count * sizeof *bins->place);
   bins->index = fs_take(&layout, count * sizeof *bins->index);
-  bins->corner = fs_take(&layout, count * sizeof *bins->corner);
   bins->ticket = fs_take(&layout, count * sizeof *bins->ticket);
   return layout.used;
 }
@@ -158,7 +161,8 @@ static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_po
   job->bins = points->bins, job->copy = points->copy;
   fs_tally found;
   FS_TRY(FS_RUN_TALLY(engine, fs_refit_point, job, points->count, &found));
-  points->first_bad = fs_first_bad(&found),
+  points->first_bad = fs_first_bad(&found);
+  FS_TRY(fs_tally_over(engine->context->ranks, &found));
   points->swelling = found.sum[FS_KEPT_REACH] / found.sum[FS_FRESH_REACH];
   const bool in_layers = like.periodic == 3 || (found.least[FS_LAYER] >= points->layers[0] &&
                                                 found.most[FS_LAYER] <= points->layers[1]);
@@ -172,7 +176,9 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   fs_bins *bins = &points->bins;
   *points = (fs_boxed_points){.count = count,
                               .first_target = job->points.separate_targets ? (int32_t)engine->particles : 0,
-                              .fineness = fineness,
+                              .separate_targets = job->points.separate_targets,
+.on_all_ranks = engine->whole.points,
+.fineness = fineness,
                               .swelling = 1};
   if (given->ways != FS_BY_TREE) FS_TRY(choose_grid(engine, given, &job->points, points));
   points->suitable = points->suitable && softens_few(given->softening, points);
@@ -180,19 +186,20 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   FS_TRY(reserve_copy(boxes, engine, given->softening->longest > 0, points));
   if (points->suitable && !points->ewald) {
     void *room = NULL;
-    FS_TRY(reserve_other(engine, boxes->bin_room, boxes->points.bins.start, lay_out_bins(bins, NULL, count),
+    FS_TRY(reserve_other(engine, boxes->bin_room, boxes->points.bins.box, lay_out_bins(bins, NULL, count, !boxes->team),
                          &room));
-    (void)lay_out_bins(bins, room, count);
+    (void)lay_out_bins(bins, room, count, !boxes->team);
     const fs_counts counts = {bins->start, bins->grid.numbering.boxes + 1};
-    FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
+    if (bins->start) FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
   }
   if (points->ewald) bins->index = points->copy.identity;
   job->bins = *bins, job->copy = points->copy;
   FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, found));
   points->first_bad = fs_first_bad(found);
+  FS_TRY(fs_tally_over(engine->context->ranks, found));
   points->layers[0] = found->least[FS_LAYER], points->layers[1] = found->most[FS_LAYER];
-  points->suitable = points->suitable && found->most[FS_UNPLACED] == 0;
-  return FARSUM_OK;
+  points->suitable = points->suitable && found->most[FS_UNPLACED] == 0 && fs_first_bad(found) == FS_NO_INDEX;
+  return points->suitable && boxes->team ? boxes->team->deal(engine, bins, count, found) : FARSUM_OK;
 }
 
 static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
@@ -202,7 +209,7 @@ static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
   FS_TRY(bin(boxes, engine, given, job, 1, points, &found));
   const double even_boxes = points->filled;
   while (points->suitable && !points->ewald) {
-    const double fineness = fs_box_fineness(&found, points->count, even_boxes, points->fineness);
+    const double fineness = fs_box_fineness(&found, points->on_all_ranks, even_boxes, points->fineness);
     const double earlier = points->fineness;
     if (fineness == earlier) break;
     points->suitable = false;
@@ -210,7 +217,7 @@ static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
     if (!points->suitable && given->ways == FS_ONLY_BY_BOXES)
       return bin(boxes, engine, given, job, earlier, points, &found);
     points->uneven = !points->suitable;
-    points->filled = fmin(points->filled, points->count / fs_box_company(&found, points->count));
+    points->filled = fmin(points->filled, (double)points->on_all_ranks / fs_box_company(&found, points->on_all_ranks));
   }
   return FARSUM_OK;
 }
@@ -222,12 +229,18 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
                     .common_length = given->common_length};
   fs_view *const views[] = {&job.points.sources, &job.points.targets, &job.lengths[0], &job.lengths[1]};
   for (int i = 0; i < 4; i++) FS_TRY(fs_bring(engine, views[i], &boxes->staged[i]));
-  if (given->refit && boxes->points.count > FS_MOST_FOR_EWALD &&
+  if (given->refit && boxes->points.on_all_ranks > FS_MOST_FOR_EWALD &&
       given->lattice->periodic == boxes->points.lattice.periodic) {
     FS_TRY(refit(boxes, engine, given, &job, points));
     if (points->suitable) return FARSUM_OK;
   }
   return bin_finely_enough(boxes, engine, given, &job, points);
+}
+
+farsum_status fs_order_bins(const fs_engine *engine, const fs_bins *bins, int32_t particles) {
+  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){bins->start, bins->grid.numbering.boxes + 1})));
+  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_ticket, bins, particles));
+  return FS_RUN_STEP(engine, fs_order_particle, bins, particles);
 }
 
 farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_softening *softening,
@@ -239,14 +252,11 @@ farsum_status fs_take_up_boxes(fs_boxes *boxes, fs_engine *engine, const fs_soft
   boxes->near = (fs_near_boxes){0};
   fs_forget_box_choice(boxes);
   fs_pose_as_a_leaf(boxes, engine, *softening);
-  if (points->refits || points->ewald) return FARSUM_OK;
-  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){bins->start, bins->grid.numbering.boxes + 1})));
-  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_ticket, bins, points->count));
-  return FS_RUN_STEP(engine, fs_order_particle, bins, points->count);
+  return points->refits || !bins->start ? FARSUM_OK : fs_order_bins(engine, bins, points->count);
 }
 
 farsum_status fs_count_pairs_in_boxes(const fs_engine *engine, fs_tally *pairs) {
-  const fs_bins *bins = &engine->boxes->points.bins;
+  const fs_bins *bins = engine->boxes->team ? &engine->boxes->held.bins : &engine->boxes->points.bins;
   *pairs = fs_no_tally();
   if (engine->boxes->points.ewald) return FARSUM_OK;
   const fs_box_pair_counting job = {bins->grid.numbering, engine->boxes->near, bins->start};

@@ -21,15 +21,16 @@ static const double of_higher[2] = {12, 120};
 typedef struct {
   fs_box_sum sum;
   fs_box_loading loading;
-  void *fields[2];
+  fs_box_fields fields;
   fs_tally *totals;
   fs_hessian *strain; /* [place], and then the near field's */
-  size_t particles, strains;
+  const fs_held_points *held;
+  size_t strains;
 } round_arrays;
 
 /* These have a room of their own, in which they outlast a round. */
 static size_t lay_out_near(round_arrays *arrays, void *base, const fs_request *request) {
-  const size_t particles = arrays->particles;
+  const size_t particles = arrays->held->own;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
   const size_t real = passes->single_near ? sizeof(float) : sizeof(double);
@@ -44,7 +45,8 @@ static size_t lay_out_near(round_arrays *arrays, void *base, const fs_request *r
 }
 
 static size_t lay_out(round_arrays *arrays, void *base, const fs_request *request) {
-  const size_t particles = arrays->particles;
+  const fs_held_points *held = arrays->held;
+  const size_t particles = held->places;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
   const size_t real = passes->single ? sizeof(float) : sizeof(double), boxes = passes->numbering.boxes;
@@ -62,10 +64,10 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
   }
   passes->far_results = fs_take(&layout, 4 * particles * real);
   passes->power = fs_take(&layout, boxes * sizeof *passes->power);
-  passes->wave_power = fs_take(&layout, boxes * sizeof *passes->wave_power);
-  const size_t expansions = 2 * real * boxes * fs_row_width(passes->order, passes->single);
-  passes->multipoles = fs_take(&layout, expansions);
-  for (int i = 0; i < 2; i++) arrays->fields[i] = fs_take(&layout, expansions);
+  passes->wave_power = fs_take(&layout, held->waves.own * sizeof *passes->wave_power);
+  const size_t row = 2 * real * fs_row_width(passes->order, passes->single), expansions = boxes * row;
+  passes->multipoles = arrays->fields.latest = fs_take(&layout, expansions);
+  for (int i = 0; i < 2; i++) arrays->fields.room[i] = fs_take(&layout, held->field_rows * row);
   for (int k = 0; fs_is_general_form(request->form) && k < 3; k++) {
     passes->general.parts[k] = fs_take(&layout, expansions);
     if (request->form.dipoles)
@@ -73,7 +75,7 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
     if (request->form.hessian) passes->general.far_rows[k] = fs_take(&layout, 4 * particles * real);
   }
   if (!request->virial) return layout.used;
-  passes->correlation = fs_take(&layout, 2 * real * fs_waves_of(&passes->numbering) *
+  passes->correlation = fs_take(&layout, 2 * real * held->waves.leading *
                                              fs_row_width(2 * passes->order, passes->single));
   return layout.used;
 }
@@ -90,7 +92,7 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
 static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes,
                                       const double largest[2]) {
   const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
-               count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single),
+               count = passes->all_boxes, unit = fs_rounding_unit(passes->single),
                near_unit = fs_rounding_unit(passes->single_near);
   const double longest_wave = fs_square(fs_longest_edge(&boxes->points.lattice) *
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
@@ -120,21 +122,26 @@ static double close_distance(const fs_request *request, bool single) {
               0.1);
 }
 
-static farsum_status assemble(fs_engine *engine, const double largest[2], fs_assembly *job) {
+double fs_amended_reach(const fs_engine *engine, const fs_request *request) {
   const fs_boxes *boxes = engine->boxes;
-  job->bins = boxes->points.bins, job->particles = boxes->points.count;
-  job->curvature = job->all.lattice.periodic == 3 ? FS_TWO_PI / 3 / job->passes.numbering.boxes : 0;
+  return 1.01 * fmax(close_distance(request, boxes->choice.single_near), fs_support_of(engine) * boxes->points.bins.grid.per_length); /* clear of any rounding */
+}
+
+static farsum_status assemble(fs_engine *engine, const fs_request *request, const double largest[2], fs_assembly *job) {
+  const fs_boxes *boxes = engine->boxes;
+  const int32_t items = FS_MAX(boxes->held.own, 1);
+  job->bins = boxes->held.bins, job->places = boxes->held.places, job->waves = boxes->held.waves.own;
+  job->curvature = job->all.lattice.periodic == 3 ? FS_TWO_PI / 3 / job->passes.all_boxes : 0;
   job->factors = error_factors(boxes, &job->passes, largest);
-  job->reach =
-      1.01 * fmax(job->passes.close, fs_support_of(engine) * job->all.per_length); /* clear of any rounding */
+  job->reach = fs_amended_reach(engine, request);
   for (int a = 0; a < 3; a++)
     job->depth[a] =
         job->reach * fs_length(job->passes.shape.dual[a]) + (job->all.copy.stray ? FS_FURTHEST_STRAY : 0);
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
   return fs_is_general(&job->passes)
-             ? FS_POST_TALLY(engine, fs_assemble_general, job, job->particles, verdict)
-             : FS_POST_TALLY(engine, fs_assemble_target, job, job->particles, verdict);
+             ? FS_POST_TALLY(engine, fs_assemble_general, job, items, verdict)
+             : FS_POST_TALLY(engine, fs_assemble_target, job, items, verdict);
 }
 
 /* Follows the loading of the points. */
@@ -158,29 +165,37 @@ static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_
   return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);
 }
 
+static farsum_status run_passes(fs_engine *engine, const fs_convolution *convolution, round_arrays *arrays) {
+  if (arrays->held->waves.pencil) return engine->boxes->team->sum(engine, convolution, arrays->fields, &arrays->sum);
+  fs_transform_own_waves(convolution, &arrays->fields, &arrays->sum);
+  return FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays->sum);
+}
+
 farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   fs_boxes *boxes = engine->boxes;
-  const fs_box_grid *grid = &boxes->points.bins.grid;
+  const fs_held_points *held = &boxes->held;
+  const fs_box_grid *grid = &held->bins.grid;
   const fs_box_choice choice = boxes->choice;
   round_arrays arrays = {
-      .particles = boxes->points.count,
+      .held = held,
       .loading.per_distance = 1 / fs_square(boxes->near.distance),
       .sum = {.passes = {.general = {.degree = fs_degree_of_sources(engine, request->form),
-                                     .places = boxes->points.count},
+                                     .places = held->places},
                          .numbering = grid->numbering,
+.all_boxes = held->waves.numbering.boxes,
                          .shape = grid->shape,
                          .single = choice.single,
                          .order = choice.order,
-                         .start = boxes->points.bins.start,
-                         .wanted = boxes->wanted,
+                         .start = held->bins.start,
+                         .wanted = held->wanted,
                          .close = close_distance(request, choice.single_near),
                          .single_near = choice.single_near,
                          .decay = {(float)(1 / fs_square(boxes->near.clearance)),
                                    (float)(mean_power_of_radius(&grid->shape, choice.order) /
                                            mean_power_of_radius(&grid->shape, choice.order - 1))}},
               .near = boxes->near,
-              .has_near_field = boxes->has_near_field,
-              .occupancy = boxes->points.count / boxes->points.filled}};
+              .due = (boxes->has_near_field ? 0 : FS_BOX_P2P) | FS_BOX_P2M | FS_BOX_M2L | FS_BOX_L2P,
+              .occupancy = (double)boxes->points.on_all_ranks / boxes->points.filled}};
   FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->sum_room, lay_out(&arrays, NULL, request)));
   (void)lay_out(&arrays, boxes->sum_room.data, request);
   FS_TRY(fs_reserve(fs_arena_of(engine), &boxes->near_room, lay_out_near(&arrays, NULL, request)));
@@ -192,15 +207,15 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   fs_convolution *convolution =
       &boxes->convolution[request->form.hessian + (arrays.sum.passes.general.degree > 2)];
   FS_TRY(
-      fs_prepare_convolution(convolution, engine, choice, boxes->points.vacuum, arrays.fields, &arrays.sum));
-  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays.sum));
+      fs_prepare_convolution(convolution, engine, &held->waves, choice, boxes->points.vacuum, &arrays.sum));
+  FS_TRY(run_passes(engine, convolution, &arrays));
   FS_TRY(fs_unless_cancelled(engine));
   convolution->has_table = true;
   assembly.passes = arrays.sum.passes;
-  FS_TRY(assemble(engine, largest, &assembly));
+  FS_TRY(assemble(engine, request, largest, &assembly));
   if (!request->virial) return FARSUM_OK;
   const fs_table_job *table = &arrays.sum.strain->job;
   const fs_strain_parts parts = {arrays.strain, table->strain, (int64_t)arrays.strains};
-  return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts + table->offsets + table->waves,
+  return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts + (table->waves ? table->offsets + table->waves : 0),
                        &engine->work->mail[FS_MAIL_VERDICT + 1].tally);
 }

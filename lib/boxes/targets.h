@@ -47,9 +47,10 @@ FS_SHARED void fs_bound_terms(const fs_assembly *job, bool general, int32_t part
       found += fs_see_source(job, general, &partners, other, fs_distance_square(apart, point), terms);
     }
   for (int tried = 0;
-       found < FS_TERMS_WANTED && tried < FS_MIN(FS_PLACES_TRIED, job->particles - (end - first)); tried++) {
+       found < FS_TERMS_WANTED && tried < FS_MIN(FS_PLACES_TRIED, job->places - (end - first)); tried++) {
     int32_t other = tried % 2 ? end + tried / 2 : first - 1 - tried / 2;
-    other += other < 0 ? job->particles : other >= job->particles ? -job->particles : 0;
+    other += other < 0 ? job->places : other >= job->places ? -job->places : 0;
+    if (fs_as_listed(&job->all, particle, job->bins.index[other]) != job->bins.index[other]) continue;
     fs_nearest_separation(&job->all, particle, job->bins.index[other], apart);
     found += fs_see_source(job, general, &partners, other, fs_dot(apart, apart), terms);
   }
@@ -145,8 +146,8 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, bool general, int32_t 
 FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
   const fs_partners *partners = &job->all.partners;
   const int ahead = FS_TEAM_OF(2) > 1 ? 0 : FS_ITEMS_AHEAD;
-  const int32_t later = job->bins.index[FS_MIN(place + ahead, job->particles - 1)],
-                sooner = job->bins.index[FS_MIN(place + ahead / 2, job->particles - 1)];
+  const int32_t later = job->bins.index[FS_MIN(place + ahead, job->all.own - 1)],
+                sooner = job->bins.index[FS_MIN(place + ahead / 2, job->all.own - 1)];
   FS_TOUCH(job->bins.box + later);
   FS_TOUCH(job->all.charge + later);
   FS_PREFETCH(job->judging.results + FS_MAX(later - job->judging.first_target, 0));
@@ -157,15 +158,16 @@ FS_SHARED void fs_prefetch_particles(const fs_assembly *job, int64_t place) {
   FS_TOUCH(partners->scale + partners->offset[sooner]);
 }
 
+/* There is an item even without a particle. */
 FS_SHARED void fs_assemble(const fs_assembly *job, bool general, int64_t item, fs_tally *verdict) {
   const fs_box_passes *passes = &job->passes;
-  const int32_t place = (int32_t)item, particle = job->bins.index[place];
+  const int32_t place = (int32_t)item, particle = job->all.own ? job->bins.index[place] : 0;
   fs_mail_totals(&job->judging, item);
-  for (int64_t wave = item; wave < passes->numbering.boxes; wave += job->particles) {
+  for (int64_t wave = item; wave < job->waves; wave += FS_MAX(job->all.own, 1)) {
     verdict->sum[FS_WAVE_POWERS] += passes->wave_power[wave];
     verdict->sum[FS_SQUARED_POWERS] += fs_square(passes->wave_power[wave]);
   }
-  if (!fs_rows_taking(&job->judging, particle)) return;
+  if (!job->all.own || !fs_rows_taking(&job->judging, particle)) return;
   const int32_t box = job->bins.box[particle];
   const double closeness = fs_real_at(passes->closeness, passes->single_near, place);
   fs_field part[2];

@@ -53,9 +53,21 @@ FS_SHARED int32_t fs_opposite_wave(const fs_numbering *numbering, fs_phases own)
   return fs_number_of(numbering, index);
 }
 
+/* The waves that are translated here. A pencil is those that differ only along the last axis, and a rank has
+ * whole ones, each with its opposite. */
+typedef struct {
+  fs_numbering numbering;           /* of all */
+  int32_t own, leading;             /* the latter come first, and include one of each opposite pair */
+  int32_t usually_leading;          /* the same on all ranks */
+  int32_t constant;                 /* as in fs_box_passes */
+  const int32_t *pencil, *opposite; /* [own pencil]: its number among all, and the other's here; null for all */
+} fs_wave_share;
+
 /* Between the boxes `first` + j `step` along an axis, and a digit of the waves. */
 typedef struct {
   int32_t axis, first, step, spaces;
+  int32_t beside;       /* it takes the first axis too, from so many boxes before the origin to as many after */
+  bool of_all;          /* its waves are not only this rank's */
   int32_t radix, waves; /* the digit's values, and those that are wanted */
   int32_t outer, tail;  /* wanted values of the digits before it, and all of those after */
   int32_t matrices;     /* 1, or `outer` */
@@ -63,21 +75,29 @@ typedef struct {
 } fs_stage_plan;
 
 typedef struct {
-  fs_numbering numbering;
+  fs_wave_share share;
   bool single;
   int stages;
+  int digits, shared_digits; /* the stages before the table's; and of those, the ones `of_all` */
   fs_stage_plan stage[FS_MOST_DIGITS + 3];
-  fs_complex *root;  /* [boxes], of unity */
+  fs_complex *root;  /* [boxes], of unity; null where the waves are shared out */
   fs_phases *phases; /* [wave] */
   int32_t *opposite; /* likewise */
 } fs_transforms;
 
-FS_SHARED void fs_list_wave(const fs_transforms *job, int64_t wave) {
-  const int32_t boxes = job->numbering.boxes;
-  const double angle = FS_TWO_PI * (double)(2 * wave > boxes ? wave - boxes : wave) / boxes;
-  job->root[wave].re = cos(angle), job->root[wave].im = sin(angle);
-  job->phases[wave] = fs_phases_of(&job->numbering, (int32_t)wave);
-  job->opposite[wave] = fs_opposite_wave(&job->numbering, job->phases[wave]);
+FS_SHARED fs_complex fs_root_of_unity(int64_t number, int32_t count) {
+  const double angle = FS_TWO_PI * (double)(2 * number > count ? number - count : number) / count;
+  const fs_complex root = {cos(angle), sin(angle)};
+  return root;
+}
+
+FS_SHARED void fs_list_wave(const fs_transforms *job, int64_t item) {
+  const fs_wave_share *share = &job->share;
+  const int32_t wave = (int32_t)item, length = share->numbering.wrap[2][2], pencil = wave / length;
+  if (job->root) job->root[wave] = fs_root_of_unity(wave, share->numbering.boxes);
+  job->phases[wave] = fs_phases_of(&share->numbering, share->pencil ? share->pencil[pencil] * length + wave % length : wave);
+  const int32_t opposite = fs_opposite_wave(&share->numbering, job->phases[wave]);
+  job->opposite[wave] = share->pencil ? share->opposite[pencil] * length + opposite % length : opposite;
 }
 
 FS_SHARED int64_t fs_lines_of(const fs_stage_plan *stage) {
@@ -88,16 +108,18 @@ FS_SHARED int64_t fs_lines_of(const fs_stage_plan *stage) {
 FS_SHARED void fs_fill_line(const fs_transforms *job, int64_t item) {
   const fs_stage_plan *stage = job->stage;
   while (item >= fs_lines_of(stage)) item -= fs_lines_of(stage++);
-  const int32_t boxes = job->numbering.boxes, waves = fs_padded_rows(stage->waves),
+  const int32_t boxes = job->share.numbering.boxes, waves = fs_padded_rows(stage->waves),
                 spaces = fs_padded_rows(stage->spaces), outer = (int32_t)item / waves,
                 digit = (int32_t)item % waves;
   const bool padding = digit >= stage->waves;
-  const int64_t phase =
-      job->phases[padding ? 0 : (outer * stage->radix + digit) * stage->tail].along[stage->axis];
+  const int32_t wave = padding ? 0 : (outer * stage->radix + digit) * stage->tail, in_a_line = stage->spaces / (2 * stage->beside + 1);
+  const fs_phases phases = stage->of_all ? fs_phases_of(&job->share.numbering, wave) : job->phases[wave];
+  const int64_t phase = phases.along[stage->axis];
   const int32_t step = fs_modulo(phase * stage->step, boxes);
-  for (int32_t j = 0, at = fs_modulo(phase * stage->first, boxes); j < spaces; j++) {
-    const double kept = padding || j >= stage->spaces ? 0 : 1, re = kept * job->root[at].re,
-                 im = kept * job->root[at].im;
+  for (int32_t j = 0, at = 0, left = 0, line = -stage->beside; j < spaces; j++, left--) {
+    if (!left) at = fs_modulo(phase * stage->first + phases.along[0] * line++, boxes), left = in_a_line;
+    const fs_complex root = job->root ? job->root[at] : fs_root_of_unity(at, boxes);
+    const double kept = padding || j >= stage->spaces ? 0 : 1, re = kept * root.re, im = kept * root.im;
     if (j < stage->spaces)
       fs_put_complex(stage->forward, job->single, ((int64_t)outer * stage->spaces + j) * waves + digit, re,
                      -im);

@@ -67,6 +67,7 @@ static farsum_status sum_near(fs_workspace *work, fs_box_sum *sum) {
 
 /* The transforms count as M2M and L2L, whose work they do. */
 static farsum_status transform(fs_workspace *work, int phase, const fs_box_transform *job) {
+  if (!job->stages) return FARSUM_OK;
   fs_report_phase(&work->context->progress, phase);
   fs_cpu_backend()->mark(work, phase);
   multiply(work->context, job);
@@ -127,12 +128,12 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   fs_box_sum job = *sum;
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   if (sum->table) FS_TRY(make_table(work, sum->table));
-  if (!sum->has_near_field) FS_TRY(sum_near(work, &job));
-  FS_TRY(expand(work, kernels, job.passes));
+  if (sum->due & FS_BOX_P2P) FS_TRY(sum_near(work, &job));
+  if (sum->due & FS_BOX_P2M) FS_TRY(expand(work, kernels, job.passes));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
-  FS_TRY(
+  if (sum->due & FS_BOX_M2L) FS_TRY(
       run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
   if (sum->strain) FS_TRY(strain_table(work, sum->strain));
   FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
-  return evaluate(work, kernels, job.passes);
+  return sum->due & FS_BOX_L2P ? evaluate(work, kernels, job.passes) : FARSUM_OK;
 }

@@ -194,7 +194,7 @@ static void correlate_wave(const fs_box_passes *job, wave_room *room, bool has_o
     for (int i = 0; i < OUTPUT_VECTORS; i++)
       for (int lane = 0; lane < FS_MIN(COMPLEX_LANES, output[i].n - output[i].m + 1); lane++)
         put_correlation(row, has_opposite, output[i].n, output[i].m + lane, sum[i][2 * lane],
-                        sum[i][2 * lane + 1], (real)1 / (real)job->numbering.boxes);
+                        sum[i][2 * lane + 1], (real)1 / (real)job->all_boxes);
   }
 }
 
@@ -222,7 +222,7 @@ static void translate_wave(const fs_box_passes *job, wave_room *room, int32_t wa
     for (int i = 0; i < OUTPUT_VECTORS; i++)
       for (int lane = 0; lane < FS_MIN(COMPLEX_LANES, output[i].n - output[i].m + 1); lane++)
         put_local(own, other, output[i].n, output[i].m + lane, sum[i][2 * lane], sum[i][2 * lane + 1],
-                  (real)1 / (real)job->numbering.boxes);
+                  (real)1 / (real)job->all_boxes);
   }
 }
 
