@@ -51,6 +51,7 @@ include lib/pair/local.am
 include lib/tree/local.am
 include lib/ranks/local.am
 include lib/sum/local.am
+include lib/routes/local.am
 include lib/control/local.am
 include lib/driver/local.am
 include lib/soft/local.am

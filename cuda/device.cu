@@ -145,7 +145,8 @@ farsum_status fs_gpu_create(fs_context *context, fs_workspace **work) {
   auto *gpu = static_cast<fs_gpu *>(calloc(1, sizeof(fs_gpu)));
   if (!gpu) return fs_fail(&context->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of host memory");
   gpu->context = context;
-  gpu->arena = &gpu->device.arena, gpu->host_arena[0] = &gpu->host, gpu->host_arena[1] = &gpu->pinned;
+  gpu->arena = &gpu->device.arena, gpu->host_arena[FS_PAGED] = &gpu->host,
+  gpu->host_arena[FS_PINNED] = &gpu->pinned;
   gpu->shape = &gpu->built.shape, gpu->batch = FS_GPU_BATCH;
   gpu->device.number = context->device;
   gpu->device.error = &context->error;

@@ -96,7 +96,7 @@ __host__ __device__ void find_start(const sorted_keys *job, int64_t key) {
   int32_t low = 0;
   for (int32_t end = job->sort.count; low < end;) {
     const int32_t middle = (low + end) / 2;
-    if (job->key[middle] < key)
+    if (uint32_t(job->key[middle]) < key)
       low = middle + 1;
     else
       end = middle;

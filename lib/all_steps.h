@@ -10,11 +10,13 @@
 #include "mpi/transfer.h"
 #include "periodic/steps.h"
 #include "quadrupoles/steps.h"
+#include "routes/steps.h"
 #include "soft/steps.h"
 #include "systems/steps.h"
 
 #define FS_ALL_STEPS(STEP, TALLY, KERNEL)                                                                    \
   FS_SUM_STEPS(STEP, TALLY, KERNEL)                                                                          \
+  FS_ROUTE_STEPS(STEP, TALLY, KERNEL)                                                                        \
   FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                         \
   FS_CONTROL_STEPS(STEP, TALLY, KERNEL)                                                                      \
   FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \

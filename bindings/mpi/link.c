@@ -2,6 +2,10 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 /* One tag serves all exchanges, because messages between two ranks do not overtake each other. */
 enum { TAG = 0 };
@@ -159,6 +163,43 @@ static bool find_place(MPI_Comm comm, fs_transport *transport) {
          MPI_Comm_size(comm, &transport->ranks) == MPI_SUCCESS;
 }
 
+static bool is_set_to(const char *name, const char *value) {
+  const char *text = getenv(name);
+  return text && !strcmp(text, value);
+}
+
+#if defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
+/* Open MPI 4 answers for how it was built, even where this variable has turned the support off. */
+static bool has_cuda_turned_off(void) {
+  int level = 0, index = 0, count = 0;
+  union {
+    bool on;
+    int64_t widest;
+  } value = {.on = true};
+  MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;
+  if (MPI_Query_thread(&level) != MPI_SUCCESS || MPI_T_init_thread(level, &level) != MPI_SUCCESS) return true;
+  if (MPI_T_cvar_get_index("opal_cuda_support", &index) == MPI_SUCCESS &&
+      MPI_T_cvar_handle_alloc(index, NULL, &handle, &count) == MPI_SUCCESS) {
+    if (MPI_T_cvar_read(handle, &value) != MPI_SUCCESS) value.on = false;
+    (void)MPI_T_cvar_handle_free(&handle);
+  }
+  (void)MPI_T_finalize();
+  return !value.on;
+}
+#endif
+
+/* The library that runs is asked, since it need not be the one whose header this was compiled with. */
+static bool takes_device_memory(void) {
+  if (is_set_to("FARSUM_MPI_DEVICE_BUFFERS", "0")) return false;
+#if defined(CRAY_MPICH_VERSION)
+  return is_set_to("MPICH_GPU_SUPPORT_ENABLED", "1");
+#elif defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
+  return MPIX_Query_cuda_support() == 1 && !has_cuda_turned_off();
+#else
+  return false;
+#endif
+}
+
 static farsum_status agree(MPI_Comm comm, farsum_status status) {
   const int own = (int)status;
   int agreed = 0;
@@ -167,7 +208,8 @@ static farsum_status agree(MPI_Comm comm, farsum_status status) {
 }
 
 farsum_status fs_open_link(MPI_Comm comm, int piece_bytes, farsum_status so_far, fs_transport *transport) {
-  *transport = (fs_transport){.reduce = reduce,
+  *transport = (fs_transport){.takes_device_memory = takes_device_memory(),
+                              .reduce = reduce,
                               .broadcast = broadcast,
                               .transpose = transpose,
                               .post = post,

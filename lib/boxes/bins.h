@@ -5,6 +5,7 @@
 
 #include "boxes/passes.h"
 #include "sum/column_steps.h"
+#include "sum/ordering.h"
 #include "tree/frame.h"
 
 /* Within a box, places follow Morton's curve and then the caller's order. So the bits repeat, and particles
@@ -130,11 +131,6 @@ FS_SHARED void fs_refit_point(const fs_binning *job, int64_t particle, fs_tally 
   } while ((stray = (stray - near_faces) & near_faces));
   fs_tally_most(tally, FS_UNPLACED, true);
 }
-
-/* fs_add_up replaces each count by the sum of those before it. */
-typedef struct {
-  int32_t *count, items;
-} fs_counts;
 
 FS_SHARED void fs_clear_count(const fs_counts *job, int64_t item) { job->count[item] = 0; }
 

@@ -35,7 +35,6 @@
   TALLY(fs_sum_at_particle, fs_ewald_sum)                                                                    \
   TALLY(fs_total_strain, fs_strain_parts)                                                                    \
   TALLY(fs_count_box_pairs, fs_box_pair_counting)                                                            \
-  KERNEL(fs_add_up, fs_counts)                                                                               \
   KERNEL(fs_sum_boxes, fs_box_sum)
 FS_DECLARE_STEPS(FS_BOX_STEPS, 600)
 

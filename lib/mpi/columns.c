@@ -53,9 +53,10 @@ farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, doub
 farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slots) {
   const fs_tree *owned = &spread->owned.tree;
   FS_TRY(fs_send_into(&spread->ranks, &spread->route[FS_SOURCES], sizeof(double), given, spread->scratch));
-  fs_move_records((fs_moves){spread->scratch->data, NULL, slots, owned->target_rank, sizeof(double)},
-                  owned->sources, spread->ranks.threads);
-  return FARSUM_OK;
+  return fs_move_records(
+      &spread->ranks, spread->route,
+      (fs_moves){spread->scratch->data, NULL, owned->target_rank, fs_records_at(slots, sizeof(double))},
+      owned->sources);
 }
 
 farsum_status fs_send_to_halo(fs_spread *spread, void *slots) {

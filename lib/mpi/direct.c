@@ -97,7 +97,7 @@ static void sum_at_visitors(void *context, int64_t begin, int64_t end, int worke
 
 static farsum_status plan_visits(fs_spread *spread, const fs_visitor visitor[], int32_t count) {
   const int64_t *stubs_from = spread->halo.stubs.received_start;
-  fs_clear_route(&spread->visits, false);
+  fs_clear_route(NULL, &spread->visits, false);
   for (int owner = 0; owner < fs_rank_count(&spread->ranks); owner++)
     for (int32_t i = 0; stubs_from[owner] < stubs_from[owner + 1] && i < count; i++)
       if (visitor[i].place >= 0) FS_TRY(fs_add_entries(&spread->ranks, &spread->visits, owner, i, 1));
@@ -126,7 +126,11 @@ static farsum_status sum_abroad(fs_engine *engine, const fs_visitor visitor[], i
   FS_TRY(plan_visits(spread, visitor, count));
   FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1], lay_out(spread, &job, &by_entry)));
   (void)lay_out(spread, &job, &by_entry);
-  fs_pack(&spread->ranks, &spread->halo.stubs, sizeof(fs_offer), spread->halo.offer.data, (void *)job.sent);
+  const fs_route *stubs = &spread->halo.stubs;
+  FS_TRY(fs_move_records(&spread->ranks, stubs,
+                         (fs_moves){spread->halo.offer.data, stubs->item, stubs->place,
+                                    fs_records_at((void *)job.sent, sizeof(fs_offer))},
+                         stubs->entries));
   FS_TRY(fs_send(&spread->ranks, route, sizeof *visitor, visitor, job.visitor));
   fs_watched_for(&engine->context->progress, engine->context->threads, route->received,
                  job.plain ? ABREAST : 1, sum_at_visitors, &job);

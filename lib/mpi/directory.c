@@ -11,7 +11,8 @@ static int32_t keeper_of(const fs_ranks *ranks, int64_t index) {
 }
 
 static farsum_status start_posting(fs_directory *directory, fs_ranks *ranks, int64_t count, fs_link **link) {
-  FS_TRY(fs_route_each(ranks, &directory->route, count));
+  fs_clear_route(NULL, &directory->route, false);
+  FS_TRY(fs_make_entries(ranks, &directory->route, count, false));
   FS_TRY(fs_reserve(ranks->host, &directory->outgoing, count * sizeof **link));
   *link = directory->outgoing.data;
   return FARSUM_OK;

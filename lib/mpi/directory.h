@@ -4,7 +4,7 @@
 #define FS_DIRECTORY_H
 
 #include "base/view.h"
-#include "mpi/route.h"
+#include "routes/exchange.h"
 
 #define FS_END_OF_INDICES ((int64_t)1 << 62)
 

@@ -3,7 +3,7 @@
 #ifndef FS_DOMAINS_H
 #define FS_DOMAINS_H
 
-#include "mpi/route.h"
+#include "routes/exchange.h"
 #include "tree/frame.h"
 
 /* In the tree's units. */

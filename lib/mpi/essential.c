@@ -48,8 +48,7 @@ static farsum_status make_guide(fs_spread *spread) {
 }
 
 static farsum_status fill_column(fs_spread *spread, const double *owned, double *slots) {
-  fs_move_records((fs_moves){.from = owned, .to = slots, .record_bytes = sizeof *slots},
-                  spread->owned.tree.sources, spread->ranks.threads);
+  memcpy(slots, owned, spread->owned.tree.sources * sizeof *slots);
   return fs_send_to_halo(spread, slots);
 }
 

@@ -179,7 +179,7 @@ farsum_status fs_choose_exports(fs_spread *spread) {
   FS_TRY(fs_reserve(ranks->host, &halo->peers, 2 * sizeof(int32_t) * fs_rank_count(ranks)));
   job.peer = halo->peers.data, job.near_to = job.peer + fs_rank_count(ranks);
   halo->offers = halo->offered_stand_ins = 0;
-  for (int i = 0; i < 3; i++) fs_clear_route(routes[i], true);
+  for (int i = 0; i < 3; i++) fs_clear_route(NULL, routes[i], true);
   FS_TRY(export_cell(&job, 0, spread->domains.cell, list_peers(&job)));
   for (int i = 0; i < 3; i++) FS_TRY(fs_plan_route(ranks, routes[i]));
   return FARSUM_OK;

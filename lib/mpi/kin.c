@@ -92,7 +92,7 @@ static farsum_status find_images(fs_spread *spread, const registry *known) {
   FS_TRY(fs_reserve(ranks->host, &relations->entries, 2 * sizeof(table_entry) * directory->links));
   int32_t *image = relations->image.data;
   table_entry *entry = relations->entries.data;
-  fs_clear_route(&relations->far, true);
+  fs_clear_route(NULL, &relations->far, true);
   for (int32_t i = 0; i < directory->links; i++) {
     const fs_link *link = &directory->link[i];
     const int32_t partner = *fs_look_up(&known->number, link->partner);

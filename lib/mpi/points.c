@@ -14,7 +14,8 @@ static farsum_status read_cloud(fs_engine *engine, int kind, const fs_view *posi
                                          frame->scale}));
   const fs_view to = fs_view_of_doubles(given->length, 1, count, false);
   FS_TRY(fs_read_columns(engine, lengths, frame->scale, common_length, &to));
-  FS_TRY(fs_route_each(&spread->ranks, &spread->route[kind], count));
+  fs_clear_route(NULL, &spread->route[kind], false);
+  FS_TRY(fs_make_entries(&spread->ranks, &spread->route[kind], count, false));
   memset(spread->route[kind].destination, 0, count * sizeof(int32_t));
   return FARSUM_OK;
 }
@@ -42,28 +43,27 @@ static farsum_status find_owners(fs_engine *engine) {
   return FARSUM_OK;
 }
 
-static void pack_positions(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const fs_spread *spread = context;
+static void pack_positions(const fs_spread *spread, const fs_outbox *outbox) {
   const fs_columns given = spread->given[FS_SOURCES];
   const int32_t *place = spread->route[FS_SOURCES].place;
-  fs_position *packed = spread->ranks.packed.data;
-  for (int64_t i = begin; i < end; i++)
+  for (int64_t i = 0; i < given.count; i++)
     if (place[i] != FS_NOWHERE)
-      packed[place[i]] = (fs_position){{given.position[0][i], given.position[1][i], given.position[2][i]}};
+      *(fs_position *)fs_record_in(outbox, place[i]) =
+          (fs_position){{given.position[0][i], given.position[1][i], given.position[2][i]}};
 }
 
 /* A position is one record, since the tree's builder will fetch them in no order. */
 static farsum_status send_sources(fs_spread *spread, fs_view *arrived) {
   fs_ranks *ranks = &spread->ranks;
   const fs_route *route = &spread->route[FS_SOURCES];
-  FS_TRY(fs_reserve(ranks->host, &ranks->packed, route->sent * sizeof(fs_position)));
+  fs_exchange exchange;
   FS_TRY(fs_reserve(ranks->host, &spread->scratch[1], route->received * sizeof(fs_position)));
-  fs_parallel_for(ranks->threads, route->entries, FS_POINT_GRAIN, pack_positions, spread);
   double *first = spread->scratch[1].data;
   *arrived = (fs_view){.stride = sizeof(fs_position), .count = route->received, .components = 3};
   for (int k = 0; arrived->count && k < 3; k++) arrived->component[k] = (char *)(first + k);
-  return fs_send_packed(ranks, route, sizeof(fs_position), ranks->packed.data, first);
+  FS_TRY(fs_open_exchange(ranks, route, FS_FORTH, sizeof(fs_position), first, &exchange));
+  pack_positions(spread, &exchange.outbox);
+  return fs_complete_exchange(ranks, &exchange);
 }
 
 /* The tree needs no lists. Its `target_rank` is the slot of each source as they arrive. */

@@ -10,7 +10,8 @@ static farsum_status send_rows(fs_engine *engine, const fs_view *active) {
   const fs_route *targets = &spread->route[spread->separate_targets];
   const int64_t rows = active->count;
   fs_route *route = &spread->chosen_rows;
-  FS_TRY(fs_route_each(ranks, route, rows));
+  fs_clear_route(NULL, route, false);
+  FS_TRY(fs_make_entries(ranks, route, rows, false));
   FS_TRY(fs_reserve(ranks->host, spread->scratch, rows * (sizeof(double) + sizeof(int32_t))));
   const double *index = spread->scratch->data;
   int32_t *named = (int32_t *)(index + rows);
@@ -160,6 +161,14 @@ static size_t result_bytes(const fs_spread *spread) {
   return spread->single_results ? sizeof(fs_result_float) : sizeof(fs_result_double);
 }
 
+static farsum_status send_home(fs_spread *spread, size_t record_bytes, fs_buffer *arrived) {
+  fs_exchange exchange;
+  FS_TRY(fs_reserve(spread->ranks.host, arrived, spread->rows->sent * record_bytes));
+  FS_TRY(fs_post_records(&spread->ranks, spread->rows, FS_BACK, record_bytes, spread->scratch->data,
+                         arrived->data, &exchange));
+  return fs_await_exchange(&spread->ranks, &exchange);
+}
+
 static farsum_status fetch_hessians(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, engine->rows * sizeof(fs_hessian)));
@@ -170,8 +179,7 @@ static farsum_status fetch_hessians(fs_engine *engine) {
                                                    .of_hessian = true,
                                                    .entry = {first, first + 1, first + 2}}));
   }
-  return fs_send_back_packed(&spread->ranks, spread->rows, sizeof(fs_hessian), spread->scratch->data,
-                             &spread->hessians);
+  return send_home(spread, sizeof(fs_hessian), &spread->hessians);
 }
 
 /* Brings the latest results home, unless they are there. Those that all back ends hold as floats travel as
@@ -188,7 +196,7 @@ static farsum_status collect(fs_engine *engine) {
       engine, (fs_storing){.output = {[FS_POTENTIAL] = view_of_answers(engine, bytes, !wide, 3, 1),
                                       [FS_GRADIENT] = view_of_answers(engine, bytes, !wide, 0, 3)},
                            .factor = {1, 1}}));
-  FS_TRY(fs_send_back_packed(&spread->ranks, spread->rows, bytes, spread->scratch->data, &spread->results));
+  FS_TRY(send_home(spread, bytes, &spread->results));
   if (spread->form.hessian) FS_TRY(fetch_hessians(engine));
   spread->fetched = true;
   return FARSUM_OK;
@@ -242,8 +250,10 @@ const fs_port fs_mpi_port = {.begin = begin,
 static farsum_status sort_by_row(fs_spread *spread, size_t record_bytes, const fs_buffer *packed,
                                  fs_buffer *by_row) {
   FS_TRY(fs_reserve(spread->ranks.host, by_row, spread->rows->entries * record_bytes));
-  fs_unpack(&spread->ranks, spread->rows, record_bytes, packed->data, by_row->data);
-  return FARSUM_OK;
+  return fs_move_records(
+      &spread->ranks, spread->rows,
+      (fs_moves){packed->data, spread->rows->place, NULL, fs_records_at(by_row->data, record_bytes)},
+      spread->rows->entries);
 }
 
 /* Where the particles were alone, the images have been charged since the load. */

@@ -121,7 +121,7 @@ static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
   fs_spread *spread = own->engine->spread;
   fs_ranks *ranks = &spread->ranks;
   fs_route *route = &spread->visits;
-  fs_clear_route(route, false);
+  fs_clear_route(NULL, route, false);
   for (int rank = 0; rank < fs_rank_count(ranks); rank++)
     FS_TRY(fs_add_entries(ranks, route, rank, 0, count));
   FS_TRY(fs_plan_route(ranks, route));

@@ -12,7 +12,10 @@ farsum_status fs_find_stubs(fs_engine *engine) {
   const size_t count = (size_t)route->sent + route->received;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, count * sizeof(fs_stub)));
   fs_stub *stub = spread->scratch->data;
-  fs_pack(&spread->ranks, route, sizeof *stub, spread->halo.offered_stub.data, stub);
+  FS_TRY(fs_move_records(&spread->ranks, route,
+                         (fs_moves){spread->halo.offered_stub.data, route->item, route->place,
+                                    fs_records_at(stub, sizeof *stub)},
+                         route->entries));
   memcpy(stub + route->sent, spread->halo.received_stub.data, route->received * sizeof *stub);
   FS_TRY(fs_upload(engine, &room->stubs, stub, count * sizeof *stub));
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub_cells, count * sizeof(int32_t)));

@@ -11,15 +11,6 @@
 #include "periodic/uniform.h"
 #include "sum/steps.h"
 
-/* A stable sort of items by keys from 0 to `keys` - 1. It comes before a build, whose scratch memory it uses.
- */
-typedef struct {
-  const int32_t *key;
-  int32_t count, keys;
-  int32_t *order; /* [place]: its item */
-  int32_t *start; /* [keys + 1]: a key's first place */
-} fs_key_sort;
-
 #define FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                               \
   STEP(fs_wrap_point, fs_wrapping)                                                                           \
   STEP(fs_find_box, fs_slots)                                                                                \
@@ -50,7 +41,6 @@ typedef struct {
   TALLY(fs_total_energy, fs_stress_job)                                                                      \
   TALLY(fs_total_stress, fs_stress_job)                                                                      \
   TALLY(fs_total_motions, fs_stress_job)                                                                     \
-  KERNEL(fs_sort_by_key, fs_key_sort)                                                                        \
   KERNEL(fs_sum_moments, fs_moment_job)
 FS_DECLARE_STEPS(FS_PERIODIC_STEPS, 300)
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/moves.h"
 #include "base/parallel.h"
 
 enum { STATUSES = 256 };
@@ -158,8 +157,8 @@ farsum_status fs_tally_over(fs_ranks *ranks, fs_tally *tally) {
 
 farsum_status fs_count_before(fs_ranks *ranks, int64_t count, int64_t *before) {
   const int all = ranks->transport.ranks;
-  FS_TRY(fs_reserve(ranks->host, &ranks->packed, all * sizeof(double)));
-  double *counts = memset(ranks->packed.data, 0, all * sizeof(double));
+  FS_TRY(fs_reserve(ranks->host, &ranks->post.outgoing, all * sizeof(double)));
+  double *counts = memset(ranks->post.outgoing.data, 0, all * sizeof(double));
   counts[ranks->transport.rank] = (double)count;
   FS_TRY(fs_sum_over(ranks, counts, all));
   *before = 0;
@@ -183,11 +182,5 @@ farsum_status fs_post(fs_ranks *ranks, size_t record_bytes, const void *sent, co
   const double started = fs_seconds();
   ranks->posted = transport->post(transport->link, record_bytes, sent, sent_start, received, received_start);
   ranks->traffic[ranks->account].halo_bytes += halo ? bytes : 0;
-  FS_TRY(account_for(ranks, ranks->posted, started, bytes));
-  if (own)
-    fs_move_records((fs_moves){.from = (const char *)sent + record_bytes * sent_start[transport->rank],
-                               .to = (char *)received + record_bytes * received_start[transport->rank],
-                               .record_bytes = record_bytes},
-                    own, ranks->threads);
-  return FARSUM_OK;
+  return account_for(ranks, ranks->posted, started, bytes);
 }

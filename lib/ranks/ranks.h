@@ -10,12 +10,18 @@
 #include "base/arena.h"
 #include "base/tally.h"
 #include "ranks/transport.h"
+FS_BEGIN_C
 
 typedef struct {
   double bytes, halo_bytes, seconds;
 } fs_traffic;
 
 enum { FS_FOR_POINTS, FS_FOR_SUM, FS_FOR_OTHERS, FS_ACCOUNTS };
+
+/* Scratch for the exchanges (routes/exchange.h) in one memory. */
+typedef struct {
+  fs_buffer outgoing, returned, staged;
+} fs_post_room;
 
 typedef struct fs_ranks {
   fs_transport transport;
@@ -27,7 +33,7 @@ typedef struct fs_ranks {
   int accused; /* the rank that a failure here is put down to */
   int account;
   fs_traffic traffic[FS_ACCOUNTS];
-  fs_buffer packed; /* scratch for what is sent */
+  fs_post_room post; /* the host's */
 } fs_ranks;
 
 static inline int fs_rank_count(const fs_ranks *ranks) { return ranks ? ranks->transport.ranks : 1; }
@@ -63,10 +69,11 @@ farsum_status fs_tally_over(fs_ranks *ranks, fs_tally *tally);
 /* The sum of the lower ranks' counts. */
 farsum_status fs_count_before(fs_ranks *ranks, int64_t count, int64_t *before);
 
-/* As in fs_transport, but with this rank's own part. `halo` says where the bytes are counted. */
+/* As in fs_transport. `halo` says where the bytes are counted. */
 farsum_status fs_transpose(fs_ranks *ranks, const int64_t sent[], int64_t received[]);
 farsum_status fs_post(fs_ranks *ranks, size_t record_bytes, const void *sent, const int64_t sent_start[],
                       void *received, const int64_t received_start[], bool halo);
 farsum_status fs_wait_for_ranks(fs_ranks *ranks);
 
+FS_END_C
 #endif

@@ -13,6 +13,7 @@ typedef enum { FS_SUM, FS_LARGEST } fs_reduction;
 /* All functions are collective, allocate nothing, and return false if the network failed. */
 typedef struct {
   int rank, ranks, rank_on_node;
+  bool takes_device_memory; /* in `post` */
   void *link;
   /* In place. All ranks get the same bits. */
   bool (*reduce)(void *link, double values[], int64_t count, fs_reduction how);

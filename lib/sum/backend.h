@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/progress.h"
 #include "base/tally.h"
+#include "ranks/ranks.h"
 #include "sum/arrays.h"
 #include "sum/ladder.h"
 #include "tree/frame.h"
@@ -87,11 +88,13 @@ typedef union {
   char bytes[256];
 } fs_mail;
 
+enum { FS_PAGED, FS_PINNED };
+
 /* A back end's state starts with this, the part that the library works on too (columns.h). */
 typedef struct {
   fs_context *context;
   fs_arena *arena;         /* the back end's memory */
-  fs_arena *host_arena[2]; /* any that it has besides the context's */
+  fs_arena *host_arena[2]; /* any that it has besides the context's: FS_PAGED and FS_PINNED */
   fs_mail *mail;           /* [fs_mail_slot] */
   int32_t batch;           /* consecutive groups that share a grade */
 
@@ -106,6 +109,7 @@ typedef struct {
   fs_buffer results[2]; /* in double, and in float */
   fs_buffer strengths;  /* [vector][source] of charges, then [axis][source] of dipoles */
   fs_buffer lengths, hessians, staged, model;
+  fs_post_room post;
 } fs_workspace;
 
 /* A direct sum in double at a few targets, whose results it replaces. */

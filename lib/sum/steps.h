@@ -8,6 +8,7 @@
 #define FS_STEPS_H
 
 #include "sum/column_steps.h"
+#include "sum/ordering.h"
 #include "tree/refit.h"
 #include "tree/unsort.h"
 
@@ -39,7 +40,9 @@
   TALLY(fs_survey_point, fs_points)                                                                          \
   TALLY(fs_inspect_value, fs_view)                                                                           \
   TALLY(fs_inspect_index, fs_index_check)                                                                    \
-  TALLY(fs_count_cell_pairs, fs_pair_counting)
+  TALLY(fs_count_cell_pairs, fs_pair_counting)                                                               \
+  KERNEL(fs_sort_by_key, fs_key_sort)                                                                        \
+  KERNEL(fs_add_up, fs_counts)
 FS_DECLARE_STEPS(FS_SUM_STEPS, 0)
 
 #endif

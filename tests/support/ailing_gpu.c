@@ -16,6 +16,7 @@ static struct {
   fs_double_rate doubles;
   fs_backend sound, ailing;
   fs_context *plans_context, own_context;
+  fs_arena pinned;
 } gpu;
 
 const fs_backend *__wrap_fs_cuda_backend(void) {
@@ -44,12 +45,14 @@ int __wrap_cudaStreamSynchronize(void *stream) {
 static farsum_status imitate_create(fs_context *context, fs_workspace **state) {
   context->device = 0;
   gpu.own_context = *context;
-  gpu.own_context.host = fs_host_arena(&context->error);
-  return fs_cpu_backend()->create(&gpu.own_context, state);
+  gpu.own_context.host = gpu.pinned = fs_host_arena(&context->error);
+  FS_TRY(fs_cpu_backend()->create(&gpu.own_context, state));
+  (*state)->host_arena[FS_PINNED] = &gpu.pinned;
+  return FARSUM_OK;
 }
 
 static void imitate_destroy(fs_workspace *state) {
-  fs_arena_clear(&gpu.own_context.host);
+  fs_arena_clear(&gpu.own_context.host), fs_arena_clear(&gpu.pinned);
   fs_cpu_backend()->destroy(state);
 }
 
