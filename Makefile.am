@@ -60,6 +60,7 @@ include lib/periodic/local.am
 include lib/exclusions/local.am
 include lib/quadrupoles/local.am
 include lib/mpi/local.am
+include lib/bricks/local.am
 include lib/systems/local.am
 include lib/molecules/local.am
 include lib/api/local.am

@@ -3,6 +3,7 @@
 #define FS_ALL_STEPS_H
 
 #include "boxes/steps.h"
+#include "bricks/steps.h"
 #include "control/steps.h"
 #include "exclusions/exclude.h"
 #include "molecules/polar/steps.h"
@@ -22,6 +23,7 @@
   FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL)                                                                    \
   FS_QUADRUPOLE_STEPS(STEP, TALLY, KERNEL)                                                                   \
   FS_BOX_STEPS(STEP, TALLY, KERNEL)                                                                          \
+  FS_BRICK_STEPS(STEP, TALLY, KERNEL)                                                                        \
   FS_PERIODIC_STEPS(STEP, TALLY, KERNEL)                                                                     \
   FS_SYSTEM_STEPS(STEP, TALLY, KERNEL)                                                                       \
   FS_MOLECULE_STEPS(STEP, TALLY, KERNEL)                                                                     \

@@ -283,24 +283,24 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
   return build_images(plan, engine, &expected, tiling);
 }
 
-bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points) {
+bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine) {
   const bool names_a_tree =
       plan->request.method != FARSUM_FMM || plan->request.leaf_size || plan->context.host_tree;
-  const int64_t sources = points->sources.count,
-                targets = points->separate_targets ? points->targets.count : sources;
+  const fs_whole *whole = &engine->whole;
+  const int64_t most = (int64_t)FARSUM_MAX_COUNT * fs_rank_count(plan->context.ranks);
   return plan->lattice.periodic >= 2 && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
-         !engine->spread && sources && targets &&
-         fs_point_count(points) <=
-             FS_MAX(FS_MIN(MOST_POINTS_EACH * sources, FARSUM_MAX_COUNT), FS_MOST_FOR_EWALD);
+         whole->particles && whole->targets &&
+         whole->points <= FS_MAX(FS_MIN(MOST_POINTS_EACH * whole->particles, most), FS_MOST_FOR_EWALD);
 }
 
 static fs_given_points views_of(const fs_engine *engine, const fs_boxed_points *boxed,
                                 const fs_view lengths[2]) {
   const fs_point_copy *copy = &boxed->copy;
-  const int64_t first = boxed->first_target, count[2] = {engine->particles, first ? boxed->count - first : 0};
+  const int64_t first = boxed->first_target,
+                count[2] = {engine->particles, boxed->separate_targets ? boxed->count - first : 0};
   fs_given_points given = {.points = {fs_view_of_columns(engine, copy->position, 3, 0, count[0]),
                                       fs_view_of_columns(engine, copy->position, 3, first, count[1]),
-                                      first > 0}};
+                                      boxed->separate_targets}};
   for (int k = 0; k < 2; k++)
     if (lengths[k].count)
       given.lengths[k] = fs_view_of_columns(engine, &copy->length, 1, k * first, count[k]);
@@ -310,24 +310,31 @@ static fs_given_points views_of(const fs_engine *engine, const fs_boxed_points *
 static bool may_refit(const farsum_plan *plan, const fs_boxes *boxes, const fs_points *points) {
   return plan->refit && plan->engine.boxes == boxes && boxes->points.suitable && boxes->copy_room[0].data &&
          plan->built_for.tolerance == plan->request.tolerance && plan->sources == points->sources.count &&
-         boxes->points.count == fs_point_count(points);
+         boxes->points.count == fs_point_count(points) &&
+         boxes->points.separate_targets == points->separate_targets;
 }
 
 farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,
                              const fs_view lengths[2], const fs_softening *softening, fs_ways ways) {
   fs_boxes *boxes = &fs_room_for(plan, engine)->boxes;
-  const fs_points_to_box given = {
-      &plan->lattice, ways,    plan->request.tolerance, ways != FS_BY_TREE && may_refit(plan, boxes, points),
-      *points,        lengths, plan->common_length,     softening};
+  fs_bricks *bricks = &fs_room_for(plan, engine)->bricks;
+  fs_ranks *ranks = plan->context.ranks;
+  bool anew = ways == FS_BY_TREE || !may_refit(plan, boxes, points);
+  if (ranks) FS_TRY(fs_check_rank_load(ranks, fs_point_count(points)));
+  if (ranks) fs_join_bricks(bricks, boxes);
+  FS_TRY(fs_any_over(ranks, &anew, 1));
+  const fs_points_to_box given = {&plan->lattice, ways,    plan->request.tolerance, !anew,
+                                  *points,        lengths, plan->common_length,     softening};
   fs_boxed_points boxed;
   FS_TRY(fs_box_points(boxes, engine, &given, &boxed));
   if (boxed.first_bad != FS_NO_INDEX)
     return fs_refuse_position(&plan->context.error, points, boxed.first_bad);
+  if (ranks) FS_TRY(boxed.suitable ? fs_link_homes(bricks, engine) : fs_agree(ranks, FARSUM_OK));
   const fs_given_points copy = views_of(engine, &boxed, lengths);
   const bool may_be_haloes = boxed.uneven && plan->lattice.periodic == 3 && !plan->excludes;
   if (!boxed.suitable)
     FS_TRY(fs_build_in_cell(plan, engine, copy.points, copy.lengths, softening,
-                            may_be_haloes ? fs_clustering_of(engine->particles) : 1));
+                            may_be_haloes ? fs_clustering_of(engine->whole.particles) : 1));
   boxes->points = boxed, boxes->points.suitable = false; /* until they are in order */
   plan->recovered = copy, plan->ways = ways;
   if (!boxed.suitable) return FARSUM_OK;
@@ -335,6 +342,8 @@ farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_poin
   plan->built_for = plan->request, engine->choices = &fs_room_for(plan, engine)->choices;
   FS_TRY(fs_share_exclusions(plan, engine, engine->particles));
   FS_TRY(fs_take_up_boxes(boxes, engine, softening, given.refit));
+  if (ranks) fs_take_up_bricks(bricks, engine);
+  FS_TRY(fs_agree(ranks, FARSUM_OK));
   boxes->points.suitable = true;
   return FARSUM_OK;
 }

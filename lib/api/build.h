@@ -18,7 +18,7 @@ farsum_status fs_build_in_cell(farsum_plan *plan, fs_engine *engine, fs_points p
                                const fs_view lengths[2], const fs_softening *softening, double clustering);
 
 /* Whether this plan's sums over these points may go by boxes, at some accuracy and for some jobs. */
-bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine, const fs_points *points);
+bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine);
 
 /* For such points. Keeps a copy, and sorts that into boxes, unless a tree is needed or better. */
 farsum_status fs_build_boxes(farsum_plan *plan, fs_engine *engine, const fs_points *points,

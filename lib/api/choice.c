@@ -55,6 +55,8 @@ farsum_status fs_choose_backend(farsum_plan *plan, farsum_backend wanted, bool o
     plan->context.device = device_for(plan, on_device);
     plan->context.double_cost = rate_doubles(plan, plan->context.device).cost;
   }
+  if (cuda)
+    FS_TRY(fs_max_over(plan->context.ranks, &plan->context.double_cost, 1)); /* all must choose alike */
   engine->backend = cuda ? fs_cuda_backend() : fs_cpu_backend();
   if (!*state) FS_TRY(engine->backend->create(&plan->context, state));
   engine->work = *state;

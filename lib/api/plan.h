@@ -6,6 +6,7 @@
 
 #include "api/fallback.h"
 #include "boxes/boxes.h"
+#include "bricks/bricks.h"
 #include "control/choices.h"
 #include "driver/driver.h"
 #include "exclusions/table.h"
@@ -17,6 +18,7 @@
 /* What a plan keeps in a back end's memory. */
 typedef struct {
   fs_boxes boxes;
+  fs_bricks bricks;
   fs_images images;
   fs_dominance dominance;
   fs_choices choices;

@@ -135,7 +135,7 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, const fs_g
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   const bool in_cell = plan->lattice.periodic && engine.whole.sources && engine.whole.targets,
-             batched = given->systems.lattice, copies = !batched && fs_may_use_boxes(plan, &engine, &points);
+             batched = given->systems.lattice, copies = !batched && fs_may_use_boxes(plan, &engine);
   fs_softening softening;
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   FS_TRY(check_exclusions(plan, &engine, &points));
@@ -211,7 +211,7 @@ farsum_status fs_suit_tree(farsum_plan *plan) {
 /* A frozen plan stays with the most general way that it has needed, on which its choices were made. */
 bool fs_way_suits(const farsum_plan *plan, fs_ways ways) {
   const bool few = plan->sources + (plan->separate_targets ? plan->targets : 0) <= FS_MOST_FOR_EWALD &&
-                   plan->lattice.periodic == 3;
+                   plan->lattice.periodic == 3 && !plan->context.ranks;
   const fs_ways most = few ? FS_BY_ANY_WAY : FS_NOT_BY_EWALD, wanted = FS_MAX(ways, most),
                 taken = FS_MAX(plan->ways, most);
   if (ways == FS_ONLY_BY_BOXES && plan->engine.boxes && !plan->engine.boxes->points.ewald) return true;

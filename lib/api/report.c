@@ -138,6 +138,8 @@ static double rank_item(const fs_engine *engine, farsum_report_item item) {
                ? (double)(engine->whole.points + engine->sources - engine->particles)
                : 0;
   const fs_traffic *points = &spread->ranks.traffic[FS_FOR_POINTS], *sum = &spread->ranks.traffic[FS_FOR_SUM];
+  if (engine->boxes && item <= FARSUM_REPORT_HALO_CELLS)
+    return fs_report_on_brick(fs_bricks_of(engine), item);
   const double values[ITEMS] = {[FARSUM_REPORT_OWNED_POINTS] = (double)spread->route[FS_SOURCES].received +
                                                                spread->route[FS_TARGETS].received,
                                 [FARSUM_REPORT_HALO_POINTS] = spread->halo.points.received,
@@ -167,7 +169,7 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_set_points first", farsum_report_name(item));
-  if (plan->lacks_tree || (engine->spread && !engine->spread->halo.complete))
+  if (plan->lacks_tree || (engine->spread && !engine->boxes && !engine->spread->halo.complete))
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));

@@ -23,9 +23,9 @@ typedef struct {
   fs_judging judging;
   fs_error_factors factors;
   int32_t places, waves; /* the former with the halo's, and the latter those with a power */
-  double curvature; /* 2 pi / 3 V; 0 in a slab */
-  double reach;     /* within which a pair is not as the near field took it */
-  double depth[3];  /* that as a fraction of each edge, and how far a source may be from its box */
+  double curvature;      /* 2 pi / 3 V; 0 in a slab */
+  double reach;          /* within which a pair is not as the near field took it */
+  double depth[3];       /* that as a fraction of each edge, and how far a source may be from its box */
 } fs_assembly;
 
 FS_SHARED void fs_point_in_box(const fs_box_passes *passes, int32_t place, double point[3]) {

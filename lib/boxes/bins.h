@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
   double *position[3], *length; /* the latter null without softening */
   int32_t *identity;
-  uint8_t *stray; /* after a refit: as fs_way_home takes it. Else null. */
+  uint32_t *stray; /* after a refit: as fs_way_home takes it. Else null. */
 } fs_point_copy;
 
 typedef struct {
@@ -128,7 +128,7 @@ FS_SHARED void fs_refit_point(const fs_binning *job, int64_t particle, fs_tally 
     fs_box_index home = fs_way_home(&grid->shape, stray, &kept);
     FS_UNROLL for (int a = 0; a < 3; a++) home.along[a] += index.along[a];
     if (fs_number_of(&grid->numbering, home) != box) continue;
-    job->copy.stray[particle] = (uint8_t)stray;
+    job->copy.stray[particle] = stray;
     tally->sum[FS_KEPT_REACH] += fs_reach_of(kept.relative),
         tally->sum[FS_FRESH_REACH] += fs_reach_of(at.relative);
     fs_tally_bounds(tally, FS_LAYER, home.along[2]);

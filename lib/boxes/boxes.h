@@ -14,9 +14,9 @@ typedef struct {
   int32_t count, first_target; /* separate targets follow the sources */
   bool separate_targets;
   int64_t on_all_ranks;
-  int64_t first_bad;           /* position that is not finite; or FS_NO_INDEX */
-  bool uneven;                 /* too much so for the boxes */
-  bool suitable;               /* else they are only copied */
+  int64_t first_bad; /* position that is not finite; or FS_NO_INDEX */
+  bool uneven;       /* too much so for the boxes */
+  bool suitable;     /* else they are only copied */
 
   bool ewald;         /* then the cell is one box, and they are in the caller's order */
   fs_lattice lattice; /* that the boxes fill */
@@ -52,17 +52,19 @@ typedef struct {
 /* What ranks add to the boxes (bricks/bricks.h). All of it is collective. */
 typedef struct {
   /* Sorts the points into their owners' boxes, and adds what fs_enter_box finds on all ranks. */
-  farsum_status (*deal)(const fs_engine *engine, const fs_bins *at_home, int32_t count, fs_tally *found);
+  farsum_status (*deal)(struct fs_boxes *boxes, const fs_engine *engine, const fs_bins *at_home,
+                        int32_t count, fs_tally *found);
   /* Turns what a lone plan would hold into the brick, for the present choice. */
   farsum_status (*hold)(fs_engine *engine, const fs_request *request, fs_held_points *held);
   /* In place of fs_sum_boxes, if the waves are shared out. */
-  farsum_status (*sum)(fs_engine *engine, const fs_convolution *convolution, fs_box_fields fields, fs_box_sum *sum);
+  farsum_status (*sum)(fs_engine *engine, const fs_convolution *convolution, fs_box_fields fields,
+                       fs_box_sum *sum);
   farsum_status (*bring_results_home)(fs_engine *engine);
 } fs_box_team;
 
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_boxes {
-  const fs_box_team *team; /* null for a lone plan */
+  fs_box_team *team; /* null for a lone plan */
   fs_boxed_points points;
   fs_box_lesson learnt, lesson; /* from the latest sum; and that as it was at a refit, or else all zeros */
   fs_tree_shape shape;
@@ -119,7 +121,6 @@ static inline void fs_forget_box_choice(fs_boxes *boxes) { boxes->kept = (fs_box
 farsum_status fs_count_pairs_in_boxes(const fs_engine *engine, fs_tally *pairs);
 
 extern const fs_feature fs_box_feature;
-extern const fs_port fs_box_port;
 
 /* The two kinds of round. Their verdict arrives in this slot of the mail, and the energy's derivative in the
  * next. */

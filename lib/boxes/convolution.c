@@ -59,17 +59,20 @@ static void plan_table(const int32_t reach[3], fs_transforms *plan) {
   for (int32_t a = share->pencil ? 1 : 0, outer = 1; a < 3; a++) {
     const int32_t count = numbering->wrap[a][a], beside = share->pencil && a == 1 ? reach[0] : 0,
                   tail = (a < 1 ? numbering->wrap[1][1] : 1) * (a < 2 ? numbering->wrap[2][2] : 1),
-                  waves = !share->pencil ? wanted_waves(numbering, a, outer) : a == 1 ? share->leading / tail : count;
-    plan->stage[plan->stages++] = (fs_stage_plan){.axis = a,
-                                                  .first = -reach[a],
-                                                  .step = 1,
-                                                  .spaces = (2 * reach[a] + 1) * (2 * beside + 1),
-                                                  .beside = beside,
-                                                  .radix = count,
-                                                  .waves = waves,
-                                                  .outer = outer,
-                                                  .tail = tail,
-                                                  .matrices = is_skewed(numbering, a) ? outer : FS_MIN(outer, 1)};
+                  waves = !share->pencil ? wanted_waves(numbering, a, outer)
+                          : a == 1       ? share->leading / tail
+                                         : count;
+    plan->stage[plan->stages++] =
+        (fs_stage_plan){.axis = a,
+                        .first = -reach[a],
+                        .step = 1,
+                        .spaces = (2 * reach[a] + 1) * (2 * beside + 1),
+                        .beside = beside,
+                        .radix = count,
+                        .waves = waves,
+                        .outer = outer,
+                        .tail = tail,
+                        .matrices = is_skewed(numbering, a) ? outer : FS_MIN(outer, 1)};
     outer *= waves;
   }
 }
@@ -92,7 +95,8 @@ static size_t lay_out_transforms(fs_convolution *convolution) {
   return layout.used;
 }
 
-static farsum_status make_transforms(fs_convolution *convolution, const fs_engine *engine, const fs_wave_share *share) {
+static farsum_status make_transforms(fs_convolution *convolution, const fs_engine *engine,
+                                     const fs_wave_share *share) {
   fs_transforms *plan = &convolution->transforms;
   *plan = (fs_transforms){.share = *share, .single = convolution->table.single};
   plan_digits(plan), plan_table(convolution->table.reach, plan);
@@ -155,7 +159,8 @@ static size_t lay_out_table(fs_convolution *convolution) {
   table->at_offsets = fs_take(&layout, number * table->offsets * fs_row_width(table->degree, table->single));
   for (int i = plan->digits; i < plan->stages; i++) {
     const fs_stage_plan *stage = &plan->stage[i];
-    *(i + 1 < plan->stages ? &convolution->between[i - plan->digits] : &table->at_waves) = fs_take(&layout, number * stage->outer * stage->waves * table_width(table, stage));
+    *(i + 1 < plan->stages ? &convolution->between[i - plan->digits] : &table->at_waves) =
+        fs_take(&layout, number * stage->outer * stage->waves * table_width(table, stage));
   }
   return layout.used;
 }
@@ -169,9 +174,11 @@ double fs_table_cutoff(double exponent, double near_square) {
 }
 
 /* Both parts end at exp(-exponent). A wider cutoff means more offsets, and fewer aliases for each wave. */
-static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share, fs_box_choice choice, double vacuum) {
+static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share, fs_box_choice choice,
+                              double vacuum) {
   const double balanced =
-      fmin(pow(share->usually_leading / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI), WIDEST_CUTOFF);
+      fmin(pow(share->usually_leading / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI),
+           WIDEST_CUTOFF);
   fs_table_job table = {.numbering = share->numbering,
                         .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
                         .near = sum->near,
@@ -181,7 +188,7 @@ static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share,
                         .degree = 2 * choice.order,
                         .offsets = 1,
                         .waves = share->leading,
- .single = choice.single};
+                        .single = choice.single};
   table.split =
       (fs_split){.alpha = sqrt(choice.exponent) / table.cutoff, .volume = fs_box_volume(&table.shape)};
   table.wave_cutoff = 2 * choice.exponent / table.cutoff;
@@ -233,20 +240,23 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
   return FARSUM_OK;
 }
 
-farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, const fs_wave_share *share, fs_box_choice choice,
-                                     double vacuum, fs_box_sum *sum) {
+farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine,
+                                     const fs_wave_share *share, fs_box_choice choice, double vacuum,
+                                     fs_box_sum *sum) {
   const fs_table_job wanted = table_for(sum, share, choice, vacuum);
   FS_TRY(bring_up_to_date(convolution, engine, share, &wanted));
   fs_box_passes *passes = &sum->passes;
   passes->constants = convolution->constants, passes->opposite = convolution->transforms.opposite;
-  passes->waves = wanted.waves, passes->constant_wave = share->constant, passes->table = convolution->table.at_waves;
+  passes->waves = wanted.waves, passes->constant_wave = share->constant,
+  passes->table = convolution->table.at_waves;
   if (passes->correlation) convolution->straining = table_work(convolution, passes->correlation, false);
   sum->table = convolution->has_table ? NULL : &convolution->making;
   sum->strain = passes->correlation ? &convolution->straining : NULL;
   return FARSUM_OK;
 }
 
-static fs_box_transform transform_digits(const fs_transforms *plan, bool of_all, bool forward, int terms, fs_box_fields *fields) {
+static fs_box_transform transform_digits(const fs_transforms *plan, bool of_all, bool forward, int terms,
+                                         fs_box_fields *fields) {
   const int first = of_all ? 0 : plan->shared_digits, end = of_all ? plan->shared_digits : plan->digits;
   fs_box_transform job = {.stages = end - first, .terms = terms};
   for (int i = 0; i < job.stages; i++) {
@@ -259,7 +269,8 @@ static fs_box_transform transform_digits(const fs_transforms *plan, bool of_all,
   return job;
 }
 
-fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms, fs_box_fields *fields) {
+fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms,
+                                     fs_box_fields *fields) {
   return transform_digits(&convolution->transforms, true, forward, terms, fields);
 }
 

@@ -18,20 +18,25 @@ typedef struct {
 /* Of a lone plan. Its leading ones are a few more than half. */
 fs_wave_share fs_all_waves(const fs_numbering *numbering);
 
-/* Sets the sum's table. Once that has run, `has_table` may be set. `vacuum` is 0, or for a slab how many sides
- * lie between its thickness and half its cell. */
-farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine, const fs_wave_share *share, fs_box_choice choice,
-                                     double vacuum, fs_box_sum *sum);
+/* Sets the sum's table. Once that has run, `has_table` may be set. `vacuum` is 0, or for a slab how many
+ * sides lie between its thickness and half its cell. */
+farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine,
+                                     const fs_wave_share *share, fs_box_choice choice, double vacuum,
+                                     fs_box_sum *sum);
 
 /* The expansions start as the multipoles, which are kept, and then go back and forth between two arrays. */
 typedef struct {
   void *latest, *room[2];
 } fs_box_fields;
 
-static inline void *fs_spare_field(const fs_box_fields *fields) { return fields->room[fields->latest == fields->room[0]]; }
+static inline void *fs_spare_field(const fs_box_fields *fields) {
+  return fields->room[fields->latest == fields->room[0]];
+}
 
-/* Where the waves are shared out, along the first two axes: for so many complex numbers at each point of a plane. */
-fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms, fs_box_fields *fields);
+/* Where the waves are shared out, along the first two axes: for so many complex numbers at each point of a
+ * plane. */
+fs_box_transform fs_transform_planes(const fs_convolution *convolution, bool forward, int terms,
+                                     fs_box_fields *fields);
 
 /* Sets the sum's transforms, which are along all other axes, and its spectrum and locals. */
 void fs_transform_own_waves(const fs_convolution *convolution, fs_box_fields *fields, fs_box_sum *sum);

@@ -83,14 +83,16 @@ farsum_status fs_load_boxes(fs_engine *engine, const fs_request *request, fs_box
   judging->mailed_totals = engine->guesses_charges ? &engine->work->mail[FS_MAIL_CHARGES].tally : NULL;
   judging->first_target = held->first_target, judging->copies = held->copies;
   judging->hessians = held->hessians;
-  judging->typical = request->intermediate ? fs_square(LEAST_OF_TYPICAL) / (double)engine->whole.particles : 0;
+  judging->typical =
+      request->intermediate ? fs_square(LEAST_OF_TYPICAL) / (double)engine->whole.particles : 0;
   for (int k = 0; k < FS_DERIVATIVES; k++) judging->floor[k] = floor / fs_power(furthest, k + 1);
   for (int k = 0; k < 3; k++) job.dipole[k] = all->dipole[k] = held->dipole[k];
   job.grid = held->bins.grid, job.copy = all->copy, job.index = held->bins.index, job.charges = held->charges;
   job.single = boxes->choice.single, job.single_near = boxes->choice.single_near,
   job.order = boxes->choice.order;
   job.sources = held->sources, job.end = held->own;
-  return boxes->team ? load_on_ranks(engine, job, totals) : FS_POST_TALLY(engine, fs_load_place, &job, job.end, totals);
+  return boxes->team ? load_on_ranks(engine, job, totals)
+                     : FS_POST_TALLY(engine, fs_load_place, &job, job.end, totals);
 }
 
 static void give_up(fs_outcome *outcome) { outcome->refinement = 2; }
@@ -244,8 +246,7 @@ static farsum_status judge(fs_engine *engine, fs_round *round) {
                         (fs_box_experience){boxes->choice, excess, boxes->points.swelling,
                                             boxes->points.refits > 0, outcome->passes > 1},
                         &boxes->learnt);
-  if (finite && (met || ewald))
-    return accept(engine, request, outcome);
+  if (finite && (met || ewald)) return accept(engine, request, outcome);
   give_up(outcome);
   return FARSUM_OK;
 }

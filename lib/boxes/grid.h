@@ -120,7 +120,8 @@ FS_SHARED int32_t fs_box_beside(const fs_numbering *numbering, fs_box_index inde
   FS_UNROLL for (int a = 0; a < 3; a++) index.along[a] += offset[a];
   if (!numbering->around) return fs_number_of(numbering, index);
   int32_t entry = 0;
-  FS_UNROLL for (int a = 0; a < 3; a++) entry = entry * fs_width_with_halo(numbering, a) + index.along[a] + numbering->depth[a];
+  FS_UNROLL for (int a = 0; a < 3; a++) entry =
+      entry * fs_width_with_halo(numbering, a) + index.along[a] + numbering->depth[a];
   return numbering->around[entry];
 }
 

@@ -6,7 +6,8 @@
 static farsum_status take_rows(fs_engine *engine, const fs_view *active) {
   fs_boxes *boxes = engine->boxes;
   const fs_bins *bins = &boxes->points.bins;
-  const int32_t targets = (int32_t)engine->targets, counts = targets + (bins->start ? bins->grid.numbering.boxes : 0);
+  const int32_t targets = (int32_t)engine->targets,
+                counts = targets + (bins->start ? bins->grid.numbering.boxes : 0);
   FS_TRY(
       fs_reserve(fs_arena_of(engine), &boxes->row_room, ((size_t)counts + active->count) * sizeof(int32_t)));
   int32_t *room = boxes->row_room.data;
@@ -25,6 +26,7 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
   FS_TRY(fs_make_room_for_sum(engine, request->form));
   work->arrays.rows = (fs_rows){(int32_t)engine->targets, engine->boxes->points.copy.identity, NULL};
   engine->boxes->wanted = NULL;
+  FS_TRY(fs_count_over(engine->context->ranks, &engine->whole.rows));
   return engine->subset ? take_rows(engine, active) : FARSUM_OK;
 }
 
@@ -41,9 +43,8 @@ static farsum_status load(fs_engine *engine, const fs_view *charges, double char
   return fs_bring(engine, &job->given, &engine->boxes->staged[0]);
 }
 
-const fs_port fs_box_port = {.begin = begin, .load = load, .store = fs_store_results};
-
 void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softening) {
+  static const fs_port port = {.begin = begin, .load = load, .store = fs_store_results};
   const fs_boxed_points *points = &boxes->points;
   const fs_point_copy *copy = &points->copy;
   const int32_t first = points->first_target;
@@ -61,6 +62,6 @@ void fs_pose_as_a_leaf(fs_boxes *boxes, fs_engine *engine, fs_softening softenin
   engine->whole.direct = points->ewald, engine->whole.most_held = (int64_t)tree.sources + tree.targets;
   engine->sources = tree.sources, engine->targets = tree.targets;
   engine->frame = (fs_frame){.scale = 1, .side = 1}, engine->longest_softening = softening.longest;
-  engine->boxes = boxes, engine->port = &fs_box_port;
+  engine->boxes = boxes, engine->port = &port;
   engine->feature[0] = &fs_box_feature, engine->feature[1] = NULL;
 }

@@ -15,7 +15,8 @@ typedef struct {
   int32_t sources;
   int law;
   fs_partners partners;
-  /* A partner that another rank owns is a particle of its own, and may be in the halo as well. The two have one name. */
+  /* A partner that another rank owns is a particle of its own, and may be in the halo as well. The two have
+   * one name. */
   int32_t own;
   const int64_t *name; /* [particle]; null without exclusions or ranks */
 } fs_particles;

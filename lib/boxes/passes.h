@@ -192,8 +192,8 @@ FS_SHARED void fs_put_general(const fs_box_passes *job, int64_t place, const dou
   }
 }
 
-/* P2M leaves this out of the monopoles, and M2L adds it to the constant wave. Equal masses would otherwise leak
- * their mean into the longest waves, by rounding. */
+/* P2M leaves this out of the monopoles, and M2L adds it to the constant wave. Equal masses would otherwise
+ * leak their mean into the longest waves, by rounding. */
 FS_SHARED double fs_mean_monopole(const fs_box_passes *job) {
   const double mean = job->totals ? job->totals->sum[FS_TOTAL_CHARGE] / job->all_boxes : 0;
   return job->single ? (double)(float)mean : mean;

@@ -66,7 +66,8 @@ static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, do
 static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box *given,
                                  const fs_points *brought, fs_boxed_points *points) {
   const fs_lattice *lattice = given->lattice;
-  const double count = (double)points->on_all_ranks, most = fmin(MOST_BOXES * count + FEW_BOXES, INT32_MAX / 4);
+  const double count = (double)points->on_all_ranks,
+               most = fmin(MOST_BOXES * count + FEW_BOXES, INT32_MAX / 4);
   fs_numbering numbering = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {1, 1, 1}, .boxes = 1};
   points->ewald = lattice->periodic == 3 && count <= FS_MOST_FOR_EWALD && !engine->spread &&
                   given->ways == FS_BY_ANY_WAY &&
@@ -103,7 +104,7 @@ static size_t lay_out_copy(fs_boxed_points *points, void *base, bool softened) {
   for (int k = 0; k < 3; k++) points->copy.position[k] = fs_take(&layout, count * sizeof(double));
   points->copy.length = softened ? fs_take(&layout, count * sizeof(double)) : NULL;
   points->copy.identity = fs_take(&layout, count * sizeof(int32_t));
-  uint8_t *stray = fs_take(&layout, count);
+  uint32_t *stray = fs_take(&layout, count * sizeof *stray);
   points->copy.stray = points->refits ? stray : NULL;
   return layout.used;
 }
@@ -177,8 +178,8 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   *points = (fs_boxed_points){.count = count,
                               .first_target = job->points.separate_targets ? (int32_t)engine->particles : 0,
                               .separate_targets = job->points.separate_targets,
-.on_all_ranks = engine->whole.points,
-.fineness = fineness,
+                              .on_all_ranks = engine->whole.points,
+                              .fineness = fineness,
                               .swelling = 1};
   if (given->ways != FS_BY_TREE) FS_TRY(choose_grid(engine, given, &job->points, points));
   points->suitable = points->suitable && softens_few(given->softening, points);
@@ -186,8 +187,8 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   FS_TRY(reserve_copy(boxes, engine, given->softening->longest > 0, points));
   if (points->suitable && !points->ewald) {
     void *room = NULL;
-    FS_TRY(reserve_other(engine, boxes->bin_room, boxes->points.bins.box, lay_out_bins(bins, NULL, count, !boxes->team),
-                         &room));
+    FS_TRY(reserve_other(engine, boxes->bin_room, boxes->points.bins.box,
+                         lay_out_bins(bins, NULL, count, !boxes->team), &room));
     (void)lay_out_bins(bins, room, count, !boxes->team);
     const fs_counts counts = {bins->start, bins->grid.numbering.boxes + 1};
     if (bins->start) FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
@@ -199,7 +200,7 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   FS_TRY(fs_tally_over(engine->context->ranks, found));
   points->layers[0] = found->least[FS_LAYER], points->layers[1] = found->most[FS_LAYER];
   points->suitable = points->suitable && found->most[FS_UNPLACED] == 0 && fs_first_bad(found) == FS_NO_INDEX;
-  return points->suitable && boxes->team ? boxes->team->deal(engine, bins, count, found) : FARSUM_OK;
+  return points->suitable && boxes->team ? boxes->team->deal(boxes, engine, bins, count, found) : FARSUM_OK;
 }
 
 static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
@@ -217,7 +218,8 @@ static farsum_status bin_finely_enough(fs_boxes *boxes, const fs_engine *engine,
     if (!points->suitable && given->ways == FS_ONLY_BY_BOXES)
       return bin(boxes, engine, given, job, earlier, points, &found);
     points->uneven = !points->suitable;
-    points->filled = fmin(points->filled, (double)points->on_all_ranks / fs_box_company(&found, points->on_all_ranks));
+    points->filled =
+        fmin(points->filled, (double)points->on_all_ranks / fs_box_company(&found, points->on_all_ranks));
   }
   return FARSUM_OK;
 }

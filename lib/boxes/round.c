@@ -75,8 +75,8 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
     if (request->form.hessian) passes->general.far_rows[k] = fs_take(&layout, 4 * particles * real);
   }
   if (!request->virial) return layout.used;
-  passes->correlation = fs_take(&layout, 2 * real * held->waves.leading *
-                                             fs_row_width(2 * passes->order, passes->single));
+  passes->correlation =
+      fs_take(&layout, 2 * real * held->waves.leading * fs_row_width(2 * passes->order, passes->single));
   return layout.used;
 }
 
@@ -91,9 +91,8 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
  */
 static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes,
                                       const double largest[2]) {
-  const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
-               count = passes->all_boxes, unit = fs_rounding_unit(passes->single),
-               near_unit = fs_rounding_unit(passes->single_near);
+  const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance), count = passes->all_boxes,
+               unit = fs_rounding_unit(passes->single), near_unit = fs_rounding_unit(passes->single_near);
   const double longest_wave = fs_square(fs_longest_edge(&boxes->points.lattice) *
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
                noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
@@ -124,10 +123,12 @@ static double close_distance(const fs_request *request, bool single) {
 
 double fs_amended_reach(const fs_engine *engine, const fs_request *request) {
   const fs_boxes *boxes = engine->boxes;
-  return 1.01 * fmax(close_distance(request, boxes->choice.single_near), fs_support_of(engine) * boxes->points.bins.grid.per_length); /* clear of any rounding */
+  return 1.01 * fmax(close_distance(request, boxes->choice.single_near),
+                     fs_support_of(engine) * boxes->points.bins.grid.per_length); /* clear of any rounding */
 }
 
-static farsum_status assemble(fs_engine *engine, const fs_request *request, const double largest[2], fs_assembly *job) {
+static farsum_status assemble(fs_engine *engine, const fs_request *request, const double largest[2],
+                              fs_assembly *job) {
   const fs_boxes *boxes = engine->boxes;
   const int32_t items = FS_MAX(boxes->held.own, 1);
   job->bins = boxes->held.bins, job->places = boxes->held.places, job->waves = boxes->held.waves.own;
@@ -139,9 +140,8 @@ static farsum_status assemble(fs_engine *engine, const fs_request *request, cons
         job->reach * fs_length(job->passes.shape.dual[a]) + (job->all.copy.stray ? FS_FURTHEST_STRAY : 0);
   fs_begin_phase(engine, FARSUM_REPORT_CONTROL_SECONDS);
   fs_tally *verdict = &engine->work->mail[FS_MAIL_VERDICT].tally;
-  return fs_is_general(&job->passes)
-             ? FS_POST_TALLY(engine, fs_assemble_general, job, items, verdict)
-             : FS_POST_TALLY(engine, fs_assemble_target, job, items, verdict);
+  return fs_is_general(&job->passes) ? FS_POST_TALLY(engine, fs_assemble_general, job, items, verdict)
+                                     : FS_POST_TALLY(engine, fs_assemble_target, job, items, verdict);
 }
 
 /* Follows the loading of the points. */
@@ -166,7 +166,8 @@ static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_
 }
 
 static farsum_status run_passes(fs_engine *engine, const fs_convolution *convolution, round_arrays *arrays) {
-  if (arrays->held->waves.pencil) return engine->boxes->team->sum(engine, convolution, arrays->fields, &arrays->sum);
+  if (arrays->held->waves.pencil)
+    return engine->boxes->team->sum(engine, convolution, arrays->fields, &arrays->sum);
   fs_transform_own_waves(convolution, &arrays->fields, &arrays->sum);
   return FS_RUN_KERNEL(engine, fs_sum_boxes, &arrays->sum);
 }
@@ -182,7 +183,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
       .sum = {.passes = {.general = {.degree = fs_degree_of_sources(engine, request->form),
                                      .places = held->places},
                          .numbering = grid->numbering,
-.all_boxes = held->waves.numbering.boxes,
+                         .all_boxes = held->waves.numbering.boxes,
                          .shape = grid->shape,
                          .single = choice.single,
                          .order = choice.order,
@@ -216,6 +217,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   if (!request->virial) return FARSUM_OK;
   const fs_table_job *table = &arrays.sum.strain->job;
   const fs_strain_parts parts = {arrays.strain, table->strain, (int64_t)arrays.strains};
-  return FS_POST_TALLY(engine, fs_total_strain, &parts, parts.parts + (table->waves ? table->offsets + table->waves : 0),
+  return FS_POST_TALLY(engine, fs_total_strain, &parts,
+                       parts.parts + (table->waves ? table->offsets + table->waves : 0),
                        &engine->work->mail[FS_MAIL_VERDICT + 1].tally);
 }

@@ -284,9 +284,9 @@ enum { FS_BOX_P2P = 1, FS_BOX_P2M = 2, FS_BOX_M2L = 4, FS_BOX_L2P = 8 };
 typedef struct fs_box_sum {
   fs_box_passes passes;
   fs_near_boxes near;
-  unsigned due;     /* a bit for each of those passes */
-  double occupancy; /* of the boxes that are filled */
-  fs_box_transform forward, backward; /* which may have no stages */
+  unsigned due;                        /* a bit for each of those passes */
+  double occupancy;                    /* of the boxes that are filled */
+  fs_box_transform forward, backward;  /* which may have no stages */
   const fs_table_work *table, *strain; /* null if the table is up to date, or there is no virial */
 } fs_box_sum;
 

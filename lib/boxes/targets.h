@@ -46,8 +46,8 @@ FS_SHARED void fs_bound_terms(const fs_assembly *job, bool general, int32_t part
       fs_point_in_box(&job->passes, other, apart);
       found += fs_see_source(job, general, &partners, other, fs_distance_square(apart, point), terms);
     }
-  for (int tried = 0;
-       found < FS_TERMS_WANTED && tried < FS_MIN(FS_PLACES_TRIED, job->places - (end - first)); tried++) {
+  for (int tried = 0; found < FS_TERMS_WANTED && tried < FS_MIN(FS_PLACES_TRIED, job->places - (end - first));
+       tried++) {
     int32_t other = tried % 2 ? end + tried / 2 : first - 1 - tried / 2;
     other += other < 0 ? job->places : other >= job->places ? -job->places : 0;
     if (fs_as_listed(&job->all, particle, job->bins.index[other]) != job->bins.index[other]) continue;

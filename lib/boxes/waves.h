@@ -56,18 +56,19 @@ FS_SHARED int32_t fs_opposite_wave(const fs_numbering *numbering, fs_phases own)
 /* The waves that are translated here. A pencil is those that differ only along the last axis, and a rank has
  * whole ones, each with its opposite. */
 typedef struct {
-  fs_numbering numbering;           /* of all */
-  int32_t own, leading;             /* the latter come first, and include one of each opposite pair */
-  int32_t usually_leading;          /* the same on all ranks */
-  int32_t constant;                 /* as in fs_box_passes */
-  const int32_t *pencil, *opposite; /* [own pencil]: its number among all, and the other's here; null for all */
+  fs_numbering numbering;  /* of all */
+  int32_t own, leading;    /* the latter come first, and include one of each opposite pair */
+  int32_t usually_leading; /* the same on all ranks */
+  int32_t constant;        /* as in fs_box_passes */
+  const int32_t *pencil,
+      *opposite; /* [own pencil]: its number among all, and the other's here; null for all */
 } fs_wave_share;
 
 /* Between the boxes `first` + j `step` along an axis, and a digit of the waves. */
 typedef struct {
   int32_t axis, first, step, spaces;
-  int32_t beside;       /* it takes the first axis too, from so many boxes before the origin to as many after */
-  bool of_all;          /* its waves are not only this rank's */
+  int32_t beside; /* it takes the first axis too, from so many boxes before the origin to as many after */
+  bool of_all;    /* its waves are not only this rank's */
   int32_t radix, waves; /* the digit's values, and those that are wanted */
   int32_t outer, tail;  /* wanted values of the digits before it, and all of those after */
   int32_t matrices;     /* 1, or `outer` */
@@ -95,7 +96,8 @@ FS_SHARED void fs_list_wave(const fs_transforms *job, int64_t item) {
   const fs_wave_share *share = &job->share;
   const int32_t wave = (int32_t)item, length = share->numbering.wrap[2][2], pencil = wave / length;
   if (job->root) job->root[wave] = fs_root_of_unity(wave, share->numbering.boxes);
-  job->phases[wave] = fs_phases_of(&share->numbering, share->pencil ? share->pencil[pencil] * length + wave % length : wave);
+  job->phases[wave] =
+      fs_phases_of(&share->numbering, share->pencil ? share->pencil[pencil] * length + wave % length : wave);
   const int32_t opposite = fs_opposite_wave(&share->numbering, job->phases[wave]);
   job->opposite[wave] = share->pencil ? share->opposite[pencil] * length + opposite % length : opposite;
 }
@@ -112,7 +114,8 @@ FS_SHARED void fs_fill_line(const fs_transforms *job, int64_t item) {
                 spaces = fs_padded_rows(stage->spaces), outer = (int32_t)item / waves,
                 digit = (int32_t)item % waves;
   const bool padding = digit >= stage->waves;
-  const int32_t wave = padding ? 0 : (outer * stage->radix + digit) * stage->tail, in_a_line = stage->spaces / (2 * stage->beside + 1);
+  const int32_t wave = padding ? 0 : (outer * stage->radix + digit) * stage->tail,
+                in_a_line = stage->spaces / (2 * stage->beside + 1);
   const fs_phases phases = stage->of_all ? fs_phases_of(&job->share.numbering, wave) : job->phases[wave];
   const int64_t phase = phases.along[stage->axis];
   const int32_t step = fs_modulo(phase * stage->step, boxes);

@@ -131,8 +131,9 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   if (sum->due & FS_BOX_P2P) FS_TRY(sum_near(work, &job));
   if (sum->due & FS_BOX_P2M) FS_TRY(expand(work, kernels, job.passes));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
-  if (sum->due & FS_BOX_M2L) FS_TRY(
-      run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
+  if (sum->due & FS_BOX_M2L)
+    FS_TRY(run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves,
+                    WAVE_GRAIN));
   if (sum->strain) FS_TRY(strain_table(work, sum->strain));
   FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
   return sum->due & FS_BOX_L2P ? evaluate(work, kernels, job.passes) : FARSUM_OK;

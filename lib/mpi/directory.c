@@ -70,7 +70,7 @@ farsum_status fs_file_exclusions(fs_directory *directory, fs_ranks *ranks, const
   FS_TRY(drop_repeats(ranks, room->data, &ends));
   int64_t all_ends = ends;
   FS_TRY(fs_count_over(ranks, &all_ends));
-  directory->current = !directory->current;
+  directory->current = !directory->current, directory->version++;
   directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = highest;
   return FARSUM_OK;
 }
@@ -85,10 +85,16 @@ farsum_status fs_file_indices(fs_directory *directory, fs_ranks *ranks, const fs
       return fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
                      "indices: the value at index %lld is not from 0 to 2^62 - 1", (long long)i);
   }
-  bool any = indices->count > 0;
-  FS_TRY(fs_any_over(ranks, &any, 1));
+  enum { GIVEN, CHANGED };
+  bool any[] = {[GIVEN] = indices->count > 0,
+                [CHANGED] =
+                    indices->count != directory->indices ||
+                    (indices->count && memcmp(index, directory->index[directory->current_indices].data,
+                                              indices->count * sizeof *index) != 0)};
+  FS_TRY(fs_any_over(ranks, any, 2));
+  directory->version += any[CHANGED];
   directory->current_indices = !directory->current_indices;
-  directory->has_indices = any, directory->indices = indices->count;
+  directory->has_indices = any[GIVEN], directory->indices = indices->count;
   return FARSUM_OK;
 }
 
@@ -99,20 +105,12 @@ static farsum_status refuse_twins(fs_ranks *ranks, const fs_link *one, const fs_
                            (long long)one->own, (int)FS_MIN(one->partner, other->partner)));
 }
 
-/* The keepers learn where their particles are, as links that have the place as their partner's, and the home
- * as their partner. */
-static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                                        const fs_route *arrivals, const int32_t slot[],
-                                        fs_index_map *residents) {
-  fs_link *link = NULL;
-  FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
-  for (int home = 0; home < fs_rank_count(ranks); home++)
-    for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
-      link[i] = (fs_link){fs_tags_particle(tag[slot[i]]) ? tag[slot[i]] / 2 : -1, home, 0,
-                          ranks->transport.rank, slot[i]};
+/* The keepers learn where their particles are, from outgoing links that have the place as their partner's,
+ * and the home as their partner. */
+static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks, fs_index_map *residents) {
   FS_TRY(deliver_to_keepers(directory, ranks, &directory->residents));
   FS_TRY(fs_start_map(residents, ranks->host, &directory->map, directory->route.received));
-  link = directory->residents.data;
+  const fs_link *link = directory->residents.data;
   for (int32_t i = 0; i < directory->route.received; i++) {
     int32_t *known = fs_look_up(residents, link[i].own);
     if (*known >= 0) return refuse_twins(ranks, &link[*known], &link[i]);
@@ -121,11 +119,10 @@ static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks
   return FARSUM_OK;
 }
 
-farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                            const fs_route *arrivals, const int32_t slot[]) {
+static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks) {
   fs_index_map residents;
   fs_link *link = NULL;
-  FS_TRY(register_particles(directory, ranks, tag, arrivals, slot, &residents));
+  FS_TRY(register_particles(directory, ranks, &residents));
   const fs_link *resident = directory->residents.data, *end = directory->kept[directory->current].data;
 
   /* Each end tells the keeper of the other where it is. */
@@ -153,4 +150,27 @@ farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int6
   FS_TRY(deliver(directory, ranks, &directory->linked));
   directory->link = directory->linked.data, directory->links = directory->route.received;
   return FARSUM_OK;
+}
+
+farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
+                            const fs_route *arrivals, const int32_t slot[]) {
+  fs_link *link = NULL;
+  FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
+  for (int home = 0; home < fs_rank_count(ranks); home++)
+    for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
+      link[i] = (fs_link){fs_tags_particle(tag[slot[i]]) ? tag[slot[i]] / 2 : -1, home, 0,
+                          ranks->transport.rank, slot[i]};
+  return link_residents(directory, ranks);
+}
+
+farsum_status fs_find_links_at_home(fs_directory *directory, fs_ranks *ranks, int64_t particles) {
+  const int64_t *index = directory->has_indices ? directory->index[directory->current_indices].data : NULL;
+  const int rank = ranks->transport.rank;
+  fs_link *link = NULL;
+  int64_t before = 0;
+  FS_TRY(fs_count_before(ranks, particles, &before));
+  FS_TRY(start_posting(directory, ranks, particles, &link));
+  for (int32_t i = 0; i < particles; i++)
+    link[i] = (fs_link){index ? index[i] : before + i, rank, 0, rank, i};
+  return link_residents(directory, ranks);
 }

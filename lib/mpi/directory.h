@@ -21,6 +21,7 @@ typedef struct {
   int32_t ends;      /* kept here */
   fs_buffer kept[2]; /* new ones are checked in the other, so that refused ones lose nothing */
   int current;
+  int64_t version; /* changes with the pairs or the indices, on all ranks */
 
   bool has_indices; /* from the caller, on any rank */
   int64_t indices;
@@ -47,5 +48,8 @@ static inline bool fs_tags_particle(int64_t tag) { return tag >= 0 && tag % 2 ==
  * says where each went. */
 farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
                             const fs_route *arrivals, const int32_t slot[]);
+
+/* Likewise for particles that stay at home, where a slot is the caller's index. */
+farsum_status fs_find_links_at_home(fs_directory *directory, fs_ranks *ranks, int64_t particles);
 
 #endif

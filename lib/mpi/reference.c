@@ -6,15 +6,21 @@ enum { VISITORS = 1 << 16, LEAST_BATCH = 16 };
 
 typedef struct {
   double at[3], low[3], length;
-  int64_t slot, index; /* at its owner, and among the exclusions' global ones; or -1 */
+  int64_t slot, name; /* at its owner, or -1; and that with the owner */
 } sent_target;
 
 typedef struct {
   fs_engine *engine;
   fs_reference_sources sources; /* the owned particles */
-  int32_t *number;              /* [slot]: among those */
+  int32_t *number;              /* [slot]: among those; null if all slots are */
   bool hessian;
 } part;
+
+static int64_t name_of(int64_t rank, int64_t slot) { return rank * FARSUM_MAX_COUNT + slot; }
+
+static int32_t number_of(const part *own, int64_t slot) {
+  return own->number ? own->number[slot] : (int32_t)slot;
+}
 
 static const int64_t *tags_of(const fs_spread *spread) { return spread->tagged ? spread->tags.data : NULL; }
 
@@ -73,17 +79,17 @@ static farsum_status list_partners(part *own, const sent_target visitor[], int32
   double *scale = (double *)(offset + selves + 2);
   int32_t *partner = (int32_t *)(scale + links);
   for (int32_t i = 0; i < visitors; i++) {
-    int32_t *first = fs_look_up(&first_visit, visitor[i].index);
+    int32_t *first = fs_look_up(&first_visit, visitor[i].name);
     if (*first < 0) *first = i;
     if (exact[i].self < 0) exact[i].self = own->sources.count + *first;
   }
   /* A counting sort, as in exclusions/table.c. */
   for (int placing = 0; placing < 2; placing++) {
     for (const fs_link *link = directory->link; link < directory->link + links; link++) {
-      const int32_t visit = *fs_look_up(&first_visit, link->partner);
+      const int32_t visit = *fs_look_up(&first_visit, name_of(link->partner_rank, link->partner_slot));
       if (visit < 0) continue;
       const int64_t entry = offset[exact[visit].self + 2 - placing]++;
-      if (placing) partner[entry] = own->number[link->own], scale[entry] = link->scale;
+      if (placing) partner[entry] = number_of(own, link->own), scale[entry] = link->scale;
     }
     for (size_t i = 2; !placing && i < selves + 2; i++) offset[i] += offset[i - 1];
   }
@@ -101,7 +107,7 @@ static farsum_status receive_visitors(part *own, const sent_target visitor[], fs
     exact[i] = (fs_exact){.position = {visitor[i].at[0], visitor[i].at[1], visitor[i].at[2]},
                           .low = {visitor[i].low[0], visitor[i].low[1], visitor[i].low[2]},
                           .length = visitor[i].length,
-                          .self = mine && visitor[i].slot >= 0 ? own->number[visitor[i].slot] : -1};
+                          .self = mine && visitor[i].slot >= 0 ? number_of(own, visitor[i].slot) : -1};
   }
   if (spread->directory.pairs) FS_TRY(list_partners(own, visitor, visitors, exact));
   FS_TRY(fs_reference_solve(&own->sources, own->hessian, visitors, exact, spread->ranks.host,
@@ -138,7 +144,7 @@ static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
                                {low[0], low[1], low[2]},
                                target[i].length,
                                slot,
-                               spread->directory.pairs ? tags_of(spread)[slot] / 2 : -1};
+                               name_of(ranks->transport.rank, slot)};
   }
   FS_TRY(fs_send(ranks, route, sizeof *leaving, leaving, visitor));
   FS_TRY(receive_visitors(own, visitor, for_visitor));
@@ -167,19 +173,32 @@ static farsum_status share_net_charge(part *own) {
   return FARSUM_OK;
 }
 
+static farsum_status send_targets(part *own, int64_t count, fs_exact exact[]) {
+  fs_ranks *ranks = own->engine->context->ranks;
+  double most = (double)count;
+  FS_TRY(fs_max_over(ranks, &most, 1));
+  const int64_t batch = FS_MAX(VISITORS / fs_rank_count(ranks), LEAST_BATCH);
+  for (int64_t first = 0; first < (int64_t)most; first += batch)
+    FS_TRY(send_batch(own, exact + FS_MIN(first, count), (int32_t)FS_MAX(FS_MIN(batch, count - first), 0)));
+  return FARSUM_OK;
+}
+
+farsum_status fs_solve_at_home(fs_engine *engine, fs_reference_sources sources, bool hessian, int64_t count,
+                               fs_exact exact[]) {
+  fs_spread *spread = engine->spread;
+  if (engine->excludes) FS_TRY(fs_find_links_at_home(&spread->directory, &spread->ranks, engine->particles));
+  return send_targets(&(part){engine, sources, NULL, hessian}, count, exact);
+}
+
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                 fs_exact exact[]) {
   fs_spread *spread = engine->spread;
   const fs_box *window = &spread->spec.wanted;
-  double anchor[3], most = (double)count;
+  double anchor[3];
   for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
   law.anchor = engine->images ? anchor : NULL;
   part own = {engine, law, NULL, hessian};
   FS_TRY(pick_particles(&own));
   if (law.anchor) FS_TRY(share_net_charge(&own));
-  FS_TRY(fs_max_over(&spread->ranks, &most, 1));
-  const int64_t batch = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_BATCH);
-  for (int64_t first = 0; first < (int64_t)most; first += batch)
-    FS_TRY(send_batch(&own, exact + FS_MIN(first, count), (int32_t)FS_MAX(FS_MIN(batch, count - first), 0)));
-  return FARSUM_OK;
+  return send_targets(&own, count, exact);
 }

@@ -41,4 +41,8 @@ farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                 fs_exact exact[]);
 
+/* The same for a sum whose back end has the particles as they were given. */
+farsum_status fs_solve_at_home(fs_engine *engine, fs_reference_sources sources, bool hessian, int64_t count,
+                               fs_exact exact[]);
+
 #endif

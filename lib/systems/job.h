@@ -122,8 +122,8 @@ FS_SHARED const fs_lattice *fs_system_lattice(const fs_sorted_systems *sorted, i
 FS_SHARED fs_particles fs_particles_in(const fs_sorted_systems *sorted, int32_t system) {
   const fs_lattice *lattice = fs_system_lattice(sorted, system);
   const fs_particles all = {
-      *lattice,    fs_surely_nearest(lattice), 1, sorted->copy, NULL, {NULL, NULL, NULL}, 0,
-      sorted->law, {NULL, NULL, NULL, 0, NULL}};
+      *lattice,    fs_surely_nearest(lattice),  1, sorted->copy, NULL, {NULL, NULL, NULL}, 0,
+      sorted->law, {NULL, NULL, NULL, 0, NULL}, 0, NULL};
   return all;
 }
 

@@ -110,11 +110,18 @@ static void each_allocation_in_a_periodic_cube_fails_in_turn(void) {
   check_each_failure((life){coarse, share_of(&p, SORTED), .culprit = 0});
 }
 
+static void each_allocation_over_bricks_fails_in_turn(void) {
+  const problem p = in_cell(new_water(20, 1), CUBIC, "xyz");
+  check_each_failure(
+      (life){{.tolerance = 1e-2}, share_of(&p, SHUFFLED), .virial = true, .culprit = ranks - 1});
+}
+
 const test faults_tests[] = {
     TEST(each_allocation_fails_in_turn, 0),
     TEST(each_allocation_of_a_direct_sum_fails_in_turn, 0),
     TEST(each_allocation_of_a_job_fails_in_turn, 0),
     TEST(each_allocation_in_a_cell_fails_in_turn, 0),
     TEST(each_allocation_in_a_periodic_cube_fails_in_turn, 0),
+    TEST(each_allocation_over_bricks_fails_in_turn, 0),
     {0},
 };

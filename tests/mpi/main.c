@@ -2,7 +2,8 @@
 #include "support/runner.h"
 #include "team.h"
 
-#define ACCURACY_SUITES(X) X(contract) X(features) X(cells) X(exclusions) X(totals) X(dominant) X(property)
+#define ACCURACY_SUITES(X)                                                                                   \
+  X(contract) X(features) X(cells) X(bricks) X(exclusions) X(totals) X(dominant) X(property)
 #define SUITES(X)                                                                                            \
   X(transport) X(routes) ACCURACY_SUITES(X) X(arrays) X(steps) X(reports) X(bad_input) X(faults) X(fallback)
 

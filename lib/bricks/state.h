@@ -1,0 +1,40 @@
+/* What the files of this directory ask of each other. All of it is collective. */
+#ifndef FS_BRICKS_STATE_H
+#define FS_BRICKS_STATE_H
+
+#include "bricks/bricks.h"
+#include "bricks/steps.h"
+#include "routes/exchange.h"
+
+/* partition.c: sets both partitions, and the own brick. */
+farsum_status fs_choose_partition(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
+                                  int32_t particles);
+
+/* links.c: sets the partners, their route, and the names of all but the halo. */
+farsum_status fs_relate_particles(fs_bricks *bricks, const fs_engine *engine);
+
+/* halo.c: for the depths of the bins' numbering. */
+farsum_status fs_surround_brick(fs_bricks *bricks, const fs_engine *engine);
+
+/* transposes.c: sets the waves and the rows of the fields; and a team's `sum`. */
+farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, fs_held_points *held);
+farsum_status fs_sum_over_bricks(fs_engine *engine, const fs_convolution *convolution, fs_box_fields fields,
+                                 fs_box_sum *sum);
+
+static inline int32_t fs_first_in_halo(const fs_bricks *bricks) {
+  return bricks->points.received + bricks->of_partners.received;
+}
+
+/* Plans a route that answers the requests which have come by `asking`. Rank r is sent first[r + 1] - first[r]
+ * items, which the caller lists. */
+farsum_status fs_plan_answers(fs_bricks *bricks, const fs_engine *engine, const int64_t first[],
+                              fs_route *answers);
+
+/* Makes room after the first `kept` bytes, which the back end may still be writing. Not collective. */
+static inline farsum_status fs_append_room(const fs_engine *engine, fs_buffer *room, size_t kept,
+                                           size_t more) {
+  if (kept + more > room->capacity) FS_TRY(fs_wait(engine));
+  return fs_extend(fs_arena_of(engine), room, kept + more, kept);
+}
+
+#endif

@@ -1,0 +1,263 @@
+/* The steps (sum/steps.h) that take particles to their bricks, and expansions to their waves. */
+#ifndef FS_BRICKS_STEPS_H
+#define FS_BRICKS_STEPS_H
+
+#include "boxes/verdict.h"
+#include "bricks/partition.h"
+#include "routes/steps.h"
+
+typedef struct {
+  const int32_t *box; /* [particle] */
+  int32_t *sample, particles, samples;
+} fs_sampling;
+
+/* One from each of so many equal runs, at a place that no crystal's period matches. */
+FS_SHARED void fs_sample_box(const fs_sampling *job, int64_t item) {
+  const int64_t first = item * job->particles / job->samples,
+                end = (item + 1) * job->particles / job->samples;
+  job->sample[item] = job->box[first + ((uint32_t)item * 0x9E3779B9U * (end - first) >> 32)];
+}
+
+typedef struct {
+  int32_t box, corner;
+} fs_dealt_point;
+
+typedef struct {
+  fs_partition partition;
+  const int32_t *box; /* [particle], at home */
+  const uint8_t *corner;
+  int32_t *destination;
+  const int32_t *place;
+  fs_outbox outbox;
+} fs_dealing;
+
+FS_SHARED void fs_address_point(const fs_dealing *job, int64_t particle) {
+  job->destination[particle] = fs_owner_of_box(&job->partition, job->box[particle]).rank;
+}
+
+FS_SHARED void fs_deal_point(const fs_dealing *job, int64_t particle) {
+  const fs_dealt_point point = {fs_owner_of_box(&job->partition, job->box[particle]).box,
+                                job->corner[particle]};
+  *(fs_dealt_point *)fs_record_in(&job->outbox, job->place[particle]) = point;
+}
+
+typedef struct {
+  fs_bins bins;
+  const fs_dealt_point *point;
+} fs_arrivals;
+
+FS_SHARED void fs_enter_arrival(const fs_arrivals *job, int64_t particle, fs_tally *tally) {
+  const fs_dealt_point point = job->point[particle];
+  job->bins.box[particle] = point.box, job->bins.corner[particle] = (uint8_t)point.corner;
+  fs_enter_box(&job->bins, particle, point.box, tally);
+}
+
+/* A particle's name is its home and its index there, so a brick's own particles have rising ones. */
+FS_SHARED int64_t fs_name_of(int32_t home, int32_t index) { return (int64_t)home << 32 | index; }
+
+typedef struct {
+  int64_t partner;
+  double scale;
+} fs_named_link;
+
+typedef struct {
+  int32_t own;
+  int64_t *name;  /* [particle] */
+  int32_t *first; /* [own + 1]: of its links, which go by rising partner */
+  fs_named_link *link;
+  int32_t *found,
+      *home; /* [link]: the partner among the own, and FS_NOWHERE; or else the two parts of its name */
+  const int32_t *place; /* [link]: among the partners from other ranks */
+  int64_t *offset;      /* these are as in fs_partners */
+  int32_t *partner;
+  double *scale;
+} fs_relating;
+
+/* No partner is further off in the order than in its name, and those of a molecule are next to each other. */
+FS_SHARED int32_t fs_particle_named(const fs_relating *job, int64_t particle, int64_t name) {
+  const int64_t furthest = particle + (name - job->name[particle]);
+  int64_t low = FS_MAX(FS_MIN(furthest, particle), 0),
+          last = FS_MIN(FS_MAX(furthest, particle), job->own - 1);
+  if (furthest >= low && furthest <= last && job->name[furthest] == name) return (int32_t)furthest;
+  while (low < last) {
+    const int64_t middle = (low + last) / 2;
+    if (job->name[middle] < name)
+      low = middle + 1;
+    else
+      last = middle;
+  }
+  return job->name[low] == name ? (int32_t)low : FS_NOWHERE;
+}
+
+FS_SHARED void fs_seek_partners(const fs_relating *job, int64_t particle) {
+  for (int32_t link = job->first[particle]; link < job->first[particle + 1]; link++) {
+    const int64_t name = job->link[link].partner;
+    const int32_t own = fs_particle_named(job, particle, name);
+    job->found[link] = own < 0 ? (int32_t)name : own,
+    job->home[link] = own < 0 ? (int32_t)(name >> 32) : FS_NOWHERE;
+  }
+}
+
+/* The partners from other ranks come last, so that the list still rises. There is one item more than
+ * particles. */
+FS_SHARED void fs_list_partners(const fs_relating *job, int64_t particle) {
+  int64_t entry = job->offset[particle] = job->first[particle];
+  for (int foreign = 0; particle < job->own && foreign < 2; foreign++)
+    for (int32_t link = job->first[particle]; link < job->first[particle + 1]; link++) {
+      if ((job->home[link] != FS_NOWHERE) != foreign) continue;
+      const int32_t partner = foreign ? job->own + job->place[link] : job->found[link];
+      if (foreign) job->name[partner] = job->link[link].partner;
+      job->partner[entry] = partner, job->scale[entry++] = job->link[link].scale;
+    }
+}
+
+/* An item is an entry of the brick's `around`. */
+typedef struct {
+  fs_partition partition;
+  fs_numbering brick;
+  int32_t first[3], rank;
+  int32_t *around, *owner; /* the latter FS_NOWHERE for this rank */
+  const int32_t *place;    /* among the halo's boxes */
+} fs_surrounding;
+
+FS_SHARED void fs_find_box_around(const fs_surrounding *job, int64_t entry) {
+  fs_box_index index;
+  int32_t rest = (int32_t)entry;
+  FS_UNROLL for (int a = 2; a >= 0; a--) {
+    index.along[a] = job->first[a] - job->brick.depth[a] + rest % fs_width_with_halo(&job->brick, a);
+    rest /= fs_width_with_halo(&job->brick, a);
+  }
+  const fs_owned_box owned = fs_owner_of_box(&job->partition, fs_number_of(&job->partition.numbering, index));
+  job->around[entry] = owned.box, job->owner[entry] = owned.rank == job->rank ? FS_NOWHERE : owned.rank;
+}
+
+FS_SHARED void fs_number_box_around(const fs_surrounding *job, int64_t entry) {
+  if (job->owner[entry] != FS_NOWHERE) job->around[entry] = job->brick.boxes + job->place[entry];
+}
+
+/* An item is a box that another rank has asked for. */
+typedef struct {
+  fs_bins bins;
+  const int32_t *box;
+  int32_t *count, *first; /* the latter starts as the former */
+  int32_t *particle;
+} fs_lending;
+
+FS_SHARED void fs_count_lent(const fs_lending *job, int64_t item) {
+  job->first[item] = job->count[item] = job->bins.start[job->box[item] + 1] - job->bins.start[job->box[item]];
+}
+
+FS_SHARED void fs_list_lent(const fs_lending *job, int64_t item) {
+  for (int32_t i = 0; i < job->count[item]; i++)
+    job->particle[job->first[item] + i] = job->bins.index[job->bins.start[job->box[item]] + i];
+}
+
+/* Puts the halo's boxes and places, which come in order, after the brick's own. */
+typedef struct {
+  int32_t *start, *index; /* from the halo's first on */
+  int32_t boxes, places, first_place, first_particle;
+} fs_appending;
+
+FS_SHARED void fs_append_halo(const fs_appending *job, int64_t item) {
+  if (item <= job->boxes) job->start[item] += job->first_place;
+  if (item < job->places) job->index[item] = job->first_particle + (int32_t)item;
+}
+
+/* At home, with zeros for separate targets. */
+typedef struct {
+  fs_sorting values;
+  int32_t sources;
+} fs_strength_staging;
+
+FS_SHARED void fs_stage_strength(const fs_strength_staging *job, int64_t particle) {
+  job->values.sorted[particle] = particle < job->sources ? fs_scaled_value(&job->values, particle, 0) : 0;
+}
+
+typedef struct {
+  fs_judging at_home;
+  int32_t *copies;    /* [particle]: at home for the first step, and at the owner for the second */
+  const int32_t *box; /* likewise */
+  int32_t *wanted;    /* [box] */
+} fs_row_dealing;
+
+FS_SHARED void fs_count_rows(const fs_row_dealing *job, int64_t particle) {
+  job->copies[particle] = fs_rows_taking(&job->at_home, (int32_t)particle);
+}
+
+FS_SHARED void fs_want_box(const fs_row_dealing *job, int64_t particle) {
+  if (job->copies[particle]) (void)fs_claim_entry(&job->wanted[job->box[particle]]);
+}
+
+/* Expansions travel in pieces of 64 bytes, of which a row is a whole number. */
+enum { FS_PIECE_BYTES = 64, FS_COPYING_TEAM = 128 };
+
+/* Where a block's runs of pieces start: run i at first + i / across * stride[0] + i % across * stride[1]. */
+typedef struct {
+  int64_t first, stride[2];
+  const int32_t *list; /* or, unless this is null, at first + list[i] * stride[1] */
+} fs_block_side;
+
+typedef struct {
+  int64_t first_run, length;
+  int32_t runs, across;
+  fs_block_side side[2];
+} fs_block;
+
+typedef struct {
+  const fs_block *block;
+  int32_t blocks, from; /* the side that is read */
+  void *array[2];       /* [side] */
+} fs_block_copying;
+
+FS_SHARED int64_t fs_start_of_run(const fs_block *block, int side, int32_t run) {
+  const fs_block_side *at = &block->side[side];
+  return at->first + (at->list ? at->list[run] * at->stride[1]
+                               : run / block->across * at->stride[0] + run % block->across * at->stride[1]);
+}
+
+typedef struct __attribute__((aligned(16), may_alias)) {
+  uint64_t word[2];
+} fs_quarter_piece;
+
+FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
+  const int team = FS_TEAM_OF(FS_COPYING_TEAM), member = (int)(item % FS_COPYING_TEAM);
+  const int64_t number = item / FS_COPYING_TEAM;
+  if (member >= team) return;
+  int32_t low = 0;
+  for (int32_t last = job->blocks - 1; low < last;) {
+    const int32_t middle = (low + last + 1) / 2;
+    if (job->block[middle].first_run <= number)
+      low = middle;
+    else
+      last = middle - 1;
+  }
+  const fs_block *block = job->block + low;
+  const int32_t run = (int32_t)(number - block->first_run);
+  const fs_quarter_piece *__restrict from =
+      (const fs_quarter_piece *)job->array[job->from] + 4 * fs_start_of_run(block, job->from, run);
+  fs_quarter_piece *__restrict to =
+      (fs_quarter_piece *)job->array[!job->from] + 4 * fs_start_of_run(block, !job->from, run);
+  const int64_t quarters = 4 * block->length;
+  FS_LOAD_AHEAD
+  for (int64_t i = member; i < quarters; i += team) to[i] = from[i];
+}
+
+#define FS_BRICK_STEPS(STEP, TALLY, KERNEL)                                                                  \
+  STEP(fs_sample_box, fs_sampling)                                                                           \
+  STEP(fs_address_point, fs_dealing)                                                                         \
+  STEP(fs_deal_point, fs_dealing)                                                                            \
+  STEP(fs_seek_partners, fs_relating)                                                                        \
+  STEP(fs_list_partners, fs_relating)                                                                        \
+  STEP(fs_find_box_around, fs_surrounding)                                                                   \
+  STEP(fs_number_box_around, fs_surrounding)                                                                 \
+  STEP(fs_count_lent, fs_lending)                                                                            \
+  STEP(fs_list_lent, fs_lending)                                                                             \
+  STEP(fs_append_halo, fs_appending)                                                                         \
+  STEP(fs_stage_strength, fs_strength_staging)                                                               \
+  STEP(fs_count_rows, fs_row_dealing)                                                                        \
+  STEP(fs_want_box, fs_row_dealing)                                                                          \
+  STEP(fs_copy_run, fs_block_copying)                                                                        \
+  TALLY(fs_enter_arrival, fs_arrivals)
+FS_DECLARE_STEPS(FS_BRICK_STEPS, 1300)
+
+#endif
