@@ -31,6 +31,12 @@ __global__ void place_rows(fs_tree tree, fs_view active, subset arrays, bool by_
   if (atomicAdd(&arrays.copies[place], 1) == 0 && !by_leaves) fs_unmask_owners(&tree, place, arrays.masked);
 }
 
+// For rows that are the first sources, each of which is a target of its own.
+__global__ void take_first_sources(fs_tree tree, int64_t rows, int32_t *copies) {
+  const int64_t place = blockIdx.x * (int64_t)THREADS + threadIdx.x;
+  if (place < tree.targets) copies[place] = tree.source_index[place] < rows;
+}
+
 // Where most targets are taken, one descent serves a leaf.
 __global__ void unmask_leaves(fs_tree tree, subset arrays) {
   const int64_t leaf = blockIdx.x * (int64_t)THREADS + threadIdx.x;
@@ -49,11 +55,17 @@ farsum_status take_subset(fs_gpu *gpu, fs_view active) {
   FS_TRY(fs_view_to_device(gpu, &active, &gpu->staged));
   FS_TRY(fs_reserve(&device->arena, &gpu->subset, lay_out(&arrays, nullptr, tree, active.count)));
   lay_out(&arrays, gpu->subset.data, tree, active.count);
-  FS_CUDA(device, cudaMemsetAsync(arrays.copies, 0, tree.targets * sizeof(int32_t), device->stream));
   mask_cells<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree,
                                                                                            arrays.masked);
-  place_rows<<<fs_blocks(active.count, THREADS), THREADS, 0, device->stream>>>(tree, active, arrays,
-                                                                               by_leaves);
+  if (by_leaves && !active.component[0] && !tree.separate_targets) {
+    take_first_sources<<<fs_blocks(tree.targets, THREADS), THREADS, 0, device->stream>>>(tree, active.count,
+                                                                                         arrays.copies);
+    arrays.place = tree.target_rank;
+  } else {
+    FS_CUDA(device, cudaMemsetAsync(arrays.copies, 0, tree.targets * sizeof(int32_t), device->stream));
+    place_rows<<<fs_blocks(active.count, THREADS), THREADS, 0, device->stream>>>(tree, active, arrays,
+                                                                                 by_leaves);
+  }
   if (by_leaves)
     unmask_leaves<<<fs_blocks(8 * (int64_t)tree.groups, THREADS), THREADS, 0, device->stream>>>(tree, arrays);
   gpu->arrays.tree.cell = arrays.masked;

@@ -7,7 +7,7 @@
 #include "exclusions/exclude.h"
 #include "molecules/polar/steps.h"
 #include "molecules/steps.h"
-#include "mpi/transfer.h"
+#include "mpi/steps.h"
 #include "periodic/steps.h"
 #include "quadrupoles/steps.h"
 #include "routes/steps.h"

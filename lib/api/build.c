@@ -126,10 +126,10 @@ static farsum_status take_tree(farsum_plan *plan, fs_engine *engine, const fs_po
   engine->frame = spec->frame, engine->work->refitted = engine->refits > 0;
   engine->longest_softening = softening.longest;
   choose_features(engine);
-  FS_TRY(
-      engine->spread
-          ? fs_spread_points(engine, &plan->request, points, lengths, plan->common_length, spec, &softening)
-          : fs_load_lengths(engine, &softening, lengths, plan->common_length, spec->frame.scale));
+  FS_TRY(engine->spread
+             ? fs_spread_points(engine, &plan->request,
+                                (fs_points_at_home){points, lengths, plan->common_length}, spec, &softening)
+             : fs_load_lengths(engine, &softening, lengths, plan->common_length, spec->frame.scale));
   FS_TRY(describe_whole(plan, engine, &drawn->workload));
   const int32_t largest_leaf = engine->whole.shape.largest_leaf;
   /* Within a softening length, a quadratic cost is what the caller asked for. */
@@ -173,10 +173,11 @@ farsum_status fs_build_in_open_space(farsum_plan *plan, fs_engine *engine, const
                                      const fs_view lengths[2], const fs_softening *softening) {
   blueprint drawn = draw_up(plan, engine, workload_of(engine, 0), softening);
   fs_points brought = *points;
-  if (!engine->spread) FS_TRY(fs_refit_tree(plan, engine, &brought, &drawn.spec));
-  const farsum_status status = engine->spread
-                                   ? fit_to_all(plan, engine, points, softening, drawn.workload, &drawn)
-                                   : build_alone(plan, engine, &brought, &drawn.spec);
+  FS_TRY(fs_refit_tree(plan, engine, &brought, lengths, &drawn.spec));
+  const farsum_status status = !engine->spread ? build_alone(plan, engine, &brought, &drawn.spec)
+                               : engine->refits
+                                   ? FARSUM_OK
+                                   : fit_to_all(plan, engine, points, softening, drawn.workload, &drawn);
   if (drawn.spec.fit.state == FS_FITS) fs_discard_points(plan);
   FS_TRY(status);
   FS_TRY(fs_share_exclusions(plan, engine, points->sources.count));

@@ -20,10 +20,11 @@ static farsum_status convert_virial(farsum_plan *plan, const fs_hessian *derivat
   return FARSUM_OK;
 }
 
-static bool writes_to_device(const fs_checked_job *job) {
+static bool writes_to_host(const fs_storing part[1 + FS_HESSIAN_PARTS]) {
   bool any = false;
-  for (int k = 0; k < FS_OUTPUTS; k++) any |= job->output[k].first.on_device;
-  for (int part = 0; part < FS_HESSIAN_PARTS; part++) any |= job->hessian[part].first.on_device;
+  for (int i = 0; i <= FS_HESSIAN_PARTS; i++)
+    for (int k = 0; k < FS_OUTPUTS; k++)
+      any |= part[i].output[k].component[0] && !part[i].output[k].on_device;
   return any;
 }
 
@@ -77,8 +78,7 @@ farsum_status fs_store_vector(farsum_plan *plan, const fs_checked_job *job, int6
                                                                   : NULL));
   if (job->virials) FS_TRY(convert_virial(plan, by_strain, totals.virial));
   FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
-  if (engine->port->prepare_stores)
-    FS_TRY(engine->port->prepare_stores(engine, writes_to_device(job) ? job->rows : 0));
+  if (engine->port->prepare_stores) FS_TRY(engine->port->prepare_stores(engine, writes_to_host(part)));
   fs_store_totals(plan, job, vector, &totals);
   FS_TRY(fs_store_forces(plan, job, vector, &forces, factor));
   for (int i = 0; job->part == FARSUM_PART_ALL && i <= FS_HESSIAN_PARTS; i++)

@@ -198,14 +198,19 @@ static farsum_status build_again(farsum_plan *plan, fs_ways ways) {
   return status;
 }
 
+farsum_status fs_renew_tree(farsum_plan *plan) {
+  if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
+  plan->lacks_tree = true; /* so that there is nothing to refit */
+  return build_again(plan, FS_BY_TREE);
+}
+
 farsum_status fs_suit_tree(farsum_plan *plan) {
   if (plan->has_copy || fs_tree_suits(plan)) return FARSUM_OK;
   if (plan->engine.images) { /* it is built with the images that the job needs */
     plan->lacks_tree = true;
     return FARSUM_OK;
   }
-  if (!plan->lacks_tree) FS_TRY(fs_agree(plan->context.ranks, fs_recover_points(plan, &plan->recovered)));
-  return build_again(plan, FS_BY_TREE);
+  return fs_renew_tree(plan);
 }
 
 /* A frozen plan stays with the most general way that it has needed, on which its choices were made. */

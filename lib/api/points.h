@@ -18,6 +18,9 @@ farsum_status fs_choose_again(farsum_plan *plan, const farsum_job *job);
  * result depends on the plan's history. After a failure the next call tries again. */
 farsum_status fs_suit_tree(farsum_plan *plan);
 
+/* The same whatever the options, in open space. */
+farsum_status fs_renew_tree(farsum_plan *plan);
+
 /* Whether the points, as they were taken, serve a job that may go those ways. */
 bool fs_way_suits(const farsum_plan *plan, fs_ways ways);
 

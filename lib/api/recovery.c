@@ -1,19 +1,15 @@
 #include "api/recovery.h"
 
+#include <string.h>
+
 #include "base/copy.h"
-#include "sum/steps.h"
+#include "mpi/spread.h"
 
 static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *positions,
                                    const fs_view *lengths) {
   fs_engine *engine = &plan->engine;
   fs_unsorting job = {.frame = engine->frame, .positions = *positions, .lengths = *lengths};
-  if (engine->spread) { /* a rank keeps the points that it was given, in their order and on the host */
-    const fs_columns *given = &engine->spread->given[kind];
-    memcpy(job.from, given->position, sizeof job.from);
-    job.length = given->length;
-    for (int64_t item = 0; item < positions->count; item++) fs_unsort_point(&job, item);
-    return FARSUM_OK;
-  }
+  if (engine->spread) return fs_return_points(engine, kind, positions, lengths);
   const fs_arrays arrays = engine->work->arrays;
   memcpy(job.from, kind == FS_SOURCES ? arrays.tree.source : arrays.tree.target, sizeof job.from);
   job.length = kind == FS_SOURCES ? arrays.softening.source : arrays.softening.target;
@@ -24,7 +20,7 @@ static farsum_status recover_cloud(farsum_plan *plan, int kind, const fs_view *p
 
 farsum_status fs_recover_points(farsum_plan *plan, fs_given_points *given) {
   const fs_engine *engine = &plan->engine;
-  const bool on_device = !engine->spread && fs_is_on_device(engine);
+  const bool on_device = fs_is_on_device(engine);
   const bool has_lengths = engine->longest_softening > 0 || plan->common_length > 0;
   const int64_t count[2] = {plan->sources, plan->separate_targets ? plan->targets : 0};
   fs_buffer *room = on_device ? &plan->cuda_room.recovered : &plan->cpu_room.recovered;
@@ -38,7 +34,8 @@ farsum_status fs_recover_points(farsum_plan *plan, fs_given_points *given) {
     *positions = fs_planar_view(next, count[kind], 3, on_device);
     given->lengths[kind] =
         fs_planar_view(next + 3 * count[kind], has_lengths ? count[kind] : 0, 1, on_device);
-    FS_TRY(recover_cloud(plan, kind, positions, &given->lengths[kind]));
+    if (kind == FS_SOURCES || plan->separate_targets)
+      FS_TRY(recover_cloud(plan, kind, positions, &given->lengths[kind]));
   }
   return FARSUM_OK;
 }

@@ -137,11 +137,12 @@ static double rank_item(const fs_engine *engine, farsum_report_item item) {
     return item == FARSUM_REPORT_OWNED_POINTS
                ? (double)(engine->whole.points + engine->sources - engine->particles)
                : 0;
+  const fs_spread_room *room = fs_room_of(engine);
   const fs_traffic *points = &spread->ranks.traffic[FS_FOR_POINTS], *sum = &spread->ranks.traffic[FS_FOR_SUM];
-  const double values[ITEMS] = {[FARSUM_REPORT_OWNED_POINTS] = (double)spread->route[FS_SOURCES].received +
-                                                               spread->route[FS_TARGETS].received,
-                                [FARSUM_REPORT_HALO_POINTS] = spread->halo.points.received,
-                                [FARSUM_REPORT_HALO_CELLS] = spread->halo.stubs.received,
+  const double values[ITEMS] = {[FARSUM_REPORT_OWNED_POINTS] = (double)room->route[FS_SOURCES].received +
+                                                               room->route[FS_TARGETS].received,
+                                [FARSUM_REPORT_HALO_POINTS] = room->halo.received,
+                                [FARSUM_REPORT_HALO_CELLS] = room->stubs.received,
                                 [FARSUM_REPORT_BYTES_RECEIVED] = points->bytes + sum->bytes,
                                 [FARSUM_REPORT_HALO_BYTES] = points->halo_bytes + sum->halo_bytes,
                                 [FARSUM_REPORT_EXCHANGE_SECONDS] = points->seconds + sum->seconds};
@@ -167,7 +168,7 @@ static farsum_status engine_item(farsum_plan *plan, fs_call *call, farsum_report
   if (!plan->has_points)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs farsum_set_points first", farsum_report_name(item));
-  if (plan->lacks_tree || (engine->spread && !engine->spread->halo.complete))
+  if (plan->lacks_tree || (engine->spread && !engine->spread->complete))
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "farsum_report: %s needs a tree, and the latest could not be built",
                    farsum_report_name(item));

@@ -6,6 +6,7 @@
 #include "api/units.h"
 #include "api/virial.h"
 #include "control/tree_choice.h"
+#include "mpi/spread.h"
 #include "periodic/policy.h"
 #include "quadrupoles/feature.h"
 #include "sum/port.h"
@@ -43,11 +44,21 @@ static farsum_status load(farsum_plan *plan, const fs_checked_job *job, int64_t 
   return engine->particles_alone ? charge_images(plan, &given) : FARSUM_OK;
 }
 
+/* Another halo cannot be made around points that have strayed from their owners' domains. */
+static farsum_status suit_halo(farsum_plan *plan, const fs_request *request) {
+  const bool had_outcome = plan->has_outcome;
+  if (!plan->engine.spread || !plan->engine.refits || fs_halo_suits(&plan->engine, request)) return FARSUM_OK;
+  FS_TRY(fs_renew_tree(plan));
+  plan->has_outcome = had_outcome;
+  return FARSUM_OK;
+}
+
 /* Loads vectors that share their near field. With `particles_alone`, the images are targets and not sources.
  */
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const fs_request *request,
                            int64_t first, bool particles_alone) {
   fs_engine *engine = &plan->engine;
+  FS_TRY(suit_halo(plan, request));
   engine->particles_alone = particles_alone;
   fs_begin_phase(engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(

@@ -24,31 +24,26 @@
 
 static farsum_status start_job(fs_engine *engine, fs_stress_job *job) {
   *job = (fs_stress_job){0};
-  if (engine->spread) return fs_describe_home(engine, job);
   job->pairs = fs_pairs_of(engine);
   const fs_slots *slots = engine->images ? &engine->images->slots : NULL;
   job->charge = slots ? slots->charge : job->pairs.arrays.charge;
   for (int k = 0; k < 3; k++) job->dipole[k] = slots ? slots->dipole[k] : job->pairs.arrays.dipole[k];
-  return FARSUM_OK;
+  return engine->spread && slots ? fs_describe_home(engine, job) : FARSUM_OK;
 }
 
-/* Over this rank's items, wherever their results are. */
-static farsum_status run_tally(const fs_engine *engine, int step, const fs_stress_job *job, int64_t items,
-                               fs_tally *found) {
-  if (!engine->spread) return fs_run_tally(engine, step, job, items, found);
-  engine->context->on_host->run_step(step, job, items, found, engine->context->threads);
-  return FARSUM_OK;
+static int64_t bodies_of(const fs_engine *engine) {
+  return engine->images ? engine->particles : engine->sources;
 }
 
 static farsum_status total_energy(const fs_engine *engine, const fs_stress_job *job, fs_tally *found) {
-  FS_TRY(run_tally(engine, fs_total_energy_number, job, engine->particles, found));
+  FS_TRY(FS_RUN_TALLY(engine, fs_total_energy, job, bodies_of(engine), found));
   return fs_tally_over(engine->context->ranks, found);
 }
 
 static farsum_status total_stress(const fs_engine *engine, const fs_stress_job *job, fs_tally *found) {
   const bool alone = engine->images && engine->particles_alone;
-  FS_TRY(run_tally(engine, fs_total_stress_number, job,
-                   alone ? engine->images->slots.count : engine->particles, found));
+  FS_TRY(FS_RUN_TALLY(engine, fs_total_stress, job, alone ? engine->images->slots.count : bodies_of(engine),
+                      found));
   if (engine->spread && engine->images && !alone) fs_add_crossing_ends(engine, job->centre, found);
   return fs_tally_over(engine->context->ranks, found);
 }
@@ -104,7 +99,7 @@ static farsum_status add_open_error(fs_engine *engine, const fs_control *control
                                     double energy, double squares, fs_stress *stress) {
   fs_tally variances, motions;
   FS_TRY(fs_control_lever(control, engine, job->centre, &variances));
-  FS_TRY(run_tally(engine, fs_total_motions_number, job, engine->particles, &motions));
+  FS_TRY(FS_RUN_TALLY(engine, fs_total_motions, job, bodies_of(engine), &motions));
   FS_TRY(fs_tally_over(engine->context->ranks, &motions));
   const double *model = &variances.sum[FS_BY_MODEL], most = largest_of(model);
   const double along_axis = most > 0 ? squares * most / (model[0] + model[1] + model[2]) : squares;
@@ -137,7 +132,7 @@ static farsum_status find_stress(fs_engine *engine, const fs_control *control, d
   if (images) job.first_on_sphere = images->slots.first_on_sphere;
   if (images && !alone) job.background = images->background;
   /* The sphere's positions have been placed, so their room is free. */
-  if (alone) job.on_sphere = engine->spread ? images->spare_on_sphere : images->slots.sphere;
+  if (alone) job.on_sphere = images->slots.sphere;
   FS_TRY(total_stress(engine, &job, &found));
 
   if (images && !alone && fs_has_mean_of_clouds(engine)) {
@@ -159,9 +154,8 @@ static farsum_status find_stress(fs_engine *engine, const fs_control *control, d
   if (control && !images) FS_TRY(add_open_error(engine, control, &job, energy, squares, stress));
   if (!alone) return FARSUM_OK;
   const int32_t on_sphere = fs_sphere_count(images->slots.tiling.degree);
-  FS_TRY(engine->spread
-             ? fs_sum_over(engine->context->ranks, images->spare_on_sphere, on_sphere)
-             : fs_copy(engine, images->spare_on_sphere, job.on_sphere, on_sphere * sizeof(double)));
+  FS_TRY(fs_copy(engine, images->spare_on_sphere, job.on_sphere, on_sphere * sizeof(double)));
+  FS_TRY(fs_sum_over(engine->context->ranks, images->spare_on_sphere, on_sphere));
   add_sphere(images, images->spare_on_sphere, tolerance, &stress->derivative);
   return FARSUM_OK;
 }

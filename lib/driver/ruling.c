@@ -147,7 +147,7 @@ static farsum_status judge_by_feature(fs_rounds *sum) {
 static farsum_status last_resort(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   FS_TRY(fs_reinstate_heavy(engine));
-  /* Ranks sum each other's targets on the host. */
+  /* Ranks must decide alike, whatever their GPUs. */
   const double affordable = fs_is_on_device(engine) && !engine->context->ranks
                                 ? LAST_RESORT_ON_DEVICE / fs_double_cost(engine)
                                 : LAST_RESORT_ON_HOST * fs_rank_count(engine->context->ranks);

@@ -62,7 +62,6 @@ typedef struct {
 typedef struct {
   const fs_engine *engine;
   const fs_arrays *arrays;
-  const int32_t *slot_of_row;
   double floor; /* a scale's least share of the summed terms */
   sample *sample;
   fs_exact *exact;
@@ -74,7 +73,7 @@ static void add_sample(sampling *job, int64_t row, bool watched) {
   const fs_arrays *arrays = job->arrays;
   if (row < 0 || row >= arrays->rows.count) return;
   const int32_t place = arrays->rows.place[row];
-  const int32_t self = arrays->tree.separate_targets ? -1 : job->slot_of_row ? job->slot_of_row[row] : place;
+  const int32_t self = arrays->tree.separate_targets ? -1 : place;
   fs_exact *exact = &job->exact[job->count];
   job->sample[job->count++] = (sample){.place = place, .watched = watched};
   *exact = (fs_exact){.length = arrays->softening.target ? arrays->softening.target[place] : 0, .self = self};
@@ -136,7 +135,6 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   /* A fixed order names no tolerance, so only the strictest floor applies. */
   sampling drawn = {.engine = engine,
                     .arrays = &arrays,
-                    .slot_of_row = fs_setting_of(engine).slot_of_row,
                     .floor =
                         FS_ROUNDING_FLOOR / (request->order < 0 ? request->tolerance : FARSUM_MAX_TOLERANCE)};
   FS_TRY(draw_samples(&drawn, count));

@@ -1,79 +1,74 @@
-/* Columns of doubles on the host, and their ways in and out. */
+/* The slots' columns, and their ways in and out. */
 #include "base/copy.h"
 #include "mpi/state.h"
 
-farsum_status fs_reserve_columns(fs_spread *spread, fs_buffer *room, int64_t count, fs_columns *columns) {
-  const bool softened = spread->softening.longest > 0;
-  FS_TRY(fs_reserve(spread->ranks.host, room, (3 + softened) * count * sizeof(double)));
-  double *first = room->data;
-  *columns = (fs_columns){
-      {first, first + count, first + 2 * count}, softened ? first + 3 * count : NULL, (int32_t)count};
-  return FARSUM_OK;
+double *fs_strength_column(const fs_engine *engine, int column) {
+  const fs_workspace *work = engine->work;
+  if (column && !work->form.dipoles) return NULL;
+  return (double *)fs_room_of(engine)->strengths.data +
+         (int64_t)(column ? work->form.vectors + column - 1 : work->vector) *
+             engine->spread->count[FS_SOURCES];
 }
 
-fs_view fs_view_of_doubles(const double *first, int components, int64_t count, bool on_device) {
-  return fs_planar_view((double *)first, first ? count : 0, components, on_device);
+fs_view fs_view_of_doubles(const fs_engine *engine, const double *first, int components, int64_t count) {
+  return fs_planar_view((double *)first, first ? count : 0, components, fs_is_on_device(engine));
 }
 
-static size_t bytes_of(const fs_view *view) { return view->components * view->count * sizeof(double); }
+fs_view fs_view_of_positions(const fs_engine *engine, const fs_position *first, int64_t count) {
+  fs_view view = {
+      .stride = sizeof *first, .count = count, .components = 3, .on_device = fs_is_on_device(engine)};
+  for (int k = 0; count && k < 3; k++) view.component[k] = (char *)&first->along[k];
+  return view;
+}
 
 farsum_status fs_upload(const fs_engine *engine, fs_buffer *room, const void *from, size_t bytes) {
   FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes));
   return fs_copy(engine, room->data, from, bytes);
 }
 
-farsum_status fs_copy_in(const fs_engine *engine, fs_copying job) {
-  const fs_view on_host = job.to;
-  if (!job.from.on_device || !on_host.count) {
-    engine->context->on_host->run_step(fs_copy_value_number, &job, on_host.count, NULL,
-                                       engine->context->threads);
-    return FARSUM_OK;
+farsum_status fs_send_values(const fs_engine *engine, int kind, fs_value_packing values, double *owned) {
+  const fs_route *route = &fs_room_of(engine)->route[kind];
+  fs_exchange exchange;
+  FS_TRY(fs_open_exchange(&engine->spread->ranks, route, FS_FORTH, sizeof *owned, owned, &exchange));
+  values.place = route->place, values.outbox = exchange.outbox;
+  FS_TRY(FS_RUN_STEP(engine, fs_pack_value, &values, route->entries));
+  return fs_complete_exchange(&engine->spread->ranks, &exchange);
+}
+
+farsum_status fs_send_to_halo(const fs_engine *engine, size_t record_bytes, void *slots) {
+  return fs_send(&engine->spread->ranks, &fs_room_of(engine)->halo, record_bytes, slots,
+                 (char *)slots + engine->spread->owned * record_bytes);
+}
+
+farsum_status fs_send_from_host(const fs_engine *engine, const fs_route *route, size_t record_bytes,
+                                const void *items, int64_t count, void *received) {
+  fs_buffer *scratch = fs_room_of(engine)->scratch;
+  if (!fs_is_on_device(engine)) return fs_send(&engine->spread->ranks, route, record_bytes, items, received);
+  FS_TRY(fs_upload(engine, &scratch[0], items, count * record_bytes));
+  FS_TRY(fs_send_into(&engine->spread->ranks, route, record_bytes, scratch[0].data, &scratch[1]));
+  return fs_copy(engine, received, scratch[1].data, route->received * record_bytes);
+}
+
+farsum_status fs_copy_slots(const fs_engine *engine, bool loaded) {
+  fs_spread *spread = engine->spread;
+  const fs_spread_room *room = fs_room_of(engine);
+  fs_host_slots *slots = &spread->on_host;
+  const double **const column[] = {&slots->charge, &slots->dipole[0], &slots->dipole[1], &slots->dipole[2],
+                                   &slots->length};
+  const size_t columns = sizeof column / sizeof *column, count = spread->particles;
+  *slots =
+      (fs_host_slots){.position = room->position[FS_SOURCES].data,
+                      .length = spread->rule.softening.longest > 0 ? room->length[FS_SOURCES].data : NULL};
+  for (int k = 0; loaded && k < 4; k++) *column[k] = fs_strength_column(engine, k);
+  if (!fs_is_on_device(engine)) return FARSUM_OK;
+  FS_TRY(fs_reserve(spread->ranks.host, &spread->slot_copy, (3 + columns) * count * sizeof(double)));
+  FS_TRY(fs_copy(engine, spread->slot_copy.data, slots->position, count * sizeof(fs_position)));
+  slots->position = spread->slot_copy.data;
+  for (size_t k = 0; k < columns; k++) {
+    double *copy = (double *)spread->slot_copy.data + (3 + k) * count;
+    if (!*column[k]) continue;
+    FS_TRY(fs_copy(engine, copy, *column[k], count * sizeof *copy));
+    *column[k] = copy;
   }
-  fs_buffer *room = &fs_room_of(engine)->staged;
-  FS_TRY(fs_reserve(fs_arena_of(engine), room, bytes_of(&on_host)));
-  job.to = fs_view_of_doubles(room->data, on_host.components, on_host.count, true);
-  FS_TRY(FS_RUN_STEP(engine, fs_copy_value, &job, on_host.count));
-  return fs_copy(engine, on_host.component[0], room->data, bytes_of(&on_host));
-}
-
-farsum_status fs_copy_to_device(const fs_engine *engine, const fs_view *on_host, const fs_view *to) {
-  fs_buffer *room = &fs_room_of(engine)->staged;
-  FS_TRY(fs_upload(engine, room, on_host->component[0], bytes_of(on_host)));
-  const fs_copying job = {fs_view_of_doubles(room->data, to->components, to->count, true), *to, .factor = 1};
-  return FS_RUN_STEP(engine, fs_copy_value, &job, to->count);
-}
-
-farsum_status fs_read_columns(const fs_engine *engine, const fs_view *view, double scale, double common,
-                              const fs_view *to) {
-  if (view->component[0]) return fs_copy_in(engine, (fs_copying){*view, *to, .factor = scale});
-  for (int64_t i = 0; i < to->components * to->count; i++) ((double *)to->component[0])[i] = scale * common;
   return FARSUM_OK;
-}
-
-farsum_status fs_send_to_owners(fs_spread *spread, const void *given, void *slots) {
-  const fs_tree *owned = &spread->owned.tree;
-  FS_TRY(fs_send_into(&spread->ranks, &spread->route[FS_SOURCES], sizeof(double), given, spread->scratch));
-  return fs_move_records(
-      &spread->ranks, spread->route,
-      (fs_moves){spread->scratch->data, NULL, owned->target_rank, fs_records_at(slots, sizeof(double))},
-      owned->sources);
-}
-
-farsum_status fs_send_to_halo(fs_spread *spread, void *slots) {
-  return fs_send(&spread->ranks, &spread->halo.points, sizeof(double), slots,
-                 (char *)slots + spread->owned.tree.sources * sizeof(double));
-}
-
-fs_arrays fs_arrays_of_slots(const fs_engine *engine) {
-  const fs_spread *spread = engine->spread;
-  const fs_columns *slots = &spread->local[FS_SOURCES];
-  fs_arrays arrays = {.tree = spread->owned.tree,
-                      .softening = spread->softening,
-                      .charge = fs_strength_column(engine, &spread->strengths, 0)};
-  arrays.softening.source = arrays.softening.target = slots->length;
-  for (int k = 0; k < 3; k++) {
-    arrays.tree.source[k] = arrays.tree.target[k] = slots->position[k];
-    arrays.dipole[k] = fs_strength_column(engine, &spread->strengths, 1 + k);
-  }
-  return arrays;
 }

@@ -102,14 +102,13 @@ static farsum_status refuse_twins(fs_ranks *ranks, const fs_link *one, const fs_
 /* The keepers learn where their particles are, as links that have the place as their partner's, and the home
  * as their partner. */
 static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                                        const fs_route *arrivals, const int32_t slot[],
-                                        fs_index_map *residents) {
+                                        const fs_route *arrivals, fs_index_map *residents) {
   fs_link *link = NULL;
   FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
   for (int home = 0; home < fs_rank_count(ranks); home++)
     for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
-      link[i] = (fs_link){fs_tags_particle(tag[slot[i]]) ? tag[slot[i]] / 2 : -1, home, 0,
-                          ranks->transport.rank, slot[i]};
+      link[i] =
+          (fs_link){fs_tags_particle(tag[i]) ? tag[i] / 2 : -1, home, 0, ranks->transport.rank, (int32_t)i};
   FS_TRY(deliver_to_keepers(directory, ranks, &directory->residents));
   FS_TRY(fs_start_map(residents, ranks->host, &directory->map, directory->route.received));
   link = directory->residents.data;
@@ -122,10 +121,10 @@ static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks
 }
 
 farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                            const fs_route *arrivals, const int32_t slot[]) {
+                            const fs_route *arrivals) {
   fs_index_map residents;
   fs_link *link = NULL;
-  FS_TRY(register_particles(directory, ranks, tag, arrivals, slot, &residents));
+  FS_TRY(register_particles(directory, ranks, tag, arrivals, &residents));
   const fs_link *resident = directory->residents.data, *end = directory->kept[directory->current].data;
 
   /* Each end tells the keeper of the other where it is. */

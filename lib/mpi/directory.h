@@ -4,16 +4,10 @@
 #define FS_DIRECTORY_H
 
 #include "base/view.h"
+#include "mpi/link.h"
 #include "routes/exchange.h"
 
 #define FS_END_OF_INDICES ((int64_t)1 << 62)
-
-/* One end of a pair. */
-typedef struct {
-  int64_t own, partner; /* global indices; but at the particle's owner, `own` is its slot */
-  double scale;
-  int32_t partner_rank, partner_slot; /* but where it is kept, the former is the rank that gave the pair */
-} fs_link;
 
 typedef struct {
   int64_t pairs;     /* on all ranks */
@@ -43,9 +37,8 @@ enum { FS_NO_TAG = -1 };
 
 static inline bool fs_tags_particle(int64_t tag) { return tag >= 0 && tag % 2 == 0; }
 
-/* Sets `link`, from the tags of the slots that this rank owns. The sources came by `arrivals`, and `slot`
- * says where each went. */
+/* Sets `link`, from the tags of the slots that this rank owns, whose sources came by `arrivals`. */
 farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                            const fs_route *arrivals, const int32_t slot[]);
+                            const fs_route *arrivals);
 
 #endif

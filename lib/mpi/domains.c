@@ -2,273 +2,159 @@
 
 #include <string.h>
 
-#include "base/parallel.h"
-#include "math/hilbert.h"
-#include "mpi/index_map.h"
 #include "tree/cells.h"
 
-/* For each rank's share: the samples that stand for it, and the leaves that it has at least. */
-enum { SAMPLES_A_SHARE = 1 << 14, LEAVES_A_SHARE = 64, POINT_GRAIN = 1 << 14, FEW_POINTS = 1 << 15 };
+enum { LEAVES_A_SHARE = 64 }; /* at least */
 
-typedef struct {
-  double at[3];
-  int32_t cell;
-  bool target;
-} sample;
+/* The points stay with their holders if at least this part of them is in leaves where their rank has most,
+ * and the busiest rank then has no more than this multiple of the work that it would have along the curve. */
+#define COMPACT_SHARE 0.6
+#define WORTH_MOVING 1.05
 
 typedef struct {
   fs_domains *domains;
   fs_ranks *ranks;
-  const fs_tree_spec *spec;
-  sample *sample; /* those in cells of the latest level */
-  int64_t samples, stride;
-  double most_in_leaf;
+  fs_sample *sample; /* those that may still move to a child come first */
+  int64_t samples, moving;
+  int32_t counted; /* cells */
 } divider;
 
-/* Sums over a cell's points, from the samples. Coordinates are from its centre, in its sides. */
-typedef struct {
-  double points, targets, first[3], second[3];
-} moments;
-
-static moments *moments_of(const fs_domains *domains) { return domains->counts.data; }
-
-/* One point from each run of `stride`, scattered so as not to fall into step with a lattice or a molecule. */
-static void draw_samples(divider *job, const fs_cloud *cloud) {
-  double *const *position = cloud->columns.position;
-  for (int64_t first = 0; first < cloud->columns.count; first += job->stride) {
-    const uint64_t seed = (uint64_t)first + ((uint64_t)job->ranks->transport.rank << 32);
-    const int64_t point = first + (int64_t)(fs_scramble(seed) % (uint64_t)job->stride);
-    if (point < cloud->columns.count && cloud->route->destination[point] != FS_NOWHERE)
-      job->sample[job->samples++] =
-          (sample){{position[0][point], position[1][point], position[2][point]}, 0, point < cloud->targets};
-  }
-}
-
 static farsum_status add_cells(fs_domains *domains, fs_arena *host, int32_t added) {
-  const size_t kept = domains->cells, cells = kept + added;
-  FS_TRY(fs_extend(host, &domains->room, cells * sizeof(fs_domain), kept * sizeof(fs_domain)));
-  FS_TRY(fs_extend(host, &domains->counts, cells * sizeof(moments), kept * sizeof(moments)));
-  memset(moments_of(domains) + kept, 0, added * sizeof(moments));
-  domains->cell = domains->room.data, domains->cells += added;
+  const size_t kept = domains->cells,
+               each[3] = {sizeof(fs_domain), sizeof(fs_cell_moments), sizeof(fs_cell_stake)};
+  for (int i = 0; i < 3; i++) {
+    FS_TRY(fs_extend(host, &domains->room[i], (kept + added) * each[i], kept * each[i]));
+    memset((char *)domains->room[i].data + kept * each[i], 0, added * each[i]);
+  }
+  domains->cell = domains->room[0].data, domains->moments = domains->room[1].data;
+  domains->stake = domains->room[2].data, domains->cells += added;
   return FARSUM_OK;
 }
 
-static farsum_status count_level(const divider *job, int32_t first) {
+static farsum_status split(fs_domains *domains, fs_arena *host, int32_t number) {
+  const fs_domain cell = domains->cell[number];
+  if (!fs_can_split(cell.centre, cell.side, cell.level)) return FARSUM_OK;
+  const int32_t first = domains->cells;
+  FS_TRY(add_cells(domains, host, 8));
+  domains->cell[number].child = first;
+  for (int octant = 0; octant < 8; octant++) {
+    fs_domain *child = &domains->cell[first + octant];
+    *child = (fs_domain){.side = cell.side / 2, .longest = -1, .parent = number, .level = cell.level + 1};
+    memcpy(child->centre, fs_child_centre(cell.centre, cell.side, octant).along, sizeof child->centre);
+  }
+  return FARSUM_OK;
+}
+
+/* Moves the samples to the cells that are new, and sums over those. */
+static farsum_status count_new_cells(divider *job) {
   const fs_domains *domains = job->domains;
-  const double copies = (double)job->stride;
-  for (const sample *one = job->sample; one < job->sample + job->samples; one++) {
-    const fs_domain *cell = &domains->cell[one->cell];
-    moments *sums = &moments_of(domains)[one->cell];
-    sums->points += copies, sums->targets += one->target ? copies : 0;
+  const int32_t first = job->counted;
+  const double copies = domains->stride;
+  for (int64_t i = 0; i < job->moving;) {
+    fs_sample one = job->sample[i];
+    const fs_domain *cell = &domains->cell[one.cell];
+    if (first && !cell->child) {
+      job->sample[i] = job->sample[--job->moving], job->sample[job->moving] = one;
+      continue;
+    }
+    if (first) one.cell = cell->child + fs_octant_holding(cell->centre, one.at.along);
+    job->sample[i++].cell = one.cell, cell = &domains->cell[one.cell];
+    fs_cell_moments *sums = &domains->moments[one.cell];
+    const double unit = 1 / cell->side;
+    sums->points += copies, sums->targets += one.is_target * copies;
     for (int k = 0; k < 3; k++) {
-      const double at = (one->at[k] - cell->centre[k]) / cell->side;
+      const double at = (one.at.along[k] - cell->centre[k]) * unit;
       sums->first[k] += copies * at, sums->second[k] += copies * at * at;
     }
   }
-  return fs_sum_over(job->ranks, &moments_of(domains)[first].points,
-                     (int64_t)(sizeof(moments) / sizeof(double)) * (domains->cells - first));
+  for (; job->counted < domains->cells; job->counted++)
+    domains->stake[job->counted].own = domains->moments[job->counted].points;
+  return fs_sum_over(job->ranks, &domains->moments[first].points,
+                     (int64_t)(sizeof(fs_cell_moments) / sizeof(double)) * (domains->cells - first));
 }
 
-static farsum_status split_level(divider *job, int32_t first, int level) {
-  fs_domains *domains = job->domains;
-  for (int32_t number = first, end = domains->cells; number < end; number++) {
-    const fs_domain cell = domains->cell[number];
-    if (moments_of(domains)[number].points <= job->most_in_leaf ||
-        !fs_can_split(cell.centre, cell.side, level))
-      continue;
-    const int32_t child = domains->cell[number].child = domains->cells;
-    FS_TRY(add_cells(domains, job->ranks->host, 8));
-    for (int octant = 0; octant < 8; octant++) domains->cell[child + octant] = fs_child_domain(&cell, octant);
-  }
-  int64_t kept = 0;
-  for (int64_t i = 0; i < job->samples; i++) {
-    sample one = job->sample[i];
-    const fs_domain *cell = &domains->cell[one.cell];
-    one.cell = cell->child + fs_octant_around(cell->centre, one.at[0], one.at[1], one.at[2]);
-    if (cell->child) job->sample[kept++] = one;
-  }
-  job->samples = kept;
-  return FARSUM_OK;
-}
-
-static farsum_status grow(divider *job) {
+static farsum_status grow(divider *job, const fs_frame *frame, double most_in_leaf) {
   fs_domains *domains = job->domains;
   domains->cells = 0;
   FS_TRY(add_cells(domains, job->ranks->host, 1));
-  domains->cell[0] = fs_root_domain(&job->spec->frame);
-  for (int32_t first = 0, level = 0; first < domains->cells; level++) {
-    const int32_t end = domains->cells;
-    FS_TRY(count_level(job, first));
-    FS_TRY(split_level(job, first, level));
-    first = end;
+  domains->cell[0] = (fs_domain){.side = frame->side, .longest = -1};
+  for (int k = 0; k < 3; k++) domains->cell[0].centre[k] = frame->corner[k] + frame->side / 2;
+  while (job->counted < domains->cells) {
+    int32_t number = job->counted;
+    FS_TRY(count_new_cells(job));
+    for (; number < job->counted; number++)
+      if (domains->moments[number].points > most_in_leaf) FS_TRY(split(domains, job->ranks->host, number));
   }
   return FARSUM_OK;
 }
 
-/* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
- * is only a source costs the rest. */
-#define SHARE_OF_P2P 0.47
-#define SHARE_OF_M2L 0.23
-#define SHARE_OF_REST 0.3
-#define USUAL_FILL 0.38
-
-/* The part of a cell's edge that its points fill, as if evenly. Few samples say little. */
-static double filled_edge(const moments *sums, double samples, int axis) {
-  const double variance = sums->second[axis] / sums->points - fs_square(sums->first[axis] / sums->points);
-  const double edge = sqrt(12 * fmax(variance, 0)) * (1 + 1 / sqrt(samples));
-  return samples < 8 ? 1 : fmin(edge, 1);
-}
-
-/* Splits until the leaves are small enough. Along an edge that they do not fill, points stay together. */
-static double points_a_leaf(double points, const double edge[3], double leaf_size) {
-  double held = points;
-  for (double across = 2; held > leaf_size && across < 1e6; across *= 2)
-    held = points / (fmax(across * edge[0], 1) * fmax(across * edge[1], 1) * fmax(across * edge[2], 1));
-  return fmin(held, leaf_size);
-}
-
-/* What a leaf's points will cost, in units of a target in leaves of the usual size. No timer has a say, so a
- * decomposition repeats. */
-static double work_of(const divider *job, int32_t leaf) {
-  const moments *sums = &moments_of(job->domains)[leaf];
-  const int32_t leaf_size = job->spec->leaf_size;
-  /* The density varies within a cell, so near the size that is split there are leaves of both kinds. */
-  static const double densities[] = {0.8, 0.9, 1, 1.1, 1.25};
-  const int count = sizeof densities / sizeof *densities;
-  if (sums->points == 0) return 0;
-  double edge[3], cost = 0;
-  for (int k = 0; k < 3; k++) edge[k] = filled_edge(sums, sums->points / (double)job->stride, k);
-  for (int i = 0; i < count; i++) {
-    const double held = fmax(points_a_leaf(densities[i] * sums->points, edge, leaf_size), leaf_size / 8.0);
-    const double fill = held / (USUAL_FILL * leaf_size);
-    cost += (SHARE_OF_P2P * fill + SHARE_OF_M2L / fill) / count;
-  }
-  return SHARE_OF_REST * sums->points + cost * sums->targets;
-}
-
-/* `done` is the work so far along the curve, and `share` one rank's. */
-static void deal_out(const divider *job, int32_t number, fs_curve_heading way, double share, double *done) {
-  fs_domain *cell = &job->domains->cell[number];
-  if (!cell->child) {
-    const double work = work_of(job, number);
-    cell->first_rank = cell->last_rank =
-        (int32_t)fmin((*done + work / 2) / share, fs_rank_count(job->ranks) - 1);
-    *done += work;
-    return;
-  }
-  for (unsigned step = 0; step < 8; step++) {
-    const int32_t child = cell->child + (int32_t)fs_octant_at_step(way, step);
-    deal_out(job, child, fs_heading_within(way, step), share, done);
-    if (step == 0) cell->first_rank = job->domains->cell[child].first_rank;
-    cell->last_rank = job->domains->cell[child].last_rank;
-  }
-}
-
-typedef struct {
-  const fs_domain *cell;
-  const fs_cloud *cloud;
-  double *longest;   /* [cell] */
-  fs_grid grid;      /* the cells of one level */
-  int32_t *shortcut; /* [z][y][x] in that grid: the cell, or the leaf that holds it */
-} locating;
-
-static void fill_shortcuts(const locating *job, int32_t number, int32_t corner, int32_t across) {
-  const int32_t steps = job->grid.steps, half = across / 2, child = job->cell[number].child;
-  if (!half) job->shortcut[corner] = number;
-  for (int octant = 0; half && octant < 8; octant++)
-    fill_shortcuts(job, child ? child + octant : number,
-                   corner + half * ((octant & 1) + steps * ((octant >> 1 & 1) + steps * (octant >> 2))),
-                   half);
-}
-
-static int32_t take_shortcut(const locating *job, double *const position[3], int64_t point) {
-  int64_t entry = 0;
-  for (int k = 2; k >= 0; k--)
-    entry = entry * job->grid.steps + fs_grid_index(&job->grid, position[k][point], k);
-  return job->shortcut[entry];
-}
-
-/* Threads seldom meet here, as the value seldom rises. */
-static void raise_to(double *largest, double value) {
-  double seen;
-  __atomic_load(largest, &seen, __ATOMIC_RELAXED);
-  while (seen < value &&
-         !__atomic_compare_exchange(largest, &seen, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-    continue;
-}
-
-static void address(const locating *job, int64_t point, int32_t leaf) {
-  const fs_cloud *cloud = job->cloud;
-  if (cloud->route->destination[point] == FS_NOWHERE) return;
-  cloud->route->destination[point] = job->cell[leaf].first_rank;
-  if (point < cloud->targets)
-    raise_to(&job->longest[leaf], cloud->columns.length ? cloud->columns.length[point] : 0);
-}
-
-/* A few points descend side by side, so that the processor waits for their cells together. */
-static void find_owners(void *context, int64_t begin, int64_t end, int worker) {
-  enum { ABREAST = 8 };
-  (void)worker;
-  const locating *job = context;
-  double *const *position = job->cloud->columns.position;
-  for (int64_t first = begin; first < end; first += ABREAST) {
-    const int count = (int)FS_MIN(ABREAST, end - first);
-    int32_t leaf[ABREAST], deeper = 0;
-    for (int i = 0; i < count; i++) {
-      leaf[i] = take_shortcut(job, position, first + i);
-      deeper |= job->cell[leaf[i]].child;
-    }
-    while (deeper) {
-      deeper = 0;
-      for (int i = 0; i < count; i++) {
-        const fs_domain *cell = &job->cell[leaf[i]];
-        const int octant = fs_octant_around(cell->centre, position[0][first + i], position[1][first + i],
-                                            position[2][first + i]);
-        leaf[i] = FS_MAX(leaf[i], cell->child + (octant & -(cell->child != 0)));
-        deeper |= job->cell[leaf[i]].child;
-      }
-    }
-    for (int i = 0; i < count; i++) address(job, first + i, leaf[i]);
-  }
-}
-
-static farsum_status locate(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
-                            const fs_frame *frame) {
-  const int levels = cloud[0].columns.count + (int64_t)cloud[1].columns.count < FEW_POINTS ? 2 : 5;
-  FS_TRY(fs_reserve(ranks->host, &domains->shortcuts, sizeof(int32_t) << 3 * levels));
-  double *longest = domains->counts.data;
-  for (int32_t number = 0; number < domains->cells; number++) longest[number] = -1;
-  locating job = {domains->cell, cloud, longest, fs_make_grid(frame->corner, frame->side, levels),
-                  domains->shortcuts.data};
-  fill_shortcuts(&job, 0, 0, job.grid.steps);
-  for (; job.cloud < cloud + FS_CLOUDS; job.cloud++)
-    fs_parallel_for(ranks->threads, job.cloud->columns.count, POINT_GRAIN, find_owners, &job);
-  FS_TRY(fs_max_over(ranks, longest, domains->cells));
-  for (int32_t number = domains->cells - 1; number >= 0; number--) {
-    fs_domain *cell = &domains->cell[number];
-    cell->longest = longest[number];
-    for (int octant = 0; cell->child && octant < 8; octant++)
-      cell->longest = fmax(cell->longest, domains->cell[cell->child + octant].longest);
-  }
+/* Of the cells from `first` on: the first or the second. A vote is a count of samples, and then a rank. */
+static farsum_status elect_holders(const divider *job, int32_t first, int which) {
+  fs_domains *domains = job->domains;
+  const int rank = job->ranks->transport.rank, ranks = job->ranks->transport.ranks;
+  const int32_t count = domains->cells - first;
+  fs_cell_stake *stake = domains->stake + first;
+  FS_TRY(fs_reserve(job->ranks->host, &domains->scratch, count * sizeof(double)));
+  double *vote = domains->scratch.data;
+  for (int32_t i = 0; i < count; i++)
+    vote[i] = which && stake[i].holder[0].rank == rank ? 0 : stake[i].own / domains->stride * ranks + rank;
+  FS_TRY(fs_max_over(job->ranks, vote, count));
+  for (int32_t i = 0; i < count; i++)
+    stake[i].holder[which] =
+        (fs_holder){(int32_t)fmod(vote[i], ranks), floor(vote[i] / ranks) * domains->stride};
   return FARSUM_OK;
 }
 
-farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
-                           const fs_tree_spec *spec) {
-  const int64_t given = (int64_t)cloud[0].columns.count + cloud[1].columns.count;
-  int64_t all = given;
-  FS_TRY(fs_count_over(ranks, &all));
-  const int64_t share = all / fs_rank_count(ranks);
-  divider job = {domains, ranks, spec, .stride = FS_MAX(share / SAMPLES_A_SHARE, 1),
-                 .most_in_leaf = fmax((double)share / LEAVES_A_SHARE, spec->leaf_size)};
-  FS_TRY(fs_reserve(ranks->host, &domains->samples, (given / job.stride + FS_CLOUDS) * sizeof(sample)));
-  job.sample = domains->samples.data;
-  for (int k = 0; k < FS_CLOUDS; k++) draw_samples(&job, &cloud[k]);
-  FS_TRY(grow(&job));
-
-  double work = 0, done = 0;
+static bool are_holdings_compact(const fs_domains *domains) {
+  double held = 0;
   for (int32_t number = 0; number < domains->cells; number++)
-    work += domains->cell[number].child ? 0 : work_of(&job, number);
-  deal_out(&job, 0, (fs_curve_heading){0, 0}, fmax(work, 1) / fs_rank_count(ranks), &done);
-  return locate(domains, ranks, cloud, &spec->frame);
+    held += domains->cell[number].child ? 0 : domains->stake[number].holder[0].points;
+  return held >= COMPACT_SHARE * domains->moments->points;
+}
+
+/* Halves the layer that changes hands. The children have too few samples to be weighed by themselves. */
+static farsum_status split_contested_leaves(divider *job, double least_split) {
+  fs_domains *domains = job->domains;
+  const int32_t first = domains->cells;
+  for (int32_t number = 0; number < first; number++) {
+    const double points = domains->moments[number].points;
+    if (!domains->cell[number].child && points > fmax(least_split, domains->stake[number].holder[0].points))
+      FS_TRY(split(domains, job->ranks->host, number));
+  }
+  job->moving = job->samples;
+  FS_TRY(count_new_cells(job));
+  for (int32_t number = first; number < domains->cells; number++) {
+    const int32_t parent = domains->cell[number].parent;
+    domains->stake[number].work =
+        domains->stake[parent].work * domains->moments[number].points / domains->moments[parent].points;
+  }
+  FS_TRY(elect_holders(job, first, 0));
+  return elect_holders(job, 0, 1);
+}
+
+static int64_t keep_drawn(fs_sample sample[], int64_t samples) {
+  int64_t kept = 0;
+  for (int64_t i = 0; i < samples; i++)
+    if (sample[i].cell != FS_NO_CELL) sample[kept++] = sample[i];
+  return kept;
+}
+
+farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples, int64_t points,
+                           const fs_tree_spec *spec) {
+  const int count = fs_rank_count(ranks);
+  const double most_in_leaf = fmax((double)points / count / LEAVES_A_SHARE, spec->leaf_size);
+  divider job = {domains, ranks, domains->samples.data,
+                 .samples = keep_drawn(domains->samples.data, samples)};
+  job.moving = job.samples;
+  FS_TRY(grow(&job, &spec->frame, most_in_leaf));
+  fs_weigh_leaves(domains, spec->leaf_size);
+  FS_TRY(elect_holders(&job, 0, 0));
+  const bool compact = are_holdings_compact(domains);
+  if (compact) FS_TRY(split_contested_leaves(&job, fmax(most_in_leaf / 8, spec->leaf_size)));
+  FS_TRY(fs_reserve(ranks->host, &domains->scratch, count * sizeof(double)));
+  double *load = domains->scratch.data;
+  const double along_curve = fs_deal_along_curve(domains, count, load);
+  if (compact && fs_deal_to_holders(domains, count, load) > WORTH_MOVING * along_curve)
+    (void)fs_deal_along_curve(domains, count, load);
+  return FARSUM_OK;
 }

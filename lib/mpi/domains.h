@@ -1,54 +1,49 @@
-/* Who owns which part of space. All ranks hold the top of the octree, down to cells that are a small part of
- * one rank's share. Its leaves, in the order of Hilbert's curve, are cut into runs of equal work. */
+/* Who owns which part of space. From a sample of the points all ranks make the top of the octree, down to
+ * cells that are a small part of one rank's share, and deal its leaves out. All of this is on the host. */
 #ifndef FS_DOMAINS_H
 #define FS_DOMAINS_H
 
-#include "routes/exchange.h"
-#include "tree/frame.h"
+#include "mpi/owners.h"
+#include "ranks/ranks.h"
 
-/* In the tree's units. */
+/* Sums over a cell's points, from the samples. Coordinates are from its centre, in its sides. */
 typedef struct {
-  double *position[3], *length; /* the latter is null without softening */
-  int32_t count;
-} fs_columns;
+  double points, targets, first[3], second[3];
+} fs_cell_moments;
 
-/* Some of one rank's points, as they are before the decomposition. */
+/* A rank, and how many of a cell's points it was given. */
 typedef struct {
-  fs_columns columns;
-  int32_t targets; /* the first points, at which results may be wanted */
-  fs_route *route; /* has an entry for each; those that go nowhere stay so */
-} fs_cloud;
+  int32_t rank;
+  double points;
+} fs_holder;
 
 typedef struct {
-  double centre[3], side;
-  double longest;                /* softening length of its targets; negative if it has none */
-  int32_t child;                 /* the first of eight; 0 for a leaf */
-  int32_t first_rank, last_rank; /* that own any of it */
-} fs_domain;
+  double own;          /* the points that this rank was given */
+  double work;         /* of a leaf, in units of a usual target */
+  fs_holder holder[2]; /* the two that have most */
+} fs_cell_stake;
 
 typedef struct {
-  fs_domain *cell; /* the root first, and children after their parents */
+  fs_domain *cell; /* children come after their parents */
+  fs_cell_moments *moments;
+  fs_cell_stake *stake;
   int32_t cells;
-  fs_buffer room, samples, counts, shortcuts;
+  double stride; /* the points that a sample stands for */
+  fs_buffer room[3], samples, scratch;
 } fs_domains;
 
-enum { FS_CLOUDS = 2 }; /* the sources, and separate targets */
+/* For each rank's share, the samples that stand for it. */
+enum { FS_SAMPLES_A_SHARE = 1 << 14 };
 
-/* Sets the clouds' destinations. */
-farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, const fs_cloud cloud[FS_CLOUDS],
+/* domains.c. Collective. The domains have this rank's samples and their stride; all ranks have `points`. */
+farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples, int64_t points,
                            const fs_tree_spec *spec);
 
-static inline fs_domain fs_root_domain(const fs_frame *frame) {
-  const double half = frame->side / 2;
-  return (fs_domain){.centre = {frame->corner[0] + half, frame->corner[1] + half, frame->corner[2] + half},
-                     .side = frame->side};
-}
-
-static inline fs_domain fs_child_domain(const fs_domain *parent, int octant) {
-  fs_domain child = {.side = parent->side / 2};
-  for (int k = 0; k < 3; k++)
-    child.centre[k] = parent->centre[k] + (octant >> k & 1 ? 0.5 : -0.5) * child.side;
-  return child;
-}
+/* dealing.c. The first sets the leaves' work. The others set the cells' ranks, and return the most work that
+ * one has: by equal runs along Hilbert's curve, or as far as may be to the leaves' holders. `load` is room
+ * for a number for each rank. */
+void fs_weigh_leaves(fs_domains *domains, int32_t leaf_size);
+double fs_deal_along_curve(fs_domains *domains, int ranks, double load[]);
+double fs_deal_to_holders(fs_domains *domains, int ranks, double load[]);
 
 #endif

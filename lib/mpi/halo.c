@@ -1,186 +1,197 @@
-/* One walk of the owned tree serves all other ranks. A cell is a stub to a rank if it lies wholly in this
- * one's domain, and at least its own side from all of that rank's targets. Otherwise its children are asked,
- * and a leaf's sources go into the halo. */
+/* Runs the steps of exports.h. The host takes each other rank through the top of the tree, and the back end
+ * takes them all through the levels below. */
+#include <string.h>
+
 #include "mpi/state.h"
 
-/* Up to this many sources beyond its stand-ins, a cell is cheaper in the halo. */
-enum { FEW_SOURCES = 8 };
-
-/* Of the tolerance: what it may cost to give a cell's sources one length. */
-#define SHARE_OF_MIXING 0.05
-
-/* A cell's softening lengths: their bounds, and the distinct ones unless there are more than FS_MOST_SPECIES.
- */
 typedef struct {
-  double least, most, length[FS_MOST_SPECIES];
-  int species;
-} mixture;
+  const fs_engine *engine;
+  fs_exporting job;
+  int32_t cells, entries;
+} survey;
 
-static void mix_in(mixture *mix, double length) {
-  mix->least = mix->species ? fmin(mix->least, length) : length, mix->most = fmax(mix->most, length);
-  for (int i = 0; i < FS_MIN(mix->species, FS_MOST_SPECIES); i++)
-    if (mix->length[i] == length) return;
-  if (mix->species < FS_MOST_SPECIES) mix->length[mix->species] = length;
-  mix->species = FS_MIN(mix->species, FS_MOST_SPECIES) + 1;
+static fs_exporting rules_of(const fs_engine *engine) {
+  const fs_spread *spread = engine->spread;
+  const fs_spread_room *room = fs_room_of(engine);
+  const int kernel = spread->rule.softening.kernel;
+  const int32_t stand_ins = fs_has_plummer_law(spread) ? FS_MOST_STAND_INS : 1;
+  return (fs_exporting){.domain = room->domains.data,
+                        .rule = spread->rule,
+                        .support = fs_ends(kernel) ? fs_reach(kernel) : 0,
+                        .stray = fs_furthest_stray(0),
+                        .least_side = spread->spec.least_side,
+                        .leaf_size = spread->spec.leaf_size,
+                        .most_counted = FS_MAX(spread->spec.leaf_size, FS_FEW_SOURCES + stand_ins),
+                        .position = room->position[FS_SOURCES].data,
+                        .length = room->length[FS_SOURCES].data};
 }
 
-static void merge_mixtures(mixture *mix, const mixture *part) {
-  for (int i = 0; i < FS_MIN(part->species, FS_MOST_SPECIES); i++) mix_in(mix, part->length[i]);
-  if (part->species <= FS_MOST_SPECIES) return;
-  mix_in(mix, part->least), mix_in(mix, part->most);
-  mix->species = part->species;
+static bool has_varied_lengths(const fs_spread *spread) {
+  return spread->rule.softening.shortest < spread->rule.softening.longest;
 }
 
-static void find_mixtures(const fs_spread *spread, mixture mix[]) {
-  const fs_tree *tree = &spread->owned.tree;
-  const double *length = spread->owned_lengths.data;
-  memset(mix, 0, 8 * (size_t)tree->groups * sizeof *mix);
-  for (int32_t cell = 8 * tree->groups - 1; cell >= 0; cell--) {
-    const fs_cell range = tree->cell[cell];
-    for (int32_t i = 0; fs_is_leaf(tree, cell) && i < range.sources; i++)
-      mix_in(&mix[cell], fmax(length[range.first_source + i], fs_harmless_length(&spread->softening)));
-    if (cell >= 8) merge_mixtures(&mix[tree->group[cell >> 3].parent], &mix[cell]);
-  }
-}
-
-typedef struct {
-  fs_spread *spread;
-  const mixture *mixtures; /* [cell]; null if all pairs have one length */
-  mixture common;
-  int32_t *peer;    /* other ranks; a cell is asked for some first ones */
-  int32_t *near_to; /* [rank]: the latest cell found to be near it */
-  double support;   /* the law's reach, in lengths; 0 if it is endless */
-} walk;
-
-typedef struct {
-  int32_t cell;
-  double centre[3], side, longest;
-} query;
-
-static void mark_near_ranks(const walk *job, const fs_domain *domain, const query *source) {
-  const bool one_rank = domain->first_rank == domain->last_rank;
-  if (domain->longest < 0 || (one_rank && job->near_to[domain->first_rank] == source->cell)) return;
-  const fs_softening *softening = &job->spread->softening;
-  const double length =
-      fmin(fs_joined_length(softening->kernel, source->longest, domain->longest), softening->longest);
-  const double reach = fmax(source->side, job->support * length);
-  for (int k = 0; k < 3; k++)
-    if (fabs(source->centre[k] - domain->centre[k]) - 0.5 * (source->side + domain->side) >= reach) return;
-  if (!domain->child) job->near_to[domain->first_rank] = source->cell;
-  for (int octant = 0; domain->child && octant < 8; octant++)
-    mark_near_ranks(job, &job->spread->domains.cell[domain->child + octant], source);
-}
-
-/* False if it cannot be one, or should not. */
-static bool describe_stub(const fs_spread *spread, const query *source, const mixture *mix, fs_stub *stub) {
-  const fs_tree *tree = &spread->owned.tree;
-  *stub = (fs_stub){{source->centre[0], source->centre[1], source->centre[2]},
-                    tree->group[source->cell >> 3].level,
-                    1,
-                    1,
-                    {spread->softening.shortest}};
-  if (fs_has_plummer_law(spread)) {
-    const double spread_of_squares = fs_square(mix->most) - fs_square(mix->least);
-    stub->nodes = (int16_t)fs_stand_in_nodes(spread, source->side);
-    stub->length[0] = mix->most;
-    if (spread_of_squares > SHARE_OF_MIXING * spread->halo.need.tolerance * fs_square(source->side)) {
-      if (mix->species > FS_MOST_SPECIES) return false;
-      stub->species = (int16_t)mix->species;
-      memcpy(stub->length, mix->length, sizeof stub->length);
-    }
-  }
-  return stub->nodes && tree->cell[source->cell].sources > FEW_SOURCES + fs_stand_ins(stub);
-}
-
-static farsum_status offer(fs_spread *spread, int32_t cell, const fs_stub *stub, const int32_t peer[],
-                           int count) {
-  fs_halo *halo = &spread->halo;
-  fs_ranks *ranks = &spread->ranks;
-  const size_t kept = halo->offers;
-  const int32_t stand_ins = fs_has_plummer_law(spread) ? fs_stand_ins(stub) : 0;
-  FS_TRY(fs_extend(ranks->host, &halo->offer, (kept + 1) * sizeof(fs_offer), kept * sizeof(fs_offer)));
-  FS_TRY(fs_extend(ranks->host, &halo->offered_stub, (kept + 1) * sizeof *stub, kept * sizeof *stub));
-  ((fs_offer *)halo->offer.data)[kept] = (fs_offer){cell, halo->offered_stand_ins};
-  ((fs_stub *)halo->offered_stub.data)[kept] = *stub;
-  for (int i = 0; i < count; i++) {
-    FS_TRY(fs_add_entries(ranks, &halo->stubs, peer[i], halo->offers, 1));
-    FS_TRY(fs_add_entries(ranks, &halo->stand_ins, peer[i], halo->offered_stand_ins, stand_ins));
-  }
-  halo->offers++, halo->offered_stand_ins += stand_ins;
+/* Makes room for so many more. */
+static farsum_status extend(survey *all, int64_t cells, int64_t entries) {
+  fs_spread *spread = all->engine->spread;
+  fs_spread_room *room = fs_room_of(all->engine);
+  fs_arena *arena = fs_arena_of(all->engine);
+  cells += all->cells, entries += all->entries;
+  FS_TRY(fs_check_rank_load(&spread->ranks, FS_MAX(cells, entries)));
+  FS_TRY(
+      fs_extend(arena, &room->census, cells * sizeof(fs_census_cell), all->cells * sizeof(fs_census_cell)));
+  FS_TRY(fs_extend(arena, &room->exports, entries * sizeof(fs_export), all->entries * sizeof(fs_export)));
+  if (has_varied_lengths(spread))
+    FS_TRY(fs_extend(arena, &room->mixtures, cells * sizeof(fs_mixture), all->cells * sizeof(fs_mixture)));
+  all->job.cell = room->census.data, all->job.entry = room->exports.data;
+  all->job.mixture = has_varied_lengths(spread) ? room->mixtures.data : NULL;
+  all->cells = (int32_t)cells, all->entries = (int32_t)entries;
   return FARSUM_OK;
 }
 
-/* Offers a cell to those of the peers that are far enough, and leaves the rest as the first. */
-static farsum_status offer_to_far_peers(const walk *job, int32_t cell, int *peers) {
-  const fs_tree *tree = &job->spread->owned.tree;
-  const mixture *mix = job->mixtures ? &job->mixtures[cell] : &job->common;
-  const query source = {
-      cell,
-      {fs_cell_centre(tree, cell, 0), fs_cell_centre(tree, cell, 1), fs_cell_centre(tree, cell, 2)},
-      fs_cell_side(tree, cell),
-      mix->most};
-  fs_stub stub;
-  if (!describe_stub(job->spread, &source, mix, &stub)) return FARSUM_OK;
-  job->near_to[job->spread->ranks.transport.rank] = cell; /* which spares the search this rank's domain */
-  mark_near_ranks(job, job->spread->domains.cell, &source);
-  const int all = *peers;
-  *peers = 0;
-  for (int i = 0; i < all; i++) {
-    const int32_t peer = job->peer[i];
-    if (job->near_to[peer] == cell) job->peer[i] = job->peer[*peers], job->peer[(*peers)++] = peer;
-  }
-  return *peers < all ? offer(job->spread, cell, &stub, job->peer + *peers, all - *peers) : FARSUM_OK;
+static farsum_status copy_cells(const survey *all, const fs_exporting *to, const fs_exporting *from) {
+  FS_TRY(fs_copy(all->engine, to->cell, from->cell, all->cells * sizeof *to->cell));
+  return fs_copy(all->engine, to->mixture, from->mixture, to->mixture ? all->cells * sizeof *to->mixture : 0);
 }
 
-/* `domain` is the same cell, or the leaf that holds it. */
-static farsum_status export_cell(const walk *job, int32_t cell, const fs_domain *domain, int peers) {
-  fs_spread *spread = job->spread;
-  const fs_tree *tree = &spread->owned.tree;
-  const fs_cell range = tree->cell[cell];
-  if (!range.sources) return FARSUM_OK;
-  if (domain->first_rank == domain->last_rank) FS_TRY(offer_to_far_peers(job, cell, &peers));
-  const bool is_leaf = fs_is_leaf(tree, cell);
-  for (int i = 0; is_leaf && i < peers; i++)
-    FS_TRY(fs_add_entries(&spread->ranks, &spread->halo.points, job->peer[i], range.first_source,
-                          range.sources));
-  for (int octant = 0; !is_leaf && peers && octant < 8; octant++)
-    FS_TRY(export_cell(job, 8 * tree->child[cell] + octant,
-                       domain->child ? &spread->domains.cell[domain->child + octant] : domain, peers));
+static void merge_mixtures(fs_mixture *whole, const fs_mixture *part) {
+  for (int i = 0; i <= FS_MOST_SPECIES && part->length[i] >= 0; i++) fs_mix_in(whole, part->length[i]);
+  whole->least = fmin(whole->least, part->least), whole->most = fmax(whole->most, part->most);
+}
+
+/* Counts the sources in the domains' cells, and gives `top` the host's copy of those. */
+static farsum_status count_top(survey *all, fs_exporting *top) {
+  const fs_engine *engine = all->engine;
+  fs_spread *spread = engine->spread;
+  fs_spread_room *room = fs_room_of(engine);
+  const fs_domains *domains = &spread->domains;
+  FS_TRY(extend(all, domains->cells, 0));
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch,
+                    all->cells * (sizeof *top->cell + (all->job.mixture ? sizeof *top->mixture : 0))));
+  *top = all->job;
+  top->domain = domains->cell, top->cell = spread->scratch->data;
+  if (top->mixture) top->mixture = (fs_mixture *)(top->cell + all->cells);
+  for (int32_t i = 0; i < all->cells; i++) {
+    const fs_domain *domain = &domains->cell[i];
+    top->cell[i] = fs_empty_census_cell(domain->centre, domain->side, domain->level);
+    top->cell[i].child = domain->child, top->cell[i].is_shared = domain->least_rank != domain->most_rank;
+    if (top->mixture) top->mixture[i] = fs_no_mixture();
+  }
+  FS_TRY(copy_cells(all, &all->job, top));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->scratch[0], spread->owned * sizeof(int32_t)));
+  all->job.domain_of = room->domain_of.data, all->job.cell_of = room->scratch[0].data;
+  FS_TRY(FS_RUN_STEP(engine, fs_count_source, &all->job, spread->owned));
+  all->job.domain_of = NULL;
+  FS_TRY(copy_cells(all, top, &all->job));
+  for (int32_t i = all->cells - 1; i > 0; i--) {
+    top->cell[domains->cell[i].parent].sources += top->cell[i].sources;
+    if (top->mixture) merge_mixtures(&top->mixture[domains->cell[i].parent], &top->mixture[i]);
+  }
+  return copy_cells(all, &all->job, top);
+}
+
+/* Lists in the host's second scratch the cells at which the back end takes over. */
+static farsum_status walk_top(fs_spread *spread, const fs_exporting *top, int32_t cell, int32_t peer,
+                              int64_t *entries) {
+  const int32_t child = top->cell[cell].child;
+  if (!top->cell[cell].sources) return FARSUM_OK;
+  if (child && fs_kind_of_export(top, cell, peer) == FS_EXPORT_CHILDREN) {
+    for (int octant = 0; octant < 8; octant++) FS_TRY(walk_top(spread, top, child + octant, peer, entries));
+    return FARSUM_OK;
+  }
+  const size_t kept = *entries * sizeof(fs_export);
+  FS_TRY(fs_extend(spread->ranks.host, &spread->scratch[1], kept + sizeof(fs_export), kept));
+  ((fs_export *)spread->scratch[1].data)[(*entries)++] = (fs_export){cell, peer, FS_EXPORT_NOTHING, -1};
   return FARSUM_OK;
 }
 
-/* The other ranks that have targets. Returns their count. */
-static int list_peers(const walk *job) {
-  const fs_domains *domains = &job->spread->domains;
-  const fs_transport *transport = &job->spread->ranks.transport;
-  int count = 0;
-  memset(job->near_to, 0, transport->ranks * sizeof *job->near_to);
+/* For the other ranks that have targets, if this one has sources. */
+static farsum_status start_entries(survey *all) {
+  fs_spread *spread = all->engine->spread;
+  const fs_domains *domains = &spread->domains;
+  const fs_transport *transport = &spread->ranks.transport;
+  fs_exporting top = {0};
+  int64_t entries = 0;
+  FS_TRY(fs_reserve(spread->ranks.host, &spread->domains.scratch, transport->ranks));
+  bool *has_targets = memset(domains->scratch.data, 0, transport->ranks);
   for (const fs_domain *domain = domains->cell; domain < domains->cell + domains->cells; domain++)
-    if (!domain->child && domain->longest >= 0) job->near_to[domain->first_rank] = 1;
-  for (int rank = 0; rank < transport->ranks; rank++) {
-    if (job->near_to[rank] && rank != transport->rank) job->peer[count++] = rank;
-    job->near_to[rank] = FS_NO_CELL;
+    has_targets[domain->least_rank] |= !domain->child && domain->longest >= 0;
+  for (int peer = 0; spread->owned && peer < transport->ranks; peer++) {
+    if (!has_targets[peer] || peer == transport->rank) continue;
+    if (!top.cell) FS_TRY(count_top(all, &top));
+    FS_TRY(walk_top(spread, &top, 0, peer, &entries));
   }
-  return count;
+  FS_TRY(extend(all, 0, entries));
+  return fs_copy(all->engine, all->job.entry, spread->scratch[1].data, entries * sizeof(fs_export));
 }
 
-farsum_status fs_choose_exports(fs_spread *spread) {
-  fs_halo *halo = &spread->halo;
-  fs_ranks *ranks = &spread->ranks;
-  fs_route *const routes[] = {&halo->points, &halo->stubs, &halo->stand_ins};
-  const fs_softening *softening = &spread->softening;
-  walk job = {spread, .support = fs_ends(softening->kernel) ? fs_reach(softening->kernel) : 0};
-  mix_in(&job.common, softening->longest);
-  if (softening->shortest < softening->longest) {
-    FS_TRY(fs_reserve(ranks->host, &halo->mixtures, 8 * (size_t)spread->owned.tree.groups * sizeof(mixture)));
-    find_mixtures(spread, halo->mixtures.data);
-    job.mixtures = halo->mixtures.data;
-  }
-  FS_TRY(fs_reserve(ranks->host, &halo->peers, 2 * sizeof(int32_t) * fs_rank_count(ranks)));
-  job.peer = halo->peers.data, job.near_to = job.peer + fs_rank_count(ranks);
-  halo->offers = halo->offered_stand_ins = 0;
-  for (int i = 0; i < 3; i++) fs_clear_route(NULL, routes[i], true);
-  FS_TRY(export_cell(&job, 0, spread->domains.cell, list_peers(&job)));
-  for (int i = 0; i < 3; i++) FS_TRY(fs_plan_route(ranks, routes[i]));
+static farsum_status reserve_counts(survey *all, int64_t items) {
+  fs_buffer *room = &fs_room_of(all->engine)->scratch[1];
+  FS_TRY(fs_reserve(fs_arena_of(all->engine), room, items * sizeof(int32_t)));
+  all->job.count = room->data;
   return FARSUM_OK;
+}
+
+static farsum_status descend(survey *all) {
+  const fs_engine *engine = all->engine;
+  fs_exporting *job = &all->job;
+  for (job->first = 0; job->first < all->entries; job->first = job->first_new_entry) {
+    const int32_t items = all->entries - job->first;
+    fs_tally found;
+    FS_TRY(reserve_counts(all, items));
+    FS_TRY(FS_RUN_TALLY(engine, fs_judge_export, job, items, &found));
+    job->first_new_entry = all->entries, job->first_new_cell = all->cells;
+    if (found.sum[0] == 0) break;
+    FS_TRY(extend(all, 8 * (int64_t)found.sum[0], 8 * (int64_t)found.sum[0]));
+    FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->count, items})));
+    FS_TRY(FS_RUN_STEP(engine, fs_split_exported_cell, job, items));
+    FS_TRY(FS_RUN_STEP(engine, fs_ask_children, job, items));
+    FS_TRY(FS_RUN_STEP(engine, fs_count_source, job, engine->spread->owned));
+  }
+  return FARSUM_OK;
+}
+
+static farsum_status plan_halo(survey *all) {
+  const fs_engine *engine = all->engine;
+  fs_spread *spread = engine->spread;
+  fs_route *route = &fs_room_of(engine)->halo;
+  fs_tally found;
+  fs_clear_route(engine, route, true);
+  if (all->entries) {
+    FS_TRY(reserve_counts(all, spread->owned));
+    FS_TRY(FS_RUN_TALLY(engine, fs_count_halo_peers, &all->job, spread->owned, &found));
+    FS_TRY(fs_make_entries(&spread->ranks, route, (int64_t)found.sum[0], true));
+    FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){all->job.count, spread->owned})));
+    all->job.destination = route->destination, all->job.item = route->item;
+    FS_TRY(FS_RUN_STEP(engine, fs_address_halo, &all->job, spread->owned));
+  }
+  return fs_plan_route(&spread->ranks, route);
+}
+
+static farsum_status exchange_stubs(survey *all) {
+  const fs_engine *engine = all->engine;
+  fs_ranks *ranks = &engine->spread->ranks;
+  fs_spread_room *room = fs_room_of(engine);
+  fs_route *route = &room->stubs;
+  fs_exporting *job = &all->job;
+  fs_exchange exchange;
+  fs_clear_route(engine, route, true);
+  FS_TRY(fs_make_entries(ranks, route, all->entries, false));
+  job->destination = route->destination;
+  FS_TRY(FS_RUN_STEP(engine, fs_address_stub, job, all->entries));
+  FS_TRY(fs_plan_route(ranks, route));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub,
+                    ((size_t)route->sent + route->received) * sizeof(fs_stub)));
+  job->stub = room->stub.data, job->place = route->place;
+  FS_TRY(fs_open_exchange(ranks, route, FS_FORTH, sizeof(fs_stub), job->stub + route->sent, &exchange));
+  job->outbox = exchange.outbox;
+  FS_TRY(FS_RUN_STEP(engine, fs_pack_stub, job, all->entries));
+  return fs_complete_exchange(ranks, &exchange);
+}
+
+farsum_status fs_choose_exports(const fs_engine *engine) {
+  survey all = {engine, .job = rules_of(engine)};
+  FS_TRY(start_entries(&all));
+  FS_TRY(descend(&all));
+  FS_TRY(plan_halo(&all));
+  return exchange_stubs(&all);
 }

@@ -5,13 +5,7 @@
 #include <string.h>
 
 #include "base/arena.h"
-
-/* The finaliser of SplitMix64 (Steele, Lea and Flood 2014). */
-static inline uint64_t fs_scramble(uint64_t bits) {
-  bits = (bits + 0x9E3779B97F4A7C15U) * 0xBF58476D1CE4E5B9U;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
-  return bits ^ bits >> 31;
-}
+#include "mpi/owners.h"
 
 typedef struct {
   int64_t index;

@@ -1,6 +1,7 @@
 /* Which slots are of one particle, and where the owned particles' partners are. A particle's number in a
  * rank's tree is its own slot, or else that of one of its ghosts. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "mpi/index_map.h"
 #include "mpi/spread.h"
@@ -17,12 +18,14 @@ fs_lattice fs_lattice_of(const fs_engine *engine) {
   return engine->images ? fs_lattice_in_tree(engine->images, engine) : (fs_lattice){0};
 }
 
-static farsum_status register_slots(fs_spread *spread, registry *known) {
+static farsum_status register_slots(const fs_engine *engine, registry *known) {
+  fs_spread *spread = engine->spread;
   fs_relations *relations = &spread->relations;
   fs_arena *host = spread->ranks.host;
-  FS_TRY(fs_extend(host, &spread->tags, spread->particles * sizeof(int64_t),
-                   spread->owned.tree.sources * sizeof(int64_t)));
-  FS_TRY(fs_send_to_halo(spread, spread->tags.data));
+  FS_TRY(
+      fs_extend(host, &spread->tags, spread->particles * sizeof(int64_t), spread->owned * sizeof(int64_t)));
+  FS_TRY(fs_send_from_host(engine, &fs_room_of(engine)->halo, sizeof(int64_t), spread->tags.data,
+                           spread->owned, (int64_t *)spread->tags.data + spread->owned));
   FS_TRY(fs_start_map(&known->number, host, &relations->map, spread->particles));
   FS_TRY(fs_reserve(host, &relations->copies, spread->particles * sizeof(int32_t)));
   const int64_t *tag = spread->tags.data;
@@ -41,8 +44,8 @@ static farsum_status number_slots(fs_engine *engine, const registry *known) {
   fs_buffer *room = &fs_room_of(engine)->original;
   const int64_t *tag = spread->tags.data;
   const size_t bytes = spread->particles * sizeof(int32_t);
-  FS_TRY(fs_reserve(spread->ranks.host, &spread->relations.original, bytes));
-  int32_t *original = spread->relations.original.data;
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, bytes));
+  int32_t *original = spread->scratch->data;
   for (int32_t slot = 0; slot < spread->particles; slot++)
     original[slot] = tag[slot] == FS_NO_TAG ? -1 : *fs_look_up(&known->number, tag[slot] / 2);
   FS_TRY(fs_upload(engine, room, original, bytes));
@@ -51,15 +54,8 @@ static farsum_status number_slots(fs_engine *engine, const registry *known) {
 }
 
 static void subtract_slots(const fs_spread *spread, int64_t target, int64_t source, double apart[3]) {
-  double *const *position = spread->local[FS_SOURCES].position;
-  for (int k = 0; k < 3; k++) apart[k] = position[k][target] - position[k][source];
-}
-
-bool fs_move_to_nearest(const fs_lattice *lattice, double apart[3]) {
-  if (!lattice->periodic || fs_dot(apart, apart) < fs_surely_nearest(lattice)) return false;
-  const fs_fraction by = fs_nearest_image(lattice, apart);
-  fs_move(lattice, by, apart);
-  return fs_dot(by.along, by.along) > 0;
+  const fs_position *position = spread->on_host.position;
+  for (int k = 0; k < 3; k++) apart[k] = position[target].along[k] - position[source].along[k];
 }
 
 /* Among a particle's slots; -1 if none is. */
@@ -111,32 +107,17 @@ static int compare_slots(const void *left, const void *right) {
   return a->own != b->own ? (int)(a->own - b->own) : a->partner_slot - b->partner_slot;
 }
 
-static farsum_status sort_asked(fs_spread *spread) {
-  fs_relations *relations = &spread->relations;
+/* For the direct sums of visits.h. */
+static farsum_status upload_asked(const fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  const fs_relations *relations = &spread->relations;
   const int64_t *start = relations->far.received_start;
   const size_t bytes = relations->far.received * sizeof(fs_link);
-  FS_TRY(fs_reserve(spread->ranks.host, &relations->sorted, bytes));
-  fs_link *link = memcpy(relations->sorted.data, relations->asked.data, bytes);
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, bytes));
+  fs_link *link = memcpy(spread->scratch->data, relations->asked.data, bytes);
   for (int rank = 0; rank < fs_rank_count(&spread->ranks); rank++)
     qsort(link + start[rank], start[rank + 1] - start[rank], sizeof *link, compare_slots);
-  return FARSUM_OK;
-}
-
-const fs_link *fs_links_of_visitor(const fs_spread *spread, int rank, int32_t slot, int32_t *count) {
-  *count = 0;
-  if (!spread->directory.pairs) return NULL;
-  const fs_link *link = spread->relations.sorted.data;
-  const int64_t *start = spread->relations.far.received_start + rank;
-  int64_t low = start[0];
-  for (int64_t end = start[1]; low < end;) {
-    const int64_t middle = (low + end) / 2;
-    if (link[middle].own < slot)
-      low = middle + 1;
-    else
-      end = middle;
-  }
-  while (low + *count < start[1] && link[low + *count].own == slot) ++*count;
-  return link + low;
+  return fs_upload(engine, &fs_room_of(engine)->asked, link, bytes);
 }
 
 static size_t lay_out_table(const fs_spread *spread, void *base, fs_partners *partners) {
@@ -158,7 +139,7 @@ static int64_t sort_entries(const fs_spread *spread, const table_entry entry[], 
   for (int32_t i = 0; i < directory->links; i++) offset[directory->link[i].own]++;
   for (int32_t slot = 0; slot < spread->particles; slot++) offset[slot + 1] += offset[slot];
   for (int32_t i = directory->links - 1; i >= 0; i--) sorted[--offset[directory->link[i].own]] = entry[i];
-  for (int32_t slot = 0; slot < spread->owned.tree.sources; slot++) {
+  for (int32_t slot = 0; slot < spread->owned; slot++) {
     const int64_t count = offset[slot + 1] - offset[slot];
     if (count > 1) qsort(sorted + offset[slot], count, sizeof *sorted, compare_entries);
     most = FS_MAX(most, count);
@@ -200,11 +181,12 @@ farsum_status fs_find_kin(fs_engine *engine) {
   registry known = {.spread = spread, .lattice = fs_lattice_of(engine)};
   engine->kin = (fs_kinship){.particles = spread->particles, .first_proxy = spread->particles};
   if (!spread->tagged) return FARSUM_OK;
-  FS_TRY(register_slots(spread, &known));
+  FS_TRY(register_slots(engine, &known));
   if (engine->images) FS_TRY(number_slots(engine, &known));
   if (!spread->directory.pairs) return FARSUM_OK;
+  FS_TRY(fs_copy_slots(engine, false));
   FS_TRY(find_images(spread, &known));
-  FS_TRY(sort_asked(spread));
+  FS_TRY(upload_asked(engine));
   return tabulate(engine);
 }
 
@@ -212,11 +194,10 @@ typedef struct {
   double at[3], length, charge, dipole[3];
 } particle;
 
-static particle particle_in(const fs_arrays *slots, int64_t slot) {
-  particle found = {.length = slots->softening.source ? slots->softening.source[slot] : 0,
-                    .charge = slots->charge[slot]};
+static particle particle_in(const fs_host_slots *slots, int64_t slot) {
+  particle found = {.length = slots->length ? slots->length[slot] : 0, .charge = slots->charge[slot]};
   for (int k = 0; k < 3; k++)
-    found.at[k] = slots->tree.source[k][slot],
+    found.at[k] = slots->position[slot].along[k],
     found.dipole[k] = slots->dipole[0] ? slots->dipole[k][slot] : 0;
   return found;
 }
@@ -228,7 +209,7 @@ typedef struct {
   bool crossing; /* that image is not the partner itself */
 } pair;
 
-static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_lattice *lattice,
+static pair pair_of(const fs_spread *spread, const fs_host_slots *slots, const fs_lattice *lattice,
                     int32_t number) {
   const fs_link *link = &spread->directory.link[number];
   const int32_t image = ((const int32_t *)spread->relations.image.data)[number];
@@ -239,8 +220,9 @@ static pair pair_of(const fs_spread *spread, const fs_arrays *slots, const fs_la
   for (int k = 0; k < 3; k++) both.apart[k] = both.own.at[k] - both.partner.at[k];
   both.crossing = image < 0 ? fs_move_to_nearest(lattice, both.apart)
                             : !fs_tags_particle(((const int64_t *)spread->tags.data)[image]);
-  both.law = fs_radial_at(spread->softening.kernel, fs_dot(both.apart, both.apart),
-                          fs_joined_length(spread->softening.kernel, both.own.length, both.partner.length));
+  both.law =
+      fs_radial_at(spread->rule.softening.kernel, fs_dot(both.apart, both.apart),
+                   fs_joined_length(spread->rule.softening.kernel, both.own.length, both.partner.length));
   return both;
 }
 
@@ -249,7 +231,8 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
   fs_relations *relations = &spread->relations;
   const fs_route *far = &relations->far;
   if (!spread->directory.pairs) return FARSUM_OK;
-  const fs_arrays slots = fs_arrays_of_slots(engine);
+  FS_TRY(fs_copy_slots(engine, true));
+  const fs_host_slots slots = spread->on_host;
   const fs_lattice lattice = fs_lattice_of(engine);
   FS_TRY(fs_reserve(spread->ranks.host, &relations->partners, far->entries * sizeof(particle)));
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch,
@@ -259,7 +242,7 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
     told[i] = particle_in(&slots, ((const fs_link *)relations->asked.data)[i].partner_slot);
   FS_TRY(fs_send_back(&spread->ranks, far, sizeof *told, told, relations->partners.data));
 
-  /* In a direct sum the partner's owner scales its term, which leaves no rounding error (direct.c). */
+  /* In a direct sum the partner's owner scales its term, which leaves no rounding error (visits.h). */
   fs_field *change = spread->scratch->data, *after_direct = change + far->entries;
   for (int32_t i = 0; i < far->entries; i++) {
     const pair both = pair_of(spread, &slots, &lattice, far->item[i]);
@@ -279,7 +262,7 @@ farsum_status fs_apply_far_pairs(fs_engine *engine, const fs_round *round, bool 
   const fs_spread *spread = engine->spread;
   fs_far_pairs job = {.partners = engine->kin.partners,
                       .listed = round->listed,
-                      .owned = spread->owned.tree.sources,
+                      .owned = spread->owned,
                       .change = fs_far_changes(engine)};
   if (!job.partners.offset || !job.change) return FARSUM_OK;
   if (direct) job.change += spread->relations.far.entries;
@@ -290,7 +273,7 @@ farsum_status fs_apply_far_pairs(fs_engine *engine, const fs_round *round, bool 
 /* No ghost has exclusions here, so every pair across the boundary is like those of fs_add_far_ends. */
 void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_tally *tally) {
   const fs_spread *spread = engine->spread;
-  const fs_arrays slots = fs_arrays_of_slots(engine);
+  const fs_host_slots slots = spread->on_host;
   const fs_lattice lattice = fs_lattice_of(engine);
   double stress[3][3] = {{0}};
   for (int32_t i = 0; spread->directory.pairs && i < spread->directory.links; i++) {

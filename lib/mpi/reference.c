@@ -18,43 +18,52 @@ typedef struct {
 
 static const int64_t *tags_of(const fs_spread *spread) { return spread->tagged ? spread->tags.data : NULL; }
 
-static farsum_status pick_particles(part *own) {
+/* The sources are at first the tree's, of which this keeps only the low parts. `slot_at` is [place]. */
+static farsum_status pick_particles(part *own, const int32_t slot_at[]) {
   const fs_spread *spread = own->engine->spread;
-  const fs_arrays slots = fs_arrays_of_slots(own->engine);
+  const fs_host_slots *slots = &spread->on_host;
   fs_reference_sources *sources = &own->sources;
-  const double *low[3] = {0};
-  for (int k = 0; sources->low[0] && k < 3; k++)
-    low[k] = (double *)spread->low[FS_SOURCES].data + (int64_t)k * spread->local[FS_SOURCES].count;
-  const double *const from[] = {slots.tree.source[0],
-                                slots.tree.source[1],
-                                slots.tree.source[2],
-                                slots.charge,
-                                slots.dipole[0],
-                                slots.dipole[1],
-                                slots.dipole[2],
-                                slots.softening.source,
-                                low[0],
-                                low[1],
-                                low[2]};
-  const double **const to[] = {&sources->position[0], &sources->position[1], &sources->position[2],
-                               &sources->charge,      &sources->dipole[0],   &sources->dipole[1],
-                               &sources->dipole[2],   &sources->length,      &sources->low[0],
-                               &sources->low[1],      &sources->low[2]};
-  const size_t columns = sizeof from / sizeof *from, owned = slots.tree.sources;
-  const int64_t *tag = tags_of(spread);
+  const double *const from[] = {slots->charge, slots->dipole[0], slots->dipole[1], slots->dipole[2],
+                                slots->length};
+  const double **const to[] = {&sources->charge, &sources->dipole[0], &sources->dipole[1],
+                               &sources->dipole[2], &sources->length};
+  const size_t columns = sizeof from / sizeof *from, owned = spread->owned;
+  const int64_t *tag = tags_of(spread), places = sources->count;
   fs_buffer *room = &own->engine->verification->particles;
-  FS_TRY(fs_reserve(spread->ranks.host, room, owned * (columns * sizeof(double) + sizeof(int32_t))));
-  own->number = (int32_t *)((double *)room->data + columns * owned);
+  FS_TRY(fs_reserve(spread->ranks.host, room, owned * ((columns + 6) * sizeof(double) + sizeof(int32_t))));
+  double *picked = room->data;
+  int32_t *number = own->number = (int32_t *)(picked + (columns + 6) * owned);
   sources->count = 0;
   for (size_t slot = 0; slot < owned; slot++)
-    own->number[slot] = !tag || fs_tags_particle(tag[slot]) ? (int32_t)sources->count++ : -1;
-  for (size_t k = 0; k < columns; k++) {
-    double *picked = (double *)room->data + k * owned;
+    number[slot] = !tag || fs_tags_particle(tag[slot]) ? (int32_t)sources->count++ : -1;
+  for (size_t k = 0; k < columns; k++, picked += owned) {
     *to[k] = from[k] ? picked : NULL;
     for (size_t slot = 0; from[k] && slot < owned; slot++)
-      if (own->number[slot] >= 0) picked[own->number[slot]] = from[k][slot];
+      if (number[slot] >= 0) picked[number[slot]] = from[k][slot];
+  }
+  for (int k = 0; k < 3; k++, picked += 2 * owned) {
+    double *low = picked + owned;
+    for (int64_t place = 0; place < places; place++) {
+      const int32_t slot = slot_at[place];
+      if (slot >= spread->owned || number[slot] < 0) continue;
+      picked[number[slot]] = slots->position[slot].along[k];
+      if (sources->low[k]) low[number[slot]] = sources->low[k][place];
+    }
+    sources->position[k] = picked, sources->low[k] = sources->low[k] ? low : NULL;
   }
   return FARSUM_OK;
+}
+
+/* Also turns the targets' `self` into a slot. */
+static farsum_status copy_particles(part *own, int64_t count, fs_exact exact[]) {
+  const fs_engine *engine = own->engine;
+  fs_buffer *room = engine->spread->scratch;
+  FS_TRY(fs_copy_slots(engine, true));
+  FS_TRY(fs_reserve(&engine->context->host, room, engine->sources * sizeof(int32_t)));
+  int32_t *slot_at = room->data;
+  FS_TRY(fs_copy(engine, slot_at, engine->work->arrays.tree.source_index, engine->sources * sizeof *slot_at));
+  for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot_at[exact[i].self];
+  return pick_particles(own, slot_at);
 }
 
 /* Gives another rank's particle a `self` of its own, and lists for each `self` its partners here. Where one
@@ -175,7 +184,7 @@ farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, boo
   for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
   law.anchor = engine->images ? anchor : NULL;
   part own = {engine, law, NULL, hessian};
-  FS_TRY(pick_particles(&own));
+  FS_TRY(copy_particles(&own, count, exact));
   if (law.anchor) FS_TRY(share_net_charge(&own));
   FS_TRY(fs_max_over(&spread->ranks, &most, 1));
   const int64_t batch = FS_MAX(VISITORS / fs_rank_count(&spread->ranks), LEAST_BATCH);

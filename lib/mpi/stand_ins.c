@@ -1,109 +1,99 @@
-/* Plummer's law differs from 1 / r at any distance, so the softening pass needs to know of a stub's sources.
- * Its stand-ins are then at Gauss's nodes, with charges that have the same moments as the sources of their
- * length. */
-#include "base/parallel.h"
+/* Runs the steps of stand_ins.h. */
 #include "math/legendre.h"
 #include "mpi/spread.h"
 
-enum { MOST_NODES = 20 };
-
-/* A target is at least a side away, so by Bernstein's ellipse each node cuts the error by 2 + sqrt(5). */
-#define GAIN_OF_NODE 4.23
-
-int fs_stand_in_nodes(const fs_spread *spread, double side) {
-  const fs_halo_need *need = &spread->halo.need;
-  const double ratio = fs_square(spread->softening.longest / side);
-  const double difference = ratio * fmax(ratio, 1); /* beside the softened term */
-  for (int nodes = 1; nodes <= MOST_NODES; nodes++)
-    if (difference * fs_power(nodes + 2, need->derivatives) <=
-        need->tolerance * fs_power(GAIN_OF_NODE, nodes))
-      return nodes;
-  return 0;
-}
-
-void fs_place_stand_ins(const fs_stub *stub, double side, const fs_columns *columns, int32_t first) {
-  double node[MOST_NODES] = {0}, weight[MOST_NODES];
-  if (stub->nodes > 1) fs_gauss_nodes(stub->nodes, node, weight);
-  for (int32_t i = 0; i < fs_stand_ins(stub); i++) {
-    int32_t rest = i;
-    for (int k = 2; k >= 0; k--, rest /= stub->nodes)
-      columns->position[k][first + i] = stub->centre[k] + 0.5 * side * node[rest % stub->nodes];
-    if (columns->length) columns->length[first + i] = stub->length[rest];
-  }
-}
-
-typedef struct {
-  const fs_spread *spread;
-  fs_arrays arrays;
-  fs_legendre_ratios ratios;
-} charging;
-
-typedef struct {
-  int nodes;
-  double to_nodes[MOST_NODES * MOST_NODES];
-} interpolation;
-
-/* Each node's part of a unit charge at u, or the slope of that. */
-static void share_among_nodes(const charging *job, const interpolation *rule, double u, bool slopes,
-                              double share[]) {
-  double series[MOST_NODES];
-  fs_legendre(&job->ratios, u, rule->nodes, slopes, 1, series, 1);
-  for (int node = 0; node < rule->nodes; node++) {
-    share[node] = 0;
-    for (int n = 0; n < rule->nodes; n++) share[node] += rule->to_nodes[node * rule->nodes + n] * series[n];
-  }
-}
-
-/* Term 0 is the charge, and the others are the dipole's components. */
-static void add_term(const charging *job, const interpolation *rule, const fs_stub *stub, double half_side,
-                     int32_t slot, int term, double charge[]) {
-  const double strength = term ? job->arrays.dipole[term - 1][slot] / half_side : job->arrays.charge[slot];
-  double share[3][MOST_NODES];
-  for (int k = 0; k < 3; k++)
-    share_among_nodes(job, rule, (job->arrays.tree.source[k][slot] - stub->centre[k]) / half_side,
-                      k == term - 1, share[k]);
-  for (int a = 0; a < rule->nodes; a++)
-    for (int b = 0; b < rule->nodes; b++, charge += rule->nodes) {
-      const double in_row = strength * share[0][a] * share[1][b];
-#pragma omp simd
-      for (int c = 0; c < rule->nodes; c++) charge[c] += in_row * share[2][c];
+static farsum_status make_node_sets(const fs_engine *engine) {
+  fs_node_set set[FS_STAND_IN_NODES] = {0};
+  for (int count = 1; count <= FS_STAND_IN_NODES; count++) {
+    double *node = set[count - 1].node, *factor = set[count - 1].factor;
+    if (count > 1) fs_gauss_nodes(count, node, factor);
+    for (int i = 0; i < count; i++) {
+      factor[i] = 1;
+      for (int other = 0; other < count; other++) factor[i] /= other == i ? 1 : node[i] - node[other];
     }
-}
-
-static int species_of(const fs_spread *spread, const fs_stub *stub, double length) {
-  int species = stub->species - 1;
-  while (species && stub->length[species] != fmax(length, spread->softening.shortest)) species--;
-  return species;
-}
-
-static void charge_offers(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const charging *job = context;
-  const fs_halo *halo = &job->spread->halo;
-  for (int64_t i = begin; i < end; i++) {
-    const fs_offer *offer = (const fs_offer *)halo->offer.data + i;
-    const fs_stub *stub = (const fs_stub *)halo->offered_stub.data + i;
-    const fs_cell range = job->arrays.tree.cell[offer->cell];
-    const double half_side = fs_cell_side(&job->arrays.tree, offer->cell) / 2;
-    const int64_t each = fs_stand_ins(stub) / stub->species;
-    double *charge = (double *)halo->stand_in_charges[0].data + offer->first_stand_in;
-    interpolation rule = {.nodes = stub->nodes};
-    fs_moments_to_nodes(rule.nodes, rule.to_nodes);
-    memset(charge, 0, fs_stand_ins(stub) * sizeof *charge);
-    for (int32_t slot = range.first_source; slot < range.first_source + range.sources; slot++)
-      for (int term = 0; term < (job->arrays.dipole[0] ? 4 : 1); term++)
-        add_term(job, &rule, stub, half_side, slot, term,
-                 charge + each * species_of(job->spread, stub, job->arrays.softening.source[slot]));
   }
+  return fs_upload(engine, &fs_room_of(engine)->node_sets, set, sizeof set);
 }
 
-farsum_status fs_send_stand_in_charges(fs_engine *engine) {
+farsum_status fs_put_stand_ins(const fs_engine *engine, const int32_t first[]) {
+  const fs_spread *spread = engine->spread;
+  const fs_spread_room *room = fs_room_of(engine);
+  if (fs_has_plummer_law(spread) && !room->node_sets.data) FS_TRY(make_node_sets(engine));
+  const fs_stand_in_placing job = {(const fs_stub *)room->stub.data + room->stubs.sent,
+                                   first,
+                                   fs_has_plummer_law(spread) ? room->node_sets.data : NULL,
+                                   spread->spec.frame.side,
+                                   (fs_position *)room->position[FS_SOURCES].data + spread->particles,
+                                   spread->rule.softening.longest > 0
+                                       ? (double *)room->length[FS_SOURCES].data + spread->particles
+                                       : NULL};
+  return FS_RUN_STEP(engine, fs_place_stand_ins, &job, (int64_t)FS_STAND_IN_TEAM * room->stubs.received);
+}
+
+static farsum_status plan_route(const fs_engine *engine) {
   fs_spread *spread = engine->spread;
-  fs_halo *halo = &spread->halo;
+  fs_spread_room *room = fs_room_of(engine);
+  const int ranks = fs_rank_count(&spread->ranks);
+  const size_t bytes = (room->stubs.sent + (size_t)1) * sizeof(int32_t);
+  FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, ranks * sizeof(int64_t) + bytes));
+  int64_t *count = spread->scratch->data;
+  int32_t *first = (int32_t *)(count + ranks);
+  FS_TRY(fs_copy(engine, first, spread->charging.first_record, bytes));
+  for (int rank = 0; rank < ranks; rank++)
+    count[rank] = first[room->stubs.sent_start[rank + 1]] - first[room->stubs.sent_start[rank]];
+  fs_clear_route(engine, &room->stand_ins, true);
+  FS_TRY(fs_plan_runs(&spread->ranks, &room->stand_ins, count));
+  return fs_reserve(fs_arena_of(engine), &room->stand_in_charges, room->stand_ins.received * sizeof(double));
+}
+
+farsum_status fs_plan_stand_ins(const fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  fs_spread_room *room = fs_room_of(engine);
+  fs_stand_in_charging *job = &spread->charging;
+  const int64_t counts = room->stubs.sent + 1;
+  fs_tally totals;
   if (!fs_has_plummer_law(spread)) return FARSUM_OK;
-  FS_TRY(fs_reserve(spread->ranks.host, halo->stand_in_charges, halo->offered_stand_ins * sizeof(double)));
-  charging job = {spread, fs_arrays_of_slots(engine), fs_make_legendre_ratios()};
-  fs_parallel_for(engine->context->threads, halo->offers, 1, charge_offers, &job);
-  return fs_send_into(&spread->ranks, &halo->stand_ins, sizeof(double), halo->stand_in_charges[0].data,
-                      &halo->stand_in_charges[1]);
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->leaders,
+                    8 * sizeof(int32_t) * engine->work->arrays.tree.groups));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->portions, 3 * counts * sizeof(int32_t)));
+  int32_t *first = room->portions.data;
+  *job = (fs_stand_in_charging){engine->work->arrays, spread->rule,
+                                room->node_sets.data, room->stub.data,
+                                room->stub_cell.data, room->stubs.sent,
+                                room->leaders.data,   first,
+                                first + counts,       .first_part = first + 2 * counts};
+  FS_TRY(FS_RUN_STEP(engine, fs_elect_leader, job, job->stubs));
+  FS_TRY(FS_RUN_TALLY(engine, fs_count_portions, job, counts, &totals));
+  for (int i = 0; i < 3; i++) {
+    FS_TRY(fs_check_rank_load(&spread->ranks, (int64_t)totals.sum[i]));
+    FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){first + i * counts, (int32_t)counts})));
+  }
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->parts, (size_t)totals.sum[2] * sizeof(double)));
+  job->part = room->parts.data, spread->portions = (int32_t)totals.sum[1];
+  return plan_route(engine);
+}
+
+farsum_status fs_send_stand_in_charges(const fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  const fs_spread_room *room = fs_room_of(engine);
+  fs_stand_in_charging *job = &spread->charging;
+  fs_exchange exchange;
+  if (!fs_has_plummer_law(spread)) return FARSUM_OK;
+  FS_TRY(fs_open_exchange(&spread->ranks, &room->stand_ins, FS_FORTH, sizeof(double),
+                          room->stand_in_charges.data, &exchange));
+  job->arrays = engine->work->arrays, job->outbox = exchange.outbox;
+  FS_TRY(FS_RUN_STEP(engine, fs_charge_portion, job, (int64_t)FS_STAND_IN_TEAM * spread->portions));
+  FS_TRY(FS_RUN_STEP(engine, fs_add_up_portions, job, (int64_t)FS_STAND_IN_TEAM * job->stubs));
+  FS_TRY(FS_RUN_STEP(engine, fs_pack_stand_ins, job, (int64_t)FS_STAND_IN_TEAM * job->stubs));
+  return fs_complete_exchange(&spread->ranks, &exchange);
+}
+
+farsum_status fs_charge_stand_ins(fs_engine *engine, bool charged) {
+  const fs_spread_room *room = fs_room_of(engine);
+  if (!fs_has_plummer_law(engine->spread)) return FARSUM_OK;
+  fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
+  const fs_stand_in_switch job = {engine->work->arrays,
+                                  (const int32_t *)room->stub_cell.data + room->stubs.sent,
+                                  charged ? room->stand_in_charges.data : NULL, engine->spread->particles};
+  return FS_RUN_STEP(engine, fs_switch_stand_ins, &job, (int64_t)FS_STAND_IN_TEAM * room->stubs.received);
 }

@@ -5,8 +5,8 @@
 #include "periodic/background.h"
 #include "sum/pairs.h"
 
-/* An item is a slot in a periodic cell, and a place of the tree in open space. Results that have come home
- * from other ranks are in the order of the slots, and have no tree. */
+/* An item is a slot in a periodic cell, where results that have come home from other ranks have no tree. In
+ * open space it is a place of the tree, and one that no row takes is another rank's. */
 typedef struct {
   fs_pairs pairs;
   fs_background background;         /* whose field the results hold */
@@ -25,11 +25,12 @@ FS_SHARED fs_body fs_body_of(const fs_stress_job *job, int64_t item) {
   const fs_tree *tree = &job->pairs.arrays.tree;
   fs_body body;
   body.place = job->pairs.lattice.periodic && tree->target_rank ? tree->target_rank[item] : (int32_t)item;
-  body.charge = job->charge[item];
+  const bool counts = job->pairs.lattice.periodic || fs_is_taken(&job->pairs.arrays, body.place);
+  body.charge = counts ? job->charge[item] : 0;
   for (int k = 0; k < 3; k++) {
     body.at[k] = tree->target[k][body.place];
     body.arm[k] = body.at[k] - job->centre[k];
-    body.dipole[k] = job->dipole[0] ? job->dipole[k][item] : 0;
+    body.dipole[k] = counts && job->dipole[0] ? job->dipole[k][item] : 0;
   }
   return body;
 }

@@ -32,6 +32,19 @@ FS_SHARED void *fs_record_in(const fs_outbox *box, int64_t record) {
 /* A null index counts up. */
 FS_SHARED int64_t fs_indexed(const int32_t *index, int64_t i) { return index ? index[i] : i; }
 
+/* Of so many runs that follow each other, some of them empty, the one that has an item. */
+FS_SHARED int32_t fs_run_holding(const int32_t start[], int32_t runs, int32_t item) {
+  int32_t low = 0;
+  for (int32_t end = runs; end - low > 1;) {
+    const int32_t middle = low + (end - low) / 2;
+    if (start[middle] <= item)
+      low = middle;
+    else
+      end = middle;
+  }
+  return low;
+}
+
 /* Move i takes record from_index[i] to to_index[i]. A move to FS_NOWHERE is skipped, and one from there
  * writes zeros. */
 typedef struct {

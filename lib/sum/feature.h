@@ -59,8 +59,7 @@ typedef struct {
   int32_t stubs;   /* cells that stand for other ranks' sources */
   const int32_t *guide;
   const struct fs_summary *summaries_of_stubs;
-  const fs_field *far_pairs;  /* as fs_sum_far_pairs takes them; null if there are none */
-  const int32_t *slot_of_row; /* on the host */
+  const fs_field *far_pairs; /* as fs_sum_far_pairs takes them; null if there are none */
 } fs_setting;
 
 typedef farsum_status fs_hook(fs_engine *engine, fs_round *round);

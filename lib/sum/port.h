@@ -20,13 +20,13 @@ typedef struct fs_port {
   /* The rest is null where the back end has the only copy of the particles. The first two precede the stores;
    * after the second, all that may fail has succeeded on other ranks too. */
   farsum_status (*collect)(fs_engine *engine);
-  farsum_status (*prepare_stores)(fs_engine *engine, int64_t rows_on_device);
+  farsum_status (*prepare_stores)(fs_engine *engine, bool any_on_host);
   /* The first gives the first of the
    * `members` from a place on a strength, and the others none; the second loads such changes on all ranks. */
   farsum_status (*put_strength)(fs_engine *engine, int32_t place, int32_t members, double charge,
                                 const double dipole[3]);
   farsum_status (*share_strengths)(fs_engine *engine);
-  /* The reference, at targets whose `self` is a slot. `law` has the kernel and the cell. */
+  /* The reference, at targets whose `self` is a place. `law` has the tree's sources. */
   farsum_status (*solve_exactly)(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
                                  fs_exact exact[]);
 } fs_port;

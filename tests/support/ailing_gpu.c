@@ -3,6 +3,7 @@
 #include "api/plan.h"
 #include "boxes/steps.h"
 #include "control/steps.h"
+#include "mpi/steps.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker sets these names */
 const fs_backend *__real_fs_cuda_backend(void);
@@ -109,6 +110,7 @@ static farsum_status build(fs_workspace *state, const fs_points *points, fs_tree
 static farsum_status run_step(fs_workspace *state, int step, const void *job, int64_t items,
                               fs_tally *tally) {
   if (step == fs_measure_results_of_number || step == fs_assemble_target_number) FS_TRY(come_to(IN_SUM));
+  if (step == fs_pack_result_number) FS_TRY(come_to(IN_STORE));
   return gpu.sound.run_step(state, step, job, items, tally);
 }
 
