@@ -2,12 +2,14 @@
  * number of ranks. Prints one CSV row, for the quickest step:
  *
  *   seconds             farsum_set_points and farsum_evaluate, on the slowest rank
+ *   plain_*             of an ordinary plan for all the particles, on rank 0 and with the threads of all
  *   *_balance           the largest rank's over the mean; that of time leaves out the time in MPI
  *   the rest            the largest of any rank
  *   private_bytes       resident, less the pages that are shared, as MPI's buffers are by all ranks of a node
  *   *_error             the contract's, at sampled targets
  *
  * A launcher may bind a rank to fewer cores than it has threads, which the column "cores" shows. */
+#define _POSIX_C_SOURCE 200809L /* nanosleep */
 #include <farsum_mpi.h>
 #include <getopt.h>
 #include <omp.h>
@@ -15,7 +17,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+#ifdef HAVE_CUDA
+#include <cuda_runtime_api.h>
+#endif
 
 #include "support/random.h"
 
@@ -23,30 +29,33 @@ static const char usage[] =
     "usage: mpiexec -n RANKS mpi [OPTION]...\n"
     "  --workload cube|plummer|periodic   equal masses; default cube\n"
     "  --signed                           charges of both signs instead\n"
-    "  --molecules                        neutral, of three atoms whose pairs are excluded; not with slabs\n"
+    "  --molecules                        neutral, of three atoms whose pairs are excluded; not by region\n"
     "  --n N | --n-each N                 particles in all, or for each rank; default 1e5 for each\n"
-    "  --deal random|slabs|one            who passes which; `one` gives rank 0 all; default random\n"
+    "  --deal random|bricks|slabs|one     who passes which; `one` gives rank 0 all; default random\n"
+    "  --softening L [--varied]           Plummer's law; varied, each length is drawn from L / 2 to L\n"
+    "  --refit                            of points that stand still\n"
     "  --tol T                            default 1e-6\n"
-    "  --backend cpu|cuda                 default cpu; the arrays are on the host\n"
+    "  --backend cpu|cuda                 default cpu\n"
+    "  --device-arrays                    and not the host's\n"
     "  --threads T                        of each rank; default 1\n"
     "  --steps S                          timed ones, after a first; default 3\n"
     "  --samples S                        targets at which the error is measured; default 300\n"
-    "  --baseline                         an ordinary plan, on one rank\n"
+    "  --plain                            also times an ordinary plan\n"
     "  --phases                           adds a table of each rank's whole report\n"
     "  --no-header";
 
 enum { CUBE, PLUMMER, PERIODIC };
-enum { RANDOM, SLABS, ONE };
+enum { RANDOM, BRICKS, SLABS, ONE };
 static const char *const workloads[] = {"cube", "plummer", "periodic", NULL};
-static const char *const deals[] = {"random", "slabs", "one", NULL};
+static const char *const deals[] = {"random", "bricks", "slabs", "one", NULL};
 static const char *const backends[] = {"cpu", "cuda", NULL};
 
 static int rank, ranks;
 static struct {
   int workload, deal, cuda, threads, steps, samples;
-  int signed_charges, molecules, baseline, phases, no_header;
+  int signed_charges, molecules, varied, refit, device_arrays, plain, phases, no_header;
   int64_t n;
-  double tolerance;
+  double tolerance, softening;
 } chosen = {.threads = 1, .steps = 3, .samples = 300, .tolerance = 1e-6};
 
 /* For what holds on all ranks or on none. */
@@ -57,12 +66,16 @@ static void require(bool met, const char *what) {
   exit(1);
 }
 
-static void *allocate(int64_t count, size_t size) {
-  void *data = calloc(count + 1, size);
-  if (data) return data;
-  (void)fprintf(stderr, "rank %d is out of memory\n", rank);
+static _Noreturn void abandon(const char *why) {
+  (void)fprintf(stderr, "rank %d: %s\n", rank, why);
   MPI_Abort(MPI_COMM_WORLD, 1);
   abort();
+}
+
+static void *allocate(int64_t count, size_t size) {
+  void *data = calloc(count + 1, size);
+  if (!data) abandon("out of memory");
+  return data;
 }
 
 static int choice(const char *const names[]) {
@@ -91,7 +104,11 @@ static void parse_options(int argc, char **argv) {
                                         {"samples", required_argument, NULL, 'm'},
                                         {"signed", no_argument, &chosen.signed_charges, 1},
                                         {"molecules", no_argument, &chosen.molecules, 1},
-                                        {"baseline", no_argument, &chosen.baseline, 1},
+                                        {"softening", required_argument, NULL, 'l'},
+                                        {"varied", no_argument, &chosen.varied, 1},
+                                        {"refit", no_argument, &chosen.refit, 1},
+                                        {"device-arrays", no_argument, &chosen.device_arrays, 1},
+                                        {"plain", no_argument, &chosen.plain, 1},
                                         {"phases", no_argument, &chosen.phases, 1},
                                         {"no-header", no_argument, &chosen.no_header, 1},
                                         {0}};
@@ -104,15 +121,17 @@ static void parse_options(int argc, char **argv) {
     if (option == 'e') chosen.n = (int64_t)number() * ranks;
     if (option == 'd') chosen.deal = choice(deals);
     if (option == 't') chosen.tolerance = number();
+    if (option == 'l') chosen.softening = number();
     if (option == 'b') chosen.cuda = choice(backends);
     if (option == 'j') chosen.threads = (int)fmin(number(), 1e6);
     if (option == 's') chosen.steps = (int)fmin(number(), 1e6);
     if (option == 'm') chosen.samples = (int)fmin(number(), 1e6);
   }
   require(optind == argc && chosen.n > 1 && chosen.threads > 0 && chosen.steps > 0, usage);
-  require(!chosen.molecules || chosen.deal != SLABS, usage);
-  require(!chosen.baseline || ranks == 1, "--baseline is for one rank");
-  require(chosen.n / (chosen.deal == ONE ? 1 : ranks) < FARSUM_MAX_COUNT, "too many particles for a rank");
+  require(!chosen.molecules || chosen.deal == RANDOM || chosen.deal == ONE, usage);
+  require(!chosen.device_arrays || chosen.cuda, "--device-arrays is for the CUDA back end");
+  require(chosen.n / (chosen.deal == ONE || chosen.plain ? 1 : ranks) < FARSUM_MAX_COUNT,
+          "too many particles for a rank");
 }
 
 typedef struct {
@@ -122,6 +141,7 @@ typedef struct {
 typedef struct {
   int64_t count;
   particle *particles;
+  double *lengths; /* null unless they vary */
   double *potential, (*gradient)[3];
 } share;
 
@@ -149,52 +169,107 @@ static particle particle_number(int64_t index) {
   return p;
 }
 
-/* Slabs across x, of about equal mass. */
-static int slab_of(const particle *p) {
-  const double x = p->position[0], mass_before = chosen.workload == PLUMMER ? 0.5 + 0.5 * x / hypot(1, x) : x;
-  return (int)fmin(mass_before * ranks, ranks - 1);
+static int by_x(const void *a, const void *b) {
+  const double first = *(const double *)a, second = *(const double *)b;
+  return (first > second) - (first < second);
 }
 
-static int by_slab(const void *a, const void *b) { return slab_of(a) - slab_of(b); }
+static int by_y(const void *a, const void *b) { return by_x((const double *)a + 1, (const double *)b + 1); }
+static int by_z(const void *a, const void *b) { return by_x((const double *)a + 2, (const double *)b + 2); }
 
-static void move_into_slabs(share *own) {
-  int *sent = allocate(4 * (int64_t)ranks, sizeof *sent), *sent_start = sent + ranks;
-  int *received = sent_start + ranks, *received_start = received + ranks;
-  qsort(own->particles, own->count, sizeof(particle), by_slab);
-  for (int64_t i = 0; i < own->count; i++) sent[slab_of(&own->particles[i])]++;
-  MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD);
-  for (int r = 1; r < ranks; r++) {
-    sent_start[r] = sent_start[r - 1] + sent[r - 1];
-    received_start[r] = received_start[r - 1] + received[r - 1];
+/* This rank's, when space is halved again and again by the counts of a sample: along x alone for slabs. */
+static void find_region(double low[3], double high[3]) {
+  int64_t count = (int64_t)fmin((double)chosen.n, 2e5);
+  particle *const sample = allocate(count, sizeof *sample), *inside = sample;
+  for (int64_t i = 0; i < count; i++) sample[i] = particle_number(i);
+  for (int k = 0; k < 3; k++) low[k] = -INFINITY, high[k] = INFINITY;
+  for (int first = 0, among = ranks, axis = 0; among > 1; axis = chosen.deal == SLABS ? 0 : (axis + 1) % 3) {
+    const int lower = among / 2;
+    const int64_t below = count * lower / among;
+    qsort(inside, count, sizeof *inside, axis == 0 ? by_x : axis == 1 ? by_y : by_z);
+    if (rank < first + lower)
+      high[axis] = inside[below].position[axis], count = below, among = lower;
+    else
+      low[axis] = inside[below].position[axis], inside += below, count -= below, first += lower,
+      among -= lower;
   }
-  own->count = received_start[ranks - 1] + received[ranks - 1];
-  particle *arrived = allocate(own->count, sizeof *arrived);
-  MPI_Datatype type = MPI_DATATYPE_NULL;
-  MPI_Type_contiguous(sizeof(particle), MPI_BYTE, &type);
-  MPI_Type_commit(&type);
-  MPI_Alltoallv(own->particles, sent, sent_start, type, arrived, received, received_start, type,
-                MPI_COMM_WORLD);
-  MPI_Type_free(&type);
-  free(own->particles), free(sent);
-  own->particles = arrived;
+  free(sample);
 }
 
 static int64_t first_of_rank(int r) { return chosen.deal == ONE ? (r ? chosen.n : 0) : chosen.n * r / ranks; }
 
-static share deal_particles(void) {
-  const int64_t first = first_of_rank(rank);
-  share own = {.count = first_of_rank(rank + 1) - first};
-  own.particles = allocate(own.count, sizeof(particle));
-#pragma omp parallel for num_threads(chosen.threads)
-  for (int64_t i = 0; i < own.count; i++) own.particles[i] = particle_number(first + i);
-  if (chosen.deal == SLABS) move_into_slabs(&own);
+/* Of those from `first` up to `end`, the ones in a box. */
+static share make_share(int64_t first, int64_t end, const double low[3], const double high[3]) {
+  share own = {.particles = allocate(end - first, sizeof(particle))};
+  generator random = {(uint64_t)rank};
+  for (int64_t i = first; i < end; i++) {
+    const particle p = particle_number(i);
+    bool inside = true;
+    for (int k = 0; k < 3; k++) inside &= low[k] <= p.position[k] && p.position[k] < high[k];
+    if (inside) own.particles[own.count++] = p;
+  }
+  if (chosen.varied) own.lengths = allocate(own.count, sizeof *own.lengths);
+  for (int64_t i = 0; own.lengths && i < own.count; i++)
+    own.lengths[i] = chosen.softening * uniform(&random, 0.5, 1);
   own.potential = allocate(own.count, sizeof *own.potential);
   own.gradient = allocate(own.count, sizeof *own.gradient);
   return own;
 }
 
+static share deal_particles(bool alone) {
+  double low[3] = {-INFINITY, -INFINITY, -INFINITY}, high[3] = {INFINITY, INFINITY, INFINITY};
+  const bool by_region = !alone && (chosen.deal == BRICKS || chosen.deal == SLABS);
+  if (by_region) find_region(low, high);
+  return alone || by_region ? make_share(0, chosen.n, low, high)
+                            : make_share(first_of_rank(rank), first_of_rank(rank + 1), low, high);
+}
+
+static void free_share(const share *own) {
+  free(own->particles), free(own->lengths), free(own->potential), free(own->gradient);
+}
+
+#ifdef HAVE_CUDA
+static void *on_device(const void *data, size_t bytes) {
+  void *copy = NULL;
+  if (data && (cudaMalloc(&copy, bytes + 1) || cudaMemcpy(copy, data, bytes, cudaMemcpyDefault)))
+    abandon("the device's memory is not to be had");
+  return copy;
+}
+
+/* The arrays that the plan gets. */
+static share hand_over(const share *own) {
+  int devices = 0;
+  if (!chosen.device_arrays) return *own;
+  if (cudaGetDeviceCount(&devices) || cudaSetDevice(rank % devices)) abandon("there is no device");
+  return (share){own->count, on_device(own->particles, own->count * sizeof(particle)),
+                 on_device(own->lengths, own->count * sizeof(double)),
+                 on_device(own->potential, own->count * sizeof(double)),
+                 on_device(own->gradient, own->count * sizeof *own->gradient)};
+}
+
+static void take_back(const share *handed, const share *own) {
+  if (!chosen.device_arrays) return;
+  if (cudaMemcpy(own->potential, handed->potential, own->count * sizeof(double), cudaMemcpyDefault) ||
+      cudaMemcpy(own->gradient, handed->gradient, own->count * sizeof *own->gradient, cudaMemcpyDefault) ||
+      cudaFree(handed->particles) || cudaFree(handed->lengths) || cudaFree(handed->potential) ||
+      cudaFree(handed->gradient))
+    abandon("the device failed");
+}
+
+static void wait_for_device(void) {
+  if (chosen.device_arrays && cudaDeviceSynchronize()) abandon("the device failed");
+}
+#else
+static share hand_over(const share *own) { return *own; }
+static void take_back(const share *handed, const share *own) { (void)handed, (void)own; }
+static void wait_for_device(void) {}
+#endif
+
+/* Those that take the present steps: all, or rank 0 with the ordinary plan. */
+static MPI_Comm team;
+
 static double over_ranks(double value, MPI_Op how) {
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, how, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, how, team);
   return value;
 }
 
@@ -204,11 +279,11 @@ static double balance(double value) {
 }
 
 static void check(farsum_plan *plan, farsum_status status) {
-  require(status == FARSUM_OK, plan ? farsum_message(plan) : farsum_status_text(status));
+  if (status != FARSUM_OK) abandon(plan ? farsum_message(plan) : farsum_status_text(status));
 }
 
-static void exclude_within_molecules(farsum_plan *plan) {
-  const int64_t first = first_of_rank(rank), end = first_of_rank(rank + 1);
+static void exclude_within_molecules(farsum_plan *plan, bool alone) {
+  const int64_t first = first_of_rank(rank), end = alone ? chosen.n : first_of_rank(rank + 1);
   int64_t(*pairs)[2] = allocate(end - first, sizeof *pairs), count = 0;
   for (int64_t atom = first; atom < end; atom++) {
     pairs[count][0] = atom, pairs[count][1] = atom - atom % 3 + (atom + 1) % 3;
@@ -220,15 +295,17 @@ static void exclude_within_molecules(farsum_plan *plan) {
   free(pairs);
 }
 
-static farsum_plan *make_plan(void) {
+static farsum_plan *make_plan(bool alone) {
   farsum_plan *plan = NULL;
-  check(NULL, chosen.baseline ? farsum_plan_create(&plan) : farsum_mpi_plan_create(MPI_COMM_WORLD, &plan));
+  check(NULL, alone ? farsum_plan_create(&plan) : farsum_mpi_plan_create(team, &plan));
   check(plan, farsum_set_backend(plan, chosen.cuda ? FARSUM_BACKEND_CUDA : FARSUM_BACKEND_CPU));
-  check(plan, farsum_set_threads(plan, chosen.threads));
+  check(plan, farsum_set_threads(plan, alone ? ranks * chosen.threads : chosen.threads));
+  check(plan, farsum_set_refit(plan, chosen.refit));
+  if (chosen.softening > 0) check(plan, farsum_set_softening(plan, FARSUM_PLUMMER, chosen.softening));
   check(plan, farsum_set_tolerance(plan, chosen.tolerance));
   if (chosen.workload == PERIODIC)
     check(plan, farsum_set_cell(plan, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 1}, NULL));
-  if (chosen.molecules) exclude_within_molecules(plan);
+  if (chosen.molecules) exclude_within_molecules(plan, alone);
   return plan;
 }
 
@@ -239,13 +316,22 @@ typedef struct {
 } step;
 
 static step take_step(farsum_plan *plan, const share *own) {
-  const farsum_input positions = {.data = own->particles->position, .stride = sizeof(particle)};
-  const farsum_input charges = {.data = &own->particles->charge, .stride = sizeof(particle)};
-  const farsum_output potential = {.data = own->potential}, gradient = {.data = own->gradient};
-  MPI_Barrier(MPI_COMM_WORLD);
+  const farsum_memory memory = chosen.device_arrays ? FARSUM_DEVICE : FARSUM_HOST;
+  const farsum_input positions = {.data = own->particles->position,
+                                  .stride = sizeof(particle),
+                                  .memory = memory},
+                     charges = {.data = &own->particles->charge,
+                                .stride = sizeof(particle),
+                                .memory = memory},
+                     lengths = {.data = own->lengths, .memory = memory};
+  const farsum_output potential = {.data = own->potential, .memory = memory},
+                      gradient = {.data = own->gradient, .memory = memory};
+  MPI_Barrier(team);
   const double start = MPI_Wtime();
-  check(plan, farsum_set_points(plan, own->count, &positions, 0, NULL));
+  check(plan, farsum_set_softened_points(plan, own->count, &positions, own->lengths ? &lengths : NULL, 0,
+                                         NULL, NULL));
   check(plan, farsum_evaluate(plan, &charges, &potential, &gradient));
+  wait_for_device();
   step done = {.seconds = MPI_Wtime() - start};
   for (int item = 0; item < ITEMS; item++)
     if (farsum_report(plan, item, &done.report[item])) done.report[item] = NAN;
@@ -281,13 +367,13 @@ static void sum_directly(const share *own, const double target[3], sample *s, do
 static double norm(const double v[3]) { return hypot(hypot(v[0], v[1]), v[2]); }
 
 /* The samples are evenly spaced through the ranks' arrays, taken end to end. */
-static void measure_in_open_space(const share *own, double errors[2]) {
+static void measure_in_open_space(const share *own, int threads, double errors[2]) {
   const int count = chosen.samples, values = count * (int)(sizeof(sample) / sizeof(double));
   sample *samples = allocate(count, sizeof *samples);
   double(*positions)[3] = allocate(count, sizeof *positions),
   (*largest)[2] = allocate(count, sizeof *largest);
   int64_t end = 0;
-  MPI_Scan(&own->count, &end, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Scan(&own->count, &end, 1, MPI_INT64_T, MPI_SUM, team);
   for (int j = 0; j < count; j++) {
     const int64_t i = (int64_t)((j + 0.5) / count * (double)chosen.n) - (end - own->count);
     if (i < 0 || i >= own->count) continue;
@@ -295,11 +381,11 @@ static void measure_in_open_space(const share *own, double errors[2]) {
     samples[j].residual[0] = own->potential[i];
     memcpy(samples[j].residual + 1, own->gradient[i], sizeof *own->gradient);
   }
-  MPI_Allreduce(MPI_IN_PLACE, positions, 3 * count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-#pragma omp parallel for num_threads(chosen.threads)
+  MPI_Allreduce(MPI_IN_PLACE, positions, 3 * count, MPI_DOUBLE, MPI_SUM, team);
+#pragma omp parallel for num_threads(threads)
   for (int j = 0; j < count; j++) sum_directly(own, positions[j], &samples[j], largest[j]);
-  MPI_Allreduce(MPI_IN_PLACE, samples, values, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-  MPI_Allreduce(MPI_IN_PLACE, largest, 2 * count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, samples, values, MPI_DOUBLE, MPI_SUM, team);
+  MPI_Allreduce(MPI_IN_PLACE, largest, 2 * count, MPI_DOUBLE, MPI_MAX, team);
   errors[0] = errors[1] = 0;
   for (int j = 0; j < count; j++) {
     const sample *s = &samples[j];
@@ -313,8 +399,7 @@ static void measure_in_open_space(const share *own, double errors[2]) {
 static void measure_by_verifying(farsum_plan *plan, const share *own, double errors[2]) {
   check(plan, farsum_set_verify(plan, chosen.samples));
   const step verified = take_step(plan, own);
-  require(over_ranks(verified.report[FARSUM_REPORT_RECOMPUTED], MPI_MAX) == 0,
-          "the timed steps missed the tolerance");
+  if (verified.report[FARSUM_REPORT_RECOMPUTED] > 0) abandon("the timed steps missed the tolerance");
   errors[0] = verified.report[FARSUM_REPORT_POTENTIAL_ERROR];
   errors[1] = verified.report[FARSUM_REPORT_GRADIENT_ERROR];
 }
@@ -335,8 +420,45 @@ static memory memory_in_use(void) {
   return (memory){bytes[1], bytes[1] - bytes[2]};
 }
 
-static void print_summary(const step *best, double first_seconds, memory used, const double errors[2]) {
-  const double *report = best->report;
+typedef struct {
+  step best;
+  double first_seconds, errors[2];
+  memory used;
+} measurement;
+
+static measurement measure(bool alone) {
+  team = alone ? MPI_COMM_SELF : MPI_COMM_WORLD;
+  const share own = deal_particles(alone), handed = hand_over(&own);
+  farsum_plan *plan = make_plan(alone);
+  measurement found = {{.seconds = INFINITY}, take_step(plan, &handed).seconds, .errors = {NAN, NAN}};
+  for (int i = 0; i < chosen.steps; i++) {
+    const step next = take_step(plan, &handed);
+    if (over_ranks(next.seconds, MPI_MAX) < over_ranks(found.best.seconds, MPI_MAX)) found.best = next;
+  }
+  found.used = memory_in_use();
+  const bool bare = chosen.workload != PERIODIC && !chosen.molecules && chosen.softening == 0;
+  if (chosen.samples && !bare) measure_by_verifying(plan, &handed, found.errors);
+  farsum_plan_destroy(plan);
+  take_back(&handed, &own);
+  if (chosen.samples && bare) measure_in_open_space(&own, (alone ? ranks : 1) * chosen.threads, found.errors);
+  free_share(&own);
+  team = MPI_COMM_WORLD;
+  return found;
+}
+
+/* The other ranks sleep meanwhile, since MPI's barrier would keep their cores busy. */
+static measurement measure_plain_plan(void) {
+  const measurement found = rank == 0 ? measure(true) : (measurement){0};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  for (int over = 0; !over; MPI_Test(&request, &over, MPI_STATUS_IGNORE))
+    (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+  return found;
+}
+
+static void print_summary(const measurement *found, const measurement *plain) {
+  const step *best = &found->best;
+  const double *report = best->report, *errors = found->errors;
   const struct {
     const char *name;
     double value;
@@ -344,13 +466,15 @@ static void print_summary(const step *best, double first_seconds, memory used, c
       {"seconds", best->seconds},
       {"potential_error", errors[0]},
       {"gradient_error", errors[1]},
-      {"first_seconds", first_seconds},
+      {"plain_seconds", plain->best.seconds},
+      {"plain_gradient_error", plain->errors[1]},
+      {"first_seconds", found->first_seconds},
       {"time_balance", balance(best->seconds - report[FARSUM_REPORT_EXCHANGE_SECONDS])},
       {"p2p_balance", balance(report[FARSUM_REPORT_P2P_PAIRS])},
       {"m2l_balance", balance(report[FARSUM_REPORT_M2L_PAIRS])},
       {"points_balance", balance(report[FARSUM_REPORT_OWNED_POINTS])},
-      {"resident_bytes", used.resident},
-      {"private_bytes", used.unshared},
+      {"resident_bytes", found->used.resident},
+      {"private_bytes", found->used.unshared},
   };
   static const farsum_report_item items[] = {FARSUM_REPORT_HOST_BYTES,     FARSUM_REPORT_DEVICE_BYTES,
                                              FARSUM_REPORT_BYTES_RECEIVED, FARSUM_REPORT_HALO_BYTES,
@@ -364,7 +488,7 @@ static void print_summary(const step *best, double first_seconds, memory used, c
     values[i] = over_ranks(i < OWN ? columns[i].value : report[items[i - OWN]], MPI_MAX);
   if (rank) return;
   if (!chosen.no_header) {
-    printf("workload,charges,n,tol,backend,plan,deal,ranks,threads,cores");
+    printf("workload,charges,n,tol,backend,arrays,deal,ranks,threads,cores");
     for (int i = 0; i < ALL; i++)
       printf(",%s", i < OWN ? columns[i].name : farsum_report_name(items[i - OWN]));
     printf("\n");
@@ -373,8 +497,9 @@ static void print_summary(const step *best, double first_seconds, memory used, c
          chosen.molecules        ? "molecules"
          : chosen.signed_charges ? "signed"
                                  : "equal",
-         (long long)chosen.n, chosen.tolerance, backends[chosen.cuda], chosen.baseline ? "ordinary" : "mpi",
-         deals[chosen.deal], ranks, chosen.threads, omp_get_num_procs());
+         (long long)chosen.n, chosen.tolerance, backends[chosen.cuda],
+         chosen.device_arrays ? "device" : "host", deals[chosen.deal], ranks, chosen.threads,
+         omp_get_num_procs());
   for (int i = 0; i < ALL; i++) printf(",%.4g", values[i]);
   printf("\n");
 }
@@ -400,26 +525,11 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   parse_options(argc, argv);
-  const share own = deal_particles();
-  farsum_plan *plan = make_plan();
-
-  const step first = take_step(plan, &own);
-  step best = {.seconds = INFINITY};
-  for (int i = 0; i < chosen.steps; i++) {
-    const step next = take_step(plan, &own);
-    if (over_ranks(next.seconds, MPI_MAX) < over_ranks(best.seconds, MPI_MAX)) best = next;
-  }
-  const memory used = memory_in_use();
-
-  double errors[2] = {NAN, NAN};
-  const bool plain = chosen.workload != PERIODIC && !chosen.molecules;
-  if (chosen.samples && plain) measure_in_open_space(&own, errors);
-  if (chosen.samples && !plain) measure_by_verifying(plan, &own, errors);
-  print_summary(&best, first.seconds, used, errors);
-  if (chosen.phases) print_each_rank(&best);
-
-  farsum_plan_destroy(plan);
-  free(own.particles), free(own.potential), free(own.gradient);
+  const measurement found = measure(false),
+                    plain = chosen.plain ? measure_plain_plan()
+                                         : (measurement){.best.seconds = NAN, .errors = {NAN, NAN}};
+  print_summary(&found, &plain);
+  if (chosen.phases) print_each_rank(&found.best);
   MPI_Finalize();
   return 0;
 }
