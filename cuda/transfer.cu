@@ -142,7 +142,7 @@ farsum_status fs_gpu_store(fs_gpu *gpu, const fs_storing *whole) {
     any[output.on_device] |= output.component[0] != nullptr;
   }
   // What may run out of memory comes before the first output is written.
-  if (any[0] || gpu->form.hessian) FS_TRY(reserve_chunks(gpu, whole->arrays.rows.count));
+  if (any[0] || !any[1] || gpu->form.hessian) FS_TRY(reserve_chunks(gpu, whole->arrays.rows.count));
   if (any[1]) FS_TRY(gather(gpu, job[1]));
   return any[0] ? store_on_host(gpu, job[0]) : FARSUM_OK;
 }

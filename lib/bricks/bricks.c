@@ -238,9 +238,11 @@ void fs_join_bricks(fs_bricks *bricks, fs_boxes *boxes) {
   bricks->has_new_points = false, boxes->team = &bricks->team;
 }
 
-static farsum_status prepare_stores(fs_engine *engine, int64_t rows_on_device) {
-  (void)rows_on_device;
-  return fs_agree(engine->context->ranks, FARSUM_OK);
+/* Without an output, a device only makes room for those on the host. */
+static farsum_status prepare_stores(fs_engine *engine, bool any_on_host) {
+  return fs_agree(engine->context->ranks, any_on_host && fs_is_on_device(engine)
+                                              ? fs_store_results(engine, (fs_storing){0})
+                                              : FARSUM_OK);
 }
 
 void fs_take_up_bricks(fs_bricks *bricks, fs_engine *engine) {

@@ -153,13 +153,13 @@ static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks) {
 }
 
 farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
-                            const fs_route *arrivals, const int32_t slot[]) {
+                            const fs_route *arrivals) {
   fs_link *link = NULL;
   FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
   for (int home = 0; home < fs_rank_count(ranks); home++)
     for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
-      link[i] = (fs_link){fs_tags_particle(tag[slot[i]]) ? tag[slot[i]] / 2 : -1, home, 0,
-                          ranks->transport.rank, slot[i]};
+      link[i] =
+          (fs_link){fs_tags_particle(tag[i]) ? tag[i] / 2 : -1, home, 0, ranks->transport.rank, (int32_t)i};
   return link_residents(directory, ranks);
 }
 

@@ -10,11 +10,28 @@
 
 static bool went_by_tree(farsum_plan *plan) { return reported(plan, FARSUM_REPORT_IMAGES) > 0; }
 
+/* The reference is slow in a cell. More particles are compared, in every row, with a lone plan's finer sum.
+ */
+enum { MOST_FOR_REFERENCE = 200 };
+
+static void check_result(const problem *p, const result *r, double tolerance) {
+  if (p->sources <= MOST_FOR_REFERENCE) check_whole(p, r, tolerance);
+  if (p->sources <= MOST_FOR_REFERENCE || !is_judge()) return;
+  const result finer = solved_afresh((options){.tolerance = tolerance / 30}, p);
+  for (int output = 0; output < outputs_of(r); output++) {
+    const double *got = row_of(r, output, 0), *right = row_of(&finer, output, 0);
+    double error = 0, size = 0;
+    for (int64_t i = 0; i < r->count * components_of(output); i++)
+      error += fs_square(got[i] - right[i]), size += fs_square(right[i]);
+    CHECK_AT_MOST(sqrt(error / size), tolerance);
+  }
+}
+
 static void check_in_plan(farsum_plan *plan, const problem *p, int turn, double tolerance) {
   qualify("tolerance %g, %s (turn %d)", tolerance, deal_name(turn), turn);
   const share s = share_of(p, turn);
   const result r = solved_by_team(plan, &s);
-  check_whole(p, &r, tolerance);
+  check_result(p, &r, tolerance);
   CHECK(!went_by_tree(plan));
 }
 
@@ -30,8 +47,12 @@ static void bricks_in_every_cell(void) {
   for (int i = 0; i < CELL_SHAPES + 3; i++) {
     const cell_shape shape = i % CELL_SHAPES;
     describe("%s cell, case %d", cell_name(shape), i);
-    const problem p =
-        in_cell(new_problem(CUBE, i % 3, i < CELL_SHAPES ? 700 : 2 + 9 * (i % 3), i), shape, "xyz");
+    const problem p = in_cell(new_problem(CUBE, i % 3,
+                                          i >= CELL_SHAPES ? 20 - 9 * (i % 3)
+                                          : i % 4 < 2      ? 150
+                                                           : 2000,
+                                          i),
+                              shape, "xyz");
     unwrap(&p, i % 2 ? 1000 : 1, 2);
     check_over_boxes(&p, i, tolerances[i % COUNT(tolerances)]);
   }
@@ -44,8 +65,8 @@ static void bricks_in_long_and_flat_cells(void) {
                                       {{70, 0, 0}, {13, 80, 0}, {0, 0, 0.5}}};
   for (int i = 0; i < COUNT(rows); i++) {
     describe("case %d", i);
-    const problem p =
-        in_cell(new_problem(CUBE, ALTERNATING, i < 2 ? 4000 : 60000, 1), CUBIC, i < 2 ? "xyz" : "xy");
+    const problem p = in_cell(new_problem(CUBE, ALTERNATING, i < 2 ? 4000 + 8000 * i : 60000, 1), CUBIC,
+                              i < 2 ? "xyz" : "xy");
     for (int64_t j = 0; j < p.sources; j++) {
       const double at[3] = {p.source[j][0], p.source[j][1], p.source[j][2]};
       for (int k = 0; k < 3; k++)
@@ -60,7 +81,7 @@ static void bricks_in_slabs(void) {
   static const double thickness[] = {0, 0.05, 1, 6};
   for (int i = 0; i < COUNT(thickness); i++) {
     describe("case %d", i);
-    problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, 500, i);
+    problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, i < 2 ? 100 : 700, i);
     for (int64_t j = 0; j < p.sources; j++) p.source[j][1] = 40 + p.source[j][1] * thickness[i];
     p = charged_in_cell(p, i % 2 ? CUBIC : TRICLINIC, "xz");
     check_over_boxes(&p, i, i == 2 ? 1e-6 : 1e-3);
@@ -72,8 +93,8 @@ static void bricks_with_every_feature(void) {
                                  WITH_DIPOLES | WITH_HESSIAN | WITH_SUBSET};
   for (int i = 0; i < 3 * COUNT(features); i++) {
     describe("case %d", i);
-    problem p = new_problem(CUBE, SIGNED, 400, i);
-    if (i / 4 == 0) add_targets(&p, CUBE, 150, i + 1);
+    problem p = new_problem(CUBE, SIGNED, i % 3 ? 90 : 1000, i);
+    if (i / 4 == 0) add_targets(&p, CUBE, 60, i + 1);
     if (i / 4 == 1) p = with_exclusions(p, 1);
     if (i / 4 == 2) p.source_length = draw_lengths(p.sources, 1e-4, 2e-2, i);
     p = with_features(p, features[i % 4]);
@@ -93,7 +114,7 @@ static problem close_scaled_pairs(void) {
 }
 
 static void bricks_with_exclusions(void) {
-  const problem problems[] = {new_water(400, 1), new_drude_pairs(400, 1e-12, 0.05, 1), close_scaled_pairs()};
+  const problem problems[] = {new_water(60, 1), new_drude_pairs(400, 1e-12, 0.05, 1), close_scaled_pairs()};
   for (int kind = 0; kind < COUNT(problems); kind++) {
     describe("kind %d", kind);
     const problem p = in_cell(problems[kind], kind ? CUBIC : FCC, "xyz");
@@ -103,8 +124,8 @@ static void bricks_with_exclusions(void) {
 
 static void energy_and_virial_over_bricks(void) {
   const problem problems[] = {
-      in_cell(new_water(40, 1), FCC, "xyz"), in_cell(new_problem(CUBE, EQUAL, 120, 1), LEFT_HANDED, "xyz"),
-      in_cell(with_features(new_problem(CUBE, SIGNED, 80, 1), WITH_DIPOLES), TRICLINIC, "xy")};
+      in_cell(new_water(25, 1), FCC, "xyz"), in_cell(new_problem(CUBE, EQUAL, 70, 1), LEFT_HANDED, "xyz"),
+      in_cell(with_features(new_problem(CUBE, SIGNED, 40, 1), WITH_DIPOLES), TRICLINIC, "xy")};
   for (int i = 0; i < COUNT(problems); i++) {
     describe("case %d", i);
     const problem *p = &problems[i];
@@ -148,7 +169,7 @@ static void a_refit_keeps_the_bricks_in_a_changing_cell(void) {
     if (step) CHECK_OK(plan, farsum_set_cell(plan, *p.cell, p.periodic));
     CHECK_OK(plan, step ? set_positions(plan, &s) : set_share(plan, &s));
     const result r = evaluated_by_team(plan, &s);
-    check_whole(&p, &r, o.tolerance);
+    check_result(&p, &r, o.tolerance);
     CHECK(!went_by_tree(plan) && reported(plan, FARSUM_REPORT_REFITS) == step % (STEPS - 1));
     const double bytes = sum_over_ranks(reported(plan, FARSUM_REPORT_HALO_BYTES));
     if (step == 1 && ranks > 1) CHECK(bytes < first_bytes);
@@ -197,7 +218,7 @@ static void ranks_agree_on_boxes_or_a_tree(void) {
     p = in_cell(p, CUBIC, "xyz");
     const share s = share_of(&p, i);
     const result r = solved_by_team(plan, &s);
-    check_whole(&p, &r, o.tolerance);
+    check_result(&p, &r, o.tolerance);
     CHECK(went_by_tree(plan) == (i == 1 || i == 2));
     if (!is_judge()) continue;
     solved(lone, &p);
@@ -242,7 +263,7 @@ static void used_bricks_give_the_bits_of_new_ones(void) {
 
 static void exclusions_follow_their_indices_over_bricks(void) {
   const options o = {.tolerance = 1e-3};
-  const problem p = in_cell(new_water(150, 1), CUBIC, "xyz");
+  const problem p = in_cell(new_water(50, 1), CUBIC, "xyz");
   problem named = p;
   named.pairs = is_last() ? p.pairs : 0;
   farsum_plan *plan = new_team_plan(o);
@@ -256,7 +277,7 @@ static void exclusions_follow_their_indices_over_bricks(void) {
                                           &(farsum_input){.data = s.source, .type = FARSUM_INT64}));
     CHECK_OK(plan, set_positions(plan, &s));
     const result r = evaluated_by_team(plan, &s);
-    check_whole(&p, &r, o.tolerance);
+    check_result(&p, &r, o.tolerance);
     CHECK(!went_by_tree(plan) && reported(plan, FARSUM_REPORT_REFITS) == step % 2);
   }
 }
@@ -266,8 +287,8 @@ static void bricks_verify_and_freeze(void) {
   const options o = {.tolerance = 1e-3};
   for (int i = 0; i < 2; i++) {
     describe("case %d", i);
-    problem p = i ? new_problem(CUBE, EQUAL, 150, 1) : new_water(50, 1);
-    if (i) add_targets(&p, CUBE, 100, 2);
+    problem p = i ? new_problem(CUBE, EQUAL, 70, 1) : new_water(30, 1);
+    if (i) add_targets(&p, CUBE, 50, 2);
     p = charged_in_cell(p, TRICLINIC, i ? "xy" : "xyz");
     const truth t = find_truth(&p);
     const share s = share_of(&p, i ? WITH_GAPS : SHUFFLED);
@@ -289,7 +310,7 @@ static void bricks_verify_and_freeze(void) {
 static void bricks_on_a_device(void) {
   const options o = {.tolerance = 1e-4};
   const problem p =
-      in_cell(with_features(new_water(200, 1), WITH_DIPOLES | WITH_HESSIAN | WITH_SUBSET), FCC, "xyz");
+      in_cell(with_features(new_water(60, 1), WITH_DIPOLES | WITH_HESSIAN | WITH_SUBSET), FCC, "xyz");
   break_gpu(NEVER, 0);
   farsum_plan *plan = automatic(new_team_plan(o));
   check_in_plan(plan, &p, SHUFFLED, o.tolerance);
