@@ -28,8 +28,9 @@
 static const char usage[] =
     "usage: mpiexec -n RANKS mpi [OPTION]...\n"
     "  --workload cube|plummer|periodic   equal masses; default cube\n"
+    "  --workload water                   periodic molecules that keep their distance\n"
     "  --signed                           charges of both signs instead\n"
-    "  --molecules                        neutral, of three atoms whose pairs are excluded; not by region\n"
+    "  --molecules                        neutral, of three atoms whose pairs are excluded\n"
     "  --n N | --n-each N                 particles in all, or for each rank; default 1e5 for each\n"
     "  --deal random|bricks|slabs|one     who passes which; `one` gives rank 0 all; default random\n"
     "  --softening L [--varied]           Plummer's law; varied, each length is drawn from L / 2 to L\n"
@@ -40,20 +41,21 @@ static const char usage[] =
     "  --threads T                        of each rank; default 1\n"
     "  --steps S                          timed ones, after a first; default 3\n"
     "  --samples S                        targets at which the error is measured; default 300\n"
+    "  --finer                            instead, in the L2 norm against a sum 100 times finer\n"
     "  --plain                            also times an ordinary plan\n"
     "  --phases                           adds a table of each rank's whole report\n"
     "  --no-header";
 
-enum { CUBE, PLUMMER, PERIODIC };
+enum { CUBE, PLUMMER, PERIODIC, WATER };
 enum { RANDOM, BRICKS, SLABS, ONE };
-static const char *const workloads[] = {"cube", "plummer", "periodic", NULL};
+static const char *const workloads[] = {"cube", "plummer", "periodic", "water", NULL};
 static const char *const deals[] = {"random", "bricks", "slabs", "one", NULL};
 static const char *const backends[] = {"cpu", "cuda", NULL};
 
 static int rank, ranks;
 static struct {
   int workload, deal, cuda, threads, steps, samples;
-  int signed_charges, molecules, varied, refit, device_arrays, plain, phases, no_header;
+  int signed_charges, molecules, varied, refit, device_arrays, finer, plain, phases, no_header;
   int64_t n;
   double tolerance, softening;
 } chosen = {.threads = 1, .steps = 3, .samples = 300, .tolerance = 1e-6};
@@ -92,6 +94,9 @@ static double number(void) {
   return value;
 }
 
+/* Water has a molecule near each site of a cubic lattice. */
+static int64_t sites_across(void) { return (int64_t)round(cbrt((double)chosen.n / 3)); }
+
 static void parse_options(int argc, char **argv) {
   static const struct option known[] = {{"workload", required_argument, NULL, 'w'},
                                         {"n", required_argument, NULL, 'n'},
@@ -108,6 +113,7 @@ static void parse_options(int argc, char **argv) {
                                         {"varied", no_argument, &chosen.varied, 1},
                                         {"refit", no_argument, &chosen.refit, 1},
                                         {"device-arrays", no_argument, &chosen.device_arrays, 1},
+                                        {"finer", no_argument, &chosen.finer, 1},
                                         {"plain", no_argument, &chosen.plain, 1},
                                         {"phases", no_argument, &chosen.phases, 1},
                                         {"no-header", no_argument, &chosen.no_header, 1},
@@ -128,7 +134,8 @@ static void parse_options(int argc, char **argv) {
     if (option == 'm') chosen.samples = (int)fmin(number(), 1e6);
   }
   require(optind == argc && chosen.n > 1 && chosen.threads > 0 && chosen.steps > 0, usage);
-  require(!chosen.molecules || chosen.deal == RANDOM || chosen.deal == ONE, usage);
+  if (chosen.finer) chosen.samples = 0;
+  if (chosen.workload == WATER) chosen.molecules = true, chosen.n = 3 * (int64_t)pow(sites_across(), 3);
   require(!chosen.device_arrays || chosen.cuda, "--device-arrays is for the CUDA back end");
   require(chosen.n / (chosen.deal == ONE || chosen.plain ? 1 : ranks) < FARSUM_MAX_COUNT,
           "too many particles for a rank");
@@ -142,6 +149,7 @@ typedef struct {
   int64_t count;
   particle *particles;
   double *lengths; /* null unless they vary */
+  int64_t *indices;
   double *potential, (*gradient)[3];
 } share;
 
@@ -158,8 +166,29 @@ static particle lone_particle(int64_t index) {
   return p;
 }
 
+/* A large prime scatters the molecules over the sites. Their spacing stands for 0.31 nm. */
+static particle atom_of_water(int64_t index) {
+  const int64_t across = sites_across(), atom = index % 3;
+  int64_t site = index / 3 % (across * across * across) * 15485863 % (across * across * across);
+  generator random = {random_bits(&(generator){(uint64_t)index / 3})};
+  const double height = uniform(&random, -1, 1), around = uniform(&random, 0, 2 * PI),
+               twist = uniform(&random, 0, 2 * PI), width = sqrt(1 - height * height),
+               forward = atom ? 0.189 : 0, aside = atom ? 0.244 * (double)(2 * atom - 3) : 0;
+  const double radial = forward * width + aside * cos(twist) * height, tangent = aside * sin(twist);
+  const double bond[3] = {radial * cos(around) - tangent * sin(around),
+                          radial * sin(around) + tangent * cos(around),
+                          forward * height - aside * cos(twist) * width};
+  particle p = {.charge = atom ? 0.417 : -0.834};
+  for (int k = 0; k < 3; k++, site /= across) {
+    const double at = ((double)(site % across) + uniform(&random, 0.35, 0.65) + bond[k]) / (double)across;
+    p.position[k] = at - floor(at);
+  }
+  return p;
+}
+
 /* A bond is about a third of the distance between molecules, as in water. */
 static particle particle_number(int64_t index) {
+  if (chosen.workload == WATER) return atom_of_water(index);
   if (!chosen.molecules) return lone_particle(index);
   const int atom = (int)(index % 3);
   particle p = lone_particle(index - atom);
@@ -200,13 +229,14 @@ static int64_t first_of_rank(int r) { return chosen.deal == ONE ? (r ? chosen.n 
 
 /* Of those from `first` up to `end`, the ones in a box. */
 static share make_share(int64_t first, int64_t end, const double low[3], const double high[3]) {
-  share own = {.particles = allocate(end - first, sizeof(particle))};
+  share own = {.particles = allocate(end - first, sizeof(particle)),
+               .indices = allocate(end - first, sizeof(int64_t))};
   generator random = {(uint64_t)rank};
   for (int64_t i = first; i < end; i++) {
     const particle p = particle_number(i);
     bool inside = true;
     for (int k = 0; k < 3; k++) inside &= low[k] <= p.position[k] && p.position[k] < high[k];
-    if (inside) own.particles[own.count++] = p;
+    if (inside) own.indices[own.count] = i, own.particles[own.count++] = p;
   }
   if (chosen.varied) own.lengths = allocate(own.count, sizeof *own.lengths);
   for (int64_t i = 0; own.lengths && i < own.count; i++)
@@ -225,7 +255,7 @@ static share deal_particles(bool alone) {
 }
 
 static void free_share(const share *own) {
-  free(own->particles), free(own->lengths), free(own->potential), free(own->gradient);
+  free(own->particles), free(own->lengths), free(own->indices), free(own->potential), free(own->gradient);
 }
 
 #ifdef HAVE_CUDA
@@ -241,8 +271,10 @@ static share hand_over(const share *own) {
   int devices = 0;
   if (!chosen.device_arrays) return *own;
   if (cudaGetDeviceCount(&devices) || cudaSetDevice(rank % devices)) abandon("there is no device");
-  return (share){own->count, on_device(own->particles, own->count * sizeof(particle)),
+  return (share){own->count,
+                 on_device(own->particles, own->count * sizeof(particle)),
                  on_device(own->lengths, own->count * sizeof(double)),
+                 NULL,
                  on_device(own->potential, own->count * sizeof(double)),
                  on_device(own->gradient, own->count * sizeof *own->gradient)};
 }
@@ -303,7 +335,7 @@ static farsum_plan *make_plan(bool alone) {
   check(plan, farsum_set_refit(plan, chosen.refit));
   if (chosen.softening > 0) check(plan, farsum_set_softening(plan, FARSUM_PLUMMER, chosen.softening));
   check(plan, farsum_set_tolerance(plan, chosen.tolerance));
-  if (chosen.workload == PERIODIC)
+  if (chosen.workload >= PERIODIC)
     check(plan, farsum_set_cell(plan, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 1}, NULL));
   if (chosen.molecules) exclude_within_molecules(plan, alone);
   return plan;
@@ -404,6 +436,26 @@ static void measure_by_verifying(farsum_plan *plan, const share *own, double err
   errors[1] = verified.report[FARSUM_REPORT_GRADIENT_ERROR];
 }
 
+/* For a cell too large for Ewald's reference. */
+static void measure_by_finer_sum(farsum_plan *plan, const share *own, double errors[2]) {
+  share finer = *own;
+  finer.potential = allocate(own->count, sizeof *own->potential),
+  finer.gradient = allocate(own->count, sizeof *own->gradient);
+  const share handed = hand_over(&finer);
+  check(plan, farsum_set_tolerance(plan, chosen.tolerance / 100));
+  (void)take_step(plan, &handed);
+  take_back(&handed, &finer);
+  for (int output = 0; output < 2; output++) {
+    const double *got = output ? *own->gradient : own->potential,
+                 *right = output ? *finer.gradient : finer.potential;
+    double error = 0, size = 0;
+    for (int64_t i = 0; i < (output ? 3 : 1) * own->count; i++)
+      error += pow(got[i] - right[i], 2), size += pow(right[i], 2);
+    errors[output] = sqrt(over_ranks(error, MPI_SUM) / over_ranks(size, MPI_SUM));
+  }
+  free(finer.potential), free(finer.gradient);
+}
+
 typedef struct {
   double resident, unshared;
 } memory;
@@ -430,6 +482,9 @@ static measurement measure(bool alone) {
   team = alone ? MPI_COMM_SELF : MPI_COMM_WORLD;
   const share own = deal_particles(alone), handed = hand_over(&own);
   farsum_plan *plan = make_plan(alone);
+  if (chosen.molecules && !alone)
+    check(plan, farsum_mpi_set_indices(plan, own.count,
+                                       &(farsum_input){.data = own.indices, .type = FARSUM_INT64}));
   measurement found = {{.seconds = INFINITY}, take_step(plan, &handed).seconds, .errors = {NAN, NAN}};
   for (int i = 0; i < chosen.steps; i++) {
     const step next = take_step(plan, &handed);
@@ -438,8 +493,9 @@ static measurement measure(bool alone) {
   found.used = memory_in_use();
   const bool bare = chosen.workload != PERIODIC && !chosen.molecules && chosen.softening == 0;
   if (chosen.samples && !bare) measure_by_verifying(plan, &handed, found.errors);
-  farsum_plan_destroy(plan);
   take_back(&handed, &own);
+  if (chosen.finer) measure_by_finer_sum(plan, &own, found.errors);
+  farsum_plan_destroy(plan);
   if (chosen.samples && bare) measure_in_open_space(&own, (alone ? ranks : 1) * chosen.threads, found.errors);
   free_share(&own);
   team = MPI_COMM_WORLD;

@@ -51,7 +51,7 @@ static size_t lay_out(fs_partition *partition, int ranks, int32_t *base) {
   return layout.used;
 }
 
-static farsum_status take_samples(fs_bricks *bricks, const fs_engine *engine, fs_sampling job,
+static farsum_status take_samples(fs_bricks *bricks, const fs_engine *engine, fs_box_sampling job,
                                   const survey *found) {
   const size_t bytes = job.samples * sizeof *job.sample;
   FS_TRY(fs_reserve(fs_arena_of(engine), &bricks->scratch, bytes));
@@ -177,7 +177,7 @@ farsum_status fs_choose_partition(fs_bricks *bricks, const fs_engine *engine, co
                         {particles, (double)engine->whole.points},
                         count};
   const int32_t samples = count > 1 ? FS_MIN(particles, FS_MAX(SAMPLES / count, FEWEST_SAMPLES)) : 0;
-  FS_TRY(take_samples(bricks, engine, (fs_sampling){at_home->box, NULL, particles, samples}, &found));
+  FS_TRY(take_samples(bricks, engine, (fs_box_sampling){at_home->box, NULL, particles, samples}, &found));
   FS_TRY(fs_sum_over(ranks, memcpy(own + layers, own, layers * sizeof(double)), layers));
   FS_TRY(choose(bricks, ranks, &found));
   bricks->on_back_end = bricks->partition;

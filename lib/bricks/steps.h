@@ -9,10 +9,10 @@
 typedef struct {
   const int32_t *box; /* [particle] */
   int32_t *sample, particles, samples;
-} fs_sampling;
+} fs_box_sampling;
 
 /* One from each of so many equal runs, at a place that no crystal's period matches. */
-FS_SHARED void fs_sample_box(const fs_sampling *job, int64_t item) {
+FS_SHARED void fs_sample_box(const fs_box_sampling *job, int64_t item) {
   const int64_t first = item * job->particles / job->samples,
                 end = (item + 1) * job->particles / job->samples;
   job->sample[item] = job->box[first + ((uint32_t)item * 0x9E3779B9U * (end - first) >> 32)];
@@ -243,7 +243,7 @@ FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
 }
 
 #define FS_BRICK_STEPS(STEP, TALLY, KERNEL)                                                                  \
-  STEP(fs_sample_box, fs_sampling)                                                                           \
+  STEP(fs_sample_box, fs_box_sampling)                                                                       \
   STEP(fs_address_point, fs_dealing)                                                                         \
   STEP(fs_deal_point, fs_dealing)                                                                            \
   STEP(fs_seek_partners, fs_relating)                                                                        \

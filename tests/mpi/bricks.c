@@ -263,7 +263,7 @@ static void used_bricks_give_the_bits_of_new_ones(void) {
 
 static void exclusions_follow_their_indices_over_bricks(void) {
   const options o = {.tolerance = 1e-3};
-  const problem p = in_cell(new_water(50, 1), CUBIC, "xyz");
+  const problem p = in_cell(new_water(120, 1), CUBIC, "xyz");
   problem named = p;
   named.pairs = is_last() ? p.pairs : 0;
   farsum_plan *plan = new_team_plan(o);
