@@ -6,9 +6,9 @@
 
 enum { LEAVES_A_SHARE = 64 }; /* at least */
 
-/* The points stay with their holders if at least this part of them is in leaves where their rank has most,
- * and the busiest rank then has no more than this multiple of the work that it would have along the curve. */
-#define COMPACT_SHARE 0.6
+/* The points stay with their holders if two in one leaf have the same holder at least this often, and the
+ * busiest rank then has no more than this multiple of the work that it would have along the curve. */
+#define COMPACT_CHANCE 0.7
 #define WORTH_MOVING 1.05
 
 typedef struct {
@@ -67,8 +67,10 @@ static farsum_status count_new_cells(divider *job) {
       sums->first[k] += copies * at, sums->second[k] += copies * at * at;
     }
   }
-  for (; job->counted < domains->cells; job->counted++)
-    domains->stake[job->counted].own = domains->moments[job->counted].points;
+  for (; job->counted < domains->cells; job->counted++) {
+    const double own = domains->stake[job->counted].own = domains->moments[job->counted].points;
+    domains->moments[job->counted].pairs = own * (own - copies);
+  }
   return fs_sum_over(job->ranks, &domains->moments[first].points,
                      (int64_t)(sizeof(fs_cell_moments) / sizeof(double)) * (domains->cells - first));
 }
@@ -88,12 +90,12 @@ static farsum_status grow(divider *job, const fs_frame *frame, double most_in_le
   return FARSUM_OK;
 }
 
-/* Of the cells from `first` on: the first or the second. A vote is a count of samples, and then a rank. */
-static farsum_status elect_holders(const divider *job, int32_t first, int which) {
+/* A vote is a count of samples, and then a rank. */
+static farsum_status elect_holders(const divider *job, int which) {
   fs_domains *domains = job->domains;
   const int rank = job->ranks->transport.rank, ranks = job->ranks->transport.ranks;
-  const int32_t count = domains->cells - first;
-  fs_cell_stake *stake = domains->stake + first;
+  const int32_t count = domains->cells;
+  fs_cell_stake *stake = domains->stake;
   FS_TRY(fs_reserve(job->ranks->host, &domains->scratch, count * sizeof(double)));
   double *vote = domains->scratch.data;
   for (int32_t i = 0; i < count; i++)
@@ -106,10 +108,13 @@ static farsum_status elect_holders(const divider *job, int32_t first, int which)
 }
 
 static bool are_holdings_compact(const fs_domains *domains) {
-  double held = 0;
-  for (int32_t number = 0; number < domains->cells; number++)
-    held += domains->cell[number].child ? 0 : domains->stake[number].holder[0].points;
-  return held >= COMPACT_SHARE * domains->moments->points;
+  double alike = 0, all = 0;
+  for (int32_t number = 0; number < domains->cells; number++) {
+    const fs_cell_moments *sums = &domains->moments[number];
+    if (!domains->cell[number].child && sums->points > domains->stride)
+      alike += sums->pairs / (sums->points - domains->stride), all += sums->points;
+  }
+  return alike > COMPACT_CHANCE * all;
 }
 
 /* Halves the layer that changes hands. The children have too few samples to be weighed by themselves. */
@@ -118,7 +123,8 @@ static farsum_status split_contested_leaves(divider *job, double least_split) {
   const int32_t first = domains->cells;
   for (int32_t number = 0; number < first; number++) {
     const double points = domains->moments[number].points;
-    if (!domains->cell[number].child && points > fmax(least_split, domains->stake[number].holder[0].points))
+    if (!domains->cell[number].child && points > least_split &&
+        domains->moments[number].pairs < points * (points - domains->stride))
       FS_TRY(split(domains, job->ranks->host, number));
   }
   job->moving = job->samples;
@@ -128,8 +134,7 @@ static farsum_status split_contested_leaves(divider *job, double least_split) {
     domains->stake[number].work =
         domains->stake[parent].work * domains->moments[number].points / domains->moments[parent].points;
   }
-  FS_TRY(elect_holders(job, first, 0));
-  return elect_holders(job, 0, 1);
+  return FARSUM_OK;
 }
 
 static int64_t keep_drawn(fs_sample sample[], int64_t samples) {
@@ -148,9 +153,9 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples
   job.moving = job.samples;
   FS_TRY(grow(&job, &spec->frame, most_in_leaf));
   fs_weigh_leaves(domains, spec->leaf_size);
-  FS_TRY(elect_holders(&job, 0, 0));
   const bool compact = are_holdings_compact(domains);
   if (compact) FS_TRY(split_contested_leaves(&job, fmax(most_in_leaf / 8, spec->leaf_size)));
+  for (int which = 0; compact && which < 2; which++) FS_TRY(elect_holders(&job, which));
   FS_TRY(fs_reserve(ranks->host, &domains->scratch, count * sizeof(double)));
   double *load = domains->scratch.data;
   const double along_curve = fs_deal_along_curve(domains, count, load);

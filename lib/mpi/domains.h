@@ -9,6 +9,7 @@
 /* Sums over a cell's points, from the samples. Coordinates are from its centre, in its sides. */
 typedef struct {
   double points, targets, first[3], second[3];
+  double pairs; /* of distinct samples that one rank was given */
 } fs_cell_moments;
 
 /* A rank, and how many of a cell's points it was given. */

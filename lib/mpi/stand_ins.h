@@ -74,7 +74,7 @@ FS_SHARED double fs_mixed_length(const fs_stand_in_rule *rule, double length) {
 /* No count may do, and then it is 0. */
 FS_SHARED int fs_stand_in_nodes(const fs_stand_in_rule *rule, double side) {
   const double ratio = fs_square(rule->softening.longest / side);
-  const double difference = ratio * fmax(ratio, 1); /* beside the softened term */
+  const double difference = ratio * fmax(ratio, 1.0); /* beside the softened term */
   for (int nodes = 1; nodes <= FS_STAND_IN_NODES; nodes++)
     if (difference * fs_power(nodes + 2, rule->need.derivatives) <=
         rule->need.tolerance * fs_power(FS_GAIN_OF_NODE, nodes))
@@ -94,7 +94,7 @@ FS_SHARED double fs_choose_species(const fs_stand_in_rule *rule, double side, co
   }
   if (mixture->length[FS_MOST_SPECIES] >= 0) {
     length[0] = mixture->least, length[1] = mixture->most;
-    return fmax(ceil(spread / (4 * harmless)), FS_MOST_SPECIES) + 1;
+    return fmax(ceil(spread / (4 * harmless)), (double)FS_MOST_SPECIES) + 1;
   }
   int species = 0;
   for (; mixture->length[species] >= 0; species++) {
@@ -131,8 +131,8 @@ FS_SHARED double fs_length_of_species(const fs_stub *stub, int species) {
 FS_SHARED double fs_species_of(const fs_stub *stub, double length) {
   int species = stub->species - 1;
   if (stub->species > FS_MOST_SPECIES)
-    return fmin(fmax((fs_square(length) - fs_square(stub->length[0])) / fs_gap_between_squares(stub), 0),
-                species);
+    return fmin(fmax(fs_square(length) - fs_square(stub->length[0]), 0.0) / fs_gap_between_squares(stub),
+                (double)species);
   while (species && stub->length[species] != length) species--;
   return species;
 }

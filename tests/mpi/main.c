@@ -4,7 +4,8 @@
 
 #define ACCURACY_SUITES(X) X(contract) X(features) X(cells) X(exclusions) X(totals) X(dominant) X(property)
 #define SUITES(X)                                                                                            \
-  X(transport) X(routes) ACCURACY_SUITES(X) X(arrays) X(steps) X(reports) X(bad_input) X(faults) X(fallback)
+  X(transport)                                                                                               \
+  X(routes) ACCURACY_SUITES(X) X(arrays) X(steps) X(domains) X(reports) X(bad_input) X(faults) X(fallback)
 
 SUITES(DECLARE_SUITE)
 

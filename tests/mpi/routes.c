@@ -4,6 +4,7 @@
 #include "routes/exchange.h"
 #include "share.h"
 #include "support/ailing_gpu.h"
+#include "support/molecules.h"
 
 #include <string.h>
 
@@ -35,9 +36,9 @@ static bool note_memory(const void *data, size_t record_bytes, const int64_t sta
   const fs_workspace *work = watch.plan->cuda_state;
   const int64_t bytes = (int64_t)record_bytes * start[ranks],
                 foreign = bytes - (int64_t)record_bytes * (start[rank + 1] - start[rank]);
-  const int memory = holds(work->arena, data, bytes)                   ? IN_DEVICE
-                     : holds(work->host_arena[FS_PINNED], data, bytes) ? IN_PINNED
-                                                                       : ELSEWHERE;
+  int memory = ELSEWHERE;
+  if (work && holds(work->arena, data, bytes)) memory = IN_DEVICE;
+  if (work && holds(work->host_arena[FS_PINNED], data, bytes)) memory = IN_PINNED;
   watch.bytes[memory] += foreign;
   return foreign && memory == IN_DEVICE;
 }
@@ -139,7 +140,37 @@ static void records_go_there_and_back_by_the_memory_that_mpi_takes(void) {
   }
 }
 
+/* Nothing is sent from the host's own memory, unless there are exclusions to keep. */
+static void a_sum_has_the_same_bits_by_either_way(void) {
+  static const int features[] = {0, WITH_PLUMMER | WITH_SUBSET, WITH_DIPOLES | WITH_HESSIAN, 0};
+  for (int i = 0; i < COUNT(features); i++) {
+    const bool excludes = i == COUNT(features) - 1;
+    const options o = {.tolerance = 1e-3, .leaf_size = 8, .method = i < 2 ? FARSUM_FMM : FARSUM_DIRECT};
+    problem p = with_features(new_problem(CUBE, FEW_HEAVY, i < 2 ? 2500 : 1200, i), features[i]);
+    if (excludes) p = with_exclusions(p, 1);
+    p.length /= 20;
+    const share s = share_of(&p, i);
+    result r[2];
+    for (int direct = 0; direct < 2; direct++) {
+      describe("rank %d, problem %d, direct %d", rank, i, direct);
+      r[direct] = blank_result_for(&s.own);
+      const int mark = ownership_mark();
+      farsum_plan *plan = watched_plan(o, direct);
+      CHECK_OK(plan, set_share(plan, &s));
+      CHECK_OK(plan, evaluate(plan, &s.own, &r[direct]));
+      CHECK(reported(plan, FARSUM_REPORT_BACKEND) == FARSUM_BACKEND_CUDA);
+      CHECK((excludes || !watch.bytes[ELSEWHERE]) && !watch.bytes[direct ? IN_PINNED : IN_DEVICE]);
+      CHECK((sum_over_ranks(reported(plan, FARSUM_REPORT_HALO_CELLS)) > 0) == (ranks > 1));
+      release_since(mark);
+    }
+    CHECK(same_bits(&r[0], &r[1]));
+    const result whole = gathered(&s, &r[0]);
+    check_whole(&p, &whole, o.tolerance);
+  }
+}
+
 const test routes_tests[] = {
     TEST(records_go_there_and_back_by_the_memory_that_mpi_takes, QUICK),
+    TEST(a_sum_has_the_same_bits_by_either_way, QUICK),
     {0},
 };
