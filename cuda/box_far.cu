@@ -19,7 +19,7 @@ template <class real> struct shared_code {
 };
 
 template <class... Parameters, class... Arguments>
-farsum_status launch(fs_gpu *gpu, void kernel(Parameters...), unsigned blocks, unsigned threads, size_t bytes,
+farsum_status launch(fs_gpu *gpu, void kernel(Parameters...), dim3 blocks, unsigned threads, size_t bytes,
                      const Arguments &...arguments) {
   kernel<<<blocks, threads, bytes, gpu->device.stream>>>(arguments...);
   return fs_launched(&gpu->device, "the far field of boxes");
@@ -33,13 +33,16 @@ template <class T> __device__ void add_product(complex_of<T> &sum, complex_of<T>
   sum.re = fma(-a.im, b.im, fma(a.re, b.re, sum.re)), sum.im = fma(a.im, b.re, fma(a.re, b.im, sum.im));
 }
 
-// A thread makes a box's terms of one order m. The degrees go up to MOST at most.
+// A thread makes a box's terms of one order m, for the part that its block's y names. The degrees go up to
+// MOST at most.
 template <class T, int MOST>
 __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_passes job) {
   const int64_t item = blockIdx.x * (int64_t)THREADS + threadIdx.x;
   const int order = job.order, box = int(item / (order + 1)), m = int(item % (order + 1));
   if (box >= job.numbering.boxes) return;
-  const T *constants = static_cast<const T *>(job.constants);
+  const int part = blockIdx.y;
+  const T *constants = static_cast<const T *>(job.constants),
+          *charge = static_cast<const T *>(fs_charges_of_part(&job, part));
   T recurrence[MOST];
   complex_of<T> sum[MOST + 1] = {};
 #pragma unroll
@@ -50,7 +53,7 @@ __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_pa
   const auto source_at = [&](int place) -> fs_quad<T> {
     if (place >= end) return {};
     return {coordinate<T>(job, 0, place), coordinate<T>(job, 1, place), coordinate<T>(job, 2, place),
-            coordinate<T>(job, FS_BOX_CHARGE, place)};
+            __ldg(charge + place)};
   };
   fs_quad<T> ahead = source_at(first);
   for (int place = first; place < end; place++) {
@@ -71,9 +74,10 @@ __global__ void __launch_bounds__(THREADS) p2m(const __grid_constant__ fs_box_pa
       before = now, now = next;
     }
   }
-  if (m == 0) sum[0].re -= T(fs_mean_monopole(&job));
+  if (m == 0 && !part) sum[0].re -= T(fs_mean_monopole(&job));
   const int width = fs_row_width(order, sizeof(T) == sizeof(float));
-  auto *multipole = static_cast<complex_of<T> *>(job.multipoles) + (int64_t)box * width;
+  auto *multipole =
+      static_cast<complex_of<T> *>(part ? fs_part_at(&job, part) : job.multipoles) + (int64_t)box * width;
 #pragma unroll
   for (int i = 0; i <= MOST; i++) {
     if (m + i > order) break;
@@ -270,18 +274,19 @@ __global__ void __launch_bounds__(MOST_M2L_THREADS) m2l(const __grid_constant__ 
   if (l < k) code::put_local(own, other, k, l + 1, sum[1].re, sum[1].im, unit);
 }
 
-// A block takes the particles of some boxes that follow each other.
+// A block takes the particles of some boxes that follow each other, and the part that its y names.
 template <class T>
 __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_passes job, int in_a_block) {
   const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
+  const int part = blockIdx.y;
   const auto local = [&](int box) {
-    return static_cast<const T *>(job.locals) +
+    return static_cast<const T *>(part ? fs_part_at(&job, part) : job.locals) +
            2 * (int64_t)box * fs_row_width(job.order, sizeof(T) == sizeof(float));
   };
   for (int line = 32 * threadIdx.x; line < FS_TERM_CONSTANTS * fs_table_size(job.order); line += 32 * THREADS)
     FS_TOUCH(static_cast<const T *>(job.constants) + line);
   for (const T *line = local(first) + 8 * threadIdx.x; line < local(end); line += 8 * THREADS) FS_TOUCH(line);
-  for (int box = first + threadIdx.x / FS_POWER_TEAM; box < end; box += THREADS / FS_POWER_TEAM)
+  for (int box = first + threadIdx.x / FS_POWER_TEAM; !part && box < end; box += THREADS / FS_POWER_TEAM)
     shared_code<T>::measure_powers(&job, box);
   for (int place = job.start[first] + threadIdx.x, box = first; place < job.start[end]; place += THREADS) {
     for (int last = end - 1; box < last;) {
@@ -294,7 +299,8 @@ __global__ void __launch_bounds__(THREADS) l2p(const __grid_constant__ fs_box_pa
     const T u[3] = {coordinate<T>(job, 0, place), coordinate<T>(job, 1, place), coordinate<T>(job, 2, place)};
     T field[4];
     shared_code<T>::evaluate_local(&job, local(box), u, field);
-    static_cast<fs_quad<T> *>(job.far_results)[place] = {field[0], field[1], field[2], field[3]};
+    static_cast<fs_quad<T> *>(part ? job.general.far_rows[part - 1]
+                                   : job.far_results)[place] = {field[0], field[1], field[2], field[3]};
   }
 }
 
@@ -318,8 +324,9 @@ template <class T> farsum_status transform(fs_gpu *gpu, const fs_box_transform &
 template <class T, int MOST, int... HIGHER> farsum_status launch_p2m(fs_gpu *gpu, const fs_box_passes &job) {
   if constexpr (sizeof...(HIGHER) > 0)
     if (job.order > MOST) return launch_p2m<T, HIGHER...>(gpu, job);
-  return launch(gpu, p2m<T, MOST>, fs_blocks(job.numbering.boxes * int64_t(job.order + 1), THREADS), THREADS,
-                0, job);
+  return launch(gpu, p2m<T, MOST>,
+                dim3(fs_blocks(job.numbering.boxes * int64_t(job.order + 1), THREADS), fs_source_parts(&job)),
+                THREADS, 0, job);
 }
 
 template <class T> farsum_status expand(fs_gpu *gpu, const fs_box_passes &job) {
@@ -332,15 +339,8 @@ template <class T> farsum_status expand(fs_gpu *gpu, const fs_box_passes &job) {
 template <class T> farsum_status go_up(fs_gpu *gpu, const fs_box_sum &sum) {
   const fs_box_passes &job = sum.passes;
   FS_TRY(expand<T>(gpu, job));
-  if (job.general.dipole[0]) {
-    for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_dipoles(job, k)));
-    FS_TRY(fs_gpu_run_step(gpu, fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), nullptr));
-  }
-  for (fs_box_passes some = job; some.general.first_part < job.general.higher_terms;
-       some.general.first_part += 3) {
-    for (int k = 0; k < 3; k++) FS_TRY(expand<T>(gpu, fs_passes_for_higher(some, k)));
-    FS_TRY(fs_gpu_run_step(gpu, fs_add_higher_parts_number, &some, fs_terms_in_boxes(&job), nullptr));
-  }
+  if (fs_source_parts(&job) > 1)
+    FS_TRY(fs_gpu_run_step(gpu, fs_add_source_parts_number, &job, fs_terms_in_boxes(&job), nullptr));
   return transform<T>(gpu, sum.forward);
 }
 
@@ -358,14 +358,11 @@ template <class T> farsum_status translate(fs_gpu *gpu, const fs_box_passes &job
 template <class T> farsum_status go_down(fs_gpu *gpu, const fs_box_sum &sum) {
   const int in_a_block = fs_boxes_for(&sum, THREADS);
   const fs_box_passes &job = sum.passes;
-  const unsigned blocks = fs_blocks(job.numbering.boxes, in_a_block);
   FS_TRY(transform<T>(gpu, sum.backward));
-  FS_TRY(launch(gpu, l2p<T>, blocks, THREADS, 0, job, in_a_block));
-  if (!job.general.near_hessians) return FARSUM_OK;
-  FS_TRY(fs_gpu_run_step(gpu, fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), nullptr));
-  for (int k = 0; k < 3; k++)
-    FS_TRY(launch(gpu, l2p<T>, blocks, THREADS, 0, fs_passes_for_hessian(job, k), in_a_block));
-  return FARSUM_OK;
+  if (fs_local_parts(&job) > 1)
+    FS_TRY(fs_gpu_run_step(gpu, fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), nullptr));
+  return launch(gpu, l2p<T>, dim3(fs_blocks(job.numbering.boxes, in_a_block), fs_local_parts(&job)), THREADS,
+                0, job, in_a_block);
 }
 
 template <class T> farsum_status make_table(fs_gpu *gpu, const fs_table_work &table) {

@@ -77,7 +77,7 @@ farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *t
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
   FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
-  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 4 ? 4 * THREADS : THREADS), most),
+  tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 4 ? 2 * THREADS : THREADS), most),
                            THREADS, 0, device->stream>>>(
       *static_cast<const Job *>(job), items, device->blocks_done, fs_data<double>(device->small), tally);
   return fs_launched(device, "tally_items");

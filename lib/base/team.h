@@ -46,6 +46,14 @@ FS_SHARED uint32_t fs_team_vote(int size, bool yes) {
 #endif
 }
 
+FS_SHARED int fs_count_votes(uint32_t votes) {
+#ifdef __CUDA_ARCH__
+  return __popc(votes);
+#else
+  return (int)votes; /* of one member */
+#endif
+}
+
 /* Raises a count that only this team uses, and returns what it was. */
 FS_SHARED int32_t fs_team_count(int32_t *count) {
 #ifdef __CUDA_ARCH__

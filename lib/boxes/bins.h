@@ -173,7 +173,7 @@ typedef struct {
   const int32_t *index;
   fs_sorting charges;      /* go to the caller's order, as well */
   const double *dipole[3]; /* [source], in the caller's units; or null */
-  double *placed_dipole[3];
+  void *placed_dipole[3];
   void *near_moments; /* as in fs_general_arrays; or null */
   int moment_width;
   double per_distance; /* 1 / the squared distance of fs_near_boxes */
@@ -189,8 +189,8 @@ FS_SHARED double fs_load_dipole(const fs_box_loading *job, int64_t place, int32_
                                 const double at[3], fs_tally *totals) {
   double dipole[3];
   FS_UNROLL for (int k = 0; k < 3; k++) {
-    job->placed_dipole[k][place] = dipole[k] =
-        particle < job->sources ? job->dipole[k][particle] * job->grid.per_length : 0;
+    dipole[k] = particle < job->sources ? job->dipole[k][particle] * job->grid.per_length : 0;
+    fs_put_real(job->placed_dipole[k], job->single, place, dipole[k]);
     fs_put_real(job->near_moments, job->single_near, job->moment_width * place + FS_DIPOLE + k, dipole[k]);
     totals->sum[FS_BOX_DIPOLES + k] += dipole[k];
   }

@@ -165,7 +165,7 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
   const int degree = fs_degree_of_sources(engine, request->form);
   const bool general = fs_is_general_form(request->form);
   choice->single_near = !request->frozen && tolerance >= (general ? finest_for_degree[degree] : finest);
-  const bool single = choice->single_near && !general;
+  const bool single = choice->single_near;
   const double aim = (tolerance - (single ? FINEST_IN_FLOAT / 3 : 0)) / harder_by(request->form) /
                      (degree > 2 ? OF_OCTUPOLES : 1);
   /* In an even box, r^(2n) is (2n/3 + 1)^3 times its mean at a corner. */

@@ -18,9 +18,11 @@ FS_SHARED void fs_split_higher(const fs_box_passes *job, int64_t place) {
     fs_complex own[2];
     fs_own_multipole(&job->general.higher[place], m, own);
     FS_UNROLL for (int degree = FS_MAX(m, 2); degree <= 3; degree++) {
-      double *part = job->general.higher_charges +
-                     (fs_term(degree, 0) - FS_BELOW_QUADRUPOLE) * job->general.places + place;
-      part[-m * job->general.places] = own[degree - 2].im, part[m * job->general.places] = own[degree - 2].re;
+      const int64_t part = fs_term(degree, 0) - FS_BELOW_QUADRUPOLE;
+      fs_put_real(general->higher_charges, job->single, (part - m) * general->places + place,
+                  own[degree - 2].im);
+      fs_put_real(general->higher_charges, job->single, (part + m) * general->places + place,
+                  own[degree - 2].re);
     }
   }
 }

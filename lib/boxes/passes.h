@@ -47,6 +47,8 @@ enum {
   FS_LARGEST_OMITTED
 }; /* after the bounds of fs_inspect_value */
 
+FS_SHARED size_t fs_real_bytes(bool single) { return single ? sizeof(float) : sizeof(double); }
+
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
   return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];
 }
@@ -121,18 +123,17 @@ typedef struct {
 /* Reals in a row of moments, which is padded for loads of 16 bytes. */
 FS_SHARED int fs_moment_width(int degree) { return (fs_moments_to(degree) + 3) / 4 * 4; }
 
-/* What dipoles and a Hessian add to a sum, whose far field is then in double. All null for a plain one. */
+/* What dipoles and a Hessian add to a sum. All null for a plain one. */
 typedef struct {
   int degree;                     /* of the sources' highest moments */
   void *near_moments;             /* [place]: a row of them, in the near field's type */
-  double *dipole[3];              /* [place]; or null */
+  void *dipole[3];                /* [place]; or null */
   fs_hessian *near_hessians;      /* [place]; or null */
   void *far_rows[3];              /* [place]: as `far_results`, with a row of the Hessian for the gradient */
-  void *parts[3];                 /* [box]: expansions for each axis (derivatives.h) */
+  void *parts;                    /* [part][box]: expansions, as derivatives.h numbers them */
   const fs_higher_source *higher; /* [place]; or null */
-  double *higher_charges;         /* [term from the quadrupole's first on][place]: of their own multipoles */
+  void *higher_charges;           /* [term from the quadrupole's first on][place]: of their own multipoles */
   int64_t places;
-  int higher_terms, first_part; /* the latter is the term that the first of `parts` is of */
 } fs_general_arrays;
 
 typedef struct {
@@ -168,7 +169,7 @@ typedef struct {
   fs_box_powers decay;       /* from one to the next, as expected */
 } fs_box_passes;
 
-FS_SHARED bool fs_is_general(const fs_box_passes *job) { return job->general.parts[0] != NULL; }
+FS_SHARED bool fs_is_general(const fs_box_passes *job) { return job->general.parts != NULL; }
 
 FS_SHARED bool fs_has_form(const fs_box_passes *job, int degree, bool hessian) {
   return job->general.degree == degree &&

@@ -32,7 +32,7 @@ static size_t lay_out_near(round_arrays *arrays, void *base, const fs_request *r
   const size_t particles = arrays->particles;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
-  const size_t real = passes->single_near ? sizeof(float) : sizeof(double);
+  const size_t real = fs_real_bytes(passes->single_near);
   passes->near_results = fs_take(&layout, 4 * particles * real);
   passes->closeness = fs_take(&layout, particles * real);
   if (request->form.hessian) passes->general.near_hessians = fs_take(&layout, particles * sizeof(fs_hessian));
@@ -47,7 +47,7 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
   const size_t particles = arrays->particles;
   fs_box_passes *passes = &arrays->sum.passes;
   fs_layout layout = {base, 0};
-  const size_t real = passes->single ? sizeof(float) : sizeof(double), boxes = passes->numbering.boxes;
+  const size_t real = fs_real_bytes(passes->single), boxes = passes->numbering.boxes;
   passes->totals = arrays->totals = fs_take(&layout, sizeof(fs_tally));
   for (int k = 0; k < 4; k++) {
     passes->near_point[k] = passes->point[k] = arrays->loading.point[k] = fs_take(&layout, particles * real);
@@ -57,8 +57,7 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
   if (fs_is_general_form(request->form)) {
     arrays->loading.moment_width = fs_moment_width(passes->general.degree);
     passes->general.near_moments = arrays->loading.near_moments =
-        fs_take(&layout, particles * arrays->loading.moment_width *
-                             (passes->single_near ? sizeof(float) : sizeof(double)));
+        fs_take(&layout, particles * arrays->loading.moment_width * fs_real_bytes(passes->single_near));
   }
   passes->far_results = fs_take(&layout, 4 * particles * real);
   passes->power = fs_take(&layout, boxes * sizeof *passes->power);
@@ -66,8 +65,9 @@ static size_t lay_out(round_arrays *arrays, void *base, const fs_request *reques
   const size_t expansions = 2 * real * boxes * fs_row_width(passes->order, passes->single);
   passes->multipoles = fs_take(&layout, expansions);
   for (int i = 0; i < 2; i++) arrays->fields[i] = fs_take(&layout, expansions);
-  for (int k = 0; fs_is_general_form(request->form) && k < 3; k++) {
-    passes->general.parts[k] = fs_take(&layout, expansions);
+  if (fs_is_general_form(request->form))
+    passes->general.parts = fs_take(&layout, (FS_MAX(fs_source_parts(passes), 4) - 1) * expansions);
+  for (int k = 0; k < 3; k++) {
     if (request->form.dipoles)
       passes->general.dipole[k] = arrays->loading.placed_dipole[k] = fs_take(&layout, particles * real);
     if (request->form.hessian) passes->general.far_rows[k] = fs_take(&layout, 4 * particles * real);
@@ -141,7 +141,7 @@ static farsum_status assemble(fs_engine *engine, const double largest[2], fs_ass
 static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
                                  double largest[2]) {
   const fs_boxes *boxes = engine->boxes;
-  const int terms = fs_terms(3) - FS_BELOW_QUADRUPOLE;
+  const int terms = FS_UP_TO_OCTUPOLE - FS_BELOW_QUADRUPOLE;
   fs_placed_higher higher;
   void *charges = NULL;
   FS_TRY(fs_room_for_higher(engine, boxes->points.count, terms * sizeof(double) * boxes->points.count,
@@ -152,7 +152,6 @@ static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_
     largest[k] = fabs(higher.factor[k]) * engine->higher->largest[k];
   }
   passes->general.higher = higher.placed, passes->general.higher_charges = charges;
-  passes->general.higher_terms = fs_terms(passes->general.degree) - FS_BELOW_QUADRUPOLE;
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
   FS_TRY(FS_RUN_STEP(engine, fs_place_higher, &higher, boxes->points.count));
   return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);

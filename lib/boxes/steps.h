@@ -19,10 +19,9 @@
   STEP(fs_start_table, fs_table_job)                                                                         \
   STEP(fs_add_aliases, fs_table_job)                                                                         \
   STEP(fs_strain_table, fs_table_job)                                                                        \
-  STEP(fs_add_dipole_term, fs_box_passes)                                                                    \
+  STEP(fs_add_source_parts, fs_box_passes)                                                                   \
   STEP(fs_differentiate_local, fs_box_passes)                                                                \
   STEP(fs_split_higher, fs_box_passes)                                                                       \
-  STEP(fs_add_higher_parts, fs_box_passes)                                                                   \
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_overlap_clouds, fs_ewald_sum)                                                                      \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \

@@ -12,11 +12,14 @@ enum { FS_WINDOW = 6, FS_GENERAL_WINDOW = 32, FS_TERMS_WANTED = 3, FS_PLACES_TRI
 FS_SHARED bool fs_see_source(const fs_assembly *job, bool general, const fs_partner_list *partners,
                              int32_t place, double square, fs_largest_terms *terms) {
   const float charge = (float)fs_real_at(job->passes.point[FS_BOX_CHARGE], job->passes.single, place);
-  double *const *moment = job->passes.general.dipole;
-  const float dipole = general && moment[0]
-                           ? (float)sqrt(fs_square(moment[0][place]) + fs_square(moment[1][place]) +
-                                         fs_square(moment[2][place]))
-                           : 0;
+  void *const *moment = job->passes.general.dipole;
+  float dipole = 0; /* squared, at first */
+  FS_UNROLL for (int k = 0; k < 3; k++) {
+    const float component =
+        general && moment[0] ? (float)fs_real_at(moment[k], job->passes.single, place) : 0;
+    dipole += component * component;
+  }
+  if (general) dipole = sqrtf(dipole);
   const bool is_term = !fs_is_listed(partners, job->bins.index[place]) && square >= fs_square(job->reach),
              counts = is_term && (charge != 0 || dipole != 0);
   const fs_higher_source *higher = general ? job->passes.general.higher : NULL;
@@ -82,7 +85,7 @@ FS_SHARED void fs_read_parts(const fs_box_passes *passes, bool general, int32_t 
   if (!general || !passes->general.near_hessians) return;
   part[0].hessian = passes->general.near_hessians[place];
   FS_UNROLL for (int a = 0; a < 3; a++) {
-    const fs_result_double row = fs_result_at(passes->general.far_rows[a], false, place);
+    const fs_result_double row = fs_result_at(passes->general.far_rows[a], passes->single, place);
     FS_UNROLL for (int b = a; b < 3; b++) part[1].hessian.entry[fs_hessian_entry(a, b)] = row.gradient[b];
   }
 }

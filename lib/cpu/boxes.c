@@ -91,34 +91,29 @@ static farsum_status strain_table(fs_workspace *work, const fs_table_work *strai
   return FARSUM_OK;
 }
 
-static farsum_status expand(fs_workspace *work, const fs_kernels *kernels, fs_box_passes job) {
-  FS_TRY(run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &job, job.numbering.boxes, BOX_GRAIN));
-  if (!job.general.dipole[0]) return FARSUM_OK;
-  for (int k = 0; k < 3; k++) {
-    fs_box_passes part = fs_passes_for_dipoles(job, k);
+static farsum_status expand(fs_workspace *work, const fs_kernels *kernels, const fs_box_passes *job) {
+  for (int part = 0; part < fs_source_parts(job); part++) {
+    fs_box_passes own = *job;
+    if (part)
+      own.point[FS_BOX_CHARGE] = fs_charges_of_part(job, part), own.multipoles = fs_part_at(job, part),
+      own.totals = NULL;
     FS_TRY(
-        run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &part, job.numbering.boxes, BOX_GRAIN));
+        run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &own, job->numbering.boxes, BOX_GRAIN));
   }
-  fs_cpu_run_step(fs_add_dipole_term_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
-  for (; job.general.first_part < job.general.higher_terms; job.general.first_part += 3) {
-    for (int k = 0; k < 3; k++) {
-      fs_box_passes part = fs_passes_for_higher(job, k);
-      FS_TRY(
-          run_pass(work, FARSUM_REPORT_P2M_SECONDS, kernels->box_p2m, &part, job.numbering.boxes, BOX_GRAIN));
-    }
-    fs_cpu_run_step(fs_add_higher_parts_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
-  }
+  if (fs_source_parts(job) > 1)
+    fs_cpu_run_step(fs_add_source_parts_number, job, fs_terms_in_boxes(job), NULL, work->context->threads);
   return FARSUM_OK;
 }
 
-static farsum_status evaluate(fs_workspace *work, const fs_kernels *kernels, fs_box_passes job) {
-  FS_TRY(run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &job, job.numbering.boxes, BOX_GRAIN));
-  if (!job.general.near_hessians) return FARSUM_OK;
-  fs_cpu_run_step(fs_differentiate_local_number, &job, fs_terms_in_boxes(&job), NULL, work->context->threads);
-  for (int k = 0; k < 3; k++) {
-    fs_box_passes part = fs_passes_for_hessian(job, k);
+static farsum_status evaluate(fs_workspace *work, const fs_kernels *kernels, const fs_box_passes *job) {
+  if (fs_local_parts(job) > 1)
+    fs_cpu_run_step(fs_differentiate_local_number, job, fs_terms_in_boxes(job), NULL, work->context->threads);
+  for (int part = 0; part < fs_local_parts(job); part++) {
+    fs_box_passes own = *job;
+    if (part)
+      own.locals = fs_part_at(job, part), own.far_results = job->general.far_rows[part - 1], own.power = NULL;
     FS_TRY(
-        run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &part, job.numbering.boxes, BOX_GRAIN));
+        run_pass(work, FARSUM_REPORT_L2P_SECONDS, kernels->box_l2p, &own, job->numbering.boxes, BOX_GRAIN));
   }
   return FARSUM_OK;
 }
@@ -128,11 +123,11 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   if (sum->table) FS_TRY(make_table(work, sum->table));
   if (!sum->has_near_field) FS_TRY(sum_near(work, &job));
-  FS_TRY(expand(work, kernels, job.passes));
+  FS_TRY(expand(work, kernels, &job.passes));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   FS_TRY(
       run_pass(work, FARSUM_REPORT_M2L_SECONDS, kernels->box_m2l, &job.passes, job.passes.waves, WAVE_GRAIN));
   if (sum->strain) FS_TRY(strain_table(work, sum->strain));
   FS_TRY(transform(work, FARSUM_REPORT_L2L_SECONDS, &job.backward));
-  return evaluate(work, kernels, job.passes);
+  return evaluate(work, kernels, &job.passes);
 }

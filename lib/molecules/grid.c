@@ -66,13 +66,14 @@ static void measure_bins(double cutoff, fs_neighbour_grid *grid) {
 
 bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_t atoms, double cutoff,
                               fs_neighbour_grid *grid) {
-  *grid = (fs_neighbour_grid){.lattice = lattice};
+  *grid = (fs_neighbour_grid){.lattice = lattice, .width_of_cell = INFINITY};
   close_open_directions(bounds, cutoff, grid);
   const double in_reach = atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
                columns =
                    fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), FS_MOST_COLUMNS_IN_REACH);
   for (int a = 0; a < 3; a++) {
     const double span = width_across(&grid->lattice, a) / cutoff;
+    grid->width_of_cell = fmin(grid->width_of_cell, width_across(&grid->lattice, a));
     if (!(span <= WIDEST_SPAN)) return false;
     grid->bins[a] =
         a < 2 ? fmax(floor(span * (columns - 3 * FS_SPARE_OF_BIN)), 1) : ceil(span * SLICES_IN_REACH);

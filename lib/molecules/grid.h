@@ -20,7 +20,8 @@ enum { FS_MOST_COLUMNS_IN_REACH = 3, FS_MOST_COLUMNS = 64 };
 typedef struct {
   fs_lattice lattice; /* with `periodic` as the caller has it, and all three edges */
   double origin[3];
-  double bins[3]; /* along each edge: a multiple of `table` */
+  double width_of_cell; /* the smallest, of all three */
+  double bins[3];       /* along each edge: a multiple of `table` */
   int32_t table[3];
   int32_t columns;                  /* around a target's */
   int32_t step[2][FS_MOST_COLUMNS]; /* to those */
@@ -95,20 +96,22 @@ typedef struct {
   int32_t first, end, column, wrapped_end;
 } fs_slices;
 
-/* Those of a column around a target that may hold atoms within the cut-off. */
-FS_SHARED fs_slices fs_find_slices(const fs_neighbour_grid *grid, const fs_bin_location *at, int32_t number) {
+/* Those of a column that may hold atoms within the cut-off of some targets. These share a column, and are up
+ * to `spread` bins from `at`. */
+FS_SHARED fs_slices fs_find_slices(const fs_neighbour_grid *grid, const fs_bin_location *at,
+                                   const float spread[3], int32_t number) {
   const int32_t step[2] = {grid->step[0][number], grid->step[1][number]};
-  float gap[2], middle = at->within[2];
+  float gap[2], middle = at->within[2], slack = grid->slack + spread[2];
   FS_UNROLL for (int a = 0; a < 2; a++) {
     const float apart = (float)step[a] + 0.5F - at->within[a],
-                beyond = fabsf(apart) - (0.5F + FS_SPARE_OF_BIN);
+                beyond = fabsf(apart) - (0.5F + FS_SPARE_OF_BIN + spread[a]);
     gap[a] = (beyond + fabsf(beyond)) * 0.5F * grid->width[a], gap[a] *= gap[a];
-    middle -= apart * grid->shear[a];
+    middle -= apart * grid->shear[a], slack += spread[a] * fabsf(grid->shear[a]);
   }
   const float both = grid->obliquity * (gap[0] + gap[1]), either = FS_MAX(gap[0], gap[1]),
               left = grid->squared_cutoff - FS_MAX(both, either);
   const int32_t count = grid->table[2];
-  const float half = sqrtf(fabsf(left)) * grid->per_length + grid->slack;
+  const float half = sqrtf(fabsf(left)) * grid->per_length + slack;
   const int32_t low = fs_floor_of(middle - half), wanted = fs_floor_of(middle + half) - low + 1,
                 length = FS_MIN(wanted, count) & -(int32_t)(left >= 0),
                 first = fs_wrap_bin(fs_wrap_bin(at->bin[2] + low, count), count) & -(int32_t)(wanted < count);

@@ -88,16 +88,16 @@ FS_SHARED void fs_place_member(const fs_pair_sum *job, int64_t item) {
     job->location[place] = fs_locate_member(job, member, position, fraction);
     fs_put_real(job->listed_reach, job->single, place, fs_listed_reach(job, member));
   }
-  job->member[place] = member;
+  job->placed.member[place] = member;
   FS_UNROLL for (int k = 0; k < 3; k++) {
     if (job->single)
-      ((uint32_t *)job->position[k])[place] = (uint32_t)(int64_t)(fraction[k] * 0x1p32);
+      ((uint32_t *)job->placed.position[k])[place] = (uint32_t)(int64_t)(fraction[k] * 0x1p32);
     else
-      ((double *)job->position[k])[place] = position[k];
+      ((double *)job->placed.position[k])[place] = position[k];
   }
   FS_UNROLL for (int i = 0; i < 2; i++) {
     const fs_view *given = &job->members.parameter[i];
-    fs_put_real(job->parameter[i], job->single, place,
+    fs_put_real(job->placed.parameter[i], job->single, place,
                 spare || !given->count ? 0 : fs_view_read(given, member, 0));
   }
 }

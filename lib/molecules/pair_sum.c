@@ -28,9 +28,9 @@ static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
   job->entry = fs_take(&layout, members * sizeof *job->entry);
   job->turn = fs_take(&layout, members * sizeof *job->turn);
   job->ticket = fs_take(&layout, members * sizeof *job->ticket);
-  job->member = fs_take(&layout, places * sizeof *job->member);
-  for (int k = 0; k < 3; k++) job->position[k] = fs_take(&layout, places * real);
-  for (int i = 0; i < 2; i++) job->parameter[i] = fs_take(&layout, places * real);
+  job->placed.member = fs_take(&layout, places * sizeof *job->placed.member);
+  for (int k = 0; k < 3; k++) job->placed.position[k] = fs_take(&layout, places * real);
+  for (int i = 0; i < 2; i++) job->placed.parameter[i] = fs_take(&layout, places * real);
   job->location = fs_take(&layout, members * sizeof *job->location);
   job->listed_reach = fs_take(&layout, members * real);
   job->result = fs_take(&layout, members * sizeof *job->result);

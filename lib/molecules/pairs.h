@@ -42,7 +42,13 @@ typedef struct {
 
 enum { FS_PLACES_PAST_END = 16 }; /* that a kernel may read */
 
-/* In float, positions are fractions of the edges in 32 bits, whose differences wrap by themselves. */
+/* [place]. In float, positions are fractions of the edges in 32 bits, whose differences wrap by themselves.
+ */
+typedef struct {
+  int32_t *member;
+  void *position[3], *parameter[2];
+} fs_placed_members;
+
 typedef struct fs_pair_sum {
   fs_short_law law;
   fs_members members;
@@ -56,9 +62,8 @@ typedef struct fs_pair_sum {
   int32_t *start;            /* [entry of the table]: its first place. Until they are added up, the counts. */
   int32_t *entry, *turn;     /* [member] */
   int32_t *ticket;           /* [place]: each bin's members, in no order */
-  int32_t *member;           /* [place] */
   fs_bin_location *location; /* [place] */
-  void *position[3], *parameter[2];
+  fs_placed_members placed;
   void *listed_reach; /* [place]: beyond this squared distance it has no listed pair */
 
   fs_result_double *result; /* [member]: for a unit charge, if it has one */
@@ -87,7 +92,7 @@ FS_SHARED bool fs_are_within_cutoff(const fs_pair_sum *job, int32_t a, int32_t b
 }
 
 FS_SHARED void fs_put_pair_sums(const fs_pair_sum *job, int32_t place, const double sum[FS_PAIR_SUMS]) {
-  const int32_t member = job->member[place];
+  const int32_t member = job->placed.member[place];
   const fs_result_double result = {{sum[0], sum[1], sum[2]}, sum[FS_SUM_POTENTIAL]};
   job->result[member] = result, job->closest[member] = sum[FS_SUM_CLOSEST];
   FS_UNROLL for (int i = 0; i < 6; i++) if (job->strain) job->strain[member].entry[i] =

@@ -22,12 +22,12 @@ typedef struct {
 INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_t place) {
   const fs_short_law *law = &job->law;
   NAMED(pair_target) own;
-  own.member = job->member[place], own.listed_reach = ((const real *)job->listed_reach)[place];
+  own.member = job->placed.member[place], own.listed_reach = ((const real *)job->listed_reach)[place];
   FS_UNROLL for (int k = 0; k < 3; k++) {
-    own.fraction[k] = SINGLE ? ((const uint32_t *)job->position[k])[place] : 0;
-    own.position[k] = SINGLE ? 0 : ((const real *)job->position[k])[place];
+    own.fraction[k] = SINGLE ? ((const uint32_t *)job->placed.position[k])[place] : 0;
+    own.position[k] = SINGLE ? 0 : ((const real *)job->placed.position[k])[place];
   }
-  FS_UNROLL for (int i = 0; i < 2; i++) own.parameter[i] = ((const real *)job->parameter[i])[place];
+  FS_UNROLL for (int i = 0; i < 2; i++) own.parameter[i] = ((const real *)job->placed.parameter[i])[place];
   const double cutoff = FS_MIN(law->cutoff, FS_FURTHEST_PAIR);
   const bool jumps = SINGLE && law->rule != FS_OF_FAST_CHARGES && law->modifier <= FARSUM_MODIFIER_SHIFT;
   own.squared_cutoff = (real)(cutoff * cutoff);
@@ -40,17 +40,17 @@ INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_
   return own;
 }
 
-INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target) * own, int32_t place,
-                                 vec apart[3]) {
+INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target) * own,
+                                 const fs_placed_members *from, int32_t place, vec apart[3]) {
   vec along[3];
   if (SINGLE) {
     FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
-        load_wrapped(own->fraction[a], (const uint32_t *)job->position[a] + place);
+        load_wrapped(own->fraction[a], (const uint32_t *)from->position[a] + place);
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
         along[0] * job->quantum[0][k] + along[1] * job->quantum[1][k] + along[2] * job->quantum[2][k];
   } else {
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
-        own->position[k] - load_reals((const real *)job->position[k] + place);
+        own->position[k] - load_reals((const real *)from->position[k] + place);
     FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
         round_lanes((real)job->wrapping[a][0] * apart[0] + (real)job->wrapping[a][1] * apart[1] +
                     (real)job->wrapping[a][2] * apart[2]);
@@ -60,20 +60,20 @@ INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target
 }
 
 /* Moves the pairs that do not count beyond the cut-off. Where the force jumps there, doubles decide. */
-INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * own, int32_t place,
-                             int32_t end, vec square) {
+INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * own,
+                             const fs_placed_members *from, int32_t place, int32_t end, vec square) {
   const vec beyond = splat(2 * own->squared_cutoff);
   if (LANES > 1) square = if_less(lane_numbers(), splat((real)(end - place)), square, beyond);
   if (any_less(square, splat(own->listed_reach))) {
-    square = if_same(job->member + place, own->member, beyond, square);
+    square = if_same(from->member + place, own->member, beyond, square);
     for (int64_t i = own->first_listed; i < own->end_listed; i++)
-      square = if_same(job->member + place, job->members.partner[i], beyond, square);
+      square = if_same(from->member + place, job->members.partner[i], beyond, square);
   }
   const vec off = square - own->squared_cutoff;
   if (!any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
   for (int lane = 0; lane < LANES; lane++) {
     if (!(fabs(LANE(off, lane)) < own->doubtful)) continue;
-    const bool within = fs_are_within_cutoff(job, own->member, job->member[place + lane]);
+    const bool within = fs_are_within_cutoff(job, own->member, from->member[place + lane]);
     LANE(square, lane) = own->squared_cutoff * (real)(within ? 1 - 1e-7 : 2);
   }
   return square;
@@ -107,12 +107,12 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NA
 
 /* The next LANES, of a run that ends at `end`. One rule of sigmas stands for both. */
 INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
-                               const NAMED(pair_target) * own, int32_t place, int32_t end,
-                               vec sum[FS_PAIR_SUMS]) {
+                               const NAMED(pair_target) * own, const fs_placed_members *from, int32_t place,
+                               int32_t end, vec sum[FS_PAIR_SUMS]) {
   vec apart[3], term[2], parameter[2];
-  FS_UNROLL for (int i = 0; i < 2; i++) parameter[i] = load_reals((const real *)job->parameter[i] + place);
-  NAMED(separate_from)(job, own, place, apart);
-  const vec square = NAMED(sift_pairs)(job, own, place, end,
+  FS_UNROLL for (int i = 0; i < 2; i++) parameter[i] = load_reals((const real *)from->parameter[i] + place);
+  NAMED(separate_from)(job, own, from, place, apart);
+  const vec square = NAMED(sift_pairs)(job, own, from, place, end,
                                        apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
   NAMED(find_term)(job, rule, own, parameter, square, term);
   FS_UNROLL for (int i = 0; i < 2; i++) term[i] =

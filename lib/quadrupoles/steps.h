@@ -5,7 +5,7 @@
 #include "quadrupoles/near.h"
 #include "sum/steps.h"
 
-enum { FS_HIGHER_TEAM = 32 };
+enum { FS_HIGHER_TEAM = 8 };
 
 /* Adds order m of a source's multipole to `column`, by degree. `at` and `unit` are in the cell's sides. */
 FS_SHARED void fs_add_to_column(const fs_higher_source *source, const double at[3], double unit, int m,

@@ -43,7 +43,7 @@ INLINE void meet_columns(const fs_pair_sum *job, fs_pair_rule rule, bool strains
   for (int32_t some = 0; some < job->grid.columns; some += COLUMNS_AT_ONCE)
     for (int32_t lane = 0; lane < COLUMNS_AT_ONCE; lane++) {
       const int32_t i = some + lane;
-      const fs_slices slices = fs_find_slices(&job->grid, &at, i);
+      const fs_slices slices = fs_find_slices(&job->grid, &at, (float[3]){0}, i);
       entry[0][i] = slices.first, entry[1][i] = slices.end, entry[2][i] = slices.column,
       entry[3][i] = slices.wrapped_end;
     }
@@ -54,7 +54,7 @@ INLINE void meet_columns(const fs_pair_sum *job, fs_pair_rule rule, bool strains
   first[runs] = 0;
   clear_pair_sums(sum);
   for (int32_t run = 0, next = first[0]; run < runs;) {
-    meet_places(job, rule, strains, &own, next, end[run], sum);
+    meet_places(job, rule, strains, &own, &job->placed, next, end[run], sum);
     const int32_t done = next + LANES >= end[run];
     run += done, next += LANES + ((first[run] - next - LANES) & -done);
   }

@@ -3,6 +3,7 @@
 #ifndef FS_POLAR_LISTS_H
 #define FS_POLAR_LISTS_H
 
+#include "boxes/pairs.h"
 #include "molecules/polar/hierarchy.h"
 
 typedef struct {
@@ -51,58 +52,75 @@ typedef struct {
   fs_close_lists lists;
 } fs_close_listing;
 
-FS_SHARED bool fs_is_scaled(const fs_polar_model *model, int32_t atom, int32_t other, const double apart[3]) {
-  if (fs_find_partner(&model->partners, atom, other) < 0) return false;
+FS_SHARED bool fs_is_nearest_image(const fs_polar_model *model, int32_t atom, int32_t other,
+                                   const double apart[3]) {
   double nearest[3];
   fs_separate_atoms(model, atom, other, nearest);
   return !model->lattice.periodic || fs_distance_square(nearest, apart) < fs_surely_nearest(&model->lattice);
 }
 
-/* Returns the count of the list so far. */
+FS_SHARED bool fs_is_in_range(const fs_close_lists *lists, const fs_site *own, double damping,
+                              double born_radius, double square) {
+  return square < lists->thole_reach * fs_square(own->damping * damping) ||
+         square < lists->solvent_end * own->born_radius * born_radius;
+}
+
+FS_SHARED bool fs_reaches_node(const fs_close_lists *lists, const fs_site *own, const double point[3],
+                               const fs_node *node) {
+  return fs_is_in_range(lists, own, node->damping, node->born_radius, fs_squared_gap_to_node(node, point));
+}
+
+/* Returns the count of the list so far. The walk stops at nodes that have an atom for each of the team. */
 FS_SHARED int32_t fs_list_around_image(const fs_close_listing *job, const fs_site *own, uint32_t image,
                                        uint32_t *entry, int32_t count) {
   const fs_hierarchy *all = &job->hierarchy;
   const fs_close_lists *lists = &job->lists;
-  const fs_partners *partners = &job->model.partners;
-  const int64_t *offset = partners->offset ? partners->offset + own->atom : NULL;
-  const bool any = offset && offset[0] < offset[1];
-  const int32_t lowest = any ? partners->partner[offset[0]] : 0,
-                highest = any ? partners->partner[offset[1] - 1] : -1;
+  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes), lowest = lanes > FS_LEAF_ATOMS;
+  const fs_partner_list partners = fs_partners_of(&job->model.partners, own->atom);
   double point[3] = {own->position[0], own->position[1], own->position[2]};
   fs_move_to_image(lists, &job->model.lattice, image, point);
   for (fs_visit at = {all->top, 0}; fs_is_visiting(all, at);) {
-    const fs_node *node = &all->node[fs_visited(all, at)];
-    const double gap = fs_squared_gap_to_node(node, point);
-    const bool opens = gap < lists->thole_reach * fs_square(own->damping * node->damping) ||
-                       gap < lists->solvent_end * own->born_radius * node->born_radius;
-    const int32_t first = at.number * FS_LEAF_ATOMS, end = FS_MIN(first + FS_LEAF_ATOMS, all->atoms);
-    for (int32_t place = first; opens && !at.level && place < end; place++) {
-      const fs_site site = all->site[place];
+    const bool reaches = fs_reaches_node(lists, own, point, &all->node[fs_visited(all, at)]);
+    const int64_t first = at.number * fs_atoms_in_node(at.level),
+                  end = FS_MIN(first + fs_atoms_in_node(at.level), all->atoms);
+    for (int64_t some = first; reaches && at.level <= lowest && some < end; some += lanes) {
+      const fs_site site = all->site[FS_MIN(some + lane, end - 1)];
       const double apart[3] = {point[0] - site.position[0], point[1] - site.position[1],
-                               point[2] - site.position[2]},
-                   square = fs_dot(apart, apart);
-      const bool in_range = square < lists->solvent_end * own->born_radius * site.born_radius ||
-                            square < lists->thole_reach * fs_square(own->damping * site.damping);
-      if (!in_range || (site.atom >= lowest && site.atom <= highest &&
-                        fs_is_scaled(&job->model, own->atom, site.atom, apart)))
-        continue;
-      if (entry) entry[count] = image * all->atoms + place;
-      count++;
+                               point[2] - site.position[2]};
+      const bool listed = some + lane < end &&
+                          fs_is_in_range(lists, own, site.damping, site.born_radius, fs_dot(apart, apart)) &&
+                          !(fs_is_listed(&partners, site.atom) &&
+                            fs_is_nearest_image(&job->model, own->atom, site.atom, apart));
+      const uint32_t votes = fs_team_vote(lanes, listed);
+      if (entry && listed)
+        entry[count + fs_count_votes(votes & ((1U << lane) - 1))] =
+            image * all->atoms + (uint32_t)(some + lane);
+      count += fs_count_votes(votes);
     }
-    at = fs_next_visit(all, at, opens);
+    at = fs_next_visit(all, at, reaches && at.level > lowest);
   }
   return count;
 }
 
-/* Counts a list, or fills it. */
-FS_SHARED void fs_list_close_pairs(const fs_close_listing *job, int64_t list) {
+/* A team counts a list, or fills it. */
+FS_SHARED void fs_list_close_pairs(const fs_close_listing *job, int64_t item) {
+  const fs_hierarchy *all = &job->hierarchy;
   const fs_close_lists *lists = &job->lists;
-  const fs_site own = job->hierarchy.site[list * lists->stride];
+  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes);
+  const int64_t list = item / lanes;
+  const fs_site own = all->site[list * lists->stride];
   uint32_t *entry = lists->entry ? lists->entry + lists->start[list] : NULL;
   int32_t count = 0;
-  for (uint32_t image = 0; image < fs_count_images(lists); image++)
-    count = fs_list_around_image(job, &own, image, entry, count);
-  if (!lists->entry) lists->start[list] = count;
+  for (uint32_t some = 0; some < fs_count_images(lists); some += lanes) {
+    double point[3] = {own.position[0], own.position[1], own.position[2]};
+    fs_move_to_image(lists, &job->model.lattice, some + lane, point);
+    uint32_t votes =
+        fs_team_vote(lanes, some + lane < fs_count_images(lists) &&
+                                fs_reaches_node(lists, &own, point, &all->node[all->level_start[all->top]]));
+    for (; votes; votes &= votes - 1)
+      count = fs_list_around_image(job, &own, some + fs_count_votes((votes - 1) & ~votes), entry, count);
+  }
+  if (!lists->entry && !lane) lists->start[list] = count;
 }
 
 FS_SHARED void fs_count_close_pairs(const fs_close_lists *lists, int64_t list, fs_tally *tally) {

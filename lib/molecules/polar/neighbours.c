@@ -90,7 +90,7 @@ static farsum_status list_pairs(const fs_polar_sum *sum, double left_out, int64_
   FS_TRY(set_ranges(sum, left_out, lists));
   lists->stride = stride, lists->entry = NULL;
   fs_close_listing job = {sum->model, sum->close.hierarchy, *lists};
-  FS_TRY(FS_RUN_STEP(engine, fs_list_close_pairs, &job, count));
+  FS_TRY(FS_RUN_TEAMS(engine, fs_list_close_pairs, &job, count));
   FS_TRY(FS_RUN_TALLY(engine, fs_count_close_pairs, lists, count, &pairs));
   if (pairs.sum[0] > INT32_MAX || (double)fs_count_images(lists) * atoms > UINT32_MAX)
     return fs_fail(
@@ -101,7 +101,7 @@ static farsum_status list_pairs(const fs_polar_sum *sum, double left_out, int64_
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, (&(fs_counts){lists->start + count, 1}), 1));
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){lists->start, count + 1})));
   job.lists.entry = lists->entry = room->data;
-  return FS_RUN_STEP(engine, fs_list_close_pairs, &job, count);
+  return FS_RUN_TEAMS(engine, fs_list_close_pairs, &job, count);
 }
 
 farsum_status fs_weigh_solutes(fs_polar_sum *sum) {

@@ -62,14 +62,6 @@ FS_SHARED void fs_block_meet(void) {
 #endif
 }
 
-FS_SHARED int fs_count_votes(uint32_t votes) {
-#ifdef __CUDA_ARCH__
-  return __popc(votes);
-#else
-  return (int)votes; /* of one member */
-#endif
-}
-
 FS_SHARED fs_run *fs_run_at(double *first) { return (fs_run *)first; }
 FS_SHARED double fs_run_lane(const fs_run *run, int lane) { return ((const double *)run)[lane]; }
 

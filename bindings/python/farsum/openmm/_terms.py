@@ -23,7 +23,7 @@ class Terms:
 
 def plain(value: Any) -> Any:
     """OpenMM returns all in these units, and converting millions of parameters would take minutes."""
-    return value.value_in_unit(value.unit) if isinstance(value, Quantity) else value
+    return value._value if isinstance(value, Quantity) else value
 
 
 def refuse_settings(force: openmm.Force, *settings: tuple[object, str]) -> None:
