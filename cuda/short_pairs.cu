@@ -93,7 +93,7 @@ template <class T> struct bounds {
   __device__ bounds(const fs_pair_sum &job, int first, int place)
       : origin(pass<T>::take_pair_target(&job, first)) {
     T apart[3], furthest = 0;
-    pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
+    (void)pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
 #pragma unroll
     for (int k = 0; k < 3; k++) {
       along[k] = span_of(apart[k]);
@@ -106,7 +106,7 @@ template <class T> struct bounds {
 
   __device__ bool is_in_reach(const fs_pair_sum &job, int place) const {
     T apart[3], square = 0;
-    pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
+    (void)pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
 #pragma unroll
     for (int k = 0; k < 3; k++) {
       const T gap = fmax(fabs(apart[k] - along[k].middle) - along[k].half, T(0));
@@ -152,6 +152,31 @@ __device__ void put_sums(const fs_pair_sum &job, int place, bool exists, T own[F
   if (exists && threadIdx.x % 32 < ROWS) fs_put_pair_sums(&job, place, sum);
 }
 
+// Pairs that may be listed, or lie on the cut-off, wait for a second loop, so that the first has no branch.
+template <class T>
+__device__ __forceinline__ void
+meet_stage(const fs_pair_sum &job, fs_pair_form form, const typename pass<T>::pair_target target[K],
+           const fs_placed_members &stage, int staged, T sum[K][FS_PAIR_SUMS]) {
+  const int team = threadIdx.x % 32 / ROWS;
+  unsigned waiting[K] = {}, turn = 1;
+#pragma unroll 2
+  for (int slot = team; slot < staged; slot += TEAMS, turn *= 2) {
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+      const auto *own = &target[k];
+      T apart[3], square = pass<T>::separate_from(&job, own, &stage, slot, apart);
+      if (square < own->listed_reach || fabs(square - own->squared_cutoff) < own->doubtful)
+        waiting[k] |= turn, square = 2 * own->squared_cutoff;
+      pass<T>::add_pairs(&job, form, own, &stage, slot, apart, square, sum[k]);
+    }
+  }
+#pragma unroll
+  for (int k = 0; k < K; k++)
+    for (; waiting[k]; waiting[k] &= waiting[k] - 1)
+      pass<T>::meet_places(&job, form, &target[k], &stage, team + TEAMS * (__ffs(waiting[k]) - 1), staged,
+                           sum[k]);
+}
+
 // For so many targets of one column.
 template <class T, fs_pair_rule RULE, bool STRAINS>
 __device__ void sum_cluster(const fs_pair_sum &job, int first, int count, warp_room<T> &room) {
@@ -175,12 +200,10 @@ __device__ void sum_cluster(const fs_pair_sum &job, int first, int count, warp_r
       staged = stage_candidate(job, around, number + room.run[run].y, done + lane < candidates, room, staged);
     }
     __syncwarp();
-#pragma unroll 1
-    for (int slot = lane / ROWS; slot < staged; slot += TEAMS) {
-#pragma unroll
-      for (int k = 0; k < K; k++)
-        pass<T>::meet_places(&job, RULE, STRAINS, &target[k], &stage, slot, staged, sum[k]);
-    }
+    if (RULE != FS_OF_FAST_CHARGES && job.law.modifier != FARSUM_MODIFIER_NONE)
+      meet_stage<T>(job, {RULE, STRAINS, true}, target, stage, staged, sum);
+    else
+      meet_stage<T>(job, {RULE, STRAINS, false}, target, stage, staged, sum);
     __syncwarp();
   }
 #pragma unroll

@@ -71,6 +71,12 @@ typedef struct fs_pair_sum {
   fs_hessian *strain;       /* [member]: the separations times the gradients; or null */
 } fs_pair_sum;
 
+/* What a kernel may be compiled for. One rule of sigmas stands for both. */
+typedef struct {
+  fs_pair_rule rule;
+  bool strains, modified;
+} fs_pair_form;
+
 /* A kernel's sums for one member. */
 enum { FS_SUM_STRAIN = FS_SUM_POTENTIAL + 1, FS_SUM_CLOSEST = FS_SUM_STRAIN + 6, FS_PAIR_SUMS };
 

@@ -40,8 +40,9 @@ INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_
   return own;
 }
 
-INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target) * own,
-                                 const fs_placed_members *from, int32_t place, vec apart[3]) {
+/* Returns the square. */
+INLINE vec NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target) * own,
+                                const fs_placed_members *from, int32_t place, vec apart[3]) {
   vec along[3];
   if (SINGLE) {
     FS_UNROLL for (int a = 0; a < 3; a++) along[a] =
@@ -57,6 +58,7 @@ INLINE void NAMED(separate_from)(const fs_pair_sum *job, const NAMED(pair_target
     FS_UNROLL for (int i = 0; i < 9; i++) apart[i % 3] -=
         along[i / 3] * (real)job->grid.lattice.edge[i / 3][i % 3];
   }
+  return apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
 }
 
 /* Moves the pairs that do not count beyond the cut-off. Where the force jumps there, doubles decide. */
@@ -79,16 +81,16 @@ INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * 
   return square;
 }
 
-INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NAMED(pair_target) * own,
+INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
                              const vec parameter[2], vec square, vec term[2]) {
   const vec first = parameter[0], inverse = reciprocal_root(square);
-  if (rule == FS_OF_FAST_CHARGES) {
+  if (form.rule == FS_OF_FAST_CHARGES) {
     NAMED(fast_coulomb)(&job->law, square, inverse, term);
     FS_UNROLL for (int i = 0; i < 2; i++) term[i] = if_less(splat(0), square, first * term[i], splat(0));
     return;
   }
   vec coefficient[FS_POWERS];
-  if (rule == FS_BY_TYPES) {
+  if (form.rule == FS_BY_TYPES) {
     FS_UNROLL for (int k = 0; k < FS_POWERS; k++) coefficient[k] =
         look_up(own->types + k * job->law.types, first);
   } else {
@@ -99,22 +101,19 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_rule rule, const NA
     coefficient[FS_REPULSION] = coefficient[FS_ATTRACTION] * cube * cube;
   }
   NAMED(lennard_jones)(coefficient, inverse, term);
-  if (job->law.modifier == FARSUM_MODIFIER_NONE) return;
+  if (!form.modified) return;
   vec change[2];
   NAMED(modify_lennard_jones)(&job->law, coefficient, square, inverse, change);
   term[0] += change[0], term[1] += change[1];
 }
 
-/* The next LANES, of a run that ends at `end`. One rule of sigmas stands for both. */
-INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_rule rule, bool strains,
-                               const NAMED(pair_target) * own, const fs_placed_members *from, int32_t place,
-                               int32_t end, vec sum[FS_PAIR_SUMS]) {
-  vec apart[3], term[2], parameter[2];
+/* `square` is that of `apart`, or beyond the cut-off for a pair that is not to count. */
+INLINE void NAMED(add_pairs)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
+                             const fs_placed_members *from, int32_t place, const vec apart[3], vec square,
+                             vec sum[FS_PAIR_SUMS]) {
+  vec term[2], parameter[2];
   FS_UNROLL for (int i = 0; i < 2; i++) parameter[i] = load_reals((const real *)from->parameter[i] + place);
-  NAMED(separate_from)(job, own, from, place, apart);
-  const vec square = NAMED(sift_pairs)(job, own, from, place, end,
-                                       apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2]);
-  NAMED(find_term)(job, rule, own, parameter, square, term);
+  NAMED(find_term)(job, form, own, parameter, square, term);
   FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
       if_less(square, splat(own->squared_cutoff), term[i], splat(0));
   sum[FS_SUM_POTENTIAL] += term[0];
@@ -122,9 +121,19 @@ INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_rule rule, bool s
   FS_UNROLL for (int a = 0; a < 3; a++) {
     const vec gradient = term[1] * apart[a];
     sum[a] += gradient;
-    FS_UNROLL for (int b = a; b < 3; b++) if (strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
+    FS_UNROLL for (int b = a; b < 3; b++) if (form.strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
         gradient * apart[b];
   }
+}
+
+/* The next LANES, of a run that ends at `end`. */
+INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
+                               const fs_placed_members *from, int32_t place, int32_t end,
+                               vec sum[FS_PAIR_SUMS]) {
+  vec apart[3];
+  const vec square = NAMED(separate_from)(job, own, from, place, apart);
+  NAMED(add_pairs)
+  (job, form, own, from, place, apart, NAMED(sift_pairs)(job, own, from, place, end, square), sum);
 }
 
 INLINE void NAMED(clear_pair_sums)(vec sum[FS_PAIR_SUMS]) {

@@ -54,7 +54,8 @@ INLINE void meet_columns(const fs_pair_sum *job, fs_pair_rule rule, bool strains
   first[runs] = 0;
   clear_pair_sums(sum);
   for (int32_t run = 0, next = first[0]; run < runs;) {
-    meet_places(job, rule, strains, &own, &job->placed, next, end[run], sum);
+    meet_places(job, (fs_pair_form){rule, strains, job->law.modifier != FARSUM_MODIFIER_NONE}, &own,
+                &job->placed, next, end[run], sum);
     const int32_t done = next + LANES >= end[run];
     run += done, next += LANES + ((first[run] - next - LANES) & -done);
   }
