@@ -26,9 +26,9 @@ template <class T> struct general_code {
 template <class T, int DEGREE, bool HESSIAN>
 __global__ void __launch_bounds__(THREADS, 4)
     sum_general(const __grid_constant__ fs_box_passes job, const __grid_constant__ fs_near_boxes near,
-                int in_a_block, int team) {
+                fs_box_range due, int in_a_block, int team) {
   using code = general_code<T>;
-  const int first = blockIdx.x * in_a_block, end = min(first + in_a_block, job.numbering.boxes);
+  const int first = due.first + blockIdx.x * in_a_block, end = min(first + in_a_block, due.end);
   for (int place = job.start[first] + threadIdx.x / team, box = first; place < job.start[end];
        place += THREADS / team) {
     while (job.start[box + 1] <= place) box++;
@@ -55,6 +55,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 
 template <class T> farsum_status launch(fs_gpu *gpu, const fs_box_sum *sum) {
   const fs_box_passes *job = &sum->passes;
+  const fs_box_range due = fs_near_field_due(sum);
   int team = 1;
   while (team < LARGEST_TEAM &&
          team * job->general.places < int64_t(ENOUGH_THREADS) * gpu->device.multiprocessors)
@@ -63,8 +64,8 @@ template <class T> farsum_status launch(fs_gpu *gpu, const fs_box_sum *sum) {
 #define LAUNCH_IF(degree, hessian)                                                                           \
   if (fs_has_form(job, degree, hessian))                                                                     \
     sum_general<T, degree, hessian>                                                                          \
-        <<<fs_blocks(job->numbering.boxes, in_a_block), THREADS, 0, gpu->device.stream>>>(*job, sum->near,   \
-                                                                                          in_a_block, team);
+        <<<fs_blocks(due.end - due.first, in_a_block), THREADS, 0, gpu->device.stream>>>(                    \
+            *job, sum->near, due, in_a_block, team);
   FS_GENERAL_FORMS(LAUNCH_IF)
   return fs_launched(&gpu->device, "sum_general");
 }

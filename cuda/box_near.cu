@@ -158,11 +158,12 @@ __device__ void sum_by_count(const fs_box_passes &job, const neighbourhood<T> &a
 
 template <class T, bool STRAINS>
 __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3)
-    sum_near(const __grid_constant__ fs_box_passes job, const __grid_constant__ fs_near_boxes near) {
+    sum_near(const __grid_constant__ fs_box_passes job, const __grid_constant__ fs_near_boxes near,
+             fs_box_range due) {
   extern __shared__ __align__(16) char room[];
   __shared__ uint16_t levers[STRAINS ? WARPS * STAGE : 1];
   auto *stages = reinterpret_cast<fs_quad<T> *>(room), *shift = stages + WARPS * STAGE;
-  const int warp = fs_warp_index(), lane = threadIdx.x % 32, box = blockIdx.x * WARPS + warp;
+  const int warp = fs_warp_index(), lane = threadIdx.x % 32, box = due.first + blockIdx.x * WARPS + warp;
   int2 *run = reinterpret_cast<int2 *>(shift + near.count) + warp * near.count;
   for (int i = threadIdx.x; i < near.count; i += 32 * WARPS) {
     double exact[3];
@@ -179,7 +180,7 @@ __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3
     sources = __shfl_sync(FS_ALL_LANES, end, 31);
   }
   __syncthreads();
-  if (box >= job.numbering.boxes || !fs_is_wanted(&job, box)) return;
+  if (box >= due.end || !fs_is_wanted(&job, box)) return;
 
   const neighbourhood<T> around = {
       run,      shift,    stages + warp * STAGE,       levers + STRAINS * warp * STAGE, sources,
@@ -201,11 +202,14 @@ __global__ void __launch_bounds__(32 * WARPS, sizeof(T) == sizeof(float) ? 5 : 3
 }
 
 template <class T> farsum_status launch(fs_gpu *gpu, const fs_box_sum *sum) {
+  const fs_box_range due = fs_near_field_due(sum);
   const size_t bytes =
       (WARPS * STAGE + sum->near.count) * sizeof(fs_quad<T>) + WARPS * sum->near.count * sizeof(int2);
-  (sum->passes.near_strain ? sum_near<T, true>
-                           : sum_near<T, false>)<<<fs_blocks(sum->passes.numbering.boxes, WARPS), 32 * WARPS,
-                                                   bytes, gpu->device.stream>>>(sum->passes, sum->near);
+  (sum->passes.near_strain
+       ? sum_near<T, true>
+       : sum_near<T,
+                  false>)<<<fs_blocks(due.end - due.first, WARPS), 32 * WARPS, bytes, gpu->device.stream>>>(
+      sum->passes, sum->near, due);
   return fs_launched(&gpu->device, "sum_near");
 }
 

@@ -51,6 +51,8 @@ typedef struct {
 
 /* What ranks add to the boxes (bricks/bricks.h). All of it is collective. */
 typedef struct {
+  /* May put the edges in another order. */
+  farsum_status (*orient)(const fs_engine *engine, const fs_points *points, fs_lattice *lattice);
   /* Sorts the points into their owners' boxes, and adds what fs_enter_box finds on all ranks. */
   farsum_status (*deal)(struct fs_boxes *boxes, const fs_engine *engine, const fs_bins *at_home,
                         int32_t count, fs_tally *found);

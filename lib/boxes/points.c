@@ -236,7 +236,11 @@ farsum_status fs_box_points(fs_boxes *boxes, const fs_engine *engine, const fs_p
     FS_TRY(refit(boxes, engine, given, &job, points));
     if (points->suitable) return FARSUM_OK;
   }
-  return bin_finely_enough(boxes, engine, given, &job, points);
+  fs_lattice lattice = *given->lattice;
+  fs_points_to_box oriented = *given;
+  oriented.lattice = &lattice;
+  if (boxes->team) FS_TRY(boxes->team->orient(engine, &job.points, &lattice));
+  return bin_finely_enough(boxes, engine, &oriented, &job, points);
 }
 
 farsum_status fs_order_bins(const fs_engine *engine, const fs_bins *bins, int32_t particles) {

@@ -278,7 +278,15 @@ typedef struct {
 
 FS_SHARED int64_t fs_teams_for(int64_t count) { return FS_TABLE_TEAM * count; }
 
-enum { FS_BOX_P2P = 1, FS_BOX_P2M = 2, FS_BOX_M2L = 4, FS_BOX_L2P = 8 };
+/* A back end may leave some of the near field for later. */
+enum {
+  FS_BOX_EARLY_P2P = 1,
+  FS_BOX_LATE_P2P = 2,
+  FS_BOX_P2P = 3,
+  FS_BOX_P2M = 4,
+  FS_BOX_M2L = 8,
+  FS_BOX_L2P = 16
+};
 
 /* Ranks run it in several parts, with exchanges in between. */
 typedef struct fs_box_sum {
@@ -289,6 +297,18 @@ typedef struct fs_box_sum {
   fs_box_transform forward, backward;  /* which may have no stages */
   const fs_table_work *table, *strain; /* null if the table is up to date, or there is no virial */
 } fs_box_sum;
+
+typedef struct {
+  int32_t first, end;
+} fs_box_range;
+
+/* For a back end that leaves half. */
+FS_SHARED fs_box_range fs_near_field_due(const fs_box_sum *sum) {
+  const int32_t boxes = sum->passes.numbering.boxes;
+  const fs_box_range range = {sum->due & FS_BOX_EARLY_P2P ? 0 : boxes / 2,
+                              sum->due & FS_BOX_LATE_P2P ? boxes : boxes / 2};
+  return range;
+}
 
 /* So many boxes mostly hold at most that many particles. */
 FS_SHARED int fs_boxes_for(const fs_box_sum *sum, int particles) {

@@ -207,7 +207,8 @@ static farsum_status hold(fs_engine *engine, const fs_request *request, fs_held_
     FS_TRY(send_rows(bricks, engine, &home, &columns));
     held->copies = columns.copies, held->wanted = columns.wanted;
   }
-  return fs_rank_count(engine->context->ranks) > 1 ? fs_share_waves(bricks, engine, held) : FARSUM_OK;
+  return fs_rank_count(engine->context->ranks) > 1 ? fs_share_waves(bricks, engine, request, held)
+                                                   : FARSUM_OK;
 }
 
 static farsum_status bring_home(const fs_engine *engine, size_t bytes, const void *held, void *at_home) {
@@ -234,7 +235,7 @@ static farsum_status bring_results_home(fs_engine *engine) {
 }
 
 void fs_join_bricks(fs_bricks *bricks, fs_boxes *boxes) {
-  bricks->team = (fs_box_team){deal, hold, fs_sum_over_bricks, bring_results_home};
+  bricks->team = (fs_box_team){fs_orient_to_regions, deal, hold, fs_sum_over_bricks, bring_results_home};
   bricks->has_new_points = false, boxes->team = &bricks->team;
 }
 

@@ -63,6 +63,7 @@ typedef struct {
   fs_route asking;        /* for partners, or for boxes */
   fs_route of_partners, halo;
   fs_pencils pencils;
+  int32_t wide_terms; /* of a row: those that travel in their own type */
   fs_transposition to_planes, to_pencils;
 
   fs_buffer partition_room[2]; /* the host's, and the back end's */

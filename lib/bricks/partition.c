@@ -20,6 +20,38 @@ enum { SAMPLES = 1 << 16, FEWEST_SAMPLES = 1 << 10 };
  * half. */
 #define MOST_LEFT_OVER 0.43
 
+/* A region that is half of an edge has a mean phase of length 0.64, and chance gives FEWEST_SAMPLES one of
+ * 0.03. */
+#define CLEARLY_NARROWER 0.1
+
+/* Of the last edge's length. Boxes are sized by the first edge, which must stay about the shortest. */
+#define SHORTEST_LAST_EDGE 0.7
+
+farsum_status fs_orient_to_regions(const fs_engine *engine, const fs_points *points, fs_lattice *lattice) {
+  if (lattice->periodic < 3 || fs_rank_count(engine->context->ranks) == 1) return FARSUM_OK;
+  const int64_t count = fs_point_count(points);
+  const fs_region_survey job = {*points, *lattice, (int32_t)FS_MIN(count, FEWEST_SAMPLES)};
+  fs_tally found;
+  double narrowness[3];
+  FS_TRY(FS_RUN_TALLY(engine, fs_survey_region, &job, job.samples, &found));
+  for (int a = 0; a < 3; a++)
+    narrowness[a] = hypot(found.sum[a], found.sum[3 + a]) / FS_MAX(job.samples, 1) * (double)count /
+                    (double)engine->whole.points;
+  FS_TRY(fs_sum_over(engine->context->ranks, narrowness, 3));
+  int last = 2;
+  for (int a = 1; a >= 0; a--)
+    if (narrowness[a] > narrowness[last] + CLEARLY_NARROWER &&
+        fs_length(lattice->edge[a]) >= SHORTEST_LAST_EDGE * fs_length(lattice->edge[2]))
+      last = a;
+  for (int a = 0; a < 3; a++) {
+    const int from = a == 2 ? last : a + (a >= last);
+    memcpy(lattice->edge[a], job.lattice.edge[from], sizeof *lattice->edge);
+    memcpy(lattice->dual[a], job.lattice.dual[from], sizeof *lattice->dual);
+    memcpy(lattice->rounding[a], job.lattice.rounding[from], sizeof *lattice->rounding);
+  }
+  return FARSUM_OK;
+}
+
 /* Along each axis, the particles in each layer of boxes. */
 typedef struct {
   double *along[3];

@@ -6,7 +6,11 @@
 #include "bricks/steps.h"
 #include "routes/exchange.h"
 
-/* partition.c: sets both partitions, and the own brick. */
+/* partition.c: a team's `orient`. The last edge becomes the one across which the ranks' points are cut most
+ * finely, since bricks that are cut only there need one exchange less. */
+farsum_status fs_orient_to_regions(const fs_engine *engine, const fs_points *points, fs_lattice *lattice);
+
+/* Sets both partitions, and the own brick. */
 farsum_status fs_choose_partition(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
                                   int32_t particles);
 
@@ -17,7 +21,8 @@ farsum_status fs_relate_particles(fs_bricks *bricks, const fs_engine *engine);
 farsum_status fs_surround_brick(fs_bricks *bricks, const fs_engine *engine);
 
 /* transposes.c: sets the waves and the rows of the fields; and a team's `sum`. */
-farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, fs_held_points *held);
+farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, const fs_request *request,
+                             fs_held_points *held);
 farsum_status fs_sum_over_bricks(fs_engine *engine, const fs_convolution *convolution, fs_box_fields fields,
                                  fs_box_sum *sum);
 

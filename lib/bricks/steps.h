@@ -3,19 +3,39 @@
 #define FS_BRICKS_STEPS_H
 
 #include "boxes/verdict.h"
+#include "boxes/waves.h"
 #include "bricks/partition.h"
 #include "routes/steps.h"
+
+/* One from each of so many equal runs, at a place that no crystal's period matches. */
+FS_SHARED int64_t fs_sampled_particle(int64_t particles, int64_t samples, int64_t item) {
+  const int64_t first = item * particles / samples, end = (item + 1) * particles / samples;
+  return first + ((int64_t)((uint32_t)item * 0x9E3779B9U) * (end - first) >> 32);
+}
+
+typedef struct {
+  fs_points points;
+  fs_lattice lattice;
+  int32_t samples;
+} fs_region_survey;
+
+/* The sums are of the cosine and the sine of the phase along each edge. */
+FS_SHARED void fs_survey_region(const fs_region_survey *job, int64_t item, fs_tally *tally) {
+  const fs_position at =
+      fs_read_point(&job->points, fs_sampled_particle(fs_point_count(&job->points), job->samples, item));
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    const double turns = fs_dot(job->lattice.dual[a], at.along), angle = FS_TWO_PI * (turns - rint(turns));
+    tally->sum[a] += cos(angle), tally->sum[3 + a] += sin(angle);
+  }
+}
 
 typedef struct {
   const int32_t *box; /* [particle] */
   int32_t *sample, particles, samples;
 } fs_box_sampling;
 
-/* One from each of so many equal runs, at a place that no crystal's period matches. */
 FS_SHARED void fs_sample_box(const fs_box_sampling *job, int64_t item) {
-  const int64_t first = item * job->particles / job->samples,
-                end = (item + 1) * job->particles / job->samples;
-  job->sample[item] = job->box[first + ((uint32_t)item * 0x9E3779B9U * (end - first) >> 32)];
+  job->sample[item] = job->box[fs_sampled_particle(job->particles, job->samples, item)];
 }
 
 typedef struct {
@@ -111,28 +131,55 @@ FS_SHARED void fs_list_partners(const fs_relating *job, int64_t particle) {
     }
 }
 
-/* An item is an entry of the brick's `around`. */
+/* An item is an entry of the brick's `around`. Where several are one box, only one asks for it, so that no
+ * particle is held twice. */
 typedef struct {
   fs_partition partition;
   fs_numbering brick;
   int32_t first[3], rank;
-  int32_t *around, *owner; /* the latter FS_NOWHERE for this rank */
+  int32_t *around, *owner; /* the latter FS_NOWHERE, unless the entry asks */
   const int32_t *place;    /* among the halo's boxes */
 } fs_surrounding;
 
-FS_SHARED void fs_find_box_around(const fs_surrounding *job, int64_t entry) {
+/* Of the entries that whole edges of the cell lead to, the first along the last axis, and then the second. */
+FS_SHARED int32_t fs_first_of_copies(const fs_surrounding *job, const int32_t at[3]) {
+  const fs_numbering *cell = &job->partition.numbering;
+  const int32_t width[3] = {fs_width_with_halo(&job->brick, 0), fs_width_with_halo(&job->brick, 1),
+                            fs_width_with_halo(&job->brick, 2)};
+  for (int32_t z = at[2] % cell->wrap[2][2];; z += cell->wrap[2][2]) {
+    const int32_t up = (z - at[2]) / cell->wrap[2][2], across = at[1] + up * cell->wrap[2][1];
+    for (int32_t y = fs_modulo(across, cell->wrap[1][1]); y < width[1]; y += cell->wrap[1][1]) {
+      const int32_t x =
+          fs_modulo(at[0] + up * cell->wrap[2][0] + (y - across) / cell->wrap[1][1] * cell->wrap[1][0],
+                    cell->wrap[0][0]);
+      if (x < width[0]) return (x * width[1] + y) * width[2] + z;
+    }
+  }
+}
+
+/* Sets `asker`, which is FS_NOWHERE for one of the brick's own boxes. */
+FS_SHARED fs_owned_box fs_box_at_entry(const fs_surrounding *job, int32_t entry, int32_t *asker) {
   fs_box_index index;
-  int32_t rest = (int32_t)entry;
+  int32_t at[3];
   FS_UNROLL for (int a = 2; a >= 0; a--) {
-    index.along[a] = job->first[a] - job->brick.depth[a] + rest % fs_width_with_halo(&job->brick, a);
-    rest /= fs_width_with_halo(&job->brick, a);
+    at[a] = entry % fs_width_with_halo(&job->brick, a), entry /= fs_width_with_halo(&job->brick, a);
+    index.along[a] = job->first[a] - job->brick.depth[a] + at[a];
   }
   const fs_owned_box owned = fs_owner_of_box(&job->partition, fs_number_of(&job->partition.numbering, index));
-  job->around[entry] = owned.box, job->owner[entry] = owned.rank == job->rank ? FS_NOWHERE : owned.rank;
+  *asker = owned.rank == job->rank ? FS_NOWHERE : fs_first_of_copies(job, at);
+  return owned;
+}
+
+FS_SHARED void fs_find_box_around(const fs_surrounding *job, int64_t entry) {
+  int32_t asker = 0;
+  const fs_owned_box owned = fs_box_at_entry(job, (int32_t)entry, &asker);
+  job->around[entry] = owned.box, job->owner[entry] = asker == entry ? owned.rank : FS_NOWHERE;
 }
 
 FS_SHARED void fs_number_box_around(const fs_surrounding *job, int64_t entry) {
-  if (job->owner[entry] != FS_NOWHERE) job->around[entry] = job->brick.boxes + job->place[entry];
+  int32_t asker = 0;
+  (void)fs_box_at_entry(job, (int32_t)entry, &asker);
+  if (asker != FS_NOWHERE) job->around[entry] = job->brick.boxes + job->place[asker];
 }
 
 /* An item is a box that another rank has asked for. */
@@ -188,41 +235,58 @@ FS_SHARED void fs_want_box(const fs_row_dealing *job, int64_t particle) {
   if (job->copies[particle]) (void)fs_claim_entry(&job->wanted[job->box[particle]]);
 }
 
-/* Expansions travel in pieces of 64 bytes, of which a row is a whole number. */
-enum { FS_PIECE_BYTES = 64, FS_COPYING_TEAM = 128 };
+/* A row of expansions is a whole number of pieces of 64 bytes. Its first are wide. The rest, which are
+ * doubles, travel as floats and so take one half of a piece. */
+enum { FS_HALF_PIECE = 32, FS_COPYING_TEAM = 128 };
 
-/* Where a block's runs of pieces start: run i at first + i / across * stride[0] + i % across * stride[1]. */
+typedef struct {
+  int32_t pieces, wide;
+} fs_travelling_row;
+
+/* That so many pieces of consecutive rows take on their way. */
+FS_SHARED uint32_t fs_halves_of(fs_travelling_row row, uint32_t pieces) {
+  return pieces + pieces / row.pieces * row.wide + FS_MIN(pieces % row.pieces, (uint32_t)row.wide);
+}
+
+/* In halves, where a block's runs of pieces start: run i at first + i / across * stride[0] + i % across *
+ * stride[1]. */
 typedef struct {
   int64_t first, stride[2];
   const int32_t *list; /* or, unless this is null, at first + list[i] * stride[1] */
 } fs_block_side;
 
 typedef struct {
-  int64_t first_run, length;
+  int64_t first_run;
+  int32_t first_piece, end_piece; /* of each run, from the start of a row */
   int32_t runs, across;
   fs_block_side side[2];
 } fs_block;
 
 typedef struct {
   const fs_block *block;
-  int32_t blocks, from; /* the side that is read */
-  void *array[2];       /* [side] */
+  int32_t blocks;
+  int from, travelling; /* sides; the latter is -1 for pieces that stay */
+  fs_travelling_row row;
+  void *array[2]; /* [side] */
 } fs_block_copying;
 
-FS_SHARED int64_t fs_start_of_run(const fs_block *block, int side, int32_t run) {
-  const fs_block_side *at = &block->side[side];
-  return at->first + (at->list ? at->list[run] * at->stride[1]
-                               : run / block->across * at->stride[0] + run % block->across * at->stride[1]);
-}
+typedef struct __attribute__((aligned(16), may_alias)) {
+  double value[8];
+} fs_wide_piece;
 
 typedef struct __attribute__((aligned(16), may_alias)) {
-  uint64_t word[2];
-} fs_quarter_piece;
+  float value[8];
+} fs_narrow_piece;
 
-FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
-  const int team = FS_TEAM_OF(FS_COPYING_TEAM), member = (int)(item % FS_COPYING_TEAM);
-  const int64_t number = item / FS_COPYING_TEAM;
-  if (member >= team) return;
+FS_SHARED char *fs_start_of_run(const fs_block_copying *job, const fs_block *block, int side, int32_t run) {
+  const fs_block_side *at = &block->side[side];
+  return (char *)job->array[side] +
+         FS_HALF_PIECE * (at->first + (at->list ? at->list[run] * at->stride[1]
+                                                : run / block->across * at->stride[0] +
+                                                      run % block->across * at->stride[1]));
+}
+
+FS_SHARED const fs_block *fs_block_of_run(const fs_block_copying *job, int64_t number) {
   int32_t low = 0;
   for (int32_t last = job->blocks - 1; low < last;) {
     const int32_t middle = (low + last + 1) / 2;
@@ -231,15 +295,40 @@ FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
     else
       last = middle - 1;
   }
-  const fs_block *block = job->block + low;
-  const int32_t run = (int32_t)(number - block->first_run);
-  const fs_quarter_piece *__restrict from =
-      (const fs_quarter_piece *)job->array[job->from] + 4 * fs_start_of_run(block, job->from, run);
-  fs_quarter_piece *__restrict to =
-      (fs_quarter_piece *)job->array[!job->from] + 4 * fs_start_of_run(block, !job->from, run);
-  const int64_t quarters = 4 * block->length;
-  FS_LOAD_AHEAD
-  for (int64_t i = member; i < quarters; i += team) to[i] = from[i];
+  return job->block + low;
+}
+
+FS_SHARED void fs_copy_piece(void *to, const void *from, bool narrows, bool widens) {
+  fs_wide_piece wide;
+  fs_narrow_piece narrow;
+  if (widens) {
+    narrow = *(const fs_narrow_piece *)from;
+    FS_UNROLL for (int i = 0; i < 8; i++) wide.value[i] = narrow.value[i];
+    *(fs_wide_piece *)to = wide;
+  } else if (narrows) {
+    wide = *(const fs_wide_piece *)from;
+    FS_UNROLL for (int i = 0; i < 8; i++) narrow.value[i] = (float)wide.value[i];
+    *(fs_narrow_piece *)to = narrow;
+  } else {
+    *(fs_wide_piece *)to = *(const fs_wide_piece *)from;
+  }
+}
+
+FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
+  const int team = FS_TEAM_OF(FS_COPYING_TEAM), member = (int)(item % FS_COPYING_TEAM);
+  if (member >= team) return;
+  const fs_block *block = fs_block_of_run(job, item / FS_COPYING_TEAM);
+  const int32_t run = (int32_t)(item / FS_COPYING_TEAM - block->first_run);
+  const bool packs = job->travelling == !job->from, unpacks = job->travelling == job->from;
+  const char *from = fs_start_of_run(job, block, job->from, run);
+  char *to = fs_start_of_run(job, block, !job->from, run);
+  const uint32_t first = block->first_piece, end = block->end_piece, before = fs_halves_of(job->row, first);
+  for (uint32_t piece = first + member; piece < end; piece += team) {
+    const int64_t resting = 2 * (int64_t)(piece - first), moving = fs_halves_of(job->row, piece) - before;
+    const bool narrow = piece % job->row.pieces >= (uint32_t)job->row.wide;
+    fs_copy_piece(to + FS_HALF_PIECE * (packs ? moving : resting),
+                  from + FS_HALF_PIECE * (unpacks ? moving : resting), narrow && packs, narrow && unpacks);
+  }
 }
 
 #define FS_BRICK_STEPS(STEP, TALLY, KERNEL)                                                                  \
@@ -257,6 +346,7 @@ FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
   STEP(fs_count_rows, fs_row_dealing)                                                                        \
   STEP(fs_want_box, fs_row_dealing)                                                                          \
   STEP(fs_copy_run, fs_block_copying)                                                                        \
+  TALLY(fs_survey_region, fs_region_survey)                                                                  \
   TALLY(fs_enter_arrival, fs_arrivals)
 FS_DECLARE_STEPS(FS_BRICK_STEPS, 1300)
 

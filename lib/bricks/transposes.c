@@ -10,6 +10,11 @@
 
 enum { LEAVING, STAYING, ARRIVING };
 
+/* Terms fall by a factor of at most 4 from degree to degree. So in this many of the highest degrees, a
+ * float's rounding is under a tenth of what the expansion omits. Lower ones than the third act over the whole
+ * cell. */
+enum { NARROW_DEGREES = 10, LOWEST_NARROW_DEGREE = 2 };
+
 static int32_t pencil_count(const fs_numbering *numbering) {
   return numbering->wrap[0][0] * numbering->wrap[1][1];
 }
@@ -70,13 +75,15 @@ typedef struct {
 typedef struct {
   const fs_bricks *bricks;
   int64_t row; /* in pieces */
+  fs_travelling_row travelling;
 } geometry;
 
 static geometry geometry_of(const fs_engine *engine) {
   const fs_box_choice *choice = &engine->boxes->choice;
-  const int number = choice->single ? sizeof(float[2]) : sizeof(double[2]);
-  return (geometry){fs_bricks_of(engine),
-                    fs_row_width(choice->order, choice->single) * number / FS_PIECE_BYTES};
+  const fs_bricks *bricks = fs_bricks_of(engine);
+  const int32_t in_a_piece = FS_HALF_PIECE / (int32_t)fs_real_bytes(choice->single),
+                row = fs_row_width(choice->order, choice->single) / in_a_piece;
+  return (geometry){bricks, row, {row, (int32_t)fs_ceil_div(bricks->wide_terms, in_a_piece)}};
 }
 
 static holding holding_of(const geometry *of, fs_brick brick) {
@@ -94,10 +101,19 @@ static holding holding_of(const geometry *of, fs_brick brick) {
                    first[1] - first[0]};
 }
 
-farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, fs_held_points *held) {
+/* A frozen sum must be linear to a double's rounding. */
+static int32_t wide_terms_of(const fs_box_choice *choice, const fs_request *request) {
+  const bool narrows = !choice->single && !request->frozen && choice->order <= FS_HIGHEST_IN_FLOAT;
+  return fs_table_size(narrows ? FS_MAX(choice->order - NARROW_DEGREES, LOWEST_NARROW_DEGREE - 1)
+                               : choice->order);
+}
+
+farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, const fs_request *request,
+                             fs_held_points *held) {
   const fs_numbering *numbering = &bricks->partition.numbering;
   const fs_pencils *pencils = &bricks->pencils;
   FS_TRY(share_pencils(&bricks->pencils, engine, numbering));
+  bricks->wide_terms = wide_terms_of(&engine->boxes->choice, request);
   const geometry of = geometry_of(engine);
   const holding own = holding_of(&of, bricks->own);
   const int32_t length = numbering->wrap[2][2], rank = engine->context->ranks->transport.rank;
@@ -116,26 +132,36 @@ farsum_status fs_share_waves(fs_bricks *bricks, const fs_engine *engine, fs_held
 /* These give what goes from one rank to another. */
 typedef fs_block block_rule(const geometry *of, const holding *from, const holding *to);
 
+/* Of the pieces that `planes` has, without its sides. */
+static fs_block block_of(const geometry *of, const holding *planes, int32_t runs, int32_t across) {
+  const int32_t first = (int32_t)(planes->first_piece % of->row);
+  return (fs_block){
+      .first_piece = first, .end_piece = first + (int32_t)planes->pieces, .runs = runs, .across = across};
+}
+
+static fs_block_side side_in_pieces(int64_t first, int64_t outer_stride, int64_t stride,
+                                    const int32_t *list) {
+  return (fs_block_side){2 * first, {2 * outer_stride, 2 * stride}, list};
+}
+
 static fs_block from_brick_to_planes(const geometry *of, const holding *from, const holding *to) {
   const fs_brick *brick = &from->brick;
   const int64_t across = of->bricks->partition.numbering.wrap[1][1];
-  if (brick->slot[2] != to->brick.slot[2]) return (fs_block){0};
-  return (fs_block){
-      0,
-      to->pieces,
-      brick->count[0] * brick->count[1],
-      brick->count[1],
-      {{to->first_piece - brick->first[2] * of->row, {brick->count[1] * from->line, from->line}, NULL},
-       {(brick->first[0] * across + brick->first[1]) * to->pieces, {across * to->pieces, to->pieces}, NULL}}};
+  fs_block block = block_of(
+      of, to, brick->slot[2] == to->brick.slot[2] ? brick->count[0] * brick->count[1] : 0, brick->count[1]);
+  block.side[0] = side_in_pieces(to->first_piece - brick->first[2] * of->row, brick->count[1] * from->line,
+                                 from->line, NULL);
+  block.side[1] = side_in_pieces((brick->first[0] * across + brick->first[1]) * to->pieces,
+                                 across * to->pieces, to->pieces, NULL);
+  return block;
 }
 
 static fs_block from_planes_to_pencils(const geometry *of, const holding *from, const holding *to) {
-  return (fs_block){0,
-                    from->pieces,
-                    to->pencils,
-                    1,
-                    {{0, {0, from->pieces}, of->bricks->pencils.pencil + to->first_pencil},
-                     {from->first_piece, {of->bricks->partition.numbering.wrap[2][2] * of->row}, NULL}}};
+  fs_block block = block_of(of, from, to->pencils, 1);
+  block.side[0] = side_in_pieces(0, 0, from->pieces, of->bricks->pencils.pencil + to->first_pencil);
+  block.side[1] =
+      side_in_pieces(from->first_piece, of->bricks->partition.numbering.wrap[2][2] * of->row, 0, NULL);
+  return block;
 }
 
 /* What leaves is packed for each rank in turn, and arrives so. The three lists of blocks are each as long as
@@ -158,14 +184,14 @@ static farsum_status plan_transposition(fs_bricks *bricks, const fs_engine *engi
     for (int rank = 0; rank < (int)all; rank++) {
       const holding other = holding_of(&of, fs_brick_at(&bricks->partition, brick_of[rank]));
       fs_block block = kind == LEAVING ? rule(&of, &own, &other) : rule(&of, &other, &own);
-      const int64_t pieces =
-          (rank == ranks->transport.rank) == (kind == STAYING) ? block.runs * block.length : 0;
-      if (kind == LEAVING) sent[rank] = pieces;
-      if (!pieces) continue;
+      const int64_t length = fs_halves_of(of.travelling, block.end_piece) -
+                             fs_halves_of(of.travelling, block.first_piece),
+                    halves = (rank == ranks->transport.rank) == (kind == STAYING) ? block.runs * length : 0;
+      if (kind == LEAVING) sent[rank] = halves;
+      if (!halves) continue;
       if (kind != STAYING)
-        block.side[kind == LEAVING] =
-            (fs_block_side){packed[kind], {block.across * block.length, block.length}, NULL};
-      block.first_run = plan->runs[kind], plan->runs[kind] += block.runs, packed[kind] += pieces;
+        block.side[kind == LEAVING] = (fs_block_side){packed[kind], {block.across * length, length}, NULL};
+      block.first_run = plan->runs[kind], plan->runs[kind] += block.runs, packed[kind] += halves;
       blocks[kind * all + plan->blocks[kind]++] = block;
     }
   }
@@ -177,8 +203,12 @@ static farsum_status plan_transposition(fs_bricks *bricks, const fs_engine *engi
 static farsum_status copy_blocks(const fs_engine *engine, const fs_transposition *plan, int kind, fs_way way,
                                  void *from, void *to) {
   const ptrdiff_t ranks = fs_rank_count(engine->context->ranks);
-  fs_block_copying job = {
-      (const fs_block *)plan->room.data + kind * ranks, plan->blocks[kind], way == FS_BACK, {NULL, NULL}};
+  fs_block_copying job = {(const fs_block *)plan->room.data + kind * ranks,
+                          plan->blocks[kind],
+                          way == FS_BACK,
+                          kind == STAYING ? -1 : kind == LEAVING,
+                          geometry_of(engine).travelling,
+                          {NULL, NULL}};
   job.array[job.from] = from, job.array[!job.from] = to;
   return FS_RUN_STEP(engine, fs_copy_run, &job, FS_COPYING_TEAM * plan->runs[kind]);
 }
@@ -191,7 +221,7 @@ static farsum_status transpose(fs_engine *engine, const fs_transposition *plan, 
   void *from = fields->latest, *to = fields->latest = fs_spare_field(fields);
   fs_exchange exchange;
   fs_begin_phase(engine, phase);
-  FS_TRY(fs_open_exchange(ranks, &plan->route, way, FS_PIECE_BYTES, fs_spare_field(fields), &exchange));
+  FS_TRY(fs_open_exchange(ranks, &plan->route, way, FS_HALF_PIECE, fs_spare_field(fields), &exchange));
   FS_TRY(copy_blocks(engine, plan, way == FS_FORTH ? LEAVING : ARRIVING, way, from, exchange.outbox.foreign));
   FS_TRY(copy_blocks(engine, plan, STAYING, way, from, to));
   FS_TRY(fs_post_exchange(ranks, &exchange));
@@ -233,15 +263,16 @@ farsum_status fs_sum_over_bricks(fs_engine *engine, const fs_convolution *convol
                                  fs_box_sum *sum) {
   fs_bricks *bricks = fs_bricks_of(engine);
   const bool are_planes = bricks->partition.slots[2] == fs_rank_count(engine->context->ranks);
-  const fs_box_sum up = part_of(sum, FS_BOX_P2M), near = part_of(sum, FS_BOX_P2P);
+  const fs_box_sum up = part_of(sum, FS_BOX_P2M),
+                   near[2] = {part_of(sum, FS_BOX_EARLY_P2P), part_of(sum, FS_BOX_LATE_P2P)};
   if (!are_planes) FS_TRY(plan_transposition(bricks, engine, from_brick_to_planes, &bricks->to_planes));
   FS_TRY(plan_transposition(bricks, engine, from_planes_to_pencils, &bricks->to_pencils));
   FS_TRY(FS_RUN_KERNEL(engine, fs_sum_boxes, &up));
   if (!are_planes) FS_TRY(transpose(engine, &bricks->to_planes, FS_FORTH, NULL, &fields));
   FS_TRY(transform_planes(engine, convolution, sum, FS_FORTH, &fields));
-  FS_TRY(transpose(engine, &bricks->to_pencils, FS_FORTH, &near, &fields));
+  FS_TRY(transpose(engine, &bricks->to_pencils, FS_FORTH, &near[0], &fields));
   FS_TRY(translate(engine, convolution, sum, &fields));
-  FS_TRY(transpose(engine, &bricks->to_pencils, FS_BACK, NULL, &fields));
+  FS_TRY(transpose(engine, &bricks->to_pencils, FS_BACK, &near[1], &fields));
   FS_TRY(transform_planes(engine, convolution, sum, FS_BACK, &fields));
   if (!are_planes) FS_TRY(transpose(engine, &bricks->to_planes, FS_BACK, NULL, &fields));
   sum->passes.locals = fields.latest;

@@ -123,7 +123,7 @@ farsum_status fs_cpu_sum_boxes(fs_workspace *work, const fs_box_sum *sum) {
   fs_box_sum job = *sum;
   const fs_kernels *kernels = fs_choose_kernels(job.passes.single, work->context->kernel_downgrade);
   if (sum->table) FS_TRY(make_table(work, sum->table));
-  if (sum->due & FS_BOX_P2P) FS_TRY(sum_near(work, &job));
+  if (sum->due & FS_BOX_EARLY_P2P) FS_TRY(sum_near(work, &job));
   if (sum->due & FS_BOX_P2M) FS_TRY(expand(work, kernels, &job.passes));
   FS_TRY(transform(work, FARSUM_REPORT_M2M_SECONDS, &job.forward));
   if (sum->due & FS_BOX_M2L)

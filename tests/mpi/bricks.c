@@ -10,6 +10,18 @@
 
 static bool went_by_tree(farsum_plan *plan) { return reported(plan, FARSUM_REPORT_IMAGES) > 0; }
 
+/* In the L2 norm of each output. */
+static void check_difference(const result *r, const result *other, double most) {
+  for (int output = 0; output < outputs_of(r); output++) {
+    const double *got = row_of(r, output, 0), *right = row_of(other, output, 0);
+    double error = 0, size = 0;
+    for (int64_t i = 0; i < r->count * components_of(output); i++)
+      error += fs_square(got[i] - right[i]), size += fs_square(right[i]);
+    note("difference / limit %.2g", sqrt(error / size) / most);
+    CHECK_AT_MOST(sqrt(error / size), most);
+  }
+}
+
 /* The reference is slow in a cell. More particles are compared, in every row, with a lone plan's finer sum.
  */
 enum { MOST_FOR_REFERENCE = 200 };
@@ -18,13 +30,7 @@ static void check_result(const problem *p, const result *r, double tolerance) {
   if (p->sources <= MOST_FOR_REFERENCE) check_whole(p, r, tolerance);
   if (p->sources <= MOST_FOR_REFERENCE || !is_judge()) return;
   const result finer = solved_afresh((options){.tolerance = tolerance / 30}, p);
-  for (int output = 0; output < outputs_of(r); output++) {
-    const double *got = row_of(r, output, 0), *right = row_of(&finer, output, 0);
-    double error = 0, size = 0;
-    for (int64_t i = 0; i < r->count * components_of(output); i++)
-      error += fs_square(got[i] - right[i]), size += fs_square(right[i]);
-    CHECK_AT_MOST(sqrt(error / size), tolerance);
-  }
+  check_difference(r, &finer, tolerance);
 }
 
 static void check_in_plan(farsum_plan *plan, const problem *p, int turn, double tolerance) {
@@ -33,6 +39,8 @@ static void check_in_plan(farsum_plan *plan, const problem *p, int turn, double 
   const result r = solved_by_team(plan, &s);
   check_result(p, &r, tolerance);
   CHECK(!went_by_tree(plan));
+  const double held = reported(plan, FARSUM_REPORT_OWNED_POINTS) + reported(plan, FARSUM_REPORT_HALO_POINTS);
+  CHECK_AT_MOST(held, (double)(p->sources + (has_separate_targets(p) ? p->targets : 0) + p->pairs));
 }
 
 static void check_over_boxes(const problem *p, int turn, double tolerance) {
@@ -204,6 +212,24 @@ static void particles_in_their_region_stay(void) {
   CHECK_AT_MOST(owned, 1.3 * (double)whole.sources / ranks);
   CHECK_AT_MOST(1 - (double)(to_itself[1] - to_itself[0]) / (double)own.sources, 0.3);
   CHECK((halo > 0) == (ranks > 1) && halo < owned);
+  CHECK(ranks > 3 || fs_bricks_of(&plan->engine)->partition.slots[2] == ranks);
+}
+
+/* The same boxes at the same order differ only by rounding, which includes that of the terms sent as floats.
+ */
+static void bricks_round_far_below_their_error(void) {
+  for (int i = 0; i < 3; i++) {
+    describe("case %d", i);
+    const options o = {.tolerance = i ? 1e-6 / i / i / i : 1e-5};
+    const problem p = in_cell(new_problem(CUBE, i == 1 ? EQUAL : SIGNED, 8000, 1), TRICLINIC, "xyz");
+    const share s = share_of(&p, SHUFFLED);
+    farsum_plan *plan = new_team_plan(o), *lone = new_plan(o);
+    const result r = solved_by_team(plan, &s);
+    if (!is_judge()) continue;
+    const result alone = solved(lone, &p);
+    CHECK(reported(plan, FARSUM_REPORT_ORDER) == reported(lone, FARSUM_REPORT_ORDER));
+    check_difference(&r, &alone, o.tolerance / 30);
+  }
 }
 
 /* A drop takes finer boxes, haloes a tree, and so does a star once the boxes have tried it. */
@@ -326,6 +352,7 @@ const test bricks_tests[] = {
     TEST(energy_and_virial_over_bricks, QUICK),
     TEST(a_refit_keeps_the_bricks_in_a_changing_cell, 0),
     TEST(particles_in_their_region_stay, 0),
+    TEST(bricks_round_far_below_their_error, 0),
     TEST(ranks_agree_on_boxes_or_a_tree, 0),
     TEST(refused_points_leave_the_bricks_as_they_were, 0),
     TEST(used_bricks_give_the_bits_of_new_ones, 0),
