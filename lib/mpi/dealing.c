@@ -1,9 +1,8 @@
 /* Deals the leaves of the octree's top out to the ranks. */
 #include "mpi/domains.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-#include "math/hilbert.h"
 
 /* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
  * is only a source costs the rest. */
@@ -50,54 +49,95 @@ void fs_weigh_leaves(fs_domains *domains, int32_t leaf_size) {
       domains->stake[number].work = work_of(&domains->moments[number], domains->stride, leaf_size);
 }
 
-static double work_of_share(const fs_domains *domains, int ranks) {
+static double work_in(const fs_dealt_leaf leaf[], int32_t count) {
   double work = 0;
-  for (int32_t number = 0; number < domains->cells; number++)
-    work += domains->cell[number].child ? 0 : domains->stake[number].work;
-  return fmax(work, 1) / ranks;
+  for (int32_t i = 0; i < count; i++) work += leaf[i].work;
+  return work;
 }
 
-static void give(const fs_domains *domains, int32_t leaf, int32_t rank, double load[]) {
-  domains->cell[leaf].least_rank = domains->cell[leaf].most_rank = rank;
-  load[rank] += domains->stake[leaf].work;
+static fs_dealt_leaf dealt_leaf(const fs_domains *domains, int32_t number) {
+  const double *centre = domains->cell[number].centre;
+  return (fs_dealt_leaf){{centre[0], centre[1], centre[2]}, domains->stake[number].work, .number = number};
+}
+
+static void give(const fs_deal *deal, int32_t number, int32_t rank) {
+  deal->domains->cell[number].least_rank = deal->domains->cell[number].most_rank = rank;
+  deal->load[rank] += deal->domains->stake[number].work;
 }
 
 /* Follows the leaves' ranks. */
-static double close_deal(const fs_domains *domains, int ranks, const double load[]) {
+static double close_deal(const fs_deal *deal) {
+  fs_domain *const root = deal->domains->cell;
   double most = 0;
-  for (fs_domain *cell = domains->cell + domains->cells; cell-- > domains->cell;)
+  for (int32_t number = deal->domains->cells - 1; number >= 0; number--) {
+    fs_domain *cell = &root[number];
     for (int octant = 0; cell->child && octant < 8; octant++) {
-      const fs_domain *child = &domains->cell[cell->child + octant];
+      const fs_domain *child = &root[cell->child + octant];
       if (!octant || child->least_rank < cell->least_rank) cell->least_rank = child->least_rank;
       if (!octant || child->most_rank > cell->most_rank) cell->most_rank = child->most_rank;
     }
-  for (int rank = 0; rank < ranks; rank++) most = fmax(most, load[rank]);
+  }
+  for (int rank = 0; rank < deal->ranks; rank++) most = fmax(most, deal->load[rank]);
   return most;
 }
 
-typedef struct {
-  const fs_domains *domains;
-  int ranks;
-  double share, done; /* one rank's work, and that so far along the curve */
-  double *load;
-} curve_deal;
-
-static void follow_curve(curve_deal *deal, int32_t number, fs_curve_heading way) {
-  const int32_t child = deal->domains->cell[number].child;
-  for (unsigned step = 0; child && step < 8; step++)
-    follow_curve(deal, child + (int32_t)fs_octant_at_step(way, step), fs_heading_within(way, step));
-  if (child) return;
-  const double work = deal->domains->stake[number].work;
-  give(deal->domains, number, (int32_t)fmin((deal->done + work / 2) / deal->share, deal->ranks - 1),
-       deal->load);
-  deal->done += work;
+/* Along an axis, and within a layer along the next. So a layer that is shared is cut along a line. */
+static bool precedes(const fs_dealt_leaf *a, const fs_dealt_leaf *b, int axis) {
+  for (int k = 0; k < 2 && a->centre[axis] == b->centre[axis]; k++) axis = (axis + 1) % 3;
+  return a->centre[axis] < b->centre[axis];
 }
 
-double fs_deal_along_curve(fs_domains *domains, int ranks, double load[]) {
-  memset(load, 0, ranks * sizeof *load);
-  follow_curve(&(curve_deal){domains, ranks, work_of_share(domains, ranks), 0, load}, 0,
-               (fs_curve_heading){0, 0});
-  return close_deal(domains, ranks, load);
+/* The axis along which the work is on average furthest from its centre. */
+static int widest_axis(const fs_dealt_leaf leaf[], int32_t count, double work) {
+  double centre[3] = {0}, width[3] = {0};
+  for (int32_t i = 0; i < count; i++)
+    for (int k = 0; k < 3; k++) centre[k] += leaf[i].work * leaf[i].centre[k];
+  for (int32_t i = 0; i < count; i++)
+    for (int k = 0; k < 3; k++) width[k] += leaf[i].work * fabs(work * leaf[i].centre[k] - centre[k]);
+  return width[2] > fmax(width[0], width[1]) ? 2 : width[1] > width[0];
+}
+
+static void exchange(fs_dealt_leaf *a, fs_dealt_leaf *b) {
+  const fs_dealt_leaf spare = *a;
+  *a = *b, *b = spare;
+}
+
+/* Puts first the leaves that come first along an axis and have this much work, and returns their count. */
+static int32_t select_first(fs_dealt_leaf leaf[], int32_t count, int axis, double work) {
+  int32_t first = 0;
+  for (int32_t end = count; first < end;) {
+    exchange(&leaf[first + fs_scramble((uint64_t)first + end) % (uint64_t)(end - first)], &leaf[end - 1]);
+    int32_t middle = first;
+    double before = 0;
+    for (int32_t i = first; i < end - 1; i++)
+      if (precedes(&leaf[i], &leaf[end - 1], axis))
+        before += leaf[i].work, exchange(&leaf[i], &leaf[middle++]);
+    exchange(&leaf[middle], &leaf[end - 1]);
+    if (before + leaf[middle].work / 2 < work)
+      work -= before + leaf[middle].work, first = middle + 1;
+    else
+      end = middle;
+  }
+  return first;
+}
+
+static void bisect(const fs_deal *deal, fs_dealt_leaf leaf[], int32_t count, int first_rank, int ranks) {
+  for (int32_t i = 0; ranks == 1 && i < count; i++) give(deal, leaf[i].number, first_rank);
+  if (ranks == 1) return;
+  const int lower = ranks / 2;
+  const double work = work_in(leaf, count);
+  const int32_t below = select_first(leaf, count, widest_axis(leaf, count, work), work * lower / ranks);
+  bisect(deal, leaf, below, first_rank, lower);
+  bisect(deal, leaf + below, count - below, first_rank + lower, ranks - lower);
+}
+
+void fs_deal_by_bisection(const fs_deal *deal) {
+  int32_t leaves = 0;
+  memset(deal->load, 0, deal->ranks * sizeof *deal->load);
+  for (int32_t number = 0; number < deal->domains->cells; number++)
+    if (!deal->domains->cell[number].child) deal->leaf[leaves++] = dealt_leaf(deal->domains, number);
+  bisect(deal, deal->leaf, leaves, 0, deal->ranks);
+  (void)close_deal(deal);
 }
 
 /* A leaf without samples goes with the nearest cell above it that has some. */
@@ -106,27 +146,73 @@ static int32_t holder_of(const fs_domains *domains, int32_t number) {
   return domains->stake[number].holder[0].rank;
 }
 
-/* Busy ranks hand leaves to idler ones that hold at least this part of them. */
-static void even_out(const fs_domains *domains, double least_part, double share, double load[]) {
+static int by_border(const void *left, const void *right) {
+  const fs_dealt_leaf *a = left, *b = right;
+  for (int side = 0; side < 2; side++)
+    if (a->between[side] != b->between[side]) return a->between[side] - b->between[side];
+  return precedes(b, a, 0) - precedes(a, b, 0);
+}
+
+/* Gives out the leaves that have one holder, and returns the count of the others, sorted by their two. */
+static int32_t list_contested(const fs_deal *deal) {
+  const fs_domains *domains = deal->domains;
+  int32_t contested = 0;
   for (int32_t number = 0; number < domains->cells; number++) {
-    const fs_cell_stake *stake = &domains->stake[number];
-    const int32_t owner = domains->cell[number].least_rank;
-    const fs_holder other = stake->holder[stake->holder[0].rank == owner];
-    if (domains->cell[number].child || other.points <= least_part * domains->moments[number].points ||
-        load[owner] - stake->work < fmax(load[other.rank] + stake->work, share))
+    const fs_holder *holder = domains->stake[number].holder;
+    if (domains->cell[number].child) continue;
+    if (holder[1].points == 0) {
+      give(deal, number, holder_of(domains, number));
       continue;
-    load[owner] -= stake->work;
-    give(domains, number, other.rank, load);
+    }
+    fs_dealt_leaf *leaf = &deal->leaf[contested++];
+    *leaf = dealt_leaf(domains, number);
+    leaf->between[0] = FS_MIN(holder[0].rank, holder[1].rank),
+    leaf->between[1] = FS_MAX(holder[0].rank, holder[1].rank);
+  }
+  qsort(deal->leaf, contested, sizeof *deal->leaf, by_border);
+  return contested;
+}
+
+static int32_t length_of_border(const fs_dealt_leaf leaf[], int32_t most) {
+  int32_t length = 1;
+  while (length < most && !memcmp(leaf[length].between, leaf->between, sizeof leaf->between)) length++;
+  return length;
+}
+
+/* Two ranks each get as much of their border as they hold, but in one piece. Leaf by leaf to the one that has
+ * more, it would be ragged, and the halo half as large again. */
+static void share_border(const fs_deal *deal, const fs_dealt_leaf leaf[], int32_t count) {
+  double due = 0;
+  for (int32_t i = 0; i < count; i++) {
+    const fs_holder *holder = deal->domains->stake[leaf[i].number].holder;
+    due += leaf[i].work * holder[holder[0].rank != leaf->between[0]].points /
+           (holder[0].points + holder[1].points);
+  }
+  for (int32_t i = 0; i < count; due -= leaf[i++].work)
+    give(deal, leaf[i].number, leaf->between[due < leaf[i].work / 2]);
+}
+
+/* Moves the line between those pieces, while that makes the two loads more alike. */
+static void even_out(const fs_deal *deal, const fs_dealt_leaf leaf[], int32_t count) {
+  const int giver = deal->load[leaf->between[1]] > deal->load[leaf->between[0]];
+  const int32_t from = leaf->between[giver], to = leaf->between[!giver];
+  for (int32_t i = 0; i < count; i++) {
+    const fs_dealt_leaf *next = &leaf[giver ? i : count - 1 - i];
+    if (deal->domains->cell[next->number].least_rank != from) continue;
+    if (deal->load[from] - deal->load[to] <= next->work) return;
+    deal->load[from] -= next->work;
+    give(deal, next->number, to);
   }
 }
 
-double fs_deal_to_holders(fs_domains *domains, int ranks, double load[]) {
-  static const double least_part[] = {0.4, 0.3, 0.2, 0.1, 0, 0, 0};
-  const double share = work_of_share(domains, ranks);
-  memset(load, 0, ranks * sizeof *load);
-  for (int32_t number = 0; number < domains->cells; number++)
-    if (!domains->cell[number].child) give(domains, number, holder_of(domains, number), load);
-  for (size_t i = 0; i < sizeof least_part / sizeof *least_part; i++)
-    even_out(domains, least_part[i], share, load);
-  return close_deal(domains, ranks, load);
+double fs_deal_to_holders(const fs_deal *deal) {
+  enum { SWEEPS = 8 };
+  memset(deal->load, 0, deal->ranks * sizeof *deal->load);
+  const int32_t contested = list_contested(deal);
+  for (int sweep = 0; sweep <= SWEEPS; sweep++)
+    for (int32_t first = 0, length; first < contested; first += length) {
+      length = length_of_border(deal->leaf + first, contested - first);
+      (sweep ? even_out : share_border)(deal, deal->leaf + first, length);
+    }
+  return close_deal(deal);
 }

@@ -7,7 +7,7 @@
 enum { LEAVES_A_SHARE = 64 }; /* at least */
 
 /* The points stay with their holders if two in one leaf have the same holder at least this often, and the
- * busiest rank then has no more than this multiple of the work that it would have along the curve. */
+ * busiest rank then has no more than this multiple of the mean work. */
 #define COMPACT_CHANCE 0.7
 #define WORTH_MOVING 1.05
 
@@ -156,10 +156,13 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples
   const bool compact = are_holdings_compact(domains);
   if (compact) FS_TRY(split_contested_leaves(&job, fmax(most_in_leaf / 8, spec->leaf_size)));
   for (int which = 0; compact && which < 2; which++) FS_TRY(elect_holders(&job, which));
-  FS_TRY(fs_reserve(ranks->host, &domains->scratch, count * sizeof(double)));
-  double *load = domains->scratch.data;
-  const double along_curve = fs_deal_along_curve(domains, count, load);
-  if (compact && fs_deal_to_holders(domains, count, load) > WORTH_MOVING * along_curve)
-    (void)fs_deal_along_curve(domains, count, load);
+  FS_TRY(fs_reserve(ranks->host, &domains->scratch,
+                    count * sizeof(double) + domains->cells * sizeof(fs_dealt_leaf)));
+  const fs_deal deal = {domains, count, domains->scratch.data,
+                        (fs_dealt_leaf *)((double *)domains->scratch.data + count)};
+  double work = 0;
+  for (int32_t number = 0; number < domains->cells; number++)
+    work += domains->cell[number].child ? 0 : domains->stake[number].work;
+  if (!compact || fs_deal_to_holders(&deal) > WORTH_MOVING * work / count) fs_deal_by_bisection(&deal);
   return FARSUM_OK;
 }

@@ -40,11 +40,23 @@ enum { FS_SAMPLES_A_SHARE = 1 << 14 };
 farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples, int64_t points,
                            const fs_tree_spec *spec);
 
-/* dealing.c. The first sets the leaves' work. The others set the cells' ranks, and return the most work that
- * one has: by equal runs along Hilbert's curve, or as far as may be to the leaves' holders. `load` is room
- * for a number for each rank. */
+typedef struct {
+  double centre[3], work;
+  int32_t number;     /* of its cell */
+  int32_t between[2]; /* the ranks that contest it, the lower first */
+} fs_dealt_leaf;
+
+typedef struct {
+  const fs_domains *domains;
+  int ranks;
+  double *load;        /* room for each rank's */
+  fs_dealt_leaf *leaf; /* room for each cell */
+} fs_deal;
+
+/* dealing.c. The first sets the leaves' work. The others set the cells' ranks: by halving the work again and
+ * again, or as far as may be to the leaves' holders. The last returns the most work that a rank then has. */
 void fs_weigh_leaves(fs_domains *domains, int32_t leaf_size);
-double fs_deal_along_curve(fs_domains *domains, int ranks, double load[]);
-double fs_deal_to_holders(fs_domains *domains, int ranks, double load[]);
+void fs_deal_by_bisection(const fs_deal *deal);
+double fs_deal_to_holders(const fs_deal *deal);
 
 #endif

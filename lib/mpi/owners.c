@@ -42,7 +42,7 @@ static void fill_shortcuts(const fs_domain cell[], int32_t number, int32_t steps
       for (int32_t x = 0; x < across; x++) corner[(z * steps + y) * steps + x] = number;
 }
 
-static farsum_status make_shortcuts(const fs_engine *engine, int64_t points, fs_locating *job) {
+static farsum_status make_shortcuts(const fs_engine *engine, int64_t points, fs_domain_map *map) {
   fs_spread *spread = engine->spread;
   const fs_domains *domains = &spread->domains;
   fs_buffer *room = &fs_room_of(engine)->shortcuts;
@@ -51,10 +51,10 @@ static farsum_status make_shortcuts(const fs_engine *engine, int64_t points, fs_
   while (levels < depth && (int64_t)8 << 3 * levels <= points) levels++;
   const size_t bytes = sizeof(int32_t) << 3 * levels;
   FS_TRY(fs_reserve(spread->ranks.host, spread->scratch, bytes));
-  job->grid = fs_make_grid(spread->spec.frame.corner, spread->spec.frame.side, levels);
-  fill_shortcuts(domains->cell, 0, job->grid.steps, job->grid.steps, spread->scratch->data);
+  map->grid = fs_make_grid(spread->spec.frame.corner, spread->spec.frame.side, levels);
+  fill_shortcuts(domains->cell, 0, map->grid.steps, map->grid.steps, spread->scratch->data);
   FS_TRY(fs_upload(engine, room, spread->scratch->data, bytes));
-  job->shortcut = room->data;
+  map->shortcut = room->data;
   return FARSUM_OK;
 }
 
@@ -79,18 +79,17 @@ farsum_status fs_find_owners(const fs_engine *engine, const fs_cloud cloud[FS_CL
   fs_spread *spread = engine->spread;
   fs_spread_room *room = fs_room_of(engine);
   const int64_t most = FS_MAX(cloud[FS_SOURCES].positions.count, cloud[FS_TARGETS].positions.count);
-  fs_locating job = {0};
   FS_TRY(decompose(engine, cloud));
-  FS_TRY(make_shortcuts(engine, most, &job));
+  FS_TRY(make_shortcuts(engine, most, &spread->map));
   FS_TRY(fs_upload(engine, &room->domains, spread->domains.cell, spread->domains.cells * sizeof(fs_domain)));
   FS_TRY(fs_reserve(fs_arena_of(engine), room->scratch, most * sizeof(int32_t)));
-  job.domain = room->domains.data, job.leaf = room->scratch->data;
+  spread->map.domain = room->domains.data;
   fs_clear_route(engine, &room->route[FS_TARGETS], false);
   for (int kind = spread->separate_targets; kind >= FS_SOURCES; kind--) {
     fs_route *route = &room->route[kind];
     fs_clear_route(engine, route, false);
     FS_TRY(fs_make_entries(&spread->ranks, route, cloud[kind].positions.count, false));
-    job.cloud = cloud[kind], job.owner = route->destination;
+    const fs_locating job = {cloud[kind], spread->map, room->scratch->data, route->destination};
     FS_TRY(FS_RUN_STEP(engine, fs_locate_point, &job, route->entries));
     FS_TRY(fs_plan_route(&spread->ranks, route));
   }

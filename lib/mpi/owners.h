@@ -81,37 +81,62 @@ FS_SHARED void fs_draw_sample(const fs_sampling *job, int64_t run) {
 }
 
 typedef struct {
-  fs_cloud cloud;
-  fs_domain *domain;       /* whose leaves' `longest` this raises */
+  fs_domain *domain;
   fs_grid grid;            /* the cells of one level */
   const int32_t *shortcut; /* [z][y][x] in that grid: the cell, or the leaf that holds it */
-  int32_t *leaf, *owner;   /* [point] */
+} fs_domain_map;
+
+FS_SHARED int32_t fs_domain_holding(const fs_domain_map *map, fs_position at) {
+  int32_t entry = 0;
+  FS_UNROLL for (int k = 2; k >= 0; k--) entry =
+      entry * map->grid.steps + (int32_t)fs_grid_index(&map->grid, at.along[k], k);
+  int32_t leaf = map->shortcut[entry];
+  while (map->domain[leaf].child)
+    leaf = map->domain[leaf].child + fs_octant_holding(map->domain[leaf].centre, at.along);
+  return leaf;
+}
+
+typedef struct {
+  fs_cloud cloud;
+  fs_domain_map map;     /* whose leaves' `longest` this raises */
+  int32_t *leaf, *owner; /* [point] */
 } fs_locating;
 
 FS_SHARED void fs_locate_point(const fs_locating *job, int64_t point) {
-  const fs_position at = fs_position_in(&job->cloud, point);
-  int32_t entry = 0;
-  FS_UNROLL for (int k = 2; k >= 0; k--) entry =
-      entry * job->grid.steps + (int32_t)fs_grid_index(&job->grid, at.along[k], k);
-  int32_t leaf = job->shortcut[entry];
-  while (job->domain[leaf].child)
-    leaf = job->domain[leaf].child + fs_octant_holding(job->domain[leaf].centre, at.along);
+  const int32_t leaf = job->leaf[point] = fs_domain_holding(&job->map, fs_position_in(&job->cloud, point));
+  fs_domain *domain = &job->map.domain[leaf];
   const bool at_home = fs_is_at_home(&job->cloud, point);
-  job->leaf[point] = leaf, job->owner[point] = at_home ? job->domain[leaf].least_rank : FS_NOWHERE;
-  if (at_home && point < job->cloud.targets)
-    fs_raise_to(&job->domain[leaf].longest, fs_length_in(&job->cloud, point));
+  job->owner[point] = at_home ? domain->least_rank : FS_NOWHERE;
+  if (at_home && point < job->cloud.targets) fs_raise_to(&domain->longest, fs_length_in(&job->cloud, point));
 }
 
 typedef struct {
   fs_cloud cloud;
   const int32_t *place; /* of a route */
   fs_outbox outbox;
+  const int32_t *leaf; /* [point] */
+  int32_t *kept_leaf;  /* of those that stay at home, if it is not null */
 } fs_position_packing;
 
 /* A position is one record, since the tree's builder will fetch them in no order. */
 FS_SHARED void fs_pack_position(const fs_position_packing *job, int64_t point) {
-  if (job->place[point] != FS_NOWHERE)
-    *(fs_position *)fs_record_in(&job->outbox, job->place[point]) = fs_position_in(&job->cloud, point);
+  const int32_t place = job->place[point], among_own = place - job->outbox.first_own;
+  if (place == FS_NOWHERE) return;
+  *(fs_position *)fs_record_in(&job->outbox, place) = fs_position_in(&job->cloud, point);
+  if (job->kept_leaf && among_own >= 0 && among_own < job->outbox.owns)
+    job->kept_leaf[among_own] = job->leaf[point];
+}
+
+typedef struct {
+  fs_domain_map map;
+  const fs_position *position; /* [slot] */
+  int32_t first_own, owns;     /* the slots of those that stayed */
+  int32_t *leaf;               /* [slot] */
+} fs_arrivals;
+
+FS_SHARED void fs_locate_arrival(const fs_arrivals *job, int64_t item) {
+  const int64_t slot = item < job->first_own ? item : item + job->owns;
+  job->leaf[slot] = fs_domain_holding(&job->map, job->position[slot]);
 }
 
 typedef struct {

@@ -34,14 +34,17 @@ static farsum_status bring_clouds(const fs_engine *engine, fs_points_at_home giv
   return FARSUM_OK;
 }
 
-static farsum_status send_positions(const fs_engine *engine, int kind, const fs_cloud *cloud) {
+static farsum_status send_positions(const fs_engine *engine, int kind, const fs_cloud *cloud,
+                                    int32_t *kept_leaf) {
   fs_ranks *ranks = &engine->spread->ranks;
   fs_spread_room *room = fs_room_of(engine);
   const fs_route *route = &room->route[kind];
   fs_exchange exchange;
   FS_TRY(fs_open_exchange(ranks, route, FS_FORTH, sizeof(fs_position), room->position[kind].data, &exchange));
-  FS_TRY(FS_RUN_STEP(engine, fs_pack_position,
-                     (&(fs_position_packing){*cloud, route->place, exchange.outbox}), route->entries));
+  FS_TRY(FS_RUN_STEP(
+      engine, fs_pack_position,
+      (&(fs_position_packing){*cloud, route->place, exchange.outbox, room->scratch->data, kept_leaf}),
+      route->entries));
   return fs_complete_exchange(ranks, &exchange);
 }
 
@@ -53,11 +56,23 @@ static farsum_status send_lengths(const fs_engine *engine, int kind, const fs_cl
       room->data);
 }
 
+/* A halo is chosen from the sources' leaves. Finding those of the arrivals again spares an exchange. */
+static farsum_status send_sources(const fs_engine *engine, const fs_cloud *cloud) {
+  const fs_spread *spread = engine->spread;
+  fs_spread_room *room = fs_room_of(engine);
+  const int64_t *own = room->route[FS_SOURCES].received_start + spread->ranks.transport.rank;
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->domain_of, spread->owned * sizeof(int32_t)));
+  const fs_arrivals job = {spread->map, room->position[FS_SOURCES].data, (int32_t)own[0],
+                           (int32_t)(own[1] - own[0]), room->domain_of.data};
+  FS_TRY(send_positions(engine, FS_SOURCES, cloud, job.leaf + job.first_own));
+  return FS_RUN_STEP(engine, fs_locate_arrival, &job, spread->owned - job.owns);
+}
+
 static farsum_status take_cloud(const fs_engine *engine, int kind, const fs_cloud *cloud) {
   fs_spread_room *room = fs_room_of(engine);
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->position[kind],
                     room->route[kind].received * sizeof(fs_position)));
-  FS_TRY(send_positions(engine, kind, cloud));
+  FS_TRY(kind == FS_SOURCES ? send_sources(engine, cloud) : send_positions(engine, kind, cloud, NULL));
   return engine->spread->rule.softening.longest > 0 ? send_lengths(engine, kind, cloud, &room->length[kind])
                                                     : FARSUM_OK;
 }
@@ -107,9 +122,6 @@ static farsum_status spread_anew(fs_engine *engine, const fs_request *request, f
   FS_TRY(bring_clouds(engine, given, &spec->frame, cloud));
   FS_TRY(fs_find_owners(engine, cloud));
   spread->owned = room->route[FS_SOURCES].received;
-  if (fs_rank_count(&spread->ranks) > 1) /* only a halo needs them */
-    FS_TRY(fs_send_into(&spread->ranks, &room->route[FS_SOURCES], sizeof(int32_t), room->scratch->data,
-                        &room->domain_of));
   for (int kind = 0; kind <= spread->separate_targets; kind++) FS_TRY(take_cloud(engine, kind, &cloud[kind]));
   if (spread->tagged) FS_TRY(take_tags(engine));
   return fs_build_essential_tree(engine, fs_halo_need_of(spread, request, (fs_form){0}));
@@ -138,7 +150,7 @@ farsum_status fs_move_slots(const fs_engine *engine, fs_points_at_home given, fs
                         &found));
     *unfit = found.sum[0] > 0;
   }
-  FS_TRY(send_positions(engine, FS_SOURCES, cloud));
+  FS_TRY(send_positions(engine, FS_SOURCES, cloud, NULL));
   job->frame = spread->spec.frame,
   job->positions = fs_view_of_positions(engine, slots, spread->count[FS_SOURCES]);
   return fs_send_to_halo(engine, sizeof *slots, slots);

@@ -62,6 +62,7 @@ typedef struct fs_spread {
   bool complete; /* the essential tree, on all ranks */
 
   fs_domains domains;
+  fs_domain_map map;        /* in the back end's memory */
   int32_t owned, particles; /* slots before the halo, and before the stand-ins */
   int32_t count[FS_CLOUDS]; /* of all slots, and of separate targets; at least 1 */
   fs_stand_in_charging charging;

@@ -92,6 +92,7 @@ FS_SHARED void fs_add_far_pairs(const fs_far_pairs *job, int64_t item) {
   STEP(fs_draw_sample, fs_sampling)                                                                          \
   STEP(fs_locate_point, fs_locating)                                                                         \
   STEP(fs_pack_position, fs_position_packing)                                                                \
+  STEP(fs_locate_arrival, fs_arrivals)                                                                       \
   STEP(fs_pack_value, fs_value_packing)                                                                      \
   STEP(fs_count_source, fs_exporting)                                                                        \
   STEP(fs_split_exported_cell, fs_exporting)                                                                 \
