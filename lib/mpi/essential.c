@@ -45,12 +45,8 @@ static farsum_status size_stubs(const fs_engine *engine, fs_guiding *job, fs_tal
   *job = (fs_guiding){room->stub.data, sent, room->scratch->data, (int32_t *)room->scratch->data + stubs,
                       .root = engine->spread->domains.cell[0]};
   *sizes = fs_no_tally();
-  if (!stubs) return FARSUM_OK;
-  FS_TRY(FS_RUN_TALLY(engine, fs_size_stub, job, stubs, sizes));
-  FS_TRY(fs_check_rank_load(&engine->spread->ranks,
-                            (int64_t)fmax(sizes->sum[FS_GUIDE_ROWS], sizes->sum[FS_STAND_IN_COUNT])));
-  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->first_row, (int32_t)stubs})));
-  return FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->first_stand_in, received}));
+  if (stubs) FS_TRY(FS_RUN_TALLY(engine, fs_size_stub, job, stubs, sizes));
+  return fs_check_rank_load(&engine->spread->ranks, (int64_t)sizes->sum[FS_GUIDE_ROWS]);
 }
 
 static farsum_status make_guide(const fs_engine *engine, fs_guiding *job, const fs_tally *sizes,
@@ -58,11 +54,13 @@ static farsum_status make_guide(const fs_engine *engine, fs_guiding *job, const 
   static const int32_t first_rows[8 * FS_FIRST_GUIDE_ROWS] = {[FS_GUIDE_ROOT] = FS_FIRST_GUIDE_ROWS - 1};
   fs_spread *spread = engine->spread;
   fs_spread_room *room = fs_room_of(engine);
+  const int32_t stubs = room->stubs.sent + room->stubs.received;
   const size_t bytes = (FS_FIRST_GUIDE_ROWS + (size_t)sizes->sum[FS_GUIDE_ROWS]) * ROW_BYTES;
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->guide, bytes));
   FS_TRY(fs_copy(engine, room->guide.data, first_rows, sizeof first_rows));
+  if (stubs) FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->first_row, stubs})));
   spec->guide = job->guide = room->guide.data, spec->guide_depth = (int32_t)fmax(sizes->most[0], 1);
-  FS_TRY(FS_RUN_STEP(engine, fs_guide_to_stub, job, (int64_t)room->stubs.sent + room->stubs.received));
+  FS_TRY(FS_RUN_STEP(engine, fs_guide_to_stub, job, stubs));
   if (!engine->context->host_tree) return FARSUM_OK;
   FS_TRY(fs_reserve(spread->ranks.host, &spread->guide, bytes));
   spec->guide = spread->guide.data;
@@ -79,8 +77,8 @@ static farsum_status fill_slots(const fs_engine *engine, fs_tree_spec *spec) {
   FS_TRY(complete_cloud(engine, FS_SOURCES, particles + (int64_t)sizes.sum[FS_STAND_IN_COUNT]));
   if (spread->separate_targets) FS_TRY(complete_cloud(engine, FS_TARGETS, room->route[FS_TARGETS].received));
   spread->particles = (int32_t)particles;
-  FS_TRY(fs_put_stand_ins(engine, job.first_stand_in));
   FS_TRY(make_guide(engine, &job, &sizes, spec));
+  FS_TRY(fs_put_stand_ins(engine, job.first_stand_in));
   FS_TRY(fs_send_to_halo(engine, sizeof(fs_position), room->position[FS_SOURCES].data));
   if (spread->rule.softening.longest == 0) return FARSUM_OK;
   return fs_send_to_halo(engine, sizeof(double), room->length[FS_SOURCES].data);

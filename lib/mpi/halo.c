@@ -150,35 +150,38 @@ static farsum_status descend(survey *all) {
   return FARSUM_OK;
 }
 
-static farsum_status plan_halo(survey *all) {
+/* The halo's entries are counted in the wait of the stubs' plan. */
+static farsum_status plan_routes(survey *all) {
   const fs_engine *engine = all->engine;
   fs_spread *spread = engine->spread;
-  fs_route *route = &fs_room_of(engine)->halo;
-  fs_tally found;
-  fs_clear_route(engine, route, true);
+  fs_route *stubs = &fs_room_of(engine)->stubs, *halo = &fs_room_of(engine)->halo;
+  fs_exporting *job = &all->job;
+  fs_tally *found = &engine->work->mail[FS_MAIL_TALLY].tally;
+  fs_clear_route(engine, stubs, true), fs_clear_route(engine, halo, true);
   if (all->entries) {
     FS_TRY(reserve_counts(all, spread->owned));
-    FS_TRY(FS_RUN_TALLY(engine, fs_count_halo_peers, &all->job, spread->owned, &found));
-    FS_TRY(fs_make_entries(&spread->ranks, route, (int64_t)found.sum[0], true));
-    FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){all->job.count, spread->owned})));
-    all->job.destination = route->destination, all->job.item = route->item;
-    FS_TRY(FS_RUN_STEP(engine, fs_address_halo, &all->job, spread->owned));
+    FS_TRY(FS_POST_TALLY(engine, fs_count_halo_peers, job, spread->owned, found));
+    FS_TRY(fs_make_entries(&spread->ranks, stubs, all->entries, false));
+    job->destination = stubs->destination;
+    FS_TRY(FS_RUN_STEP(engine, fs_address_stub, job, all->entries));
   }
-  return fs_plan_route(&spread->ranks, route);
+  FS_TRY(fs_plan_route(&spread->ranks, stubs));
+  if (all->entries) {
+    FS_TRY(fs_make_entries(&spread->ranks, halo, (int64_t)found->sum[0], true));
+    FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->count, spread->owned})));
+    job->destination = halo->destination, job->item = halo->item;
+    FS_TRY(FS_RUN_STEP(engine, fs_address_halo, job, spread->owned));
+  }
+  return fs_plan_route(&spread->ranks, halo);
 }
 
 static farsum_status exchange_stubs(survey *all) {
   const fs_engine *engine = all->engine;
   fs_ranks *ranks = &engine->spread->ranks;
   fs_spread_room *room = fs_room_of(engine);
-  fs_route *route = &room->stubs;
+  const fs_route *route = &room->stubs;
   fs_exporting *job = &all->job;
   fs_exchange exchange;
-  fs_clear_route(engine, route, true);
-  FS_TRY(fs_make_entries(ranks, route, all->entries, false));
-  job->destination = route->destination;
-  FS_TRY(FS_RUN_STEP(engine, fs_address_stub, job, all->entries));
-  FS_TRY(fs_plan_route(ranks, route));
   FS_TRY(fs_reserve(fs_arena_of(engine), &room->stub,
                     ((size_t)route->sent + route->received) * sizeof(fs_stub)));
   job->stub = room->stub.data, job->place = route->place;
@@ -192,6 +195,6 @@ farsum_status fs_choose_exports(const fs_engine *engine) {
   survey all = {engine, .job = rules_of(engine)};
   FS_TRY(start_entries(&all));
   FS_TRY(descend(&all));
-  FS_TRY(plan_halo(&all));
+  FS_TRY(plan_routes(&all));
   return exchange_stubs(&all);
 }

@@ -15,12 +15,14 @@ static farsum_status make_node_sets(const fs_engine *engine) {
   return fs_upload(engine, &fs_room_of(engine)->node_sets, set, sizeof set);
 }
 
-farsum_status fs_put_stand_ins(const fs_engine *engine, const int32_t first[]) {
+farsum_status fs_put_stand_ins(const fs_engine *engine, int32_t count[]) {
   const fs_spread *spread = engine->spread;
   const fs_spread_room *room = fs_room_of(engine);
   if (fs_has_plummer_law(spread) && !room->node_sets.data) FS_TRY(make_node_sets(engine));
+  if (!room->stubs.received) return FARSUM_OK;
+  FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){count, room->stubs.received})));
   const fs_stand_in_placing job = {(const fs_stub *)room->stub.data + room->stubs.sent,
-                                   first,
+                                   count,
                                    fs_has_plummer_law(spread) ? room->node_sets.data : NULL,
                                    spread->spec.frame.side,
                                    (fs_position *)room->position[FS_SOURCES].data + spread->particles,

@@ -124,8 +124,9 @@ farsum_status fs_build_essential_tree(fs_engine *engine, fs_halo_need need);
 /* Describes that tree to the engine, as a new one. */
 void fs_take_up_tree(fs_engine *engine);
 
-/* stand_ins.c. The first precedes the build, the second follows it, and the third follows a load. */
-farsum_status fs_put_stand_ins(const fs_engine *engine, const int32_t first[]);
+/* stand_ins.c. The first precedes the build, and overwrites the received stubs' counts of stand-ins. The
+ * second follows the build, and the third a load. */
+farsum_status fs_put_stand_ins(const fs_engine *engine, int32_t count[]);
 farsum_status fs_plan_stand_ins(const fs_engine *engine);
 farsum_status fs_send_stand_in_charges(const fs_engine *engine);
 

@@ -151,7 +151,9 @@ enum { FS_DISTANT_PART = 1 << FS_NEIGHBOURS, FS_ALL_PARTS = FS_DISTANT_PART | FS
 FS_SHARED void fs_list_parts(const fs_tree *tree, const fs_tree_spec *spec, int32_t cell, uint32_t parts,
                              fs_cursors *lists) {
   const bool distant = parts & FS_DISTANT_PART;
-  if (!tree->cell[cell].targets || (spec->confined && fs_gap(tree, cell, &spec->wanted) > 0)) return;
+  const bool is_stub = fs_guidance(spec->guide, tree, cell) < 0; /* whose stand-ins want no results */
+  if (!tree->cell[cell].targets || is_stub || (spec->confined && fs_gap(tree, cell, &spec->wanted) > 0))
+    return;
   if (distant && !spec->treecode && fs_deserves_p2l(tree, spec, cell)) fs_list_p2l(tree, cell, &lists->p2l);
   if (!fs_is_leaf(tree, cell)) return;
   if (!spec->treecode) {
