@@ -1,5 +1,6 @@
 // The kernels around the steps of control/dominant/near.h. Few leaves pass the screening, and each is work
 // for a warp.
+#include "charge_sums.cuh"
 #include "control/dominant/near.h"
 #include "portions.cuh"
 
@@ -53,45 +54,72 @@ __global__ void __launch_bounds__(THREADS, 4)
     fs_separate_leaf(&job, listed[i].leaf, listed[i].reasons);
 }
 
-// As fs_sum_again, in half the registers.
-__device__ fs_field sum_charges_again(const fs_arrays &arrays, int32_t leaf, int32_t target, int lane,
-                                      int lanes) {
-  const fs_list &list = arrays.tree.p2p;
-  fs_field sum = fs_no_field();
-  for (int64_t entry = list.offset[leaf] + lane / FS_LANES_A_CELL; entry < list.offset[leaf + 1];
-       entry += lanes / FS_LANES_A_CELL) {
-    const fs_cell from = fs_acting(&arrays.tree, list.source[entry]);
-    sum =
-        fs_add_fields(sum, fs_sum_charges(&arrays, false, target, from.first_source + lane % FS_LANES_A_CELL,
-                                          from.first_source + from.sources, FS_LANES_A_CELL));
+// The place of the nth of them, or of the last.
+__device__ int32_t nth_of(fs_again targets, int n) {
+  return targets.first + int32_t(__fns(targets.chosen, 0, min(n + 1, __popc(targets.chosen))));
+}
+
+// Plain charges take P2P's own loop, with a row of targets at a time. A block's warps share out the list.
+__global__ void __launch_bounds__(32 * FS_SPLIT_WARPS, FS_SPLIT_BLOCKS)
+    sum_charges_again(const __grid_constant__ fs_separating job, const __grid_constant__ fs_near_job near) {
+  using Sums = fs_charge_sums<FS_NEWTON, double, 1>;
+  __shared__ fs_pair_room<Sums> room[FS_SPLIT_WARPS];
+  __shared__ double part[FS_SPLIT_WARPS][FS_TEAM][FS_TEAMS];
+  const int warp = fs_warp_index(), row = Sums::row();
+  for (int32_t i = blockIdx.x; i < *job.agains; i += gridDim.x) {
+    const fs_again targets = job.again[i];
+    for (int done = 0; done < __popc(targets.chosen); done += FS_TEAM) {
+      const int32_t target = nth_of(targets, done + row);
+      fs_entries entries(near.arrays.tree, targets.leaf);
+      entries.keep_part(warp, FS_SPLIT_WARPS);
+      fs_run_task<Sums>(near, {targets.leaf, target, 1}, entries, room[warp],
+                        [&](const Sums &sums, fs_sources_taken) {
+                          part[warp][row][Sums::team()] = sums.share(0).value[0];
+                        });
+      __syncthreads();
+      if (threadIdx.x < FS_TEAM && done + row < __popc(targets.chosen)) {
+        double sum[FS_SUMS] = {};
+        for (int k = 0; k < FS_SPLIT_WARPS * FS_TEAMS; k++)
+          sum[k % FS_TEAMS] += part[k / FS_TEAMS][row][k % FS_TEAMS];
+        fs_renew_rest(&job, target, fs_field_of(sum, 1));
+      }
+      __syncthreads();
+    }
   }
-  return sum;
 }
 
 // Few targets get a block each, since their near fields may be long. Many get a warp each.
-template <bool PLAIN>
-__global__ void __launch_bounds__(AGAIN_THREADS, PLAIN ? 2 : 1)
-    sum_again(const __grid_constant__ fs_separating job) {
+__global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant__ fs_separating job) {
   constexpr int WARPS = AGAIN_THREADS / 32;
   __shared__ fs_field part[WARPS];
   const int32_t count = *job.agains;
   const int lanes = count <= 8 * gridDim.x ? AGAIN_THREADS : 32, lane = threadIdx.x % lanes;
   for (int64_t i = (blockIdx.x * AGAIN_THREADS + threadIdx.x) / lanes; i < count;
-       i += gridDim.x * AGAIN_THREADS / lanes) {
-    const int32_t target = job.again[i];
-    const int32_t leaf = fs_leaf_around(&job.pairs.arrays.tree, target);
-    fs_field sum = PLAIN ? sum_charges_again(job.pairs.arrays, leaf, target, lane, lanes)
-                         : fs_sum_again(&job.pairs, leaf, target, lane, lanes);
-    fs_team_add(32, &sum.potential, 1), fs_team_add(32, sum.gradient, 3);
-    if constexpr (!PLAIN) fs_team_add(32, sum.hessian.entry, 6);
-    if (lanes > 32) {
-      __syncthreads();
-      if (lane % 32 == 0) part[lane / 32] = sum;
-      __syncthreads();
-      for (int warp = 1; lane == 0 && warp < WARPS; warp++) sum = fs_add_fields(sum, part[warp]);
+       i += gridDim.x * AGAIN_THREADS / lanes)
+    for (fs_again targets = job.again[i]; targets.chosen; targets.chosen &= targets.chosen - 1) {
+      const int32_t target = nth_of(targets, 0);
+      fs_field sum = fs_sum_again(&job.pairs, targets.leaf, target, lane, lanes);
+      fs_team_add(32, &sum.potential, 1), fs_team_add(32, sum.gradient, 3),
+          fs_team_add(32, sum.hessian.entry, 6);
+      if (lanes > 32) {
+        __syncthreads();
+        if (lane % 32 == 0) part[lane / 32] = sum;
+        __syncthreads();
+        for (int warp = 1; lane == 0 && warp < WARPS; warp++) sum = fs_add_fields(sum, part[warp]);
+      }
+      if (lane == 0) fs_renew_rest(&job, target, sum);
     }
-    if (lane == 0) fs_renew_rest(&job, target, sum);
-  }
+}
+
+void launch_again(const fs_gpu *gpu, const fs_separating &job) {
+  const fs_device &device = gpu->device;
+  fs_near_job near = {};
+  near.arrays = job.pairs.arrays, near.refitted = gpu->refitted;
+  if (fs_has_only_charges(&near.arrays) && !job.pairs.kin.partners.offset)
+    sum_charges_again<<<2 * FS_SPLIT_BLOCKS * device.multiprocessors, 32 * FS_SPLIT_WARPS, 0,
+                        device.stream>>>(job, near);
+  else
+    sum_again<<<device.multiprocessors, AGAIN_THREADS, 0, device.stream>>>(job);
 }
 
 } // namespace
@@ -102,11 +130,13 @@ farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *given, double to
   if (tolerance > 0) job.position_variance = fs_data<float>(gpu->position_variance);
   const size_t leaves = gpu->built.shape.leaves, targets = job.pairs.arrays.tree.targets;
   const int64_t portions = fs_leaf_portions(gpu, targets);
+  const size_t agains = 2 * (leaves + targets / FS_SEPARATING_TEAM); // a team's targets, for either reason
   FS_TRY(fs_reserve(&device->arena, &gpu->near_notes,
-                    (2 + portions + targets) * sizeof(int32_t) + leaves * sizeof(listed_leaf)));
+                    (2 + portions) * sizeof(int32_t) + agains * sizeof(fs_again) +
+                        leaves * sizeof(listed_leaf)));
   int32_t *count = fs_data<int32_t>(gpu->near_notes);
-  job.agains = count + 1, job.again = count + 2 + portions;
-  listed_leaf *listed = reinterpret_cast<listed_leaf *>(job.again + targets);
+  job.agains = count + 1, job.again = reinterpret_cast<fs_again *>(count + 2 + portions);
+  listed_leaf *listed = reinterpret_cast<listed_leaf *>(job.again + agains);
   const int64_t cells = 8 * (int64_t)job.pairs.arrays.tree.groups;
   FS_CUDA(device, cudaMemsetAsync(count, 0, (2 + portions) * sizeof *count, device->stream));
   screen_leaves<<<fs_blocks(FS_SCREENING_TEAM * cells, THREADS), THREADS, 0, device->stream>>>(
@@ -115,10 +145,6 @@ farsum_status fs_gpu_separate(fs_gpu *gpu, const fs_separating *given, double to
     screen_portions<<<fs_blocks(32 * portions, THREADS), THREADS, 0, device->stream>>>(job, count, listed,
                                                                                        count + 2);
   separate_leaves<<<8 * device->multiprocessors, THREADS, 0, device->stream>>>(job, count, listed);
-  const bool plain = fs_has_only_charges(&job.pairs.arrays) && !job.pairs.kin.partners.offset;
-  if (tolerance > 0)
-    (plain ? sum_again<true>
-           : sum_again<false>)<<<(1 + plain) * device->multiprocessors, AGAIN_THREADS, 0, device->stream>>>(
-        job);
+  if (tolerance > 0) launch_again(gpu, job);
   return fs_launched(device, "separate_leaves");
 }

@@ -39,6 +39,7 @@ FS_SHARED double fs_partner(int size, double x, int apart) {
 /* Bit i is the vote of member i. */
 FS_SHARED uint32_t fs_team_vote(int size, bool yes) {
 #ifdef __CUDA_ARCH__
+  if (size == 1) return yes;
   return __ballot_sync(fs_team_lanes(size), yes) >> (threadIdx.x & (32 - size)) & ~0U >> (32 - size);
 #else
   (void)size;

@@ -101,7 +101,7 @@ static void sum_rests(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const summing *all = context;
   for (int64_t i = begin; i < end; i++) {
-    const int32_t target = all->separating->again[i];
+    const int32_t target = all->separating->again[i].first;
     fs_hessian *hessians = all->job->hessians;
     fs_result_double sum;
     sum_in_double(all, 0, target, target + 1, &sum);

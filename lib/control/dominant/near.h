@@ -13,6 +13,12 @@
 
 enum { FS_SCREENING_TEAM = FS_TEAM_OF(4), FS_SEPARATING_TEAM = FS_TEAM_OF(32) };
 
+/* Targets whose near field is to be summed again: bit i is the place `first` + i. */
+typedef struct {
+  int32_t leaf, first;
+  uint32_t chosen;
+} fs_again;
+
 typedef struct fs_separating {
   fs_pairs pairs;
   const fs_field *far_pairs; /* as in fs_far_pairs; null if there are none */
@@ -27,7 +33,8 @@ typedef struct fs_separating {
   double most_position_variance;
   bool ignores_potential, ignores_gradient;
   int32_t *set_aside;
-  int32_t *agains, *again; /* a count, and the targets whose near field the back end sums again; or null */
+  int32_t *agains; /* a count, and a list for a back end that does so itself; or null */
+  fs_again *again;
 } fs_separating;
 
 typedef struct {
@@ -222,7 +229,7 @@ FS_SHARED bool fs_may_dominate(const fs_separating *job, int32_t target, int32_t
 }
 
 /* The source of the largest term that may dominate a near field of this `size`, or FS_NO_SOURCE. */
-FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, const fs_neighbourhood *around,
+FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int team, const fs_neighbourhood *around,
                                        int32_t target, int output, double size) {
   const int32_t leaf = around->leaf;
   const double reach = fs_reach_of_terms(job, around, output, size);
@@ -232,30 +239,30 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, const fs_neighb
   const int32_t particle = sifts ? fs_particle_of_target(&job->pairs.kin, tree, target) : -1;
   double largest = 0;
   int32_t best = FS_NO_SOURCE;
-  const int member = fs_team_member(FS_SEPARATING_TEAM);
+  const int member = fs_team_member(team);
   const int64_t end = tree->p2p.offset[leaf + 1];
   /* A leaf is the last in its own list. */
   const int64_t first = FS_MAX(tree->p2p.offset[leaf],
                                job->stray == 0 && reach < fs_depth_in_cell(tree, leaf, target) ? end - 1 : 0);
   enum { AHEAD = FS_TEAM_OF(4) }; /* entries that a member looks at together */
-  for (int64_t entry = first; entry < end; entry += AHEAD * FS_SEPARATING_TEAM) {
+  for (int64_t entry = first; entry < end; entry += AHEAD * team) {
     const int64_t own = entry + AHEAD * member;
     uint32_t within = 0;
     FS_UNROLL for (int i = 0; i < AHEAD; i++) within |=
         (uint32_t)((own + i < end) &
                    fs_may_be_within(job, target, tree->p2p.source[FS_MIN(own + i, end - 1)], reach))
         << i;
-    for (uint32_t voters; (voters = fs_team_vote(FS_SEPARATING_TEAM, within)) != 0;) {
+    for (uint32_t voters; (voters = fs_team_vote(team, within)) != 0;) {
       const bool has_turn = member == fs_lowest_bit(voters);
-      const int32_t cell = (int32_t)fs_team_most(
-          FS_SEPARATING_TEAM, has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0);
+      const int32_t cell =
+          (int32_t)fs_team_most(team, has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0);
       within &= within - has_turn;
       if (job->leaders[cell].of[FS_OF_CHARGES].first < FS_TRUST * around->strongest[FS_OF_CHARGES] &&
           !fs_may_dominate(job, target, cell, output, size))
         continue;
       const fs_cell from = fs_acting(tree, cell);
       for (int32_t source = from.first_source + member; source < from.first_source + from.sources;
-           source += FS_SEPARATING_TEAM) {
+           source += team) {
         const fs_image image = fs_image_at(tree, target, source);
         if (fs_dot(image.apart, image.apart) > reach * reach ||
             (source == target && !tree->separate_targets) ||
@@ -267,8 +274,8 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, const fs_neighb
       }
     }
   }
-  const bool holds_it = largest == fs_team_most(FS_SEPARATING_TEAM, largest);
-  return (int32_t)fs_team_most(FS_SEPARATING_TEAM, holds_it ? best : FS_NO_SOURCE);
+  const bool holds_it = largest == fs_team_most(team, largest);
+  return (int32_t)fs_team_most(team, holds_it ? best : FS_NO_SOURCE);
 }
 
 /* Replaces a target's result by the rest of its `near` field, as fs_sum_again gave that. */
@@ -281,16 +288,15 @@ FS_SHARED void fs_renew_rest(const fs_separating *job, int32_t target, fs_field 
   fs_set_result(arrays, target, &near);
 }
 
-FS_SHARED void fs_have_summed_again(const fs_separating *job, int32_t leaf, int32_t target) {
-#ifdef __CUDA_ARCH__
-  (void)leaf;
-#else
+/* The host's team is one thread, and so has one target at a time. */
+FS_SHARED void fs_have_summed_again(const fs_separating *job, fs_again targets) {
+#ifndef __CUDA_ARCH__
   if (!job->again) {
-    fs_renew_rest(job, target, fs_sum_again(&job->pairs, leaf, target, 0, 1));
+    fs_renew_rest(job, targets.first, fs_sum_again(&job->pairs, targets.leaf, targets.first, 0, 1));
     return;
   }
 #endif
-  job->again[fs_claim_entry(job->agains)] = target;
+  job->again[fs_claim_entry(job->agains)] = targets;
 }
 
 /* The rounding of a target's near field, once its largest term is known, and so what is `left`. */
@@ -307,9 +313,11 @@ FS_SHARED double fs_rounding_with(const fs_separating *job, int32_t leaf, int32_
   return fs_rounding_of_term(job, fs_largest_ratio(whole, &rest), was_in_double ? 0 : in_float);
 }
 
-/* Sets the target's dominant term aside, if it rounds worse than `limit`. Returns whether it has one. */
-FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourhood *around,
-                                  const fs_rest *guess, int32_t target, double limit) {
+typedef enum { FS_NOT_DOMINATED, FS_DOMINATED, FS_TO_SUM_AGAIN } fs_finding;
+
+/* Sets the target's dominant term aside, if it rounds worse than `limit`. */
+FS_SHARED fs_finding fs_separate_target(const fs_separating *job, int team, const fs_neighbourhood *around,
+                                        const fs_rest *guess, int32_t target, double limit) {
   const fs_arrays *arrays = &job->pairs.arrays;
   const fs_field near = fs_field_at(arrays, target);
   const fs_squares whole = fs_squares_of(arrays, false, &near);
@@ -317,21 +325,16 @@ FS_SHARED bool fs_separate_target(const fs_separating *job, const fs_neighbourho
   FS_UNROLL for (int k = FS_GRADIENT; k < FS_DERIVATIVES; k++) output =
       whole.of[k] * guess->inverse.of[k] == fs_largest_ratio(&whole, guess) ? k : output;
   const double square = fs_square_in(&whole, output);
-  const int32_t source = fs_find_largest_term(job, around, target, output, sqrt(square));
-  if (source == FS_NO_SOURCE) return false;
+  const int32_t source = fs_find_largest_term(job, team, around, target, output, sqrt(square));
+  if (source == FS_NO_SOURCE) return FS_NOT_DOMINATED;
   const fs_field rest = fs_add_fields(near, fs_scale_field(fs_term_at(arrays, target, source), -1));
   const fs_squares left = fs_squares_of(arrays, false, &rest);
-  if (!(fs_square_in(&left, output) < fs_square(1 - FS_DOMINANT_SHARE) * square)) return false;
+  if (!(fs_square_in(&left, output) < fs_square(1 - FS_DOMINANT_SHARE) * square)) return FS_NOT_DOMINATED;
   const double rounding = fs_rounding_with(job, around->leaf, target, source, *guess, &whole, &left);
-  if (rounding <= limit) return true;
-  fs_team_meet(FS_SEPARATING_TEAM);
-  if (fs_team_member(FS_SEPARATING_TEAM) == 0) {
-    fs_set_result(arrays, target, &rest);
-    job->set_aside[target] = source;
-    if (rounding > 1 - FS_AIM) fs_have_summed_again(job, around->leaf, target);
-  }
-  fs_team_meet(FS_SEPARATING_TEAM);
-  return true;
+  if (rounding <= limit) return FS_DOMINATED;
+  if (team > 1) fs_team_meet(team);
+  if (fs_team_member(team) == 0) fs_set_result(arrays, target, &rest), job->set_aside[target] = source;
+  return rounding > 1 - FS_AIM ? FS_TO_SUM_AGAIN : FS_DOMINATED;
 }
 
 FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, int32_t place, double limit) {
@@ -344,16 +347,27 @@ FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, 
  * most prove to be dominated. */
 FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourhood *around, fs_cell cell,
                                    const fs_rest *rest, double limit) {
-  const int32_t end = cell.first_target + cell.targets;
+  enum { TEAM = FS_SEPARATING_TEAM, FEW = 2 }; /* for more targets than that, each member takes its own */
+  const int32_t end = cell.first_target + cell.targets, member = fs_team_member(TEAM);
   int32_t majority = 0;
-  for (int32_t first = cell.first_target; first < end; first += FS_SEPARATING_TEAM) {
-    const int32_t own = first + fs_team_member(FS_SEPARATING_TEAM);
-    for (uint32_t chosen =
-             fs_team_vote(FS_SEPARATING_TEAM, own < end && fs_is_to_separate(job, rest, own, limit));
-         chosen; chosen &= chosen - 1) {
-      majority += fs_separate_target(job, around, rest, first + fs_lowest_bit(chosen), limit) ? 1 : -1;
-      if (majority < 0 && limit < 0) return;
+  for (int32_t first = cell.first_target; first < end && (majority >= 0 || limit >= 0); first += TEAM) {
+    uint32_t chosen =
+        fs_team_vote(TEAM, first + member < end && fs_is_to_separate(job, rest, first + member, limit));
+    fs_again again = {around->leaf, first, 0};
+    while (chosen && (majority >= 0 || limit >= 0)) {
+      const bool apart = fs_count_votes(chosen) > FEW && (majority > 0 || limit >= 0);
+      const uint32_t taken = apart ? chosen : chosen & -chosen;
+      const bool has_turn = taken >> member & 1;
+      const fs_finding found =
+          !apart     ? fs_separate_target(job, TEAM, around, rest, first + fs_lowest_bit(taken), limit)
+          : has_turn ? fs_separate_target(job, 1, around, rest, first + member, limit)
+                     : FS_NOT_DOMINATED;
+      fs_team_meet(TEAM);
+      majority += 2 * fs_count_votes(fs_team_vote(TEAM, has_turn && found != FS_NOT_DOMINATED)) -
+                  fs_count_votes(taken);
+      again.chosen |= fs_team_vote(TEAM, has_turn && found == FS_TO_SUM_AGAIN), chosen -= taken;
     }
+    if (again.chosen && member == 0) fs_have_summed_again(job, again);
   }
 }
 
