@@ -47,8 +47,9 @@ static farsum_status enter_at_owners(fs_bricks *bricks, const fs_engine *engine,
   job.place = route->place, job.outbox = exchange.outbox;
   FS_TRY(FS_RUN_STEP(engine, fs_deal_point, &job, count));
   FS_TRY(fs_complete_exchange(ranks, &exchange));
-  return FS_RUN_TALLY(engine, fs_enter_arrival, (&(fs_arrivals){bricks->bins, (void *)bricks->bins.ticket}),
-                      route->received, found);
+  return FS_RUN_TALLY(engine, fs_enter_arrival,
+                      (&(fs_box_arrivals){bricks->bins, (void *)bricks->bins.ticket}), route->received,
+                      found);
 }
 
 static farsum_status deal(fs_boxes *boxes, const fs_engine *engine, const fs_bins *at_home, int32_t count,

@@ -64,9 +64,9 @@ FS_SHARED void fs_deal_point(const fs_dealing *job, int64_t particle) {
 typedef struct {
   fs_bins bins;
   const fs_dealt_point *point;
-} fs_arrivals;
+} fs_box_arrivals;
 
-FS_SHARED void fs_enter_arrival(const fs_arrivals *job, int64_t particle, fs_tally *tally) {
+FS_SHARED void fs_enter_arrival(const fs_box_arrivals *job, int64_t particle, fs_tally *tally) {
   const fs_dealt_point point = job->point[particle];
   job->bins.box[particle] = point.box, job->bins.corner[particle] = (uint8_t)point.corner;
   fs_enter_box(&job->bins, particle, point.box, tally);
@@ -347,7 +347,7 @@ FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
   STEP(fs_want_box, fs_row_dealing)                                                                          \
   STEP(fs_copy_run, fs_block_copying)                                                                        \
   TALLY(fs_survey_region, fs_region_survey)                                                                  \
-  TALLY(fs_enter_arrival, fs_arrivals)
+  TALLY(fs_enter_arrival, fs_box_arrivals)
 FS_DECLARE_STEPS(FS_BRICK_STEPS, 1300)
 
 #endif
