@@ -56,7 +56,7 @@ static void bricks_in_every_cell(void) {
     const cell_shape shape = i % CELL_SHAPES;
     describe("%s cell, case %d", cell_name(shape), i);
     const problem p = in_cell(new_problem(CUBE, i % 3,
-                                          i >= CELL_SHAPES ? 20 - 9 * (i % 3)
+                                          i >= CELL_SHAPES ? 50 - 9 * (i % 3)
                                           : i % 4 < 2      ? 150
                                                            : 2000,
                                           i),
