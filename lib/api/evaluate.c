@@ -22,7 +22,7 @@ static farsum_status run_fast_part(farsum_plan *plan, const fs_checked_job *job,
   plan->outcome = (fs_outcome){.estimated_error = NAN, .measured_error = {NAN, NAN, NAN}};
   plan->has_outcome = true;
   for (int64_t vector = first; vector < job->vectors; vector++) FS_TRY(fs_store_fast_part(plan, job, vector));
-  return FARSUM_OK;
+  return fs_agree(plan->context.ranks, FARSUM_OK);
 }
 
 /* Goes on after the vectors that a GPU wrote before it failed. `job` is then checked already, and those

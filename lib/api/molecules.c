@@ -5,8 +5,15 @@
 static farsum_status begin(farsum_plan *plan, const char *name) {
   if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
   if (!plan->context.ranks) return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: a plan over MPI has no molecular terms",
+  return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: a plan over MPI has no polarizable terms",
                  name);
+}
+
+/* For a setter that ranks call together. */
+static fs_ranks *begin_jointly(farsum_plan *plan, const char *name) {
+  (void)fs_touch(plan);
+  fs_begin_collective(plan->context.ranks, name, FS_FOR_OTHERS);
+  return plan->context.ranks;
 }
 
 static farsum_status view_on_host(farsum_plan *plan, const char *name, const farsum_input *given,
@@ -19,55 +26,81 @@ static farsum_status view_on_host(farsum_plan *plan, const char *name, const far
                          : FARSUM_OK;
 }
 
-farsum_status farsum_set_lennard_jones(farsum_plan *plan, int64_t count, const farsum_input *sigmas,
-                                       const farsum_input *epsilons, farsum_combination rule) {
+static farsum_status take_wells(farsum_plan *plan, int64_t count, const farsum_input *sigmas,
+                                const farsum_input *epsilons, farsum_combination rule) {
   fs_view given[2];
-  FS_TRY(begin(plan, "sigmas"));
   FS_TRY(view_on_host(plan, "sigmas", sigmas, count, false, &given[0]));
   FS_TRY(view_on_host(plan, "epsilons", epsilons, count, false, &given[1]));
-  return fs_take_wells(&plan->molecules.terms, &plan->context.host, given, rule);
+  return fs_take_wells(&plan->molecules.terms, &plan->context.host, plan->context.ranks, given, rule);
+}
+
+farsum_status farsum_set_lennard_jones(farsum_plan *plan, int64_t count, const farsum_input *sigmas,
+                                       const farsum_input *epsilons, farsum_combination rule) {
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_lennard_jones");
+  return fs_agree(ranks, take_wells(plan, count, sigmas, epsilons, rule));
 }
 
 farsum_status farsum_set_lennard_jones_table(farsum_plan *plan, int64_t count, const farsum_input *types,
                                              int64_t n_types, const double *a, const double *b) {
   fs_view given;
-  FS_TRY(begin(plan, "types"));
-  FS_TRY(view_on_host(plan, "types", types, count, true, &given));
-  return fs_take_types(&plan->molecules.terms, &plan->context.host, &given, n_types,
-                       (const double *[]){a, b});
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_lennard_jones_table");
+  FS_TRY(fs_agree(ranks, view_on_host(plan, "types", types, count, true, &given)));
+  return fs_agree(ranks, fs_take_types(&plan->molecules.terms, &plan->context.host, ranks, &given, n_types,
+                                       (const double *[]){a, b}));
+}
+
+static farsum_status take_exceptions(farsum_plan *plan, int64_t count, const farsum_input *const arrays[4]) {
+  fs_molecules *molecules = &plan->molecules;
+  fs_ranks *ranks = plan->context.ranks;
+  fs_view indices[2], given[2];
+  FS_TRY(view_on_host(plan, "exceptions: first", arrays[0], count, true, &indices[0]));
+  FS_TRY(view_on_host(plan, "exceptions: second", arrays[1], count, true, &indices[1]));
+  FS_TRY(view_on_host(plan, "exception_sigmas", arrays[2], count, false, &given[0]));
+  FS_TRY(view_on_host(plan, "exception_epsilons", arrays[3], count, false, &given[1]));
+  return ranks ? fs_file_exceptions(&molecules->shared, ranks, &molecules->terms, indices, given)
+               : fs_take_exceptions(&molecules->terms, &plan->context.host, indices, given);
 }
 
 farsum_status farsum_set_lennard_jones_pairs(farsum_plan *plan, int64_t count, const farsum_input *first,
                                              const farsum_input *second, const farsum_input *sigmas,
                                              const farsum_input *epsilons) {
-  fs_view indices[2], given[2];
-  FS_TRY(begin(plan, "exceptions"));
-  FS_TRY(view_on_host(plan, "exceptions: first", first, count, true, &indices[0]));
-  FS_TRY(view_on_host(plan, "exceptions: second", second, count, true, &indices[1]));
-  FS_TRY(view_on_host(plan, "exception_sigmas", sigmas, count, false, &given[0]));
-  FS_TRY(view_on_host(plan, "exception_epsilons", epsilons, count, false, &given[1]));
-  return fs_take_exceptions(&plan->molecules.terms, &plan->context.host, indices, given);
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_lennard_jones_pairs");
+  return fs_agree(ranks,
+                  take_exceptions(plan, count, (const farsum_input *[]){first, second, sigmas, epsilons}));
 }
 
 farsum_status farsum_set_cutoff(farsum_plan *plan, farsum_modifier modifier, double start, double cutoff) {
-  FS_TRY(begin(plan, "cutoff"));
-  return fs_take_cutoff(&plan->molecules.terms, &plan->context.error, modifier, start, cutoff);
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_cutoff");
+  return fs_agree(
+      ranks, fs_take_cutoff(&plan->molecules.terms, &plan->context.error, ranks, modifier, start, cutoff));
 }
 
 farsum_status farsum_set_dispersion_correction(farsum_plan *plan, int on) {
-  FS_TRY(begin(plan, "dispersion_correction"));
+  if (!plan) return FARSUM_ERROR_NULL;
+  FS_TRY(fs_require_alike(begin_jointly(plan, "farsum_set_dispersion_correction"), "dispersion_correction",
+                          (double[]){on != 0}, 1));
   fs_lennard_jones_terms *terms = &plan->molecules.terms;
   terms->version += terms->corrects != (on != 0), terms->corrects = on;
   return FARSUM_OK;
 }
 
-farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double distance) {
-  FS_TRY(begin(plan, "split"));
-  fs_error *error = &plan->context.error;
+static farsum_status check_split(fs_error *error, farsum_split kind, double distance) {
   if ((unsigned)kind > FARSUM_SPLIT_C2)
     return fs_fail(error, FARSUM_ERROR_OPTION, "split: %d is not a farsum_split", (int)kind);
   if (kind != FARSUM_SPLIT_NONE && !(distance > 0 && isnormal(distance)))
     return fs_fail(error, FARSUM_ERROR_OPTION, "split_distance: %g is not a finite length above 0", distance);
+  return FARSUM_OK;
+}
+
+farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double distance) {
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_split");
+  FS_TRY(fs_agree(ranks, check_split(&plan->context.error, kind, distance)));
+  FS_TRY(fs_require_alike(ranks, "split", (double[]){kind, kind == FARSUM_SPLIT_NONE ? 0 : distance}, 2));
   plan->molecules.split = kind, plan->molecules.split_distance = distance;
   return FARSUM_OK;
 }

@@ -41,7 +41,7 @@ void fs_store_totals(farsum_plan *plan, const fs_checked_job *job, int64_t vecto
 farsum_status fs_store_fast_part(farsum_plan *plan, const fs_checked_job *job, int64_t vector) {
   fs_totals totals = {0};
   fs_force_job forces;
-  FS_TRY(fs_prepare_forces(plan, job, vector, &forces, &totals));
+  FS_TRY(fs_agree(plan->context.ranks, fs_prepare_forces(plan, job, vector, &forces, &totals)));
   fs_store_totals(plan, job, vector, &totals);
   FS_TRY(fs_store_forces(plan, job, vector, &forces, NULL));
   plan->fallback.vectors_written = vector + 1;

@@ -1,11 +1,12 @@
 #include "api/short_range.h"
 
+#include "api/recovery.h"
 #include "molecules/steps.h"
 #include "molecules/verify.h"
 
 static bool has_lennard_jones(const farsum_plan *plan, const fs_checked_job *job) {
-  return plan->molecules.terms.atoms && job->part != FARSUM_PART_SLOW &&
-         (fs_is_present(&job->force) || job->wants_energies || job->wants_virials);
+  return plan->molecules.terms.on_all_ranks && job->part != FARSUM_PART_SLOW &&
+         (job->wants_force || job->wants_energies || job->wants_virials);
 }
 
 static farsum_status check_reach_in_cell(farsum_plan *plan, const char *name, double distance) {
@@ -21,7 +22,7 @@ static farsum_status check_lennard_jones(farsum_plan *plan) {
   if (terms->atoms != plan->sources)
     return fs_fail(error, FARSUM_ERROR_COUNT, "%s: there are %lld, for %lld sources",
                    terms->well ? "sigmas" : "types", (long long)terms->atoms, (long long)plan->sources);
-  if (terms->exceptions && terms->highest >= terms->atoms)
+  if (terms->exceptions && !plan->context.ranks && terms->highest >= terms->atoms)
     return fs_fail(error, FARSUM_ERROR_VALUE, "exceptions: one has the index %d, but there are %lld sources",
                    terms->highest, (long long)terms->atoms);
   if (terms->corrects && plan->lattice.periodic < 3)
@@ -47,9 +48,8 @@ static farsum_status check_one_system(farsum_plan *plan, const farsum_job *given
                      : given->energy_terms       ? "energy_terms"
                      : given->part               ? "part"
                                                  : NULL;
-  if (name && (plan->engine.systems || plan->engine.spread))
-    return fs_fail(error, FARSUM_ERROR_OPTION, "%s: only for one system on one rank, and not %s", name,
-                   plan->engine.spread ? "over MPI" : "for a batch");
+  if (name && plan->engine.systems)
+    return fs_fail(error, FARSUM_ERROR_OPTION, "%s: only for one system, and not for a batch", name);
   if (given->force && plan->separate_targets)
     return fs_fail(error, FARSUM_ERROR_OPTION,
                    "force: separate targets have no charges; ask for the gradient");
@@ -61,9 +61,10 @@ farsum_status fs_check_short_range(farsum_plan *plan, const farsum_job *given, f
   if (given->part < FARSUM_PART_ALL || given->part > FARSUM_PART_SLOW)
     return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "part: %lld is not a farsum_part",
                    (long long)given->part);
+  FS_TRY(fs_require_alike(plan->context.ranks, "part", (double[]){(double)given->part}, 1));
   job->part = (farsum_part)given->part;
   FS_TRY(check_one_system(plan, given));
-  if (terms->exceptions && !terms->atoms)
+  if (terms->exceptions && !terms->on_all_ranks)
     return fs_fail(&plan->context.error, FARSUM_ERROR_SEQUENCE,
                    "exceptions: they need each atom's sigma and epsilon, or type, too");
   if (has_lennard_jones(plan, job)) FS_TRY(check_lennard_jones(plan));
@@ -81,9 +82,18 @@ fs_atoms fs_atoms_of(const farsum_plan *plan, double per_length) {
                     plan->separate_targets ? NULL : tree->target_rank, per_length / engine->frame.scale};
 }
 
+/* In open space, ranks have only the points that they own, until those come home. */
+static farsum_status find_atoms(farsum_plan *plan, fs_short_sum *sum) {
+  const bool away = plan->engine.spread && !plan->has_copy && !plan->engine.images;
+  if (away && !plan->lacks_tree) FS_TRY(fs_recover_points(plan, &plan->recovered));
+  sum->job.atoms = away ? (fs_atoms){plan->recovered.points.sources, NULL, sum->per_length}
+                        : fs_atoms_of(plan, sum->per_length);
+  return FARSUM_OK;
+}
+
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const char *name,
                            fs_short_sum *sum) {
-  sum->job.atoms = fs_atoms_of(plan, sum->per_length);
+  FS_TRY(find_atoms(plan, sum));
   sum->tolerance = fs_nominal_tolerance(&plan->request), sum->strains = job->wants_virials;
   fs_begin_phase(&plan->engine, FARSUM_REPORT_P2P_SECONDS);
   return fs_start_short_sum(sum, &plan->engine, &plan->lattice, name);
@@ -94,15 +104,19 @@ farsum_status fs_start_lennard_jones(farsum_plan *plan, const fs_checked_job *jo
   fs_lennard_jones_tables *tables = &plan->molecules.tables;
   fs_molecule_room *room = &fs_room_for(plan, engine)->molecules;
   if (!has_lennard_jones(plan, job)) return FARSUM_OK;
-  FS_TRY(fs_tabulate_lennard_jones(tables, &plan->context.host, &plan->molecules.terms, &plan->exclusions));
-  if (!tables->members) return FARSUM_OK;
+  fs_short_sum *sum = &room->lennard_jones;
+  FS_TRY(engine->spread ? fs_tabulate_at_home(tables, engine, &plan->molecules.terms, &plan->molecules.shared,
+                                              &sum->shared)
+                        : fs_tabulate_lennard_jones(tables, &plan->context.host, NULL, &plan->molecules.terms,
+                                                    &plan->exclusions));
+  if (!tables->has_members) return FARSUM_OK;
   if (!room->tables.data || room->tables_version != tables->version) {
     FS_TRY(fs_reserve(fs_arena_of(engine), &room->tables, tables->bytes));
     FS_TRY(fs_copy(engine, room->tables.data, tables->room.data, tables->bytes));
     room->tables_version = tables->version;
   }
-  fs_short_sum *sum = &room->lennard_jones;
-  room->member = fs_lay_out_lennard_jones(tables, room->tables.data, fs_is_on_device(engine), &sum->job);
+  room->member = sum->shared.member =
+      fs_lay_out_lennard_jones(tables, room->tables.data, fs_is_on_device(engine), &sum->job);
   sum->per_length = tables->per_length, sum->slot = FS_MAIL_SHORT_RANGE, room->pending = true;
   return start(plan, job, "cutoff", sum);
 }
@@ -128,14 +142,14 @@ static farsum_status verify(farsum_plan *plan, fs_short_sum *sum, fs_short_check
 
 /* The Coulomb sum may have moved the atoms to another room meanwhile. */
 static farsum_status finish(farsum_plan *plan, fs_short_sum *sum, fs_short_check check) {
-  sum->job.atoms = fs_atoms_of(plan, sum->per_length);
+  if (!plan->engine.spread) sum->job.atoms = fs_atoms_of(plan, sum->per_length);
   FS_TRY(fs_finish_short_sum(sum, &plan->engine));
   const int64_t bad = fs_first_bad(&sum->totals);
   if (bad != FS_NO_INDEX)
     return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                    "sources: the atom at index %lld is so close to another that their %s term is infinite",
                    (long long)bad, check.terms ? "Lennard-Jones" : "fast");
-  return plan->request.samples ? verify(plan, sum, check) : FARSUM_OK;
+  return plan->request.samples && !plan->engine.spread ? verify(plan, sum, check) : FARSUM_OK;
 }
 
 static void add_totals(const fs_short_sum *sum, double unit, farsum_term term, fs_totals *totals) {
@@ -182,6 +196,7 @@ static farsum_status add_fast_part(farsum_plan *plan, const fs_checked_job *job,
   sum->job.members =
       (fs_members){(int32_t)plan->sources, NULL, {forces->charges}, partners->offset, partners->partner,
                    {partners->scale}};
+  if (plan->engine.spread) FS_TRY(fs_list_exclusions_at_home(&sum->shared, &plan->engine));
   FS_TRY(start(plan, job, "split_distance", sum));
   FS_TRY(finish(plan, sum, (fs_short_check){.gradient_unit = per_length * per_length}));
   forces->fast = (fs_pair_results){sum->job.result, unit, unit * per_length};
@@ -193,7 +208,9 @@ static farsum_status add_fast_part(farsum_plan *plan, const fs_checked_job *job,
 
 farsum_status fs_add_short_range(farsum_plan *plan, const fs_checked_job *job, fs_force_job *forces,
                                  fs_totals *totals) {
-  if (has_lennard_jones(plan, job) && plan->molecules.tables.members)
+  if (has_lennard_jones(plan, job) && plan->molecules.tables.has_members)
     FS_TRY(add_lennard_jones(plan, forces, totals));
-  return job->part != FARSUM_PART_ALL && plan->sources ? add_fast_part(plan, job, forces, totals) : FARSUM_OK;
+  return job->part != FARSUM_PART_ALL && plan->engine.whole.particles
+             ? add_fast_part(plan, job, forces, totals)
+             : FARSUM_OK;
 }

@@ -31,8 +31,8 @@ static farsum_status reserve_bins(fs_bricks *bricks, const fs_engine *engine) {
 }
 
 /* What arrives is in the tickets' room, which is not yet needed. */
-static farsum_status enter_at_owners(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
-                                     int32_t count, fs_tally *found) {
+farsum_status fs_enter_at_owners(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
+                                 int32_t count, fs_tally *found) {
   fs_ranks *ranks = engine->context->ranks;
   fs_route *route = &bricks->points;
   fs_exchange exchange;
@@ -57,31 +57,26 @@ static farsum_status deal(fs_boxes *boxes, const fs_engine *engine, const fs_bin
   fs_bricks *bricks = (fs_bricks *)boxes->team;
   fs_tally entered;
   bricks->stage = FS_UNDEALT, bricks->has_new_points = true, boxes->held = (fs_held_points){0};
-  FS_TRY(enter_at_owners(bricks, engine, at_home, count, &entered));
+  FS_TRY(fs_enter_at_owners(bricks, engine, at_home, count, &entered));
   FS_TRY(fs_tally_over(engine->context->ranks, &entered));
   *found = fs_merge_tallies(*found, entered);
   return FARSUM_OK;
 }
 
-/* From a column at the homes to all of an owner's particles. */
-static farsum_status spread_column(const fs_bricks *bricks, const fs_engine *engine, size_t bytes,
-                                   const void *at_home, void *held) {
+farsum_status fs_spread_column(const fs_bricks *bricks, const fs_engine *engine, size_t bytes,
+                               const void *at_home, void *held) {
   fs_ranks *ranks = engine->context->ranks;
   FS_TRY(fs_send(ranks, &bricks->points, bytes, at_home, held));
-  if (engine->excludes)
-    FS_TRY(
-        fs_send(ranks, &bricks->of_partners, bytes, at_home, (char *)held + bytes * bricks->points.received));
+  if (fs_has_links(bricks, engine))
+    FS_TRY(fs_send(ranks, &bricks->of_partners, bytes, at_home,
+                   (char *)held + bytes * fs_first_partner(bricks)));
   return fs_send(ranks, &bricks->halo, bytes, held, (char *)held + bytes * fs_first_in_halo(bricks));
-}
-
-static size_t held_count(const fs_bricks *bricks) {
-  return (size_t)fs_first_in_halo(bricks) + bricks->halo.received;
 }
 
 static size_t lay_out_copy(fs_bricks *bricks, const fs_point_copy *at_home, void *base) {
   fs_layout layout = {base, 0};
   fs_point_copy *copy = &bricks->copy;
-  const size_t count = held_count(bricks);
+  const size_t count = fs_held_count(bricks);
   for (int k = 0; k < 3; k++) copy->position[k] = fs_take(&layout, count * sizeof(double));
   copy->length = at_home->length ? fs_take(&layout, count * sizeof(double)) : NULL;
   void *stray = fs_take(&layout, count * sizeof *copy->stray);
@@ -95,9 +90,9 @@ static farsum_status send_positions(fs_bricks *bricks, const fs_engine *engine,
   FS_TRY(fs_reserve(fs_arena_of(engine), &bricks->copy_room, lay_out_copy(bricks, at_home, NULL)));
   (void)lay_out_copy(bricks, at_home, bricks->copy_room.data);
   for (int k = 0; k < 3; k++)
-    FS_TRY(spread_column(bricks, engine, sizeof(double), at_home->position[k], copy->position[k]));
-  if (copy->length) FS_TRY(spread_column(bricks, engine, sizeof(double), at_home->length, copy->length));
-  return copy->stray ? spread_column(bricks, engine, sizeof *copy->stray, at_home->stray, copy->stray)
+    FS_TRY(fs_spread_column(bricks, engine, sizeof(double), at_home->position[k], copy->position[k]));
+  if (copy->length) FS_TRY(fs_spread_column(bricks, engine, sizeof(double), at_home->length, copy->length));
+  return copy->stray ? fs_spread_column(bricks, engine, sizeof *copy->stray, at_home->stray, copy->stray)
                      : FARSUM_OK;
 }
 
@@ -125,7 +120,7 @@ static farsum_status bring_up_to_date(fs_bricks *bricks, const fs_engine *engine
   bricks->stage = FS_UNDEALT, engine->boxes->held = (fs_held_points){0};
   FS_TRY(fs_bounds_over(engine->context->ranks, &stage, &furthest, 1));
   if (stage < furthest) stage = FS_UNDEALT;
-  if (stage < FS_DEALT) FS_TRY(enter_at_owners(bricks, engine, &home->bins, home->own, &entered));
+  if (stage < FS_DEALT) FS_TRY(fs_enter_at_owners(bricks, engine, &home->bins, home->own, &entered));
   if (stage < FS_RELATED) FS_TRY(fs_order_bins(engine, &bricks->bins, bricks->points.received));
   if (stage < FS_RELATED) FS_TRY(fs_relate_particles(bricks, engine));
   memcpy(brick->depth, depth, sizeof depth);
@@ -145,7 +140,7 @@ static size_t lay_out_sum(const fs_bricks *bricks, const fs_held_points *home, v
   fs_layout layout = {base, 0};
   const size_t own = held->own;
   for (int k = 0; k < (home->dipole[0] ? 4 : 1); k++)
-    columns->strength[k] = fs_take(&layout, held_count(bricks) * sizeof(double));
+    columns->strength[k] = fs_take(&layout, fs_held_count(bricks) * sizeof(double));
   columns->copies = fs_take(&layout, own * sizeof(int32_t));
   columns->wanted = fs_take(&layout, held->bins.grid.numbering.boxes * sizeof(int32_t));
   held->results = fs_take(&layout, own * sizeof *held->results);
@@ -166,7 +161,7 @@ static farsum_status send_strengths(fs_bricks *bricks, const fs_engine *engine, 
         k ? unscaled(engine, home->dipole[k - 1], home->sources, bricks->scratch.data) : home->charges,
         home->sources};
     FS_TRY(FS_RUN_STEP(engine, fs_stage_strength, &job, home->own));
-    FS_TRY(spread_column(bricks, engine, sizeof(double), job.values.sorted, column[k]));
+    FS_TRY(fs_spread_column(bricks, engine, sizeof(double), job.values.sorted, column[k]));
   }
   return FARSUM_OK;
 }
@@ -197,7 +192,7 @@ static farsum_status hold(fs_engine *engine, const fs_request *request, fs_held_
   held->copy = bricks->copy, held->partners = bricks->partners,
   held->name = engine->excludes ? bricks->names.data : NULL;
   held->own = bricks->points.received, held->places = held->own + bricks->halo.received;
-  held->sources = (int32_t)held_count(bricks), held->first_target = 0;
+  held->sources = fs_held_count(bricks), held->first_target = 0;
   FS_TRY(
       fs_reserve(fs_arena_of(engine), &bricks->sum_room, lay_out_sum(bricks, &home, NULL, &columns, held)));
   (void)lay_out_sum(bricks, &home, bricks->sum_room.data, &columns, held);
@@ -212,26 +207,29 @@ static farsum_status hold(fs_engine *engine, const fs_request *request, fs_held_
                                                    : FARSUM_OK;
 }
 
-static farsum_status bring_home(const fs_engine *engine, size_t bytes, const void *held, void *at_home) {
-  fs_bricks *bricks = fs_bricks_of(engine);
+farsum_status fs_bring_column_home(fs_bricks *bricks, const fs_engine *engine, size_t bytes, const void *held,
+                                   int32_t first, void *at_home) {
   fs_ranks *ranks = engine->context->ranks;
   const fs_route *route = &bricks->points;
   fs_exchange exchange;
   FS_TRY(fs_reserve(fs_arena_of(engine), &bricks->scratch, route->sent * bytes));
   FS_TRY(fs_post_records(ranks, route, FS_BACK, bytes, held, bricks->scratch.data, &exchange));
   FS_TRY(fs_await_exchange(ranks, &exchange));
-  return fs_move_records(ranks, route,
-                         (fs_moves){bricks->scratch.data, route->place + engine->boxes->points.first_target,
-                                    NULL, fs_records_at(at_home, bytes)},
-                         engine->targets);
+  return fs_move_records(
+      ranks, route,
+      (fs_moves){bricks->scratch.data, route->place + first, NULL, fs_records_at(at_home, bytes)},
+      route->entries - first);
 }
 
 static farsum_status bring_results_home(fs_engine *engine) {
   const fs_held_points *held = &engine->boxes->held;
   const fs_arrays *arrays = &engine->work->arrays;
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
-  FS_TRY(bring_home(engine, sizeof *held->results, held->results, arrays->results));
-  return held->hessians ? bring_home(engine, sizeof *held->hessians, held->hessians, arrays->hessians)
+  fs_bricks *bricks = fs_bricks_of(engine);
+  const int32_t first = engine->boxes->points.first_target;
+  FS_TRY(fs_bring_column_home(bricks, engine, sizeof *held->results, held->results, first, arrays->results));
+  return held->hessians ? fs_bring_column_home(bricks, engine, sizeof *held->hessians, held->hessians, first,
+                                               arrays->hessians)
                         : FARSUM_OK;
 }
 

@@ -26,6 +26,7 @@ typedef struct {
   int32_t *count;    /* [particle]: its links */
   int32_t *particle; /* [link] */
   void *link;        /* an fs_named_link for each */
+  double *second;    /* [link]: its other value; null but for neighbours.h */
   fs_buffer room;
 } fs_home_links;
 
@@ -50,6 +51,7 @@ typedef struct {
 typedef struct {
   fs_box_team team; /* first */
   fs_port port;
+  bool for_neighbours; /* then it is no team */
   fs_brick_stage stage;
   bool has_new_points; /* that were dealt, and not yet taken up */
 

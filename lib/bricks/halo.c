@@ -82,7 +82,7 @@ farsum_status fs_surround_brick(fs_bricks *bricks, const fs_engine *engine) {
   FS_TRY(ask_for_boxes(bricks, engine, &lending));
   FS_TRY(lend_boxes(bricks, engine, lending));
   FS_TRY(append_boxes(bricks, engine, lending.count));
-  if (!engine->excludes) return FARSUM_OK;
+  if (!fs_has_links(bricks, engine)) return FARSUM_OK;
   const size_t named = fs_first_in_halo(bricks), bytes = sizeof(int64_t);
   FS_TRY(fs_append_room(engine, &bricks->names, named * bytes, bricks->halo.received * bytes));
   return fs_send(engine->context->ranks, &bricks->halo, bytes, bricks->names.data,

@@ -203,14 +203,17 @@ farsum_status fs_choose_partition(fs_bricks *bricks, const fs_engine *engine, co
   FS_TRY(fs_reserve(ranks->host, &bricks->host_scratch[0], layers * sizeof(double[2])));
   (void)lay_out(&bricks->partition, count, bricks->partition_room[0].data);
   double *own = memset(bricks->host_scratch[0].data, 0, layers * sizeof(double));
-  const survey found = {&bricks->partition,
-                        profile_at(own, numbering),
-                        profile_at(own + layers, numbering),
-                        {particles, (double)engine->whole.points},
-                        count};
+  survey found = {&bricks->partition,
+                  profile_at(own, numbering),
+                  profile_at(own + layers, numbering),
+                  {particles, 0},
+                  count};
   const int32_t samples = count > 1 ? FS_MIN(particles, FS_MAX(SAMPLES / count, FEWEST_SAMPLES)) : 0;
   FS_TRY(take_samples(bricks, engine, (fs_box_sampling){at_home->box, NULL, particles, samples}, &found));
   FS_TRY(fs_sum_over(ranks, memcpy(own + layers, own, layers * sizeof(double)), layers));
+  for (int32_t layer = 0; layer < numbering->wrap[0][0]; layer++)
+    found.particles[1] += found.all.along[0][layer];
+  found.particles[1] = fmax(found.particles[1], 1);
   FS_TRY(choose(bricks, ranks, &found));
   bricks->on_back_end = bricks->partition;
   (void)lay_out(&bricks->on_back_end, count, bricks->partition_room[1].data);

@@ -2,7 +2,7 @@
 #ifndef FS_BRICKS_STATE_H
 #define FS_BRICKS_STATE_H
 
-#include "bricks/bricks.h"
+#include "bricks/neighbours.h"
 #include "bricks/steps.h"
 #include "routes/exchange.h"
 
@@ -13,6 +13,10 @@ farsum_status fs_orient_to_regions(const fs_engine *engine, const fs_points *poi
 /* Sets both partitions, and the own brick. */
 farsum_status fs_choose_partition(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
                                   int32_t particles);
+
+/* bricks.c: sets the route of the points, and enters them in their boxes. */
+farsum_status fs_enter_at_owners(fs_bricks *bricks, const fs_engine *engine, const fs_bins *at_home,
+                                 int32_t count, fs_tally *found);
 
 /* links.c: sets the partners, their route, and the names of all but the halo. */
 farsum_status fs_relate_particles(fs_bricks *bricks, const fs_engine *engine);
@@ -27,7 +31,19 @@ farsum_status fs_sum_over_bricks(fs_engine *engine, const fs_convolution *convol
                                  fs_box_sum *sum);
 
 static inline int32_t fs_first_in_halo(const fs_bricks *bricks) {
-  return bricks->points.received + bricks->of_partners.received;
+  return bricks->points.received + (bricks->for_neighbours ? 0 : bricks->of_partners.received);
+}
+
+static inline int32_t fs_first_partner(const fs_bricks *bricks) {
+  return bricks->points.received + (bricks->for_neighbours ? bricks->halo.received : 0);
+}
+
+static inline int32_t fs_held_count(const fs_bricks *bricks) {
+  return bricks->points.received + bricks->of_partners.received + bricks->halo.received;
+}
+
+static inline bool fs_has_links(const fs_bricks *bricks, const fs_engine *engine) {
+  return bricks->for_neighbours || engine->excludes;
 }
 
 /* Plans a route that answers the requests which have come by `asking`. Rank r is sent first[r + 1] - first[r]

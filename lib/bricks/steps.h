@@ -44,8 +44,8 @@ typedef struct {
 
 typedef struct {
   fs_partition partition;
-  const int32_t *box; /* [particle], at home */
-  const uint8_t *corner;
+  const int32_t *box;    /* [particle], at home */
+  const uint8_t *corner; /* or null */
   int32_t *destination;
   const int32_t *place;
   fs_outbox outbox;
@@ -57,7 +57,7 @@ FS_SHARED void fs_address_point(const fs_dealing *job, int64_t particle) {
 
 FS_SHARED void fs_deal_point(const fs_dealing *job, int64_t particle) {
   const fs_dealt_point point = {fs_owner_of_box(&job->partition, job->box[particle]).box,
-                                job->corner[particle]};
+                                job->corner ? job->corner[particle] : 0};
   *(fs_dealt_point *)fs_record_in(&job->outbox, job->place[particle]) = point;
 }
 
@@ -81,10 +81,14 @@ typedef struct {
 } fs_named_link;
 
 typedef struct {
-  int32_t own;
-  int64_t *name;  /* [particle] */
-  int32_t *first; /* [own + 1]: of its links, which go by rising partner */
+  int32_t own, placed; /* the latter have a list, and the partners from afar follow them */
+  int64_t *name;       /* [particle] */
+  int32_t *first;      /* [own + 1]: of its links, which go by rising partner */
   fs_named_link *link;
+  /* Only for neighbours, whose partners are sought in the halo too: a second value for each link, and the
+   * halo by hash. */
+  double *second_value, *second;
+  fs_key_sort buckets;
   int32_t *found,
       *home; /* [link]: the partner among the own, and FS_NOWHERE; or else the two parts of its name */
   const int32_t *place; /* [link]: among the partners from other ranks */
@@ -109,24 +113,44 @@ FS_SHARED int32_t fs_particle_named(const fs_relating *job, int64_t particle, in
   return job->name[low] == name ? (int32_t)low : FS_NOWHERE;
 }
 
+FS_SHARED int32_t fs_bucket_of(const fs_relating *job, int64_t name) {
+  return (int32_t)(((uint64_t)name * 0x9E3779B97F4A7C15U >> 32) * (uint64_t)job->buckets.keys >> 32);
+}
+
+FS_SHARED void fs_hash_halo(const fs_relating *job, int64_t item) {
+  job->found[item] = fs_bucket_of(job, job->name[job->own + item]);
+}
+
+/* A pair that is only to be skipped needs no partner from afar, and then names the particle itself. */
+FS_SHARED int32_t fs_neighbour_named(const fs_relating *job, int64_t particle, int32_t link) {
+  const fs_key_sort *halo = &job->buckets;
+  const int64_t name = job->link[link].partner;
+  const int32_t bucket = fs_bucket_of(job, name);
+  for (int32_t i = halo->count ? halo->start[bucket] : 0; halo->count && i < halo->start[bucket + 1]; i++)
+    if (job->name[job->own + halo->order[i]] == name) return job->own + halo->order[i];
+  return job->link[link].scale == 0 && job->second_value[link] == 0 ? (int32_t)particle : FS_NOWHERE;
+}
+
 FS_SHARED void fs_seek_partners(const fs_relating *job, int64_t particle) {
   for (int32_t link = job->first[particle]; link < job->first[particle + 1]; link++) {
     const int64_t name = job->link[link].partner;
-    const int32_t own = fs_particle_named(job, particle, name);
+    int32_t own = fs_particle_named(job, particle, name);
+    if (own < 0 && job->second_value) own = fs_neighbour_named(job, particle, link);
     job->found[link] = own < 0 ? (int32_t)name : own,
     job->home[link] = own < 0 ? (int32_t)(name >> 32) : FS_NOWHERE;
   }
 }
 
-/* The partners from other ranks come last, so that the list still rises. There is one item more than
- * particles. */
+/* The partners from other ranks come last, so that the list still rises. There is one item more than lists.
+ */
 FS_SHARED void fs_list_partners(const fs_relating *job, int64_t particle) {
-  int64_t entry = job->offset[particle] = job->first[particle];
+  int64_t entry = job->offset[particle] = job->first[FS_MIN(particle, job->own)];
   for (int foreign = 0; particle < job->own && foreign < 2; foreign++)
     for (int32_t link = job->first[particle]; link < job->first[particle + 1]; link++) {
       if ((job->home[link] != FS_NOWHERE) != foreign) continue;
-      const int32_t partner = foreign ? job->own + job->place[link] : job->found[link];
+      const int32_t partner = foreign ? job->placed + job->place[link] : job->found[link];
       if (foreign) job->name[partner] = job->link[link].partner;
+      if (job->second) job->second[entry] = job->second_value[link];
       job->partner[entry] = partner, job->scale[entry++] = job->link[link].scale;
     }
 }
@@ -335,6 +359,7 @@ FS_SHARED void fs_copy_run(const fs_block_copying *job, int64_t item) {
   STEP(fs_sample_box, fs_box_sampling)                                                                       \
   STEP(fs_address_point, fs_dealing)                                                                         \
   STEP(fs_deal_point, fs_dealing)                                                                            \
+  STEP(fs_hash_halo, fs_relating)                                                                            \
   STEP(fs_seek_partners, fs_relating)                                                                        \
   STEP(fs_list_partners, fs_relating)                                                                        \
   STEP(fs_find_box_around, fs_surrounding)                                                                   \

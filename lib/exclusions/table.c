@@ -32,6 +32,11 @@ farsum_status fs_refuse_clash(fs_error *error, int64_t i, int64_t j, double scal
                  (long long)FS_MIN(i, j), (long long)FS_MAX(i, j), scale, other_scale);
 }
 
+farsum_status fs_refuse_second_well(fs_error *error, int64_t i, int64_t j) {
+  return fs_fail(error, FARSUM_ERROR_VALUE, "exceptions: the pair (%lld, %lld) has two sets of parameters",
+                 (long long)FS_MIN(i, j), (long long)FS_MAX(i, j));
+}
+
 farsum_status fs_take_exclusions(fs_exclusions *exclusions, fs_arena *host, const fs_view indices[2],
                                  const fs_view *scales) {
   const int64_t given = indices->count;

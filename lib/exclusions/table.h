@@ -30,6 +30,8 @@ farsum_status fs_read_exclusion(fs_error *error, const fs_view indices[2], const
 
 farsum_status fs_refuse_clash(fs_error *error, int64_t i, int64_t j, double scale, double other_scale);
 
+farsum_status fs_refuse_second_well(fs_error *error, int64_t i, int64_t j); /* of an exception */
+
 /* Replaces the pairs, or refuses them. `scales` may be absent. */
 farsum_status fs_take_exclusions(fs_exclusions *exclusions, fs_arena *host, const fs_view indices[2],
                                  const fs_view *scales);

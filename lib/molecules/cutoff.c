@@ -51,20 +51,21 @@ static double integrate_omitted(const fs_short_law *law, const double coefficien
 
 /* Over all ordered pairs, and each member with itself once more. A sum of sigmas is raised to its power by
  * the binomial theorem, so that the cost is linear. */
-static double sum_by_sigmas(const fs_pair_sum *job, int n) {
+static farsum_status sum_by_sigmas(const fs_pair_sum *job, fs_ranks *ranks, int n, double *sum) {
   const bool adds = job->law.rule == FS_ADDING_SIGMAS;
-  double moment[13] = {0}, sum = 0;
+  double moment[14] = {0}; /* and after those the pairs i = j */
   for (int32_t i = 0; i < job->members.count; i++) {
     const double size = fs_view_read(&job->members.parameter[0], i, 0),
                  depth = fs_view_read(&job->members.parameter[1], i, 0);
     for (int k = 0; k <= n; k++) moment[k] += depth * fs_power(size, k);
-    sum += depth * depth * fs_power(adds ? 2 * size : size * size, n);
+    moment[n + 1] += depth * depth * fs_power(adds ? 2 * size : size * size, n);
   }
-  if (!adds) return sum + moment[n] * moment[n];
+  FS_TRY(fs_sum_over(ranks, moment, n + 2));
+  *sum = moment[n + 1] + (adds ? 0 : moment[n] * moment[n]);
   double binomial = 1;
-  for (int k = 0; k <= n; binomial = binomial * (n - k) / (k + 1), k++)
-    sum += binomial * moment[k] * moment[n - k];
-  return sum;
+  for (int k = 0; adds && k <= n; binomial = binomial * (n - k) / (k + 1), k++)
+    *sum += binomial * moment[k] * moment[n - k];
+  return FARSUM_OK;
 }
 
 static double sum_by_types(const fs_pair_sum *job, int power, const double count[]) {
@@ -78,15 +79,22 @@ static double sum_by_types(const fs_pair_sum *job, int power, const double count
 }
 
 /* As in OpenMM, the mean is over the pairs i <= j, whatever their exceptions. */
-double fs_dispersion_tail(const fs_pair_sum *on_host, int64_t atoms, double of_type[]) {
+farsum_status fs_dispersion_tail(const fs_pair_sum *on_host, fs_ranks *ranks, int64_t atoms, double of_type[],
+                                 double *tail) {
   const bool by_types = on_host->law.rule == FS_BY_TYPES;
   const double n = (double)atoms;
   double mean[FS_POWERS];
   for (int32_t i = 0; i < on_host->law.types; i++) of_type[i] = 0;
   for (int32_t i = 0; by_types && i < on_host->members.count; i++)
     of_type[(int32_t)fs_view_read(&on_host->members.parameter[0], i, 0)]++;
-  for (int k = 0; k < FS_POWERS; k++)
-    mean[k] = (by_types ? sum_by_types(on_host, k, of_type) : sum_by_sigmas(on_host, exponent_of(k))) /
-              (n * (n + 1));
-  return FS_TWO_PI * n * n * integrate_omitted(&on_host->law, mean);
+  if (by_types) FS_TRY(fs_sum_over(ranks, of_type, on_host->law.types));
+  for (int k = 0; k < FS_POWERS; k++) {
+    if (by_types)
+      mean[k] = sum_by_types(on_host, k, of_type);
+    else
+      FS_TRY(sum_by_sigmas(on_host, ranks, exponent_of(k), &mean[k]));
+    mean[k] /= n * (n + 1);
+  }
+  *tail = FS_TWO_PI * n * n * integrate_omitted(&on_host->law, mean);
+  return FARSUM_OK;
 }

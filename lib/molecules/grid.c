@@ -64,11 +64,16 @@ static void measure_bins(double cutoff, fs_neighbour_grid *grid) {
       (float)fmin(cutoff * grid->bins[2] / width_across(lattice, 2) + FS_SPARE_OF_BIN, grid->table[2]);
 }
 
-bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_t atoms, double cutoff,
+void fs_shrink_table(int64_t atoms, double cutoff, fs_neighbour_grid *grid) {
+  fit_table(fmin(BINS_FOR_EACH * (double)atoms + 1000, INT32_MAX / 2), grid);
+  measure_bins(cutoff, grid);
+}
+
+bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int64_t atoms, double cutoff,
                               fs_neighbour_grid *grid) {
   *grid = (fs_neighbour_grid){.lattice = lattice, .width_of_cell = INFINITY};
   close_open_directions(bounds, cutoff, grid);
-  const double in_reach = atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
+  const double in_reach = (double)atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
                columns =
                    fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), FS_MOST_COLUMNS_IN_REACH);
   for (int a = 0; a < 3; a++) {
@@ -78,9 +83,8 @@ bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_
     grid->bins[a] =
         a < 2 ? fmax(floor(span * (columns - 3 * FS_SPARE_OF_BIN)), 1) : ceil(span * SLICES_IN_REACH);
   }
-  if (!isfinite(cutoff)) grid->bins[0] = grid->bins[1] = 2, grid->bins[2] = ceil(atoms / 16.0);
-  fit_table(fmin((double)BINS_FOR_EACH * atoms + 1000, INT32_MAX / 2), grid);
-  measure_bins(cutoff, grid);
+  if (!isfinite(cutoff)) grid->bins[0] = grid->bins[1] = 2, grid->bins[2] = ceil((double)atoms / 16);
+  fs_shrink_table(atoms, cutoff, grid);
   return true;
 }
 

@@ -35,8 +35,11 @@ typedef struct {
 
 /* For so many atoms, whose coordinates along the lattice's open directions have these bounds. The cut-off
  * may be infinite in open space. False if they span too many cut-offs. */
-bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int32_t atoms, double cutoff,
+bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int64_t atoms, double cutoff,
                               fs_neighbour_grid *grid);
+
+/* For a rank that holds only so many of them. */
+void fs_shrink_table(int64_t atoms, double cutoff, fs_neighbour_grid *grid);
 
 /* The longest error of a separation that is taken from fractions of the edges in 32 bits. */
 double fs_resolution_of(const fs_neighbour_grid *grid);

@@ -55,18 +55,23 @@ static void widen(fs_well *largest, fs_well well) {
 
 static double unit_near(double value) { return isnormal(value) ? ldexp(1, ilogb(value)) : 1; }
 
-static void choose_units(fs_lennard_jones_tables *tables, const fs_lennard_jones_terms *terms) {
+static farsum_status choose_units(fs_lennard_jones_tables *tables, fs_ranks *ranks,
+                                  const fs_lennard_jones_terms *terms) {
   const int64_t entries = (int64_t)tables->law.types * tables->law.types;
   fs_well largest = {0, 0};
   for (int64_t i = 0; terms->well && i < terms->atoms; i++) widen(&largest, terms->well[i]);
   for (int64_t i = 0; i < entries; i++) widen(&largest, well_of(terms->table[0][i], terms->table[1][i]));
   for (int64_t i = 0; i < terms->exceptions; i++) widen(&largest, terms->exception[i].well);
+  double of_all[2] = {largest.sigma, largest.epsilon};
+  FS_TRY(fs_max_over(ranks, of_all, 2));
+  largest = (fs_well){of_all[0], of_all[1]};
   tables->per_length = 1 / unit_near(largest.sigma > 0 ? largest.sigma : fs_cutoff_of(terms));
   const double sixth = fs_power(tables->per_length, 6);
   for (int64_t i = 0; i < entries; i++)
     largest.epsilon = fmax(largest.epsilon,
                            fmax(fabs(terms->table[0][i] * sixth * sixth), fabs(terms->table[1][i] * sixth)));
   tables->energy = unit_near(largest.epsilon);
+  return FARSUM_OK;
 }
 
 /* Marks in `of_type` those that have any term. */
@@ -107,17 +112,23 @@ static void list_members(fs_lennard_jones_tables *tables, const fs_lennard_jones
   }
 }
 
+void fs_coefficients_of(const fs_lennard_jones_tables *tables, fs_well well, double coefficient[FS_POWERS]) {
+  const double sixth = well.epsilon > 0 ? fs_power(well.sigma * tables->per_length, 6) : 0;
+  coefficient[FS_ATTRACTION] = 4 * well.epsilon / tables->energy * sixth;
+  coefficient[FS_REPULSION] = coefficient[FS_ATTRACTION] * sixth;
+}
+
 /* A counting sort, as of the exclusions: the first pass counts, and the second places. */
 static void list_pair(const fs_lennard_jones_tables *tables, const arrays *all, fs_exception pair,
                       bool places) {
   const int32_t member[2] = {all->member[pair.first], all->member[pair.second]};
-  const double sixth = pair.well.epsilon > 0 ? fs_power(pair.well.sigma * tables->per_length, 6) : 0,
-               attraction = 4 * pair.well.epsilon / tables->energy * sixth;
+  double coefficient[FS_POWERS];
+  fs_coefficients_of(tables, pair.well, coefficient);
   for (int k = 0; member[0] >= 0 && member[1] >= 0 && k < 2; k++) {
     const int64_t entry = all->offset[member[k] + 2 - places]++;
     if (!places) continue;
     all->partner[entry] = member[!k];
-    all->listed[FS_REPULSION][entry] = attraction * sixth, all->listed[FS_ATTRACTION][entry] = attraction;
+    for (int power = 0; power < FS_POWERS; power++) all->listed[power][entry] = coefficient[power];
   }
 }
 
@@ -133,7 +144,7 @@ static void list_pairs(const fs_lennard_jones_tables *tables, const fs_lennard_j
   }
 }
 
-farsum_status fs_tabulate_lennard_jones(fs_lennard_jones_tables *tables, fs_arena *host,
+farsum_status fs_tabulate_lennard_jones(fs_lennard_jones_tables *tables, fs_arena *host, fs_ranks *ranks,
                                         const fs_lennard_jones_terms *terms,
                                         const fs_exclusions *exclusions) {
   const int64_t made_from[2] = {terms->version, exclusions->count ? exclusions->version : 0};
@@ -147,12 +158,14 @@ farsum_status fs_tabulate_lennard_jones(fs_lennard_jones_tables *tables, fs_aren
   tables->bytes = lay_out(tables, NULL, &all);
   FS_TRY(fs_reserve(host, &tables->room, tables->bytes));
   (void)lay_out(tables, tables->room.data, &all);
-  choose_units(tables, terms);
+  FS_TRY(choose_units(tables, ranks, terms));
   tables->law.start = terms->start * tables->per_length,
   tables->law.cutoff = fs_cutoff_of(terms) * tables->per_length;
   fs_shape_modifier(&tables->law);
   fill_table(tables, terms, &all);
   list_members(tables, terms, &all);
+  tables->has_members = tables->members > 0;
+  FS_TRY(fs_any_over(ranks, &tables->has_members, 1));
 
   memset(all.offset, 0, (tables->members + 2) * sizeof *all.offset);
   list_pairs(tables, terms, exclusions, &all, false);
@@ -161,9 +174,9 @@ farsum_status fs_tabulate_lennard_jones(fs_lennard_jones_tables *tables, fs_aren
 
   fs_pair_sum on_host;
   (void)fs_lay_out_lennard_jones(tables, tables->room.data, false, &on_host);
-  tables->tail = terms->corrects && isfinite(tables->law.cutoff)
-                     ? fs_dispersion_tail(&on_host, terms->atoms, all.of_type)
-                     : 0;
+  tables->tail = 0;
+  if (terms->corrects && isfinite(tables->law.cutoff))
+    FS_TRY(fs_dispersion_tail(&on_host, ranks, terms->on_all_ranks, all.of_type, &tables->tail));
   memcpy(tables->made_from, made_from, sizeof made_from), tables->version++;
   return FARSUM_OK;
 }

@@ -42,6 +42,32 @@ FS_SHARED void fs_gather_atom(const fs_atom_gathering *job, int64_t atom) {
   job->gathered[atom].charge = job->charges.count ? fs_view_read(&job->charges, atom, 0) : 0;
 }
 
+/* As ranks send it, in the law's units. */
+typedef struct {
+  double position[3], parameter[2];
+} fs_packed_member;
+
+typedef struct {
+  fs_members members;
+  fs_atoms atoms;
+  fs_neighbour_grid grid;
+  fs_numbering numbering; /* of boxes along the grid's edges */
+  fs_packed_member *packed;
+  int32_t *box;
+} fs_member_packing;
+
+FS_SHARED void fs_pack_member(const fs_member_packing *job, int64_t member) {
+  fs_packed_member packed;
+  fs_box_index index;
+  double fraction[3];
+  fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), packed.position);
+  (void)fs_locate_atom(&job->grid, packed.position, fraction);
+  FS_UNROLL for (int a = 0; a < 3; a++) index.along[a] = (int32_t)(fraction[a] * job->numbering.wrap[a][a]);
+  FS_UNROLL for (int i = 0; i < 2; i++) packed.parameter[i] =
+      job->members.parameter[i].count ? fs_view_read(&job->members.parameter[i], member, 0) : 0;
+  job->packed[member] = packed, job->box[member] = fs_number_of(&job->numbering, index);
+}
+
 FS_SHARED fs_bin_location fs_locate_member(const fs_pair_sum *job, int64_t member, double position[3],
                                            double fraction[3]) {
   fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), position);
@@ -126,6 +152,14 @@ FS_SHARED bool fs_find_listed_term(const fs_pair_sum *job, int32_t member, int64
 enum { FS_PAIR_ENERGY = 6 };
 enum { FS_CLOSEST_PAIR, FS_PAIR_WEIGHT, FS_PAIR_RESULT };
 
+FS_SHARED void fs_inspect_member(const fs_pair_sum *job, int64_t member, fs_tally *tally) {
+  const fs_result_double result = job->result[member];
+  const double size =
+      fabs(result.potential) + fabs(result.gradient[0]) + fabs(result.gradient[1]) + fabs(result.gradient[2]);
+  fs_tally_most(tally, FS_PAIR_RESULT, size);
+  fs_tally_bad(tally, !isfinite(size), fs_atom_of(&job->members, member));
+}
+
 FS_SHARED void fs_finish_member(const fs_pair_sum *job, int64_t item, fs_tally *tally) {
   const fs_members *members = &job->members;
   const int32_t member = (int32_t)item;
@@ -143,13 +177,10 @@ FS_SHARED void fs_finish_member(const fs_pair_sum *job, int64_t item, fs_tally *
     fs_add_moment(tally->sum, weight / 2 * term[1], apart, apart);
   }
   job->result[member] = result;
-  const double size =
-      fabs(result.potential) + fabs(result.gradient[0]) + fabs(result.gradient[1]) + fabs(result.gradient[2]);
   tally->sum[FS_PAIR_ENERGY] += weight / 2 * result.potential;
   fs_tally_bounds(tally, FS_CLOSEST_PAIR, job->closest[member]);
   fs_tally_most(tally, FS_PAIR_WEIGHT, fabs(weight));
-  fs_tally_most(tally, FS_PAIR_RESULT, size);
-  fs_tally_bad(tally, !isfinite(size), fs_atom_of(members, member));
+  fs_inspect_member(job, member, tally);
 }
 
 #endif

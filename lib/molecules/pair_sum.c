@@ -40,7 +40,7 @@ static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
 }
 
 static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool single) {
-  fs_pair_sum *job = &sum->job;
+  fs_pair_sum *job = engine->spread ? &sum->shared.job : &sum->job;
   const int32_t members = job->members.count;
   job->single = single, job->resolution = single ? fs_resolution_of(&job->grid) : 0;
   for (int a = 0; a < 3; a++)
@@ -56,9 +56,10 @@ static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool singl
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, &counts));
   FS_TRY(FS_RUN_STEP(engine, fs_hand_in_member, job, members));
   FS_TRY(FS_RUN_STEP(engine, fs_place_member, job, members + FS_PLACES_PAST_END));
-  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_short_pairs, job));
+  if (members) FS_TRY(FS_RUN_KERNEL(engine, fs_sum_short_pairs, job));
   FS_TRY(fs_unless_cancelled(engine));
-  return FS_POST_TALLY(engine, fs_finish_member, job, members, &engine->work->mail[sum->slot].tally);
+  return FS_POST_TALLY(engine, fs_finish_member, job, engine->spread ? sum->shared.own : members,
+                       &engine->work->mail[sum->slot].tally);
 }
 
 farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, const fs_lattice *lattice,
@@ -72,9 +73,13 @@ farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, con
       lattice->periodic ? fs_stretch_lattice(*lattice, (double[]){scale, scale, scale}) : axes;
   fs_tally bounds = fs_no_tally();
   if (lattice->periodic < 3) FS_TRY(FS_RUN_TALLY(engine, fs_survey_member, job, job->members.count, &bounds));
-  if (!fs_choose_neighbour_grid(job->grid.lattice, &bounds, job->members.count, cutoff, &job->grid))
+  int64_t members = job->members.count;
+  FS_TRY(fs_count_over(engine->context->ranks, &members));
+  FS_TRY(fs_bounds_over(engine->context->ranks, bounds.least, bounds.most, 3));
+  if (!fs_choose_neighbour_grid(job->grid.lattice, &bounds, members, cutoff, &job->grid))
     return fs_fail(error, FARSUM_ERROR_RANGE, "%s: the atoms or their cell span more than 1e10 times that",
                    name);
+  if (engine->spread) FS_TRY(fs_deal_members(&sum->shared, engine, job, members));
   /* No atom is expected closer than about half the unit of length. */
   return post(sum, engine, error_in_float(job, 0.5) <= FLOAT_SHARE * sum->tolerance);
 }
@@ -82,6 +87,16 @@ farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, con
 static farsum_status read_totals(fs_short_sum *sum, const fs_engine *engine) {
   FS_TRY(fs_wait(engine));
   sum->totals = engine->work->mail[sum->slot].tally;
+  FS_TRY(fs_tally_over(engine->context->ranks, &sum->totals));
+  return engine->spread ? fs_bring_pair_results_home(&sum->shared, engine, &sum->job) : FARSUM_OK;
+}
+
+/* An owner knows an infinite term's atom only by its own numbering. */
+static farsum_status find_bad_at_home(fs_short_sum *sum, const fs_engine *engine) {
+  if (!engine->spread || fs_first_bad(&sum->totals) == FS_NO_INDEX) return FARSUM_OK;
+  fs_tally found;
+  FS_TRY(FS_RUN_TALLY(engine, fs_inspect_member, &sum->job, sum->job.members.count, &found));
+  sum->totals.least[FS_FIRST_BAD] = found.least[FS_FIRST_BAD];
   return FARSUM_OK;
 }
 
@@ -94,8 +109,8 @@ farsum_status fs_finish_short_sum(fs_short_sum *sum, const fs_engine *engine) {
   FS_TRY(read_totals(sum, engine));
   const fs_tally *found = &sum->totals;
   const bool in_range = fs_first_bad(found) == FS_NO_INDEX && found->most[FS_PAIR_WEIGHT] >= LEAST_CHARGE;
-  if (!sum->job.single ||
-      (in_range && error_in_float(&sum->job, sqrt(found->least[FS_CLOSEST_PAIR])) <= sum->tolerance))
-    return FARSUM_OK;
-  return fs_repeat_in_double(sum, engine);
+  if (sum->job.single &&
+      !(in_range && error_in_float(&sum->job, sqrt(found->least[FS_CLOSEST_PAIR])) <= sum->tolerance))
+    FS_TRY(fs_repeat_in_double(sum, engine));
+  return find_bad_at_home(sum, engine);
 }

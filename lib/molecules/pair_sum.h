@@ -2,7 +2,7 @@
 #ifndef FS_MOLECULES_PAIR_SUM_H
 #define FS_MOLECULES_PAIR_SUM_H
 
-#include "molecules/pairs.h"
+#include "molecules/shared.h"
 #include "sum/engine.h"
 
 /* One for each back end and law. It starts as all zeros, and must not move. */
@@ -14,6 +14,7 @@ typedef struct {
   fs_mail_slot slot;
   fs_tally totals; /* as fs_finish_member has them */
   fs_buffer room;
+  fs_shared_pairs shared; /* over ranks, where `job` has the members at home and their results */
 } fs_short_sum;
 
 /* `lattice` is in the caller's units. `name` is that of the cut-off, for messages. */

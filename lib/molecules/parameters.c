@@ -22,23 +22,27 @@ farsum_status fs_check_size(fs_error *error, const char *prefix, const char *nam
                  isfinite(value) ? "negative" : "not finite");
 }
 
-static farsum_status read_well(fs_error *error, const char *prefix, const fs_view given[2], int64_t i,
-                               fs_well *well) {
+farsum_status fs_read_well(fs_error *error, const char *prefix, const fs_view given[2], int64_t i,
+                           fs_well *well) {
   *well = (fs_well){fs_view_read(&given[0], i, 0), fs_view_read(&given[1], i, 0)};
   FS_TRY(fs_check_size(error, prefix, "sigmas", i, well->sigma));
   return fs_check_size(error, prefix, "epsilons", i, well->epsilon);
 }
 
-farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view given[2],
-                            farsum_combination combination) {
+farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, fs_ranks *ranks,
+                            const fs_view given[2], farsum_combination combination) {
   if (combination != FARSUM_LORENTZ_BERTHELOT && combination != FARSUM_GEOMETRIC)
     return fs_fail(host->error, FARSUM_ERROR_OPTION, "rule: %d is not a farsum_combination",
                    (int)combination);
   void *room = NULL;
   FS_TRY(fs_reserve_spare(host, &terms->atom_room, given->count * sizeof(fs_well), &room));
   fs_well *well = room;
-  for (int64_t i = 0; i < given->count; i++) FS_TRY(read_well(host->error, "", given, i, &well[i]));
-  terms->atoms = given->count, terms->combination = combination, terms->well = well;
+  for (int64_t i = 0; i < given->count; i++) FS_TRY(fs_read_well(host->error, "", given, i, &well[i]));
+  int64_t atoms = given->count;
+  FS_TRY(fs_count_over(ranks, &atoms));
+  FS_TRY(fs_require_alike(ranks, "rule", (double[]){combination}, 1));
+  terms->on_all_ranks = atoms, terms->atoms = given->count, terms->combination = combination,
+  terms->well = well;
   replace(terms, &terms->atom_room);
   return FARSUM_OK;
 }
@@ -59,9 +63,11 @@ static farsum_status check_table(fs_error *error, const char *name, const double
   return FARSUM_OK;
 }
 
-farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view *type, int64_t types,
-                            const double *const table[2]) {
-  if (!type->count) return fs_take_wells(terms, host, type, FARSUM_LORENTZ_BERTHELOT);
+farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, fs_ranks *ranks,
+                            const fs_view *type, int64_t types, const double *const table[2]) {
+  int64_t atoms = type->count;
+  FS_TRY(fs_count_over(ranks, &atoms));
+  if (!atoms) return fs_take_wells(terms, host, ranks, type, FARSUM_LORENTZ_BERTHELOT);
   if (types < 1 || types > FARSUM_MAX_TYPES)
     return fs_fail(host->error, FARSUM_ERROR_COUNT, "n_types: %lld is not from 1 to %d", (long long)types,
                    FARSUM_MAX_TYPES);
@@ -81,8 +87,14 @@ farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, const
                      (long long)value, (long long)types - 1);
     of_atom[i] = (int32_t)value;
   }
+  double digest[3] = {(double)types};
+  for (size_t i = 0; ranks && i < 2 * entries; i++)
+    digest[1 + i / entries] += sqrt((double)i + 1) * table[i / entries][i % entries];
+  FS_TRY(fs_require_alike(ranks, "n_types", digest, 1));
+  FS_TRY(fs_require_alike(ranks, "lennard_jones_table: a weighted sum", digest + 1, 2));
   for (int k = 0; k < 2; k++) terms->table[k] = memcpy(copy + k * entries, table[k], entries * sizeof *copy);
-  terms->atoms = type->count, terms->well = NULL, terms->type = of_atom, terms->types = (int32_t)types;
+  terms->on_all_ranks = atoms, terms->atoms = type->count, terms->well = NULL, terms->type = of_atom,
+  terms->types = (int32_t)types;
   replace(terms, &terms->atom_room);
   return FARSUM_OK;
 }
@@ -100,7 +112,7 @@ farsum_status fs_take_exceptions(fs_lennard_jones_terms *terms, fs_arena *host, 
   for (int64_t k = 0; k < indices->count; k++) {
     int64_t index[2];
     FS_TRY(fs_read_pair(host->error, "exceptions", indices, k, FARSUM_MAX_COUNT, index));
-    FS_TRY(read_well(host->error, "exception_", given, k, &pair[k].well));
+    FS_TRY(fs_read_well(host->error, "exception_", given, k, &pair[k].well));
     pair[k].first = (int32_t)index[0], pair[k].second = (int32_t)index[1];
   }
   if (indices->count) qsort(pair, (size_t)indices->count, sizeof *pair, fs_order_of_pairs);
@@ -110,9 +122,7 @@ farsum_status fs_take_exceptions(fs_lennard_jones_terms *terms, fs_arena *host, 
     const fs_well own = pair[k].well, before = pair[FS_MAX(count - 1, 0)].well;
     const bool repeated = count && !fs_order_of_pairs(&pair[k], &pair[count - 1]);
     if (repeated && (own.epsilon != before.epsilon || (own.epsilon > 0 && own.sigma != before.sigma)))
-      return fs_fail(host->error, FARSUM_ERROR_VALUE,
-                     "exceptions: the pair (%d, %d) has two sets of parameters", pair[k].first,
-                     pair[k].second);
+      return fs_refuse_second_well(host->error, pair[k].first, pair[k].second);
     highest = FS_MAX(highest, pair[k].second);
     if (!repeated) pair[count++] = pair[k];
   }
@@ -121,8 +131,8 @@ farsum_status fs_take_exceptions(fs_lennard_jones_terms *terms, fs_arena *host, 
   return FARSUM_OK;
 }
 
-farsum_status fs_take_cutoff(fs_lennard_jones_terms *terms, fs_error *error, farsum_modifier modifier,
-                             double start, double cutoff) {
+farsum_status fs_take_cutoff(fs_lennard_jones_terms *terms, fs_error *error, fs_ranks *ranks,
+                             farsum_modifier modifier, double start, double cutoff) {
   const bool switches = modifier >= FARSUM_MODIFIER_SWITCH;
   if ((unsigned)modifier > FARSUM_MODIFIER_FORCE_SWITCH)
     return fs_fail(error, FARSUM_ERROR_OPTION, "modifier: %d is not a farsum_modifier", (int)modifier);
@@ -133,6 +143,7 @@ farsum_status fs_take_cutoff(fs_lennard_jones_terms *terms, fs_error *error, far
   if (switches && !((start > 0 || (may_start_at_zero && start == 0)) && start < cutoff))
     return fs_fail(error, FARSUM_ERROR_OPTION, "switch distance: %g is not between 0 and the cut-off, %g",
                    start, cutoff);
+  FS_TRY(fs_require_alike(ranks, "cutoff", (double[]){cutoff, modifier, switches ? start : 0}, 3));
   terms->modifier = modifier, terms->start = switches ? start : 0, terms->cutoff = cutoff, terms->version++;
   return FARSUM_OK;
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/view.h"
 #include "farsum_molecules.h"
+#include "ranks/ranks.h"
 
 /* New values are checked in the other room, so that refused ones lose nothing. */
 typedef struct {
@@ -28,14 +29,14 @@ typedef struct {
 
 /* Starts as all zeros, and must not move. */
 typedef struct {
-  int64_t atoms; /* 0 without Lennard-Jones terms */
+  int64_t atoms, on_all_ranks; /* the latter is 0 without Lennard-Jones terms */
   farsum_combination combination;
   const fs_well *well; /* [atom]; null with a table */
   const int32_t *type; /* [atom] */
   int32_t types;
   const double *table[2]; /* of a and of b */
 
-  int64_t exceptions;
+  int64_t exceptions;            /* over ranks, those of all; shared.h has them */
   const fs_exception *exception; /* ascending */
   int32_t highest;               /* index among them */
 
@@ -46,14 +47,18 @@ typedef struct {
   fs_replaceable atom_room, exception_room;
 } fs_lennard_jones_terms;
 
-farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view given[2],
-                            farsum_combination combination);
-farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view *type, int64_t types,
-                            const double *const table[2]);
+farsum_status fs_read_well(fs_error *error, const char *prefix, const fs_view given[2], int64_t i,
+                           fs_well *well);
+
+/* Those with `ranks` are collective, and change the terms on all of them or on none. */
+farsum_status fs_take_wells(fs_lennard_jones_terms *terms, fs_arena *host, fs_ranks *ranks,
+                            const fs_view given[2], farsum_combination combination);
+farsum_status fs_take_types(fs_lennard_jones_terms *terms, fs_arena *host, fs_ranks *ranks,
+                            const fs_view *type, int64_t types, const double *const table[2]);
 farsum_status fs_take_exceptions(fs_lennard_jones_terms *terms, fs_arena *host, const fs_view indices[2],
                                  const fs_view given[2]);
-farsum_status fs_take_cutoff(fs_lennard_jones_terms *terms, fs_error *error, farsum_modifier modifier,
-                             double start, double cutoff);
+farsum_status fs_take_cutoff(fs_lennard_jones_terms *terms, fs_error *error, fs_ranks *ranks,
+                             farsum_modifier modifier, double start, double cutoff);
 
 /* Of two fs_exception, as qsort wants it. */
 int fs_order_of_pairs(const void *left, const void *right);

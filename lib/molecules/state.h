@@ -10,6 +10,7 @@
 typedef struct {
   fs_lennard_jones_terms terms;
   fs_lennard_jones_tables tables;
+  fs_shared_terms shared;
   fs_polar_terms polar;
   farsum_split split;
   double split_distance;

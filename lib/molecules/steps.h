@@ -9,9 +9,11 @@
   STEP(fs_bin_member, fs_pair_sum)                                                                           \
   STEP(fs_hand_in_member, fs_pair_sum)                                                                       \
   STEP(fs_place_member, fs_pair_sum)                                                                         \
+  STEP(fs_pack_member, fs_member_packing)                                                                    \
   STEP(fs_gather_atom, fs_atom_gathering)                                                                    \
   STEP(fs_assemble_force, fs_force_job)                                                                      \
   TALLY(fs_survey_member, fs_pair_sum)                                                                       \
+  TALLY(fs_inspect_member, fs_pair_sum)                                                                      \
   TALLY(fs_finish_member, fs_pair_sum)                                                                       \
   KERNEL(fs_sum_short_pairs, fs_pair_sum)
 FS_DECLARE_STEPS(FS_MOLECULE_STEPS, 800)

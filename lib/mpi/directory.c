@@ -36,43 +36,57 @@ static int compare_links(const void *left, const void *right) {
   return (order > 0) - (order < 0);
 }
 
-static farsum_status drop_repeats(fs_ranks *ranks, fs_link link[], int32_t *count) {
+static farsum_status refuse_clash(const fs_directory *directory, fs_error *error, const fs_link *one,
+                                  const fs_link *other) {
+  return directory->has_exceptions ? fs_refuse_second_well(error, one->own, one->partner)
+                                   : fs_refuse_clash(error, one->own, one->partner, one->scale, other->scale);
+}
+
+static farsum_status drop_repeats(const fs_directory *directory, fs_ranks *ranks, fs_link link[],
+                                  int32_t *count) {
   int32_t kept = 0;
   qsort(link, *count, sizeof *link, compare_links);
   for (int32_t i = 0; i < *count; i++) {
     if (!kept || compare_links(&link[i], &link[kept - 1]))
       link[kept++] = link[i];
-    else if (link[i].scale != link[kept - 1].scale)
+    else if (link[i].scale != link[kept - 1].scale || link[i].depth != link[kept - 1].depth)
       return fs_accuse(ranks, FS_MAX(link[i].partner_rank, link[kept - 1].partner_rank),
-                       fs_refuse_clash(ranks->host->error, link[i].own, link[i].partner, link[kept - 1].scale,
-                                       link[i].scale));
+                       refuse_clash(directory, ranks->host->error, &link[kept - 1], &link[i]));
   }
   *count = kept;
+  return FARSUM_OK;
+}
+
+farsum_status fs_start_filing(fs_directory *directory, fs_ranks *ranks, int64_t pairs, fs_link **end) {
+  return start_posting(directory, ranks, 2 * pairs, end);
+}
+
+farsum_status fs_finish_filing(fs_directory *directory, fs_ranks *ranks) {
+  const fs_link *end = directory->outgoing.data;
+  int64_t highest = -1;
+  for (int32_t i = 0; i < directory->route.entries; i++) highest = FS_MAX(highest, end[i].own);
+  fs_buffer *room = &directory->kept[!directory->current];
+  FS_TRY(deliver_to_keepers(directory, ranks, room));
+  int32_t ends = directory->route.received;
+  FS_TRY(drop_repeats(directory, ranks, room->data, &ends));
+  int64_t all_ends = ends;
+  FS_TRY(fs_count_over(ranks, &all_ends));
+  directory->current = !directory->current, directory->version++;
+  directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = highest;
   return FARSUM_OK;
 }
 
 farsum_status fs_file_exclusions(fs_directory *directory, fs_ranks *ranks, const fs_view indices[2],
                                  const fs_view *scales) {
   fs_link *end = NULL;
-  int64_t highest = -1;
-  FS_TRY(start_posting(directory, ranks, 2 * indices->count, &end));
-  for (int64_t k = 0; k < indices->count; k++) {
+  FS_TRY(fs_start_filing(directory, ranks, indices->count, &end));
+  for (int64_t k = 0; k < indices->count; k++, end += 2) {
     int64_t index[2];
     double scale = 0;
     FS_TRY(fs_read_exclusion(ranks->host->error, indices, scales, k, FS_END_OF_INDICES, index, &scale));
-    for (int side = 0; side < 2; side++)
-      *end++ = (fs_link){index[side], index[!side], scale, ranks->transport.rank, 0};
-    highest = FS_MAX(highest, index[1]);
+    fs_put_ends(ranks, index, scale, 0, end);
   }
-  fs_buffer *room = &directory->kept[!directory->current];
-  FS_TRY(deliver_to_keepers(directory, ranks, room));
-  int32_t ends = directory->route.received;
-  FS_TRY(drop_repeats(ranks, room->data, &ends));
-  int64_t all_ends = ends;
-  FS_TRY(fs_count_over(ranks, &all_ends));
-  directory->current = !directory->current, directory->version++;
-  directory->ends = ends, directory->pairs = all_ends / 2, directory->highest = highest;
-  return FARSUM_OK;
+  return fs_finish_filing(directory, ranks);
 }
 
 farsum_status fs_file_indices(fs_directory *directory, fs_ranks *ranks, const fs_view *indices) {
@@ -119,7 +133,8 @@ static farsum_status register_particles(fs_directory *directory, fs_ranks *ranks
   return FARSUM_OK;
 }
 
-static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks) {
+static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks, fs_buffer *room,
+                                    fs_link **linked, int32_t *count) {
   fs_index_map residents;
   fs_link *link = NULL;
   FS_TRY(register_particles(directory, ranks, &residents));
@@ -130,11 +145,15 @@ static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks) {
   for (int32_t i = 0; i < directory->ends; i++) {
     const int32_t found = *fs_look_up(&residents, end[i].own);
     if (found < 0)
-      return fs_accuse(ranks, end[i].partner_rank,
-                       fs_fail(ranks->host->error, FARSUM_ERROR_VALUE,
-                               "exclusions: one has the index %lld, but no source has",
-                               (long long)end[i].own));
-    link[i] = (fs_link){end[i].partner, end[i].own, end[i].scale, resident[found].partner_rank,
+      return fs_accuse(
+          ranks, end[i].partner_rank,
+          fs_fail(ranks->host->error, FARSUM_ERROR_VALUE, "%s: one has the index %lld, but no source has",
+                  directory->has_exceptions ? "exceptions" : "exclusions", (long long)end[i].own));
+    link[i] = (fs_link){end[i].partner,
+                        end[i].own,
+                        end[i].scale,
+                        end[i].depth,
+                        resident[found].partner_rank,
                         resident[found].partner_slot};
   }
   FS_TRY(deliver_to_keepers(directory, ranks, &directory->incoming));
@@ -147,8 +166,8 @@ static farsum_status link_residents(fs_directory *directory, fs_ranks *ranks) {
     link[i] = end[i], link[i].own = place->partner_slot;
     directory->route.destination[i] = place->partner_rank;
   }
-  FS_TRY(deliver(directory, ranks, &directory->linked));
-  directory->link = directory->linked.data, directory->links = directory->route.received;
+  FS_TRY(deliver(directory, ranks, room));
+  *linked = room->data, *count = directory->route.received;
   return FARSUM_OK;
 }
 
@@ -158,19 +177,21 @@ farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int6
   FS_TRY(start_posting(directory, ranks, arrivals->received, &link));
   for (int home = 0; home < fs_rank_count(ranks); home++)
     for (int64_t i = arrivals->received_start[home]; i < arrivals->received_start[home + 1]; i++)
-      link[i] =
-          (fs_link){fs_tags_particle(tag[i]) ? tag[i] / 2 : -1, home, 0, ranks->transport.rank, (int32_t)i};
-  return link_residents(directory, ranks);
+      link[i] = (fs_link){
+          fs_tags_particle(tag[i]) ? tag[i] / 2 : -1, home, 0, 0, ranks->transport.rank, (int32_t)i};
+  return link_residents(directory, ranks, &directory->linked, &directory->link, &directory->links);
 }
 
-farsum_status fs_find_links_at_home(fs_directory *directory, fs_ranks *ranks, int64_t particles) {
-  const int64_t *index = directory->has_indices ? directory->index[directory->current_indices].data : NULL;
+farsum_status fs_find_links_at_home(fs_directory *directory, const fs_directory *indexed, fs_ranks *ranks,
+                                    int64_t particles) {
+  const int64_t *index = indexed->has_indices ? indexed->index[indexed->current_indices].data : NULL;
   const int rank = ranks->transport.rank;
   fs_link *link = NULL;
   int64_t before = 0;
   FS_TRY(fs_count_before(ranks, particles, &before));
   FS_TRY(start_posting(directory, ranks, particles, &link));
   for (int32_t i = 0; i < particles; i++)
-    link[i] = (fs_link){index ? index[i] : before + i, rank, 0, rank, i};
-  return link_residents(directory, ranks);
+    link[i] = (fs_link){index ? index[i] : before + i, rank, 0, 0, rank, i};
+  return link_residents(directory, ranks, &directory->linked_at_home, &directory->home_link,
+                        &directory->home_links);
 }

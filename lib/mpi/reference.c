@@ -14,6 +14,8 @@ typedef struct {
   fs_reference_sources sources; /* the owned particles */
   int32_t *number;              /* [slot]: among those; null if all slots are */
   bool hessian;
+  const fs_link *link;
+  int32_t links;
 } part;
 
 static int64_t name_of(int64_t rank, int64_t slot) { return rank * FARSUM_MAX_COUNT + slot; }
@@ -77,8 +79,7 @@ static farsum_status copy_particles(part *own, int64_t count, fs_exact exact[]) 
 static farsum_status list_partners(part *own, const sent_target visitor[], int32_t visitors,
                                    fs_exact exact[]) {
   fs_spread *spread = own->engine->spread;
-  const fs_directory *directory = &spread->directory;
-  const size_t selves = own->sources.count + visitors, links = directory->links;
+  const size_t selves = own->sources.count + visitors, links = own->links;
   fs_buffer *room = &spread->relations.entries;
   fs_index_map first_visit;
   FS_TRY(fs_start_map(&first_visit, spread->ranks.host, &spread->relations.map, visitors));
@@ -94,7 +95,7 @@ static farsum_status list_partners(part *own, const sent_target visitor[], int32
   }
   /* A counting sort, as in exclusions/table.c. */
   for (int placing = 0; placing < 2; placing++) {
-    for (const fs_link *link = directory->link; link < directory->link + links; link++) {
+    for (const fs_link *link = own->link; link < own->link + links; link++) {
       const int32_t visit = *fs_look_up(&first_visit, name_of(link->partner_rank, link->partner_slot));
       if (visit < 0) continue;
       const int64_t entry = offset[exact[visit].self + 2 - placing]++;
@@ -195,8 +196,11 @@ static farsum_status send_targets(part *own, int64_t count, fs_exact exact[]) {
 farsum_status fs_solve_at_home(fs_engine *engine, fs_reference_sources sources, bool hessian, int64_t count,
                                fs_exact exact[]) {
   fs_spread *spread = engine->spread;
-  if (engine->excludes) FS_TRY(fs_find_links_at_home(&spread->directory, &spread->ranks, engine->particles));
-  return send_targets(&(part){engine, sources, NULL, hessian}, count, exact);
+  if (engine->excludes)
+    FS_TRY(fs_find_links_at_home(&spread->directory, &spread->directory, &spread->ranks, engine->particles));
+  return send_targets(
+      &(part){engine, sources, NULL, hessian, spread->directory.home_link, spread->directory.home_links},
+      count, exact);
 }
 
 farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
@@ -206,7 +210,7 @@ farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, boo
   double anchor[3];
   for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
   law.anchor = engine->images ? anchor : NULL;
-  part own = {engine, law, NULL, hessian};
+  part own = {engine, law, NULL, hessian, spread->directory.link, spread->directory.links};
   FS_TRY(copy_particles(&own, count, exact));
   if (law.anchor) FS_TRY(share_net_charge(&own));
   return send_targets(&own, count, exact);

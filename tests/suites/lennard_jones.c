@@ -12,22 +12,6 @@ static force_field uncharged_chain(int side, cell_shape shape, const char *direc
   return f;
 }
 
-static void check_against(const force_field *f, const fs_short_field exact[], const force_result *r,
-                          double tolerance) {
-  double squares = 0, energy = 0, magnitudes = 0;
-  for (int64_t i = 0; i < f->p.sources; i++) {
-    double error = 0, size = 0;
-    for (int k = 0; k < 3; k++)
-      error = hypot(error, (double)(r->force[i][k] + exact[i].gradient[k])),
-      size = hypot(size, (double)exact[i].gradient[k]);
-    squares += error == 0 ? 0 : fs_square(error / fmax(size, exact[i].largest));
-    energy += (double)exact[i].energy / 2, magnitudes += fabs((double)exact[i].energy) / 2;
-  }
-  CHECK_AT_MOST(sqrt(squares / (double)f->p.sources), tolerance);
-  CHECK_AT_MOST(fabs(r->energy - energy), tolerance * magnitudes);
-  CHECK(r->terms[FARSUM_TERM_LENNARD_JONES] == r->energy && r->terms[FARSUM_TERM_ELECTROSTATIC] == 0);
-}
-
 /* In float, and in double. */
 static void check_forces(const force_field *f, int kernel_downgrade) {
   const int mark = ownership_mark();
@@ -36,7 +20,7 @@ static void check_forces(const force_field *f, int kernel_downgrade) {
     const options o = {.tolerance = fine ? 1e-12 : 2e-5, .kernel_downgrade = kernel_downgrade};
     qualify("tolerance %g", o.tolerance);
     const force_result r = forces_afresh(o, f, FARSUM_PART_ALL);
-    check_against(f, exact, &r, o.tolerance);
+    check_lennard_jones(f, exact, &r, o.tolerance);
   }
   release_since(mark);
 }

@@ -137,3 +137,19 @@ fs_short_field *exact_short_range(const force_field *f, bool fast) {
   }
   return field;
 }
+
+void check_lennard_jones(const force_field *f, const fs_short_field exact[], const force_result *r,
+                         double tolerance) {
+  double squares = 0, energy = 0, magnitudes = 0;
+  for (int64_t i = 0; i < f->p.sources; i++) {
+    double error = 0, size = 0;
+    for (int k = 0; k < 3; k++)
+      error = hypot(error, (double)(r->force[i][k] + exact[i].gradient[k])),
+      size = hypot(size, (double)exact[i].gradient[k]);
+    squares += error == 0 ? 0 : fs_square(error / fmax(size, exact[i].largest));
+    energy += (double)exact[i].energy / 2, magnitudes += fabs((double)exact[i].energy) / 2;
+  }
+  CHECK_AT_MOST(sqrt(squares / (double)f->p.sources), tolerance);
+  CHECK_AT_MOST(fabs(r->energy - energy), tolerance * magnitudes);
+  CHECK(r->terms[FARSUM_TERM_LENNARD_JONES] == r->energy && r->terms[FARSUM_TERM_ELECTROSTATIC] == 0);
+}

@@ -47,4 +47,8 @@ force_result forces_in(farsum_plan *plan, const problem *p, farsum_part part);
 /* Of each atom: its Lennard-Jones terms, or the fast part of its potential. */
 fs_short_field *exact_short_range(const force_field *f, bool fast);
 
+/* The contract, for atoms without charges. */
+void check_lennard_jones(const force_field *f, const fs_short_field exact[], const force_result *r,
+                         double tolerance);
+
 #endif
