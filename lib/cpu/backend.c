@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "all_steps.h"
-#include "base/moves.h"
+#include "base/counting_sort.h"
 #include "control/dominant/near.h"
 #include "cpu/boxes.h"
 #include "cpu/clumps.h"

@@ -146,7 +146,7 @@ static int64_t keep_drawn(fs_sample sample[], int64_t samples) {
 
 farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples, int64_t points,
                            const fs_tree_spec *spec) {
-  const int count = fs_rank_count(ranks);
+  const int count = ranks->transport.ranks;
   const double most_in_leaf = fmax((double)points / count / LEAVES_A_SHARE, spec->leaf_size);
   divider job = {domains, ranks, domains->samples.data,
                  .samples = keep_drawn(domains->samples.data, samples)};

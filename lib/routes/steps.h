@@ -2,7 +2,7 @@
 #ifndef FS_ROUTES_STEPS_H
 #define FS_ROUTES_STEPS_H
 
-#include "base/moves.h"
+#include "base/counting_sort.h"
 #include "sum/steps.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Sorts items on the host, with many threads. */
-#ifndef FS_MOVES_H
-#define FS_MOVES_H
+#ifndef FS_COUNTING_SORT_H
+#define FS_COUNTING_SORT_H
 
 #include "base/arena.h"
 FS_BEGIN_C

@@ -1,4 +1,4 @@
-#include "base/moves.h"
+#include "base/counting_sort.h"
 
 #include <string.h>
 
