@@ -7,6 +7,7 @@ at every step, and the derivatives are by the positions and the charges.
 
 import argparse
 import functools
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -39,9 +40,19 @@ def train(loss: str, charges: Any, keywords: dict[str, Any], positions: Any) -> 
     return torch.autograd.grad(slope.square().sum(), leaves[1])
 
 
-def measure(count: int, tol: float, periodic: bool, device: str, repeats: int) -> list[float]:
+def points(random: np.random.Generator, count: int, apart: bool) -> Any:
+    """Atoms keep apart, here by half their spacing. Among random points a few close pairs rule a loss."""
+    if not apart:
+        return random.random((count, 3))
+    side = math.ceil(count ** (1 / 3) - 1e-9)
+    sites = random.permutation(np.indices((side,) * 3).reshape(3, -1).T)[:count]
+    return (sites + 0.5 * random.random((count, 3))) / side
+
+
+def measure(count: int, tol: float, periodic: bool, options: argparse.Namespace) -> list[float]:
     random = np.random.default_rng(0)
-    systems = [torch.tensor(random.random((count, 3)), device=device) for _ in range(repeats + 2)]
+    device, steps_in_all = options.device, options.repeats + 2
+    systems = [torch.tensor(points(random, count, options.atoms), device=device) for _ in range(steps_in_all)]
     charges = torch.tensor(random.uniform(-1, 1, count), device=device)
     keywords: dict[str, Any] = {"tol": tol, "cell": np.eye(3) if periodic else None}
     with farsum.Plan(systems[0], **keywords) as plan:
@@ -61,12 +72,13 @@ def main() -> None:
     parser.add_argument("--tol", type=float, nargs="+", default=[1e-3, 1e-6])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--atoms", action="store_true", help="in place of random points")
     options = parser.parse_args()
     print("n,tol,boundaries,plain_ms,energy,gradient,force_by_charges")
     for count in map(int, options.n):
         for periodic in False, True:
             for tol in options.tol:
-                row = measure(count, tol, periodic, options.device, options.repeats)
+                row = measure(count, tol, periodic, options)
                 labels = count, tol, "periodic" if periodic else "open"
                 print(*labels, *(f"{value:.2f}" for value in row), sep=",", flush=True)
 
