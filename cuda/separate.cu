@@ -88,16 +88,18 @@ __global__ void __launch_bounds__(32 * FS_SPLIT_WARPS, FS_SPLIT_BLOCKS)
   }
 }
 
-// Few targets get a block each, since their near fields may be long. Many get a warp each.
+// Few targets get a block each, since their near fields may be long. Many get a warp each. Either takes every
+// so many of an entry's.
 __global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant__ fs_separating job) {
-  constexpr int WARPS = AGAIN_THREADS / 32;
+  constexpr int WARPS = AGAIN_THREADS / 32, SHARES = 8;
   __shared__ fs_field part[WARPS];
   const int32_t count = *job.agains;
-  const int lanes = count <= 8 * gridDim.x ? AGAIN_THREADS : 32, lane = threadIdx.x % lanes;
-  for (int64_t i = (blockIdx.x * AGAIN_THREADS + threadIdx.x) / lanes; i < count;
-       i += gridDim.x * AGAIN_THREADS / lanes)
-    for (fs_again targets = job.again[i]; targets.chosen; targets.chosen &= targets.chosen - 1) {
-      const int32_t target = nth_of(targets, 0);
+  const int lanes = count <= 4 * gridDim.x ? AGAIN_THREADS : 32, lane = threadIdx.x % lanes;
+  for (int64_t i = (blockIdx.x * AGAIN_THREADS + threadIdx.x) / lanes; i < int64_t(SHARES) * count;
+       i += gridDim.x * AGAIN_THREADS / lanes) {
+    const fs_again &targets = job.again[i % count];
+    for (int n = int(i / count); n < __popc(targets.chosen); n += SHARES) {
+      const int32_t target = nth_of(targets, n);
       fs_field sum = fs_sum_again(&job.pairs, targets.leaf, target, lane, lanes);
       fs_team_add(32, &sum.potential, 1), fs_team_add(32, sum.gradient, 3),
           fs_team_add(32, sum.hessian.entry, 6);
@@ -109,6 +111,7 @@ __global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant
       }
       if (lane == 0) fs_renew_rest(&job, target, sum);
     }
+  }
 }
 
 void launch_again(const fs_gpu *gpu, const fs_separating &job) {

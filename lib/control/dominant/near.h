@@ -347,7 +347,7 @@ FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, 
  * most prove to be dominated. */
 FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourhood *around, fs_cell cell,
                                    const fs_rest *rest, double limit) {
-  enum { TEAM = FS_SEPARATING_TEAM, FEW = 2 }; /* for more targets than that, each member takes its own */
+  enum { TEAM = FS_SEPARATING_TEAM, FEW = 11 }; /* for more targets than that, each member takes its own */
   const int32_t end = cell.first_target + cell.targets, member = fs_team_member(TEAM);
   int32_t majority = 0;
   for (int32_t first = cell.first_target; first < end && (majority >= 0 || limit >= 0); first += TEAM) {
