@@ -82,8 +82,6 @@ farsum_status direct(fs_gpu *gpu, int32_t sources, const fs_listed *listed) {
   return listed ? fs_gpu_sum_listed(gpu, *listed) : fs_gpu_direct(gpu, sources);
 }
 
-farsum_status wait(fs_gpu *gpu) { return fs_wait_for(&gpu->device); }
-
 // An entry of the table, for a function that may run beside the branch.
 template <auto FUNCTION, class Result, class... Arguments>
 Result entry(fs_workspace *work, Arguments... arguments) {
@@ -105,9 +103,10 @@ const fs_backend table = {.kind = FARSUM_BACKEND_CUDA,
                           .leave = entry<fs_gpu_leave>,
                           .check_view = entry<fs_gpu_check_view>,
                           .bring = joined<fs_view_to_device>,
+                          .divert = joined<fs_gpu_divert>,
                           .copy = joined<fs_gpu_copy>,
                           .run_step = joined<fs_gpu_run_step>,
-                          .wait = joined<wait>,
+                          .wait = joined<fs_gpu_wait>,
                           .store = joined<fs_gpu_store>,
                           .mark = entry<fs_gpu_mark>,
                           .phase_seconds = entry<fs_gpu_phase_seconds>,

@@ -1,6 +1,7 @@
 // The back end's life: the device, its memory and its stream.
 #include <array>
 #include <stdlib.h>
+#include <string.h>
 
 #include "state.cuh"
 
@@ -48,8 +49,9 @@ constexpr size_t REDUCTION_BYTES = 8 << 10;
 
 __global__ void probe() {}
 
-std::array<cudaEvent_t *, 5> untimed_events(fs_gpu *gpu) {
-  return {&gpu->last_call, &gpu->chunk_done[0], &gpu->chunk_done[1], &gpu->branch.forked, &gpu->branch.done};
+std::array<cudaEvent_t *, 7> untimed_events(fs_gpu *gpu) {
+  return {&gpu->last_call,   &gpu->chunk_done[0], &gpu->chunk_done[1], &gpu->branch.forked,
+          &gpu->branch.done, &gpu->siding.forked, &gpu->siding.done};
 }
 
 farsum_status start(fs_gpu *gpu) {
@@ -109,14 +111,35 @@ farsum_status take_stream(fs_gpu *gpu) {
   return FARSUM_OK;
 }
 
+farsum_status fork(fs_device *device, fs_branch *branch, bool urgent) {
+  if (!branch->stream) {
+    int lowest, highest;
+    FS_CUDA(device, cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+    FS_CUDA(device,
+            cudaStreamCreateWithPriority(&branch->stream, cudaStreamNonBlocking, urgent ? highest : lowest));
+  }
+  FS_CUDA(device, cudaEventRecord(branch->forked, device->stream));
+  FS_CUDA(device, cudaStreamWaitEvent(branch->stream, branch->forked));
+  branch->open = true;
+  return FARSUM_OK;
+}
+
+farsum_status join(fs_device *device, fs_branch *branch) {
+  if (!branch->open) return FARSUM_OK;
+  branch->open = false;
+  FS_CUDA(device, cudaEventRecord(branch->done, branch->stream));
+  FS_CUDA(device, cudaStreamWaitEvent(device->stream, branch->done));
+  return FARSUM_OK;
+}
+
 } // namespace
 
 farsum_status fs_equip(fs_device *device) {
   FS_TRY(fs_reserve(&device->arena, &device->small, device->multiprocessors * REDUCTION_BYTES));
-  FS_TRY(fs_reserve(&device->arena, &device->counter, sizeof(unsigned)));
+  FS_TRY(fs_reserve(&device->arena, &device->counter, 2 * sizeof(unsigned)));
   device->blocks_done = fs_data<unsigned>(device->counter);
-  *static_cast<unsigned *>(device->mailbox) = 0;
-  FS_CUDA(device, cudaMemcpyAsync(device->blocks_done, device->mailbox, sizeof(unsigned),
+  memset(device->mailbox, 0, 2 * sizeof(unsigned));
+  FS_CUDA(device, cudaMemcpyAsync(device->blocks_done, device->mailbox, 2 * sizeof(unsigned),
                                   cudaMemcpyHostToDevice, device->stream));
   return fs_wait_for(device);
 }
@@ -173,7 +196,8 @@ void fs_gpu_destroy(fs_gpu *gpu) {
   for (fs_arena *arena : {&gpu->device.arena, &gpu->pinned, &gpu->host}) fs_arena_clear(arena);
   for (cudaEvent_t *event : untimed_events(gpu))
     if (*event) (void)cudaEventDestroy(*event);
-  if (gpu->branch.stream) (void)cudaStreamDestroy(gpu->branch.stream);
+  for (cudaStream_t stream : {gpu->branch.stream, gpu->siding.stream})
+    if (stream) (void)cudaStreamDestroy(stream);
   for (cudaEvent_t event : gpu->timeline.event)
     if (event) (void)cudaEventDestroy(event);
   gpu->current.leave();
@@ -191,32 +215,28 @@ void fs_gpu_leave(fs_gpu *gpu) {
   fs_error *const error = gpu->device.error;
   fs_error ignored; // a call that failed keeps its message
   gpu->device.error = &ignored;
-  (void)fs_join(gpu);
+  (void)fs_join(gpu), (void)join(&gpu->device, &gpu->siding);
   gpu->device.error = error;
   (void)cudaEventRecord(gpu->last_call, gpu->device.stream);
   gpu->current.leave();
 }
 
 // Its kernels are short and follow each other, so they go ahead of the blocks of P2P that have yet to start.
-farsum_status fs_fork(fs_gpu *gpu) {
-  fs_device *device = &gpu->device;
-  fs_branch *branch = &gpu->branch;
-  if (!branch->stream) {
-    int lowest, highest;
-    FS_CUDA(device, cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-    FS_CUDA(device, cudaStreamCreateWithPriority(&branch->stream, cudaStreamNonBlocking, highest));
+farsum_status fs_fork(fs_gpu *gpu) { return fork(&gpu->device, &gpu->branch, true); }
+
+farsum_status fs_join(fs_gpu *gpu) { return join(&gpu->device, &gpu->branch); }
+
+farsum_status fs_gpu_divert(fs_gpu *gpu, bool aside) {
+  fs_siding *siding = &gpu->siding;
+  if (aside) {
+    FS_TRY(fork(&gpu->device, siding, false));
+    siding->plans_stream = gpu->device.stream;
   }
-  FS_CUDA(device, cudaEventRecord(branch->forked, device->stream));
-  FS_CUDA(device, cudaStreamWaitEvent(branch->stream, branch->forked));
-  branch->open = true;
+  gpu->device.stream = aside ? siding->stream : siding->plans_stream, siding->in_use = aside;
   return FARSUM_OK;
 }
 
-farsum_status fs_join(fs_gpu *gpu) {
-  fs_branch *branch = &gpu->branch;
-  if (!branch->open) return FARSUM_OK;
-  branch->open = false;
-  FS_CUDA(&gpu->device, cudaEventRecord(branch->done, branch->stream));
-  FS_CUDA(&gpu->device, cudaStreamWaitEvent(gpu->device.stream, branch->done));
-  return FARSUM_OK;
+farsum_status fs_gpu_wait(fs_gpu *gpu) {
+  FS_TRY(join(&gpu->device, &gpu->siding));
+  return fs_wait_for(&gpu->device);
 }

@@ -17,7 +17,7 @@ struct fs_device {
   fs_buffer scratch;     // the tree builder's, and between builds the expansions'
   fs_buffer counter;     // holds `blocks_done`
   fs_buffer small;       // for reductions
-  unsigned *blocks_done; // zero between the kernels that use fs_is_last_block
+  unsigned *blocks_done; // zero between the kernels that use fs_is_last_block; and another for a siding
   void *mailbox;         // pinned host memory for small results
 };
 

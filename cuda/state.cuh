@@ -40,12 +40,20 @@ struct fs_branch {
   bool open; // the plan's stream has yet to wait for it
 };
 
+// A third, for steps that the library diverts. Their tallies have a room of their own.
+struct fs_siding : fs_branch {
+  cudaStream_t plans_stream;
+  bool in_use;
+  fs_buffer tallies;
+};
+
 struct fs_gpu : fs_workspace {
   fs_device device;
   fs_context_switch current;
   int code_capability; // that the running kernels were compiled for
   cudaEvent_t last_call, chunk_done[2];
   fs_branch branch;
+  fs_siding siding;
   fs_timeline timeline;
   fs_arena host, pinned;
 
@@ -83,6 +91,8 @@ farsum_status fs_gpu_enter(fs_gpu *gpu);
 void fs_gpu_leave(fs_gpu *gpu);
 farsum_status fs_fork(fs_gpu *gpu);
 farsum_status fs_join(fs_gpu *gpu);
+farsum_status fs_gpu_divert(fs_gpu *gpu, bool aside);
+farsum_status fs_gpu_wait(fs_gpu *gpu);
 
 // timeline.cu
 void fs_gpu_mark(fs_gpu *gpu, int phase);

@@ -76,10 +76,12 @@ template <class Job, void STEP(const Job *, int64_t, fs_tally *)>
 farsum_status run_tally(fs_gpu *gpu, const void *job, int64_t items, fs_tally *tally) {
   fs_device *device = &gpu->device;
   const unsigned most = TALLY_BLOCKS * device->multiprocessors;
-  FS_TRY(fs_reserve(&device->arena, &device->small, most * sizeof(fs_tally)));
+  fs_buffer *room = gpu->siding.in_use ? &gpu->siding.tallies : &device->small;
+  FS_TRY(fs_reserve(&device->arena, room, most * sizeof(fs_tally)));
   tally_items<Job, STEP><<<FS_MIN(fs_blocks(items, items > most * THREADS / 4 ? 2 * THREADS : THREADS), most),
-                           THREADS, 0, device->stream>>>(
-      *static_cast<const Job *>(job), items, device->blocks_done, fs_data<double>(device->small), tally);
+                           THREADS, 0, device->stream>>>(*static_cast<const Job *>(job), items,
+                                                         device->blocks_done + gpu->siding.in_use,
+                                                         fs_data<double>(*room), tally);
   return fs_launched(device, "tally_items");
 }
 

@@ -50,15 +50,6 @@ FS_SHARED void fs_read_atom(const fs_atoms *atoms, int32_t atom, double position
   FS_UNROLL for (int k = 0; k < 3; k++) position[k] = atoms->scale * fs_view_read(&atoms->position, row, k);
 }
 
-/* From one atom to another's nearest image. */
-FS_SHARED void fs_find_separation(const fs_atoms *atoms, const fs_lattice *lattice, int32_t to, int32_t from,
-                                  double apart[3]) {
-  double other[3];
-  fs_read_atom(atoms, to, apart), fs_read_atom(atoms, from, other);
-  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= other[k];
-  if (lattice->periodic) fs_move(lattice, fs_nearest_image(lattice, apart), apart);
-}
-
 typedef struct {
   int32_t bin[3];  /* in the table */
   float within[3]; /* that bin */

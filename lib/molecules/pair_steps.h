@@ -42,15 +42,11 @@ FS_SHARED void fs_gather_atom(const fs_atom_gathering *job, int64_t atom) {
   job->gathered[atom].charge = job->charges.count ? fs_view_read(&job->charges, atom, 0) : 0;
 }
 
-FS_SHARED fs_bin_location fs_locate_member(const fs_pair_sum *job, int64_t member, double position[3],
-                                           double fraction[3]) {
-  fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), position);
-  return fs_locate_atom(&job->grid, position, fraction);
-}
-
 FS_SHARED void fs_bin_member(const fs_pair_sum *job, int64_t member) {
   double position[3], fraction[3];
-  const fs_bin_location at = fs_locate_member(job, member, position, fraction);
+  fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), position);
+  FS_UNROLL for (int k = 0; k < 3; k++) job->position[member][k] = position[k];
+  const fs_bin_location at = fs_locate_atom(&job->grid, position, fraction);
   const int32_t entry = (at.bin[0] * job->grid.table[1] + at.bin[1]) * job->grid.table[2] + at.bin[2];
   job->entry[member] = entry, job->turn[member] = fs_claim_entry(&job->start[entry]);
 }
@@ -60,8 +56,9 @@ FS_SHARED void fs_hand_in_member(const fs_pair_sum *job, int64_t member) {
 }
 
 FS_SHARED double fs_separate_members(const fs_pair_sum *job, int32_t to, int32_t from, double apart[3]) {
-  fs_find_separation(&job->atoms, &job->grid.lattice, fs_atom_of(&job->members, to),
-                     fs_atom_of(&job->members, from), apart);
+  const fs_lattice *lattice = &job->grid.lattice;
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = job->position[to][k] - job->position[from][k];
+  if (lattice->periodic) fs_move(lattice, fs_nearest_image(lattice, apart), apart);
   return fs_dot(apart, apart);
 }
 
@@ -85,7 +82,8 @@ FS_SHARED void fs_place_member(const fs_pair_sum *job, int64_t item) {
     const int32_t *start = job->start + job->entry[member];
     place = start[0];
     for (int32_t other = start[0]; other < start[1]; other++) place += job->ticket[other] < member;
-    job->location[place] = fs_locate_member(job, member, position, fraction);
+    FS_UNROLL for (int k = 0; k < 3; k++) position[k] = job->position[member][k];
+    job->location[place] = fs_locate_atom(&job->grid, position, fraction);
     fs_put_real(job->listed_reach, job->single, place, fs_listed_reach(job, member));
   }
   job->placed.member[place] = member;

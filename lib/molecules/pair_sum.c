@@ -25,6 +25,7 @@ static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
                real = job->single ? sizeof(float) : sizeof(double);
   fs_layout layout = {base, 0};
   job->start = fs_take(&layout, (fs_table_entries(&job->grid) + 1) * sizeof *job->start);
+  job->position = fs_take(&layout, members * sizeof *job->position);
   job->entry = fs_take(&layout, members * sizeof *job->entry);
   job->turn = fs_take(&layout, members * sizeof *job->turn);
   job->ticket = fs_take(&layout, members * sizeof *job->ticket);
@@ -37,6 +38,17 @@ static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
   job->closest = fs_take(&layout, members * sizeof *job->closest);
   job->strain = strains ? fs_take(&layout, members * sizeof *job->strain) : NULL;
   return layout.used;
+}
+
+/* These fill the time in which the Coulomb sum's short kernels leave a GPU idle. */
+static farsum_status post_pairs(const fs_short_sum *sum, const fs_engine *engine) {
+  const fs_pair_sum *job = &sum->job;
+  const int32_t members = job->members.count;
+  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_member, job, members));
+  FS_TRY(FS_RUN_STEP(engine, fs_place_member, job, members + FS_PLACES_PAST_END));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_short_pairs, job));
+  FS_TRY(fs_unless_cancelled(engine));
+  return FS_POST_TALLY(engine, fs_finish_member, job, members, &engine->work->mail[sum->slot].tally);
 }
 
 static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool single) {
@@ -54,11 +66,10 @@ static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool singl
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
   FS_TRY(FS_RUN_STEP(engine, fs_bin_member, job, members));
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, &counts));
-  FS_TRY(FS_RUN_STEP(engine, fs_hand_in_member, job, members));
-  FS_TRY(FS_RUN_STEP(engine, fs_place_member, job, members + FS_PLACES_PAST_END));
-  FS_TRY(FS_RUN_KERNEL(engine, fs_sum_short_pairs, job));
-  FS_TRY(fs_unless_cancelled(engine));
-  return FS_POST_TALLY(engine, fs_finish_member, job, members, &engine->work->mail[sum->slot].tally);
+  FS_TRY(fs_divert(engine, true));
+  const farsum_status status = post_pairs(sum, engine);
+  FS_TRY(fs_divert(engine, false));
+  return status;
 }
 
 farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, const fs_lattice *lattice,

@@ -59,9 +59,10 @@ typedef struct fs_pair_sum {
   float quantum[3][3];   /* of each edge: its last bit */
   double wrapping[3][3]; /* the duals of the periodic edges, and else zeros */
 
-  int32_t *start;            /* [entry of the table]: its first place. Until they are added up, the counts. */
-  int32_t *entry, *turn;     /* [member] */
-  int32_t *ticket;           /* [place]: each bin's members, in no order */
+  int32_t *start;        /* [entry of the table]: its first place. Until they are added up, the counts. */
+  double (*position)[3]; /* [member]: a copy, since the atoms' room may change while the pairs are summed */
+  int32_t *entry, *turn; /* [member] */
+  int32_t *ticket;       /* [place]: each bin's members, in no order */
   fs_bin_location *location; /* [place] */
   fs_placed_members placed;
   void *listed_reach; /* [place]: beyond this squared distance it has no listed pair */
@@ -86,10 +87,8 @@ FS_SHARED int32_t fs_atom_of(const fs_members *members, int64_t member) {
 
 /* For a pair that is about so far apart, whose nearest image is found by rounding. */
 FS_SHARED bool fs_are_within_cutoff(const fs_pair_sum *job, int32_t a, int32_t b) {
-  double apart[3], other[3];
-  fs_read_atom(&job->atoms, fs_atom_of(&job->members, a), apart);
-  fs_read_atom(&job->atoms, fs_atom_of(&job->members, b), other);
-  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= other[k];
+  double apart[3];
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = job->position[a][k] - job->position[b][k];
   for (int edge = 0; edge < job->grid.lattice.periodic; edge++) {
     const double by = rint(fs_dot(job->wrapping[edge], apart));
     FS_UNROLL for (int k = 0; k < 3; k++) apart[k] -= by * job->grid.lattice.edge[edge][k];
