@@ -38,17 +38,23 @@ typedef struct {
 typedef struct {
   fs_route route[FS_CLOUDS], chosen_rows; /* from home */
   fs_route halo, stubs, stand_ins, visits;
-  fs_buffer brought[3], domains, shortcuts;
-  fs_buffer position[FS_CLOUDS], length[FS_CLOUDS], domain_of;
+  fs_buffer brought[3];         /* the caller's lengths and targets, from the host */
+  fs_buffer domains, shortcuts; /* of the map */
+
+  fs_buffer position[FS_CLOUDS], length[FS_CLOUDS];
+  fs_buffer domain_of; /* [owned slot] */
   fs_buffer strengths; /* [column][slot]: the charges of each vector, and then the dipoles' components */
-  fs_buffer census, mixtures, exports;
-  fs_buffer stub, stub_cell, guide, summaries, stub_summaries, multipoles;
-  fs_buffer node_sets, leaders, portions, parts, stand_in_charges;
-  fs_buffer original, table, far, asked;
-  fs_buffer taken;
-  fs_buffer results[2],
-      on_host[2]; /* at home, with Hessians second, in the order in which the rows were sent */
-  fs_buffer places_on_host, by_row[2];
+  fs_buffer taken;     /* [row]: its slot, if the rows were chosen */
+
+  fs_buffer census, mixtures, exports;                                     /* exports.h */
+  fs_buffer stub, stub_cell, guide, summaries, stub_summaries, multipoles; /* stubs.h */
+  fs_buffer node_sets, leaders, portions, parts, stand_in_charges;         /* stand_ins.h */
+  fs_buffer original, table, far, asked;                                   /* kin.c */
+
+  /* At home. These pairs are of results and Hessians: in the order in which the rows were sent, a copy of
+   * that in pinned memory, and in the order of the rows. */
+  fs_buffer results[2], on_host[2], by_row[2];
+  fs_buffer places_on_host;
   fs_buffer scratch[2];
 } fs_spread_room;
 
