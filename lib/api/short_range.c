@@ -195,7 +195,7 @@ static farsum_status add_fast_part(farsum_plan *plan, const fs_checked_job *job,
       (fs_short_law){FS_OF_FAST_CHARGES, plan->molecules.split, .cutoff = cutoff, .bend = {{1 / cutoff}}};
   sum->job.members =
       (fs_members){(int32_t)plan->sources, NULL, {forces->charges}, partners->offset, partners->partner,
-                   {partners->scale}};
+                   {partners->scale},      0};
   if (plan->engine.spread) FS_TRY(fs_list_exclusions_at_home(&sum->shared, &plan->engine));
   FS_TRY(start(plan, job, "split_distance", sum));
   FS_TRY(finish(plan, sum, (fs_short_check){.gradient_unit = per_length * per_length}));

@@ -72,7 +72,8 @@ farsum_status fs_deal_members(fs_shared_pairs *shared, const fs_engine *engine, 
                                       column_of(engine, held->parameter + 1, 1, found.all)},
                                      found.offset,
                                      found.partner,
-                                     {found.value[0], found.value[1]}};
+                                     {found.value[0], found.value[1]},
+                                     found.all - found.placed};
   /* The bins are for the density of the whole, and their table for what is here. */
   fs_shrink_table(found.placed, at_home->law.cutoff, &shared->job.grid);
   return FARSUM_OK;
