@@ -4,6 +4,7 @@
  *
  * Arrays are on the host, follow the sources' order, and stay while the points move. A count of 0 clears
  * them. Every setter applies from the next evaluation on, and a refused one leaves the plan as it was.
+ * Over MPI those up to farsum_set_split are collective, and the rest are refused.
  * SPDX-License-Identifier: BSD-3-Clause */
 #ifndef FARSUM_MOLECULES_H
 #define FARSUM_MOLECULES_H

@@ -1,4 +1,4 @@
-/* Periodic cells, slabs and wires. */
+/* Periodic cells, slabs and wires by a tree with images, which a leaf size or the host's builder asks for. */
 #include "support/cells.h"
 #include "share.h"
 #include "support/dominated.h"
@@ -27,14 +27,14 @@ static void a_few_charges_in_each_space(void) {
 static void many_charges_in_each_space(void) {
   for (int space = 0; space < COUNT(spaces); space++) {
     const problem p = in_space(new_problem(CUBE, SIGNED, 3000, 1), space);
-    check_team_solution((options){.tolerance = 1e-6}, &p, space + 2);
+    check_team_solution((options){.tolerance = 1e-6, .host_tree = true}, &p, space + 2);
   }
 }
 
 /* The forces are what is left when the background cancels the far field. */
 static void a_cosmological_box(void) {
   const problem p = in_space(new_problem(CUBE, EQUAL, 10000, 1), 0);
-  check_team_solution((options){.tolerance = 1e-6}, &p, SORTED);
+  check_team_solution((options){.tolerance = 1e-6, .host_tree = true}, &p, SORTED);
   const problem clustered = in_space(new_problem(CLUMPS, EQUAL, 1000, 1), 0);
   check_team_solution((options){.tolerance = 1e-4, .leaf_size = 8}, &clustered, ON_FIRST);
   const problem skewed = in_space(new_problem(CUBE, EQUAL, 1000, 1), 1);
@@ -109,8 +109,10 @@ static void crystals_have_their_madelung_constants(void) {
     describe("%s, large %d", crystal_name(kind), i % 2);
     const problem p = new_crystal(kind, i % 2 ? 8 : 1);
     const share s = share_of(&p, SORTED);
-    const result r = solved_by_team(new_team_plan((options){.tolerance = 1e-6}), &s);
-    CHECK_AT_MOST(madelung_error(kind, &p, &r), 1e-6);
+    for (int tree = 0; tree < 2; tree++) {
+      const result r = solved_by_team(new_team_plan((options){.tolerance = 1e-6, .host_tree = tree}), &s);
+      CHECK_AT_MOST(madelung_error(kind, &p, &r), 1e-6);
+    }
   }
 }
 

@@ -30,7 +30,7 @@ static void a_box_of_water(void) {
     describe("case %d", i);
     const problem p = in_cell(new_water(1500, 1), i < 2 ? CUBIC : TRICLINIC, boundaries[i > 0]);
     if (i == 2) unwrap(&p, 3, 2);
-    check_team_solution((options){.tolerance = 1e-5}, &p, i);
+    check_team_solution((options){.tolerance = 1e-5, .host_tree = i > 0}, &p, i);
   }
 }
 

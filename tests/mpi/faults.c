@@ -2,6 +2,7 @@
 #include "share.h"
 #include "support/allocations.h"
 #include "support/cells.h"
+#include "support/force_field.h"
 #include "support/molecules.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ typedef struct {
   options o;
   share s;
   bool virial;
+  const force_field *terms; /* of the own share; or null */
   int culprit;
 } life;
 
@@ -45,6 +47,8 @@ static bool live(const life *l, int64_t doomed, outcome *out) {
   }
   CHECK_OK(plan, configure(plan, l->o));
   CHECK_OK(plan, farsum_set_verify(plan, 4));
+  if (l->terms && ran_out(l, plan, set_force_field(plan, l->terms)))
+    CHECK_OK(plan, set_force_field(plan, l->terms));
   if (ran_out(l, plan, set_share(plan, &l->s))) {
     CHECK_STATUS(plan, farsum_run(plan, &job), FARSUM_ERROR_SEQUENCE);
     CHECK_OK(plan, set_share(plan, &l->s));
@@ -112,8 +116,10 @@ static void each_allocation_in_a_periodic_cube_fails_in_turn(void) {
 
 static void each_allocation_over_bricks_fails_in_turn(void) {
   const problem p = in_cell(new_water(20, 1), CUBIC, "xyz");
-  check_each_failure(
-      (life){{.tolerance = 1e-2}, share_of(&p, SHUFFLED), .virial = true, .culprit = ranks - 1});
+  const share s = share_of(&p, IN_TURN);
+  force_field terms = new_force_field(s.own, 0.05, 1);
+  terms.cutoff.cutoff = 0.3, terms.exceptions = s.index || rank ? 0 : terms.exceptions;
+  check_each_failure((life){{.tolerance = 1e-2}, s, .virial = true, .terms = &terms, .culprit = ranks - 1});
 }
 
 const test faults_tests[] = {

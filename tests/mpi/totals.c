@@ -106,10 +106,12 @@ static void virial_of_distant_clusters_and_drude_pairs(void) {
 static void virial_of_a_large_crystal(void) {
   const problem cell = new_crystal(CAESIUM_CHLORIDE, 1), p = new_crystal(CAESIUM_CHLORIDE, 12);
   const double tolerance = 1e-4, known = 0.5 * find_truth(&cell).exact->potential * (double)p.sources;
-  const totals sums = summed((options){.tolerance = tolerance}, &p, SORTED, true);
-  CHECK_AT_MOST(fabs(*sums.energy / known - 1), tolerance);
-  for (int k = 0; k < 9; k++)
-    CHECK_AT_MOST(fabs(sums.virial[0][k] / known - (k % 4 ? 0 : 1.0 / 3)), tolerance);
+  for (int tree = 0; tree < 2; tree++) {
+    const totals sums = summed((options){.tolerance = tolerance, .host_tree = tree}, &p, SORTED, true);
+    CHECK_AT_MOST(fabs(*sums.energy / known - 1), tolerance);
+    for (int k = 0; k < 9; k++)
+      CHECK_AT_MOST(fabs(sums.virial[0][k] / known - (k % 4 ? 0 : 1.0 / 3)), tolerance);
+  }
 }
 
 /* For plain charges the virial's trace is the energy. */

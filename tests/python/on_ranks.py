@@ -68,6 +68,20 @@ class Sums(RankTest):
         result = evaluate(EVERY[:0], outputs=("gradient", "energy"))
         self.assertEqual((result.gradient.shape, result.energy), ((0, 3), 0))
 
+    def test_lennard_jones_terms_in_a_cell(self):
+        options = {"cell": CELL, "cutoff": 0.3, "tol": 1e-8, "outputs": ("force", "energy")}
+        sigmas, epsilons = np.full(N, 0.02), 1.0 + EVERY % 3
+        whole = farsum.evaluate(POSITIONS, Q, sigmas=sigmas, epsilons=epsilons, exceptions=PAIRS, **options)
+        for rows in MINE, all_on(LAST):
+            terms = {
+                "sigmas": sigmas[rows],
+                "epsilons": epsilons[rows],
+                "exceptions": PAIRS[RANK :: WORLD.size],
+            }
+            result = farsum.evaluate(POSITIONS[rows], Q[rows], comm=WORLD, indices=rows, **terms, **options)
+            self.assert_share(result.force, rows, whole.force)
+            self.assertAlmostEqual(result.energy / whole.energy, 1)
+
     def test_vectors_dipoles_and_totals(self):
         outputs = (*FIELDS, "force", "energy", "virial")
         for rows in MINE, all_on(LAST):
