@@ -135,7 +135,10 @@ static farsum_status take_points(farsum_plan *plan, fs_engine engine, const fs_g
   const int64_t sources = points.sources.count,
                 targets = points.separate_targets ? points.targets.count : sources;
   const bool in_cell = plan->lattice.periodic && engine.whole.sources && engine.whole.targets,
-             batched = given->systems.lattice, copies = !batched && fs_may_use_boxes(plan, &engine);
+             batched = given->systems.lattice;
+  bool lacks_copy = batched || !fs_may_use_boxes(plan, &engine); /* a rank has its own tree builder */
+  if (in_cell) FS_TRY(fs_any_over(plan->context.ranks, &lacks_copy, 1));
+  const bool copies = !lacks_copy;
   fs_softening softening;
   fs_begin_phase(&engine, FARSUM_REPORT_TREE_SECONDS);
   FS_TRY(check_exclusions(plan, &engine, &points));

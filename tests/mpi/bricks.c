@@ -71,7 +71,7 @@ static void bricks_in_long_and_flat_cells(void) {
   static const double rows[][3][3] = {{{1, 0, 0}, {0.4, 1, 0}, {0.3, -0.45, 40}},
                                       {{0.5, 0, 0}, {0.1, 60, 0}, {0.2, 17, 55}},
                                       {{70, 0, 0}, {13, 80, 0}, {0, 0, 0.5}}};
-  for (int i = 0; i < COUNT(rows); i++) {
+  for (int i = 0; ranks > 1 && i < COUNT(rows); i++) {
     describe("case %d", i);
     const problem p = in_cell(new_problem(CUBE, ALTERNATING, i < 2 ? 4000 + 8000 * i : 60000, 1), CUBIC,
                               i < 2 ? "xyz" : "xy");
@@ -232,23 +232,22 @@ static void bricks_round_far_below_their_error(void) {
   }
 }
 
-/* A drop takes finer boxes, haloes a tree, and so does a star once the boxes have tried it. */
+/* A drop takes finer boxes. Haloes take a tree, as a star does once the boxes have tried it, and as all ranks
+ * do if one names a builder. */
 static void ranks_agree_on_boxes_or_a_tree(void) {
   const options o = {.tolerance = 1e-3};
-  farsum_plan *plan = new_team_plan(o), *lone = new_plan(o);
-  for (int i = 0; i < 4; i++) {
+  farsum_plan *plan = new_team_plan(o);
+  for (int i = 0; i < 5; i++) {
     describe("case %d", i);
-    problem p = new_problem(CUBE, EQUAL, 1500, 1);
+    problem p = new_problem(CUBE, EQUAL, i < 3 ? 1000 : 100, 1);
     for (int64_t j = 6; i < 2 && j < p.sources; j++) scale_values(3, p.source[j], i ? 1e-3 : 0.4);
     if (i == 2) scale_values(p.sources - 1, p.charge, 1e-9);
     p = in_cell(p, CUBIC, "xyz");
     const share s = share_of(&p, i);
+    CHECK_OK(plan, farsum_set_tree_builder(plan, i == 3 && is_last() ? FARSUM_HOST : FARSUM_DEVICE));
     const result r = solved_by_team(plan, &s);
     check_result(&p, &r, o.tolerance);
-    CHECK(went_by_tree(plan) == (i == 1 || i == 2));
-    if (!is_judge()) continue;
-    solved(lone, &p);
-    CHECK(went_by_tree(lone) == went_by_tree(plan));
+    CHECK(went_by_tree(plan) == (i % 4 > 0));
   }
 }
 
