@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "math/hilbert.h"
+
 /* Shares of a target's cost, as measured in leaves of USUAL_FILL times the largest. A point that
  * is only a source costs the rest. */
 #define SHARE_OF_P2P 0.47
@@ -131,12 +133,33 @@ static void bisect(const fs_deal *deal, fs_dealt_leaf leaf[], int32_t count, int
   bisect(deal, leaf + below, count - below, first_rank + lower, ranks - lower);
 }
 
-void fs_deal_by_bisection(const fs_deal *deal) {
-  int32_t leaves = 0;
+/* `done` is the work so far. */
+static void follow_curve(const fs_deal *deal, int32_t number, fs_curve_heading way, double *done) {
+  const int32_t child = deal->domains->cell[number].child;
+  for (unsigned step = 0; child && step < 8; step++)
+    follow_curve(deal, child + (int32_t)fs_octant_at_step(way, step), fs_heading_within(way, step), done);
+  if (child) return;
+  const double work = deal->domains->stake[number].work;
+  give(deal, number, (int32_t)fmin((*done + work / 2) / fmax(deal->share, 1), deal->ranks - 1));
+  *done += work;
+}
+
+/* Bricks have a quarter less halo than runs along Hilbert's curve, but their faces cut through more cells,
+ * whose parts go to all ranks as stubs. Measured: the bytes are equal where a share's points^(2/3) are so
+ * many times the ranks. */
+#define BRICKS_PAY_FROM 150
+
+void fs_deal_afresh(const fs_deal *deal) {
+  const fs_domains *domains = deal->domains;
   memset(deal->load, 0, deal->ranks * sizeof *deal->load);
-  for (int32_t number = 0; number < deal->domains->cells; number++)
-    if (!deal->domains->cell[number].child) deal->leaf[leaves++] = dealt_leaf(deal->domains, number);
-  bisect(deal, deal->leaf, leaves, 0, deal->ranks);
+  if (fs_square(cbrt(domains->moments->points / deal->ranks)) < BRICKS_PAY_FROM * deal->ranks) {
+    follow_curve(deal, 0, (fs_curve_heading){0, 0}, &(double){0});
+  } else {
+    int32_t leaves = 0;
+    for (int32_t number = 0; number < domains->cells; number++)
+      if (!domains->cell[number].child) deal->leaf[leaves++] = dealt_leaf(domains, number);
+    bisect(deal, deal->leaf, leaves, 0, deal->ranks);
+  }
   (void)close_deal(deal);
 }
 

@@ -158,11 +158,10 @@ farsum_status fs_decompose(fs_domains *domains, fs_ranks *ranks, int64_t samples
   for (int which = 0; compact && which < 2; which++) FS_TRY(elect_holders(&job, which));
   FS_TRY(fs_reserve(ranks->host, &domains->scratch,
                     count * sizeof(double) + domains->cells * sizeof(fs_dealt_leaf)));
-  const fs_deal deal = {domains, count, domains->scratch.data,
-                        (fs_dealt_leaf *)((double *)domains->scratch.data + count)};
-  double work = 0;
+  double work = 0, *load = domains->scratch.data;
   for (int32_t number = 0; number < domains->cells; number++)
     work += domains->cell[number].child ? 0 : domains->stake[number].work;
-  if (!compact || fs_deal_to_holders(&deal) > WORTH_MOVING * work / count) fs_deal_by_bisection(&deal);
+  const fs_deal deal = {domains, count, work / count, load, (fs_dealt_leaf *)(load + count)};
+  if (!compact || fs_deal_to_holders(&deal) > WORTH_MOVING * deal.share) fs_deal_afresh(&deal);
   return FARSUM_OK;
 }

@@ -49,14 +49,15 @@ typedef struct {
 typedef struct {
   const fs_domains *domains;
   int ranks;
+  double share;        /* of the work */
   double *load;        /* room for each rank's */
   fs_dealt_leaf *leaf; /* room for each cell */
 } fs_deal;
 
-/* dealing.c. The first sets the leaves' work. The others set the cells' ranks: by halving the work again and
- * again, or as far as may be to the leaves' holders. The last returns the most work that a rank then has. */
+/* dealing.c. The first sets the leaves' work. The others set the cells' ranks: in compact parts of equal
+ * work, or as far as may be to the leaves' holders. The last returns the most work that a rank then has. */
 void fs_weigh_leaves(fs_domains *domains, int32_t leaf_size);
-void fs_deal_by_bisection(const fs_deal *deal);
+void fs_deal_afresh(const fs_deal *deal);
 double fs_deal_to_holders(const fs_deal *deal);
 
 #endif
