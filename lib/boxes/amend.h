@@ -11,9 +11,11 @@ typedef struct {
   double clearance;                  /* squared */
   double of_sources[FS_DERIVATIVES]; /* times the mean of r^(2 order + 2): what the multipoles omit */
   double even_power;                 /* that mean in an even box */
-  double position, sum[2];      /* variances of a separation, and relative ones of the near and far sums */
-  double higher[2];             /* what the largest quadrupole and octupole count as, a side away */
-  double noise[FS_DERIVATIVES]; /* of the transforms, times the summed squares of the charges */
+  double position, sum[2]; /* variances of a separation, and relative ones of the near and far sums */
+  double higher[2];        /* what the largest quadrupole and octupole count as, a side away */
+  /* Errors that do not fall with the distance, times the summed squares of the charges. */
+  double noise[FS_DERIVATIVES], of_table[FS_DERIVATIVES]; /* the transforms' rounding; the table's cutoffs */
+  double higher_squares; /* what the quadrupoles and octupoles add to that sum */
 } fs_error_factors;
 
 typedef struct {

@@ -27,6 +27,9 @@ static const double finest_for_degree[] = {0.999e-4, 0.999e-4, 0.999e-4, 2.5e-4}
 /* Past this exponent, what Ewald's sum omits is below a double's rounding. */
 #define LAST_EXPONENT 42.0
 
+/* Of the variance that the tolerance allows: what a table that had to be made finer is left with. */
+#define TABLE_AIM 0.1
+
 /* The near field may cost so many times the far one, and one box hold so many times a typical one. */
 enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
 
@@ -208,8 +211,11 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
   const bool widens = choice->single_near && excess.rounding > 0.5;
   const double room = widens ? 1 : 1 - excess.rounding;
   const near_field *near = near_field_of(choice);
+  const double finer = fmin(log(fmax(excess.of_table / TABLE_AIM, 1)) / 2, LAST_EXPONENT - choice->exponent);
+  if (finer > 0) choice->exponent += finer, excess.truncation = fmax(excess.truncation - excess.of_table, 0);
   const double degrees =
-      fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))), !widens);
+      fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))),
+           !widens && finer <= 0);
   if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
     return false;
   choice->order += (int)degrees, choice->exponent -= degrees * log(near->decay);

@@ -61,6 +61,7 @@ void fs_choose_expansions(const fs_engine *engine, const fs_request *request, fs
 /* Estimated variances, as multiples of what the tolerance allows. */
 typedef struct {
   double truncation, rounding;
+  double of_table; /* the most that the table's cutoffs may have added to the former */
 } fs_box_excess;
 
 /* After a sum of the two that is over 1. False if there is nothing better to try. */

@@ -152,14 +152,15 @@ static fs_box_excess excess_of(const fs_engine *engine, const fs_tally *verdict,
                watched = fs_square(FS_WATCHED_LIMIT);
   const double crystalline = crystallinity(verdict, &engine->boxes->points);
   const double summed = worse(total[FS_TRUNCATION + FS_POTENTIAL], total[FS_TRUNCATION + FS_GRADIENT]);
-  const double truncation = per_row * summed *
-                            (CRYSTAL_CAUTION * crystalline +
-                             fs_alignment(engine->boxes->choice.order, verdict->least[FS_LEADING_SOURCES]));
+  const double caution = CRYSTAL_CAUTION * crystalline +
+                         fs_alignment(engine->boxes->choice.order, verdict->least[FS_LEADING_SOURCES]),
+               truncation = per_row * summed * caution;
   const double rounding =
       (total[FS_ROUNDING] + total[FS_SENSITIVITY] * shared_variance(engine, verdict, crystalline)) * per_row;
   *variance = truncation + rounding;
   return (fs_box_excess){worse(truncation, verdict->most[FS_WORST_TRUNCATION] / watched) / limit,
-                         worse(rounding, verdict->most[FS_WORST_ROUNDING] / watched) / limit};
+                         worse(rounding, verdict->most[FS_WORST_ROUNDING] / watched) / limit,
+                         -verdict->least[FS_WORST_OF_TABLE] * caution * per_row * rows / limit};
 }
 
 static void accept(fs_engine *engine, const fs_request *request, fs_outcome *outcome) {

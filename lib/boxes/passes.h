@@ -133,6 +133,7 @@ typedef struct {
   void *parts;                    /* [part][box]: expansions, as derivatives.h numbers them */
   const fs_higher_source *higher; /* [place]; or null */
   void *higher_charges;           /* [term from the quadrupole's first on][place]: of their own multipoles */
+  float (*higher_squares)[2];     /* [place]: of the quadrupole and of the octupole; at most their norms' */
   int64_t places;
 } fs_general_arrays;
 

@@ -14,6 +14,15 @@ static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 2.9};
 #define ROUNDING_OF_SUM 3.0
 #define ROUNDING_OF_TRANSFORM 1.0
 
+/* Over the mean variance that the table's cutoffs give the cell. Measured far from strong sources. */
+#define TABLE_CAUTION 16.0
+
+/* In the units of the boxes: the largest entries of the quadrupoles and of the octupoles, and their summed
+ * squares. */
+typedef struct {
+  double largest[2], squares[2];
+} higher_sizes;
+
 /* A quadrupole's and an octupole's term over a charge's, in the rms over directions, for each unit of its
  * largest entry. */
 static const double of_higher[2] = {12, 120};
@@ -88,13 +97,19 @@ static double mean_power_of_radius(const fs_box_shape *shape, int n) {
  * waves.
  */
 static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes *passes,
-                                      const double largest[2]) {
+                                      const higher_sizes *higher) {
   const double n = passes->order + 1, clearance = fs_square(boxes->near.clearance),
                count = passes->numbering.boxes, unit = fs_rounding_unit(passes->single),
                near_unit = fs_rounding_unit(passes->single_near);
   const double longest_wave = fs_square(fs_longest_edge(&boxes->points.lattice) *
                                         boxes->points.bins.grid.per_length / FS_TWO_PI),
                noise = fs_square(ROUNDING_OF_TRANSFORM * unit) / count;
+  /* The waves beyond the table's last (Kolafa and Perram 1992, Mol. Simul. 9, 351). Each degree of a source
+   * and each derivative multiplies their terms by that wave number. */
+  const double exponent = boxes->choice.exponent,
+               last_wave = 2 * exponent / fs_table_cutoff(exponent, boxes->near.square),
+               steeper = fs_square(last_wave),
+               of_table = TABLE_CAUTION * 2 * exp(-2 * exponent) / (exponent * last_wave * count);
   return (fs_error_factors){
       .truncation = {of_power[FS_POTENTIAL] / (2 * n + 1), of_power[FS_GRADIENT] * n,
                      of_power[FS_HESSIAN] * n * n * n},
@@ -106,7 +121,9 @@ static fs_error_factors error_factors(const fs_boxes *boxes, const fs_box_passes
       .even_power = mean_power_of_radius(&passes->shape, passes->order + 1),
       .position = fs_square(ROUNDING_OF_POSITION * near_unit),
       .sum = {fs_square(ROUNDING_OF_SUM * near_unit), fs_square(ROUNDING_OF_SUM * unit)},
-      .higher = {of_higher[0] * largest[0], of_higher[1] * largest[1]},
+      .higher = {of_higher[0] * higher->largest[0], of_higher[1] * higher->largest[1]},
+      .of_table = {of_table, of_table * steeper, of_table * steeper * steeper},
+      .higher_squares = (higher->squares[0] + higher->squares[1] * steeper) * steeper * steeper / 3,
       .noise = {noise * fs_squared_gain(&boxes->points.lattice, &boxes->points.bins.grid),
                 noise * fs_square(2 * FS_TWO_PI) * (0.25 + 3.3 * longest_wave / count),
                 noise * fs_square(2 * FS_TWO_PI)}};
@@ -120,11 +137,11 @@ static double close_distance(const fs_request *request, bool single) {
               0.1);
 }
 
-static farsum_status assemble(fs_engine *engine, const double largest[2], fs_assembly *job) {
+static farsum_status assemble(fs_engine *engine, const higher_sizes *higher, fs_assembly *job) {
   const fs_boxes *boxes = engine->boxes;
   job->bins = boxes->points.bins, job->particles = boxes->points.count;
   job->curvature = job->all.lattice.periodic == 3 ? FS_TWO_PI / 3 / job->passes.numbering.boxes : 0;
-  job->factors = error_factors(boxes, &job->passes, largest);
+  job->factors = error_factors(boxes, &job->passes, higher);
   job->reach =
       1.01 * fmax(job->passes.close, fs_support_of(engine) * job->all.per_length); /* clear of any rounding */
   for (int a = 0; a < 3; a++)
@@ -139,19 +156,21 @@ static farsum_status assemble(fs_engine *engine, const double largest[2], fs_ass
 
 /* Follows the loading of the points. */
 static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
-                                 double largest[2]) {
+                                 higher_sizes *sizes) {
   const fs_boxes *boxes = engine->boxes;
   const int terms = FS_UP_TO_OCTUPOLE - FS_BELOW_QUADRUPOLE;
   fs_placed_higher higher;
   void *charges = NULL;
-  FS_TRY(fs_room_for_higher(engine, boxes->points.count, terms * sizeof(double) * boxes->points.count,
+  FS_TRY(fs_room_for_higher(engine, boxes->points.count, (terms + 1) * sizeof(double) * boxes->points.count,
                             &charges, &higher));
   higher.index = boxes->points.bins.index;
   for (int k = 0; k < 2; k++) {
     higher.factor[k] *= fs_power(all->per_length, k + 2);
-    largest[k] = fabs(higher.factor[k]) * engine->higher->largest[k];
+    sizes->largest[k] = fabs(higher.factor[k]) * engine->higher->largest[k];
+    sizes->squares[k] = fs_square(sizes->largest[k]) * engine->higher->squares[k];
   }
   passes->general.higher = higher.placed, passes->general.higher_charges = charges;
+  passes->general.higher_squares = (float(*)[2])((double *)charges + terms * passes->general.places);
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
   FS_TRY(FS_RUN_STEP(engine, fs_place_higher, &higher, boxes->points.count));
   return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);
@@ -186,8 +205,8 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   (void)lay_out_near(&arrays, boxes->near_room.data, request);
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
-  double largest[2] = {0, 0};
-  if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, largest));
+  higher_sizes higher = {{0, 0}, {0, 0}};
+  if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
   fs_convolution *convolution =
       &boxes->convolution[request->form.hessian + (arrays.sum.passes.general.degree > 2)];
   FS_TRY(
@@ -196,7 +215,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   FS_TRY(fs_unless_cancelled(engine));
   convolution->has_table = true;
   assembly.passes = arrays.sum.passes;
-  FS_TRY(assemble(engine, largest, &assembly));
+  FS_TRY(assemble(engine, &higher, &assembly));
   if (!request->virial) return FARSUM_OK;
   const fs_table_job *table = &arrays.sum.strain->job;
   const fs_strain_parts parts = {arrays.strain, table->strain, (int64_t)arrays.strains};

@@ -22,15 +22,12 @@ FS_SHARED bool fs_see_source(const fs_assembly *job, bool general, const fs_part
   if (general) dipole = sqrtf(dipole);
   const bool is_term = !fs_is_listed(partners, job->bins.index[place]) && square >= fs_square(job->reach),
              counts = is_term && (charge != 0 || dipole != 0);
-  const fs_higher_source *higher = general ? job->passes.general.higher : NULL;
-  if (higher && is_term && !counts) { /* a bound on its size there, as a dipole's */
-    const double size = FS_MAX(fs_contract(higher[place].quadrupole, higher[place].quadrupole),
-                               fs_dot(higher[place].octupole, higher[place].octupole) / square);
-    fs_see_term(terms, true, 0, (float)sqrt(size / square), (float)square);
-    return size > 0;
-  }
   fs_see_term(terms, general, counts ? charge : 0, counts ? dipole : 0, counts ? (float)square : 1);
-  return counts;
+  if (!general || !job->passes.general.higher || !is_term) return counts;
+  const float *squares = job->passes.general.higher_squares[place], inverse = 1 / (float)square,
+              size = FS_MAX(squares[0], squares[1] * inverse) * inverse * inverse * inverse;
+  fs_see_higher_term(terms, size, inverse);
+  return counts || size > 0;
 }
 
 /* From the places around the target's: first in its box, and if that is not enough, wherever they are. */
@@ -123,23 +120,24 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, bool general, int32_t 
                of_sources = FS_MAX(factors->even_power,
                                    totals->sum[FS_OMITTED_POWER] *
                                        fs_rough_inverse(totals->sum[FS_CHARGE_SQUARES] + DBL_MIN));
+  const double squares = totals->sum[FS_CHARGE_SQUARES] + (general ? factors->higher_squares : 0);
   const double at_target[FS_DERIVATIVES] = {omitted * square * square, omitted * square, omitted};
   /* The squared norms of the derivatives of 1 / r; and bounds on those half a side away, as a far box is. */
   const double squared_slope[FS_DERIVATIVES] = {1, 6, 90}, bound[FS_DERIVATIVES] = {2, 4, 20};
-  double term = totals->most[FS_LARGEST_CHARGE] +
-                (general && job->all.dipole[0]
-                     ? steepness * (3 * totals->most[FS_LARGEST_DIPOLE] +
-                                    steepness * (factors->higher[0] + steepness * factors->higher[1]))
-                     : 0);
+  double lower = totals->most[FS_LARGEST_CHARGE] +
+                 (general ? steepness * 3 * totals->most[FS_LARGEST_DIPOLE] : 0),
+         term = lower +
+                (general ? fs_square(steepness) * (factors->higher[0] + steepness * factors->higher[1]) : 0);
   FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++) {
-    term *= steepness;
+    term *= steepness, lower *= steepness;
+    target->of_table[k] = factors->of_table[k] * squares;
     target->truncation[k] =
-        power * factors->truncation[k] * (at_target[k] + of_sources * factors->of_sources[k]);
+        power * factors->truncation[k] * (at_target[k] + of_sources * factors->of_sources[k]) +
+        target->of_table[k];
     target->rounding[k] = factors->position * squared_slope[k] * fs_square(term * steepness) +
                           factors->sum[0] * (fs_squared_output(&part[0], k) + term * term) +
-                          factors->sum[1] * fs_squared_output(&part[1], k) +
-                          factors->noise[k] * totals->sum[FS_CHARGE_SQUARES];
-    target->most_term[k] += bound[k] * term;
+                          factors->sum[1] * fs_squared_output(&part[1], k) + factors->noise[k] * squares;
+    target->most_term[k] += bound[k] * lower;
   }
 }
 

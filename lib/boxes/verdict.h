@@ -33,18 +33,27 @@ FS_SHARED void fs_see_term(fs_largest_terms *terms, bool general, float charge, 
   fs_see_square(terms, FS_HESSIAN, norm * norm * inverse);
 }
 
+/* Of a quadrupole or an octupole, with this squared size in the potential. It is never taken for the dominant
+ * term, and so is among those that are left. */
+FS_SHARED void fs_see_higher_term(fs_largest_terms *terms, float size, float inverse_square) {
+  FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++, size *= inverse_square)
+      terms->first[k] = FS_MAX(terms->first[k], size),
+      terms->second[k] = FS_MAX(terms->second[k], size);
+}
+
 /* All in sides. Errors are variances. */
 typedef struct {
   fs_pair_sums sums;
   fs_hessian hessian;
   fs_largest_terms terms;
-  double most_term[FS_DERIVATIVES]; /* no term is larger */
+  double most_term[FS_DERIVATIVES]; /* no charge's or dipole's term is larger */
   double truncation[FS_DERIVATIVES], rounding[FS_DERIVATIVES];
+  double of_table[FS_DERIVATIVES]; /* a part of the truncation */
   double far_potential;
 } fs_judged_target;
 
 FS_SHARED fs_judged_target fs_unjudged_target(void) {
-  const fs_judged_target none = {{0, {0}, {0}}, {{0}}, {{0}, {0}}, {0}, {0}, {0}, 0};
+  const fs_judged_target none = {{0, {0}, {0}}, {{0}}, {{0}, {0}}, {0}, {0}, {0}, {0}, 0};
   return none;
 }
 
@@ -79,9 +88,9 @@ enum {
 };
 /* The bounds are those of the outputs, and then of one target's squared relative errors. */
 enum { FS_WORST_TRUNCATION = FS_OUTPUTS, FS_WORST_ROUNDING };
-/* The least bounds: the charges' summed magnitudes; minus the largest Hessian; and the omitted power over the
- * largest source's. */
-enum { FS_ALL_MAGNITUDES, FS_LARGEST_HESSIAN, FS_LEADING_SOURCES };
+/* The least bounds: the charges' summed magnitudes; minus the largest Hessian; the omitted power over the
+ * largest source's; and minus the table's part in one target's squared relative error. */
+enum { FS_ALL_MAGNITUDES, FS_LARGEST_HESSIAN, FS_LEADING_SOURCES, FS_WORST_OF_TABLE };
 
 /* In sides: if the errors of the gradients are in phase, as in a crystal, the virial's is this times theirs.
  */
@@ -120,6 +129,8 @@ FS_SHARED void fs_finish_target(const fs_particles *all, const fs_judging *job, 
     const double weight = counts ? fs_rough_inverse(scale[k]) : 0, error = weight * target->truncation[k];
     truncation[k > 0] = k == FS_HESSIAN ? FS_MAX(error, truncation[FS_GRADIENT]) : error;
     rounding = FS_MAX(rounding, weight * target->rounding[k]);
+    verdict->least[FS_WORST_OF_TABLE] =
+        FS_MIN(verdict->least[FS_WORST_OF_TABLE], -weight * target->of_table[k]);
     verdict->sum[FS_SENSITIVITY] += k == FS_POTENTIAL ? rows * weight : 0;
   }
   FS_UNROLL for (int k = 0; k < FS_OUTPUTS; k++) {

@@ -8,6 +8,7 @@
 typedef struct fs_higher {
   const fs_higher_source *given; /* [source]: in the caller's order and units, in the back end's memory */
   double largest[2];             /* entry of any quadrupole, and of any octupole */
+  double squares[2];             /* of all entries, over that one's */
   double factor[2];              /* from those units to the sum's */
   double tolerance;
   fs_buffer *room; /* in the back end's memory, which outlasts the sum */

@@ -111,6 +111,34 @@ static void quadrupoles_in_cells_and_slabs(void) {
   }
 }
 
+static void weak_charges_beside_quadrupoles_need_no_tree(void) {
+  const multipoles m = with_quadrupoles(in_cell(new_problem(CUBE, SIGNED, 1500, 4), CUBIC, "xyz"), 0.05);
+  for (int64_t i = 0; i < m.p.sources; i++) m.p.charge[i] *= 1e-12;
+  check_measured((options){.tolerance = 1e-4}, &m, false, true);
+}
+
+/* The field of the strong sources dies away along the cell, and the error of the boxes' table does not. */
+static void strong_sources_far_along_a_cell(void) {
+  enum { SOURCES = 4000, STRONG = 400, WATCHED = 300 };
+  for (int degree = 0; degree <= 2; degree += 2) {
+    describe("degree %d", degree);
+    multipoles m = with_quadrupoles(new_problem(CUBE, SIGNED, SOURCES, 5), 0.05);
+    m.p = in_cell(m.p, CUBIC, "xyz");
+    memcpy(m.p.cell, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 16}, 9 * sizeof(double));
+    m.p.active = scratch(WATCHED * sizeof *m.p.active), m.p.n_active = WATCHED;
+    generator random = {3};
+    for (int i = 0; i < SOURCES; i++) {
+      const int pair = i / 2;
+      for (int k = 0; k < 3; k++) m.p.source[i][k] = k < 2 ? uniform(&random, 0, 1) : 32.0 * pair / SOURCES;
+      if (i < WATCHED) m.p.active[i] = SOURCES / 2 + i;
+      if (i < STRONG && !degree) m.p.charge[i] = i % 2 ? 1e5 : -1e5;
+      for (int k = 0; i < STRONG && k < 6; k++) m.quadrupole[i][k] *= 1e5;
+    }
+    if (!degree) m.quadrupole = NULL;
+    check_measured((options){.tolerance = 1e-4}, &m, false, true);
+  }
+}
+
 static void a_cell_that_takes_a_tree_gives_the_same(void) {
   for (int slab = 0; slab < 2; slab++) {
     describe("slab %d", slab);
@@ -213,6 +241,8 @@ const test quadrupoles_tests[] = {
     TEST(quadrupoles_on_a_tree, 0),
     TEST(quadrupoles_alone_by_every_method, 0),
     TEST(quadrupoles_in_cells_and_slabs, 0),
+    TEST(weak_charges_beside_quadrupoles_need_no_tree, 0),
+    TEST(strong_sources_far_along_a_cell, 0),
     TEST(a_cell_that_takes_a_tree_gives_the_same, 0),
     TEST(a_lattice_of_one_quadrupole_has_no_gradient, 0),
     TEST(thirds_are_the_slopes_of_the_hessian, QUICK),

@@ -77,7 +77,7 @@ FS_SHARED void fs_raise_degrees(const fs_multipole *moments, int axis, fs_vector
   }
 }
 
-/* The bounds are the largest entries of the quadrupoles and of the octupoles. */
+/* The bounds are the largest entries of the quadrupoles and of the octupoles, and the sums their squares. */
 FS_SHARED void fs_compose_source(const fs_composing *job, int64_t atom, fs_tally *tally) {
   fs_multipole moments = fs_polarized(&job->model, atom);
   fs_higher_source higher = {{0}, {0}};
@@ -88,8 +88,10 @@ FS_SHARED void fs_compose_source(const fs_composing *job, int64_t atom, fs_tally
   if (job->axis != FS_NO_AXIS) fs_raise_degrees(&moments, job->axis, &dipole, &higher);
   job->charge[atom] = job->axis == FS_NO_AXIS ? moments.charge : 0;
   job->dipole[atom] = dipole, job->higher[atom] = higher;
-  FS_UNROLL for (int i = 0; i < 6; i++) fs_tally_most(tally, 0, fabs(higher.quadrupole[i]));
-  FS_UNROLL for (int i = 0; i < FS_THIRDS; i++) fs_tally_most(tally, 1, fabs(higher.octupole[i]));
+  FS_UNROLL for (int i = 0; i < 6; i++) fs_tally_most(tally, 0, fabs(higher.quadrupole[i])),
+      tally->sum[0] += fs_square(higher.quadrupole[i]);
+  FS_UNROLL for (int i = 0; i < FS_THIRDS; i++) fs_tally_most(tally, 1, fabs(higher.octupole[i])),
+      tally->sum[1] += fs_square(higher.octupole[i]);
 }
 
 typedef struct {

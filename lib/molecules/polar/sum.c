@@ -77,6 +77,8 @@ static farsum_status sum_composed(fs_polar_sum *sum, const double factor[FS_DEGR
   FS_TRY(FS_RUN_TALLY(sum->engine, fs_compose_source, job, sum->model.atoms, &found));
   fs_higher higher = {
       job->higher, {found.most[0], found.most[1]}, .tolerance = sum->tolerance, .room = &sum->room->higher};
+  for (int k = 0; k < 2; k++) /* the bound serves where the squares are out of range */
+    higher.squares[k] = fmin(found.sum[k] / fs_square(found.most[k]), (double)FS_THIRDS * sum->model.atoms);
   const bool any = found.most[0] > 0 || found.most[1] > 0;
   return sum->sum_field(sum, &(fs_field_order){job->charge, job->dipole, any ? &higher : NULL,
                                                axis == FS_NO_AXIS, hessian, field});
