@@ -227,7 +227,8 @@ farsum_status fs_fork(fs_gpu *gpu) { return fork(&gpu->device, &gpu->branch, tru
 
 farsum_status fs_join(fs_gpu *gpu) { return join(&gpu->device, &gpu->branch); }
 
-farsum_status fs_gpu_divert(fs_gpu *gpu, bool aside) {
+farsum_status fs_divert_kernel(fs_gpu *gpu, const bool *wanted) {
+  const bool aside = *wanted;
   fs_siding *siding = &gpu->siding;
   if (aside) {
     FS_TRY(fork(&gpu->device, siding, false));

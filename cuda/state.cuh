@@ -91,7 +91,7 @@ farsum_status fs_gpu_enter(fs_gpu *gpu);
 void fs_gpu_leave(fs_gpu *gpu);
 farsum_status fs_fork(fs_gpu *gpu);
 farsum_status fs_join(fs_gpu *gpu);
-farsum_status fs_gpu_divert(fs_gpu *gpu, bool aside);
+farsum_status fs_divert_kernel(fs_gpu *gpu, const bool *aside);
 farsum_status fs_gpu_wait(fs_gpu *gpu);
 
 // timeline.cu

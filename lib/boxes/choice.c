@@ -43,9 +43,8 @@ enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
 /* Below this the top power of equal masses is that of a uniform cube, which says little of the error. */
 enum { LOWEST_ORDER = 6 };
 
-/* An error that takes more degrees than this to mend comes from a dominant source, which a tree sets aside.
- */
-enum { MOST_ADDED_DEGREES = 6 };
+/* An error that takes more than this to mend comes from a dominant source, which a tree sets aside. */
+enum { MOST_ADDED_DEGREES = 6, MOST_ADDED_EXPONENT = 15 };
 
 /* Near fields of 27, 81, 123 and 179 cubes. In water the estimated error is `error` times `decay` to the
  * power of the order. Each serves until the next is quicker, at `last_order`. */
@@ -212,6 +211,7 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
   const double room = widens ? 1 : 1 - excess.rounding;
   const near_field *near = near_field_of(choice);
   const double finer = fmin(log(fmax(excess.of_table / TABLE_AIM, 1)) / 2, LAST_EXPONENT - choice->exponent);
+  if (finer > MOST_ADDED_EXPONENT) return false;
   if (finer > 0) choice->exponent += finer, excess.truncation = fmax(excess.truncation - excess.of_table, 0);
   const double degrees =
       fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))),

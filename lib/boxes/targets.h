@@ -126,7 +126,7 @@ FS_SHARED void fs_estimate_errors(const fs_assembly *job, bool general, int32_t 
   /* The squared norms of the derivatives of 1 / r; and bounds on those half a side away, as a far box is. */
   const double squared_slope[FS_DERIVATIVES] = {1, 6, 90}, bound[FS_DERIVATIVES] = {2, 4, 20};
   double lower = totals->most[FS_LARGEST_CHARGE] +
-                 (general ? steepness * 3 * totals->most[FS_LARGEST_DIPOLE] : 0),
+                 (general && job->all.dipole[0] ? steepness * 3 * totals->most[FS_LARGEST_DIPOLE] : 0),
          term = lower +
                 (general ? fs_square(steepness) * (factors->higher[0] + steepness * factors->higher[1]) : 0);
   FS_UNROLL for (int k = 0; k < fs_derivatives_in(general); k++) {

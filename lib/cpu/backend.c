@@ -331,6 +331,11 @@ static farsum_status fs_sum_short_pairs_kernel(cpu_state *cpu, const fs_pair_sum
   return FARSUM_OK;
 }
 
+static farsum_status fs_divert_kernel(cpu_state *cpu, const bool *aside) {
+  (void)cpu, (void)aside;
+  return FARSUM_OK;
+}
+
 static farsum_status fs_sum_higher_kernel(cpu_state *cpu, const fs_higher_on_tree *job) {
   fs_higher_on_tree shared = *job;
   fs_watched_for(&cpu->work.context->progress, threads_of(cpu), job->count, 128,

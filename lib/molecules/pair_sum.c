@@ -67,9 +67,9 @@ static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool singl
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, &counts, counts.items));
   FS_TRY(FS_RUN_STEP(engine, fs_bin_member, job, members + job->members.from_afar));
   FS_TRY(FS_RUN_KERNEL(engine, fs_add_up, &counts));
-  FS_TRY(fs_divert(engine, true));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_divert, &(bool){true}));
   const farsum_status status = post_pairs(sum, engine);
-  FS_TRY(fs_divert(engine, false));
+  FS_TRY(FS_RUN_KERNEL(engine, fs_divert, &(bool){false}));
   return status;
 }
 

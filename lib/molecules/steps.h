@@ -5,6 +5,8 @@
 #include "molecules/pair_steps.h"
 #include "sum/steps.h"
 
+/* Steps between fs_divert of true and of false follow all earlier work, but may run beside later work until
+ * the next wait. They neither sort nor add up. */
 #define FS_MOLECULE_STEPS(STEP, TALLY, KERNEL)                                                               \
   STEP(fs_bin_member, fs_pair_sum)                                                                           \
   STEP(fs_hand_in_member, fs_pair_sum)                                                                       \
@@ -15,6 +17,7 @@
   TALLY(fs_survey_member, fs_pair_sum)                                                                       \
   TALLY(fs_inspect_member, fs_pair_sum)                                                                      \
   TALLY(fs_finish_member, fs_pair_sum)                                                                       \
+  KERNEL(fs_divert, bool)                                                                                    \
   KERNEL(fs_sum_short_pairs, fs_pair_sum)
 FS_DECLARE_STEPS(FS_MOLECULE_STEPS, 800)
 

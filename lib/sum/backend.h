@@ -135,16 +135,13 @@ typedef struct {
   farsum_status (*create)(fs_context *context, fs_workspace **work);
   void (*destroy)(fs_workspace *work);
 
-  /* These five are null on the host. The first two bracket every call into the back end. */
+  /* These four are null on the host. The first two bracket every call into the back end. */
   farsum_status (*enter)(fs_workspace *work);
   void (*leave)(fs_workspace *work);
   /* Refuses an array that is not where its description says. */
   farsum_status (*check_view)(fs_workspace *work, const fs_view *view, const char *name);
   /* Copies a caller's array into `room`, if steps could not read it. */
   farsum_status (*bring)(fs_workspace *work, fs_view *view, fs_buffer *room);
-  /* Steps between a call with true and one with false follow all earlier work, but may run beside later work
-   * until the next `wait`. They neither sort nor add up. */
-  farsum_status (*divert)(fs_workspace *work, bool aside);
 
   /* To or from the host; done when it returns. */
   farsum_status (*copy)(fs_workspace *work, void *to, const void *from, size_t bytes);

@@ -82,10 +82,6 @@ static inline farsum_status fs_bring(const fs_engine *engine, fs_view *view, fs_
   return engine->backend->bring ? engine->backend->bring(engine->work, view, room) : FARSUM_OK;
 }
 
-static inline farsum_status fs_divert(const fs_engine *engine, bool aside) {
-  return engine->backend->divert ? engine->backend->divert(engine->work, aside) : FARSUM_OK;
-}
-
 static inline farsum_status fs_wait(const fs_engine *engine) { return engine->backend->wait(engine->work); }
 
 static inline farsum_status fs_run_tally(const fs_engine *engine, int step, const void *job, int64_t items,
