@@ -348,6 +348,7 @@ FS_SHARED bool fs_is_to_separate(const fs_separating *job, const fs_rest *rest, 
 FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourhood *around, fs_cell cell,
                                    const fs_rest *rest, double limit) {
   enum { TEAM = FS_SEPARATING_TEAM, FEW = 11 }; /* for more targets than that, each member takes its own */
+  enum { CLEAR = 4 };                           /* a majority that chance seldom gives */
   const int32_t end = cell.first_target + cell.targets, member = fs_team_member(TEAM);
   int32_t majority = 0;
   for (int32_t first = cell.first_target; first < end && (majority >= 0 || limit >= 0); first += TEAM) {
@@ -355,7 +356,7 @@ FS_SHARED void fs_separate_targets(const fs_separating *job, const fs_neighbourh
         fs_team_vote(TEAM, first + member < end && fs_is_to_separate(job, rest, first + member, limit));
     fs_again again = {around->leaf, first, 0};
     while (chosen && (majority >= 0 || limit >= 0)) {
-      const bool apart = fs_count_votes(chosen) > FEW && (majority > 0 || limit >= 0);
+      const bool apart = fs_count_votes(chosen) > FEW && (majority >= CLEAR || limit >= 0);
       const uint32_t taken = apart ? chosen : chosen & -chosen;
       const bool has_turn = taken >> member & 1;
       const fs_finding found =
