@@ -150,7 +150,7 @@ def time_openmm(platform: str, atoms: float) -> None:
             for tol in (EXACT, 1e-3, 5e-5)
         }
     contexts = {name: context_for(each, platform, positions) for name, each in systems.items()}
-    for tolerance in 5e-4, 1e-4:
+    for tolerance in 5e-4, 1.3e-4:
         system.getForce(0).setEwaldErrorTolerance(tolerance)
         contexts[f"PME, {tolerance:g}"] = context_for(system, platform, positions)
     exact = forces_in(contexts.pop(f"farsum, {EXACT:g}"))
