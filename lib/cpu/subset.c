@@ -22,7 +22,7 @@ static size_t lay_out(selection *job, void *base) {
   job->masked = fs_take(&layout, 8 * (size_t)job->built->groups * sizeof(fs_cell));
   job->place = fs_take(&layout, rows * sizeof(int32_t));
   job->copies = fs_take(&layout, targets * sizeof(int32_t));
-  job->taken = fs_take(&layout, (FS_MIN(rows, targets) + 1) * sizeof(int32_t));
+  job->taken = fs_take(&layout, (FS_MIN(rows, targets) + 2) * sizeof(int32_t));
   return layout.used;
 }
 
@@ -97,9 +97,10 @@ farsum_status fs_cpu_take_targets(fs_cpu_subset *subset, const fs_tree *built, c
   fs_parallel_for(threads, active->count, FS_POINT_GRAIN, place_rows, &job);
   job.chunks = fs_cut(built->targets, FS_POINT_GRAIN, FS_MAX_CHUNKS);
   fs_for_chunks(threads, job.chunks, count_taken, &job);
-  subset->taken_count = job.taken_count = (int32_t)fs_scan_chunks(job.chunks, job.in_chunk);
+  job.taken_count = (int32_t)fs_scan_chunks(job.chunks, job.in_chunk);
+  subset->taken_count = FS_MAX(job.taken_count, 1);
   fs_for_chunks(threads, job.chunks, list_taken, &job);
-  job.taken[job.taken_count] = built->targets;
+  job.taken[job.taken_count] = job.taken[job.taken_count + 1] = built->targets;
   job.chunks = fs_cut(8 * (int64_t)built->groups, FS_CELL_GRAIN, FS_MAX_CHUNKS);
   fs_for_chunks(threads, job.chunks, mask_cells, &job);
   subset->in_taken_leaves = (int32_t)fs_scan_chunks(job.chunks, job.in_chunk);

@@ -8,7 +8,8 @@
 typedef struct {
   fs_tree tree; /* with masked cells */
   fs_rows rows;
-  /* Ascending, and followed by the number of targets; null if the rows are all the targets. */
+  /* Ascending, and followed by the number of targets; null if the rows are all the targets. Never empty,
+   * since its chunks also clear the results between them: without rows, that number is its one entry. */
   int32_t *taken;
   int32_t taken_count, in_taken_leaves;
   fs_buffer buffer;

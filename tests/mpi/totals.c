@@ -91,6 +91,23 @@ static void virial_within_every_boundary(void) {
   }
 }
 
+/* Most of what a rank holds is then another's, or stands in for that, and has no result. */
+static void totals_of_hardly_any_particles(void) {
+  static const int64_t counts[] = {0, 1, 2, 5, 40};
+  for (int i = 0; i < 2 * COUNT(counts); i++) {
+    describe("%d particles, dipoles %d", (int)counts[i / 2], i % 2);
+    const problem p = with_features(new_problem(CUBE, SIGNED, counts[i / 2], i), i % 2 * WITH_DIPOLES);
+    const options o = {.tolerance = 1e-5, .leaf_size = 8};
+    if (p.sources > 1) {
+      check_totals(o, &p, i);
+    } else {
+      const totals sums = summed(o, &p, i, true);
+      CHECK(*sums.energy == 0);
+      for (int k = 0; k < 9; k++) CHECK(sums.virial[0][k] == 0);
+    }
+  }
+}
+
 /* Each rank's moments must be about one centre, and the ends of a pair on two ranks must still cancel. */
 static void virial_of_distant_clusters_and_drude_pairs(void) {
   describe("distant clusters");
@@ -137,6 +154,7 @@ const test totals_tests[] = {
     TEST(energy_in_a_cell, 0),
     TEST(virial_in_open_space, QUICK),
     TEST(virial_within_every_boundary, 0),
+    TEST(totals_of_hardly_any_particles, QUICK),
     TEST(virial_of_distant_clusters_and_drude_pairs, QUICK),
     TEST(virial_of_a_large_crystal, 0),
     TEST(one_rank_asks_and_has_its_own_prefactor, 0),

@@ -4,8 +4,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_LIVE = 4096 };
+enum { MOST_LIVE = 4096, NAN_BYTE = 0xFF };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool watching;
@@ -66,9 +67,10 @@ int __real_posix_memalign(void **data, size_t alignment, size_t bytes);
 void *__real_calloc(size_t count, size_t size);
 void __real_free(void *data);
 
+/* Fresh memory is mostly zeros, which would hide a read of what was never written. */
 int __wrap_posix_memalign(void **data, size_t alignment, size_t bytes) {
   const int error = must_fail() ? ENOMEM : __real_posix_memalign(data, alignment, bytes);
-  if (!error) remember(*data);
+  if (!error) memset(remember(*data), NAN_BYTE, bytes);
   return error;
 }
 
