@@ -12,11 +12,17 @@ INLINE void NAMED(fast_coulomb)(const fs_short_law *law, vec square, vec inverse
   term[1] = -(inverse * inverse * inverse) - unit * unit * unit * smooth[1];
 }
 
-INLINE void NAMED(lennard_jones)(const vec coefficient[FS_POWERS], vec inverse, vec term[2]) {
-  const vec area = inverse * inverse, sixth = area * area * area,
-            repulsion = coefficient[FS_REPULSION] * sixth * sixth,
+/* `area` is r^-2. `sixth` is r^-6, in the unit of length of the coefficients. */
+INLINE void NAMED(lennard_jones_by_powers)(const vec coefficient[FS_POWERS], vec area, vec sixth,
+                                           vec term[2]) {
+  const vec repulsion = coefficient[FS_REPULSION] * sixth * sixth,
             attraction = coefficient[FS_ATTRACTION] * sixth;
   term[0] = repulsion - attraction, term[1] = (6 * attraction - 12 * repulsion) * area;
+}
+
+INLINE void NAMED(lennard_jones)(const vec coefficient[FS_POWERS], vec inverse, vec term[2]) {
+  const vec area = inverse * inverse;
+  NAMED(lennard_jones_by_powers)(coefficient, area, area * area * area, term);
 }
 
 INLINE vec NAMED(combined)(const vec coefficient[FS_POWERS], const double of_power[FS_POWERS]) {

@@ -19,6 +19,10 @@ typedef struct {
 /* Its square leaves all powers finite. */
 #define FS_FURTHEST_PAIR (SINGLE ? 1e15 : 1e150)
 
+INLINE const real *NAMED(row_of_type)(const fs_short_law *law, real type) {
+  return (const real *)law->table[SINGLE] + (int64_t)type * FS_POWERS * law->types;
+}
+
 INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_t place) {
   const fs_short_law *law = &job->law;
   NAMED(pair_target) own;
@@ -32,9 +36,7 @@ INLINE NAMED(pair_target) NAMED(take_pair_target)(const fs_pair_sum *job, int32_
   const bool jumps = SINGLE && law->rule != FS_OF_FAST_CHARGES && law->modifier <= FARSUM_MODIFIER_SHIFT;
   own.squared_cutoff = (real)(cutoff * cutoff);
   own.doubtful = (real)(jumps ? cutoff * (2 * job->resolution + 1e-6 * cutoff) : 0);
-  own.types = law->rule == FS_BY_TYPES
-                  ? (const real *)law->table[SINGLE] + (int64_t)own.parameter[0] * FS_POWERS * law->types
-                  : NULL;
+  own.types = law->rule == FS_BY_TYPES ? NAMED(row_of_type)(law, own.parameter[0]) : NULL;
   own.first_listed = job->members.offset ? job->members.offset[own.member] : 0;
   own.end_listed = job->members.offset ? job->members.offset[own.member + 1] : 0;
   return own;
@@ -107,6 +109,18 @@ INLINE void NAMED(find_term)(const fs_pair_sum *job, fs_pair_form form, const NA
   term[0] += change[0], term[1] += change[1];
 }
 
+INLINE void NAMED(add_pair_terms)(fs_pair_form form, const vec term[2], const vec apart[3], vec square,
+                                  vec sum[FS_PAIR_SUMS]) {
+  sum[FS_SUM_POTENTIAL] += term[0];
+  sum[FS_SUM_CLOSEST] = if_less(square, sum[FS_SUM_CLOSEST], square, sum[FS_SUM_CLOSEST]);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
+    const vec gradient = term[1] * apart[a];
+    sum[a] += gradient;
+    FS_UNROLL for (int b = a; b < 3; b++) if (form.strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
+        gradient * apart[b];
+  }
+}
+
 /* `square` is that of `apart`, or beyond the cut-off for a pair that is not to count. */
 INLINE void NAMED(add_pairs)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
                              const fs_placed_members *from, int32_t place, const vec apart[3], vec square,
@@ -116,14 +130,7 @@ INLINE void NAMED(add_pairs)(const fs_pair_sum *job, fs_pair_form form, const NA
   NAMED(find_term)(job, form, own, parameter, square, term);
   FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
       if_less(square, splat(own->squared_cutoff), term[i], splat(0));
-  sum[FS_SUM_POTENTIAL] += term[0];
-  sum[FS_SUM_CLOSEST] = if_less(square, sum[FS_SUM_CLOSEST], square, sum[FS_SUM_CLOSEST]);
-  FS_UNROLL for (int a = 0; a < 3; a++) {
-    const vec gradient = term[1] * apart[a];
-    sum[a] += gradient;
-    FS_UNROLL for (int b = a; b < 3; b++) if (form.strains) sum[FS_SUM_STRAIN + fs_hessian_entry(a, b)] +=
-        gradient * apart[b];
-  }
+  NAMED(add_pair_terms)(form, term, apart, square, sum);
 }
 
 /* The next LANES, of a run that ends at `end`. */

@@ -52,6 +52,75 @@ static void lennard_jones_in_every_cell(void) {
   }
 }
 
+/* In open space it is the sum of the forces' moments. Its scale is the energy's. */
+static void check_open_virial(const force_field *f, const fs_short_field exact[], const force_result *r,
+                              double tolerance) {
+  long double moments[9] = {0};
+  double magnitudes = 0;
+  for (int64_t i = 0; i < f->p.sources; i++) {
+    magnitudes += fabs((double)exact[i].energy) / 2;
+    for (int k = 0; k < 9; k++) moments[k] -= f->p.source[i][k / 3] * exact[i].gradient[k % 3];
+  }
+  for (int k = 0; k < 9; k++) CHECK_AT_MOST(fabs(r->virial[k] - (double)moments[k]), tolerance * magnitudes);
+}
+
+/* As the fast part, which spares the expansions. */
+static void check_all_kernels(force_field f) {
+  const int mark = ownership_mark();
+  const fs_short_field *exact = exact_short_range(&f, false);
+  f.split = FARSUM_SPLIT_C1, f.split_distance = 0.01;
+  for (int i = 0; i < 2 * kernel_variants(); i++) {
+    const options o = {.tolerance = i % 2 ? 1e-12 : 2e-5, .kernel_downgrade = i / 2};
+    farsum_plan *plan = new_plan(o);
+    CHECK_OK(plan, set_force_field(plan, &f));
+    CHECK_OK(plan, set_points(plan, &f.p));
+    for (int strains = 0; strains < 2; strains++) {
+      qualify("tolerance %g, downgrade %d, virial %d", o.tolerance, o.kernel_downgrade, strains);
+      force_result r = blank_forces(&f.p);
+      job_arrays arrays;
+      farsum_job job = force_job(&f.p, FARSUM_PART_FAST, &r, &arrays);
+      if (!strains) job.virials = NULL;
+      CHECK_OK(plan, farsum_run(plan, &job));
+      check_lennard_jones(&f, exact, &r, o.tolerance);
+      if (strains && !f.p.cell) check_open_virial(&f, exact, &r, o.tolerance);
+    }
+  }
+  release_since(mark);
+}
+
+/* Atoms that follow each other then share most of their neighbours. Half the cases have no distant exception.
+ */
+static void dense_fluids(void) {
+  for (int i = 0; i < 6; i++) {
+    describe("case %d", i);
+    force_field f = uncharged_chain(11, i % 2 ? CUBIC : TRICLINIC, i < 3 ? "" : "xyz", i % 3 ? 0.19 : 0.25);
+    f.has_table = i % 3 == 2, f.rule = i % 3 == 1, f.exceptions *= i % 2;
+    f.cutoff.modifier = i == 2 || i == 4 ? FARSUM_MODIFIER_SWITCH : FARSUM_MODIFIER_NONE,
+    f.cutoff.start = 0.15;
+    check_all_kernels(f);
+  }
+}
+
+/* An atom with a distant exception must look for it among all its neighbours, of which it has a thousand. */
+static void long_cutoffs_with_distant_exceptions(void) {
+  force_field f = uncharged_chain(12, CUBIC, "", 0.6);
+  for (int k = 0; k < 3; k++) f.p.source[0][k] = -2; /* which widens the cell of the bins */
+  check_all_kernels(f);
+}
+
+/* Whole shells are within a float of the cut-off, and each of their pairs is on its own side. */
+static void a_crystal_with_a_shell_at_the_cutoff(void) {
+  enum { SIDE = 11 };
+  generator random = {1};
+  force_field f = uncharged_chain(SIDE, CUBIC, "xyz", 2.0 / SIDE);
+  f.exceptions = 0;
+  for (int i = 0; i < 3 * f.p.sources; i++) {
+    double *along = &f.p.source[i / 3][i % 3];
+    *along = (floor(*along * SIDE) + 0.5) / SIDE + uniform(&random, 0, 1e-9);
+  }
+  check_all_kernels(f);
+}
+
 static void all_pairs_without_a_cutoff(void) {
   for (int side = 1; side < 9; side += 3) {
     describe("%d atoms", side * side * side);
@@ -285,6 +354,9 @@ const test lennard_jones_tests[] = {
     TEST(a_small_lennard_jones_fluid, QUICK),
     TEST(every_rule_and_modifier, 0),
     TEST(lennard_jones_in_every_cell, 0),
+    TEST(dense_fluids, 0),
+    TEST(long_cutoffs_with_distant_exceptions, 0),
+    TEST(a_crystal_with_a_shell_at_the_cutoff, 0),
     TEST(all_pairs_without_a_cutoff, 0),
     TEST(distant_clusters_and_a_drop_in_a_wide_cell, QUICK),
     TEST(pairs_within_a_float_of_the_cutoff, QUICK),

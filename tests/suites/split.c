@@ -47,6 +47,12 @@ static void parts_in_every_space(void) {
   }
 }
 
+static void parts_of_a_dense_fluid(void) {
+  force_field f = split_chain(11, CUBIC, "", FARSUM_SPLIT_C2);
+  f.split_distance = 0.25;
+  check_parts(&f, 1e-4), check_parts(&f, 1e-11);
+}
+
 static void parts_of_close_and_coincident_pairs(void) {
   force_field f = split_chain(5, CUBIC, "", FARSUM_SPLIT_C2);
   for (int i = 0; i < 3; i++) {
@@ -106,6 +112,7 @@ static void the_fast_virial_is_the_derivative_by_strain(void) {
 const test split_tests[] = {
     TEST(a_small_split, QUICK),
     TEST(parts_in_every_space, 0),
+    TEST(parts_of_a_dense_fluid, 0),
     TEST(parts_of_close_and_coincident_pairs, 0),
     TEST(parts_add_up_and_the_fast_one_runs_no_expansions, 0),
     TEST(the_fast_virial_is_the_derivative_by_strain, 0),

@@ -1,89 +1,178 @@
-/* Pairs within a cut-off (molecules/pairs.h), with the lanes along a run of sources. */
+/* Pairs within a cut-off (molecules/pairs.h), cluster by cluster. Most sources are plain: they meet a vector
+ * of targets at once, in the cluster's own coordinates. A delicate source may be listed with a target, very
+ * close to one, or at its cut-off. Those meet one target at a time, with all the care of molecules/pass.h. */
 #ifndef FS_KERNELS_SHORT_PAIRS_H
 #define FS_KERNELS_SHORT_PAIRS_H
 
-#include "cpu/kernels/radial.h"
-#include "molecules/pairs.h"
+#include "cpu/kernels/pair_clusters.h"
 
-typedef VECTOR_OF(uint32_t, LANES) UNALIGNED unaligned_fractions;
-
-INLINE vec load_reals(const real *at) { return *(const unaligned_vec *)at; }
-
-INLINE vec load_wrapped(uint32_t own, const uint32_t *at) {
-  return __builtin_convertvector((unaligned_ints)(own - *(const unaligned_fractions *)at), vec);
+static fs_pair_form form_of(const fs_pair_sum *job) {
+  return (fs_pair_form){job->law.rule, job->strain, job->law.modifier != FARSUM_MODIFIER_NONE};
 }
 
-INLINE vec if_same(const int32_t *at, int32_t value, vec then, vec otherwise) {
-  const lane_indices same = __builtin_convertvector(*(const unaligned_ints *)at, lane_indices) == value;
-  return (vec)(((lane_indices)then & same) | ((lane_indices)otherwise & ~same));
+/* Lennard-Jones terms are symmetric, so the source stands where find_term has the target. In units of its
+ * sigma, an unmodified one takes a third fewer operations. */
+INLINE void find_plain_term(const fs_pair_sum *job, fs_pair_form form, const pair_target *source,
+                            const vec target[2], vec square, lane_mask within, vec term[2]) {
+  const real *own = source->parameter;
+  if (form.rule < FS_BY_TYPES && !form.modified) {
+    const vec area = only(within, reciprocal(square)), depth = own[1] * target[1],
+              sigma = form.rule == FS_ADDING_SIGMAS ? own[0] + target[0] : own[0] * target[0],
+              ratio = sigma * sigma * area;
+    lennard_jones_by_powers((vec[]){depth, depth}, area, ratio * ratio * ratio, term);
+    return;
+  }
+  find_term(job, form, source,
+            (vec[]){form.rule == FS_OF_FAST_CHARGES ? splat(own[0]) : target[0], target[1]}, square, term);
+  UNROLLED for (int i = 0; i < 2; i++) term[i] = only(within, term[i]);
 }
 
-INLINE vec look_up(const real *row, vec index) {
-  const unaligned_ints at = __builtin_convertvector(index, unaligned_ints);
-  UNROLLED for (int lane = 0; lane < LANES; lane++) index[lane] = row[at[lane]];
-  return index;
-}
-
-/* Adding this leaves no bits for a fraction. */
-INLINE vec round_lanes(vec x) { return x + (real)0x1.8p52 - (real)0x1.8p52; }
-
-#define SINGLE FS_FLOAT
-#include "molecules/laws.h"
-#include "molecules/pass.h"
-#undef SINGLE
-
-enum { COLUMNS_AT_ONCE = 16 };
-
-/* The runs are all found before any is summed, and then taken in one loop, whose branches are predictable. */
-INLINE void meet_columns(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int32_t place,
-                         vec sum[FS_PAIR_SUMS]) {
-  const pair_target own = take_pair_target(job, place);
-  const fs_bin_location at = job->location[place];
-  int32_t entry[4][FS_MOST_COLUMNS], first[2 * FS_MOST_COLUMNS + 1], end[2 * FS_MOST_COLUMNS + 1], runs = 0;
-  for (int32_t some = 0; some < job->grid.columns; some += COLUMNS_AT_ONCE)
-    for (int32_t lane = 0; lane < COLUMNS_AT_ONCE; lane++) {
-      const int32_t i = some + lane;
-      const fs_slices slices = fs_find_slices(&job->grid, &at, (float[3]){0}, i);
-      entry[0][i] = slices.first, entry[1][i] = slices.end, entry[2][i] = slices.column,
-      entry[3][i] = slices.wrapped_end;
-    }
-  for (int32_t i = 0; i < job->grid.columns; i++) UNROLLED for (int part = 0; part < 4; part += 2) {
-      first[runs] = job->start[entry[part][i]], end[runs] = job->start[entry[part + 1][i]];
-      runs += first[runs] < end[runs];
-    }
-  first[runs] = 0;
+/* The delicate sources are only listed. */
+INLINE void meet_plain_in_form(const fs_pair_sum *job, fs_pair_form form, const member_cluster *cluster,
+                               const candidates *stage, target_vector *targets) {
+  const real *const parameter[2] = {job->placed.parameter[0], job->placed.parameter[1]};
+  const vec target[2] = {load_reals(parameter[0] + targets->first),
+                         load_reals(parameter[1] + targets->first)},
+            to_origin[3] = {targets->to_origin[0], targets->to_origin[1], targets->to_origin[2]},
+            least = targets->delicate_within, inside = splat(cluster->surely_inside),
+            outside = splat(cluster->surely_outside);
+  int delicates = targets->delicates;
+  vec sum[FS_PAIR_SUMS];
   clear_pair_sums(sum);
-  for (int32_t run = 0, next = first[0]; run < runs;) {
-    meet_places(job, (fs_pair_form){rule, strains, job->law.modifier != FARSUM_MODIFIER_NONE}, &own,
-                &job->placed, next, end[run], sum);
-    const int32_t done = next + LANES >= end[run];
-    run += done, next += LANES + ((first[run] - next - LANES) & -done);
+  for (int i = 0, count = stage->count_in_reach; i < count; i++) {
+    const int staged = stage->in_reach[i];
+    const int32_t place = stage->place[staged];
+    vec apart[3], term[2];
+    UNROLLED for (int k = 0; k < 3; k++) apart[k] = stage->to_origin[k][staged] - to_origin[k];
+    const vec square = dot(apart, apart);
+    const lane_mask within = at_least(inside, square);
+    if (__builtin_expect(bits_of(at_least(least, square) | (at_least(outside, square) ^ within)), 0)) {
+      targets->delicate[delicates++] = place;
+      continue;
+    }
+    pair_target source = {.parameter = {parameter[0][place], parameter[1][place]}};
+    if (form.rule == FS_BY_TYPES) source.types = row_of_type(&job->law, source.parameter[0]);
+    find_plain_term(job, form, &source, target, square, within, term);
+    add_pair_terms(form, term, apart, square, sum);
+  }
+  UNROLLED for (int i = 0; i < FS_SUM_CLOSEST; i++) {
+    const vec lanes = sum[i];
+    for (int lane = 0; lane < LANES && (i < FS_SUM_STRAIN || form.strains); lane++)
+      targets->sum[i][lane] += lanes[lane];
+  }
+  targets->closest = smaller(targets->closest, sum[FS_SUM_CLOSEST]), targets->delicates = delicates;
+}
+
+__attribute__((flatten, noinline)) static void meet_plain(const fs_pair_sum *restrict job,
+                                                          const member_cluster *cluster,
+                                                          const candidates *stage, target_vector *targets) {
+  const fs_pair_form form = form_of(job);
+#define MEET_IN(...) meet_plain_in_form(job, (fs_pair_form){__VA_ARGS__}, cluster, stage, targets)
+  if (form.rule == FS_OF_FAST_CHARGES)
+    MEET_IN(FS_OF_FAST_CHARGES, form.strains, false);
+  else if (form.rule == FS_BY_TYPES)
+    MEET_IN(FS_BY_TYPES, form.strains, form.modified);
+  else if (form.modified)
+    MEET_IN(FS_ADDING_SIGMAS, form.strains, true);
+  else if (form.rule == FS_MULTIPLYING_SIGMAS)
+    MEET_IN(FS_MULTIPLYING_SIGMAS, form.strains, false);
+  else if (form.strains)
+    MEET_IN(FS_ADDING_SIGMAS, true, false);
+  else
+    MEET_IN(FS_ADDING_SIGMAS, false, false);
+#undef MEET_IN
+}
+
+INLINE void meet_target_in_form(const fs_pair_sum *job, fs_pair_form form, const fs_placed_members *from,
+                                const place_runs *runs, target_vector *targets, int lane) {
+  const pair_target own = take_pair_target(job, targets->first + lane);
+  vec sum[FS_PAIR_SUMS];
+  clear_pair_sums(sum);
+  for (run_cursor at = {0, runs->first[0]}; at.run < runs->count; step_along(runs, &at))
+    meet_places(job, form, &own, from, at.place, runs->end[at.run], sum);
+  UNROLLED for (int i = 0; i < FS_SUM_CLOSEST; i++) {
+    if (i < FS_SUM_STRAIN || form.strains) targets->sum[i][lane] += lane_sum(sum[i]);
+  }
+  targets->closest[lane] = FS_MIN(targets->closest[lane], lane_least(sum[FS_SUM_CLOSEST]));
+}
+
+__attribute__((flatten, noinline)) static void meet_target(const fs_pair_sum *restrict job,
+                                                           const fs_placed_members *from,
+                                                           const place_runs *runs,
+                                                           target_vector *restrict targets, int lane) {
+  const fs_pair_form form = form_of(job);
+  if (form.rule < FS_BY_TYPES && !form.strains)
+    meet_target_in_form(job, (fs_pair_form){FS_ADDING_SIGMAS, false, form.modified}, from, runs, targets,
+                        lane);
+  else
+    meet_target_in_form(job, form, from, runs, targets, lane);
+}
+
+static void meet_delicate(const fs_pair_sum *job, target_vector *targets) {
+  const fs_placed_members *all = &job->placed;
+  int32_t member[DELICATES];
+  real position[3][DELICATES], parameter[2][DELICATES]; /* the former only for its size */
+  for (int i = 0; i < whole_vectors(targets->delicates) * LANES; i++) {
+    const int32_t place = targets->delicate[FS_MIN(i, targets->delicates - 1)];
+    member[i] = all->member[place];
+    UNROLLED for (int k = 0; k < 3; k++)
+        memcpy(&position[k][i], (const real *)all->position[k] + place, sizeof(real));
+    UNROLLED for (int k = 0; k < 2; k++) parameter[k][i] = ((const real *)all->parameter[k])[place];
+  }
+  const fs_placed_members copied = {
+      member, {position[0], position[1], position[2]}, {parameter[0], parameter[1]}};
+  place_runs one;
+  one.count = 1, one.first[0] = one.first[1] = 0, one.end[0] = targets->delicates;
+  for (int lane = 0; targets->delicates && lane < targets->count; lane++)
+    meet_target(job, &copied, &one, targets, lane);
+  targets->delicates = 0;
+}
+
+static void meet_together(const fs_pair_sum *job, member_cluster *cluster) {
+  candidates stage;
+  place_runs runs;
+  find_runs(job, cluster->first, cluster->count, &runs);
+  for (run_cursor at = {0, runs.first[0]}; at.run < runs.count;) {
+    at = stage_candidates(job, cluster, &runs, at, &stage);
+    for (int v = 0; v < cluster->vectors; v++) {
+      target_vector *targets = &cluster->vector[v];
+      meet_plain(job, cluster, &stage, targets);
+      if (at.run == runs.count || targets->delicates > DELICATES - CANDIDATES) meet_delicate(job, targets);
+    }
   }
 }
 
-INLINE void sum_members(const fs_pair_sum *job, fs_pair_rule rule, bool strains, int64_t begin, int64_t end) {
-  for (int32_t place = (int32_t)begin; place < end; place++) {
-    vec lanes[FS_PAIR_SUMS];
-    double sum[FS_PAIR_SUMS] = {[FS_SUM_CLOSEST] = INFINITY};
-    meet_columns(job, rule, strains, place, lanes);
-    for (int i = 0; i < (strains ? FS_SUM_CLOSEST : FS_SUM_STRAIN); i++)
-      UNROLLED for (int lane = 0; lane < LANES; lane++) sum[i] += lanes[i][lane];
-    UNROLLED for (int lane = 0; lane < LANES; lane++) sum[FS_SUM_CLOSEST] =
-        FS_MIN(sum[FS_SUM_CLOSEST], lanes[FS_SUM_CLOSEST][lane]);
-    fs_put_pair_sums(job, place, sum);
+static void meet_one_by_one(const fs_pair_sum *job, member_cluster *cluster) {
+  for (int target = 0; target < cluster->count; target++) {
+    place_runs runs;
+    find_runs(job, cluster->first + target, 1, &runs);
+    meet_target(job, &job->placed, &runs, &cluster->vector[target / LANES], target % LANES);
   }
 }
 
-__attribute__((flatten)) static void short_pairs(void *context, int64_t begin, int64_t end, int worker) {
+static void put_cluster(const fs_pair_sum *job, const member_cluster *cluster) {
+  for (int target = 0; target < cluster->count; target++) {
+    const target_vector *targets = &cluster->vector[target / LANES];
+    double sum[FS_PAIR_SUMS];
+    for (int i = 0; i < FS_SUM_CLOSEST; i++) sum[i] = targets->sum[i][target % LANES];
+    sum[FS_SUM_CLOSEST] = targets->closest[target % LANES];
+    fs_put_pair_sums(job, cluster->first + target, sum);
+  }
+}
+
+static void short_pairs(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_pair_sum job = *(const fs_pair_sum *)context;
+  member_cluster cluster;
   flush_denormals();
-  if (job.law.rule >= FS_BY_TYPES)
-    sum_members(&job, job.law.rule, job.strain, begin, end);
-  else if (job.strain)
-    sum_members(&job, FS_ADDING_SIGMAS, true, begin, end);
-  else
-    sum_members(&job, FS_ADDING_SIGMAS, false, begin, end);
+  for (int32_t first = (int32_t)begin; first < end; first += cluster.count) {
+    start_cluster(&job, first, (int32_t)end, &cluster);
+    if (frame_cluster(&job, &cluster))
+      meet_together(&job, &cluster);
+    else
+      meet_one_by_one(&job, &cluster);
+    put_cluster(&job, &cluster);
+  }
 }
 
 #endif
