@@ -36,6 +36,11 @@ typedef struct {
                     too much. */
 } box_target;
 
+/* From some targets to a vector of sources. */
+typedef struct {
+  vec square[BOX_TARGETS], estimate[BOX_TARGETS];
+} box_distances;
+
 INLINE real largest_lane(vec x) {
   UNROLLED for (int size = 1; size < LANES; size *= 2) {
     vec other = x;
@@ -45,22 +50,37 @@ INLINE real largest_lane(vec x) {
   return x[0];
 }
 
+INLINE void separate_in_box(const box_stage *stage, int v, const box_target *target, vec d[3]) {
+  UNROLLED for (int k = 0; k < 3; k++) d[k] = stage->source[k][v] - target->at[k];
+}
+
+INLINE void measure_box_sources(const box_stage *stage, int v, const box_target target[], int targets,
+                                int32_t self, bool has_self, vec least, box_distances *to) {
+  UNROLLED for (int t = 0; t < targets; t++) {
+    vec d[3];
+    separate_in_box(stage, v, &target[t], d);
+    const unsigned lane = self + t - v * LANES;
+    const lane_bits kept = has_self && lane < LANES ? ALL_LANES ^ 1 << lane : ALL_LANES;
+    to->square[t] = larger(dot(d, d), least), to->estimate[t] = estimate_root(to->square[t], mask_of(kept));
+  }
+}
+
+/* A pair is one long chain of dependent operations, so each vector is measured a step before it is added. */
 INLINE void add_box_sources(box_stage *stage, int v, box_target target[], int targets, int32_t self,
-                            bool has_self, vec least) {
-  const vec source[4] = {stage->source[0][v], stage->source[1][v], stage->source[2][v], stage->source[3][v]};
+                            bool next_has_self, vec least, box_distances *now) {
+  box_distances next;
+  measure_box_sources(stage, v + 1, target, targets, self, next_has_self, least, &next);
   vec reaction[CLOSENESS + 1];
   UNROLLED for (int k = 0; k <= CLOSENESS; k++) reaction[k] = stage->reaction[k][v];
   UNROLLED for (int t = 0; t < targets; t++) {
-    const vec d[3] = {source[0] - target[t].at[0], source[1] - target[t].at[1], source[2] - target[t].at[2]};
-    const unsigned lane = self + t - v * LANES;
-    const vec square = larger(dot(d, d), least);
-    const lane_bits kept = has_self && lane < LANES ? ALL_LANES ^ 1 << lane : ALL_LANES;
-    const vec inverse = refine_root(square, estimate_root(square, mask_of(kept))),
-              cube = inverse * inverse * inverse;
+    vec d[3];
+    separate_in_box(stage, v, &target[t], d);
+    const vec inverse = refine_root(now->square[t], now->estimate[t]), cube = inverse * inverse * inverse;
     target[t].closeness = larger(target[t].closeness, inverse);
     reaction[CLOSENESS] = larger(reaction[CLOSENESS], inverse);
-    add_charge(target[t].sum, source[FS_BOX_CHARGE], d, inverse, cube, 1);
+    add_charge(target[t].sum, stage->source[FS_BOX_CHARGE][v], d, inverse, cube, 1);
     add_charge(reaction, target[t].at[FS_BOX_CHARGE], d, inverse, cube, -1);
+    now->square[t] = next.square[t], now->estimate[t] = next.estimate[t];
   }
   UNROLLED for (int k = 0; k <= CLOSENESS; k++) stage->reaction[k][v] = reaction[k];
 }
@@ -84,10 +104,13 @@ INLINE void sum_box_targets(box_stage *stage, int32_t first, int targets) {
             with_self =
                 FS_MIN(whole_vectors(FS_MAX(stage->own.end - stage->own.begin - stage->first, 0)), vectors);
   const int32_t self = first - stage->own.begin - stage->first;
+  box_distances now;
+  measure_box_sources(stage, 0, target, targets, self, true, least, &now);
   for (int v = 0; v < vectors;) {
     const int end = FS_MIN(v + BOX_RUN, vectors);
-    for (; v < FS_MIN(end, with_self); v++) add_box_sources(stage, v, target, targets, self, true, least);
-    for (; v < end; v++) add_box_sources(stage, v, target, targets, self, false, least);
+    for (; v < FS_MIN(end, with_self - 1); v++)
+      add_box_sources(stage, v, target, targets, self, true, least, &now);
+    for (; v < end; v++) add_box_sources(stage, v, target, targets, self, false, least, &now);
     UNROLLED for (int t = 0; t < targets; t++) target[t].potential += target[t].sum[POTENTIAL],
         target[t].sum[POTENTIAL] = splat(0);
   }
