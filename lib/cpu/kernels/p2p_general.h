@@ -65,6 +65,12 @@ INLINE void add_to_hessian(general_field *with, int target, vec sum[2 * FIELDS])
   }
 }
 
+INLINE void finish_target(general_field *with, int target, bool hessian, vec sum[PADDED_SUMS]) {
+  add_to_target(&with->near, target, sum, &with->carry[target].field);
+  if (hessian) add_to_hessian(with, target, sum + FS_SUM_HESSIAN);
+  add_close_pairs(&with->near, target, 1);
+}
+
 static void add_hessian_reactions(const general_field *with, int v) {
   const near_field *near = &with->near;
   typedef VECTOR_OF(double, FIELDS) UNALIGNED wide_quad;
@@ -134,10 +140,70 @@ INLINE void meet_targets(general_field *with, variety kind) {
     sighting now = sight(near, 0, target, kind.law);
     meet_span(with, (span){0, reacting}, target, kind, true, &now, sum);
     meet_span(with, (span){reacting, vectors}, target, kind, false, &now, sum);
-    add_to_target(near, target, sum, &with->carry[target].field);
-    if (kind.hessian) add_to_hessian(with, target, sum + FS_SUM_HESSIAN);
-    add_close_pairs(near, target, 1);
+    finish_target(with, target, kind.hessian, sum);
   }
+}
+
+/* Under Newton's law a charge's Hessian is 3 q x x / r^5 less its trace, q / r^3, on the diagonal. Until
+ * finish_tides, the sums hold the former without its factor, and that trace in the place of zz. */
+INLINE void add_tides(vec sum[FS_SUMS], vec charge, const vec x[3], vec inverse) {
+  const vec area = inverse * inverse, potential = charge * inverse, pull = potential * area;
+  sum[POTENTIAL] += potential, sum[FS_SUM_HESSIAN + fs_hessian_entry(2, 2)] += pull;
+  UNROLLED for (int i = 0; i < 3; i++) sum[i] -= pull * x[i];
+  UNROLLED for (int i = 0; i < 2; i++) {
+    const vec row = pull * area * x[i];
+    UNROLLED for (int j = i; j < 3; j++) sum[FS_SUM_HESSIAN + fs_hessian_entry(i, j)] += row * x[j];
+  }
+}
+
+INLINE void finish_tides(vec sum[FS_SUMS]) {
+  vec *entry = sum + FS_SUM_HESSIAN;
+  UNROLLED for (int k = 0; k < 2; k++) entry[k] = 3 * entry[k] - entry[2];
+  UNROLLED for (int k = 3; k < 6; k++) entry[k] *= 3;
+  entry[2] = -(entry[0] + entry[1]);
+}
+
+/* Sets the inverse distances of all staged sources. */
+INLINE void find_tides_at_target(general_field *with, int target, vec inverse[]) {
+  near_field *near = &with->near;
+  const int vectors = whole_vectors(near->stage.count);
+  for (int v = 0; v < vectors; v++) {
+    const sighting seen = sight(near, v, target, FS_NEWTON);
+    inverse[v] = law_of_pairs(near, v, target, -1, FS_NEWTON, &seen).f[0];
+  }
+  vec sum[PADDED_SUMS];
+  UNROLLED for (int k = 0; k < PADDED_SUMS; k++) sum[k] = splat(0);
+  for (int v = 0; v < vectors; v++) {
+    vec x[3];
+    UNROLLED for (int k = 0; k < 3; k++) x[k] = target_value(near, k, target) - near->stage.source[k][v];
+    add_tides(sum, near->stage.source[CHARGE][v], x, inverse[v]);
+  }
+  finish_tides(sum);
+  finish_target(with, target, true, sum);
+}
+
+/* The Hessians of plain charges. The sums of both ends would not fit in the registers, so each end has a loop
+ * of its own, and they share only the roots. */
+__attribute__((noinline)) static void meet_for_tides(general_field *with) {
+  enum { IN_TURN = 12 }; /* targets */
+  const near_field *near = &with->near;
+  const int reacting = whole_vectors(near->stage.reacting);
+  for (int first = 0; first < near->targets; first += IN_TURN) {
+    const int targets = FS_MIN(near->targets - first, IN_TURN);
+    vec inverse[IN_TURN][STAGE_VECTORS + 1];
+    for (int t = 0; t < targets; t++) find_tides_at_target(with, first + t, inverse[t]);
+    for (int v = 0; v < reacting; v++) {
+      vec sum[FS_SUMS], x[3];
+      UNROLLED for (int k = 0; k < FS_SUMS; k++) sum[k] = with->reaction[v][k];
+      for (int t = 0; t < targets; t++) {
+        UNROLLED for (int k = 0; k < 3; k++) x[k] =
+            near->stage.source[k][v] - target_value(near, k, first + t);
+        add_tides(sum, splat(target_value(near, CHARGE, first + t)), x, inverse[t][v]);
+      }
+      UNROLLED for (int k = 0; k < FS_SUMS; k++) with->reaction[v][k] = sum[k];
+    }
+  }
+  for (int v = 0; v < reacting; v++) finish_tides(with->reaction[v]);
 }
 
 INLINE void meet_by_form(general_field *with, int law) {
@@ -148,6 +214,8 @@ INLINE void meet_by_form(general_field *with, int law) {
     meet_targets(with, (variety){law, true, false, false});
   else if (job->dipole[0])
     meet_targets(with, (variety){law, true, true, false});
+  else if (law == FS_NEWTON)
+    meet_for_tides(with);
   else
     meet_targets(with, (variety){law, false, true, false});
 }
