@@ -40,7 +40,7 @@ typedef struct {
 } layout;
 
 static layout layout_of(const farsum_input *input, int64_t count, int components) {
-  layout found = {.element = input->type == FARSUM_FLOAT ? sizeof(float) : sizeof(double)};
+  layout found = {.element = fs_real_bytes(input->type == FARSUM_FLOAT)};
   found.component = input->component_stride && components > 1 ? input->component_stride : found.element;
   found.packed = input->y || found.component != found.element ? found.element : components * found.element;
   found.particle = input->stride ? input->stride : found.packed;

@@ -44,6 +44,7 @@ enum { FS_ITEMS_AHEAD = 24 };
 
 FS_SHARED double fs_square(double x) { return x * x; }
 FS_SHARED int64_t fs_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+FS_SHARED size_t fs_real_bytes(bool single) { return single ? sizeof(float) : sizeof(double); }
 
 FS_SHARED double fs_dot(const double a[3], const double b[3]) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];

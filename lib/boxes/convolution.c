@@ -9,7 +9,7 @@
 #define OFFSET_OVER_ALIAS 8.0
 #define WIDEST_CUTOFF 7.9
 
-static size_t complex_bytes(bool single) { return single ? 2 * sizeof(float) : 2 * sizeof(double); }
+static size_t complex_bytes(bool single) { return 2 * fs_real_bytes(single); }
 
 /* Only the highest digit is halved, so the waves that are kept come first. */
 static int32_t wanted_waves(const fs_numbering *numbering, int axis, int32_t before) {

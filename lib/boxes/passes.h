@@ -47,8 +47,6 @@ enum {
   FS_LARGEST_OMITTED
 }; /* after the bounds of fs_inspect_value */
 
-FS_SHARED size_t fs_real_bytes(bool single) { return single ? sizeof(float) : sizeof(double); }
-
 FS_SHARED double fs_real_at(const void *reals, bool single, int64_t i) {
   return single ? (double)((const float *)reals)[i] : ((const double *)reals)[i];
 }

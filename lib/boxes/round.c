@@ -14,7 +14,8 @@ static const double of_power[FS_DERIVATIVES] = {1.44, 0.72, 2.9};
 #define ROUNDING_OF_SUM 3.0
 #define ROUNDING_OF_TRANSFORM 1.0
 
-/* Over the mean variance that the table's cutoffs give the cell. Measured far from strong sources. */
+/* Over the mean variance that the table's cutoffs give the cell. With it, errors far from strong sources were
+ * within 0.1 of the tolerance. */
 #define TABLE_CAUTION 16.0
 
 /* In the units of the boxes: the largest entries of the quadrupoles and of the octupoles, and their summed

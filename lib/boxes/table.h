@@ -127,8 +127,7 @@ FS_SHARED fs_complex fs_term_in(const fs_table_job *job, bool single, const void
 }
 
 FS_SHARED void *fs_row_in(const fs_table_job *job, void *rows, int64_t row) {
-  return (char *)rows +
-         2 * (job->single ? sizeof(float) : sizeof(double)) * row * fs_row_width(job->degree, job->single);
+  return (char *)rows + 2 * fs_real_bytes(job->single) * row * fs_row_width(job->degree, job->single);
 }
 
 FS_SHARED void fs_add_multiple(fs_complex *sum, double factor, fs_complex value) {

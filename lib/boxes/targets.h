@@ -176,8 +176,7 @@ FS_SHARED void fs_assemble(const fs_assembly *job, bool general, int64_t item, f
   fs_judged_target target = fs_unjudged_target();
   double point[3];
   fs_point_in_box(passes, place, point);
-  FS_TOUCH((const char *)passes->point[FS_BOX_CHARGE] +
-           place * (passes->single ? sizeof(float) : sizeof(double)));
+  FS_TOUCH((const char *)passes->point[FS_BOX_CHARGE] + place * fs_real_bytes(passes->single));
   fs_prefetch_particles(job, item);
   FS_TOUCH(passes->start + box);
   FS_TOUCH(passes->power + box);

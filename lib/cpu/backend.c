@@ -184,7 +184,7 @@ static farsum_status prepare(fs_workspace *work, fs_accuracy accuracy, const fs_
   *ladder = &cpu->orders.ladder;
 
   const bool single = work->arrays.single_multipoles = accuracy.arithmetic == FS_SINGLE;
-  const size_t each = fs_padded_terms(accuracy.order) * (single ? sizeof(float) : sizeof(double));
+  const size_t each = fs_padded_terms(accuracy.order) * fs_real_bytes(single);
   FS_TRY(fs_reserve_expansions(&cpu->expansions, &cpu->built.tree, each, !work->treecode, work->context));
   work->arrays.multipoles = cpu->expansions.multipoles.data;
   work->arrays.multipole_row = cpu->expansions.rows.data;

@@ -36,7 +36,7 @@ static farsum_status run_pass(fs_workspace *work, int phase, fs_chunk_function *
 static void clear_near_field(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fs_box_passes *job = context;
-  const size_t real = job->single_near ? sizeof(float) : sizeof(double), first = real * job->start[begin],
+  const size_t real = fs_real_bytes(job->single_near), first = real * job->start[begin],
                bytes = real * job->start[end] - first;
   memset((char *)job->near_results + 4 * first, 0, 4 * bytes);
   memset((char *)job->closeness + first, 0, bytes);

@@ -182,7 +182,7 @@ static bool raise_orders(fs_operators *operators, int order, const fs_order_ladd
 }
 
 static size_t lay_out(fs_operators *operators, void *base, bool single) {
-  const size_t real = single ? sizeof(float) : sizeof(double);
+  const size_t real = fs_real_bytes(single);
   const size_t terms = fs_padded_terms(operators->shift[FS_M2M_SHIFT].order + 1);
   fs_layout layout = {.base = base};
   operators->link = fs_take(&layout, FS_LINKS * sizeof(fs_m2l_link));

@@ -22,7 +22,7 @@ static double error_in_float(const fs_pair_sum *job, double distance) {
 
 static size_t lay_out(fs_pair_sum *job, bool strains, void *base) {
   const size_t members = job->members.count, places = members + FS_PLACES_PAST_END,
-               real = job->single ? sizeof(float) : sizeof(double);
+               real = fs_real_bytes(job->single);
   fs_layout layout = {base, 0};
   job->start = fs_take(&layout, (fs_table_entries(&job->grid) + 1) * sizeof *job->start);
   job->position = fs_take(&layout, (members + job->members.from_afar) * sizeof *job->position);

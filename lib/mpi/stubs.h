@@ -97,9 +97,7 @@ typedef struct {
   fs_outbox records;
 } fs_stub_move;
 
-FS_SHARED size_t fs_term_bytes(const fs_arrays *arrays) {
-  return arrays->single_multipoles ? sizeof(float) : sizeof(double);
-}
+FS_SHARED size_t fs_term_bytes(const fs_arrays *arrays) { return fs_real_bytes(arrays->single_multipoles); }
 
 FS_SHARED fs_stub_piece *fs_piece_of(const fs_stub_move *job, int32_t cell, int64_t summary, int64_t piece) {
   if (piece == job->pieces - 1) return (fs_stub_piece *)&job->summary[summary];
