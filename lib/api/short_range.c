@@ -127,6 +127,7 @@ static farsum_status verify(farsum_plan *plan, fs_short_sum *sum, fs_short_check
   double error = 0;
   check.sum = sum, check.lattice = &plan->lattice, check.samples = plan->request.samples;
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
+  if (engine->spread) FS_TRY(find_atoms(plan, sum));
   FS_TRY(fs_verify_short_sum(engine, check, room, &error));
   if (!(error <= sum->tolerance) && sum->job.single) {
     plan->outcome.recomputed++;
@@ -149,7 +150,7 @@ static farsum_status finish(farsum_plan *plan, fs_short_sum *sum, fs_short_check
     return fs_fail(&plan->context.error, FARSUM_ERROR_RANGE,
                    "sources: the atom at index %lld is so close to another that their %s term is infinite",
                    (long long)bad, check.terms ? "Lennard-Jones" : "fast");
-  return plan->request.samples && !plan->engine.spread ? verify(plan, sum, check) : FARSUM_OK;
+  return plan->request.samples ? verify(plan, sum, check) : FARSUM_OK;
 }
 
 static void add_totals(const fs_short_sum *sum, double unit, farsum_term term, fs_totals *totals) {
@@ -167,6 +168,7 @@ static farsum_status add_lennard_jones(farsum_plan *plan, fs_force_job *forces, 
     (void)fs_lay_out_lennard_jones(tables, tables->room.data, false, &on_host);
     FS_TRY(finish(plan, sum,
                   (fs_short_check){.terms = &plan->molecules.terms,
+                                   .exceptions = &plan->molecules.shared.directory,
                                    .atom = on_host.members.atom,
                                    .gradient_unit = force}));
     room->pending = false;

@@ -8,6 +8,7 @@
 typedef struct {
   const fs_short_sum *sum;
   const fs_lennard_jones_terms *terms; /* null for the fast part */
+  fs_directory *exceptions;            /* of those, over ranks */
   const int32_t *atom;                 /* [member], on the host; null if all are members */
   const fs_lattice *lattice;
   double gradient_unit; /* of its results, in the caller's units */
@@ -15,7 +16,7 @@ typedef struct {
 } fs_short_check;
 
 /* The rms over the samples of the gradient's error, relative to its size or the largest term's. The first
- * room is on the back end, and the second on the host. */
+ * room is on the back end, and the second on the host. Collective. */
 farsum_status fs_verify_short_sum(const fs_engine *engine, fs_short_check check, fs_buffer room[2],
                                   double *error);
 

@@ -126,6 +126,34 @@ static void each_part_over_ranks_is_a_lone_plans(void) {
   }
 }
 
+static double measured_short_range(farsum_plan *plan, const problem *p, farsum_part part) {
+  (void)forces_in(plan, p, part);
+  CHECK(reported(plan, FARSUM_REPORT_RECOMPUTED) == 0);
+  return reported(plan, FARSUM_REPORT_SHORT_RANGE_ERROR);
+}
+
+/* A pair that the measurement missed, or took twice, would show as an error near 1. */
+static void verify_measures_the_short_ranged_terms(void) {
+  static const char *const directions[] = {"xyz", "", "y", "xz"};
+  for (int i = 0; i < COUNT(directions); i++) {
+    describe("periodic in \"%s\"", directions[i]);
+    const options o = {.tolerance = 1e-3};
+    force_field f = chain_in(5, TRICLINIC, directions[i], 0.25);
+    f.split = FARSUM_SPLIT_C2, f.split_distance = 0.21, f.has_table = i == 1;
+    const field_share h = field_share_of(&f, i);
+    if (i == 1) break_gpu(NEVER, 0);
+    farsum_plan *plan = i == 1 ? automatic(new_team_plan(o)) : new_team_plan(o);
+    CHECK_OK(plan, farsum_set_verify(plan, i ? f.p.sources : 20));
+    set_field_share(plan, &h);
+    for (farsum_part part = FARSUM_PART_ALL; part <= FARSUM_PART_SLOW; part++) {
+      if (i >= 2 && part != FARSUM_PART_FAST) continue;
+      const double error = measured_short_range(plan, &h.s.own, part);
+      CHECK_THAT(error > 1e-9 && error < 1e-5, "part %d: %g is not the rounding of floats", part, error);
+      CHECK(is_as_on_first(&error, sizeof error));
+    }
+  }
+}
+
 static void check_refusal(farsum_plan *plan, farsum_status status, farsum_status expected, const char *word) {
   CHECK_STATUS(plan, status, expected);
   CHECK_THAT(strstr(farsum_message(plan), word), "%s", farsum_message(plan));
@@ -184,6 +212,7 @@ static void polarization_is_refused_over_ranks(void) {
 const test force_fields_tests[] = {
     TEST(lennard_jones_over_ranks_in_every_space, 0),
     TEST(each_part_over_ranks_is_a_lone_plans, 0),
+    TEST(verify_measures_the_short_ranged_terms, QUICK),
     TEST(one_ranks_bad_terms_change_nothing_on_any, QUICK),
     TEST(polarization_is_refused_over_ranks, 0),
     {0},
