@@ -64,8 +64,10 @@ static farsum_status set_indices(farsum_plan *plan, int64_t count, const farsum_
   FS_TRY(fs_check_count(error, "n_sources", count));
   FS_TRY(fs_view_indices(error, "indices", indices, indices ? count : 0, &view));
   if (view.on_device) return fs_fail(error, FARSUM_ERROR_POINTER, "indices: the array must be on the host");
-  FS_TRY(fs_file_indices(&plan->spread.directory, plan->context.ranks, &view));
-  fs_discard_points(plan);
+  fs_directory *directory = &plan->spread.directory;
+  const int64_t version = directory->version;
+  FS_TRY(fs_file_indices(directory, plan->context.ranks, &view));
+  if (directory->version != version) fs_discard_points(plan);
   return FARSUM_OK;
 }
 

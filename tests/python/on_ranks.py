@@ -129,6 +129,17 @@ class Sums(RankTest):
             spread["exclusions"] = spread["exclusions"] * 2**40
             self.assert_shares(evaluate(indices=MINE * 2**40, **spread, **space), MINE, whole)
 
+    def test_a_refit_keeps_the_tree_while_the_indices_stay(self):
+        for indices in (None, MINE):
+            with new_plan(leaf_size=32, indices=indices) as plan:
+                plan.move(POSITIONS[MINE] + 1e-9, refit=True)
+                plan.move(POSITIONS[MINE], refit=True)
+                result = plan.evaluate(Q[MINE])
+                self.assertEqual(result.report.refits, 2)
+                self.assert_shares(result, MINE, direct())
+                plan.move(POSITIONS[MINE], indices=on_last(MINE + N, MINE), refit=True)
+                self.assertEqual(plan.evaluate(Q[MINE]).report.refits, 0)
+
     def test_particles_migrate_with_their_indices(self):
         whole = vars(farsum.evaluate(POSITIONS, Q, tol=1e-9, exclusions=PAIRS))
         with new_plan(indices=MINE.astype(np.uint16), exclusions=on_last(PAIRS, None)) as plan:
