@@ -41,7 +41,8 @@ static farsum_status run(farsum_plan *plan, const farsum_job *given, fs_checked_
   /* Or for potentials, on which no choices were made. */
   if (plan->request.frozen && plan->latest_request.only_mean_potential)
     fs_forget_choices(plan->engine.choices), plan->caution = 0;
-  FS_TRY(fs_suit_tree(plan));
+  /* The fast part takes only the positions from a tree, so any will do. */
+  if (job->part != FARSUM_PART_FAST || plan->lacks_tree) FS_TRY(fs_suit_tree(plan));
   plan->has_outcome = written > 0, plan->has_results = false;
   plan->has_pairs &= !job->subset && !plan->engine.subset && !plan->lattice.periodic && !plan->engine.spread;
   plan->engine.subset = job->subset;

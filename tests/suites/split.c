@@ -90,6 +90,20 @@ static void parts_add_up_and_the_fast_one_runs_no_expansions(void) {
     CHECK_AT_MOST(fabs(fast.virial[i] + slow.virial[i] - all.virial[i]), 1e-13 * fabs(fast.virial[0]));
 }
 
+static void the_fast_part_keeps_a_tree_made_for_another_tolerance(void) {
+  const force_field f = split_chain(4, CUBIC, "z", FARSUM_SPLIT_C1);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  CHECK_OK(plan, set_force_field(plan, &f));
+  CHECK_OK(plan, set_points(plan, &f.p));
+  CHECK_OK(plan, farsum_set_tolerance(plan, 1e-7));
+  for (farsum_part part = FARSUM_PART_FAST; part <= FARSUM_PART_SLOW; part++) {
+    const force_result r = forces_in(plan, &f.p, part),
+                       fresh = forces_afresh((options){.tolerance = 1e-7}, &f, part);
+    CHECK((reported(plan, FARSUM_REPORT_PASSES) == 0) == (part == FARSUM_PART_FAST));
+    CHECK(!memcmp((const char *)r.force, (const char *)fresh.force, f.p.sources * sizeof *r.force));
+  }
+}
+
 static void the_fast_virial_is_the_derivative_by_strain(void) {
   const options o = {.tolerance = 1e-11};
   force_field f = split_chain(6, BCC, "xyz", FARSUM_SPLIT_C2);
@@ -115,6 +129,7 @@ const test split_tests[] = {
     TEST(parts_of_a_dense_fluid, 0),
     TEST(parts_of_close_and_coincident_pairs, 0),
     TEST(parts_add_up_and_the_fast_one_runs_no_expansions, 0),
+    TEST(the_fast_part_keeps_a_tree_made_for_another_tolerance, 0),
     TEST(the_fast_virial_is_the_derivative_by_strain, 0),
     {0},
 };
