@@ -51,10 +51,9 @@ static inline bool fs_has_links(const fs_bricks *bricks, const fs_engine *engine
 farsum_status fs_plan_answers(fs_bricks *bricks, const fs_engine *engine, const int64_t first[],
                               fs_route *answers);
 
-/* Makes room after the first `kept` bytes, which the back end may still be writing. Not collective. */
+/* Not collective. A device's allocator waits for all streams before it copies the `kept` bytes. */
 static inline farsum_status fs_append_room(const fs_engine *engine, fs_buffer *room, size_t kept,
                                            size_t more) {
-  if (kept + more > room->capacity) FS_TRY(fs_wait(engine));
   return fs_extend(fs_arena_of(engine), room, kept + more, kept);
 }
 
