@@ -7,6 +7,9 @@
 #define LAST_RESORT_ON_HOST 1e11
 #define LAST_RESORT_ON_DEVICE 3e13
 
+/* Pairs that take as long as a tree's pass at the highest orders. */
+#define PAIRS_WORTH_A_TREE 2e8
+
 static void go_pair_by_pair(fs_rounds *sum) {
   fs_outcome *outcome = sum->outcome;
   sum->kind = FS_PAIR_BY_PAIR, sum->hopeful = false;
@@ -34,9 +37,17 @@ static fs_request rehearsal_of(fs_request request) {
   return request;
 }
 
+/* A virial's sum has a row for every image, and only a lone plan's leaves out the images as sources. */
+static bool starts_pair_by_pair(const fs_engine *engine, const fs_request *request) {
+  const fs_whole *whole = &engine->whole;
+  const bool tree_is_quicker = engine->context->ranks && request->method != FARSUM_DIRECT &&
+                               (double)whole->sources * (double)whole->rows > PAIRS_WORTH_A_TREE;
+  return whole->rows == 0 || (whole->direct && !tree_is_quicker);
+}
+
 static void start(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
-  const bool direct = engine->whole.direct || engine->whole.rows == 0;
+  const bool direct = starts_pair_by_pair(engine, &sum->posed);
   const bool chooses = !direct && sum->posed.order < 0 && !sum->posed.all_zero;
   sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices(engine);
   sum->request = sum->rehearsing ? rehearsal_of(sum->posed) : sum->posed;

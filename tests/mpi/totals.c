@@ -91,6 +91,41 @@ static void virial_within_every_boundary(void) {
   }
 }
 
+/* The widths' part of a cell's mean potential is summed over the ranks. */
+static void totals_of_charged_gaussians(void) {
+  static const char *const boundaries[] = {"", "xyz", "xz", "y"};
+  for (int i = 0; i < COUNT(boundaries); i++) {
+    describe("periodic in \"%s\"", boundaries[i]);
+    problem p = charged_in_cell(new_problem(CUBE, EQUAL, 12, i), TRICLINIC, boundaries[i]);
+    p.kernel = FARSUM_GAUSSIAN, p.source_length = draw_lengths(p.sources, 0.02, 0.1, 1);
+    p.source_length[0] = 0;
+    check_totals((options){.tolerance = 1e-4}, &p, i);
+  }
+}
+
+/* So few charges are summed pair by pair, but all their images at each other would be too many pairs. */
+static void a_virial_among_many_images_takes_expansions(void) {
+  problem p = in_cell(new_problem(CUBE, SIGNED, 80, 1), TRICLINIC, "xyz");
+  p.kernel = FARSUM_GAUSSIAN, p.length = 0.03;
+  const share s = share_of(&p, SHUFFLED);
+  const options o = {.tolerance = 1e-5};
+  double virial[9], lone[9];
+  farsum_plan *plan = new_team_plan(o);
+  CHECK_OK(plan, set_share(plan, &s));
+  CHECK_OK(plan, farsum_run(plan, &(farsum_job){.charges = &(farsum_input){.data = s.own.charge},
+                                                .virials = virial}));
+  CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_DIRECT && reported(plan, FARSUM_REPORT_ORDER) > 0);
+  if (!is_judge()) return;
+  const truth t = find_truth(&p);
+  double scale = 0;
+  for (int64_t i = 0; i < p.sources; i++) scale += 0.5 * fabs(p.charge[i] * t.exact[i].potential);
+  plan = new_plan((options){.tolerance = 1e-9});
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK_OK(plan,
+           farsum_run(plan, &(farsum_job){.charges = &(farsum_input){.data = p.charge}, .virials = lone}));
+  for (int k = 0; k < 9; k++) CHECK_AT_MOST(fabs(virial[k] - lone[k]), o.tolerance * scale);
+}
+
 /* Most of what a rank holds is then another's, or stands in for that, and has no result. */
 static void totals_of_hardly_any_particles(void) {
   static const int64_t counts[] = {0, 1, 2, 5, 40};
@@ -154,6 +189,8 @@ const test totals_tests[] = {
     TEST(energy_in_a_cell, 0),
     TEST(virial_in_open_space, QUICK),
     TEST(virial_within_every_boundary, 0),
+    TEST(totals_of_charged_gaussians, 0),
+    TEST(a_virial_among_many_images_takes_expansions, 0),
     TEST(totals_of_hardly_any_particles, QUICK),
     TEST(virial_of_distant_clusters_and_drude_pairs, QUICK),
     TEST(virial_of_a_large_crystal, 0),
