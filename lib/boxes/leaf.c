@@ -27,7 +27,9 @@ static farsum_status begin(fs_engine *engine, const fs_request *request, const f
   work->arrays.rows = (fs_rows){(int32_t)engine->targets, engine->boxes->points.copy.identity, NULL};
   engine->boxes->wanted = NULL;
   FS_TRY(fs_count_over(engine->context->ranks, &engine->whole.rows));
-  return engine->subset ? take_rows(engine, active) : FARSUM_OK;
+  /* Another rank's subset does not give this one a list. */
+  const bool all = !active->component[0] && active->count == engine->targets;
+  return all ? FARSUM_OK : take_rows(engine, active);
 }
 
 /* Each round reads the charges as it loads its points. */

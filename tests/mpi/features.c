@@ -169,8 +169,7 @@ static void ranks_differ_in_what_they_pass(void) {
 }
 
 /* The first rank wants nothing, and the last names its rows backwards. Any between want all of theirs. */
-static void ranks_differ_in_the_rows_that_they_want(void) {
-  problem p = new_problem(PLUMMER, SIGNED, 300 * ranks, 1);
+static void check_differing_rows(options o, problem p) {
   share s = share_of(&p, IN_TURN);
   const int64_t unwanted = ranks > 1 ? 300 : 0;
   p.n_active = p.sources - unwanted - 200;
@@ -183,12 +182,20 @@ static void ranks_differ_in_the_rows_that_they_want(void) {
   }
   for (int64_t i = 0; i < rows_of(&s.own); i++) s.row[i] = 300 * rank + target_of(&s.own, i) - unwanted;
   const result r = rank == 0 && unwanted ? (result){0} : blank_result_for(&s.own);
-  farsum_plan *plan = new_team_plan(small_options());
+  farsum_plan *plan = new_team_plan(o);
   CHECK_OK(plan, set_share(plan, &s));
   CHECK_OK(plan, evaluate(plan, &s.own, &r));
+  CHECK(reported(plan, FARSUM_REPORT_IMAGES) == 0);
   s.whole = p;
   const result whole = gathered(&s, &r);
-  check_whole(&p, &whole, small_options().tolerance);
+  check_whole(&p, &whole, o.tolerance);
+}
+
+static void ranks_differ_in_the_rows_that_they_want(void) {
+  check_differing_rows(small_options(), new_problem(PLUMMER, SIGNED, 300 * ranks, 1));
+  describe("over bricks");
+  check_differing_rows((options){.tolerance = 1e-4},
+                       in_cell(new_problem(CUBE, SIGNED, 300 * ranks, 1), TRICLINIC, "xyz"));
 }
 
 const test features_tests[] = {
