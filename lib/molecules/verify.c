@@ -2,7 +2,6 @@
 #include "molecules/verify.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/parallel.h"
 #include "molecules/steps.h"
@@ -145,7 +144,7 @@ static sample sample_of(const comparison *job, int64_t member) {
   const fs_lennard_jones_terms *terms = job->check.terms;
   const int32_t atom = job->check.atom ? job->check.atom[member] : (int32_t)member;
   sample drawn = {.rank = job->rank, .atom = atom};
-  memcpy(drawn.position, job->atom[atom].position, sizeof drawn.position);
+  for (int k = 0; k < 3; k++) drawn.position[k] = job->atom[atom].position[k];
   if (terms && terms->well) drawn.sigma = terms->well[atom].sigma, drawn.epsilon = terms->well[atom].epsilon;
   if (terms && !terms->well) drawn.type = terms->type[atom];
   return drawn;
