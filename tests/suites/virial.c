@@ -111,6 +111,29 @@ static void virial_with_exclusions(void) {
 }
 
 /* A sum of position times force would lose these, to long lever arms and to large forces that cancel. */
+/* Either image may be the nearest, but the same one for the energy and the virial, whose trace it then is. */
+static void excluded_pairs_half_a_cell_apart(void) {
+  enum { PAIRS = 6 };
+  for (int b = 1; b < COUNT(boundaries); b++) {
+    describe("periodic in \"%s\"", boundaries[b]);
+    problem p = in_cell(new_problem(CUBE, SIGNED, (int64_t)2 * PAIRS, b), CUBIC, boundaries[b]);
+    allow_pairs(&p, PAIRS);
+    for (int i = 0; i < PAIRS; i++) {
+      const int axis = b == 1 ? i % 3 : b == 2 ? i % 2 * 2 : 1;
+      if (i % 2) p.source[i][axis] = i / 16.0; /* which no rounding then takes off the tie */
+      for (int k = 0; k < 3; k++) p.source[PAIRS + i][k] = p.source[i][k] + (k == axis ? 0.5 : 0.125);
+      p.charge[PAIRS + i] = -p.charge[i];
+      add_pair(&p, i, PAIRS + i, i < 3 ? 0 : 0.5);
+    }
+    const options o = {.tolerance = 1e-4, .leaf_size = 64};
+    double energy = NAN, virial[9] = {0};
+    sum_energies_and_virials(new_plan(o), &p, &(result){0}, &energy, virial);
+    const truth t = find_truth(&p);
+    check_energy(&p, &t, energy, o.tolerance);
+    check_energy(&p, &t, virial[0] + virial[4] + virial[8], 3 * o.tolerance);
+  }
+}
+
 static void virial_of_distant_clusters_and_tight_binaries(void) {
   describe("distant clusters");
   const problem clusters = new_problem(CUBE, SIGNED, 400, 1);
@@ -248,6 +271,7 @@ const test virial_tests[] = {
     TEST(virial_of_a_charged_slab_or_wire, 0),
     TEST(virial_with_every_feature, 0),
     TEST(virial_with_exclusions, 0),
+    TEST(excluded_pairs_half_a_cell_apart, 0),
     TEST(virial_of_distant_clusters_and_tight_binaries, 0),
     TEST(ordinary_virials_take_one_pass, 0),
     TEST(moments_that_cancel_take_another_pass, QUICK),
