@@ -41,15 +41,6 @@ typedef struct {
   vec square[BOX_TARGETS], estimate[BOX_TARGETS];
 } box_distances;
 
-INLINE real largest_lane(vec x) {
-  UNROLLED for (int size = 1; size < LANES; size *= 2) {
-    vec other = x;
-    swap_blocks(&x, &other, size);
-    x = larger(x, other);
-  }
-  return x[0];
-}
-
 INLINE void separate_in_box(const box_stage *stage, int v, const box_target *target, vec d[3]) {
   UNROLLED for (int k = 0; k < 3; k++) d[k] = stage->source[k][v] - target->at[k];
 }

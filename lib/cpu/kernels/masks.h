@@ -96,4 +96,15 @@ INLINE vec larger(vec a, vec b) {
 #endif
 }
 
+INLINE real largest_lane(vec x) {
+  UNROLLED for (int size = 1; size < LANES; size *= 2) {
+    vec other = x;
+    swap_blocks(&x, &other, size);
+    x = larger(x, other);
+  }
+  return x[0];
+}
+
+INLINE real smallest_lane(vec x) { return -largest_lane(-x); }
+
 #endif

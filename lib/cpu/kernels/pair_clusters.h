@@ -133,11 +133,11 @@ static bool frame_cluster(const fs_pair_sum *job, member_cluster *cluster) {
     targets->delicate_within = only(held, load_reals((const real *)job->listed_reach + targets->first));
   }
   for (int k = 0; k < 3; k++) {
-    const real least = lane_least(low[k]), most = lane_most(high[k]);
+    const real least = smallest_lane(low[k]), most = largest_lane(high[k]);
     cluster->centre[k] = (least + most) / 2, cluster->half_side[k] = (most - least) / 2;
   }
   /* Beyond half the radius, a difference of these coordinates loses about two bits. */
-  const real squared_radius = lane_most(furthest);
+  const real squared_radius = largest_lane(furthest);
   for (int v = 0; v < cluster->vectors; v++)
     cluster->vector[v].delicate_within =
         larger(cluster->vector[v].delicate_within, splat(squared_radius / 4));

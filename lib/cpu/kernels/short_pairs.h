@@ -93,7 +93,7 @@ INLINE void meet_target_in_form(const fs_pair_sum *job, fs_pair_form form, const
   UNROLLED for (int i = 0; i < FS_SUM_CLOSEST; i++) {
     if (i < FS_SUM_STRAIN || form.strains) targets->sum[i][lane] += lane_sum(sum[i]);
   }
-  targets->closest[lane] = FS_MIN(targets->closest[lane], lane_least(sum[FS_SUM_CLOSEST]));
+  targets->closest[lane] = FS_MIN(targets->closest[lane], smallest_lane(sum[FS_SUM_CLOSEST]));
 }
 
 __attribute__((flatten, noinline)) static void meet_target(const fs_pair_sum *restrict job,
@@ -111,7 +111,7 @@ __attribute__((flatten, noinline)) static void meet_target(const fs_pair_sum *re
 static void meet_delicate(const fs_pair_sum *job, target_vector *targets) {
   const fs_placed_members *all = &job->placed;
   int32_t member[DELICATES];
-  real position[3][DELICATES], parameter[2][DELICATES]; /* the former only for its size */
+  real position[3][DELICATES], parameter[2][DELICATES]; /* in float, the former holds the bits of fractions */
   for (int i = 0; i < whole_vectors(targets->delicates) * LANES; i++) {
     const int32_t place = targets->delicate[FS_MIN(i, targets->delicates - 1)];
     member[i] = all->member[place];

@@ -72,14 +72,6 @@ INLINE real lane_sum(vec x) {
   return total;
 }
 
-INLINE real lane_least(vec x) {
-  real least = x[0];
-  UNROLLED for (int lane = 1; lane < LANES; lane++) least = FS_MIN(least, x[lane]);
-  return least;
-}
-
-INLINE real lane_most(vec x) { return -lane_least(-x); }
-
 INLINE vec magnitude(vec x) { return (vec)((lane_indices)x & ~(lane_indices)splat(-(real)0)); }
 
 INLINE float lane_total(vec x) { return (float)lane_sum(x); }
