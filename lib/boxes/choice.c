@@ -212,10 +212,11 @@ bool fs_improve_box_choice(fs_box_excess excess, bool ewald, fs_box_choice *choi
   const near_field *near = near_field_of(choice);
   const double finer = fmin(log(fmax(excess.of_table / TABLE_AIM, 1)) / 2, LAST_EXPONENT - choice->exponent);
   if (finer > MOST_ADDED_EXPONENT) return false;
+  /* The table's part is only bounded, so a miss gets a degree even where that could be all of it. */
+  const bool misses = excess.truncation > room && (finer <= 0 || choice->order < FS_HIGHEST_BOX_ORDER);
   if (finer > 0) choice->exponent += finer, excess.truncation = fmax(excess.truncation - excess.of_table, 0);
   const double degrees =
-      fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))),
-           !widens && finer <= 0);
+      fmax(ceil(log(1.2 * excess.truncation / room) / (-DEGREE_IN_VARIANCE * log(near->decay))), misses);
   if (!(room > 0.1 && degrees <= MOST_ADDED_DEGREES && choice->order + degrees <= FS_HIGHEST_BOX_ORDER))
     return false;
   choice->order += (int)degrees, choice->exponent -= degrees * log(near->decay);

@@ -149,7 +149,7 @@ static void energy_and_virial_over_bricks(void) {
     farsum_plan *plan = new_team_plan(o);
     CHECK_OK(plan, set_share(plan, &s));
     CHECK_OK(plan, farsum_run(plan, &job));
-    CHECK(!went_by_tree(plan));
+    CHECK(!went_by_tree(plan) && reported(plan, FARSUM_REPORT_PASSES) <= 2);
     CHECK(is_as_on_first(totals, sizeof totals));
     if (is_judge()) check_energy(p, &e.t, totals[9], o.tolerance), check_virial(p, &e, totals, o.tolerance);
   }
