@@ -95,7 +95,7 @@ static void dense_fluids(void) {
     describe("case %d", i);
     force_field f = uncharged_chain(11, i % 2 ? CUBIC : TRICLINIC, i < 3 ? "" : "xyz", i % 3 ? 0.19 : 0.25);
     f.has_table = i % 3 == 2, f.rule = i % 3 == 1, f.exceptions *= i % 2;
-    f.cutoff.modifier = i == 2 || i == 4 ? FARSUM_MODIFIER_SWITCH : FARSUM_MODIFIER_NONE,
+    f.cutoff.modifier = i == 2 || i == 4 ? FARSUM_MODIFIER_SWITCH : FARSUM_MODIFIER_NONE;
     f.cutoff.start = 0.15;
     check_all_kernels(f);
   }

@@ -110,7 +110,6 @@ static void virial_with_exclusions(void) {
   }
 }
 
-/* A sum of position times force would lose these, to long lever arms and to large forces that cancel. */
 /* Either image may be the nearest, but the same one for the energy and the virial, whose trace it then is. */
 static void excluded_pairs_half_a_cell_apart(void) {
   enum { PAIRS = 6 };
@@ -134,6 +133,7 @@ static void excluded_pairs_half_a_cell_apart(void) {
   }
 }
 
+/* A sum of position times force would lose these, to long lever arms and to large forces that cancel. */
 static void virial_of_distant_clusters_and_tight_binaries(void) {
   describe("distant clusters");
   const problem clusters = new_problem(CUBE, SIGNED, 400, 1);

@@ -154,10 +154,9 @@ INLINE int list_lanes(uint16_t list[], int count, int first, lane_bits bits) {
   typedef VECTOR_OF(uint16_t, 4) __attribute__((aligned(2))) four;
   static const four set_in[16] = {{0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
                                   {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
-  static const uint8_t ones_in[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
   UNROLLED for (int lane = 0; lane < LANES; lane += 4) {
     *(four *)(list + count) = set_in[bits >> lane & 15] + (uint16_t)(first + lane);
-    count += ones_in[bits >> lane & 15];
+    count += __builtin_popcount(bits >> lane & 15);
   }
   return count;
 }
