@@ -31,14 +31,9 @@ FS_SHARED fs_image fs_image_at(const fs_tree *tree, int32_t target, int32_t sour
   return image;
 }
 
-/* The edges that make `apart` shortest, from a partner to a target. A ghost takes its particle's choice,
- * since it might break a tie the other way. */
-FS_SHARED fs_fraction fs_edges_to_partner(const fs_pairs *job, int32_t target, int32_t partner,
-                                          const double apart[3]) {
-#ifdef __CUDA_ARCH__ /* Not so on a GPU: see the limits in doc/periodic.md. */
-  return fs_nearest_image(&job->lattice, apart);
-#else
-  (void)apart;
+/* The edges that bring a target nearest to a partner. A ghost takes its particle's choice, since it might
+ * break a tie the other way. */
+FS_SHARED fs_fraction fs_edges_to_partner(const fs_pairs *job, int32_t target, int32_t partner) {
   const fs_tree *tree = &job->arrays.tree;
   const int32_t own = tree->target_rank[fs_particle_at(&job->kin, tree, target)];
   const fs_image pair = fs_image_at(tree, own, tree->target_rank[partner]),
@@ -47,7 +42,6 @@ FS_SHARED fs_fraction fs_edges_to_partner(const fs_pairs *job, int32_t target, i
   fs_fraction by = fs_nearest_image(&job->lattice, pair.apart);
   FS_UNROLL for (int k = 0; k < 3; k++) by.along[k] -= k < job->lattice.periodic ? rint(away.along[k]) : 0;
   return by;
-#endif
 }
 
 FS_SHARED fs_image fs_find_image(const fs_pairs *job, int32_t target, int64_t entry) {
@@ -61,7 +55,7 @@ FS_SHARED fs_image fs_find_image(const fs_pairs *job, int32_t target, int64_t en
   const int32_t partner = partners->partner[entry];
   fs_image image = fs_image_at(tree, target, tree->target_rank[partner]);
   if (!job->lattice.periodic || fs_dot(image.apart, image.apart) < job->surely_nearest) return image;
-  const fs_fraction by = fs_edges_to_partner(job, target, partner, image.apart),
+  const fs_fraction by = fs_edges_to_partner(job, target, partner),
                     back = {{-by.along[0], -by.along[1], -by.along[2]}};
   const int32_t slot = fs_slot_of_image(&job->ghosts, partner, back);
   if (slot >= 0) return fs_image_at(tree, target, tree->target_rank[slot]);
