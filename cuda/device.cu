@@ -32,10 +32,13 @@ void *allocate_pinned(size_t bytes) {
 }
 
 // Growth is rare, and an allocator knows no stream.
-void copy_in_order(void *to, const void *from, size_t bytes) {
-  (void)cudaDeviceSynchronize();
-  (void)cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
-  (void)cudaDeviceSynchronize();
+const char *copy_in_order(void *to, const void *from, size_t bytes) {
+  cudaError_t error = cudaDeviceSynchronize();
+  if (error == cudaSuccess) error = cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
+  if (error == cudaSuccess) error = cudaDeviceSynchronize();
+  if (error == cudaSuccess) return nullptr;
+  (void)cudaGetLastError();
+  return cudaGetErrorString(error);
 }
 
 void release_device(void *data) { (void)cudaFree(data); }
@@ -165,7 +168,7 @@ farsum_status fs_cuda_count_devices(fs_error *error, int *count) {
 }
 
 farsum_status fs_gpu_create(fs_context *context, fs_workspace **work) {
-  auto *gpu = static_cast<fs_gpu *>(calloc(1, sizeof(fs_gpu)));
+  auto *gpu = static_cast<fs_gpu *>(fs_allocate_zeros(sizeof(fs_gpu)));
   if (!gpu) return fs_fail(&context->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of host memory");
   gpu->context = context;
   gpu->arena = &gpu->device.arena, gpu->host_arena[FS_PAGED] = &gpu->host,

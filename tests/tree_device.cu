@@ -28,8 +28,9 @@ void *allocate(size_t bytes) {
 
 void release(void *data) { cudaFree(data); }
 
-void copy(void *to, const void *from, size_t bytes) {
-  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, device.stream);
+const char *copy(void *to, const void *from, size_t bytes) {
+  const cudaError_t failure = cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, device.stream);
+  return failure ? cudaGetErrorString(failure) : nullptr;
 }
 
 farsum_status open_device() {

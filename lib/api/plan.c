@@ -14,7 +14,7 @@ static void join(farsum_plan *plan, const fs_transport *transport) {
 farsum_status farsum_plan_create(farsum_plan **plan) {
   static const fs_team_services services = {join, fs_set_indices};
   if (!plan) return FARSUM_ERROR_NULL;
-  farsum_plan *made = *plan = calloc(1, sizeof *made);
+  farsum_plan *made = *plan = fs_allocate_zeros(sizeof *made);
   if (!made) return FARSUM_ERROR_OUT_OF_MEMORY;
   made->context.host = fs_host_arena(&made->context.error);
   made->context.on_host = fs_cpu_loops();

@@ -16,7 +16,15 @@ static void *host_allocate(size_t bytes) {
   return data;
 }
 
-static void host_copy(void *to, const void *from, size_t bytes) { memcpy(to, from, bytes); }
+void *fs_allocate_zeros(size_t bytes) {
+  void *data = host_allocate(bytes);
+  return data ? memset(data, 0, bytes) : NULL;
+}
+
+static const char *host_copy(void *to, const void *from, size_t bytes) {
+  memcpy(to, from, bytes);
+  return NULL;
+}
 
 fs_arena fs_host_arena(fs_error *error) {
   static const fs_allocator host = {"host", host_allocate, free, host_copy};
@@ -46,7 +54,12 @@ farsum_status fs_extend(fs_arena *arena, fs_buffer *buffer, size_t bytes, size_t
   if (!data)
     return fs_fail(arena->error, FARSUM_ERROR_OUT_OF_MEMORY, "out of %s memory: %zu bytes wanted, %zu held",
                    arena->allocator->name, capacity, arena->bytes);
-  if (kept) arena->allocator->copy(data, buffer->data, kept);
+  const char *failure = kept ? arena->allocator->copy(data, buffer->data, kept) : NULL;
+  if (failure) {
+    arena->allocator->release(data);
+    return fs_fail(arena->error, FARSUM_ERROR_DEVICE, "%s, in a copy of %s memory", failure,
+                   arena->allocator->name);
+  }
   release(arena, buffer);
   buffer->data = data;
   buffer->capacity = capacity;

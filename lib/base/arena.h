@@ -20,7 +20,7 @@ typedef struct {
   const char *name;                /* for messages: "host", "device" */
   void *(*allocate)(size_t bytes); /* null on failure */
   void (*release)(void *data);
-  void (*copy)(void *to, const void *from, size_t bytes);
+  const char *(*copy)(void *to, const void *from, size_t bytes); /* null, or why it failed */
 } fs_allocator;
 
 typedef struct {
@@ -32,6 +32,9 @@ typedef struct {
 } fs_arena;
 
 fs_arena fs_host_arena(fs_error *error);
+
+/* Host memory for what holds an arena, and so cannot be in one. Null on failure; free() releases it. */
+void *fs_allocate_zeros(size_t bytes);
 
 /* Makes room for `bytes`. Growing loses the contents. */
 farsum_status fs_reserve(fs_arena *arena, fs_buffer *buffer, size_t bytes);

@@ -64,7 +64,6 @@ static void *forget(void *data) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker sets these names */
 int __real_posix_memalign(void **data, size_t alignment, size_t bytes);
-void *__real_calloc(size_t count, size_t size);
 void __real_free(void *data);
 
 /* Fresh memory is mostly zeros, which would hide a read of what was never written. */
@@ -72,10 +71,6 @@ int __wrap_posix_memalign(void **data, size_t alignment, size_t bytes) {
   const int error = must_fail() ? ENOMEM : __real_posix_memalign(data, alignment, bytes);
   if (!error) memset(remember(*data), NAN_BYTE, bytes);
   return error;
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-  return must_fail() ? NULL : remember(__real_calloc(count, size));
 }
 
 void __wrap_free(void *data) { __real_free(forget(data)); }
