@@ -40,6 +40,13 @@ template <class T> __device__ T fs_pair_inverse(T square) {
   return fs_refine_inverse(square, fs_guess_inverse(square));
 }
 
+__device__ __forceinline__ double fs_reciprocal(double x) { return __drcp_rn(x); }
+
+__device__ __forceinline__ float fs_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 // A source's position less a target's.
 template <class T> struct fs_separation {
   T d[3], square;

@@ -1,8 +1,6 @@
 // Pairs within a cut-off (molecules/pairs.h). A warp takes a cluster of members that follow each other, and
 // copies the candidates that are in its reach into shared memory. Its lanes form eight teams of four: each
 // team holds all the targets, and takes every eighth candidate.
-#include <type_traits>
-
 #include "molecules/pairs.h"
 #include "pairs.cuh"
 #include "state.cuh"
@@ -24,9 +22,13 @@ namespace {
 #define look_up(row, index) __ldg((row) + int32_t(index))
 #define round_lanes(x) rint(x)
 #define reciprocal_root(x) fs_pair_inverse(x)
+#define reciprocal(x) fs_reciprocal(x)
+#define magnitude(x) fabs(x)
+#define only(mask, x) ((mask) ? (x) : 0)
 
 template <class real> struct pass {
   using vec = real;
+  using lane_mask = bool;
   static constexpr bool SINGLE = sizeof(real) == sizeof(float);
 #include "molecules/laws.h"
 #include "molecules/pass.h"
@@ -34,15 +36,17 @@ template <class real> struct pass {
 
 constexpr int WARPS = 4, ROWS = 4, TEAMS = 32 / ROWS, K = 2, CLUSTER = ROWS * K, STAGE = 128;
 
-template <class T> using coordinate = std::conditional_t<pass<T>::SINGLE, uint32_t, T>;
+template <class T> struct alignas(2 * sizeof(T)) candidate_tail {
+  T parameter;
+  int32_t place;
+};
 
 // A warp's shared memory. The candidates of run i have the numbers up to run[i].x, and run[i].y more is their
 // place.
 template <class T> struct warp_room {
+  fs_quad<T> head[STAGE]; // a candidate's separation from the origin, and its first parameter
+  candidate_tail<T> tail[STAGE];
   int2 run[2 * FS_MOST_COLUMNS];
-  coordinate<T> position[3][STAGE];
-  T parameter[2][STAGE];
-  int32_t member[STAGE];
 };
 
 template <class T> struct interval { T middle, half; };
@@ -83,59 +87,59 @@ __device__ int find_runs(const fs_pair_sum &job, int first, int place, int2 run[
   return count;
 }
 
-// A box around the cluster, in separations from its first target.
-template <class T> struct bounds {
-  typename pass<T>::pair_target origin;
-  interval<T> along[3];
-  T reach;
+template <class T> struct plain_target {
+  int32_t place;
+  T to_origin[3], parameter[2], delicate_within;
+};
 
-  // Nothing is left out if a candidate's nearest image may differ among the targets.
-  __device__ bounds(const fs_pair_sum &job, int first, int place)
-      : origin(pass<T>::take_pair_target(&job, first)) {
-    T apart[3], furthest = 0;
-    (void)pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
+// A cluster's coordinates, and a box around it in those.
+template <class T> struct cluster_frame {
+  typename pass<T>::pair_target origin;
+  typename pass<T>::plain_range range;
+  interval<T> along[3];
+
+  __device__ cluster_frame(const fs_pair_sum &job, int middle, int place)
+      : origin(pass<T>::take_pair_target(&job, middle)) {
+    T apart[3];
+    const interval<T> squares = span_of(separate(job, place, apart));
+    range = pass<T>::range_of_cluster(&job, squares.middle + squares.half);
+    if (!range.has_plain_pairs) range.close = range.surely_outside = INFINITY;
 #pragma unroll
-    for (int k = 0; k < 3; k++) {
-      along[k] = span_of(apart[k]);
-      const T extent = fabs(along[k].middle) + along[k].half;
-      furthest += extent * extent;
-    }
-    furthest = sqrt(furthest), reach = T(1.001 * job.law.cutoff + 4 * job.resolution) + T(1e-5) * furthest;
-    if (!(reach + furthest < T(job.grid.width_of_cell / 2))) reach = INFINITY;
+    for (int k = 0; k < 3; k++) along[k] = span_of(apart[k]);
   }
 
-  __device__ bool is_in_reach(const fs_pair_sum &job, int place) const {
+  __device__ T separate(const fs_pair_sum &job, int place, T apart[3]) const {
+    return pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
+  }
+
+  __device__ plain_target<T> take_target(const fs_pair_sum &job, int place) const {
+    plain_target<T> own = {place};
+    (void)separate(job, place, own.to_origin);
+#pragma unroll
+    for (int i = 0; i < 2; i++) own.parameter[i] = static_cast<const T *>(job.placed.parameter[i])[place];
+    own.delicate_within = fmax(static_cast<const T *>(job.listed_reach)[place], range.close);
+    return own;
+  }
+
+  // Adds the lane's candidate to the stage if it is in reach. Returns the stage's new count.
+  __device__ int stage(const fs_pair_sum &job, int place, bool exists, warp_room<T> &room, int staged) const {
+    const T parameter[2] = {static_cast<const T *>(job.placed.parameter[0])[place],
+                            static_cast<const T *>(job.placed.parameter[1])[place]};
     T apart[3], square = 0;
-    (void)pass<T>::separate_from(&job, &origin, &job.placed, place, apart);
+    (void)separate(job, place, apart);
 #pragma unroll
     for (int k = 0; k < 3; k++) {
       const T gap = fmax(fabs(apart[k] - along[k].middle) - along[k].half, T(0));
       square += gap * gap;
     }
-    return !(square > reach * reach);
+    const bool kept = square <= range.surely_outside && exists;
+    const unsigned votes = __ballot_sync(FS_ALL_LANES, kept);
+    const int slot = staged + __popc(votes & ((1U << threadIdx.x % 32) - 1));
+    if (kept)
+      room.head[slot] = {apart[0], apart[1], apart[2], parameter[0]}, room.tail[slot] = {parameter[1], place};
+    return staged + __popc(votes);
   }
 };
-
-// Adds the lane's candidate to the stage if it is in reach. Returns the stage's new count.
-template <class T>
-__device__ int stage_candidate(const fs_pair_sum &job, const bounds<T> &around, int place, bool exists,
-                               warp_room<T> &room, int staged) {
-  const fs_placed_members &all = job.placed;
-  const T parameter[2] = {static_cast<const T *>(all.parameter[0])[place],
-                          static_cast<const T *>(all.parameter[1])[place]};
-  const int32_t member = all.member[place];
-  const bool kept = around.is_in_reach(job, place) && exists;
-  const unsigned votes = __ballot_sync(FS_ALL_LANES, kept);
-  const int slot = staged + __popc(votes & ((1U << threadIdx.x % 32) - 1));
-  if (kept) {
-#pragma unroll
-    for (int k = 0; k < 3; k++)
-      room.position[k][slot] = static_cast<const coordinate<T> *>(all.position[k])[place];
-    room.parameter[0][slot] = parameter[0], room.parameter[1][slot] = parameter[1],
-    room.member[slot] = member;
-  }
-  return staged + __popc(votes);
-}
 
 template <class T, bool STRAINS>
 __device__ void put_sums(const fs_pair_sum &job, int place, bool exists, T own[FS_PAIR_SUMS]) {
@@ -152,29 +156,37 @@ __device__ void put_sums(const fs_pair_sum &job, int place, bool exists, T own[F
   if (exists && threadIdx.x % 32 < ROWS) fs_put_pair_sums(&job, place, sum);
 }
 
-// Pairs that may be listed, or lie on the cut-off, wait for a second loop, so that the first has no branch.
+// Delicate pairs wait for a second loop, so that the first has no branch.
 template <class T>
 __device__ __forceinline__ void
-meet_stage(const fs_pair_sum &job, fs_pair_form form, const typename pass<T>::pair_target target[K],
-           const fs_placed_members &stage, int staged, T sum[K][FS_PAIR_SUMS]) {
+meet_stage(const fs_pair_sum &job, fs_pair_form form, const typename pass<T>::plain_range &range,
+           const plain_target<T> target[K], const warp_room<T> &room, int staged, T sum[K][FS_PAIR_SUMS]) {
   const int team = threadIdx.x % 32 / ROWS;
   unsigned waiting[K] = {}, turn = 1;
 #pragma unroll 2
   for (int slot = team; slot < staged; slot += TEAMS, turn *= 2) {
+    const fs_quad<T> head = room.head[slot];
+    const T source[2] = {head.w, room.tail[slot].parameter};
 #pragma unroll
     for (int k = 0; k < K; k++) {
-      const auto *own = &target[k];
-      T apart[3], square = pass<T>::separate_from(&job, own, &stage, slot, apart);
-      if (square < own->listed_reach || fabs(square - own->squared_cutoff) < own->doubtful)
-        waiting[k] |= turn, square = 2 * own->squared_cutoff;
-      pass<T>::add_pairs(&job, form, own, &stage, slot, apart, square, sum[k]);
+      const plain_target<T> &own = target[k];
+      const T apart[3] = {head.x - own.to_origin[0], head.y - own.to_origin[1], head.z - own.to_origin[2]},
+              square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
+      const bool within = square > own.delicate_within && square <= range.surely_inside;
+      if (!within && square <= fmax(range.surely_outside, own.delicate_within)) waiting[k] |= turn;
+      pass<T>::add_plain_pairs(&job, form, source, own.parameter, apart, within ? square : INFINITY, within,
+                               sum[k]);
     }
   }
 #pragma unroll
-  for (int k = 0; k < K; k++)
-    for (; waiting[k]; waiting[k] &= waiting[k] - 1)
-      pass<T>::meet_places(&job, form, &target[k], &stage, team + TEAMS * (__ffs(waiting[k]) - 1), staged,
-                           sum[k]);
+  for (int k = 0; k < K; k++) {
+    if (!waiting[k]) continue;
+    const auto own = pass<T>::take_pair_target(&job, target[k].place);
+    for (; waiting[k]; waiting[k] &= waiting[k] - 1) {
+      const int32_t place = room.tail[team + TEAMS * (__ffs(waiting[k]) - 1)].place;
+      pass<T>::meet_places(&job, form, &own, &job.placed, place, place + 1, sum[k]);
+    }
+  }
 }
 
 // For so many targets of one column.
@@ -182,28 +194,27 @@ template <class T, fs_pair_rule RULE, bool STRAINS>
 __device__ void sum_cluster(const fs_pair_sum &job, int first, int count, warp_room<T> &room) {
   const int lane = threadIdx.x % 32, row = lane % ROWS, place = first + min(lane % CLUSTER, count - 1);
   const int candidates = find_runs(job, first, place, room.run);
-  const bounds<T> around(job, first, place);
-  const fs_placed_members stage = {room.member,
-                                   {room.position[0], room.position[1], room.position[2]},
-                                   {room.parameter[0], room.parameter[1]}};
-  typename pass<T>::pair_target target[K];
+  const cluster_frame<T> frame(job, first + count / 2, place);
+  plain_target<T> target[K];
   T sum[K][FS_PAIR_SUMS];
 #pragma unroll
   for (int k = 0; k < K; k++)
-    target[k] = pass<T>::take_pair_target(&job, first + min(ROWS * k + row, count - 1)),
+    target[k] = frame.take_target(job, first + min(ROWS * k + row, count - 1)),
     pass<T>::clear_pair_sums(sum[k]);
   for (int done = 0, run = 0; done < candidates;) {
     int staged = 0;
     for (; done < candidates && staged <= STAGE - 32; done += 32) {
       const int number = min(done + lane, candidates - 1);
       while (number >= room.run[run].x) run++;
-      staged = stage_candidate(job, around, number + room.run[run].y, done + lane < candidates, room, staged);
+      staged = frame.stage(job, number + room.run[run].y, done + lane < candidates, room, staged);
     }
     __syncwarp();
     if (RULE != FS_OF_FAST_CHARGES && job.law.modifier != FARSUM_MODIFIER_NONE)
-      meet_stage<T>(job, {RULE, STRAINS, true}, target, stage, staged, sum);
+      meet_stage<T>(job, {RULE, STRAINS, true}, frame.range, target, room, staged, sum);
+    else if (RULE == FS_ADDING_SIGMAS && job.law.rule == FS_MULTIPLYING_SIGMAS)
+      meet_stage<T>(job, {FS_MULTIPLYING_SIGMAS, STRAINS, false}, frame.range, target, room, staged, sum);
     else
-      meet_stage<T>(job, {RULE, STRAINS, false}, target, stage, staged, sum);
+      meet_stage<T>(job, {RULE, STRAINS, false}, frame.range, target, room, staged, sum);
     __syncwarp();
   }
 #pragma unroll

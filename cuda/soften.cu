@@ -29,12 +29,8 @@ template <class T> struct terms {
   INLINE T larger(T a, T b) { return FS_MAX(a, b); }
   INLINE float lane_total(T x) { return warp_sum(float(x)); }
   INLINE double reciprocal_root(double x) { return rsqrt(x); }
-  INLINE double reciprocal(double x) { return __drcp_rn(x); }
   INLINE float reciprocal_root(float x) { return fs_guess_inverse(x); }
-  INLINE float reciprocal(float x) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
+  INLINE T reciprocal(T x) { return fs_reciprocal(x); }
 #include "pair/terms.h"
 #include "soft/terms.h"
 

@@ -9,19 +9,23 @@ enum { SLICES_IN_REACH = 12, BINS_FOR_EACH = 4 };
 
 static double width_across(const fs_lattice *lattice, int a) { return 1 / fs_length(lattice->dual[a]); }
 
-/* Without a cut-off, the nearest image must be the atom itself. */
+/* The gap has room for the cut-off and a cluster of targets. Where it is as wide as the atoms, none has a
+ * nearer image than itself. */
 static void close_open_directions(const fs_tally *bounds, double cutoff, fs_neighbour_grid *grid) {
   fs_lattice *lattice = &grid->lattice;
   fs_fraction corner = {{0, 0, 0}};
   double stretch[3] = {1, 1, 1};
+  bool wraps[3] = {true, true, true};
   for (int a = lattice->periodic; a < 3; a++) {
     const double unit = fs_length(lattice->edge[a]), extent = unit * (bounds->most[a] - bounds->least[a]),
-                 reach = fmin(cutoff, extent);
-    corner.along[a] = bounds->least[a];
-    stretch[a] = 1.01 * fmax(extent + reach, isfinite(cutoff) ? cutoff : 1) / unit;
+                 gap = fmin(2 * cutoff, extent);
+    corner.along[a] = bounds->least[a], wraps[a] = gap < extent;
+    stretch[a] = 1.01 * fmax(extent + gap, isfinite(cutoff) ? cutoff : 1) / unit;
   }
   fs_move(lattice, corner, grid->origin);
   *lattice = fs_stretch_lattice(*lattice, stretch);
+  for (int a = 0; a < 3; a++)
+    if (wraps[a]) grid->least_period = fmin(grid->least_period, width_across(lattice, a));
 }
 
 /* Folds the longest direction in two until the table is small enough. */
@@ -71,14 +75,13 @@ void fs_shrink_table(int64_t atoms, double cutoff, fs_neighbour_grid *grid) {
 
 bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int64_t atoms, double cutoff,
                               fs_neighbour_grid *grid) {
-  *grid = (fs_neighbour_grid){.lattice = lattice, .width_of_cell = INFINITY};
+  *grid = (fs_neighbour_grid){.lattice = lattice, .least_period = INFINITY};
   close_open_directions(bounds, cutoff, grid);
   const double in_reach = (double)atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
                columns =
                    fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), FS_MOST_COLUMNS_IN_REACH);
   for (int a = 0; a < 3; a++) {
     const double span = width_across(&grid->lattice, a) / cutoff;
-    grid->width_of_cell = fmin(grid->width_of_cell, width_across(&grid->lattice, a));
     if (!(span <= WIDEST_SPAN)) return false;
     grid->bins[a] =
         a < 2 ? fmax(floor(span * (columns - 3 * FS_SPARE_OF_BIN)), 1) : ceil(span * SLICES_IN_REACH);

@@ -20,8 +20,8 @@ enum { FS_MOST_COLUMNS_IN_REACH = 3, FS_MOST_COLUMNS = 64 };
 typedef struct {
   fs_lattice lattice; /* with `periodic` as the caller has it, and all three edges */
   double origin[3];
-  double width_of_cell; /* the smallest, of all three */
-  double bins[3];       /* along each edge: a multiple of `table` */
+  double least_period; /* of the widths across which a separation may wrap */
+  double bins[3];      /* along each edge: a multiple of `table` */
   int32_t table[3];
   int32_t columns;                  /* around a target's */
   int32_t step[2][FS_MOST_COLUMNS]; /* to those */

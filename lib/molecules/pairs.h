@@ -73,7 +73,7 @@ typedef struct fs_pair_sum {
   fs_hessian *strain;       /* [member]: the separations times the gradients; or null */
 } fs_pair_sum;
 
-/* What a kernel may be compiled for. One rule of sigmas stands for both. */
+/* What a kernel may be compiled for. With a modifier, one rule of sigmas stands for both. */
 typedef struct {
   fs_pair_rule rule;
   bool strains, modified;

@@ -4,6 +4,7 @@
  *   load_reals(at)                     reciprocal_root(x)       lane_numbers()
  *   load_wrapped(own, at)              any_less(a, b)           LANE(x, i)
  *   if_same(at, value, then, otherwise)  look_up(row, index)    round_lanes(x)
+ *   only(lane_mask, x)                 reciprocal(x)            magnitude(x)
  *
  * of which the second gives `own` less each of some 32-bit fractions, and the next compares integers. */
 
@@ -74,7 +75,7 @@ INLINE vec NAMED(sift_pairs)(const fs_pair_sum *job, const NAMED(pair_target) * 
       square = if_same(from->member + place, job->members.partner[i], beyond, square);
   }
   const vec off = square - own->squared_cutoff;
-  if (!any_less(if_less(off, splat(0), -off, off), splat(own->doubtful))) return square;
+  if (!any_less(magnitude(off), splat(own->doubtful))) return square;
   for (int lane = 0; lane < LANES; lane++) {
     if (!(fabs(LANE(off, lane)) < own->doubtful)) continue;
     const bool within = fs_are_within_cutoff(job, own->member, from->member[place + lane]);
@@ -121,11 +122,13 @@ INLINE void NAMED(add_pair_terms)(fs_pair_form form, const vec term[2], const ve
   }
 }
 
-/* `square` is that of `apart`, or beyond the cut-off for a pair that is not to count. */
-INLINE void NAMED(add_pairs)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
-                             const fs_placed_members *from, int32_t place, const vec apart[3], vec square,
-                             vec sum[FS_PAIR_SUMS]) {
-  vec term[2], parameter[2];
+/* The next LANES, of a run that ends at `end`. */
+INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
+                               const fs_placed_members *from, int32_t place, int32_t end,
+                               vec sum[FS_PAIR_SUMS]) {
+  vec apart[3], term[2], parameter[2];
+  const vec square =
+      NAMED(sift_pairs)(job, own, from, place, end, NAMED(separate_from)(job, own, from, place, apart));
   FS_UNROLL for (int i = 0; i < 2; i++) parameter[i] = load_reals((const real *)from->parameter[i] + place);
   NAMED(find_term)(job, form, own, parameter, square, term);
   FS_UNROLL for (int i = 0; i < 2; i++) term[i] =
@@ -133,14 +136,44 @@ INLINE void NAMED(add_pairs)(const fs_pair_sum *job, fs_pair_form form, const NA
   NAMED(add_pair_terms)(form, term, apart, square, sum);
 }
 
-/* The next LANES, of a run that ends at `end`. */
-INLINE void NAMED(meet_places)(const fs_pair_sum *job, fs_pair_form form, const NAMED(pair_target) * own,
-                               const fs_placed_members *from, int32_t place, int32_t end,
-                               vec sum[FS_PAIR_SUMS]) {
-  vec apart[3];
-  const vec square = NAMED(separate_from)(job, own, from, place, apart);
-  NAMED(add_pairs)
-  (job, form, own, from, place, apart, NAMED(sift_pairs)(job, own, from, place, end, square), sum);
+/* A cluster of targets meets most sources in coordinates of its own, from one of its members. Those are the
+ * plain pairs. The others are delicate, and left to meet_places: they may be listed, are very close, or lie
+ * at the cut-off. These are squared distances. */
+typedef struct {
+  real close, surely_inside, surely_outside;
+  bool has_plain_pairs; /* not if a source's nearest image may differ among the targets */
+} NAMED(plain_range);
+
+/* Beyond half the cluster's radius, a difference of its coordinates loses about two bits. */
+INLINE NAMED(plain_range) NAMED(range_of_cluster)(const fs_pair_sum *job, real squared_radius) {
+  const real cutoff = (real)FS_MIN(job->law.cutoff, FS_FURTHEST_PAIR), radius = (real)sqrt(squared_radius),
+             blur = 8 * (real)job->resolution + (real)4e-6 * (cutoff + radius),
+             inside = FS_MAX(cutoff - blur, 0), outside = cutoff + blur;
+  const NAMED(plain_range) range = {squared_radius / 4, inside * inside, outside * outside,
+                                    outside + radius < job->grid.least_period / 2};
+  return range;
+}
+
+/* Lennard-Jones terms are symmetric, so the source stands where find_term has the target. In units of its
+ * sigma, an unmodified one takes a third fewer operations. */
+INLINE void NAMED(add_plain_pairs)(const fs_pair_sum *job, fs_pair_form form, const real source[2],
+                                   const vec target[2], const vec apart[3], vec square, lane_mask within,
+                                   vec sum[FS_PAIR_SUMS]) {
+  vec term[2];
+  if (form.rule < FS_BY_TYPES && !form.modified) {
+    const vec area = only(within, reciprocal(square)), depth = source[1] * target[1],
+              sigma = form.rule == FS_ADDING_SIGMAS ? source[0] + target[0] : source[0] * target[0],
+              ratio = sigma * sigma * area, coefficient[FS_POWERS] = {depth, depth};
+    NAMED(lennard_jones_by_powers)(coefficient, area, ratio * ratio * ratio, term);
+  } else {
+    NAMED(pair_target) own;
+    own.parameter[0] = source[0], own.parameter[1] = source[1];
+    own.types = form.rule == FS_BY_TYPES ? NAMED(row_of_type)(&job->law, source[0]) : NULL;
+    const vec other[2] = {form.rule == FS_OF_FAST_CHARGES ? splat(source[0]) : target[0], target[1]};
+    NAMED(find_term)(job, form, &own, other, square, term);
+    FS_UNROLL for (int i = 0; i < 2; i++) term[i] = only(within, term[i]);
+  }
+  NAMED(add_pair_terms)(form, term, apart, square, sum);
 }
 
 INLINE void NAMED(clear_pair_sums)(vec sum[FS_PAIR_SUMS]) {

@@ -48,8 +48,8 @@ typedef struct {
 typedef struct {
   int32_t first, count, vectors;
   pair_target origin;
-  real centre[3], half_side[3];       /* of a box around all `to_origin` */
-  real surely_inside, surely_outside; /* squared distances, either side of the cut-off */
+  real centre[3], half_side[3]; /* of a box around all `to_origin` */
+  plain_range range;
   target_vector vector[CLUSTER / LANES];
 } member_cluster;
 
@@ -115,8 +115,7 @@ static void find_runs(const fs_pair_sum *job, int32_t first, int32_t members, pl
   runs->first[count] = 0, runs->count = count;
 }
 
-/* Takes a middle member as the origin, where the spare lanes stand too. False if a source's nearest image may
- * differ among the targets. */
+/* Takes a middle member as the origin, where the spare lanes stand too. False if no pair is plain. */
 static bool frame_cluster(const fs_pair_sum *job, member_cluster *cluster) {
   cluster->origin = take_pair_target(job, cluster->first + cluster->count / 2);
   vec low[3] = {splat(0)}, high[3] = {splat(0)}, furthest = splat(0);
@@ -136,17 +135,11 @@ static bool frame_cluster(const fs_pair_sum *job, member_cluster *cluster) {
     const real least = smallest_lane(low[k]), most = largest_lane(high[k]);
     cluster->centre[k] = (least + most) / 2, cluster->half_side[k] = (most - least) / 2;
   }
-  /* Beyond half the radius, a difference of these coordinates loses about two bits. */
-  const real squared_radius = largest_lane(furthest);
+  cluster->range = range_of_cluster(job, largest_lane(furthest));
   for (int v = 0; v < cluster->vectors; v++)
     cluster->vector[v].delicate_within =
-        larger(cluster->vector[v].delicate_within, splat(squared_radius / 4));
-  const double cutoff = job->law.cutoff, radius = sqrt(squared_radius),
-               blur = 8 * job->resolution + 4e-6 * (cutoff + radius);
-  if (!(cutoff + blur + radius < job->grid.width_of_cell / 2)) return false;
-  cluster->surely_inside = (real)fs_square(fmax(cutoff - blur, 0));
-  cluster->surely_outside = (real)fs_square(cutoff + blur);
-  return true;
+        larger(cluster->vector[v].delicate_within, splat(cluster->range.close));
+  return cluster->range.has_plain_pairs;
 }
 
 /* Appends `first` plus the numbers of these lanes, and may write four entries more. */
@@ -176,7 +169,7 @@ static run_cursor stage_candidates(const fs_pair_sum *restrict job, const member
     }
     *(unaligned_ints *)&stage->place[count] = (unaligned_ints){EACH_LANE(COUNTED, 0)} + at.place;
     const lane_bits in_run = (1 << FS_MIN(runs->end[at.run] - at.place, LANES)) - 1;
-    reached[count / LANES] = in_run & bits_of(at_least(splat(cluster->surely_outside), dot(gap, gap)));
+    reached[count / LANES] = in_run & bits_of(at_least(splat(cluster->range.surely_outside), dot(gap, gap)));
   }
   for (int i = 0; i < count; i += LANES)
     in_reach = list_lanes(stage->in_reach, in_reach, i, reached[i / LANES]);

@@ -1,6 +1,5 @@
-/* Pairs within a cut-off (molecules/pairs.h), cluster by cluster. Most sources are plain: they meet a vector
- * of targets at once, in the cluster's own coordinates. A delicate source may be listed with a target, very
- * close to one, or at its cut-off. Those meet one target at a time, with all the care of molecules/pass.h. */
+/* Pairs within a cut-off (molecules/pairs.h), cluster by cluster. A plain source (molecules/pass.h) meets a
+ * vector of targets at once, and a delicate one meets one target at a time. */
 #ifndef FS_KERNELS_SHORT_PAIRS_H
 #define FS_KERNELS_SHORT_PAIRS_H
 
@@ -10,23 +9,6 @@ static fs_pair_form form_of(const fs_pair_sum *job) {
   return (fs_pair_form){job->law.rule, job->strain, job->law.modifier != FARSUM_MODIFIER_NONE};
 }
 
-/* Lennard-Jones terms are symmetric, so the source stands where find_term has the target. In units of its
- * sigma, an unmodified one takes a third fewer operations. */
-INLINE void find_plain_term(const fs_pair_sum *job, fs_pair_form form, const pair_target *source,
-                            const vec target[2], vec square, lane_mask within, vec term[2]) {
-  const real *own = source->parameter;
-  if (form.rule < FS_BY_TYPES && !form.modified) {
-    const vec area = only(within, reciprocal(square)), depth = own[1] * target[1],
-              sigma = form.rule == FS_ADDING_SIGMAS ? own[0] + target[0] : own[0] * target[0],
-              ratio = sigma * sigma * area;
-    lennard_jones_by_powers((vec[]){depth, depth}, area, ratio * ratio * ratio, term);
-    return;
-  }
-  find_term(job, form, source,
-            (vec[]){form.rule == FS_OF_FAST_CHARGES ? splat(own[0]) : target[0], target[1]}, square, term);
-  UNROLLED for (int i = 0; i < 2; i++) term[i] = only(within, term[i]);
-}
-
 /* The delicate sources are only listed. */
 INLINE void meet_plain_in_form(const fs_pair_sum *job, fs_pair_form form, const member_cluster *cluster,
                                const candidates *stage, target_vector *targets) {
@@ -34,15 +16,15 @@ INLINE void meet_plain_in_form(const fs_pair_sum *job, fs_pair_form form, const 
   const vec target[2] = {load_reals(parameter[0] + targets->first),
                          load_reals(parameter[1] + targets->first)},
             to_origin[3] = {targets->to_origin[0], targets->to_origin[1], targets->to_origin[2]},
-            least = targets->delicate_within, inside = splat(cluster->surely_inside),
-            outside = splat(cluster->surely_outside);
+            least = targets->delicate_within, inside = splat(cluster->range.surely_inside),
+            outside = splat(cluster->range.surely_outside);
   int delicates = targets->delicates;
   vec sum[FS_PAIR_SUMS];
   clear_pair_sums(sum);
   for (int i = 0, count = stage->count_in_reach; i < count; i++) {
     const int staged = stage->in_reach[i];
     const int32_t place = stage->place[staged];
-    vec apart[3], term[2];
+    vec apart[3];
     UNROLLED for (int k = 0; k < 3; k++) apart[k] = stage->to_origin[k][staged] - to_origin[k];
     const vec square = dot(apart, apart);
     const lane_mask within = at_least(inside, square);
@@ -50,10 +32,8 @@ INLINE void meet_plain_in_form(const fs_pair_sum *job, fs_pair_form form, const 
       targets->delicate[delicates++] = place;
       continue;
     }
-    pair_target source = {.parameter = {parameter[0][place], parameter[1][place]}};
-    if (form.rule == FS_BY_TYPES) source.types = row_of_type(&job->law, source.parameter[0]);
-    find_plain_term(job, form, &source, target, square, within, term);
-    add_pair_terms(form, term, apart, square, sum);
+    add_plain_pairs(job, form, (real[]){parameter[0][place], parameter[1][place]}, target, apart, square,
+                    within, sum);
   }
   UNROLLED for (int i = 0; i < FS_SUM_CLOSEST; i++) {
     const vec lanes = sum[i];
