@@ -198,11 +198,12 @@ FS_SHARED bool fs_has_targets_around(const fs_tree *tree, int32_t group) {
   return any;
 }
 
-/* About the least that the terms of two sources beyond a group's parent are there: the largest such. */
-FS_SHARED fs_lead fs_terms_from_outside(const fs_model *model, int32_t group, int output) {
+/* About the least that the terms of two sources beyond a group's parent are there: the largest such, or
+ * any that are more than `enough`. */
+FS_SHARED fs_lead fs_terms_from_outside(const fs_model *model, int32_t group, int output, double enough) {
   const fs_tree *tree = &model->arrays.tree;
   fs_lead terms = {0, 0, FS_NO_SOURCE};
-  for (; group > 0; group = tree->group[group].parent >> 3) {
+  for (; group > 0 && terms.second <= enough; group = tree->group[group].parent >> 3) {
     const double distance =
         3 * sqrt(3.0) * tree->group[group].side; /* from a corner to a neighbour's middle */
     for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
@@ -239,9 +240,6 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
   if (!fs_is_lopsided(lead) || (job->owned < 0 && !fs_has_targets_around(tree, group))) return;
   const double own = model->leaders[parent].of[FS_OF_CHARGES].first;
   const double net = fabs(fabsf(model->summary[parent].charge) - own) - FS_ROUNDING_OF_SUMS * own;
-  const fs_surroundings outside = fs_view_levels(model, group, 0, 1);
-  const double field[FS_OUTPUTS] = {fabs(outside.field.potential),
-                                    sqrt(fs_dot(outside.field.gradient, outside.field.gradient))};
   const bool may_withdraw = job->listing && fs_may_withdraw(tree, &model->kin, job->owned, lead.place);
   double worst = 0;
   for (int output = model->ignores_potential; output < FS_OUTPUTS; output++) {
@@ -250,9 +248,15 @@ FS_SHARED void fs_weigh_leader(const fs_heavy_search *job, int64_t item, fs_tall
     const double unit = 1 / fs_power(distance, power), term = lead.first * unit;
     double withdrawn = 0;
     (void)fs_bound_heavy_terms(job, group, output, &withdrawn);
-    const fs_lead others = fs_terms_from_outside(model, group, output);
-    const double own_rest = fmax(fmax(lead.second, net) * unit, withdrawn);
-    const double far = model->density == 0 ? FS_TRUST * field[output] : 0;
+    const double own_rest = fmax(fmax(lead.second, net) * unit, withdrawn),
+                 enough = term / fmin(FS_DOMINANCE, FS_WORTH_WITHDRAWING);
+    if (own_rest > enough) continue;
+    const fs_lead others = fs_terms_from_outside(model, group, output, enough);
+    if (others.second > enough) continue;
+    const fs_result_double outside = fs_view_levels(model, group, 0, 1).field;
+    const double field = output == FS_POTENTIAL ? fabs(outside.potential)
+                                                : sqrt(fs_dot(outside.gradient, outside.gradient)),
+                 far = model->density == 0 ? FS_TRUST * field : 0;
     /* A far source is at least 1.5 sides away, where its term was taken at 3 sqrt(3). */
     const double far_without_one = far - others.first * fs_power(2 * sqrt(3.0), power);
     const double rest = fmax(own_rest, fmax(others.first, far)),
