@@ -8,16 +8,16 @@
 
 namespace {
 
-constexpr int WARPS = 4, THREADS = 32 * WARPS, STACK = 256;
+constexpr int WARPS = 2, THREADS = 32 * WARPS, STACK = 256;
 
 #define SOFT const __grid_constant__ fs_soft soft
 #define INLINE static __device__ __forceinline__
 #define NAMED(name) name
 #define each_lane(function, x) function(x)
 
-// Over lanes that are a multiple of `apart` apart. Every lane gets the same bits.
-template <class T> __device__ T warp_sum(T x, int apart = 1) {
-  for (; apart < 32; apart *= 2) x += __shfl_xor_sync(FS_ALL_LANES, x, apart);
+// Every lane gets the same bits.
+template <class T> __device__ T warp_sum(T x) {
+  for (int apart = 1; apart < 32; apart *= 2) x += __shfl_xor_sync(FS_ALL_LANES, x, apart);
   return x;
 }
 
@@ -35,23 +35,11 @@ template <class T> struct terms {
 #include "soft/terms.h"
 
 #include "soft/offers.h"
+};
 
-  INLINE void stage_particle(const fs_soft *soft, const fs_soft_task *task, int32_t i, bool full,
-                             soft_source *source) {
-    const fs_arrays *arrays = &soft->arrays;
-    FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-      source->at[axis] = soft_coordinate(task, arrays->tree.source[axis][i], axis);
-      if (full)
-        source->moment[FS_DIPOLE + axis] =
-            arrays->dipole[0] ? (real)(arrays->dipole[axis][i] * task->inverse_side) : 0;
-    }
-    source->moment[0] = (real)arrays->charge[i];
-    source->square = soft_square(task, fs_source_square(soft, i));
-  }
-
-  INLINE void copy_particle(const soft_source &from, bool full, soft_source *to) {
-    memcpy(to, &from, offsetof(soft_source, moment) + (full ? FS_QUADRUPOLE : FS_DIPOLE) * sizeof(T));
-  }
+// The first fields of a soft_source: all that a particle needs.
+template <class T, bool FULL> struct alignas(16) particle {
+  T at[3], square, moment[FULL ? FS_QUADRUPOLE : FS_DIPOLE];
 };
 
 // A task's targets with the longer lengths walk apart from the others.
@@ -66,8 +54,12 @@ struct agenda {
   __device__ void add(int32_t number) { task[atomicAdd(&count, 1)] = number; }
 };
 
-template <class T> struct warp_room {
-  typename terms<T>::soft_source staged[32];
+// Particles wait until they are worth a sweep.
+constexpr int WORTH_A_SWEEP = 64, QUEUE = WORTH_A_SWEEP + 32;
+
+template <class T, int LAW, bool FULL> struct warp_room {
+  particle<T, FULL> queued[QUEUE];
+  typename terms<T>::soft_source cell[fs_is_endless(LAW) ? 32 : 1];
   fs_soft_task task;
   typename terms<T>::soft_sieve sieve;
   int32_t opened[STACK]; // groups still to be judged
@@ -81,8 +73,8 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
   static constexpr int SUMS = FULL ? FS_SUMS : FS_SUM_HESSIAN;
 
   const fs_soft &soft;
-  warp_room<T> &room;
-  int lane, targets, width, target;
+  warp_room<T, LAW, FULL> &room;
+  int lane, targets, teams, team, target, waiting;
   typename base::soft_targets own;
   double sum[FS_SUMS] = {};
   typename base::soft_tolls tolls; // of the cells that this lane judged
@@ -90,7 +82,7 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
   int32_t cells, depth;
   int64_t swept;
 
-  __device__ walker(const fs_soft &soft, warp_room<T> &room, fs_task mine, int kind)
+  __device__ walker(const fs_soft &soft, warp_room<T, LAW, FULL> &room, fs_task mine, int kind)
       : soft(soft), room(room), lane(threadIdx.x % 32), swept(0) {
     fs_interval among = {-1, INFINITY};
     if (!ENDLESS && soft.varied)
@@ -100,8 +92,8 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
         FS_ALL_LANES, lane < mine.targets && fs_is_in_task(&soft, among, mine.first_target + lane));
     targets = __popc(members);
     if (!targets) return;
-    width = 1 << (32 - __clz(targets - 1));
-    target = mine.first_target + __fns(members, 0, min(lane % width, targets - 1) + 1);
+    teams = 32 / targets, team = lane / targets;
+    target = mine.first_target + __fns(members, 0, lane % targets + 1);
     const fs_soft_task task = fs_task_of(&soft, mine.leaf, mine.first_target, mine.targets, among);
     own.square = base::soft_square(&task, fs_target_square(&soft, target));
 #pragma unroll
@@ -111,19 +103,46 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
     __syncwarp();
   }
 
-  __device__ __forceinline__ void sweep(form in_form, int count) {
+  // Lanes beyond the last whole team repeat the first, and their sums are not used.
+  template <class Source>
+  __device__ __forceinline__ void sweep(form in_form, const Source *staged, int count) {
     T part[FS_SUMS] = {};
-    __syncwarp();
-#pragma unroll 2
-    for (int i = lane / width; i < count; i += 32 / width) {
-      const typename base::soft_source source = room.staged[i];
+    const auto add = [&](int i) {
+      const Source copy = staged[i];
+      typename base::soft_source source = {};
+      memcpy(&source, &copy, sizeof copy);
       typename base::soft_radial radial;
       base::find_difference(in_form, &source, &own, &radial);
       base::add_difference(in_form, &source, &own, &radial, part);
-    }
+    };
+    __syncwarp();
+    int i = team < teams ? team : 0;
+#pragma unroll 1
+    for (; i + teams < count; i += 2 * teams) add(i), add(i + teams);
+    if (i < count) add(i);
     __syncwarp();
     swept += count;
-    for (int i = 0; i < SUMS; i++) sum[i] += part[i];
+    for (int k = 0; k < SUMS; k++) sum[k] += part[k];
+  }
+
+  __device__ __forceinline__ void sweep_particles() {
+    sweep({LAW, FULL, FULL}, room.queued, waiting);
+    waiting = 0;
+  }
+
+  __device__ particle<T, FULL> particle_at(int32_t i) const {
+    const fs_arrays &arrays = soft.arrays;
+    particle<T, FULL> source;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+      source.at[axis] = base::soft_coordinate(&room.task, arrays.tree.source[axis][i], axis);
+      if constexpr (FULL)
+        source.moment[FS_DIPOLE + axis] =
+            arrays.dipole[0] ? T(arrays.dipole[axis][i] * room.task.inverse_side) : 0;
+    }
+    source.moment[0] = T(arrays.charge[i]);
+    source.square = base::soft_square(&room.task, fs_source_square(&soft, i));
+    return source;
   }
 
   __device__ int place_among(unsigned lanes) const { return __popc(lanes & ((1U << lane) - 1)); }
@@ -134,8 +153,8 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
     for (int guise = 0; guise < fs_guises(&soft); guise++) {
       const bool seen = chosen && fs_sees_guise(&room.task, &lengths, guise);
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, seen);
-      if (seen) base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.staged[place_among(lanes)]);
-      sweep({FARSUM_PLUMMER, FULL, 2}, __popc(lanes));
+      if (seen) base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.cell[place_among(lanes)]);
+      sweep({FARSUM_PLUMMER, FULL, 2}, room.cell, __popc(lanes));
     }
   }
 
@@ -150,8 +169,7 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
       for (int step = 16; step; step /= 2)
         holder += __shfl_sync(FS_ALL_LANES, end, holder + step - 1) <= place ? step : 0;
       const int32_t source = place + __shfl_sync(FS_ALL_LANES, shift, holder);
-      typename base::soft_source staged;
-      base::stage_particle(&soft, &room.task, source, FULL, &staged);
+      const particle<T, FULL> staged = particle_at(source);
       bool kept = done + lane < total;
       if constexpr (!ENDLESS) {
         const T squared_gap = base::squared_gap_of(&room.sieve, staged.at);
@@ -160,8 +178,9 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
           tolls.rounding += base::rounding_of_source(&room.sieve, staged.moment[0], squared_gap);
       }
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, kept);
-      if (kept) base::copy_particle(staged, FULL, &room.staged[place_among(lanes)]);
-      sweep({LAW, FULL, FULL}, __popc(lanes));
+      if (kept) room.queued[waiting + place_among(lanes)] = staged;
+      waiting += __popc(lanes);
+      if (waiting >= WORTH_A_SWEEP) sweep_particles();
     }
   }
 
@@ -204,7 +223,7 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
 
   __device__ __forceinline__ fs_toll walk() {
     for (double &value : sum) value = 0;
-    tolls = {}, spent = 0, cells = 0, depth = 0;
+    tolls = {}, spent = 0, cells = 0, depth = 0, waiting = 0;
     if (!ENDLESS && lane == 0) room.sieve = base::sieve_of(&soft, &room.task);
     __syncwarp();
     fs_cover cover = fs_cover_of(&soft, room.task.leaf);
@@ -224,7 +243,14 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
       slot = 0, spent += passed_over;
       if (lane == 0) tolls.bias += passed_over;
     }
-    for (int i = 0; i < SUMS; i++) sum[i] = warp_sum(sum[i], width);
+    sweep_particles();
+    for (int half = 1; half < teams; half *= 2) {
+#pragma unroll
+      for (int i = 0; i < SUMS; i++) {
+        const double other = __shfl_down_sync(FS_ALL_LANES, sum[i], half * targets);
+        sum[i] += team + half < teams ? other : 0;
+      }
+    }
     return base::total_toll(&tolls);
   }
 
@@ -272,7 +298,7 @@ struct agendas {
 template <class T, int LAW, bool FULL, int BLOCKS>
 __global__ void __launch_bounds__(THREADS, BLOCKS)
     correct(SOFT, const fs_task *task, agendas all, fs_signals signals) {
-  __shared__ warp_room<T> rooms[WARPS];
+  __shared__ warp_room<T, LAW, FULL> rooms[WARPS];
   const int32_t turn = blockIdx.x * WARPS + fs_warp_index(), turns = all.wanted->count;
   if (turn >= turns || fs_is_cancelled(signals, turn, turns)) return;
   const int32_t number = all.wanted->task[turn];
@@ -327,11 +353,11 @@ void correct_tasks(const fs_gpu *gpu, const fs_soft &soft, agendas all, fs_signa
   cudaStream_t stream = gpu->device.stream;
   screen_tasks<<<fs_blocks(gpu->tasks, THREADS), THREADS, 0, stream>>>(soft, task, gpu->tasks, all.wanted);
   if (fs_soft_tries_float(&soft)) {
-    correct<float, LAW, false, ENDLESS ? 5 : 6><<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
+    correct<float, LAW, false, ENDLESS ? 10 : 12><<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
     all.wanted = all.left;
   }
-  const auto in_double = fs_soft_is_full(&soft) ? correct<double, LAW, true, 2> : correct < double, LAW,
-             false, ENDLESS ? 3 : 4 > ;
+  const auto in_double = fs_soft_is_full(&soft) ? correct<double, LAW, true, 4> : correct < double, LAW,
+             false, ENDLESS ? 6 : 8 > ;
   in_double<<<blocks, THREADS, 0, stream>>>(soft, task, all, signals);
 }
 
