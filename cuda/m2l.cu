@@ -295,16 +295,12 @@ template <class Shape> void launch(const fs_gpu *gpu, const product &job) {
   m2l<Shape><<<grid, THREADS, 0, gpu->device.stream>>>(job);
 }
 
-template <class Format> bool has_tensor_cores(const fs_gpu *gpu) {
-  return gpu->code_capability >= Format::TENSOR_FROM && !gpu->context->kernel_downgrade;
-}
-
 // Narrower blocks do less for each load, but spread a small tree over the chip.
 void launch_short(const fs_gpu *gpu, const product &job) {
   using wide = shape<fs_short_format, 2, FS_GPU_BATCH / 8, 1>;
   using narrow = shape<fs_short_format, 1, 4, 2>;
   const dim3 grid = grid_for<wide>(job);
-  if (!has_tensor_cores<fs_short_format>(gpu))
+  if (!fs_has_tensor_cores<fs_short_format>(gpu))
     launch<shape<fs_short_format, 1, 2, 2, false>>(gpu, job);
   else if (!job.busy.list && grid.x * grid.y >= 5U * gpu->device.multiprocessors)
     launch<wide>(gpu, job);
@@ -314,7 +310,7 @@ void launch_short(const fs_gpu *gpu, const product &job) {
 
 // Products in fp64 are slow enough to hide the loads of narrow blocks.
 void launch_long(const fs_gpu *gpu, const product &job) {
-  if (has_tensor_cores<fs_long_format>(gpu))
+  if (fs_has_tensor_cores<fs_long_format>(gpu))
     launch<shape<fs_long_format, 1, 2, 2>>(gpu, job);
   else
     launch<shape<fs_long_format, 1, 2, 2, false>>(gpu, job);

@@ -6,7 +6,7 @@
 
 #include <cuda_fp16.h>
 
-#include "device.cuh"
+#include "state.cuh"
 
 #ifdef __CUDA_ARCH__
 constexpr int FS_COMPILED_FOR = __CUDA_ARCH__ / 10;
@@ -80,6 +80,15 @@ struct fs_long_format {
 #endif
   }
 };
+
+template <class Format> bool fs_has_tensor_cores(const fs_gpu *gpu) {
+  return gpu->code_capability >= Format::TENSOR_FROM && !gpu->context->kernel_downgrade;
+}
+
+__device__ __forceinline__ uint4 fs_words_of(double first, double second) {
+  const double2 both = {first, second};
+  return reinterpret_cast<const uint4 &>(both);
+}
 
 template <class Format>
 __device__ void fs_multiply_by_shuffles(typename Format::Sum (&c)[4], uint4 a, unsigned b0, unsigned b1) {

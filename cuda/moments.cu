@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(THREADS)
 farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const fs_moment_job *job) {
   fs_device *device = &gpu->device;
   const int32_t *nodes = job->slots.tiling.nodes[0];
-  const bool tensor = gpu->code_capability >= fs_long_format::TENSOR_FROM && !gpu->context->kernel_downgrade;
+  const bool tensor = fs_has_tensor_cores<fs_long_format>(gpu);
   const auto kernel = tensor ? sum_moments<true> : sum_moments<false>;
   const auto bytes = [&](int polynomials, int particles) {
     return polynomials * stride_for(tensor, particles) * int(sizeof(double));

@@ -118,6 +118,8 @@ farsum_status fs_gpu_store(fs_gpu *gpu, const fs_storing *job);
 farsum_status fs_gpu_run_step(fs_gpu *gpu, int step, const void *job, int64_t items, fs_tally *tally);
 farsum_status fs_sum_moments_kernel(fs_gpu *gpu, const struct fs_moment_job *job);
 farsum_status fs_run_mesh_pass_kernel(fs_gpu *gpu, const struct fs_mesh_pass *job);
+void fs_launch_wave_pass(const fs_gpu *gpu, const struct fs_mesh_pass &job); // if it is one
+farsum_status fs_launch_gathering(fs_gpu *gpu, const struct fs_mesh_pass &job);
 farsum_status fs_soften_kernel(fs_gpu *gpu, const struct fs_far_softening *job);
 farsum_status fs_sum_higher_kernel(fs_gpu *gpu, const struct fs_higher_on_tree *job);
 farsum_status fs_sum_boxes_kernel(fs_gpu *gpu, const struct fs_box_sum *sum);

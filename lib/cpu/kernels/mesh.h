@@ -4,70 +4,39 @@
 #define FS_KERNELS_MESH_H
 
 #include "cpu/kernels/linked.h"
+#include "cpu/kernels/mesh_waves.h"
 #include "soft/mesh/passes.h"
 
-/* The rows of a line that have a neighbour in one direction. */
 typedef struct {
-  int count;
-  int32_t to[FS_ROWS_IN_PRODUCT], from[FS_ROWS_IN_PRODUCT];
-} mesh_links;
+  vec sum[FS_TILE_TERMS][FS_TILE_TERMS / LANES][FS_TILE_TERMS]; /* along x, z and y */
+} fs_tile_sums;
 
-/* What so many cells of the neighbours do at a vector of cells. The law's values stay in registers. */
-enum { MESH_SOURCES = REGISTERS / 4 };
-
-INLINE void add_wave_products(const mesh_links *links, const double *const law[2], int source, int target,
-                              const double *charges, double *potentials) {
-  vec factor[MESH_SOURCES][2];
-  UNROLLED for (int i = 0; i < 2 * MESH_SOURCES; i++) {
-    const double *first = law[i % 2] + fs_part_of_octant(target) - fs_part_of_octant(source + i / 2);
-#define OF_OCTANT(octant, values) (values)[fs_part_of_octant(octant)]
-    factor[i / 2][i % 2] = (vec){EACH_LANE(OF_OCTANT, first)};
-  }
-  for (int link = 0; link < links->count; link++) {
-    const double *from = charges + (int64_t)links->from[link] * FS_COMPLEX + source;
-    double *to = potentials + (int64_t)links->to[link] * FS_COMPLEX + target;
-    vec sum[2][2] = {{*fs_run_at(to), *fs_run_at(to + FS_REAL)},
-                     {factor[0][1] * from[FS_REAL], factor[0][0] * from[FS_REAL]}};
-    UNROLLED for (int i = 0; i < MESH_SOURCES; i++) {
-      sum[0][0] += factor[i][0] * from[i], sum[0][1] += factor[i][1] * from[i];
-      if (i) sum[1][0] += factor[i][1] * from[FS_REAL + i], sum[1][1] += factor[i][0] * from[FS_REAL + i];
+INLINE void fs_add_batch(fs_batch *batch, int count, const fs_tile_place *tile, fs_tile_sums *sums) {
+  for (int x = 0; x < FS_MIN(tile->terms - tile->first[0], FS_TILE_TERMS); x++)
+    for (int z = 0; z < FS_MIN(tile->terms - tile->first[2], FS_TILE_TERMS); z += LANES) {
+      vec sum[FS_TILE_TERMS];
+      UNROLLED for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] = sums->sum[x][z / LANES][y];
+      for (int i = 0; i < count; i++) {
+        double *staged = batch->polynomial[i];
+        const vec line = staged[x] * *fs_run_at(staged + 2 * FS_TILE_TERMS + z);
+        UNROLLED for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] += staged[FS_TILE_TERMS + y] * line;
+      }
+      UNROLLED for (int y = 0; y < FS_TILE_TERMS; y++) sums->sum[x][z / LANES][y] = sum[y];
     }
-    *fs_run_at(to) = sum[0][0] - sum[1][0], *fs_run_at(to + FS_REAL) = sum[0][1] + sum[1][1];
-  }
 }
 
-static void fs_multiply_waves(const fs_mesh *mesh, int64_t item) {
-  const fs_product_line line = fs_product_line_of(mesh, item);
-  mesh_links links[FS_NEIGHBOURS];
-  for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-    int count = 0;
-    for (int32_t row = line.first; row < line.end; row++) {
-      links[direction].to[count] = row;
-      links[direction].from[count] = line.neighbour[(int64_t)direction * mesh->rows + row];
-      count += links[direction].from[count] != FS_NO_ROW;
-    }
-    links[direction].count = count;
-  }
-  for (int wave = 0; wave < line.waves; wave++) {
-    double law[2][FS_SIGNED_OFFSETS];
-    for (int i = 0; i < FS_SIGNED_OFFSETS; i += 7) {
-      UNROLLED for (int x = 0; x < 7; x++) {
-        const fs_factor factor = fs_law_at(&line, wave, x - 3, i / 7 % 7 - 3, i / 49 - 3);
-        law[0][i + x] = factor.real, law[1][i + x] = factor.imaginary;
-      }
-    }
-    const int64_t start = (int64_t)wave * line.rows * FS_COMPLEX;
-    memset(line.potentials + start + (int64_t)line.first * FS_COMPLEX, 0,
-           (line.end - line.first) * sizeof(double[FS_COMPLEX]));
-    for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-      const double *const between[2] = {law[0] + fs_part_of_direction(direction),
-                                        law[1] + fs_part_of_direction(direction)};
-      for (int source = 0; source < 8 && links[direction].count; source += MESH_SOURCES)
-        for (int target = 0; target < 8; target += LANES)
-          add_wave_products(&links[direction], between, source, target, line.charges + start,
-                            line.potentials + start);
-    }
-  }
+INLINE void fs_store_tile(const fs_tile_place *tile, const fs_tile_sums *sums, double *series, int stride) {
+  for (int x = 0; x < FS_MIN(tile->terms - tile->first[0], FS_TILE_TERMS); x++)
+    for (int y = 0; y < FS_MIN(tile->terms - tile->first[1], FS_TILE_TERMS); y++)
+      for (int z = 0; z < FS_TILE_TERMS; z++)
+        fs_put_term(tile, series, stride, x, y, z, sums->sum[x][z / LANES][y][z % LANES]);
+}
+
+#include "soft/mesh/spread.h"
+
+static void fs_spread_portion(const fs_mesh *mesh, int64_t item) {
+  fs_batch batch;
+  fs_spread_tile(mesh, item, &batch, &(fs_tile_sums){0});
 }
 
 /* Some targets of one holder. */
@@ -92,7 +61,7 @@ INLINE void gather_species(const fs_mesh *mesh, mesh_targets *targets, int speci
 #define IN_FRAME(lane, axis)                                                                                 \
   fs_in_frame(&frame, arrays->tree.target, targets->first + listed[FS_MIN(first + (lane), count - 1)], axis)
     UNROLLED for (int axis = 0; axis < 3; axis++) at[axis] = (vec){EACH_LANE(IN_FRAME, axis)};
-    fs_sum_locals(locals, false, locals.terms, hessian, at, sum);
+    fs_sum_locals(locals, hessian, at, sum);
     for (int lane = 0; lane < FS_MIN(count - first, LANES); lane++) {
       const int i = listed[first + lane];
       targets->field[i] = fs_add_fields(
@@ -134,8 +103,7 @@ static void fs_gather_locals(const fs_mesh *mesh, int64_t item) {
   }
 }
 
-#define ALL_MESH_PASSES(PASS)                                                                                \
-  FS_MESH_PASSES(PASS) PASS(fs_multiply_waves, 1) PASS(fs_gather_locals, 1) PASS(fs_sum_linked_pairs, 1)
+#define ALL_MESH_PASSES(PASS) FS_MESH_PASSES(PASS) FS_OWN_MESH_PASSES(PASS)
 
 /* With a copy of the job, no store to a grid can be taken to change it. */
 #define DEFINE_PASS(pass, lanes)                                                                             \

@@ -43,7 +43,7 @@ static farsum_status spread(fs_engine *engine) {
   FS_TRY(need_tables(engine));
   FS_TRY(fs_reserve(fs_arena_of(engine), &engine->meshes->series, fs_lay_out_series(mesh, NULL)));
   (void)fs_lay_out_series(mesh, engine->meshes->series.data);
-  FS_TRY(FS_RUN_PASS(engine, fs_spread_portion, 8 * (int64_t)mesh->rows + fs_later_portions(mesh)));
+  FS_TRY(FS_RUN_PASS(engine, fs_spread_portion, fs_portions_tiles(mesh)));
   FS_TRY(FS_RUN_PASS(engine, fs_merge_portions, fs_later_portions(mesh)));
   for (mesh->shifted = mesh->levels - 1; mesh->shifted > 0; mesh->shifted--)
     FS_TRY(FS_RUN_PASS(engine, fs_shift_up, fs_shifted_lines(mesh, true)));

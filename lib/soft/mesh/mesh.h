@@ -4,7 +4,8 @@
  * nodes, and what one cell's nodes do at another's is a convolution.
  *
  *   links.h   which groups are linked. P2P and the tasks of pass.h leave out the pairs of linked neighbours.
- *   series.h  from the sources to the series, up and down the tree, and on to the targets;
+ *   spread.h  from the sources to the series;
+ *   series.h  up and down the tree, and on to the targets;
  *   waves.h   the transforms and the law's. A back end supplies their product;
  *   change.h  what a finer mesh changes, which tells whether it is fine enough;
  *   pairs.h   the same sum pair by pair, for the targets at which it is not.
@@ -47,20 +48,6 @@ typedef double fs_run __attribute__((vector_size(FS_VECTOR_BYTES), aligned(sizeo
   { 0 }
 #endif
 enum { FS_RUN_STRIDE = FS_RUN_WIDTH * FS_RUN_TEAM };
-
-#ifdef __CUDA_ARCH__
-#define FS_IN_BLOCK __shared__
-#define FS_UNROLL_ON_DEVICE FS_UNROLL
-#else
-#define FS_IN_BLOCK
-#define FS_UNROLL_ON_DEVICE
-#endif
-
-FS_SHARED void fs_block_meet(void) {
-#ifdef __CUDA_ARCH__
-  __syncthreads();
-#endif
-}
 
 FS_SHARED fs_run *fs_run_at(double *first) { return (fs_run *)first; }
 FS_SHARED double fs_run_lane(const fs_run *run, int lane) { return ((const double *)run)[lane]; }

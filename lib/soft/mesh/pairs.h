@@ -4,8 +4,8 @@
 
 #include "soft/mesh/change.h"
 
-/* On each level, a part has every so many of the cells in the groups around. */
-enum { FS_CELLS_AROUND = 8 * FS_NEIGHBOURS };
+/* On one level; and the sources that a GPU shares out at a time. */
+enum { FS_CELLS_AROUND = 8 * FS_NEIGHBOURS, FS_LINKED_RUN = 512 };
 
 typedef struct {
   int32_t first, end;

@@ -12,30 +12,28 @@
   PASS(fs_count_chunk, FS_WIDE_TEAM)                                                                         \
   PASS(fs_count_group, FS_WIDE_TEAM)                                                                         \
   PASS(fs_weigh_group, FS_WIDE_TEAM)                                                                         \
-  PASS(fs_spread_portion, FS_WIDE_TEAM)                                                                      \
   PASS(fs_merge_portions, FS_BLOCK_TEAM)                                                                     \
   PASS(fs_shift_up, FS_RUN_TEAM)                                                                             \
   PASS(fs_clear_locals, FS_BLOCK_TEAM)                                                                       \
   PASS(fs_tabulate_law, FS_BLOCK_TEAM)                                                                       \
-  PASS(fs_to_planes, FS_WIDE_TEAM)                                                                           \
-  PASS(fs_to_waves, FS_BLOCK_TEAM)                                                                           \
-  PASS(fs_from_waves, FS_BLOCK_TEAM)                                                                         \
-  PASS(fs_from_planes, FS_WIDE_TEAM)                                                                         \
   PASS(fs_shift_down, FS_RUN_TEAM)                                                                           \
   PASS(fs_telescope_locals, FS_BLOCK_TEAM)                                                                   \
   PASS(fs_replace_mesh_result, FS_WIDE_TEAM)
 
-/* Three are a back end's own. The product sets the potentials of an fs_product_line. The gathering gives the
- * locals to fs_take_mesh_field, at those that are wanted among so many targets. The last sets an entry of
- * `of_part`. */
+/* The others are a back end's own. The first is fs_spread_tile. Four make the transforms of waves.h, and the
+ * product sets the potentials of an fs_product_line. The gathering gives the locals to fs_take_mesh_field, at
+ * those that are wanted among so many targets. The last sets an entry of `of_part`. */
+#define FS_OWN_MESH_PASSES(PASS)                                                                             \
+  PASS(fs_spread_portion, 0)                                                                                 \
+  PASS(fs_to_planes, 0)                                                                                      \
+  PASS(fs_to_waves, 0)                                                                                       \
+  PASS(fs_multiply_waves, 0) PASS(fs_from_waves, 0) PASS(fs_from_planes, 0) PASS(fs_gather_locals, 0)        \
+      PASS(fs_sum_linked_pairs, 0)
+
 enum { FS_TARGETS_GATHERED = 128 };
 
 #define FS_NUMBER_PASS(pass, lanes) pass##_pass,
-typedef enum {
-  FS_MESH_PASSES(FS_NUMBER_PASS) fs_multiply_waves_pass,
-  fs_gather_locals_pass,
-  fs_sum_linked_pairs_pass
-} fs_mesh_pass_number;
+typedef enum { FS_MESH_PASSES(FS_NUMBER_PASS) FS_OWN_MESH_PASSES(FS_NUMBER_PASS) } fs_mesh_pass_number;
 
 typedef struct fs_mesh_pass {
   const fs_mesh *mesh;

@@ -8,7 +8,7 @@
 /* A refinement seldom does more times as well than it is taken to. */
 #define BEST_GAIN 2.5
 
-enum { PARTS_AT_ONCE = 1 << 17 };
+enum { PARTS_AT_ONCE = 1 << 17, MOST_PARTS = 1 << 11, PAIRS_IN_A_PART = 4 * FS_LINKED_RUN };
 
 static size_t lay_out_list(fs_mesh *mesh, void *memory) {
   fs_layout layout = {memory, 0};
@@ -20,12 +20,12 @@ static size_t lay_out_list(fs_mesh *mesh, void *memory) {
   return layout.used;
 }
 
-/* Lists the targets that changed by more. A GPU shares out even one target's pairs. */
+/* Lists the targets that changed by more. */
 static farsum_status list_targets(fs_engine *engine, double most_change, fs_tally *list) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   const int32_t none = 0;
-  mesh->parts = fs_is_on_device(engine) ? FS_CELLS_AROUND : 1;
+  mesh->parts = fs_is_on_device(engine) ? MOST_PARTS : 1;
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->waves, lay_out_list(mesh, NULL)));
   (void)lay_out_list(mesh, meshes->waves.data);
   mesh->by_pairs = meshes->by_pairs.data, mesh->any_by_pairs = meshes->any_by_pairs;
@@ -34,10 +34,13 @@ static farsum_status list_targets(fs_engine *engine, double most_change, fs_tall
   return FS_RUN_TALLY(engine, fs_list_for_pairs, mesh, mesh->soft.arrays.tree.targets, list);
 }
 
+/* A GPU shares out even one target's pairs. */
 static farsum_status sum_by_pairs(fs_engine *engine, const fs_tally *list) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   meshes->any_by_pairs = true, meshes->pairs += list->sum[FS_LISTED_PAIRS];
+  mesh->parts = (int)fmin(mesh->parts, 1 + list->sum[FS_LISTED_PAIRS] /
+                                               fmax(list->sum[FS_LISTED_TARGETS], 1) / PAIRS_IN_A_PART);
   for (int32_t left = (int32_t)list->sum[FS_LISTED_TARGETS], some; left > 0;
        left -= some, mesh->listed += some) {
     some = FS_MIN(left, PARTS_AT_ONCE / mesh->parts);

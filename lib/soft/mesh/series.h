@@ -74,160 +74,49 @@ FS_SHARED int32_t fs_holder_across(const fs_mesh *mesh, int32_t source) {
 }
 
 /* A team sums a tile of so many terms along each axis at a time, from a batch of sources. */
-enum {
-  FS_TILE_TERMS = 8,
-  FS_BATCH = 32,
-  FS_PLANES_AT_ONCE = FS_WIDE_TEAM / FS_RUN_TEAM,
-  FS_OWN_PLANES = FS_TILE_TERMS / FS_PLANES_AT_ONCE,
-  FS_OWN_RUNS = FS_TILE_TERMS / FS_RUN_STRIDE
-};
+enum { FS_TILE_TERMS = 8, FS_BATCH = 32 };
 
 typedef struct {
   double polynomial[FS_BATCH][3 * FS_TILE_TERMS + (FS_WIDE_TEAM > 1)]; /* an odd stride, for a GPU's banks */
 } fs_batch;
 
+/* The terms of a series from `first` on. */
 typedef struct {
-  int first[3];
-  fs_run sum[FS_OWN_PLANES][FS_OWN_RUNS][FS_TILE_TERMS]; /* along x, z and y */
-} fs_term_tile;
+  int first[3], terms;
+} fs_tile_place;
 
-/* `component` is that of a dipole, or -1 for the charge. */
-FS_SHARED void fs_stage_source(const fs_arrays *arrays, const fs_series_frame *frame,
-                               const fs_term_tile *tile, int32_t source, int component, double share,
-                               double staged[3 * FS_TILE_TERMS]) {
-  const double strength = share * (component < 0 ? arrays->charge[source]
-                                                 : arrays->dipole[component][source] * frame->per_length);
-  FS_UNROLL for (int axis = 0; axis < 3; axis++) {
-    const double x = fs_in_frame(frame, arrays->tree.source, source, axis);
-    FS_POLYNOMIALS(double, t, x);
-    for (int k = 0; k < tile->first[axis]; k++) FS_RAISE_DEGREE(double, t, x)
-    FS_UNROLL for (int k = 0; k < FS_TILE_TERMS; k++) {
-      staged[axis * FS_TILE_TERMS + k] = (axis ? 1 : strength) * (axis == component ? t[0][1] : t[0][0]);
-      FS_RAISE_DEGREE(double, t, x)
-    }
-  }
+FS_SHARED int fs_tiles_along(int terms) { return (terms + FS_TILE_TERMS - 1) / FS_TILE_TERMS; }
+
+/* The items of spread.h. */
+FS_SHARED int64_t fs_portions_tiles(const fs_mesh *mesh) {
+  return (8 * (int64_t)mesh->rows + fs_later_portions(mesh)) * fs_cube(fs_tiles_along(mesh->most_terms));
 }
 
-FS_SHARED int fs_own_plane(int i) {
-  return i * FS_PLANES_AT_ONCE + fs_team_member(FS_WIDE_TEAM) / FS_RUN_TEAM;
-}
-FS_SHARED int fs_own_run(int i) { return i * FS_RUN_STRIDE + fs_team_member(FS_RUN_TEAM); }
-
-FS_SHARED void fs_add_batch(fs_batch *batch, int count, int terms, fs_term_tile *tile) {
-  fs_team_meet(FS_WIDE_TEAM);
-  FS_UNROLL_ON_DEVICE for (int x = 0; x < FS_OWN_PLANES; x++) {
-    for (int z = 0; z < FS_OWN_RUNS && tile->first[0] + x * FS_PLANES_AT_ONCE < terms &&
-                    tile->first[2] + z * FS_RUN_STRIDE < terms;
-         z++) {
-      fs_run sum[FS_TILE_TERMS];
-      FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] = tile->sum[x][z][y];
-      for (int i = 0; i < count; i++) {
-        double *staged = batch->polynomial[i];
-        const fs_run line = staged[fs_own_plane(x)] * *fs_run_at(staged + 2 * FS_TILE_TERMS + fs_own_run(z));
-        FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) sum[y] += staged[FS_TILE_TERMS + y] * line;
-      }
-      FS_UNROLL for (int y = 0; y < FS_TILE_TERMS; y++) tile->sum[x][z][y] = sum[y];
-    }
-  }
-  fs_team_meet(FS_WIDE_TEAM);
+/* Sets one of a tile's terms, unless the series ends before it. */
+FS_SHARED void fs_put_term(const fs_tile_place *tile, double *series, int stride, int x, int y, int z,
+                           double value) {
+  const int i = tile->first[0] + x, j = tile->first[1] + y, k = tile->first[2] + z, terms = tile->terms;
+  if (i < terms && j < terms && k < terms) series[(int64_t)((i * terms + j) * terms + k) * stride] = value;
 }
 
-FS_SHARED void fs_store_tile(const fs_term_tile *tile, int terms, double *series, int stride) {
-  FS_UNROLL_ON_DEVICE for (int x = 0; x < FS_OWN_PLANES; x++) {
-    FS_UNROLL_ON_DEVICE for (int y = 0; y < FS_TILE_TERMS; y++) {
-      const int i = tile->first[0] + fs_own_plane(x), j = tile->first[1] + y;
-      for (int z = 0; z < FS_TILE_TERMS / FS_RUN_TEAM && i < terms && j < terms; z++) {
-        const int k = tile->first[2] + z + fs_team_member(FS_RUN_TEAM);
-        if (k >= terms) break;
-        series[(int64_t)((i * terms + j) * terms + k) * stride] =
-            fs_run_lane(&tile->sum[x][z / FS_RUN_WIDTH][y], z % FS_RUN_WIDTH);
-      }
-    }
-  }
-}
-
-/* Some sources of a holder, and where their moments go. */
-typedef struct {
-  fs_series_frame frame;
-  int32_t first, end;
-  double *moments;
-  int terms, stride;
-} fs_source_portion;
-
-FS_SHARED void fs_add_sources(const fs_mesh *mesh, const fs_source_portion *portion, int species,
-                              int component, fs_batch *batch, fs_term_tile *tile) {
-  const int member = fs_team_member(FS_WIDE_TEAM);
-  const double below = species ? mesh->square[species - 1] : -INFINITY,
-               above = species + 1 < mesh->squares ? mesh->square[species + 1] : INFINITY;
-  int count = 0;
-  for (int32_t first = portion->first; first < portion->end; first += FS_WIDE_TEAM) {
-    const int32_t source = first + member;
-    double share = source < portion->end;
-    if (share > 0 && mesh->squares > 1) {
-      const double square = fs_source_square(&mesh->soft, source);
-      share =
-          below < square && square < above ? fs_share_in_species(fs_membership_of(mesh, square), species) : 0;
-    }
-    const uint32_t votes = fs_team_vote(FS_WIDE_TEAM, share > 0);
-    if (share > 0)
-      fs_stage_source(&mesh->soft.arrays, &portion->frame, tile, source, component, share,
-                      batch->polynomial[count + fs_count_votes(votes & ((1U << member) - 1))]);
-    count += fs_count_votes(votes);
-    if (count + FS_WIDE_TEAM <= FS_BATCH && first + FS_WIDE_TEAM < portion->end) continue;
-    fs_add_batch(batch, count, portion->terms, tile);
-    count = 0;
-  }
-}
-
-/* The first items are the rows' cells, each with its first portion. Then there is one for each multiple. */
-FS_SHARED void fs_spread_portion(const fs_mesh *mesh, int64_t item) {
-  FS_IN_BLOCK fs_batch batches[FS_BLOCK_TEAM / FS_WIDE_TEAM];
-  fs_batch *batch = &batches[fs_team_member(FS_BLOCK_TEAM) / FS_WIDE_TEAM];
-  const fs_arrays *arrays = &mesh->soft.arrays;
-  const int32_t size = fs_portion_size(mesh), row = (int32_t)(item / 8),
-                later = (int32_t)(item - 8 * (int64_t)mesh->rows);
-  const int32_t cell =
-      later < 0 ? 8 * fs_group_of_row(mesh, row) + (int32_t)(item % 8) : fs_holder_across(mesh, later * size);
-  if (!fs_is_holder(mesh, cell)) return;
-  const fs_cell ranges = arrays->tree.cell[cell];
-  const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
-  const int terms = moments.terms, tiles = (int)fs_ceil_div(terms, FS_TILE_TERMS);
-  const int32_t first = later < 0 ? ranges.first_source : later * size;
-  const fs_source_portion portion = {
-      fs_series_frame_of(&mesh->soft, cell),
-      first,
-      first + FS_MIN(ranges.first_source + ranges.sources - first, size - first % size),
-      later < 0 ? moments.at : mesh->later_portions + later * fs_portion_room(mesh),
-      terms,
-      later < 0 ? (int)FS_REAL : 1};
-  for (int i = 0; i < tiles * tiles * tiles; i++) {
-    fs_term_tile tile = {
-        {i / tiles / tiles * FS_TILE_TERMS, i / tiles % tiles * FS_TILE_TERMS, i % tiles * FS_TILE_TERMS},
-        {{{FS_NO_RUN}}}};
-    for (int species = 0; species < mesh->species; species++) {
-      fs_add_sources(mesh, &portion, species, -1, batch, &tile);
-      for (int component = 0; component < 3 && arrays->dipole[0]; component++)
-        fs_add_sources(mesh, &portion, species, component, batch, &tile);
-      fs_store_tile(&tile, terms, portion.moments + species * fs_cube(terms) * portion.stride,
-                    portion.stride);
-    }
-  }
-}
-
-/* Adds a holder's later portions to its first. An item is a multiple, and only its second has work. */
+/* Adds a holder's later portions to its first. An item is a multiple. Those in one holder take runs of its
+ * terms in turn. */
 FS_SHARED void fs_merge_portions(const fs_mesh *mesh, int64_t item) {
+  enum { RUN = 128 };
   const int32_t size = fs_portion_size(mesh), cell = fs_holder_across(mesh, (int32_t)item * size);
+  if (!cell) return;
   const fs_cell ranges = mesh->soft.arrays.tree.cell[cell];
-  if (!cell || ranges.first_source / size + 1 != item) return;
   const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
-  const int64_t numbers = fs_cube(moments.terms) * mesh->species,
+  const int64_t numbers = fs_cube(moments.terms) * mesh->species, first = ranges.first_source / size + 1,
                 end = fs_ceil_div(ranges.first_source + ranges.sources, size);
-  for (int64_t i = fs_team_member(FS_BLOCK_TEAM); i < numbers; i += FS_BLOCK_TEAM) {
-    double sum = 0;
-    FS_LOAD_AHEAD for (int64_t portion = item; portion < end; portion++) sum +=
-        mesh->later_portions[portion * fs_portion_room(mesh) + i];
-    moments.at[i * FS_REAL] += sum;
-  }
+  for (int64_t run = RUN * (item - first); run < numbers; run += RUN * (end - first))
+    for (int64_t i = run + fs_team_member(FS_BLOCK_TEAM); i < FS_MIN(run + RUN, numbers);
+         i += FS_BLOCK_TEAM) {
+      double sum = 0;
+      FS_LOAD_AHEAD for (int64_t portion = first; portion < end; portion++) sum +=
+          mesh->later_portions[portion * fs_portion_room(mesh) + i];
+      moments.at[i * FS_REAL] += sum;
+    }
 }
 
 /* A line along z of the series that a shift gives, from a group's to its parent's or back. */
@@ -286,7 +175,7 @@ FS_SHARED void fs_shift_series(const fs_mesh *mesh, int64_t item, bool up) {
   const int32_t above = mesh->soft.arrays.tree.group[mesh->group[level->first_group + row]].parent;
   if (!mesh->linked[above >> 3]) return;
   const fs_series parent = fs_series_of_cell(mesh, up, above, species);
-  for (int octant = fs_own_run(0); octant < 8; octant += FS_RUN_STRIDE) {
+  for (int octant = fs_team_member(FS_RUN_TEAM); octant < 8; octant += FS_RUN_STRIDE) {
     fs_series children = fs_series_of_row(mesh, up ? level->moments : level->locals, row, species);
     children.at += octant;
     const fs_shifted_line line = {up, (int)(at / terms), (int)(at % terms), up ? children : parent,
@@ -337,16 +226,13 @@ FS_SHARED void fs_telescope_locals(const fs_mesh *mesh, int64_t item) {
   }
 }
 
-/* A cell's locals at a run of points, in its frame. `bound` is at least the terms: if it is a constant, a GPU
- * keeps the polynomials in registers. `packed` locals have no other cells' between them, and lines that zeros
- * pad to `bound`. */
-FS_SHARED void fs_sum_locals(fs_series series, bool packed, int bound, bool hessian, const fs_run at[3],
-                             fs_run sum[FS_SUMS]) {
+/* A cell's locals at a run of points, in its frame. */
+FS_SHARED void fs_sum_locals(fs_series series, bool hessian, const fs_run at[3], fs_run sum[FS_SUMS]) {
   const int orders = 2 + hessian, terms = series.terms;
   const double *locals = series.at;
   fs_run along_z[FS_MESH_NODES][3], total[3][3][3] = {{{FS_NO_RUN}}}; /* by the derivatives along each axis */
   FS_POLYNOMIALS(fs_run, z, at[2]);
-  FS_UNROLL_ON_DEVICE for (int k = 0; k < bound; k++) {
+  for (int k = 0; k < terms; k++) {
     FS_UNROLL for (int c = 0; c < orders; c++) along_z[k][c] = z[0][c];
     FS_RAISE_DEGREE(fs_run, z, at[2])
   }
@@ -354,10 +240,10 @@ FS_SHARED void fs_sum_locals(fs_series series, bool packed, int bound, bool hess
   for (int i = 0; i < terms; i++) {
     fs_run plane[3][3] = {{FS_NO_RUN}};
     FS_POLYNOMIALS(fs_run, y, at[1]);
-    for (int j = 0; j < terms; j++, locals += packed ? bound : terms * FS_REAL) {
+    for (int j = 0; j < terms; j++, locals += terms * FS_REAL) {
       fs_run line[3] = {0};
-      FS_UNROLL_ON_DEVICE for (int k = 0; k < bound; k++) {
-        const double coefficient = packed ? locals[k] : (k < terms ? locals[k * FS_REAL] : 0);
+      for (int k = 0; k < terms; k++) {
+        const double coefficient = locals[k * FS_REAL];
         FS_UNROLL for (int c = 0; c < orders; c++) line[c] += coefficient * along_z[k][c];
       }
       FS_UNROLL for (int b = 0; b < orders; b++) {

@@ -1,15 +1,14 @@
-/* Between series and waves, by a matrix product along each axis; and the law's waves. */
+/* Between series and waves, by a matrix product along each axis; and the law's waves. A back end supplies the
+ * products. */
 #ifndef FS_SOFT_WAVES_H
 #define FS_SOFT_WAVES_H
 
 #include "soft/mesh/tables.h"
 
 enum {
-  FS_MADE_AT_ONCE = 4, /* numbers of a line that is transformed */
-  FS_LAW_ROWS = 8,     /* of the 64 offsets with no negative component. The others are mirror images */
+  FS_LAW_ROWS = 8, /* of the 64 offsets with no negative component. The others are mirror images */
   FS_SIGNED_OFFSETS = 7 * 7 * 7,
-  FS_ROWS_IN_PRODUCT = 128,
-  FS_QUICK_SCRATCH = FS_BLOCK_TEAM > 1 ? 328 : 512 /* complex numbers */
+  FS_ROWS_IN_PRODUCT = 128
 };
 
 /* A piece's items in each of its passes. */
@@ -107,40 +106,23 @@ typedef struct {
   double scale;
 } fs_wave_matrix;
 
-FS_SHARED void fs_transform_line(double *from, double *to, int first, const fs_lines *in, const fs_lines *out,
-                                 fs_wave_matrix by) {
-  const int in_stride = by.to_waves ? 1 : out->count, out_stride = by.to_waves ? in->count : 1;
-  fs_run real[FS_MADE_AT_ONCE] = {0}, imaginary[FS_MADE_AT_ONCE] = {0};
-  FS_LOAD_AHEAD for (int i = 0; i < in->count; i++) {
-    /* Each wave along x but the first stands for its conjugate too. */
-    const double weight = !out->real ? 1 : (by.first_wave + i == 0 ? by.scale : 2 * by.scale);
-    const fs_run a = weight * *fs_run_at(from + i * in->along),
-                 b = weight * *fs_run_at(from + i * in->along + (in->real ? 0 : FS_REAL));
-    FS_UNROLL for (int k = 0; k < FS_MADE_AT_ONCE; k++) {
-      const fs_factor factor = by.at[i * in_stride + FS_MIN(first + k, out->count - 1) * out_stride];
-      const double turned = by.to_waves ? factor.imaginary : -factor.imaginary;
-      real[k] += factor.real * a, imaginary[k] += turned * a;
-      if (!in->real) real[k] -= turned * b, imaginary[k] += factor.real * b;
-    }
-  }
-  FS_UNROLL for (int k = 0; k < FS_MADE_AT_ONCE; k++) {
-    if (first + k >= out->count) continue;
-    double *number = to + (first + k) * out->along;
-    if (out->real)
-      *fs_run_at(number) += real[k];
-    else
-      *fs_run_at(number) = real[k], *fs_run_at(number + FS_REAL) = imaginary[k];
-  }
+/* So many lines, each times the matrix. */
+typedef struct {
+  int lines;
+  fs_lines in, out;
+  fs_wave_matrix by;
+} fs_line_transform;
+
+/* By which a line's number at one place gives to that at another, but for the former's weight. */
+FS_SHARED fs_factor fs_factor_between(const fs_line_transform *job, int from, int to) {
+  fs_factor factor = job->by.at[job->by.to_waves ? to * job->in.count + from : from * job->out.count + to];
+  factor.imaginary = job->by.to_waves ? factor.imaginary : -factor.imaginary;
+  return factor;
 }
 
-FS_SHARED void fs_transform_lines(int team, int lines, fs_lines in, fs_lines out, fs_wave_matrix by) {
-  const uint32_t blocks = (uint32_t)(out.count + FS_MADE_AT_ONCE - 1) / FS_MADE_AT_ONCE;
-  for (uint32_t job = fs_team_member(team) / FS_RUN_TEAM; job < lines * blocks; job += team / FS_RUN_TEAM) {
-    const int line = (int)(job / blocks), first = (int)(job % blocks) * FS_MADE_AT_ONCE;
-    for (int octant = fs_team_member(FS_RUN_TEAM); octant < 8; octant += FS_RUN_STRIDE)
-      fs_transform_line(in.at + line * in.across + octant, out.at + line * out.across + octant, first, &in,
-                        &out, by);
-  }
+/* Each wave along x but the first stands for its conjugate too. */
+FS_SHARED double fs_weight_in_line(const fs_line_transform *job, int from) {
+  return !job->out.real ? 1 : (job->by.first_wave + from == 0 ? job->by.scale : 2 * job->by.scale);
 }
 
 /* The numbers in one row of a slice. */
@@ -191,7 +173,7 @@ FS_SHARED fs_transformed fs_transformed_of(const fs_mesh *mesh, const fs_piece_i
 }
 
 /* An item is one of [row][term along y]. */
-FS_SHARED void fs_transform_along_x(const fs_mesh *mesh, int64_t item, fs_piece_pass pass) {
+FS_SHARED fs_line_transform fs_transform_along_x(const fs_mesh *mesh, int64_t item, fs_piece_pass pass) {
   const fs_piece_item own = fs_find_piece(mesh, pass, item);
   const fs_transformed all = fs_transformed_of(mesh, &own, pass);
   const int64_t row = all.item / all.terms, y = all.item % all.terms, pitch = all.cubes.terms;
@@ -201,18 +183,20 @@ FS_SHARED void fs_transform_along_x(const fs_mesh *mesh, int64_t item, fs_piece_
                            FS_COMPLEX, all.rows * all.plane_stride, false};
   const fs_wave_matrix by = {all.matrix + own.piece->first_slice * all.terms, own.piece->first_slice,
                              pass == FS_TO_PLANES, 1 / (double)fs_cube(own.waves)};
-  fs_transform_lines(FS_WIDE_TEAM, all.terms, by.to_waves ? cube : planes, by.to_waves ? planes : cube, by);
+  const fs_line_transform job = {all.terms, by.to_waves ? cube : planes, by.to_waves ? planes : cube, by};
+  return job;
 }
 
-/* Along y and z. An item is one of [slice][row]. */
-FS_SHARED void fs_transform_plane(const fs_mesh *mesh, int64_t item, fs_piece_pass pass) {
-  FS_IN_BLOCK double quick_scratch[FS_QUICK_SCRATCH * FS_COMPLEX] __attribute__((aligned(64)));
+/* Along y and z, of which the second reads what the first wrote. An item is one of [slice][row]. The back end
+ * offers scratch for so many complex numbers. */
+FS_SHARED void fs_transform_plane(const fs_mesh *mesh, int64_t item, fs_piece_pass pass,
+                                  double *quick_scratch, int room, fs_line_transform job[2]) {
   const fs_piece_item own = fs_find_piece(mesh, pass, item);
   const fs_transformed all = fs_transformed_of(mesh, &own, pass);
   const int terms = all.terms, waves = own.waves;
   const int64_t line = (int64_t)terms * FS_COMPLEX, wave = (int64_t)all.rows * FS_COMPLEX;
   double *plane = all.room + all.item * all.plane_stride;
-  double *scratch = terms * waves <= FS_QUICK_SCRATCH ? quick_scratch : plane + terms * line;
+  double *scratch = terms * waves <= room ? quick_scratch : plane + terms * line;
   double *spectrum =
       all.waves + all.item / all.rows * wave * waves * waves + (int64_t)(all.item % all.rows) * FS_COMPLEX;
   const fs_lines terms_along_y = {plane, terms, FS_COMPLEX, line, false},
@@ -220,26 +204,11 @@ FS_SHARED void fs_transform_plane(const fs_mesh *mesh, int64_t item, fs_piece_pa
                  terms_along_z = {scratch, terms, line, FS_COMPLEX, false},
                  waves_along_z = {spectrum, waves, waves * wave, wave, false};
   const fs_wave_matrix by = {all.matrix, 0, pass == FS_TO_WAVES, 1};
-  if (by.to_waves) {
-    fs_transform_lines(FS_BLOCK_TEAM, terms, terms_along_y, waves_along_y, by);
-    fs_block_meet();
-    fs_transform_lines(FS_BLOCK_TEAM, waves, terms_along_z, waves_along_z, by);
-  } else {
-    fs_transform_lines(FS_BLOCK_TEAM, waves, waves_along_z, terms_along_z, by);
-    fs_block_meet();
-    fs_transform_lines(FS_BLOCK_TEAM, terms, waves_along_y, terms_along_y, by);
-  }
-}
-
-FS_SHARED void fs_to_planes(const fs_mesh *mesh, int64_t item) {
-  fs_transform_along_x(mesh, item, FS_TO_PLANES);
-}
-FS_SHARED void fs_to_waves(const fs_mesh *mesh, int64_t item) { fs_transform_plane(mesh, item, FS_TO_WAVES); }
-FS_SHARED void fs_from_waves(const fs_mesh *mesh, int64_t item) {
-  fs_transform_plane(mesh, item, FS_FROM_WAVES);
-}
-FS_SHARED void fs_from_planes(const fs_mesh *mesh, int64_t item) {
-  fs_transform_along_x(mesh, item, FS_FROM_PLANES);
+  const fs_line_transform along_y = {terms, by.to_waves ? terms_along_y : waves_along_y,
+                                     by.to_waves ? waves_along_y : terms_along_y, by},
+                          along_z = {waves, by.to_waves ? terms_along_z : waves_along_z,
+                                     by.to_waves ? waves_along_z : terms_along_z, by};
+  job[0] = by.to_waves ? along_y : along_z, job[1] = by.to_waves ? along_z : along_y;
 }
 
 /* An item of the product: a line of waves along z, at some rows. */
