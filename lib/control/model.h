@@ -165,9 +165,10 @@ FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
   return distance > 4 * fs_least_side(model->arrays.softening.longest);
 }
 
-/* A target's own image is no term of the contract, and a stencil reaches four sides each way. */
-FS_SHARED bool fs_summary_bounds_at(const fs_model *model, double side) {
-  return fs_unsoftened_at(model, side) && !(model->kin.original && 8 * side > model->cell_width);
+/* For cells of this side, whose sources are no further from the target than that. Its own image is no term of
+ * the contract. */
+FS_SHARED bool fs_summary_bounds_at(const fs_model *model, double side, double furthest) {
+  return fs_unsoftened_at(model, side) && !(model->kin.original && furthest > model->cell_width);
 }
 
 /* The floor of the contract allows for rounding in double, unless the terms are taken away again. */

@@ -108,7 +108,7 @@ FS_SHARED void fs_judge_m2p(const fs_model *model, const fs_leaf_scales *scales,
     target->m2p.rounding[FS_POTENTIAL] += rounding;
     target->m2p.rounding[FS_GRADIENT] += rounding * gentle;
     /* A target is at least 1.5 sides from the centre, and a source at most sqrt(3) / 2. */
-    if (fs_summary_bounds_at(model, fs_cell_side(tree, cell)))
+    if (fs_summary_bounds_at(model, fs_cell_side(tree, cell), 1.6 * square * fs_inverse_sqrt(square)))
       fs_note_term(scales->hessian, scale, 0.4 * inverse, model->summary[cell].bound, 0, 0);
     if (model->judgement != FS_CHOOSE_BY_GUESS) continue;
     const double potential = model->summary[cell].charge * sqrt(inverse);

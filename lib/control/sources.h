@@ -255,7 +255,8 @@ FS_SHARED fs_surroundings fs_surroundings_from(const fs_model *model, int32_t an
   /* A Hessian is about its gradient by the side here. A term's is sqrt(6) / r of it, and r is below 8. */
   const double steeper = model->hessian ? unit * unit * unit : unit * unit,
                bound = model->hessian ? sqrt(6.0) / 8 * steeper : steeper;
-  const double valid = fs_summary_bounds_at(model, fs_cell_side(tree, ancestor)) ? 1 : 0;
+  const double valid =
+      fs_summary_bounds_at(model, fs_cell_side(tree, ancestor), 8 * fs_cell_side(tree, ancestor)) ? 1 : 0;
   const double whole = fs_sifts_terms(&model->kin) ? 0 : valid;
   const fs_surroundings scaled = {
       {{view.gradient[0] * steeper, view.gradient[1] * steeper, view.gradient[2] * steeper},

@@ -322,6 +322,26 @@ static void a_lone_particle_among_ghosts_is_weighed(void) {
   }
 }
 
+/* At some of its places the charge stays in the tree, while its images are withdrawn. */
+static void a_heavy_charge_feels_the_rest_of_its_wire(void) {
+  enum { PLACES = 24 };
+  const options o = {.tolerance = 1e-4};
+  problem p = charged_in_cell(new_problem(CUBE, SIGNED, 2000, 1), CUBIC, "z");
+  int64_t places[PLACES];
+  for (int i = 0; i < PLACES; i++) places[i] = i, p.charge[i] = 0;
+  p.active = places, p.n_active = PLACES;
+  const truth all = find_truth(&p);
+  p.active = NULL, p.n_active = 0;
+  for (int heavy = 0; heavy < PLACES; heavy++) {
+    describe("particle %d", heavy);
+    p.charge[heavy] = 1e9;
+    const result r = solved_afresh(o, &p);
+    const truth own = {1, 0, &all.index[heavy], &all.exact[heavy]};
+    CHECK_AT_MOST(measure(&own, &r, o.tolerance).gradient, o.tolerance);
+    p.charge[heavy] = 0;
+  }
+}
+
 const test periodic_tests[] = {
     TEST(a_small_cell_slab_and_wire, QUICK),
     TEST(every_cell_in_every_rank, 0),
@@ -340,6 +360,7 @@ const test periodic_tests[] = {
     TEST(close_pairs_given_cells_apart, 0),
     TEST(a_tiny_cluster_given_in_many_cells, 0),
     TEST(a_ring_around_a_star_in_another_cell, 0),
+    TEST(a_heavy_charge_feels_the_rest_of_its_wire, 0),
     TEST(a_cell_in_any_units, 0),
     TEST(charged_slabs_and_wires, 0),
     TEST(a_flat_sheet_of_one_sign, 0),

@@ -27,7 +27,8 @@ const int32_t *fs_sources_set_aside(const fs_engine *engine) {
 static fs_heavy_job job_of(const fs_engine *engine) {
   fs_heavy_job job = {.arrays = engine->work->arrays,
                       .heavy = engine->dominance->withdrawn,
-                      .largest = engine->dominance->largest.data};
+                      .largest = engine->dominance->largest.data,
+                      .lattice = fs_setting_of(engine).lattice};
   job.arrays.set_aside = fs_sources_set_aside(engine);
   return job;
 }

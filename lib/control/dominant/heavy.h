@@ -19,7 +19,7 @@ typedef struct {
   int32_t count, first_own, own;
 } fs_heavy_sources;
 
-/* For each output, the heavy source whose term at a target is the largest. */
+/* For each output, the heavy source whose term at a target is the largest, or FS_NO_SOURCE. */
 typedef struct {
   int32_t of[FS_DERIVATIVES];
 } fs_largest_heavy;
@@ -28,6 +28,7 @@ typedef struct {
   fs_arrays arrays;
   fs_heavy_sources heavy;
   fs_largest_heavy *largest; /* [target] */
+  fs_lattice lattice;
 } fs_heavy_job;
 
 FS_SHARED void fs_put_strength(const fs_arrays *arrays, int32_t place, const fs_heavy_source *source) {
@@ -60,6 +61,7 @@ FS_SHARED void fs_reinstate_source(const fs_heavy_job *job, int64_t own) {
 
 FS_SHARED fs_field fs_heavy_term(const fs_heavy_job *job, bool plain, int32_t target, int32_t number) {
   const fs_arrays *arrays = &job->arrays;
+  if (number == FS_NO_SOURCE) return fs_no_field();
   const fs_heavy_source *source = &job->heavy.source[number];
   double apart[3];
   FS_UNROLL for (int k = 0; k < 3; k++) apart[k] = arrays->tree.target[k][target] - source->at[k];
@@ -84,15 +86,28 @@ FS_SHARED fs_field fs_with_output(fs_field a, const fs_field *b, int output) {
   return a;
 }
 
+/* Those of a target's own images are no terms of the contract, and cancel. With one of them held back, the
+ * rest would seem to have a large scale. */
+FS_SHARED bool fs_is_own_image(const fs_heavy_job *job, int32_t target, int32_t number) {
+  if (!job->lattice.periodic) return false;
+  double apart[3];
+  FS_UNROLL for (int k = 0; k < 3; k++) apart[k] =
+      job->arrays.tree.target[k][target] - job->heavy.source[number].at[k];
+  const double square = fs_dot(apart, apart);
+  return fs_square_when_moved(&job->lattice, apart, fs_nearest_image(&job->lattice, apart)) <
+         DBL_EPSILON * square;
+}
+
 FS_SHARED void fs_add_lesser_terms(const fs_heavy_job *job, bool plain, int32_t target) {
   fs_field sum = fs_field_at(&job->arrays, target), held = fs_no_field();
   fs_squares most = {{0, 0, 0}};
-  fs_largest_heavy largest = {{0, 0, 0}};
+  fs_largest_heavy largest = {{FS_NO_SOURCE, FS_NO_SOURCE, FS_NO_SOURCE}};
   for (int32_t number = 0; number < job->heavy.count; number++) {
     fs_field term = fs_heavy_term(job, plain, target, number);
     const fs_squares size = fs_squares_of(&job->arrays, plain, &term);
+    const bool contends = !fs_reaches(&most, &size) && !fs_is_own_image(job, target, number);
     FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) {
-      if (number > 0 && !(size.of[k] > most.of[k])) continue;
+      if (!(contends && size.of[k] > most.of[k])) continue;
       const fs_field displaced = held;
       held = fs_with_output(held, &term, k), term = fs_with_output(term, &displaced, k);
       most.of[k] = size.of[k], largest.of[k] = number;
