@@ -42,7 +42,7 @@ static farsum_status set_exclusions(farsum_plan *plan, int64_t count, const fars
   FS_TRY(ranks ? fs_file_exclusions(&plan->spread.directory, ranks, indices, &factors)
                : fs_take_exclusions(&plan->exclusions, &plan->context.host, indices, &factors));
   plan->excludes = count > 0;
-  fs_take_scaled_pairs(&plan->molecules.polar, 0);
+  fs_take_scaled_pairs(&plan->molecules.polar, (fs_checked_scales){0});
   fs_suit_exclusions(&plan->request, plan->excludes);
   fs_discard_points(plan);
   return FARSUM_OK;

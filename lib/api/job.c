@@ -77,20 +77,33 @@ static farsum_status describe_outputs(farsum_plan *plan, const farsum_job *job, 
 
 /* Every rank sums what any of them wants. */
 static farsum_status join_wishes(farsum_plan *plan, const farsum_job *job, fs_checked_job *checked) {
-  enum { DIPOLES, HESSIAN, SUBSET, POTENTIAL, FORCE, ENERGIES, VIRIALS, WISHES };
+  enum { DIPOLES, HESSIAN, SUBSET, POTENTIAL, FORCE, ENERGIES, VIRIALS, OF_MULTIPOLES };
+  enum { FIELD = OF_MULTIPOLES, SECOND, THIRD, TORQUE, INDUCED, RADII, QUADRUPOLES, GUESS, WISHES };
   bool any[WISHES] = {[DIPOLES] = fs_is_present(&checked->input[FS_DIPOLES]),
                       [HESSIAN] = job->hessian || job->hessian_matrix || (job->force && job->dipoles),
                       [SUBSET] = job->active != NULL,
                       [POTENTIAL] = fs_is_present(&checked->output[FS_POTENTIAL]),
                       [FORCE] = fs_is_present(&checked->force),
                       [ENERGIES] = job->energies || job->energy_terms,
-                      [VIRIALS] = job->virials != NULL};
+                      [VIRIALS] = job->virials != NULL,
+                      [FIELD] = job->potential || job->gradient,
+                      [SECOND] = job->hessian || job->hessian_matrix,
+                      [THIRD] = job->third != NULL,
+                      [TORQUE] = job->torque != NULL,
+                      [INDUCED] = job->induced_dipoles != NULL,
+                      [RADII] = job->born_radii != NULL,
+                      [QUADRUPOLES] = job->quadrupoles != NULL,
+                      [GUESS] = job->induced_guess != NULL};
   FS_TRY(fs_require_alike(plan->context.ranks, "vectors", (double[]){(double)checked->vectors}, 1));
   FS_TRY(fs_any_over(plan->context.ranks, any, WISHES));
   checked->form.dipoles = any[DIPOLES];
   checked->form.hessian = any[HESSIAN] || (any[VIRIALS] && any[DIPOLES]);
   checked->wants_force = any[FORCE], checked->subset = any[SUBSET], checked->wants_potential = any[POTENTIAL];
   checked->wants_energies = any[ENERGIES], checked->wants_virials = any[VIRIALS];
+  checked->wants_field = any[FIELD] || any[SECOND], checked->wants_hessian = any[SECOND];
+  checked->wants_third = any[THIRD], checked->wants_torque = any[TORQUE];
+  checked->wants_induced = any[INDUCED], checked->wants_radii = any[RADII];
+  checked->has_quadrupoles = any[QUADRUPOLES], checked->has_guess = any[GUESS];
   checked->wants_potential_alone = any[POTENTIAL] && !fs_is_present(&checked->output[FS_GRADIENT]) &&
                                    !job->force && !any[HESSIAN] && !any[VIRIALS] &&
                                    !(any[ENERGIES] && any[DIPOLES]);

@@ -19,8 +19,10 @@ typedef struct {
 
 typedef struct {
   int64_t vectors, rows;
-  bool subset, wants_potential, wants_force, wants_energies, wants_virials; /* on any rank */
-  bool wants_potential_alone;                                               /* on this one */
+  bool subset, wants_potential, wants_force, wants_energies, wants_virials;               /* on any rank */
+  bool wants_field, wants_hessian, wants_third, wants_torque, wants_induced, wants_radii; /* likewise */
+  bool has_quadrupoles, has_guess;                                                        /* likewise */
+  bool wants_potential_alone;                                                             /* on this one */
   fs_view active;
   fs_vectors input[FS_INPUTS], output[FS_OUTPUTS], hessian[FS_HESSIAN_PARTS], force;
   bool multipolar; /* it is one of multipoles.h, and may have these: */

@@ -2,14 +2,6 @@
 #include "api/arrays.h"
 #include "api/plan.h"
 
-static farsum_status begin(farsum_plan *plan, const char *name) {
-  if (!fs_touch(plan)) return FARSUM_ERROR_NULL;
-  if (!plan->context.ranks) return FARSUM_OK;
-  return fs_fail(&plan->context.error, FARSUM_ERROR_OPTION, "%s: a plan over MPI has no polarizable terms",
-                 name);
-}
-
-/* For a setter that ranks call together. */
 static fs_ranks *begin_jointly(farsum_plan *plan, const char *name) {
   (void)fs_touch(plan);
   fs_begin_collective(plan->context.ranks, name, FS_FOR_OTHERS);
@@ -110,56 +102,86 @@ static farsum_status view_if_given(farsum_plan *plan, const char *name, const fa
   return view_on_host(plan, name, given, given ? count : 0, indices, view);
 }
 
-farsum_status farsum_set_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
-                                const farsum_input *z_atoms, const farsum_input *x_atoms,
-                                const farsum_input *y_atoms) {
-  const farsum_input *const given[FS_FRAME_ATOMS] = {z_atoms, x_atoms, y_atoms};
+static farsum_status take_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
+                                 const farsum_input *const given[FS_FRAME_ATOMS]) {
   fs_view of_kinds, atoms[FS_FRAME_ATOMS];
-  FS_TRY(begin(plan, "frames"));
   FS_TRY(view_on_host(plan, "frames", kinds, count, true, &of_kinds));
   for (int role = 0; role < FS_FRAME_ATOMS; role++)
     FS_TRY(view_if_given(plan, "frame_atoms", given[role], count, true, &atoms[role]));
-  return fs_take_frames(&plan->molecules.polar, &plan->context.host, &of_kinds, atoms);
+  return fs_take_frames(&plan->molecules.polar, &plan->context.host, plan->context.ranks, &of_kinds, atoms);
+}
+
+farsum_status farsum_set_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
+                                const farsum_input *z_atoms, const farsum_input *x_atoms,
+                                const farsum_input *y_atoms) {
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_frames");
+  return fs_agree(ranks,
+                  take_frames(plan, count, kinds, (const farsum_input *[]){z_atoms, x_atoms, y_atoms}));
+}
+
+static farsum_status check_pair_scales(farsum_plan *plan, int64_t count, const farsum_input *const arrays[4],
+                                       fs_checked_scales *checked) {
+  fs_view indices[2], given[2];
+  FS_TRY(view_on_host(plan, "exclusions: first", arrays[0], count, true, &indices[0]));
+  FS_TRY(view_on_host(plan, "exclusions: second", arrays[1], count, true, &indices[1]));
+  FS_TRY(view_if_given(plan, "exclusion_scales: p", arrays[2], count, false, &given[0]));
+  FS_TRY(view_if_given(plan, "exclusion_scales: d", arrays[3], count, false, &given[1]));
+  return fs_check_scaled_pairs(&plan->molecules.polar, &plan->context.host, plan->context.ranks, indices,
+                               given, checked);
 }
 
 farsum_status farsum_set_pair_scales(farsum_plan *plan, int64_t count, const farsum_input *first,
                                      const farsum_input *second, const farsum_input *m, const farsum_input *p,
                                      const farsum_input *d) {
-  fs_view indices[2], given[2];
-  FS_TRY(begin(plan, "exclusion_scales"));
-  FS_TRY(view_on_host(plan, "exclusions: first", first, count, true, &indices[0]));
-  FS_TRY(view_on_host(plan, "exclusions: second", second, count, true, &indices[1]));
-  FS_TRY(view_if_given(plan, "exclusion_scales: p", p, count, false, &given[0]));
-  FS_TRY(view_if_given(plan, "exclusion_scales: d", d, count, false, &given[1]));
-  FS_TRY(fs_check_scaled_pairs(&plan->molecules.polar, &plan->context.host, indices, given));
+  fs_checked_scales checked = {0};
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_pair_scales");
+  FS_TRY(fs_agree(ranks,
+                  check_pair_scales(plan, count, (const farsum_input *[]){first, second, p, d}, &checked)));
   FS_TRY(farsum_set_exclusions(plan, count, first, second, m));
-  fs_take_scaled_pairs(&plan->molecules.polar, count);
+  fs_take_scaled_pairs(&plan->molecules.polar, checked);
+  return FARSUM_OK;
+}
+
+/* Three arrays of a value for each atom, of which only the first is needed. */
+static farsum_status view_parameters(farsum_plan *plan, int64_t count, const char *const name[3],
+                                     const farsum_input *const arrays[3], fs_view given[3]) {
+  FS_TRY(view_on_host(plan, name[0], arrays[0], count, false, &given[0]));
+  for (int i = 1; i < 3; i++) FS_TRY(view_if_given(plan, name[i], arrays[i], count, false, &given[i]));
   return FARSUM_OK;
 }
 
 farsum_status farsum_set_polarization(farsum_plan *plan, int64_t count, farsum_polarization kind,
                                       const farsum_input *polarizabilities, const farsum_input *tholes,
                                       const farsum_input *dampings) {
+  static const char *const name[] = {"polarizabilities", "tholes", "dampings"};
   fs_view given[3];
-  FS_TRY(begin(plan, "polarizabilities"));
-  FS_TRY(view_on_host(plan, "polarizabilities", polarizabilities, count, false, &given[0]));
-  FS_TRY(view_if_given(plan, "tholes", tholes, count, false, &given[1]));
-  FS_TRY(view_if_given(plan, "dampings", dampings, count, false, &given[2]));
-  return fs_take_polarization(&plan->molecules.polar, &plan->context.host, kind, given);
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_polarization");
+  FS_TRY(
+      fs_agree(ranks, view_parameters(plan, count, name,
+                                      (const farsum_input *[]){polarizabilities, tholes, dampings}, given)));
+  return fs_agree(ranks,
+                  fs_take_polarization(&plan->molecules.polar, &plan->context.host, ranks, kind, given));
 }
 
 farsum_status farsum_set_kirkwood(farsum_plan *plan, int64_t count, double dielectric,
                                   const farsum_input *radii, const farsum_input *descreening_radii,
                                   const farsum_input *scales, double offset) {
+  static const char *const name[] = {"radii", "descreening_radii", "descreening_scales"};
   fs_view given[3];
-  FS_TRY(begin(plan, "radii"));
-  FS_TRY(view_on_host(plan, "radii", radii, count, false, &given[0]));
-  FS_TRY(view_if_given(plan, "descreening_radii", descreening_radii, count, false, &given[1]));
-  FS_TRY(view_if_given(plan, "descreening_scales", scales, count, false, &given[2]));
-  return fs_take_solvent(&plan->molecules.polar, &plan->context.host, dielectric, given, offset);
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_kirkwood");
+  FS_TRY(fs_agree(ranks, view_parameters(plan, count, name,
+                                         (const farsum_input *[]){radii, descreening_radii, scales}, given)));
+  return fs_agree(
+      ranks, fs_take_solvent(&plan->molecules.polar, &plan->context.host, ranks, dielectric, given, offset));
 }
 
 farsum_status farsum_set_cavity(farsum_plan *plan, double tension, double probe, double offset) {
-  FS_TRY(begin(plan, "cavity"));
-  return fs_take_cavity(&plan->molecules.polar, &plan->context.error, (fs_cavity){tension, probe, offset});
+  if (!plan) return FARSUM_ERROR_NULL;
+  fs_ranks *ranks = begin_jointly(plan, "farsum_set_cavity");
+  return fs_agree(ranks, fs_take_cavity(&plan->molecules.polar, &plan->context.error, ranks,
+                                        (fs_cavity){tension, probe, offset}));
 }

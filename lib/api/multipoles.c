@@ -8,43 +8,42 @@
 #include "api/vectors.h"
 #include "molecules/polar/polar.h"
 #include "quadrupoles/feature.h"
-#include "sum/columns.h"
+#include "sum/port.h"
 
-/* The first of its arguments or terms that makes it such a job, or null. */
-static const char *multipolar_name(const fs_polar_terms *terms, const farsum_job *given) {
-  return terms->polarizables          ? "polarizabilities"
-         : terms->solutes             ? "radii"
+/* The first of its arguments or terms, on any rank, that makes it such a job; or null. */
+static const char *multipolar_name(const fs_polar_terms *terms, const fs_checked_job *job) {
+  return terms->has_polarizables      ? "polarizabilities"
+         : terms->has_solvent         ? "radii"
          : terms->cavity.tension != 0 ? "cavity"
-         : terms->frames              ? "frames"
-         : given->quadrupoles         ? "quadrupoles"
-         : given->third               ? "third"
-         : given->torque              ? "torque"
-         : given->induced_dipoles     ? "induced_dipoles"
-         : given->induced_guess       ? "induced_guess"
-         : given->born_radii          ? "born_radii"
+         : terms->has_frames          ? "frames"
+         : job->has_quadrupoles       ? "quadrupoles"
+         : job->wants_third           ? "third"
+         : job->wants_torque          ? "torque"
+         : job->wants_induced         ? "induced_dipoles"
+         : job->has_guess             ? "induced_guess"
+         : job->wants_radii           ? "born_radii"
                                       : NULL;
 }
 
 static bool wants_totals(const fs_checked_job *job) {
-  return job->wants_energies || fs_is_present(&job->force) || fs_is_present(&job->torque);
+  return job->wants_energies || job->wants_force || job->wants_torque;
 }
 
 static bool wants_all_atoms(const fs_checked_job *job) {
-  return wants_totals(job) || fs_is_present(&job->induced_dipoles) || fs_is_present(&job->born_radii);
+  return wants_totals(job) || job->wants_induced || job->wants_radii;
 }
 
 static farsum_status check_company(farsum_plan *plan, const farsum_job *given, const fs_checked_job *job,
                                    const char *name) {
   const fs_polar_terms *terms = &plan->molecules.polar;
-  const bool has_higher = given->quadrupoles || (given->third && given->dipoles);
+  const bool has_higher = job->has_quadrupoles || (job->wants_third && job->form.dipoles);
   const char *other =
-      plan->engine.spread    ? "MPI"
-      : plan->engine.systems ? "a batch"
-      : given->virials       ? "virials"
-      : given->part          ? "a fast or a slow part"
+      plan->engine.systems ? "a batch"
+      : given->virials     ? "virials"
+      : given->part        ? "a fast or a slow part"
       : wants_all_atoms(job) && (job->subset || plan->separate_targets)
           ? "an active subset or separate targets, except for the potential and its derivatives"
-      : plan->engine.longest_softening > 0 && (has_higher || terms->polarizables || terms->solutes)
+      : plan->engine.longest_softening > 0 && (has_higher || terms->has_polarizables || terms->has_solvent)
           ? "softening"
       : has_higher && plan->lattice.periodic == 1 ? "a wire"
                                                   : NULL;
@@ -66,15 +65,18 @@ static farsum_status check_finite(farsum_plan *plan, const char *name, const fs_
 farsum_status fs_check_multipoles(farsum_plan *plan, const farsum_job *given, fs_checked_job *job) {
   fs_error *error = &plan->context.error;
   const fs_polar_terms *terms = &plan->molecules.polar;
-  const char *name = multipolar_name(terms, given);
+  const char *name = multipolar_name(terms, job);
   job->multipolar = name;
   if (!name) return FARSUM_OK;
   FS_TRY(check_company(plan, given, job, name));
   FS_TRY(fs_check_polar_terms(terms, error, plan->sources, &plan->lattice));
-  if ((given->induced_dipoles || given->induced_guess) && terms->polarizables != plan->sources)
+  /* An atom's force has terms that other ranks find. */
+  if (wants_totals(job)) FS_TRY(fs_require_alike(plan->context.ranks, "prefactor", &plan->prefactor, 1));
+  const bool has_atoms = plan->engine.whole.particles;
+  if ((given->induced_dipoles || given->induced_guess) && has_atoms && !terms->has_polarizables)
     return fs_fail(error, FARSUM_ERROR_OPTION, "%s: the plan has no polarizabilities",
                    given->induced_guess ? "induced_guess" : "induced_dipoles");
-  if (given->born_radii && terms->solutes != plan->sources)
+  if (given->born_radii && has_atoms && !terms->has_solvent)
     return fs_fail(error, FARSUM_ERROR_OPTION, "born_radii: the plan has no solvent");
   for (int part = 0; part < 2; part++)
     FS_TRY(check_finite(plan, "quadrupoles", &job->quadrupoles[part], job->vectors));
@@ -193,6 +195,12 @@ static farsum_status store_delivery(const fs_engine *engine, const delivery *eac
   return engine->backend->store(engine->work, &storing);
 }
 
+static bool writes_to_host(const deliveries *all) {
+  bool any = false;
+  for (int i = 0; i < all->count; i++) any |= !all->of[i].to.on_device;
+  return any;
+}
+
 static farsum_status store(farsum_plan *plan, const fs_checked_job *job, int64_t vector,
                            const fs_polar_sum *sum) {
   fs_engine *engine = &plan->engine;
@@ -206,6 +214,7 @@ static farsum_status store(farsum_plan *plan, const fs_checked_job *job, int64_t
   list_deliveries(sum, job, &all);
   fs_begin_phase(engine, FARSUM_REPORT_STORE_SECONDS);
   for (int i = 0; i < all.count; i++) FS_TRY(check_delivery(engine, &all.of[i]));
+  FS_TRY(fs_prepare_stores_at_home(engine, job->rows, writes_to_host(&all)));
   fs_store_totals(plan, job, vector, &totals);
   for (int i = 0; i < all.count; i++) FS_TRY(store_delivery(engine, &all.of[i], sum->staging));
   plan->fallback.vectors_written = vector + 1;
@@ -217,55 +226,59 @@ static farsum_status sum_at_all_atoms(farsum_plan *plan, const fs_checked_job *j
   fs_force_job forces = {0};
   fs_totals totals = {0};
   FS_TRY(fs_find_neighbours(sum));
-  if (!wants_totals(job) && !fs_is_present(&job->induced_dipoles)) return FARSUM_OK;
+  if (!wants_totals(job) && !job->wants_induced) return FARSUM_OK;
   FS_TRY(fs_induce_dipoles(sum, fs_vector_at(&job->induced_guess, vector)));
   plan->molecules.iterations = FS_MAX(plan->molecules.iterations, sum->iterations);
   if (!wants_totals(job)) return FARSUM_OK;
   FS_TRY(fs_add_short_range(plan, job, &forces, &totals));
   sum->energy[FARSUM_TERM_LENNARD_JONES] = totals.energy[FARSUM_TERM_LENNARD_JONES];
   sum->totals.lennard_jones = forces.lennard_jones, sum->totals.member = forces.member;
-  FS_TRY(fs_total_polar_sum(sum, fs_is_present(&job->force)));
+  FS_TRY(fs_total_polar_sum(sum, job->wants_force));
   plan->molecules.measured_error = fmax(plan->molecules.measured_error, sum->measured_error);
   return FARSUM_OK;
 }
 
 static farsum_status run_vector(farsum_plan *plan, const farsum_job *given, const fs_checked_job *job,
                                 int64_t vector) {
-  polar_job outer = {{.engine = &plan->engine,
-                      .terms = &plan->molecules.polar,
-                      .room = &fs_room_for(plan, &plan->engine)->molecules.polar,
-                      .sum_field = sum_field,
-                      .tolerance = fs_nominal_tolerance(&plan->request),
-                      .prefactor = plan->prefactor,
-                      .rows = job->rows,
-                      .samples = plan->request.samples,
-                      .exclusions_version = plan->exclusions.version,
-                      .move = plan->refit && job->vectors == 1 ? plan->moves : 0},
-                     plan,
-                     given,
-                     false};
+  polar_job outer = {
+      {.engine = &plan->engine,
+       .terms = &plan->molecules.polar,
+       .room = &fs_room_for(plan, &plan->engine)->molecules.polar,
+       .sum_field = sum_field,
+       .tolerance = fs_nominal_tolerance(&plan->request),
+       .prefactor = plan->prefactor,
+       .rows = job->rows,
+       .samples = plan->request.samples,
+       .exclusions_version = plan->engine.spread ? plan->spread.directory.version : plan->exclusions.version,
+       .move = plan->refit && job->vectors == 1 ? plan->moves : 0},
+      plan,
+      given,
+      false};
   fs_polar_sum *sum = &outer.sum;
-  const bool hessian = given->hessian || given->hessian_matrix,
-             in_own_order = plan->separate_targets && !plan->has_copy && !plan->engine.images;
+  const bool in_tree_order =
+      plan->separate_targets && !plan->has_copy && !plan->engine.images && !plan->engine.spread;
+  fs_atoms atoms;
+  FS_TRY(fs_find_atoms(plan, 1, &atoms));
   FS_TRY(fs_begin_polar_sum(
       sum, &plan->lattice,
-      (fs_atom_reading){.atoms = fs_atoms_of(plan, 1),
-                        .atom_at = in_own_order ? plan->engine.work->arrays.tree.source_index : NULL,
+      (fs_atom_reading){.atoms = atoms,
+                        .atom_at = in_tree_order ? plan->engine.work->arrays.tree.source_index : NULL,
                         .charges = fs_vector_at(&job->input[FS_CHARGES], vector),
                         .dipoles = fs_vector_at(&job->input[FS_DIPOLES], vector),
                         .quadrupoles = {fs_vector_at(&job->quadrupoles[0], vector),
                                         fs_vector_at(&job->quadrupoles[1], vector)}}));
-  if (given->potential || given->gradient || hessian)
-    FS_TRY(fs_sum_moments_field(sum, NULL, hessian, sum->field[FS_OUTPUT_FIELD]));
-  if (given->third) FS_TRY(fs_sum_thirds(sum, NULL, sum->third[0]));
+  if (job->wants_field)
+    FS_TRY(fs_sum_moments_field(sum, NULL, job->wants_hessian, sum->field[FS_OUTPUT_FIELD]));
+  if (job->wants_third) FS_TRY(fs_sum_thirds(sum, NULL, sum->third[0]));
   outer.has_outputs = true;
-  if (wants_all_atoms(job) && plan->sources) FS_TRY(sum_at_all_atoms(plan, job, vector, sum));
+  if (wants_all_atoms(job) && plan->engine.whole.particles) FS_TRY(sum_at_all_atoms(plan, job, vector, sum));
   return store(plan, job, vector, sum);
 }
 
 farsum_status fs_run_multipoles(farsum_plan *plan, const farsum_job *given, const fs_checked_job *job,
                                 int64_t first) {
   for (int64_t vector = first; vector < job->vectors; vector++) FS_TRY(run_vector(plan, given, job, vector));
+  FS_TRY(fs_agree(plan->context.ranks, FARSUM_OK));
   if (!plan->has_outcome)
     plan->outcome = (fs_outcome){.estimated_error = NAN, .measured_error = {NAN, NAN, NAN}};
   plan->has_outcome = true;

@@ -71,7 +71,7 @@ farsum_status fs_check_short_range(farsum_plan *plan, const farsum_job *given, f
   return job->part == FARSUM_PART_ALL ? FARSUM_OK : check_part(plan, job);
 }
 
-fs_atoms fs_atoms_of(const farsum_plan *plan, double per_length) {
+static fs_atoms atoms_of(const farsum_plan *plan, double per_length) {
   const fs_engine *engine = &plan->engine;
   const fs_tree *tree = &engine->work->arrays.tree;
   if (plan->has_copy) return (fs_atoms){plan->recovered.points.sources, NULL, per_length};
@@ -83,17 +83,16 @@ fs_atoms fs_atoms_of(const farsum_plan *plan, double per_length) {
 }
 
 /* In open space, ranks have only the points that they own, until those come home. */
-static farsum_status find_atoms(farsum_plan *plan, fs_short_sum *sum) {
+farsum_status fs_find_atoms(farsum_plan *plan, double per_length, fs_atoms *atoms) {
   const bool away = plan->engine.spread && !plan->has_copy && !plan->engine.images;
   if (away && !plan->lacks_tree) FS_TRY(fs_recover_points(plan, &plan->recovered));
-  sum->job.atoms = away ? (fs_atoms){plan->recovered.points.sources, NULL, sum->per_length}
-                        : fs_atoms_of(plan, sum->per_length);
+  *atoms = away ? (fs_atoms){plan->recovered.points.sources, NULL, per_length} : atoms_of(plan, per_length);
   return FARSUM_OK;
 }
 
 static farsum_status start(farsum_plan *plan, const fs_checked_job *job, const char *name,
                            fs_short_sum *sum) {
-  FS_TRY(find_atoms(plan, sum));
+  FS_TRY(fs_find_atoms(plan, sum->per_length, &sum->job.atoms));
   sum->tolerance = fs_nominal_tolerance(&plan->request), sum->strains = job->wants_virials;
   fs_begin_phase(&plan->engine, FARSUM_REPORT_P2P_SECONDS);
   return fs_start_short_sum(sum, &plan->engine, &plan->lattice, name);
@@ -127,7 +126,7 @@ static farsum_status verify(farsum_plan *plan, fs_short_sum *sum, fs_short_check
   double error = 0;
   check.sum = sum, check.lattice = &plan->lattice, check.samples = plan->request.samples;
   fs_begin_phase(engine, FARSUM_REPORT_VERIFY_SECONDS);
-  if (engine->spread) FS_TRY(find_atoms(plan, sum));
+  if (engine->spread) FS_TRY(fs_find_atoms(plan, sum->per_length, &sum->job.atoms));
   FS_TRY(fs_verify_short_sum(engine, check, room, &error));
   if (!(error <= sum->tolerance) && sum->job.single) {
     plan->outcome.recomputed++;
@@ -143,7 +142,7 @@ static farsum_status verify(farsum_plan *plan, fs_short_sum *sum, fs_short_check
 
 /* The Coulomb sum may have moved the atoms to another room meanwhile. */
 static farsum_status finish(farsum_plan *plan, fs_short_sum *sum, fs_short_check check) {
-  if (!plan->engine.spread) sum->job.atoms = fs_atoms_of(plan, sum->per_length);
+  if (!plan->engine.spread) sum->job.atoms = atoms_of(plan, sum->per_length);
   FS_TRY(fs_finish_short_sum(sum, &plan->engine));
   const int64_t bad = fs_first_bad(&sum->totals);
   if (bad != FS_NO_INDEX)

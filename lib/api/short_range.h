@@ -6,8 +6,8 @@
 #include "molecules/forces.h"
 
 /* Wherever the Coulomb sum keeps them. Only their differences count. With separate targets, those of a tree
- * in open space are in its order. */
-fs_atoms fs_atoms_of(const farsum_plan *plan, double per_length);
+ * in open space are in its order, in a lone plan. Collective. */
+farsum_status fs_find_atoms(farsum_plan *plan, double per_length, fs_atoms *atoms);
 
 /* Sets the part. Refuses a job that the plan or its molecular terms do not suit. */
 farsum_status fs_check_short_range(farsum_plan *plan, const farsum_job *given, fs_checked_job *job);

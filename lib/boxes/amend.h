@@ -3,6 +3,7 @@
 #define FS_BOXES_AMEND_H
 
 #include "boxes/verdict.h"
+#include "quadrupoles/sources.h"
 
 /* What the error of a target is made of, besides its own data. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
   fs_particles all;
+  fs_higher_column higher; /* [particle], for the units of the boxes; all zeros if there are none */
   fs_bins bins;
   fs_box_passes passes;
   fs_judging judging;
@@ -60,12 +62,13 @@ FS_SHARED void fs_amend_general(const fs_assembly *job, const fs_amended_pair *p
   double dipole[3], pull[3];
   fs_dipole_in_sides(&job->all, pair->source, dipole);
   const double charge = job->all.charge[pair->source];
-  const fs_higher_source *higher = job->passes.general.higher;
-  if (charge == 0 && fs_dot(dipole, dipole) == 0 && !higher) return;
+  const bool has_higher = job->higher.given != NULL;
+  if (charge == 0 && fs_dot(dipole, dipole) == 0 && !has_higher) return;
   fs_field field = fs_scale_field(fs_source_field(law, pair->apart, charge, dipole), scale);
-  if (higher) {
+  if (has_higher) {
+    const fs_higher_source higher = fs_scaled_higher(&job->higher, pair->source);
     double sum[FS_SUMS] = {0};
-    fs_add_higher_term(sum, true, 3, &higher[job->bins.place[pair->source]], pair->apart, law.inverse, scale);
+    fs_add_higher_term(sum, true, 3, &higher, pair->apart, law.inverse, scale);
     field = fs_add_fields(field, fs_field_of(sum, 1));
   }
   target->sums.potential += field.potential, target->most_term[FS_POTENTIAL] += fabs(field.potential);

@@ -40,6 +40,7 @@ typedef struct {
   int32_t sources, first_target; /* the particles that may have a strength, and a row */
   fs_sorting charges;
   const double *dipole[3];
+  const fs_higher_source *higher; /* as they were given; or null */
   fs_partners partners;
   const int64_t *name;            /* as in fs_particles */
   const int32_t *copies, *wanted; /* as in fs_judging and fs_box_passes */

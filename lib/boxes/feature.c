@@ -41,6 +41,7 @@ static farsum_status hold(fs_engine *engine, const fs_request *request) {
                          .first_target = points->first_target,
                          .charges = boxes->charges,
                          .dipole = {arrays->dipole[0], arrays->dipole[1], arrays->dipole[2]},
+                         .higher = engine->higher ? engine->higher->given : NULL,
                          .partners = engine->kin.partners,
                          .copies = arrays->rows.copies,
                          .wanted = boxes->wanted,

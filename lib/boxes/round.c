@@ -163,25 +163,26 @@ static farsum_status assemble(fs_engine *engine, const fs_request *request, cons
 }
 
 /* Follows the loading of the points. */
-static farsum_status load_higher(fs_engine *engine, const fs_particles *all, fs_box_passes *passes,
+static farsum_status load_higher(fs_engine *engine, fs_assembly *assembly, fs_box_passes *passes,
                                  higher_sizes *sizes) {
-  const fs_boxes *boxes = engine->boxes;
+  const fs_held_points *held = &engine->boxes->held;
   const int terms = FS_UP_TO_OCTUPOLE - FS_BELOW_QUADRUPOLE;
   fs_placed_higher higher;
   void *charges = NULL;
-  FS_TRY(fs_room_for_higher(engine, boxes->points.count, (terms + 1) * sizeof(double) * boxes->points.count,
-                            &charges, &higher));
-  higher.index = boxes->points.bins.index;
+  FS_TRY(fs_room_for_higher(engine, (fs_higher_slots){held->higher, held->sources, 0}, held->places,
+                            (terms + 1) * sizeof(double) * held->places, &charges, &higher));
+  higher.index = held->bins.index;
   for (int k = 0; k < 2; k++) {
-    higher.factor[k] *= fs_power(all->per_length, k + 2);
-    sizes->largest[k] = fabs(higher.factor[k]) * engine->higher->largest[k];
+    higher.column.factor[k] *= fs_power(assembly->all.per_length, k + 2);
+    sizes->largest[k] = fabs(higher.column.factor[k]) * engine->higher->largest[k];
     sizes->squares[k] = fs_square(sizes->largest[k]) * engine->higher->squares[k];
   }
+  assembly->higher = higher.column;
   passes->general.higher = higher.placed, passes->general.higher_charges = charges;
   passes->general.higher_squares = (float(*)[2])((double *)charges + terms * passes->general.places);
   fs_begin_phase(engine, FARSUM_REPORT_P2M_SECONDS);
-  FS_TRY(FS_RUN_STEP(engine, fs_place_higher, &higher, boxes->points.count));
-  return FS_RUN_STEP(engine, fs_split_higher, passes, boxes->points.count);
+  FS_TRY(FS_RUN_STEP(engine, fs_place_higher, &higher, held->places));
+  return FS_RUN_STEP(engine, fs_split_higher, passes, held->places);
 }
 
 static farsum_status run_passes(fs_engine *engine, const fs_convolution *convolution, round_arrays *arrays) {
@@ -223,7 +224,7 @@ farsum_status fs_sum_over_boxes(fs_engine *engine, const fs_request *request) {
   fs_assembly assembly = {.judging.strain = arrays.strain};
   FS_TRY(fs_load_boxes(engine, request, arrays.loading, arrays.totals, &assembly.all, &assembly.judging));
   higher_sizes higher = {{0, 0}, {0, 0}};
-  if (engine->higher) FS_TRY(load_higher(engine, &assembly.all, &arrays.sum.passes, &higher));
+  if (engine->higher) FS_TRY(load_higher(engine, &assembly, &arrays.sum.passes, &higher));
   fs_convolution *convolution =
       &boxes->convolution[request->form.hessian + (arrays.sum.passes.general.degree > 2)];
   FS_TRY(

@@ -5,6 +5,7 @@
 #include "boxes/steps.h"
 #include "bricks/state.h"
 #include "mpi/spread.h"
+#include "quadrupoles/feature.h"
 
 static size_t lay_out_bins(fs_bins *bins, void *base, size_t own) {
   fs_layout layout = {base, 0};
@@ -132,6 +133,7 @@ static farsum_status bring_up_to_date(fs_bricks *bricks, const fs_engine *engine
 
 typedef struct {
   double *strength[4]; /* the charges, and the dipoles' components */
+  fs_higher_source *higher;
   int32_t *copies, *wanted;
 } sum_columns;
 
@@ -141,6 +143,7 @@ static size_t lay_out_sum(const fs_bricks *bricks, const fs_held_points *home, v
   const size_t own = held->own;
   for (int k = 0; k < (home->dipole[0] ? 4 : 1); k++)
     columns->strength[k] = fs_take(&layout, fs_held_count(bricks) * sizeof(double));
+  columns->higher = home->higher ? fs_take(&layout, fs_held_count(bricks) * sizeof *columns->higher) : NULL;
   columns->copies = fs_take(&layout, own * sizeof(int32_t));
   columns->wanted = fs_take(&layout, held->bins.grid.numbering.boxes * sizeof(int32_t));
   held->results = fs_take(&layout, own * sizeof *held->results);
@@ -164,6 +167,13 @@ static farsum_status send_strengths(fs_bricks *bricks, const fs_engine *engine, 
     FS_TRY(fs_spread_column(bricks, engine, sizeof(double), job.values.sorted, column[k]));
   }
   return FARSUM_OK;
+}
+
+static farsum_status send_higher(fs_bricks *bricks, const fs_engine *engine, const fs_held_points *home,
+                                 fs_higher_source *column) {
+  const fs_higher_source *padded = NULL;
+  FS_TRY(fs_pad_higher(engine, home->own, &bricks->scratch, &padded));
+  return fs_spread_column(bricks, engine, sizeof *column, padded, column);
 }
 
 /* Sources and separate targets arrive mixed, so the latter count as a subset. */
@@ -199,6 +209,8 @@ static farsum_status hold(fs_engine *engine, const fs_request *request, fs_held_
   FS_TRY(send_strengths(bricks, engine, &home, columns.strength));
   held->charges = unscaled(engine, columns.strength[0], held->sources, columns.strength[0]);
   for (int k = 0; k < 3; k++) held->dipole[k] = columns.strength[1 + k];
+  held->higher = columns.higher;
+  if (columns.higher) FS_TRY(send_higher(bricks, engine, &home, columns.higher));
   if (engine->subset || engine->boxes->points.separate_targets) {
     FS_TRY(send_rows(bricks, engine, &home, &columns));
     held->copies = columns.copies, held->wanted = columns.wanted;
@@ -238,11 +250,8 @@ void fs_join_bricks(fs_bricks *bricks, fs_boxes *boxes) {
   bricks->has_new_points = false, boxes->team = &bricks->team;
 }
 
-/* Without an output, a device only makes room for those on the host. */
 static farsum_status prepare_stores(fs_engine *engine, bool any_on_host) {
-  return fs_agree(engine->context->ranks, any_on_host && fs_is_on_device(engine)
-                                              ? fs_store_results(engine, (fs_storing){0})
-                                              : FARSUM_OK);
+  return fs_prepare_stores_at_home(engine, engine->work->arrays.rows.count, any_on_host);
 }
 
 void fs_take_up_bricks(fs_bricks *bricks, fs_engine *engine) {

@@ -26,7 +26,9 @@ typedef struct {
   int32_t *count;    /* [particle]: its links */
   int32_t *particle; /* [link] */
   void *link;        /* an fs_named_link for each */
-  double *second;    /* [link]: its other value; null but for neighbours.h */
+  double *second;    /* [link][seconds]: its other values; null but for neighbours.h */
+  int32_t seconds;
+  bool complete; /* as in fs_relating */
   fs_buffer room;
 } fs_home_links;
 

@@ -14,7 +14,9 @@ static size_t lay_out_home(fs_bricks *bricks, void *base) {
   home->count = fs_take(&layout, (home->particles + 1) * sizeof *home->count);
   home->particle = fs_take(&layout, home->links * sizeof *home->particle);
   home->link = fs_take(&layout, home->links * sizeof(fs_named_link));
-  home->second = bricks->for_neighbours ? fs_take(&layout, home->links * sizeof *home->second) : NULL;
+  home->second = bricks->for_neighbours
+                     ? fs_take(&layout, (size_t)home->links * home->seconds * sizeof *home->second)
+                     : NULL;
   return layout.used;
 }
 
@@ -28,8 +30,9 @@ static int32_t member_of(const fs_taking_part *members, const fs_link *link) {
 }
 
 /* A counting sort, in which `name` holds each particle's next link. Neighbours need no order among theirs. */
-static void sort_links(const fs_taking_part *members, const fs_link link[], int32_t links, int rank,
+static void sort_links(const fs_taking_part *members, const fs_link link[], const fs_view *values, int rank,
                        const fs_home_links *home) {
+  const int64_t links = values->count;
   fs_named_link *sorted = home->link;
   memset(home->count, 0, home->particles * sizeof *home->count);
   for (int32_t i = 0; i < links; i++)
@@ -41,7 +44,8 @@ static void sort_links(const fs_taking_part *members, const fs_link link[], int3
     const int64_t entry = home->name[own]++;
     home->particle[entry] = own;
     sorted[entry] = (fs_named_link){fs_name_of(link[i].partner_rank, link[i].partner_slot), link[i].scale};
-    if (home->second) home->second[entry] = link[i].depth;
+    for (int k = 0; k < home->seconds; k++)
+      home->second[home->seconds * entry + k] = fs_view_read(values, i, k);
   }
   for (int32_t i = 0; i < home->particles; i++) {
     if (!home->second)
@@ -51,25 +55,32 @@ static void sort_links(const fs_taking_part *members, const fs_link link[], int3
 }
 
 static farsum_status list_at_home(fs_bricks *bricks, const fs_engine *engine, fs_taking_part members,
-                                  const fs_link link[], int32_t links) {
+                                  const fs_link link[], fs_view values) {
   fs_ranks *ranks = engine->context->ranks;
   fs_home_links *home = &bricks->home;
-  home->particles = members.count, home->links = 0;
-  for (int32_t i = 0; i < links; i++) home->links += member_of(&members, &link[i]) >= 0;
+  home->particles = members.count, home->links = 0, home->seconds = values.components;
+  for (int32_t i = 0; i < values.count; i++) home->links += member_of(&members, &link[i]) >= 0;
   const size_t bytes = lay_out_home(bricks, NULL);
   fs_buffer *on_host = fs_is_on_device(engine) ? &bricks->host_scratch[0] : &home->room;
   FS_TRY(fs_reserve(ranks->host, on_host, bytes));
   FS_TRY(fs_reserve(fs_arena_of(engine), &home->room, bytes));
   (void)lay_out_home(bricks, on_host->data);
-  sort_links(&members, link, links, ranks->transport.rank, home);
+  sort_links(&members, link, &values, ranks->transport.rank, home);
   (void)lay_out_home(bricks, home->room.data);
   return on_host == &home->room ? FARSUM_OK : fs_copy(engine, home->room.data, on_host->data, bytes);
 }
 
 farsum_status fs_list_pairs_at_home(fs_bricks *bricks, const fs_engine *engine, fs_taking_part members,
                                     const fs_link link[], int32_t links) {
-  bricks->for_neighbours = true;
-  return list_at_home(bricks, engine, members, link, links);
+  fs_view depths = fs_view_of_links(link, links, offsetof(fs_link, depth), 0);
+  bricks->for_neighbours = true, depths.components = 1;
+  return list_at_home(bricks, engine, members, link, depths);
+}
+
+farsum_status fs_list_partners_at_home(fs_bricks *bricks, const fs_engine *engine, int32_t points,
+                                       const fs_link link[], fs_view values) {
+  bricks->for_neighbours = bricks->home.complete = true;
+  return list_at_home(bricks, engine, (fs_taking_part){points, NULL, NULL}, link, values);
 }
 
 farsum_status fs_link_homes(fs_bricks *bricks, const fs_engine *engine) {
@@ -85,7 +96,7 @@ farsum_status fs_link_homes(fs_bricks *bricks, const fs_engine *engine) {
   home->version = -1;
   if (engine->excludes)
     FS_TRY(list_at_home(bricks, engine, (fs_taking_part){(int32_t)engine->particles, NULL, NULL},
-                        directory->home_link, directory->home_links));
+                        directory->home_link, (fs_view){.count = directory->home_links}));
   home->version = directory->version;
   return FARSUM_OK;
 }
@@ -98,7 +109,7 @@ static size_t lay_out_arrivals(const fs_bricks *bricks, fs_relating *job, void *
   job->link = fs_take(&layout, links * sizeof *job->link);
   job->found = fs_take(&layout, FS_MAX(links, halo) * sizeof *job->found);
   if (!bricks->for_neighbours) return layout.used;
-  job->second_value = fs_take(&layout, links * sizeof *job->second_value);
+  job->second_value = fs_take(&layout, links * job->seconds * sizeof *job->second_value);
   job->buckets = (fs_key_sort){job->found, (int32_t)halo, (int32_t)halo + 1, NULL, NULL};
   job->buckets.order = fs_take(&layout, halo * sizeof(int32_t));
   job->buckets.start = fs_take(&layout, (halo + 2) * sizeof(int32_t));
@@ -110,7 +121,7 @@ static size_t lay_out_partners(fs_relating *job, size_t links, void *base) {
   job->offset = fs_take(&layout, (job->placed + 1) * sizeof *job->offset);
   job->partner = fs_take(&layout, links * sizeof *job->partner);
   job->scale = fs_take(&layout, links * sizeof *job->scale);
-  job->second = job->second_value ? fs_take(&layout, links * sizeof *job->second) : NULL;
+  job->second = job->second_value ? fs_take(&layout, links * job->seconds * sizeof *job->second) : NULL;
   return layout.used;
 }
 
@@ -135,7 +146,8 @@ static farsum_status send_links(fs_bricks *bricks, const fs_engine *engine, fs_r
   (void)lay_out_arrivals(bricks, job, bricks->scratch.data);
   FS_TRY(fs_send(ranks, &bricks->points, sizeof *home->count, home->count, job->first));
   FS_TRY(fs_send(ranks, links, sizeof *job->link, home->link, job->link));
-  if (home->second) FS_TRY(fs_send(ranks, links, sizeof *home->second, home->second, job->second_value));
+  if (home->second)
+    FS_TRY(fs_send(ranks, links, home->seconds * sizeof *home->second, home->second, job->second_value));
   FS_TRY(FS_RUN_STEP(engine, fs_clear_count, (&(fs_counts){job->first + job->own, 1}), 1));
   return FS_RUN_KERNEL(engine, fs_add_up, (&(fs_counts){job->first, job->own + 1}));
 }
@@ -145,7 +157,11 @@ static farsum_status list_partners(fs_bricks *bricks, const fs_engine *engine, f
   fs_ranks *ranks = engine->context->ranks;
   fs_route *asking = &bricks->asking;
   const int32_t placed = fs_first_partner(bricks);
-  *job = (fs_relating){.own = bricks->points.received, .placed = placed, .name = bricks->names.data};
+  *job = (fs_relating){.own = bricks->points.received,
+                       .placed = placed,
+                       .name = bricks->names.data,
+                       .seconds = bricks->home.seconds,
+                       .complete = bricks->home.complete};
   FS_TRY(send_links(bricks, engine, job));
   const int32_t links = bricks->links.received;
   FS_TRY(FS_RUN_STEP(engine, fs_hash_halo, job, job->buckets.count));

@@ -3,6 +3,8 @@
 #ifndef FS_BRICKS_NEIGHBOURS_H
 #define FS_BRICKS_NEIGHBOURS_H
 
+#include <stddef.h>
+
 #include "bricks/bricks.h"
 #include "mpi/link.h"
 
@@ -18,11 +20,23 @@ typedef struct {
 farsum_status fs_list_pairs_at_home(fs_bricks *bricks, const fs_engine *engine, fs_taking_part members,
                                     const fs_link link[], int32_t links);
 
+/* The same for pairs that all count, among so many points that all take part. In place of its depth, each
+ * link has the components of its row of `values`. An owner's lists then go by rising partner. */
+farsum_status fs_list_partners_at_home(fs_bricks *bricks, const fs_engine *engine, int32_t points,
+                                       const fs_link link[], fs_view values);
+
+/* For those values: these two members of each link, given by their offsets. */
+static inline fs_view fs_view_of_links(const fs_link link[], int32_t links, size_t first, size_t second) {
+  fs_view view = {.stride = sizeof *link, .count = links, .components = 2};
+  if (links) view.component[0] = (char *)link + first, view.component[1] = (char *)link + second;
+  return view;
+}
+
 typedef struct {
   int32_t own, placed, all; /* the second are those before the partners */
   const int64_t *offset;    /* these are as in fs_partners, for the placed ones and in any order */
   const int32_t *partner;
-  const double *value[2];
+  const double *value[2]; /* [entry]: the scale; and [entry][other value] */
 } fs_neighbours;
 
 /* `at_home` has each member's box. The halo is `depth` boxes thick. `member` is on the back end. */

@@ -85,9 +85,11 @@ typedef struct {
   int64_t *name;       /* [particle] */
   int32_t *first;      /* [own + 1]: of its links, which go by rising partner */
   fs_named_link *link;
-  /* Only for neighbours, whose partners are sought in the halo too: a second value for each link, and the
+  /* Only for neighbours, whose partners are sought in the halo too: more values for each link, and the
    * halo by hash. */
   double *second_value, *second;
+  int32_t seconds;
+  bool complete; /* no pair is only to be skipped, and the lists are to rise */
   fs_key_sort buckets;
   int32_t *found,
       *home; /* [link]: the partner among the own, and FS_NOWHERE; or else the two parts of its name */
@@ -128,7 +130,8 @@ FS_SHARED int32_t fs_neighbour_named(const fs_relating *job, int64_t particle, i
   const int32_t bucket = fs_bucket_of(job, name);
   for (int32_t i = halo->count ? halo->start[bucket] : 0; halo->count && i < halo->start[bucket + 1]; i++)
     if (job->name[job->own + halo->order[i]] == name) return job->own + halo->order[i];
-  return job->link[link].scale == 0 && job->second_value[link] == 0 ? (int32_t)particle : FS_NOWHERE;
+  return !job->complete && job->link[link].scale == 0 && job->second_value[link] == 0 ? (int32_t)particle
+                                                                                      : FS_NOWHERE;
 }
 
 FS_SHARED void fs_seek_partners(const fs_relating *job, int64_t particle) {
@@ -141,6 +144,26 @@ FS_SHARED void fs_seek_partners(const fs_relating *job, int64_t particle) {
   }
 }
 
+FS_SHARED void fs_swap_values(double *values, int64_t one, int64_t other) {
+  const double kept = values[one];
+  values[one] = values[other], values[other] = kept;
+}
+
+/* Shell's sort. */
+FS_SHARED void fs_order_partners(const fs_relating *job, int64_t first, int64_t end) {
+  for (int64_t gap = end - first; gap > 1;) {
+    gap = (gap + 1) / 3;
+    for (int64_t next = first + gap; next < end; next++)
+      for (int64_t i = next; i >= first + gap && job->partner[i - gap] > job->partner[i]; i -= gap) {
+        const int32_t lower = job->partner[i];
+        job->partner[i] = job->partner[i - gap], job->partner[i - gap] = lower;
+        fs_swap_values(job->scale, i, i - gap);
+        for (int k = 0; k < job->seconds; k++)
+          fs_swap_values(job->second + k, job->seconds * i, job->seconds * (i - gap));
+      }
+  }
+}
+
 /* The partners from other ranks come last, so that the list still rises. There is one item more than lists.
  */
 FS_SHARED void fs_list_partners(const fs_relating *job, int64_t particle) {
@@ -150,9 +173,11 @@ FS_SHARED void fs_list_partners(const fs_relating *job, int64_t particle) {
       if ((job->home[link] != FS_NOWHERE) != foreign) continue;
       const int32_t partner = foreign ? job->placed + job->place[link] : job->found[link];
       if (foreign) job->name[partner] = job->link[link].partner;
-      if (job->second) job->second[entry] = job->second_value[link];
+      for (int k = 0; k < job->seconds; k++)
+        job->second[job->seconds * entry + k] = job->second_value[(int64_t)job->seconds * link + k];
       job->partner[entry] = partner, job->scale[entry++] = job->link[link].scale;
     }
+  if (job->complete) fs_order_partners(job, job->offset[particle], entry);
 }
 
 /* An item is an entry of the brick's `around`. Where several are one box, only one asks for it, so that no

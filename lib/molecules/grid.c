@@ -11,7 +11,7 @@ static double width_across(const fs_lattice *lattice, int a) { return 1 / fs_len
 
 /* The gap has room for the cut-off and a cluster of targets. Where it is as wide as the atoms, none has a
  * nearer image than itself. */
-static void close_open_directions(const fs_tally *bounds, double cutoff, fs_neighbour_grid *grid) {
+void fs_close_open_directions(const fs_tally *bounds, double cutoff, fs_neighbour_grid *grid) {
   fs_lattice *lattice = &grid->lattice;
   fs_fraction corner = {{0, 0, 0}};
   double stretch[3] = {1, 1, 1};
@@ -20,7 +20,8 @@ static void close_open_directions(const fs_tally *bounds, double cutoff, fs_neig
     const double unit = fs_length(lattice->edge[a]), extent = unit * (bounds->most[a] - bounds->least[a]),
                  gap = fmin(2 * cutoff, extent);
     corner.along[a] = bounds->least[a], wraps[a] = gap < extent;
-    stretch[a] = 1.01 * fmax(extent + gap, isfinite(cutoff) ? cutoff : 1) / unit;
+    const double width = fmax(extent + gap, isfinite(cutoff) ? cutoff : 1);
+    stretch[a] = 1.01 * (width > 0 ? width : 1) / unit;
   }
   fs_move(lattice, corner, grid->origin);
   *lattice = fs_stretch_lattice(*lattice, stretch);
@@ -76,7 +77,7 @@ void fs_shrink_table(int64_t atoms, double cutoff, fs_neighbour_grid *grid) {
 bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int64_t atoms, double cutoff,
                               fs_neighbour_grid *grid) {
   *grid = (fs_neighbour_grid){.lattice = lattice, .least_period = INFINITY};
-  close_open_directions(bounds, cutoff, grid);
+  fs_close_open_directions(bounds, cutoff, grid);
   const double in_reach = (double)atoms / fs_lattice_volume(&grid->lattice) * fs_power(cutoff, 3),
                columns =
                    fmin(fmax(round(sqrt(in_reach / ATOMS_IN_A_RUN) + 0.7), 1), FS_MOST_COLUMNS_IN_REACH);

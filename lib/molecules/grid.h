@@ -38,6 +38,9 @@ typedef struct {
 bool fs_choose_neighbour_grid(fs_lattice lattice, const fs_tally *bounds, int64_t atoms, double cutoff,
                               fs_neighbour_grid *grid);
 
+/* The part of that which sets the origin, and all edges of the grid's lattice. The cut-off may be 0. */
+void fs_close_open_directions(const fs_tally *bounds, double cutoff, fs_neighbour_grid *grid);
+
 /* For a rank that holds only so many of them. */
 void fs_shrink_table(int64_t atoms, double cutoff, fs_neighbour_grid *grid);
 
@@ -58,15 +61,23 @@ typedef struct {
   float within[3]; /* that bin */
 } fs_bin_location;
 
-/* Also sets the fractions of the edges, from 0 to 1. */
-FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const double position[3],
-                                         double fraction[3]) {
+/* Of the edges, from 0 to 1. */
+FS_SHARED void fs_find_fractions(const fs_neighbour_grid *grid, const double position[3],
+                                 double fraction[3]) {
   const double relative[3] = {position[0] - grid->origin[0], position[1] - grid->origin[1],
                               position[2] - grid->origin[2]};
-  fs_bin_location at;
   FS_UNROLL for (int a = 0; a < 3; a++) {
     const double along = fs_dot(grid->lattice.dual[a], relative);
     fraction[a] = along - floor(along);
+  }
+}
+
+/* Also sets those fractions. */
+FS_SHARED fs_bin_location fs_locate_atom(const fs_neighbour_grid *grid, const double position[3],
+                                         double fraction[3]) {
+  fs_bin_location at;
+  fs_find_fractions(grid, position, fraction);
+  FS_UNROLL for (int a = 0; a < 3; a++) {
     const double bins = fraction[a] * grid->bins[a], whole = floor(bins);
     at.bin[a] = (int32_t)(whole < grid->table[a] ? (int64_t)whole : (int64_t)whole % grid->table[a]);
     at.within[a] = (float)(bins - whole);

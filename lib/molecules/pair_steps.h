@@ -61,7 +61,7 @@ FS_SHARED void fs_pack_member(const fs_member_packing *job, int64_t member) {
   fs_box_index index;
   double fraction[3];
   fs_read_atom(&job->atoms, fs_atom_of(&job->members, member), packed.position);
-  (void)fs_locate_atom(&job->grid, packed.position, fraction);
+  fs_find_fractions(&job->grid, packed.position, fraction);
   FS_UNROLL for (int a = 0; a < 3; a++) index.along[a] = (int32_t)(fraction[a] * job->numbering.wrap[a][a]);
   FS_UNROLL for (int i = 0; i < 2; i++) packed.parameter[i] =
       job->members.parameter[i].count ? fs_view_read(&job->members.parameter[i], member, 0) : 0;

@@ -73,20 +73,26 @@ static farsum_status post(fs_short_sum *sum, const fs_engine *engine, bool singl
   return status;
 }
 
-farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, const fs_lattice *lattice,
-                                 const char *name) {
+farsum_status fs_survey_members(fs_pair_sum *job, const fs_engine *engine, const fs_lattice *lattice,
+                                double scale, fs_tally *bounds, int64_t *on_all_ranks) {
   static const fs_lattice axes = {.edge = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}},
                                   .dual = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-  fs_pair_sum *job = &sum->job;
-  fs_error *error = &engine->context->error;
-  const double cutoff = job->law.cutoff, scale = sum->per_length;
   job->grid.lattice =
       lattice->periodic ? fs_stretch_lattice(*lattice, (double[]){scale, scale, scale}) : axes;
-  fs_tally bounds = fs_no_tally();
-  if (lattice->periodic < 3) FS_TRY(FS_RUN_TALLY(engine, fs_survey_member, job, job->members.count, &bounds));
-  int64_t members = job->members.count;
-  FS_TRY(fs_count_over(engine->context->ranks, &members));
-  FS_TRY(fs_bounds_over(engine->context->ranks, bounds.least, bounds.most, 3));
+  *bounds = fs_no_tally(), *on_all_ranks = job->members.count;
+  if (lattice->periodic < 3) FS_TRY(FS_RUN_TALLY(engine, fs_survey_member, job, job->members.count, bounds));
+  FS_TRY(fs_count_over(engine->context->ranks, on_all_ranks));
+  return fs_bounds_over(engine->context->ranks, bounds->least, bounds->most, 3);
+}
+
+farsum_status fs_start_short_sum(fs_short_sum *sum, const fs_engine *engine, const fs_lattice *lattice,
+                                 const char *name) {
+  fs_pair_sum *job = &sum->job;
+  fs_error *error = &engine->context->error;
+  const double cutoff = job->law.cutoff;
+  fs_tally bounds;
+  int64_t members = 0;
+  FS_TRY(fs_survey_members(job, engine, lattice, sum->per_length, &bounds, &members));
   if (!fs_choose_neighbour_grid(job->grid.lattice, &bounds, members, cutoff, &job->grid))
     return fs_fail(error, FARSUM_ERROR_RANGE, "%s: the atoms or their cell span more than 1e10 times that",
                    name);

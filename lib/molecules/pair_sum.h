@@ -27,4 +27,9 @@ farsum_status fs_finish_short_sum(fs_short_sum *sum, const fs_engine *engine);
 /* Likewise, whatever the estimate says. */
 farsum_status fs_repeat_in_double(fs_short_sum *sum, const fs_engine *engine);
 
+/* The first part of a start. Sets the grid's lattice, which `scale` takes to the law's unit, and finds the
+ * bounds that fs_choose_neighbour_grid needs. Collective. */
+farsum_status fs_survey_members(fs_pair_sum *job, const fs_engine *engine, const fs_lattice *lattice,
+                                double scale, fs_tally *bounds, int64_t *on_all_ranks);
+
 #endif

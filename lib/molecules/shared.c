@@ -45,8 +45,8 @@ static fs_view column_of(const fs_engine *engine, double *first, int components,
   return view;
 }
 
-farsum_status fs_deal_members(fs_shared_pairs *shared, const fs_engine *engine, const fs_pair_sum *at_home,
-                              int64_t on_all_ranks) {
+farsum_status fs_gather_members(fs_shared_pairs *shared, const fs_engine *engine, const fs_pair_sum *at_home,
+                                int64_t on_all_ranks, fs_neighbours *found) {
   int32_t depth[3];
   fs_member_packing packing = {at_home->members,
                                at_home->atoms,
@@ -54,13 +54,20 @@ farsum_status fs_deal_members(fs_shared_pairs *shared, const fs_engine *engine, 
                                choose_boxes(at_home, on_all_ranks, depth),
                                NULL,
                                NULL};
-  fs_neighbours found;
   FS_TRY(fs_reserve(fs_arena_of(engine), &shared->at_home, lay_out_home(&packing, NULL)));
   (void)lay_out_home(&packing, shared->at_home.data);
   FS_TRY(FS_RUN_STEP(engine, fs_pack_member, &packing, packing.members.count));
-  FS_TRY(fs_gather_neighbours(&shared->bricks, engine,
+  return fs_gather_neighbours(&shared->bricks, engine,
                               &(fs_bins){.grid.numbering = packing.numbering, .box = packing.box},
-                              shared->member, depth, &found));
+                              shared->member, depth, found);
+}
+
+farsum_status fs_deal_members(fs_shared_pairs *shared, const fs_engine *engine, const fs_pair_sum *at_home,
+                              int64_t on_all_ranks) {
+  fs_member_packing packing = {.members = at_home->members};
+  fs_neighbours found;
+  FS_TRY(fs_gather_members(shared, engine, at_home, on_all_ranks, &found));
+  (void)lay_out_home(&packing, shared->at_home.data);
   FS_TRY(fs_reserve(fs_arena_of(engine), &shared->held, found.all * sizeof *packing.packed));
   fs_packed_member *held = shared->held.data;
   FS_TRY(fs_spread_column(&shared->bricks, engine, sizeof *held, packing.packed, held));

@@ -17,7 +17,12 @@ typedef struct {
   fs_buffer at_home, held, results;
 } fs_shared_pairs;
 
-/* Sets the shared job from one whose members are those at home. */
+/* Gives the members at home owners, with a halo as thick as the job's cut-off. Of the grid it needs only the
+ * lattice and the origin. */
+farsum_status fs_gather_members(fs_shared_pairs *shared, const fs_engine *engine, const fs_pair_sum *at_home,
+                                int64_t on_all_ranks, fs_neighbours *found);
+
+/* Does that, and sets the shared job from one whose members are those at home. */
 farsum_status fs_deal_members(fs_shared_pairs *shared, const fs_engine *engine, const fs_pair_sum *at_home,
                               int64_t on_all_ranks);
 

@@ -60,8 +60,16 @@ farsum_status fs_copy_slots(const fs_engine *engine, bool loaded) {
       (fs_host_slots){.position = room->position[FS_SOURCES].data,
                       .length = spread->rule.softening.longest > 0 ? room->length[FS_SOURCES].data : NULL};
   for (int k = 0; loaded && k < 4; k++) *column[k] = fs_strength_column(engine, k);
+  const fs_higher *higher = loaded && !engine->images ? engine->higher : NULL;
+  if (higher)
+    slots->higher =
+        (fs_higher_column){higher->slots.source, higher->slots.count, {higher->factor[0], higher->factor[1]}};
   if (!fs_is_on_device(engine)) return FARSUM_OK;
-  FS_TRY(fs_reserve(spread->ranks.host, &spread->slot_copy, (3 + columns) * count * sizeof(double)));
+  const size_t bytes = (3 + columns) * count * sizeof(double),
+               of_higher = slots->higher.count * sizeof *slots->higher.given;
+  FS_TRY(fs_reserve(spread->ranks.host, &spread->slot_copy, bytes + of_higher));
+  FS_TRY(fs_copy(engine, (char *)spread->slot_copy.data + bytes, slots->higher.given, of_higher));
+  if (higher) slots->higher.given = (void *)((char *)spread->slot_copy.data + bytes);
   FS_TRY(fs_copy(engine, spread->slot_copy.data, slots->position, count * sizeof(fs_position)));
   slots->position = spread->slot_copy.data;
   for (size_t k = 0; k < columns; k++) {

@@ -102,8 +102,13 @@ static farsum_status visit(const fs_engine *engine, fs_visiting *going) {
   fs_ranks *ranks = &engine->spread->ranks;
   fs_spread_room *room = fs_room_of(engine);
   const fs_route *route = &room->visits;
-  fs_hosting job = {going->arrays, fs_lattice_of(engine),        .ranks = fs_rank_count(ranks),
-                    .parts = 1,    .cell = room->stub_cell.data, .link = room->asked.data};
+  fs_hosting job = {going->arrays,
+                    fs_lattice_of(engine),
+                    .ranks = fs_rank_count(ranks),
+                    .parts = 1,
+                    .cell = room->stub_cell.data,
+                    .link = room->asked.data,
+                    .higher = fs_higher_in_tree(engine)};
   fs_field *answer = NULL;
   fs_exchange exchange;
   FS_TRY(plan_visits(engine, going));

@@ -38,8 +38,10 @@ static int compare_links(const void *left, const void *right) {
 
 static farsum_status refuse_clash(const fs_directory *directory, fs_error *error, const fs_link *one,
                                   const fs_link *other) {
-  return directory->has_exceptions ? fs_refuse_second_well(error, one->own, one->partner)
-                                   : fs_refuse_clash(error, one->own, one->partner, one->scale, other->scale);
+  if (directory->has_exceptions) return fs_refuse_second_well(error, one->own, one->partner);
+  return one->scale != other->scale
+             ? fs_refuse_clash(error, one->own, one->partner, one->scale, other->scale)
+             : fs_refuse_clash(error, one->own, one->partner, one->depth, other->depth);
 }
 
 static farsum_status drop_repeats(const fs_directory *directory, fs_ranks *ranks, fs_link link[],
@@ -182,8 +184,8 @@ farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int6
   return link_residents(directory, ranks, &directory->linked, &directory->link, &directory->links);
 }
 
-farsum_status fs_find_links_at_home(fs_directory *directory, const fs_directory *indexed, fs_ranks *ranks,
-                                    int64_t particles) {
+static farsum_status post_homes(fs_directory *directory, const fs_directory *indexed, fs_ranks *ranks,
+                                int64_t particles) {
   const int64_t *index = indexed->has_indices ? indexed->index[indexed->current_indices].data : NULL;
   const int rank = ranks->transport.rank;
   fs_link *link = NULL;
@@ -192,6 +194,32 @@ farsum_status fs_find_links_at_home(fs_directory *directory, const fs_directory 
   FS_TRY(start_posting(directory, ranks, particles, &link));
   for (int32_t i = 0; i < particles; i++)
     link[i] = (fs_link){index ? index[i] : before + i, rank, 0, 0, rank, i};
+  return FARSUM_OK;
+}
+
+farsum_status fs_find_links_at_home(fs_directory *directory, const fs_directory *indexed, fs_ranks *ranks,
+                                    int64_t particles) {
+  FS_TRY(post_homes(directory, indexed, ranks, particles));
   return link_residents(directory, ranks, &directory->linked_at_home, &directory->home_link,
                         &directory->home_links);
+}
+
+farsum_status fs_find_homes(fs_directory *directory, fs_ranks *ranks, int64_t particles,
+                            const int64_t index[], int64_t count, fs_home found[]) {
+  fs_index_map residents;
+  fs_link *link = NULL;
+  FS_TRY(post_homes(directory, directory, ranks, particles));
+  FS_TRY(register_particles(directory, ranks, &residents));
+  FS_TRY(start_posting(directory, ranks, count, &link));
+  for (int64_t i = 0; i < count; i++) link[i] = (fs_link){.own = index[i]};
+  FS_TRY(deliver_to_keepers(directory, ranks, &directory->incoming));
+  FS_TRY(fs_reserve(ranks->host, &directory->outgoing, directory->route.received * sizeof *found));
+  const fs_link *asked = directory->incoming.data, *resident = directory->residents.data;
+  fs_home *answer = directory->outgoing.data;
+  for (int32_t i = 0; i < directory->route.received; i++) {
+    const int32_t known = *fs_look_up(&residents, asked[i].own);
+    answer[i] =
+        known < 0 ? (fs_home){-1, 0} : (fs_home){resident[known].partner_rank, resident[known].partner_slot};
+  }
+  return fs_send_back(ranks, &directory->route, sizeof *answer, answer, found);
 }

@@ -53,9 +53,17 @@ static inline bool fs_tags_particle(int64_t tag) { return tag >= 0 && tag % 2 ==
 farsum_status fs_find_links(fs_directory *directory, fs_ranks *ranks, const int64_t tag[],
                             const fs_route *arrivals);
 
-/* Likewise `home_link`, in which a slot is the caller's index. `indexed` has their global
- * ones. */
+/* Likewise `home_link`, in which a slot is the caller's index. `indexed` has their global ones. Directories
+ * of the same pairs list them in the same order. */
 farsum_status fs_find_links_at_home(fs_directory *directory, const fs_directory *indexed, fs_ranks *ranks,
                                     int64_t particles);
+
+typedef struct {
+  int32_t rank, slot; /* the former is negative if no source has the index */
+} fs_home;
+
+/* Where the particles with these global indices were given. A negative index is skipped. */
+farsum_status fs_find_homes(fs_directory *directory, fs_ranks *ranks, int64_t particles,
+                            const int64_t index[], int64_t count, fs_home found[]);
 
 #endif

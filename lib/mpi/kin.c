@@ -226,6 +226,27 @@ static pair pair_of(const fs_spread *spread, const fs_host_slots *slots, const f
   return both;
 }
 
+/* Adds what their quadrupoles and octupoles change. No pair crosses a boundary, as those are in open space.
+ */
+static farsum_status meet_far_higher(fs_spread *spread, fs_field change[]) {
+  fs_relations *relations = &spread->relations;
+  const fs_route *far = &relations->far;
+  const fs_link *asked = relations->asked.data;
+  FS_TRY(fs_reserve(spread->ranks.host, &spread->scratch[1],
+                    ((size_t)far->received + far->entries) * sizeof(fs_higher_source)));
+  fs_higher_source *told = spread->scratch[1].data, *partner = told + far->received;
+  for (int32_t i = 0; i < far->received; i++)
+    told[i] = fs_scaled_higher(&spread->on_host.higher, asked[i].partner_slot);
+  FS_TRY(fs_send_back(&spread->ranks, far, sizeof *told, told, partner));
+  for (int32_t i = 0; i < far->entries; i++) {
+    const pair both = pair_of(spread, &spread->on_host, &(fs_lattice){0}, far->item[i]);
+    double sum[FS_SUMS] = {0};
+    fs_add_higher_term(sum, true, 3, &partner[i], both.apart, both.law.inverse, both.factor);
+    change[i] = fs_add_fields(change[i], fs_field_of(sum, 1));
+  }
+  return FARSUM_OK;
+}
+
 farsum_status fs_meet_far_partners(fs_engine *engine) {
   fs_spread *spread = engine->spread;
   fs_relations *relations = &spread->relations;
@@ -251,6 +272,7 @@ farsum_status fs_meet_far_partners(fs_engine *engine) {
                        both.crossing && engine->particles_alone ? 0 : both.factor);
     after_direct[i] = both.crossing ? change[i] : fs_no_field();
   }
+  if (slots.higher.given) FS_TRY(meet_far_higher(spread, change));
   return fs_upload(engine, &fs_room_of(engine)->far, change, 2 * sizeof *change * far->entries);
 }
 

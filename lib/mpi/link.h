@@ -7,7 +7,8 @@
 /* One end of a pair. */
 typedef struct {
   int64_t own, partner; /* global indices; but at the particle's owner, `own` is its slot */
-  double scale, depth;  /* of a Lennard-Jones exception, its sigma and epsilon; else the latter is 0 */
+  double scale, depth;  /* or a Lennard-Jones exception's sigma and epsilon, or the scales p and d; else the
+                           latter is 0 */
   int32_t partner_rank, partner_slot; /* but where it is kept, the former is the rank that gave the pair */
 } fs_link;
 

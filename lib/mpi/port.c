@@ -97,11 +97,25 @@ static farsum_status send_columns(const fs_engine *engine, int kind, const fs_vi
   return FARSUM_OK;
 }
 
+static farsum_status send_higher(const fs_engine *engine) {
+  fs_spread *spread = engine->spread;
+  fs_spread_room *room = fs_room_of(engine);
+  const fs_route *route = &room->route[FS_SOURCES];
+  const fs_higher_source *padded = NULL;
+  FS_TRY(fs_pad_higher(engine, route->entries, room->scratch, &padded));
+  FS_TRY(fs_reserve(fs_arena_of(engine), &room->higher, spread->particles * sizeof *padded));
+  engine->higher->slots = (fs_higher_slots){room->higher.data, spread->particles,
+                                            spread->directory.pairs ? spread->directory.links : 0};
+  FS_TRY(fs_send(&spread->ranks, route, sizeof *padded, padded, room->higher.data));
+  return fs_send_to_halo(engine, sizeof *padded, room->higher.data);
+}
+
 static farsum_status load(fs_engine *engine, const fs_view *charges, double charge_scale,
                           const fs_view *dipoles, double dipole_scale) {
   FS_TRY(send_columns(engine, FS_SOURCES, charges, 1, charge_scale, fs_strength_column(engine, 0)));
   if (engine->work->form.dipoles)
     FS_TRY(send_columns(engine, FS_SOURCES, dipoles, 3, dipole_scale, fs_strength_column(engine, 1)));
+  if (engine->higher) FS_TRY(send_higher(engine));
   return share_strengths(engine);
 }
 

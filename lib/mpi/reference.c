@@ -11,9 +11,8 @@ typedef struct {
 
 typedef struct {
   fs_engine *engine;
-  fs_reference_sources sources; /* the owned particles */
-  int32_t *number;              /* [slot]: among those; null if all slots are */
-  bool hessian;
+  fs_exact_task task; /* of the owned particles */
+  int32_t *number;    /* [slot]: among those; null if all slots are */
   const fs_link *link;
   int32_t links;
 } part;
@@ -30,7 +29,7 @@ static const int64_t *tags_of(const fs_spread *spread) { return spread->tagged ?
 static farsum_status pick_particles(part *own, const int32_t slot_at[]) {
   const fs_spread *spread = own->engine->spread;
   const fs_host_slots *slots = &spread->on_host;
-  fs_reference_sources *sources = &own->sources;
+  fs_reference_sources *sources = &own->task.sources;
   const double *const from[] = {slots->charge, slots->dipole[0], slots->dipole[1], slots->dipole[2],
                                 slots->length};
   const double **const to[] = {&sources->charge, &sources->dipole[0], &sources->dipole[1],
@@ -79,7 +78,7 @@ static farsum_status copy_particles(part *own, int64_t count, fs_exact exact[]) 
 static farsum_status list_partners(part *own, const sent_target visitor[], int32_t visitors,
                                    fs_exact exact[]) {
   fs_spread *spread = own->engine->spread;
-  const size_t selves = own->sources.count + visitors, links = own->links;
+  const size_t selves = own->task.sources.count + visitors, links = own->links;
   fs_buffer *room = &spread->relations.entries;
   fs_index_map first_visit;
   FS_TRY(fs_start_map(&first_visit, spread->ranks.host, &spread->relations.map, visitors));
@@ -91,7 +90,7 @@ static farsum_status list_partners(part *own, const sent_target visitor[], int32
   for (int32_t i = 0; i < visitors; i++) {
     int32_t *first = fs_look_up(&first_visit, visitor[i].name);
     if (*first < 0) *first = i;
-    if (exact[i].self < 0) exact[i].self = own->sources.count + *first;
+    if (exact[i].self < 0) exact[i].self = own->task.sources.count + *first;
   }
   /* A counting sort, as in exclusions/table.c. */
   for (int placing = 0; placing < 2; placing++) {
@@ -103,7 +102,8 @@ static farsum_status list_partners(part *own, const sent_target visitor[], int32
     }
     for (size_t i = 2; !placing && i < selves + 2; i++) offset[i] += offset[i - 1];
   }
-  own->sources.partner_offset = offset, own->sources.partner = partner, own->sources.partner_scale = scale;
+  own->task.sources.partner_offset = offset, own->task.sources.partner = partner,
+  own->task.sources.partner_scale = scale;
   return FARSUM_OK;
 }
 
@@ -120,8 +120,7 @@ static farsum_status receive_visitors(part *own, const sent_target visitor[], fs
                           .self = mine && visitor[i].slot >= 0 ? number_of(own, visitor[i].slot) : -1};
   }
   if (spread->directory.pairs) FS_TRY(list_partners(own, visitor, visitors, exact));
-  FS_TRY(fs_reference_solve(&own->sources, own->hessian, visitors, exact, spread->ranks.host,
-                            &engine->verification->reference, engine->context->threads));
+  FS_TRY(fs_solve_task(engine, &own->task, visitors, exact));
   return fs_unless_cancelled(engine);
 }
 
@@ -160,7 +159,7 @@ static farsum_status send_batch(part *own, fs_exact target[], int32_t count) {
   FS_TRY(receive_visitors(own, visitor, for_visitor));
   FS_TRY(fs_send_back(ranks, route, sizeof *answer, for_visitor, answer));
   for (int32_t entry = 0; entry < route->entries; entry++)
-    add_part(&target[route->item[entry]], &answer[entry], own->hessian);
+    add_part(&target[route->item[entry]], &answer[entry], own->task.hessian);
   return FARSUM_OK;
 }
 
@@ -172,14 +171,14 @@ static farsum_status share_net_charge(part *own) {
   int64_t before = 0;
   FS_TRY(fs_reserve(ranks->host, &spread->scratch[0], count * sizeof(double[2])));
   double(*of_rank)[2] = memset(spread->scratch[0].data, 0, count * sizeof *of_rank);
-  fs_wide net = fs_reference_net_charge(&own->sources);
+  fs_wide net = fs_reference_net_charge(&own->task.sources);
   of_rank[ranks->transport.rank][0] = net.high, of_rank[ranks->transport.rank][1] = net.low;
   FS_TRY(fs_sum_over(ranks, *of_rank, 2 * (int64_t)count));
-  FS_TRY(fs_count_before(ranks, own->sources.count, &before));
+  FS_TRY(fs_count_before(ranks, own->task.sources.count, &before));
   net = (fs_wide){0};
   for (int rank = 0; rank < count; rank++)
     net = fs_wide_add(net, (fs_wide){of_rank[rank][0], of_rank[rank][1]});
-  own->sources.anchored_charge = before ? 0 : net.high;
+  own->task.sources.anchored_charge = before ? 0 : net.high;
   return FARSUM_OK;
 }
 
@@ -193,25 +192,28 @@ static farsum_status send_targets(part *own, int64_t count, fs_exact exact[]) {
   return FARSUM_OK;
 }
 
-farsum_status fs_solve_at_home(fs_engine *engine, fs_reference_sources sources, bool hessian, int64_t count,
+farsum_status fs_solve_at_home(fs_engine *engine, const fs_exact_task *task, int64_t count,
                                fs_exact exact[]) {
   fs_spread *spread = engine->spread;
   if (engine->excludes)
     FS_TRY(fs_find_links_at_home(&spread->directory, &spread->directory, &spread->ranks, engine->particles));
-  return send_targets(
-      &(part){engine, sources, NULL, hessian, spread->directory.home_link, spread->directory.home_links},
-      count, exact);
+  part own = {engine, *task, NULL, spread->directory.home_link, spread->directory.home_links};
+  if (engine->higher)
+    FS_TRY(fs_read_higher(engine, engine->higher->given, engine->particles, NULL, &own.task));
+  return send_targets(&own, count, exact);
 }
 
-farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
+farsum_status fs_solve_in_parts(fs_engine *engine, const fs_exact_task *task, int64_t count,
                                 fs_exact exact[]) {
   fs_spread *spread = engine->spread;
   const fs_box *window = &spread->spec.wanted;
   double anchor[3];
   for (int k = 0; k < 3; k++) anchor[k] = (window->low[k] + window->high[k]) / 2;
-  law.anchor = engine->images ? anchor : NULL;
-  part own = {engine, law, NULL, hessian, spread->directory.link, spread->directory.links};
+  part own = {engine, *task, NULL, spread->directory.link, spread->directory.links};
+  own.task.sources.anchor = engine->images ? anchor : NULL;
   FS_TRY(copy_particles(&own, count, exact));
-  if (law.anchor) FS_TRY(share_net_charge(&own));
+  if (engine->higher)
+    FS_TRY(fs_read_higher(engine, engine->higher->slots.source, spread->owned, own.number, &own.task));
+  if (engine->images) FS_TRY(share_net_charge(&own));
   return send_targets(&own, count, exact);
 }

@@ -56,13 +56,12 @@ void fs_add_crossing_ends(const fs_engine *engine, const double centre[3], fs_ta
  * the place of the job's arrays. */
 farsum_status fs_describe_home(fs_engine *engine, fs_stress_job *job);
 
-/* reference.c. The reference at this rank's targets, whose `self` is a place. `law` has the kernel, the cell
- * and the low parts. */
-farsum_status fs_solve_in_parts(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
+/* reference.c. The reference at this rank's targets, whose `self` is a place. The task has the kernel, the
+ * cell and the low parts. */
+farsum_status fs_solve_in_parts(fs_engine *engine, const fs_exact_task *task, int64_t count,
                                 fs_exact exact[]);
 
 /* The same for a sum whose back end has the particles as they were given. */
-farsum_status fs_solve_at_home(fs_engine *engine, fs_reference_sources sources, bool hessian, int64_t count,
-                               fs_exact exact[]);
+farsum_status fs_solve_at_home(fs_engine *engine, const fs_exact_task *task, int64_t count, fs_exact exact[]);
 
 #endif

@@ -17,6 +17,7 @@
 #include "mpi/directory.h"
 #include "mpi/domains.h"
 #include "mpi/steps.h"
+#include "quadrupoles/feature.h"
 
 enum { FS_SOURCES, FS_TARGETS, FS_CLOUDS };
 
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
   const fs_position *position;
   const double *length, *charge, *dipole[3]; /* null if there are none */
+  fs_higher_column higher;                   /* those that the tree carries */
 } fs_host_slots;
 
 /* In a back end's memory. Pairs are of the sources' slots and of separate targets. */
@@ -44,6 +46,7 @@ typedef struct {
   fs_buffer position[FS_CLOUDS], length[FS_CLOUDS];
   fs_buffer domain_of; /* [owned slot] */
   fs_buffer strengths; /* [column][slot]: the charges of each vector, and then the dipoles' components */
+  fs_buffer higher;    /* [slot before the stand-ins] */
   fs_buffer taken;     /* [row]: its slot, if the rows were chosen */
 
   fs_buffer census, mixtures, exports;                                     /* exports.h */

@@ -4,6 +4,7 @@
 #define FS_MPI_VISITS_H
 
 #include "mpi/link.h"
+#include "pair/higher.h"
 #include "routes/steps.h"
 #include "sum/pairs.h"
 
@@ -55,8 +56,9 @@ typedef struct {
   int32_t ranks, parts;
   const int32_t *first_visitor, *first_stub, *first_link; /* [rank], and the total */
   const int32_t *cell;                                    /* [stub] */
-  const fs_link *link; /* each rank's far links whose partners are here, by rising slot */
-  fs_field *part;      /* [visitor][part] */
+  const fs_link *link;            /* each rank's far links whose partners are here, by rising slot */
+  const fs_higher_source *higher; /* [place]; or null */
+  fs_field *part;                 /* [visitor][part] */
   fs_outbox outbox;
 } fs_hosting;
 
@@ -95,6 +97,18 @@ FS_SHARED const fs_link *fs_next_partner(const fs_hosting *job, const fs_tree *t
   return next;
 }
 
+/* Of every `stride`th place, at the arrays' only target. */
+FS_SHARED fs_field fs_sum_hosted_higher(const fs_hosting *job, const fs_tree *tree, int32_t first,
+                                        int32_t end, int stride) {
+  double sum[FS_SUMS] = {0};
+  for (int32_t place = first; place < end; place += stride) {
+    const fs_image image = fs_image_at(tree, 0, place);
+    fs_add_higher_term(sum, true, 3, &job->higher[place], image.apart,
+                       fs_inverse_sqrt(fs_dot(image.apart, image.apart)), 1);
+  }
+  return fs_field_of(sum, 1);
+}
+
 /* A member's share, at the arrays' only target. No stub is within the reach of a law that ends. */
 FS_SHARED fs_field fs_sum_hosted_run(const fs_hosting *job, const fs_arrays *arrays, fs_links links,
                                      int32_t first, int32_t end, int member, int team) {
@@ -102,8 +116,12 @@ FS_SHARED fs_field fs_sum_hosted_run(const fs_hosting *job, const fs_arrays *arr
   for (int32_t stop = end; first < end; first = stop + 1, stop = end) {
     const fs_link *link = fs_next_partner(job, &arrays->tree, links, first, &stop);
     sum = fs_add_fields(sum, fs_sum_sources(arrays, 0, first + member, stop, team, INFINITY));
-    if (link && link->scale != 0 && member == 0)
-      sum = fs_add_fields(sum, fs_scale_field(fs_term_at(arrays, 0, stop), link->scale));
+    if (job->higher)
+      sum = fs_add_fields(sum, fs_sum_hosted_higher(job, &arrays->tree, first + member, stop, team));
+    if (!link || link->scale == 0 || member) continue;
+    fs_field term = fs_term_at(arrays, 0, stop);
+    if (job->higher) term = fs_add_fields(term, fs_sum_hosted_higher(job, &arrays->tree, stop, stop + 1, 1));
+    sum = fs_add_fields(sum, fs_scale_field(term, link->scale));
   }
   return sum;
 }

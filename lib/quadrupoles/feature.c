@@ -1,5 +1,6 @@
 #include "quadrupoles/feature.h"
 
+#include "exclusions/feature.h"
 #include "quadrupoles/steps.h"
 #include "sum/columns.h"
 #include "sum/exact.h"
@@ -7,36 +8,46 @@
 /* Pairs up to which Ewald's sum on the host is the last resort: a minute or so. */
 #define LAST_RESORT 1e8
 
-static size_t lay_out(const fs_engine *engine, void *base, int32_t places, size_t extra_bytes, void **extra,
+/* The places come first. */
+static size_t lay_out(void *base, int32_t places, size_t extra_bytes, void **extra,
                       fs_placed_higher *placed) {
-  const int64_t *offset = engine->host_partners.offset;
   fs_layout layout = {base, 0};
   placed->placed = fs_take(&layout, places * sizeof *placed->placed);
-  placed->met = fs_take(&layout, placed->partners.offset ? offset[engine->particles] : 0);
   *extra = fs_take(&layout, extra_bytes);
   return layout.used;
 }
 
-farsum_status fs_room_for_higher(const fs_engine *engine, int32_t places, size_t extra_bytes, void **extra,
-                                 fs_placed_higher *placed) {
+farsum_status fs_room_for_higher(const fs_engine *engine, fs_higher_slots given, int32_t places,
+                                 size_t extra_bytes, void **extra, fs_placed_higher *placed) {
   const fs_higher *higher = engine->higher;
-  *placed = (fs_placed_higher){.given = higher->given,
-                               .factor = {higher->factor[0], higher->factor[1]},
-                               .degree = fs_degree_of_higher(higher),
-                               .sources = (int32_t)engine->particles,
-                               .partners = engine->kin.partners};
-  FS_TRY(fs_reserve(fs_arena_of(engine), higher->room,
-                    lay_out(engine, NULL, places, extra_bytes, extra, placed)));
-  (void)lay_out(engine, higher->room->data, places, extra_bytes, extra, placed);
+  *placed = (fs_placed_higher){.column = {given.source, given.count, {higher->factor[0], higher->factor[1]}},
+                               .degree = fs_degree_of_higher(higher)};
+  FS_TRY(fs_reserve(fs_arena_of(engine), higher->room, lay_out(NULL, places, extra_bytes, extra, placed)));
+  (void)lay_out(higher->room->data, places, extra_bytes, extra, placed);
   return FARSUM_OK;
+}
+
+farsum_status fs_pad_higher(const fs_engine *engine, int32_t points, fs_buffer *room,
+                            const fs_higher_source **padded) {
+  *padded = engine->higher->given;
+  if (points == engine->particles) return FARSUM_OK;
+  FS_TRY(fs_reserve(fs_arena_of(engine), room, points * sizeof **padded));
+  const fs_placed_higher job = {{*padded, (int32_t)engine->particles, {1, 1}}, .placed = room->data};
+  *padded = job.placed;
+  return FS_RUN_STEP(engine, fs_place_higher, &job, points);
+}
+
+const fs_higher_source *fs_higher_in_tree(const fs_engine *engine) {
+  return engine->higher && !engine->images ? engine->higher->room->data : NULL;
 }
 
 static farsum_status describe(const fs_engine *engine, fs_higher_on_tree *job) {
   const fs_tree *tree = &engine->work->arrays.tree;
-  void *unused = NULL;
-  FS_TRY(fs_room_for_higher(engine, tree->sources, 0, &unused, &job->higher));
-  job->arrays = engine->work->arrays;
-  job->higher.index = tree->source_index, job->count = tree->targets;
+  const fs_higher_slots slots = engine->higher->slots;
+  void *met = NULL;
+  FS_TRY(fs_room_for_higher(engine, slots, tree->sources, slots.entries, &met, &job->higher));
+  job->arrays = engine->work->arrays, job->count = tree->targets;
+  job->higher.index = tree->source_index, job->higher.partners = engine->kin.partners, job->higher.met = met;
   return FARSUM_OK;
 }
 
@@ -85,7 +96,7 @@ static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
   fs_verification *room = engine->verification;
   const int64_t rows = engine->rows;
   fs_arrays arrays;
-  if ((double)rows * (double)engine->particles > LAST_RESORT)
+  if ((double)engine->whole.rows * (double)engine->whole.particles > LAST_RESORT)
     return fs_fail(
         &engine->context->error, FARSUM_ERROR_ACCURACY,
         "quadrupoles: boxes cannot serve this cell, as with a fixed order or at atoms far from all others, "
@@ -109,6 +120,7 @@ static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
     double *largest = round->outcome->sizes.largest;
     for (int k = 0; k < FS_DERIVATIVES; k++) largest[k] = fmax(largest[k], sqrt(squares.of[k]));
   }
+  FS_TRY(fs_max_over(engine->context->ranks, round->outcome->sizes.largest, FS_DERIVATIVES));
   FS_TRY(fs_copy(engine, engine->higher->room->data, field, rows * sizeof *field));
   return FS_RUN_STEP(engine, fs_set_row,
                      (&(fs_row_setting){engine->work->arrays, engine->higher->room->data}), rows);
@@ -116,9 +128,20 @@ static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
 
 static const fs_feature with_images = {.hook = {[FS_FINISH] = add_by_ewald}};
 
-void fs_carry_higher(fs_engine *engine, const fs_higher *higher) {
-  const fs_feature **end = engine->feature;
-  while (*end && *end != &on_tree && *end != &with_images) end++;
-  if (higher && !engine->boxes) *end++ = engine->images ? &with_images : &on_tree;
-  *end = NULL, engine->higher = higher;
+/* On a tree they follow the exclusions, which may set a result anew, and precede the ranks, which send the
+ * multipoles. */
+void fs_carry_higher(fs_engine *engine, fs_higher *higher) {
+  const fs_feature **list = engine->feature;
+  const int64_t *offset = engine->host_partners.offset;
+  int count = 0;
+  for (int i = 0; list[i]; i++)
+    if (list[i] != &on_tree && list[i] != &with_images) list[count++] = list[i];
+  list[count] = NULL, engine->higher = higher;
+  if (!higher) return;
+  higher->slots =
+      (fs_higher_slots){higher->given, (int32_t)engine->particles, offset ? offset[engine->particles] : 0};
+  if (engine->boxes) return;
+  const int turn = engine->images ? count : list[0] == &fs_exclusion_feature;
+  for (int i = count; i >= turn; i--) list[i + 1] = list[i];
+  list[turn] = engine->images ? &with_images : &on_tree;
 }

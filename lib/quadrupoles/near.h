@@ -38,7 +38,7 @@ FS_SHARED fs_higher_target fs_begin_higher_target(const fs_higher_on_tree *job, 
   const bool has_result = fs_is_taken(&job->arrays, place) &&
                           (!fs_is_merged_pile(tree, leaf) || place == tree->cell[leaf].first_target);
   fs_higher_target target = {place, leaf, particle, 0, -1, 0, 0, has_result};
-  if (!partners->offset || particle < 0) return target;
+  if (!partners->offset || particle < 0 || !has_result) return target;
   target.first = partners->offset[particle], target.end = partners->offset[particle + 1];
   if (target.first < target.end)
     target.lowest = partners->partner[target.first], target.highest = partners->partner[target.end - 1];
@@ -90,12 +90,13 @@ FS_SHARED int32_t fs_next_higher_cell(const fs_tree *tree, int32_t leaf, fs_high
   return (walk->cell < 0 ? tree->p2p : tree->p2l).source[walk->entry++];
 }
 
-/* The multipoles have taken the partners that were not met in full. */
+/* The multipoles have taken the partners that were not met in full. One that the tree lacks has a scale of 1.
+ */
 FS_SHARED void fs_finish_higher_target(const fs_higher_on_tree *job, const fs_higher_target *target,
                                        double sum[FS_SUMS]) {
   const fs_partners *partners = &job->higher.partners;
   for (int64_t entry = target->first; !job->direct && entry < target->end; entry++)
-    if (!job->higher.met[entry])
+    if (!job->higher.met[entry] && partners->scale[entry] != 1)
       fs_add_higher_pair(job, true, 3, target->place, job->arrays.tree.target_rank[partners->partner[entry]],
                          partners->scale[entry] - 1, sum);
   fs_add_to_result(&job->arrays, target->place, fs_field_of(sum, 1));

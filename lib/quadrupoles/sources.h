@@ -11,22 +11,29 @@
 
 typedef struct {
   const fs_higher_source *given;
+  int32_t count; /* what follows them has none */
   double factor[2];
-  int degree; /* the highest */
-  int32_t sources;
-  const int32_t *index;     /* [place]: a source, or a separate target after those */
+} fs_higher_column;
+
+FS_SHARED fs_higher_source fs_scaled_higher(const fs_higher_column *column, int64_t source) {
+  fs_higher_source scaled = {{0}, {0}};
+  if (source < column->count) scaled = column->given[source];
+  FS_UNROLL for (int i = 0; i < 6; i++) scaled.quadrupole[i] *= column->factor[0];
+  FS_UNROLL for (int i = 0; i < FS_THIRDS; i++) scaled.octupole[i] *= column->factor[1];
+  return scaled;
+}
+
+typedef struct {
+  fs_higher_column column;
+  int degree;               /* the highest */
+  const int32_t *index;     /* [place]: its row of the column; null for its own number */
   fs_higher_source *placed; /* [place] */
   fs_partners partners;
   uint8_t *met; /* [entry of those]: whether the near field had the pair */
 } fs_placed_higher;
 
 FS_SHARED void fs_place_higher(const fs_placed_higher *job, int64_t place) {
-  const int32_t source = job->index[place];
-  fs_higher_source placed = {{0}, {0}};
-  if (source < job->sources) placed = job->given[source];
-  FS_UNROLL for (int i = 0; i < 6; i++) placed.quadrupole[i] *= job->factor[0];
-  FS_UNROLL for (int i = 0; i < FS_THIRDS; i++) placed.octupole[i] *= job->factor[1];
-  job->placed[place] = placed;
+  job->placed[place] = fs_scaled_higher(&job->column, job->index ? job->index[place] : place);
 }
 
 /* The source's multipole about its own place, in the harmonics U: order m of the degrees 2 and 3. */

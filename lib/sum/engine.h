@@ -45,11 +45,11 @@ typedef struct {
   double longest_softening; /* in the tree's units */
   fs_kinship kin;           /* in the back end's memory */
   fs_partners host_partners;
-  struct fs_images *images;       /* null, unless the tree holds a cell's images */
-  struct fs_boxes *boxes;         /* null, unless they take the place of a tree */
-  const struct fs_higher *higher; /* null, unless the present sum has quadrupoles */
-  struct fs_systems *systems;     /* null, unless the points are a batch */
-  bool particles_alone;           /* the images have no charges, and are targets too */
+  struct fs_images *images;   /* null, unless the tree holds a cell's images */
+  struct fs_boxes *boxes;     /* null, unless they take the place of a tree */
+  struct fs_higher *higher;   /* null, unless the present sum has quadrupoles */
+  struct fs_systems *systems; /* null, unless the points are a batch */
+  bool particles_alone;       /* the images have no charges, and are targets too */
   const struct fs_port *port;
   const struct fs_feature
       *feature[FS_MOST_FEATURES + 1]; /* in the order of their hooks; null after the last */

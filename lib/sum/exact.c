@@ -1,8 +1,6 @@
 #include "sum/exact.h"
 
-#include "reference/higher.h"
 #include "sum/feature.h"
-#include "sum/higher.h"
 #include "sum/port.h"
 
 /* Puts the particles, which are the first slots, into their own order, and returns each place's slot. */
@@ -31,26 +29,37 @@ static farsum_status sort_out_particles(const fs_engine *engine, fs_reference_so
   return FARSUM_OK;
 }
 
-/* The sources are the particles, in their own order. */
-static farsum_status add_higher(const fs_engine *engine, const fs_reference_sources *sources,
-                                const fs_lattice *lattice, int64_t count, fs_exact exact[]) {
-  const fs_higher *higher = engine->higher;
-  fs_context *context = engine->context;
+farsum_status fs_read_higher(const fs_engine *engine, const fs_higher_source *given, int64_t count,
+                             const int32_t *number, fs_exact_task *task) {
+  const double *factor = engine->higher->factor;
   fs_buffer *room = &engine->verification->higher;
-  FS_TRY(fs_reserve(&context->host, room,
-                    sources->count * (sizeof *higher->given + sizeof(fs_reference_moments))));
-  fs_higher_source *given = room->data;
-  fs_reference_moments *moments = (fs_reference_moments *)(given + sources->count);
-  FS_TRY(fs_copy(engine, given, higher->given, sources->count * sizeof *given));
-  for (int64_t j = 0; j < sources->count; j++)
-    for (int a = 0; a < 3; a++)
+  FS_TRY(fs_reserve(&engine->context->host, room, count * (sizeof *given + sizeof *task->moments)));
+  fs_higher_source *copy = room->data;
+  fs_reference_moments *moments = (fs_reference_moments *)(copy + count);
+  FS_TRY(fs_copy(engine, copy, given, count * sizeof *copy));
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t j = number ? number[i] : i;
+    for (int a = 0; j >= 0 && a < 3; a++)
       for (int b = 0; b < 3; b++) {
-        moments[j].quadrupole[a][b] = higher->factor[0] * given[j].quadrupole[fs_hessian_entry(a, b)];
+        moments[j].quadrupole[a][b] = factor[0] * copy[i].quadrupole[fs_hessian_entry(a, b)];
         for (int c = 0; c < 3; c++)
-          moments[j].octupole[a][b][c] = higher->factor[1] * given[j].octupole[fs_third_entry(a, b, c)];
+          moments[j].octupole[a][b][c] = factor[1] * copy[i].octupole[fs_third_entry(a, b, c)];
       }
-  return fs_reference_add_higher(sources, moments, lattice, higher->tolerance, count, exact, &context->host,
-                                 &engine->verification->reference, context->threads);
+  }
+  task->moments = moments;
+  return FARSUM_OK;
+}
+
+farsum_status fs_solve_task(const fs_engine *engine, const fs_exact_task *task, int64_t count,
+                            fs_exact exact[]) {
+  fs_context *context = engine->context;
+  fs_buffer *room = &engine->verification->reference;
+  if (!task->only_higher)
+    FS_TRY(fs_reference_solve(&task->sources, task->hessian, count, exact, &context->host, room,
+                              context->threads));
+  if (!task->moments || !task->sources.count) return FARSUM_OK;
+  return fs_reference_add_higher(&task->sources, task->moments, &task->lattice, engine->higher->tolerance,
+                                 count, exact, &context->host, room, context->threads);
 }
 
 static farsum_status solve(fs_engine *engine, const fs_arrays *arrays, bool hessian, bool only_higher,
@@ -73,16 +82,15 @@ static farsum_status solve(fs_engine *engine, const fs_arrays *arrays, bool hess
   for (int k = 0; k < 3; k++) sources.periodic[k] = k < lattice.periodic;
   for (int k = 0; arrays->low.source && k < 3; k++) sources.low[k] = arrays->low.source + k * engine->sources;
   sources.cell = cell, sources.cell_low = cell_low;
-  if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, sources, hessian, count, exact);
+  fs_exact_task task = {sources, NULL, lattice, hessian, only_higher};
+  if (engine->port->solve_exactly) return engine->port->solve_exactly(engine, &task, count, exact);
   if (fs_sifts_terms(&engine->kin) || engine->higher) {
     const int32_t *slot = NULL;
-    FS_TRY(sort_out_particles(engine, &sources, &slot));
+    FS_TRY(sort_out_particles(engine, &task.sources, &slot));
     for (int64_t i = 0; i < count; i++) exact[i].self = exact[i].self < 0 ? -1 : slot[exact[i].self];
   }
-  if (!only_higher)
-    FS_TRY(fs_reference_solve(&sources, hessian, count, exact, &engine->context->host,
-                              &engine->verification->reference, engine->context->threads));
-  return engine->higher ? add_higher(engine, &sources, &lattice, count, exact) : FARSUM_OK;
+  if (engine->higher) FS_TRY(fs_read_higher(engine, engine->higher->given, task.sources.count, NULL, &task));
+  return fs_solve_task(engine, &task, count, exact);
 }
 
 farsum_status fs_solve_exactly(fs_engine *engine, const fs_arrays *arrays, bool hessian, int64_t count,

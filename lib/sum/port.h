@@ -2,8 +2,8 @@
 #ifndef FS_SUM_PORT_H
 #define FS_SUM_PORT_H
 
-#include "reference/direct.h"
 #include "sum/columns.h"
+#include "sum/exact.h"
 #include "sum/steps.h"
 
 /* The arguments are those of columns.h. */
@@ -26,8 +26,8 @@ typedef struct fs_port {
   farsum_status (*put_strength)(fs_engine *engine, int32_t place, int32_t members, double charge,
                                 const double dipole[3]);
   farsum_status (*share_strengths)(fs_engine *engine);
-  /* The reference, at targets whose `self` is a place. `law` has the tree's sources. */
-  farsum_status (*solve_exactly)(fs_engine *engine, fs_reference_sources law, bool hessian, int64_t count,
+  /* The reference, at targets whose `self` is a place. The task has the tree's sources, and no moments. */
+  farsum_status (*solve_exactly)(fs_engine *engine, const fs_exact_task *task, int64_t count,
                                  fs_exact exact[]);
 } fs_port;
 
@@ -35,6 +35,9 @@ extern const fs_port fs_lone_port;
 
 /* Its `store`. */
 farsum_status fs_store_results(const fs_engine *engine, fs_storing job);
+
+/* As `prepare_stores`, for so many rows that the back end holds in the caller's order. */
+farsum_status fs_prepare_stores_at_home(const fs_engine *engine, int64_t rows, bool any_on_host);
 
 /* The `rows` are the targets that `active` names, or if it is absent the first ones. */
 farsum_status fs_begin_sum(fs_engine *engine, const fs_request *request, const fs_view *active, int64_t rows);

@@ -1,14 +1,15 @@
 ! Rank r holds the charge r + 1 at z = r, under the index 10 r. The pair of ranks 0 and 2 is excluded.
 program ranks
   use, intrinsic :: iso_c_binding
+  use farsum_molecules
   use farsum_mpi
   use mpi_f08
   implicit none
 
   integer, parameter :: dp = c_double
   integer(c_int64_t), parameter :: one = 1
-  real(dp), parameter :: exact(0:2) = [2, 4, 2]
-  real(dp), target :: x(3, 1), q(1), potential(1)
+  real(dp), parameter :: exact(0:2) = [2, 4, 2], field(0:2) = [-2, -2, 2]
+  real(dp), target :: x(3, 1), q(1), potential(1), induced(3, 1), volume(1) = 0.01_dp, undamped(1) = 0
   real(dp) :: energy(1)
   integer(c_int64_t), target :: indices(1), pair(2) = [0, 20]
   integer :: rank
@@ -27,6 +28,11 @@ program ranks
   call ok(farsum_run(plan, charges=farsum_in(q), potential=farsum_out(potential), energies=energy))
   call require(abs(potential(1) / exact(rank) - 1) <= 1e-6_dp, 'the potential')
   call require(abs(energy(1) / 8 - 1) <= 1e-6_dp, 'the energy')
+
+  ! The middle charge is in a field of 3 - 1, and the others in that of the middle one.
+  call ok(farsum_set_polarization(plan, one, FARSUM_POLARIZATION_DIRECT, farsum_in(volume), dampings=farsum_in(undamped)))
+  call ok(farsum_run(plan, charges=farsum_in(q), induced_dipoles=farsum_out(induced)))
+  call require(abs(induced(3, 1) / (volume(1) * field(rank)) - 1) <= 1e-6_dp, 'the induced dipole')
 
   call ok(farsum_mpi_set_indices(plan, one))
   call require(farsum_set_points(plan, one, farsum_in(x), n_targets=0 * one) == FARSUM_ERROR_VALUE, &

@@ -10,6 +10,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 "$compiler" "$root/bindings/fortran/farsum.f90" "$root/bindings/fortran/farsum_mpi.f90" \
+  "$root/bindings/fortran/farsum_molecules.f90" \
   "$root/tests/fortran/ranks.f90" -L"$libraries" -lfarsum_mpi -lfarsum -o ranks
 LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} MPI_TIMEOUT=${MPI_TIMEOUT:-60} \
   "$root/tests/mpi/launch.sh" 3 ./ranks

@@ -195,25 +195,10 @@ static void one_ranks_bad_terms_change_nothing_on_any(void) {
   CHECK(isnan(r.force[0][0]));
 }
 
-static void polarization_is_refused_over_ranks(void) {
-  const problem p = small_problem();
-  const share s = share_of(&p, SHUFFLED);
-  farsum_plan *plan = new_team_plan(small_options());
-  CHECK_STATUS(plan, farsum_set_cavity(plan, 1, 1, 0), FARSUM_ERROR_OPTION);
-  CHECK(strstr(farsum_message(plan), "MPI"));
-  CHECK_OK(plan, set_share(plan, &s));
-  const farsum_input quadrupoles = {.data = scratch(s.own.sources * sizeof(double[6]))};
-  check_refusal(plan,
-                farsum_run(plan, &(farsum_job){.charges = &(farsum_input){.data = s.own.charge},
-                                               .quadrupoles = is_last() ? &quadrupoles : NULL}),
-                FARSUM_ERROR_OPTION, "MPI");
-}
-
 const test force_fields_tests[] = {
     TEST(lennard_jones_over_ranks_in_every_space, 0),
     TEST(each_part_over_ranks_is_a_lone_plans, 0),
     TEST(verify_measures_the_short_ranged_terms, QUICK),
     TEST(one_ranks_bad_terms_change_nothing_on_any, QUICK),
-    TEST(polarization_is_refused_over_ranks, 0),
     {0},
 };

@@ -126,6 +126,18 @@ result gathered(const share *s, const result *r) {
   return whole;
 }
 
+void *own_part(const share *s, const void *whole, size_t bytes) {
+  return picked(&(hand){NULL, s->source, s->own.sources}, whole, bytes, s->whole.sources, 1);
+}
+
+void *gathered_rows(const share *s, const void *own, size_t bytes) {
+  char *whole = scratch(rows_of(&s->whole) * bytes);
+  for (int64_t i = 0; i < rows_of(&s->own); i++)
+    memcpy(whole + s->row[i] * bytes, (const char *)own + i * bytes, bytes);
+  MPI_Allreduce(MPI_IN_PLACE, whole, (int)(rows_of(&s->whole) * bytes), MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+  return whole;
+}
+
 result evaluated_by_team(farsum_plan *plan, const share *s) {
   const result r = evaluated(plan, &s->own);
   return gathered(s, &r);

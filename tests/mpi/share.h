@@ -33,6 +33,12 @@ farsum_status set_share(farsum_plan *plan, const share *s);
 /* The whole's result, on every rank. */
 result gathered(const share *s, const result *r);
 
+/* This rank's part of an array that has so many bytes for each of the whole's sources. */
+void *own_part(const share *s, const void *whole, size_t bytes);
+
+/* The way back, for an array of the rows of one vector. */
+void *gathered_rows(const share *s, const void *own, size_t bytes);
+
 /* These must succeed, and give the whole's result. */
 result evaluated_by_team(farsum_plan *plan, const share *s);
 result solved_by_team(farsum_plan *plan, const share *s);

@@ -82,6 +82,32 @@ class Sums(RankTest):
             self.assert_share(result.force, rows, whole.force)
             self.assertAlmostEqual(result.energy / whole.energy, 1)
 
+    def test_polarizable_multipoles_in_a_solvent(self):
+        sites = np.stack(np.unravel_index(EVERY[:64], (4, 4, 4)), axis=1)
+        x, every = 0.25 * sites + 0.05 * POSITIONS[:64], EVERY[:64]
+        moments = Q[:64] / 3, D[:64] / 100, D[:64, :, None] * D[:64, None] / 3000
+        of_atoms = {
+            "frames": np.resize(["z_then_x", "bisector", "none"], 64),
+            "frame_atoms": np.stack([(every + 1) % 64, (every + 6) % 64, 0 * every - 1], axis=1),
+            "polarizabilities": np.full(64, 5e-4),
+            "radii": 0.13 + 0.02 * (every % 3),
+        }
+        pairs = {
+            "exclusions": np.stack([every[:-1], every[1:]], axis=1),
+            "exclusion_scales": np.resize([[0, 0, 0], [0.4, 0.5, 1]], (63, 3)),
+        }
+        names = "force", "torque", "induced_dipoles", "born_radii"
+        options = {"tol": 1e-8, "cavity": (0.1, 0.14, 0), "outputs": (*names, "energy")}
+        whole = farsum.evaluate(x, *moments[:2], quadrupoles=moments[2], **of_atoms, **pairs, **options)
+        for rows in MINE[MINE < 64], all_on(LAST, 64):
+            q, d, quadrupoles = (each[rows] for each in moments)
+            own = {name: each[rows] for name, each in of_atoms.items()} | on_last(pairs, {})
+            result = farsum.evaluate(
+                x[rows], q, d, quadrupoles=quadrupoles, comm=WORLD, indices=rows, **own, **options
+            )
+            self.assert_shares(result, rows, {name: getattr(whole, name) for name in names}, names)
+            self.assertAlmostEqual(result.energy / whole.energy, 1)
+
     def test_vectors_dipoles_and_totals(self):
         outputs = (*FIELDS, "force", "energy", "virial")
         for rows in MINE, all_on(LAST):
@@ -208,6 +234,8 @@ class Failures(RankTest):
             evaluate(order=on_last(4, None))
         with self.assert_all_raise(ValueError, "tol"):
             evaluate(tol=on_last(1e-3, 1e-4))
+        with self.assert_all_raise(farsum.Error, f"^rank {LAST} calls .*set_polarization while rank 0"):
+            evaluate(polarizabilities=on_last(np.zeros(len(MINE)), None))
         with new_plan() as plan:
             with self.assert_all_raise(ValueError, "vectors"):
                 plan.evaluate(CHARGES[: on_last(2, 3), MINE])

@@ -8,8 +8,9 @@ import numpy as np
 from . import _fork
 from ._exclusions import exclusion_settings
 from ._library import BACKENDS, METHODS, PRECISIONS
-from ._molecules import molecule_settings
+from ._molecules import Calls, molecule_settings
 from ._scalars import choice, integer, real
+from ._team import Team
 
 DEFAULT_TOLERANCE = 1e-6
 VERIFY_SAMPLES = 1000
@@ -109,6 +110,16 @@ def settings(given: dict[str, Any]) -> dict[str, tuple[object, ...]]:
         **exclusion_settings(given.get("exclusions"), given.get("exclusion_scales")),
         **molecule_settings(given),
     )
+
+
+def alike_on_all_ranks(calls: Calls, team: Team) -> Calls:
+    """If any rank gives a pair three scales, all do. Another setter that only some would call raises."""
+    if team.anywhere("set_pair_scales" in calls) and "set_exclusions" in calls:
+        *pairs, scales = calls.pop("set_exclusions")
+        calls["set_pair_scales"] = (*pairs, scales, scales, scales)
+    calls = dict(sorted(calls.items(), key=lambda call: call[0] == "set_pair_scales"))
+    with team.together(", ".join(calls)):
+        return calls
 
 
 class Processor:

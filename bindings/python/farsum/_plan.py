@@ -16,7 +16,7 @@ from ._handle import NO_POINTS, Handle
 from ._kinds import NUMPY, Foreign, torch_is_tracing
 from ._library import BACKENDS, SOFTENING_KERNELS, Error
 from ._molecules import part_to_sum
-from ._options import Options, Processor, given_options, settings
+from ._options import Options, Processor, alike_on_all_ranks, given_options, settings
 from ._points import Counts, Points
 from ._repeat import Call, Doubt, RepeatMove, RepeatSum, move_call, sum_call
 from ._result import Result
@@ -79,7 +79,7 @@ class Plan:
         active, outputs, out, part, quadrupoles, induced_guess: Defaults for the method `evaluate`.
         comm: An mpi4py intracommunicator, whose ranks each pass their own part of one system. Every call is
             then collective, and what one rank raises all do.
-        indices: With `comm`, the (N,) global indices by which `exclusions` name this rank's sources; by
+        indices: With `comm`, the (N,) global indices by which pairs and frames name this rank's sources; by
             default they count through rank 0's, then rank 1's, and so on.
 
     Raises:
@@ -111,7 +111,7 @@ class Plan:
             )
             self._processor = Processor(given)
             calls = settings(given)
-        for setter, arguments in calls.items():
+        for setter, arguments in alike_on_all_ranks(calls, self._handle.team).items():
             self._handle.call(setter, *arguments)
         self.move(positions)
 

@@ -84,20 +84,22 @@ FS_SHARED void fs_add_inducing(const fs_close_job *job, fs_close_kind kind, cons
 FS_SHARED void fs_damp_pair(const fs_close_job *job, fs_close_kind kind, const fs_close_pair *pair,
                             double exponent, fs_induction_scales scales, fs_close_sums *sums) {
   const fs_polar_model *model = &job->model;
-  const bool has_gap = scales.gap != 0;
+  const double mean = (scales.d + scales.p) / 2,
+               gap = (scales.d - scales.p) / 2; /* on the fields of each set */
+  const bool has_gap = gap != 0;
   double tail[FS_RADIAL_POWERS];
   fs_thole_tails(exponent, tail);
   const fs_kernel_table mutual = fs_thole_table(pair->power, tail, 1, pair->bare),
-                        of_mean = fs_thole_table(pair->power, tail, scales.mean, pair->bare);
+                        of_mean = fs_thole_table(pair->power, tail, mean, pair->bare);
   if (kind != FS_OF_ALL) {
-    const fs_kernel_table of_gap = fs_thole_table(pair->power, tail, scales.gap, 0);
+    const fs_kernel_table of_gap = fs_thole_table(pair->power, tail, gap, 0);
     fs_add_inducing(job, kind, pair, kind == FS_OF_TRIAL ? &mutual : &of_mean, sums->gradient);
     if (kind == FS_OF_PERMANENT && has_gap) fs_add_inducing(job, kind, pair, &of_gap, sums->pull);
     return;
   }
   fs_add_induction(model, pair, &of_mean, model->induced[FS_MEAN], sums);
   if (has_gap) {
-    const fs_kernel_table against_gap = fs_thole_table(pair->power, tail, -scales.gap, 0);
+    const fs_kernel_table against_gap = fs_thole_table(pair->power, tail, -gap, 0);
     fs_add_induction(model, pair, &against_gap, model->induced[FS_GAP], sums);
   }
   const fs_coupling c[2] = {fs_coupling_of(&mutual, 0), fs_coupling_of(&mutual, 1)};
@@ -135,7 +137,7 @@ FS_SHARED void fs_meet_listed(const fs_close_job *job, fs_close_kind kind, const
   pair.square = fs_dot(pair.apart, pair.apart), pair.own = own, pair.other = site.atom, pair.bare = 1;
   fs_coulomb_powers(pair.square, pair.power);
   if (job->model.solute) fs_solvate_pair(job, kind, &pair, own->born_radius * site.born_radius, sums);
-  const fs_induction_scales unscaled = {1, 0};
+  const fs_induction_scales unscaled = {1, 1};
   const double exponent = fs_exponent_between(&job->lists, own, &site, pair.square);
   if (exponent < job->lists.thole_end) fs_damp_pair(job, kind, &pair, exponent, unscaled, sums);
 }
@@ -159,11 +161,12 @@ FS_SHARED void fs_meet_partner(const fs_close_job *job, fs_close_kind kind, cons
                model->scales[entry], sums);
 }
 
-/* A team takes a list. */
+/* A team takes a place. */
 FS_SHARED void fs_sum_close_pairs(const fs_close_job *job, fs_close_kind kind, int64_t item) {
   const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes);
   const int32_t *start = job->lists.start + item / lanes;
-  const fs_site *own = &job->hierarchy.site[item / lanes * job->lists.stride];
+  const fs_site *own = &job->hierarchy.site[item / lanes];
+  if (!fs_has_list(&job->lists, own->atom)) return;
   const int64_t *offset = job->model.partners.offset;
   fs_close_sums sums = {{0}, {0}, {{0}}, 0, 0};
   for (int64_t entry = offset ? offset[own->atom] + lane : 0; offset && entry < offset[own->atom + 1];

@@ -33,6 +33,12 @@ typedef struct {
 
 FS_SHARED int64_t fs_atoms_in_node(int level) { return (int64_t)FS_LEAF_ATOMS << FS_BRANCH_BITS * level; }
 
+FS_SHARED int32_t fs_nodes_at(const fs_hierarchy *all, int level) {
+  return all->level_start[level + 1] - all->level_start[level];
+}
+
+FS_SHARED int32_t fs_count_nodes(const fs_hierarchy *all) { return all->level_start[all->top + 1]; }
+
 /* A walk is at a node, and starts at the root. */
 typedef struct {
   int32_t level, number;
@@ -65,6 +71,7 @@ FS_SHARED double fs_squared_gap_to_node(const fs_node *node, const double point[
 typedef struct {
   fs_polar_model model;
   fs_hierarchy hierarchy;
+  const fs_vector *half;        /* [atom]: of the sides of a box that it stands for; null for points */
   double corner[3], per_length; /* of the curve's cube, and its finest cells */
   uint64_t *key;                /* [atom] */
   int32_t *digit;               /* [place]: of its key */
@@ -120,6 +127,11 @@ FS_SHARED void fs_place_site(const fs_hierarchy_job *job, int64_t place) {
   job->hierarchy.site[place] = site;
 }
 
+FS_SHARED void fs_note_born_radius(const fs_hierarchy_job *job, int64_t place) {
+  fs_site *site = &job->hierarchy.site[place];
+  site->born_radius = job->model.born_radius[site->atom];
+}
+
 /* The range of a node's atoms, or above the leaves that of its children. */
 FS_SHARED void fs_find_parts(const fs_hierarchy *all, int level, int64_t number, int32_t *first,
                              int32_t *end) {
@@ -137,7 +149,9 @@ FS_SHARED void fs_bound_node(const fs_hierarchy_job *job, int64_t number) {
   for (int32_t i = first; i < end; i++) {
     FS_UNROLL for (int k = 0; k < 3; k++) {
       const double centre = job->level ? all->node[i].centre[k] : all->site[i].position[k],
-                   half = job->level ? all->node[i].half[k] : 0;
+                   half = job->level  ? all->node[i].half[k]
+                          : job->half ? job->half[all->site[i].atom].along[k]
+                                      : 0;
       low[k] = FS_MIN(low[k], centre - half), high[k] = FS_MAX(high[k], centre + half);
     }
     node.damping = fmax(node.damping, job->level ? all->node[i].damping : all->site[i].damping);

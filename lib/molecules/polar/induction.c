@@ -45,10 +45,10 @@ static farsum_status respond(fs_polar_sum *sum, const fs_iteration *job, fs_tall
   fs_engine *engine = sum->engine;
   FS_TRY(
       sum->sum_field(sum, &(fs_field_order){.dipole = job->direction, .field = sum->field[FS_SPARE_FIELD]}));
-  fs_begin_phase(engine, FARSUM_REPORT_EXCLUSION_SECONDS);
-  sum->close.trial = job->direction, sum->iterations++;
-  FS_TRY(FS_RUN_TEAMS(engine, fs_correct_trial_field, &sum->close, sum->model.atoms));
+  sum->iterations++;
+  FS_TRY(fs_correct_close_pairs(sum, FS_OF_TRIAL, job->direction));
   FS_TRY(FS_RUN_TALLY(engine, fs_find_response, job, sum->model.atoms, products));
+  FS_TRY(fs_sum_over(engine->context->ranks, products->sum, FS_TALLY_SUMS));
   if (products->sum[0] >= 0) return FARSUM_OK;
   return fs_fail(
       &engine->context->error, FARSUM_ERROR_CONVERGENCE,
@@ -60,14 +60,17 @@ static farsum_status respond(fs_polar_sum *sum, const fs_iteration *job, fs_tall
 static farsum_status solve(fs_polar_sum *sum, fs_iteration *job, double *squares) {
   const fs_engine *engine = sum->engine;
   const int32_t atoms = sum->model.atoms;
-  const bool mutual = sum->model.mutual, has_start = mutual && (job->guess.component[0] || job->earlier[0]);
+  const bool mutual = sum->model.mutual;
+  bool has_start = mutual && (job->guess.component[0] || job->earlier[0]);
   fs_tally state, products;
+  FS_TRY(fs_any_over(engine->context->ranks, &has_start, 1));
   FS_TRY(FS_RUN_STEP(engine, fs_start_iteration, job, atoms));
   if (has_start) FS_TRY(respond(sum, job, &products));
   job->step = has_start;
   double before = INFINITY;
   for (int iteration = 0;; iteration++) {
     FS_TRY(FS_RUN_TALLY(engine, fs_advance_solution, job, atoms, &state));
+    FS_TRY(fs_sum_over(engine->context->ranks, state.sum, FS_TALLY_SUMS));
     *squares = fmax(state.sum[FS_SOLUTION_SQUARES], job->set == FS_MEAN ? 0 : *squares);
     if (!mutual || state.sum[FS_RESIDUAL_SQUARES] <= fs_square(sum->tolerance) * *squares) break;
     if (iteration == MOST_ITERATIONS)
@@ -93,7 +96,7 @@ farsum_status fs_induce_dipoles(fs_polar_sum *sum, fs_view guess) {
                                      fs_far_factor(model, 1, 2)};
   const fs_iteration common = {*model,
                                sum->field[FS_SPARE_FIELD],
-                               sum->close.sums,
+                               sum->corrections,
                                {sum->vectors[0], sum->vectors[1]},
                                .residual = sum->vectors[2],
                                .direction = sum->vectors[3],
@@ -103,8 +106,7 @@ farsum_status fs_induce_dipoles(fs_polar_sum *sum, fs_view guess) {
   FS_TRY(recall(sum, &steps));
   FS_TRY(fs_bring(engine, &guess, &sum->room->inputs[4]));
   FS_TRY(fs_sum_moments_field(sum, factor, false, sum->field[FS_SPARE_FIELD]));
-  fs_begin_phase(engine, FARSUM_REPORT_EXCLUSION_SECONDS);
-  FS_TRY(FS_RUN_TEAMS(engine, fs_correct_permanent_field, &sum->close, model->atoms));
+  FS_TRY(fs_correct_close_pairs(sum, FS_OF_PERMANENT, NULL));
   FS_TRY(FS_RUN_STEP(engine, fs_take_inducing_fields, &common, model->atoms));
   for (int set = 0; set <= sum->terms->has_gap; set++) {
     fs_iteration job = common;

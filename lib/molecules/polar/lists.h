@@ -7,15 +7,20 @@
 #include "molecules/polar/hierarchy.h"
 
 typedef struct {
-  double thole_end;   /* the exponent from which damping is left out */
-  double thole_reach; /* squared: of any pair, over the product of its dampings */
-  double solvent_end; /* squared: over the product of the Born radii; 0 in a vacuum */
-  int images[3];      /* to either side, along each edge */
-  int64_t stride;     /* between the places that have a list */
-  int32_t *start;     /* [list + 1]; until they are added up, the counts */
-  uint32_t *entry;    /* a place, plus the number of the target's image times the count of atoms; null while
-                         counting */
+  double thole_end;    /* the exponent from which damping is left out */
+  double thole_reach;  /* squared: of any pair, over the product of its dampings */
+  double solvent_end;  /* squared: over the product of the Born radii; 0 in a vacuum */
+  int images[3];       /* to either side, along each edge */
+  int32_t own, stride; /* of so many first atoms, one in a stride has a list */
+  int32_t *start;      /* [place + 1]; until they are added up, the counts */
+  uint32_t *entry;     /* a place, plus the number of the target's image times the count of atoms; null while
+                          counting */
 } fs_close_lists;
+
+/* The turn within a stride changes, since molecules have a period too. */
+FS_SHARED bool fs_has_list(const fs_close_lists *lists, int32_t atom) {
+  return atom < lists->own && (atom + atom / lists->stride) % lists->stride == 0;
+}
 
 /* The target's own place is image 0. */
 FS_SHARED void fs_move_to_image(const fs_close_lists *lists, const fs_lattice *lattice, uint32_t image,
@@ -108,14 +113,15 @@ FS_SHARED void fs_list_close_pairs(const fs_close_listing *job, int64_t item) {
   const fs_close_lists *lists = &job->lists;
   const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes);
   const int64_t list = item / lanes;
-  const fs_site own = all->site[list * lists->stride];
+  const fs_site own = all->site[list];
   uint32_t *entry = lists->entry ? lists->entry + lists->start[list] : NULL;
   int32_t count = 0;
-  for (uint32_t some = 0; some < fs_count_images(lists); some += lanes) {
+  const uint32_t images = fs_has_list(lists, own.atom) ? fs_count_images(lists) : 0;
+  for (uint32_t some = 0; some < images; some += lanes) {
     double point[3] = {own.position[0], own.position[1], own.position[2]};
     fs_move_to_image(lists, &job->model.lattice, some + lane, point);
     uint32_t votes =
-        fs_team_vote(lanes, some + lane < fs_count_images(lists) &&
+        fs_team_vote(lanes, some + lane < images &&
                                 fs_reaches_node(lists, &own, point, &all->node[all->level_start[all->top]]));
     for (; votes; votes &= votes - 1)
       count = fs_list_around_image(job, &own, some + fs_count_votes((votes - 1) & ~votes), entry, count);

@@ -1,5 +1,5 @@
 /* A polarizable system in a back end's memory. All is in the caller's units, without the prefactor, and by
- * atom in the caller's order.
+ * atom in the caller's order. Over MPI it has a rank's own atoms, and owners.h makes others of it.
  *
  * AMOEBA induces two sets of dipoles, by the fields under the scales d and p. Here they are their `mean` and
  * half their difference, the `gap`, which is zero if those scales agree. The long-ranged sum of the permanent
@@ -28,9 +28,8 @@ typedef struct {
   double screening; /* the radius of the sphere by which it descreens them */
 } fs_solute;
 
-/* On the field that induces the mean, and on the one that induces the gap. */
 typedef struct {
-  double mean, gap;
+  double p, d;
 } fs_induction_scales;
 
 typedef struct {
@@ -47,7 +46,7 @@ typedef struct {
 
   const fs_local_frame *frame;
   const int64_t *first_use; /* [atom + 1], into `use` */
-  const int64_t *use;       /* 3 atom + role: the frames that it helps to define */
+  const int64_t *use; /* 3 atom + role: the frames that it helps to define; other ranks' come after all */
   const fs_polarizable *polarizable;
   const fs_induction_scales *scales; /* [entry of the partners] */
   const fs_solute *solute;
@@ -55,7 +54,7 @@ typedef struct {
   double reaction[FS_DEGREES]; /* Kirkwood's factors; zeros in a vacuum */
   fs_cavity cavity;
 
-  fs_vector *position;
+  fs_vector *position;                 /* after the atoms', those that their frames borrow from other ranks */
   fs_multipole *permanent;             /* in the laboratory's frame */
   fs_vector *induced[FS_INDUCED_SETS]; /* null where that is zero */
   double *born_radius;

@@ -1,7 +1,6 @@
 #include "molecules/polar/parameters.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "exclusions/table.h"
 #include "molecules/polar/frames.h"
@@ -17,32 +16,44 @@ static void replace(fs_polar_terms *terms, fs_replaceable *rooms) {
   rooms->turn = !rooms->turn, terms->version++;
 }
 
-static farsum_status read_frame(fs_error *error, const fs_view *kinds, const fs_view atoms[FS_FRAME_ATOMS],
-                                int64_t i, fs_local_frame *frame) {
+farsum_status fs_refuse_frame_atom(fs_error *error, int64_t atom, int role, int64_t index) {
   static const char role_name[] = "zxy";
+  return fs_fail(error, FARSUM_ERROR_VALUE, "frame_atoms: the %c atom at index %lld, %lld, is no other atom",
+                 role_name[role], (long long)atom, (long long)index);
+}
+
+/* Which atom has a global index is known only at an evaluation. */
+static farsum_status read_frame(fs_error *error, const fs_ranks *ranks, const fs_view *kinds,
+                                const fs_view atoms[FS_FRAME_ATOMS], int64_t i,
+                                int64_t index[FS_FRAME_ATOMS]) {
   const int64_t kind = fs_view_index(kinds, i);
   if (kind < 0 || kind > FARSUM_FRAME_Z_ONLY)
     return fs_fail(error, FARSUM_ERROR_VALUE, "frames: the kind at index %lld, %lld, is not a farsum_frame",
                    (long long)i, (long long)kind);
-  frame->kind = (int32_t)kind;
   for (int role = 0; role < FS_FRAME_ATOMS; role++) {
     const int64_t atom = atoms[role].component[0] ? fs_view_index(&atoms[role], i) : -1;
-    const bool counts = role < fs_atoms_of_frame(frame->kind) || (kind == FARSUM_FRAME_Z_THEN_X && atom >= 0);
-    if (counts && (atom < 0 || atom >= kinds->count || atom == i))
-      return fs_fail(error, FARSUM_ERROR_VALUE,
-                     "frame_atoms: the %c atom at index %lld, %lld, is no other atom", role_name[role],
-                     (long long)i, (long long)atom);
-    frame->atom[role] = counts ? (int32_t)atom : -1;
+    const bool counts = role < fs_atoms_of_frame((int)kind) || (kind == FARSUM_FRAME_Z_THEN_X && atom >= 0);
+    if (counts && (atom < 0 || (!ranks && (atom >= kinds->count || atom == i))))
+      return fs_refuse_frame_atom(error, i, role, atom);
+    index[role] = counts ? atom : -1;
   }
   return FARSUM_OK;
 }
 
-farsum_status fs_take_frames(fs_polar_terms *terms, fs_arena *host, const fs_view *kinds,
+farsum_status fs_take_frames(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks, const fs_view *kinds,
                              const fs_view atoms[FS_FRAME_ATOMS]) {
-  fs_local_frame *frame = NULL;
-  FS_TRY(fs_reserve_spare(host, &terms->frame_room, kinds->count * sizeof *frame, (void **)&frame));
-  for (int64_t i = 0; i < kinds->count; i++) FS_TRY(read_frame(host->error, kinds, atoms, i, &frame[i]));
-  terms->frames = kinds->count, terms->frame = frame;
+  const int64_t count = kinds->count;
+  int64_t *index = NULL;
+  bool any = count > 0;
+  FS_TRY(fs_reserve_spare(host, &terms->frame_room,
+                          count * (FS_FRAME_ATOMS * sizeof *index + sizeof(int32_t)), (void **)&index));
+  int32_t *kind = (int32_t *)(index + FS_FRAME_ATOMS * count);
+  for (int64_t i = 0; i < count; i++) {
+    FS_TRY(read_frame(host->error, ranks, kinds, atoms, i, index + FS_FRAME_ATOMS * i));
+    kind[i] = (int32_t)fs_view_index(kinds, i);
+  }
+  FS_TRY(fs_any_over(ranks, &any, 1));
+  terms->has_frames = any, terms->frames = count, terms->frame_atom = index, terms->frame_kind = kind;
   replace(terms, &terms->frame_room);
   return FARSUM_OK;
 }
@@ -55,8 +66,8 @@ static farsum_status refuse_zero(fs_error *error, const char *name, int64_t i, c
   return fs_fail(error, FARSUM_ERROR_VALUE, "%s: the value at index %lld is 0, %s", name, (long long)i, why);
 }
 
-farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, farsum_polarization kind,
-                                   const fs_view given[3]) {
+farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks,
+                                   farsum_polarization kind, const fs_view given[3]) {
   fs_error *error = host->error;
   fs_polarizable *atom = NULL;
   double least_thole = INFINITY, longest_damping = 0;
@@ -75,7 +86,11 @@ farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, farsum
       return refuse_zero(error, "tholes", i, "which would damp a field at any distance");
     least_thole = fmin(least_thole, atom[i].thole), longest_damping = fmax(longest_damping, atom[i].damping);
   }
-  terms->polarizables = given->count, terms->polarizable = atom,
+  bool any = given->count > 0;
+  FS_TRY(fs_any_over(ranks, &any, 1));
+  FS_TRY(fs_bounds_over(ranks, &least_thole, &longest_damping, 1));
+  if (any) FS_TRY(fs_require_alike(ranks, "polarization", (double[]){kind}, 1));
+  terms->has_polarizables = any, terms->polarizables = given->count, terms->polarizable = atom,
   terms->mutual = kind == FARSUM_POLARIZATION_MUTUAL;
   terms->least_thole = least_thole, terms->longest_damping = longest_damping;
   replace(terms, &terms->polarizable_room);
@@ -90,15 +105,17 @@ static farsum_status check_radius(fs_error *error, const char *name, int64_t i, 
                  (long long)i, radius, SMALLEST_RADIUS, LARGEST_RADIUS);
 }
 
-farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double dielectric,
+farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks, double dielectric,
                               const fs_view given[3], double offset) {
   fs_error *error = host->error;
   fs_solute *atom = NULL;
   double widest[2] = {0, 0};
-  if (given->count && !(dielectric >= 1 && isfinite(dielectric)))
+  bool any = given->count > 0;
+  FS_TRY(fs_any_over(ranks, &any, 1));
+  if (any && !(dielectric >= 1 && isfinite(dielectric)))
     return fs_fail(error, FARSUM_ERROR_OPTION, "solvent_dielectric: %g is not a finite number from 1 up",
                    dielectric);
-  if (given->count && !(offset >= 0 && offset <= LARGEST_RADIUS))
+  if (any && !(offset >= 0 && offset <= LARGEST_RADIUS))
     return fs_fail(error, FARSUM_ERROR_OPTION, "descreening_offset: %g is not from 0 to %g nm", offset,
                    LARGEST_RADIUS);
   FS_TRY(fs_reserve_spare(host, &terms->solute_room, given->count * sizeof *atom, (void **)&atom));
@@ -112,17 +129,22 @@ farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double diel
     atom[i] = (fs_solute){radius, fmax(radius, descreening) + offset, scale * descreening};
     widest[0] = fmax(widest[0], atom[i].inner), widest[1] = fmax(widest[1], atom[i].screening);
   }
-  terms->solutes = given->count, terms->solute = atom, terms->dielectric = dielectric;
+  FS_TRY(fs_max_over(ranks, widest, 2));
+  if (any) FS_TRY(fs_require_alike(ranks, "solvent_dielectric", &dielectric, 1));
+  if (any) FS_TRY(fs_require_alike(ranks, "descreening_offset", &offset, 1));
+  terms->has_solvent = any, terms->solutes = given->count, terms->solute = atom,
+  terms->dielectric = dielectric;
   terms->contact = widest[0] + widest[1];
   replace(terms, &terms->solute_room);
   return FARSUM_OK;
 }
 
-farsum_status fs_take_cavity(fs_polar_terms *terms, fs_error *error, fs_cavity cavity) {
+farsum_status fs_take_cavity(fs_polar_terms *terms, fs_error *error, fs_ranks *ranks, fs_cavity cavity) {
   if (!isfinite(cavity.tension + cavity.probe + cavity.offset))
     return fs_fail(error, FARSUM_ERROR_NOT_FINITE, "cavity: its tension, probe and offset must be finite");
   if (cavity.probe < 0 || cavity.offset < 0)
     return fs_fail(error, FARSUM_ERROR_VALUE, "cavity: its probe and offset must not be negative");
+  FS_TRY(fs_require_alike(ranks, "cavity", (double[]){cavity.tension, cavity.probe, cavity.offset}, 3));
   terms->cavity = cavity;
   return FARSUM_OK;
 }
@@ -132,105 +154,84 @@ static int order_of_pairs(const void *left, const void *right) {
   return a->first != b->first ? a->first - b->first : a->second - b->second;
 }
 
-farsum_status fs_check_scaled_pairs(fs_polar_terms *terms, fs_arena *host, const fs_view indices[2],
-                                    const fs_view given[2]) {
+static farsum_status read_scales(fs_error *error, const fs_view indices[2], const fs_view given[2], int64_t k,
+                                 int64_t end_of_indices, int64_t index[2], fs_induction_scales *scales) {
+  FS_TRY(fs_read_exclusion(error, indices, &given[0], k, end_of_indices, index, &scales->p));
+  return fs_read_exclusion(error, indices, &given[1], k, end_of_indices, index, &scales->d);
+}
+
+static farsum_status sort_scaled_pairs(fs_polar_terms *terms, fs_arena *host, const fs_view indices[2],
+                                       const fs_view given[2], bool *has_gap) {
   fs_scaled_pair *pair = NULL;
   FS_TRY(fs_reserve_spare(host, &terms->pair_room, indices->count * sizeof *pair, (void **)&pair));
   for (int64_t k = 0; k < indices->count; k++) {
     int64_t index[2];
-    FS_TRY(fs_read_exclusion(host->error, indices, &given[0], k, FARSUM_MAX_COUNT, index, &pair[k].p));
-    FS_TRY(fs_read_exclusion(host->error, indices, &given[1], k, FARSUM_MAX_COUNT, index, &pair[k].d));
+    FS_TRY(read_scales(host->error, indices, given, k, FARSUM_MAX_COUNT, index, &pair[k].scales));
     pair[k].first = (int32_t)index[0], pair[k].second = (int32_t)index[1];
+    *has_gap |= pair[k].scales.p != pair[k].scales.d;
   }
   if (indices->count) qsort(pair, indices->count, sizeof *pair, order_of_pairs);
   for (const fs_scaled_pair *b = pair; b < pair + indices->count; b++) {
     if (b == pair || order_of_pairs(b - 1, b)) continue;
-    if (b[-1].p != b->p) return fs_refuse_clash(host->error, b->first, b->second, b[-1].p, b->p);
-    if (b[-1].d != b->d) return fs_refuse_clash(host->error, b->first, b->second, b[-1].d, b->d);
+    const fs_induction_scales one = b[-1].scales, other = b->scales;
+    if (one.p != other.p) return fs_refuse_clash(host->error, b->first, b->second, one.p, other.p);
+    if (one.d != other.d) return fs_refuse_clash(host->error, b->first, b->second, one.d, other.d);
   }
   return FARSUM_OK;
 }
 
-void fs_take_scaled_pairs(fs_polar_terms *terms, int64_t count) {
-  if (count) terms->pair_room.turn = !terms->pair_room.turn;
-  terms->version++;
-  terms->scaled_pairs = count, terms->scaled_pair = terms->pair_room.room[terms->pair_room.turn].data;
-  terms->has_gap = false;
-  for (int64_t k = 0; k < count; k++) terms->has_gap |= terms->scaled_pair[k].p != terms->scaled_pair[k].d;
+static farsum_status file_scaled_pairs(fs_directory *directory, fs_ranks *ranks, const fs_view indices[2],
+                                       const fs_view given[2], bool *has_gap) {
+  fs_link *end = NULL;
+  FS_TRY(fs_start_filing(directory, ranks, indices->count, &end));
+  for (int64_t k = 0; k < indices->count; k++, end += 2) {
+    int64_t index[2];
+    fs_induction_scales scales;
+    FS_TRY(read_scales(ranks->host->error, indices, given, k, FS_END_OF_INDICES, index, &scales));
+    fs_put_ends(ranks, index, scales.p, scales.d, end);
+    *has_gap |= scales.p != scales.d;
+  }
+  return fs_finish_filing(directory, ranks);
+}
+
+farsum_status fs_check_scaled_pairs(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks,
+                                    const fs_view indices[2], const fs_view given[2],
+                                    fs_checked_scales *checked) {
+  *checked = (fs_checked_scales){indices->count, false};
+  FS_TRY(ranks ? file_scaled_pairs(&terms->scales[!terms->pair_room.turn], ranks, indices, given,
+                                   &checked->has_gap)
+               : sort_scaled_pairs(terms, host, indices, given, &checked->has_gap));
+  FS_TRY(fs_count_over(ranks, &checked->pairs));
+  return fs_any_over(ranks, &checked->has_gap, 1);
+}
+
+void fs_take_scaled_pairs(fs_polar_terms *terms, fs_checked_scales checked) {
+  if (checked.pairs) terms->pair_room.turn = !terms->pair_room.turn;
+  terms->version++, terms->scaled_pairs = checked.pairs, terms->has_gap = checked.has_gap;
+  terms->scaled_pair = terms->pair_room.room[terms->pair_room.turn].data;
+}
+
+fs_induction_scales fs_scales_of_pair(const fs_polar_terms *terms, int32_t one, int32_t other, double scale) {
+  const fs_scaled_pair alike = {FS_MIN(one, other), FS_MAX(one, other), {scale, scale}},
+                       *own = terms->scaled_pairs ? bsearch(&alike, terms->scaled_pair, terms->scaled_pairs,
+                                                            sizeof alike, order_of_pairs)
+                                                  : NULL;
+  return own ? own->scales : alike.scales;
 }
 
 farsum_status fs_check_polar_terms(const fs_polar_terms *terms, fs_error *error, int64_t atoms,
                                    const fs_lattice *lattice) {
   static const char *const name[] = {"frames", "polarizabilities", "radii"};
+  const bool present[] = {terms->has_frames, terms->has_polarizables, terms->has_solvent};
   const int64_t count[] = {terms->frames, terms->polarizables, terms->solutes};
   for (int i = 0; i < 3; i++)
-    if (count[i] && count[i] != atoms)
+    if (present[i] && count[i] != atoms)
       return fs_fail(error, FARSUM_ERROR_COUNT, "%s: there are %lld, for %lld sources", name[i],
                      (long long)count[i], (long long)atoms);
-  if (terms->solutes && lattice->periodic)
+  if (terms->has_solvent && lattice->periodic)
     return fs_fail(error, FARSUM_ERROR_CELL,
                    "radii: Kirkwood's solvent is for open space, and the plan has a cell");
-  if (terms->cavity.tension != 0 && !terms->solutes && atoms)
+  if (terms->cavity.tension != 0 && !terms->has_solvent && atoms)
     return fs_fail(error, FARSUM_ERROR_OPTION, "cavity: it needs the radii of Kirkwood's solvent too");
   return FARSUM_OK;
-}
-
-static void *take_if(fs_layout *layout, bool present, size_t bytes) {
-  return present ? fs_take(layout, bytes) : NULL;
-}
-
-size_t fs_lay_out_polar_table(const fs_polar_terms *terms, const fs_partners *partners, void *base,
-                              fs_polar_model *model) {
-  const size_t atoms = model->atoms, entries = partners->offset ? partners->offset[atoms] : 0;
-  fs_layout layout = {base, 0};
-  model->frame = take_if(&layout, terms->frames, atoms * sizeof *model->frame);
-  model->first_use = take_if(&layout, terms->frames, (atoms + 2) * sizeof *model->first_use);
-  model->use = take_if(&layout, terms->frames, FS_FRAME_ATOMS * atoms * sizeof *model->use);
-  model->polarizable = take_if(&layout, terms->polarizables, atoms * sizeof *model->polarizable);
-  model->scales = take_if(&layout, terms->polarizables, entries * sizeof *model->scales);
-  model->solute = take_if(&layout, terms->solutes, atoms * sizeof *model->solute);
-  return layout.used;
-}
-
-/* A counting sort, in which first[i + 1] runs from the start of atom i to its end. */
-static void list_uses(const fs_polar_terms *terms, int64_t *first, int64_t *use) {
-  const int64_t roles = FS_FRAME_ATOMS * terms->frames;
-  memset(first, 0, (terms->frames + 2) * sizeof *first);
-  for (int pass = 0; pass < 2; pass++) {
-    for (int64_t role = 0; role < roles; role++) {
-      const int32_t atom = terms->frame[role / FS_FRAME_ATOMS].atom[role % FS_FRAME_ATOMS];
-      if (atom >= 0 && pass) use[first[atom + 1]++] = role;
-      if (atom >= 0 && !pass) first[atom + 2]++;
-    }
-    for (int64_t i = 2; !pass && i < terms->frames + 2; i++) first[i] += first[i - 1];
-  }
-}
-
-static void list_scales(const fs_polar_terms *terms, const fs_partners *partners,
-                        fs_induction_scales *scales) {
-  for (int32_t atom = 0; partners->offset && atom < terms->polarizables; atom++)
-    for (int64_t entry = partners->offset[atom]; entry < partners->offset[atom + 1]; entry++) {
-      const int32_t other = partners->partner[entry];
-      const fs_scaled_pair alike = {FS_MIN(atom, other), FS_MAX(atom, other), partners->scale[entry],
-                                    partners->scale[entry]},
-                           *own = terms->scaled_pairs
-                                      ? bsearch(&alike, terms->scaled_pair, terms->scaled_pairs, sizeof alike,
-                                                order_of_pairs)
-                                      : NULL,
-                           *pair = own ? own : &alike;
-      scales[entry] = (fs_induction_scales){(pair->d + pair->p) / 2, (pair->d - pair->p) / 2};
-    }
-}
-
-void fs_fill_polar_table(const fs_polar_terms *terms, const fs_partners *partners,
-                         const fs_polar_model *model) {
-  if (terms->frames) {
-    memcpy((void *)model->frame, terms->frame, terms->frames * sizeof *terms->frame);
-    list_uses(terms, (int64_t *)model->first_use, (int64_t *)model->use);
-  }
-  if (terms->polarizables) {
-    memcpy((void *)model->polarizable, terms->polarizable, terms->polarizables * sizeof *terms->polarizable);
-    list_scales(terms, partners, (fs_induction_scales *)model->scales);
-  }
-  if (terms->solutes) memcpy((void *)model->solute, terms->solute, terms->solutes * sizeof *terms->solute);
 }

@@ -4,19 +4,27 @@
 
 #include "molecules/parameters.h"
 #include "molecules/polar/model.h"
+#include "mpi/directory.h"
 
 typedef struct {
   int32_t first, second; /* the former is the lower */
-  double p, d;
+  fs_induction_scales scales;
 } fs_scaled_pair;
 
-/* A count of 0 means that the term is absent. Starts as all zeros, and must not move. */
+/* Starts as all zeros, and must not move. */
 typedef struct {
-  int64_t frames, polarizables, solutes, scaled_pairs;
-  const fs_local_frame *frame;
+  bool has_frames, has_polarizables, has_solvent; /* on any rank */
+  int64_t frames, polarizables, solutes;          /* on this one */
+  const int64_t *frame_atom;                      /* [atom][role], or -1; over ranks, a global index */
+  const int32_t *frame_kind;
   const fs_polarizable *polarizable;
   const fs_solute *solute;
-  const fs_scaled_pair *scaled_pair; /* ascending; without them, p and d are the exclusions' scales */
+
+  int64_t scaled_pairs;              /* on all ranks; without them, p and d are the exclusions' scales */
+  const fs_scaled_pair *scaled_pair; /* ascending */
+  fs_directory scales[2];            /* over ranks, in place of those: by the turn of `pair_room` */
+
+  /* These are the same on all ranks. */
   bool mutual, has_gap;
   double least_thole, longest_damping; /* among the damped atoms */
   double contact;                      /* as in fs_born_job */
@@ -26,31 +34,35 @@ typedef struct {
   fs_replaceable frame_room, polarizable_room, solute_room, pair_room;
 } fs_polar_terms;
 
-/* Optional views are absent. */
-farsum_status fs_take_frames(fs_polar_terms *terms, fs_arena *host, const fs_view *kinds,
+/* Optional views are absent. All with `ranks` are collective, and change the terms on all of them or on none.
+ */
+farsum_status fs_take_frames(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks, const fs_view *kinds,
                              const fs_view atoms[FS_FRAME_ATOMS]);
-farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, farsum_polarization kind,
-                                   const fs_view given[3]);
-farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, double dielectric,
+farsum_status fs_take_polarization(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks,
+                                   farsum_polarization kind, const fs_view given[3]);
+farsum_status fs_take_solvent(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks, double dielectric,
                               const fs_view given[3], double offset);
-farsum_status fs_take_cavity(fs_polar_terms *terms, fs_error *error, fs_cavity cavity);
+farsum_status fs_take_cavity(fs_polar_terms *terms, fs_error *error, fs_ranks *ranks, fs_cavity cavity);
 
-/* The first checks the scales p and d, and changes nothing yet. The second takes so many of them, or with 0
+farsum_status fs_refuse_frame_atom(fs_error *error, int64_t atom, int role, int64_t index);
+
+typedef struct {
+  int64_t pairs;
+  bool has_gap;
+} fs_checked_scales;
+
+/* The first checks the scales p and d, and changes nothing yet. The second takes them, or with all zeros
  * drops the present ones. */
-farsum_status fs_check_scaled_pairs(fs_polar_terms *terms, fs_arena *host, const fs_view indices[2],
-                                    const fs_view given[2]);
-void fs_take_scaled_pairs(fs_polar_terms *terms, int64_t count);
+farsum_status fs_check_scaled_pairs(fs_polar_terms *terms, fs_arena *host, fs_ranks *ranks,
+                                    const fs_view indices[2], const fs_view given[2],
+                                    fs_checked_scales *checked);
+void fs_take_scaled_pairs(fs_polar_terms *terms, fs_checked_scales checked);
+
+/* Of a lone plan's pair, whose exclusion has this scale. */
+fs_induction_scales fs_scales_of_pair(const fs_polar_terms *terms, int32_t one, int32_t other, double scale);
 
 /* Refuses terms that are for another number of atoms, or that do not go together. */
 farsum_status fs_check_polar_terms(const fs_polar_terms *terms, fs_error *error, int64_t atoms,
                                    const fs_lattice *lattice);
-
-/* Points the model's parameters into a table at `base`, and returns its size. `partners` are on the host. */
-size_t fs_lay_out_polar_table(const fs_polar_terms *terms, const fs_partners *partners, void *base,
-                              fs_polar_model *model);
-
-/* For a model that was laid out on the host. */
-void fs_fill_polar_table(const fs_polar_terms *terms, const fs_partners *partners,
-                         const fs_polar_model *model);
 
 #endif

@@ -1,29 +1,14 @@
 #include "molecules/polar/polar.h"
 
-static farsum_status load_table(fs_polar_sum *sum) {
-  const fs_engine *engine = sum->engine;
-  fs_polar_room *room = sum->room;
-  const fs_partners partners = engine->kin.partners.offset ? engine->host_partners : (fs_partners){0};
-  const int64_t exclusions = partners.offset ? sum->exclusions_version : -1;
-  const size_t bytes = fs_lay_out_polar_table(sum->terms, &partners, NULL, &sum->model);
-  if (!room->table.data || room->version[0] != sum->terms->version || room->version[1] != exclusions) {
-    room->version[0] = -1;
-    FS_TRY(fs_reserve(&engine->context->host, &room->staged_table, bytes));
-    FS_TRY(fs_reserve(fs_arena_of(engine), &room->table, bytes));
-    (void)fs_lay_out_polar_table(sum->terms, &partners, room->staged_table.data, &sum->model);
-    fs_fill_polar_table(sum->terms, &partners, &sum->model);
-    FS_TRY(fs_copy(engine, room->table.data, room->staged_table.data, bytes));
-    room->version[0] = sum->terms->version, room->version[1] = exclusions;
-  }
-  (void)fs_lay_out_polar_table(sum->terms, &partners, room->table.data, &sum->model);
-  return FARSUM_OK;
-}
+/* Whether other ranks' atoms may help to define this one's frames. */
+static bool shares_frames(const fs_polar_sum *sum) { return sum->engine->spread && sum->model.frame; }
 
 static size_t lay_out(fs_polar_sum *sum, void *base) {
   const size_t atoms = sum->model.atoms, most = FS_MAX(atoms, (size_t)sum->rows),
                vectors = atoms * sizeof(fs_vector);
+  const fs_frame_routes *routes = &sum->room->frames;
   fs_layout layout = {base, 0};
-  sum->model.position = fs_take(&layout, vectors);
+  sum->model.position = fs_take(&layout, vectors + routes->positions.received * sizeof(fs_vector));
   sum->model.permanent = fs_take(&layout, atoms * sizeof(fs_multipole));
   sum->model.born_radius = fs_take(&layout, atoms * sizeof(double));
   sum->sources.charge = fs_take(&layout, atoms * sizeof(double));
@@ -35,7 +20,8 @@ static size_t lay_out(fs_polar_sum *sum, void *base) {
   sum->third[1] = fs_take(&layout, atoms * sizeof(fs_third));
   for (int i = 0; i < FS_POLAR_VECTORS; i++) sum->vectors[i] = fs_take(&layout, vectors);
   for (int set = 0; set < FS_INDUCED_SETS; set++) sum->dipoles[set] = fs_take(&layout, vectors);
-  sum->totals.turning = fs_take(&layout, FS_FRAME_ATOMS * vectors);
+  sum->totals.turning =
+      fs_take(&layout, FS_FRAME_ATOMS * vectors + routes->forces.received * sizeof(fs_vector));
   sum->totals.response = fs_take(&layout, atoms * sizeof(double));
   sum->staging.result = fs_take(&layout, most * sizeof(fs_result_double));
   sum->staging.row = fs_take(&layout, most * sizeof(int32_t));
@@ -46,12 +32,13 @@ farsum_status fs_begin_polar_sum(fs_polar_sum *sum, const fs_lattice *lattice, f
   fs_engine *engine = sum->engine;
   const fs_polar_terms *terms = sum->terms;
   fs_polar_model *model = &sum->model;
-  *model = (fs_polar_model){(int32_t)engine->particles, *lattice, engine->kin.partners,
-                            .mutual = terms->mutual, .cavity = terms->cavity};
-  for (int l = 0; terms->solutes && l < FS_DEGREES; l++)
+  *model = (fs_polar_model){(int32_t)engine->particles, *lattice,
+                            engine->spread ? (fs_partners){0} : engine->kin.partners, .mutual = terms->mutual,
+                            .cavity = terms->cavity};
+  for (int l = 0; terms->has_solvent && l < FS_DEGREES; l++)
     model->reaction[l] = (l + 1) * (1 - terms->dielectric) / (l + (l + 1) * terms->dielectric);
   sum->measured_error = NAN;
-  FS_TRY(load_table(sum));
+  FS_TRY(fs_load_polar_table(sum));
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->work, lay_out(sum, NULL)));
   (void)lay_out(sum, sum->room->work.data);
   fs_view *const views[] = {&given.charges, &given.dipoles, &given.quadrupoles[0], &given.quadrupoles[1]};
@@ -59,9 +46,13 @@ farsum_status fs_begin_polar_sum(fs_polar_sum *sum, const fs_lattice *lattice, f
   given.model = *model;
   fs_tally found;
   FS_TRY(FS_RUN_STEP(engine, fs_gather_position, &given, model->atoms));
+  if (shares_frames(sum))
+    FS_TRY(fs_send(engine->context->ranks, &sum->room->frames.positions, sizeof *model->position,
+                   model->position, model->position + model->atoms));
   FS_TRY(FS_RUN_TALLY(engine, fs_read_moments, &given, model->atoms, &found));
   sum->has_quadrupoles = found.most[0] > 0;
-  if (fs_first_bad(&found) == FS_NO_INDEX) return FARSUM_OK;
+  if (fs_first_bad(&found) == FS_NO_INDEX)
+    return fs_any_over(engine->context->ranks, &sum->has_quadrupoles, 1);
   return fs_fail(&engine->context->error, FARSUM_ERROR_VALUE,
                  "frames: the atoms of the one at index %lld coincide or are collinear, so it has no axes",
                  (long long)fs_first_bad(&found));
@@ -75,10 +66,12 @@ static farsum_status sum_composed(fs_polar_sum *sum, const double factor[FS_DEGR
   for (int l = 0; l < FS_DEGREES; l++) job->factor[l] = factor ? factor[l] : 1;
   fs_begin_phase(sum->engine, FARSUM_REPORT_LOAD_SECONDS);
   FS_TRY(FS_RUN_TALLY(sum->engine, fs_compose_source, job, sum->model.atoms, &found));
+  FS_TRY(fs_tally_over(sum->engine->context->ranks, &found));
   fs_higher higher = {
       job->higher, {found.most[0], found.most[1]}, .tolerance = sum->tolerance, .room = &sum->room->higher};
   for (int k = 0; k < 2; k++) /* the bound serves where the squares are out of range */
-    higher.squares[k] = fmin(found.sum[k] / fs_square(found.most[k]), (double)FS_THIRDS * sum->model.atoms);
+    higher.squares[k] =
+        fmin(found.sum[k] / fs_square(found.most[k]), FS_THIRDS * (double)sum->engine->whole.particles);
   const bool any = found.most[0] > 0 || found.most[1] > 0;
   return sum->sum_field(sum, &(fs_field_order){job->charge, job->dipole, any ? &higher : NULL,
                                                axis == FS_NO_AXIS, hessian, field});
@@ -127,11 +120,13 @@ static farsum_status finish_forces(fs_polar_sum *sum) {
   const int32_t atoms = sum->model.atoms;
   fs_tally found;
   if (sum->model.solute) {
-    sum->born.response = job->response, job->born_pull = sum->born.pull = sum->vectors[2];
-    FS_TRY(fs_weigh_solutes(sum));
-    FS_TRY(FS_RUN_IN_TEAMS(engine, fs_pull_by_born_radii, &sum->born, atoms));
+    job->born_pull = sum->vectors[2];
+    FS_TRY(fs_find_born_pulls(sum, job->response, sum->vectors[2]));
   }
   if (sum->model.frame) FS_TRY(FS_RUN_STEP(engine, fs_turn_frame, job, atoms));
+  if (shares_frames(sum))
+    FS_TRY(fs_send(engine->context->ranks, &sum->room->frames.forces, sizeof *job->turning, job->turning,
+                   job->turning + (int64_t)FS_FRAME_ATOMS * atoms));
   FS_TRY(FS_RUN_TALLY(engine, fs_total_force, job, atoms, &found));
   return sum->samples && job->close ? fs_verify_neighbours(sum, found.sum[0]) : FARSUM_OK;
 }
@@ -142,13 +137,11 @@ farsum_status fs_total_polar_sum(fs_polar_sum *sum, bool forces) {
   fs_tally found;
   FS_TRY(sum_long_range(sum, forces));
   fs_begin_phase(engine, FARSUM_REPORT_EXCLUSION_SECONDS);
-  job->model = sum->close.model = sum->model, job->prefactor = sum->prefactor;
+  job->model = sum->model, job->close = sum->corrections, job->prefactor = sum->prefactor;
   job->force = sum->vectors[0], job->torque = sum->vectors[1];
-  if (sum->model.polarizable || sum->model.solute) {
-    job->close = sum->close.sums;
-    FS_TRY(FS_RUN_TEAMS(engine, fs_correct_energy, &sum->close, sum->model.atoms));
-  }
+  if (job->close) FS_TRY(fs_correct_close_pairs(sum, FS_OF_ALL, NULL));
   FS_TRY(FS_RUN_TALLY(engine, fs_total_atom, job, sum->model.atoms, &found));
+  FS_TRY(fs_sum_over(engine->context->ranks, found.sum, FS_TALLY_SUMS));
   sum->energy[FARSUM_TERM_ELECTROSTATIC] =
       sum->prefactor * found.sum[0] - sum->energy[FARSUM_TERM_POLARIZATION];
   sum->energy[FARSUM_TERM_CAVITY] = found.sum[1];

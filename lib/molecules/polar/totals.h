@@ -22,8 +22,8 @@ typedef struct {
 
   /* With the prefactor. */
   fs_vector *force, *torque;
-  fs_vector *turning;  /* [atom][role]: the forces on its frame's atoms */
-  double *response;    /* as in fs_born_job */
+  fs_vector *turning; /* [atom][role]: the forces on its frame's atoms; then those from other ranks' frames */
+  double *response;   /* as in fs_born_job */
   fs_vector *physical; /* the dipoles that are induced under the scale d */
 } fs_totalling;
 
@@ -133,26 +133,24 @@ FS_SHARED void fs_find_physical_dipole(const fs_totalling *job, int64_t atom) {
       job->model.induced[FS_MEAN][atom].along[k] + gap.along[k];
 }
 
-/* Of the sampled places: a repetition that leaves no pair out, and what it is compared with. */
 typedef struct {
-  fs_hierarchy hierarchy;
-  int64_t stride;
+  double error[3]; /* of its force */
+  int64_t is_sampled;
+} fs_close_check;
+
+/* A repetition at the sampled atoms that leaves no pair out, and what it is compared with. */
+typedef struct {
+  fs_close_lists lists;
   const fs_close_sums *close[2];
-  const fs_vector *born_pull[2];
-  const double *born_radius[2];
   double prefactor;
+  fs_close_check *check;
 } fs_polar_check;
 
-/* The sums are the squared errors of the forces, and the relative ones of the Born radii. */
-FS_SHARED void fs_compare_atom(const fs_polar_check *job, int64_t sample, fs_tally *tally) {
-  const int32_t atom = job->hierarchy.site[sample * job->stride].atom;
-  FS_UNROLL for (int k = 0; k < 3; k++) {
-    double error = job->prefactor * (job->close[0][atom].pull[k] - job->close[1][atom].pull[k]);
-    if (job->born_pull[0]) error += job->born_pull[0][atom].along[k] - job->born_pull[1][atom].along[k];
-    tally->sum[0] += error * error;
-  }
-  if (job->born_radius[0])
-    tally->sum[1] += fs_square(job->born_radius[0][atom] / job->born_radius[1][atom] - 1);
+FS_SHARED void fs_compare_atom(const fs_polar_check *job, int64_t atom) {
+  fs_close_check check = {{0, 0, 0}, fs_has_list(&job->lists, (int32_t)atom)};
+  for (int k = 0; check.is_sampled && k < 3; k++)
+    check.error[k] = job->prefactor * (job->close[0][atom].pull[k] - job->close[1][atom].pull[k]);
+  job->check[atom] = check;
 }
 
 /* Up to three columns of doubles, on their way to an output. */
