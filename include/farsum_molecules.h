@@ -4,7 +4,8 @@
  *
  * Arrays are on the host, follow the sources' order, and stay while the points move. A count of 0 clears
  * them. Every setter applies from the next evaluation on, and a refused one leaves the plan as it was.
- * Over MPI those up to farsum_set_split are collective, and the rest are refused.
+ * Over MPI all are collective: a rank gives the arrays of its own atoms, names atoms by their global indices,
+ * and passes the same rules and numbers as the others. A term is cleared if all counts are 0.
  * SPDX-License-Identifier: BSD-3-Clause */
 #ifndef FARSUM_MOLECULES_H
 #define FARSUM_MOLECULES_H
@@ -87,7 +88,8 @@ farsum_status farsum_set_dispersion_correction(farsum_plan *plan, int on);
 farsum_status farsum_set_split(farsum_plan *plan, farsum_split kind, double distance);
 
 /* Makes each atom's dipole and quadrupole those of its local frame, and its forces include the torques'. All
- * four arrays have integers. An atom that a frame lacks is -1, or its whole array null. */
+ * four arrays have integers. An atom that a frame lacks is -1, or its whole array null. Over MPI an index
+ * that names no other atom is refused by the evaluation. */
 farsum_status farsum_set_frames(farsum_plan *plan, int64_t count, const farsum_input *kinds,
                                 const farsum_input *z_atoms, const farsum_input *x_atoms,
                                 const farsum_input *y_atoms);

@@ -22,9 +22,9 @@ farsum_status farsum_mpi_plan_create(MPI_Comm comm, farsum_plan **plan);
 /* The same from a communicator's Fortran handle. */
 farsum_status farsum_mpi_plan_create_fortran(MPI_Fint comm, farsum_plan **plan);
 
-/* The global indices by which exclusions and exceptions name this rank's sources: any numbers from 0 to 2^62
- * - 1, each used once, in a host array. A change on any rank discards the plan's points. Null on all ranks,
- * the default, counts through rank 0's sources, then rank 1's, and so on. */
+/* The global indices by which exclusions, exceptions and frames name this rank's sources: any numbers from 0
+ * to 2^62 - 1, each used once, in a host array. A change on any rank discards the plan's points. Null on all
+ * ranks, the default, counts through rank 0's sources, then rank 1's, and so on. */
 farsum_status farsum_mpi_set_indices(farsum_plan *plan, int64_t n_sources, const farsum_input *indices);
 
 #ifdef __cplusplus

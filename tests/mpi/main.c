@@ -5,8 +5,8 @@
 #define ACCURACY_SUITES(X)                                                                                   \
   X(contract)                                                                                                \
   X(features)                                                                                                \
-  X(cells) X(bricks) X(force_fields) X(quadrupoles) X(polarization) X(exclusions) X(totals) X(dominant)      \
-      X(property)
+  X(cells)                                                                                                   \
+  X(bricks) X(force_fields) X(quadrupoles) X(polarization) X(exclusions) X(totals) X(dominant) X(property)
 #define SUITES(X)                                                                                            \
   X(transport)                                                                                               \
   X(routes) ACCURACY_SUITES(X) X(arrays) X(steps) X(domains) X(reports) X(bad_input) X(faults) X(fallback)
