@@ -353,6 +353,7 @@ static farsum_status run_step(fs_workspace *work, int step, const void *job, int
 }
 
 static farsum_status store(fs_workspace *work, const fs_storing *job) {
+  if (!job->output[FS_POTENTIAL].component[0] && !job->output[FS_GRADIENT].component[0]) return FARSUM_OK;
   return run_step(work, fs_store_row_number, job, job->arrays.rows.count, NULL);
 }
 

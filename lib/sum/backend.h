@@ -148,7 +148,7 @@ typedef struct {
   /* One of steps.h. A tally's answer goes to the mail. */
   farsum_status (*run_step)(fs_workspace *work, int step, const void *job, int64_t items, fs_tally *tally);
   farsum_status (*wait)(fs_workspace *work);
-  /* Runs fs_store_row, wherever the outputs are. */
+  /* Runs fs_store_row, wherever the outputs are. Without any it only makes room for so many rows. */
   farsum_status (*store)(fs_workspace *work, const struct fs_storing *job);
 
   /* Ends the running phase and starts one, named by its report item. FS_NO_PHASE starts none, and FS_NEW_SUM
