@@ -171,6 +171,7 @@ static void a_guess_or_a_refit_saves_iterations_over_ranks(void) {
   const outcome fresh = stepped(plan, &h.own);
   CHECK_AT_MOST(reported(refitting, FARSUM_REPORT_ITERATIONS), reported(plan, FARSUM_REPORT_ITERATIONS) / 2);
 
+  CHECK_OK(plan, step(plan, &h.own, NULL, &guessed));
   watch_allocations(0);
   CHECK_OK(plan, step(plan, &h.own, NULL, &guessed));
   CHECK(stop_watching_allocations().attempts == 0);

@@ -128,7 +128,7 @@ static void ranks_differ_in_their_moments_and_wishes(void) {
   CHECK_AT_MOST(error_by_rows(found.field.potential, lone.field.potential + s.row[0], rows, 1), 1e-5);
   if (rank == 0) CHECK_AT_MOST(error_by_rows(*found.third, *lone.third, rows, FS_THIRDS), 1e-5);
 
-  if (is_last()) own.quadrupole[3][4] = NAN;
+  if (own.quadrupole) own.quadrupole[3][4] = NAN;
   CHECK_STATUS(plan, sum_multipoles(plan, &own, false, &found), FARSUM_ERROR_NOT_FINITE);
   CHECK(strstr(farsum_message(plan), "quadrupoles: the value at index 3") && is_blank(&found.field));
   check_blame(plan, ranks - 1);
