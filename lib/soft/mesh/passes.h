@@ -27,8 +27,11 @@
   PASS(fs_spread_portion, 0)                                                                                 \
   PASS(fs_to_planes, 0)                                                                                      \
   PASS(fs_to_waves, 0)                                                                                       \
-  PASS(fs_multiply_waves, 0) PASS(fs_from_waves, 0) PASS(fs_from_planes, 0) PASS(fs_gather_locals, 0)        \
-      PASS(fs_sum_linked_pairs, 0)
+  PASS(fs_multiply_waves, 0)                                                                                 \
+  PASS(fs_from_waves, 0)                                                                                     \
+  PASS(fs_from_planes, 0)                                                                                    \
+  PASS(fs_gather_locals, 0)                                                                                  \
+  PASS(fs_sum_linked_pairs, 0)
 
 enum { FS_TARGETS_GATHERED = 128 };
 
