@@ -12,7 +12,7 @@ typedef struct {
   vec source[4][SOURCE_VECTORS + 1]; /* position and charge; a spare vector takes stores that overshoot */
   const double *strength;            /* [source]: what acts as the charge */
   int count, order;
-  bool inverted;
+  bool inverted, has_sums;
   local_frame frame;
   vec *sums; /* [term], before the monic scale; zero between expansions */
   const fs_job *job;
@@ -48,11 +48,15 @@ INLINE void expand_vectors(const expander *from, int vectors) {
   }
 }
 
+/* A double layer has no charges, and nor have the images in a virial's second sum. */
 static void expand_staged(expander *from) {
   const real anywhere_but_the_centre = (real)0.5 + from->inverted;
   for (int k = 0; k < 4; k++)
     *(unaligned_vec *)((real *)from->source[k] + from->count) = splat(k < 3 ? anywhere_but_the_centre : 0);
-  const int vectors = whole_vectors(from->count);
+  int vectors = whole_vectors(from->count);
+  while (vectors && bits_of(at_least(splat(0), magnitude(from->source[3][vectors - 1]))) == ALL_LANES)
+    vectors--;
+  from->has_sums |= vectors > 0;
   UNROLLED for (int constant = 1; constant <= SOURCE_VECTORS; constant++) {
     if (vectors == constant) expand_vectors(from, constant);
   }
@@ -74,14 +78,18 @@ static void expand_sources(expander *from, span sources) {
   }
 }
 
-static void add_expansion(expander *from, real *expansion) {
+/* Returns whether there was anything to add. */
+static bool add_expansion(expander *from, real *expansion) {
   if (from->count) expand_staged(from);
+  if (!from->has_sums) return false;
+  from->has_sums = false;
   const vec *scale = from->job->operators->weight[FS_VALUE];
   for (int v = 0; v < whole_vectors(fs_terms(from->order)); v++) {
     vec rows[LANES], *sums = from->sums + v * LANES;
     UNROLLED for (int i = 0; i < LANES; i++) rows[i] = sums[i], sums[i] = splat(0);
     ((vec *)expansion)[v] += transposed_sum(rows, LANES) * scale[v];
   }
+  return true;
 }
 
 static expander new_expander(const fs_job *job, int worker, bool inverted) {
@@ -91,26 +99,26 @@ static expander new_expander(const fs_job *job, int worker, bool inverted) {
   return from;
 }
 
-static void add_cells(expander *from, const int32_t *cells, int64_t count, const double *strength, int order,
+static bool add_cells(expander *from, const int32_t *cells, int64_t count, const double *strength, int order,
                       real *expansion) {
   from->strength = strength;
   from->order = order;
   for (int64_t i = 0; i < count; i++) expand_sources(from, sources_of(fs_acting(from->job->tree, cells[i])));
-  add_expansion(from, expansion);
+  return add_expansion(from, expansion);
 }
 
 /* Adds the sources of some cells to an expansion about the centre of `cell`. */
 static void expand_cells(expander *from, const int32_t *cells, int64_t count, int32_t cell, real *expansion) {
   const fs_job *job = from->job;
   from->frame = frame_of(job->tree, cell);
-  add_cells(from, cells, count, job->charge, job->order, expansion);
+  (void)add_cells(from, cells, count, job->charge, job->order, expansion);
   if (!job->dipole[0]) return;
   const int order = from->inverted ? job->order + 1 : FS_MAX(job->order - 1, 0);
   real *as_charges = (real *)(from->sums + fs_padded_terms(job->order + 1));
   for (int axis = 0; axis < 3; axis++) {
     memset(as_charges, 0, fs_padded_terms(order) * sizeof(real));
-    add_cells(from, cells, count, job->dipole[axis], order, as_charges);
-    add_derivative(job, !from->inverted, axis, as_charges, -from->frame.scale, job->order, expansion);
+    if (add_cells(from, cells, count, job->dipole[axis], order, as_charges))
+      add_derivative(job, !from->inverted, axis, as_charges, -from->frame.scale, job->order, expansion);
   }
 }
 
