@@ -23,7 +23,7 @@ struct product {
   const fs_step *steps;
   const uint4 *slices, *planes;
   const double *target_factor;
-  const float *level_largest; // null in fp64, which needs no scales
+  const int *level_largest; // null in fp64, which needs no scales
   double unscale;
   void *locals;
   int stride, pairs;
@@ -48,7 +48,7 @@ template <class Shape> struct block_room {
   // [direction][lane / 4]: where a neighbour starts in a slab
   sources<Shape::COLUMNS> table[FS_NEIGHBOURS][8];
   fs_step queue[8][QUEUED_STEPS + READ_AHEAD]; // [warp]
-  float group_unscale[Shape::GROUPS];
+  double group_unscale[Shape::GROUPS];
   unsigned directions; // in which some group has a neighbour
 };
 
@@ -256,8 +256,10 @@ template <class Shape> __device__ void translate(const product &job) {
   if (!idle) find_sources(job, first_place, room);
   if (threadIdx.x < Shape::GROUPS && first_place + threadIdx.x < places_of<Shape>(job)) {
     const int level = job.tree.group[group_at<Shape>(job, first_place + threadIdx.x)].level;
-    room.group_unscale[threadIdx.x] =
-        job.level_largest ? ldexpf(1, -fs_level_exponent(job.level_largest, level)) : 1;
+    const int exponent = !job.level_largest ? 0
+                         : job.single       ? fs_level_exponent<float>(job.level_largest[level])
+                                            : fs_level_exponent<double>(job.level_largest[level]);
+    room.group_unscale[threadIdx.x] = ldexp(1.0, -exponent);
   }
   __syncthreads();
   if (!__any_sync(FS_ALL_LANES, wanted)) return;
@@ -343,10 +345,9 @@ farsum_status run_pass(fs_gpu *gpu, int format, const uint8_t *grades, bool add)
 } // namespace
 
 farsum_status fs_gpu_m2l(fs_gpu *gpu, const uint8_t *grades) {
-
   FS_TRY(fs_make_slices(gpu));
   FS_CUDA(&gpu->device,
-          cudaMemsetAsync(gpu->turns, 0, FS_M2L_TURNS * sizeof(unsigned) + FS_MAX_LEVELS * sizeof(float),
+          cudaMemsetAsync(gpu->turns, 0, FS_M2L_TURNS * sizeof(unsigned) + FS_MAX_LEVELS * sizeof(int),
                           gpu->device.stream));
   bool add = false;
   for (int format : {FS_SHORT, FS_LONG}) {

@@ -97,14 +97,14 @@ fs_operators *find_set(fs_gpu *gpu, fs_accuracy wanted) {
 size_t lay_out_expansions(fs_gpu *gpu, void *base) {
   const fs_operators *set = gpu->operators;
   const size_t cells = 8 * (size_t)gpu->arrays.tree.groups;
-  const size_t bytes = cells * set->stride() * (fs_in_float(gpu) ? sizeof(float) : sizeof(double));
+  const size_t bytes = cells * set->stride() * fs_real_bytes(fs_in_float(gpu));
   fs_layout layout = {static_cast<char *>(base), 0};
   gpu->arrays.multipoles = fs_take(&layout, bytes);
   gpu->locals = fs_take(&layout, gpu->treecode ? 0 : bytes);
   const int planes = FS_MAX(fs_planes(&set->tiling, FS_SHORT), fs_planes(&set->tiling, FS_LONG));
   gpu->planes = fs_take(&layout, gpu->treecode ? 0 : cells * planes * FS_PLANE_BYTES);
   gpu->turns = static_cast<unsigned *>(fs_take(&layout, FS_M2L_TURNS * sizeof(unsigned)));
-  gpu->level_largest = static_cast<float *>(fs_take(&layout, FS_MAX_LEVELS * sizeof(float)));
+  gpu->level_largest = static_cast<int *>(fs_take(&layout, FS_MAX_LEVELS * sizeof(int)));
   return layout.used;
 }
 

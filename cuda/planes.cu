@@ -1,6 +1,7 @@
 // Packs the multipoles into planes. A warp takes a group, and four lanes a cell.
 #include "planes.cuh"
 
+#include <cfloat>
 #include <cuda_fp16.h>
 
 namespace {
@@ -11,7 +12,7 @@ template <class T> struct packing {
   fs_tree tree;
   const T *multipoles;
   const double *source_factor;
-  float *level_largest;
+  int *level_largest;
   uint4 *planes;
   int terms, stride, used_terms, low_planes;
   bool few_targets; // some of the sources, so that every cell with targets is in the table of neighbours
@@ -46,24 +47,24 @@ template <class T> struct packing {
 template <class T> __global__ void find_level_largest(packing<T> job) {
   if (!job.is_read()) return;
   const bool present = job.is_source();
-  float largest = 0;
+  T largest = ldexp(T(1), FS_LEAST_EXPONENT<T>);
 #pragma unroll 4
   for (int first = threadIdx.x % 4 * 8; first < job.used_terms; first += FS_TILE) {
     T value[8];
     job.read(present, first, value);
-    for (T term : value) largest = fmaxf(largest, fabsf(float(term)));
+    for (T term : value) largest = fmax(largest, fabs(term));
   }
+  int exponent = min(ilogb(largest), DBL_MAX_EXP) - FS_LEAST_EXPONENT<T>;
   for (int apart = 1; apart < 32; apart *= 2)
-    largest = fmaxf(largest, __shfl_xor_sync(FS_ALL_LANES, largest, apart));
-  float *level = &job.level_largest[job.tree.group[job.cell() / 8].level];
-  if (threadIdx.x % 32 == 0 && largest > __ldcg(level))
-    atomicMax(reinterpret_cast<int *>(level), __float_as_int(largest));
+    exponent = max(exponent, __shfl_xor_sync(FS_ALL_LANES, exponent, apart));
+  int *level = &job.level_largest[job.tree.group[job.cell() / 8].level];
+  if (threadIdx.x % 32 == 0 && exponent > __ldcg(level)) atomicMax(level, exponent);
 }
 
 template <class T> __global__ void pack_short(packing<T> job) {
   if (!job.is_read()) return;
   const bool present = job.is_source();
-  const T scale = ldexpf(1, fs_level_exponent(job.level_largest, job.tree.group[job.cell() / 8].level));
+  const T scale = ldexp(T(1), fs_level_exponent<T>(job.level_largest[job.tree.group[job.cell() / 8].level]));
   for (int column = blockIdx.y; column * FS_TILE < job.used_terms; column += gridDim.y) {
     T value[8];
     alignas(16) __half high[8], low[8];
@@ -106,7 +107,6 @@ template <class T> farsum_status pack(fs_gpu *gpu, int format) {
                           gpu->arrays.rows.copies && !gpu->arrays.tree.separate_targets};
   const dim3 grid(fs_blocks(job.tree.groups, THREADS / 32), fs_blocks(columns, 4));
   if (format == FS_SHORT) {
-
     find_level_largest<<<grid.x, THREADS, 0, device->stream>>>(job);
     pack_short<<<grid, THREADS, 0, device->stream>>>(job);
   } else if constexpr (sizeof(T) == sizeof(double)) {

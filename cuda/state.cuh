@@ -77,7 +77,7 @@ struct fs_gpu : fs_workspace {
   fs_listing listing;
   void *locals, *planes; // in the device's scratch, with the multipoles
   unsigned *turns;
-  float *level_largest; // follows those, and is cleared with them
+  int *level_largest; // follows those, and is cleared with them
 };
 
 inline bool fs_in_float(const fs_gpu *gpu) { return gpu->arrays.single_multipoles; }

@@ -53,6 +53,14 @@ static void quadrupoles_on_a_tree(void) {
   }
 }
 
+/* There the multipoles of the third derivatives' sources are past a float's range. */
+static void quadrupoles_in_a_deep_tree(void) {
+  const problem p = with_features(new_problem(CUBE, SIGNED, 400, 1), WITH_DIPOLES | WITH_HESSIAN);
+  const multipoles m = with_quadrupoles(p, 0.05);
+  scale_values(3 * 200, *p.source, 1e-16);
+  check_measured((options){.tolerance = 1e-3, .leaf_size = 12}, &m, true, false);
+}
+
 static void quadrupoles_alone_by_every_method(void) {
   multipoles m = with_quadrupoles(new_problem(PLUMMER, SIGNED, 600, 1), 1e-4);
   m.p.charge = NULL;
@@ -203,6 +211,7 @@ static void what_quadrupoles_do_not_go_with(void) {
 const test quadrupoles_tests[] = {
     TEST(one_quadrupole_has_its_textbook_field, QUICK),
     TEST(quadrupoles_on_a_tree, 0),
+    TEST(quadrupoles_in_a_deep_tree, 0),
     TEST(quadrupoles_alone_by_every_method, 0),
     TEST(quadrupoles_in_cells_and_slabs, 0),
     TEST(weak_charges_beside_quadrupoles_need_no_tree, 0),
