@@ -75,20 +75,51 @@ FS_SHARED bool fs_reaches_node(const fs_close_lists *lists, const fs_site *own, 
   return fs_is_in_range(lists, own, node->damping, node->born_radius, fs_squared_gap_to_node(node, point));
 }
 
+/* A team's walk goes down so many levels at a time, and then has so many nodes to look at. */
+enum { FS_LEVELS_AT_ONCE = FS_TEAM_OF(2), FS_NODES_AT_ONCE = 1 << FS_BRANCH_BITS * FS_LEVELS_AT_ONCE };
+
+/* Bit i is set for node `first` + i. */
+FS_SHARED uint32_t fs_nodes_in_range(const fs_close_listing *job, const fs_site *own, const double point[3],
+                                     int level, int32_t first) {
+  const fs_hierarchy *all = &job->hierarchy;
+  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM),
+            count = FS_MIN(fs_nodes_at(all, level) - first, FS_NODES_AT_ONCE);
+  const fs_node *node = &all->node[all->level_start[level] + first];
+  uint32_t reached = 0;
+  for (int some = 0; some < count; some += lanes) {
+    const int i = some + fs_team_member(lanes);
+    reached |= fs_team_vote(lanes, i < count && fs_reaches_node(&job->lists, own, point, &node[i])) << some;
+  }
+  return reached;
+}
+
 /* Returns the count of the list so far. The walk stops at nodes that have an atom for each of the team. */
 FS_SHARED int32_t fs_list_around_image(const fs_close_listing *job, const fs_site *own, uint32_t image,
                                        uint32_t *entry, int32_t count) {
   const fs_hierarchy *all = &job->hierarchy;
   const fs_close_lists *lists = &job->lists;
-  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes), lowest = lanes > FS_LEAF_ATOMS;
+  const int lanes = FS_TEAM_OF(FS_POLAR_TEAM), lane = fs_team_member(lanes),
+            lowest = lanes > FS_LEAF_ATOMS && all->top > 0,
+            highest = all->top - (all->top - lowest) % FS_LEVELS_AT_ONCE;
   const fs_partner_list partners = fs_partners_of(&job->model.partners, own->atom);
   double point[3] = {own->position[0], own->position[1], own->position[2]};
   fs_move_to_image(lists, &job->model.lattice, image, point);
-  for (fs_visit at = {all->top, 0}; fs_is_visiting(all, at);) {
-    const bool reaches = fs_reaches_node(lists, own, point, &all->node[fs_visited(all, at)]);
-    const int64_t first = at.number * fs_atoms_in_node(at.level),
-                  end = FS_MIN(first + fs_atoms_in_node(at.level), all->atoms);
-    for (int64_t some = first; reaches && at.level <= lowest && some < end; some += lanes) {
+  uint32_t left[FS_NODE_LEVELS]; /* to be visited */
+  left[highest] = fs_nodes_in_range(job, own, point, highest, 0);
+  for (int32_t level = highest, first = 0; level <= highest;) {
+    if (!left[level]) {
+      level += FS_LEVELS_AT_ONCE, first = first / FS_NODES_AT_ONCE & -FS_NODES_AT_ONCE;
+      continue;
+    }
+    const int32_t number = first + fs_lowest_bit(left[level]);
+    left[level] &= left[level] - 1;
+    if (level > lowest) {
+      level -= FS_LEVELS_AT_ONCE, first = number * FS_NODES_AT_ONCE;
+      left[level] = fs_nodes_in_range(job, own, point, level, first);
+      continue;
+    }
+    const int64_t end = FS_MIN((number + 1) * fs_atoms_in_node(level), all->atoms);
+    for (int64_t some = number * fs_atoms_in_node(level); some < end; some += lanes) {
       const fs_site site = all->site[FS_MIN(some + lane, end - 1)];
       const double apart[3] = {point[0] - site.position[0], point[1] - site.position[1],
                                point[2] - site.position[2]};
@@ -102,7 +133,6 @@ FS_SHARED int32_t fs_list_around_image(const fs_close_listing *job, const fs_sit
             image * all->atoms + (uint32_t)(some + lane);
       count += fs_count_votes(votes);
     }
-    at = fs_next_visit(all, at, reaches && at.level > lowest);
   }
   return count;
 }
