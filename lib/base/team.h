@@ -94,6 +94,13 @@ FS_SHARED double fs_team_most(int size, double x) {
   return x;
 }
 
+FS_SHARED int32_t fs_team_highest(int size, int32_t index) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if (size > 1) return __reduce_max_sync(fs_team_lanes(size), index);
+#endif
+  return (int32_t)fs_team_most(size, index);
+}
+
 FS_SHARED double fs_team_least(int size, double x) { return -fs_team_most(size, -x); }
 
 /* The next entry of a list that many threads fill. */

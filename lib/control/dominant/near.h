@@ -202,16 +202,22 @@ FS_SHARED fs_neighbourhood fs_neighbourhood_of(const fs_separating *job, int32_t
   return around;
 }
 
+FS_SHARED double fs_root_of(double x, int degree) {
+  return degree == 1 ? x : degree == 3 ? cbrt(x) : sqrt(degree == 2 ? x : sqrt(x));
+}
+
 /* The distance beyond which no source dominates a near field of this `size`. */
 FS_SHARED double fs_reach_of_terms(const fs_separating *job, const fs_neighbourhood *around, int output,
                                    double size) {
   const bool dipoles = job->pairs.arrays.dipole[0];
   const double steepness = output == FS_HESSIAN ? 3 : 1; /* above sqrt(6) */
   const double unit = steepness * (dipoles ? 2 : 1) / (FS_DOMINANT_SHARE * size);
-  const double power = unit * around->strongest[FS_OF_CHARGES];
-  const double reach = output == FS_POTENTIAL ? power : output == FS_GRADIENT ? sqrt(power) : cbrt(power);
-  if (!dipoles) return reach;
-  return fmax(reach, pow((output + 1) * unit * around->strongest[FS_OF_DIPOLES], 1.0 / (output + 2)));
+  double reach = 0;
+  for (int kind = FS_OF_CHARGES; kind <= (dipoles ? FS_OF_DIPOLES : FS_OF_CHARGES); kind++) {
+    const double power = (kind == FS_OF_DIPOLES ? output + 1 : 1) * unit * around->strongest[kind];
+    if (power > 0) reach = fmax(reach, fs_root_of(power, output + 1 + kind));
+  }
+  return reach;
 }
 
 FS_SHARED bool fs_may_be_within(const fs_separating *job, int32_t target, int32_t cell, double reach) {
@@ -255,7 +261,7 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int team, const
     for (uint32_t voters; (voters = fs_team_vote(team, within)) != 0;) {
       const bool has_turn = member == fs_lowest_bit(voters);
       const int32_t cell =
-          (int32_t)fs_team_most(team, has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0);
+          fs_team_highest(team, has_turn ? tree->p2p.source[own + fs_lowest_bit(within)] : 0);
       within &= within - has_turn;
       if (job->leaders[cell].of[FS_OF_CHARGES].first < FS_TRUST * around->strongest[FS_OF_CHARGES] &&
           !fs_may_dominate(job, target, cell, output, size))
@@ -275,7 +281,7 @@ FS_SHARED int32_t fs_find_largest_term(const fs_separating *job, int team, const
     }
   }
   const bool holds_it = largest == fs_team_most(team, largest);
-  return (int32_t)fs_team_most(team, holds_it ? best : FS_NO_SOURCE);
+  return fs_team_highest(team, holds_it ? best : FS_NO_SOURCE);
 }
 
 /* Replaces a target's result by the rest of its `near` field, as fs_sum_again gave that. */
