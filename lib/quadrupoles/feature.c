@@ -99,8 +99,8 @@ static farsum_status add_by_ewald(fs_engine *engine, fs_round *round) {
   if ((double)engine->whole.rows * (double)engine->whole.particles > LAST_RESORT)
     return fs_fail(
         &engine->context->error, FARSUM_ERROR_ACCURACY,
-        "quadrupoles: boxes cannot serve this cell, as with a fixed order or at atoms far from all others, "
-        "and they are too many to be summed pair by pair");
+        "quadrupoles: boxes cannot serve this cell, as with a set order, leaf_size, method or l2_bound, or "
+        "at atoms far from all others, and they are too many to be summed pair by pair");
   fs_begin_phase(engine, FARSUM_REPORT_IMAGE_SECONDS);
   FS_TRY(fs_arrays_on_host(engine, &room->arrays, &arrays));
   FS_TRY(fs_reserve(&engine->context->host, &room->samples, rows * (sizeof(fs_exact) + sizeof(fs_field))));

@@ -146,6 +146,41 @@ static void a_guess_or_a_refit_saves_iterations(void) {
   CHECK_AT_MOST(relative_error(*guessed.force, *fresh.force, 3 * m.p.sources), 1e-6);
 }
 
+static void a_wild_guess_does_no_harm(void) {
+  const molecule m = new_molecule(7, MUTUAL | CELL);
+  const outcome wanted = stepped(plan_for(&m, 1e-8), &m);
+  outcome found = blank_outcome(m.p.sources);
+  double(*guess)[3] = scratch(m.p.sources * sizeof *guess);
+  for (int k = 0; k < 3 * m.p.sources; k++) guess[k / 3][k % 3] = 1e6 * sin(k);
+  farsum_plan *plan = plan_for(&m, 1e-3);
+  CHECK_OK(plan, step(plan, &m, guess, &found));
+  CHECK_AT_MOST(relative_error(*found.induced, *wanted.induced, 3 * m.p.sources), 1e-3);
+  CHECK_AT_MOST(relative_error(*found.force, *wanted.force, 3 * m.p.sources), 1e-3);
+}
+
+/* An endless chain of unit spacing has no minimum from a polarizability of 0.208. */
+static void dipoles_near_their_catastrophe_meet_the_tolerance(void) {
+  enum { ATOMS = 200 };
+  double x[ATOMS][3] = {{0}}, charge[ATOMS], volume[ATOMS], undamped[ATOMS] = {0}, induced[2][ATOMS][3];
+  generator random = {1};
+  for (int i = 0; i < ATOMS; i++) x[i][0] = i, charge[i] = uniform(&random, -1, 1), volume[i] = 0.2;
+  for (int digits = 2; digits <= 6; digits++) {
+    const double tolerance = pow(10, -digits);
+    describe("tolerance %g", tolerance);
+    for (int exact = 0; exact < 2; exact++) {
+      farsum_plan *plan = new_plan((options){.tolerance = exact ? 1e-10 : tolerance});
+      CHECK_OK(plan, farsum_set_polarization(plan, ATOMS, FARSUM_POLARIZATION_MUTUAL,
+                                             &(farsum_input){.data = volume}, NULL,
+                                             &(farsum_input){.data = undamped}));
+      CHECK_OK(plan, farsum_set_points(plan, ATOMS, &(farsum_input){.data = x}, 0, NULL));
+      CHECK_OK(plan,
+               farsum_run(plan, &(farsum_job){&(farsum_input){.data = charge},
+                                              .induced_dipoles = &(farsum_output){.data = induced[exact]}}));
+    }
+    CHECK_AT_MOST(relative_error(*induced[0], *induced[1], 3 * ATOMS), tolerance);
+  }
+}
+
 static void dipoles_without_a_minimum_are_an_error(void) {
   const double x[2][3] = {{0, 0, 0}, {0.1, 0, 0}}, volume[2] = {1e-3, 1e-3}, undamped[2] = {0, 0};
   double energy = NAN;
@@ -218,6 +253,8 @@ const test polarization_tests[] = {
     TEST(deeply_buried_atoms_meet_the_tolerance, 0),
     TEST(a_molecule_far_above_a_slab_needs_no_tree, 0),
     TEST(a_guess_or_a_refit_saves_iterations, QUICK),
+    TEST(a_wild_guess_does_no_harm, 0),
+    TEST(dipoles_near_their_catastrophe_meet_the_tolerance, QUICK),
     TEST(dipoles_without_a_minimum_are_an_error, QUICK),
     TEST(bad_parameters_are_named_and_lose_nothing, QUICK),
     TEST(polarization_survives_a_lack_of_memory, 0),

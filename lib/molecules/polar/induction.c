@@ -56,6 +56,33 @@ static farsum_status respond(fs_polar_sum *sum, const fs_iteration *job, fs_tall
       "together for their damping");
 }
 
+/* The coefficients of conjugate gradients so far, which make up Lanczos's matrix of the iteration. */
+typedef struct {
+  int count;
+  double kept[MOST_ITERATIONS], step[MOST_ITERATIONS];
+} lanczos;
+
+static bool has_ritz_values_above(const lanczos *matrix, double least) {
+  double pivot = 1;
+  for (int i = 0; i < matrix->count && pivot > 0; i++) {
+    const double before = i ? 1 / matrix->step[i - 1] : 0;
+    pivot = 1 / matrix->step[i] + matrix->kept[i] * before * (1 - before / pivot) - least;
+  }
+  return pivot > 0;
+}
+
+/* A mode of eigenvalue v errs by 1 / v - 1 times its residual's dipoles. Until the iteration has met a softer
+ * one, v is taken as a half. */
+static bool has_converged(const lanczos *matrix, double residual, double allowed) {
+  return residual == 0 ||
+         (residual <= allowed && has_ritz_values_above(matrix, residual / (residual + allowed)));
+}
+
+/* The best along the direction, which also cuts a start down that is far too large. */
+static double step_for(const fs_tally *products) {
+  return products->sum[0] > 0 ? products->sum[1] / products->sum[0] : 0;
+}
+
 /* `squares` is that of the mean's dipoles, against which both sets are judged. */
 static farsum_status solve(fs_polar_sum *sum, fs_iteration *job, double *squares) {
   const fs_engine *engine = sum->engine;
@@ -66,22 +93,25 @@ static farsum_status solve(fs_polar_sum *sum, fs_iteration *job, double *squares
   FS_TRY(fs_any_over(engine->context->ranks, &has_start, 1));
   FS_TRY(FS_RUN_STEP(engine, fs_start_iteration, job, atoms));
   if (has_start) FS_TRY(respond(sum, job, &products));
-  job->step = has_start;
+  job->step = has_start ? step_for(&products) : 0;
   double before = INFINITY;
-  for (int iteration = 0;; iteration++) {
+  for (lanczos matrix = {0};; matrix.count++) {
     FS_TRY(FS_RUN_TALLY(engine, fs_advance_solution, job, atoms, &state));
     FS_TRY(fs_sum_over(engine->context->ranks, state.sum, FS_TALLY_SUMS));
     *squares = fmax(state.sum[FS_SOLUTION_SQUARES], job->set == FS_MEAN ? 0 : *squares);
-    if (!mutual || state.sum[FS_RESIDUAL_SQUARES] <= fs_square(sum->tolerance) * *squares) break;
-    if (iteration == MOST_ITERATIONS)
+    if (!mutual ||
+        has_converged(&matrix, sqrt(state.sum[FS_RESIDUAL_SQUARES]), sum->tolerance * sqrt(*squares)))
+      break;
+    if (matrix.count == MOST_ITERATIONS)
       return fs_fail(
           &engine->context->error, FARSUM_ERROR_CONVERGENCE,
           "polarizabilities: after %d iterations the residual is still %.2g of the induced dipoles",
-          iteration, sqrt(state.sum[FS_RESIDUAL_SQUARES] / *squares));
-    job->step = state.sum[FS_RESIDUAL_ENERGY] / before, before = state.sum[FS_RESIDUAL_ENERGY];
+          matrix.count, sqrt(state.sum[FS_RESIDUAL_SQUARES] / *squares));
+    matrix.kept[matrix.count] = job->step = state.sum[FS_RESIDUAL_ENERGY] / before;
+    before = state.sum[FS_RESIDUAL_ENERGY];
     FS_TRY(FS_RUN_STEP(engine, fs_turn_direction, job, atoms));
     FS_TRY(respond(sum, job, &products));
-    job->step = products.sum[1] / products.sum[0];
+    matrix.step[matrix.count] = job->step = step_for(&products);
   }
   sum->energy[FARSUM_TERM_POLARIZATION] +=
       (job->set == FS_MEAN ? -0.5 : 0.5) * sum->prefactor * state.sum[FS_TWICE_THE_GAIN];
