@@ -129,6 +129,12 @@ static double caution_for_own_images(const farsum_plan *plan, const fs_vector_fa
   return fmax(cbrt((double)plan->engine.whole.particles) * largest / others / FS_DOMINANCE, 1);
 }
 
+/* The background then cancels far more than the rest adds, at any target that lies on such a charge. */
+static bool has_few_heavy_charges(const farsum_plan *plan, const fs_vector_facts *facts) {
+  return facts->summed / facts->scale <
+         cbrt((double)plan->engine.whole.particles) * fs_magnitude(facts->range[FS_CHARGES]);
+}
+
 /* The driver's client for one vector. */
 typedef struct {
   fs_client client;
@@ -167,15 +173,15 @@ static farsum_status pose(fs_client *client, fs_request *request) {
     *request = request_for(plan, sum->job, sum->vector, sum->vectors);
     if (engine->images) {
       const bool repeats = request->frozen && plan->caution > 0;
-      const double own = caution_for_own_images(plan, &sum->job->facts[sum->vector]);
-      sum->caution = fmax(sum->caution, repeats ? plan->caution : own);
+      const fs_vector_facts *facts = &sum->job->facts[sum->vector];
+      sum->caution = fmax(sum->caution, repeats ? plan->caution : caution_for_own_images(plan, facts));
       request->caution = sum->caution, plan->caution = fmax(plan->caution, sum->caution);
       if (!sum->passes) plan->expected = *request;
       FS_TRY(fs_suit_images(plan, request));
       fs_carry_higher(engine, sum->job->higher); /* on the new tree, if that made one */
       fit_to_tree(engine, sum->job->subset, request);
       fs_suit_tiling(request, &engine->images->slots.window.lattice, &engine->images->slots.tiling);
-      request->cancels |= own > 1 && fs_adapts(request);
+      request->cancels |= has_few_heavy_charges(plan, facts) && fs_adapts(request);
       if (!request->mixed_signs && !request->only_mean_potential)
         request->harder = fmax(request->harder, engine->images->clustering);
     }

@@ -165,8 +165,8 @@ FS_SHARED bool fs_unsoftened_at(const fs_model *model, double distance) {
   return distance > 4 * fs_least_side(model->arrays.softening.longest);
 }
 
-/* For cells of this side, whose sources are no further from the target than that. Its own image is no term of
- * the contract. */
+/* For cells of this side, whose sources are no further from the target than that. Its own images cancel, and
+ * set no scale. */
 FS_SHARED bool fs_summary_bounds_at(const fs_model *model, double side, double furthest) {
   return fs_unsoftened_at(model, side) && !(model->kin.original && furthest > model->cell_width);
 }

@@ -33,7 +33,7 @@ static void take_up_choices(fs_rounds *sum) {
 /* A frozen plan makes its choices by one sum that adapts, on the tree as it is. */
 static fs_request rehearsal_of(fs_request request) {
   request.frozen = request.form.potential_alone = false, request.needs_double = true;
-  request.form.vectors = 1, request.samples = 0, request.caution = INFINITY;
+  request.form.vectors = 1, request.samples = 0;
   return request;
 }
 
@@ -48,7 +48,8 @@ static bool starts_pair_by_pair(const fs_engine *engine, const fs_request *reque
 static void start(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const bool direct = starts_pair_by_pair(engine, &sum->posed);
-  const bool chooses = !direct && sum->posed.order < 0 && !sum->posed.all_zero;
+  /* Even a direct sum chooses how fine its images are. */
+  const bool chooses = (!direct || engine->images) && sum->posed.order < 0 && !sum->posed.all_zero;
   sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices(engine);
   sum->request = sum->rehearsing ? rehearsal_of(sum->posed) : sum->posed;
   const fs_request *request = &sum->request;
@@ -68,8 +69,10 @@ static void start(fs_rounds *sum) {
                  engine->choices->first_choice_stood && !request->l2_bound;
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
   if (sum->kind == FS_PRESCRIBED && sum->control.single_near) sum->outcome->accuracy.arithmetic = FS_SINGLE;
-  if (chooses && request->frozen) take_up_choices(sum);
-  if (direct) go_pair_by_pair(sum);
+  if (direct)
+    go_pair_by_pair(sum);
+  else if (chooses && request->frozen)
+    take_up_choices(sum);
 }
 
 static void leave_to_feature(fs_rounds *sum) {
@@ -182,7 +185,9 @@ static farsum_status set_up_next(fs_rounds *sum, bool *done) {
     return ruling == FS_EXHAUSTED ? last_resort(sum) : FARSUM_OK;
   if (ruling != FS_ACCEPT) sum->outcome->refinement = 2; /* a finer tree is never incomplete */
   if (sum->chooses) fs_keep_outcome(engine, sum->outcome);
-  *done = !sum->rehearsing;
+  const bool refines = sum->outcome->refinement > 1;
+  if (sum->rehearsing && refines) fs_forget_choices(engine->choices);
+  *done = !sum->rehearsing || refines;
   if (*done) return FARSUM_OK;
   sum->posed.form.vectors = 1; /* its share of the common near field is gone */
   start(sum);

@@ -342,6 +342,25 @@ static void a_heavy_charge_feels_the_rest_of_its_wire(void) {
   }
 }
 
+/* Its own images give no gradient at its place. */
+static void a_target_on_a_heavy_charge_feels_the_rest(void) {
+  const options o = {.tolerance = 1e-4};
+  for (int i = 0; i < 4; i++) {
+    const bool frozen = i % 2, wire = i / 2;
+    describe("frozen %d, wire %d", frozen, wire);
+    problem p = charged_in_cell(new_problem(CUBE, SIGNED, 1000, 1), CUBIC, wire ? "z" : "xyz");
+    add_targets(&p, CUBE, 1, 2);
+    for (int k = 0; k < 3; k++) p.target[0][k] = p.source[0][k];
+    p.kernel = FARSUM_SPLINE, p.length = 0.01, p.charge[0] = 0;
+    const truth rest = find_truth(&p);
+    p.charge[0] = 1e7;
+    farsum_plan *plan = new_plan(o);
+    CHECK_OK(plan, farsum_set_frozen(plan, frozen));
+    const result r = solved(plan, &p);
+    CHECK_AT_MOST(measure(&rest, &r, o.tolerance).gradient, o.tolerance);
+  }
+}
+
 const test periodic_tests[] = {
     TEST(a_small_cell_slab_and_wire, QUICK),
     TEST(every_cell_in_every_rank, 0),
@@ -361,6 +380,7 @@ const test periodic_tests[] = {
     TEST(a_tiny_cluster_given_in_many_cells, 0),
     TEST(a_ring_around_a_star_in_another_cell, 0),
     TEST(a_heavy_charge_feels_the_rest_of_its_wire, 0),
+    TEST(a_target_on_a_heavy_charge_feels_the_rest, 0),
     TEST(a_cell_in_any_units, 0),
     TEST(charged_slabs_and_wires, 0),
     TEST(a_flat_sheet_of_one_sign, 0),

@@ -86,7 +86,7 @@ FS_SHARED fs_field fs_with_output(fs_field a, const fs_field *b, int output) {
   return a;
 }
 
-/* Those of a target's own images are no terms of the contract, and cancel. With one of them held back, the
+/* Those of a target's own images cancel. With one of them held back, the
  * rest would seem to have a large scale. */
 FS_SHARED bool fs_is_own_image(const fs_heavy_job *job, int32_t target, int32_t number) {
   if (!job->lattice.periodic) return false;
