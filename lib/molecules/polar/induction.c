@@ -134,7 +134,7 @@ farsum_status fs_induce_dipoles(fs_polar_sum *sum, fs_view guess) {
   double squares = 0;
   int steps = 0;
   FS_TRY(recall(sum, &steps));
-  FS_TRY(fs_bring(engine, &guess, &sum->room->inputs[4]));
+  FS_TRY(fs_bring(engine, &guess, &sum->room->guess));
   FS_TRY(fs_sum_moments_field(sum, factor, false, sum->field[FS_SPARE_FIELD]));
   FS_TRY(fs_correct_close_pairs(sum, FS_OF_PERMANENT, NULL));
   FS_TRY(FS_RUN_STEP(engine, fs_take_inducing_fields, &common, model->atoms));

@@ -35,7 +35,8 @@ typedef struct {
 
 /* One for each back end. Starts as all zeros, and must not move. */
 typedef struct {
-  fs_buffer table, staged_table, work, sums, weights, starts[2], lists[2], checks[2], higher, inputs[5];
+  fs_buffer table, staged_table, work, sums, weights, starts[2], lists[2], checks[2], higher, moments[4],
+      guess;
   int64_t version[2]; /* of the terms and of the exclusions in the table */
   fs_frame_routes frames;
   fs_owner_room solutes, close;

@@ -42,7 +42,7 @@ farsum_status fs_begin_polar_sum(fs_polar_sum *sum, const fs_lattice *lattice, f
   FS_TRY(fs_reserve(fs_arena_of(engine), &sum->room->work, lay_out(sum, NULL)));
   (void)lay_out(sum, sum->room->work.data);
   fs_view *const views[] = {&given.charges, &given.dipoles, &given.quadrupoles[0], &given.quadrupoles[1]};
-  for (int i = 0; i < 4; i++) FS_TRY(fs_bring(engine, views[i], &sum->room->inputs[i]));
+  for (int i = 0; i < 4; i++) FS_TRY(fs_bring(engine, views[i], &sum->room->moments[i]));
   given.model = *model;
   fs_tally found;
   FS_TRY(FS_RUN_STEP(engine, fs_gather_position, &given, model->atoms));
