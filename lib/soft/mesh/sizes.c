@@ -93,13 +93,21 @@ static double cost_of_layer(const fs_meshes *meshes, const fs_mesh_level *level,
   return species * nodes * fs_square(fs_waves_for(nodes)) * for_a_wave / PRODUCTS_IN_A_PAIR;
 }
 
+static double spread_between(const fs_knots *knots, int shorter, int longer) {
+  return 1 - sqrt(knots->square[shorter] / knots->square[longer]);
+}
+
 /* Relative, of so many parts between the knots. A pair within one part errs in proportion to its width. With
- * one sign such errors add up, and with both they do not, but nor do the terms. */
+ * one sign such errors add up, and with both they do not, but nor do the terms. Under a law that ends, they
+ * are measured to add up over all the decades of length. */
 static double error_of_parts(const fs_meshes *meshes, int64_t parts) {
   const fs_knots *knots = &meshes->knots;
-  const double spread = 1 - sqrt(knots->square[0] / knots->square[knots->count - 1]),
+  const double whole = spread_between(knots, 0, knots->count - 1),
                species = (double)(parts * (knots->count - 1));
-  return meshes->mixed_signs ? 0.4 * spread / (species * sqrt(species)) : fs_square(0.3 * spread / species);
+  if (meshes->mixed_signs) return 0.4 * whole / (species * sqrt(species));
+  double summed = 0;
+  for (int i = 1; i < knots->count; i++) summed += spread_between(knots, i - 1, i);
+  return fs_square(0.3 * (meshes->job.soft.endless ? whole : summed) / species);
 }
 
 static int stack_layers(const fs_meshes *meshes, int refinement, int64_t few, int64_t many,
