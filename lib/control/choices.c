@@ -5,7 +5,7 @@
 #include "control/steps.h"
 
 void fs_forget_choices(fs_choices *choices) {
-  choices->tree = choices->order = choices->heavy.count = choices->mended = 0;
+  choices->tree = choices->tried_images = choices->order = choices->heavy.count = choices->mended = 0;
   choices->direct = choices->any_heavy = false;
 }
 

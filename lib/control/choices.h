@@ -7,7 +7,8 @@
 
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_choices {
-  int64_t tree; /* the number of the one that they were made on; 0 if there are none */
+  int64_t tree;         /* the number of the one that they were made on; 0 if there are none */
+  int64_t tried_images; /* likewise: the tree whose images a rehearsal has found fine enough */
   int order;
   bool direct; /* no order was enough */
   bool any_heavy;

@@ -45,12 +45,18 @@ static bool starts_pair_by_pair(const fs_engine *engine, const fs_request *reque
   return whole->rows == 0 || (whole->direct && !tree_is_quicker);
 }
 
+/* A direct sum chooses only how fine these are, and nothing that a later sum on the tree could repeat. */
+static bool has_untried_images(const fs_engine *engine) {
+  return engine->images && engine->whole.rows &&
+         engine->choices->tried_images != engine->context->trees_built;
+}
+
 static void start(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const bool direct = starts_pair_by_pair(engine, &sum->posed);
-  /* Even a direct sum chooses how fine its images are. */
-  const bool chooses = (!direct || engine->images) && sum->posed.order < 0 && !sum->posed.all_zero;
-  sum->rehearsing = chooses && sum->posed.frozen && !fs_has_choices(engine);
+  const bool has_contract = sum->posed.order < 0 && !sum->posed.all_zero, chooses = has_contract && !direct;
+  sum->rehearsing =
+      has_contract && sum->posed.frozen && !fs_has_choices(engine) && (!direct || has_untried_images(engine));
   sum->request = sum->rehearsing ? rehearsal_of(sum->posed) : sum->posed;
   const fs_request *request = &sum->request;
 
@@ -69,10 +75,8 @@ static void start(fs_rounds *sum) {
                  engine->choices->first_choice_stood && !request->l2_bound;
   /* Even where there is nothing to sum, the expansions must be of the near field's type. */
   if (sum->kind == FS_PRESCRIBED && sum->control.single_near) sum->outcome->accuracy.arithmetic = FS_SINGLE;
-  if (direct)
-    go_pair_by_pair(sum);
-  else if (chooses && request->frozen)
-    take_up_choices(sum);
+  if (chooses && request->frozen) take_up_choices(sum);
+  if (direct) go_pair_by_pair(sum);
 }
 
 static void leave_to_feature(fs_rounds *sum) {
@@ -189,6 +193,7 @@ static farsum_status set_up_next(fs_rounds *sum, bool *done) {
   if (sum->rehearsing && refines) fs_forget_choices(engine->choices);
   *done = !sum->rehearsing || refines;
   if (*done) return FARSUM_OK;
+  engine->choices->tried_images = engine->context->trees_built;
   sum->posed.form.vectors = 1; /* its share of the common near field is gone */
   start(sum);
   return FARSUM_OK;

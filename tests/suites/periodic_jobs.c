@@ -227,7 +227,20 @@ static void forces_in_haloes_leave_the_energy_and_later_potentials_right(void) {
   }
 }
 
+static void an_empty_subset_makes_no_choices_for_a_frozen_wire(void) {
+  const options o = {.tolerance = 1e-3};
+  const problem p = charged_in_cell(new_problem(CUBE, SIGNED, 5000, 1), CUBIC, "z");
+  problem none = p;
+  none.active = (int64_t[]){0}, none.n_active = 0;
+  farsum_plan *plan = new_plan(o);
+  CHECK_OK(plan, farsum_set_frozen(plan, 1));
+  (void)solved(plan, &none);
+  (void)evaluated(plan, &p);
+  CHECK(reported(plan, FARSUM_REPORT_METHOD) == FARSUM_FMM);
+}
+
 const test periodic_jobs_tests[] = {
+    TEST(an_empty_subset_makes_no_choices_for_a_frozen_wire, 0),
     TEST(targets_far_from_a_slab, 0),
     TEST(forces_in_haloes_leave_the_energy_and_later_potentials_right, 0),
     TEST(a_small_job_in_a_cell, QUICK),
