@@ -229,7 +229,7 @@ static void forces_in_haloes_leave_the_energy_and_later_potentials_right(void) {
 
 static void an_empty_subset_makes_no_choices_for_a_frozen_wire(void) {
   const options o = {.tolerance = 1e-3};
-  const problem p = charged_in_cell(new_problem(CUBE, SIGNED, 5000, 1), CUBIC, "z");
+  const problem p = charged_in_cell(new_problem(CUBE, SIGNED, 30000, 1), CUBIC, "z");
   problem none = p;
   none.active = (int64_t[]){0}, none.n_active = 0;
   farsum_plan *plan = new_plan(o);
