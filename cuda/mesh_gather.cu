@@ -17,15 +17,17 @@ struct packed_locals {
 
   __device__ double2 *of(const fs_mesh &mesh, int32_t cell, int species) const {
     const fs_mesh_level *level = fs_level_of(&mesh, cell >> 3);
-    return at[level - mesh.level] + ((8 * int64_t(mesh.row[cell >> 3]) + cell % 8) * mesh.species + species) *
-                                        size(level->locals.terms);
+    return at[level - mesh.level] +
+           ((8 * int64_t(mesh.row[cell >> 3]) + cell % 8) * level->species + species) *
+               size(level->locals.terms);
   }
 
   size_t lay_out(const fs_mesh &mesh, void *memory) {
     fs_layout layout = {static_cast<char *>(memory), 0};
     for (int i = 0; i < mesh.levels; i++)
-      at[i] = static_cast<double2 *>(fs_take(&layout, sizeof(double2[8]) * mesh.level[i].rows * mesh.species *
-                                                          size(mesh.level[i].locals.terms)));
+      at[i] = static_cast<double2 *>(
+          fs_take(&layout, sizeof(double2[8]) * mesh.level[i].rows * mesh.level[i].species *
+                               size(mesh.level[i].locals.terms)));
     return layout.used;
   }
 };
@@ -36,7 +38,8 @@ __global__ void __launch_bounds__(THREADS)
   const int32_t cell = 8 * fs_group_of_row(&mesh, blockIdx.x) + threadIdx.x % 8;
   if (!fs_is_holder(&mesh, cell) || !mesh.soft.arrays.tree.cell[cell].targets) return;
   const fs_series from = fs_series_of_cell(&mesh, false, cell, 0);
-  const unsigned terms = from.terms, pairs = packed.pairs(terms), all = mesh.species * packed.size(terms);
+  const unsigned terms = from.terms, pairs = packed.pairs(terms),
+                 all = fs_level_of(&mesh, cell >> 3)->species * packed.size(terms);
   double2 *to = packed.of(mesh, cell, 0);
 #pragma unroll 4
   for (unsigned i = (blockIdx.y * THREADS + threadIdx.x) / 8; i < all; i += gridDim.y * THREADS / 8) {
@@ -115,8 +118,9 @@ struct gathering {
     if (!wanted) return;
     cell = fs_descend_to_holder(&mesh, target, true);
     if (!fs_is_holder(&mesh, cell)) return;
-    own = fs_membership_of(&mesh, fs_target_square(&mesh.soft, target));
-    next = own.species, last = FS_MIN(own.species + (own.beyond > 0), mesh.species - 1);
+    const fs_mesh_level *level = fs_level_of(&mesh, cell >> 3);
+    own = fs_membership_of(&mesh, level, fs_target_square(&mesh.soft, target));
+    next = own.species, last = FS_MIN(own.species + (own.beyond > 0), level->species - 1);
     const fs_series_frame frame = fs_series_frame_of(&mesh.soft, cell);
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) at[axis] = fs_in_frame(&frame, arrays.tree.target, target, axis);
@@ -192,8 +196,8 @@ farsum_status fs_launch_gathering(fs_gpu *gpu, const fs_mesh_pass &job) {
   packed_locals packed;
   FS_TRY(fs_reserve(&gpu->device.arena, &gpu->softening_room, packed.lay_out(mesh, nullptr)));
   packed.lay_out(mesh, gpu->softening_room.data);
-  pack_locals<<<dim3(mesh.rows, fs_blocks(mesh.species * packed.size(terms), 2 * THREADS)), THREADS, 0,
-                stream>>>(mesh, packed);
+  pack_locals<<<dim3(mesh.rows, fs_blocks(mesh.portion_room, 4 * THREADS)), THREADS, 0, stream>>>(mesh,
+                                                                                                  packed);
   const auto kernel = terms <= TILE       ? gather_by_tiles<1>
                       : terms <= 2 * TILE ? gather_by_tiles<2>
                                           : gather_by_tiles<4>;

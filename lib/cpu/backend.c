@@ -276,7 +276,9 @@ static farsum_status fs_soften_kernel(cpu_state *cpu, const fs_far_softening *jo
 
 static farsum_status fs_run_mesh_pass_kernel(cpu_state *cpu, const fs_mesh_pass *job) {
   enum { CHUNKS = 1024 }; /* an item may be one product or thousands of particles */
+  FS_TRY(fs_reserve(cpu->work.arena, &cpu->scratch, threads_of(cpu) * (size_t)FS_MESH_SCRATCH));
   fs_mesh_pass shared = *job;
+  shared.scratch = cpu->scratch.data;
   if (job->items)
     fs_watched_for(&cpu->work.context->progress, threads_of(cpu), job->items, fs_ceil_div(job->items, CHUNKS),
                    kernels_in(cpu, false)->mesh_pass, &shared);

@@ -62,7 +62,7 @@ static inline bool fs_needs_double(double tolerance, float crowding) {
 /* A worker's scratch memory is in blocks, each with a pair of vectors for every term. Those from
  * FS_ZEROS_BLOCK on are for M2L abreast, which stops paying once they outgrow the cache. */
 enum { FS_TERMS_BLOCK, FS_SPARE_BLOCK, FS_ZEROS_BLOCK, FS_SOURCE_BLOCK, FS_SUMS_BLOCK };
-enum { FS_HIGHEST_ORDER_ABREAST = 21, FS_VECTORS_SCRATCH = 224 << 10 };
+enum { FS_HIGHEST_ORDER_ABREAST = 21, FS_VECTORS_SCRATCH = 224 << 10, FS_MESH_SCRATCH = 704 << 10 };
 
 static inline size_t fs_scratch_bytes(int order) {
   const size_t blocks = order <= FS_HIGHEST_ORDER_ABREAST ? FS_SUMS_BLOCK + 8 : FS_ZEROS_BLOCK;

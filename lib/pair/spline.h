@@ -14,3 +14,19 @@ INLINE void NAMED(spline_factors)(vec u, vec v, vec c[4]) {
   c[2] = if_less(u, half, (real)76.8 - 96 * u, v * (48 - (real)0.2 * v * v * v * v) - (real)76.8 + 32 * u);
   c[3] = if_less(u, half, -96 * v, v * (32 + v * v * (v * v * v * v - 48)));
 }
+
+/* Adds a multiple of the c_k of the law less 1 / r, for L = r, that the shell's formula gives. */
+INLINE void NAMED(add_shell_difference)(vec u, real factor, vec c[4]) {
+  const vec w = larger(1 - u, splat(0)), within = 1 - w, w4 = (w * w) * (w * w), both = w * within;
+  const real least = factor * (real)(16.0 / 15);
+  const vec first = w4 * (least + within * (4 * least + 10 * least * within)),
+            second = -64 * factor * both * both * both - 3 * first;
+  c[0] -= w4 * w * (least + 2 * least * within), c[1] += first, c[2] += second;
+  c[3] += 192 * factor * (both * within) * (both * within) - 5 * second;
+}
+
+/* The density is (1 - u)^3 less 4 (1/2 - u)^3, each where it is positive. So no lane needs both branches. */
+INLINE void NAMED(spline_difference)(vec u, vec c[4]) {
+  FS_UNROLL for (int k = 0; k < 4; k++) c[k] = splat(-(real)0);
+  NAMED(add_shell_difference)(u, 1, c), NAMED(add_shell_difference)(2 * u, (real)(-1.0 / 16), c);
+}

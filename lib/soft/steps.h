@@ -13,7 +13,7 @@ typedef struct fs_far_softening {
 } fs_far_softening;
 
 #define FS_SOFT_STEPS(STEP, TALLY, KERNEL)                                                                   \
-  STEP(fs_sample_square, fs_mesh)                                                                            \
+  STEP(fs_sample_length, fs_mesh)                                                                            \
   STEP(fs_link_group, fs_mesh)                                                                               \
   STEP(fs_claim_row, fs_mesh)                                                                                \
   STEP(fs_find_neighbouring_row, fs_mesh)                                                                    \

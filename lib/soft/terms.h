@@ -135,6 +135,8 @@ INLINE void apply_law(soft_form form, const soft_arguments *arguments, soft_radi
   vec c[5];
   if (fs_is_endless(form.law))
     plummer_difference(arguments->of[0], arguments->of[1], arguments->of[2], c);
+  else if (form.law == FARSUM_SPLINE)
+    spline_difference(arguments->of[0], c);
   else
     subtract_newton(form.law, arguments->of[0], arguments->of[1], c);
   FS_UNROLL for (int k = 0; k <= 1 + form.hessian + form.degree; k++) radial->c[k] = c[k];

@@ -130,13 +130,20 @@ FS_SHARED int32_t fs_guidance(const int32_t *guide, const fs_tree *tree, int32_t
   return guide ? guide[8 * (int64_t)tree->group[cell >> 3].guide + (cell & 7)] : 0;
 }
 
+/* Of a cell that is split, the child that owns one of its targets, or else of its sources. */
+FS_SHARED int32_t fs_child_owning(const fs_tree *tree, int32_t cell, int32_t particle, bool target) {
+  cell = 8 * tree->child[cell];
+  FS_UNROLL for (int step = 4; step; step /= 2) {
+    const fs_cell *later = &tree->cell[cell + step];
+    cell += (target ? later->first_target : later->first_source) <= particle ? step : 0;
+  }
+  return cell;
+}
+
 /* The cell that owns a target at a level, or its leaf if that is larger. */
 FS_SHARED int32_t fs_owner_of(const fs_tree *tree, int32_t target, int level) {
   int32_t cell = 0;
-  for (; level && !fs_is_leaf(tree, cell); level--) {
-    cell = 8 * tree->child[cell];
-    for (int step = 4; step; step /= 2) cell += tree->cell[cell + step].first_target <= target ? step : 0;
-  }
+  for (; level && !fs_is_leaf(tree, cell); level--) cell = fs_child_owning(tree, cell, target, true);
   return cell;
 }
 

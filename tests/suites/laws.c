@@ -67,6 +67,19 @@ static void each_law_begins_as_plummers_and_ends_as_newtons(void) {
   }
 }
 
+static void the_splines_difference(void) {
+  for (int step = 1; step < 300; step++) {
+    const double u = step / 200.0;
+    describe("u %g", u);
+    const fs_radial law = fs_radial_at(FARSUM_SPLINE, u * u, 1 / FS_SPLINE_REACH),
+                    newton = fs_newton_radial(1);
+    double c[4];
+    fs_spline_difference(u, c);
+    for (int k = 0; k < 4; k++)
+      CHECK_AT_MOST(fabs((c[k] - law.c[k] * pow(u * law.inverse, 2 * k + 1)) / newton.c[k] + 1), 1e-14);
+  }
+}
+
 static void plummers_difference_and_its_ceiling(void) {
   for (int power = -8; power <= 8; power++) {
     const double length = ldexp(1, power), apart[3] = {1, 0, 0};
@@ -130,6 +143,7 @@ static void each_law_in_every_kernel(void) {
 const test laws_tests[] = {
     TEST(single_pairs_under_each_law, 0),
     TEST(each_law_begins_as_plummers_and_ends_as_newtons, 0),
+    TEST(the_splines_difference, 0),
     TEST(plummers_difference_and_its_ceiling, 0),
     TEST(tuned_forms_match_the_general_one, 0),
     TEST(each_law_in_every_kernel, 0),

@@ -1,4 +1,5 @@
 /* The meshes that take softening's pairs where a length spans many particles. */
+#include "math/lattice.h"
 #include "support/cells.h"
 #include "support/dominated.h"
 #include "support/molecules.h"
@@ -89,6 +90,33 @@ static void more_lengths_than_species(void) {
   for (p.kernel = FARSUM_SPLINE; p.kernel <= FARSUM_PLUMMER; p.kernel++) {
     describe("law %d", p.kernel);
     CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.1);
+  }
+}
+
+/* As adaptive softening makes them: those in the core are all at their floor. */
+static void lengths_that_follow_the_spacing(void) {
+  for (farsum_softening kernel = FARSUM_SPLINE; kernel <= FARSUM_PLUMMER; kernel++) {
+    describe("law %d", kernel);
+    problem p = new_problem(PLUMMER, EQUAL, (int64_t)2 * SOURCES, 1);
+    p.kernel = kernel, p.length = kernel ? 0.1 : 0.3;
+    const double of_floor = checked_share(&p, 1e-3, 0);
+    p.source_length = scratch(p.sources * sizeof *p.source_length);
+    for (int i = 0; i < p.sources; i++)
+      p.source_length[i] = p.length * fmax(0.1 * pow(1 + fs_dot(p.source[i], p.source[i]), 5.0 / 6), 1);
+    CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 3 * of_floor);
+  }
+}
+
+/* The levels have unlike species, and the finer ones end in an earlier turn. Some particles are points. */
+static void lengths_that_grow_outwards(void) {
+  for (int i = 0; i < 4; i++) {
+    describe("case %d", i);
+    problem p = new_problem(PLUMMER, i == 3 ? SIGNED : EQUAL, (int64_t)2 * SOURCES, 1);
+    p.kernel = i % 2, p.source_length = scratch(p.sources * sizeof *p.source_length);
+    for (int j = 0; j < p.sources; j++)
+      p.source_length[j] =
+          i / 2 && j % 5 == 0 ? 0 : (p.kernel ? 0.1 : 0.4) * sqrt(0.2 + fs_length(p.source[j]));
+    CHECK_AT_MOST(checked_share(&p, i == 1 ? 1e-4 : 2e-3, 0), 0.4);
   }
 }
 
@@ -310,6 +338,8 @@ const test soft_mesh_tests[] = {
     TEST(species_with_their_own_lengths, 0),
     TEST(targets_subsets_exclusions_and_cells, 0),
     TEST(more_lengths_than_species, 0),
+    TEST(lengths_that_follow_the_spacing, 0),
+    TEST(lengths_that_grow_outwards, 0),
     TEST(continuous_lengths_at_tight_tolerances, 0),
     TEST(twenty_lengths_are_all_species, 0),
     TEST(a_system_within_one_length, 0),

@@ -4,6 +4,7 @@
 #define FS_KERNELS_MESH_H
 
 #include "cpu/kernels/linked.h"
+#include "cpu/kernels/mesh_product.h"
 #include "cpu/kernels/mesh_waves.h"
 #include "soft/mesh/passes.h"
 
@@ -73,12 +74,14 @@ INLINE void gather_species(const fs_mesh *mesh, mesh_targets *targets, int speci
 
 INLINE void gather_holder(const fs_mesh *mesh, mesh_targets *targets, bool hessian) {
   const bool holds_self = fs_holds_self(mesh, targets->cell);
-  for (int i = 0; i < targets->count; i++) {
-    targets->member[i] = fs_membership_of(mesh, fs_target_square(&mesh->soft, targets->first + i));
-    targets->field[i] = fs_no_field();
+  for (int i = 0; i < targets->count; i++) targets->field[i] = fs_no_field();
+  if (fs_is_holder(mesh, targets->cell)) {
+    const fs_mesh_level *level = fs_level_of(mesh, targets->cell >> 3);
+    for (int i = 0; i < targets->count; i++)
+      targets->member[i] = fs_membership_of(mesh, level, fs_target_square(&mesh->soft, targets->first + i));
+    for (int species = 0; species < level->species; species++)
+      gather_species(mesh, targets, species, hessian);
   }
-  for (int species = 0; species < mesh->species && fs_is_holder(mesh, targets->cell); species++)
-    gather_species(mesh, targets, species, hessian);
   for (int i = 0; i < targets->count; i++)
     if (fs_is_taken(&mesh->soft.arrays, targets->first + i))
       fs_take_mesh_field(mesh, targets->first + i, targets->field[i], holds_self,
@@ -117,9 +120,10 @@ ALL_MESH_PASSES(DEFINE_PASS)
   if (job->number == pass##_pass) run_##pass(*job->mesh, begin, end);
 
 static void mesh_pass(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const fs_mesh_pass *job = context;
   ALL_MESH_PASSES(RUN_PASS_IF)
+  for (int64_t item = begin; job->number == fs_multiply_waves_pass && item < end; item++)
+    multiply_waves(job->mesh, item, (product_room *)(job->scratch + (size_t)worker * FS_MESH_SCRATCH));
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The transforms and the product of softening's meshes (soft/mesh/waves.h). */
+/* The transforms of softening's meshes (soft/mesh/waves.h). */
 #ifndef FS_KERNELS_MESH_WAVES_H
 #define FS_KERNELS_MESH_WAVES_H
 
@@ -52,70 +52,6 @@ static void fs_to_waves(const fs_mesh *mesh, int64_t item) { transform_plane(mes
 static void fs_from_waves(const fs_mesh *mesh, int64_t item) { transform_plane(mesh, item, FS_FROM_WAVES); }
 static void fs_from_planes(const fs_mesh *mesh, int64_t item) {
   transform(fs_transform_along_x(mesh, item, FS_FROM_PLANES));
-}
-
-/* The rows of a line that have a neighbour in one direction. */
-typedef struct {
-  int count;
-  int32_t to[FS_ROWS_IN_PRODUCT], from[FS_ROWS_IN_PRODUCT];
-} mesh_links;
-
-/* What so many cells of the neighbours do at a vector of cells. The law's values stay in registers. */
-enum { MESH_SOURCES = REGISTERS / 4 };
-
-INLINE void add_wave_products(const mesh_links *links, const double *const law[2], int source, int target,
-                              const double *charges, double *potentials) {
-  vec factor[MESH_SOURCES][2];
-  UNROLLED for (int i = 0; i < 2 * MESH_SOURCES; i++) {
-    const double *first = law[i % 2] + fs_part_of_octant(target) - fs_part_of_octant(source + i / 2);
-#define OF_OCTANT(octant, values) (values)[fs_part_of_octant(octant)]
-    factor[i / 2][i % 2] = (vec){EACH_LANE(OF_OCTANT, first)};
-  }
-  for (int link = 0; link < links->count; link++) {
-    const double *from = charges + (int64_t)links->from[link] * FS_COMPLEX + source;
-    double *to = potentials + (int64_t)links->to[link] * FS_COMPLEX + target;
-    vec sum[2][2] = {{*fs_run_at(to), *fs_run_at(to + FS_REAL)},
-                     {factor[0][1] * from[FS_REAL], factor[0][0] * from[FS_REAL]}};
-    UNROLLED for (int i = 0; i < MESH_SOURCES; i++) {
-      sum[0][0] += factor[i][0] * from[i], sum[0][1] += factor[i][1] * from[i];
-      if (i) sum[1][0] += factor[i][1] * from[FS_REAL + i], sum[1][1] += factor[i][0] * from[FS_REAL + i];
-    }
-    *fs_run_at(to) = sum[0][0] - sum[1][0], *fs_run_at(to + FS_REAL) = sum[0][1] + sum[1][1];
-  }
-}
-
-static void fs_multiply_waves(const fs_mesh *mesh, int64_t item) {
-  const fs_product_line line = fs_product_line_of(mesh, item);
-  mesh_links links[FS_NEIGHBOURS];
-  for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-    int count = 0;
-    for (int32_t row = line.first; row < line.end; row++) {
-      links[direction].to[count] = row;
-      links[direction].from[count] = line.neighbour[(int64_t)direction * mesh->rows + row];
-      count += links[direction].from[count] != FS_NO_ROW;
-    }
-    links[direction].count = count;
-  }
-  for (int wave = 0; wave < line.waves; wave++) {
-    double law[2][FS_SIGNED_OFFSETS];
-    for (int i = 0; i < FS_SIGNED_OFFSETS; i += 7) {
-      UNROLLED for (int x = 0; x < 7; x++) {
-        const fs_factor factor = fs_law_at(&line, wave, x - 3, i / 7 % 7 - 3, i / 49 - 3);
-        law[0][i + x] = factor.real, law[1][i + x] = factor.imaginary;
-      }
-    }
-    const int64_t start = (int64_t)wave * line.rows * FS_COMPLEX;
-    memset(line.potentials + start + (int64_t)line.first * FS_COMPLEX, 0,
-           (line.end - line.first) * sizeof(double[FS_COMPLEX]));
-    for (int direction = 0; direction < FS_NEIGHBOURS; direction++) {
-      const double *const between[2] = {law[0] + fs_part_of_direction(direction),
-                                        law[1] + fs_part_of_direction(direction)};
-      for (int source = 0; source < 8 && links[direction].count; source += MESH_SOURCES)
-        for (int target = 0; target < 8; target += LANES)
-          add_wave_products(&links[direction], between, source, target, line.charges + start,
-                            line.potentials + start);
-    }
-  }
 }
 
 #endif

@@ -107,13 +107,13 @@ static farsum_status take_turn(fs_engine *engine) {
   mesh->pieces = 0;
   FS_TRY(FS_RUN_PASS(engine, fs_clear_locals, mesh->rows));
   for (int i = 0; i < mesh->levels; i++)
-    for (int species = mesh->level[i].first_species; mesh->level[i].rows && species < mesh->species;
+    for (int species = 0; mesh->level[i].rows && !mesh->level[i].idle && species < mesh->level[i].species;
          species++)
       FS_TRY(post_piece(engine, i, species));
   FS_TRY(run_pieces(engine));
+  if (mesh->species > 1) FS_TRY(FS_RUN_PASS(engine, fs_telescope_locals, mesh->rows));
   for (mesh->shifted = 1; mesh->shifted < mesh->levels; mesh->shifted++)
     FS_TRY(FS_RUN_PASS(engine, fs_shift_down, fs_shifted_lines(mesh, false)));
-  if (mesh->species > 1) FS_TRY(FS_RUN_PASS(engine, fs_telescope_locals, mesh->rows));
   FS_TRY(FS_RUN_PASS(engine, fs_gather_locals,
                      fs_ceil_div(mesh->soft.arrays.tree.targets, FS_TARGETS_GATHERED)));
   return fs_unless_cancelled(engine);
@@ -131,8 +131,8 @@ farsum_status fs_reserve_fields(fs_engine *engine, fs_buffer *room, fs_fields *f
 static farsum_status add_layer(fs_engine *engine, const fs_layer *layer, bool is_last, bool has_moments) {
   fs_mesh *mesh = &engine->meshes->job;
   mesh->sign = layer->sign;
-  for (int64_t first = 0;; first += mesh->species) {
-    fs_size_turn(engine->meshes, layer, first);
+  for (int64_t done = 0;; done += mesh->species) {
+    fs_size_turn(engine->meshes, layer, done);
     const bool goes_on = mesh->species < mesh->squares;
     mesh->last_turn = is_last && !goes_on;
     if (mesh->first_turn && !mesh->last_turn)
@@ -147,7 +147,7 @@ static farsum_status add_layer(fs_engine *engine, const fs_layer *layer, bool is
 farsum_status fs_convolve(fs_engine *engine, int refinement, fs_mesh_use use, bool has_moments) {
   fs_mesh *mesh = &engine->meshes->job;
   fs_layer layer[FS_MOST_LAYERS];
-  const int layers = fs_choose_layers(engine->meshes, refinement, layer);
+  const int layers = fs_list_layers(engine->meshes, refinement, layer);
   (void)fs_size_meshes(engine, refinement);
   engine->meshes->pairs += fs_cost_of_meshes(engine);
   mesh->use = use, mesh->first_turn = true;

@@ -5,71 +5,17 @@
 #include "soft/mesh/sizes.h"
 #include "soft/steps.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* What a task spends on a group under Plummer's law, by the tolerances in the relative size of the
  * difference.
  */
 static double terms_of_tail(double tolerances) { return tolerances < 0.3 ? 0 : 12 + 0.3 * tolerances; }
 
-static int compare_doubles(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* False if there is no room for it. */
-static bool add_knot(fs_knots *knots, double square) {
-  int place = 0;
-  while (place < knots->count && knots->square[place] < square) place++;
-  if (place < knots->count && knots->square[place] == square) return true;
-  if (knots->count == FS_MOST_KNOTS) return false;
-  memmove(&knots->square[place + 1], &knots->square[place], (knots->count++ - place) * sizeof square);
-  knots->square[place] = square;
-  return true;
-}
-
-/* Adds the lengths that a sample has missed, two at a time, for as long as there is room for all. */
-static farsum_status complete_knots(fs_engine *engine, fs_knots *knots) {
-  fs_mesh *mesh = &engine->meshes->job;
-  const fs_tree *tree = &mesh->soft.arrays.tree;
-  while (mesh->has_all_lengths) {
-    fs_tally missed;
-    mesh->squares = knots->count;
-    memcpy(mesh->square, knots->square, sizeof knots->square);
-    FS_TRY(FS_RUN_TALLY(engine, fs_bound_squares, mesh, FS_MAX(tree->sources, tree->targets), &missed));
-    if (missed.least[0] > missed.most[0]) break;
-    mesh->has_all_lengths = add_knot(knots, missed.least[0]) && add_knot(knots, missed.most[0]);
-  }
-  return FARSUM_OK;
-}
-
-/* Among too many lengths the knots are quantiles, so that a length which many particles have is one. */
-static farsum_status find_knots(fs_engine *engine) {
-  enum { QUANTILES = 8 };
-  fs_knots *knots = &engine->meshes->knots;
-  fs_mesh *mesh = &engine->meshes->job;
-  const fs_softening *softening = &mesh->soft.arrays.softening;
-  if (!mesh->soft.varied) return FARSUM_OK;
-  const fs_knots ends = *knots =
-      (fs_knots){2, {fs_square(softening->shortest), fs_square(softening->longest)}};
-  double sample[FS_SAMPLED_SQUARES];
-  FS_TRY(FS_RUN_STEP(engine, fs_sample_square, mesh, FS_SAMPLED_SQUARES));
-  FS_TRY(fs_copy(engine, sample, mesh->sample, sizeof sample));
-  for (int i = 0; i < FS_SAMPLED_SQUARES && mesh->has_all_lengths; i++)
-    mesh->has_all_lengths = add_knot(knots, sample[i]);
-  FS_TRY(complete_knots(engine, knots));
-  if (mesh->has_all_lengths) return FARSUM_OK;
-  *knots = ends;
-  qsort(sample, FS_SAMPLED_SQUARES, sizeof *sample, compare_doubles);
-  for (int i = 1; i < QUANTILES; i++) (void)add_knot(knots, sample[i * FS_SAMPLED_SQUARES / QUANTILES]);
-  return FARSUM_OK;
-}
-
 static fs_mesh_level level_at(const fs_engine *engine, int number) {
   const fs_knots *knots = &engine->meshes->knots;
   const fs_soft *soft = &engine->meshes->job.soft;
   fs_mesh_level level = {.first_group = engine->shape->level_start[number],
-                         .side = ldexp(engine->frame.side, -number)};
+                         .side = ldexp(engine->frame.side, -number),
+                         .longest = engine->meshes->job.has_all_lengths ? soft->arrays.softening.longest : 0};
   const int below = engine->shape->levels - 1 - number;
   const bool stopped =
       ldexp(level.side, -below) < 2 * fs_stopping_side(&soft->arrays.softening, FARSUM_MAX_TOLERANCE);
@@ -90,6 +36,7 @@ static void size_levels(fs_engine *engine, int coarsest) {
   fs_mesh *mesh = &engine->meshes->job;
   mesh->coarsest = coarsest, mesh->levels = FS_MIN(engine->shape->levels - coarsest, FS_MESH_LEVELS);
   for (int i = 0; i < mesh->levels; i++) mesh->level[i] = level_at(engine, coarsest + i);
+  fs_choose_layers(engine->meshes);
   (void)fs_size_meshes(engine, fs_first_refinement(engine->meshes));
 }
 
@@ -115,7 +62,7 @@ static int first_promising_level(fs_engine *engine) {
 static size_t lay_out_links(fs_mesh *mesh, void *memory) {
   const size_t groups = (size_t)mesh->soft.arrays.tree.groups;
   fs_layout layout = {memory, 0};
-  mesh->sample = fs_take(&layout, FS_SAMPLED_SQUARES * sizeof(double));
+  mesh->sample = fs_take(&layout, FS_SAMPLED_LENGTHS * sizeof *mesh->sample);
   for (int i = 0; i < 2; i++) {
     mesh->of_chunk[i] = fs_take(&layout, fs_census_chunks(&mesh->soft.arrays.tree) * sizeof(fs_census));
     mesh->of_group[i] = fs_take(&layout, groups * sizeof(fs_census));
@@ -146,9 +93,10 @@ static farsum_status claim_rows(fs_engine *engine, int32_t *overwhelmed) {
   for (int i = 0; i < mesh->levels; i++) {
     mesh->level[i].first_row = mesh->rows, mesh->level[i].rows = account[i].rows;
     mesh->rows += account[i].rows;
-    if (account[i].rows) gain += (double)account[i].gain;
+    if (account[i].rows) gain += (double)account[i].gain, mesh->level[i].longest = account[i].longest;
   }
   *overwhelmed = account[mesh->levels - 1].overwhelmed;
+  fs_choose_layers(engine->meshes);
   if (gain <= fs_overhead_of_meshes(engine)) mesh->rows = 0;
   return FARSUM_OK;
 }
@@ -159,7 +107,11 @@ static farsum_status link_what_fits(fs_engine *engine, int32_t *overwhelmed) {
   FS_TRY(FS_RUN_PASS(engine, fs_count_chunk, 2 * fs_census_chunks(&mesh->soft.arrays.tree)));
   FS_TRY(FS_RUN_PASS(engine, fs_count_group, 2 * (int64_t)mesh->soft.arrays.tree.groups));
   FS_TRY(fs_unless_cancelled(engine));
-  mesh->caution = 1.5; /* with the coarser meshes that check them */
+  mesh->caution = 1.5;          /* with the coarser meshes that check them */
+  if (!mesh->has_all_lengths) { /* the groups that one species would serve tell which lengths a level has */
+    FS_TRY(claim_rows(engine, overwhelmed));
+    (void)fs_size_meshes(engine, fs_first_refinement(engine->meshes));
+  }
   for (bool fits = false; !fits; mesh->caution *= 2) {
     FS_TRY(claim_rows(engine, overwhelmed));
     fits = !mesh->rows ||
@@ -203,13 +155,13 @@ static farsum_status try_links(fs_engine *engine, fs_soft soft, int32_t *overwhe
     return FARSUM_OK; /* species need the longer */
 
   /* The longest length alone tells, with no work, where meshes cannot pay. */
-  meshes->knots = (fs_knots){1, {fs_square(soft.arrays.softening.longest)}};
+  meshes->knots = (fs_knots){.count = 1, .square = {fs_square(soft.arrays.softening.longest)}};
   const int coarsest = first_promising_level(engine);
   if (coarsest >= engine->shape->levels) return FARSUM_OK;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->links, lay_out_links(mesh, NULL)));
   (void)lay_out_links(mesh, meshes->links.data);
-  FS_TRY(find_knots(engine));
+  FS_TRY(fs_find_knots(engine));
   size_levels(engine, coarsest);
   return link_what_fits(engine, overwhelmed);
 }

@@ -2,6 +2,7 @@
 #ifndef FS_SOFT_LINKS_H
 #define FS_SOFT_LINKS_H
 
+#include "base/atomics.h"
 #include "soft/mesh/mesh.h"
 
 /* Bounds the squares that are not among the job's. An item is a source and a target. */
@@ -10,14 +11,32 @@ FS_SHARED void fs_bound_squares(const fs_mesh *mesh, int64_t item, fs_tally *tal
   const double square[2] = {item < tree->sources ? fs_source_square(&mesh->soft, (int32_t)item) : 0,
                             item < tree->targets ? fs_target_square(&mesh->soft, (int32_t)item) : 0};
   for (int i = 0; i <= tree->separate_targets; i++)
-    if (fs_membership_of(mesh, square[i]).beyond > 0) fs_tally_bounds(tally, 0, square[i]);
+    if (fs_membership_among(mesh->square, mesh->squares, square[i]).beyond > 0)
+      fs_tally_bounds(tally, 0, square[i]);
 }
 
-enum { FS_SAMPLED_SQUARES = 512 };
+enum { FS_SAMPLED_LENGTHS = 512 };
 
-FS_SHARED void fs_sample_square(const fs_mesh *mesh, int64_t item) {
-  const int64_t source = item * mesh->soft.arrays.tree.sources / FS_SAMPLED_SQUARES;
-  mesh->sample[item] = fs_source_square(&mesh->soft, (int32_t)source);
+/* The smallest cell around a source that is wider than its law stands for its surroundings, and the cells
+ * above that for the rest of its system. */
+FS_SHARED void fs_sample_length(const fs_mesh *mesh, int64_t item) {
+  const fs_tree *tree = &mesh->soft.arrays.tree;
+  const int32_t source = (int32_t)(item * tree->sources / FS_SAMPLED_LENGTHS);
+  fs_sampled_length own = {fs_source_square(&mesh->soft, source), 0, 0, 0};
+  const double width = fs_width(mesh->soft.arrays.softening.kernel) * sqrt(own.square);
+  double strongest = 0; /* of the cells' pulls */
+  int32_t cell = 0;
+  for (;; cell = fs_child_owning(tree, cell, source, false)) {
+    strongest = FS_MAX(strongest, tree->cell[cell].sources / fs_square(fs_cell_side(tree, cell)));
+    if (fs_is_leaf(tree, cell) || fs_cell_side(tree, cell) <= 2 * width) break;
+  }
+  const fs_cell around = tree->cell[cell];
+  const int32_t opposite = (source - around.first_source + around.sources / 2) % around.sources;
+  const double side = fs_cell_side(tree, cell), sides = FS_MIN(1.6 * width / side, 2);
+  own.neighbours = fs_source_square(&mesh->soft, around.first_source + opposite);
+  own.spanned = around.sources * fs_power(sides, 3);
+  own.pull = FS_MIN(around.sources * sides / (side * side * strongest), 1);
+  mesh->sample[item] = own;
 }
 
 /* A group's census is that of the whole chunks in its range, and of the particles at both ends. So no team
@@ -127,7 +146,7 @@ FS_SHARED double fs_work_between(const fs_mesh *mesh, const fs_mesh_level *level
 }
 
 FS_SHARED void fs_clear_account(const fs_mesh *mesh, int64_t level) {
-  const fs_level_account empty = {0, 0, 0};
+  const fs_level_account empty = {0, 0, 0, 0};
   mesh->account[level] = empty;
 }
 
@@ -204,7 +223,9 @@ FS_SHARED void fs_claim_row(const fs_mesh *mesh, int64_t group) {
   mesh->row[group] = FS_NO_ROW;
   if (!mesh->linked[group]) return;
   const fs_mesh_level *level = fs_level_of(mesh, (int32_t)group);
-  mesh->row[group] = fs_claim_entry(&mesh->account[level - mesh->level].rows);
+  fs_level_account *account = &mesh->account[level - mesh->level];
+  fs_raise_to(&account->longest, FS_MAX(mesh->of_group[0][group].longest, mesh->of_group[1][group].longest));
+  mesh->row[group] = fs_claim_entry(&account->rows);
   mesh->group[level->first_group + mesh->row[group]] = (int32_t)group;
 }
 

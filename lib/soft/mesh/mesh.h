@@ -12,7 +12,9 @@
  *
  * A species is the particles of one length. A pair takes the longer of two, so its term is a telescoping sum:
  * each species adds its law less that of the next, among all the particles that are no longer than itself.
- * So the sum can be made in turns, each of some species and with its own nodes (sizes.h). */
+ * So the sum can be made in turns, each of some species and with its own nodes (sizes.h). A level has only
+ * the species from the first that matters at its distances to that of its longest particle, whose law is
+ * whole. */
 #ifndef FS_SOFT_MESH_H
 #define FS_SOFT_MESH_H
 
@@ -59,6 +61,12 @@ typedef struct {
   double place;                      /* of that source */
 } fs_census;
 
+typedef struct {
+  double square, neighbours; /* the latter is that of another source nearby */
+  double spanned;            /* about so many sources are within the law's width */
+  double pull;               /* of half of those, beside that of the rest if all have one sign */
+} fs_sampled_length;
+
 /* [row][species][term][term][term] reals. */
 typedef struct {
   double *at;
@@ -69,8 +77,12 @@ typedef struct {
   double side; /* of its cells */
   fs_series moments, locals;
   int32_t first_group;
-  int32_t first_row, rows;  /* a row is a linked group */
-  int nodes, first_species; /* those before that have nothing to add here */
+  int32_t first_row, rows; /* a row is a linked group */
+  int nodes;
+  double longest; /* of the lengths in its rows */
+  /* Its part of the turn's. Shorter particles count as of the first. `squares` is as in fs_mesh. */
+  int first_species, species, squares;
+  bool idle;     /* in this turn it only passes series on */
   bool touching; /* its cells are leaves within the law's smooth core, so meshes also take those that touch */
   /* In pairs: what its laws cost, a row and each of its particles, and the most that a task spends on a
    * group. */
@@ -80,6 +92,7 @@ typedef struct {
 /* What the groups of a level that ask to be linked come to. Whole numbers add up alike in any order. */
 typedef struct {
   uint64_t gain;             /* the work that they would spare */
+  double longest;            /* as in fs_mesh_level */
   int32_t overwhelmed, rows; /* the former are refused */
 } fs_level_account;
 
@@ -112,7 +125,7 @@ typedef struct {
   int coarsest, levels; /* the tree's number for the first of these, and their count */
   fs_mesh_level level[FS_MESH_LEVELS];
 
-  double *sample;             /* of the squares */
+  fs_sampled_length *sample;
   fs_census *of_chunk[2];     /* of sources, and of targets */
   fs_census *of_group[2];     /* likewise */
   double caution;             /* links must spare so many times their cost */
@@ -127,7 +140,8 @@ typedef struct {
 
   double *tables;         /* tables.h */
   int most_terms;         /* of any moments */
-  double *later_portions; /* [portion], each with room for a cell's moments of so many terms */
+  int64_t portion_room;   /* for those of any cell */
+  double *later_portions; /* [portion] */
   int shifted;            /* the level that gives to the one above, or takes from it */
   int pieces;
   fs_piece piece[FS_MOST_PIECES];
@@ -151,14 +165,28 @@ typedef struct {
   double beyond;
 } fs_membership;
 
-FS_SHARED fs_membership fs_membership_of(const fs_mesh *mesh, double square) {
+FS_SHARED fs_membership fs_membership_among(const double squares[], int count, double square) {
   fs_membership own = {0, 0};
-  for (int count = mesh->squares, half; (half = count / 2) > 0; count -= half)
-    own.species += mesh->square[own.species + half] <= square ? half : 0;
-  const double *around = &mesh->square[own.species];
-  if (square > around[0] && own.species + 1 < mesh->squares)
+  for (int left = count, half; (half = left / 2) > 0; left -= half)
+    own.species += squares[own.species + half] <= square ? half : 0;
+  const double *around = &squares[own.species];
+  if (square > around[0] && own.species + 1 < count)
     own.beyond = (square - around[0]) / (around[1] - around[0]);
   return own;
+}
+
+/* Here and in all that follows, species count from the level's first. */
+FS_SHARED const double *fs_squares_on(const fs_mesh *mesh, const fs_mesh_level *level) {
+  return mesh->square + level->first_species;
+}
+
+FS_SHARED fs_membership fs_membership_of(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
+  return fs_membership_among(fs_squares_on(mesh, level), level->squares, square);
+}
+
+/* The one that stands for a species of another level. */
+FS_SHARED int fs_species_like(const fs_mesh_level *level, const fs_mesh_level *other, int species) {
+  return FS_MIN(FS_MAX(other->first_species + species - level->first_species, 0), level->species - 1);
 }
 
 FS_SHARED double fs_share_in_species(fs_membership own, int species) {
@@ -199,16 +227,16 @@ FS_SHARED int32_t fs_linked_group(const fs_mesh *mesh, int32_t group, int direct
 
 FS_SHARED int64_t fs_cube(int along) { return (int64_t)along * along * along; }
 
-FS_SHARED fs_series fs_series_of_row(const fs_mesh *mesh, fs_series all, int32_t row, int species) {
-  all.at += ((int64_t)row * mesh->species + species) * fs_cube(all.terms) * FS_REAL;
-  return all;
+/* The moments or the locals. */
+FS_SHARED fs_series fs_series_of_row(const fs_mesh_level *level, bool moments, int32_t row, int species) {
+  fs_series own = moments ? level->moments : level->locals;
+  own.at += ((int64_t)row * level->species + species) * fs_cube(own.terms) * FS_REAL;
+  return own;
 }
 
-/* The moments or the locals of a cell in a linked group. */
+/* For a cell in a linked group. */
 FS_SHARED fs_series fs_series_of_cell(const fs_mesh *mesh, bool moments, int32_t cell, int species) {
-  const fs_mesh_level *level = fs_level_of(mesh, cell >> 3);
-  fs_series own =
-      fs_series_of_row(mesh, moments ? level->moments : level->locals, mesh->row[cell >> 3], species);
+  fs_series own = fs_series_of_row(fs_level_of(mesh, cell >> 3), moments, mesh->row[cell >> 3], species);
   own.at += cell % 8;
   return own;
 }

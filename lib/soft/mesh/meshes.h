@@ -2,21 +2,14 @@
 #ifndef FS_SOFT_MESHES_H
 #define FS_SOFT_MESHES_H
 
+#include "soft/mesh/knots.h"
 #include "soft/mesh/passes.h"
-#include "sum/engine.h"
-
-enum { FS_MOST_KNOTS = 33 };
-
-/* The squares from which the species are made. */
-typedef struct {
-  int count;
-  double square[FS_MOST_KNOTS]; /* ascending */
-} fs_knots;
 
 /* One for each back end. It starts as all zeros, and must not move. */
 typedef struct fs_meshes {
   fs_mesh job; /* has no rows if nothing is linked */
   fs_knots knots;
+  double few_species, many_species; /* as in sizes.h */
   bool mixed_signs;
   double tolerance;  /* for which the links were weighed; a round may check the meshes against a finer one */
   fs_list whole_p2p; /* the tree's own, while it has the job's in its place */
@@ -44,6 +37,9 @@ static inline int fs_first_refinement(const fs_meshes *meshes) {
   return meshes->job.soft.linear ? FS_MAX(meshes->refinement, 1) : 1;
 }
 
+/* Between the knots, for a relative error. */
+double fs_species_wanted(const fs_meshes *meshes, double error);
+
 /* Sets the links, if any pay, and takes their pairs out of the P2P list. A source that would overwhelm a
  * linked group is withdrawn. `soft` is the meshes' own. */
 farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_soft soft);
@@ -64,6 +60,6 @@ farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft);
 farsum_status fs_refine_meshes(fs_engine *engine);
 
 #define FS_RUN_PASS(engine, pass, items)                                                                     \
-  FS_RUN_KERNEL(engine, fs_run_mesh_pass, (&(fs_mesh_pass){&(engine)->meshes->job, pass##_pass, items}))
+  FS_RUN_KERNEL(engine, fs_run_mesh_pass, (&(fs_mesh_pass){&(engine)->meshes->job, pass##_pass, items, NULL}))
 
 #endif

@@ -46,21 +46,14 @@ FS_SHARED bool fs_is_holder(const fs_mesh *mesh, int32_t cell) {
 FS_SHARED int32_t fs_descend_to_holder(const fs_mesh *mesh, int32_t particle, bool target) {
   const fs_tree *tree = &mesh->soft.arrays.tree;
   int32_t cell = 0;
-  while (!fs_is_leaf(tree, cell) && !fs_is_holder(mesh, cell)) {
-    cell = 8 * tree->child[cell];
-    FS_UNROLL for (int step = 4; step; step /= 2) {
-      const fs_cell *later = &tree->cell[cell + step];
-      cell += (target ? later->first_target : later->first_source) <= particle ? step : 0;
-    }
-  }
+  while (!fs_is_leaf(tree, cell) && !fs_is_holder(mesh, cell))
+    cell = fs_child_owning(tree, cell, particle, target);
   return cell;
 }
 
-FS_SHARED int64_t fs_portion_room(const fs_mesh *mesh) { return fs_cube(mesh->most_terms) * mesh->species; }
-
 /* A holder's sources are cut into portions at the multiples of this. */
 FS_SHARED int32_t fs_portion_size(const fs_mesh *mesh) {
-  return (int32_t)FS_MAX(fs_portion_room(mesh) / 4, 512);
+  return (int32_t)FS_MAX(mesh->portion_room / 4, 512);
 }
 
 FS_SHARED int64_t fs_later_portions(const fs_mesh *mesh) {
@@ -107,14 +100,15 @@ FS_SHARED void fs_merge_portions(const fs_mesh *mesh, int64_t item) {
   if (!cell) return;
   const fs_cell ranges = mesh->soft.arrays.tree.cell[cell];
   const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
-  const int64_t numbers = fs_cube(moments.terms) * mesh->species, first = ranges.first_source / size + 1,
+  const int64_t numbers = fs_cube(moments.terms) * fs_level_of(mesh, cell >> 3)->species,
+                first = ranges.first_source / size + 1,
                 end = fs_ceil_div(ranges.first_source + ranges.sources, size);
   for (int64_t run = RUN * (item - first); run < numbers; run += RUN * (end - first))
     for (int64_t i = run + fs_team_member(FS_BLOCK_TEAM); i < FS_MIN(run + RUN, numbers);
          i += FS_BLOCK_TEAM) {
       double sum = 0;
       FS_LOAD_AHEAD for (int64_t portion = first; portion < end; portion++) sum +=
-          mesh->later_portions[portion * fs_portion_room(mesh) + i];
+          mesh->later_portions[portion * mesh->portion_room + i];
       moments.at[i * FS_REAL] += sum;
     }
 }
@@ -155,28 +149,31 @@ FS_SHARED void fs_shift_across(const fs_shifted_line *line, int first, fs_run sh
   FS_UNROLL for (int c = 0; c < FS_TILE_TERMS; c++) shifted[c] = sum[c];
 }
 
-/* Those of the series that a shift gives. */
+/* The level whose series a shift gives. */
+FS_SHARED const fs_mesh_level *fs_taker(const fs_mesh *mesh, bool up) {
+  return &mesh->level[mesh->shifted - up];
+}
+
 FS_SHARED int fs_shifted_terms(const fs_mesh *mesh, bool up) {
-  return up ? mesh->level[mesh->shifted - 1].moments.terms : mesh->level[mesh->shifted].locals.terms;
+  return up ? fs_taker(mesh, up)->moments.terms : fs_taker(mesh, up)->locals.terms;
 }
 
 FS_SHARED int64_t fs_shifted_lines(const fs_mesh *mesh, bool up) {
-  const int64_t terms = fs_shifted_terms(mesh, up);
-  return mesh->level[mesh->shifted - 1].rows ? terms * terms * mesh->species * mesh->level[mesh->shifted].rows
-                                             : 0;
+  const int64_t terms = fs_shifted_terms(mesh, up), species = fs_taker(mesh, up)->species;
+  return mesh->level[mesh->shifted - 1].rows ? terms * terms * species * mesh->level[mesh->shifted].rows : 0;
 }
 
-/* An item is one of [row][species][term][term]. */
+/* An item is one of [row][species of the taker][term][term]. */
 FS_SHARED void fs_shift_series(const fs_mesh *mesh, int64_t item, bool up) {
-  const fs_mesh_level *level = &mesh->level[mesh->shifted];
+  const fs_mesh_level *level = &mesh->level[mesh->shifted], *taker = fs_taker(mesh, up);
   const uint32_t terms = (uint32_t)fs_shifted_terms(mesh, up), whole = (uint32_t)item / (terms * terms),
                  at = (uint32_t)item % (terms * terms);
-  const int32_t row = (int32_t)whole / mesh->species, species = (int32_t)whole % mesh->species;
+  const int32_t row = (int32_t)whole / taker->species, species = (int32_t)whole % taker->species;
   const int32_t above = mesh->soft.arrays.tree.group[mesh->group[level->first_group + row]].parent;
   if (!mesh->linked[above >> 3]) return;
-  const fs_series parent = fs_series_of_cell(mesh, up, above, species);
+  const fs_series parent = fs_series_of_cell(mesh, up, above, fs_species_like(level - 1, taker, species));
   for (int octant = fs_team_member(FS_RUN_TEAM); octant < 8; octant += FS_RUN_STRIDE) {
-    fs_series children = fs_series_of_row(mesh, up ? level->moments : level->locals, row, species);
+    fs_series children = fs_series_of_row(level, up, row, fs_species_like(level, taker, species));
     children.at += octant;
     const fs_shifted_line line = {up, (int)(at / terms), (int)(at % terms), up ? children : parent,
                                   mesh->tables + octant};
@@ -206,18 +203,18 @@ FS_SHARED void fs_shift_down(const fs_mesh *mesh, int64_t item) { fs_shift_serie
 /* For this and the next, an item is a row among those of all levels. */
 FS_SHARED fs_series fs_locals_of_item(const fs_mesh *mesh, int64_t item, int species) {
   const fs_mesh_level *level = fs_level_of_row(mesh, (int32_t)item);
-  return fs_series_of_row(mesh, level->locals, (int32_t)item - level->first_row, species);
+  return fs_series_of_row(level, false, (int32_t)item - level->first_row, species);
 }
 
 FS_SHARED void fs_clear_locals(const fs_mesh *mesh, int64_t item) {
   const fs_series locals = fs_locals_of_item(mesh, item, 0);
-  const int64_t numbers = fs_cube(locals.terms) * mesh->species * FS_REAL;
+  const int64_t numbers = fs_cube(locals.terms) * fs_level_of_row(mesh, (int32_t)item)->species * FS_REAL;
   for (int64_t i = fs_team_member(FS_BLOCK_TEAM); i < numbers; i += FS_BLOCK_TEAM) locals.at[i] = 0;
 }
 
-/* Each species also takes the potentials of all longer ones. */
+/* Before they go down, each species also takes the potentials of all longer ones. */
 FS_SHARED void fs_telescope_locals(const fs_mesh *mesh, int64_t item) {
-  for (int species = mesh->species - 2; species >= 0; species--) {
+  for (int species = fs_level_of_row(mesh, (int32_t)item)->species - 2; species >= 0; species--) {
     const fs_series locals = fs_locals_of_item(mesh, item, species);
     const int64_t numbers = fs_cube(locals.terms) * FS_REAL;
     for (int64_t i = (int64_t)fs_team_member(FS_BLOCK_TEAM) * FS_RUN_WIDTH; i < numbers;

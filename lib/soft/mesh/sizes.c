@@ -9,11 +9,20 @@ enum { ROWS_IN_LAWS = 10 };
 /* A GPU sums about this many pairs while it starts the meshes' kernels. */
 #define PAIRS_IN_LAUNCHES 2e7
 
+/* In tolerances: a squared length over a squared gap. */
+#define NEGLIGIBLE_TAIL 4.0
+
 /* A turn takes so many even if they do not fit, since each goes over all particles. */
 enum { FEW_SPECIES = 4 };
 
 /* How much finer than for one sign's gradient the meshes must be. */
-enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16, HARDER_BY_LAYERS = 20 };
+enum {
+  HARDER_BY_SIGNS = 8,
+  HARDER_BY_DIPOLES = 2,
+  HARDER_BY_HESSIANS = 16,
+  HARDER_BY_SPECIES = 2,
+  HARDER_BY_LAYERS = 8
+};
 
 /* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's.
  * Beside the pole of 1 / r each node gains as many digits, and so it does in the smooth core. */
@@ -34,9 +43,16 @@ static double nodes_for_law_that_ends(double digits, double sides, bool touching
   return fmax(for_smooth, for_seams * fmax(fmin(6.2 / sides, 0.87), touching ? 2 / sides : 0));
 }
 
-static bool reaches(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
-  return level->touching ||
-         (square > 0 && mesh->soft.reach * sqrt(square) > fs_least_gap(&mesh->soft, level->side));
+/* Shorter lengths than this make no difference on a level. What Plummer's law loses by that falls with each
+ * refinement, and so is measured. */
+static double least_square_on(const fs_meshes *meshes, const fs_mesh_level *level, int refinement) {
+  const fs_soft *soft = &meshes->job.soft;
+  const double gap = fs_least_gap(soft, level->side);
+  if (level->touching) return -1;
+  if (!soft->endless) return fs_square(gap / soft->reach);
+  return meshes->job.has_all_lengths
+             ? 0
+             : ldexp(NEGLIGIBLE_TAIL * meshes->tolerance * gap * gap, -2 * refinement);
 }
 
 static double sides_of(const fs_mesh *mesh, const fs_mesh_level *level, double square) {
@@ -45,23 +61,68 @@ static double sides_of(const fs_mesh *mesh, const fs_mesh_level *level, double s
 
 static double digits_wanted(const fs_meshes *meshes) {
   const fs_arrays *arrays = &meshes->job.soft.arrays;
-  const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
-                     (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
-                     (arrays->hessians ? HARDER_BY_HESSIANS : 1);
+  const int harder =
+      (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) * (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
+      (arrays->hessians ? HARDER_BY_HESSIANS : 1) * (meshes->job.has_all_lengths ? 1 : HARDER_BY_SPECIES);
   return log10(harder / meshes->tolerance);
+}
+
+/* From the first species that matters on a level to that of its longest particle. */
+typedef struct {
+  int64_t first, last;
+  bool idle; /* none does */
+} species_range;
+
+static int64_t parts_after(const fs_knots *knots, const fs_layer *layer, int knot) {
+  return (int64_t)fmax(ceil(layer->species * knots->share[knot] - 0.25), 1) << layer->halvings;
+}
+
+/* Their lengths grow by one factor from a knot to the next. */
+static double square_in_parts(const double knot[2], int64_t part, int64_t parts) {
+  const double beyond = (double)part / (double)parts;
+  return part == 0 ? knot[0] : (knot[0] > 0 ? knot[0] * pow(knot[1] / knot[0], beyond) : knot[1] * beyond);
+}
+
+static double square_of_species(const fs_knots *knots, const fs_layer *layer, int64_t species) {
+  int knot = 0;
+  while (species && species >= parts_after(knots, layer, knot)) species -= parts_after(knots, layer, knot++);
+  return square_in_parts(&knots->square[knot], species, parts_after(knots, layer, knot));
+}
+
+/* How many species are no longer than this. */
+static int64_t species_up_to(const fs_knots *knots, const fs_layer *layer, double square) {
+  int64_t before = 0, part = 0;
+  int knot = 0;
+  if (square < knots->square[0]) return 0;
+  while (knot + 1 < knots->count && knots->square[knot + 1] <= square)
+    before += parts_after(knots, layer, knot++);
+  const int64_t parts = knot + 1 < knots->count ? parts_after(knots, layer, knot) : 1;
+  for (int64_t left = parts, half; (half = left / 2) > 0; left -= half)
+    part += square_in_parts(&knots->square[knot], part + half, parts) <= square ? half : 0;
+  return before + part + 1;
+}
+
+static species_range range_on(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
+  const fs_knots *knots = &meshes->knots;
+  const double least = least_square_on(meshes, level, layer->refinement), most = fs_square(level->longest);
+  const int64_t last = species_up_to(knots, layer, nextafter(most, -1));
+  return (species_range){FS_MIN(FS_MAX(species_up_to(knots, layer, least) - 1, 0), last), last,
+                         most <= least};
 }
 
 /* They depend on no layer's own species, since two layers must err alike. */
 static int first_nodes(const fs_meshes *meshes, const fs_mesh_level *level, double digits) {
   const fs_mesh *mesh = &meshes->job;
   const fs_knots *knots = &meshes->knots;
+  const double least = least_square_on(meshes, level, 0);
   double nodes = 1;
-  for (const double *square = knots->square; square < knots->square + knots->count; square++) {
-    const double sides = sides_of(mesh, level, *square);
-    if (reaches(mesh, level, *square))
-      nodes = fmax(nodes, mesh->soft.endless
-                              ? nodes_for_plummers_law(digits, sides, level->touching)
-                              : nodes_for_law_that_ends(digits, sides, level->touching, meshes->mixed_signs));
+  for (int i = 0; i < knots->count; i++) {
+    if (knots->square[i] <= least) continue;
+    const double sides = sides_of(mesh, level, knots->square[i]);
+    nodes = fmax(nodes, mesh->soft.endless
+                            ? nodes_for_plummers_law(digits, sides, level->touching)
+                            : nodes_for_law_that_ends(digits, sides, level->touching, meshes->mixed_signs));
+    if (knots->square[i] >= fs_square(level->longest)) break;
   }
   return (int)fmin(nodes * fs_series_width(mesh->soft.stray), FS_MESH_NODES);
 }
@@ -78,100 +139,105 @@ static int nodes_of(const fs_meshes *meshes, const fs_mesh_level *level, const f
                        meshes->job.soft.endless);
 }
 
-static int64_t species_of(const fs_meshes *meshes, const fs_layer *layer) {
-  return (meshes->knots.count - 1) * layer->parts + 1;
+static int64_t species_on(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
+  const species_range range = range_on(meshes, level, layer);
+  return range.last - range.first + 1;
 }
 
 /* Of one row. */
 static double cost_of_layer(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
-  const fs_knots *knots = &meshes->knots;
   const int nodes = nodes_of(meshes, level, layer);
-  double species = reaches(&meshes->job, level, knots->square[knots->count - 1]);
-  for (int i = 1; i < knots->count; i++)
-    species += (double)layer->parts * reaches(&meshes->job, level, knots->square[i]);
   const double for_a_wave = FS_REAL * (FS_NEIGHBOURS * 24.0 + 60 + 40 * nodes); /* products and transforms */
-  return species * nodes * fs_square(fs_waves_for(nodes)) * for_a_wave / PRODUCTS_IN_A_PAIR;
+  return (double)species_on(meshes, level, layer) * nodes * fs_square(fs_waves_for(nodes)) * for_a_wave /
+         PRODUCTS_IN_A_PAIR;
 }
 
-static double spread_between(const fs_knots *knots, int shorter, int longer) {
-  return 1 - sqrt(knots->square[shorter] / knots->square[longer]);
+/* Relative, of so many species. Beside the curvature of the law, a pair within one part errs in proportion to
+ * its width, and such pairs are the more the less the lengths scatter. With one sign their errors add up.
+ * With both they do not, but nor do the terms. */
+static double error_of_species(const fs_meshes *meshes, double species) {
+  const double part = meshes->knots.width / species, within = part / (part + meshes->knots.scatter);
+  const double of_one_sign = 0.3 * part * (part + within);
+  return meshes->mixed_signs ? of_one_sign + 0.1 * part * sqrt(within) : of_one_sign;
 }
 
-/* Relative, of so many parts between the knots. A pair within one part errs in proportion to its width. With
- * one sign such errors add up, and with both they do not, but nor do the terms. Under a law that ends, they
- * are measured to add up over all the decades of length. */
-static double error_of_parts(const fs_meshes *meshes, int64_t parts) {
-  const fs_knots *knots = &meshes->knots;
-  const double whole = spread_between(knots, 0, knots->count - 1),
-               species = (double)(parts * (knots->count - 1));
-  if (meshes->mixed_signs) return 0.4 * whole / (species * sqrt(species));
-  double summed = 0;
-  for (int i = 1; i < knots->count; i++) summed += spread_between(knots, i - 1, i);
-  return fs_square(0.3 * (meshes->job.soft.endless ? whole : summed) / species);
+double fs_species_wanted(const fs_meshes *meshes, double error) {
+  double species = 1;
+  while (error_of_species(meshes, species) > error) species *= 1.1;
+  return species;
 }
 
-static int stack_layers(const fs_meshes *meshes, int refinement, int64_t few, int64_t many,
-                        fs_layer layer[]) {
+static int stack_layers(const fs_meshes *meshes, int refinement, double few, double many, fs_layer layer[]) {
   const double digits = digits_wanted(meshes);
   if (few == many) {
-    layer[0] = (fs_layer){refinement, meshes->job.has_all_lengths ? 1 : many << refinement, digits, 1};
+    layer[0] = (fs_layer){refinement, many, meshes->job.has_all_lengths ? 0 : refinement, digits, 1};
     return 1;
   }
-  const double coarse = digits + log10(HARDER_BY_LAYERS * error_of_parts(meshes, few));
-  layer[0] = (fs_layer){refinement, few, digits, 1};
-  layer[1] = (fs_layer){refinement, many << refinement, coarse, 1};
-  layer[2] = (fs_layer){refinement, few, coarse, -1};
+  const double coarse = digits + log10(HARDER_BY_LAYERS * error_of_species(meshes, few));
+  layer[0] = (fs_layer){refinement, few, 0, digits, 1};
+  layer[1] = (fs_layer){refinement, many, refinement, coarse, 1};
+  layer[2] = (fs_layer){refinement, few, 0, coarse, -1};
   return FS_MOST_LAYERS;
 }
 
-int fs_choose_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]) {
-  const fs_mesh *mesh = &meshes->job;
-  if (mesh->has_all_lengths) return stack_layers(meshes, refinement, 1, 1, layer);
-  int64_t many = 1;
-  while (error_of_parts(meshes, many) > meshes->tolerance) many += 1 + many / 8;
-  int64_t best = many;
-  double least = INFINITY;
-  for (int64_t few = many; few > 0; few /= 2) {
-    double cost = 0;
-    for (int i = stack_layers(meshes, 1, few, many, layer); i-- > 0;)
-      for (const fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++)
-        cost += cost_of_layer(meshes, level, &layer[i]);
-    if (cost < least) least = cost, best = few;
-  }
-  return stack_layers(meshes, refinement, best, many, layer);
+int fs_list_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]) {
+  return stack_layers(meshes, refinement, meshes->few_species, meshes->many_species, layer);
 }
 
-static double square_of_species(const fs_knots *knots, int64_t parts, int64_t species) {
-  const double *knot = &knots->square[species / parts], beyond = (double)(species % parts) / (double)parts;
-  return beyond > 0 ? fs_square((1 - beyond) * sqrt(knot[0]) + beyond * sqrt(knot[1])) : knot[0];
+void fs_choose_layers(fs_meshes *meshes) {
+  const fs_mesh *mesh = &meshes->job;
+  const double many = mesh->has_all_lengths ? 1 : fs_species_wanted(meshes, meshes->tolerance);
+  double least = INFINITY;
+  meshes->few_species = meshes->many_species = many;
+  for (int halvings = 0; many > 1 && halvings <= ilogb(many); halvings++) {
+    fs_layer layer[FS_MOST_LAYERS];
+    double cost = 0;
+    for (int i = stack_layers(meshes, 1, ldexp(many, -halvings), many, layer); i-- > 0;)
+      for (const fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++)
+        cost += level->rows ? cost_of_layer(meshes, level, &layer[i]) * (ROWS_IN_LAWS + level->rows) : 0;
+    if (cost < least) least = cost, meshes->few_species = ldexp(many, -halvings);
+  }
 }
 
 static double room_for_series(const fs_mesh *mesh) {
   return 4e8 + 1e3 * FS_MAX(mesh->soft.arrays.tree.sources, mesh->soft.arrays.tree.targets);
 }
 
-void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t first) {
+/* Gives the levels their part of the job's species, which start at `first`. Returns the series' bytes. */
+static double share_turn(fs_mesh *mesh, const species_range range[], int64_t first) {
+  const int64_t last = first + mesh->species - 1;
+  double bytes = 0;
+  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++, range++) {
+    level->first_species = (int)(FS_MIN(FS_MAX(range->first, first), last) - first);
+    level->species = (int)(FS_MIN(FS_MAX(range->last, first), last) - first) + 1 - level->first_species;
+    level->squares = level->species + (range->last > last);
+    level->idle = range->idle || range->first > last || range->last < first;
+    bytes +=
+        (double)fs_cube(level->locals.terms) * sizeof(double[2 * FS_REAL]) * level->rows * level->species;
+  }
+  return bytes;
+}
+
+void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t done) {
   fs_mesh *mesh = &meshes->job;
-  double of_species = 1; /* bytes */
-  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
+  species_range range[FS_MESH_LEVELS];
+  int64_t first = INT64_MAX, last = 0;
+  for (int i = 0; i < mesh->levels; i++) {
+    fs_mesh_level *level = &mesh->level[i];
     level->nodes = FS_MIN(nodes_of(meshes, level, layer), FS_MESH_NODES);
     /* A series also carries its parent's, for which half the side needs fewer terms. */
-    const int above = level > mesh->level && level[-1].rows ? level[-1].locals.terms : 0;
+    const int above = i && level[-1].rows ? level[-1].locals.terms : 0;
     level->locals.terms = FS_MAX(level->nodes, above - above / 4);
-    of_species += (double)fs_cube(level->locals.terms) * sizeof(double[2 * FS_REAL]) * level->rows;
+    range[i] = range_on(meshes, level, layer);
+    if (level->rows) first = FS_MIN(first, range[i].first), last = FS_MAX(last, range[i].last);
   }
-  const int64_t left = species_of(meshes, layer) - first;
-  const double fitting = fmax(room_for_series(mesh) / of_species, FEW_SPECIES);
-  mesh->species = (int)fmin(fitting, (double)FS_MIN(left, FS_MESH_SPECIES));
-  mesh->squares = mesh->species + (mesh->species < left);
+  first = FS_MIN(first, last) + done;
+  mesh->species = (int)FS_MIN(last + 1 - first, FS_MESH_SPECIES);
+  while (share_turn(mesh, range, first) > room_for_series(mesh) && mesh->species > FEW_SPECIES)
+    mesh->species--;
+  mesh->squares = mesh->species + (first + mesh->species <= last);
   for (int i = 0; i < mesh->squares; i++)
-    mesh->square[i] = square_of_species(&meshes->knots, layer->parts, first + i);
-  for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
-    level->first_species = 0;
-    while (level->first_species < mesh->species &&
-           !reaches(mesh, level, mesh->square[FS_MIN(level->first_species + 1, mesh->squares - 1)]))
-      level->first_species++;
-  }
+    mesh->square[i] = square_of_species(&meshes->knots, layer, first + i);
 }
 
 /* Far within a length the gradient is a small difference of potentials, whose rounding the series magnify. */
@@ -185,12 +251,12 @@ bool fs_size_meshes(fs_engine *engine, int refinement) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   fs_layer layer[FS_MOST_LAYERS];
-  const int layers = fs_choose_layers(meshes, refinement, layer);
+  const int layers = fs_list_layers(meshes, refinement, layer);
   bool possible = true;
   for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
     double of_row = 0, of_particle = 0;
     for (int i = 0; i < layers; i++) {
-      const int64_t species = species_of(meshes, &layer[i]);
+      const int64_t species = species_on(meshes, level, &layer[i]);
       of_row += cost_of_layer(meshes, level, &layer[i]);
       of_particle += (double)(species - 1) + 4 * (double)fs_cube(nodes_of(meshes, level, &layer[i])) /
                                                  PRODUCTS_IN_A_PAIR *
@@ -227,13 +293,14 @@ static double *take_doubles(fs_layout *layout, int64_t count) {
 
 size_t fs_lay_out_series(fs_mesh *mesh, void *memory) {
   fs_layout layout = {memory, 0};
+  mesh->most_terms = fs_most_nodes(mesh), mesh->portion_room = 0;
   for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
-    const int64_t numbers = fs_cube(level->locals.terms) * FS_REAL * mesh->species * level->rows;
-    level->moments = (fs_series){take_doubles(&layout, numbers), level->locals.terms};
-    level->locals.at = take_doubles(&layout, numbers);
+    const int64_t of_cell = level->rows ? fs_cube(level->locals.terms) * level->species : 0;
+    level->moments = (fs_series){take_doubles(&layout, of_cell * FS_REAL * level->rows), level->locals.terms};
+    level->locals.at = take_doubles(&layout, of_cell * FS_REAL * level->rows);
+    mesh->portion_room = FS_MAX(mesh->portion_room, of_cell);
   }
-  mesh->most_terms = fs_most_nodes(mesh);
-  mesh->later_portions = take_doubles(&layout, fs_portion_room(mesh) * fs_later_portions(mesh));
+  mesh->later_portions = take_doubles(&layout, mesh->portion_room * fs_later_portions(mesh));
   return layout.used;
 }
 
@@ -260,8 +327,9 @@ size_t fs_room_for_pieces(const fs_engine *engine) {
 double fs_crowding_of_meshes(const fs_mesh *mesh) {
   fs_mesh trial = *mesh;
   size_t of_slice = 0;
-  trial.pieces = 1, trial.species = FS_MIN(trial.species, FEW_SPECIES);
+  trial.pieces = 1;
   for (int i = 0; i < mesh->levels; i++) {
+    trial.level[i].species = FS_MIN(trial.level[i].species, FEW_SPECIES);
     trial.piece[0] = (fs_piece){.level = i, .slices = 1};
     const size_t bytes = mesh->level[i].rows ? fs_lay_out_pieces(&trial, NULL) : 0;
     of_slice = FS_MAX(of_slice, bytes);

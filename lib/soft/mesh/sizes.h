@@ -4,10 +4,11 @@
 
 #include "soft/mesh/meshes.h"
 
-/* Species evenly between the knots, on meshes that are good for so many digits. */
+/* Species between the knots, on meshes that are good for so many digits. */
 typedef struct {
   int refinement;
-  int64_t parts; /* between two knots */
+  double species; /* about so many in all, and at least the knots */
+  int halvings;   /* of each part between those */
   double digits, sign;
 } fs_layer;
 
@@ -16,16 +17,19 @@ typedef struct {
  * combination of Griebel, Schneider and Zenger 1992, Iterative Methods in Linear Algebra, 263). */
 enum { FS_MOST_LAYERS = 3 };
 
+/* Sets the counts of species that are quickest for the job's rows. */
+void fs_choose_layers(fs_meshes *meshes);
+
 /* Returns their count. Refinement 1 is meant to be just enough, and each at least halves the error. */
-int fs_choose_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]);
+int fs_list_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]);
 
 /* Gives the job's levels the costs of a refinement, and sizes it for the first turn. False if that would be
  * too fine, and the job is then as fine as it can be. */
 bool fs_size_meshes(fs_engine *engine, int refinement);
 
-/* Gives the job as many of a layer's species as it has room for, from `first` on, and its levels their nodes
- * and their locals' terms. */
-void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t first);
+/* Gives the job as many of the species that a layer needs as it has room for, after those that are `done`;
+ * and its levels their part of them, their nodes and their locals' terms. */
+void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t done);
 
 /* In pairs: the job as it is sized, and the part of that which depends on no count. */
 double fs_cost_of_meshes(const fs_engine *engine);

@@ -27,6 +27,7 @@ INLINE void fs_stage_source(const fs_arrays *arrays, const fs_series_frame *fram
 
 /* Some sources of a holder, and one tile of their moments. */
 typedef struct {
+  const fs_mesh_level *level;
   fs_series_frame frame;
   int32_t first, end;
   fs_tile_place tile;
@@ -35,16 +36,18 @@ typedef struct {
 INLINE void fs_add_sources(const fs_mesh *mesh, const fs_source_portion *portion, int species, int component,
                            fs_batch *batch, fs_tile_sums *sums) {
   const int member = fs_team_member(FS_WIDE_TEAM);
-  const double below = species ? mesh->square[species - 1] : -INFINITY,
-               above = species + 1 < mesh->squares ? mesh->square[species + 1] : INFINITY;
+  const fs_mesh_level *level = portion->level;
+  const double below = species ? fs_squares_on(mesh, level)[species - 1] : -INFINITY,
+               above = species + 1 < level->squares ? fs_squares_on(mesh, level)[species + 1] : INFINITY;
   int count = 0;
   for (int32_t first = portion->first; first < portion->end; first += FS_WIDE_TEAM) {
     const int32_t source = first + member;
     double share = source < portion->end;
-    if (share > 0 && mesh->squares > 1) {
+    if (share > 0 && level->squares > 1) {
       const double square = fs_source_square(&mesh->soft, source);
-      share =
-          below < square && square < above ? fs_share_in_species(fs_membership_of(mesh, square), species) : 0;
+      share = below < square && square < above
+                  ? fs_share_in_species(fs_membership_of(mesh, level, square), species)
+                  : 0;
     }
     const uint32_t votes = fs_team_vote(FS_WIDE_TEAM, share > 0);
     if (share > 0)
@@ -73,6 +76,7 @@ INLINE void fs_spread_tile(const fs_mesh *mesh, int64_t item, fs_batch *batch, f
   const fs_series moments = fs_series_of_cell(mesh, true, cell, 0);
   const int32_t first = later < 0 ? ranges.first_source : later * size;
   const fs_source_portion portion = {
+      fs_level_of(mesh, cell >> 3),
       fs_series_frame_of(&mesh->soft, cell),
       first,
       first + FS_MIN(ranges.first_source + ranges.sources - first, size - first % size),
@@ -80,9 +84,9 @@ INLINE void fs_spread_tile(const fs_mesh *mesh, int64_t item, fs_batch *batch, f
         tile % tiles * FS_TILE_TERMS},
        moments.terms}};
   FS_UNROLL for (int axis = 0; axis < 3; axis++) if (portion.tile.first[axis] >= moments.terms) return;
-  double *series = later < 0 ? moments.at : mesh->later_portions + later * fs_portion_room(mesh);
+  double *series = later < 0 ? moments.at : mesh->later_portions + later * mesh->portion_room;
   const int stride = later < 0 ? (int)FS_REAL : 1;
-  for (int species = 0; species < mesh->species; species++) {
+  for (int species = 0; species < portion.level->species; species++) {
     fs_add_sources(mesh, &portion, species, -1, batch, sums);
     for (int component = 0; component < 3 && arrays->dipole[0]; component++)
       fs_add_sources(mesh, &portion, species, component, batch, sums);

@@ -68,16 +68,21 @@ FS_SHARED double fs_node_square(const fs_mesh *mesh, const fs_mesh_level *level,
   return fs_square((offset + apart * fs_node_spacing(level->nodes, mesh->soft.stray)) * level->side);
 }
 
+/* Of a number in the law's rows. */
+FS_SHARED fs_offset fs_offset_of_law(int number) {
+  const fs_offset offset = {{number % 4, number / 4 % 4, number / 16}};
+  return offset;
+}
+
 /* Sets a plane of what a node does at another. */
 FS_SHARED void fs_tabulate_law(const fs_mesh *mesh, int64_t item) {
   const fs_piece_item own = fs_find_piece(mesh, FS_TABULATING, item);
   const int waves = own.waves, law = mesh->soft.arrays.softening.kernel;
-  const double *squares = &mesh->square[own.piece->species];
+  const double *squares = fs_squares_on(mesh, own.level) + own.piece->species;
   double *plane = own.piece->values + (int64_t)own.item * waves * waves * FS_REAL;
   for (int i = fs_team_member(FS_BLOCK_TEAM); i < waves * FS_REAL; i += FS_BLOCK_TEAM) {
-    const int number = own.item / waves * FS_REAL + i % FS_REAL;
-    const fs_offset offset = {{number % 4, number / 4 % 4, number / 16}};
-    const bool far = fs_offset_is_far(offset), has_next = own.piece->species + 1 < mesh->squares;
+    const fs_offset offset = fs_offset_of_law(own.item / waves * FS_REAL + i % FS_REAL);
+    const bool far = fs_offset_is_far(offset), has_next = own.piece->species + 1 < own.level->squares;
     const double across = fs_node_square(mesh, own.level, offset.along[0], own.item % waves) +
                           fs_node_square(mesh, own.level, offset.along[2], i / FS_REAL);
     for (int y = 0; y < waves; y++) {
@@ -158,10 +163,9 @@ FS_SHARED fs_transformed fs_transformed_of(const fs_mesh *mesh, const fs_piece_i
                                 piece->law_room};
     return law;
   }
-  const fs_series cubes =
-      fs_series_of_row(mesh, to_waves ? level->moments : level->locals, 0, piece->species);
+  const fs_series cubes = fs_series_of_row(level, to_waves, 0, piece->species);
   const fs_transformed rows = {cubes,
-                               fs_cube(cubes.terms) * FS_REAL * mesh->species,
+                               fs_cube(cubes.terms) * FS_REAL * level->species,
                                fs_slice_size(own->waves),
                                level->nodes,
                                level->rows,
@@ -216,7 +220,7 @@ typedef struct {
   int waves, y;
   int32_t rows, first, end;
   double *charges, *potentials; /* at the line's first wave */
-  const double *law;            /* at its slice */
+  double *law;                  /* at its slice */
   const int32_t *neighbour;     /* at the level's first row */
 } fs_product_line;
 
@@ -246,14 +250,17 @@ FS_SHARED int fs_part_of_direction(int direction) {
   return offset.along[0] + 3 + 7 * (offset.along[1] + 3) + 49 * (offset.along[2] + 3);
 }
 
+/* The law's rows at a wave of a line's slice, for offsets that are mirrored along these axes. */
+FS_SHARED double *fs_mirrored_law(const fs_product_line *line, int y, int z, bool along_y, bool along_z) {
+  const int wave = (along_y && y ? line->waves - y : y) * line->waves + (along_z && z ? line->waves - z : z);
+  return line->law + (int64_t)wave * FS_LAW_ROWS * FS_COMPLEX;
+}
+
 /* The law at an offset, and a wave of a line. A wave that is not kept is the conjugate of its opposite. */
 FS_SHARED fs_factor fs_law_at(const fs_product_line *line, int wave, int x, int y, int z) {
-  const int along_y = (x < 0) != (y < 0) && line->y ? line->waves - line->y : line->y,
-            along_z = (x < 0) != (z < 0) && wave ? line->waves - wave : wave;
   const int number = FS_MAX(x, -x) + 4 * FS_MAX(y, -y) + 16 * FS_MAX(z, -z);
-  const double *at = line->law +
-                     (int64_t)((along_y * line->waves + along_z) * FS_LAW_ROWS + number / 8) * FS_COMPLEX +
-                     number % 8;
+  const double *at = fs_mirrored_law(line, line->y, wave, (x < 0) != (y < 0), (x < 0) != (z < 0)) +
+                     number / 8 * FS_COMPLEX + number % 8;
   const fs_factor factor = {at[0], x < 0 ? -at[FS_REAL] : at[FS_REAL]};
   return factor;
 }
