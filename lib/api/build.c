@@ -289,7 +289,7 @@ bool fs_may_use_boxes(const farsum_plan *plan, const fs_engine *engine) {
       plan->request.method != FARSUM_FMM || plan->request.leaf_size || plan->context.host_tree;
   const fs_whole *whole = &engine->whole;
   const int64_t most = (int64_t)FARSUM_MAX_COUNT * fs_rank_count(plan->context.ranks);
-  return plan->lattice.periodic >= 2 && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
+  return plan->lattice.periodic && fs_has_moderate_size(&plan->lattice) && !names_a_tree &&
          whole->particles && whole->targets &&
          whole->points <= FS_MAX(FS_MIN(MOST_POINTS_EACH * whole->particles, most), FS_MOST_FOR_EWALD);
 }

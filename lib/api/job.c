@@ -154,7 +154,8 @@ static bool may_guess_charges(const farsum_plan *plan, const fs_checked_job *che
   return charges->on_device && charges->count && checked->vectors == 1 && !checked->form.dipoles &&
          checked->part != FARSUM_PART_FAST && !checked->multipolar && !plan->has_outcome &&
          fs_tree_suits(plan) && !plan->engine.images && !plan->engine.spread && !plan->engine.systems &&
-         fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->request, checked->form)) &&
+         fs_way_suits(plan, fs_ways_for(&plan->engine, &plan->lattice, &plan->request, checked->form,
+                                        checked->wants_virials)) &&
          fs_magnitude(plan->latest_charges) > 0;
 }
 

@@ -164,7 +164,10 @@ static farsum_status set_points(farsum_plan *plan, fs_call *call, const fs_given
   FS_TRY(count_points(&engine, &counted.points));
   FS_TRY(fs_choose_backend(plan, wanted, has_device_array(given), &engine, choice));
   FS_TRY(fs_enter_backend(call, &engine));
-  FS_TRY(take_points(plan, engine, &counted, fs_ways_for(&engine, &plan->request, (fs_form){0})));
+  /* A job that needs another way has the points taken again. */
+  const fs_ways ways =
+      fs_ways_for(&engine, &plan->lattice, &plan->request, (fs_form){0}, plan->latest_request.virial);
+  FS_TRY(take_points(plan, engine, &counted, ways));
   if (choice->gpu_is_optional || choice->by_accuracy)
     FS_TRY(fs_keep_spare_points(&plan->fallback, &plan->context, given));
   if (choice->gpu_is_optional) plan->fallback.stage = FS_FALLBACK_READY;

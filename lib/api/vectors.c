@@ -154,9 +154,10 @@ typedef struct {
 static farsum_status choose_way(const vector_sum *sum) {
   farsum_plan *plan = sum->plan;
   fs_engine *engine = &plan->engine;
-  const fs_ways ways = sum->needs_tree || (plan->request.frozen && plan->needed_tree)
-                           ? FS_BY_TREE
-                           : fs_ways_for(engine, &plan->request, sum->job->form);
+  const fs_ways ways =
+      sum->needs_tree || (plan->request.frozen && plan->needed_tree)
+          ? FS_BY_TREE
+          : fs_ways_for(engine, &plan->lattice, &plan->request, sum->job->form, sum->job->wants_virials);
   return fs_suit_boxes(plan, sum->job->higher ? FS_MAX(ways, FS_ONLY_BY_BOXES) : ways);
 }
 

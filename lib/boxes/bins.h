@@ -37,19 +37,26 @@ typedef struct {
 
 typedef struct {
   fs_points points;
-  double normal[3];
-} fs_slab_survey;
+  fs_lattice lattice;
+} fs_open_survey;
 
-FS_SHARED void fs_survey_slab(const fs_slab_survey *job, int64_t particle, fs_tally *tally) {
-  const double height = fs_dot(job->normal, fs_read_point(&job->points, particle).along);
-  fs_tally_bounds(tally, 0, isfinite(height) ? height : INFINITY);
+/* Bounds the heights along the last two edges. */
+FS_SHARED void fs_survey_open_edges(const fs_open_survey *job, int64_t particle, fs_tally *tally) {
+  FS_UNROLL for (int a = 1; a < 3; a++) {
+    const double height = fs_dot(job->lattice.edge[a], fs_read_point(&job->points, particle).along);
+    fs_tally_bounds(tally, a, isfinite(height) ? height : INFINITY);
+  }
 }
 
-/* The sums are the pairs that share a box; or for a refit the particles' reach, a high power of their radius,
- * in the boxes that they have and in those where they are. The bounds are the largest turn; whether any
- * particle has no box; and the layers of the endless lattice along the third edge. */
-enum { FS_PAIRS_IN_BOXES, FS_KEPT_REACH, FS_FRESH_REACH };
-enum { FS_LAST_TURN, FS_UNPLACED, FS_LAYER };
+/* The sums are the pairs that share a box; for a refit the particles' reach, a high power of their radius, in
+ * the boxes that they have and in those where they are; and the particles that have no box. The bounds are
+ * the largest turn, and the layers of the endless lattice along the last two edges. */
+enum { FS_PAIRS_IN_BOXES, FS_KEPT_REACH, FS_FRESH_REACH, FS_UNPLACED };
+enum { FS_LAST_TURN };
+
+FS_SHARED void fs_tally_layers(fs_tally *tally, fs_box_index index) {
+  FS_UNROLL for (int a = 1; a < 3; a++) fs_tally_bounds(tally, a, index.along[a]);
+}
 
 /* Copies a point. False unless it is to be binned, and can be. */
 FS_SHARED bool fs_take_point(const fs_binning *job, int64_t particle, fs_grid_location *at,
@@ -71,7 +78,7 @@ FS_SHARED bool fs_take_point(const fs_binning *job, int64_t particle, fs_grid_lo
   if (!finite || !job->bins.grid.numbering.boxes) return false;
   *at = fs_locate_in_grid(&job->bins.grid, position.along);
   const bool placed = fabs(at->index[0]) + fabs(at->index[1]) + fabs(at->index[2]) < FS_FURTHEST_BOX;
-  fs_tally_most(tally, FS_UNPLACED, !placed);
+  tally->sum[FS_UNPLACED] += !placed;
   FS_UNROLL for (int a = 0; a < 3; a++) index->along[a] = placed ? (int32_t)at->index[a] : 0;
   return placed;
 }
@@ -95,7 +102,7 @@ FS_SHARED void fs_bin_point(const fs_binning *job, int64_t particle, fs_tally *t
   const int32_t box = fs_number_of(&bins->grid.numbering, index);
   bins->box[particle] = box, bins->corner[particle] = (uint8_t)corner;
   if (bins->start) fs_enter_box(bins, particle, box, tally);
-  fs_tally_bounds(tally, FS_LAYER, at.index[2]);
+  fs_tally_layers(tally, index);
 }
 
 /* Of an edge: how far a particle may stray from its box. */
@@ -131,10 +138,10 @@ FS_SHARED void fs_refit_point(const fs_binning *job, int64_t particle, fs_tally 
     job->copy.stray[particle] = stray;
     tally->sum[FS_KEPT_REACH] += fs_reach_of(kept.relative),
         tally->sum[FS_FRESH_REACH] += fs_reach_of(at.relative);
-    fs_tally_bounds(tally, FS_LAYER, home.along[2]);
+    fs_tally_layers(tally, home);
     return;
   } while ((stray = (stray - near_faces) & near_faces));
-  fs_tally_most(tally, FS_UNPLACED, true);
+  tally->sum[FS_UNPLACED]++;
 }
 
 FS_SHARED void fs_clear_count(const fs_counts *job, int64_t item) { job->count[item] = 0; }

@@ -21,10 +21,10 @@ typedef struct {
   bool ewald;         /* then the cell is one box, and they are in the caller's order */
   fs_lattice lattice; /* that the boxes fill */
   fs_bins bins;
-  double fineness;  /* as fs_box_fineness has it */
-  double filled;    /* the boxes that the particles take up */
-  double vacuum;    /* as fs_prepare_convolution takes it */
-  double layers[2]; /* the lowest and the highest that a slab may fill */
+  double fineness; /* as fs_box_fineness has it */
+  double filled;   /* the boxes that the particles take up */
+  fs_vacuum vacuum;
+  double layers[3][2]; /* along an open edge, the lowest and the highest that may be filled */
 
   /* A refit keeps the bins. */
   int32_t refits;

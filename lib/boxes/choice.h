@@ -3,6 +3,7 @@
 #define FS_BOXES_CHOICE_H
 
 #include "base/tally.h"
+#include "math/lattice.h"
 #include "sum/engine.h"
 #include "sum/higher.h"
 
@@ -20,7 +21,8 @@ typedef struct {
  * however unevenly those are filled, since beside a tree with images they are summed pair by pair. */
 typedef enum { FS_BY_ANY_WAY, FS_NOT_BY_EWALD, FS_ONLY_BY_BOXES, FS_BY_TREE } fs_ways;
 
-fs_ways fs_ways_for(const fs_engine *engine, const fs_request *request, fs_form form);
+fs_ways fs_ways_for(const fs_engine *engine, const fs_lattice *lattice, const fs_request *request,
+                    fs_form form, bool virial);
 
 static inline int fs_extra_derivatives(fs_form form) { return form.dipoles + form.hessian; }
 static inline bool fs_is_general_form(fs_form form) { return fs_extra_derivatives(form) > 0; }

@@ -173,9 +173,17 @@ double fs_table_cutoff(double exponent, double near_square) {
   return fmax(2.6 + exponent / 7, sqrt(near_square) + 1);
 }
 
+static void end_kernel(fs_vacuum vacuum, fs_table_job *table) {
+  const bool wire = vacuum.radius > 0;
+  const double *normal = wire ? table->shape.edge[0] : table->shape.dual[2], length = fs_length(normal);
+  for (int k = 0; k < 3; k++) table->split.normal[k] = normal[k] / length;
+  table->split.end = wire ? vacuum.radius : table->numbering.wrap[2][2] / (2 * length);
+  table->period = wire ? table->numbering.wrap[0][0] * length : 0;
+}
+
 /* Both parts end at exp(-exponent). A wider cutoff means more offsets, and fewer aliases for each wave. */
 static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share, fs_box_choice choice,
-                              double vacuum) {
+                              fs_vacuum vacuum) {
   const double balanced =
       fmin(pow(share->usually_leading / OFFSET_OVER_ALIAS, 1.0 / 6) * sqrt(2 * choice.exponent / FS_TWO_PI),
            WIDEST_CUTOFF);
@@ -183,7 +191,7 @@ static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share,
                         .shape = fs_tabulated_shape(&sum->passes.shape, choice.exponent),
                         .near = sum->near,
                         .cutoff = fmin(fmax(fs_table_cutoff(choice.exponent, sum->near.square), balanced),
-                                       vacuum > 0 ? vacuum : INFINITY),
+                                       vacuum.margin > 0 ? vacuum.margin : INFINITY),
                         .most_aliases = 1,
                         .degree = 2 * choice.order,
                         .offsets = 1,
@@ -192,9 +200,7 @@ static fs_table_job table_for(const fs_box_sum *sum, const fs_wave_share *share,
   table.split =
       (fs_split){.alpha = sqrt(choice.exponent) / table.cutoff, .volume = fs_box_volume(&table.shape)};
   table.wave_cutoff = 2 * choice.exponent / table.cutoff;
-  const double height = 1 / fs_length(table.shape.dual[2]);
-  if (vacuum > 0) table.split.halfway = height * table.numbering.wrap[2][2] / 2;
-  for (int k = 0; vacuum > 0 && k < 3; k++) table.split.normal[k] = height * table.shape.dual[2][k];
+  if (vacuum.margin > 0) end_kernel(vacuum, &table);
   for (int a = 0; a < 3; a++) {
     table.reach[a] = (int32_t)(table.cutoff * fs_length(table.shape.dual[a]));
     table.offsets *= 2 * table.reach[a] + 1;
@@ -214,7 +220,7 @@ static bool share_transforms(const fs_table_job *a, const fs_table_job *b) {
 
 static bool are_alike(const fs_table_job *a, const fs_table_job *b) {
   bool alike = share_transforms(a, b) && a->degree == b->degree && a->split.alpha == b->split.alpha &&
-               a->split.halfway == b->split.halfway && a->cutoff == b->cutoff &&
+               a->split.end == b->split.end && a->period == b->period && a->cutoff == b->cutoff &&
                fs_are_same_boxes(&a->near, &b->near);
   for (int i = 0; i < 9; i++) alike &= a->shape.edge[i / 3][i % 3] == b->shape.edge[i / 3][i % 3];
   return alike;
@@ -241,7 +247,7 @@ static farsum_status bring_up_to_date(fs_convolution *convolution, fs_engine *en
 }
 
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine,
-                                     const fs_wave_share *share, fs_box_choice choice, double vacuum,
+                                     const fs_wave_share *share, fs_box_choice choice, fs_vacuum vacuum,
                                      fs_box_sum *sum) {
   const fs_table_job wanted = table_for(sum, share, choice, vacuum);
   FS_TRY(bring_up_to_date(convolution, engine, share, &wanted));

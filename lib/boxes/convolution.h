@@ -18,10 +18,15 @@ typedef struct {
 /* Of a lone plan. Its leading ones are a few more than half. */
 fs_wave_share fs_all_waves(const fs_numbering *numbering);
 
-/* Sets the sum's table. Once that has run, `has_table` may be set. `vacuum` is 0, or for a slab how many
- * sides lie between its thickness and half its cell. */
+/* Around a slab or a wire, in sides. All zeros in three periodic directions. */
+typedef struct {
+  double margin; /* from the kernel's end to the furthest pair, and to the nearest of another copy */
+  double radius; /* of a wire's kernel; a slab's ends halfway */
+} fs_vacuum;
+
+/* Sets the sum's table. Once that has run, `has_table` may be set. */
 farsum_status fs_prepare_convolution(fs_convolution *convolution, fs_engine *engine,
-                                     const fs_wave_share *share, fs_box_choice choice, double vacuum,
+                                     const fs_wave_share *share, fs_box_choice choice, fs_vacuum vacuum,
                                      fs_box_sum *sum);
 
 /* The expansions start as the multipoles, which are kept, and then go back and forth between two arrays. */

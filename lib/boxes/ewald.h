@@ -97,7 +97,7 @@ FS_SHARED void fs_sum_waves(const fs_ewald_sum *job, int64_t item) {
   }
   for (int sign = 1; sign >= -1; sign -= 2) {
     const fs_complex factor = {even.re - sign * odd.im, even.im + sign * odd.re};
-    fs_wave wave = {{0, 0, 0}, 0, 0};
+    fs_wave wave = {{0, 0, 0}, 0, 0, 0};
     fs_combine(job->shape.dual, FS_TWO_PI * line.h, FS_TWO_PI * line.k, FS_TWO_PI * sign * l, wave.at);
     if (l <= line.most) fs_weigh_wave(&job->split, &wave);
     /* Any line but the one through the origin stands for its opposite too, and holds l = 0 twice. */

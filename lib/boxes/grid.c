@@ -39,9 +39,17 @@ double fs_longest_edge(const fs_lattice *lattice) {
   return fmax(fmax(fs_length(lattice->edge[0]), fs_length(lattice->edge[1])), fs_length(lattice->edge[2]));
 }
 
+/* By Parseval's theorem, the squared kernel over its cylinder: of points nearby, and of lines further out. */
+static double squared_gain_of_wire(const fs_numbering *numbering) {
+  const double period = numbering->wrap[0][0],
+               radius = 0.6 * FS_MAX(numbering->wrap[1][1], numbering->wrap[2][2]);
+  return FS_TWO_PI * radius * (FS_TWO_PI / 2 + 2 * radius / period * (1 + fs_square(log(period / radius))));
+}
+
 /* The weights are sums of 1 / n^4 over a line, and what a plane and then space add to that. A slab's kernel
  * doubles every other wave across it. */
 double fs_squared_gain(const fs_lattice *lattice, const fs_box_grid *grid) {
+  if (lattice->periodic == 1) return squared_gain_of_wire(&grid->numbering);
   double fourth[3];
   for (int a = 0; a < 3; a++) fourth[a] = fs_power(fs_length(lattice->edge[a]) * grid->per_length, 4);
   const double most = fmax(fmax(fourth[0], fourth[1]), fourth[2]),
@@ -70,15 +78,24 @@ fs_box_grid fs_grid_for(const fs_lattice *tiled, fs_numbering numbering) {
   return grid;
 }
 
-double fs_layer_height(const fs_lattice *slab, const fs_numbering *numbering) {
-  return sqrt(fs_lattice_volume(slab) / fs_length(slab->edge[2]) / numbering->wrap[0][0] /
-              numbering->wrap[1][1]);
+/* Of a square or a cube, or the length itself, over so many axes. */
+static double side_of(double content, int axes) {
+  return axes == 3 ? cbrt(content) : (axes == 2 ? sqrt(content) : content);
+}
+
+double fs_layer_height(const fs_lattice *lattice, const fs_numbering *numbering) {
+  double each = fs_lattice_volume(lattice);
+  for (int a = 0; a < 3; a++)
+    each /= a < lattice->periodic ? numbering->wrap[a][a] : fs_length(lattice->edge[a]);
+  return side_of(each, lattice->periodic);
 }
 
 fs_lattice fs_tiled_lattice(const fs_lattice *lattice, const fs_numbering *numbering) {
   if (lattice->periodic == 3) return *lattice;
-  return fs_stretch_lattice(*lattice,
-                            (double[]){1, 1, numbering->wrap[2][2] * fs_layer_height(lattice, numbering)});
+  double factor[3] = {1, 1, 1};
+  for (int a = lattice->periodic; a < 3; a++)
+    factor[a] = numbering->wrap[a][a] * fs_layer_height(lattice, numbering);
+  return fs_stretch_lattice(*lattice, factor);
 }
 
 fs_lattice fs_lattice_like(const fs_lattice *lattice, const fs_lattice *earlier) {
@@ -149,8 +166,7 @@ static double tile(upright cell, int axes, double first, double most, fs_numberi
 bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numbering *numbering) {
   const upright cell = cholesky(lattice);
   const double each = fs_lattice_volume(lattice) / wanted,
-               first = fmax(
-                   nearest_whole(cell.edge[0][0] / (lattice->periodic == 3 ? cbrt(each) : sqrt(each))), 2);
+               first = fmax(nearest_whole(cell.edge[0][0] / side_of(each, lattice->periodic)), 2);
   double least = INFINITY;
   fs_numbering tried;
   for (int more = -1; more <= 1; more++) {
@@ -162,9 +178,9 @@ bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numb
   return least < INFINITY;
 }
 
-bool fs_stack_layers(double layers, double most, fs_numbering *numbering) {
+bool fs_stack_layers(int axis, double layers, double most, fs_numbering *numbering) {
   if (!(layers * numbering->boxes <= most && layers <= FS_FURTHEST_BOX)) return false;
-  numbering->boxes *= numbering->wrap[2][2] = split_count((int32_t)ceil(layers), &numbering->low[2]);
+  numbering->boxes *= numbering->wrap[axis][axis] = split_count((int32_t)ceil(layers), &numbering->low[axis]);
   return true;
 }
 

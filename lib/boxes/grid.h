@@ -44,17 +44,17 @@ typedef struct {
   double distance;  /* to the sources of that one which count there */
 } fs_near_boxes;
 
-/* About so many boxes, or for a slab so many in one layer; or more, if the cell is thinner than they would
- * be. False if that is over `most`. */
+/* About so many boxes over the periodic edges; or more, if the cell is thinner than they would be. False if
+ * that is over `most`. */
 bool fs_tile_cell(const fs_lattice *lattice, double wanted, double most, fs_numbering *numbering);
 
-/* Gives a slab's numbering at least so many layers. False if that makes over `most` boxes. */
-bool fs_stack_layers(double layers, double most, fs_numbering *numbering);
+/* Gives an open edge at least so many layers. False if that makes over `most` boxes. */
+bool fs_stack_layers(int axis, double layers, double most, fs_numbering *numbering);
 
 /* Of a layer, in the caller's units. */
-double fs_layer_height(const fs_lattice *slab, const fs_numbering *numbering);
+double fs_layer_height(const fs_lattice *lattice, const fs_numbering *numbering);
 
-/* The lattice that the boxes fill. A slab's third edge then spans its layers. */
+/* The lattice that the boxes fill. An open edge then spans its layers. */
 fs_lattice fs_tiled_lattice(const fs_lattice *lattice, const fs_numbering *numbering);
 
 /* The same lattice, in the basis that is nearest to the periodic edges of `earlier`. */

@@ -30,37 +30,67 @@ bool fs_has_moderate_size(const fs_lattice *lattice) {
          fs_length(lattice->edge[lattice->periodic - 1]) < MODERATE_RANGE;
 }
 
-/* Rounded up in steps of 9%, so that the grid seldom changes as the particles move. */
-static farsum_status find_thickness(const fs_engine *engine, const fs_lattice *slab, const fs_points *points,
-                                    double *thickness) {
-  const double *normal = slab->edge[2],
-               spacing = sqrt(fs_lattice_volume(slab) / (double)engine->whole.points);
+/* Along the open edges. Rounded up in steps of 9%, so that the grid seldom changes as the particles move. */
+static farsum_status find_thickness(const fs_engine *engine, const fs_lattice *lattice,
+                                    const fs_points *points, double thickness[3]) {
+  const double spacing =
+      pow(fs_lattice_volume(lattice) / (double)engine->whole.points, 1.0 / lattice->periodic);
   fs_tally found;
-  FS_TRY(FS_RUN_TALLY(engine, fs_survey_slab, (&(fs_slab_survey){*points, {normal[0], normal[1], normal[2]}}),
+  FS_TRY(FS_RUN_TALLY(engine, fs_survey_open_edges, (&(fs_open_survey){*points, *lattice}),
                       fs_point_count(points), &found));
-  FS_TRY(fs_bounds_over(engine->context->ranks, found.least, found.most, 1));
-  *thickness = spacing * exp2(ceil(8 * log2(1 + (found.most[0] - found.least[0]) / spacing)) / 8);
+  FS_TRY(fs_bounds_over(engine->context->ranks, found.least, found.most, 3));
+  for (int a = lattice->periodic; a < 3; a++)
+    thickness[a] = spacing * exp2(ceil(8 * log2(1 + (found.most[a] - found.least[a]) / spacing)) / 8);
   return FARSUM_OK;
 }
 
-/* The far field pays for the vacuum too, and a thin slab has fewer near boxes. Both call for fuller ones. */
-static bool tile_slab(const fs_engine *engine, const fs_points_to_box *given, double thickness, double most,
-                      fs_boxed_points *points, fs_numbering *numbering) {
-  const double tolerance = given->tolerance, area = fs_lattice_volume(given->lattice);
-  const double count = (double)points->on_all_ranks;
-  double columns = count, layers = 0;
-  points->vacuum = SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance),
-                                                  fs_near_square(engine, tolerance, (fs_form){0}));
-  for (int i = 0; i < 10; i++) {
-    layers = 1 + thickness * sqrt(columns / area);
-    columns = points->fineness * count /
-              (fs_box_occupancy(engine, tolerance) * sqrt(fmax(layers, 3) * 2 * (layers + points->vacuum)));
+/* From the layers that particles fill, which are 0 along a periodic edge. */
+static double end_of_kernel(const double layers[3], double margin) {
+  return hypot(layers[1], layers[2]) + margin;
+}
+
+/* Over the periodic edges. The far field pays for the vacuum too, and a thin system has fewer near boxes.
+ * Both call for fuller ones. */
+static double balanced_columns(const fs_lattice *lattice, const double thickness[3], double margin,
+                               double even) {
+  double columns = even, layers[3] = {0, 0, 0};
+  for (int i = 0; i < 12; i++) {
+    const double per_length = pow(columns / fs_lattice_volume(lattice), 1.0 / lattice->periodic);
+    double across = 1;
+    for (int a = lattice->periodic; a < 3; a++) layers[a] = 1 + thickness[a] * per_length;
+    for (int a = lattice->periodic; a < 3; a++)
+      across *= fmax(layers[a], 3) * (layers[a] + end_of_kernel(layers, margin) + margin);
+    columns *= pow(even / (columns * sqrt(across)), lattice->periodic / 3.0);
   }
-  columns = fmax(columns, pow(FEWEST_BOXES / fmax(thickness / sqrt(area), 1), 2.0 / 3));
-  if (!isfinite(layers) || !fs_tile_cell(given->lattice, columns, most, numbering)) return false;
-  layers = thickness / fs_layer_height(given->lattice, numbering);
-  points->filled = numbering->boxes * fmax(layers, 1);
-  return fs_stack_layers(2 * (ceil(layers) + points->vacuum), most, numbering);
+  return columns;
+}
+
+static bool tile_with_vacuum(const fs_engine *engine, const fs_points_to_box *given,
+                             const double thickness[3], double most, fs_boxed_points *points,
+                             fs_numbering *numbering) {
+  const fs_lattice *lattice = given->lattice;
+  const double tolerance = given->tolerance,
+               margin = SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance),
+                                                       fs_near_square(engine, tolerance, (fs_form){0}));
+  const double even = points->fineness * (double)points->on_all_ranks / fs_box_occupancy(engine, tolerance),
+               fewest = lattice->periodic == 1
+                            ? 1
+                            : pow(FEWEST_BOXES / fmax(thickness[2] / sqrt(fs_lattice_volume(lattice)), 1),
+                                  2.0 / 3);
+  const double columns = balanced_columns(lattice, thickness, margin, even);
+  if (!isfinite(columns) || !fs_tile_cell(lattice, fmax(columns, fewest), most, numbering)) return false;
+  double layers[3] = {0, 0, 0};
+  points->filled = numbering->boxes;
+  for (int a = lattice->periodic; a < 3; a++) {
+    const double heights = thickness[a] / fs_layer_height(lattice, numbering);
+    points->filled *= fmax(heights, 1), layers[a] = ceil(heights);
+  }
+  const double end = end_of_kernel(layers, margin);
+  points->vacuum = (fs_vacuum){margin, lattice->periodic == 1 ? end : 0};
+  bool fits = true;
+  for (int a = lattice->periodic; a < 3; a++)
+    fits = fits && fs_stack_layers(a, layers[a] + end + margin, most, numbering);
+  return fits;
 }
 
 static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box *given,
@@ -73,9 +103,9 @@ static farsum_status choose_grid(const fs_engine *engine, const fs_points_to_box
                   given->ways == FS_BY_ANY_WAY &&
                   fs_length(lattice->edge[2]) < LONGEST_FOR_EWALD * fs_length(lattice->edge[0]);
   if (lattice->periodic < 3) {
-    double thickness = 0;
-    FS_TRY(find_thickness(engine, lattice, brought, &thickness));
-    points->suitable = tile_slab(engine, given, thickness, most, points, &numbering);
+    double thickness[3] = {0, 0, 0};
+    FS_TRY(find_thickness(engine, lattice, brought, thickness));
+    points->suitable = tile_with_vacuum(engine, given, thickness, most, points, &numbering);
   } else {
     points->suitable =
         points->ewald ||
@@ -165,9 +195,10 @@ static farsum_status refit(fs_boxes *boxes, const fs_engine *engine, const fs_po
   points->first_bad = fs_first_bad(&found);
   FS_TRY(fs_tally_over(engine->context->ranks, &found));
   points->swelling = found.sum[FS_KEPT_REACH] / found.sum[FS_FRESH_REACH];
-  const bool in_layers = like.periodic == 3 || (found.least[FS_LAYER] >= points->layers[0] &&
-                                                found.most[FS_LAYER] <= points->layers[1]);
-  points->suitable = found.most[FS_UNPLACED] == 0 && in_layers && points->swelling <= most_swelling;
+  bool in_layers = true;
+  for (int a = like.periodic; a < 3; a++)
+    in_layers &= found.least[a] >= points->layers[a][0] && found.most[a] <= points->layers[a][1];
+  points->suitable = found.sum[FS_UNPLACED] == 0 && in_layers && points->swelling <= most_swelling;
   return FARSUM_OK;
 }
 
@@ -198,8 +229,8 @@ static farsum_status bin(fs_boxes *boxes, const fs_engine *engine, const fs_poin
   FS_TRY(FS_RUN_TALLY(engine, fs_bin_point, job, count, found));
   points->first_bad = fs_first_bad(found);
   FS_TRY(fs_tally_over(engine->context->ranks, found));
-  points->layers[0] = found->least[FS_LAYER], points->layers[1] = found->most[FS_LAYER];
-  points->suitable = points->suitable && found->most[FS_UNPLACED] == 0 && fs_first_bad(found) == FS_NO_INDEX;
+  for (int a = 1; a < 3; a++) points->layers[a][0] = found->least[a], points->layers[a][1] = found->most[a];
+  points->suitable = points->suitable && found->sum[FS_UNPLACED] == 0 && fs_first_bad(found) == FS_NO_INDEX;
   return points->suitable && boxes->team ? boxes->team->deal(boxes, engine, bins, count, found) : FARSUM_OK;
 }
 

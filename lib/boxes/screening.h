@@ -28,53 +28,55 @@ FS_SHARED void fs_screen(double alpha, double square, bool removed, unsigned top
  * next slab (Vico, Greengard and Ferrando 2016, J. Comput. Phys. 323, 191). */
 typedef struct {
   double alpha, volume;
-  double halfway, normal[3]; /* 0 in three periodic directions */
+  double end, normal[3]; /* of the kernel; 0 in three periodic directions */
 } fs_split;
 
 typedef struct {
   double at[3];
   double weight; /* the smooth part's transform, over the volume */
-  double cut;    /* what a slab's kernel has lost of that */
+  /* What the kernel's end adds to its derivative by a strain: multiples of the outer square of each. */
+  double by_wave, by_normal;
 } fs_wave;
 
-FS_SHARED double fs_part_in_plane(const fs_split *split, const double at[3], double in_plane[3]) {
+/* Its length. */
+FS_SHARED double fs_part_in_plane(const fs_split *split, const double at[3]) {
   const double across = fs_dot(split->normal, at);
+  double in_plane[3];
   FS_UNROLL for (int k = 0; k < 3; k++) in_plane[k] = at[k] - across * split->normal[k];
   return fs_dot(in_plane, in_plane) > 1e-26 * fs_dot(at, at) ? fs_length(in_plane) : 0; /* else rounding */
 }
 
-/* At zero the weight makes the mean potential vanish, which puts a uniform background under any net charge.
- * In a slab it leaves that of a sheet at -2 pi sigma |z|. */
+/* Under a kernel without an end. At zero it makes the mean potential vanish, which puts a uniform background
+ * under any net charge. */
+FS_SHARED double fs_whole_weight(const fs_split *split, double square) {
+  const double smoothing = 1 / (4 * fs_square(split->alpha));
+  return 2 * FS_TWO_PI / split->volume * (square > 0 ? exp(-smoothing * square) / square : -smoothing);
+}
+
+/* In a slab, the weight at zero leaves the potential of a sheet at -2 pi sigma |z|. */
 FS_SHARED void fs_weigh_wave(const fs_split *split, fs_wave *wave) {
-  const double square = fs_dot(wave->at, wave->at), smoothing = 1 / (4 * fs_square(split->alpha));
-  wave->cut = 0;
-  wave->weight = FS_TWO_PI / split->volume *
-                 (square > 0           ? 2 * exp(-smoothing * square) / square
-                  : split->halfway > 0 ? -fs_square(split->halfway)
-                                       : -2 * smoothing);
-  if (square == 0 || split->halfway == 0) return;
-  double in_plane[3];
-  const double along = fs_part_in_plane(split, wave->at, in_plane), across = fs_dot(split->normal, wave->at),
-               angle = across * split->halfway;
-  wave->cut = wave->weight * exp(-along * split->halfway) *
-              (cos(angle) - (along > 0 ? across / along * sin(angle) : 0));
-  wave->weight -= wave->cut;
+  const double square = fs_dot(wave->at, wave->at);
+  wave->weight = fs_whole_weight(split, square), wave->by_wave = wave->by_normal = 0;
+  if (split->end == 0) return;
+  if (square == 0) {
+    wave->weight = -FS_TWO_PI / split->volume * fs_square(split->end), wave->by_normal = 2 * wave->weight;
+    return;
+  }
+  const double along = fs_part_in_plane(split, wave->at), across = fs_dot(split->normal, wave->at),
+               angle = across * split->end, per_along = along > 0 ? 1 / along : 0;
+  const double cut = wave->weight * exp(-along * split->end) * (cos(angle) - across * per_along * sin(angle));
+  wave->weight -= cut;
+  wave->by_wave = -cut * split->end * per_along, wave->by_normal = -square * wave->by_wave;
 }
 
 /* Adds `factor` times the weight's derivative by a strain, which moves the wave against it. */
 FS_SHARED void fs_strain_weight(const fs_split *split, const fs_wave *wave, double factor, double strain[6]) {
-  const double square = fs_dot(wave->at, wave->at), energy = factor * wave->weight, *normal = split->normal;
+  const double square = fs_dot(wave->at, wave->at), energy = factor * wave->weight;
   FS_UNROLL for (int k = 0; k < 3; k++) strain[k] -= energy;
   if (square > 0)
-    fs_add_moment(strain, energy * (2 / square + 0.5 / fs_square(split->alpha)), wave->at, wave->at);
-  if (split->halfway == 0) return;
-  if (square == 0) fs_add_moment(strain, 2 * energy, normal, normal);
-  double in_plane[3];
-  const double along = fs_part_in_plane(split, wave->at, in_plane), cut = factor * wave->cut * split->halfway;
-  if (along == 0) return;
-  fs_add_moment(strain, -cut / along, in_plane, in_plane);
-  fs_add_moment(strain, cut * along, normal, normal);
-  fs_add_moment(strain, -2 * cut * fs_dot(normal, wave->at) / along, in_plane, normal);
+    fs_add_moment(strain, energy * (2 / square + 0.5 / fs_square(split->alpha)) + factor * wave->by_wave,
+                  wave->at, wave->at);
+  if (split->end > 0) fs_add_moment(strain, factor * wave->by_normal, split->normal, split->normal);
 }
 
 #endif

@@ -25,7 +25,7 @@
   STEP(fs_find_phases, fs_ewald_sum)                                                                         \
   STEP(fs_overlap_clouds, fs_ewald_sum)                                                                      \
   STEP(fs_sum_terms, fs_ewald_sum)                                                                           \
-  TALLY(fs_survey_slab, fs_slab_survey)                                                                      \
+  TALLY(fs_survey_open_edges, fs_open_survey)                                                                \
   TALLY(fs_bin_point, fs_binning)                                                                            \
   TALLY(fs_refit_point, fs_binning)                                                                          \
   TALLY(fs_load_place, fs_box_loading)                                                                       \

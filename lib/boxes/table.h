@@ -5,7 +5,7 @@
 #define FS_BOXES_TABLE_H
 
 #include "base/team.h"
-#include "boxes/screening.h"
+#include "boxes/cylinder.h"
 #include "boxes/waves.h"
 
 enum { FS_TABLE_TEAM = 16 }; /* items to an offset or a wave, which share out the orders */
@@ -17,6 +17,7 @@ typedef struct {
   fs_box_shape shape;
   fs_near_boxes near;
   fs_split split;
+  double period; /* of a wire; else 0 */
   double cutoff, wave_cutoff;
   int32_t reach[3]; /* of the offsets along each axis */
   int32_t degree, offsets, waves;
@@ -75,10 +76,11 @@ FS_SHARED void fs_list_aliases(const fs_table_job *job, int32_t wave) {
         fs_combine(job->shape.dual, unit * (least[0] + boxes * a), unit * (least[1] + boxes * b),
                    unit * (least[2] + boxes * c), alias.at);
         if (fs_dot(alias.at, alias.at) > fs_square(job->wave_cutoff)) continue;
-        fs_weigh_wave(&job->split, &alias);
+        job->period > 0 ? fs_weigh_wave_of_wire(&job->split, job->period, &alias)
+                        : fs_weigh_wave(&job->split, &alias);
         list[listed++] = alias;
       }
-  const fs_wave none = {{0, 0, 0}, 0, 0};
+  const fs_wave none = {{0, 0, 0}, 0, 0, 0};
   for (job->aliases[wave] = listed; listed % FS_ALIASES_AT_ONCE;) list[listed++] = none;
 }
 

@@ -143,7 +143,7 @@ static double choose_for_cell(const fs_system_rules *rules, const fs_system *sys
   task->exponent = exponent, task->wave_cutoff = 2 * exponent / task->cutoff;
   task->split = (fs_split){.alpha = sqrt(exponent) / task->cutoff,
                            .volume = fs_lattice_volume(lattice) / task->last_axis,
-                           .halfway = slab ? height / 2 : 0};
+                           .end = slab ? height / 2 : 0};
   for (int k = 0; slab && k < 3; k++) task->split.normal[k] = lattice->edge[2][k];
   expect_errors(&cell, task);
   return cost;

@@ -1,4 +1,4 @@
-/* Cells and slabs over the lattice of boxes, which the ranks share out. */
+/* Cells, slabs and wires over the lattice of boxes, which the ranks share out. */
 #include "api/plan.h"
 #include "share.h"
 #include "support/ailing_gpu.h"
@@ -92,6 +92,16 @@ static void bricks_in_slabs(void) {
     problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, i < 2 ? 100 : 700, i);
     for (int64_t j = 0; j < p.sources; j++) p.source[j][1] = 40 + p.source[j][1] * thickness[i];
     p = charged_in_cell(p, i % 2 ? CUBIC : TRICLINIC, "xz");
+    check_over_boxes(&p, i, i == 2 ? 1e-6 : 1e-3);
+  }
+}
+
+static void bricks_in_wires(void) {
+  for (int i = 0; i < 3; i++) {
+    describe("case %d", i);
+    problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, i ? 700 : 100, i);
+    for (int64_t j = 0; j < p.sources; j++) p.source[j][0] *= 0.4 * i, p.source[j][2] *= 0.1 * i * i;
+    p = charged_in_cell(p, i % 2 ? CUBIC : TRICLINIC, "y");
     check_over_boxes(&p, i, i == 2 ? 1e-6 : 1e-3);
   }
 }
@@ -346,6 +356,7 @@ const test bricks_tests[] = {
     TEST(bricks_in_every_cell, 0),
     TEST(bricks_in_long_and_flat_cells, 0),
     TEST(bricks_in_slabs, 0),
+    TEST(bricks_in_wires, 0),
     TEST(bricks_with_every_feature, 0),
     TEST(bricks_with_exclusions, 0),
     TEST(energy_and_virial_over_bricks, QUICK),

@@ -1,5 +1,6 @@
 /* Periodic sums without a tree: over a lattice of boxes, and by Ewald's method for a few particles. */
 #include "boxes/choice.h"
+#include "math/bessel.h"
 #include "support/cells.h"
 #include "support/dominated.h"
 #include "support/molecules.h"
@@ -137,6 +138,28 @@ static void boxes_in_slabs(void) {
     p = charged_in_cell(p, shape, "xz");
     check_down_to(i % 5 ? 1e-7 : 1e-10, &p);
   }
+}
+
+/* Charged or not: a chain, a ribbon, and rods that are shorter or far longer than they are wide. */
+static void boxes_in_wires(void) {
+  static const double width[][2] = {{0, 0}, {0.3, 0}, {0.01, 0.01}, {1, 0.7}, {3, 3}};
+  for (int i = 0; i < 4 * COUNT(width); i++) {
+    describe("case %d", i);
+    problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, i % 4 / 2 ? 900 : 30 + 9 * i, i);
+    for (int64_t j = 0; j < p.sources; j++)
+      p.source[j][0] = 40 + p.source[j][0] * width[i / 4][0], p.source[j][2] *= width[i / 4][1];
+    if (i % 7 == 3) p = with_features(p, WITH_DIPOLES | WITH_HESSIAN);
+    p = charged_in_cell(p, i % 3 ? TRICLINIC : CUBIC, "y");
+    check_down_to(i % 5 ? 1e-7 : 1e-10, &p);
+  }
+}
+
+/* Each has two formulas, which must agree where they meet. */
+static void bessels_functions_have_no_seams(void) {
+  const fs_bessel_j j[2] = {fs_bessel_j_at(nextafter(20, 0)), fs_bessel_j_at(20)};
+  const fs_bessel_k k[2] = {fs_bessel_k_at(nextafter(1, 0)), fs_bessel_k_at(1)};
+  for (int order = 0; order < 2; order++) CHECK_AT_MOST(fabs(j[0].of[order] - j[1].of[order]), 2e-15);
+  CHECK_AT_MOST(fabs(k[0].zeroth - k[1].zeroth) + fabs(k[0].first - k[1].first), 2e-15);
 }
 
 /* Some targets are on sources, and some subsets are empty or of one. */
@@ -318,7 +341,7 @@ static void a_heavy_charge_feels_the_rest_of_its_cell(void) {
 }
 
 static void virial_without_a_tree(void) {
-  for (int i = 0; i < 14; i++) {
+  for (int i = 0; i < 18; i++) {
     const int64_t count = i % 2 ? 330 : FEW;
     describe("kind %d, %d particles", i / 2, (int)count);
     const int mark = ownership_mark();
@@ -333,7 +356,11 @@ static void virial_without_a_tree(void) {
         charged_in_cell(
             with_features(with_exclusions(new_problem(CUBE, EQUAL, count / 3, 1), 1), WITH_DIPOLES), FCC,
             i % 2 ? "xyz" : "xz"),
-        in_cell(gathered(new_water(count / 3, 1), (double[]){0.3, 0.3, 0.3}), TRICLINIC, "xyz")};
+        in_cell(gathered(new_water(count / 3, 1), (double[]){0.3, 0.3, 0.3}), TRICLINIC, "xyz"),
+        charged_in_cell(new_problem(CUBE, i % 2 ? SIGNED : EQUAL, count / 3, 1), TRICLINIC, "y"),
+        charged_in_cell(
+            with_features(gathered(new_water(count / 9, 1), (double[]){0.2, 0.1, 1}), WITH_DIPOLES), CUBIC,
+            "z")};
     const problem *p = &problems[i / 2];
     const expectation e = expect(p);
     for (int k = 0; k < 2 * kernel_variants(); k++) {
@@ -512,6 +539,8 @@ const test boxes_tests[] = {
     TEST(boxes_give_the_same_bits_on_any_threads, 0),
     TEST(boxes_in_every_cell, 0),
     TEST(boxes_in_slabs, 0),
+    TEST(boxes_in_wires, 0),
+    TEST(bessels_functions_have_no_seams, 0),
     TEST(boxes_with_targets_and_subsets, 0),
     TEST(boxes_with_dipoles_and_hessians, 0),
     TEST(crystals_at_any_place_in_their_boxes, 0),

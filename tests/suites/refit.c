@@ -129,17 +129,21 @@ static void a_sliding_crystal_needs_no_more_memory(void) {
   CHECK_AT_MOST(reported(plan, bytes), 1.5 * early);
 }
 
-/* Its boxes repeat across the slab, but it does not. */
-static void a_particle_that_leaves_a_slab_is_followed(void) {
-  const problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, "xy");
-  const double height = p.source[0][2];
-  for (int i = 0; i < 40; i++) {
+/* Their boxes repeat along an open direction, but they do not. */
+static void a_particle_that_leaves_a_slab_or_a_wire_is_followed(void) {
+  static const struct {
+    const char *periodic;
+    int open;
+  } cases[] = {{"xy", 2}, {"x", 1}, {"x", 2}};
+  for (int i = 0; i < 40 * COUNT(cases); i++) {
+    const int mark = ownership_mark();
+    const problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, cases[i / 40].periodic);
     farsum_plan *plan = refitting_plan(usual);
-    p.source[0][2] = height;
     CHECK_OK(plan, set_points(plan, &p));
-    p.source[0][2] += 2 + 0.2 * i;
+    p.source[0][cases[i / 40].open] += 2 + 0.2 * (i % 40);
     CHECK_OK(plan, set_points(plan, &p));
     CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0);
+    release_since(mark);
   }
 }
 
@@ -310,7 +314,7 @@ const test refit_tests[] = {
     TEST(other_points_are_sorted_anew, 0),
     TEST(refits_learn_their_order, 0),
     TEST(a_sliding_crystal_needs_no_more_memory, 0),
-    TEST(a_particle_that_leaves_a_slab_is_followed, 0),
+    TEST(a_particle_that_leaves_a_slab_or_a_wire_is_followed, 0),
     TEST(a_refused_refit_loses_nothing, QUICK),
     TEST(a_tree_is_kept_until_its_sources_stray, 0),
     TEST(a_softened_tree_is_kept, 0),

@@ -99,7 +99,7 @@ INLINE void sum_wave_run(const fs_system_sum *job, int64_t item, bool dipoles) {
   fs_team_add(team, total, 2 * FS_RUN_WAVES);
 
   for (int j = member; j < run.count; j += team) {
-    fs_wave wave = {{run.at[0] + j * step[0], run.at[1] + j * step[1], run.at[2] + j * step[2]}, 0, 0};
+    fs_wave wave = {{run.at[0] + j * step[0], run.at[1] + j * step[1], run.at[2] + j * step[2]}, 0, 0, 0};
     const double copies = fs_dot(wave.at, wave.at) > 0 ? 2 : 1, re = total[2 * j], im = total[2 * j + 1];
     fs_weigh_wave(&periodic->split, &wave);
     kept->amplitude[j].re = copies * wave.weight * re, kept->amplitude[j].im = -copies * wave.weight * im;
