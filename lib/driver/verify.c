@@ -141,7 +141,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
   FS_TRY(fs_solve_exactly(engine, &arrays, request->form.hessian, drawn.count, drawn.exact));
   FS_TRY(fs_unless_cancelled(engine));
   const double least_potential =
-      request->ignores_potential ? INFINITY : fs_setting_of(engine).least_potential;
+      request->ignores_potential ? FS_UNJUDGED : fs_setting_of(engine).least_potential;
   misfit found = {{0}, 0};
   for (int64_t i = 0; i < drawn.count; i++) {
     drawn.exact[i].largest[FS_POTENTIAL] = fmax(drawn.exact[i].largest[FS_POTENTIAL], least_potential);
@@ -156,7 +156,7 @@ farsum_status fs_verify(fs_engine *engine, const fs_request *request, double err
     worst = fmax(worst, error[output]);
   }
   *miss = worst / request->tolerance;
-  if (request->ignores_potential) error[FS_POTENTIAL] = NAN;
+  if (least_potential == FS_UNJUDGED) error[FS_POTENTIAL] = NAN;
   if (request->form.potential_alone) error[FS_GRADIENT] = NAN;
   return FARSUM_OK;
 }

@@ -35,9 +35,6 @@ static void describe(const fs_engine *engine, fs_setting *setting) {
   if (setting->incomplete) setting->groups_with_targets = groups_in_folded_window(engine);
 }
 
-/* Beyond any potential, and with a square in range. */
-#define UNJUDGED 1e100
-
 static double floor_of_doubles(const fs_engine *engine, const fs_request *request) {
   return FS_ROUNDING_FLOOR / request->tolerance * engine->images->least_summed;
 }
@@ -50,7 +47,7 @@ static bool judges_mean_potential(const fs_engine *engine, const fs_request *req
 /* The mean size of the potential is known only from a whole sum. */
 static farsum_status start(fs_engine *engine, fs_round *round) {
   engine->images->least_potential =
-      judges_mean_potential(engine, round->request) ? UNJUDGED : floor_of_doubles(engine, round->request);
+      judges_mean_potential(engine, round->request) ? FS_UNJUDGED : floor_of_doubles(engine, round->request);
   return FARSUM_OK;
 }
 

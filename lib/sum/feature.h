@@ -41,6 +41,9 @@ typedef struct {
  */
 typedef enum { FS_NO_ERROR, FS_ALLOWED_ERROR, FS_ESTIMATED_ERROR, FS_ERROR_KINDS } fs_error_kind;
 
+/* A least potential that is beyond any, with a square in range. */
+#define FS_UNJUDGED 1e100
+
 /* What the features make of the tree's sources. All zeros, but for `charged` and `owned`, is a lone sum in
  * open space. */
 typedef struct {

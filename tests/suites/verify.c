@@ -61,6 +61,19 @@ static void measured_errors_are_the_true_ones_in_a_cell_and_with_exclusions(void
   }
 }
 
+static void a_potential_that_nothing_judged_has_no_measured_error(void) {
+  problem p = new_problem(CUBE, SIGNED, 300, 1);
+  add_targets(&p, CUBE, 100, 2);
+  p = in_cell(p, CUBIC, "xyz");
+  farsum_plan *plan = new_plan(small_options());
+  CHECK_OK(plan, farsum_set_verify(plan, 20));
+  CHECK_OK(plan, set_points(plan, &p));
+  CHECK_OK(plan, farsum_evaluate(plan, &(farsum_input){.data = p.charge}, NULL,
+                                 &(farsum_output){.data = scratch(p.targets * sizeof *p.target)}));
+  CHECK(isnan(reported(plan, FARSUM_REPORT_POTENTIAL_ERROR)));
+  CHECK(reported(plan, FARSUM_REPORT_GRADIENT_ERROR) > 0);
+}
+
 /* A plan whose latest evaluation missed its tolerance. */
 static farsum_plan *careless_plan(const problem *p, const truth *t) {
   farsum_plan *plan = new_plan(demanding);
@@ -129,6 +142,7 @@ static void the_watched_particles_are_the_right_ones(void) {
 const test verify_tests[] = {
     TEST(the_watched_particles_are_the_right_ones, 0),
     TEST(measured_errors_are_the_true_ones, QUICK),
+    TEST(a_potential_that_nothing_judged_has_no_measured_error, 0),
     TEST(a_miss_is_recomputed_and_reported, QUICK),
     TEST(a_frozen_miss_is_refused, 0),
     TEST(measured_errors_are_the_true_ones_with_every_feature, QUICK),

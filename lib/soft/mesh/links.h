@@ -17,13 +17,16 @@ FS_SHARED void fs_bound_squares(const fs_mesh *mesh, int64_t item, fs_tally *tal
 
 enum { FS_SAMPLED_LENGTHS = 512 };
 
+/* In lengths: a law that ends there changes a force about as much as Plummer's. */
+#define FS_WIDTH_WITH_TAIL 2.0
+
 /* The smallest cell around a source that is wider than its law stands for its surroundings, and the cells
  * above that for the rest of its system. */
 FS_SHARED void fs_sample_length(const fs_mesh *mesh, int64_t item) {
   const fs_tree *tree = &mesh->soft.arrays.tree;
   const int32_t source = (int32_t)(item * tree->sources / FS_SAMPLED_LENGTHS);
   fs_sampled_length own = {fs_source_square(&mesh->soft, source), 0, 0, 0};
-  const double width = fs_width(mesh->soft.arrays.softening.kernel) * sqrt(own.square);
+  const double width = (mesh->soft.endless ? FS_WIDTH_WITH_TAIL : mesh->soft.reach) * sqrt(own.square);
   double strongest = 0; /* of the cells' pulls */
   int32_t cell = 0;
   for (;; cell = fs_child_owning(tree, cell, source, false)) {

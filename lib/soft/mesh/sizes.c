@@ -20,8 +20,8 @@ enum {
   HARDER_BY_SIGNS = 8,
   HARDER_BY_DIPOLES = 2,
   HARDER_BY_HESSIANS = 16,
-  HARDER_BY_SPECIES = 2,
-  HARDER_BY_LAYERS = 8
+  HARDER_BY_SPECIES = 3,
+  HARDER_BY_LAYERS = 14
 };
 
 /* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's.
