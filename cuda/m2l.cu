@@ -7,6 +7,7 @@
 // for.
 #include <cuda/atomic>
 
+#include "base/team.h"
 #include "mma.cuh"
 #include "planes.cuh"
 #include "warp.cuh"
@@ -137,7 +138,7 @@ template <class Shape> struct accumulator {
       const fs_step step = job.steps[min(i, end - 1)];
       const bool wanted = i < end && room.directions >> step.direction & 1;
       const unsigned all = __ballot_sync(FS_ALL_LANES, wanted);
-      if (wanted) queue[count + __popc(all & ((1U << lane) - 1))] = step;
+      if (wanted) queue[count + fs_votes_before(all, lane)] = step;
       count += __popc(all);
     }
     if (lane < READ_AHEAD) queue[count + lane] = {};

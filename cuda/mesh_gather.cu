@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(THREADS, TILES > 2 ? 2 : 6 - TILES)
       const int species = __shfl_sync(FS_ALL_LANES, mine.next, fs_lowest_bit(left));
       const bool alike = left >> lane & 1 && mine.cell == cell && mine.next == species;
       const unsigned members = __ballot_sync(FS_ALL_LANES, alike);
-      const int rank = __popc(members & ((1U << lane) - 1));
+      const int rank = fs_votes_before(members, lane);
       int holder = lane;
       for (int i = 0; i < 8; i++) {
         const unsigned at_rank = __ballot_sync(FS_ALL_LANES, alike && rank == i);

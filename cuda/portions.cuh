@@ -15,17 +15,12 @@ inline int64_t fs_leaf_portions(const fs_gpu *gpu, int32_t particles) {
 
 // The long leaf that has a particle and the one before it, or FS_NO_CELL.
 __device__ inline int32_t fs_long_leaf_across(const fs_tree &tree, int64_t particle, bool targets) {
-  const auto first_of = [&](int32_t cell) {
-    return targets ? tree.cell[cell].first_target : tree.cell[cell].first_source;
-  };
   int32_t cell = 0;
-  while (!fs_is_leaf(&tree, cell)) {
-    cell = 8 * tree.child[cell];
-    for (int step = 4; step; step /= 2) cell += first_of(cell + step) <= particle ? step : 0;
-  }
+  while (!fs_is_leaf(&tree, cell)) cell = fs_child_owning(&tree, cell, int32_t(particle), targets);
   const fs_cell ranges = fs_acting(&tree, cell);
-  const int32_t count = targets ? ranges.targets : ranges.sources;
-  const bool across = first_of(cell) < particle && particle < first_of(cell) + count;
+  const int32_t first = targets ? ranges.first_target : ranges.first_source,
+                count = targets ? ranges.targets : ranges.sources;
+  const bool across = first < particle && particle < first + count;
   return across && count > FS_LEAF_PORTION ? cell : FS_NO_CELL;
 }
 

@@ -134,7 +134,7 @@ template <class T> struct cluster_frame {
     }
     const bool kept = square <= range.surely_outside && exists;
     const unsigned votes = __ballot_sync(FS_ALL_LANES, kept);
-    const int slot = staged + __popc(votes & ((1U << threadIdx.x % 32) - 1));
+    const int slot = staged + fs_votes_before(votes, threadIdx.x % 32);
     if (kept)
       room.head[slot] = {apart[0], apart[1], apart[2], parameter[0]}, room.tail[slot] = {parameter[1], place};
     return staged + __popc(votes);

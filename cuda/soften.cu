@@ -145,15 +145,14 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
     return source;
   }
 
-  __device__ int place_among(unsigned lanes) const { return __popc(lanes & ((1U << lane) - 1)); }
-
   __device__ __forceinline__ void sum_moments(bool chosen, int32_t cell) {
     const fs_cell_lengths lengths = chosen ? fs_lengths_of(&soft, cell) : fs_cell_lengths{};
 #pragma unroll 1
     for (int guise = 0; guise < fs_guises(&soft); guise++) {
       const bool seen = chosen && fs_sees_guise(&room.task, &lengths, guise);
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, seen);
-      if (seen) base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.cell[place_among(lanes)]);
+      if (seen)
+        base::stage_cell(&soft, &room.task, cell, &lengths, guise, &room.cell[fs_votes_before(lanes, lane)]);
       sweep({FARSUM_PLUMMER, FULL, 2}, room.cell, __popc(lanes));
     }
   }
@@ -175,10 +174,11 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
         const T squared_gap = base::squared_gap_of(&room.sieve, staged.at);
         kept &= squared_gap <= base::squared_reach_of(&room.sieve, staged.square);
         if (SINGLE && kept)
-          tolls.rounding += base::rounding_of_source(&room.sieve, staged.moment[0], squared_gap);
+          base::add_rounding_of_source(base::rounding_of_source(&room.sieve, staged.moment[0], squared_gap),
+                                       &tolls);
       }
       const unsigned lanes = __ballot_sync(FS_ALL_LANES, kept);
-      if (kept) room.queued[waiting + place_among(lanes)] = staged;
+      if (kept) room.queued[waiting + fs_votes_before(lanes, lane)] = staged;
       waiting += __popc(lanes);
       if (waiting >= WORTH_A_SWEEP) sweep_particles();
     }
@@ -203,7 +203,7 @@ template <class T, int LAW, bool FULL> struct walker : terms<T> {
   __device__ __forceinline__ void take(int32_t cell) {
     const fs_action action = judge(cell);
     const unsigned opening = __ballot_sync(FS_ALL_LANES, action == FS_OPEN);
-    if (action == FS_OPEN) room.opened[depth + place_among(opening)] = soft.arrays.tree.child[cell];
+    if (action == FS_OPEN) room.opened[depth + fs_votes_before(opening, lane)] = soft.arrays.tree.child[cell];
     depth += __popc(opening);
     if (ENDLESS) spent = warp_sum(float(tolls.variance + tolls.bias));
     const unsigned by_moments = ENDLESS ? __ballot_sync(FS_ALL_LANES, action == FS_SUM_MOMENTS) : 0;

@@ -64,6 +64,11 @@ FS_SHARED int32_t fs_team_count(int32_t *count) {
 #endif
 }
 
+/* Those of the members below one. */
+FS_SHARED int fs_votes_before(uint32_t votes, int member) {
+  return fs_count_votes(votes & ((1U << member) - 1));
+}
+
 /* What a member wrote before this, all can read after it. */
 FS_SHARED void fs_team_meet(int size) {
 #ifdef __CUDA_ARCH__

@@ -16,7 +16,8 @@ typedef struct fs_choices {
   int32_t mended;
   fs_buffer mended_places; /* in the back end's arena, with repeats */
   fs_buffer on_host;
-  bool first_choice_stood; /* in the latest sum, on whatever tree; only time depends on this */
+  /* Of the latest sum, on whatever tree. Only time depends on these. */
+  bool first_choice_stood, lopsided;
 } fs_choices;
 
 void fs_forget_choices(fs_choices *choices);

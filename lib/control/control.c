@@ -135,9 +135,9 @@ static farsum_status post(fs_control *control, fs_engine *engine, fs_judgement j
     fs_model *model = &control->model[i];
     const double limit = without_outliers >> i & 1 ? INFINITY : limit_of(control);
     model->judgement = judgement, model->least_potential = fs_setting_of(engine).least_potential;
-    /* A Hessian's scales are harder to guess, and finer grades cost far less than another round. */
-    model->allowed =
-        FS_AIM * limit_of(control) / control->strictness / (model->hessian ? FS_HARDER_BY_DERIVATIVE : 1);
+    /* Steep terms' scales are harder to guess, and finer grades cost far less than another round. */
+    const bool steep = model->hessian || (control->request->form.dipoles && !model->ignores_gradient);
+    model->allowed = FS_AIM * limit_of(control) / control->strictness / (steep ? FS_HARDER_BY_DERIVATIVE : 1);
     model->outlying = fs_square(FS_WATCHED_LIMIT) * limit;
     model->dominating = FS_LARGEST_SHARE * (double)engine->whole.rows * limit;
     FS_TRY(engine->backend->judge(engine->work, model, mail_for(engine, judgement, i)));
@@ -246,12 +246,21 @@ farsum_status fs_post_choice(fs_control *control, fs_engine *engine, bool by_who
 
 /* A cell shows only its strongest source, so the search is repeated until it lists no more. Those that still
  * stand out stay, and limit the scales around them. */
-static farsum_status seek_heavy(fs_control *control, fs_engine *engine, excess *found, bool *listed) {
-  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, listed));
-  control->sought_heavy = !*listed;
-  if (!control->model->limits) return FARSUM_OK;
-  FS_TRY(judge_again(control, engine, latest_choice(control), 0, found));
-  return settle_outliers(control, engine, latest_choice(control), found);
+static farsum_status seek_heavy(fs_control *control, fs_engine *engine, fs_ruling *ruling) {
+  bool listed = false;
+  FS_TRY(fs_find_heavy(engine, control->model, control->models, control->tolerance, &listed));
+  control->sought_heavy = !listed, *ruling = listed ? FS_WITHDRAW : FS_ACCEPT;
+  return FARSUM_OK;
+}
+
+static bool may_have_heavy(fs_engine *engine, bool lopsided) {
+  return engine->choices->lopsided = lopsided || engine->dominance->any_heavy;
+}
+
+farsum_status fs_control_seek_heavy(fs_control *control, fs_engine *engine, fs_ruling *ruling) {
+  fs_leaders root;
+  FS_TRY(fs_copy(engine, &root, control->model->leaders, sizeof root));
+  return may_have_heavy(engine, root.any_lopsided) ? seek_heavy(control, engine, ruling) : FARSUM_OK;
 }
 
 static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, excess found,
@@ -273,9 +282,8 @@ static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, ex
 farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gone_on, fs_accuracy *accuracy,
                                 fs_ruling *ruling) {
   excess found;
-  bool listed = false;
   FS_TRY(read_totals(control, engine, latest_choice(control), &found));
-  const bool seeks_heavy = !control->sought_heavy && (found.lopsided || engine->dominance->any_heavy);
+  const bool seeks_heavy = !control->sought_heavy && may_have_heavy(engine, found.lopsided);
   fs_control trial = *control;
   fs_accuracy raised = *accuracy;
   const bool stands =
@@ -283,9 +291,12 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gon
   if (!control->choices++) engine->choices->first_choice_stood = stands;
   *ruling = FS_RETRY;
   if (gone_on && !stands) return FARSUM_OK;
+  if (seeks_heavy) FS_TRY(seek_heavy(control, engine, ruling));
+  if (*ruling == FS_WITHDRAW) return FARSUM_OK;
+  if (seeks_heavy && control->model->limits)
+    FS_TRY(judge_again(control, engine, latest_choice(control), 0, &found));
   FS_TRY(settle_outliers(control, engine, latest_choice(control), &found));
-  if (seeks_heavy) FS_TRY(seek_heavy(control, engine, &found, &listed));
-  *ruling = listed ? FS_WITHDRAW : rule_on_choice(control, engine, found, accuracy);
+  *ruling = rule_on_choice(control, engine, found, accuracy);
   return FARSUM_OK;
 }
 

@@ -37,6 +37,10 @@ void fs_control_init(fs_control *control, const fs_engine *engine, const fs_requ
 farsum_status fs_control_summarise(fs_control *control, fs_engine *engine, const fs_ladder *ladder,
                                    int order);
 
+/* May follow that on a lone plan, and rules that some sources must be withdrawn. The choice would find the
+ * same. */
+farsum_status fs_control_seek_heavy(fs_control *control, fs_engine *engine, fs_ruling *ruling);
+
 /* The choice and the estimate each come in two halves, with a wait between them. */
 
 /* After the near field, or with the results of a whole sum: sets the grades. */

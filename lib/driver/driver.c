@@ -3,7 +3,14 @@
 #include "control/choices.h"
 #include "driver/round.h"
 
-/* Multipoles that travel between ranks do so during the near field. */
+/* A source that is withdrawn spoils the near field. Ranks' multipoles travel during that, and a GPU sums it
+ * beside the upward pass. */
+static bool seeks_heavy_first(const fs_rounds *sum) {
+  const fs_engine *engine = sum->engine;
+  return sum->kind == FS_ADAPTING && !sum->control.sought_heavy && !engine->context->ranks &&
+         (!fs_is_on_device(engine) || engine->choices->lopsided);
+}
+
 static farsum_status sum_by_expansions(fs_rounds *sum) {
   fs_engine *engine = sum->engine;
   const fs_backend *backend = engine->backend;
@@ -15,9 +22,13 @@ static farsum_status sum_by_expansions(fs_rounds *sum) {
   FS_TRY(backend->upward(engine->work, true));
   FS_TRY(fs_call_features(sum, FS_AFTER_UPWARD));
 
-  if (sum->held == FS_NOTHING) FS_TRY(fs_near_field(sum));
+  const bool seeks_first = seeks_heavy_first(sum);
+  if (sum->held == FS_NOTHING && !seeks_first) FS_TRY(fs_near_field(sum));
   FS_TRY(fs_call_features(sum, FS_AT_TOP));
   if (adapts) FS_TRY(fs_control_summarise(&sum->control, engine, ladder, sum->outcome->accuracy.order));
+  if (seeks_first) FS_TRY(fs_control_seek_heavy(&sum->control, engine, &sum->ruling));
+  if (sum->ruling != FS_ACCEPT) return FARSUM_OK;
+  if (sum->held == FS_NOTHING) FS_TRY(fs_near_field(sum));
   FS_TRY(fs_finish_near_field(sum));
 
   if (adapts) FS_TRY(fs_choose_grades(sum));

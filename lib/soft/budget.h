@@ -24,6 +24,10 @@ FS_SHARED float fs_allowance(const fs_soft *soft, float spent, int32_t cells) {
 /* Of a term in float whose source is a leaf's side away, relative to the term. */
 #define FS_ROUNDING_OF_TERM 6e-8
 
+/* Of the roundings of many pairs, the share that is taken to add up. The rest does so in quadrature. In
+ * galaxies and lattices the whole error is measured to be under a tenth of their sum. */
+#define FS_SHARE_IN_PHASE 0.3
+
 /* A walk in float may be given up as soon as its rounding passes this. */
 #define FS_MOST_ROUNDING 0.5F
 

@@ -26,14 +26,20 @@ enum {
 /* As in fs_toll. */
 typedef struct {
   vec variance, bias, drift[3], rounding;
+  vec squared_rounding; /* of the sources that were sifted */
 } soft_tolls;
+
+INLINE void add_rounding_of_source(vec rounding, soft_tolls *tolls) {
+  tolls->rounding += rounding, tolls->squared_rounding += rounding * rounding;
+}
 
 INLINE fs_toll total_toll(const soft_tolls *tolls) {
   const fs_toll total = {
       lane_total(tolls->variance),
       lane_total(tolls->bias),
       {lane_total(tolls->drift[0]), lane_total(tolls->drift[1]), lane_total(tolls->drift[2])},
-      lane_total(tolls->rounding)};
+      lane_total(tolls->rounding) +
+          (float)(1 / FS_SHARE_IN_PHASE - 1) * sqrtf(lane_total(tolls->squared_rounding))};
   return total;
 }
 
@@ -167,7 +173,7 @@ INLINE void add_offers(const fs_soft *soft, const fs_soft_task *task, const vec 
    * length, the difference grows only as the Newtonian term does. */
   const vec rounding =
       (real)FS_ROUNDING_OF_TERM * whole * (1 + b) * reciprocal(1 + (real)0.5 * seen[SEEN_SQUARE] * b * b);
-  soft_tolls tolls = {zero, unit * seen[SEEN_MISSED], {zero, zero, zero}, rounding};
+  soft_tolls tolls = {zero, unit * seen[SEEN_MISSED], {zero, zero, zero}, rounding, zero};
   add_truncation(soft, seen, &sight, &tolls);
   const vec absent =
       if_less(strength, splat((real)(sizeof(real) == sizeof(float) ? FLT_MIN : DBL_MIN)), splat(1), zero);

@@ -46,7 +46,8 @@ INLINE soft_sieve sieve_of(const fs_soft *soft, const fs_soft_task *task) {
   sieve.square = soft_square(task, task->squares.most), sieve.squared_reach = (real)fs_square(soft->span);
   const bool in_range = soft->arrays.softening.longest * task->inverse_side < 1e15;
   FS_UNROLL for (int k = 0; k < 2; k++) sieve.effect[k] =
-      (real)(in_range ? FS_ROUNDING_OF_TERM * task->sensitivity[k] * fs_power(task->inverse_side, k + 1)
+      (real)(in_range ? FS_SHARE_IN_PHASE * FS_ROUNDING_OF_TERM * task->sensitivity[k] *
+                            fs_power(task->inverse_side, k + 1)
                       : INFINITY);
   return sieve;
 }
@@ -66,7 +67,7 @@ INLINE vec squared_reach_of(const soft_sieve *sieve, vec square) {
   return sieve->squared_reach * larger(square, splat(sieve->square));
 }
 
-/* What the subtraction of a Newtonian term may cost in float. */
+/* What the subtraction of a Newtonian term may cost in float, times FS_SHARE_IN_PHASE. */
 INLINE vec rounding_of_source(const soft_sieve *sieve, vec charge, vec squared_gap) {
   const vec inverse = reciprocal_root(squared_gap);
   return larger(charge, -charge) * inverse * (1 + inverse) *

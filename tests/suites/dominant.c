@@ -226,6 +226,20 @@ static void a_frozen_plan_keeps_the_rest(void) {
   check_rest(&d, &moved, o.tolerance);
 }
 
+/* A GPU looks for heavy sources before the near field only if its latest sum had any. */
+static void the_search_for_heavy_sources_leaves_no_trace_in_the_bits(void) {
+  const options o = {.tolerance = 1e-4, .leaf_size = 32};
+  const dominated d = star_in_ring(3000);
+  const problem lone = new_problem(PLUMMER, SIGNED, 3000, 1), plain = with_new_charges(&d.p, EQUAL, 2);
+  const problem *sequence[] = {&d.p, &d.p, &plain, &plain, &d.p, &lone, &lone, &d.p};
+  farsum_plan *plan = new_plan(o);
+  for (int i = 0; i < COUNT(sequence); i++) {
+    describe("sum %d", i);
+    const result later = solved(plan, sequence[i]), first = solved_afresh(o, sequence[i]);
+    CHECK(same_bits(&later, &first));
+  }
+}
+
 const test dominant_tests[] = {
     TEST(a_few_binaries_and_a_small_ring, QUICK),
     TEST(dipoles_of_very_unequal_strengths, 0),
@@ -244,5 +258,6 @@ const test dominant_tests[] = {
     TEST(each_vector_has_its_own_dominant_terms, 0),
     TEST(the_energy_and_verification_see_a_withdrawn_star, 0),
     TEST(a_frozen_plan_keeps_the_rest, 0),
+    TEST(the_search_for_heavy_sources_leaves_no_trace_in_the_bits, 0),
     {0},
 };

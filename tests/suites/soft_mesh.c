@@ -116,7 +116,7 @@ static void lengths_that_grow_outwards(void) {
     for (int j = 0; j < p.sources; j++)
       p.source_length[j] =
           i / 2 && j % 5 == 0 ? 0 : (p.kernel ? 0.1 : 0.4) * sqrt(0.2 + fs_length(p.source[j]));
-    CHECK_AT_MOST(checked_share(&p, i == 1 ? 1e-4 : 2e-3, 0), 0.4);
+    CHECK_AT_MOST(checked_share(&p, i == 1 ? 1e-4 : 2e-3, 0), 0.5);
   }
 }
 

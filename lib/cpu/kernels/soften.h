@@ -120,8 +120,9 @@ INLINE void sift_particles(soft_walk *walk, const vec column[QUEUED_COLUMNS], la
   lanes[FOR_ALL] = kept & bits_of(at_least(of_shorter, squared_gap)),
   lanes[FOR_LONGER] = kept & ~lanes[FOR_ALL];
   if (FS_FLOAT)
-    walk->tolls.rounding +=
-        only(mask_of(kept), rounding_of_source(&walk->sieve, column[QUEUED_MOMENT], squared_gap));
+    add_rounding_of_source(
+        only(mask_of(kept), rounding_of_source(&walk->sieve, column[QUEUED_MOMENT], squared_gap)),
+        &walk->tolls);
 }
 
 static void queue_particles(soft_walk *walk, int32_t cell) {

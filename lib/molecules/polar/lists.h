@@ -154,7 +154,7 @@ FS_SHARED void fs_list_close_pairs(const fs_close_listing *job, int64_t item) {
         fs_team_vote(lanes, some + lane < images &&
                                 fs_reaches_node(lists, &own, point, &all->node[all->level_start[all->top]]));
     for (; votes; votes &= votes - 1)
-      count = fs_list_around_image(job, &own, some + fs_count_votes((votes - 1) & ~votes), entry, count);
+      count = fs_list_around_image(job, &own, some + fs_lowest_bit(votes), entry, count);
   }
   if (!lists->entry && !lane) lists->start[list] = count;
 }

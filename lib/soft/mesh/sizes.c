@@ -61,9 +61,10 @@ static double sides_of(const fs_mesh *mesh, const fs_mesh_level *level, double s
 
 static double digits_wanted(const fs_meshes *meshes) {
   const fs_arrays *arrays = &meshes->job.soft.arrays;
-  const int harder =
-      (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) * (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
-      (arrays->hessians ? HARDER_BY_HESSIANS : 1) * (meshes->job.has_all_lengths ? 1 : HARDER_BY_SPECIES);
+  const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
+                     (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
+                     (arrays->hessians ? HARDER_BY_HESSIANS : 1) *
+                     (meshes->job.soft.endless && !meshes->job.has_all_lengths ? HARDER_BY_SPECIES : 1);
   return log10(harder / meshes->tolerance);
 }
 
@@ -157,7 +158,7 @@ static double cost_of_layer(const fs_meshes *meshes, const fs_mesh_level *level,
  * With both they do not, but nor do the terms. */
 static double error_of_species(const fs_meshes *meshes, double species) {
   const double part = meshes->knots.width / species, within = part / (part + meshes->knots.scatter);
-  const double of_one_sign = 0.3 * part * (part + within);
+  const double of_one_sign = 0.25 * part * (part + within);
   return meshes->mixed_signs ? of_one_sign + 0.1 * part * sqrt(within) : of_one_sign;
 }
 

@@ -52,7 +52,7 @@ INLINE void fs_add_sources(const fs_mesh *mesh, const fs_source_portion *portion
     const uint32_t votes = fs_team_vote(FS_WIDE_TEAM, share > 0);
     if (share > 0)
       fs_stage_source(&mesh->soft.arrays, &portion->frame, &portion->tile, source, component, share,
-                      batch->polynomial[count + fs_count_votes(votes & ((1U << member) - 1))]);
+                      batch->polynomial[count + fs_votes_before(votes, member)]);
     count += fs_count_votes(votes);
     if (count + FS_WIDE_TEAM <= FS_BATCH && first + FS_WIDE_TEAM < portion->end) continue;
     fs_team_meet(FS_WIDE_TEAM);
