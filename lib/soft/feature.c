@@ -34,7 +34,7 @@ static fs_soft pass_of(const fs_engine *engine, const fs_request *request, doubl
 
 static farsum_status start(fs_engine *engine, fs_round *round) {
   (void)round;
-  engine->meshes->kept = 0, engine->meshes->pairs = 0;
+  engine->meshes->kept = (fs_refinement){0}, engine->meshes->pairs = 0;
   return FARSUM_OK;
 }
 
@@ -67,7 +67,7 @@ static farsum_status soften(fs_engine *engine, fs_round *round) {
     job.soft.linked = engine->meshes->job.linked, job.soft.tolerance *= SHARE_OF_TASKS;
   fs_begin_phase(engine, FARSUM_REPORT_SOFTENING_SECONDS);
   if (engine->dominance->any_heavy || soft.linear)
-    engine->meshes->kept = 0; /* the charges or the links may be others */
+    engine->meshes->kept = (fs_refinement){0}; /* the charges or the links may be others */
   FS_TRY(fs_add_meshes(engine, soft));
   FS_TRY(FS_RUN_KERNEL(engine, fs_soften, &job));
   FS_TRY(fs_unless_cancelled(engine));

@@ -116,7 +116,7 @@ static void lengths_that_grow_outwards(void) {
     for (int j = 0; j < p.sources; j++)
       p.source_length[j] =
           i / 2 && j % 5 == 0 ? 0 : (p.kernel ? 0.1 : 0.4) * sqrt(0.2 + fs_length(p.source[j]));
-    CHECK_AT_MOST(checked_share(&p, i == 1 ? 1e-4 : 2e-3, 0), 0.5);
+    CHECK_AT_MOST(checked_share(&p, i == 1 ? 1e-4 : 2e-3, 0), 0.7);
   }
 }
 
@@ -188,6 +188,17 @@ static void forces_that_no_mesh_resolves(void) {
     const problem p = clump_among_tracers(variant % 2, variant ? SOURCES / 8 : SOURCES / 3);
     CHECK_AT_MOST(checked_share(&p, 1e-4, variant), 3);
   }
+}
+
+/* Its targets' pairs replace both what a few species gave them and what more have added. */
+static void a_clump_with_continuous_lengths(void) {
+  problem p = clump_among_tracers(FARSUM_SPLINE, SOURCES / 2);
+  p.source_length = draw_lengths(p.sources, 0.19, 0.21, 1);
+  farsum_plan *plan = new_plan((options){.tolerance = 1e-3});
+  const result r = solved(plan, &p);
+  const truth t = find_truth(&p);
+  check_contract(&t, &r, 1e-3);
+  CHECK_AT_MOST(reported(plan, FARSUM_REPORT_P2P_PAIRS), 0.1 * fs_square((double)p.sources));
 }
 
 /* The meshes hold dipoles and Hessians no better there. A frozen plan gives the same targets their pairs. */
@@ -283,6 +294,12 @@ static void a_frozen_plan_stays_linear(void) {
   check_frozen(dense(CUBE, EQUAL, FARSUM_SPLINE, 0.15), 0, 0.1);
 }
 
+static void a_frozen_plan_with_continuous_lengths(void) {
+  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0);
+  p.source_length = draw_lengths(p.sources, 1.5, 2, 1);
+  check_frozen(p, 0, 0.5);
+}
+
 /* Half of the targets have a length of many leaves. */
 static void a_frozen_plan_with_unequal_lengths(void) {
   problem p = new_problem(CUBE, EQUAL, SOURCES / 4, 1);
@@ -347,12 +364,14 @@ const test soft_mesh_tests[] = {
     TEST(a_fixed_order, 0),
     TEST(an_even_density_does_not_fool_the_check, 0),
     TEST(forces_that_no_mesh_resolves, 0),
+    TEST(a_clump_with_continuous_lengths, 0),
     TEST(a_frozen_plan_keeps_its_pairs, 0),
     TEST(a_heavy_source_in_the_core, 0),
     TEST(a_close_pair_of_black_holes_in_the_core, 0),
     TEST(bodies_that_share_a_cell_need_no_direct_sum, 0),
     TEST(three_bodies_among_tracers, 0),
     TEST(a_frozen_plan_stays_linear, 0),
+    TEST(a_frozen_plan_with_continuous_lengths, 0),
     TEST(a_frozen_plan_with_unequal_lengths, 0),
     TEST(a_frozen_plan_links_only_what_was_checked, 0),
     TEST(a_sum_without_meshes_follows_one_with, 0),

@@ -22,9 +22,9 @@ FS_SHARED void fs_put_field(const fs_fields *fields, int32_t target, const fs_fi
 }
 
 /* Keeps a target's latest field, and returns how it differs from the one before. */
-FS_SHARED fs_field fs_renew_field(const fs_mesh *mesh, int32_t target, fs_field latest) {
-  const fs_field change = fs_add_fields(latest, fs_scale_field(fs_field_in(&mesh->kept, target), -1));
-  fs_put_field(&mesh->kept, target, &latest);
+FS_SHARED fs_field fs_renew_field(const fs_fields *kept, int32_t target, fs_field latest) {
+  const fs_field change = fs_add_fields(latest, fs_scale_field(fs_field_in(kept, target), -1));
+  fs_put_field(kept, target, &latest);
   return change;
 }
 
@@ -46,7 +46,7 @@ FS_SHARED fs_field fs_softened_term(const fs_arrays *arrays, int32_t target, int
 /* Whether the locals of a holder have the terms of its targets on themselves. */
 FS_SHARED bool fs_holds_self(const fs_mesh *mesh, int32_t cell) {
   return mesh->linked[cell >> 3] && fs_level_of(mesh, cell >> 3)->touching &&
-         !mesh->soft.arrays.tree.separate_targets;
+         !mesh->soft.arrays.tree.separate_targets && mesh->stratum == FS_FINE_STRATUM;
 }
 
 /* Takes what the locals give a target. `full` is fs_soft_is_full. */
@@ -65,17 +65,25 @@ FS_SHARED void fs_take_mesh_field(const fs_mesh *mesh, int32_t target, fs_field 
   else if (holds_self)
     latest = fs_add_fields(latest, fs_scale_field(fs_softened_term(arrays, target, target, false), -1));
   if (mesh->use == FS_TO_KEEP) {
-    fs_put_field(&mesh->kept, target, &latest);
+    fs_put_field(&mesh->kept[mesh->stratum], target, &latest);
     return;
   }
-  const fs_field change = fs_renew_field(mesh, target, latest);
+  const fs_field change = fs_renew_field(&mesh->kept[mesh->stratum], target, latest);
   fs_add_to_result(arrays, target, mesh->use == FS_TO_ADD ? latest : change);
-  mesh->change[target] = fs_squares_of(arrays, false, &change);
+  mesh->change[mesh->stratum][target] = fs_squares_of(arrays, false, &change);
 }
 
 FS_SHARED void fs_repeat_mesh_result(const fs_mesh *mesh, int64_t target) {
-  if (fs_is_taken(&mesh->soft.arrays, (int32_t)target))
-    fs_add_to_result(&mesh->soft.arrays, (int32_t)target, fs_field_in(&mesh->kept, (int32_t)target));
+  for (int i = 0; i < mesh->strata && fs_is_taken(&mesh->soft.arrays, (int32_t)target); i++)
+    fs_add_to_result(&mesh->soft.arrays, (int32_t)target, fs_field_in(&mesh->kept[i], (int32_t)target));
+}
+
+FS_SHARED fs_squares fs_change_at(const fs_mesh *mesh, int32_t target) {
+  fs_squares sum = {{0, 0, 0}};
+  for (int i = mesh->stratum; i < mesh->strata; i++) {
+    FS_UNROLL for (int k = 0; k < FS_DERIVATIVES; k++) sum.of[k] += mesh->change[i][target].of[k];
+  }
+  return sum;
 }
 
 /* Below this, rounding may be a good part of the change. */
@@ -91,7 +99,7 @@ FS_SHARED double fs_allowed_change(const fs_mesh *mesh) {
 /* The largest squared change of a target's outputs, as a share of what is allowed. */
 FS_SHARED double fs_relative_change(const fs_mesh *mesh, int32_t target) {
   const fs_soft *soft = &mesh->soft;
-  const fs_squares change = mesh->change[target];
+  const fs_squares change = fs_change_at(mesh, target);
   const double allowed = fs_square(fs_allowed_change(mesh) * soft->tolerance);
   const fs_field field = fs_field_at(&soft->arrays, target);
   const fs_squares size = fs_squares_of(&soft->arrays, false, &field);
@@ -109,9 +117,9 @@ FS_SHARED double fs_relative_change(const fs_mesh *mesh, int32_t target) {
 }
 
 FS_SHARED bool fs_has_changed(const fs_mesh *mesh, int32_t target) {
-  const double *change = mesh->change[target].of;
-  return fs_is_taken(&mesh->soft.arrays, target) &&
-         change[FS_POTENTIAL] + change[FS_GRADIENT] + change[FS_HESSIAN] != 0;
+  if (!fs_is_taken(&mesh->soft.arrays, target)) return false;
+  const fs_squares change = fs_change_at(mesh, target);
+  return change.of[FS_POTENTIAL] + change.of[FS_GRADIENT] + change.of[FS_HESSIAN] != 0;
 }
 
 /* The changes from which targets may get their pairs instead. The first is the most that one may have which

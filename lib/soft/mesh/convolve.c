@@ -144,20 +144,20 @@ static farsum_status add_layer(fs_engine *engine, const fs_layer *layer, bool is
   }
 }
 
-farsum_status fs_convolve(fs_engine *engine, int refinement, fs_mesh_use use, bool has_moments) {
+farsum_status fs_convolve(fs_engine *engine, int stratum, int refinement, fs_mesh_use use, bool has_moments) {
   fs_mesh *mesh = &engine->meshes->job;
   fs_layer layer[FS_MOST_LAYERS];
-  const int layers = fs_list_layers(engine->meshes, refinement, layer);
-  (void)fs_size_meshes(engine, refinement);
+  const int layers = fs_list_layers(engine->meshes, fs_stratum_alone(stratum, refinement), layer);
+  (void)fs_size_meshes(engine, fs_stratum_alone(stratum, refinement));
   engine->meshes->pairs += fs_cost_of_meshes(engine);
-  mesh->use = use, mesh->first_turn = true;
+  mesh->stratum = stratum, mesh->use = use, mesh->first_turn = true;
   for (int i = 0; i < layers; i++) FS_TRY(add_layer(engine, &layer[i], i + 1 == layers, has_moments));
   return FARSUM_OK;
 }
 
 farsum_status fs_share_moments(fs_engine *engine, int refinement, bool *has_moments) {
   const fs_mesh *mesh = &engine->meshes->job;
-  (void)fs_size_meshes(engine, refinement);
+  (void)fs_size_meshes(engine, fs_stratum_alone(FS_FINE_STRATUM, refinement));
   *has_moments = mesh->has_all_lengths && mesh->species == mesh->squares;
   return *has_moments ? spread(engine) : FARSUM_OK;
 }

@@ -172,7 +172,7 @@ farsum_status fs_link_groups(fs_engine *engine, const fs_request *request, fs_so
   fs_list *p2p = &engine->work->arrays.tree.p2p;
   if (p2p->offset == meshes->unlinked.data) soft.arrays.tree.p2p = *p2p = meshes->whole_p2p;
   if (meshes->tree != engine->context->trees_built || request->order >= 0)
-    meshes->refinement = 0, meshes->refused = meshes->any_by_pairs = false;
+    meshes->refinement = (fs_refinement){0}, meshes->refused = meshes->any_by_pairs = false;
   meshes->tree = engine->context->trees_built;
   meshes->mixed_signs = request->mixed_signs || soft.linear, meshes->tolerance = soft.tolerance;
   int32_t overwhelmed = 0;

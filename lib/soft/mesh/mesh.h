@@ -108,6 +108,10 @@ typedef struct {
 /* Of the latest meshes' results: the first are only kept, and later ones replace those added. */
 typedef enum { FS_TO_KEEP, FS_TO_ADD, FS_TO_REPLACE } fs_mesh_use;
 
+/* The parts of the sum that are checked and refined each by itself: all of it, or else that of a few species
+ * and what many more change (sizes.h). */
+enum { FS_FINE_STRATUM, FS_COARSE_STRATUM, FS_STRATA };
+
 /* [target] */
 typedef struct {
   fs_result_double *results;
@@ -147,8 +151,9 @@ typedef struct {
   fs_piece piece[FS_MOST_PIECES];
 
   fs_mesh_use use;
-  fs_fields so_far, kept; /* what the turns before this one gave, and the latest whole meshes */
-  fs_squares *change;     /* [target]: of those from the ones before, squared */
+  int strata, stratum;               /* the latter is being summed, or is the first that is judged */
+  fs_fields so_far, kept[FS_STRATA]; /* what the turns before this one gave, and the latest whole meshes */
+  fs_squares *change[FS_STRATA];     /* [target]: of those from the ones before, squared */
 
   double most_change; /* relative and squared: a target with more gets its pairs */
   bool *by_pairs;     /* [target]: it got them in a sum on this tree; unset unless `any_by_pairs` */

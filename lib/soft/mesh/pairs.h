@@ -72,8 +72,12 @@ FS_SHARED void fs_replace_mesh_result(const fs_mesh *mesh, int64_t item) {
     sum = fs_add_fields(sum, mesh->of_part[item * mesh->parts + part]);
   fs_team_add_field(&sum);
   if (fs_team_member(FS_WIDE_TEAM)) return;
-  fs_add_to_result(&mesh->soft.arrays, target, fs_renew_field(mesh, target, sum));
-  mesh->change[target] = none, mesh->by_pairs[target] = true;
+  for (int i = 0; i < mesh->strata; i++) {
+    fs_add_to_result(&mesh->soft.arrays, target,
+                     fs_renew_field(&mesh->kept[i], target, i ? fs_no_field() : sum));
+    mesh->change[i][target] = none;
+  }
+  mesh->by_pairs[target] = true;
 }
 
 #endif

@@ -57,25 +57,44 @@ farsum_status fs_add_meshes(fs_engine *engine, fs_soft soft) {
   const int32_t targets = soft.arrays.tree.targets;
   if (!mesh->rows) return FARSUM_OK;
   mesh->soft = soft;
-  FS_TRY(fs_reserve_fields(engine, &meshes->results, &mesh->kept));
-  FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->changes, targets * sizeof *mesh->change));
   FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->by_pairs, targets * sizeof *mesh->by_pairs));
-  mesh->change = meshes->changes.data;
-  if (soft.linear) FS_TRY(fs_convolve(engine, fs_first_refinement(meshes), FS_TO_KEEP, false));
-  if (soft.linear || meshes->kept) return FS_RUN_STEP(engine, fs_repeat_mesh_result, mesh, targets);
+  for (int i = 0; i < mesh->strata; i++) {
+    FS_TRY(fs_reserve_fields(engine, &meshes->results[i], &mesh->kept[i]));
+    FS_TRY(fs_reserve(fs_arena_of(engine), &meshes->changes[i], targets * sizeof(fs_squares)));
+    mesh->change[i] = meshes->changes[i].data;
+    if (soft.linear) FS_TRY(fs_convolve(engine, i, fs_first_refinement(meshes).of[i], FS_TO_KEEP, false));
+  }
+  if (soft.linear || meshes->kept.of[FS_FINE_STRATUM])
+    return FS_RUN_STEP(engine, fs_repeat_mesh_result, mesh, targets);
   bool has_moments = false;
   FS_TRY(fs_share_moments(engine, 1, &has_moments));
-  FS_TRY(fs_convolve(engine, 0, FS_TO_KEEP, has_moments));
-  return fs_convolve(engine, 1, FS_TO_ADD, has_moments);
+  for (int i = 0; i < mesh->strata; i++) {
+    FS_TRY(fs_convolve(engine, i, 0, FS_TO_KEEP, has_moments));
+    FS_TRY(fs_convolve(engine, i, 1, FS_TO_ADD, has_moments));
+  }
+  meshes->kept = (fs_refinement){{1, 1}};
+  return FARSUM_OK;
+}
+
+/* Of the strata from this one on. */
+static farsum_status sum_changes(fs_engine *engine, int stratum, fs_tally *changes) {
+  fs_mesh *mesh = &engine->meshes->job;
+  mesh->stratum = stratum;
+  const farsum_status status =
+      FS_RUN_TALLY(engine, fs_sum_changes, mesh, mesh->soft.arrays.tree.targets, changes);
+  mesh->stratum = FS_FINE_STRATUM;
+  return status;
 }
 
 /* Whether the refinements that would at best make up for so large a mean squared change fit, and cost less
  * than so many pairs. */
-static bool is_worth_refining(fs_engine *engine, double change, double pairs) {
+static bool is_worth_refining(fs_engine *engine, int stratum, double change, double pairs) {
   const fs_meshes *meshes = engine->meshes;
   double cost = 0;
-  for (int refinement = meshes->kept + 1;; refinement++) {
-    if (!fs_size_meshes(engine, refinement) || fs_crowding_of_meshes(&meshes->job) > 4) return false;
+  for (int refinement = meshes->kept.of[stratum] + 1;; refinement++) {
+    if (!fs_size_meshes(engine, fs_stratum_alone(stratum, refinement)) ||
+        fs_crowding_of_meshes(&meshes->job) > 4)
+      return false;
     cost += fs_cost_of_meshes(engine), change /= fs_square(BEST_GAIN * fs_allowed_change(&meshes->job));
     if (cost >= COST_OF_LISTED_PAIR * pairs) return false;
     if (change <= 1) return true;
@@ -92,19 +111,22 @@ farsum_status fs_refine_meshes(fs_engine *engine) {
     FS_TRY(list_targets(engine, 0, &list));
     return sum_by_pairs(engine, &list);
   }
-  double before = INFINITY; /* a change that grows is rounding */
-  for (meshes->kept = FS_MAX(meshes->kept, 1);; meshes->kept++) {
-    FS_TRY(FS_RUN_TALLY(engine, fs_sum_changes, mesh, mesh->soft.arrays.tree.targets, &changes));
-    meshes->refinement = FS_MAX(meshes->refinement, meshes->kept);
+  for (double before = INFINITY;;) { /* a change that grows is rounding */
+    FS_TRY(sum_changes(engine, FS_FINE_STRATUM, &changes));
+    for (int i = 0; i < FS_STRATA; i++)
+      meshes->refinement.of[i] = FS_MAX(meshes->refinement.of[i], meshes->kept.of[i]);
     const double rows = changes.sum[FS_CHANGED_ROWS];
     int cut = 0;
     while (cut < FS_LAST_CUT && changes.sum[cut] > rows) cut++;
     if (changes.most[0] <= fs_change_at_cut(cut)) return FARSUM_OK;
     FS_TRY(list_targets(engine, fs_change_at_cut(cut), &list));
     const double change = fmax(changes.sum[0] / rows, exp(changes.sum[FS_LOG_OF_EXCESS] / rows));
-    if (change > before || !is_worth_refining(engine, change, list.sum[FS_LISTED_PAIRS]))
+    fs_tally of_coarse = fs_no_tally();
+    if (mesh->strata > 1) FS_TRY(sum_changes(engine, FS_COARSE_STRATUM, &of_coarse));
+    const int worse = 2 * of_coarse.sum[0] > changes.sum[0] ? FS_COARSE_STRATUM : FS_FINE_STRATUM;
+    if (change > before || !is_worth_refining(engine, worse, change, list.sum[FS_LISTED_PAIRS]))
       return sum_by_pairs(engine, &list);
     before = change;
-    FS_TRY(fs_convolve(engine, meshes->kept + 1, FS_TO_REPLACE, false));
+    FS_TRY(fs_convolve(engine, worse, ++meshes->kept.of[worse], FS_TO_REPLACE, false));
   }
 }

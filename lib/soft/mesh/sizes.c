@@ -16,13 +16,7 @@ enum { ROWS_IN_LAWS = 10 };
 enum { FEW_SPECIES = 4 };
 
 /* How much finer than for one sign's gradient the meshes must be. */
-enum {
-  HARDER_BY_SIGNS = 8,
-  HARDER_BY_DIPOLES = 2,
-  HARDER_BY_HESSIANS = 16,
-  HARDER_BY_SPECIES = 3,
-  HARDER_BY_LAYERS = 14
-};
+enum { HARDER_BY_SIGNS = 8, HARDER_BY_DIPOLES = 2, HARDER_BY_HESSIANS = 16, HARDER_BY_LAYERS = 14 };
 
 /* Only time depends on these fits, since the meshes are checked. `sides` is the law's width in a cell's.
  * Beside the pole of 1 / r each node gains as many digits, and so it does in the smooth core. */
@@ -63,8 +57,7 @@ static double digits_wanted(const fs_meshes *meshes) {
   const fs_arrays *arrays = &meshes->job.soft.arrays;
   const int harder = (meshes->mixed_signs ? HARDER_BY_SIGNS : 1) *
                      (arrays->dipole[0] ? HARDER_BY_DIPOLES : 1) *
-                     (arrays->hessians ? HARDER_BY_HESSIANS : 1) *
-                     (meshes->job.soft.endless && !meshes->job.has_all_lengths ? HARDER_BY_SPECIES : 1);
+                     (arrays->hessians ? HARDER_BY_HESSIANS : 1);
   return log10(harder / meshes->tolerance);
 }
 
@@ -168,20 +161,21 @@ double fs_species_wanted(const fs_meshes *meshes, double error) {
   return species;
 }
 
-static int stack_layers(const fs_meshes *meshes, int refinement, double few, double many, fs_layer layer[]) {
+static int stack_layers(const fs_meshes *meshes, fs_refinement refinement, double few, double many,
+                        fs_layer layer[]) {
   const double digits = digits_wanted(meshes);
-  if (few == many) {
-    layer[0] = (fs_layer){refinement, many, meshes->job.has_all_lengths ? 0 : refinement, digits, 1};
-    return 1;
-  }
-  const double coarse = digits + log10(HARDER_BY_LAYERS * error_of_species(meshes, few));
-  layer[0] = (fs_layer){refinement, few, 0, digits, 1};
-  layer[1] = (fs_layer){refinement, many, refinement, coarse, 1};
-  layer[2] = (fs_layer){refinement, few, 0, coarse, -1};
-  return FS_MOST_LAYERS;
+  const int fine = refinement.of[FS_FINE_STRATUM], coarse = refinement.of[FS_COARSE_STRATUM];
+  int count = 0;
+  if (fine != FS_LEFT_OUT)
+    layer[count++] = (fs_layer){fine, few, few < many || meshes->job.has_all_lengths ? 0 : fine, digits, 1};
+  if (few == many || coarse == FS_LEFT_OUT) return count;
+  const double fewer_digits = digits + log10(HARDER_BY_LAYERS * error_of_species(meshes, few));
+  layer[count++] = (fs_layer){coarse, many, coarse, fewer_digits, 1};
+  layer[count++] = (fs_layer){coarse, few, 0, fewer_digits, -1};
+  return count;
 }
 
-int fs_list_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]) {
+int fs_list_layers(const fs_meshes *meshes, fs_refinement refinement, fs_layer layer[FS_MOST_LAYERS]) {
   return stack_layers(meshes, refinement, meshes->few_species, meshes->many_species, layer);
 }
 
@@ -193,11 +187,12 @@ void fs_choose_layers(fs_meshes *meshes) {
   for (int halvings = 0; many > 1 && halvings <= ilogb(many); halvings++) {
     fs_layer layer[FS_MOST_LAYERS];
     double cost = 0;
-    for (int i = stack_layers(meshes, 1, ldexp(many, -halvings), many, layer); i-- > 0;)
+    for (int i = stack_layers(meshes, (fs_refinement){{1, 1}}, ldexp(many, -halvings), many, layer); i-- > 0;)
       for (const fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++)
         cost += level->rows ? cost_of_layer(meshes, level, &layer[i]) * (ROWS_IN_LAWS + level->rows) : 0;
     if (cost < least) least = cost, meshes->few_species = ldexp(many, -halvings);
   }
+  meshes->job.strata = meshes->few_species < many ? FS_STRATA : 1;
 }
 
 static double room_for_series(const fs_mesh *mesh) {
@@ -248,7 +243,7 @@ static bool can_resolve(const fs_meshes *meshes, const fs_mesh_level *level, int
          (!level->touching || DBL_EPSILON * fs_square(nodes * sides) < meshes->tolerance);
 }
 
-bool fs_size_meshes(fs_engine *engine, int refinement) {
+bool fs_size_meshes(fs_engine *engine, fs_refinement refinement) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
   fs_layer layer[FS_MOST_LAYERS];

@@ -14,18 +14,19 @@ typedef struct {
 
 /* Lengths between the knots need very many species, but the error of a few is small, and coarse meshes can
  * correct it. The sum then has three layers: few on fine meshes, and many less few on coarse ones (the
- * combination of Griebel, Schneider and Zenger 1992, Iterative Methods in Linear Algebra, 263). */
+ * combination of Griebel, Schneider and Zenger 1992, Iterative Methods in Linear Algebra, 263). The first is
+ * the fine stratum, and the others are the coarse one. */
 enum { FS_MOST_LAYERS = 3 };
 
-/* Sets the counts of species that are quickest for the job's rows. */
+/* Sets the strata and the counts of species that are quickest for the job's rows. */
 void fs_choose_layers(fs_meshes *meshes);
 
-/* Returns their count. Refinement 1 is meant to be just enough, and each at least halves the error. */
-int fs_list_layers(const fs_meshes *meshes, int refinement, fs_layer layer[FS_MOST_LAYERS]);
+/* Returns their count. */
+int fs_list_layers(const fs_meshes *meshes, fs_refinement refinement, fs_layer layer[FS_MOST_LAYERS]);
 
 /* Gives the job's levels the costs of a refinement, and sizes it for the first turn. False if that would be
  * too fine, and the job is then as fine as it can be. */
-bool fs_size_meshes(fs_engine *engine, int refinement);
+bool fs_size_meshes(fs_engine *engine, fs_refinement refinement);
 
 /* Gives the job as many of the species that a layer needs as it has room for, after those that are `done`;
  * and its levels their part of them, their nodes and their locals' terms. */
