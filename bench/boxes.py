@@ -5,8 +5,8 @@
 dodecahedron that changes at each step and gives its virial. It writes water.csv as it goes, and then a table
 and a plot, which `plot` makes again from that file.
 
-`shapes` times other cells, slabs and crystals as multiples of a cube of water, and `haloes` a clustered box
-of masses, which takes a tree.
+`shapes` times other cells, slabs, a wire and crystals as multiples of a cube of water, and `haloes` a
+clustered box of masses, which takes a tree.
 
 `estimates` sets the estimated error beside the measured one, on liquids and on crystals at random places or
 on the corners of their boxes; it exits with status 1 if a sum missed its tolerance.
@@ -54,6 +54,7 @@ SHAPES = {
     "triclinic": ((1, 1.2, 0.8), 0.37, 3),
     "slab": ((1, 1, 1), 0, 2),
     "film": ((20, 20, 1), 0, 2),
+    "wire": ((10, 1, 1), 0, 1),
 }
 PLOTTED = {"brick": ("farsum", "o", "C0"), "PME": ("OpenMM's PME", "s", "C1")}
 System = tuple[Array, Array, dict[str, Any]]

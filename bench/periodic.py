@@ -47,6 +47,8 @@ CASES = {
     "triclinic": Case(proportions=(1, 1.2, 1.5), tilt=0.3),
     "dodecahedron": Case(proportions=(1, 1, 0.5**0.5), tilt=0.5),
     "slab": Case((True, True, False)),
+    "wire": Case((True, False, False)),
+    "wire-virial": Case((True, False, False), outputs=("potential", "gradient", "energy", "virial")),
     "changing": Case(strain=STRAIN),
     "virial": Case(outputs=("potential", "gradient", "energy", "virial")),
     "open-masses": Case(OPEN, excluded=False, masses=True),

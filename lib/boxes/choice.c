@@ -38,7 +38,7 @@ enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
 #define COST_OF_IMAGES 3e5
 
 /* The vacuum around a wire triples their cost. From so many points on, a tree is quicker without a virial. */
-enum { WIRE_ON_HOST = 5000, WIRE_ON_DEVICE = 50000 };
+enum { WIRE_ON_HOST = 5000, WIRE_ON_DEVICE = 500000 };
 
 /* Boxes that are mostly empty take far more memory than a tree. */
 #define MOST_FINER_BOXES 5e5

@@ -18,6 +18,9 @@
 /* With fewer boxes to fill, whole counts leave them far from cubes. */
 #define FEWEST_BOXES 20.0
 
+/* A GPU's far field gets no quicker with fewer boxes than so many particles have. */
+#define FILLS_A_DEVICE 4e5
+
 /* In sides, beyond the first table's cutoff: for the tables of later rounds. */
 #define SPARE_VACUUM 1.0
 
@@ -49,18 +52,18 @@ static double end_of_kernel(const double layers[3], double margin) {
   return hypot(layers[1], layers[2]) + margin;
 }
 
-/* Over the periodic edges. The far field pays for the vacuum too, and a thin system has fewer near boxes.
- * Both call for fuller ones. */
+/* Over the periodic edges. The far field pays for the vacuum too, beyond `idle` boxes, and a thin system has
+ * fewer near boxes. Both call for boxes fuller than `even` ones. */
 static double balanced_columns(const fs_lattice *lattice, const double thickness[3], double margin,
-                               double even) {
+                               double even, double idle) {
   double columns = even, layers[3] = {0, 0, 0};
   for (int i = 0; i < 12; i++) {
     const double per_length = pow(columns / fs_lattice_volume(lattice), 1.0 / lattice->periodic);
-    double across = 1;
+    double filled = columns, all = columns;
     for (int a = lattice->periodic; a < 3; a++) layers[a] = 1 + thickness[a] * per_length;
     for (int a = lattice->periodic; a < 3; a++)
-      across *= fmax(layers[a], 3) * (layers[a] + end_of_kernel(layers, margin) + margin);
-    columns *= pow(even / (columns * sqrt(across)), lattice->periodic / 3.0);
+      filled *= fmax(layers[a], 3), all *= layers[a] + end_of_kernel(layers, margin) + margin;
+    columns *= pow(fmin(sqrt((even * even / filled + idle) / all), even / filled), lattice->periodic / 3.0);
   }
   return columns;
 }
@@ -72,12 +75,15 @@ static bool tile_with_vacuum(const fs_engine *engine, const fs_points_to_box *gi
   const double tolerance = given->tolerance,
                margin = SPARE_VACUUM + fs_table_cutoff(fs_table_exponent(tolerance),
                                                        fs_near_square(engine, tolerance, (fs_form){0}));
-  const double even = points->fineness * (double)points->on_all_ranks / fs_box_occupancy(engine, tolerance),
+  const double occupancy = fs_box_occupancy(engine, tolerance),
+               even = points->fineness * (double)points->on_all_ranks / occupancy,
+               idle = fs_is_on_device(engine) ? FILLS_A_DEVICE / occupancy : 0,
                fewest = lattice->periodic == 1
                             ? 1
                             : pow(FEWEST_BOXES / fmax(thickness[2] / sqrt(fs_lattice_volume(lattice)), 1),
                                   2.0 / 3);
-  const double columns = balanced_columns(lattice, thickness, margin, even);
+  const double columns = balanced_columns(lattice, thickness, margin, even, idle);
+  most += idle;
   if (!isfinite(columns) || !fs_tile_cell(lattice, fmax(columns, fewest), most, numbering)) return false;
   double layers[3] = {0, 0, 0};
   points->filled = numbering->boxes;
