@@ -120,6 +120,25 @@ static void lengths_that_grow_outwards(void) {
   }
 }
 
+/* More octaves lie between it and the others than there are knots. */
+static void one_enormous_length(void) {
+  for (int i = 0; i < 2; i++) {
+    describe("law %d", i);
+    problem p = new_problem(CUBE, EQUAL, SOURCES / 2, 1);
+    p.kernel = i, p.source_length = draw_lengths(p.sources, 0.15, 0.45, 1);
+    p.source_length[7] = 1e14, p.source[7][0] = p.source[7][1] = p.source[7][2] = 50;
+    (void)checked_share(&p, 1e-3, 0);
+  }
+}
+
+static void targets_with_longer_lengths_than_their_sources(void) {
+  problem p = dense(CUBE, EQUAL, FARSUM_SPLINE, 0);
+  add_targets(&p, CUBE, SOURCES, 2);
+  p.source_length = draw_lengths(p.sources, 1e-3, 2e-3, 1),
+  p.target_length = draw_lengths(p.targets, 0.1, 0.3, 2);
+  CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.4);
+}
+
 /* These take several layers, and more species than one turn holds. */
 static void continuous_lengths_at_tight_tolerances(void) {
   for (int i = 0; i < 2; i++) {
@@ -357,6 +376,8 @@ const test soft_mesh_tests[] = {
     TEST(more_lengths_than_species, 0),
     TEST(lengths_that_follow_the_spacing, 0),
     TEST(lengths_that_grow_outwards, 0),
+    TEST(one_enormous_length, 0),
+    TEST(targets_with_longer_lengths_than_their_sources, 0),
     TEST(continuous_lengths_at_tight_tolerances, 0),
     TEST(twenty_lengths_are_all_species, 0),
     TEST(a_system_within_one_length, 0),

@@ -1,4 +1,4 @@
-/* A sample of the sources tells where species are needed: among common lengths, and most among those that
+/* A sample of the particles tells where species are needed: among common lengths, and most among those that
  * span many particles. */
 #include "soft/mesh/meshes.h"
 #include "soft/steps.h"
@@ -50,12 +50,8 @@ static int compare_samples(const void *a, const void *b) {
   return (first->square > second->square) - (first->square < second->square);
 }
 
-static double least_square(const fs_knots *knots) {
-  return fmax(knots->square[0], ldexp(knots->square[knots->count - 1], -2 * OCTAVES));
-}
-
 static double logarithm_of(const fs_knots *knots, double square) {
-  return 0.5 * log(fmax(square, least_square(knots)));
+  return 0.5 * log(fmax(square, fmax(knots->square[0], knots->sparse_below)));
 }
 
 /* The share of a force that depends on the length. With one sign, the pulls of the sources within that cancel
@@ -98,7 +94,7 @@ static double scatter_of(const fs_knots *knots, const fs_sampled_length sample[]
 static void fill_octaves(fs_knots *knots) {
   const fs_knots sparse = *knots;
   for (int i = sparse.count - 1; i > 0; i--) {
-    const double top = sparse.square[i], bottom = fmax(sparse.square[i - 1], least_square(&sparse));
+    const double top = sparse.square[i], bottom = fmax(sparse.square[i - 1], sparse.sparse_below / 4);
     const int parts = top > bottom ? (int)ceil(log2(top / bottom) / 2) : 0;
     for (int k = 1; k < parts; k++)
       (void)add_knot(knots, top * pow(bottom / top, (double)k / parts), FS_MOST_KNOTS);
@@ -109,6 +105,8 @@ static void spread_knots(fs_meshes *meshes, fs_sampled_length sample[]) {
   fs_knots *knots = &meshes->knots;
   double weight[FS_SAMPLED_LENGTHS];
   profile need;
+  const double last_octave = ldexp(knots->square[knots->count - 1], -2 * OCTAVES);
+  knots->sparse_below = knots->square[0] < last_octave ? last_octave : 0;
   qsort(sample, FS_SAMPLED_LENGTHS, sizeof *sample, compare_samples);
   for (int i = 0; i < FS_SAMPLED_LENGTHS; i++)
     weight[i] = fs_square(share_softened(meshes, &sample[i])) / FS_SAMPLED_LENGTHS;

@@ -15,6 +15,7 @@ typedef struct {
   /* In the logarithm of the length: an even distribution this wide needs as many species; and the lengths of
    * neighbours differ by about so much. */
   double width, scatter;
+  double sparse_below; /* a square: the knots ran out there, so no mesh can tell shorter lengths apart */
 } fs_knots;
 
 /* Sets the meshes' knots, and whether their job has all lengths. */

@@ -20,23 +20,26 @@ enum { FS_SAMPLED_LENGTHS = 512 };
 /* In lengths: a law that ends there changes a force about as much as Plummer's. */
 #define FS_WIDTH_WITH_TAIL 2.0
 
-/* The smallest cell around a source that is wider than its law stands for its surroundings, and the cells
- * above that for the rest of its system. */
+/* The smallest cell around a particle that is wider than its law stands for its surroundings, and the cells
+ * above that for the rest of its system. Separate targets are half of the sample. */
 FS_SHARED void fs_sample_length(const fs_mesh *mesh, int64_t item) {
   const fs_tree *tree = &mesh->soft.arrays.tree;
-  const int32_t source = (int32_t)(item * tree->sources / FS_SAMPLED_LENGTHS);
-  fs_sampled_length own = {fs_source_square(&mesh->soft, source), 0, 0, 0};
+  const bool target = tree->separate_targets && item % 2;
+  const double *lengths = target ? mesh->soft.arrays.softening.target : mesh->soft.arrays.softening.source;
+  const int32_t particle = (int32_t)(item * (target ? tree->targets : tree->sources) / FS_SAMPLED_LENGTHS);
+  fs_sampled_length own = {fs_square_of(&mesh->soft, lengths, particle), 0, 0, 0};
   const double width = (mesh->soft.endless ? FS_WIDTH_WITH_TAIL : mesh->soft.reach) * sqrt(own.square);
   double strongest = 0; /* of the cells' pulls */
   int32_t cell = 0;
-  for (;; cell = fs_child_owning(tree, cell, source, false)) {
+  for (;; cell = fs_child_owning(tree, cell, particle, target)) {
     strongest = FS_MAX(strongest, tree->cell[cell].sources / fs_square(fs_cell_side(tree, cell)));
     if (fs_is_leaf(tree, cell) || fs_cell_side(tree, cell) <= 2 * width) break;
   }
   const fs_cell around = tree->cell[cell];
-  const int32_t opposite = (source - around.first_source + around.sources / 2) % around.sources;
+  const int32_t first = target ? around.first_target : around.first_source,
+                count = target ? around.targets : around.sources;
   const double side = fs_cell_side(tree, cell), sides = FS_MIN(1.6 * width / side, 2);
-  own.neighbours = fs_source_square(&mesh->soft, around.first_source + opposite);
+  own.neighbours = fs_square_of(&mesh->soft, lengths, first + (particle - first + count / 2) % count);
   own.spanned = around.sources * fs_power(sides, 3);
   own.pull = FS_MIN(around.sources * sides / (side * side * strongest), 1);
   mesh->sample[item] = own;

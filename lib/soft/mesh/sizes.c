@@ -237,9 +237,11 @@ void fs_size_turn(fs_meshes *meshes, const fs_layer *layer, int64_t done) {
 }
 
 /* Far within a length the gradient is a small difference of potentials, whose rounding the series magnify. */
-static bool can_resolve(const fs_meshes *meshes, const fs_mesh_level *level, int nodes) {
+static bool can_resolve(const fs_meshes *meshes, const fs_mesh_level *level, const fs_layer *layer) {
+  const int nodes = nodes_of(meshes, level, layer);
   const double sides = sides_of(&meshes->job, level, fs_square(meshes->job.soft.arrays.softening.shortest));
   return nodes <= FS_MESH_NODES &&
+         meshes->knots.sparse_below <= fmax(least_square_on(meshes, level, layer->refinement), 0) &&
          (!level->touching || DBL_EPSILON * fs_square(nodes * sides) < meshes->tolerance);
 }
 
@@ -258,7 +260,7 @@ bool fs_size_meshes(fs_engine *engine, fs_refinement refinement) {
                                                  PRODUCTS_IN_A_PAIR *
                                                  (double)fs_ceil_div(species, FS_MESH_SPECIES);
     }
-    const bool fits = can_resolve(meshes, level, nodes_of(meshes, level, layer));
+    const bool fits = can_resolve(meshes, level, layer);
     level->row_cost = fits ? (float)of_row : INFINITY, level->law_cost = (float)(ROWS_IN_LAWS * of_row);
     level->particle_cost = (float)of_particle;
     possible &= fits || !level->rows;
