@@ -17,7 +17,7 @@ from results import print_table
 from shapes import generate
 
 Keywords = dict[str, Any]
-REPEATS, SAMPLES = 3, 200
+REPEATS, SAMPLES = 3, 1000
 
 
 def cases(n: int, library: Any) -> dict[str, tuple[Keywords, Keywords]]:

@@ -37,8 +37,9 @@ enum { MOST_IMBALANCE = 3, MOST_IN_A_BOX = 32 };
 #define COST_OF_TREE 6.0
 #define COST_OF_IMAGES 3e5
 
-/* The vacuum around a wire triples their cost. From so many points on, a tree is quicker without a virial. */
-enum { WIRE_ON_HOST = 5000, WIRE_ON_DEVICE = 500000 };
+/* The vacuum around a wire triples their cost. Without a virial a tree is then quicker, unless so few points
+ * leave a GPU idle. */
+enum { WIRE_ON_DEVICE = 300000 };
 
 /* Boxes that are mostly empty take far more memory than a tree. */
 #define MOST_FINER_BOXES 5e5
@@ -115,9 +116,8 @@ static const near_field *near_field_of(const fs_box_choice *choice) {
 
 fs_ways fs_ways_for(const fs_engine *engine, const fs_lattice *lattice, const fs_request *request,
                     fs_form form, bool virial) {
-  const bool tree_spares_vacuum =
-      lattice->periodic == 1 && !virial &&
-      engine->whole.points > (fs_is_on_device(engine) ? WIRE_ON_DEVICE : WIRE_ON_HOST);
+  const bool tree_spares_vacuum = lattice->periodic == 1 && !virial &&
+                                  (!fs_is_on_device(engine) || engine->whole.points > WIRE_ON_DEVICE);
   const bool tree_spares_doubles = fs_double_cost(engine) > 1 && !fs_is_general_form(form) &&
                                    request->tolerance < FINEST_IN_FLOAT &&
                                    fs_near_field_starts_in_float(request);

@@ -22,7 +22,7 @@ FS_SHARED void fs_weigh_wave_of_wire(const fs_split *split, double period, fs_wa
   const double whole = wave->weight = fs_whole_weight(split, square),
                along = fabs(fs_dot(split->normal, wave->at)), y = along * period > 1 ? along * radius : 0;
   if (y > FS_BEYOND_CYLINDER) return;
-  const double x = radius * fs_part_in_plane(split, wave->at);
+  const double x = radius * fs_length_in_plane(split, wave->at);
   const fs_bessel_j j = fs_bessel_j_at(x);
   const fs_bessel_k of_lines = {logarithm, 1, 0}, k = y > 0 ? fs_bessel_k_at(y) : of_lines;
   const double by_x = j.of[0] * k.zeroth + k.first * (x > 0 ? j.of[1] / x : 0.5),

@@ -15,6 +15,9 @@
 #define MOST_BOXES 2.0
 #define FEW_BOXES 1000.0
 
+/* Of the boxes that its particles would have in a cell. With more a tree is quicker, even for the virial. */
+#define MOST_AROUND_A_WIRE 16.0
+
 /* With fewer boxes to fill, whole counts leave them far from cubes. */
 #define FEWEST_BOXES 20.0
 
@@ -83,7 +86,7 @@ static bool tile_with_vacuum(const fs_engine *engine, const fs_points_to_box *gi
                             : pow(FEWEST_BOXES / fmax(thickness[2] / sqrt(fs_lattice_volume(lattice)), 1),
                                   2.0 / 3);
   const double columns = balanced_columns(lattice, thickness, margin, even, idle);
-  most += idle;
+  most = idle + (lattice->periodic == 1 ? fmin(most, FEW_BOXES + MOST_AROUND_A_WIRE * even) : most);
   if (!isfinite(columns) || !fs_tile_cell(lattice, fmax(columns, fewest), most, numbering)) return false;
   double layers[3] = {0, 0, 0};
   points->filled = numbering->boxes;

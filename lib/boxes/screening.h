@@ -38,8 +38,8 @@ typedef struct {
   double by_wave, by_normal;
 } fs_wave;
 
-/* Its length. */
-FS_SHARED double fs_part_in_plane(const fs_split *split, const double at[3]) {
+/* Of the part that is at right angles to the normal, or to a wire. */
+FS_SHARED double fs_length_in_plane(const fs_split *split, const double at[3]) {
   const double across = fs_dot(split->normal, at);
   double in_plane[3];
   FS_UNROLL for (int k = 0; k < 3; k++) in_plane[k] = at[k] - across * split->normal[k];
@@ -62,7 +62,7 @@ FS_SHARED void fs_weigh_wave(const fs_split *split, fs_wave *wave) {
     wave->weight = -FS_TWO_PI / split->volume * fs_square(split->end), wave->by_normal = 2 * wave->weight;
     return;
   }
-  const double along = fs_part_in_plane(split, wave->at), across = fs_dot(split->normal, wave->at),
+  const double along = fs_length_in_plane(split, wave->at), across = fs_dot(split->normal, wave->at),
                angle = across * split->end, per_along = along > 0 ? 1 / along : 0;
   const double cut = wave->weight * exp(-along * split->end) * (cos(angle) - across * per_along * sin(angle));
   wave->weight -= cut;

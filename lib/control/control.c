@@ -253,14 +253,15 @@ static farsum_status seek_heavy(fs_control *control, fs_engine *engine, fs_rulin
   return FARSUM_OK;
 }
 
-static bool may_have_heavy(fs_engine *engine, bool lopsided) {
+/* Whether there may be heavy sources. */
+static bool record_lopsided(fs_engine *engine, bool lopsided) {
   return engine->choices->lopsided = lopsided || engine->dominance->any_heavy;
 }
 
 farsum_status fs_control_seek_heavy(fs_control *control, fs_engine *engine, fs_ruling *ruling) {
   fs_leaders root;
   FS_TRY(fs_copy(engine, &root, control->model->leaders, sizeof root));
-  return may_have_heavy(engine, root.any_lopsided) ? seek_heavy(control, engine, ruling) : FARSUM_OK;
+  return record_lopsided(engine, root.any_lopsided) ? seek_heavy(control, engine, ruling) : FARSUM_OK;
 }
 
 static fs_ruling rule_on_choice(fs_control *control, const fs_engine *engine, excess found,
@@ -283,7 +284,7 @@ farsum_status fs_control_choose(fs_control *control, fs_engine *engine, bool gon
                                 fs_ruling *ruling) {
   excess found;
   FS_TRY(read_totals(control, engine, latest_choice(control), &found));
-  const bool seeks_heavy = !control->sought_heavy && may_have_heavy(engine, found.lopsided);
+  const bool seeks_heavy = !control->sought_heavy && record_lopsided(engine, found.lopsided);
   fs_control trial = *control;
   fs_accuracy raised = *accuracy;
   const bool stands =

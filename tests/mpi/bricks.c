@@ -101,7 +101,7 @@ static void bricks_in_wires(void) {
     describe("case %d", i);
     problem p = new_problem(CUBE, i % 2 ? EQUAL : SIGNED, i ? 700 : 100, i);
     for (int64_t j = 0; j < p.sources; j++) p.source[j][0] *= 0.4 * i, p.source[j][2] *= 0.1 * i * i;
-    p = charged_in_cell(p, i % 2 ? CUBIC : TRICLINIC, "y");
+    p = charged_in_cell(p, i % 2 ? CUBIC : TRICLINIC, "y"), p.virial = true;
     check_over_boxes(&p, i, i == 2 ? 1e-6 : 1e-3);
   }
 }

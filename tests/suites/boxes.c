@@ -149,7 +149,7 @@ static void boxes_in_wires(void) {
     for (int64_t j = 0; j < p.sources; j++)
       p.source[j][0] = 40 + p.source[j][0] * width[i / 4][0], p.source[j][2] *= width[i / 4][1];
     if (i % 7 == 3) p = with_features(p, WITH_DIPOLES | WITH_HESSIAN);
-    p = charged_in_cell(p, i % 3 ? TRICLINIC : CUBIC, "y");
+    p = charged_in_cell(p, i % 3 ? TRICLINIC : CUBIC, "y"), p.virial = true;
     check_down_to(i % 5 ? 1e-7 : 1e-10, &p);
   }
 }

@@ -137,9 +137,10 @@ static void a_particle_that_leaves_a_slab_or_a_wire_is_followed(void) {
   } cases[] = {{"xy", 2}, {"x", 1}, {"x", 2}};
   for (int i = 0; i < 40 * COUNT(cases); i++) {
     const int mark = ownership_mark();
-    const problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, cases[i / 40].periodic);
+    problem p = in_cell(new_problem(SHEET, ALTERNATING, 400, 1), CUBIC, cases[i / 40].periodic);
     farsum_plan *plan = refitting_plan(usual);
-    CHECK_OK(plan, set_points(plan, &p));
+    p.virial = true, solved(plan, &p);
+    CHECK(reported(plan, FARSUM_REPORT_IMAGES) == 0);
     p.source[0][cases[i / 40].open] += 2 + 0.2 * (i % 40);
     CHECK_OK(plan, set_points(plan, &p));
     CHECK(reported(plan, FARSUM_REPORT_REFITS) == 0);

@@ -174,9 +174,13 @@ farsum_status set_points(farsum_plan *plan, const problem *p) {
 }
 
 farsum_job job_for(const problem *p, const result *r, job_arrays *arrays) {
-  *arrays =
-      (job_arrays){{.data = p->charge},    {.data = p->dipole},   {.data = p->active, .type = FARSUM_INT64},
-                   {.data = r->potential}, {.data = r->gradient}, {.data = r->hessian}};
+  *arrays = (job_arrays){{.data = p->charge},
+                         {.data = p->dipole},
+                         {.data = p->active, .type = FARSUM_INT64},
+                         {.data = r->potential},
+                         {.data = r->gradient},
+                         {.data = r->hessian},
+                         {0}};
   return (farsum_job){.charges = p->charge ? &arrays->charges : NULL,
                       .dipoles = p->dipole ? &arrays->dipoles : NULL,
                       .active = p->active ? &arrays->active : NULL,
@@ -184,13 +188,14 @@ farsum_job job_for(const problem *p, const result *r, job_arrays *arrays) {
                       .vectors = p->vectors,
                       .potential = r->potential ? &arrays->potential : NULL,
                       .gradient = r->gradient ? &arrays->gradient : NULL,
-                      .hessian = r->hessian ? &arrays->hessian : NULL};
+                      .hessian = r->hessian ? &arrays->hessian : NULL,
+                      .virials = p->virial ? arrays->virial : NULL};
 }
 
 farsum_status evaluate(farsum_plan *plan, const problem *p, const result *r) {
   job_arrays arrays;
   const farsum_job job = job_for(p, r, &arrays);
-  if (job.dipoles || job.vectors || job.active || job.hessian) return farsum_run(plan, &job);
+  if (job.dipoles || job.vectors || job.active || job.hessian || job.virials) return farsum_run(plan, &job);
   return farsum_evaluate(plan, job.charges, job.potential, job.gradient);
 }
 

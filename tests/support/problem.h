@@ -16,6 +16,7 @@ typedef struct {
   int64_t *active, n_active;
   int64_t vectors; /* of charges and dipoles, end to end, as their results are too */
   bool hessian;    /* is wanted */
+  bool virial;     /* is asked for and not kept: it puts a wire on boxes */
   double (*cell)[3];
   int periodic[3];
   int64_t pairs, (*pair)[2]; /* excluded, each given once */
@@ -104,6 +105,7 @@ farsum_status solve_in_own_plan(options o, const problem *p, const result *r);
 typedef struct {
   farsum_input charges, dipoles, active;
   farsum_output potential, gradient, hessian;
+  double virial[9];
 } job_arrays;
 
 farsum_job job_for(const problem *p, const result *r, job_arrays *arrays);
