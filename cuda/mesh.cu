@@ -82,7 +82,7 @@ __device__ void fs_sum_linked_pairs(const fs_mesh *mesh, int64_t item) {
               sum = fs_add_fields(sum, fs_softened_term(arrays, target, source, far));
       }
     }
-  fs_team_add_field(&sum);
+  fs_team_add_field(FS_WIDE_TEAM, &sum);
   if (fs_team_member(FS_WIDE_TEAM) == 0) mesh->of_part[item] = sum;
 }
 

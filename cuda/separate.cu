@@ -101,8 +101,7 @@ __global__ void __launch_bounds__(AGAIN_THREADS) sum_again(const __grid_constant
     for (int n = int(i / count); n < __popc(targets.chosen); n += SHARES) {
       const int32_t target = nth_of(targets, n);
       fs_field sum = fs_sum_again(&job.pairs, targets.leaf, target, lane, lanes);
-      fs_team_add(32, &sum.potential, 1), fs_team_add(32, sum.gradient, 3),
-          fs_team_add(32, sum.hessian.entry, 6);
+      fs_team_add_field(32, &sum);
       if (lanes > 32) {
         __syncthreads();
         if (lane % 32 == 0) part[lane / 32] = sum;

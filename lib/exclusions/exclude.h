@@ -43,30 +43,39 @@ FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t le
   return true;
 }
 
-FS_SHARED void fs_exclude_in_leaf(const fs_excluding *job, int32_t leaf, int32_t target) {
+/* False if the target must be summed again. */
+FS_SHARED bool fs_try_to_exclude(const fs_excluding *job, int32_t leaf, int32_t target) {
   const fs_arrays *arrays = &job->pairs.arrays;
-  if (!fs_is_taken(arrays, target)) return;
+  if (!fs_is_taken(arrays, target)) return true;
   const int32_t particle = fs_particle_with_partners(&job->pairs, target);
-  if (particle < 0) return;
-  if (fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, leaf, target, particle)
-                                  : fs_subtract_pairs(job, false, leaf, target, particle))
-    return;
-  const fs_field field = fs_sum_again(&job->pairs, leaf, target, 0, 1);
-  fs_set_result(arrays, target, &field);
+  if (particle < 0) return true;
+  return fs_has_only_charges(arrays) ? fs_subtract_pairs(job, true, leaf, target, particle)
+                                     : fs_subtract_pairs(job, false, leaf, target, particle);
 }
 
+/* A leaf's lanes sum a target again together, since one alone would keep a whole GPU waiting. */
 FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
   const fs_tree *tree = &job->pairs.arrays.tree;
-  int32_t leaf = (int32_t)(item / FS_EXCLUDING_LANES), target, end;
+  const int team = job->by_leaves ? FS_TEAM_OF(FS_EXCLUDING_LANES) : 1, member = fs_team_member(team);
+  int32_t leaf = (int32_t)(item / FS_EXCLUDING_LANES), first, end;
   if (job->by_leaves) {
     if (!fs_is_leaf(tree, leaf)) return;
-    target = tree->cell[leaf].first_target + (int32_t)(item % FS_EXCLUDING_LANES);
+    first = tree->cell[leaf].first_target + (int32_t)(item % FS_EXCLUDING_LANES) - member;
     end = tree->cell[leaf].first_target + tree->cell[leaf].targets;
   } else {
-    target = job->listed ? job->listed[item] : (int32_t)item, end = target + 1;
-    leaf = job->pairs.direct ? 0 : fs_leaf_around(tree, target);
+    first = job->listed ? job->listed[item] : (int32_t)item, end = first + 1;
+    leaf = job->pairs.direct ? 0 : fs_leaf_around(tree, first);
   }
-  for (; target < end; target += FS_EXCLUDING_LANES) fs_exclude_in_leaf(job, leaf, target);
+  for (; first < end; first += FS_EXCLUDING_LANES) {
+    uint32_t again =
+        fs_team_vote(team, first + member < end && !fs_try_to_exclude(job, leaf, first + member));
+    for (int32_t target = first; again; target++, again >>= 1) {
+      if (!(again & 1)) continue;
+      fs_field field = fs_sum_again(&job->pairs, leaf, target, member, team);
+      fs_team_add_field(team, &field);
+      if (member == 0) fs_set_result(&job->pairs.arrays, target, &field);
+    }
+  }
 }
 
 #define FS_EXCLUSION_STEPS(STEP, TALLY, KERNEL) STEP(fs_exclude_at, fs_excluding)

@@ -2,6 +2,7 @@
 #ifndef FS_SUM_PAIRS_H
 #define FS_SUM_PAIRS_H
 
+#include "base/team.h"
 #include "sum/direct.h"
 #include "sum/ghosts.h"
 #include "sum/partners.h"
@@ -175,6 +176,12 @@ FS_SHARED int32_t fs_particle_with_partners(const fs_pairs *job, int32_t target)
   const int32_t particle = partners->offset ? fs_particle_at(&job->kin, &job->arrays.tree, target) : -1;
   if (particle < 0 || (partners->image && particle != job->arrays.tree.source_index[target])) return -1;
   return partners->offset[particle] < partners->offset[particle + 1] ? particle : -1;
+}
+
+FS_SHARED void fs_team_add_field(int team, fs_field *sum) {
+  fs_team_add(team, &sum->potential, 1);
+  fs_team_add(team, sum->gradient, 3);
+  fs_team_add(team, sum->hessian.entry, 6);
 }
 
 /* A lane's share of what a result covers, in double and with the target's exclusions. */

@@ -57,12 +57,6 @@ FS_SHARED void fs_list_for_pairs(const fs_mesh *mesh, int64_t item, fs_tally *ta
     tally->sum[FS_LISTED_PAIRS] += mesh->pairs_each[cell >> 3];
 }
 
-FS_SHARED void fs_team_add_field(fs_field *sum) {
-  fs_team_add(FS_WIDE_TEAM, &sum->potential, 1);
-  fs_team_add(FS_WIDE_TEAM, sum->gradient, 3);
-  fs_team_add(FS_WIDE_TEAM, sum->hessian.entry, 6);
-}
-
 /* Exchanges what the meshes gave a listed target for the sum of its parts. */
 FS_SHARED void fs_replace_mesh_result(const fs_mesh *mesh, int64_t item) {
   const int32_t target = mesh->listed[item];
@@ -70,7 +64,7 @@ FS_SHARED void fs_replace_mesh_result(const fs_mesh *mesh, int64_t item) {
   fs_field sum = fs_no_field();
   for (int part = fs_team_member(FS_WIDE_TEAM); part < mesh->parts; part += FS_WIDE_TEAM)
     sum = fs_add_fields(sum, mesh->of_part[item * mesh->parts + part]);
-  fs_team_add_field(&sum);
+  fs_team_add_field(FS_WIDE_TEAM, &sum);
   if (fs_team_member(FS_WIDE_TEAM)) return;
   for (int i = 0; i < mesh->strata; i++) {
     fs_add_to_result(&mesh->soft.arrays, target,
