@@ -118,7 +118,8 @@ class OnCPU(unittest.TestCase):
         def loss(positions, output, **keywords):
             return getattr(farsum.jax.evaluate(positions, Q, outputs=output, **keywords), output)[0].sum()
 
-        expected = self.jax.grad(loss)(X, "force")
+        # JAX must have finished with an array's type before the switch changes that.
+        expected = np.asarray(self.jax.grad(loss)(X.copy(), "force"))
         self.jax.config.update("jax_enable_x64", False)
         self.addCleanup(self.jax.config.update, "jax_enable_x64", True)
         found = self.jax.grad(loss)(X, "force")
