@@ -13,7 +13,7 @@ typedef struct {
   double tolerance;
 } fs_excluding;
 
-enum { FS_EXCLUDING_LANES = 16 };
+enum { FS_EXCLUDING_LANES = 16, FS_EXCLUDING_TEAM = FS_TEAM_OF(FS_EXCLUDING_LANES) };
 
 /* Returns false, and changes nothing, where the rounding of the pairs' terms could matter. */
 FS_SHARED bool fs_subtract_pairs(const fs_excluding *job, bool plain, int32_t leaf, int32_t target,
@@ -56,7 +56,7 @@ FS_SHARED bool fs_try_to_exclude(const fs_excluding *job, int32_t leaf, int32_t 
 /* A leaf's lanes sum a target again together, since one alone would keep a whole GPU waiting. */
 FS_SHARED void fs_exclude_at(const fs_excluding *job, int64_t item) {
   const fs_tree *tree = &job->pairs.arrays.tree;
-  const int team = job->by_leaves ? FS_TEAM_OF(FS_EXCLUDING_LANES) : 1, member = fs_team_member(team);
+  const int team = job->by_leaves ? FS_EXCLUDING_TEAM : 1, member = fs_team_member(team);
   int32_t leaf = (int32_t)(item / FS_EXCLUDING_LANES), first, end;
   if (job->by_leaves) {
     if (!fs_is_leaf(tree, leaf)) return;

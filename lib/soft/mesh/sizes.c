@@ -248,7 +248,7 @@ static bool can_resolve(const fs_meshes *meshes, const fs_mesh_level *level, con
 bool fs_size_meshes(fs_engine *engine, fs_refinement refinement) {
   fs_meshes *meshes = engine->meshes;
   fs_mesh *mesh = &meshes->job;
-  fs_layer layer[FS_MOST_LAYERS];
+  fs_layer layer[FS_MOST_LAYERS] = {{0}};
   const int layers = fs_list_layers(meshes, refinement, layer);
   bool possible = true;
   for (fs_mesh_level *level = mesh->level; level < mesh->level + mesh->levels; level++) {
