@@ -126,7 +126,7 @@ static void one_enormous_length(void) {
     describe("law %d", i);
     problem p = new_problem(CUBE, EQUAL, SOURCES / 2, 1);
     p.kernel = i, p.source_length = draw_lengths(p.sources, 0.15, 0.45, 1);
-    p.source_length[7] = 1e14, p.source[7][0] = p.source[7][1] = p.source[7][2] = 50;
+    p.source_length[7] = 1e30, p.source_length[8] = 0, p.source[7][0] = p.source[7][1] = p.source[7][2] = 50;
     (void)checked_share(&p, 1e-3, 0);
   }
 }
