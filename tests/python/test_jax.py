@@ -118,11 +118,10 @@ class OnCPU(unittest.TestCase):
         def loss(positions, output, **keywords):
             return getattr(farsum.jax.evaluate(positions, Q, outputs=output, **keywords), output)[0].sum()
 
-        # JAX must have finished with an array's type before the switch changes that.
-        expected = np.asarray(self.jax.grad(loss)(X.copy(), "force"))
+        expected = self.jax.grad(loss)(X, "force")
         self.jax.config.update("jax_enable_x64", False)
         self.addCleanup(self.jax.config.update, "jax_enable_x64", True)
-        found = self.jax.grad(loss)(X, "force")
+        found = self.jax.grad(loss)(X.copy(), "force")  # JAX remembers the type that it gave to X itself
         self.assertEqual(found.dtype, np.float32)
         np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
         self.assertRaisesRegex(ValueError, "^tol.*x64", loss, X, "force", tol=1e-8)
