@@ -137,6 +137,11 @@ static void targets_with_longer_lengths_than_their_sources(void) {
   p.source_length = draw_lengths(p.sources, 1e-3, 2e-3, 1),
   p.target_length = draw_lengths(p.targets, 0.1, 0.3, 2);
   CHECK_AT_MOST(checked_share(&p, 1e-3, 0), 0.4);
+  describe("a subset that leaves most cells without a target");
+  p.n_active = 0, p.active = scratch(p.targets * sizeof *p.active);
+  for (int64_t i = 0; i < p.targets; i++)
+    if (p.target[i][0] < 0.2) p.active[p.n_active++] = i;
+  (void)checked_share(&p, 1e-3, 0);
 }
 
 /* These take several layers, and more species than one turn holds. */

@@ -37,7 +37,7 @@ FS_SHARED void fs_sample_length(const fs_mesh *mesh, int64_t item) {
   }
   const fs_cell around = tree->cell[cell];
   const int32_t first = target ? around.first_target : around.first_source,
-                count = target ? around.targets : around.sources;
+                count = FS_MAX(target ? around.targets : around.sources, 1); /* a subset empties some */
   const double side = fs_cell_side(tree, cell), sides = FS_MIN(1.6 * width / side, 2);
   own.neighbours = fs_square_of(&mesh->soft, lengths, first + (particle - first + count / 2) % count);
   own.spanned = around.sources * fs_power(sides, 3);

@@ -24,7 +24,7 @@
 enum {
   FS_MESH_SPECIES = 64, /* in one turn */
   FS_MESH_NODES = 96,   /* along an axis, and so the most terms of a series */
-  FS_MESH_LEVELS = 20,
+  FS_MESH_LEVELS = 18,  /* with more, a job is over the 4096 bytes that CUDA 12.0 lets a kernel take */
   FS_MOST_PIECES = 16,
   FS_NO_ROW = -1
 };
